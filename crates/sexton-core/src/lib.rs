@@ -1,1 +1,7 @@
-//! x
+//! Sexton's time grammar, lean cluster model and planner.
+//!
+//! Everything here is synchronous and deterministic: the time is an argument, and what looks
+//! random is a hash. That is what makes a preview the same as a run.
+
+pub mod text;
+pub mod time;
