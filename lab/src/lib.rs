@@ -1,1 +1,36 @@
-//! x
+//! Throwaway real Kubernetes clusters for tests, the demo and benchmarks.
+//!
+//! A [`Lab`] runs real etcd, kube-apiserver, kube-controller-manager and kube-scheduler on
+//! loopback, with simulated kubelets and, as root, a real one. It is gone when dropped, or when
+//! its process ends in any way. `README.md` lists the annotations that steer simulated pods.
+//!
+//! ```no_run
+//! let lab = lab::Lab::builder().nodes(3).start()?;
+//! let nodes = lab.api().get("/api/v1/nodes")?;
+//! assert_eq!(nodes["items"][0]["metadata"]["name"], "node-0");
+//! # Ok::<(), lab::Error>(())
+//! ```
+
+mod api;
+mod binaries;
+mod builder;
+mod control_plane;
+mod credentials;
+mod error;
+mod etcd;
+mod lab;
+mod port;
+mod process;
+mod real;
+mod simulated;
+mod site;
+mod wait;
+mod watchdog;
+
+pub use api::Api;
+pub use binaries::{Binaries, binaries};
+pub use builder::Builder;
+pub use error::Error;
+pub use lab::Lab;
+pub use real::BUSYBOX_IMAGE;
+pub use wait::wait_for;

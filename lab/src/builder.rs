@@ -1,0 +1,60 @@
+//! The choice of what a lab contains.
+
+use crate::{Error, Lab};
+
+const ATTEMPTS: usize = 5;
+
+/// The options of a lab that has yet to start. See [`Lab::builder`].
+#[derive(Clone, Debug)]
+pub struct Builder {
+    pub(crate) nodes: usize,
+    pub(crate) controllers: bool,
+    pub(crate) real_node: bool,
+    pub(crate) audit: bool,
+}
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self { nodes: 2, controllers: true, real_node: false, audit: false }
+    }
+
+    /// How many simulated nodes there are, named from `node-0`. The default is 2.
+    pub fn nodes(self, nodes: usize) -> Self {
+        Self { nodes, ..self }
+    }
+
+    /// Whether kube-controller-manager and kube-scheduler run. They do by default.
+    pub fn controllers(self, controllers: bool) -> Self {
+        Self { controllers, ..self }
+    }
+
+    /// Whether to add `real-0`, with a real kubelet and containerd. Needs Linux and root.
+    pub fn real_node(self, real_node: bool) -> Self {
+        Self { real_node, ..self }
+    }
+
+    /// Whether to record requests for [`Lab::audit_events`].
+    pub fn audit(self, audit: bool) -> Self {
+        Self { audit, ..self }
+    }
+
+    /// Starts the cluster and waits until its nodes are Ready.
+    pub fn start(self) -> Result<Lab, Error> {
+        for _ in 1..ATTEMPTS {
+            match Lab::start(&self) {
+                Err(error) if lost_a_port(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        Lab::start(&self)
+    }
+}
+
+/// Labs respect each other's reservations, but any other program may take a port first.
+fn lost_a_port(error: &Error) -> bool {
+    match error {
+        Error::Process { log, .. } => log.contains("address already in use"),
+        Error::Io { source, .. } => source.kind() == std::io::ErrorKind::AddrInUse,
+        _ => false,
+    }
+}

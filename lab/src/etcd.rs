@@ -1,0 +1,76 @@
+//! A single etcd member, tuned for speed over durability.
+
+use std::{path::Path, time::Duration};
+
+use serde_json::{Value, json};
+use ureq::Agent;
+
+use crate::{
+    Error,
+    api::text,
+    port::Port,
+    process::Process,
+    site::{Site, path_flag},
+};
+
+#[derive(Debug)]
+pub(crate) struct Etcd {
+    pub(crate) url: String,
+    agent: Agent,
+    _process: Process,
+    _ports: [Port; 2],
+}
+
+impl Etcd {
+    pub(crate) fn start(site: &Site, binary: &Path) -> Result<Self, Error> {
+        let ports = [Port::reserve()?, Port::reserve()?];
+        let [url, peer_url] = ports.each_ref().map(|p| format!("http://127.0.0.1:{}", p.number));
+        if let Some(network) = &site.network {
+            network.publish(ports[0].number)?;
+        }
+        let mut command = site.command(binary);
+        command.args([
+            path_flag("data-dir", &site.data_dir),
+            format!("--listen-client-urls={url}"),
+            format!("--advertise-client-urls={url}"),
+            format!("--listen-peer-urls={peer_url}"),
+            format!("--initial-advertise-peer-urls={peer_url}"),
+            format!("--initial-cluster=default={peer_url}"),
+        ]);
+        // A lone member still waits for an election before it serves.
+        command.args(["--heartbeat-interval=20", "--election-timeout=100", "--unsafe-no-fsync"]);
+        if cfg!(target_arch = "aarch64") {
+            command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+        }
+        let mut process = site.spawn("etcd", &command)?;
+        let agent = Agent::config_builder()
+            .proxy(None)
+            .timeout_global(Some(Duration::from_secs(30)))
+            .build()
+            .new_agent();
+        process.wait_until(|| agent.get(format!("{url}/health")).call().ok())?;
+        Ok(Self { url, agent, _process: process, _ports: ports })
+    }
+
+    /// Forgets every revision that a client may have seen so far.
+    pub(crate) fn compact(&self) -> Result<(), Error> {
+        // Two writes, because a watch from the revision before the compacted one is still served.
+        // The key is "lab" in base64.
+        let write = || self.post("/v3/kv/put", &json!({"key": "bGFi"}));
+        write()?;
+        let written = write()?;
+        let revision = text(&written, "/header/revision")?;
+        self.post("/v3/kv/compaction", &json!({"revision": revision, "physical": true})).map(drop)
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Result<Value, Error> {
+        let url = format!("{}{path}", self.url);
+        let answer = self
+            .agent
+            .post(&url)
+            .send(body.to_string())
+            .and_then(|response| response.into_body().read_to_vec())
+            .map_err(|error| Error::request(&url, error))?;
+        Ok(serde_json::from_slice(&answer)?)
+    }
+}
