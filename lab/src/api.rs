@@ -79,8 +79,8 @@ impl Api {
     }
 
     /// Sends a JSON merge patch, in which a list replaces the whole list.
-    pub fn merge_patch(&self, path: &str, patch: &Value) -> Result<Value, Error> {
-        self.call(Method::PATCH, path, MERGE_PATCH, Some(patch))
+    pub fn merge_patch(&self, path: &str, body: &Value) -> Result<Value, Error> {
+        self.call(Method::PATCH, path, MERGE_PATCH, Some(body))
     }
 
     /// Creates or updates an object by forced server-side apply.
@@ -102,6 +102,7 @@ impl Api {
 
     /// Watches a collection, yielding `{"type", "object"}` events until the server ends the watch.
     ///
+    /// Without a `resourceVersion` in the query, it starts with an `ADDED` for each object.
     /// An `ERROR` event becomes [`Error::Status`], and any error is the last item. Reading blocks:
     /// put `timeoutSeconds` in the query to bound it.
     pub fn watch(
@@ -109,7 +110,10 @@ impl Api {
         path: &str,
     ) -> Result<impl Iterator<Item = Result<Value, Error>> + Send + use<>, Error> {
         let separator = if path.contains('?') { '&' } else { '?' };
-        let path = format!("{path}{separator}watch=true");
+        // With no version the server waits for its cache to reach etcd's latest revision. etcd 3.4
+        // cannot tell it when that is so, and the watch fails with 504.
+        let start = if path.contains("resourceVersion=") { "" } else { "&resourceVersion=0" };
+        let path = format!("{path}{separator}watch=true{start}");
         let body = self.send(Method::GET, &path, JSON, None)?;
         let url = self.url(&path);
         let mut lines = Some(BufReader::new(body.into_reader()).lines());
@@ -124,8 +128,8 @@ impl Api {
     }
 
     /// Like [`Self::merge_patch`], without the cost of parsing the answer.
-    pub(crate) fn merge_patch_unread(&self, path: &str, patch: &Value) -> Result<(), Error> {
-        let body = self.send(Method::PATCH, path, MERGE_PATCH, Some(patch))?;
+    pub(crate) fn merge_patch_unread(&self, path: &str, body: &Value) -> Result<(), Error> {
+        let body = self.send(Method::PATCH, path, MERGE_PATCH, Some(body))?;
         // Only a drained connection returns to the pool.
         io::copy(&mut body.into_reader(), &mut io::sink())
             .map(drop)

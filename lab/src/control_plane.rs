@@ -75,8 +75,8 @@ impl ControlPlane {
         Ok(())
     }
 
-    pub(crate) fn stop_api_server(&self) {
-        *self.api_server() = None;
+    pub(crate) fn stop_api_server(&self) -> Result<(), Error> {
+        self.api_server().take().map_or(Ok(()), |mut server| server.check())
     }
 
     pub(crate) fn compact(&self, site: &Site) -> Result<(), Error> {

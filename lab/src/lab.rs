@@ -135,10 +135,9 @@ impl Lab {
         self.control_plane.credentials.token_kubeconfig(&self.site, &file, namespace, token)
     }
 
-    /// Kills the API server, as a crash would. Does nothing if it is stopped.
+    /// Kills the API server, as a crash would. Fails only if it had already died by itself.
     pub fn stop_api_server(&self) -> Result<(), Error> {
-        self.control_plane.stop_api_server();
-        Ok(())
+        self.control_plane.stop_api_server()
     }
 
     /// Starts a stopped API server with the same port and certificates, and waits for it.

@@ -66,6 +66,8 @@ fn a_deployment_becomes_ready_and_a_deleted_pod_goes() {
 #[test]
 fn nodes_are_ready_and_renew_their_leases() {
     let lab = Lab::shared().unwrap();
+    // This leaves the server's cache of nodes behind etcd, which a watch must not mind.
+    lab.api().post("/api/v1/namespaces", &json!({"metadata": {"name": "newer"}})).unwrap();
     let nodes = lab.api().watch("/api/v1/nodes?timeoutSeconds=120").unwrap();
     assert_eq!(
         nodes.take(3).filter(|e| is_ready(&e.as_ref().unwrap()["object"]["status"])).count(),

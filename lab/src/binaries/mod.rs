@@ -103,7 +103,7 @@ fn version(name: &str) -> &'static str {
 
 /// Tells the user what takes so long. The test harness would hold `eprintln!` back until the end.
 fn report(progress: &str) {
-    let _ = writeln!(io::stderr(), "lab: {progress}");
+    let _ = io::stderr().write_all(format!("lab: {progress}\n").as_bytes());
 }
 
 /// Puts each named program in `staging`.

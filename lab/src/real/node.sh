@@ -7,11 +7,11 @@ shift
 # /proc is still the machine's, so this is the id by which the watchdog knows this process.
 read -r pid _ </proc/self/stat
 echo "$pid" >"$dir/node.pid"
-mount -t proc proc /proc
+mount -n -t proc proc /proc
 
 # containerd, CNI and the kubelet write to fixed paths under these.
 for fixed in /run /var/lib /var/log; do
-    mount -t tmpfs tmpfs "$fixed"
+    mount -n -t tmpfs tmpfs "$fixed"
 done
 
 # The kubelet sets these for the whole machine. Give it copies.
@@ -19,7 +19,7 @@ for setting in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on
     kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
     [ -e "/proc/sys/$setting" ] || continue
     cat "/proc/sys/$setting" >"/run/${setting##*/}"
-    mount --bind "/run/${setting##*/}" "/proc/sys/$setting"
+    mount -n --bind "/run/${setting##*/}" "/proc/sys/$setting"
 done
 
 containerd --config "$dir/containerd/config.toml" >"$dir/containerd.log" 2>&1 &

@@ -171,7 +171,7 @@ fn container_status(
     };
     let waiting =
         |reason: &str, message: String| json!({"waiting": {"reason": reason, "message": message}});
-    let state = match stage {
+    let current = match stage {
         Stage::Ready | Stage::Unready => json!({"running": {"startedAt": started_at}}),
         // An init container finished long ago.
         Stage::Succeeded if old_state["terminated"]["exitCode"] == 0 => old_state.clone(),
@@ -194,17 +194,17 @@ fn container_status(
     };
     let pulled = !matches!(stage, Stage::PullFailed | Stage::PullBackOff);
     let last_state =
-        if ended && state["terminated"].is_null() { old_state } else { &old["lastState"] };
+        if ended && current["terminated"].is_null() { old_state } else { &old["lastState"] };
     json!({
         "name": name,
         "image": image,
         "imageID": if pulled { format!("sha256:{}", sha256(image)) } else { String::new() },
         "containerID": pulled.then_some(&id),
         "ready": stage == Stage::Ready,
-        "started": state["running"].is_object(),
+        "started": current["running"].is_object(),
         "restartCount": restarts,
         "lastState": last_state,
-        "state": state,
+        "state": current,
     })
 }
 
