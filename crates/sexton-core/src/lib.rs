@@ -3,5 +3,14 @@
 //! Everything here is synchronous and deterministic: the time is an argument, and what looks
 //! random is a hash. That is what makes a preview the same as a run.
 
+pub mod amount;
+pub mod clocks;
+pub mod expression;
+pub mod ledger;
+pub mod model;
+pub mod plan;
+pub mod policy;
+pub mod rule;
+pub mod select;
 pub mod text;
 pub mod time;

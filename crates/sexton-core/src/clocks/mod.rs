@@ -1,0 +1,13 @@
+//! Since when a pod has been in a state.
+//!
+//! Most of that is on the pod. What is not, the controller writes down as it sees it happen:
+//! [`Clocks`] is that record, and [`Since`] is the answer with the evidence behind it.
+
+mod evidence;
+mod record;
+mod restarts;
+mod streak;
+
+pub(crate) use evidence::Evidence;
+pub use evidence::{Since, Source};
+pub use record::{Clocks, Sighting};

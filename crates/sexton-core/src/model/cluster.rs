@@ -1,0 +1,305 @@
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use arcstr::literal;
+
+use super::pool::Pool;
+use super::{Meta, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
+use crate::text::Text;
+
+/// Owner references can be made to form a loop; no honest chain is this long.
+const LONGEST_OWNER_CHAIN: usize = 8;
+
+/// A kind of object that the planner reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Resource {
+    Pods,
+    Namespaces,
+    Nodes,
+    PodDisruptionBudgets,
+    Owners(OwnerKind),
+}
+
+impl Resource {
+    /// Every resource.
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::Pods, Self::Namespaces, Self::Nodes, Self::PodDisruptionBudgets]
+            .into_iter()
+            .chain(OwnerKind::ALL.map(Self::Owners))
+    }
+
+    /// The name in API paths and RBAC rules.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Pods => "pods",
+            Self::Namespaces => "namespaces",
+            Self::Nodes => "nodes",
+            Self::PodDisruptionBudgets => "poddisruptionbudgets",
+            Self::Owners(OwnerKind::DaemonSet) => "daemonsets",
+            Self::Owners(OwnerKind::Deployment) => "deployments",
+            Self::Owners(OwnerKind::Job) => "jobs",
+            Self::Owners(OwnerKind::ReplicaSet) => "replicasets",
+            Self::Owners(OwnerKind::ReplicationController) => "replicationcontrollers",
+            Self::Owners(OwnerKind::StatefulSet) => "statefulsets",
+        }
+    }
+}
+
+/// How far the view of one resource can be trusted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Coverage {
+    /// Read in full, and up to date.
+    Current,
+    /// Perhaps partial, and accepted as that: verdicts use what there is.
+    #[default]
+    Unchecked,
+    /// Unreadable or stale: every removal that depends on it is held back.
+    Lost,
+}
+
+/// Any object that the planner reads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Object {
+    Pod(Arc<Pod>),
+    Namespace(Meta),
+    Node(Meta),
+    Pdb(Pdb),
+    Owner(Owner),
+}
+
+impl Object {
+    /// Its resource, namespace (empty if it has none) and name.
+    pub fn address(&self) -> (Resource, Text, Text) {
+        let (resource, namespace, name) = match self {
+            Self::Pod(pod) => (Resource::Pods, Some(&pod.namespace), &pod.name),
+            Self::Namespace(meta) => (Resource::Namespaces, None, &meta.name),
+            Self::Node(meta) => (Resource::Nodes, None, &meta.name),
+            Self::Pdb(pdb) => (Resource::PodDisruptionBudgets, Some(&pdb.namespace), &pdb.name),
+            Self::Owner(it) => (Resource::Owners(it.kind), Some(&it.namespace), &it.name),
+        };
+        (resource, namespace.cloned().unwrap_or_default(), name.clone())
+    }
+}
+
+type ByNamespace<T> = BTreeMap<Text, BTreeMap<Text, T>>;
+
+/// Everything that is known of a cluster, indexed.
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pods: ByNamespace<Arc<Pod>>,
+    namespaces: BTreeMap<Text, Meta>,
+    nodes: BTreeMap<Text, Meta>,
+    pdbs: ByNamespace<Pdb>,
+    owners: BTreeMap<Workload, Owner>,
+    /// Pod names under each direct owner, and under the Deployment that a ReplicaSet's name implies.
+    owned_pods: HashMap<Workload, BTreeSet<Text>>,
+    owned_owners: HashMap<Workload, BTreeSet<Workload>>,
+    coverage: BTreeMap<Resource, Coverage>,
+    pool: Pool,
+}
+
+impl Cluster {
+    /// Adds an object, and returns the one that it replaces.
+    pub fn insert(&mut self, object: Object) -> Option<Object> {
+        let (resource, namespace, name) = object.address();
+        let replaced = self.remove(resource, &namespace, &name);
+        match object {
+            Object::Pod(mut pod) => {
+                self.pool.share(Arc::make_mut(&mut pod));
+                for owner in index_keys(&pod) {
+                    self.owned_pods.entry(owner).or_default().insert(name.clone());
+                }
+                self.pods.entry(namespace).or_default().insert(name, pod);
+            }
+            Object::Namespace(meta) => drop(self.namespaces.insert(name, meta)),
+            Object::Node(meta) => drop(self.nodes.insert(name, meta)),
+            Object::Pdb(pdb) => drop(self.pdbs.entry(namespace).or_default().insert(name, pdb)),
+            Object::Owner(owner) => {
+                if let Some(parent) = &owner.owner {
+                    let parent = Workload::of(&namespace, parent);
+                    self.owned_owners.entry(parent).or_default().insert(owner.identity());
+                }
+                self.owners.insert(owner.identity(), owner);
+            }
+        }
+        replaced
+    }
+
+    /// Takes an object out.
+    pub fn remove(&mut self, resource: Resource, namespace: &Text, name: &Text) -> Option<Object> {
+        match resource {
+            Resource::Pods => {
+                let pod = take(&mut self.pods, namespace, name)?;
+                index_keys(&pod).for_each(|owner| unlink(&mut self.owned_pods, &owner, name));
+                Some(Object::Pod(pod))
+            }
+            Resource::Namespaces => self.namespaces.remove(name).map(Object::Namespace),
+            Resource::Nodes => self.nodes.remove(name).map(Object::Node),
+            Resource::PodDisruptionBudgets => {
+                take(&mut self.pdbs, namespace, name).map(Object::Pdb)
+            }
+            Resource::Owners(kind) => {
+                let kind = kind.as_str().into();
+                let identity = Workload { namespace: namespace.clone(), kind, name: name.clone() };
+                let owner = self.owners.remove(&identity)?;
+                if let Some(parent) = &owner.owner {
+                    unlink(&mut self.owned_owners, &Workload::of(namespace, parent), &identity);
+                }
+                Some(Object::Owner(owner))
+            }
+        }
+    }
+
+    /// Every object of one resource, by namespace and name.
+    pub fn objects(&self, resource: Resource) -> Box<dyn Iterator<Item = Object> + '_> {
+        match resource {
+            Resource::Pods => Box::new(self.pods().cloned().map(Object::Pod)),
+            Resource::Namespaces => {
+                Box::new(self.namespaces.values().cloned().map(Object::Namespace))
+            }
+            Resource::Nodes => Box::new(self.nodes.values().cloned().map(Object::Node)),
+            Resource::PodDisruptionBudgets => {
+                Box::new(self.pdbs.values().flat_map(BTreeMap::values).cloned().map(Object::Pdb))
+            }
+            Resource::Owners(kind) => Box::new(
+                self.owners.values().filter(move |it| it.kind == kind).cloned().map(Object::Owner),
+            ),
+        }
+    }
+
+    /// How far the view of one resource can be trusted.
+    pub fn coverage(&self, resource: Resource) -> Coverage {
+        self.coverage.get(&resource).copied().unwrap_or_default()
+    }
+
+    /// Says how far the view of one resource can be trusted.
+    pub fn set_coverage(&mut self, resource: Resource, coverage: Coverage) {
+        self.coverage.insert(resource, coverage);
+    }
+
+    /// Every pod, by namespace and name.
+    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods.values().flat_map(BTreeMap::values)
+    }
+
+    /// The pods of one namespace.
+    pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
+        self.pods.get(namespace).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// One pod.
+    pub fn pod(&self, key: &PodKey) -> Option<&Arc<Pod>> {
+        self.pods.get(&key.namespace)?.get(&key.name)
+    }
+
+    /// One namespace.
+    pub fn namespace(&self, name: &str) -> Option<&Meta> {
+        self.namespaces.get(name)
+    }
+
+    /// One node.
+    pub fn node(&self, name: &str) -> Option<&Meta> {
+        self.nodes.get(name)
+    }
+
+    /// The object behind a workload's name.
+    pub fn owner(&self, identity: &Workload) -> Option<&Owner> {
+        self.owners.get(identity)
+    }
+
+    pub(crate) fn pdbs_selecting<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pdb> {
+        let in_namespace = self.pdbs.get(&pod.namespace).into_iter().flat_map(BTreeMap::values);
+        in_namespace.filter(|pdb| pdb.selects(pod))
+    }
+
+    /// The pod's top controlling owner.
+    pub fn workload_of(&self, pod: &Pod) -> Workload {
+        let Some(owner) = &pod.owner else {
+            let (namespace, name) = (pod.namespace.clone(), pod.name.clone());
+            return Workload { namespace, kind: literal!("Pod"), name };
+        };
+        let direct = Workload::of(&pod.namespace, owner);
+        if self.owners.contains_key(&direct) {
+            self.top_of(direct)
+        } else {
+            self.top_of(implied_deployment(pod).unwrap_or(direct))
+        }
+    }
+
+    /// The top of the chain of owners that starts at `identity`.
+    pub fn top_of(&self, mut identity: Workload) -> Workload {
+        for _ in 0..LONGEST_OWNER_CHAIN {
+            match self.owners.get(&identity).and_then(|owner| owner.owner.as_ref()) {
+                Some(parent) => identity = Workload::of(&identity.namespace, parent),
+                None => break,
+            }
+        }
+        identity
+    }
+
+    /// Every pod at or below an owner, dead ones too, by name.
+    pub fn pods_under(&self, owner: &Workload) -> Vec<&Arc<Pod>> {
+        let mut names = BTreeSet::new();
+        if owner.is_lone_pod() {
+            names.insert(&owner.name);
+        }
+        let mut level = vec![owner];
+        for _ in 0..=LONGEST_OWNER_CHAIN {
+            names.extend(level.iter().filter_map(|it| self.owned_pods.get(it)).flatten());
+            level = level.iter().filter_map(|it| self.owned_owners.get(it)).flatten().collect();
+        }
+        let pods = self.pods.get(&owner.namespace);
+        names.into_iter().filter_map(|name| pods?.get(name)).collect()
+    }
+
+    /// Every pod of a workload, dead ones too, by name.
+    pub fn pods_of(&self, workload: &Workload) -> Vec<&Arc<Pod>> {
+        let mut pods = self.pods_under(workload);
+        pods.retain(|pod| self.workload_of(pod) == *workload);
+        pods
+    }
+
+    /// How many pods a workload wants, if it or the objects that it owns say.
+    pub fn desired(&self, workload: &Workload) -> Option<u32> {
+        if let Some(owner) = self.owners.get(workload) {
+            return owner.desired;
+        }
+        let children = self.owned_owners.get(workload)?;
+        children.iter().try_fold(0_u32, |sum, child| {
+            Some(sum.saturating_add(self.owners.get(child)?.desired?))
+        })
+    }
+}
+
+/// A Deployment names its ReplicaSets `<deployment>-<hash>` and puts the hash on their pods.
+fn implied_deployment(pod: &Pod) -> Option<Workload> {
+    let owner = pod.owner.as_deref().filter(|owner| owner.kind == "ReplicaSet")?;
+    let hash = pod.labels.get("pod-template-hash")?;
+    let name = owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')?.into();
+    Some(Workload { namespace: pod.namespace.clone(), kind: literal!("Deployment"), name })
+}
+
+fn index_keys(pod: &Pod) -> impl Iterator<Item = Workload> + use<> {
+    let direct = pod.owner.as_deref().map(|owner| Workload::of(&pod.namespace, owner));
+    direct.into_iter().chain(implied_deployment(pod))
+}
+
+fn take<T>(objects: &mut ByNamespace<T>, namespace: &str, name: &str) -> Option<T> {
+    let siblings = objects.get_mut(namespace)?;
+    let taken = siblings.remove(name);
+    if siblings.is_empty() {
+        objects.remove(namespace);
+    }
+    taken
+}
+
+fn unlink<T: Ord>(index: &mut HashMap<Workload, BTreeSet<T>>, owner: &Workload, member: &T) {
+    if let Some(members) = index.get_mut(owner) {
+        members.remove(member);
+        if members.is_empty() {
+            index.remove(owner);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// The annotation keys that have a meaning to Sexton.
+pub mod annotation {
+    /// Keeps a pod, or all pods of a namespace or node.
+    pub const KEEP: &str = "sexton.dev/keep";
+    /// Where a `ttl` rule looks unless it names another key.
+    pub const TTL: &str = "sexton.dev/ttl";
+    /// Karpenter's opt-out.
+    pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    /// Cluster Autoscaler's opt-out.
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    /// Kubernetes' own hint about which replica should go first.
+    pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+    /// Marks the API's copy of a static pod.
+    pub const MIRROR: &str = "kubernetes.io/config.mirror";
+}
+
+/// An object's labels, sorted by key. Replicas share one copy.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Labels(pub(super) Arc<[(Text, Text)]>);
+
+impl Labels {
+    /// The value of one label.
+    pub fn get(&self, key: &str) -> Option<&Text> {
+        self.0.iter().find(|(k, _)| k == key).map(|(_, value)| value)
+    }
+
+    /// Every label, in key order.
+    pub fn iter(&self) -> impl Iterator<Item = (&Text, &Text)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+}
+
+impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut pairs: Vec<_> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        pairs.sort_unstable();
+        Self(pairs.into())
+    }
+}
+
+/// An object's annotations. All keys are known, but a value may have been left out.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Annotations(pub(super) Arc<[(Text, Option<Text>)]>);
+
+/// The annotation exists, but its value was left out when the object was read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Withheld;
+
+impl Annotations {
+    /// The value of one annotation, if the object has it.
+    pub fn get(&self, key: &str) -> Option<Result<&Text, Withheld>> {
+        self.0.iter().find(|(k, _)| k == key).map(|(_, value)| value.as_ref().ok_or(Withheld))
+    }
+
+    /// Every annotation, in key order.
+    pub fn iter(&self) -> impl Iterator<Item = (&Text, Option<&Text>)> {
+        self.0.iter().map(|(key, value)| (key, value.as_ref()))
+    }
+}
+
+impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations {
+    fn from_iter<I: IntoIterator<Item = (K, Option<V>)>>(pairs: I) -> Self {
+        let mut pairs: Vec<_> =
+            pairs.into_iter().map(|(k, v)| (k.into(), v.map(Into::into))).collect();
+        pairs.sort_unstable();
+        Self(pairs.into())
+    }
+}
+
+/// Decides which annotation values are kept. They can be large, and can hold secrets.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AnnotationFilter {
+    wanted: BTreeSet<Text>,
+}
+
+impl AnnotationFilter {
+    /// Also keeps the values of `keys`. Returns whether any was new.
+    pub fn want(&mut self, keys: impl IntoIterator<Item = Text>) -> bool {
+        let before = self.wanted.len();
+        self.wanted.extend(keys);
+        self.wanted.len() > before
+    }
+
+    /// Whether to keep this value: its key has a meaning, or it is too plain to be a secret.
+    pub fn keeps(&self, key: &str, value: &str) -> bool {
+        use annotation::{DELETION_COST, DO_NOT_DISRUPT, SAFE_TO_EVICT};
+        key.starts_with("sexton.dev/")
+            || matches!(key, DO_NOT_DISRUPT | SAFE_TO_EVICT | DELETION_COST)
+            || self.wanted.contains(key)
+            || matches!(value, "true" | "false")
+            || (value.len() <= 12 && value.parse::<Duration>().is_ok())
+    }
+}
+
+/// A namespace or a node: only its metadata bears on pods.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Meta {
+    pub name: Text,
+    pub created: Option<Time>,
+    pub labels: Labels,
+    pub annotations: Annotations,
+}

@@ -1,0 +1,22 @@
+//! The cluster as the planner sees it: each object cut down to what decisions need.
+//!
+//! A [`Pod`] names its controlling owner, an [`Owner`] may name its own, and the top of that
+//! chain is the pod's [`Workload`]. [`Cluster`] holds them all and indexes pods by owner.
+
+mod cluster;
+mod metadata;
+mod owner;
+mod pdb;
+mod pod;
+mod pool;
+mod status_word;
+
+pub use cluster::{Cluster, Coverage, Object, Resource};
+pub use metadata::{AnnotationFilter, Annotations, Labels, Meta, Withheld, annotation};
+pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
+pub use pdb::Pdb;
+pub use pod::{
+    Condition, ConditionStatus, Container, ContainerRole, ContainerState, Phase, Pod, PodKey,
+    Termination,
+};
+pub use status_word::{StatusWord, WordSource};

@@ -1,0 +1,122 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::Text;
+use crate::time::Time;
+
+/// A controlling owner reference.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct OwnerRef {
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+    pub uid: Text,
+}
+
+/// The kinds of owner whose objects Sexton reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum OwnerKind {
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+}
+
+impl OwnerKind {
+    /// Every kind.
+    pub const ALL: [Self; 6] = [
+        Self::DaemonSet,
+        Self::Deployment,
+        Self::Job,
+        Self::ReplicaSet,
+        Self::ReplicationController,
+        Self::StatefulSet,
+    ];
+
+    /// The `kind` in the API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::DaemonSet => "DaemonSet",
+            Self::Deployment => "Deployment",
+            Self::Job => "Job",
+            Self::ReplicaSet => "ReplicaSet",
+            Self::ReplicationController => "ReplicationController",
+            Self::StatefulSet => "StatefulSet",
+        }
+    }
+
+    /// The kind of that name, if Sexton reads it.
+    pub fn named(kind: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.as_str() == kind)
+    }
+}
+
+/// An object that owns pods, directly or through another.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+    pub resource_version: Text,
+    pub owner: Option<OwnerRef>,
+    /// How many pods it wants running now, where it says.
+    pub desired: Option<u32>,
+    /// Deployments only.
+    pub rollout: Option<Box<Rollout>>,
+}
+
+/// How a Deployment replaces its pods.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rollout {
+    /// Extra pods it may start; 0 under the Recreate strategy.
+    pub max_surge: u32,
+    /// Pods it may take down before their replacements are ready.
+    pub max_unavailable: u32,
+    /// `spec.paused`.
+    pub paused: bool,
+    /// It has not finished its latest change.
+    pub in_progress: bool,
+    /// When it was last asked to restart.
+    pub restarted: Option<Time>,
+}
+
+impl Owner {
+    /// Its own kind and name. That is a workload only if nothing owns it in turn.
+    pub fn identity(&self) -> Workload {
+        let kind = self.kind.as_str().into();
+        Workload { namespace: self.namespace.clone(), kind, name: self.name.clone() }
+    }
+}
+
+/// The top controlling owner of some pods. An ownerless pod is its own, of kind `Pod`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Workload {
+    pub namespace: Text,
+    pub kind: Text,
+    pub name: Text,
+}
+
+impl Workload {
+    pub(super) fn of(namespace: &Text, owner: &OwnerRef) -> Self {
+        Self { namespace: namespace.clone(), kind: owner.kind.clone(), name: owner.name.clone() }
+    }
+
+    /// Whether this is a pod that nothing owns.
+    pub fn is_lone_pod(&self) -> bool {
+        self.kind == "Pod"
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}

@@ -1,0 +1,221 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Annotations, Labels, OwnerRef, annotation};
+use crate::text::Text;
+use crate::time::Time;
+
+/// Where a pod is found. A replacement can have the same key, but never the same UID.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct PodKey {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl fmt::Display for PodKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// What decisions need of a pod. It holds no environment, commands or messages.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+pub struct Pod {
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+    pub resource_version: Text,
+    pub created: Time,
+    pub labels: Labels,
+    pub annotations: Annotations,
+    /// The controlling owner.
+    pub owner: Option<Arc<OwnerRef>>,
+    /// `deletionTimestamp`: when the grace period ends, not when it began.
+    pub deletion_deadline: Option<Time>,
+    pub has_finalizers: bool,
+    pub node: Option<Text>,
+    pub priority: i32,
+    pub priority_class: Option<Text>,
+    /// Has a scheduling gate.
+    pub gated: bool,
+    pub phase: Phase,
+    pub reason: Option<Text>,
+    pub started: Option<Time>,
+    pub conditions: Box<[Condition]>,
+    /// Init containers first, each group in the order of its statuses.
+    pub containers: Box<[Container]>,
+}
+
+/// `status.phase`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Phase {
+    /// The word in the API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+/// One of `status.conditions`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+pub struct Condition {
+    /// `type`.
+    pub kind: Text,
+    pub status: ConditionStatus,
+    pub reason: Option<Text>,
+    /// `lastTransitionTime`.
+    pub since: Option<Time>,
+}
+
+/// A condition's `status`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum ConditionStatus {
+    True,
+    False,
+    #[serde(other)]
+    Unknown,
+}
+
+/// A container, with its status.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+pub struct Container {
+    pub name: Text,
+    /// The image as the spec names it.
+    pub image: Text,
+    pub role: ContainerRole,
+    pub ready: bool,
+    pub started: bool,
+    pub restarts: u32,
+    pub state: ContainerState,
+    /// `lastState.terminated`.
+    pub previous: Option<Box<Termination>>,
+}
+
+/// What a container is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ContainerRole {
+    /// Runs to its end before the others start.
+    Init,
+    /// An init container that keeps running.
+    Sidecar,
+    /// One of `spec.containers`.
+    App,
+}
+
+/// A container's `state`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "undocumented variants are Kubernetes' own")]
+pub enum ContainerState {
+    /// The kubelet has not reported on it.
+    Unreported,
+    Waiting {
+        reason: Option<Text>,
+    },
+    Running {
+        since: Option<Time>,
+    },
+    Terminated(Termination),
+}
+
+/// How one run of a container ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Termination {
+    pub reason: Option<Text>,
+    pub exit_code: i32,
+    pub signal: i32,
+    pub started: Option<Time>,
+    pub finished: Option<Time>,
+}
+
+impl Container {
+    /// How its latest finished run ended.
+    pub fn last_end(&self) -> Option<&Termination> {
+        match &self.state {
+            ContainerState::Terminated(end) => Some(end),
+            _ => self.previous.as_deref(),
+        }
+    }
+
+    /// The reason that it is waiting or terminated.
+    pub fn reason(&self) -> Option<&Text> {
+        match &self.state {
+            ContainerState::Waiting { reason } => reason.as_ref(),
+            ContainerState::Terminated(end) => end.reason.as_ref(),
+            ContainerState::Running { .. } | ContainerState::Unreported => None,
+        }
+    }
+
+    /// Whether it is an init container that has done its work.
+    pub fn is_finished_init(&self) -> bool {
+        self.role == ContainerRole::Init
+            && matches!(&self.state, ContainerState::Terminated(end) if end.exit_code == 0)
+    }
+}
+
+impl Pod {
+    /// Its namespace and name.
+    pub fn key(&self) -> PodKey {
+        PodKey { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    /// Succeeded or Failed: nothing runs, and nothing will.
+    pub fn is_dead(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Its deletion has been asked for.
+    pub fn is_terminating(&self) -> bool {
+        self.deletion_deadline.is_some()
+    }
+
+    /// Serving now, so that removing it takes something down.
+    pub fn is_ready(&self) -> bool {
+        !self.is_dead() && !self.is_terminating() && self.condition_is_true("Ready")
+    }
+
+    /// The condition of that type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub(crate) fn condition_is_true(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == ConditionStatus::True)
+    }
+
+    /// The kind of its controlling owner.
+    pub fn owner_kind(&self) -> Option<&str> {
+        self.owner.as_deref().map(|owner| owner.kind.as_str())
+    }
+
+    pub(crate) fn deletion_cost(&self) -> i32 {
+        let value = self.annotations.get(annotation::DELETION_COST).and_then(Result::ok);
+        value.and_then(|value| value.parse().ok()).unwrap_or(0)
+    }
+
+    pub(crate) fn total_restarts(&self) -> u64 {
+        self.containers.iter().map(|container| u64::from(container.restarts)).sum()
+    }
+}

@@ -1,0 +1,216 @@
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::{Blocker, Deferral, Tick};
+use crate::model::{Pod, Workload};
+use crate::policy::{Action, PodPolicy, PolicyId};
+use crate::rule::{Match, Rule, Timer};
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// What should happen to one pod.
+#[derive(Debug, Clone)]
+pub struct Decision {
+    /// The pod, as it was judged.
+    pub pod: Arc<Pod>,
+    /// Its workload.
+    pub workload: Workload,
+    /// The judgement nearest to removal.
+    pub judgement: Judgement,
+    /// The other policies' judgements.
+    pub also_matched: Vec<Judgement>,
+    /// What else the verdict depends on.
+    pub groups: Vec<Group>,
+}
+
+/// Something shared, through which a change to one pod can change another's verdict.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Group {
+    /// A workload's health, or its newest dead pods.
+    Workload(Workload),
+    /// A PDB's allowance, by namespace and name.
+    Pdb(Text, Text),
+    /// A policy's `maxPerRun`.
+    Run(PolicyId),
+    /// Room in the ledger.
+    Ledger,
+}
+
+/// What one policy makes of one pod.
+#[derive(Debug, Clone)]
+pub struct Judgement {
+    /// The policy.
+    pub policy: Arc<PodPolicy>,
+    pub(super) rule: usize,
+    /// When the rule matches.
+    pub found: Match,
+    /// How the pod would go.
+    pub action: Action,
+    /// Whether it goes now.
+    pub verdict: Verdict,
+    /// The run that it belongs to, under a schedule.
+    pub tick: Option<Tick>,
+    /// When to tell the pod's owner, and the time to tell them. `None` if the pod is protected.
+    pub notice: Option<(Time, Time)>,
+    /// Its place in the order of sending.
+    pub(super) place: usize,
+}
+
+/// Whether a matching pod goes now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    /// It goes now.
+    Remove,
+    /// Due, but it must wait its turn.
+    Defer(Box<Deferral>),
+    /// Its time is not up until then.
+    Wait(Time),
+    /// Due, but protected.
+    Block(Box<Blocker>),
+}
+
+impl Verdict {
+    /// `Remove`, `Defer`, `Wait` or `Block`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Remove => "Remove",
+            Self::Defer(_) => "Defer",
+            Self::Wait(_) => "Wait",
+            Self::Block(_) => "Block",
+        }
+    }
+
+    /// The stable code for why.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Remove => "Matched",
+            Self::Defer(deferral) => deferral.code(),
+            Self::Wait(_) => "NotYetDue",
+            Self::Block(blocker) => blocker.code(),
+        }
+    }
+
+    /// The earliest that the pod can go, where that is known.
+    pub fn not_before(&self) -> Option<Time> {
+        match self {
+            Self::Remove => None,
+            Self::Defer(deferral) => deferral.until(),
+            Self::Wait(until) => Some(*until),
+            Self::Block(blocker) => blocker.until(),
+        }
+    }
+
+    fn distance_from_removal(&self) -> u8 {
+        match self {
+            Self::Remove => 0,
+            Self::Defer(_) => 1,
+            Self::Wait(_) => 2,
+            Self::Block(_) => 3,
+        }
+    }
+}
+
+impl From<Deferral> for Verdict {
+    fn from(deferral: Deferral) -> Self {
+        Self::Defer(Box::new(deferral))
+    }
+}
+
+impl From<Blocker> for Verdict {
+    fn from(blocker: Blocker) -> Self {
+        Self::Block(Box::new(blocker))
+    }
+}
+
+impl Judgement {
+    /// The rule that matched.
+    pub fn rule(&self) -> &Rule {
+        &self.policy.rules[self.rule]
+    }
+
+    /// Why, in a sentence.
+    pub fn message(&self, now: Time) -> String {
+        match (&self.verdict, &self.found.timer) {
+            (Verdict::Defer(deferral), _) => deferral.to_string(),
+            (Verdict::Block(blocker), _) => blocker.to_string(),
+            (_, Some(timer)) => describe(timer, now),
+            (_, None) => format!("matches the rule {}", self.rule().name()),
+        }
+    }
+
+    /// The tick whose `maxPerRun` this removal counts against.
+    pub(crate) fn capped_tick(&self) -> Option<Tick> {
+        self.policy.runs.as_ref()?.max_per_run.and(self.tick)
+    }
+
+    pub(super) fn nearness(&self) -> impl Ord + use<> {
+        let policy = &self.policy;
+        (
+            self.verdict.distance_from_removal(),
+            policy.dry_run,
+            self.verdict.not_before(),
+            policy.id.clone(),
+        )
+    }
+}
+
+fn describe(timer: &Timer, now: Time) -> String {
+    let Timer { field, since, wait } = timer;
+    let elapsed = (now - since.at).max(Duration::ZERO).rough();
+    let measure = match *field {
+        "olderThan" | "ttl" => format!("{elapsed} old"),
+        "unreadyFor" => format!("unready for {elapsed}"),
+        "terminatingFor" => format!("{elapsed} past its deletion deadline"),
+        _ => format!("in this state for {elapsed}"),
+    };
+    let limit = if *wait > Duration::ZERO { format!(", limit {wait}") } else { String::new() };
+    let caveat = if since.unrecorded && *wait > Duration::ZERO {
+        " (by the pod's own evidence: there is no record of when this began)"
+    } else {
+        ""
+    };
+    format!("{measure}{limit}{caveat}")
+}
+
+impl Decision {
+    /// Every judgement, the nearest to removal first.
+    pub fn judgements(&self) -> impl Iterator<Item = &Judgement> {
+        std::iter::once(&self.judgement).chain(&self.also_matched)
+    }
+
+    /// Whether a policy that is not a dry run says to remove the pod now.
+    pub fn removes(&self) -> bool {
+        self.judgement.verdict == Verdict::Remove && !self.judgement.policy.dry_run
+    }
+
+    /// Whether the removal disrupts something that runs, and so holds a slot in the ledger.
+    pub fn takes_a_slot(&self) -> bool {
+        !self.pod.is_dead() && !self.pod.is_terminating()
+    }
+
+    /// Whether the removal must be reserved in the ledger before it is sent.
+    pub fn needs_the_ledger(&self) -> bool {
+        self.takes_a_slot() || self.judgement.capped_tick().is_some()
+    }
+
+    /// The next time after `now` at which time alone can change this decision.
+    pub fn next_change(&self, now: Time) -> Option<Time> {
+        let moments = self.judgements().flat_map(|judgement| {
+            let Judgement { found, verdict, notice, .. } = judgement;
+            [verdict.not_before(), Some(found.due()), found.lapses, notice.map(|(at, _)| at)]
+        });
+        moments.flatten().filter(|moment| *moment > now).min()
+    }
+
+    pub(super) fn presentation_order(&self, other: &Self) -> Ordering {
+        let key = |it: &Self| {
+            let Judgement { verdict, place, .. } = &it.judgement;
+            let wait_ends = matches!(verdict, Verdict::Wait(_)).then(|| verdict.not_before());
+            let in_line = matches!(verdict, Verdict::Remove | Verdict::Defer(_)).then_some(*place);
+            (verdict.distance_from_removal(), wait_ends, in_line)
+        };
+        let names =
+            || (&self.pod.namespace, &self.pod.name).cmp(&(&other.pod.namespace, &other.pod.name));
+        key(self).cmp(&key(other)).then_with(names)
+    }
+}

@@ -1,0 +1,221 @@
+//! The first pass: each pod alone, under each policy alone.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::health::Health;
+use super::tick::{self, Tick};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Verdict};
+use crate::clocks::Evidence;
+use crate::model::{Pod, Workload};
+use crate::policy::{Action, PodPolicy};
+use crate::rule::{Doubt, Finding, Match, Rule};
+use crate::select::Selection;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// How long past its deadline a deletion may take before the pod counts as stuck.
+const STUCK_AFTER: Duration = Duration::seconds(30);
+
+pub(super) enum Heard {
+    NoMatch,
+    /// It matches, but is already being deleted. It is stuck if it is still there then.
+    Leaving(Time),
+    Case(Case),
+}
+
+/// A pod that some policy matches. `Remove` here means only that nothing protects it.
+pub(super) struct Case {
+    pub(super) pod: Arc<Pod>,
+    pub(super) workload: Workload,
+    pub(super) judgements: Vec<Judgement>,
+    pub(super) groups: Vec<Group>,
+}
+
+impl Case {
+    pub(super) fn depend_on(&mut self, group: Group) {
+        if !self.groups.contains(&group) {
+            self.groups.push(group);
+        }
+    }
+
+    pub(super) fn decide(self) -> Option<Decision> {
+        let Self { pod, workload, judgements: mut also_matched, groups } = self;
+        also_matched.sort_by_cached_key(Judgement::nearness);
+        let judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
+        also_matched.shrink_to_fit();
+        Some(Decision { pod, workload, judgement, also_matched, groups })
+    }
+}
+
+/// A policy, and its run if one is open.
+#[derive(Clone, Copy)]
+pub(super) struct Active<'a> {
+    pub(super) policy: &'a Arc<PodPolicy>,
+    open: Option<Tick>,
+}
+
+pub(super) struct Judge<'a> {
+    pub(super) inputs: Inputs<'a>,
+    /// Live policies first, then by name.
+    policies: Vec<Active<'a>>,
+    health: HashMap<Workload, Health>,
+    newest_dead: HashMap<(*const PodPolicy, Workload), HashSet<Text>>,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(inputs: Inputs<'a>) -> Self {
+        let active = |policy: &'a Arc<PodPolicy>| {
+            let open = policy.runs.as_ref().and_then(|runs| Tick::open(policy, runs, inputs));
+            Active { policy, open }
+        };
+        let mut policies: Vec<_> =
+            inputs.policies.iter().filter(|it| !it.suspend).map(active).collect();
+        policies.sort_by_key(|it| (it.policy.dry_run, &it.policy.id));
+        Self { inputs, policies, health: HashMap::new(), newest_dead: HashMap::new() }
+    }
+
+    pub(super) fn policies(&self) -> &[Active<'a>] {
+        &self.policies
+    }
+
+    pub(super) fn case(&mut self, pod: &Arc<Pod>) -> Heard {
+        let stuck_at = pod.deletion_deadline.map(|deadline| deadline + STUCK_AFTER);
+        let leaving_until = stuck_at.filter(|stuck_at| self.inputs.now < *stuck_at);
+        let mut heard = Heard::NoMatch;
+        for index in 0..self.policies.len() {
+            let Some(mut judgement) = self.best_match(self.policies[index], pod) else { continue };
+            if let Some(stuck_at) =
+                leaving_until.filter(|_| !judgement.rule().asks_for_terminating())
+            {
+                if matches!(heard, Heard::NoMatch) {
+                    heard = Heard::Leaving(stuck_at);
+                }
+                continue;
+            }
+            let mut case = match heard {
+                Heard::Case(case) => case,
+                Heard::NoMatch | Heard::Leaving(_) => Case {
+                    pod: Arc::clone(pod),
+                    workload: self.inputs.cluster.workload_of(pod),
+                    judgements: Vec::with_capacity(1),
+                    groups: Vec::new(),
+                },
+            };
+            self.protect(&mut case, &mut judgement);
+            case.judgements.push(judgement);
+            heard = Heard::Case(case);
+        }
+        heard
+    }
+
+    /// The policy's rule that is nearest to removing the pod; among equals, the first.
+    pub(super) fn best_match(&self, active: Active<'a>, pod: &Pod) -> Option<Judgement> {
+        let policy = active.policy;
+        let scope_doubt = match policy.select(pod, self.inputs.cluster) {
+            Selection::Out(_) => return None,
+            Selection::In => None,
+            Selection::Unknown(missing) => Some(Doubt::Missing(missing)),
+        };
+        let evidence = Evidence::new(pod, self.inputs.clocks);
+        let judgements = policy.rules.iter().enumerate().filter_map(|(index, rule)| {
+            let Finding::Yes(mut found) = rule.find(evidence, self.inputs.now) else { return None };
+            found.doubt = scope_doubt.clone().or(found.doubt);
+            let (verdict, tick) = self.turn(active, rule, &found, pod)?;
+            let action = match policy.action {
+                _ if pod.is_terminating() && rule.asks_for_terminating() && policy.force => {
+                    Action::ForceDelete
+                }
+                _ if pod.is_dead() => Action::Delete,
+                action => action,
+            };
+            let policy = Arc::clone(policy);
+            Some(Judgement {
+                policy,
+                rule: index,
+                found,
+                action,
+                verdict,
+                tick,
+                notice: None,
+                place: 0,
+            })
+        });
+        judgements.min_by_key(|it| {
+            let is_moot = pod.is_terminating() && !it.rule().asks_for_terminating();
+            let (waits, in_doubt) =
+                (matches!(it.verdict, Verdict::Wait(_)), it.found.doubt.is_some());
+            (is_moot, waits, in_doubt, it.verdict.not_before())
+        })
+    }
+
+    /// When the policy gets to a matching pod. `None` if the pod is not drawn.
+    pub(super) fn turn(
+        &self,
+        Active { policy, open }: Active<'a>,
+        rule: &Rule,
+        found: &Match,
+        pod: &Pod,
+    ) -> Option<(Verdict, Option<Tick>)> {
+        let (now, due) = (self.inputs.now, found.due());
+        let Some(runs) = &policy.runs else {
+            return Some((if due > now { Verdict::Wait(due) } else { Verdict::Remove }, None));
+        };
+        let is_drawn = |tick| {
+            rule.chance()
+                .is_none_or(|odds| odds.wins(tick::draw(policy, rule.name(), pod, Some(tick))))
+        };
+        if let Some(tick) = open.filter(|tick| due <= tick.at) {
+            return is_drawn(tick).then_some((Verdict::Remove, Some(tick)));
+        }
+        let next = runs.schedule.next_after(now.max(due - Duration::from_nanos(1)));
+        let verdict =
+            if due > now { Verdict::Wait(next) } else { Deferral::Schedule { next }.into() };
+        let tick = Tick::scheduled(next);
+        is_drawn(tick).then_some((verdict, Some(tick)))
+    }
+
+    fn protect(&mut self, case: &mut Case, judgement: &mut Judgement) {
+        let goes_at = judgement.verdict.not_before();
+        let notice = judgement.policy.notify_before.zip(goes_at).map(|(lead, at)| (at - lead, at));
+        let waits = matches!(judgement.verdict, Verdict::Wait(_));
+        if waits && notice.is_none_or(|(at, _)| at > self.inputs.now) {
+            judgement.notice = notice;
+            return;
+        }
+        match self.blockers(case, judgement).into_iter().next() {
+            Some(blocker) if !waits => judgement.verdict = blocker.into(),
+            Some(_) => {}
+            None => judgement.notice = notice,
+        }
+    }
+
+    pub(super) fn health(&mut self, workload: &Workload) -> Health {
+        let inputs = self.inputs;
+        *self.health.entry(workload.clone()).or_insert_with(|| Health::of(workload, inputs))
+    }
+
+    /// Whether the pod is among the newest dead ones that the policy matches in its workload.
+    pub(super) fn is_among_newest_dead(&mut self, policy: &Arc<PodPolicy>, case: &Case) -> bool {
+        let Inputs { cluster, clocks, now, .. } = self.inputs;
+        let key = (Arc::as_ptr(policy), case.workload.clone());
+        let newest = self.newest_dead.entry(key).or_insert_with(|| {
+            let mut dead: Vec<_> = (cluster.pods_of(&case.workload).into_iter())
+                .filter(|pod| pod.is_dead() && !pod.is_terminating())
+                .filter(|pod| policy.select(pod, cluster) == Selection::In)
+                .map(|pod| Evidence::new(pod, clocks))
+                .filter(|it| {
+                    policy.rules.iter().any(|rule| matches!(rule.find(*it, now), Finding::Yes(_)))
+                })
+                .map(|it| {
+                    Reverse((it.latest_change().at, it.pod.created, &it.pod.name, &it.pod.uid))
+                })
+                .collect();
+            dead.sort_unstable();
+            let count = policy.keep_newest.try_into().unwrap_or(usize::MAX);
+            dead.into_iter().take(count).map(|Reverse((.., uid))| uid.clone()).collect()
+        });
+        newest.contains(&case.pod.uid)
+    }
+}

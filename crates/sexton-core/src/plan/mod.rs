@@ -1,0 +1,93 @@
+//! The planner: policies, a cluster, the ledger and a time go in; a [`Plan`] comes out.
+//!
+//! It works in two passes. `judge` looks at each pod alone: does a rule match, is its time up, is
+//! it protected. `allot` then takes the survivors in each policy's order and hands out what is
+//! scarce: PDB allowances, `maxUnavailable` and `maxPerRun`.
+
+mod allot;
+mod decision;
+mod explain;
+mod health;
+mod judge;
+mod order;
+mod protect;
+mod reason;
+mod tick;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use decision::{Decision, Group, Judgement, Verdict};
+pub use explain::{Explanation, PolicyExplanation, explain};
+pub use reason::{Blocker, Deferral, Holder, RestartProblem};
+pub use tick::{RUN_LENGTH, Tick, next_run_boundary};
+
+use crate::clocks::Clocks;
+use crate::ledger::Ledger;
+use crate::model::{Cluster, Pod, PodKey};
+use crate::policy::PodPolicy;
+use crate::text::Text;
+use crate::time::Time;
+
+/// Everything that a plan depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Inputs<'a> {
+    /// The cluster.
+    pub cluster: &'a Cluster,
+    /// The policies, in any order.
+    pub policies: &'a [Arc<PodPolicy>],
+    /// The ledger, or why it cannot be used.
+    pub ledger: Result<&'a Ledger, &'a str>,
+    /// What the controller has seen happen.
+    pub clocks: &'a Clocks,
+    /// Removals that the API server has just turned down, by pod UID.
+    pub refusals: &'a HashMap<Text, Refusal>,
+    /// The present.
+    pub now: Time,
+    /// When a `run --once` began: it stands in for a tick of every schedule.
+    pub once: Option<Time>,
+}
+
+/// A removal that the API server turned down.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    /// When to try again.
+    pub until: Time,
+    /// What the server said.
+    pub message: Text,
+}
+
+/// What should happen to some pods.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The time that it holds for.
+    pub at: Time,
+    /// Removals in the order to send them, then what is deferred, what waits and what is blocked.
+    pub decisions: Vec<Decision>,
+    /// Matching pods that are on their way out, and when each would count as stuck.
+    pub leaving: Vec<(PodKey, Time)>,
+}
+
+/// Plans for every pod.
+pub fn plan(inputs: Inputs<'_>) -> Plan {
+    plan_pods(inputs, inputs.cluster.pods())
+}
+
+/// Plans for some pods. If they include every contender in their decisions' [`Group`]s, each
+/// gets the verdict that [`plan`] would give it.
+pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Plan {
+    let mut judge = judge::Judge::new(inputs);
+    let mut leaving = Vec::new();
+    let mut cases = Vec::new();
+    for pod in pods {
+        match judge.case(pod) {
+            judge::Heard::Case(case) => cases.push(case),
+            judge::Heard::Leaving(stuck_at) => leaving.push((pod.key(), stuck_at)),
+            judge::Heard::NoMatch => {}
+        }
+    }
+    allot::allot(inputs, judge.policies(), &mut cases);
+    let mut decisions: Vec<_> = cases.into_iter().filter_map(judge::Case::decide).collect();
+    decisions.sort_by(Decision::presentation_order);
+    Plan { at: inputs.now, decisions, leaving }
+}

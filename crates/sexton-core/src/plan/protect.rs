@@ -1,0 +1,259 @@
+//! Everything that can protect a pod from a policy.
+
+use super::judge::{Case, Judge};
+use super::{Blocker, Group, Holder, Inputs, Judgement, RestartProblem};
+use crate::model::{
+    Annotations, Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Withheld, Workload, annotation,
+};
+use crate::policy::{Action, Protection};
+use crate::select::Missing;
+use crate::time::{Duration, Time};
+
+/// The priority of `system-cluster-critical`, the lower of the two built-in classes.
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+impl Judge<'_> {
+    /// All that holds the pod back from this judgement, the most lasting first.
+    pub(super) fn blockers(&mut self, case: &mut Case, judgement: &Judgement) -> Vec<Blocker> {
+        let (policy, pod) = (&judgement.policy, std::sync::Arc::clone(&case.pod));
+        let mut found = Vec::new();
+        if !policy.denied.is_empty() {
+            found.push(Blocker::NotPermitted(policy.denied.clone()));
+        }
+        untouchable(&pod, self.inputs, &mut found);
+        found.extend(judgement.found.doubt.clone().map(Blocker::Doubt));
+        let is_live = !pod.is_dead() && !pod.is_terminating();
+        found.extend(missing_data(&pod, is_live, self.inputs).map(Blocker::from));
+        if let Err(cause) = self.inputs.ledger
+            && (is_live || judgement.capped_tick().is_some())
+        {
+            found.push(Blocker::LedgerUnavailable(cause.into()));
+        }
+        if let Some(deadline) = pod.deletion_deadline {
+            protect_terminating(&pod, deadline, judgement, &mut found);
+        } else if is_live {
+            self.protect_live(case, judgement, &mut found);
+        } else if policy.keep_newest > 0 && self.is_among_newest_dead(policy, case) {
+            let workload = case.workload.clone();
+            case.depend_on(Group::Workload(workload.clone()));
+            found.push(Blocker::KeepNewest { workload, count: policy.keep_newest });
+        }
+        found
+    }
+
+    fn protect_live(&mut self, case: &mut Case, judgement: &Judgement, found: &mut Vec<Blocker>) {
+        let (pod, workload) = (std::sync::Arc::clone(&case.pod), case.workload.clone());
+        opt_outs(&pod, self.inputs.now, found);
+        let restarts = judgement.action == Action::Restart;
+        let is_last = pod.is_ready() && !restarts && self.health(&workload).ready <= 1;
+        let protections = [
+            (Protection::SystemCritical, is_critical(&pod)),
+            (Protection::DaemonSet, pod.owner_kind() == Some("DaemonSet")),
+            (Protection::Ownerless, pod.owner.is_none()),
+            (Protection::ActiveJob, pod.owner_kind() == Some("Job")),
+            (Protection::SchedulingGated, pod.gated && !judgement.rule().asks_for_gated()),
+            (Protection::LastReplica, is_last),
+        ];
+        found.extend(unlifted(protections, judgement));
+        case.depend_on(Group::Workload(workload.clone()));
+        if restarts {
+            found.extend(
+                self.restart_problem(&pod, &workload, judgement).map(Blocker::CannotRestart),
+            );
+        }
+        match charged_pdb(&pod, judgement, self.inputs) {
+            Ok(Some(pdb)) if pdb.outdated => {
+                found.push(Blocker::PdbOutdated { name: pdb.name.clone() })
+            }
+            Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
+                found.push(Blocker::PdbExhausted { name: pdb.name.clone() });
+            }
+            Ok(_) => {}
+            Err(blocker) => found.push(blocker),
+        }
+        for pdb in self.inputs.cluster.pdbs_selecting(&pod) {
+            case.depend_on(Group::Pdb(pdb.namespace.clone(), pdb.name.clone()));
+        }
+    }
+
+    fn restart_problem(
+        &mut self,
+        pod: &Pod,
+        workload: &Workload,
+        judgement: &Judgement,
+    ) -> Option<RestartProblem> {
+        if workload.kind != OwnerKind::Deployment.as_str() {
+            return Some(RestartProblem::NotADeployment(workload.clone()));
+        }
+        let Inputs { cluster, now, .. } = self.inputs;
+        let Some(rollout) = cluster.owner(workload).and_then(|owner| owner.rollout.as_deref())
+        else {
+            return Some(RestartProblem::Unread(workload.clone()));
+        };
+        let desired = self.health(workload).desired;
+        let allowed = judgement.policy.max_unavailable.of(desired).min(desired.saturating_sub(1));
+        let is_kept = |sibling: &Pod| {
+            let mut found = Vec::new();
+            untouchable(sibling, self.inputs, &mut found);
+            opt_outs(sibling, now, &mut found);
+            sibling.uid != pod.uid
+                && !sibling.is_dead()
+                && !sibling.is_terminating()
+                && !found.is_empty()
+        };
+        if rollout.paused {
+            Some(RestartProblem::Paused)
+        } else if rollout.max_surge == 0 {
+            Some(RestartProblem::NoSurge)
+        } else if rollout.max_unavailable > allowed {
+            Some(RestartProblem::TakesDownTooMany { takes: rollout.max_unavailable, allowed })
+        } else {
+            let kept = cluster.pods_of(workload).into_iter().find(|sibling| is_kept(sibling));
+            kept.map(|sibling| RestartProblem::ProtectedSibling(sibling.name.clone()))
+        }
+    }
+}
+
+/// The PDB whose allowance this removal draws on, by the API server's own rules.
+pub(super) fn charged_pdb<'a>(
+    pod: &'a Pod,
+    judgement: &Judgement,
+    inputs: Inputs<'a>,
+) -> Result<Option<&'a Pdb>, Blocker> {
+    if judgement.action != Action::Evict || pod.phase == Phase::Pending {
+        return Ok(None);
+    }
+    match *inputs.cluster.pdbs_selecting(pod).collect::<Vec<_>>() {
+        [] => Ok(None),
+        [pdb] => Ok(pdb.charges_for(pod).then_some(pdb)),
+        ref several => Err(Blocker::SeveralPdbs {
+            names: several.iter().map(|pdb| pdb.name.clone()).collect(),
+        }),
+    }
+}
+
+fn protect_terminating(pod: &Pod, deadline: Time, judgement: &Judgement, found: &mut Vec<Blocker>) {
+    if judgement.action != Action::ForceDelete {
+        found.push(Blocker::StuckTerminating { deadline });
+    }
+    if pod.has_finalizers {
+        found.push(Blocker::Finalizers);
+    }
+    let protections = [
+        (Protection::SystemCritical, !pod.is_dead() && is_critical(pod)),
+        (Protection::ForceStatefulSet, !pod.is_dead() && pod.owner_kind() == Some("StatefulSet")),
+    ];
+    found.extend(unlifted(protections, judgement));
+}
+
+fn unlifted<const N: usize>(
+    protections: [(Protection, bool); N],
+    judgement: &Judgement,
+) -> impl Iterator<Item = Blocker> {
+    protections
+        .into_iter()
+        .filter(|(protection, applies)| *applies && !judgement.policy.allow.contains(protection))
+        .map(|(protection, _)| Blocker::Protected(protection))
+}
+
+fn is_critical(pod: &Pod) -> bool {
+    pod.namespace == "kube-system"
+        || pod.priority >= CRITICAL_PRIORITY
+        || matches!(
+            pod.priority_class.as_deref(),
+            Some("system-cluster-critical" | "system-node-critical")
+        )
+}
+
+/// What no policy can lift, for pods dead or live.
+fn untouchable(pod: &Pod, Inputs { cluster, now, .. }: Inputs<'_>, found: &mut Vec<Blocker>) {
+    if pod.annotations.get(annotation::MIRROR).is_some() || pod.owner_kind() == Some("Node") {
+        found.push(Blocker::MirrorPod);
+    }
+    if pod.labels.get("app.kubernetes.io/name").is_some_and(|name| name == "sexton") {
+        found.push(Blocker::OwnPod);
+    }
+    let mut keep = |annotations, created: Option<Time>, holder: &dyn Fn() -> Holder| {
+        // Which creation a duration counts from is ambiguous here, so the later one does.
+        let created = created.map_or(pod.created, |created| created.max(pod.created));
+        match read_hold(annotations, annotation::KEEP, created, now, holder) {
+            Ok(Some(Hold { until })) => found.push(Blocker::Keep { holder: holder(), until }),
+            Ok(None) => {}
+            Err(blocker) => found.push(blocker),
+        }
+    };
+    keep(&pod.annotations, None, &|| Holder::Pod);
+    if let Some(namespace) = cluster.namespace(&pod.namespace) {
+        keep(&namespace.annotations, namespace.created, &|| {
+            Holder::Namespace(namespace.name.clone())
+        });
+    }
+    if let Some(node) = pod.node.as_ref().and_then(|name| cluster.node(name)) {
+        keep(&node.annotations, node.created, &|| Holder::Node(node.name.clone()));
+    }
+}
+
+/// Other tools' annotations that keep a live pod.
+fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
+    let key = annotation::DO_NOT_DISRUPT;
+    let since = pod.started.map_or(pod.created, |started| started.max(pod.created));
+    match read_hold(&pod.annotations, key, since, now, &|| Holder::Pod) {
+        Ok(Some(Hold { until })) => found.push(Blocker::OptedOut { key, until }),
+        Ok(None) => {}
+        Err(blocker) => found.push(blocker),
+    }
+    let key = annotation::SAFE_TO_EVICT;
+    if pod
+        .annotations
+        .get(key)
+        .is_some_and(|value| !value.is_ok_and(|it| it.eq_ignore_ascii_case("true")))
+    {
+        found.push(Blocker::OptedOut { key, until: None });
+    }
+}
+
+struct Hold {
+    until: Option<Time>,
+}
+
+/// Reads `"true"`, `"false"`, a duration from `since`, or a timestamp.
+fn read_hold(
+    annotations: &Annotations,
+    key: &'static str,
+    since: Time,
+    now: Time,
+    holder: &dyn Fn() -> Holder,
+) -> Result<Option<Hold>, Blocker> {
+    let value = match annotations.get(key) {
+        None => return Ok(None),
+        Some(Err(Withheld)) => return Err(Missing::Annotation(key.into()).into()),
+        Some(Ok(value)) if value.eq_ignore_ascii_case("false") => return Ok(None),
+        Some(Ok(value)) if value.eq_ignore_ascii_case("true") => {
+            return Ok(Some(Hold { until: None }));
+        }
+        Some(Ok(value)) => value,
+    };
+    let after = value.parse::<Duration>().map(|length| since + length);
+    match after.ok().or_else(|| value.parse().ok()) {
+        Some(until) => Ok((until > now).then_some(Hold { until: Some(until) })),
+        None => Err(Blocker::UnreadableKeep { holder: holder(), key, value: value.clone() }),
+    }
+}
+
+fn missing_data(pod: &Pod, is_live: bool, Inputs { cluster, .. }: Inputs<'_>) -> Option<Missing> {
+    let bears_on_it = |resource: &Resource| match resource {
+        Resource::Pods | Resource::Namespaces => true,
+        Resource::Nodes => pod.node.is_some(),
+        Resource::PodDisruptionBudgets => is_live,
+        // A scope and keepNewest go by the top owner, for dead pods too.
+        Resource::Owners(OwnerKind::Deployment) => pod.owner_kind() == Some("ReplicaSet"),
+        Resource::Owners(kind) => pod.owner_kind() == Some(kind.as_str()),
+    };
+    let lost =
+        Resource::all().filter(bears_on_it).find(|it| cluster.coverage(*it) == Coverage::Lost);
+    // Watches are not in step: a pod can be seen before its namespace and the keep on it.
+    let unseen = cluster.coverage(Resource::Namespaces) == Coverage::Current
+        && cluster.namespace(&pod.namespace).is_none();
+    lost.map(|resource| Missing::Resource(resource.plural()))
+        .or_else(|| unseen.then(|| Missing::Namespace(pod.namespace.clone())))
+}

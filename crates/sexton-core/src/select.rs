@@ -1,0 +1,176 @@
+//! Choosing objects: label selectors, name patterns, and the scope that combines them.
+
+use std::fmt;
+
+use wildmatch::WildMatch;
+
+use crate::model::{Cluster, Labels, Pod, Withheld};
+use crate::text::Text;
+
+/// The label that the API server puts on every namespace.
+const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// The word for "has no owner" in lists of owner kinds.
+const NO_OWNER: &str = "None";
+
+/// A Kubernetes label selector: every requirement must hold.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Selector(pub Vec<(Text, Requirement)>);
+
+/// What a selector asks of one label.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Requirement {
+    In(Vec<Text>),
+    NotIn(Vec<Text>),
+    Exists,
+    DoesNotExist,
+}
+
+impl Selector {
+    /// Whether `labels` meet every requirement.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|(key, requirement)| match (requirement, labels.get(key)) {
+            (Requirement::In(values), Some(value)) => values.contains(value),
+            (Requirement::NotIn(values), Some(value)) => !values.contains(value),
+            (Requirement::Exists, Some(_))
+            | (Requirement::NotIn(_) | Requirement::DoesNotExist, None) => true,
+            (Requirement::In(_) | Requirement::Exists, None)
+            | (Requirement::DoesNotExist, Some(_)) => false,
+        })
+    }
+}
+
+/// A whole-text pattern in which `*` is any run of characters and `?` is one.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Glob(WildMatch);
+
+impl Glob {
+    /// Every text is a pattern.
+    pub fn new(pattern: &str) -> Self {
+        Self(WildMatch::new(pattern))
+    }
+}
+
+fn any_matches(globs: &[Glob], text: &str) -> bool {
+    globs.iter().any(|glob| glob.0.matches(text))
+}
+
+/// Which pods something applies to. Every part must agree; an empty part asks nothing.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct Scope {
+    pub namespaces: Vec<Glob>,
+    pub exclude_namespaces: Vec<Glob>,
+    pub namespace_selector: Selector,
+    pub selector: Selector,
+    pub annotations: Vec<(Text, Vec<Glob>)>,
+    pub owner_kinds: Vec<Text>,
+    pub exclude_owner_kinds: Vec<Text>,
+}
+
+/// Whether a scope selects a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Selection {
+    /// It does.
+    In,
+    /// It does not, because of this field.
+    Out(&'static str),
+    /// It might.
+    Unknown(Missing),
+}
+
+/// Something that a verdict depends on and that was not read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Missing {
+    /// The pod's Namespace object.
+    Namespace(Text),
+    /// The Job that owns the pod.
+    Job(Text),
+    /// The value of one of the pod's annotations.
+    Annotation(Text),
+    /// A whole resource, by its plural name.
+    Resource(&'static str),
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Namespace(name) => write!(f, "the Namespace {name} has not been read"),
+            Self::Job(name) => write!(f, "the Job {name} has not been read"),
+            Self::Annotation(key) => {
+                write!(f, "the value of the annotation {key} has not been read")
+            }
+            Self::Resource(plural) => write!(f, "the view of {plural} is missing or stale"),
+        }
+    }
+}
+
+impl Scope {
+    /// Whether this scope selects `pod`. A certain "no" outranks a "perhaps".
+    pub fn select(&self, pod: &Pod, cluster: &Cluster) -> Selection {
+        if !self.namespaces.is_empty() && !any_matches(&self.namespaces, &pod.namespace) {
+            return Selection::Out("scope.namespaces");
+        }
+        if any_matches(&self.exclude_namespaces, &pod.namespace) {
+            return Selection::Out("scope.excludeNamespaces");
+        }
+        if !self.selector.matches(&pod.labels) {
+            return Selection::Out("scope.selector");
+        }
+        if !self.owner_kinds.is_empty() && !is_owned_by(&self.owner_kinds, pod, cluster) {
+            return Selection::Out("scope.ownerKinds");
+        }
+        if !self.exclude_owner_kinds.is_empty()
+            && is_owned_by(&self.exclude_owner_kinds, pod, cluster)
+        {
+            return Selection::Out("scope.excludeOwnerKinds");
+        }
+        let mut selection = match self.unread_job(pod, cluster) {
+            Some(job) => Selection::Unknown(Missing::Job(job.clone())),
+            None => Selection::In,
+        };
+        for (key, patterns) in &self.annotations {
+            match pod.annotations.get(key) {
+                Some(Ok(value)) if any_matches(patterns, value) => {}
+                Some(Err(Withheld)) => {
+                    selection = Selection::Unknown(Missing::Annotation(key.clone()))
+                }
+                _ => return Selection::Out("scope.annotations"),
+            }
+        }
+        match self.selects_namespace(&pod.namespace, cluster) {
+            Some(true) => selection,
+            Some(false) => Selection::Out("scope.namespaceSelector"),
+            None => Selection::Unknown(Missing::Namespace(pod.namespace.clone())),
+        }
+    }
+
+    /// Only a pod's Job can tell whether an excluded CronJob is behind it.
+    fn unread_job<'a>(&self, pod: &'a Pod, cluster: &Cluster) -> Option<&'a Text> {
+        let job = pod.owner.as_deref().filter(|owner| owner.kind == "Job")?;
+        let matters =
+            self.exclude_owner_kinds.iter().any(|kind| kind.eq_ignore_ascii_case("CronJob"));
+        (matters && cluster.owner(&cluster.workload_of(pod)).is_none()).then_some(&job.name)
+    }
+
+    fn selects_namespace(&self, name: &Text, cluster: &Cluster) -> Option<bool> {
+        let selector = &self.namespace_selector;
+        if selector.0.is_empty() {
+            return Some(true);
+        }
+        if selector.0.iter().all(|(key, _)| key == NAMESPACE_NAME_LABEL) {
+            return Some(selector.matches(&Labels::from_iter([(NAMESPACE_NAME_LABEL, name)])));
+        }
+        cluster.namespace(name).map(|namespace| selector.matches(&namespace.labels))
+    }
+}
+
+/// Both the direct owner and the workload count, so `Deployment` and `ReplicaSet` both work.
+fn is_owned_by(kinds: &[Text], pod: &Pod, cluster: &Cluster) -> bool {
+    let listed = |kind: &str| kinds.iter().any(|listed| listed.eq_ignore_ascii_case(kind));
+    match pod.owner_kind() {
+        None => listed(NO_OWNER),
+        Some(direct) => listed(direct) || listed(&cluster.workload_of(pod).kind),
+    }
+}
