@@ -1,1 +1,19 @@
-//! x
+//! Everything that Sexton reads and writes as data, with no client in sight.
+//!
+//! - [`resource`]: its own resources, from YAML or the API server, checked into core's types.
+//! - [`wire`]: Kubernetes objects, cut down to core's records.
+//! - [`snapshot`] and [`state`]: the stored formats.
+//! - [`manifests`]: what is installed in a cluster.
+
+pub mod input;
+pub mod manifests;
+pub mod resource;
+pub mod snapshot;
+pub mod state;
+pub mod wire;
+
+/// The API group of Sexton's resources.
+pub const GROUP: &str = "sexton.dev";
+
+/// The `apiVersion` of Sexton's resources.
+pub const API_VERSION: &str = "sexton.dev/v1alpha1";

@@ -134,7 +134,7 @@ impl Scope {
             match pod.annotations.get(key) {
                 Some(Ok(value)) if any_matches(patterns, value) => {}
                 Some(Err(Withheld)) => {
-                    selection = Selection::Unknown(Missing::Annotation(key.clone()))
+                    selection = Selection::Unknown(Missing::Annotation(key.clone()));
                 }
                 _ => return Selection::Out("scope.annotations"),
             }

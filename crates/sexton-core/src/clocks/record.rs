@@ -9,7 +9,7 @@ use crate::model::{Container, Pod, PodKey};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// What pods cannot prove about themselves, by pod UID. Losing it only delays removals.
+/// What pods cannot prove about themselves, by pod UID.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clocks {
     #[serde(default)]

@@ -20,7 +20,7 @@ const MOST_BACKOFFS: usize = 1000;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
-    workload: Workload,
+    pub(super) workload: Workload,
     /// What went wrong.
     pub cause: BackoffCause,
     /// How many times in a row.

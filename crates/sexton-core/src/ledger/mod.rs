@@ -7,6 +7,7 @@ mod run;
 mod slot;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,8 @@ pub use run::Run;
 pub use slot::{SLOT_TIMEOUT, Slot, SlotState, UNSENT_AFTER};
 
 use crate::model::{Cluster, Workload};
-use crate::plan::Decision;
+use crate::plan::{Decision, Group};
+use crate::policy::PodPolicy;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -42,6 +44,19 @@ impl Ledger {
 
     pub(crate) fn slots_of(&self, workload: &Workload) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(move |slot| slot.workload == *workload)
+    }
+
+    /// The groups that have gained room since `earlier`.
+    pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
+        let is_freed = |slot: &&Slot| self.slots.iter().all(|kept| kept.uid != slot.uid);
+        let freed = earlier.slots.iter().filter(is_freed);
+        let lifted = earlier.backoffs.iter().filter(|backoff| !self.backoffs.contains(backoff));
+        let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
+        let mut groups: Vec<_> = workloads.cloned().map(Group::Workload).collect();
+        groups.extend((self.slots.len() < earlier.slots.len()).then_some(Group::Ledger));
+        let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
+        groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
+        groups
     }
 
     /// Spends what a removal needs. The planner has found that there is room.

@@ -59,6 +59,11 @@ impl Ledger {
         }
     }
 
+    pub(super) fn has_refunded(&self, policy: &PolicyId, earlier: &Self) -> bool {
+        let removed = |ledger: &Self| ledger.runs.get(&key(policy, false)).map(|run| run.removed);
+        removed(self) < removed(earlier)
+    }
+
     fn store_run(&mut self, key: Text, run: Run) {
         self.runs.insert(key, run);
         if self.runs.len() > MOST_RUNS

@@ -7,7 +7,7 @@ use super::health::Health;
 use super::judge::{Active, Case};
 use super::order::Place;
 use super::protect::charged_pdb;
-use super::{Blocker, Deferral, Group, Inputs, Judgement, Verdict};
+use super::{Blocker, Deferral, Group, Inputs, Judgement, Stake, Verdict};
 use crate::ledger::MOST_SLOTS;
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PodPolicy, PolicyId, Protection};
@@ -84,6 +84,12 @@ impl<'a> Tally<'a> {
         let is_live = !pod.is_dead() && !pod.is_terminating();
         let pdb = charged_pdb(&pod, judgement, self.inputs).ok().flatten().filter(|_| is_live);
         let pdb_key = pdb.map(|pdb| (pdb.namespace.clone(), pdb.name.clone()));
+        if is_live {
+            case.depend_on(Group::Workload(case.workload.clone()), Stake::Contends);
+        }
+        if let Some((namespace, name)) = pdb_key.clone() {
+            case.depend_on(Group::Pdb(namespace, name), Stake::Contends);
+        }
         if let (Some(pdb), Some(key)) = (pdb, &pdb_key)
             && self.evictions.get(key).is_some_and(|used| *used >= pdb.disruptions_allowed)
         {
@@ -96,7 +102,7 @@ impl<'a> Tally<'a> {
             return deferral.into();
         }
         if is_live && self.slots >= MOST_SLOTS {
-            case.depend_on(Group::Ledger);
+            case.depend_on(Group::Ledger, Stake::Awaits);
             return Deferral::LedgerFull.into();
         }
 
@@ -166,9 +172,11 @@ impl<'a> Tally<'a> {
         let (policy, tick) = (&judgement.policy, judgement.capped_tick()?);
         let runs = policy.runs.as_ref()?;
         let max = runs.max_per_run?.get();
-        case.depend_on(Group::Run(policy.id.clone()));
+
         let earlier =
             self.inputs.ledger.map_or(0, |it| it.run(&policy.id, tick.at, tick.by_hand).removed);
+        let stake = if earlier >= max { Stake::Awaits } else { Stake::Contends };
+        case.depend_on(Group::Run(policy.id.clone()), stake);
         let used = earlier.saturating_add(self.runs.get(&policy.id).copied().unwrap_or(0));
         (used >= max)
             .then(|| Deferral::MaxPerRun { max, next: runs.schedule.next_after(self.inputs.now) })

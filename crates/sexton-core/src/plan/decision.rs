@@ -20,7 +20,7 @@ pub struct Decision {
     /// The other policies' judgements.
     pub also_matched: Vec<Judgement>,
     /// What else the verdict depends on.
-    pub groups: Vec<Group>,
+    pub groups: Vec<(Group, Stake)>,
 }
 
 /// Something shared, through which a change to one pod can change another's verdict.
@@ -34,6 +34,15 @@ pub enum Group {
     Run(PolicyId),
     /// Room in the ledger.
     Ledger,
+}
+
+/// How a pod's verdict depends on a [`Group`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stake {
+    /// On the group's state, whatever is decided for its other pods.
+    Awaits,
+    /// Also on what the pods before it in line are given.
+    Contends,
 }
 
 /// What one policy makes of one pod.

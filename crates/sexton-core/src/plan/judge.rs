@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::health::Health;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Verdict};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Stake, Verdict};
 use crate::clocks::Evidence;
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PodPolicy};
@@ -30,13 +30,14 @@ pub(super) struct Case {
     pub(super) pod: Arc<Pod>,
     pub(super) workload: Workload,
     pub(super) judgements: Vec<Judgement>,
-    pub(super) groups: Vec<Group>,
+    pub(super) groups: Vec<(Group, Stake)>,
 }
 
 impl Case {
-    pub(super) fn depend_on(&mut self, group: Group) {
-        if !self.groups.contains(&group) {
-            self.groups.push(group);
+    pub(super) fn depend_on(&mut self, group: Group, stake: Stake) {
+        match self.groups.iter_mut().find(|(known, _)| *known == group) {
+            Some((_, known)) => *known = stake.max(*known),
+            None => self.groups.push((group, stake)),
         }
     }
 

@@ -17,7 +17,7 @@ mod tick;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use decision::{Decision, Group, Judgement, Verdict};
+pub use decision::{Decision, Group, Judgement, Stake, Verdict};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub use tick::{RUN_LENGTH, Tick, next_run_boundary};

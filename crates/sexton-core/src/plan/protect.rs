@@ -1,11 +1,11 @@
 //! Everything that can protect a pod from a policy.
 
 use super::judge::{Case, Judge};
-use super::{Blocker, Group, Holder, Inputs, Judgement, RestartProblem};
+use super::{Blocker, Group, Holder, Inputs, Judgement, RestartProblem, Stake};
 use crate::model::{
     Annotations, Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Withheld, Workload, annotation,
 };
-use crate::policy::{Action, Protection};
+use crate::policy::{Action, PodPolicy, Protection};
 use crate::select::Missing;
 use crate::time::{Duration, Time};
 
@@ -23,7 +23,7 @@ impl Judge<'_> {
         untouchable(&pod, self.inputs, &mut found);
         found.extend(judgement.found.doubt.clone().map(Blocker::Doubt));
         let is_live = !pod.is_dead() && !pod.is_terminating();
-        found.extend(missing_data(&pod, is_live, self.inputs).map(Blocker::from));
+        found.extend(missing_data(&pod, is_live, policy, self.inputs).map(Blocker::from));
         if let Err(cause) = self.inputs.ledger
             && (is_live || judgement.capped_tick().is_some())
         {
@@ -35,7 +35,7 @@ impl Judge<'_> {
             self.protect_live(case, judgement, &mut found);
         } else if policy.keep_newest > 0 && self.is_among_newest_dead(policy, case) {
             let workload = case.workload.clone();
-            case.depend_on(Group::Workload(workload.clone()));
+            case.depend_on(Group::Workload(workload.clone()), Stake::Awaits);
             found.push(Blocker::KeepNewest { workload, count: policy.keep_newest });
         }
         found
@@ -55,7 +55,7 @@ impl Judge<'_> {
             (Protection::LastReplica, is_last),
         ];
         found.extend(unlifted(protections, judgement));
-        case.depend_on(Group::Workload(workload.clone()));
+        case.depend_on(Group::Workload(workload.clone()), Stake::Awaits);
         if restarts {
             found.extend(
                 self.restart_problem(&pod, &workload, judgement).map(Blocker::CannotRestart),
@@ -63,7 +63,7 @@ impl Judge<'_> {
         }
         match charged_pdb(&pod, judgement, self.inputs) {
             Ok(Some(pdb)) if pdb.outdated => {
-                found.push(Blocker::PdbOutdated { name: pdb.name.clone() })
+                found.push(Blocker::PdbOutdated { name: pdb.name.clone() });
             }
             Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
                 found.push(Blocker::PdbExhausted { name: pdb.name.clone() });
@@ -72,7 +72,7 @@ impl Judge<'_> {
             Err(blocker) => found.push(blocker),
         }
         for pdb in self.inputs.cluster.pdbs_selecting(&pod) {
-            case.depend_on(Group::Pdb(pdb.namespace.clone(), pdb.name.clone()));
+            case.depend_on(Group::Pdb(pdb.namespace.clone(), pdb.name.clone()), Stake::Awaits);
         }
     }
 
@@ -240,12 +240,19 @@ fn read_hold(
     }
 }
 
-fn missing_data(pod: &Pod, is_live: bool, Inputs { cluster, .. }: Inputs<'_>) -> Option<Missing> {
+fn missing_data(
+    pod: &Pod,
+    is_live: bool,
+    policy: &PodPolicy,
+    Inputs { cluster, .. }: Inputs<'_>,
+) -> Option<Missing> {
+    let scope = &policy.scope;
+    let goes_by_owner = is_live || policy.keep_newest > 0 || !scope.exclude_owner_kinds.is_empty();
     let bears_on_it = |resource: &Resource| match resource {
         Resource::Pods | Resource::Namespaces => true,
         Resource::Nodes => pod.node.is_some(),
         Resource::PodDisruptionBudgets => is_live,
-        // A scope and keepNewest go by the top owner, for dead pods too.
+        Resource::Owners(_) if !goes_by_owner => false,
         Resource::Owners(OwnerKind::Deployment) => pod.owner_kind() == Some("ReplicaSet"),
         Resource::Owners(kind) => pod.owner_kind() == Some(kind.as_str()),
     };

@@ -94,7 +94,12 @@ impl FromStr for Time {
     type Err = TimeError;
 
     fn from_str(text: &str) -> Result<Self, TimeError> {
-        text.parse::<Timestamp>().map(Self::from).map_err(|_| TimeError(crate::text::shorten(text)))
+        match text.parse::<Timestamp>() {
+            Ok(timestamp) => Ok(timestamp.into()),
+            // The usual way to write "never" is a day past jiff's range.
+            Err(_) if text.starts_with("9999-12-3") => Ok(Self::MAX),
+            Err(_) => Err(TimeError(crate::text::shorten(text))),
+        }
     }
 }
 

@@ -1,0 +1,22 @@
+//! Files as people save them, and messages that point into them.
+
+mod diagnostic;
+mod scalar;
+mod source;
+mod tree;
+mod yaml;
+
+pub use diagnostic::{Diagnostic, Position, Severity};
+pub(crate) use scalar::Dialect;
+pub use source::{Source, SourceError};
+pub(crate) use tree::{Node, Path};
+pub(crate) use yaml::{Piece, read_yaml};
+
+/// The largest file of policies. etcd itself takes no object above 1.5 MiB.
+pub const POLICY_FILE_LIMIT: u64 = 8 << 20;
+
+/// The largest snapshot. kubectl prints about 2 GiB for Kubernetes' limit of 150,000 pods.
+pub const SNAPSHOT_FILE_LIMIT: u64 = 4 << 30;
+
+/// The deepest nesting in any file. A pod with its `managedFields` reaches about 15.
+pub(crate) const NESTING_LIMIT: usize = 100;

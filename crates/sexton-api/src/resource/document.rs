@@ -1,0 +1,271 @@
+//! One resource as a whole: its kind, its metadata, and the hand-over to its spec's checks.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+use sexton_core::policy::{PodPolicy, PolicyId};
+use sexton_core::text::{Text, shorten};
+
+use super::names::Name;
+use super::problem::{Problem, Problems};
+use super::spec::PodPolicySpec;
+use super::structure::{self, suggest};
+use super::{pod_policy, schema};
+use crate::API_VERSION;
+use crate::input::{Diagnostic, Path};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(super) const TOP_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+const METADATA_KEYS: [&str; 15] = [
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// The kinds of Sexton's resources.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the variants are the kinds' names")]
+pub enum Kind {
+    ClusterPodPolicy,
+    PodPolicy,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 2] = [Self::ClusterPodPolicy, Self::PodPolicy];
+
+    /// The `kind` in the API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ClusterPodPolicy => "ClusterPodPolicy",
+            Self::PodPolicy => "PodPolicy",
+        }
+    }
+
+    /// The name in API paths and RBAC rules.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::ClusterPodPolicy => "clusterpodpolicies",
+            Self::PodPolicy => "podpolicies",
+        }
+    }
+
+    /// Whether its objects live in a namespace.
+    pub fn is_namespaced(self) -> bool {
+        self == Self::PodPolicy
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+
+    pub(super) fn spec_schema(self) -> &'static Value {
+        static POD_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<PodPolicySpec>);
+        match self {
+            Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
+        }
+    }
+}
+
+/// Names one resource.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Identity {
+    pub kind: Kind,
+    pub namespace: Option<Text>,
+    pub name: Text,
+}
+
+impl Identity {
+    /// The planner's name for it, if it is a pod policy.
+    pub fn policy_id(&self) -> PolicyId {
+        PolicyId { name: self.name.clone(), namespace: self.namespace.clone() }
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.as_str(), self.policy_id())
+    }
+}
+
+/// A resource in the form that the planner takes.
+#[derive(Debug, Clone)]
+pub enum Resource {
+    /// A ClusterPodPolicy or a PodPolicy.
+    PodPolicy(Box<PodPolicy>),
+}
+
+impl Resource {
+    /// The pod annotations whose values it reads.
+    pub fn annotation_keys(&self) -> Vec<Text> {
+        match self {
+            Self::PodPolicy(policy) => policy.annotation_keys().collect(),
+        }
+    }
+}
+
+/// One resource, after every check.
+#[derive(Debug, Clone)]
+pub struct Checked {
+    /// Which one.
+    pub identity: Identity,
+    /// What the planner takes. `None` if there is any error.
+    pub resource: Option<Resource>,
+    /// Its errors and warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The object as it was given, less what only the API server's bookkeeping needs.
+    pub object: Value,
+}
+
+impl Checked {
+    /// Checks an object that came from the API server, or from a dump of it.
+    pub fn from_cluster(kind: Kind, object: Value) -> Self {
+        let (mut checked, problems) = check(kind, object, None);
+        let origin = checked.identity.to_string();
+        checked.diagnostics = problems.0.iter().map(|problem| describe(problem, &origin)).collect();
+        checked
+    }
+
+    /// The first error, on one line.
+    pub fn error(&self) -> Option<String> {
+        let is_error = |it: &&Diagnostic| it.severity == crate::input::Severity::Error;
+        self.diagnostics.iter().find(is_error).map(Diagnostic::summary)
+    }
+}
+
+pub(super) fn describe(problem: &Problem, origin: &str) -> Diagnostic {
+    let Problem { severity, path, message, help, .. } = problem;
+    let message = if path.is_top() { message.clone() } else { format!("{path}: {message}") };
+    Diagnostic::new(*severity, origin, message).with_help(help.clone())
+}
+
+pub(super) fn check(
+    kind: Kind,
+    mut object: Value,
+    default_namespace: Option<&str>,
+) -> (Checked, Problems) {
+    let mut problems = Problems::default();
+    let top = Path::default();
+    check_keys(&object, &TOP_KEYS, &top, &mut problems);
+    match object.get("apiVersion") {
+        Some(version) if version == API_VERSION => {}
+        Some(other) => {
+            let message =
+                format!("{} is not a version that this release reads", shorten(&other.to_string()));
+            problems.error(&top.to("apiVersion"), message, format!("write {API_VERSION}"));
+        }
+        None => problems.warn(
+            &top,
+            "kubectl needs an apiVersion",
+            format!("add apiVersion: {API_VERSION}"),
+        ),
+    }
+    let identity = identity(kind, &object["metadata"], default_namespace, &mut problems);
+
+    let (spec, path) = (&object["spec"], top.to("spec"));
+    let before = problems.errors();
+    match object.get("spec") {
+        Some(spec) => structure::check(spec, kind.spec_schema(), &path, &mut problems),
+        None => problems.error(&top, "`spec` is missing", "add it"),
+    }
+    let is_well_formed = problems.errors() == before;
+    check_dropped_keys(&object, &mut problems);
+    let created = object["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse().ok());
+    let resource = is_well_formed
+        .then(|| problems.check(&path, PodPolicySpec::deserialize(spec)))
+        .flatten()
+        .map(|spec| {
+            pod_policy::pod_policy(identity.policy_id(), created, spec, &path, &mut problems)
+        })
+        .map(|policy| Resource::PodPolicy(Box::new(policy)))
+        .filter(|_| problems.errors() == 0);
+
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.shift_remove("managedFields");
+    }
+    (Checked { identity, resource, diagnostics: Vec::new(), object }, problems)
+}
+
+fn check_keys(object: &Value, known: &[&str], path: &Path, problems: &mut Problems) {
+    let keys = object.as_object().into_iter().flat_map(|object| object.keys());
+    for key in keys.filter(|key| !known.contains(&key.as_str())) {
+        let in_spec =
+            Kind::ALL.iter().any(|kind| kind.spec_schema()["properties"].get(key).is_some());
+        let help = if in_spec {
+            "it belongs under `spec`: check the indentation".into()
+        } else {
+            suggest(key, known.iter().copied())
+        };
+        problems.key_error(&path.to(key.as_str()), "unknown key", help);
+    }
+}
+
+fn identity(
+    kind: Kind,
+    metadata: &Value,
+    default_namespace: Option<&str>,
+    problems: &mut Problems,
+) -> Identity {
+    let path = Path::default().to("metadata");
+    check_keys(metadata, &METADATA_KEYS, &path, problems);
+    let mut text = |key: &str, rules: Name, default: Option<&str>, help: &str| {
+        match metadata.get(key).map(Value::as_str) {
+            Some(Some(text)) => rules.check(text, &path.to(key), problems),
+            Some(None) => problems.error(&path.to(key), "it must be text", "put it in quotes"),
+            None if default.is_some() => {}
+            None => problems.error(&path, format!("`{key}` is missing"), help),
+        }
+        Text::from(metadata[key].as_str().or(default).unwrap_or_default())
+    };
+    let name = text("name", Name::Object, None, "add it");
+    let namespace = (kind.is_namespaced())
+        .then(|| text("namespace", Name::Namespace, default_namespace, "add it, or pass -n"));
+    if namespace.is_none() && metadata.get("namespace").is_some() {
+        let message =
+            format!("a {} is cluster-wide, so its namespace has no effect", kind.as_str());
+        problems.warn(&path.to("namespace"), message, "use spec.scope.namespaces to confine it");
+    }
+    Identity { kind, namespace, name }
+}
+
+/// Client-side `kubectl apply` drops a key that has no value before the server sees it. Losing
+/// `namespaces:` that way would widen the policy, and only this annotation still shows it.
+fn check_dropped_keys(object: &Value, problems: &mut Problems) {
+    fn walk(applied: &Value, stored: &Value, path: &Path, problems: &mut Problems) {
+        for (key, value) in applied.as_object().into_iter().flatten() {
+            let path = path.to(key.as_str());
+            match stored.get(key) {
+                None if value.is_null() => {
+                    let help = "give it a value or leave the key out, and apply again";
+                    problems.error(&path, "it was applied with no value", help);
+                }
+                Some(stored) => walk(value, stored, &path, problems),
+                None => {}
+            }
+        }
+        let items =
+            applied.as_array().into_iter().flatten().zip(stored.as_array().into_iter().flatten());
+        for (index, (applied, stored)) in items.enumerate() {
+            walk(applied, stored, &path.to(index), problems);
+        }
+    }
+    let applied = object["metadata"]["annotations"][LAST_APPLIED].as_str();
+    if let Some(applied) = applied.and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+        walk(&applied["spec"], &object["spec"], &Path::default().to("spec"), problems);
+    }
+}

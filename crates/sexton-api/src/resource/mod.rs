@@ -1,0 +1,24 @@
+//! Sexton's own resources.
+//!
+//! The types in `spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
+//! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`
+//! turns it into what the planner takes.
+
+mod crd;
+mod document;
+mod files;
+mod names;
+mod pod_policy;
+mod problem;
+mod rule;
+mod schema;
+mod scope;
+mod spec;
+mod status;
+mod structure;
+mod values;
+
+pub(crate) use crd::definition;
+pub use document::{Checked, Identity, Kind, Resource};
+pub use files::{Loaded, load};
+pub use status::{Condition, PodCounts, PolicyStatus, Readiness};

@@ -1,0 +1,103 @@
+//! Kubernetes' rules for names. A name that nothing can have matches nothing, and under an
+//! exclusion that would quietly widen a policy.
+
+use sexton_core::text::shorten;
+
+use super::problem::Problems;
+use crate::input::Path;
+
+#[derive(Clone, Copy)]
+pub(super) enum Name {
+    Object,
+    Namespace,
+    NamespacePattern,
+    LabelKey,
+    LabelValue,
+    Kind,
+    Rule,
+    Word,
+}
+
+fn is_made_of(text: &str, longest: usize, inside: &str, at_ends: impl Fn(char) -> bool) -> bool {
+    text.len() <= longest
+        && text.starts_with(&at_ends)
+        && text.ends_with(&at_ends)
+        && text.chars().all(|c| at_ends(c) || inside.contains(c))
+}
+
+fn is_lower(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit()
+}
+
+fn is_label(text: &str) -> bool {
+    is_made_of(text, 63, "-_.", |c| c.is_ascii_alphanumeric())
+}
+
+impl Name {
+    fn accepts(self, text: &str) -> bool {
+        match self {
+            Self::Object => is_made_of(text, 253, "-.", is_lower),
+            Self::Namespace => is_made_of(text, 63, "-", is_lower),
+            Self::NamespacePattern => {
+                is_made_of(text, 63, "-", |c| is_lower(c) || "*?".contains(c))
+            }
+            Self::LabelKey => match text.split_once('/') {
+                Some((prefix, name)) => Self::Object.accepts(prefix) && is_label(name),
+                None => is_label(text),
+            },
+            Self::LabelValue => text.is_empty() || is_label(text),
+            Self::Kind => is_made_of(text, 63, "-", |c| c.is_ascii_alphanumeric()),
+            Self::Rule => is_label(text),
+            Self::Word => text == text.trim() && !text.contains(','),
+        }
+    }
+
+    pub(super) fn check(self, text: &str, path: &Path, problems: &mut Problems) {
+        let label = "use up to 63 letters, digits, dashes, underscores and dots";
+        let (what, help) = match self {
+            _ if self.accepts(text) => return,
+            Self::Object => ("a name", "use lower-case letters, digits, dashes and dots"),
+            Self::Namespace => ("a namespace", "use lower-case letters, digits and dashes"),
+            Self::NamespacePattern => (
+                "a namespace or a pattern for one",
+                "use lower-case letters, digits, dashes, * and ?, one name to an entry",
+            ),
+            Self::LabelKey => {
+                ("a label or annotation key", "write it like app or example.com/team")
+            }
+            Self::LabelValue => ("a label value", label),
+            Self::Kind => ("a kind", "write one kind to an entry, like StatefulSet"),
+            Self::Rule => ("a rule name", label),
+            Self::Word => ("one word", "write one word to an entry, without spaces around it"),
+        };
+        problems.error(path, format!("{:?} is not {what}", shorten(text)), help);
+    }
+
+    /// Checks each entry of a list that may be left out.
+    pub(super) fn list(
+        self,
+        list: Option<Vec<String>>,
+        path: &Path,
+        problems: &mut Problems,
+    ) -> Vec<String> {
+        let list = list.unwrap_or_default();
+        for (index, text) in list.iter().enumerate() {
+            self.check(text, &path.to(index), problems);
+        }
+        list
+    }
+}
+
+/// Warns about entries that are a slip away from a well-known word. Others may be a cluster's own.
+pub(super) fn warn_of_slips(list: &[String], known: &[&str], path: &Path, problems: &mut Problems) {
+    for (index, word) in list.iter().enumerate() {
+        let distance =
+            |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &word.to_lowercase());
+        let slips = 1..=(if word.len() > 8 { 2 } else { 1 });
+        let nearest = known.iter().copied().min_by_key(distance);
+        if let Some(near) = nearest.filter(|near| slips.contains(&distance(near))) {
+            let message = format!("Kubernetes does not use {:?}", shorten(word));
+            problems.warn(&path.to(index), message, format!("did you mean `{near}`?"));
+        }
+    }
+}

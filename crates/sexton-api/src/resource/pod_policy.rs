@@ -1,0 +1,120 @@
+//! A pod policy, from what users write to what the planner takes.
+
+use std::num::NonZeroU32;
+
+use sexton_core::amount::Amount;
+use sexton_core::policy::{Action, Order, PodPolicy, PolicyId, Protection, Runs};
+use sexton_core::rule::Rule;
+use sexton_core::time::{Schedule, Time};
+
+use super::problem::Problems;
+use super::spec::{self, PodPolicySpec};
+use super::values::{amount, positive_duration, zone};
+use super::{rule, scope};
+use crate::input::Path;
+
+/// The result means nothing if any error was added to `problems`.
+pub(super) fn pod_policy(
+    id: PolicyId,
+    created: Option<Time>,
+    spec: PodPolicySpec,
+    path: &Path,
+    problems: &mut Problems,
+) -> PodPolicy {
+    let runs = runs(&spec, path, problems);
+    let rule_count = spec.rules.len();
+    let rules = rules(spec.rules, &path.to("rules"), problems);
+    let force = spec.force.unwrap_or(false);
+    if force && rules.len() == rule_count && !rules.iter().any(Rule::asks_for_terminating) {
+        let message = "only pods that a terminatingFor rule matches are ever forced";
+        problems.key_error(&path.to("force"), message, "add such a rule, or leave force out");
+    }
+    let max_unavailable =
+        spec.max_unavailable.and_then(|it| amount(&it, &path.to("maxUnavailable"), problems));
+    PodPolicy {
+        id,
+        created,
+        scope: scope::scope(spec.scope, &path.to("scope"), problems),
+        rules,
+        order: spec.order.into_iter().flatten().map(order).collect(),
+        keep_newest: spec.keep_newest.unwrap_or(0),
+        action: match spec.action {
+            None | Some(spec::Action::Evict) => Action::Evict,
+            Some(spec::Action::Delete) => Action::Delete,
+            Some(spec::Action::Restart) => Action::Restart,
+        },
+        max_unavailable: max_unavailable.unwrap_or(Amount::Count(1)),
+        allow: spec.allow.into_iter().flatten().map(protection).collect(),
+        runs,
+        // Zero would be a force delete under another name.
+        grace_period: positive_duration(
+            spec.grace_period.as_ref(),
+            &path.to("gracePeriod"),
+            problems,
+        ),
+        notify_before: positive_duration(
+            spec.notify_before.as_ref(),
+            &path.to("notifyBefore"),
+            problems,
+        ),
+        force,
+        dry_run: spec.dry_run.unwrap_or(false),
+        suspend: spec.suspend.unwrap_or(false),
+        denied: Vec::new(),
+    }
+}
+
+fn rules(specs: Vec<spec::Rule>, path: &Path, problems: &mut Problems) -> Vec<Rule> {
+    let mut rules: Vec<Rule> = Vec::new();
+    for (index, spec) in specs.into_iter().enumerate() {
+        let path = path.to(index);
+        let Some(rule) = rule::rule(spec, index, &path, problems) else { continue };
+        if rules.iter().any(|earlier| earlier.name() == rule.name()) {
+            problems.error(&path.to("name"), "an earlier rule has the same name", "rename one");
+        }
+        rules.push(rule);
+    }
+    rules
+}
+
+fn runs(spec: &PodPolicySpec, path: &Path, problems: &mut Problems) -> Option<Runs> {
+    let zone = zone(spec.time_zone.as_deref(), &path.to("timeZone"), problems);
+    let Some(schedule) = &spec.schedule else {
+        let chances = spec.rules.iter().enumerate().filter(|(_, rule)| rule.chance.is_some());
+        let needy = (chances.map(|(index, _)| path.to("rules").to(index).to("chance")))
+            .chain(spec.max_per_run.map(|_| path.to("maxPerRun")))
+            .chain(spec.time_zone.as_ref().map(|_| path.to("timeZone")));
+        for path in needy {
+            problems.key_error(
+                &path,
+                "it needs a schedule",
+                "add one, such as schedule: \"@hourly\"",
+            );
+        }
+        return None;
+    };
+    let schedule = problems.check(&path.to("schedule"), Schedule::for_policy(schedule, zone))?;
+    Some(Runs { schedule, max_per_run: spec.max_per_run.and_then(NonZeroU32::new) })
+}
+
+fn order(spec: spec::Order) -> Order {
+    match spec {
+        spec::Order::DeletionCost => Order::DeletionCost,
+        spec::Order::OldestFirst => Order::OldestFirst,
+        spec::Order::YoungestFirst => Order::YoungestFirst,
+        spec::Order::MostRestarts => Order::MostRestarts,
+        spec::Order::Random => Order::Random,
+    }
+}
+
+fn protection(spec: spec::Protection) -> Protection {
+    match spec {
+        spec::Protection::SystemCritical => Protection::SystemCritical,
+        spec::Protection::DaemonSet => Protection::DaemonSet,
+        spec::Protection::Ownerless => Protection::Ownerless,
+        spec::Protection::ActiveJob => Protection::ActiveJob,
+        spec::Protection::LastReplica => Protection::LastReplica,
+        spec::Protection::SchedulingGated => Protection::SchedulingGated,
+        spec::Protection::ForceStatefulSet => Protection::ForceStatefulSet,
+    }
+}

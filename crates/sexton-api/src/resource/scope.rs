@@ -1,0 +1,106 @@
+//! Scopes and selectors, from what users write to what the planner takes.
+
+use sexton_core::select::{Glob, Requirement, Scope, Selector};
+use sexton_core::text::Text;
+
+use super::names::{Name, warn_of_slips};
+use super::problem::Problems;
+use super::spec::{self, OneOrMore, Operator};
+use crate::input::Path;
+
+const COMMON_OWNER_KINDS: [&str; 9] = [
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "Node",
+    "None",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+];
+
+pub(super) fn texts(list: Vec<String>) -> Vec<Text> {
+    list.into_iter().map(Text::from).collect()
+}
+
+fn globs(patterns: &[String]) -> Vec<Glob> {
+    patterns.iter().map(|pattern| Glob::new(pattern)).collect()
+}
+
+pub(super) fn scope(spec: Option<spec::Scope>, path: &Path, problems: &mut Problems) -> Scope {
+    let Some(spec) = spec else { return Scope::default() };
+    let mut kinds = |list, key: &str| {
+        let kinds = Name::Kind.list(list, &path.to(key), problems);
+        warn_of_slips(&kinds, &COMMON_OWNER_KINDS, &path.to(key), problems);
+        texts(kinds)
+    };
+    let owner_kinds = kinds(spec.owner_kinds, "ownerKinds");
+    let exclude_owner_kinds = kinds(spec.exclude_owner_kinds, "excludeOwnerKinds");
+    let mut namespaces =
+        |list, key: &str| globs(&Name::NamespacePattern.list(list, &path.to(key), problems));
+    Scope {
+        namespaces: namespaces(spec.namespaces, "namespaces"),
+        exclude_namespaces: namespaces(spec.exclude_namespaces, "excludeNamespaces"),
+        namespace_selector: selector(
+            spec.namespace_selector,
+            &path.to("namespaceSelector"),
+            problems,
+        ),
+        selector: selector(spec.selector, &path.to("selector"), problems),
+        annotations: (spec.annotations.into_iter().flatten())
+            .map(|(key, values)| {
+                let path = path.to("annotations").to(key.as_str());
+                Name::LabelKey.check(&key.to_lowercase(), &path, problems);
+                let values = match values {
+                    OneOrMore::One(value) => vec![value],
+                    OneOrMore::More(values) => values,
+                };
+                if values.iter().any(|value| value.trim().is_empty()) {
+                    problems.error(&path, "a value is empty", "write \"*\" to accept any value");
+                }
+                (key.into(), globs(&values))
+            })
+            .collect(),
+        owner_kinds,
+        exclude_owner_kinds,
+    }
+}
+
+pub(super) fn selector(
+    spec: Option<spec::Selector>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Selector {
+    let Some(spec) = spec else { return Selector::default() };
+    let mut requirements = Vec::new();
+    for (key, value) in spec.match_labels.into_iter().flatten() {
+        let path = path.to("matchLabels").to(key.as_str());
+        Name::LabelKey.check(&key, &path, problems);
+        Name::LabelValue.check(&value, &path, problems);
+        requirements.push((key.into(), Requirement::In(vec![value.into()])));
+    }
+    for (index, spec) in spec.match_expressions.into_iter().flatten().enumerate() {
+        let path = path.to("matchExpressions").to(index);
+        Name::LabelKey.check(&spec.key, &path.to("key"), problems);
+        let values = texts(Name::LabelValue.list(spec.values, &path.to("values"), problems));
+        match (spec.operator, values.is_empty()) {
+            (Operator::In | Operator::NotIn, true) => {
+                problems.error(&path, "In and NotIn need `values`", "add them, or use Exists");
+            }
+            (Operator::Exists | Operator::DoesNotExist, false) => {
+                let message = "Exists and DoesNotExist take no values";
+                problems.key_error(&path.to("values"), message, "remove them, or use In or NotIn");
+            }
+            _ => {}
+        }
+        let requirement = match spec.operator {
+            Operator::In => Requirement::In(values),
+            Operator::NotIn => Requirement::NotIn(values),
+            Operator::Exists => Requirement::Exists,
+            Operator::DoesNotExist => Requirement::DoesNotExist,
+        };
+        requirements.push((spec.key.into(), requirement));
+    }
+    Selector(requirements)
+}

@@ -1,0 +1,116 @@
+//! What the controller reports on a resource.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sexton_core::time::Time;
+
+use super::Checked;
+
+/// What the controller last made of the policy.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PolicyStatus {
+    /// The generation of the spec that this describes.
+    pub observed_generation: i64,
+    /// Ready says whether the policy is in force, and if not, why.
+    pub conditions: Vec<Condition>,
+    /// The pods that the policy matches now, by verdict.
+    pub pods: PodCounts,
+    /// How many pods the policy has removed.
+    pub removed: u64,
+    /// When it last removed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub last_removal_time: Option<Time>,
+}
+
+/// Pods by verdict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PodCounts {
+    /// Being removed, or would be without dryRun.
+    pub due: u64,
+    /// Their time is not up yet.
+    pub waiting: u64,
+    /// Due, and waiting their turn.
+    pub deferred: u64,
+    /// Due, and protected.
+    pub blocked: u64,
+}
+
+/// A standard Kubernetes condition.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Always Ready.
+    pub r#type: String,
+    /// True or False.
+    pub status: String,
+    /// Why, as one word.
+    pub reason: String,
+    /// Why, for people.
+    pub message: String,
+    /// The generation of the spec that this describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// When the status last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Time,
+}
+
+/// Whether a resource is in force.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Readiness {
+    /// It is.
+    Active,
+    /// It is judged, and removes nothing.
+    DryRun,
+    /// It is switched off.
+    Suspended,
+    /// It has this error.
+    Invalid(String),
+    /// It uses what the controller does not lend to a namespace.
+    NotPermitted(String),
+}
+
+impl Readiness {
+    /// The Ready condition, keeping the time of an `earlier` one with the same status.
+    pub fn condition(&self, generation: i64, earlier: &[Condition], now: Time) -> Condition {
+        let (is_ready, reason, message) = match self {
+            Self::Active => (true, "Active", "in force"),
+            Self::DryRun => (true, "DryRun", "reporting what it would remove"),
+            Self::Suspended => (false, "Suspended", "spec.suspend is true"),
+            Self::Invalid(error) => (false, "Invalid", error.as_str()),
+            Self::NotPermitted(what) => (false, "NotPermitted", what.as_str()),
+        };
+        let status = if is_ready { "True" } else { "False" };
+        let same = earlier.iter().find(|it| it.r#type == "Ready" && it.status == status);
+        Condition {
+            r#type: "Ready".into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: generation,
+            last_transition_time: same.map_or(now.whole_seconds(), |it| it.last_transition_time),
+        }
+    }
+}
+
+impl Checked {
+    /// `metadata.generation`.
+    pub fn generation(&self) -> i64 {
+        self.object["metadata"]["generation"].as_i64().unwrap_or(0)
+    }
+
+    /// The status that it carries, as a policy.
+    pub fn policy_status(&self) -> PolicyStatus {
+        PolicyStatus::deserialize(&self.object["status"]).unwrap_or_default()
+    }
+
+    /// Whether a controller has seen this very spec, and lent it all that it asks for.
+    pub fn was_permitted(&self) -> bool {
+        let status = self.policy_status();
+        status.observed_generation == self.generation()
+            && status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True")
+    }
+}

@@ -1,0 +1,51 @@
+//! Single values that several resources share.
+
+use sexton_core::amount::Amount;
+use sexton_core::text::shorten;
+use sexton_core::time::{Duration, Zone};
+
+use super::problem::Problems;
+use super::spec::{self, NumberOrText};
+use crate::input::Path;
+
+pub(super) fn duration(
+    spec: Option<&spec::Duration>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Duration> {
+    problems.check(path, spec?.text().parse())
+}
+
+/// A duration for which zero has no meaning, or a dangerous one.
+pub(super) fn positive_duration(
+    spec: Option<&spec::Duration>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Duration> {
+    let duration = duration(spec, path, problems)?;
+    if duration == Duration::ZERO {
+        problems.error(path, "it must be above zero", "write 1s or more, or leave the key out");
+    }
+    Some(duration)
+}
+
+pub(super) fn amount(spec: &spec::Amount, path: &Path, problems: &mut Problems) -> Option<Amount> {
+    let text = spec.text();
+    let digits = text.strip_suffix('%').unwrap_or(&text);
+    let amount = match spec {
+        _ if !digits.bytes().all(|byte| byte.is_ascii_digit()) => None,
+        NumberOrText::Text(_) if digits != text => {
+            digits.parse().ok().filter(|percent| *percent <= 100).map(Amount::Percent)
+        }
+        _ => digits.parse().ok().map(Amount::Count),
+    };
+    if amount.is_none() {
+        let message = format!("{:?} is not a count or a percentage", shorten(&text));
+        problems.error(path, message, "write a whole number such as 2, or 0% to 100%");
+    }
+    amount
+}
+
+pub(super) fn zone(spec: Option<&str>, path: &Path, problems: &mut Problems) -> Option<Zone> {
+    problems.check(path, spec?.parse())
+}

@@ -1,0 +1,57 @@
+//! A cluster at one moment: from the API server, from `sexton snapshot`, or from whatever
+//! `kubectl get -o json` or `-o yaml` printed.
+
+mod json;
+mod read;
+mod write;
+
+use std::collections::BTreeMap;
+
+use sexton_core::clocks::Clocks;
+use sexton_core::ledger::Ledger;
+use sexton_core::model::Cluster;
+use sexton_core::time::Time;
+
+use crate::resource::{Checked, Identity};
+
+/// The kind of the one item in a snapshot that is not a Kubernetes object.
+const INFO_KIND: &str = "SnapshotInfo";
+
+/// The version of the format that this release writes, and the newest that it reads.
+const FORMAT_VERSION: u32 = 1;
+
+/// The ledger's name in [`Snapshot::unchecked`].
+pub const LEDGER: &str = "ledger";
+
+/// All that the planner needs from a cluster.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// When it was taken, if that is known.
+    pub taken: Option<Time>,
+    /// The one namespace that it covers, if it does not cover all.
+    pub namespace: Option<String>,
+    /// Pods and what bears on them.
+    pub cluster: Cluster,
+    /// Sexton's own resources.
+    pub resources: BTreeMap<Identity, Checked>,
+    /// The ledger, or why it cannot be used.
+    pub ledger: Result<Ledger, String>,
+    /// The controller's record of clocks.
+    pub clocks: Clocks,
+    /// What could not be read, by its name in RBAC rules.
+    pub unchecked: Vec<String>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            taken: None,
+            namespace: None,
+            cluster: Cluster::default(),
+            resources: BTreeMap::new(),
+            ledger: Ok(Ledger::default()),
+            clocks: Clocks::default(),
+            unchecked: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sexton_core::clocks::Clocks;
+use sexton_core::ledger::Ledger;
+use sexton_core::model::{AnnotationFilter, Coverage, Resource};
+use sexton_core::time::Time;
+
+use super::json::{self, Header};
+use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
+use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
+use crate::resource::{Checked, Kind, Resource as Own};
+use crate::state::Stored;
+use crate::{GROUP, wire};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Info {
+    taken_at: Option<Time>,
+    namespace: Option<String>,
+    #[serde(default)]
+    unchecked: Vec<String>,
+    ledger_error: Option<String>,
+}
+
+impl Snapshot {
+    /// Reads dumps into one snapshot. Where an object is in several, the last one counts.
+    pub fn read(sources: &[Source], filter: &AnnotationFilter) -> Result<Self, Box<Diagnostic>> {
+        let mut filter = filter.clone();
+        let snapshot = read_all(sources, &filter)?;
+        // A policy in the dump may read annotations of pods that came before it.
+        let policies = snapshot.resources.values().filter_map(|checked| checked.resource.as_ref());
+        if filter.want(policies.flat_map(Own::annotation_keys)) {
+            drop(snapshot);
+            return read_all(sources, &filter);
+        }
+        Ok(snapshot)
+    }
+}
+
+fn read_all(sources: &[Source], filter: &AnnotationFilter) -> Result<Snapshot, Box<Diagnostic>> {
+    let mut reader = Reader {
+        snapshot: Snapshot::default(),
+        filter,
+        info: None,
+        present: BTreeSet::new(),
+        objects: 0,
+    };
+    for source in sources {
+        reader.objects = 0;
+        if json::is_json(&source.text) {
+            for document in json::documents(source)? {
+                reader.value(document, None).map_err(|(value, message)| {
+                    Diagnostic::error(source, json::position_of(source, value), message)
+                })?;
+            }
+        } else {
+            reader.yaml(source)?;
+        }
+        if reader.objects == 0 {
+            let diagnostic =
+                Diagnostic::new(Severity::Error, &source.name, "it holds no Kubernetes object");
+            return Err(diagnostic
+                .with_help("save the output of kubectl get pods -A -o json".to_owned())
+                .into());
+        }
+    }
+    Ok(reader.finish())
+}
+
+struct Reader<'a> {
+    snapshot: Snapshot,
+    filter: &'a AnnotationFilter,
+    info: Option<Info>,
+    present: BTreeSet<&'static str>,
+    objects: usize,
+}
+
+impl Reader<'_> {
+    fn yaml(&mut self, source: &Source) -> Result<(), Box<Diagnostic>> {
+        // A typed list's items name no kind, and the list's own may come after them.
+        let mut untyped = Vec::new();
+        read_yaml(source, Dialect::Printed, &mut |piece| {
+            let (node, value) = match piece {
+                Piece::Item(node) => match node.to_value() {
+                    value if value.get("kind").is_some() => (node, value),
+                    value => {
+                        untyped.push(value);
+                        return Ok(());
+                    }
+                },
+                Piece::Document(node) => match node.to_value() {
+                    Value::Array(_) if untyped.is_empty() => return Ok(()),
+                    Value::Object(mut list) if !untyped.is_empty() => {
+                        list.insert("items".into(), std::mem::take(&mut untyped).into());
+                        (node, list.into())
+                    }
+                    value => (node, value),
+                },
+            };
+            let at_node = |message| Diagnostic::error(source, node.position, message).into();
+            let raw = serde_json::value::to_raw_value(&value)
+                .map_err(|error| at_node(error.to_string()))?;
+            self.value(&raw, None).map_err(|(_, message)| at_node(message))
+        })
+    }
+
+    /// Reads an object or a list. An error comes with the value that caused it.
+    fn value<'v>(
+        &mut self,
+        value: &'v RawValue,
+        list: Option<&Header<'_>>,
+    ) -> Result<(), (&'v RawValue, String)> {
+        let mut header: Header<'v> = serde_json::from_str(value.get())
+            .map_err(|_| (value, "this is not a Kubernetes object".to_owned()))?;
+        self.objects += 1;
+        if let Some(items) = header.items.take() {
+            return items.into_iter().try_for_each(|item| self.value(item, Some(&header)));
+        }
+        let implied = list.and_then(|list| list.kind.as_deref()?.strip_suffix("List"));
+        let kind = header.kind.as_deref().or(implied).filter(|kind| !kind.is_empty());
+        let kind =
+            kind.ok_or((value, "this is not a Kubernetes object: it has no `kind`".to_owned()))?;
+        let list_version =
+            list.filter(|_| header.kind.is_none()).and_then(|it| it.api_version.as_deref());
+        let group = header.api_version.as_deref().or(list_version).map(wire::group_of);
+        self.object(group, kind, value.get()).map_err(|cause| {
+            (value, format!("this {kind} cannot be read: {}", json::without_position(&cause)))
+        })
+    }
+
+    fn object(
+        &mut self,
+        group: Option<&str>,
+        kind: &str,
+        text: &str,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let is_in = |wanted| group.is_none_or(|group| group == wanted);
+        let resource = Resource::all().find(|resource| {
+            let (version, known) = wire::type_of(*resource);
+            known == kind && is_in(wire::group_of(version))
+        });
+        if let Some(resource) = resource {
+            self.present.insert(resource.plural());
+            self.snapshot.cluster.insert(wire::decode(resource, text, self.filter)?);
+        } else if let Some(kind) = Kind::named(kind).filter(|_| is_in(GROUP)) {
+            let checked = Checked::from_cluster(kind, serde_json::from_str(text)?);
+            self.snapshot.resources.insert(checked.identity.clone(), checked);
+        } else if kind == "ConfigMap" && is_in("") {
+            self.config_map(&serde_json::from_str(text)?);
+        } else if kind == INFO_KIND && is_in(GROUP) {
+            let info: Value = serde_json::from_str(text)?;
+            if info["version"] != FORMAT_VERSION {
+                let version = &info["version"];
+                return Err(format!(
+                    "it has format version {version}, and this release reads {FORMAT_VERSION}"
+                )
+                .into());
+            }
+            self.info = Some(Info::deserialize(info)?);
+        }
+        Ok(())
+    }
+
+    fn config_map(&mut self, config_map: &Value) {
+        match config_map["metadata"]["name"].as_str() {
+            Some(Ledger::NAME) => {
+                self.present.insert(super::LEDGER);
+                self.snapshot.ledger =
+                    Ledger::from_config_map(config_map).map_err(|it| it.to_string());
+            }
+            Some(Clocks::NAME) => {
+                self.snapshot.clocks = Clocks::from_config_map(config_map).unwrap_or_default();
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(self) -> Snapshot {
+        let Self { mut snapshot, info, present, .. } = self;
+        let Some(info) = info else {
+            // kubectl's output does not say what was asked for, so what is absent is unknown.
+            let all = Resource::all().map(Resource::plural).chain([super::LEDGER]);
+            snapshot.unchecked =
+                all.filter(|name| !present.contains(name)).map(Into::into).collect();
+            return snapshot;
+        };
+        for resource in
+            Resource::all().filter(|it| !info.unchecked.iter().any(|name| name == it.plural()))
+        {
+            snapshot.cluster.set_coverage(resource, Coverage::Current);
+        }
+        let ledger = info.ledger_error.map_or(snapshot.ledger, Err);
+        Snapshot {
+            taken: info.taken_at,
+            namespace: info.namespace,
+            unchecked: info.unchecked,
+            ledger,
+            ..snapshot
+        }
+    }
+}

@@ -1,0 +1,28 @@
+use serde_json::{Value, json};
+use sexton_core::model::Resource;
+
+use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
+use crate::API_VERSION;
+use crate::state::Stored;
+use crate::wire;
+
+impl Snapshot {
+    /// The items of a Kubernetes `List` that reads back as this snapshot.
+    pub fn items<'a>(&'a self, state_namespace: &str) -> impl Iterator<Item = Value> + use<'a> {
+        let info = json!({
+            "apiVersion": API_VERSION,
+            "kind": INFO_KIND,
+            "version": FORMAT_VERSION,
+            "takenAt": self.taken,
+            "namespace": self.namespace,
+            "unchecked": self.unchecked,
+            "ledgerError": self.ledger.as_ref().err(),
+        });
+        let ledger = self.ledger.as_ref().ok().map(|ledger| ledger.to_config_map(state_namespace));
+        let clocks = self.clocks.to_config_map(state_namespace);
+        let resources = self.resources.values().map(|checked| checked.object.clone());
+        let objects = Resource::all().flat_map(|resource| self.cluster.objects(resource));
+        let state = ledger.into_iter().chain([clocks]);
+        [info].into_iter().chain(resources).chain(state).chain(objects.map(|it| wire::encode(&it)))
+    }
+}

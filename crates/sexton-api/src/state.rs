@@ -1,0 +1,85 @@
+//! What the controller keeps in the cluster: versioned JSON, in ConfigMaps.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sexton_core::clocks::Clocks;
+use sexton_core::ledger::Ledger;
+
+/// Where the state lives unless `--state-namespace` says otherwise.
+pub const DEFAULT_NAMESPACE: &str = "sexton-system";
+
+/// Something that is kept in a ConfigMap of its own.
+pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
+    /// The ConfigMap's name.
+    const NAME: &'static str;
+    /// The key under `data`.
+    const KEY: &'static str;
+    /// The version that this release writes, and the newest that it reads.
+    const VERSION: u32;
+
+    /// Reads it from its ConfigMap. One with no data yet holds the default.
+    fn from_config_map(config_map: &Value) -> Result<Self, StateError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let damaged = |cause: &dyn ToString| StateError::Damaged {
+            name: Self::NAME,
+            cause: cause.to_string(),
+        };
+        let data = config_map["data"].as_object().filter(|data| !data.is_empty());
+        let Some(data) = data else { return Ok(Self::default()) };
+        let text = data.get(Self::KEY).and_then(Value::as_str);
+        let text = text.ok_or_else(|| damaged(&format_args!("it has no key {}", Self::KEY)))?;
+        match serde_json::from_str::<Header>(text).map_err(|error| damaged(&error))?.version {
+            version if version == Self::VERSION => {
+                serde_json::from_str(text).map_err(|error| damaged(&error))
+            }
+            version => Err(StateError::Version { name: Self::NAME, version, known: Self::VERSION }),
+        }
+    }
+
+    /// Its ConfigMap.
+    fn to_config_map(&self, namespace: &str) -> Value {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            version: u32,
+            #[serde(flatten)]
+            content: &'a T,
+        }
+        let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
+        json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": Self::NAME,
+                "namespace": namespace,
+                "labels": {"app.kubernetes.io/name": "sexton"},
+            },
+            "data": {Self::KEY: text},
+        })
+    }
+}
+
+/// Why stored state cannot be used. It is never overwritten in that case.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum StateError {
+    #[error("the ConfigMap {name} is damaged: {cause}")]
+    Damaged { name: &'static str, cause: String },
+    #[error("the ConfigMap {name} has format version {version}, and this release reads {known}")]
+    Version { name: &'static str, version: u32, known: u32 },
+}
+
+impl Stored for Ledger {
+    const NAME: &'static str = "sexton-ledger";
+    const KEY: &'static str = "ledger.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for Clocks {
+    const NAME: &'static str = "sexton-clocks";
+    const KEY: &'static str = "clocks.json";
+    const VERSION: u32 = 1;
+}

@@ -1,0 +1,107 @@
+//! Kubernetes objects in JSON, to core's records and back.
+//!
+//! The types here name only the fields that decisions need, so the rest is skipped unparsed.
+//! k8s-openapi's types would build every object whole.
+
+mod metadata;
+mod owner;
+mod pdb;
+mod pod;
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sexton_core::model::{AnnotationFilter, Object, OwnerKind, Resource};
+
+/// The pod template annotation that `kubectl rollout restart` sets.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// Why an object cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    /// It is not JSON, or a field has the wrong type.
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    /// It lacks a field that the API server always sets.
+    #[error("it has no {0}, so it did not come from a cluster")]
+    Missing(&'static str),
+}
+
+/// The `apiVersion` and `kind` of a resource's objects.
+pub fn type_of(resource: Resource) -> (&'static str, &'static str) {
+    match resource {
+        Resource::Pods => ("v1", "Pod"),
+        Resource::Namespaces => ("v1", "Namespace"),
+        Resource::Nodes => ("v1", "Node"),
+        Resource::PodDisruptionBudgets => ("policy/v1", "PodDisruptionBudget"),
+        Resource::Owners(kind @ OwnerKind::ReplicationController) => ("v1", kind.as_str()),
+        Resource::Owners(kind @ OwnerKind::Job) => ("batch/v1", kind.as_str()),
+        Resource::Owners(kind) => ("apps/v1", kind.as_str()),
+    }
+}
+
+/// The API group in an `apiVersion`.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Reads one object of a known resource.
+pub fn decode(
+    resource: Resource,
+    json: &str,
+    filter: &AnnotationFilter,
+) -> Result<Object, DecodeError> {
+    #[derive(Deserialize)]
+    struct MetadataOnly<'a> {
+        #[serde(borrow)]
+        metadata: metadata::Metadata<'a>,
+    }
+    let meta = || serde_json::from_str::<MetadataOnly<'_>>(json)?.metadata.into_meta(filter);
+    Ok(match resource {
+        Resource::Pods => Object::Pod(Arc::new(pod::decode(json, filter)?)),
+        Resource::Namespaces => Object::Namespace(meta()?),
+        Resource::Nodes => Object::Node(meta()?),
+        Resource::PodDisruptionBudgets => Object::Pdb(pdb::decode(json)?),
+        Resource::Owners(kind) => Object::Owner(owner::decode(kind, json)?),
+    })
+}
+
+/// Writes a record as the least Kubernetes object that [`decode`] reads back the same.
+pub fn encode(object: &Object) -> Value {
+    let (api_version, kind) = type_of(object.address().0);
+    let mut body = match object {
+        Object::Pod(pod) => pod::encode(pod),
+        Object::Namespace(meta) | Object::Node(meta) => {
+            json!({"metadata": metadata::encode_meta(meta)})
+        }
+        Object::Pdb(pdb) => pdb::encode(pdb),
+        Object::Owner(owner) => owner::encode(owner),
+    };
+    drop_unset(&mut body);
+    let mut whole = serde_json::Map::new();
+    whole.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
+    whole.extend(body.as_object_mut().map(std::mem::take).unwrap_or_default());
+    whole.into()
+}
+
+fn drop_unset(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_unset),
+        Value::Object(fields) => fields.retain(|key, value| {
+            // A null annotation is one whose value was withheld.
+            if key != "annotations" {
+                drop_unset(value);
+            }
+            let is_empty_map = matches!(key.as_str(), "labels" | "annotations")
+                && value.as_object().is_some_and(serde_json::Map::is_empty);
+            !(value.is_null() || is_empty_map || value.as_array().is_some_and(Vec::is_empty))
+        }),
+        _ => {}
+    }
+}
+
+/// The API leaves a text field out or makes it empty, with the same meaning.
+fn set(text: Option<sexton_core::text::Text>) -> Option<sexton_core::text::Text> {
+    text.filter(|text| !text.is_empty())
+}

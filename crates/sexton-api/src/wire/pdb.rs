@@ -1,0 +1,128 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sexton_core::model;
+use sexton_core::select::{self, Requirement};
+use sexton_core::text::Text;
+
+use super::DecodeError;
+use super::metadata::Metadata;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Pdb<'a> {
+    api_version: Option<Text>,
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    selector: Option<Selector>,
+    unhealthy_pod_eviction_policy: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    observed_generation: i64,
+    disruptions_allowed: i32,
+    current_healthy: i32,
+    desired_healthy: i32,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Selector {
+    match_labels: Option<BTreeMap<Text, Text>>,
+    match_expressions: Option<Vec<Expression>>,
+}
+
+#[derive(Deserialize)]
+struct Expression {
+    key: Text,
+    operator: Operator,
+    values: Option<Vec<Text>>,
+}
+
+#[derive(Deserialize)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl From<Selector> for select::Selector {
+    fn from(selector: Selector) -> Self {
+        let labels = selector.match_labels.into_iter().flatten();
+        let expressions = selector.match_expressions.into_iter().flatten().map(|it| {
+            let requirement = match it.operator {
+                Operator::In => Requirement::In(it.values.unwrap_or_default()),
+                Operator::NotIn => Requirement::NotIn(it.values.unwrap_or_default()),
+                Operator::Exists => Requirement::Exists,
+                Operator::DoesNotExist => Requirement::DoesNotExist,
+            };
+            (it.key, requirement)
+        });
+        Self(
+            labels
+                .map(|(key, value)| (key, Requirement::In(vec![value])))
+                .chain(expressions)
+                .collect(),
+        )
+    }
+}
+
+pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
+    let Pdb { api_version, metadata, spec, status } = serde_json::from_str(json)?;
+    let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+    let count = |count: i32| count.try_into().unwrap_or(0);
+    // Before policy/v1, an empty selector selected nothing.
+    let is_old = api_version.is_some_and(|version| version == "policy/v1beta1");
+    Ok(model::Pdb {
+        namespace: metadata.namespace()?,
+        name: metadata.name()?,
+        selector: spec
+            .selector
+            .map(select::Selector::from)
+            .filter(|it| !(is_old && it.0.is_empty())),
+        disruptions_allowed: count(status.disruptions_allowed),
+        current_healthy: count(status.current_healthy),
+        desired_healthy: count(status.desired_healthy),
+        outdated: status.observed_generation < metadata.generation,
+        always_evicts_unhealthy: spec
+            .unhealthy_pod_eviction_policy
+            .is_some_and(|it| it == "AlwaysAllow"),
+    })
+}
+
+pub(super) fn encode(pdb: &model::Pdb) -> Value {
+    let selector = pdb.selector.as_ref().map(|selector| {
+        let expressions = selector.0.iter().map(|(key, requirement)| match requirement {
+            Requirement::In(values) => json!({"key": key, "operator": "In", "values": values}),
+            Requirement::NotIn(values) => {
+                json!({"key": key, "operator": "NotIn", "values": values})
+            }
+            Requirement::Exists => json!({"key": key, "operator": "Exists"}),
+            Requirement::DoesNotExist => json!({"key": key, "operator": "DoesNotExist"}),
+        });
+        json!({"matchExpressions": expressions.collect::<Value>()})
+    });
+    json!({
+        "metadata": {"name": pdb.name, "namespace": pdb.namespace, "generation": pdb.outdated.then_some(1)},
+        "spec": {
+            "selector": selector,
+            "unhealthyPodEvictionPolicy": pdb.always_evicts_unhealthy.then_some("AlwaysAllow"),
+        },
+        "status": {
+            "disruptionsAllowed": pdb.disruptions_allowed,
+            "currentHealthy": pdb.current_healthy,
+            "desiredHealthy": pdb.desired_healthy,
+        },
+    })
+}

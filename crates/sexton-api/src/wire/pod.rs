@@ -1,0 +1,268 @@
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use sexton_core::model::{
+    self, AnnotationFilter, ConditionStatus, ContainerRole, ContainerState, Phase, Termination,
+};
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+
+use super::metadata::{Borrowed, Metadata, encode_annotations, encode_controller, encode_labels};
+use super::{DecodeError, set};
+
+#[derive(Deserialize)]
+struct Pod<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    #[serde(borrow)]
+    spec: Option<Spec<'a>>,
+    status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec<'a> {
+    node_name: Option<Text>,
+    priority: Option<i32>,
+    priority_class_name: Option<Text>,
+    scheduling_gates: Option<Vec<IgnoredAny>>,
+    #[serde(borrow)]
+    init_containers: Option<Vec<Container<'a>>>,
+    #[serde(borrow)]
+    containers: Option<Vec<Container<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Container<'a> {
+    name: Text,
+    image: Text,
+    #[serde(borrow)]
+    restart_policy: Option<Borrowed<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    phase: Option<Phase>,
+    reason: Option<Text>,
+    start_time: Option<Time>,
+    conditions: Option<Vec<Condition>>,
+    init_container_statuses: Option<Vec<ContainerStatus>>,
+    container_statuses: Option<Vec<ContainerStatus>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Condition {
+    r#type: Text,
+    status: Option<ConditionStatus>,
+    reason: Option<Text>,
+    last_transition_time: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ContainerStatus {
+    name: Text,
+    ready: bool,
+    started: Option<bool>,
+    restart_count: i32,
+    state: Option<State>,
+    last_state: Option<State>,
+}
+
+#[derive(Deserialize)]
+struct State {
+    waiting: Option<Run>,
+    running: Option<Run>,
+    terminated: Option<Run>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Run {
+    reason: Option<Text>,
+    exit_code: i32,
+    signal: i32,
+    started_at: Option<Time>,
+    finished_at: Option<Time>,
+}
+
+pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod, DecodeError> {
+    let Pod { mut metadata, spec, status } = serde_json::from_str(json)?;
+    let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+    let mut containers = Vec::new();
+    join(
+        spec.init_containers,
+        status.init_container_statuses,
+        ContainerRole::Init,
+        &mut containers,
+    );
+    join(spec.containers, status.container_statuses, ContainerRole::App, &mut containers);
+    let conditions = status.conditions.into_iter().flatten().map(|it| model::Condition {
+        kind: it.r#type,
+        status: it.status.unwrap_or(ConditionStatus::Unknown),
+        reason: set(it.reason),
+        since: real(it.last_transition_time),
+    });
+    Ok(model::Pod {
+        namespace: metadata.namespace()?,
+        name: metadata.name()?,
+        uid: metadata.uid()?,
+        created: metadata
+            .creation_timestamp
+            .ok_or(DecodeError::Missing("metadata.creationTimestamp"))?,
+        labels: metadata.take_labels(),
+        annotations: metadata.annotations(filter),
+        owner: metadata.take_controller().map(Arc::new),
+        deletion_deadline: metadata.deletion_timestamp,
+        has_finalizers: metadata.finalizers.is_some_and(|it| !it.is_empty()),
+        resource_version: metadata.resource_version.unwrap_or_default(),
+        node: set(spec.node_name),
+        priority: spec.priority.unwrap_or(0),
+        priority_class: set(spec.priority_class_name),
+        gated: spec.scheduling_gates.is_some_and(|it| !it.is_empty()),
+        phase: status.phase.unwrap_or(Phase::Pending),
+        reason: set(status.reason),
+        started: real(status.start_time),
+        conditions: conditions.collect(),
+        containers: containers.into(),
+    })
+}
+
+/// Runtimes report "never" as the Unix epoch, which must not make anything decades overdue.
+fn real(time: Option<Time>) -> Option<Time> {
+    time.filter(|time| time.unix_seconds() > 0)
+}
+
+/// Pairs statuses with specs, in the order of the statuses, which kubectl's word depends on.
+fn join(
+    specs: Option<Vec<Container<'_>>>,
+    statuses: Option<Vec<ContainerStatus>>,
+    role: ContainerRole,
+    joined: &mut Vec<model::Container>,
+) {
+    let mut specs = specs.unwrap_or_default();
+    let mut add = |spec: Container<'_>, status: ContainerStatus| {
+        let stays = spec.restart_policy.is_some_and(|Borrowed(policy)| policy == "Always");
+        joined.push(model::Container {
+            name: spec.name,
+            image: spec.image,
+            role: if role == ContainerRole::Init && stays { ContainerRole::Sidecar } else { role },
+            ready: status.ready,
+            started: status.started.unwrap_or(false),
+            restarts: status.restart_count.try_into().unwrap_or(0),
+            state: match status.state {
+                Some(State { waiting: Some(it), .. }) => {
+                    ContainerState::Waiting { reason: set(it.reason) }
+                }
+                Some(State { terminated: Some(it), .. }) => {
+                    ContainerState::Terminated(termination(it))
+                }
+                Some(State { running: Some(it), .. }) => {
+                    ContainerState::Running { since: real(it.started_at) }
+                }
+                _ if status.restart_count > 0 => ContainerState::Waiting { reason: None },
+                _ => ContainerState::Unreported,
+            },
+            previous: status.last_state.and_then(|it| it.terminated).map(termination).map(Box::new),
+        });
+    };
+    for status in statuses.into_iter().flatten() {
+        let spec =
+            specs.iter().position(|spec| spec.name == status.name).map(|at| specs.remove(at));
+        add(
+            spec.unwrap_or_else(|| Container { name: status.name.clone(), ..Container::default() }),
+            status,
+        );
+    }
+    for spec in specs {
+        add(spec, ContainerStatus::default());
+    }
+}
+
+fn termination(run: Run) -> Termination {
+    let Run { reason, exit_code, signal, started_at, finished_at } = run;
+    Termination {
+        reason: set(reason),
+        exit_code,
+        signal,
+        started: real(started_at),
+        finished: real(finished_at),
+    }
+}
+
+pub(super) fn encode(pod: &model::Pod) -> Value {
+    let containers =
+        |app| pod.containers.iter().filter(move |it| (it.role == ContainerRole::App) == app);
+    let specs = |app| -> Value {
+        let spec = |it: &model::Container| {
+            let policy = (it.role == ContainerRole::Sidecar).then_some("Always");
+            json!({"name": it.name, "image": it.image, "restartPolicy": policy})
+        };
+        containers(app).map(spec).collect()
+    };
+    let statuses = |app| containers(app).filter_map(encode_status).collect::<Value>();
+    let conditions = pod.conditions.iter().map(|it| {
+        json!({"type": it.kind, "status": it.status, "reason": it.reason, "lastTransitionTime": it.since})
+    });
+    json!({
+        "metadata": {
+            "name": pod.name,
+            "namespace": pod.namespace,
+            "uid": pod.uid,
+            "resourceVersion": pod.resource_version,
+            "creationTimestamp": pod.created,
+            "deletionTimestamp": pod.deletion_deadline,
+            "labels": encode_labels(&pod.labels),
+            "annotations": encode_annotations(&pod.annotations),
+            "ownerReferences": encode_controller(pod.owner.as_deref()),
+            "finalizers": pod.has_finalizers.then_some(["sexton.dev/withheld"]),
+        },
+        "spec": {
+            "nodeName": pod.node,
+            "priority": pod.priority,
+            "priorityClassName": pod.priority_class,
+            "schedulingGates": pod.gated.then(|| json!([{"name": "sexton.dev/withheld"}])),
+            "initContainers": specs(false),
+            "containers": specs(true),
+        },
+        "status": {
+            "phase": pod.phase,
+            "reason": pod.reason,
+            "startTime": pod.started,
+            "conditions": conditions.collect::<Value>(),
+            "initContainerStatuses": statuses(false),
+            "containerStatuses": statuses(true),
+        },
+    })
+}
+
+fn encode_status(container: &model::Container) -> Option<Value> {
+    let terminated = |end: &Termination| {
+        json!({"terminated": {
+            "reason": end.reason,
+            "exitCode": end.exit_code,
+            "signal": Some(end.signal).filter(|signal| *signal != 0),
+            "startedAt": end.started,
+            "finishedAt": end.finished,
+        }})
+    };
+    let state = match &container.state {
+        ContainerState::Unreported => return None,
+        ContainerState::Waiting { reason } => json!({"waiting": {"reason": reason}}),
+        ContainerState::Running { since } => json!({"running": {"startedAt": since}}),
+        ContainerState::Terminated(end) => terminated(end),
+    };
+    Some(json!({
+        "name": container.name,
+        "ready": container.ready,
+        "started": container.started,
+        "restartCount": container.restarts,
+        "state": state,
+        "lastState": container.previous.as_deref().map(terminated),
+    }))
+}
