@@ -1,1 +1,28 @@
-//! x
+//! Sexton against a real API server.
+//!
+//! [`survey`] reads a cluster once, for previews. [`run`] is the controller: `feed`s list and
+//! watch into one lean cache, the planner decides, and every removal goes through the one `gate`,
+//! which reserves it in the ledger, sends it and has it put on `record`.
+
+mod api;
+mod connect;
+mod controller;
+mod feed;
+mod gate;
+mod record;
+mod store;
+mod survey;
+mod view;
+
+pub use api::{Api, ApiError};
+pub use connect::{ConnectError, Connection};
+pub use controller::{Options, Policies, Report, RunError, run};
+pub use gate::Outcome;
+pub use record::Metrics;
+pub use survey::{SurveyError, survey};
+pub use view::View;
+
+/// The wall clock. Only this crate reads it: the planner is told the time.
+pub fn now() -> sexton_core::time::Time {
+    std::time::SystemTime::now().into()
+}

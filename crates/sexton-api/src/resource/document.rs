@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
-use sexton_core::policy::{PodPolicy, PolicyId};
+use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::text::{Text, shorten};
 
 use super::names::Name;
@@ -139,6 +139,14 @@ impl Checked {
         let origin = checked.identity.to_string();
         checked.diagnostics = problems.0.iter().map(|problem| describe(problem, &origin)).collect();
         checked
+    }
+
+    /// The pod policy, if this is a valid one, confined to the privileges in `lent`.
+    pub fn pod_policy(&self, lent: &[Privilege]) -> Option<PodPolicy> {
+        let Resource::PodPolicy(policy) = self.resource.as_ref()?;
+        let mut policy = PodPolicy::clone(policy);
+        policy.confine(lent);
+        Some(policy)
     }
 
     /// The first error, on one line.

@@ -21,4 +21,5 @@ mod values;
 pub(crate) use crd::definition;
 pub use document::{Checked, Identity, Kind, Resource};
 pub use files::{Loaded, load};
+pub use names::is_namespace;
 pub use status::{Condition, PodCounts, PolicyStatus, Readiness};

@@ -88,6 +88,11 @@ impl Name {
     }
 }
 
+/// Whether a namespace can have this name.
+pub fn is_namespace(name: &str) -> bool {
+    Name::Namespace.accepts(name)
+}
+
 /// Warns about entries that are a slip away from a well-known word. Others may be a cluster's own.
 pub(super) fn warn_of_slips(list: &[String], known: &[&str], path: &Path, problems: &mut Problems) {
     for (index, word) in list.iter().enumerate() {

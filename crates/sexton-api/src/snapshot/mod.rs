@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::Cluster;
+use sexton_core::model::{Cluster, Resource};
 use sexton_core::time::Time;
 
 use crate::resource::{Checked, Identity};
@@ -40,6 +40,27 @@ pub struct Snapshot {
     pub clocks: Clocks,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
+}
+
+impl Snapshot {
+    /// Drops the pods and policies of every other namespace, as a read with `-n` never has them.
+    pub fn confine(&mut self, namespace: &str) {
+        let others = self.cluster.pods().filter(|pod| pod.namespace != namespace);
+        for key in others.map(|pod| pod.key()).collect::<Vec<_>>() {
+            self.cluster.remove(Resource::Pods, &key.namespace, &key.name);
+        }
+        self.resources.retain(|it, _| it.namespace.as_ref().is_none_or(|own| own == namespace));
+        self.namespace.get_or_insert_with(|| namespace.into());
+    }
+
+    /// Frees the slots that are over at `now`, as the controller would before it plans.
+    pub fn settle(&mut self, now: Time) {
+        let is_seen =
+            |namespace: &str| self.namespace.as_ref().is_none_or(|only| only == namespace);
+        if let Ok(ledger) = &mut self.ledger {
+            ledger.settle(&self.cluster, now, |slot, _| is_seen(&slot.workload.namespace));
+        }
+    }
 }
 
 impl Default for Snapshot {

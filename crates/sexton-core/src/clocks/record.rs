@@ -102,19 +102,13 @@ impl Clocks {
 
     /// The UID and key of each pod on record.
     pub fn pods(&self) -> impl Iterator<Item = (&Text, PodKey)> {
-        self.pods.iter().map(|(uid, record)| {
-            (uid, PodKey { namespace: record.namespace.clone(), name: record.name.clone() })
-        })
+        self.pods.iter().map(|(uid, record)| (uid, record.key()))
     }
 
-    /// Takes over the records in `other` that this lacks and that `wanted` accepts.
-    pub fn adopt(&mut self, other: Self, wanted: impl Fn(&Text, &PodKey) -> bool) {
-        for (uid, record) in other.pods {
-            let key = PodKey { namespace: record.namespace.clone(), name: record.name.clone() };
-            if wanted(&uid, &key) {
-                self.pods.entry(uid).or_insert(record);
-            }
-        }
+    /// Replaces the records of the pods that `is_theirs` accepts with those in `other`.
+    pub fn adopt(&mut self, other: Self, is_theirs: impl Fn(&PodKey) -> bool) {
+        self.pods.retain(|_, record| !is_theirs(&record.key()));
+        self.pods.extend(other.pods.into_iter().filter(|(_, record)| is_theirs(&record.key())));
     }
 
     /// A copy with at most `most` pods. Records that hold a removal back are the last to go.
@@ -123,6 +117,12 @@ impl Clocks {
         records.sort_by_key(|(_, record)| record.died.is_none() && record.ungated.is_none());
         let kept = records.into_iter().take(most);
         Self { pods: kept.map(|(uid, record)| (uid.clone(), record.clone())).collect() }
+    }
+}
+
+impl PodClocks {
+    fn key(&self) -> PodKey {
+        PodKey { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 }
 

@@ -67,10 +67,10 @@ impl Slot {
         PodKey { namespace: self.workload.namespace.clone(), name: self.name.clone() }
     }
 
-    /// When time alone next changes its state.
-    pub fn next_change(&self, now: Time) -> Time {
-        let unsent = self.reserved + UNSENT_AFTER;
-        if now < unsent { unsent } else { self.reserved + SLOT_TIMEOUT }
+    /// When to look at it again, since time alone can change its state.
+    pub fn next_look(&self, now: Time) -> Time {
+        let changes = [self.reserved + UNSENT_AFTER, self.reserved + SLOT_TIMEOUT];
+        changes.into_iter().filter(|at| *at > now).fold(now + UNSENT_AFTER, Time::min)
     }
 
     /// Where the removal stands, going by `cluster`.

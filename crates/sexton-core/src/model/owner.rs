@@ -93,6 +93,11 @@ impl Owner {
         let kind = self.kind.as_str().into();
         Workload { namespace: self.namespace.clone(), kind, name: self.name.clone() }
     }
+
+    /// What owns it, or else itself.
+    pub fn workload_above(&self) -> Workload {
+        self.owner.as_ref().map_or_else(|| self.identity(), |it| Workload::of(&self.namespace, it))
+    }
 }
 
 /// The top controlling owner of some pods. An ownerless pod is its own, of kind `Pod`.

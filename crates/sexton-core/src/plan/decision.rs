@@ -60,7 +60,7 @@ pub struct Judgement {
     /// The run that it belongs to, under a schedule.
     pub tick: Option<Tick>,
     /// When to tell the pod's owner, and the time to tell them. `None` if the pod is protected.
-    pub notice: Option<(Time, Time)>,
+    pub(super) notice: Option<(Time, Time)>,
     /// Its place in the order of sending.
     pub(super) place: usize,
 }
@@ -145,6 +145,11 @@ impl Judgement {
             (_, Some(timer)) => describe(timer, now),
             (_, None) => format!("matches the rule {}", self.rule().name()),
         }
+    }
+
+    /// The removal time to announce, if the time for notice has come.
+    pub fn notice_due(&self, now: Time) -> Option<Time> {
+        self.notice.filter(|(at, _)| *at <= now).map(|(_, goes_at)| goes_at)
     }
 
     /// The tick whose `maxPerRun` this removal counts against.

@@ -1,0 +1,165 @@
+//! Requests, each with a deadline and sent exactly once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request};
+use kube::client::Body;
+use serde_json::Value;
+use sexton_core::text::shorten;
+use tokio::time::timeout;
+
+pub(crate) const JSON: &str = "application/json";
+
+/// The deadline for a request about one object.
+pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+
+/// A client for one API server.
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    server: Arc<str>,
+}
+
+/// Why a request did not succeed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    /// The server answered with a failure.
+    #[error("{message} ({code})")]
+    Status {
+        /// The HTTP status.
+        code: u16,
+        /// What the server said.
+        message: String,
+    },
+    /// There was no answer, so the request may or may not have taken effect.
+    #[error("no answer from {server}: {cause}")]
+    NoAnswer {
+        /// The server's address.
+        server: Arc<str>,
+        /// What happened instead.
+        cause: String,
+    },
+    /// The answer made no sense.
+    #[error("the API server's answer cannot be read: {0}")]
+    Unreadable(String),
+}
+
+impl ApiError {
+    pub(crate) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            Self::NoAnswer { .. } | Self::Unreadable(_) => None,
+        }
+    }
+
+    /// Whether there is no right to it, or no such thing. Asking again at once will not help.
+    pub(crate) fn is_denied_or_absent(&self) -> bool {
+        matches!(self.code(), Some(403 | 404))
+    }
+
+    pub(crate) fn from_status(code: u16, body: &[u8]) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let mut message = match status["message"].as_str() {
+            Some(message) => message.to_owned(),
+            None => shorten(String::from_utf8_lossy(body).trim()),
+        };
+        let cause = status["details"]["causes"][0]["message"].as_str();
+        if let Some(cause) = cause.filter(|cause| !message.contains(cause)) {
+            message = format!("{message} {cause}");
+        }
+        Self::Status { code, message }
+    }
+
+    pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Self {
+        Self::Unreadable(cause.to_string())
+    }
+}
+
+impl Api {
+    pub(crate) fn new(client: kube::Client, server: String) -> Self {
+        Self { client, server: server.into() }
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
+        self.exchange(Method::GET, path, Vec::new()).await
+    }
+
+    /// Sends one object. A PATCH is a merge patch.
+    pub(crate) async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        // The server gives up first, so that nothing takes effect long after the client has.
+        let path = format!("{path}?timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
+        self.exchange(method, &path, body.to_string().into_bytes()).await
+    }
+
+    async fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Value, ApiError> {
+        let reply = self.within(REQUEST_DEADLINE, async {
+            self.collect(self.open(method, path, JSON, body).await?).await
+        });
+        serde_json::from_slice(&reply.await?).map_err(ApiError::unreadable)
+    }
+
+    /// Sends a request, and gives the body of a successful answer as it arrives.
+    pub(crate) async fn open(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Vec<u8>,
+    ) -> Result<Body, ApiError> {
+        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        let request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
+        let request = request.map_err(|error| self.no_answer(&error))?;
+        let response = self.client.send(request).await.map_err(|error| self.no_answer(&error))?;
+        if response.status().is_success() {
+            return Ok(response.into_body());
+        }
+        let code = response.status().as_u16();
+        Err(ApiError::from_status(code, &self.collect(response.into_body()).await?))
+    }
+
+    pub(crate) async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {
+        body.collect_bytes().await.map_err(|error| self.no_answer(&error))
+    }
+
+    pub(crate) async fn within<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        timeout(deadline, work).await.unwrap_or_else(|_| {
+            let cause = format!("nothing came in {}s", deadline.as_secs());
+            Err(ApiError::NoAnswer { server: Arc::clone(&self.server), cause })
+        })
+    }
+
+    pub(crate) fn no_answer(&self, error: &dyn std::error::Error) -> ApiError {
+        let root = std::iter::successors(Some(error), |error| error.source()).last();
+        ApiError::NoAnswer {
+            server: Arc::clone(&self.server),
+            cause: root.unwrap_or(error).to_string(),
+        }
+    }
+}
+
+/// The path of a collection: `/api/v1/namespaces/shop/pods`.
+pub(crate) fn collection_path(api_version: &str, namespace: Option<&str>, plural: &str) -> String {
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    match namespace {
+        Some(namespace) => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),
+        None => format!("/{root}/{api_version}/{plural}"),
+    }
+}
+
+/// Whether one `resourceVersion` is known to be before another of the same resource.
+pub(crate) fn is_older(version: &str, other: &str) -> bool {
+    matches!((version.parse::<u64>(), other.parse::<u64>()), (Ok(a), Ok(b)) if a < b)
+}

@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+use crate::Api;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Which cluster to talk to, chosen as kubectl chooses.
+#[derive(Debug, Clone, Default)]
+pub struct Connection {
+    /// A file that takes the place of `KUBECONFIG`.
+    pub kubeconfig: Option<PathBuf>,
+    /// A context other than the current one.
+    pub context: Option<String>,
+}
+
+/// Why there is no client.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum ConnectError {
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(Box<KubeconfigError>),
+    #[error("cannot use the pod's service account: {0}")]
+    InCluster(InClusterError),
+    #[error("cannot set up a client: {0}")]
+    Client(Box<kube::Error>),
+}
+
+impl Connection {
+    /// Makes a client. It does not contact the server yet.
+    pub async fn open(&self) -> Result<Api, ConnectError> {
+        let mut config = if self.means_this_pods_cluster() {
+            Config::incluster().map_err(ConnectError::InCluster)?
+        } else {
+            self.read_kubeconfig().await.map_err(|error| ConnectError::Kubeconfig(error.into()))?
+        };
+        // A retry inside the client could evict a pod minutes after it was judged.
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.headers.push((
+            http::header::USER_AGENT,
+            http::HeaderValue::from_static(concat!("sexton/", env!("CARGO_PKG_VERSION"))),
+        ));
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client =
+            Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
+        Ok(Api::new(client, server))
+    }
+
+    /// kube's own inference also falls back when a kubeconfig is broken, to the wrong cluster.
+    fn means_this_pods_cluster(&self) -> bool {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let has_default =
+            std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists());
+        let is_chosen = self.kubeconfig.is_some() || self.context.is_some() || is_set("KUBECONFIG");
+        is_set("KUBERNETES_SERVICE_HOST") && !is_chosen && !has_default
+    }
+
+    async fn read_kubeconfig(&self) -> Result<Config, KubeconfigError> {
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        Config::from_custom_kubeconfig(file, &options).await
+    }
+}

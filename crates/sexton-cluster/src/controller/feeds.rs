@@ -1,0 +1,105 @@
+//! The running feeds, and whether each is up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sexton_core::model::{AnnotationFilter, Resource};
+use sexton_core::policy::PodPolicy;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::{AbortHandle, JoinSet};
+
+use crate::feed::{Feed, Topic, Update};
+use crate::{Api, ApiError, View};
+
+/// Few, because one update can be a page of 500 pods.
+const MOST_QUEUED_UPDATES: usize = 64;
+
+enum Health {
+    Starting,
+    Up,
+    Down(ApiError),
+}
+
+pub(super) struct Feeds {
+    api: Api,
+    view: View,
+    filter: Arc<AnnotationFilter>,
+    sender: Sender<(Topic, Update)>,
+    pub(super) updates: Receiver<(Topic, Update)>,
+    tasks: JoinSet<()>,
+    running: BTreeMap<Topic, (AbortHandle, Health)>,
+}
+
+impl Feeds {
+    pub(super) fn new(api: &Api, view: &View) -> Self {
+        let (sender, updates) = mpsc::channel(MOST_QUEUED_UPDATES);
+        let (api, view) = (api.clone(), view.clone());
+        Self {
+            api,
+            view,
+            filter: Arc::default(),
+            sender,
+            updates,
+            tasks: JoinSet::new(),
+            running: BTreeMap::new(),
+        }
+    }
+
+    /// Starts a feed, in the place of any that is running.
+    pub(super) fn start(&mut self, topic: Topic) {
+        let feed = Feed::new(&self.api, &self.view, topic, &self.filter);
+        let task = self.tasks.spawn(feed.follow(self.sender.clone()));
+        if let Some((replaced, _)) = self.running.insert(topic, (task, Health::Starting)) {
+            replaced.abort();
+        }
+        while self.tasks.try_join_next().is_some() {}
+    }
+
+    /// Reads the pods again if these policies need an annotation whose value was not kept.
+    pub(super) fn serve(&mut self, policies: &[Arc<PodPolicy>]) {
+        let pods = Topic::Objects(Resource::Pods);
+        let keys = policies.iter().flat_map(|policy| policy.annotation_keys());
+        if Arc::make_mut(&mut self.filter).want(keys) && self.running.contains_key(&pods) {
+            self.start(pods);
+        }
+    }
+
+    /// Follows each feed's health, and logs when it changes.
+    pub(super) fn note(&mut self, topic: Topic, update: &Update) {
+        let Some((_, health)) = self.running.get_mut(&topic) else { return };
+        match (update, &*health) {
+            (Update::Listed { .. }, Health::Down(_)) => tracing::info!(%topic, "watching again"),
+            (Update::Listed { .. }, _) | (Update::Lost(_), Health::Down(_)) => {}
+            // An expired watch is routine, and one namespace's rights do not reach further.
+            (Update::Lost(error), _)
+                if error.code() == Some(410)
+                    || self.view.namespace_only && error.is_denied_or_absent() =>
+            {
+                tracing::info!(%topic, %error, "not watching");
+            }
+            (Update::Lost(error), _) => {
+                tracing::warn!(%topic, %error, "not watching; what depends on it is held back")
+            }
+            _ => return,
+        }
+        *health =
+            if let Update::Lost(error) = update { Health::Down(error.clone()) } else { Health::Up };
+    }
+
+    /// Whether every feed has had an answer that asking again would not change.
+    pub(super) fn have_settled(&self) -> bool {
+        self.running.values().all(|(_, health)| match health {
+            Health::Starting => false,
+            Health::Up => true,
+            Health::Down(error) => error.is_denied_or_absent(),
+        })
+    }
+
+    /// The feeds that are down, and why.
+    pub(super) fn failures(&self) -> impl Iterator<Item = (Topic, &ApiError)> {
+        self.running.iter().filter_map(|(topic, (_, health))| match health {
+            Health::Down(error) => Some((*topic, error)),
+            Health::Starting | Health::Up => None,
+        })
+    }
+}

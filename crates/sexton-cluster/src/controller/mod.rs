@@ -1,0 +1,342 @@
+//! The controller: one loop that owns all state, woken by watches, timers and finished requests.
+//!
+//! Each turn takes in what has happened, frees the ledger's finished slots, plans again for what
+//! that touches, and sends the next few removals. A pod is always judged again just before it goes.
+
+mod agenda;
+mod cache;
+mod feeds;
+mod once;
+mod planning;
+mod policies;
+mod start;
+mod timekeeper;
+
+use std::future::pending;
+use std::pin::pin;
+use std::time::Duration;
+
+use sexton_api::resource::Checked;
+use sexton_core::ledger::{Ledger, SlotState};
+use sexton_core::model::{Coverage, Pod, Resource};
+use sexton_core::plan::{Decision, Group};
+use sexton_core::policy::Privilege;
+use sexton_core::time::Time;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use self::agenda::{Agenda, Dirty};
+use self::cache::Cache;
+use self::feeds::Feeds;
+use self::once::Once;
+pub use self::once::Report;
+use self::policies::PolicySet;
+use self::timekeeper::Timekeeper;
+use crate::feed::{Topic, Update};
+use crate::gate::Gate;
+use crate::record::{Recorder, StatusWriter};
+use crate::{Api, ApiError, Metrics, Outcome, View};
+
+/// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// Inside the 30 seconds that Kubernetes gives a pod to stop.
+const STOP_DEADLINE: Duration = Duration::from_secs(15);
+
+/// How to run the controller.
+pub struct Options {
+    /// What it looks at.
+    pub view: View,
+    /// Where its policies come from.
+    pub policies: Policies,
+    /// Do what is due now, and return.
+    pub once: bool,
+    /// Remove nothing, and write nothing.
+    pub dry_run: bool,
+    /// Removals a second; 0 lifts the limit.
+    pub qps: f64,
+    /// What namespaced policies may use.
+    pub lent: Vec<Privilege>,
+    /// Where it counts.
+    pub metrics: Metrics,
+}
+
+/// Where policies come from.
+pub enum Policies {
+    /// Sexton's CRDs.
+    Cluster,
+    /// Files, whose reader sends them again when they change.
+    Files(watch::Receiver<Vec<Checked>>),
+}
+
+/// Why the controller could not start.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum RunError {
+    #[error("cannot read {what}: {cause}")]
+    Unreadable { what: String, cause: ApiError },
+    #[error("Sexton's CRDs are not installed: apply `sexton manifests`, or pass policies with -f")]
+    NoCrds,
+}
+
+struct Controller {
+    feeds: Feeds,
+    cache: Cache,
+    policies: PolicySet,
+    files: Option<watch::Receiver<Vec<Checked>>>,
+    timekeeper: Timekeeper,
+    agenda: Agenda,
+    dirty: Dirty,
+    gate: Gate,
+    recorder: Recorder,
+    statuses: StatusWriter,
+    dry_run: bool,
+    began_once: Option<Time>,
+    once: Option<Once>,
+    next_run_boundary: Option<Time>,
+    /// When to look for slots that are over.
+    settle_at: Option<Time>,
+    /// The ledger that the agenda reflects. `None` if it could not be used.
+    planned_with: Option<Ledger>,
+}
+
+/// Runs the controller until `stop` completes or, with `once`, until what was due is done.
+pub async fn run(
+    api: &Api,
+    options: Options,
+    stop: impl Future<Output = ()>,
+) -> Result<Option<Report>, RunError> {
+    let mut stop = pin!(stop);
+    let once = options.once;
+    let mut controller = tokio::select! {
+        started = Controller::start(api, options) => started?,
+        () = &mut stop => return Ok(None),
+    };
+    let (pods, policies) =
+        (controller.cache.cluster.pods().count(), controller.policies.active().len());
+    tracing::info!(pods, policies, "started");
+    if once {
+        controller.begin_once().await;
+    }
+    loop {
+        controller.turn().await;
+        if controller.once.as_ref().is_some_and(Once::is_done) {
+            break;
+        }
+        tokio::select! {
+            biased;
+            () = &mut stop => break,
+            () = controller.wait() => {}
+        }
+    }
+    if timeout(STOP_DEADLINE, controller.wind_down()).await.is_err() {
+        tracing::warn!("stopped before everything was written; the ledger settles by itself");
+    }
+    controller.recorder.close().await;
+    tracing::info!("stopped");
+    Ok(controller.once.map(Once::into_report))
+}
+
+impl Controller {
+    async fn begin_once(&mut self) {
+        self.settle(crate::now()).await;
+        let now = crate::now();
+        self.began_once = Some(now);
+        let drawing: Vec<_> =
+            self.policies.active().iter().filter(|policy| policy.draws_lots()).collect();
+        let begin = |ledger: &mut Ledger| {
+            for policy in drawing {
+                ledger.begin_run_by_hand(&policy.id, now);
+            }
+        };
+        self.gate.keeper.change(begin).await;
+        self.follow_ledger();
+        self.dirty = Dirty::default();
+        self.once = Some(Once::new(self.plan_everything(now), self.dry_run));
+        self.timekeeper.review(self.policies.active(), &self.cache.cluster);
+    }
+
+    async fn turn(&mut self) {
+        let now = crate::now();
+        self.gate.keeper.resume_if_rested();
+        if self.settle_at.is_some_and(|at| at <= now)
+            || self.gate.keeper.owes_refunds()
+            || self.touches_a_slot()
+        {
+            self.settle(now).await;
+        }
+        self.follow_ledger();
+
+        let now = crate::now();
+        let mut dirty = std::mem::take(&mut self.dirty);
+        dirty.pods.extend(self.agenda.timers_due(now));
+        if dirty.everything || self.next_run_boundary.is_some_and(|at| at <= now) {
+            if self.has_current_pods() {
+                self.timekeeper.review(self.policies.active(), &self.cache.cluster);
+            }
+            self.plan_everything(now);
+        } else if !dirty.is_empty() {
+            self.plan_part(dirty, now);
+        }
+        self.send_next().await;
+
+        if self.timekeeper.due().is_some_and(|at| at <= Instant::now()) {
+            self.timekeeper.save();
+        }
+        if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
+            // Files have no status, and a passing process leaves it to the one that stays.
+            let reports = self.files.is_none() && !self.dry_run && self.once.is_none();
+            self.statuses.write(self.policies.statuses(&self.agenda, now).filter(|_| reports));
+        }
+    }
+
+    /// Sleeps until there is something to do, and takes in all that has happened.
+    async fn wait(&mut self) {
+        let now = crate::now();
+        let deadlines = [self.agenda.next_timer(), self.next_run_boundary, self.settle_at];
+        let paced = [self.timekeeper.due(), self.statuses.due(), self.gate.keeper.resumes()];
+        let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
+            .chain(
+                paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
+            )
+            .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
+            .fold(LONGEST_SLEEP, Duration::min);
+        let files = async {
+            match &mut self.files {
+                Some(files) if self.once.is_none() => {
+                    files.changed().await.ok().map(|()| files.borrow().clone())
+                }
+                _ => pending().await,
+            }
+        };
+        tokio::select! {
+            Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
+            Some((decision, outcome)) = self.gate.finished() => self.conclude(&decision, outcome),
+            Some(resources) = files => {
+                let changed = self.policies.replace_all(resources);
+                self.follow_policies(changed);
+            }
+            Some(()) = self.timekeeper.finished() => {}
+            Some(()) = self.statuses.finished() => {}
+            () = sleep(nap) => {}
+        }
+        while let Some((decision, outcome)) = self.gate.finished_already() {
+            self.conclude(&decision, outcome);
+        }
+        while let Ok((topic, update)) = self.feeds.updates.try_recv() {
+            self.apply(topic, update);
+        }
+    }
+
+    fn apply(&mut self, topic: Topic, update: Update) {
+        self.feeds.note(topic, &update);
+        match topic {
+            Topic::Ledger => self.gate.keeper.apply(update),
+            Topic::Own(kind) => {
+                let changed = self.policies.apply(kind, update);
+                self.follow_policies(changed);
+            }
+            Topic::Objects(resource) => {
+                let is_watching = self.has_current_pods();
+                let Self { cache, dirty, timekeeper, gate, policies, .. } = self;
+                if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
+                    timekeeper.watching_since = crate::now();
+                }
+                cache.apply(resource, update, dirty, |cluster, (before, after)| {
+                    let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
+                    if let Some(gone) = before.as_deref().filter(is_gone) {
+                        timekeeper.forget(&gone.uid);
+                        gate.forget(&gone.uid);
+                    }
+                    // A first list is gone through as a whole, once it is complete.
+                    if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
+                    {
+                        timekeeper.observe(pod, before.as_deref(), policies.active(), cluster);
+                    }
+                });
+            }
+        }
+    }
+
+    fn follow_policies(&mut self, changed: bool) {
+        self.statuses.touch();
+        if changed {
+            self.dirty.everything = true;
+            self.feeds.serve(self.policies.active());
+        }
+    }
+
+    /// Wakes the pods that were waiting for what the ledger has since freed.
+    fn follow_ledger(&mut self) {
+        let ledger = self.gate.keeper.ledger().ok();
+        if ledger == self.planned_with.as_ref() {
+            return;
+        }
+        match (ledger, &self.planned_with) {
+            (Some(ledger), Some(earlier)) => {
+                self.dirty.groups.extend(ledger.freed_since(earlier, self.policies.active()))
+            }
+            _ => self.dirty.everything = true,
+        }
+        self.planned_with = ledger.cloned();
+        self.settle_at = Some(crate::now());
+    }
+
+    fn has_current_pods(&self) -> bool {
+        self.cache.cluster.coverage(Resource::Pods) == Coverage::Current
+    }
+
+    fn touches_a_slot(&self) -> bool {
+        let is_touched =
+            |workload: &_| self.dirty.groups.contains(&Group::Workload(Clone::clone(workload)));
+        let mut slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
+        slots.any(|slot| {
+            self.dirty.everything
+                || is_touched(&slot.workload)
+                || self.dirty.pods.contains(&slot.key())
+        })
+    }
+
+    async fn settle(&mut self, now: Time) {
+        self.settle_at = None;
+        if !self.has_current_pods() {
+            self.gate.keeper.change(|_| {}).await;
+            return;
+        }
+        let freed =
+            self.gate.keeper.settle(&self.cache.cluster, &self.cache.pods_version, now).await;
+        for (slot, _) in freed.iter().flatten().filter(|(_, state)| *state == SlotState::TimedOut) {
+            self.recorder.timed_out(slot);
+        }
+        let slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
+        self.settle_at = slots.map(|slot| slot.next_look(now)).min();
+    }
+
+    fn conclude(&mut self, decision: &Decision, outcome: Outcome) {
+        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
+        let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
+        self.gate.conclude(decision, &outcome, is_cached, now);
+        self.recorder.removal(decision, &decision.judgement, &outcome, now);
+        if outcome == Outcome::Removed {
+            self.policies.count_removal(&decision.judgement.policy.id, now);
+        }
+        if let Some(once) = &mut self.once {
+            once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
+        }
+        self.dirty.pods.insert(key);
+    }
+
+    /// Lets the removals in flight finish, and writes what would otherwise be lost.
+    async fn wind_down(&mut self) {
+        while let Some((decision, outcome)) = self.gate.finished().await {
+            self.conclude(&decision, outcome);
+        }
+        while self.gate.keeper.owes_refunds() {
+            self.gate.keeper.change(|_| {}).await;
+        }
+        self.timekeeper.finished().await;
+        if self.timekeeper.due().is_some() {
+            self.timekeeper.save();
+            self.timekeeper.finished().await;
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! `run --once`: the plan that it began with, and what came of each removal in it.
+
+use std::collections::HashMap;
+
+use sexton_core::model::PodKey;
+use sexton_core::plan::{Decision, Plan, Verdict};
+use sexton_core::text::Text;
+
+use crate::Outcome;
+
+/// How often a pod that keeps changing under the removal is judged afresh.
+const MOST_ATTEMPTS: u32 = 4;
+
+/// What a `run --once` did.
+#[derive(Debug)]
+pub struct Report {
+    /// The plan that it began with, which `plan --once` previews.
+    pub plan: Plan,
+    /// What came of each removal in that plan, by pod UID.
+    pub outcomes: HashMap<Text, Outcome>,
+    /// Why removals that were due could not be tried, if any could not.
+    pub faults: Vec<String>,
+}
+
+pub(super) struct Once {
+    report: Report,
+    /// The removals that have no final outcome yet.
+    pending: HashMap<PodKey, Text>,
+}
+
+impl Once {
+    pub(super) fn new(plan: Plan, dry_run: bool) -> Self {
+        let mut once = Self {
+            report: Report { plan, outcomes: HashMap::new(), faults: Vec::new() },
+            pending: HashMap::new(),
+        };
+        for decision in &once.report.plan.decisions {
+            let uid = decision.pod.uid.clone();
+            if decision.removes() && !dry_run {
+                once.pending.insert(decision.pod.key(), uid);
+            } else if decision.judgement.verdict == Verdict::Remove {
+                once.report.outcomes.insert(uid, Outcome::DryRun);
+            }
+            note_fault(&mut once.report.faults, decision);
+        }
+        once
+    }
+
+    /// Only the pods of the first plan are ever removed, and not their replacements.
+    pub(super) fn awaits(&self, key: &PodKey, uid: &Text) -> bool {
+        self.pending.get(key) == Some(uid)
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub(super) fn conclude(&mut self, key: &PodKey, outcome: Outcome, attempts: u32) {
+        if (outcome != Outcome::Changed || attempts >= MOST_ATTEMPTS)
+            && let Some(uid) = self.pending.remove(key)
+        {
+            self.report.outcomes.insert(uid, outcome);
+        }
+    }
+
+    /// Gives up on a pod that a fresh plan no longer removes.
+    pub(super) fn skip(&mut self, key: &PodKey, fresh: Option<&Decision>) {
+        let why = match fresh {
+            // It is tried again as soon as its short cooldown ends.
+            Some(decision) if decision.judgement.verdict.reason() == "Refused" => return,
+            Some(decision) => {
+                note_fault(&mut self.report.faults, decision);
+                decision.judgement.message(crate::now())
+            }
+            None => "it no longer matches".into(),
+        };
+        self.conclude(key, Outcome::Skipped(why), 0);
+    }
+
+    pub(super) fn into_report(mut self) -> Report {
+        let interrupted = self
+            .pending
+            .into_values()
+            .map(|uid| (uid, Outcome::Skipped("the run was stopped".into())));
+        self.report.outcomes.extend(interrupted);
+        self.report
+    }
+}
+
+fn note_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision) {
+    if matches!(judgement.verdict.reason(), "LedgerUnavailable" | "MissingData") {
+        let fault = judgement.message(crate::now());
+        if !faults.contains(&fault) {
+            faults.push(fault);
+        }
+    }
+}

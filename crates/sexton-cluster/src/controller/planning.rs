@@ -1,0 +1,140 @@
+//! Planning again for just the pods that a change touches, and acting on the result.
+
+use std::collections::{BTreeSet, HashSet};
+
+use sexton_core::model::{Pod, PodKey};
+use sexton_core::plan::{self, Decision, Group, Inputs, Plan, Stake, Verdict};
+use sexton_core::time::Time;
+
+use super::Controller;
+use super::agenda::Dirty;
+use crate::Outcome;
+
+impl Controller {
+    fn inputs(&self, now: Time) -> Inputs<'_> {
+        Inputs {
+            cluster: &self.cache.cluster,
+            policies: self.policies.active(),
+            ledger: self.gate.keeper.ledger(),
+            clocks: &self.timekeeper.clocks,
+            refusals: self.gate.refusals(),
+            now,
+            once: self.began_once,
+        }
+    }
+
+    fn is_open_to_planning(&self, pod: &Pod) -> bool {
+        !self.gate.has_sent(pod)
+            && self.once.as_ref().is_none_or(|once| once.awaits(&pod.key(), &pod.uid))
+    }
+
+    pub(super) fn plan_everything(&mut self, now: Time) -> Plan {
+        let pods = self.cache.cluster.pods().filter(|pod| self.is_open_to_planning(pod));
+        let plan = plan::plan_pods(self.inputs(now), pods);
+        self.agenda.clear_queue();
+        self.adopt(self.agenda.keys().cloned().collect(), &plan, false);
+        self.next_run_boundary = plan::next_run_boundary(self.policies.active(), now);
+        plan
+    }
+
+    /// Plans for what is dirty, and for every pod that contends with any of it.
+    pub(super) fn plan_part(&mut self, Dirty { pods, groups, .. }: Dirty, now: Time) -> Plan {
+        let woken = groups.iter().flat_map(|group| self.agenda.members(group, Stake::Awaits));
+        let mut frontier: Vec<PodKey> = woken.cloned().chain(pods).collect();
+        let mut focus = BTreeSet::new();
+        let mut reached: HashSet<Group> = groups;
+        let plan = loop {
+            while let Some(key) = frontier.pop() {
+                for group in self.agenda.contests(&key) {
+                    if reached.insert(group.clone()) {
+                        frontier.extend(self.agenda.members(group, Stake::Contends).cloned());
+                    }
+                }
+                focus.insert(key);
+            }
+            let pods = focus.iter().filter_map(|key| self.cache.cluster.pod(key));
+            let plan =
+                plan::plan_pods(self.inputs(now), pods.filter(|pod| self.is_open_to_planning(pod)));
+            // A pod may have just entered a contest whose other members were left out.
+            for (group, stake) in plan.decisions.iter().flat_map(|decision| &decision.groups) {
+                if *stake == Stake::Contends && reached.insert(group.clone()) {
+                    let rivals = self.agenda.members(group, Stake::Contends);
+                    frontier.extend(rivals.filter(|key| !focus.contains(*key)).cloned());
+                }
+            }
+            if frontier.is_empty() {
+                break plan;
+            }
+        };
+        self.adopt(focus, &plan, true);
+        plan
+    }
+
+    /// Replaces what the agenda has for `planned`, and records what is new about them.
+    fn adopt(&mut self, mut planned: BTreeSet<PodKey>, plan: &Plan, is_fresh: bool) {
+        for decision in &plan.decisions {
+            let key = decision.pod.key();
+            planned.remove(&key);
+            self.record_news(decision, plan.at);
+            if decision.removes() && !self.dry_run {
+                self.agenda.enqueue(key, is_fresh);
+                continue;
+            }
+            self.agenda.withdraw(&key);
+            if let Some(once) = &mut self.once {
+                once.skip(&key, Some(decision));
+            }
+        }
+        for key in planned {
+            self.agenda.remove(&key);
+            self.agenda.withdraw(&key);
+            if let Some(once) = self.once.as_mut().filter(|_| !self.gate.is_sending(&key)) {
+                once.skip(&key, None);
+            }
+        }
+        for (key, stuck_at) in &plan.leaving {
+            self.agenda.wake_at(key.clone(), *stuck_at);
+        }
+        self.statuses.touch();
+    }
+
+    fn record_news(&mut self, decision: &Decision, now: Time) {
+        let before = self.agenda.set(decision, now);
+        for (index, judgement) in decision.judgements().enumerate() {
+            let policy = &judgement.policy;
+            let is_dry = self.dry_run || policy.dry_run;
+            let is_new = before.reason(&policy.id) != Some(judgement.verdict.reason());
+            match judgement.verdict {
+                Verdict::Remove if is_new && is_dry => {
+                    self.recorder.removal(decision, judgement, &Outcome::DryRun, now)
+                }
+                Verdict::Defer(_) | Verdict::Block(_) if is_new && index == 0 => {
+                    self.recorder.held(decision, now)
+                }
+                _ => {}
+            }
+            let notice =
+                judgement.notice_due(now).filter(|at| before.notified(&policy.id) != Some(*at));
+            if let Some(goes_at) = notice.filter(|_| !is_dry) {
+                self.recorder.notice(decision, judgement, goes_at);
+            }
+        }
+    }
+
+    /// Judges the next pods in line once more, and sends those that still go.
+    pub(super) async fn send_next(&mut self) {
+        let picked = self.agenda.next_in_line(self.gate.room().into());
+        if picked.is_empty() {
+            return;
+        }
+        let now = crate::now();
+        let plan = self.plan_part(Dirty { pods: picked.clone(), ..Dirty::default() }, now);
+        let still_go =
+            plan.decisions.into_iter().filter(|it| it.removes() && picked.contains(&it.pod.key()));
+        self.gate.admit(still_go.collect(), &self.cache.cluster, now).await;
+        // What could not be reserved stays in line, and is planned against the ledger as it now is.
+        for key in picked.iter().filter(|key| self.gate.is_sending(key)) {
+            self.agenda.withdraw(key);
+        }
+    }
+}

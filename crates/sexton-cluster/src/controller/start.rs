@@ -1,0 +1,100 @@
+//! From nothing to a full cache.
+
+use std::time::Duration;
+
+use sexton_core::model::Resource;
+
+use super::agenda::{Agenda, Dirty};
+use super::cache::Cache;
+use super::feeds::Feeds;
+use super::policies::PolicySet;
+use super::timekeeper::Timekeeper;
+use super::{Controller, Options, Policies, RunError};
+use crate::Api;
+use crate::feed::Topic;
+use crate::gate::Gate;
+use crate::record::{Recorder, StatusWriter};
+use crate::store::StoreError;
+
+const RETRY: Duration = Duration::from_secs(2);
+
+impl Controller {
+    /// Waits for the API server for as long as it takes, unless this is a single run.
+    pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
+        let Options { view, policies, once, dry_run, qps, lent, metrics } = options;
+        let timekeeper = loop {
+            match Timekeeper::load(api, &view, dry_run).await {
+                Ok(timekeeper) => break timekeeper,
+                Err(StoreError::Api(cause)) if once || cause.code() == Some(401) => {
+                    return Err(RunError::Unreadable { what: "the cluster".into(), cause });
+                }
+                Err(error) => tracing::warn!(%error, "waiting for the API server"),
+            }
+            tokio::time::sleep(RETRY).await;
+        };
+        let mut controller = Self {
+            feeds: Feeds::new(api, &view),
+            cache: Cache::new(view.namespace_only),
+            policies: PolicySet::new(lent),
+            files: None,
+            timekeeper,
+            agenda: Agenda::default(),
+            dirty: Dirty::default(),
+            gate: Gate::new(api, &view, qps, dry_run),
+            recorder: Recorder::new(api, metrics, dry_run),
+            statuses: StatusWriter::new(api),
+            dry_run,
+            began_once: None,
+            once: None,
+            next_run_boundary: None,
+            settle_at: None,
+            planned_with: None,
+        };
+        // Policies come first, because they say which annotations of pods to keep.
+        match policies {
+            Policies::Files(mut files) => {
+                controller.policies.replace_all(files.borrow_and_update().clone());
+                controller.files = Some(files);
+            }
+            Policies::Cluster => {
+                let topics: Vec<_> = Topic::own(&view).collect();
+                controller.follow(&topics, once).await?;
+                if controller.feeds.failures().count() == topics.len() {
+                    controller.refuse_to_start(|_, _| true)?;
+                }
+            }
+        }
+        controller.feeds.serve(controller.policies.active());
+        let topics: Vec<_> = Resource::all().map(Topic::Objects).chain([Topic::Ledger]).collect();
+        controller.follow(&topics, once).await?;
+        controller.refuse_to_start(|topic, _| topic == Topic::Objects(Resource::Pods))?;
+        Ok(controller)
+    }
+
+    async fn follow(&mut self, topics: &[Topic], once: bool) -> Result<(), RunError> {
+        for topic in topics {
+            self.feeds.start(*topic);
+        }
+        while !self.feeds.have_settled() {
+            if let Some((topic, update)) = self.feeds.updates.recv().await {
+                self.apply(topic, update);
+            }
+            // Throttling and an expired list pass by themselves.
+            self.refuse_to_start(|_, code| once && !matches!(code, Some(403 | 404 | 410 | 429)))?;
+        }
+        Ok(())
+    }
+
+    fn refuse_to_start(
+        &self,
+        is_fatal: impl Fn(Topic, Option<u16>) -> bool,
+    ) -> Result<(), RunError> {
+        match self.feeds.failures().find(|(topic, error)| is_fatal(*topic, error.code())) {
+            None => Ok(()),
+            Some((Topic::Own(_), error)) if error.code() == Some(404) => Err(RunError::NoCrds),
+            Some((topic, error)) => {
+                Err(RunError::Unreadable { what: topic.to_string(), cause: error.clone() })
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Keeping up with the API server: one [`Feed`] for each [`Topic`], all into one channel.
+
+mod codec;
+mod json;
+mod protocol;
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use sexton_api::resource::{Checked, Kind};
+use sexton_api::state::Stored;
+use sexton_api::{API_VERSION, wire};
+use sexton_core::ledger::Ledger;
+use sexton_core::model::{AnnotationFilter, Object, Resource};
+use tokio::sync::mpsc::Sender;
+use tokio::time::{Instant, sleep, sleep_until};
+
+pub(crate) use codec::Change;
+use codec::Codec;
+use json::Json;
+use protocol::Collection;
+
+use crate::api::{collection_path, is_older};
+use crate::{Api, ApiError, View};
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_WHEN_DENIED: Duration = Duration::from_secs(30);
+
+/// One thing that is listed and watched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    Objects(Resource),
+    Own(Kind),
+    Ledger,
+}
+
+#[derive(Debug)]
+pub(crate) enum Item {
+    Object(Object),
+    Own(Box<Checked>),
+    ConfigMap(Box<Value>),
+}
+
+/// What a feed reports. A list is `Listing`, any number of `Page`s, and then `Listed`.
+pub(crate) enum Update {
+    Listing,
+    Page(Vec<Item>),
+    Listed {
+        version: String,
+    },
+    Changed {
+        change: Change<Item>,
+        version: String,
+    },
+    /// What was reported can no longer be trusted, until the next `Listed`.
+    Lost(ApiError),
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Objects(resource) => resource.plural(),
+            Self::Own(kind) => kind.plural(),
+            Self::Ledger => sexton_api::snapshot::LEDGER,
+        })
+    }
+}
+
+impl Topic {
+    /// The kinds of Sexton's resources that a view takes from the cluster.
+    pub(crate) fn own(view: &View) -> impl Iterator<Item = Self> + use<> {
+        let namespace_only = view.namespace_only;
+        Kind::ALL
+            .into_iter()
+            .filter(move |kind| kind.is_namespaced() || !namespace_only)
+            .map(Self::Own)
+    }
+
+    fn collection(self, view: &View) -> Collection {
+        let namespace = view.namespace.as_deref();
+        let all = |api_version, namespace, plural| Collection::Listed {
+            path: collection_path(api_version, namespace, plural),
+            name: None,
+        };
+        match (self, namespace) {
+            (Self::Objects(Resource::Namespaces), Some(name)) => Collection::Namespace(name.into()),
+            (Self::Objects(it @ (Resource::Namespaces | Resource::Nodes)), _) => {
+                all("v1", None, it.plural())
+            }
+            (Self::Objects(it), _) => all(wire::type_of(it).0, namespace, it.plural()),
+            (Self::Own(kind), _) => {
+                all(API_VERSION, namespace.filter(|_| kind.is_namespaced()), kind.plural())
+            }
+            (Self::Ledger, _) => Collection::Listed {
+                path: collection_path("v1", Some(&view.state_namespace), "configmaps"),
+                name: Some(Ledger::NAME),
+            },
+        }
+    }
+}
+
+pub(crate) struct Feed {
+    api: Api,
+    collection: Collection,
+    codec: Json,
+}
+
+impl Feed {
+    pub(crate) fn new(
+        api: &Api,
+        view: &View,
+        topic: Topic,
+        filter: &Arc<AnnotationFilter>,
+    ) -> Self {
+        let codec = Json { topic, filter: Arc::clone(filter) };
+        Self { api: api.clone(), collection: topic.collection(view), codec }
+    }
+
+    /// Reads everything once, a page at a time, and returns the list's version.
+    pub(crate) async fn list<F: Future<Output = ()>>(
+        &self,
+        mut receive: impl FnMut(Vec<Item>) -> F,
+    ) -> Result<String, ApiError> {
+        let mut token = None;
+        loop {
+            let page = self.collection.page(&self.api, &self.codec, token.as_deref()).await?;
+            receive(page.items).await;
+            token = page.more;
+            if token.is_none() {
+                return Ok(page.version);
+            }
+        }
+    }
+
+    /// Lists and watches for ever. After any failure it lists again: that alone proves freshness.
+    pub(crate) async fn follow(self, updates: Sender<(Topic, Update)>) {
+        let mut pause = FIRST_RETRY;
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.list_and_watch(&updates).await;
+            let longest =
+                if error.is_denied_or_absent() { LONGEST_RETRY_WHEN_DENIED } else { LONGEST_RETRY };
+            pause = if began.elapsed() > longest { FIRST_RETRY } else { longest.min(pause * 2) };
+            self.report(&updates, Update::Lost(error)).await;
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        }
+    }
+
+    async fn list_and_watch(
+        &self,
+        updates: &Sender<(Topic, Update)>,
+    ) -> Result<Infallible, ApiError> {
+        self.report(updates, Update::Listing).await;
+        let mut version = self.list(|items| self.report(updates, Update::Page(items))).await?;
+        let accept = self.codec.accept(false);
+        // A list that cannot be followed is stale at once, so it is not reported as done.
+        let mut watch = self.collection.watch(&self.api, accept, &version).await?;
+        self.report(updates, Update::Listed { version: version.clone() }).await;
+        loop {
+            let not_too_soon = Instant::now() + FIRST_RETRY;
+            while let Some(event) = watch.next(&self.api, &self.codec).await? {
+                if is_older(&event.version, &version) {
+                    continue;
+                }
+                version = event.version;
+                if let Some(change) = event.change {
+                    self.report(updates, Update::Changed { change, version: version.clone() })
+                        .await;
+                }
+            }
+            sleep_until(not_too_soon).await;
+            watch = self.collection.watch(&self.api, accept, &version).await?;
+        }
+    }
+
+    async fn report(&self, updates: &Sender<(Topic, Update)>, update: Update) {
+        // The receiver goes only with the controller, which then ends this task too.
+        let _ = updates.send((self.codec.topic, update)).await;
+    }
+}

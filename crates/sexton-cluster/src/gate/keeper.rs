@@ -1,0 +1,179 @@
+//! This process's hold on the ledger: reading it, and every write to it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::Value;
+use sexton_api::wire;
+use sexton_core::ledger::{Ledger, Slot, SlotState};
+use sexton_core::model::{AnnotationFilter, Cluster, Object, OwnerKind, Resource};
+use sexton_core::plan::Decision;
+use sexton_core::policy::Action;
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+use tokio::time::{Instant, sleep};
+
+use crate::api::{collection_path, is_older};
+use crate::feed::{Change, Item, Update};
+use crate::store::{Store, StoreError};
+use crate::{Api, View};
+
+/// After a failure the ledger is left alone this long, so that dead pods are not kept waiting.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Keeper {
+    api: Api,
+    view: View,
+    store: Store<Ledger>,
+    /// A dry run changes only its own copy.
+    dry_run: bool,
+    /// What the list in progress has found.
+    listed: Option<Value>,
+    unreadable: Option<String>,
+    /// Why the last write failed, and when to try again.
+    unwritable: Option<(String, Instant)>,
+    /// Removals that are known not to have happened, and are still on the ledger.
+    refunds: Vec<Decision>,
+}
+
+impl Keeper {
+    pub(crate) fn new(api: &Api, view: &View, dry_run: bool) -> Self {
+        Self {
+            api: api.clone(),
+            view: view.clone(),
+            store: Store::new(api, &view.state_namespace),
+            dry_run,
+            listed: None,
+            unreadable: Some("it has not been read yet".into()),
+            unwritable: None,
+            refunds: Vec::new(),
+        }
+    }
+
+    /// The ledger, or why it cannot be used.
+    pub(crate) fn ledger(&self) -> Result<&Ledger, &str> {
+        let failure = self.unreadable.as_ref().or(self.unwritable.as_ref().map(|(why, _)| why));
+        failure.map_or(Ok(self.store.value()), |why| Err(why))
+    }
+
+    pub(crate) fn apply(&mut self, update: Update) {
+        let config_map = |item| if let Item::ConfigMap(it) = item { Some(*it) } else { None };
+        let (current, version) = match update {
+            Update::Listing => return self.listed = None,
+            Update::Page(items) => return self.listed = items.into_iter().find_map(config_map),
+            Update::Lost(error) => return self.unreadable = Some(error.to_string()),
+            Update::Listed { version } => (self.listed.take(), version),
+            Update::Changed { change: Change::Stored(item), version } => {
+                (config_map(item), version)
+            }
+            Update::Changed { change: Change::Deleted(_), version } => (None, version),
+        };
+        // After a loss nothing was written, so an older version means that etcd was restored.
+        if self.unreadable.is_some() || !self.store.is_past(&version) {
+            self.unreadable = self.store.accept(current).err().map(|error| error.to_string());
+        }
+    }
+
+    /// When a failed write may be tried again.
+    pub(crate) fn resumes(&self) -> Option<Instant> {
+        self.unwritable.as_ref().map(|(_, until)| *until)
+    }
+
+    pub(crate) fn resume_if_rested(&mut self) {
+        self.unwritable.take_if(|(_, until)| *until <= Instant::now());
+    }
+
+    /// Makes one checked write. On `false` nothing may be acted on, and the ledger may have changed.
+    pub(crate) async fn change(&mut self, change: impl FnOnce(&mut Ledger)) -> bool {
+        let Ok(current) = self.ledger() else { return false };
+        let mut next = current.clone();
+        self.refunds.iter().for_each(|refund| next.release(refund));
+        change(&mut next);
+        let written = if self.dry_run || next == *current {
+            self.store.pretend(next);
+            Ok(())
+        } else {
+            self.store.save(next).await
+        };
+        let failure = match written {
+            Ok(()) => {
+                self.refunds.clear();
+                return true;
+            }
+            Err(StoreError::Conflict) => {
+                sleep(Duration::from_millis(fastrand::u64(..40))).await;
+                self.store.load().await.err()
+            }
+            Err(error) => {
+                // The write may have gone through, and a refund must never be made twice.
+                self.refunds.clear();
+                Some(error)
+            }
+        };
+        if let Some(error) = failure {
+            tracing::error!(%error, namespace = self.view.state_namespace, "cannot write the ledger, so no live pod is removed");
+            self.unwritable = Some((error.to_string(), Instant::now() + REST_AFTER_FAILURE));
+        }
+        false
+    }
+
+    pub(super) fn refund(&mut self, decision: Decision) {
+        self.refunds.push(decision);
+    }
+
+    pub(crate) fn owes_refunds(&self) -> bool {
+        !self.refunds.is_empty() && self.ledger().is_ok()
+    }
+
+    /// Frees the slots that are over, and returns them. `None` if it has to be tried again.
+    ///
+    /// `pods_version` is how far the cache of pods has got.
+    pub(crate) async fn settle(
+        &mut self,
+        cluster: &Cluster,
+        pods_version: &str,
+        now: Time,
+    ) -> Option<Vec<(Slot, SlotState)>> {
+        let ledger = self.ledger().ok()?;
+        let view = self.view.clone();
+        // Another process may have reserved a pod that this cache has not heard of yet.
+        let is_seen = |slot: &Slot| {
+            view.covers(&slot.workload.namespace) && !is_older(pods_version, &slot.resource_version)
+        };
+        let mut untouched: HashSet<Text> = HashSet::new();
+        for slot in ledger.slots() {
+            if slot.state(cluster, ledger, now) == SlotState::Unsent
+                && self.is_untouched(slot).await
+            {
+                untouched.insert(slot.uid.clone());
+            }
+        }
+        let is_sure = |slot: &Slot, state| match state {
+            SlotState::Unsent => untouched.contains(&slot.uid),
+            _ => is_seen(slot),
+        };
+        let mut freed = Vec::new();
+        self.change(|ledger| freed = ledger.settle(cluster, now, is_sure)).await.then_some(freed)
+    }
+
+    /// Asks the API server itself, since the cache could be behind.
+    async fn is_untouched(&self, slot: &Slot) -> bool {
+        let (resource, name) = match slot.action {
+            Action::Restart => (Resource::Owners(OwnerKind::Deployment), &slot.workload.name),
+            _ => (Resource::Pods, &slot.name),
+        };
+        let path = collection_path(
+            wire::type_of(resource).0,
+            Some(&slot.workload.namespace),
+            resource.plural(),
+        );
+        let Ok(current) = self.api.get(&format!("{path}/{name}")).await else { return false };
+        match wire::decode(resource, &current.to_string(), &AnnotationFilter::default()) {
+            Ok(Object::Pod(pod)) => pod.uid == slot.uid && !pod.is_terminating(),
+            Ok(Object::Owner(owner)) => {
+                owner.rollout.and_then(|it| it.restarted) < Some(slot.reserved.whole_seconds())
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The status of Sexton's resources, written in the background.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_api::API_VERSION;
+use sexton_api::resource::Checked;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::Api;
+use crate::api::collection_path;
+
+const PACE: Duration = Duration::from_secs(1);
+const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
+
+pub(crate) struct StatusWriter {
+    api: Api,
+    /// At most one round of writes, which gives whether they all succeeded.
+    round: JoinSet<bool>,
+    not_before: Instant,
+    is_stale: bool,
+}
+
+impl StatusWriter {
+    pub(crate) fn new(api: &Api) -> Self {
+        Self {
+            api: api.clone(),
+            round: JoinSet::new(),
+            not_before: Instant::now(),
+            is_stale: false,
+        }
+    }
+
+    /// Says that some status may have changed.
+    pub(crate) fn touch(&mut self) {
+        self.is_stale = true;
+    }
+
+    /// When the next round may start, if one is needed.
+    pub(crate) fn due(&self) -> Option<Instant> {
+        (self.is_stale && self.round.is_empty()).then_some(self.not_before)
+    }
+
+    /// Writes each status that differs from the one that its resource carries.
+    pub(crate) fn write<'a>(&mut self, statuses: impl Iterator<Item = (&'a Checked, Value)>) {
+        let differing = statuses.filter(|(checked, status)| checked.object["status"] != *status);
+        let patches: Vec<_> = differing
+            .map(|(Checked { identity, object, .. }, status)| {
+                let path = collection_path(
+                    API_VERSION,
+                    identity.namespace.as_deref(),
+                    identity.kind.plural(),
+                );
+                let patch =
+                    json!({"metadata": {"uid": object["metadata"]["uid"]}, "status": status});
+                (format!("{path}/{}/status", identity.name), patch)
+            })
+            .collect();
+        self.is_stale = false;
+        if patches.is_empty() {
+            return;
+        }
+        self.not_before = Instant::now() + PACE;
+        let api = self.api.clone();
+        self.round.spawn(async move {
+            let mut all_written = true;
+            for (path, patch) in patches {
+                match api.write(Method::PATCH, &path, &patch).await {
+                    Err(error) if error.code() != Some(404) => {
+                        tracing::warn!(%error, "cannot write a status");
+                        all_written = false;
+                    }
+                    _ => {}
+                }
+            }
+            all_written
+        });
+    }
+
+    /// Waits for the round in progress. `None` if there is none.
+    pub(crate) async fn finished(&mut self) -> Option<()> {
+        if !self.round.join_next().await?.unwrap_or(false) {
+            (self.is_stale, self.not_before) = (true, Instant::now() + PACE_AFTER_FAILURE);
+        }
+        Some(())
+    }
+}

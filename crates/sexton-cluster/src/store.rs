@@ -1,0 +1,105 @@
+//! State in a ConfigMap, changed only by writes that check its `resourceVersion`.
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_api::state::{StateError, Stored};
+
+use crate::api::{collection_path, is_older};
+use crate::{Api, ApiError};
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("another process wrote it first")]
+    Conflict,
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Format(#[from] StateError),
+}
+
+#[derive(Clone)]
+pub(crate) struct Store<T> {
+    api: Api,
+    namespace: String,
+    value: T,
+    /// The ConfigMap's metadata, so that a write keeps others' labels. `None` if there is none.
+    metadata: Option<Value>,
+}
+
+impl<T: Stored> Store<T> {
+    pub(crate) fn new(api: &Api, namespace: &str) -> Self {
+        Self { api: api.clone(), namespace: namespace.into(), value: T::default(), metadata: None }
+    }
+
+    pub(crate) fn value(&self) -> &T {
+        &self.value
+    }
+
+    fn collection(&self) -> String {
+        collection_path("v1", Some(&self.namespace), "configmaps")
+    }
+
+    pub(crate) async fn load(&mut self) -> Result<(), StoreError> {
+        match self.api.get(&format!("{}/{}", self.collection(), T::NAME)).await {
+            Ok(config_map) => self.accept(Some(config_map))?,
+            Err(error) if error.code() == Some(404) => self.accept(None)?,
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Whether a report of this version brings nothing that the store's own writes have not.
+    pub(crate) fn is_past(&self, version: &str) -> bool {
+        let own = self.metadata.as_ref().and_then(|metadata| metadata["resourceVersion"].as_str());
+        own.is_some_and(|own| is_older(version, own))
+    }
+
+    /// Takes the ConfigMap as it now is. If it is unreadable, the next write will not overwrite it.
+    pub(crate) fn accept(&mut self, config_map: Option<Value>) -> Result<(), StateError> {
+        self.value = config_map.as_ref().map_or_else(|| Ok(T::default()), T::from_config_map)?;
+        self.metadata = config_map.map(|mut it| it["metadata"].take());
+        Ok(())
+    }
+
+    /// Changes only this process's copy.
+    pub(crate) fn pretend(&mut self, value: T) {
+        self.value = value;
+    }
+
+    /// Writes `value`, if nobody else has written since it was last read.
+    pub(crate) async fn save(&mut self, value: T) -> Result<(), StoreError> {
+        let mut config_map = value.to_config_map(&self.namespace);
+        let written = if let Some(metadata) = &self.metadata {
+            config_map["metadata"] = metadata.clone();
+            self.api
+                .write(Method::PUT, &format!("{}/{}", self.collection(), T::NAME), &config_map)
+                .await
+        } else {
+            self.create(&config_map).await
+        };
+        match written {
+            Ok(mut stored) => {
+                (self.value, self.metadata) = (value, Some(stored["metadata"].take()));
+                Ok(())
+            }
+            Err(error) if error.code() == Some(409) => Err(StoreError::Conflict),
+            Err(error) if error.code() == Some(404) && self.metadata.is_some() => {
+                Err(StoreError::Conflict)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn create(&self, config_map: &Value) -> Result<Value, ApiError> {
+        match self.api.write(Method::POST, &self.collection(), config_map).await {
+            Err(no_namespace) if no_namespace.code() == Some(404) => {
+                let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
+                match self.api.write(Method::POST, "/api/v1/namespaces", &namespace).await {
+                    Err(error) if error.code() != Some(409) => Err(no_namespace),
+                    _ => self.api.write(Method::POST, &self.collection(), config_map).await,
+                }
+            }
+            created => created,
+        }
+    }
+}

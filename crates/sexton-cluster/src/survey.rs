@@ -1,0 +1,116 @@
+//! Reading a cluster once, with whatever rights there are.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use futures_util::future::{join, try_join_all};
+use sexton_api::resource;
+use sexton_api::snapshot::Snapshot;
+use sexton_api::state::Stored;
+use sexton_core::model::{AnnotationFilter, Coverage, Resource};
+
+use crate::feed::{Feed, Item, Topic};
+use crate::store::{Store, StoreError};
+use crate::{Api, ApiError, View};
+
+/// Why a cluster could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {what}: {cause}")]
+pub struct SurveyError {
+    what: String,
+    cause: ApiError,
+}
+
+impl SurveyError {
+    /// Whether the credentials lack the right.
+    pub fn is_forbidden(&self) -> bool {
+        self.cause.code() == Some(403)
+    }
+}
+
+/// Reads all that the planner needs, and writes nothing. What it may not read is `unchecked`.
+pub async fn survey(
+    api: &Api,
+    view: &View,
+    mut filter: AnnotationFilter,
+) -> Result<Snapshot, SurveyError> {
+    let snapshot = Snapshot {
+        taken: Some(crate::now()),
+        namespace: view.namespace.clone(),
+        ..Snapshot::default()
+    };
+    let surveyor = Surveyor { api, view, snapshot: RefCell::new(snapshot) };
+
+    // Policies come first, because they say which annotations of pods to keep.
+    let nothing = Arc::default();
+    try_join_all(Topic::own(view).map(|topic| surveyor.read(topic, &nothing))).await?;
+    filter.want(
+        (surveyor.snapshot.borrow().resources.values())
+            .filter_map(|checked| checked.resource.as_ref())
+            .flat_map(resource::Resource::annotation_keys),
+    );
+    // The ledger comes before the pods, so that no slot in it is newer than they are.
+    let (ledger, clocks) = join(surveyor.state(), surveyor.state()).await;
+    let filter = Arc::new(filter);
+    try_join_all(Resource::all().map(|resource| surveyor.read(Topic::Objects(resource), &filter)))
+        .await?;
+
+    let mut snapshot = surveyor.snapshot.into_inner();
+    snapshot.clocks = clocks.unwrap_or_default();
+    match ledger {
+        Ok(ledger) => snapshot.ledger = Ok(ledger),
+        Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
+            snapshot.unchecked.push(Topic::Ledger.to_string())
+        }
+        Err(error) => snapshot.ledger = Err(error.to_string()),
+    }
+    snapshot.unchecked.sort();
+    Ok(snapshot)
+}
+
+struct Surveyor<'a> {
+    api: &'a Api,
+    view: &'a View,
+    snapshot: RefCell<Snapshot>,
+}
+
+impl Surveyor<'_> {
+    async fn read(&self, topic: Topic, filter: &Arc<AnnotationFilter>) -> Result<(), SurveyError> {
+        let feed = Feed::new(self.api, self.view, topic, filter);
+        let listed = feed.list(|items| {
+            let snapshot = &mut *self.snapshot.borrow_mut();
+            for item in items {
+                match item {
+                    Item::Object(object) => drop(snapshot.cluster.insert(object)),
+                    Item::Own(checked) => {
+                        drop(snapshot.resources.insert(checked.identity.clone(), *checked))
+                    }
+                    Item::ConfigMap(_) => {}
+                }
+            }
+            std::future::ready(())
+        });
+        let listed = listed.await;
+        let snapshot = &mut *self.snapshot.borrow_mut();
+        match (listed, topic) {
+            (Ok(_), Topic::Objects(resource)) => {
+                snapshot.cluster.set_coverage(resource, Coverage::Current)
+            }
+            (Ok(_), _) => {}
+            // Without the CRD there is nothing of that kind to miss.
+            (Err(error), Topic::Own(_)) if error.code() == Some(404) => {}
+            (Err(error), _)
+                if error.is_denied_or_absent() && topic != Topic::Objects(Resource::Pods) =>
+            {
+                snapshot.unchecked.push(topic.to_string());
+            }
+            (Err(cause), _) => return Err(SurveyError { what: topic.to_string(), cause }),
+        }
+        Ok(())
+    }
+
+    async fn state<T: Stored>(&self) -> Result<T, StoreError> {
+        let mut store = Store::<T>::new(self.api, &self.view.state_namespace);
+        store.load().await.map(|()| store.value().clone())
+    }
+}

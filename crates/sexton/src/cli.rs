@@ -1,0 +1,65 @@
+use std::io::Write;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{explain, manifests, plan, run, snapshot, validate};
+use crate::failure::Failure;
+use crate::flags::ClusterFlags;
+
+/// Removes what a Kubernetes cluster no longer needs, by policy, and says why.
+#[derive(Parser)]
+#[command(
+    name = "sexton",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  sexton validate -f tidy.yaml
+  sexton plan -f tidy.yaml
+  sexton explain pod/web-6c5d97f59d-4mdbz -n shop -f tidy.yaml
+  sexton run -f tidy.yaml --once
+
+Exit status: 0 done, 1 failed while running, 2 bad usage or input."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(plan::Plan),
+    Explain(explain::Explain),
+    Run(run::Run),
+    Validate(validate::Validate),
+    Snapshot(snapshot::Snapshot),
+    Manifests(manifests::Manifests),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:\n  source <(sexton completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    pub(crate) async fn execute(self) -> Result<(), Failure> {
+        let cluster = &self.cluster;
+        match self.command {
+            Command::Plan(command) => command.execute(cluster).await,
+            Command::Explain(command) => command.execute(cluster).await,
+            Command::Run(command) => command.execute(cluster).await,
+            Command::Validate(command) => command.execute(cluster),
+            Command::Snapshot(command) => command.execute(cluster).await,
+            Command::Manifests(command) => command.execute(cluster),
+            Command::Completions { shell } => {
+                // The generator panics if its writer fails, so it gets one that cannot.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "sexton", &mut script);
+                Ok(std::io::stdout().write_all(&script)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+use clap::{Args, ValueEnum};
+use sexton_api::manifests::{Install, crds};
+
+use crate::failure::Failure;
+use crate::flags::ClusterFlags;
+use crate::output::{DataFormat, data};
+
+/// Print the CRDs, and a ServiceAccount with only the rights that the controller uses
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sexton manifests | kubectl apply -f -
+
+  # Rights inside one namespace only
+  sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
+pub(crate) struct Manifests {
+    /// Print only one part
+    #[arg(long, value_enum, value_name = "PART")]
+    only: Option<Part>,
+    /// Also grant what the Restart action needs: patching Deployments
+    #[arg(long)]
+    with_restart: bool,
+    /// How to print them
+    #[arg(short, long, value_enum, default_value = "yaml", value_name = "FORMAT")]
+    output: DataFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Crds,
+    Rbac,
+}
+
+impl Manifests {
+    pub(crate) fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
+        let view = cluster.view()?;
+        if view
+            .namespace
+            .as_ref()
+            .is_some_and(|it| !view.namespace_only || *it != view.state_namespace)
+        {
+            let help = "use --state-namespace to choose where Sexton lives, or -n with --namespace-only to confine it";
+            return Err(Failure::input(help));
+        }
+        let install = Install {
+            namespace: &view.state_namespace,
+            namespace_only: view.namespace_only,
+            restart: self.with_restart,
+        };
+        let objects = match self.only {
+            Some(Part::Crds) => crds(),
+            Some(Part::Rbac) => install.rbac(),
+            None => [crds(), install.rbac()].concat(),
+        };
+        Ok(data::print_objects(self.output, objects.into_iter())?)
+    }
+}

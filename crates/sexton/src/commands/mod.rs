@@ -1,0 +1,9 @@
+//! One module for each command.
+
+pub(crate) mod explain;
+pub(crate) mod manifests;
+pub(crate) mod plan;
+mod preview;
+pub(crate) mod run;
+pub(crate) mod snapshot;
+pub(crate) mod validate;

@@ -1,0 +1,48 @@
+use clap::Args;
+use sexton_cluster::View;
+use sexton_core::model::AnnotationFilter;
+
+use crate::failure::Failure;
+use crate::flags::ClusterFlags;
+use crate::output::{DataFormat, data, messages};
+
+/// Print what the planner needs from a cluster, without environment values or other secrets
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sexton snapshot > cluster.json
+  sexton plan -f tidy.yaml --snapshot cluster.json")]
+pub(crate) struct Snapshot {
+    /// Also keep the values of this pod annotation, for a policy that is not installed
+    #[arg(long = "annotation", value_name = "KEY")]
+    annotations: Vec<String>,
+    /// How to print it
+    #[arg(short, long, value_enum, default_value = "json", value_name = "FORMAT")]
+    output: DataFormat,
+}
+
+impl Snapshot {
+    pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
+        let view = cluster.view()?;
+        let mut filter = AnnotationFilter::default();
+        filter.want(self.annotations.into_iter().map(Into::into));
+        let snapshot = survey(cluster, &view, filter).await?;
+        data::print_objects(self.output, snapshot.items(&view.state_namespace))?;
+        messages::unchecked(&snapshot.unchecked);
+        Ok(())
+    }
+}
+
+pub(super) async fn survey(
+    cluster: &ClusterFlags,
+    view: &View,
+    filter: AnnotationFilter,
+) -> Result<sexton_api::snapshot::Snapshot, Failure> {
+    sexton_cluster::survey(&cluster.connect().await?, view, filter).await.map_err(|error| {
+        let could_narrow = error.is_forbidden() && view.namespace.is_none();
+        Failure::running(format!(
+            "{error}{}",
+            if could_narrow { "; try one namespace, with -n" } else { "" }
+        ))
+    })
+}

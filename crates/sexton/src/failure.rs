@@ -1,0 +1,52 @@
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+use sexton_api::input::Diagnostic;
+
+use crate::output::messages;
+
+/// Why a command did not finish, sorted by the exit status that it gets.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// Something went wrong while running.
+    Running(String),
+    /// Bad usage or input.
+    Input(String),
+    /// Bad input, at a place in a file.
+    File(Box<Diagnostic>),
+    /// The reader of standard output has gone, as `head` does.
+    OutputClosed,
+}
+
+impl Failure {
+    pub(crate) fn running(error: impl Display) -> Self {
+        Self::Running(error.to_string())
+    }
+
+    pub(crate) fn input(error: impl Display) -> Self {
+        Self::Input(error.to_string())
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        match &self {
+            Self::Running(message) | Self::Input(message) => messages::error(message),
+            Self::File(diagnostic) => messages::diagnostic(diagnostic),
+            Self::OutputClosed => {}
+        }
+        ExitCode::from(match self {
+            Self::OutputClosed => 0,
+            Self::Running(_) => 1,
+            Self::Input(_) | Self::File(_) => 2,
+        })
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::OutputClosed,
+            _ => Self::running(error),
+        }
+    }
+}

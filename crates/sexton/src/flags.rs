@@ -1,0 +1,81 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use sexton_api::state::DEFAULT_NAMESPACE;
+use sexton_cluster::{Api, Connection, View};
+use sexton_core::policy::Privilege;
+
+use crate::failure::Failure;
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct ClusterFlags {
+    /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Look only at this namespace [default: all]
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
+    pub(crate) namespace: Option<String>,
+    /// Look at all namespaces, which is the default
+    #[arg(short = 'A', long, global = true, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// Need nothing outside the namespace of -n: use only its policies, and keep the ledger in it
+    #[arg(long, global = true)]
+    namespace_only: bool,
+    /// Where the ledger is kept [default: sexton-system]
+    #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
+    state_namespace: Option<String>,
+}
+
+fn namespace(name: &str) -> Result<String, &'static str> {
+    let is_valid = sexton_api::resource::is_namespace(name);
+    is_valid
+        .then(|| name.into())
+        .ok_or("a namespace has up to 63 lower-case letters, digits and dashes")
+}
+
+impl ClusterFlags {
+    pub(crate) async fn connect(&self) -> Result<Api, Failure> {
+        let connection =
+            Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
+        connection.open().await.map_err(Failure::input)
+    }
+
+    pub(crate) fn view(&self) -> Result<View, Failure> {
+        let own = match &self.namespace {
+            None if self.namespace_only => return Err(Failure::input("--namespace-only needs -n")),
+            namespace => namespace.as_deref().filter(|_| self.namespace_only),
+        };
+        let state_namespace = self.state_namespace.as_deref().or(own).unwrap_or(DEFAULT_NAMESPACE);
+        Ok(View {
+            namespace: self.namespace.clone(),
+            namespace_only: self.namespace_only,
+            state_namespace: state_namespace.into(),
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct PolicyFlags {
+    /// Policies to use instead of the cluster's: a file, a folder, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// What a namespaced PodPolicy may use [default: none]
+    #[arg(long = "pod-policy-allow", value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = privilege())]
+    pub(crate) lent: Vec<Privilege>,
+}
+
+fn privilege() -> impl TypedValueParser<Value = Privilege> {
+    PossibleValuesParser::new(Privilege::ALL.map(Privilege::as_str)).try_map(|word| {
+        Privilege::ALL
+            .into_iter()
+            .find(|it| it.as_str().eq_ignore_ascii_case(&word))
+            .ok_or("unknown")
+    })
+}

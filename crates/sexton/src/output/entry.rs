@@ -1,0 +1,122 @@
+//! A decision as programs read it. These names are a promise: add to them, never change them.
+
+use serde::Serialize;
+use sexton_cluster::Outcome;
+use sexton_core::model::{Pod, Workload};
+use sexton_core::plan::{Decision, Judgement};
+use sexton_core::policy::Action;
+use sexton_core::rule::Timer;
+use sexton_core::time::Time;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Entry<'a> {
+    #[serde(flatten)]
+    object: Object<'a>,
+    #[serde(flatten)]
+    judgement: JudgementEntry<'a>,
+    also_matched: Vec<JudgementEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome_message: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Object<'a> {
+    kind: &'static str,
+    namespace: &'a str,
+    name: &'a str,
+    uid: &'a str,
+    node: Option<&'a str>,
+    workload: WorkloadEntry<'a>,
+}
+
+#[derive(Serialize)]
+struct WorkloadEntry<'a> {
+    kind: &'a str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct JudgementEntry<'a> {
+    policy: &'a str,
+    policy_kind: &'static str,
+    rule: &'a str,
+    action: Action,
+    dry_run: bool,
+    verdict: &'static str,
+    reason: &'static str,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_before: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock: Option<Clock>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Clock {
+    field: &'static str,
+    since: Time,
+    source: String,
+    wait: String,
+    unrecorded: bool,
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn new(decision: &'a Decision, outcome: Option<&'a Outcome>, at: Time) -> Self {
+        let mut judgement = JudgementEntry::new(&decision.judgement, at);
+        judgement.dry_run |= outcome == Some(&Outcome::DryRun);
+        Self {
+            object: Object::new(&decision.pod, &decision.workload),
+            judgement,
+            also_matched: decision
+                .also_matched
+                .iter()
+                .map(|it| JudgementEntry::new(it, at))
+                .collect(),
+            outcome: outcome.map(Outcome::name),
+            outcome_message: outcome.and_then(Outcome::detail),
+        }
+    }
+}
+
+impl<'a> Object<'a> {
+    pub(super) fn new(pod: &'a Pod, workload: &'a Workload) -> Self {
+        Self {
+            kind: "Pod",
+            namespace: &pod.namespace,
+            name: &pod.name,
+            uid: &pod.uid,
+            node: pod.node.as_deref(),
+            workload: WorkloadEntry { kind: &workload.kind, name: &workload.name },
+        }
+    }
+}
+
+impl<'a> JudgementEntry<'a> {
+    pub(super) fn new(judgement: &'a Judgement, at: Time) -> Self {
+        let Judgement { policy, verdict, action, found, .. } = judgement;
+        Self {
+            policy: &policy.id.name,
+            policy_kind: policy.id.kind(),
+            rule: judgement.rule().name(),
+            action: *action,
+            dry_run: policy.dry_run,
+            verdict: verdict.name(),
+            reason: verdict.reason(),
+            message: judgement.message(at),
+            not_before: verdict.not_before(),
+            clock: found.timer.as_ref().map(Clock::new),
+        }
+    }
+}
+
+impl Clock {
+    pub(super) fn new(Timer { field, since, wait }: &Timer) -> Self {
+        let (source, wait) = (since.source.to_string(), wait.to_string());
+        Self { field, since: since.at, source, wait, unrecorded: since.unrecorded }
+    }
+}

@@ -1,0 +1,211 @@
+use std::io;
+
+use serde::Serialize;
+use sexton_core::plan::{Explanation, Judgement, PolicyExplanation};
+use sexton_core::rule::{Finding, Match};
+use sexton_core::select::Selection;
+use sexton_core::time::{Duration, Time};
+
+use super::entry::{Clock, Entry, JudgementEntry, Object};
+use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::{Format, data, messages};
+
+pub(crate) struct ExplanationView<'a> {
+    pub(crate) explanation: &'a Explanation,
+    pub(crate) at: Time,
+    pub(crate) unchecked: &'a [String],
+}
+
+/// A plan's document with this pod's entry alone, and the reasoning beside it.
+#[derive(Serialize)]
+struct Document<'a> {
+    at: Time,
+    object: Object<'a>,
+    status: &'a str,
+    decisions: Vec<Entry<'a>>,
+    policies: Vec<PolicyEntry<'a>>,
+    unchecked: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PolicyEntry<'a> {
+    name: &'a str,
+    kind: &'static str,
+    suspend: bool,
+    /// `None` if it cannot be told.
+    in_scope: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excluded_by: Option<&'static str>,
+    rules: Vec<RuleEntry<'a>>,
+    protections: Vec<Protection>,
+    judgement: Option<JudgementEntry<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RuleEntry<'a> {
+    name: &'a str,
+    matches: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed_field: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    due: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock: Option<Clock>,
+}
+
+#[derive(Serialize)]
+struct Protection {
+    reason: &'static str,
+    message: String,
+}
+
+impl ExplanationView<'_> {
+    pub(crate) fn print(&self, format: Format) -> io::Result<()> {
+        let Explanation { pod, workload, decision, policies } = self.explanation;
+        let Some(format) = format.for_programs() else {
+            self.table().print()?;
+            messages::unchecked(self.unchecked);
+            return Ok(());
+        };
+        let document = Document {
+            at: self.at,
+            object: Object::new(pod, workload),
+            status: &pod.status_word().word,
+            decisions: decision
+                .iter()
+                .map(|decision| Entry::new(decision, None, self.at))
+                .collect(),
+            policies: policies.iter().map(|policy| policy_entry(policy, self.at)).collect(),
+            unchecked: self.unchecked,
+        };
+        data::print(format, &document)
+    }
+
+    fn table(&self) -> Table {
+        let Explanation { pod, workload, decision, policies } = self.explanation;
+        let mut table = Table::default();
+        let mut fact = |name: &str, value: &str| table.row([(BOLD, name), (PLAIN, value)]);
+        fact("Pod", &pod.key().to_string());
+        fact("Workload", &workload.to_string());
+        fact("Node", pod.node.as_deref().unwrap_or("none"));
+        let readiness = if pod.is_dead() {
+            "dead"
+        } else if pod.is_ready() {
+            "Ready"
+        } else {
+            "not Ready"
+        };
+        let reason =
+            pod.reason.as_ref().map(|reason| format!(", reason {reason}")).unwrap_or_default();
+        fact(
+            "Status",
+            &format!(
+                "{} (phase {}{reason}; {readiness})",
+                pod.status_word().word,
+                pod.phase.as_str()
+            ),
+        );
+        fact("At", &self.at.whole_seconds().to_string());
+        match decision {
+            Some(decision) => self.verdict(&mut table, "Verdict", &decision.judgement),
+            None => fact("Verdict", "it stays: no rule matches"),
+        }
+        for policy in policies {
+            table.row::<&str>([]);
+            self.policy(&mut table, policy);
+        }
+        table
+    }
+
+    fn verdict(&self, table: &mut Table, label: &str, judgement: &Judgement) {
+        let Judgement { verdict, action, policy, .. } = judgement;
+        let dry_run = if policy.dry_run { ", dry run" } else { "" };
+        let when = verdict
+            .not_before()
+            .map(|time| format!(" until {}", time.whole_seconds()))
+            .unwrap_or_default();
+        let (name, reason, message) =
+            (verdict.name(), verdict.reason(), judgement.message(self.at));
+        let text = format!("{name}{when} ({reason}; {action}{dry_run}): {message}");
+        table.row([(BOLD, label), (style_of(verdict), &text)]);
+    }
+
+    fn policy(&self, table: &mut Table, explanation: &PolicyExplanation) {
+        let PolicyExplanation { policy, selection, rules, judgement, blockers } = explanation;
+        table.row([(BOLD, format!("{} {}", policy.id.kind(), policy.id))]);
+        let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
+        match selection {
+            _ if policy.suspend => line("  state", "suspended"),
+            Selection::In => line("  scope", "selects it"),
+            Selection::Out(field) => line("  scope", &format!("{field} leaves it out")),
+            Selection::Unknown(missing) => line("  scope", &format!("unknown: {missing}")),
+        }
+        for (name, finding) in rules {
+            let label = format!("  rule {name}");
+            match finding {
+                Finding::No(field) => line(&label, &format!("no: {field} does not match")),
+                Finding::Yes(found) => line(&label, &self.describe(found)),
+            }
+        }
+        for blocker in blockers {
+            line("  protection", &format!("{}: {blocker}", blocker.code()));
+        }
+        if let Some(judgement) = judgement {
+            self.verdict(table, "  verdict", judgement);
+        }
+    }
+
+    fn describe(&self, found: &Match) -> String {
+        let answer = match &found.doubt {
+            Some(doubt) => format!("in doubt ({doubt})"),
+            None if found.due() > self.at => "not yet".into(),
+            None => "yes".into(),
+        };
+        let Some(timer) = &found.timer else { return answer };
+        let (field, since, source) = (timer.field, timer.since.at, &timer.since.source);
+        let due = if timer.wait > Duration::ZERO {
+            format!(", plus {} is {}", timer.wait, timer.end())
+        } else {
+            String::new()
+        };
+        format!("{answer}: {field} counts from {since} ({source}){due}")
+    }
+}
+
+fn policy_entry(explanation: &PolicyExplanation, at: Time) -> PolicyEntry<'_> {
+    let PolicyExplanation { policy, selection, rules, judgement, blockers } = explanation;
+    let rules = rules.iter().map(|(name, finding)| {
+        let (found, failed_field) = match finding {
+            Finding::Yes(found) => (Some(found), None),
+            Finding::No(field) => (None, Some(*field)),
+        };
+        let clock = found.and_then(|found| found.timer.as_ref()).map(Clock::new);
+        RuleEntry {
+            name,
+            matches: found.is_some(),
+            failed_field,
+            due: found.map(Match::due),
+            clock,
+        }
+    });
+    let (in_scope, excluded_by) = match selection {
+        Selection::In => (Some(true), None),
+        Selection::Out(field) => (Some(false), Some(*field)),
+        Selection::Unknown(_) => (None, None),
+    };
+    PolicyEntry {
+        name: &policy.id.name,
+        kind: policy.id.kind(),
+        suspend: policy.suspend,
+        in_scope,
+        excluded_by,
+        rules: rules.collect(),
+        protections: blockers
+            .iter()
+            .map(|it| Protection { reason: it.code(), message: it.to_string() })
+            .collect(),
+        judgement: judgement.as_ref().map(|judgement| JudgementEntry::new(judgement, at)),
+    }
+}

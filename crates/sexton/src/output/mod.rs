@@ -1,0 +1,35 @@
+//! How results and messages look. Results go to stdout, and all else to stderr.
+
+pub(crate) mod data;
+mod entry;
+pub(crate) mod explanation;
+pub(crate) mod messages;
+pub(crate) mod plan;
+mod terminal;
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+/// The formats that programs read.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum DataFormat {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    fn for_programs(self) -> Option<DataFormat> {
+        match self {
+            Self::Table => None,
+            Self::Json => Some(DataFormat::Json),
+            Self::Yaml => Some(DataFormat::Yaml),
+        }
+    }
+}

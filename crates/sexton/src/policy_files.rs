@@ -1,0 +1,99 @@
+//! The files given with `-f`: read once, and for the controller again whenever they change.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sexton_api::input::{POLICY_FILE_LIMIT, Severity, Source, SourceError};
+use sexton_api::resource::{self, Checked};
+use tokio::sync::watch;
+
+use crate::failure::Failure;
+use crate::output::messages;
+
+/// Polling follows every way of replacing a file, a mounted ConfigMap's symlinks included.
+const POLL: Duration = Duration::from_millis(500);
+
+pub(crate) struct PolicyFiles {
+    paths: Vec<PathBuf>,
+    default_namespace: Option<String>,
+    /// What each path held.
+    sources: Vec<Vec<Source>>,
+    pub(crate) resources: Vec<Checked>,
+}
+
+impl PolicyFiles {
+    /// Reads the files and prints what there is to say. Any error refuses them all.
+    pub(crate) fn read(
+        paths: &[PathBuf],
+        default_namespace: Option<&str>,
+    ) -> Result<Self, Failure> {
+        let sources = paths.iter().map(|path| Source::read(path, POLICY_FILE_LIMIT));
+        let sources = sources.collect::<Result<Vec<_>, _>>().map_err(Failure::input)?;
+        let loaded = resource::load(&sources.concat(), default_namespace);
+        loaded.diagnostics.iter().for_each(messages::diagnostic);
+        if loaded.has_errors() {
+            return Err(Failure::input("the policies have errors, so nothing was done"));
+        }
+        if loaded.resources.is_empty() {
+            let names: Vec<_> =
+                sources.iter().flatten().map(|source| source.name.as_str()).collect();
+            return Err(Failure::input(format!("there is no policy in {}", names.join(", "))));
+        }
+        let default_namespace = default_namespace.map(Into::into);
+        Ok(Self { paths: paths.to_vec(), default_namespace, sources, resources: loaded.resources })
+    }
+
+    /// Sends the resources again each time that the files change, until nobody listens.
+    pub(crate) fn follow(mut self) -> watch::Receiver<Vec<Checked>> {
+        let (sender, receiver) = watch::channel(std::mem::take(&mut self.resources));
+        std::thread::spawn(move || {
+            // A pipe can be read only once.
+            let is_fixed =
+                |path: &Path| path == Path::new("-") || !(path.is_file() || path.is_dir());
+            let fixed: Vec<_> = self.paths.iter().map(|path| is_fixed(path)).collect();
+            let mut last_seen = self.sources.clone();
+            while !sender.is_closed() {
+                std::thread::sleep(POLL);
+                let (seen, errors) = self.look(&fixed);
+                // A file that is still being written could be a valid, and wider, part of itself.
+                if seen == last_seen && seen != self.sources {
+                    for error in errors {
+                        tracing::error!(%error, "its policies are stopped");
+                    }
+                    self.sources.clone_from(&seen);
+                    sender.send_replace(self.reload());
+                }
+                last_seen = seen;
+            }
+        });
+        receiver
+    }
+
+    fn look(&self, fixed: &[bool]) -> (Vec<Vec<Source>>, Vec<SourceError>) {
+        let mut errors = Vec::new();
+        let sources =
+            self.paths.iter().zip(&self.sources).zip(fixed).map(|((path, known), is_fixed)| {
+                let read = if *is_fixed {
+                    Ok(known.clone())
+                } else {
+                    Source::read(path, POLICY_FILE_LIMIT)
+                };
+                read.map_err(|error| errors.push(error)).unwrap_or_default()
+            });
+        (sources.collect(), errors)
+    }
+
+    fn reload(&self) -> Vec<Checked> {
+        let loaded = resource::load(&self.sources.concat(), self.default_namespace.as_deref());
+        for diagnostic in &loaded.diagnostics {
+            let problem = diagnostic.to_string();
+            match diagnostic.severity {
+                Severity::Error => tracing::error!(problem, "a changed file has an error"),
+                Severity::Warning | Severity::Note => {
+                    tracing::warn!(problem, "a changed file has a warning")
+                }
+            }
+        }
+        loaded.resources
+    }
+}
