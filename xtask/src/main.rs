@@ -1,2 +1,24 @@
-//! x
-fn main() {}
+//! Project tasks, run with `cargo xtask`.
+
+mod bench;
+mod binary;
+mod demo;
+mod workloads;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Show Sexton at work on a throwaway real control plane
+    Demo,
+    /// Measure the controller's memory and punctuality on a throwaway real control plane
+    Bench(bench::Bench),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Demo => demo::run(),
+        Task::Bench(bench) => bench.run(),
+    }
+}

@@ -60,8 +60,11 @@ fn refuse_instead_of_pruning(schema: &mut Map<String, Value>) {
 }
 
 fn only_keys(keys: &[&str]) -> Value {
+    // The server hands a key that is a reserved word in CEL to the rule in this escaped form.
+    let escaped = keys.contains(&"for").then_some(&"__for__");
+    let spelt = keys.iter().chain(escaped).copied().collect::<Vec<_>>().join("', '");
     json!({
-        "rule": format!("dyn(self).all(k, k in ['{}'])", keys.join("', '")),
+        "rule": format!("dyn(self).all(k, k in ['{spelt}'])"),
         "message": format!("has an unknown key; the keys here are {}", keys.join(", ")),
     })
 }

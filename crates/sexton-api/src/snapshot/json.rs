@@ -12,7 +12,7 @@ pub(super) struct Header<'a> {
     pub(super) api_version: Option<String>,
     pub(super) kind: Option<String>,
     #[serde(borrow)]
-    pub(super) items: Option<Vec<&'a RawValue>>,
+    pub(super) items: Option<&'a RawValue>,
 }
 
 /// Whether the text starts as JSON does. YAML in flow style leaves its keys unquoted.

@@ -113,10 +113,13 @@ impl Reader<'_> {
         value: &'v RawValue,
         list: Option<&Header<'_>>,
     ) -> Result<(), (&'v RawValue, String)> {
-        let mut header: Header<'v> = serde_json::from_str(value.get())
+        let header: Header<'v> = serde_json::from_str(value.get())
             .map_err(|_| (value, "this is not a Kubernetes object".to_owned()))?;
         self.objects += 1;
-        if let Some(items) = header.items.take() {
+        let is_list = header.kind.as_ref().is_none_or(|kind| kind.ends_with("List"));
+        if let Some(items) = header.items.filter(|_| is_list) {
+            let items: Vec<&RawValue> = serde_json::from_str(items.get())
+                .map_err(|_| (items, "the items of a list must be a list".to_owned()))?;
             return items.into_iter().try_for_each(|item| self.value(item, Some(&header)));
         }
         let implied = list.and_then(|list| list.kind.as_deref()?.strip_suffix("List"));

@@ -72,7 +72,7 @@ impl Once {
                 note_fault(&mut self.report.faults, decision);
                 decision.judgement.message(crate::now())
             }
-            None => "it no longer matches".into(),
+            None => "it is gone, or no longer matches".into(),
         };
         self.conclude(key, Outcome::Skipped(why), 0);
     }

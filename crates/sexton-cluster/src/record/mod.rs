@@ -37,7 +37,7 @@ macro_rules! log_pod {
         tracing::$level!(
             namespace = %$decision.pod.namespace,
             pod = %$decision.pod.name,
-            owner = ?$decision.workload.to_string(),
+            owner = $decision.workload.to_string(),
             policy = %$judgement.policy.id.name,
             rule = %$judgement.rule().name(),
             action = %$judgement.action,

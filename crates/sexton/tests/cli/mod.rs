@@ -1,0 +1,7 @@
+pub(crate) mod bad_policies;
+mod files;
+mod output;
+
+const PODS: &str = "examples/snapshots/pods.json";
+const TIDY: &str = "examples/policies/tidy.yaml";
+const AT: &str = "2026-12-25T10:07:00Z";

@@ -1,0 +1,192 @@
+//! The controller over time: deadlines, restarts, reloads and what it puts on record.
+
+use std::io::{Read, Write};
+
+use lab::Lab;
+use serde_json::json;
+use sexton_cluster::now;
+use sexton_core::time::Duration;
+
+use super::DEAD;
+use crate::support::policy;
+use crate::support::proxy::{Fate, Proxy};
+use crate::support::sandbox::{Sandbox, eventually, time, until};
+
+#[test]
+fn an_eviction_is_timed_from_when_it_happened_across_a_restart() {
+    let sandbox = Sandbox::new();
+    sandbox.pod("old", json!({}));
+    sandbox.set_status("old", &json!({"phase": "Running"}));
+    let spec = policy("rules: [{status: [Evicted], for: 6s}]");
+    let controller = sandbox.controller(&["-f", &sandbox.file(&spec)]);
+    let created = time(&sandbox.pods()[0]["metadata"]["creationTimestamp"]);
+    until("its age alone to be enough", || now() > created + Duration::seconds(6));
+    let evicted = now();
+    sandbox.set_status("old", &json!({"phase": "Failed", "reason": "Evicted"}));
+    let record = eventually("the record", || {
+        sandbox.state("clocks")["pods"].as_object()?.values().next().cloned()
+    });
+    drop(controller);
+
+    let plan = sandbox.with_policies(&["plan"], &spec).ok().json();
+    assert_eq!(plan["decisions"][0]["clock"]["since"], record["died"]);
+    let controller = sandbox.controller(&["-f", &sandbox.file(&spec)]);
+    let removed = controller.wait_for_line(
+        &json!({"message": "removed", "pod": "old", "rule": "rule-1", "owner": "Pod/old"}),
+    );
+    assert!(time(&removed["timestamp"]) >= evicted + Duration::seconds(6));
+    assert!(!sandbox.has("old"));
+}
+
+#[test]
+fn an_owner_gets_one_notice_and_extending_the_expiry_cancels_the_removal() {
+    let sandbox = Sandbox::new();
+    let expire_at = |name, at| {
+        sandbox.patch_pod(name, &json!({"metadata": {"annotations": {"sexton.dev/ttl": at}}}))
+    };
+    let file =
+        sandbox.file(&policy("rules: [{ttl: {max: 1d}}], notifyBefore: 1h, allow: [Ownerless]"));
+    sandbox.pod("scratch", json!({}));
+    sandbox.pod("witness", json!({}));
+    expire_at("scratch", now() + Duration::hours(1) + Duration::seconds(2));
+    let controller = sandbox.controller(&["-f", &file]);
+    until("the notice", || !sandbox.events("RemovalScheduled").is_empty());
+    controller.stop();
+    let controller = sandbox.controller(&["-f", &file]);
+    controller.wait_for_line(&json!({"message": "gave notice"}));
+    controller.stop();
+    assert_eq!(sandbox.events("RemovalScheduled").len(), 1);
+
+    let controller = sandbox.controller(&["-f", &file]);
+    // Paused, so that the extension is sure to come first, however slow this machine is.
+    controller.signal("STOP");
+    let expiry = now() + Duration::seconds(3);
+    expire_at("scratch", expiry);
+    expire_at("scratch", expiry + Duration::hours(8));
+    expire_at("witness", expiry);
+    controller.signal("CONT");
+    until("the witness to go", || !sandbox.has("witness"));
+    controller.stop();
+    assert!(sandbox.has("scratch"));
+}
+
+#[test]
+fn a_changed_file_is_reloaded_and_a_broken_one_stops_its_policies() {
+    let sandbox = Sandbox::new();
+    let only = |team| policy(&format!("{DEAD}, scope: {{annotations: {{team: {team}}}}}"));
+    for team in ["red", "blue"] {
+        sandbox.dead_pod(team);
+        sandbox.patch_pod(team, &json!({"metadata": {"annotations": {"team": team}}}));
+    }
+    let file = sandbox.file(&policy("rules: [{status: [OutOfcpu]}]"));
+    let controller = sandbox.controller(&["-f", &file]);
+    std::fs::write(&file, only("red")).unwrap();
+    until("the new policy to act", || !sandbox.has("red"));
+
+    std::fs::write(&file, only("blue").replace("scope", "scop")).unwrap();
+    controller.wait_for_line(&json!({"message": "policy stopped"}));
+    sandbox.dead_pod("late");
+    sandbox.patch_pod("late", &json!({"metadata": {"annotations": {"team": "red"}}}));
+    std::fs::write(&file, only("blue")).unwrap();
+    until("the mended policy to act", || !sandbox.has("blue"));
+    controller.stop();
+    assert_eq!(sandbox.names(), ["late"]);
+}
+
+#[test]
+fn a_schedule_fires_and_its_cap_holds_at_each_tick() {
+    let sandbox = Sandbox::new();
+    for index in 0..5 {
+        sandbox.dead_pod(&format!("dead-{index}"));
+    }
+    let began = now();
+    let controller = sandbox.controller(&[
+        "-f",
+        &sandbox.file(&policy(&format!("{DEAD}, schedule: '@every 2s', maxPerRun: 2"))),
+    ]);
+    until("all to go", || sandbox.names().is_empty());
+    controller.stop();
+    assert!(now().unix_seconds() / 2 - began.unix_seconds() / 2 >= 2, "five pods need three ticks");
+}
+
+#[test]
+fn a_keep_that_comes_or_goes_on_a_namespace_takes_effect() {
+    let sandbox = Sandbox::new();
+    let keep = |value: Option<&str>| {
+        let patch = json!({"metadata": {"annotations": {"sexton.dev/keep": value}}});
+        sandbox
+            .lab
+            .api()
+            .merge_patch(&format!("/api/v1/namespaces/{}", sandbox.namespace), &patch)
+            .unwrap();
+    };
+    keep(Some("true"));
+    sandbox.dead_pod("kept");
+    let controller = sandbox.controller(&["-f", &sandbox.file(&policy(DEAD))]);
+    controller.wait_for_line(&json!({"message": "held back", "reason": "Keep"}));
+    assert!(sandbox.has("kept"));
+    keep(None);
+    until("it to go", || !sandbox.has("kept"));
+}
+
+#[test]
+fn removals_are_counted_by_policy_namespace_and_outcome_with_no_pod_name() {
+    let a = Sandbox::alone(Lab::builder().controllers(false));
+    let b = a.neighbour();
+    for (sandbox, name) in [(&a, "one"), (&a, "two"), (&a, "three"), (&b, "four")] {
+        sandbox.dead_pod(name);
+    }
+    let controller =
+        a.controller(&["-f", &a.file(&policy(DEAD)), "--metrics-listen", "127.0.0.1:0"]);
+    let address =
+        controller.wait_for_line(&json!({"message": "serving metrics"}))["address"].take();
+    until("all to go", || controller.lines(&json!({"message": "removed"})).len() == 4);
+    let mut connection = std::net::TcpStream::connect(address.as_str().unwrap()).unwrap();
+    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    let mut metrics = String::new();
+    connection.read_to_string(&mut metrics).unwrap();
+    for (Sandbox { namespace, .. }, count) in [(&a, 3), (&b, 1)] {
+        let labels = format!(
+            r#"kind="Pod",policy="p",rule="dead",namespace="{namespace}",owner_kind="Pod",action="Delete",outcome="Removed""#
+        );
+        assert!(
+            metrics.contains(&format!("sexton_removals_total{{{labels}}} {count}\n")),
+            "{metrics}"
+        );
+    }
+    controller.stop();
+    assert_eq!(b.events("Removed")[0]["regarding"]["name"], "four");
+}
+
+#[test]
+fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() {
+    const BACKLOG: usize = 600;
+    let mut sandbox = Sandbox::alone(Lab::builder().controllers(false));
+    std::thread::scope(|threads| {
+        for thread in 0..4 {
+            let sandbox = &sandbox;
+            threads.spawn(move || {
+                (thread..BACKLOG)
+                    .step_by(4)
+                    .for_each(|index| sandbox.dead_pod(&format!("dead-{index}")))
+            });
+        }
+    });
+    let proxy = Proxy::interpose(&mut sandbox, |_| Fate::Pass);
+    let began = now();
+    sandbox.with_policies(&["run", "--once", "--qps", "100"], &policy(DEAD)).ok();
+    assert!(now() - began >= Duration::seconds(5), "a slow machine can only make this longer");
+    assert!(sandbox.pods().is_empty());
+
+    let lists =
+        proxy.requests(|it| it.line.starts_with("GET /api/v1/pods?") && !it.line.contains("watch"));
+    assert!(lists.len() == 2 && lists.iter().all(|it| it.line.contains("limit=500")), "{lists:?}");
+    assert_eq!(proxy.requests(crate::support::proxy::Request::is_removal).len(), BACKLOG);
+    let events = sandbox.events("Removed");
+    let count = |note: &str| note.split(": ").nth(1)?.strip_suffix(" pods")?.parse::<usize>().ok();
+    assert_eq!(
+        events.iter().map(|it| count(it["note"].as_str().unwrap()).unwrap_or(1)).sum::<usize>(),
+        BACKLOG
+    );
+    assert!(events.len() < BACKLOG / 10, "{}", events.len());
+}

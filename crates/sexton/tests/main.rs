@@ -1,0 +1,11 @@
+//! Sexton's tests above the unit level, in one binary so that they share one control plane.
+//!
+//! - `planner`: policies and objects in, verdicts out, in this process.
+//! - `cli`: the binary, on files.
+//! - `cluster`: the binary, against a real control plane.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
+
+mod cli;
+mod cluster;
+mod planner;
+mod support;

@@ -1,0 +1,9 @@
+mod captured;
+mod clocks;
+mod expressions;
+mod ledger;
+mod limits;
+mod properties;
+mod protections;
+mod rules;
+mod schedules;

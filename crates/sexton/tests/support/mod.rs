@@ -1,0 +1,22 @@
+pub(crate) mod command;
+pub(crate) mod objects;
+pub(crate) mod proxy;
+pub(crate) mod sandbox;
+pub(crate) mod world;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// A ClusterPodPolicy named `p`. `spec` is the inside of a YAML flow mapping.
+pub(crate) fn policy(spec: &str) -> String {
+    resource("ClusterPodPolicy", "p", spec)
+}
+
+pub(crate) fn resource(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: sexton.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n"
+    )
+}

@@ -1,0 +1,172 @@
+//! Memory and punctuality at size. Linux only, since it reads the peak from `/proc`.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use lab::Lab;
+use serde_json::{Value, json};
+use sexton_core::time::{self, Time};
+
+use crate::{binary, workloads};
+
+const NAMESPACES: usize = 50;
+const REPLICAS: usize = 10;
+const DEADLINES: usize = 200;
+const THREADS: usize = 8;
+const PATIENCE: Duration = Duration::from_mins(30);
+
+/// Every live pod matches `old` and waits, which is the most that the controller has to remember.
+const POLICY: &str = "
+apiVersion: sexton.dev/v1alpha1
+kind: ClusterPodPolicy
+metadata: {name: bench}
+spec:
+  rules:
+    - {name: old, olderThan: 100w}
+    - {name: finished, phases: [Succeeded]}
+    - {name: expired, ttl: {max: 1d}}
+";
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// How many pods there are
+    #[arg(long, default_value_t = 15_000)]
+    pods: usize,
+    /// How many of them have finished, and so are a backlog to drain
+    #[arg(long, default_value_t = 0)]
+    finished: usize,
+}
+
+impl Bench {
+    pub(crate) fn run(&self) -> Result<()> {
+        let sexton = binary::build("release")?;
+        let lab = Lab::builder().nodes(0).controllers(false).start()?;
+        eprintln!("Creating {} pods", self.pods);
+        self.fill(&lab)?;
+        let (policy, log) = (lab.dir().join("policy.yaml"), lab.dir().join("sexton.log"));
+        fs::write(&policy, POLICY)?;
+
+        let mut command = lab.command(&sexton);
+        command
+            .args(["run", "--log-format", "json", "-f"])
+            .arg(&policy)
+            .stderr(File::create(&log)?);
+        let controller = command.spawn()?;
+        lab.adopt(controller.id());
+        lab::wait_for("the controller", PATIENCE, || logged(&log, "message", "started").pop())?;
+        let began = Instant::now();
+        let mut lateness = self.deadlines(&lab, &log)?;
+        let drained = logged(&log, "rule", "finished").len();
+        let drain_rate = f64::from(u32::try_from(drained)?) / began.elapsed().as_secs_f64();
+        lab.compact()?;
+        let relisted = || {
+            logged(&log, "topic", "pods").into_iter().find(|it| it["message"] == "watching again")
+        };
+        lab::wait_for("a second list", PATIENCE, relisted)?;
+        let status = fs::read_to_string(format!("/proc/{}/status", controller.id()))?;
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+        let peak: f64 = peak.context("the peak memory is not in /proc")?.parse()?;
+        binary::terminate(controller)?;
+
+        lateness.sort();
+        println!(
+            "pods                                      {} ({} finished)",
+            self.pods, self.finished
+        );
+        println!("peak memory, with start-up and a relist   {:.1} MiB", peak / 1024.0);
+        for (name, percent) in [("median", 50), ("99th percentile", 99), ("worst", 100)] {
+            let late = lateness[(lateness.len() - 1) * percent / 100].to_std();
+            println!("deadline to removal, {name:21}{} ms", late.as_millis());
+        }
+        if drained < self.finished {
+            println!("backlog drained meanwhile                 {drain_rate:.0} a second");
+        }
+        Ok(())
+    }
+
+    fn fill(&self, lab: &Lab) -> Result<()> {
+        for index in 0..NAMESPACES {
+            lab.api().create(&workloads::namespace(&format!("team-{index}")))?;
+        }
+        let captured: Value = serde_json::from_slice(&fs::read(
+            binary::repository().join("examples/snapshots/pods.json"),
+        )?)?;
+        let model = captured["items"]
+            .as_array()
+            .and_then(|pods| pods.last())
+            .context("there is no sample pod")?;
+        std::thread::scope(|scope| {
+            let share = |first| {
+                (first..self.pods)
+                    .step_by(THREADS)
+                    .try_for_each(|index| self.create(lab, model, index))
+            };
+            let threads: Vec<_> =
+                (0..THREADS).map(|first| scope.spawn(move || share(first))).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
+        })
+    }
+
+    /// A copy of a pod that a real Deployment made and a real kubelet ran.
+    fn create(&self, lab: &Lab, model: &Value, index: usize) -> Result<()> {
+        let (namespace, app, name) = names(index);
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{app}-6c5d97f59d"), "uid": app, "controller": true});
+        let labels = json!({"app": app, "pod-template-hash": "6c5d97f59d"});
+        let mut pod = model.clone();
+        pod["metadata"] = json!({"namespace": namespace, "name": name, "labels": labels, "ownerReferences": [owner]});
+        pod["spec"]["nodeName"] = format!("node-{}", index % 500).into();
+        lab.api().create(&pod)?;
+        if index >= self.pods.saturating_sub(self.finished) {
+            pod["status"]["phase"] = "Succeeded".into();
+        }
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/status");
+        lab.api().merge_patch(&path, &json!({"status": pod["status"]}))?;
+        Ok(())
+    }
+
+    /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.
+    fn deadlines(&self, lab: &Lab, log: &Path) -> Result<Vec<time::Duration>> {
+        let count = DEADLINES.min(self.pods.saturating_sub(self.finished) / REPLICAS);
+        anyhow::ensure!(count > 0, "leave at least {REPLICAS} pods unfinished");
+        let first = Time::from(SystemTime::now()) + time::Duration::seconds(10);
+        let mut deadlines = Vec::new();
+        for (workload, tenths) in (0..count).zip(0..) {
+            let (namespace, _, name) = names(workload * REPLICAS);
+            let deadline = first + time::Duration::from_nanos(tenths * 100_000_000);
+            let patch = json!({"metadata": {"annotations": {"sexton.dev/ttl": deadline}}});
+            lab.api()
+                .merge_patch(&format!("/api/v1/namespaces/{namespace}/pods/{name}"), &patch)?;
+            deadlines.push((name, deadline));
+        }
+        let removals = lab::wait_for("the removals", PATIENCE, || {
+            std::thread::sleep(Duration::from_secs(1));
+            let mut lines = logged(log, "rule", "expired");
+            lines.retain(|line| line["message"] == "removed");
+            (lines.len() == count).then_some(lines)
+        })?;
+        let lateness = deadlines.iter().map(|(name, deadline)| {
+            let line = removals.iter().find(|line| line["pod"] == **name)?;
+            Some(line["timestamp"].as_str()?.parse::<Time>().ok()? - *deadline)
+        });
+        lateness.collect::<Option<_>>().context("a removal is not in the log")
+    }
+}
+
+/// A pod's namespace, workload and name.
+fn names(index: usize) -> (String, String, String) {
+    let app = format!("service-{}", index / REPLICAS);
+    let name = format!("{app}-6c5d97f59d-{index:05}");
+    (format!("team-{}", index / REPLICAS % NAMESPACES), app, name)
+}
+
+fn logged(log: &Path, field: &str, value: &str) -> Vec<Value> {
+    let text = fs::read_to_string(log).unwrap_or_default();
+    let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    lines.filter(|line| line[field] == value).collect()
+}

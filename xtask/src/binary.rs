@@ -1,0 +1,65 @@
+//! Building and running the `sexton` binary.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use lab::Lab;
+use serde_json::Value;
+
+pub(crate) fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Builds it with a Cargo profile, and returns its path.
+pub(crate) fn build(profile: &str) -> Result<PathBuf> {
+    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+    let mut command = Command::new(cargo);
+    // The whole workspace, so that dependencies have the features that the tests build them with.
+    command.args([
+        "build",
+        "--workspace",
+        "--bin",
+        "sexton",
+        "--message-format=json-render-diagnostics",
+    ]);
+    // What Cargo tells this program about itself would make build scripts run again.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            command.env_remove(name);
+        }
+    }
+    let output = command
+        .args(["--profile", profile])
+        .current_dir(repository())
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "sexton did not build");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let path =
+        messages.flatten().filter_map(|it| it["executable"].as_str().map(PathBuf::from)).last();
+    path.context("cargo did not say where it put sexton")
+}
+
+/// `kubectl apply`, quietly.
+pub(crate) fn apply(lab: &Lab, manifests: &[u8]) -> Result<()> {
+    let mut kubectl = lab
+        .kubectl()
+        .args(["apply", "-f", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()?;
+    kubectl.stdin.take().context("kubectl has no input")?.write_all(manifests)?;
+    ensure!(kubectl.wait()?.success(), "kubectl apply failed");
+    Ok(())
+}
+
+/// Stops the controller as Kubernetes would.
+pub(crate) fn terminate(mut controller: Child) -> Result<()> {
+    Command::new("sh").args(["-c", &format!("kill -TERM {}", controller.id())]).status()?;
+    ensure!(controller.wait()?.success(), "the controller failed");
+    Ok(())
+}
