@@ -14,5 +14,5 @@ spec:
       phases: [Succeeded, Failed]
       for: 1h
     - name: stuck
-      status: [Pending, CrashLoopBackOff]
+      status: [Pending]
       for: 5m

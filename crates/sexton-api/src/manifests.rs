@@ -64,6 +64,7 @@ impl Install<'_> {
             // RBAC cannot tie `create` to a name.
             rule("", &["configmaps"], &["create"]),
             named(rule("", &["configmaps"], &["get", "list", "watch", "update"]), &state_names),
+            rule("coordination.k8s.io", &["leases"], &["create", "get", "update"]),
         ];
         let state = role("sexton-state", Some(self.namespace), &state_rules);
         let read_state = vec![named(rule("", &["configmaps"], &["get"]), &state_names)];

@@ -5,9 +5,39 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
+use sexton_core::pause::Pause;
 
 /// Where the state lives unless `--state-namespace` says otherwise.
 pub const DEFAULT_NAMESPACE: &str = "sexton-system";
+
+/// The key under which the ledger's ConfigMap holds a pause.
+pub const PAUSE_KEY: &str = "pause.json";
+const PAUSE_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// The text to store under [`PAUSE_KEY`].
+pub fn encode_pause(pause: &Pause) -> String {
+    json!(Versioned { version: PAUSE_VERSION, content: pause }).to_string()
+}
+
+/// The pause in the ledger's ConfigMap. One that cannot be read holds until it is lifted.
+pub fn pause_in(config_map: &Value) -> Option<Pause> {
+    let stored = serde_json::from_str(config_map["data"][PAUSE_KEY].as_str()?);
+    Some(match stored {
+        Ok(Versioned { version: PAUSE_VERSION, content }) => content,
+        _ => Pause {
+            since: None,
+            until: None,
+            reason: Some("the stored pause cannot be read".into()),
+        },
+    })
+}
 
 /// Something that is kept in a ConfigMap of its own.
 pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
@@ -28,7 +58,8 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
             name: Self::NAME,
             cause: cause.to_string(),
         };
-        let data = config_map["data"].as_object().filter(|data| !data.is_empty());
+        let data =
+            config_map["data"].as_object().filter(|data| data.keys().any(|key| key != PAUSE_KEY));
         let Some(data) = data else { return Ok(Self::default()) };
         let text = data.get(Self::KEY).and_then(Value::as_str);
         let text = text.ok_or_else(|| damaged(&format_args!("it has no key {}", Self::KEY)))?;
@@ -42,12 +73,6 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
 
     /// Its ConfigMap.
     fn to_config_map(&self, namespace: &str) -> Value {
-        #[derive(Serialize)]
-        struct Versioned<'a, T> {
-            version: u32,
-            #[serde(flatten)]
-            content: &'a T,
-        }
         let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
         json!({
             "apiVersion": "v1",

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 use sexton_core::text::shorten;
@@ -126,8 +126,15 @@ impl Api {
         Err(ApiError::from_status(code, &self.collect(response.into_body()).await?))
     }
 
-    pub(crate) async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {
-        body.collect_bytes().await.map_err(|error| self.no_answer(&error))
+    pub(crate) async fn collect(&self, mut body: Body) -> Result<Vec<u8>, ApiError> {
+        // Chunk by chunk, so that a page is never in memory twice.
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            bytes.extend_from_slice(
+                &frame.map_err(|error| self.no_answer(&error))?.into_data().unwrap_or_default(),
+            );
+        }
+        Ok(bytes)
     }
 
     pub(crate) async fn within<T>(
@@ -162,4 +169,10 @@ pub(crate) fn collection_path(api_version: &str, namespace: Option<&str>, plural
 /// Whether one `resourceVersion` is known to be before another of the same resource.
 pub(crate) fn is_older(version: &str, other: &str) -> bool {
     matches!((version.parse::<u64>(), other.parse::<u64>()), (Ok(a), Ok(b)) if a < b)
+}
+
+/// A `MicroTime`, which the server takes only with exactly six digits.
+pub(crate) fn micro_time(time: sexton_core::time::Time) -> String {
+    let micros = time.unix_micros().rem_euclid(1_000_000);
+    time.whole_seconds().to_string().replace('Z', &format!(".{micros:06}Z"))
 }

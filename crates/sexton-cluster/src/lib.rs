@@ -7,8 +7,10 @@
 mod api;
 mod connect;
 mod controller;
+mod election;
 mod feed;
 mod gate;
+mod pause;
 mod record;
 mod store;
 mod survey;
@@ -18,6 +20,7 @@ pub use api::{Api, ApiError};
 pub use connect::{ConnectError, Connection};
 pub use controller::{Options, Policies, Report, RunError, run};
 pub use gate::Outcome;
+pub use pause::set_pause;
 pub use record::Metrics;
 pub use survey::{SurveyError, survey};
 pub use view::View;

@@ -2,7 +2,8 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use sexton_api::state::{StateError, Stored};
+use sexton_api::state::{PAUSE_KEY, StateError, Stored, pause_in};
+use sexton_core::pause::Pause;
 
 use crate::api::{collection_path, is_older};
 use crate::{Api, ApiError};
@@ -24,15 +25,27 @@ pub(crate) struct Store<T> {
     value: T,
     /// The ConfigMap's metadata, so that a write keeps others' labels. `None` if there is none.
     metadata: Option<Value>,
+    /// The pause beside the ledger, and the text that it is stored as, which a write keeps.
+    pause: Option<(Pause, Value)>,
 }
 
 impl<T: Stored> Store<T> {
     pub(crate) fn new(api: &Api, namespace: &str) -> Self {
-        Self { api: api.clone(), namespace: namespace.into(), value: T::default(), metadata: None }
+        Self {
+            api: api.clone(),
+            namespace: namespace.into(),
+            value: T::default(),
+            metadata: None,
+            pause: None,
+        }
     }
 
     pub(crate) fn value(&self) -> &T {
         &self.value
+    }
+
+    pub(crate) fn pause(&self) -> Option<&Pause> {
+        self.pause.as_ref().map(|(pause, _)| pause)
     }
 
     fn collection(&self) -> String {
@@ -56,6 +69,8 @@ impl<T: Stored> Store<T> {
 
     /// Takes the ConfigMap as it now is. If it is unreadable, the next write will not overwrite it.
     pub(crate) fn accept(&mut self, config_map: Option<Value>) -> Result<(), StateError> {
+        self.pause =
+            config_map.as_ref().and_then(|it| Some((pause_in(it)?, it["data"][PAUSE_KEY].clone())));
         self.value = config_map.as_ref().map_or_else(|| Ok(T::default()), T::from_config_map)?;
         self.metadata = config_map.map(|mut it| it["metadata"].take());
         Ok(())
@@ -69,13 +84,16 @@ impl<T: Stored> Store<T> {
     /// Writes `value`, if nobody else has written since it was last read.
     pub(crate) async fn save(&mut self, value: T) -> Result<(), StoreError> {
         let mut config_map = value.to_config_map(&self.namespace);
+        if let Some((_, stored)) = &self.pause {
+            config_map["data"][PAUSE_KEY] = stored.clone();
+        }
         let written = if let Some(metadata) = &self.metadata {
             config_map["metadata"] = metadata.clone();
             self.api
                 .write(Method::PUT, &format!("{}/{}", self.collection(), T::NAME), &config_map)
                 .await
         } else {
-            self.create(&config_map).await
+            create_config_map(&self.api, &self.namespace, &config_map).await
         };
         match written {
             Ok(mut stored) => {
@@ -89,17 +107,38 @@ impl<T: Stored> Store<T> {
             Err(error) => Err(error.into()),
         }
     }
+}
 
-    async fn create(&self, config_map: &Value) -> Result<Value, ApiError> {
-        match self.api.write(Method::POST, &self.collection(), config_map).await {
-            Err(no_namespace) if no_namespace.code() == Some(404) => {
-                let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
-                match self.api.write(Method::POST, "/api/v1/namespaces", &namespace).await {
-                    Err(error) if error.code() != Some(409) => Err(no_namespace),
-                    _ => self.api.write(Method::POST, &self.collection(), config_map).await,
-                }
+pub(crate) async fn create_config_map(
+    api: &Api,
+    namespace: &str,
+    config_map: &Value,
+) -> Result<Value, ApiError> {
+    create_in_state_namespace(
+        api,
+        namespace,
+        &collection_path("v1", Some(namespace), "configmaps"),
+        config_map,
+    )
+    .await
+}
+
+/// Creates an object, and first its namespace if that is missing and may be created.
+pub(crate) async fn create_in_state_namespace(
+    api: &Api,
+    namespace: &str,
+    collection: &str,
+    object: &Value,
+) -> Result<Value, ApiError> {
+    match api.write(Method::POST, collection, object).await {
+        Err(no_namespace) if no_namespace.code() == Some(404) => {
+            let namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
+            match api.write(Method::POST, "/api/v1/namespaces", &namespace).await {
+                Err(error) if error.code() != Some(409) => Err(no_namespace),
+                _ => api.write(Method::POST, collection, object).await,
             }
-            created => created,
         }
+        created => created,
     }
 }

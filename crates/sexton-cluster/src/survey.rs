@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures_util::future::{join, try_join_all};
 use sexton_api::resource;
 use sexton_api::snapshot::Snapshot;
-use sexton_api::state::Stored;
+use sexton_core::clocks::Clocks;
+use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
 
 use crate::feed::{Feed, Item, Topic};
@@ -50,15 +51,17 @@ pub async fn survey(
             .flat_map(resource::Resource::annotation_keys),
     );
     // The ledger comes before the pods, so that no slot in it is newer than they are.
-    let (ledger, clocks) = join(surveyor.state(), surveyor.state()).await;
+    let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
+    let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
+    let (ledger_read, _) = join(ledger.load(), clocks.load()).await;
     let filter = Arc::new(filter);
     try_join_all(Resource::all().map(|resource| surveyor.read(Topic::Objects(resource), &filter)))
         .await?;
 
     let mut snapshot = surveyor.snapshot.into_inner();
-    snapshot.clocks = clocks.unwrap_or_default();
-    match ledger {
-        Ok(ledger) => snapshot.ledger = Ok(ledger),
+    (snapshot.clocks, snapshot.pause) = (clocks.value().clone(), ledger.pause().cloned());
+    match ledger_read {
+        Ok(()) => snapshot.ledger = Ok(ledger.value().clone()),
         Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
             snapshot.unchecked.push(Topic::Ledger.to_string())
         }
@@ -107,10 +110,5 @@ impl Surveyor<'_> {
             (Err(cause), _) => return Err(SurveyError { what: topic.to_string(), cause }),
         }
         Ok(())
-    }
-
-    async fn state<T: Stored>(&self) -> Result<T, StoreError> {
-        let mut store = Store::<T>::new(self.api, &self.view.state_namespace);
-        store.load().await.map(|()| store.value().clone())
     }
 }

@@ -4,10 +4,12 @@
 //! random is a hash. That is what makes a preview the same as a run.
 
 pub mod amount;
+pub mod budget;
 pub mod clocks;
 pub mod expression;
 pub mod ledger;
 pub mod model;
+pub mod pause;
 pub mod plan;
 pub mod policy;
 pub mod rule;

@@ -151,7 +151,7 @@ impl Scope {
         let job = pod.owner.as_deref().filter(|owner| owner.kind == "Job")?;
         let matters =
             self.exclude_owner_kinds.iter().any(|kind| kind.eq_ignore_ascii_case("CronJob"));
-        (matters && cluster.owner(&cluster.workload_of(pod)).is_none()).then_some(&job.name)
+        (matters && cluster.owner(&cluster.owners_of(pod).next()?).is_none()).then_some(&job.name)
     }
 
     fn selects_namespace(&self, name: &Text, cluster: &Cluster) -> Option<bool> {
@@ -166,11 +166,11 @@ impl Scope {
     }
 }
 
-/// Both the direct owner and the workload count, so `Deployment` and `ReplicaSet` both work.
+/// Every owner in the chain counts, so `Deployment` and `ReplicaSet` both work.
 fn is_owned_by(kinds: &[Text], pod: &Pod, cluster: &Cluster) -> bool {
     let listed = |kind: &str| kinds.iter().any(|listed| listed.eq_ignore_ascii_case(kind));
     match pod.owner_kind() {
         None => listed(NO_OWNER),
-        Some(direct) => listed(direct) || listed(&cluster.workload_of(pod).kind),
+        Some(_) => cluster.owners_of(pod).any(|owner| listed(&owner.kind)),
     }
 }

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{explain, manifests, plan, run, snapshot, validate};
+use crate::commands::{explain, manifests, pause, plan, run, snapshot, validate};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 
@@ -33,6 +33,8 @@ enum Command {
     Plan(plan::Plan),
     Explain(explain::Explain),
     Run(run::Run),
+    Pause(pause::Pause),
+    Resume(pause::Resume),
     Validate(validate::Validate),
     Snapshot(snapshot::Snapshot),
     Manifests(manifests::Manifests),
@@ -51,6 +53,8 @@ impl Cli {
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,
             Command::Run(command) => command.execute(cluster).await,
+            Command::Pause(command) => command.execute(cluster).await,
+            Command::Resume(command) => command.execute(cluster).await,
             Command::Validate(command) => command.execute(cluster),
             Command::Snapshot(command) => command.execute(cluster).await,
             Command::Manifests(command) => command.execute(cluster),

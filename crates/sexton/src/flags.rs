@@ -63,7 +63,7 @@ impl ClusterFlags {
 
 #[derive(Args)]
 pub(crate) struct PolicyFlags {
-    /// Policies to use instead of the cluster's: a file, a folder, or - for standard input
+    /// Policies to use instead of the cluster's, and budgets to add to its own: a file, a folder, or -
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     /// What a namespaced PodPolicy may use [default: none]

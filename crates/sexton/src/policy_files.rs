@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sexton_api::input::{POLICY_FILE_LIMIT, Severity, Source, SourceError};
-use sexton_api::resource::{self, Checked};
+use sexton_api::input::{Diagnostic, POLICY_FILE_LIMIT, Severity, Source, SourceError};
+use sexton_api::resource::{self, Checked, Kind};
 use tokio::sync::watch;
 
 use crate::failure::Failure;
@@ -57,11 +57,12 @@ impl PolicyFiles {
                 let (seen, errors) = self.look(&fixed);
                 // A file that is still being written could be a valid, and wider, part of itself.
                 if seen == last_seen && seen != self.sources {
-                    for error in errors {
+                    for error in &errors {
                         tracing::error!(%error, "its policies are stopped");
                     }
                     self.sources.clone_from(&seen);
-                    sender.send_replace(self.reload());
+                    let resources = self.reload(&sender.borrow(), errors.first());
+                    sender.send_replace(resources);
                 }
                 last_seen = seen;
             }
@@ -83,8 +84,8 @@ impl PolicyFiles {
         (sources.collect(), errors)
     }
 
-    fn reload(&self) -> Vec<Checked> {
-        let loaded = resource::load(&self.sources.concat(), self.default_namespace.as_deref());
+    fn reload(&self, before: &[Checked], unreadable: Option<&SourceError>) -> Vec<Checked> {
+        let mut loaded = resource::load(&self.sources.concat(), self.default_namespace.as_deref());
         for diagnostic in &loaded.diagnostics {
             let problem = diagnostic.to_string();
             match diagnostic.severity {
@@ -93,6 +94,20 @@ impl PolicyFiles {
                     tracing::warn!(problem, "a changed file has a warning")
                 }
             }
+        }
+        // A budget that a broken file no longer shows has not been taken away on purpose.
+        let fault = loaded.diagnostics.iter().find(|it| it.severity == Severity::Error).cloned();
+        let fault = fault
+            .or_else(|| unreadable.map(|it| Diagnostic::new(Severity::Error, "", it.to_string())));
+        let is_lost = |old: &&Checked| {
+            old.identity.kind == Kind::Budget
+                && loaded.resources.iter().all(|new| new.identity != old.identity)
+        };
+        let lost: Vec<_> = before.iter().filter(is_lost).cloned().collect();
+        for (mut budget, fault) in lost.into_iter().zip(fault.iter().cycle()) {
+            budget.diagnostics.clear();
+            budget.discredit(fault.clone());
+            loaded.resources.push(budget);
         }
         loaded.resources
     }

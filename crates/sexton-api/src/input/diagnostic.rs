@@ -42,7 +42,8 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(crate) fn new(severity: Severity, origin: &str, message: impl Into<String>) -> Self {
+    /// One that points at no place in a file.
+    pub fn new(severity: Severity, origin: &str, message: impl Into<String>) -> Self {
         let (origin, message) = (origin.to_owned(), message.into());
         Self { severity, origin, position: None, message, help: None, excerpt: None }
     }

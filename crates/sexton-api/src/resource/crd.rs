@@ -6,17 +6,57 @@
 use serde_json::{Map, Value, json};
 
 use super::document::{Kind, TOP_KEYS};
-use super::{PolicyStatus, schema};
+use super::{BudgetStatus, PolicyStatus, schema};
 use crate::GROUP;
+
+/// A name, a type, a path, and 1 if only `-o wide` shows it.
+type Column = (&'static str, &'static str, &'static str, u8);
+
+const READY: Column = ("Ready", "string", ".status.conditions[?(@.type==\"Ready\")].status", 0);
+const STATE: Column = ("State", "string", ".status.conditions[?(@.type==\"Ready\")].reason", 0);
+const MESSAGE: Column =
+    ("Message", "string", ".status.conditions[?(@.type==\"Ready\")].message", 1);
+const AGE: Column = ("Age", "date", ".metadata.creationTimestamp", 0);
+
+const POLICY_COLUMNS: [Column; 10] = [
+    READY,
+    STATE,
+    ("Removed", "integer", ".status.removed", 0),
+    ("Due", "integer", ".status.pods.due", 0),
+    ("Waiting", "integer", ".status.pods.waiting", 0),
+    ("Deferred", "integer", ".status.pods.deferred", 0),
+    ("Blocked", "integer", ".status.pods.blocked", 0),
+    AGE,
+    ("Schedule", "string", ".spec.schedule", 1),
+    MESSAGE,
+];
+
+const BUDGET_COLUMNS: [Column; 9] = [
+    READY,
+    STATE,
+    ("Target", "string", ".spec.target", 0),
+    ("Allowed", "integer", ".status.allowed", 0),
+    ("In-Use", "integer", ".status.inUse", 0),
+    ("Available", "integer", ".status.available", 0),
+    ("Next-Change", "string", ".status.nextChange", 0),
+    AGE,
+    MESSAGE,
+];
 
 pub(crate) fn definition(kind: Kind) -> Value {
     let mut spec = kind.spec_schema().clone();
     schema::visit(&mut spec, &mut refuse_instead_of_pruning);
     spec["nullable"] = false.into();
-    let short_name = match kind {
-        Kind::ClusterPodPolicy => "cpp",
-        Kind::PodPolicy => "pp",
+    let (short_names, status, columns) = match kind {
+        Kind::ClusterPodPolicy => {
+            (vec!["cpp"], schema::plain::<PolicyStatus>(), POLICY_COLUMNS.as_slice())
+        }
+        Kind::PodPolicy => (vec!["pp"], schema::plain::<PolicyStatus>(), POLICY_COLUMNS.as_slice()),
+        Kind::Budget => (vec![], schema::plain::<BudgetStatus>(), BUDGET_COLUMNS.as_slice()),
     };
+    let columns = columns.iter().map(|(name, kind, path, priority)| {
+        json!({"name": name, "type": kind, "jsonPath": path, "priority": priority})
+    });
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -27,7 +67,7 @@ pub(crate) fn definition(kind: Kind) -> Value {
                 "kind": kind.as_str(),
                 "plural": kind.plural(),
                 "singular": kind.as_str().to_lowercase(),
-                "shortNames": [short_name],
+                "shortNames": short_names,
                 "categories": ["sexton"],
             },
             "scope": if kind.is_namespaced() { "Namespaced" } else { "Cluster" },
@@ -36,14 +76,14 @@ pub(crate) fn definition(kind: Kind) -> Value {
                 "served": true,
                 "storage": true,
                 "subresources": {"status": {}},
-                "additionalPrinterColumns": policy_columns(),
+                "additionalPrinterColumns": columns.collect::<Value>(),
                 "schema": {"openAPIV3Schema": {
                     "type": "object",
                     "description": spec["description"],
                     "required": ["spec"],
                     "x-kubernetes-preserve-unknown-fields": true,
                     "x-kubernetes-validations": [only_keys(&TOP_KEYS)],
-                    "properties": {"spec": spec, "status": schema::plain::<PolicyStatus>()},
+                    "properties": {"spec": spec, "status": status},
                 }},
             }],
         },
@@ -67,25 +107,4 @@ fn only_keys(keys: &[&str]) -> Value {
         "rule": format!("dyn(self).all(k, k in ['{spelt}'])"),
         "message": format!("has an unknown key; the keys here are {}", keys.join(", ")),
     })
-}
-
-fn policy_columns() -> Value {
-    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
-    let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
-    let wide = |mut column: Value| {
-        column["priority"] = 1.into();
-        column
-    };
-    json!([
-        column("Ready", "string", ready("status")),
-        column("State", "string", ready("reason")),
-        column("Removed", "integer", ".status.removed".into()),
-        column("Due", "integer", ".status.pods.due".into()),
-        column("Waiting", "integer", ".status.pods.waiting".into()),
-        column("Deferred", "integer", ".status.pods.deferred".into()),
-        column("Blocked", "integer", ".status.pods.blocked".into()),
-        column("Age", "date", ".metadata.creationTimestamp".into()),
-        wide(column("Schedule", "string", ".spec.schedule".into())),
-        wide(column("Message", "string", ready("message"))),
-    ])
 }

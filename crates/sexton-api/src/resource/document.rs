@@ -1,18 +1,20 @@
 //! One resource as a whole: its kind, its metadata, and the hand-over to its spec's checks.
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 use serde_json::Value;
+use sexton_core::budget::Budget;
 use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::text::{Text, shorten};
 
+use super::budget_spec::BudgetSpec;
 use super::names::Name;
 use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
-use super::{pod_policy, schema};
+use super::{budget, pod_policy, schema};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 
@@ -42,17 +44,19 @@ const METADATA_KEYS: [&str; 15] = [
 pub enum Kind {
     ClusterPodPolicy,
     PodPolicy,
+    Budget,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 2] = [Self::ClusterPodPolicy, Self::PodPolicy];
+    pub const ALL: [Self; 3] = [Self::ClusterPodPolicy, Self::PodPolicy, Self::Budget];
 
     /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::ClusterPodPolicy => "ClusterPodPolicy",
             Self::PodPolicy => "PodPolicy",
+            Self::Budget => "Budget",
         }
     }
 
@@ -61,6 +65,7 @@ impl Kind {
         match self {
             Self::ClusterPodPolicy => "clusterpodpolicies",
             Self::PodPolicy => "podpolicies",
+            Self::Budget => "budgets",
         }
     }
 
@@ -75,8 +80,10 @@ impl Kind {
 
     pub(super) fn spec_schema(self) -> &'static Value {
         static POD_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<PodPolicySpec>);
+        static BUDGET: LazyLock<Value> = LazyLock::new(schema::strict::<BudgetSpec>);
         match self {
             Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
+            Self::Budget => &BUDGET,
         }
     }
 }
@@ -108,6 +115,8 @@ impl fmt::Display for Identity {
 pub enum Resource {
     /// A ClusterPodPolicy or a PodPolicy.
     PodPolicy(Box<PodPolicy>),
+    /// A Budget.
+    Budget(Box<Budget>),
 }
 
 impl Resource {
@@ -115,6 +124,7 @@ impl Resource {
     pub fn annotation_keys(&self) -> Vec<Text> {
         match self {
             Self::PodPolicy(policy) => policy.annotation_keys().collect(),
+            Self::Budget(budget) => budget.annotation_keys().collect(),
         }
     }
 }
@@ -143,10 +153,30 @@ impl Checked {
 
     /// The pod policy, if this is a valid one, confined to the privileges in `lent`.
     pub fn pod_policy(&self, lent: &[Privilege]) -> Option<PodPolicy> {
-        let Resource::PodPolicy(policy) = self.resource.as_ref()?;
+        let Some(Resource::PodPolicy(policy)) = &self.resource else { return None };
         let mut policy = PodPolicy::clone(policy);
         policy.confine(lent);
         Some(policy)
+    }
+
+    /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.
+    pub fn budget(&self) -> Option<Arc<Budget>> {
+        let budget = match &self.resource {
+            _ if self.identity.kind != Kind::Budget => return None,
+            Some(Resource::Budget(budget)) => Budget::clone(budget),
+            _ => Budget {
+                invalid: Some(self.error().unwrap_or_else(|| "its file has errors".into()).into()),
+                ..budget::salvage(self.identity.name.clone(), &self.object["spec"])
+            },
+        };
+        Some(Arc::new(budget))
+    }
+
+    /// Refuses it for a fault in its file, after which not even its scope can be trusted.
+    pub fn discredit(&mut self, cause: Diagnostic) {
+        self.resource = None;
+        self.object["spec"] = Value::Null;
+        self.diagnostics.insert(0, cause);
     }
 
     /// The first error, on one line.
@@ -194,14 +224,29 @@ pub(super) fn check(
     let is_well_formed = problems.errors() == before;
     check_dropped_keys(&object, &mut problems);
     let created = object["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse().ok());
-    let resource = is_well_formed
-        .then(|| problems.check(&path, PodPolicySpec::deserialize(spec)))
-        .flatten()
-        .map(|spec| {
-            pod_policy::pod_policy(identity.policy_id(), created, spec, &path, &mut problems)
-        })
-        .map(|policy| Resource::PodPolicy(Box::new(policy)))
-        .filter(|_| problems.errors() == 0);
+    let resource = match kind {
+        _ if !is_well_formed => None,
+        Kind::ClusterPodPolicy | Kind::PodPolicy => {
+            problems.check(&path, PodPolicySpec::deserialize(spec)).map(|spec| {
+                Resource::PodPolicy(
+                    pod_policy::pod_policy(
+                        identity.policy_id(),
+                        created,
+                        spec,
+                        &path,
+                        &mut problems,
+                    )
+                    .into(),
+                )
+            })
+        }
+        Kind::Budget => (problems.check(&path, BudgetSpec::deserialize(spec))).map(|spec| {
+            Resource::Budget(
+                budget::budget(identity.name.clone(), spec, &path, &mut problems).into(),
+            )
+        }),
+    };
+    let resource = resource.filter(|_| problems.errors() == 0);
 
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.shift_remove("managedFields");

@@ -47,8 +47,7 @@ pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
         if let Err(diagnostic) = read {
             // What was read before a break in the file may be only part of what was meant.
             for checked in &mut loader.loaded.resources[first..] {
-                checked.resource = None;
-                checked.diagnostics.push((*diagnostic).clone());
+                checked.discredit((*diagnostic).clone());
             }
             loader.loaded.diagnostics.push(*diagnostic);
         }

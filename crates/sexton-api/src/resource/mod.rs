@@ -2,8 +2,11 @@
 //!
 //! The types in `spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
 //! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`
-//! turns it into what the planner takes.
+//! or `budget` turns it into what the planner takes.
 
+mod budget;
+mod budget_spec;
+mod budget_status;
 mod crd;
 mod document;
 mod files;
@@ -18,6 +21,7 @@ mod status;
 mod structure;
 mod values;
 
+pub use budget_status::{BudgetStatus, GroupStatus};
 pub(crate) use crd::definition;
 pub use document::{Checked, Identity, Kind, Resource};
 pub use files::{Loaded, load};

@@ -55,6 +55,14 @@ pub(super) fn scope(spec: Option<spec::Scope>, path: &Path, problems: &mut Probl
                 let values = match values {
                     OneOrMore::One(value) => vec![value],
                     OneOrMore::More(values) => values,
+                    OneOrMore::Neither(_) => {
+                        problems.error(
+                            &path,
+                            "it must be a value or a list of values",
+                            "write annotations: {KEY: VALUE}",
+                        );
+                        Vec::new()
+                    }
                 };
                 if values.iter().any(|value| value.trim().is_empty()) {
                     problems.error(&path, "a value is empty", "write \"*\" to accept any value");

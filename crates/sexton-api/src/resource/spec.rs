@@ -241,6 +241,7 @@ impl JsonSchema for NumberOrText {
 pub(super) enum OneOrMore {
     One(String),
     More(Vec<String>),
+    Neither(serde::de::IgnoredAny),
 }
 
 impl JsonSchema for OneOrMore {
@@ -248,7 +249,7 @@ impl JsonSchema for OneOrMore {
         "OneOrMore".into()
     }
 
-    /// A CRD has no way to say "text or a list", so only `structure` checks it.
+    /// A CRD has no way to say "text or a list", so only Sexton checks it.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"x-kubernetes-preserve-unknown-fields": true})
     }

@@ -63,6 +63,8 @@ pub struct Condition {
 pub enum Readiness {
     /// It is.
     Active,
+    /// It is, but may not do what was meant.
+    Warning(String),
     /// It is judged, and removes nothing.
     DryRun,
     /// It is switched off.
@@ -78,6 +80,7 @@ impl Readiness {
     pub fn condition(&self, generation: i64, earlier: &[Condition], now: Time) -> Condition {
         let (is_ready, reason, message) = match self {
             Self::Active => (true, "Active", "in force"),
+            Self::Warning(warning) => (true, "Warning", warning.as_str()),
             Self::DryRun => (true, "DryRun", "reporting what it would remove"),
             Self::Suspended => (false, "Suspended", "spec.suspend is true"),
             Self::Invalid(error) => (false, "Invalid", error.as_str()),

@@ -57,6 +57,8 @@ pub(super) fn check(value: &Value, schema: &Value, path: &Path, problems: &mut P
             check(value, &list, path, problems);
         }
         (None, Value::Number(_)) if takes_numbers => {}
+        // The field's own check knows what it may hold.
+        (None, Value::Object(_)) if !takes_numbers => {}
         (Some("boolean"), Value::Bool(_)) => {}
         (Some(kind @ ("integer" | "number")), Value::Number(number))
             if kind == "number" || !number.is_f64() =>

@@ -37,7 +37,7 @@ pub(super) fn amount(spec: &spec::Amount, path: &Path, problems: &mut Problems) 
         NumberOrText::Text(_) if digits != text => {
             digits.parse().ok().filter(|percent| *percent <= 100).map(Amount::Percent)
         }
-        _ => digits.parse().ok().map(Amount::Count),
+        _ => digits.parse::<i32>().ok().map(|count| Amount::Count(count.unsigned_abs())),
     };
     if amount.is_none() {
         let message = format!("{:?} is not a count or a percentage", shorten(&text));

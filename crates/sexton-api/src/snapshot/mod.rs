@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Resource};
+use sexton_core::pause::Pause;
 use sexton_core::time::Time;
 
 use crate::resource::{Checked, Identity};
@@ -36,6 +37,8 @@ pub struct Snapshot {
     pub resources: BTreeMap<Identity, Checked>,
     /// The ledger, or why it cannot be used.
     pub ledger: Result<Ledger, String>,
+    /// The pause, if one is stored.
+    pub pause: Option<Pause>,
     /// The controller's record of clocks.
     pub clocks: Clocks,
     /// What could not be read, by its name in RBAC rules.
@@ -71,6 +74,7 @@ impl Default for Snapshot {
             cluster: Cluster::default(),
             resources: BTreeMap::new(),
             ledger: Ok(Ledger::default()),
+            pause: None,
             clocks: Clocks::default(),
             unchecked: Vec::new(),
         }

@@ -12,7 +12,7 @@ use super::json::{self, Header};
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
 use crate::resource::{Checked, Kind, Resource as Own};
-use crate::state::Stored;
+use crate::state::{Stored, pause_in};
 use crate::{GROUP, wire};
 
 #[derive(Deserialize)]
@@ -149,6 +149,7 @@ impl Reader<'_> {
             self.present.insert(resource.plural());
             self.snapshot.cluster.insert(wire::decode(resource, text, self.filter)?);
         } else if let Some(kind) = Kind::named(kind).filter(|_| is_in(GROUP)) {
+            self.present.insert(kind.plural());
             let checked = Checked::from_cluster(kind, serde_json::from_str(text)?);
             self.snapshot.resources.insert(checked.identity.clone(), checked);
         } else if kind == "ConfigMap" && is_in("") {
@@ -171,6 +172,7 @@ impl Reader<'_> {
         match config_map["metadata"]["name"].as_str() {
             Some(Ledger::NAME) => {
                 self.present.insert(super::LEDGER);
+                self.snapshot.pause = pause_in(config_map);
                 self.snapshot.ledger =
                     Ledger::from_config_map(config_map).map_err(|it| it.to_string());
             }
@@ -185,7 +187,8 @@ impl Reader<'_> {
         let Self { mut snapshot, info, present, .. } = self;
         let Some(info) = info else {
             // kubectl's output does not say what was asked for, so what is absent is unknown.
-            let all = Resource::all().map(Resource::plural).chain([super::LEDGER]);
+            let all =
+                Resource::all().map(Resource::plural).chain([Kind::Budget.plural(), super::LEDGER]);
             snapshot.unchecked =
                 all.filter(|name| !present.contains(name)).map(Into::into).collect();
             return snapshot;

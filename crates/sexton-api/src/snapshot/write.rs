@@ -3,7 +3,7 @@ use sexton_core::model::Resource;
 
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::API_VERSION;
-use crate::state::Stored;
+use crate::state::{PAUSE_KEY, Stored, encode_pause};
 use crate::wire;
 
 impl Snapshot {
@@ -18,11 +18,14 @@ impl Snapshot {
             "unchecked": self.unchecked,
             "ledgerError": self.ledger.as_ref().err(),
         });
-        let ledger = self.ledger.as_ref().ok().map(|ledger| ledger.to_config_map(state_namespace));
+        let mut ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
+        if let Some(pause) = &self.pause {
+            ledger["data"][PAUSE_KEY] = encode_pause(pause).into();
+        }
         let clocks = self.clocks.to_config_map(state_namespace);
         let resources = self.resources.values().map(|checked| checked.object.clone());
         let objects = Resource::all().flat_map(|resource| self.cluster.objects(resource));
-        let state = ledger.into_iter().chain([clocks]);
+        let state = [ledger, clocks];
         [info].into_iter().chain(resources).chain(state).chain(objects.map(|it| wire::encode(&it)))
     }
 }

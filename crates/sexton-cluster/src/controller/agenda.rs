@@ -144,6 +144,10 @@ impl Agenda {
         members.take_while(move |(stake, _)| *stake >= least).map(|(_, key)| key)
     }
 
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.members.keys()
+    }
+
     /// The groups that a pod last contended in.
     pub(super) fn contests(&self, key: &PodKey) -> impl Iterator<Item = &Group> + use<'_> {
         let groups = self.entries.get(key).into_iter().flat_map(|entry| &entry.groups);

@@ -145,7 +145,8 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
             }
         }
         (Some(Object::Node(a)), Some(Object::Node(b)))
-            if a.annotations.get(annotation::KEEP) == b.annotations.get(annotation::KEEP) => {}
+            if a.labels == b.labels
+                && a.annotations.get(annotation::KEEP) == b.annotations.get(annotation::KEEP) => {}
         _ => {
             for object in before.into_iter().chain(after) {
                 match object {
@@ -153,12 +154,12 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
                         mark_pods(&mut cluster.pods_in(&namespace.name))
                     }
                     Object::Pdb(pdb) => mark_pods(&mut cluster.pods_in(&pdb.namespace)),
-                    Object::Node(node) if node.annotations.get(annotation::KEEP).is_some() => {
+                    Object::Node(node) => {
                         mark_pods(
                             &mut cluster.pods().filter(|pod| pod.node.as_ref() == Some(&node.name)),
                         );
                     }
-                    Object::Node(_) => {}
+
                     Object::Owner(owner) => {
                         mark_pods(&mut cluster.pods_under(&owner.identity()).into_iter());
                         let top = cluster.top_of(owner.workload_above());

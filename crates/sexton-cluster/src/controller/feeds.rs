@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sexton_core::model::{AnnotationFilter, Resource};
-use sexton_core::policy::PodPolicy;
+use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -55,10 +55,10 @@ impl Feeds {
         while self.tasks.try_join_next().is_some() {}
     }
 
-    /// Reads the pods again if these policies need an annotation whose value was not kept.
-    pub(super) fn serve(&mut self, policies: &[Arc<PodPolicy>]) {
+    /// Reads the pods again if one of these keys is of an annotation whose value was not kept.
+    pub(super) fn serve(&mut self, keys: impl Iterator<Item = Text>) {
         let pods = Topic::Objects(Resource::Pods);
-        let keys = policies.iter().flat_map(|policy| policy.annotation_keys());
+
         if Arc::make_mut(&mut self.filter).want(keys) && self.running.contains_key(&pods) {
             self.start(pods);
         }
@@ -70,6 +70,10 @@ impl Feeds {
         match (update, &*health) {
             (Update::Listed { .. }, Health::Down(_)) => tracing::info!(%topic, "watching again"),
             (Update::Listed { .. }, _) | (Update::Lost(_), Health::Down(_)) => {}
+            // Files work without the CRDs.
+            (Update::Lost(error), _) if error.code() == Some(404) => {
+                tracing::debug!(%topic, "not installed")
+            }
             // An expired watch is routine, and one namespace's rights do not reach further.
             (Update::Lost(error), _)
                 if error.code() == Some(410)

@@ -8,7 +8,8 @@ mod cache;
 mod feeds;
 mod once;
 mod planning;
-mod policies;
+mod resources;
+mod spending;
 mod start;
 mod timekeeper;
 
@@ -17,9 +18,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use sexton_api::resource::Checked;
-use sexton_core::ledger::{Ledger, SlotState};
-use sexton_core::model::{Coverage, Pod, Resource};
-use sexton_core::plan::{Decision, Group};
+use sexton_core::ledger::Ledger;
+use sexton_core::model::{Pod, Resource};
+use sexton_core::pause::Pause;
+use sexton_core::plan::Decision;
 use sexton_core::policy::Privilege;
 use sexton_core::time::Time;
 use tokio::sync::watch;
@@ -30,8 +32,9 @@ use self::cache::Cache;
 use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
-use self::policies::PolicySet;
+use self::resources::Resources;
 use self::timekeeper::Timekeeper;
+use crate::election::Election;
 use crate::feed::{Topic, Update};
 use crate::gate::Gate;
 use crate::record::{Recorder, StatusWriter};
@@ -52,6 +55,8 @@ pub struct Options {
     pub once: bool,
     /// Remove nothing, and write nothing.
     pub dry_run: bool,
+    /// Act only while holding a Lease. A single run and a dry run never take one.
+    pub leader_elect: bool,
     /// Removals a second; 0 lifts the limit.
     pub qps: f64,
     /// What namespaced policies may use.
@@ -81,7 +86,7 @@ pub enum RunError {
 struct Controller {
     feeds: Feeds,
     cache: Cache,
-    policies: PolicySet,
+    resources: Resources,
     files: Option<watch::Receiver<Vec<Checked>>>,
     timekeeper: Timekeeper,
     agenda: Agenda,
@@ -92,11 +97,21 @@ struct Controller {
     dry_run: bool,
     began_once: Option<Time>,
     once: Option<Once>,
-    next_run_boundary: Option<Time>,
+    election: Election,
+    /// Whether it led at the last turn.
+    led: bool,
+    /// When a run, a window or a pause next begins or ends.
+    next_boundary: Option<Time>,
+    /// When to look again at the budgets that go by the size of a group.
+    resize_at: Option<Time>,
+    /// When time alone next changes a status.
+    statuses_age_at: Option<Time>,
     /// When to look for slots that are over.
     settle_at: Option<Time>,
     /// The ledger that the agenda reflects. `None` if it could not be used.
     planned_with: Option<Ledger>,
+    /// The same for the pause.
+    planned_pause: Result<Option<Pause>, ()>,
 }
 
 /// Runs the controller until `stop` completes or, with `once`, until what was due is done.
@@ -112,7 +127,7 @@ pub async fn run(
         () = &mut stop => return Ok(None),
     };
     let (pods, policies) =
-        (controller.cache.cluster.pods().count(), controller.policies.active().len());
+        (controller.cache.cluster.pods().count(), controller.resources.policies().len());
     tracing::info!(pods, policies, "started");
     if once {
         controller.begin_once().await;
@@ -131,6 +146,7 @@ pub async fn run(
     if timeout(STOP_DEADLINE, controller.wind_down()).await.is_err() {
         tracing::warn!("stopped before everything was written; the ledger settles by itself");
     }
+    controller.election.resign().await;
     controller.recorder.close().await;
     tracing::info!("stopped");
     Ok(controller.once.map(Once::into_report))
@@ -138,11 +154,12 @@ pub async fn run(
 
 impl Controller {
     async fn begin_once(&mut self) {
+        self.follow_election();
         self.settle(crate::now()).await;
         let now = crate::now();
         self.began_once = Some(now);
         let drawing: Vec<_> =
-            self.policies.active().iter().filter(|policy| policy.draws_lots()).collect();
+            self.resources.policies().iter().filter(|policy| policy.draws_lots()).collect();
         let begin = |ledger: &mut Ledger| {
             for policy in drawing {
                 ledger.begin_run_by_hand(&policy.id, now);
@@ -151,27 +168,34 @@ impl Controller {
         self.gate.keeper.change(begin).await;
         self.follow_ledger();
         self.dirty = Dirty::default();
-        self.once = Some(Once::new(self.plan_everything(now), self.dry_run));
-        self.timekeeper.review(self.policies.active(), &self.cache.cluster);
+        self.once = Some(Once::new(self.plan_whole(now), self.dry_run));
+        self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
     }
 
     async fn turn(&mut self) {
-        let now = crate::now();
         self.gate.keeper.resume_if_rested();
+        if !self.follow_election() {
+            // A replica that stands by keeps its cache and its clocks, and decides nothing.
+            self.dirty = Dirty::default();
+            return;
+        }
+        let now = crate::now();
         if self.settle_at.is_some_and(|at| at <= now)
-            || self.gate.keeper.owes_refunds()
+            || self.gate.keeper.has_news()
             || self.touches_a_slot()
         {
             self.settle(now).await;
+            self.catch_up();
         }
         self.follow_ledger();
 
         let now = crate::now();
+        self.follow_sizes(now);
         let mut dirty = std::mem::take(&mut self.dirty);
         dirty.pods.extend(self.agenda.timers_due(now));
-        if dirty.everything || self.next_run_boundary.is_some_and(|at| at <= now) {
+        if dirty.everything || self.next_boundary.is_some_and(|at| at <= now) {
             if self.has_current_pods() {
-                self.timekeeper.review(self.policies.active(), &self.cache.cluster);
+                self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
             }
             self.plan_everything(now);
         } else if !dirty.is_empty() {
@@ -182,23 +206,57 @@ impl Controller {
         if self.timekeeper.due().is_some_and(|at| at <= Instant::now()) {
             self.timekeeper.save();
         }
+        self.report(now);
+    }
+
+    /// Returns whether this process leads.
+    fn follow_election(&mut self) -> bool {
+        let leads = self.election.leads();
+        if leads != std::mem::replace(&mut self.led, leads) {
+            self.dirty.everything = true;
+            if self.election.is_contested() {
+                tracing::info!("{}", if leads { "leading" } else { "no longer leading" });
+            }
+        }
+        leads
+    }
+
+    fn report(&mut self, now: Time) {
+        if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
+            self.statuses.touch();
+        }
         if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
-            // Files have no status, and a passing process leaves it to the one that stays.
-            let reports = self.files.is_none() && !self.dry_run && self.once.is_none();
-            self.statuses.write(self.policies.statuses(&self.agenda, now).filter(|_| reports));
+            // A passing process leaves the status to the one that stays.
+            let reports = !self.dry_run && self.once.is_none();
+            let statuses = if reports {
+                self.resources.statuses(&self.agenda, self.inputs(now))
+            } else {
+                Vec::new()
+            };
+            self.statuses_age_at = statuses.iter().filter_map(|(.., ages)| *ages).min();
+            self.statuses
+                .write(statuses.iter().map(|(checked, status, _)| (checked, status.clone())));
         }
     }
 
     /// Sleeps until there is something to do, and takes in all that has happened.
     async fn wait(&mut self) {
         let now = crate::now();
-        let deadlines = [self.agenda.next_timer(), self.next_run_boundary, self.settle_at];
+        let deadlines = [
+            self.agenda.next_timer(),
+            self.next_boundary,
+            self.settle_at,
+            self.resize_at,
+            self.statuses_age_at,
+        ];
         let paced = [self.timekeeper.due(), self.statuses.due(), self.gate.keeper.resumes()];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
             .chain(
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
             )
             .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
+            .chain((!self.dirty.is_empty()).then_some(Duration::ZERO))
+            .filter(|_| self.led)
             .fold(LONGEST_SLEEP, Duration::min);
         let files = async {
             match &mut self.files {
@@ -212,13 +270,18 @@ impl Controller {
             Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
             Some((decision, outcome)) = self.gate.finished() => self.conclude(&decision, outcome),
             Some(resources) = files => {
-                let changed = self.policies.replace_all(resources);
+                let changed = self.resources.take_files(resources);
                 self.follow_policies(changed);
             }
             Some(()) = self.timekeeper.finished() => {}
             Some(()) = self.statuses.finished() => {}
+            Some(()) = self.election.changed() => {}
             () = sleep(nap) => {}
         }
+        self.catch_up();
+    }
+
+    fn catch_up(&mut self) {
         while let Some((decision, outcome)) = self.gate.finished_already() {
             self.conclude(&decision, outcome);
         }
@@ -232,12 +295,12 @@ impl Controller {
         match topic {
             Topic::Ledger => self.gate.keeper.apply(update),
             Topic::Own(kind) => {
-                let changed = self.policies.apply(kind, update);
+                let changed = self.resources.apply(kind, update);
                 self.follow_policies(changed);
             }
             Topic::Objects(resource) => {
                 let is_watching = self.has_current_pods();
-                let Self { cache, dirty, timekeeper, gate, policies, .. } = self;
+                let Self { cache, dirty, timekeeper, gate, resources, .. } = self;
                 if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
                     timekeeper.watching_since = crate::now();
                 }
@@ -250,7 +313,7 @@ impl Controller {
                     // A first list is gone through as a whole, once it is complete.
                     if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
                     {
-                        timekeeper.observe(pod, before.as_deref(), policies.active(), cluster);
+                        timekeeper.observe(pod, before.as_deref(), resources.policies(), cluster);
                     }
                 });
             }
@@ -261,54 +324,8 @@ impl Controller {
         self.statuses.touch();
         if changed {
             self.dirty.everything = true;
-            self.feeds.serve(self.policies.active());
+            self.feeds.serve(self.resources.annotation_keys());
         }
-    }
-
-    /// Wakes the pods that were waiting for what the ledger has since freed.
-    fn follow_ledger(&mut self) {
-        let ledger = self.gate.keeper.ledger().ok();
-        if ledger == self.planned_with.as_ref() {
-            return;
-        }
-        match (ledger, &self.planned_with) {
-            (Some(ledger), Some(earlier)) => {
-                self.dirty.groups.extend(ledger.freed_since(earlier, self.policies.active()))
-            }
-            _ => self.dirty.everything = true,
-        }
-        self.planned_with = ledger.cloned();
-        self.settle_at = Some(crate::now());
-    }
-
-    fn has_current_pods(&self) -> bool {
-        self.cache.cluster.coverage(Resource::Pods) == Coverage::Current
-    }
-
-    fn touches_a_slot(&self) -> bool {
-        let is_touched =
-            |workload: &_| self.dirty.groups.contains(&Group::Workload(Clone::clone(workload)));
-        let mut slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
-        slots.any(|slot| {
-            self.dirty.everything
-                || is_touched(&slot.workload)
-                || self.dirty.pods.contains(&slot.key())
-        })
-    }
-
-    async fn settle(&mut self, now: Time) {
-        self.settle_at = None;
-        if !self.has_current_pods() {
-            self.gate.keeper.change(|_| {}).await;
-            return;
-        }
-        let freed =
-            self.gate.keeper.settle(&self.cache.cluster, &self.cache.pods_version, now).await;
-        for (slot, _) in freed.iter().flatten().filter(|(_, state)| *state == SlotState::TimedOut) {
-            self.recorder.timed_out(slot);
-        }
-        let slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
-        self.settle_at = slots.map(|slot| slot.next_look(now)).min();
     }
 
     fn conclude(&mut self, decision: &Decision, outcome: Outcome) {
@@ -317,7 +334,7 @@ impl Controller {
         self.gate.conclude(decision, &outcome, is_cached, now);
         self.recorder.removal(decision, &decision.judgement, &outcome, now);
         if outcome == Outcome::Removed {
-            self.policies.count_removal(&decision.judgement.policy.id, now);
+            self.resources.count_removal(&decision.judgement.policy.id, now);
         }
         if let Some(once) = &mut self.once {
             once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
@@ -330,11 +347,11 @@ impl Controller {
         while let Some((decision, outcome)) = self.gate.finished().await {
             self.conclude(&decision, outcome);
         }
-        while self.gate.keeper.owes_refunds() {
+        while self.gate.keeper.has_news() {
             self.gate.keeper.change(|_| {}).await;
         }
         self.timekeeper.finished().await;
-        if self.timekeeper.due().is_some() {
+        if self.led && self.timekeeper.due().is_some() {
             self.timekeeper.save();
             self.timekeeper.finished().await;
         }

@@ -51,6 +51,10 @@ impl Once {
         self.pending.get(key) == Some(uid)
     }
 
+    pub(super) fn pending(&self) -> impl Iterator<Item = &PodKey> {
+        self.pending.keys()
+    }
+
     pub(super) fn is_done(&self) -> bool {
         self.pending.is_empty()
     }
@@ -88,7 +92,7 @@ impl Once {
 }
 
 fn note_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision) {
-    if matches!(judgement.verdict.reason(), "LedgerUnavailable" | "MissingData") {
+    if matches!(judgement.verdict.reason(), "InvalidBudget" | "LedgerUnavailable" | "MissingData") {
         let fault = judgement.message(crate::now());
         if !faults.contains(&fault) {
             faults.push(fault);

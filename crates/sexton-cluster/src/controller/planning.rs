@@ -8,13 +8,18 @@ use sexton_core::time::Time;
 
 use super::Controller;
 use super::agenda::Dirty;
+use super::once::Once;
 use crate::Outcome;
 
+const PIECE: usize = 500;
+
 impl Controller {
-    fn inputs(&self, now: Time) -> Inputs<'_> {
+    pub(super) fn inputs(&self, now: Time) -> Inputs<'_> {
         Inputs {
             cluster: &self.cache.cluster,
-            policies: self.policies.active(),
+            policies: self.resources.policies(),
+            budgets: self.resources.budgets(),
+            pause: self.gate.keeper.pause(),
             ledger: self.gate.keeper.ledger(),
             clocks: &self.timekeeper.clocks,
             refusals: self.gate.refusals(),
@@ -28,13 +33,51 @@ impl Controller {
             && self.once.as_ref().is_none_or(|once| once.awaits(&pod.key(), &pod.uid))
     }
 
-    pub(super) fn plan_everything(&mut self, now: Time) -> Plan {
-        let pods = self.cache.cluster.pods().filter(|pod| self.is_open_to_planning(pod));
-        let plan = plan::plan_pods(self.inputs(now), pods);
-        self.agenda.clear_queue();
-        self.adopt(self.agenda.keys().cloned().collect(), &plan, false);
-        self.next_run_boundary = plan::next_run_boundary(self.policies.active(), now);
+    /// Plans for all pods in one piece, which only `run --once` needs: it prints the whole plan.
+    pub(super) fn plan_whole(&mut self, now: Time) -> Plan {
+        let plan = plan::plan(self.inputs(now));
+        self.adopt(BTreeSet::new(), &plan, false);
         plan
+    }
+
+    /// Plans for all pods a piece at a time, since a plan takes more memory than its pods do.
+    pub(super) fn plan_everything(&mut self, now: Time) {
+        let pods: Vec<_> = self
+            .cache
+            .cluster
+            .pods()
+            .filter(|pod| self.is_open_to_planning(pod))
+            .cloned()
+            .collect();
+        let is_left_out = |key: &&PodKey| {
+            self.cache.cluster.pod(key).is_none_or(|pod| !self.is_open_to_planning(pod))
+        };
+        let known = self.agenda.keys().chain(self.once.iter().flat_map(Once::pending));
+        let mut last_piece: BTreeSet<_> = known.filter(is_left_out).cloned().collect();
+        self.agenda.clear_queue();
+        // Those that contend need each other for their verdicts, and removals for their order.
+        let is_entangled = |it: &mut Decision| {
+            it.removes() || it.groups.iter().any(|(_, stake)| *stake == Stake::Contends)
+        };
+        let mut entangled = Vec::new();
+        for piece in pods.chunks(PIECE) {
+            let mut plan = plan::plan_pods(self.inputs(now), piece);
+            let mut keys: BTreeSet<_> = piece.iter().map(|pod| pod.key()).collect();
+            for Decision { pod, .. } in plan.decisions.extract_if(.., is_entangled) {
+                last_piece.extend(keys.take(&pod.key()));
+                entangled.push(pod);
+            }
+            self.adopt(keys, &plan, false);
+        }
+        let plan = plan::plan_pods(self.inputs(now), &entangled);
+        self.adopt(last_piece, &plan, false);
+
+        let windows =
+            self.resources.budgets().into_iter().flatten().map(|it| it.calendar(now).next_change);
+        let pause =
+            self.gate.keeper.pause().ok().flatten().and_then(|it| it.until).filter(|at| *at > now);
+        let runs = plan::next_run_boundary(self.resources.policies(), now);
+        self.next_boundary = windows.chain([pause, runs]).flatten().min();
     }
 
     /// Plans for what is dirty, and for every pod that contends with any of it.
@@ -123,6 +166,9 @@ impl Controller {
 
     /// Judges the next pods in line once more, and sends those that still go.
     pub(super) async fn send_next(&mut self) {
+        if !self.election.leads() {
+            return;
+        }
         let picked = self.agenda.next_in_line(self.gate.room().into());
         if picked.is_empty() {
             return;

@@ -2,26 +2,29 @@
 
 use std::time::Duration;
 
+use sexton_api::resource::Kind;
 use sexton_core::model::Resource;
+use siphasher::sip::SipHasher13;
 
 use super::agenda::{Agenda, Dirty};
 use super::cache::Cache;
 use super::feeds::Feeds;
-use super::policies::PolicySet;
+use super::resources::Resources;
 use super::timekeeper::Timekeeper;
 use super::{Controller, Options, Policies, RunError};
-use crate::Api;
+use crate::election::Election;
 use crate::feed::Topic;
 use crate::gate::Gate;
 use crate::record::{Recorder, StatusWriter};
 use crate::store::StoreError;
+use crate::{Api, View};
 
 const RETRY: Duration = Duration::from_secs(2);
 
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
     pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
-        let Options { view, policies, once, dry_run, qps, lent, metrics } = options;
+        let Options { view, policies, once, dry_run, leader_elect, qps, lent, metrics } = options;
         let timekeeper = loop {
             match Timekeeper::load(api, &view, dry_run).await {
                 Ok(timekeeper) => break timekeeper,
@@ -35,7 +38,7 @@ impl Controller {
         let mut controller = Self {
             feeds: Feeds::new(api, &view),
             cache: Cache::new(view.namespace_only),
-            policies: PolicySet::new(lent),
+            resources: Resources::new(lent, view.namespace_only),
             files: None,
             timekeeper,
             agenda: Agenda::default(),
@@ -46,29 +49,59 @@ impl Controller {
             dry_run,
             began_once: None,
             once: None,
-            next_run_boundary: None,
+            next_boundary: None,
             settle_at: None,
             planned_with: None,
+            planned_pause: Ok(None),
+            election: Election::enter(api, &view.state_namespace, None),
+            led: false,
+            resize_at: None,
+            statuses_age_at: None,
         };
         // Policies come first, because they say which annotations of pods to keep.
         match policies {
             Policies::Files(mut files) => {
-                controller.policies.replace_all(files.borrow_and_update().clone());
+                controller.resources.take_files(files.borrow_and_update().clone());
                 controller.files = Some(files);
+                // A file cannot dodge a freeze.
+                controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
             }
             Policies::Cluster => {
                 let topics: Vec<_> = Topic::own(&view).collect();
                 controller.follow(&topics, once).await?;
-                if controller.feeds.failures().count() == topics.len() {
-                    controller.refuse_to_start(|_, _| true)?;
+                let is_of_policies = |topic| topic != Topic::Own(Kind::Budget);
+                let failed =
+                    controller.feeds.failures().filter(|(topic, _)| is_of_policies(*topic));
+                if failed.count() == topics.iter().filter(|topic| is_of_policies(**topic)).count() {
+                    controller.refuse_to_start(|topic, _| is_of_policies(topic))?;
                 }
             }
         }
-        controller.feeds.serve(controller.policies.active());
+        controller.feeds.serve(controller.resources.annotation_keys());
         let topics: Vec<_> = Resource::all().map(Topic::Objects).chain([Topic::Ledger]).collect();
         controller.follow(&topics, once).await?;
         controller.refuse_to_start(|topic, _| topic == Topic::Objects(Resource::Pods))?;
+        // Only now, so that a replica with a cold cache never keeps a warm one waiting.
+        if leader_elect && !once && !dry_run {
+            let lease = controller.lease_name(&view);
+            controller.election = Election::enter(api, &view.state_namespace, Some(lease));
+        }
         Ok(controller)
+    }
+
+    /// Replicas of one controller share a Lease. Controllers with other work do not wait for them.
+    fn lease_name(&self, view: &View) -> String {
+        let from_files = self.resources.policies().iter().filter(|_| self.files.is_some());
+        let work: Vec<_> = view
+            .namespace
+            .clone()
+            .into_iter()
+            .chain(from_files.map(|it| it.id.to_string()))
+            .collect();
+        if work.is_empty() {
+            return "sexton".into();
+        }
+        format!("sexton-{:08x}", SipHasher13::new().hash(work.join(" ").as_bytes()) >> 32)
     }
 
     async fn follow(&mut self, topics: &[Topic], once: bool) -> Result<(), RunError> {

@@ -76,7 +76,7 @@ impl Topic {
         let namespace_only = view.namespace_only;
         Kind::ALL
             .into_iter()
-            .filter(move |kind| kind.is_namespaced() || !namespace_only)
+            .filter(move |kind| *kind != Kind::ClusterPodPolicy || !namespace_only)
             .map(Self::Own)
     }
 
@@ -143,7 +143,7 @@ impl Feed {
             let began = Instant::now();
             let Err(error) = self.list_and_watch(&updates).await;
             let longest =
-                if error.is_denied_or_absent() { LONGEST_RETRY_WHEN_DENIED } else { LONGEST_RETRY };
+                if error.code() == Some(403) { LONGEST_RETRY_WHEN_DENIED } else { LONGEST_RETRY };
             pause = if began.elapsed() > longest { FIRST_RETRY } else { longest.min(pause * 2) };
             self.report(&updates, Update::Lost(error)).await;
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;

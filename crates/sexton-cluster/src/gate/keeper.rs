@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 use sexton_api::wire;
 use sexton_core::ledger::{Ledger, Slot, SlotState};
 use sexton_core::model::{AnnotationFilter, Cluster, Object, OwnerKind, Resource};
+use sexton_core::pause::Pause;
 use sexton_core::plan::Decision;
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
@@ -21,6 +23,9 @@ use crate::{Api, View};
 /// After a failure the ledger is left alone this long, so that dead pods are not kept waiting.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
+/// How many reservations are checked at once. One crash leaves no more than this unsent.
+const MOST_CHECKS: usize = 32;
+
 pub(crate) struct Keeper {
     api: Api,
     view: View,
@@ -34,6 +39,10 @@ pub(crate) struct Keeper {
     unwritable: Option<(String, Instant)>,
     /// Removals that are known not to have happened, and are still on the ledger.
     refunds: Vec<Decision>,
+    /// Removals that the API server accepted, and when, which the ledger does not have yet.
+    confirmations: Vec<(Text, Time)>,
+    /// Why a pause could have been set without this process knowing.
+    is_deaf: Option<String>,
 }
 
 impl Keeper {
@@ -47,6 +56,8 @@ impl Keeper {
             unreadable: Some("it has not been read yet".into()),
             unwritable: None,
             refunds: Vec::new(),
+            confirmations: Vec::new(),
+            is_deaf: None,
         }
     }
 
@@ -56,18 +67,28 @@ impl Keeper {
         failure.map_or(Ok(self.store.value()), |why| Err(why))
     }
 
+    /// The pause, or why it cannot be told.
+    pub(crate) fn pause(&self) -> Result<Option<&Pause>, &str> {
+        self.is_deaf.as_deref().map_or(Ok(self.store.pause()), Err)
+    }
+
     pub(crate) fn apply(&mut self, update: Update) {
         let config_map = |item| if let Item::ConfigMap(it) = item { Some(*it) } else { None };
         let (current, version) = match update {
             Update::Listing => return self.listed = None,
             Update::Page(items) => return self.listed = items.into_iter().find_map(config_map),
-            Update::Lost(error) => return self.unreadable = Some(error.to_string()),
+            Update::Lost(error) => {
+                // With no right to the ledger at all, dead pods still go, as they need none.
+                self.is_deaf = (!error.is_denied_or_absent()).then(|| error.to_string());
+                return self.unreadable = Some(error.to_string());
+            }
             Update::Listed { version } => (self.listed.take(), version),
             Update::Changed { change: Change::Stored(item), version } => {
                 (config_map(item), version)
             }
             Update::Changed { change: Change::Deleted(_), version } => (None, version),
         };
+        self.is_deaf = None;
         // After a loss nothing was written, so an older version means that etcd was restored.
         if self.unreadable.is_some() || !self.store.is_past(&version) {
             self.unreadable = self.store.accept(current).err().map(|error| error.to_string());
@@ -88,6 +109,7 @@ impl Keeper {
         let Ok(current) = self.ledger() else { return false };
         let mut next = current.clone();
         self.refunds.iter().for_each(|refund| next.release(refund));
+        self.confirmations.iter().for_each(|(uid, at)| next.confirm(uid, *at));
         change(&mut next);
         let written = if self.dry_run || next == *current {
             self.store.pretend(next);
@@ -98,6 +120,7 @@ impl Keeper {
         let failure = match written {
             Ok(()) => {
                 self.refunds.clear();
+                self.confirmations.clear();
                 return true;
             }
             Err(StoreError::Conflict) => {
@@ -121,8 +144,13 @@ impl Keeper {
         self.refunds.push(decision);
     }
 
-    pub(crate) fn owes_refunds(&self) -> bool {
-        !self.refunds.is_empty() && self.ledger().is_ok()
+    pub(super) fn confirm(&mut self, uid: Text, at: Time) {
+        self.confirmations.push((uid, at));
+    }
+
+    /// Whether there is news of removals that the ledger can take now.
+    pub(crate) fn has_news(&self) -> bool {
+        !(self.refunds.is_empty() && self.confirmations.is_empty()) && self.ledger().is_ok()
     }
 
     /// Frees the slots that are over, and returns them. `None` if it has to be tried again.
@@ -140,14 +168,12 @@ impl Keeper {
         let is_seen = |slot: &Slot| {
             view.covers(&slot.workload.namespace) && !is_older(pods_version, &slot.resource_version)
         };
-        let mut untouched: HashSet<Text> = HashSet::new();
-        for slot in ledger.slots() {
-            if slot.state(cluster, ledger, now) == SlotState::Unsent
-                && self.is_untouched(slot).await
-            {
-                untouched.insert(slot.uid.clone());
-            }
-        }
+        let suspects =
+            ledger.slots().iter().filter(|it| it.state(cluster, ledger, now) == SlotState::Unsent);
+        let checks = suspects
+            .take(MOST_CHECKS)
+            .map(async |slot| self.is_untouched(slot).await.then(|| slot.uid.clone()));
+        let untouched: HashSet<Text> = join_all(checks).await.into_iter().flatten().collect();
         let is_sure = |slot: &Slot, state| match state {
             SlotState::Unsent => untouched.contains(&slot.uid),
             _ => is_seen(slot),

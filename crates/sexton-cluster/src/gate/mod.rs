@@ -138,6 +138,11 @@ impl Gate {
         if outcome.had_no_effect() && decision.needs_the_ledger() {
             self.keeper.refund(decision.clone());
         }
+        if *outcome == Outcome::Removed
+            && decision.reservation.as_ref().is_some_and(|it| !it.charges.is_empty())
+        {
+            self.keeper.confirm(uid.clone(), now);
+        }
         match outcome {
             _ if !is_cached => self.forget(uid),
             // A restart leaves the pod as it is for a while, and its slot stands for it meanwhile.

@@ -15,7 +15,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 
 use crate::Api;
-use crate::api::collection_path;
+use crate::api::{collection_path, micro_time};
 
 /// How long alike Events are gathered before one is written for them all.
 const GATHER_FOR: Duration = Duration::from_secs(5);
@@ -138,13 +138,12 @@ impl Gathering {
             }
         };
         let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-        let micros = now.unix_micros().rem_euclid(1_000_000);
+
         json!({
             "apiVersion": "events.k8s.io/v1",
             "kind": "Event",
             "metadata": {"name": format!("{stem}.{suffix:016x}"), "namespace": pod.namespace},
-            // The server takes exactly six digits here.
-            "eventTime": now.whole_seconds().to_string().replace('Z', &format!(".{micros:06}Z")),
+            "eventTime": micro_time(now),
             "reportingController": "sexton.dev/controller",
             "reportingInstance": "sexton",
             "type": if *is_warning { "Warning" } else { "Normal" },

@@ -6,7 +6,7 @@ mod status;
 
 use std::time::Duration;
 
-use sexton_core::ledger::{SLOT_TIMEOUT, Slot};
+use sexton_core::ledger::Slot;
 use sexton_core::plan::{Decision, Judgement};
 use sexton_core::time::Time;
 use tokio::sync::mpsc::{self, Sender};
@@ -127,7 +127,10 @@ impl Recorder {
     /// A slot that was freed although its workload has not recovered.
     pub(crate) fn timed_out(&self, slot: &Slot) {
         let Slot { workload, name, policy, .. } = slot;
-        let why = format!("{workload} has not recovered {SLOT_TIMEOUT} after this pod's removal");
+        let why = format!(
+            "{workload} has not recovered {} after this pod's removal",
+            slot.times_out - slot.reserved
+        );
         tracing::warn!(namespace = %workload.namespace, pod = %name, %policy, why, "backing off");
         self.emit(Event {
             pod: slot.key(),

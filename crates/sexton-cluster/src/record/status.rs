@@ -45,7 +45,8 @@ impl StatusWriter {
 
     /// Writes each status that differs from the one that its resource carries.
     pub(crate) fn write<'a>(&mut self, statuses: impl Iterator<Item = (&'a Checked, Value)>) {
-        let differing = statuses.filter(|(checked, status)| checked.object["status"] != *status);
+        let differing =
+            statuses.filter(|(checked, status)| !is_stored_as(status, &checked.object["status"]));
         let patches: Vec<_> = differing
             .map(|(Checked { identity, object, .. }, status)| {
                 let path = collection_path(
@@ -58,11 +59,10 @@ impl StatusWriter {
                 (format!("{path}/{}/status", identity.name), patch)
             })
             .collect();
-        self.is_stale = false;
+        (self.is_stale, self.not_before) = (false, Instant::now() + PACE);
         if patches.is_empty() {
             return;
         }
-        self.not_before = Instant::now() + PACE;
         let api = self.api.clone();
         self.round.spawn(async move {
             let mut all_written = true;
@@ -86,4 +86,9 @@ impl StatusWriter {
         }
         Some(())
     }
+}
+
+/// A null in a merge patch is stored as no key at all.
+fn is_stored_as(status: &Value, stored: &Value) -> bool {
+    status.as_object().into_iter().flatten().all(|(key, value)| stored[key] == *value)
 }

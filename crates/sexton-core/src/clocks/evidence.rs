@@ -92,7 +92,14 @@ impl<'a> Evidence<'a> {
             .chain([self.started()])
             .chain(recorded.map(|at| Since::new(at, Source::Record)))
             .reduce(|latest, next| latest.or_later(Some(next)))
-            .unwrap_or_else(|| self.created())
+            .map_or_else(
+                || self.created(),
+                |since| {
+                    let is_undated = self.pod.is_dead()
+                        && matches!(since.source, Source::Start | Source::Creation);
+                    Since { unrecorded: is_undated, ..since }
+                },
+            )
     }
 
     /// Since when the pod has been in its phase.
@@ -142,7 +149,7 @@ impl<'a> Evidence<'a> {
             .record
             .and_then(|record| record.containers.get(&container.name)?.streak.as_ref())
             .filter(|streak| streak.describes(container));
-        if let Some(at) = streak.and_then(|streak| streak.since(&wanted)) {
+        if let Some(at) = streak.and_then(|streak| streak.since(container, &wanted)) {
             return Some(Since::new(at, Source::Record));
         }
         let last_seen = streak.map(|streak| Since::new(streak.seen, Source::Record));
@@ -151,7 +158,8 @@ impl<'a> Evidence<'a> {
 
     /// What the pod itself proves about a waiting or terminated container.
     pub(super) fn container_state(self, container: &Container) -> Since {
-        let since = finish(container).unwrap_or_else(|| self.latest_change());
+        let crash = finish(container).filter(|_| super::streak::is_crashing(container));
+        let since = crash.unwrap_or_else(|| self.latest_change());
         Since { unrecorded: super::streak::is_failing(container), ..since }
     }
 

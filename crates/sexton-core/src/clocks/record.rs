@@ -144,7 +144,8 @@ impl ContainerClocks {
                 before.state != container.state && before.last_end() == container.last_end()
             });
             // A container that waits after a crash has been in trouble since that crash.
-            let follows_a_crash = before.is_some_and(super::streak::is_failing)
+            let follows_a_crash = before.is_some_and(super::streak::is_crashing)
+                && super::streak::is_crashing(container)
                 && container.last_end().is_some_and(|end| end.finished.is_some());
             if seen_to_change && !follows_a_crash && !sighting.carries_a_new_time() {
                 sighting.now

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, SLOT_TIMEOUT, Slot};
+use super::{Ledger, Slot};
 use crate::model::{Cluster, Pod, Workload};
 use crate::plan::{Decision, Judgement};
 use crate::time::{Duration, Time};
@@ -14,7 +14,7 @@ const FIRST_BACKOFF: Duration = Duration::minutes(15);
 const LONGEST_BACKOFF: Duration = Duration::hours(24);
 /// How long after a round or a back-off the next round still counts as part of the same trouble.
 const MEMORY: Duration = Duration::hours(1);
-const MOST_BACKOFFS: usize = 1000;
+const MOST_BACKOFFS: usize = 500;
 
 /// One workload's run of removals that did not help.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl Ledger {
 
     pub(super) fn count_round(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
         let Decision { pod, workload, judgement, .. } = decision;
-        if workload.is_lone_pod() || !was_born_bad(pod, judgement) {
+        if workload.is_the_pod(&pod.name) || !was_born_bad(pod, judgement) {
             return;
         }
         let earlier = self.take_backoff(workload, BackoffCause::Rematching);
@@ -98,10 +98,10 @@ impl Ledger {
     }
 
     pub(super) fn back_off_after_timeout(&mut self, slot: &Slot) {
-        if slot.workload.is_lone_pod() {
+        if slot.workload.is_the_pod(&slot.name) {
             return;
         }
-        let timed_out = slot.reserved + SLOT_TIMEOUT;
+        let timed_out = slot.times_out;
         let earlier = self.take_backoff(&slot.workload, BackoffCause::NotRecovering);
         let rounds =
             earlier.map_or(1, |it| it.rounds.saturating_add((it.until <= timed_out).into()));

@@ -5,6 +5,7 @@
 mod backoff;
 mod run;
 mod slot;
+mod spending;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,19 +14,43 @@ use serde::{Deserialize, Serialize};
 
 pub use backoff::{Backoff, BackoffCause};
 pub use run::Run;
-pub use slot::{SLOT_TIMEOUT, Slot, SlotState, UNSENT_AFTER};
+pub(crate) use slot::SLOT_TIMEOUT;
+pub use slot::{Slot, SlotState};
+use spending::History;
+pub use spending::{Account, Charge};
 
 use crate::model::{Cluster, Workload};
 use crate::plan::{Decision, Group};
 use crate::policy::PodPolicy;
 use crate::text::Text;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// Keeps the ledger small enough to be written quickly. At this many, live removals wait.
-pub const MOST_SLOTS: usize = 500;
+const MOST_SLOTS: usize = 500;
+/// The same for the bytes that slots and rates take. With the rest, that fits a ConfigMap's 1 MiB.
+const MOST_BYTES: usize = 400_000;
+
+/// How much more the ledger can record.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Space {
+    slots: usize,
+    bytes: usize,
+}
+
+impl Space {
+    pub(crate) fn is_used_up(self) -> bool {
+        self.slots == 0 || self.bytes == 0
+    }
+
+    pub(crate) fn take(&mut self, pod: &str, workload: &Workload, charges: &[Charge]) {
+        self.slots = self.slots.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(slot::weight(pod, workload, charges));
+    }
+}
 
 /// Removals in progress, what each scheduled run has used, and workloads that are backed off.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Ledger {
     #[serde(default)]
     slots: Vec<Slot>,
@@ -34,6 +59,13 @@ pub struct Ledger {
     runs: BTreeMap<Text, Run>,
     #[serde(default)]
     backoffs: Vec<Backoff>,
+    #[serde(default)]
+    histories: Vec<History>,
+    /// The namespaces that budgets have served, the longest ago first.
+    #[serde(default)]
+    served: Vec<Text>,
+    #[serde(default)]
+    last_groups: Vec<Account>,
 }
 
 impl Ledger {
@@ -42,18 +74,31 @@ impl Ledger {
         &self.slots
     }
 
+    pub(crate) fn space(&self) -> Space {
+        let bytes =
+            self.slots.iter().map(Slot::weight).chain(self.histories.iter().map(History::weight));
+        Space {
+            slots: MOST_SLOTS.saturating_sub(self.slots.len()),
+            bytes: MOST_BYTES.saturating_sub(bytes.sum()),
+        }
+    }
+
     pub(crate) fn slots_of(&self, workload: &Workload) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(move |slot| slot.workload == *workload)
     }
 
     /// The groups that have gained room since `earlier`.
     pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
-        let is_freed = |slot: &&Slot| self.slots.iter().all(|kept| kept.uid != slot.uid);
+        let is_freed = |slot: &&Slot| !self.slots.contains(slot);
         let freed = earlier.slots.iter().filter(is_freed);
+        let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
+        let accounts = charges.chain(self.changed_histories(earlier));
+        let accounts: Vec<_> = accounts.flat_map(|it| [it.clone(), it.whole_budget()]).collect();
         let lifted = earlier.backoffs.iter().filter(|backoff| !self.backoffs.contains(backoff));
         let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
         let mut groups: Vec<_> = workloads.cloned().map(Group::Workload).collect();
-        groups.extend((self.slots.len() < earlier.slots.len()).then_some(Group::Ledger));
+        groups.extend(accounts.into_iter().map(Group::Budget));
+        groups.extend((self.space() != earlier.space()).then_some(Group::Ledger));
         let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
         groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
         groups
@@ -65,6 +110,7 @@ impl Ledger {
         if decision.takes_a_slot() {
             let slot = Slot::new(decision, cluster, self, now);
             self.count_round(decision, cluster, now);
+            self.take_turn(&slot);
             self.slots.push(slot);
         }
     }
@@ -73,6 +119,20 @@ impl Ledger {
     pub fn release(&mut self, decision: &Decision) {
         self.uncount_in_run(&decision.judgement);
         self.slots.retain(|slot| slot.uid != decision.pod.uid);
+    }
+
+    /// Notes when the API server accepted a removal, which is when rates count it from.
+    pub fn confirm(&mut self, uid: &str, at: Time) {
+        let has_a_rate = |slot: &Slot| slot.charges.iter().any(|it| it.remember_seconds.is_some());
+        for slot in self.slots.iter_mut().filter(|slot| slot.uid == uid && has_a_rate(slot)) {
+            slot.accepted = Some(at);
+        }
+    }
+
+    /// When time alone next changes the ledger, or calls for a look at it.
+    pub fn next_look(&self, now: Time) -> Option<Time> {
+        let slots = self.slots.iter().map(|slot| slot.next_look(now));
+        slots.chain(self.space().is_used_up().then(|| now + Duration::minutes(1))).min()
     }
 
     /// Frees each slot that is over and that `is_sure` vouches for, and returns those.
@@ -97,8 +157,12 @@ impl Ledger {
             if state == SlotState::TimedOut {
                 self.back_off_after_timeout(&slot);
             }
+            if state != SlotState::Unsent {
+                self.remember(&slot, now);
+            }
             freed.push((slot, state));
         }
+        self.forget_old_removals(now);
         self.backoffs.retain(|backoff| backoff.forget > now);
         freed
     }

@@ -6,7 +6,7 @@ use crate::policy::PolicyId;
 use crate::text::Text;
 use crate::time::Time;
 
-const MOST_RUNS: usize = 1000;
+const MOST_RUNS: usize = 500;
 
 /// A scheduled policy's latest run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

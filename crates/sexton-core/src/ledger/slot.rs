@@ -1,17 +1,17 @@
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
+use super::{Charge, Ledger};
 use crate::model::{Cluster, Coverage, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::plan::Decision;
 use crate::policy::Action;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// How long a workload has to recover before its slot is freed regardless.
-pub const SLOT_TIMEOUT: Duration = Duration::minutes(15);
+/// How long a workload has to recover before its slot is freed regardless, unless a budget says.
+pub(crate) const SLOT_TIMEOUT: Duration = Duration::minutes(15);
 
 /// A removal that has left no mark by now was never sent. The gate's deadlines are all shorter.
-pub const UNSENT_AFTER: Duration = Duration::seconds(30);
+const UNSENT_AFTER: Duration = Duration::seconds(30);
 
 /// One live pod's removal, from its reservation until its workload has recovered.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,13 @@ pub struct Slot {
     pub was_ready: bool,
     /// The Ready count that the workload must get back to.
     pub ready_before: u32,
+    /// When it is freed even if the workload has not recovered.
+    pub times_out: Time,
+    /// When the API server accepted it, if a rate needs to know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) accepted: Option<Time>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) charges: Vec<Charge>,
 }
 
 /// Where a slot's removal stands.
@@ -48,6 +55,11 @@ pub enum SlotState {
 impl Slot {
     pub(super) fn new(decision: &Decision, cluster: &Cluster, ledger: &Ledger, now: Time) -> Self {
         let Decision { pod, workload, judgement, .. } = decision;
+        let reservation = decision.reservation.as_deref();
+        let mut charges = reservation.map(|it| it.charges.clone()).unwrap_or_default();
+        // A file's budget and the cluster's may share a name, and then an account.
+        charges.sort_by_key(|it| (it.account.clone(), std::cmp::Reverse(it.remember_seconds)));
+        charges.dedup_by_key(|it| it.account.clone());
         let earlier = ledger.slots_of(workload).map(|slot| slot.ready_before);
         Self {
             uid: pod.uid.clone(),
@@ -58,6 +70,9 @@ impl Slot {
             action: judgement.action,
             reserved: now,
             was_ready: pod.is_ready(),
+            times_out: reservation.map_or(now + SLOT_TIMEOUT, |it| it.times_out),
+            accepted: None,
+            charges,
             ready_before: earlier.fold(serving(workload, cluster, ledger), u32::max),
         }
     }
@@ -67,9 +82,18 @@ impl Slot {
         PodKey { namespace: self.workload.namespace.clone(), name: self.name.clone() }
     }
 
+    /// The latest that the removal can have taken effect.
+    pub(super) fn latest_effect(&self) -> Time {
+        self.accepted.unwrap_or(self.reserved + UNSENT_AFTER)
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        weight(&self.name, &self.workload, &self.charges)
+    }
+
     /// When to look at it again, since time alone can change its state.
-    pub fn next_look(&self, now: Time) -> Time {
-        let changes = [self.reserved + UNSENT_AFTER, self.reserved + SLOT_TIMEOUT];
+    pub(super) fn next_look(&self, now: Time) -> Time {
+        let changes = [self.reserved + UNSENT_AFTER, self.times_out];
         changes.into_iter().filter(|at| *at > now).fold(now + UNSENT_AFTER, Time::min)
     }
 
@@ -80,7 +104,7 @@ impl Slot {
             Some(pod) if now >= self.reserved + UNSENT_AFTER && self.left_no_mark(pod, cluster) => {
                 SlotState::Unsent
             }
-            _ if now >= self.reserved + SLOT_TIMEOUT => SlotState::TimedOut,
+            _ if now >= self.times_out => SlotState::TimedOut,
             _ => SlotState::Open,
         }
     }
@@ -103,8 +127,15 @@ impl Slot {
         let others =
             ledger.slots_of(workload).filter(|slot| slot.was_ready && slot.uid != self.uid);
         let explained = serving(workload, cluster, ledger).saturating_add(count(others));
-        workload.is_lone_pod() || was_deleted || explained >= wanted
+        workload.is_the_pod(&self.name) || was_deleted || explained >= wanted
     }
+}
+
+/// About as many bytes as a slot takes when stored, or as its charges leave in the histories.
+pub(super) fn weight(pod: &str, workload: &Workload, charges: &[Charge]) -> usize {
+    let Workload { namespace, kind, name } = workload;
+    let charges = charges.iter().map(|it| 120 + it.account.budget.len() + it.account.group.len());
+    450 + pod.len() + namespace.len() + kind.len() + name.len() + charges.sum::<usize>()
 }
 
 /// The workload's Ready pods that are not about to be removed.

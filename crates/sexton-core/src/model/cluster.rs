@@ -214,35 +214,42 @@ impl Cluster {
         in_namespace.filter(|pdb| pdb.selects(pod))
     }
 
-    /// The pod's top controlling owner.
-    pub fn workload_of(&self, pod: &Pod) -> Workload {
-        let Some(owner) = &pod.owner else {
-            let (namespace, name) = (pod.namespace.clone(), pod.name.clone());
-            return Workload { namespace, kind: literal!("Pod"), name };
-        };
-        let direct = Workload::of(&pod.namespace, owner);
-        if self.owners.contains_key(&direct) {
-            self.top_of(direct)
-        } else {
-            self.top_of(implied_deployment(pod).unwrap_or(direct))
+    /// The pod's controlling owners, from the direct one up.
+    pub fn owners_of(&self, pod: &Pod) -> impl Iterator<Item = Workload> {
+        let direct = pod.owner.as_deref().map(|owner| Workload::of(&pod.namespace, owner));
+        let is_unread = direct.as_ref().is_some_and(|direct| !self.owners.contains_key(direct));
+        match is_unread.then(|| implied_deployment(pod)).flatten() {
+            Some(deployment) => direct.into_iter().chain(self.chain_from(Some(deployment))),
+            None => None.into_iter().chain(self.chain_from(direct)),
         }
     }
 
+    fn chain_from(&self, first: Option<Workload>) -> impl Iterator<Item = Workload> {
+        let parent = |child: &Workload| {
+            Some(Workload::of(&child.namespace, self.owners.get(child)?.owner.as_ref()?))
+        };
+        std::iter::successors(first, parent).take(LONGEST_OWNER_CHAIN)
+    }
+
+    /// The pod's top controlling owner.
+    pub fn workload_of(&self, pod: &Pod) -> Workload {
+        self.owners_of(pod).last().unwrap_or_else(|| Workload {
+            namespace: pod.namespace.clone(),
+            kind: literal!("Pod"),
+            name: pod.name.clone(),
+        })
+    }
+
     /// The top of the chain of owners that starts at `identity`.
-    pub fn top_of(&self, mut identity: Workload) -> Workload {
-        for _ in 0..LONGEST_OWNER_CHAIN {
-            match self.owners.get(&identity).and_then(|owner| owner.owner.as_ref()) {
-                Some(parent) => identity = Workload::of(&identity.namespace, parent),
-                None => break,
-            }
-        }
-        identity
+    pub fn top_of(&self, identity: Workload) -> Workload {
+        self.chain_from(Some(identity.clone())).last().unwrap_or(identity)
     }
 
     /// Every pod at or below an owner, dead ones too, by name.
     pub fn pods_under(&self, owner: &Workload) -> Vec<&Arc<Pod>> {
         let mut names = BTreeSet::new();
-        if owner.is_lone_pod() {
+        // A pod that owns others, as a Spark driver does, is not one of their replicas.
+        if owner.kind == "Pod" && !self.owned_pods.contains_key(owner) {
             names.insert(&owner.name);
         }
         let mut level = vec![owner];

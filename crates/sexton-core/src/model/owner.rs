@@ -114,9 +114,9 @@ impl Workload {
         Self { namespace: namespace.clone(), kind: owner.kind.clone(), name: owner.name.clone() }
     }
 
-    /// Whether this is a pod that nothing owns.
-    pub fn is_lone_pod(&self) -> bool {
-        self.kind == "Pod"
+    /// Whether this is the pod of that name itself, which nothing owns.
+    pub(crate) fn is_the_pod(&self, name: &str) -> bool {
+        self.kind == "Pod" && self.name == name
     }
 }
 

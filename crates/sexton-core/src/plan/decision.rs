@@ -2,6 +2,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Blocker, Deferral, Tick};
+use crate::ledger::{Account, Charge};
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PodPolicy, PolicyId};
 use crate::rule::{Match, Rule, Timer};
@@ -21,6 +22,17 @@ pub struct Decision {
     pub also_matched: Vec<Judgement>,
     /// What else the verdict depends on.
     pub groups: Vec<(Group, Stake)>,
+    /// What its slot in the ledger holds, if it is live and goes now.
+    pub reservation: Option<Box<Reservation>>,
+}
+
+/// What a live pod's removal spends of budgets.
+#[derive(Debug, Clone)]
+pub struct Reservation {
+    /// One for each budget that selects the pod.
+    pub charges: Vec<Charge>,
+    /// When the slot is freed even if the workload has not recovered.
+    pub times_out: Time,
 }
 
 /// Something shared, through which a change to one pod can change another's verdict.
@@ -32,6 +44,8 @@ pub enum Group {
     Pdb(Text, Text),
     /// A policy's `maxPerRun`.
     Run(PolicyId),
+    /// One group of a budget, or all of one whose groups take turns.
+    Budget(Account),
     /// Room in the ledger.
     Ledger,
 }
@@ -61,6 +75,8 @@ pub struct Judgement {
     pub tick: Option<Tick>,
     /// When to tell the pod's owner, and the time to tell them. `None` if the pod is protected.
     pub(super) notice: Option<(Time, Time)>,
+    /// When any of the policy's rules next starts or stops matching.
+    pub(super) revisit: Option<Time>,
     /// Its place in the order of sending.
     pub(super) place: usize,
 }
@@ -179,7 +195,7 @@ fn describe(timer: &Timer, now: Time) -> String {
     };
     let limit = if *wait > Duration::ZERO { format!(", limit {wait}") } else { String::new() };
     let caveat = if since.unrecorded && *wait > Duration::ZERO {
-        " (by the pod's own evidence: there is no record of when this began)"
+        " (no record of when it began)"
     } else {
         ""
     };
@@ -210,8 +226,8 @@ impl Decision {
     /// The next time after `now` at which time alone can change this decision.
     pub fn next_change(&self, now: Time) -> Option<Time> {
         let moments = self.judgements().flat_map(|judgement| {
-            let Judgement { found, verdict, notice, .. } = judgement;
-            [verdict.not_before(), Some(found.due()), found.lapses, notice.map(|(at, _)| at)]
+            let Judgement { verdict, notice, revisit, .. } = judgement;
+            [verdict.not_before(), *revisit, notice.map(|(at, _)| at)]
         });
         moments.flatten().filter(|moment| *moment > now).min()
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::accounts::{self, Balance, Books};
 use super::judge::{Case, Judge};
 use super::{Blocker, Decision, Inputs, Judgement, plan};
 use crate::clocks::Evidence;
@@ -22,6 +23,8 @@ pub struct Explanation {
     pub decision: Option<Decision>,
     /// Every policy, by name.
     pub policies: Vec<PolicyExplanation>,
+    /// Every budget that selects it, unless it is dead.
+    pub budgets: Vec<Balance>,
 }
 
 /// How one policy sees the pod.
@@ -63,8 +66,7 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
         let rules = rules.collect();
         let mut judgements = decision.iter().flat_map(Decision::judgements);
         let judgement = judgements.find(|it| Arc::ptr_eq(&it.policy, policy)).cloned();
-        let (pod, workload) = (Arc::clone(pod), workload.clone());
-        let mut case = Case { pod, workload, judgements: Vec::new(), groups: Vec::new() };
+        let mut case = Case::new(pod, inputs.cluster);
         let blockers =
             judgement.as_ref().map(|it| judge.blockers(&mut case, it)).unwrap_or_default();
         policies.push(PolicyExplanation {
@@ -76,5 +78,8 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
         });
     }
     policies.sort_by(|a, b| a.policy.id.cmp(&b.policy.id));
-    Explanation { pod: Arc::clone(pod), workload, decision, policies }
+    let mut books = Books::new(inputs);
+    let seats = accounts::seats(pod, inputs).into_iter().filter(|_| !pod.is_dead());
+    let budgets = seats.map(|seat| books.balance(&seat, Some(&workload))).collect();
+    Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
 }

@@ -29,7 +29,9 @@ impl Health {
         // Each is a lower bound, from evidence that the others may not have caught up with.
         let short = desired.map_or(leaving, |desired| desired.saturating_sub(serving));
         Self {
-            desired: desired.unwrap_or(live),
+            // A workload with no stated size does not shrink by the removals that are in progress.
+            desired: desired
+                .unwrap_or_else(|| slots.iter().map(|slot| slot.ready_before).fold(live, u32::max)),
             ready,
             serving,
             down: short.max(live - serving).max(held),

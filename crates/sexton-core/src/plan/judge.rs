@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::accounts::Seat;
 use super::health::Health;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Stake, Verdict};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Reservation, Stake, Verdict};
 use crate::clocks::Evidence;
-use crate::model::{Pod, Workload};
+use crate::model::{Cluster, Pod, Workload};
 use crate::policy::{Action, PodPolicy};
 use crate::rule::{Doubt, Finding, Match, Rule};
 use crate::select::Selection;
@@ -31,9 +32,23 @@ pub(super) struct Case {
     pub(super) workload: Workload,
     pub(super) judgements: Vec<Judgement>,
     pub(super) groups: Vec<(Group, Stake)>,
+    /// Its place in each budget that selects it, once it is due.
+    pub(super) seats: Vec<Seat>,
+    pub(super) reservation: Option<Box<Reservation>>,
 }
 
 impl Case {
+    pub(super) fn new(pod: &Arc<Pod>, cluster: &Cluster) -> Self {
+        Self {
+            pod: Arc::clone(pod),
+            workload: cluster.workload_of(pod),
+            judgements: Vec::with_capacity(1),
+            groups: Vec::new(),
+            seats: Vec::new(),
+            reservation: None,
+        }
+    }
+
     pub(super) fn depend_on(&mut self, group: Group, stake: Stake) {
         match self.groups.iter_mut().find(|(known, _)| *known == group) {
             Some((_, known)) => *known = stake.max(*known),
@@ -42,11 +57,11 @@ impl Case {
     }
 
     pub(super) fn decide(self) -> Option<Decision> {
-        let Self { pod, workload, judgements: mut also_matched, groups } = self;
+        let Self { pod, workload, judgements: mut also_matched, groups, reservation, .. } = self;
         also_matched.sort_by_cached_key(Judgement::nearness);
         let judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
         also_matched.shrink_to_fit();
-        Some(Decision { pod, workload, judgement, also_matched, groups })
+        Some(Decision { pod, workload, judgement, also_matched, groups, reservation })
     }
 }
 
@@ -97,12 +112,7 @@ impl<'a> Judge<'a> {
             }
             let mut case = match heard {
                 Heard::Case(case) => case,
-                Heard::NoMatch | Heard::Leaving(_) => Case {
-                    pod: Arc::clone(pod),
-                    workload: self.inputs.cluster.workload_of(pod),
-                    judgements: Vec::with_capacity(1),
-                    groups: Vec::new(),
-                },
+                Heard::NoMatch | Heard::Leaving(_) => Case::new(pod, self.inputs.cluster),
             };
             self.protect(&mut case, &mut judgement);
             case.judgements.push(judgement);
@@ -120,9 +130,12 @@ impl<'a> Judge<'a> {
             Selection::Unknown(missing) => Some(Doubt::Missing(missing)),
         };
         let evidence = Evidence::new(pod, self.inputs.clocks);
+        let mut revisit: Option<Time> = None;
         let judgements = policy.rules.iter().enumerate().filter_map(|(index, rule)| {
             let Finding::Yes(mut found) = rule.find(evidence, self.inputs.now) else { return None };
             found.doubt = scope_doubt.clone().or(found.doubt);
+            let moments = [revisit, Some(found.due()), found.lapses].into_iter().flatten();
+            revisit = moments.filter(|moment| *moment > self.inputs.now).min();
             let (verdict, tick) = self.turn(active, rule, &found, pod)?;
             let action = match policy.action {
                 _ if pod.is_terminating() && rule.asks_for_terminating() && policy.force => {
@@ -140,15 +153,18 @@ impl<'a> Judge<'a> {
                 verdict,
                 tick,
                 notice: None,
+                revisit: None,
                 place: 0,
             })
         });
-        judgements.min_by_key(|it| {
+        let best = judgements.min_by_key(|it| {
             let is_moot = pod.is_terminating() && !it.rule().asks_for_terminating();
             let (waits, in_doubt) =
                 (matches!(it.verdict, Verdict::Wait(_)), it.found.doubt.is_some());
-            (is_moot, waits, in_doubt, it.verdict.not_before())
-        })
+            let is_gated = pod.gated && !it.rule().asks_for_gated();
+            (is_moot, waits, in_doubt, is_gated, it.verdict.not_before())
+        })?;
+        Some(Judgement { revisit, ..best })
     }
 
     /// When the policy gets to a matching pod. `None` if the pod is not drawn.

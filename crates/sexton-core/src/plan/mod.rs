@@ -2,8 +2,9 @@
 //!
 //! It works in two passes. `judge` looks at each pod alone: does a rule match, is its time up, is
 //! it protected. `allot` then takes the survivors in each policy's order and hands out what is
-//! scarce: PDB allowances, `maxUnavailable` and `maxPerRun`.
+//! scarce: budgets, PDB allowances, `maxUnavailable` and `maxPerRun`.
 
+mod accounts;
 mod allot;
 mod decision;
 mod explain;
@@ -12,19 +13,23 @@ mod judge;
 mod order;
 mod protect;
 mod reason;
+mod tally;
 mod tick;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use decision::{Decision, Group, Judgement, Stake, Verdict};
+pub use accounts::{Balance, balances};
+pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub use tick::{RUN_LENGTH, Tick, next_run_boundary};
 
+use crate::budget::Budget;
 use crate::clocks::Clocks;
 use crate::ledger::Ledger;
 use crate::model::{Cluster, Pod, PodKey};
+use crate::pause::Pause;
 use crate::policy::PodPolicy;
 use crate::text::Text;
 use crate::time::Time;
@@ -36,6 +41,10 @@ pub struct Inputs<'a> {
     pub cluster: &'a Cluster,
     /// The policies, in any order.
     pub policies: &'a [Arc<PodPolicy>],
+    /// The budgets. `None` if the view of them is missing or stale.
+    pub budgets: Option<&'a [Arc<Budget>]>,
+    /// The pause, if there is one, or `Err` if that cannot be told.
+    pub pause: Result<Option<&'a Pause>, &'a str>,
     /// The ledger, or why it cannot be used.
     pub ledger: Result<&'a Ledger, &'a str>,
     /// What the controller has seen happen.
@@ -64,6 +73,8 @@ pub struct Plan {
     pub at: Time,
     /// Removals in the order to send them, then what is deferred, what waits and what is blocked.
     pub decisions: Vec<Decision>,
+    /// The pause, if one is in force.
+    pub pause: Option<Pause>,
     /// Matching pods that are on their way out, and when each would count as stuck.
     pub leaving: Vec<(PodKey, Time)>,
 }
@@ -89,5 +100,6 @@ pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<
     allot::allot(inputs, judge.policies(), &mut cases);
     let mut decisions: Vec<_> = cases.into_iter().filter_map(judge::Case::decide).collect();
     decisions.sort_by(Decision::presentation_order);
-    Plan { at: inputs.now, decisions, leaving }
+    let pause = inputs.pause.ok().flatten().filter(|pause| pause.holds_at(inputs.now)).cloned();
+    Plan { at: inputs.now, pause, decisions, leaving }
 }

@@ -1,5 +1,6 @@
 //! Everything that can protect a pod from a policy.
 
+use super::accounts::{self, Seat};
 use super::judge::{Case, Judge};
 use super::{Blocker, Group, Holder, Inputs, Judgement, RestartProblem, Stake};
 use crate::model::{
@@ -29,6 +30,20 @@ impl Judge<'_> {
         {
             found.push(Blocker::LedgerUnavailable(cause.into()));
         }
+        if let Err(what) = self.inputs.pause {
+            found.push(Blocker::LedgerUnavailable(what.into()));
+        }
+        if !pod.is_dead() {
+            found
+                .extend(self.inputs.budgets.is_none().then(|| Missing::Resource("budgets").into()));
+            case.seats = accounts::seats(&pod, self.inputs);
+            found.extend(case.seats.iter().filter_map(|Seat { budget, .. }| {
+                Some(Blocker::InvalidBudget {
+                    name: budget.name.clone(),
+                    error: budget.invalid.clone()?,
+                })
+            }));
+        }
         if let Some(deadline) = pod.deletion_deadline {
             protect_terminating(&pod, deadline, judgement, &mut found);
         } else if is_live {
@@ -45,7 +60,9 @@ impl Judge<'_> {
         let (pod, workload) = (std::sync::Arc::clone(&case.pod), case.workload.clone());
         opt_outs(&pod, self.inputs.now, found);
         let restarts = judgement.action == Action::Restart;
-        let is_last = pod.is_ready() && !restarts && self.health(&workload).ready <= 1;
+        let is_last = pod.is_ready()
+            && !restarts
+            && (pod.owner.is_none() || self.health(&workload).ready <= 1);
         let protections = [
             (Protection::SystemCritical, is_critical(&pod)),
             (Protection::DaemonSet, pod.owner_kind() == Some("DaemonSet")),
@@ -92,14 +109,14 @@ impl Judge<'_> {
         };
         let desired = self.health(workload).desired;
         let allowed = judgement.policy.max_unavailable.of(desired).min(desired.saturating_sub(1));
-        let is_kept = |sibling: &Pod| {
+        let kept = |sibling: &Pod| {
             let mut found = Vec::new();
             untouchable(sibling, self.inputs, &mut found);
             opt_outs(sibling, now, &mut found);
-            sibling.uid != pod.uid
-                && !sibling.is_dead()
-                && !sibling.is_terminating()
-                && !found.is_empty()
+            let is_replaced =
+                sibling.uid != pod.uid && !sibling.is_dead() && !sibling.is_terminating();
+            let until = found.first().filter(|_| is_replaced)?.until();
+            Some(RestartProblem::ProtectedSibling { name: sibling.name.clone(), until })
         };
         if rollout.paused {
             Some(RestartProblem::Paused)
@@ -108,8 +125,7 @@ impl Judge<'_> {
         } else if rollout.max_unavailable > allowed {
             Some(RestartProblem::TakesDownTooMany { takes: rollout.max_unavailable, allowed })
         } else {
-            let kept = cluster.pods_of(workload).into_iter().find(|sibling| is_kept(sibling));
-            kept.map(|sibling| RestartProblem::ProtectedSibling(sibling.name.clone()))
+            cluster.pods_of(workload).into_iter().find_map(|sibling| kept(sibling))
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use crate::ledger::{BackoffCause, MOST_SLOTS};
+use crate::budget::Hold;
+use crate::ledger::{Account, BackoffCause};
 use crate::model::Workload;
+use crate::pause::Pause;
 use crate::policy::{Privilege, Protection};
 use crate::rule::Doubt;
 use crate::select::Missing;
@@ -19,6 +21,8 @@ pub enum Deferral {
     MaxUnavailable { workload: Workload, down: u32, max: u32 },
     WouldLeaveNoneReady { workload: Workload },
     InProgress,
+    Budget { account: Account, hold: Hold },
+    Paused(Pause),
     RolloutInProgress { workload: Workload },
     BackedOff { workload: Workload, cause: BackoffCause, rounds: u32, until: Time },
     Refused { message: Text, until: Time },
@@ -37,6 +41,7 @@ pub enum Blocker {
     UnreadableKeep { holder: Holder, key: &'static str, value: Text },
     Doubt(Doubt),
     LedgerUnavailable(Text),
+    InvalidBudget { name: Text, error: Text },
     KeepNewest { workload: Workload, count: u32 },
     Protected(Protection),
     StuckTerminating { deadline: Time },
@@ -65,7 +70,7 @@ pub enum RestartProblem {
     Paused,
     NoSurge,
     TakesDownTooMany { takes: u32, allowed: u32 },
-    ProtectedSibling(Text),
+    ProtectedSibling { name: Text, until: Option<Time> },
 }
 
 impl Deferral {
@@ -77,6 +82,8 @@ impl Deferral {
             Self::MaxUnavailable { .. } => "MaxUnavailable",
             Self::WouldLeaveNoneReady { .. } => "LastReplica",
             Self::InProgress => "InProgress",
+            Self::Budget { .. } => "Budget",
+            Self::Paused(_) => "Paused",
             Self::RolloutInProgress { .. } => "RolloutInProgress",
             Self::BackedOff { .. } => "BackedOff",
             Self::Refused { .. } => "Refused",
@@ -90,6 +97,8 @@ impl Deferral {
             | Self::MaxPerRun { next: until, .. }
             | Self::BackedOff { until, .. }
             | Self::Refused { until, .. } => Some(*until),
+            Self::Budget { hold, .. } => hold.opens(),
+            Self::Paused(pause) => pause.until,
             Self::MaxUnavailable { .. }
             | Self::WouldLeaveNoneReady { .. }
             | Self::InProgress
@@ -114,6 +123,7 @@ impl Blocker {
             Self::Doubt(Doubt::Expression(_)) => "ExpressionError",
             Self::Doubt(Doubt::Missing(_)) => "MissingData",
             Self::LedgerUnavailable(_) => "LedgerUnavailable",
+            Self::InvalidBudget { .. } => "InvalidBudget",
             Self::KeepNewest { .. } => "KeepNewest",
             Self::Protected(protection) => protection_text(*protection).0,
             Self::StuckTerminating { .. } => "StuckTerminating",
@@ -127,7 +137,9 @@ impl Blocker {
 
     pub(super) fn until(&self) -> Option<Time> {
         match self {
-            Self::Keep { until, .. } | Self::OptedOut { until, .. } => *until,
+            Self::Keep { until, .. }
+            | Self::OptedOut { until, .. }
+            | Self::CannotRestart(RestartProblem::ProtectedSibling { until, .. }) => *until,
             _ => None,
         }
     }
@@ -166,6 +178,13 @@ impl fmt::Display for Deferral {
             Self::WouldLeaveNoneReady { workload } => {
                 write!(f, "the other Ready pods of {workload} are being removed")
             }
+            Self::Budget { account: Account { budget, group }, hold } if group.is_empty() => {
+                write!(f, "the budget {budget} {hold}")
+            }
+            Self::Budget { account: Account { budget, group }, hold } => {
+                write!(f, "in {group}, the budget {budget} {hold}")
+            }
+            Self::Paused(pause) => pause.fmt(f),
             Self::InProgress => f.write_str("its removal is in progress"),
             Self::RolloutInProgress { workload } => write!(f, "{workload} is rolling out new pods"),
             Self::BackedOff { workload, cause: BackoffCause::Rematching, rounds, until } => write!(
@@ -179,9 +198,7 @@ impl fmt::Display for Deferral {
                 until.whole_seconds()
             ),
             Self::Refused { message, .. } => write!(f, "the last attempt failed: {message}"),
-            Self::LedgerFull => {
-                write!(f, "{MOST_SLOTS} removals are in progress, which is the limit")
-            }
+            Self::LedgerFull => f.write_str("the ledger has no room to record another removal"),
         }
     }
 }
@@ -214,6 +231,9 @@ impl fmt::Display for Blocker {
             ),
             Self::Doubt(doubt) => doubt.fmt(f),
             Self::LedgerUnavailable(cause) => write!(f, "the ledger cannot be used: {cause}"),
+            Self::InvalidBudget { name, error } => {
+                write!(f, "the budget {name} is invalid: {error}")
+            }
             Self::KeepNewest { workload, count } => {
                 write!(f, "keepNewest keeps the {count} newest dead of {workload}")
             }
@@ -270,7 +290,7 @@ impl fmt::Display for RestartProblem {
                 f,
                 "its Deployment's strategy takes {takes} down at once, and only {allowed} may be"
             ),
-            Self::ProtectedSibling(name) => {
+            Self::ProtectedSibling { name, .. } => {
                 write!(f, "a restart would also replace {name}, which is kept")
             }
         }

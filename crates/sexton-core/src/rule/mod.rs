@@ -176,7 +176,7 @@ impl Rule {
 
     /// Whether it picks pods for being stuck in deletion.
     pub fn asks_for_terminating(&self) -> bool {
-        self.states.iter().any(|state| state.names("Terminating"))
+        self.states.iter().any(StateTest::asks_for_terminating)
             || self.tests.iter().any(|test| matches!(test, Test::TerminatingFor(_)))
     }
 

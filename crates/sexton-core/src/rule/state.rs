@@ -44,6 +44,10 @@ impl StateTest {
         }
     }
 
+    pub(super) fn asks_for_terminating(&self) -> bool {
+        matches!(self, Self::Status(_)) && self.names("Terminating")
+    }
+
     pub(super) fn names(&self, word: &str) -> bool {
         match self {
             Self::Status(words) => lists(words, word),
@@ -59,6 +63,10 @@ impl StateTest {
             earliest(evidence.telling_containers().map(|c| evidence.container(c, wanted)))
         };
         let since = match self {
+            // A pod that is being deleted has been Pending or Running for longer, but is not stuck yet.
+            Self::Status(_) if pod.is_terminating() && self.asks_for_terminating() => {
+                pod.deletion_deadline.map(|deadline| Since::new(deadline, Source::DeletionDeadline))
+            }
             Self::Status(words) => earliest([
                 lists(words, pod.phase.as_str()).then(|| evidence.phase()),
                 status_reason(words, evidence),
@@ -90,9 +98,12 @@ impl ConditionTest {
         }
         let Some(wanted) = &self.reason else { return Some(evidence.condition(condition)) };
         condition.reason.as_ref().filter(|reason| reason.eq_ignore_ascii_case(wanted))?;
-        // The time moves with the status and not with the reason, which death rewrites.
+        // The time moves with the status and not with the reason, which any other change may rewrite.
         let death = pod.is_dead().then(|| evidence.latest_change());
-        Some(evidence.condition(condition).or_later(death))
+        let changes = pod.conditions.iter().map(|other| evidence.condition(other)).chain(death);
+        Some(
+            changes.fold(evidence.condition(condition), |since, other| since.or_later(Some(other))),
+        )
     }
 }
 

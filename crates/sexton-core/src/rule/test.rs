@@ -98,6 +98,7 @@ impl Test {
                     Some(evidence.restart(container, nth))
                 });
                 let Some(oldest) = oldest_counted.max() else { return false };
+                found.onset = found.onset.max(oldest);
                 found.lapses = within.map(|window| oldest + window);
             }
             Self::Ttl(ttl) => match ttl.lifetime(evidence) {

@@ -49,6 +49,11 @@ impl Time {
         Self::from_unix_seconds(self.unix_seconds())
     }
 
+    /// This instant, or the next that has no fraction of a second.
+    pub fn next_whole_second(self) -> Self {
+        Self::from_unix_micros(self.0 + MICROS_PER_SECOND - 1).whole_seconds()
+    }
+
     pub(super) fn timestamp(self) -> Timestamp {
         Timestamp::from_microsecond(self.0).unwrap_or(Timestamp::MAX)
     }

@@ -21,6 +21,9 @@ const UNITS: [(char, i64, usize); 4] =
     [('w', 7 * 24 * 60, 3), ('d', 24 * 60, 4), ('h', 60, 5), ('m', 1, 7)];
 
 impl WindowLength {
+    /// With one digit that is not zero, this pattern accepts exactly what [`FromStr`] does.
+    pub const PATTERN: &str = "^([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?(0s)?$";
+
     /// The window's length.
     pub fn duration(self) -> Duration {
         self.0

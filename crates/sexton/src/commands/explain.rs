@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;
 
-/// Show every policy, rule and protection that bears on one pod
+/// Show every policy, rule, protection and budget that bears on one pod
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

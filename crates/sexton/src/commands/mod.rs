@@ -2,6 +2,7 @@
 
 pub(crate) mod explain;
 pub(crate) mod manifests;
+pub(crate) mod pause;
 pub(crate) mod plan;
 mod preview;
 pub(crate) mod run;

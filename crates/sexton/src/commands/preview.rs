@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, Source};
-use sexton_api::resource::Resource;
+use sexton_api::resource::{Checked, Kind, Resource};
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::View;
+use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::plan::{Inputs, Refusal};
 use sexton_core::policy::{PodPolicy, Privilege};
@@ -51,6 +52,7 @@ fn time(text: &str) -> Result<Time, String> {
 pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     policies: Vec<Arc<PodPolicy>>,
+    budgets: Vec<Arc<Budget>>,
     no_refusals: HashMap<Text, Refusal>,
     now: Time,
     once: bool,
@@ -84,7 +86,26 @@ impl PreviewFlags {
         } else {
             policies_in(&snapshot, lent)
         };
-        Ok(Preview { snapshot, policies, no_refusals: HashMap::new(), now, once: self.once })
+        let budgets = snapshot
+            .resources
+            .values()
+            .chain(from_files.iter().flatten())
+            .filter_map(Checked::budget);
+        let budgets: Vec<_> = budgets.collect();
+        for (name, error) in budgets.iter().filter_map(|it| Some((&it.name, it.invalid.as_ref()?)))
+        {
+            messages::warning(&format!(
+                "Budget {name} is invalid, and blocks all that it selects: {error}"
+            ));
+        }
+        Ok(Preview {
+            snapshot,
+            policies,
+            budgets,
+            no_refusals: HashMap::new(),
+            now,
+            once: self.once,
+        })
     }
 
     fn read_snapshots(&self, view: &View, filter: &AnnotationFilter) -> Result<Snapshot, Failure> {
@@ -98,16 +119,17 @@ impl PreviewFlags {
         }
         snapshot
             .resources
-            .retain(|identity, _| identity.kind.is_namespaced() || !view.namespace_only);
+            .retain(|identity, _| identity.kind != Kind::ClusterPodPolicy || !view.namespace_only);
         Ok(snapshot)
     }
 }
 
 fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
-    if snapshot.resources.is_empty() {
+    let policies = || snapshot.resources.values().filter(|it| it.identity.kind != Kind::Budget);
+    if policies().next().is_none() {
         messages::note("there is no policy, so nothing would be removed; try one with -f");
     }
-    let policies = snapshot.resources.values().filter_map(|checked| {
+    let policies = policies().filter_map(|checked| {
         if let Some(error) = checked.error() {
             messages::warning(&format!(
                 "{} is invalid, and removes nothing: {error}",
@@ -129,6 +151,8 @@ impl Preview {
         Inputs {
             cluster: &self.snapshot.cluster,
             policies: &self.policies,
+            budgets: Some(&self.budgets),
+            pause: Ok(self.snapshot.pause.as_ref()),
             ledger: self.snapshot.ledger.as_ref().map_err(String::as_str),
             clocks: &self.snapshot.clocks,
             refusals: &self.no_refusals,

@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 use sexton_cluster::{Metrics, Options, Policies, Report};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -40,6 +40,9 @@ pub(crate) struct Run {
     /// The most removals a second; 0 lifts the limit
     #[arg(long, default_value = "50", value_name = "N", value_parser = qps, allow_negative_numbers = true)]
     qps: f64,
+    /// Act only while holding a Lease, so that replicas take turns. Limits hold either way
+    #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    leader_elect: bool,
     /// Serve Prometheus metrics on /metrics at this address
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
@@ -94,8 +97,16 @@ impl Run {
                 _ = interrupt.recv() => {}
             }
         };
-        let Self { once, dry_run, qps, output, policies: PolicyFlags { lent, .. }, .. } = self;
-        let options = Options { view, policies, once, dry_run, qps, lent, metrics };
+        let Self {
+            once,
+            dry_run,
+            leader_elect,
+            qps,
+            output,
+            policies: PolicyFlags { lent, .. },
+            ..
+        } = self;
+        let options = Options { view, policies, once, dry_run, leader_elect, qps, lent, metrics };
         let report = sexton_cluster::run(&api, options, stop).await.map_err(Failure::running)?;
         report.map_or(Ok(()), |report| conclude(&report, output))
     }

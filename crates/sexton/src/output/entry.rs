@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use sexton_cluster::Outcome;
+use sexton_core::budget::Hold;
 use sexton_core::model::{Pod, Workload};
-use sexton_core::plan::{Decision, Judgement};
+use sexton_core::plan::{Decision, Deferral, Judgement, Verdict};
 use sexton_core::policy::Action;
 use sexton_core::rule::Timer;
 use sexton_core::time::Time;
@@ -53,6 +54,40 @@ pub(super) struct JudgementEntry<'a> {
     not_before: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     clock: Option<Clock>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<BudgetEntry<'a>>,
+}
+
+/// The budget that defers a removal.
+#[derive(Serialize)]
+struct BudgetEntry<'a> {
+    name: &'a str,
+    group: &'a str,
+    #[serde(flatten)]
+    limit: Option<LimitEntry>,
+}
+
+#[derive(Serialize)]
+struct LimitEntry {
+    limit: String,
+    allowed: u32,
+    used: u32,
+}
+
+impl<'a> BudgetEntry<'a> {
+    fn new(verdict: &'a Verdict) -> Option<Self> {
+        let Verdict::Defer(deferral) = verdict else { return None };
+        let Deferral::Budget { account, hold } = &**deferral else { return None };
+        let limit = match hold {
+            Hold::Full { limit, room, .. } => Some(LimitEntry {
+                limit: limit.to_string(),
+                allowed: room.allowed,
+                used: room.used,
+            }),
+            Hold::Closed { .. } | Hold::OtherGroup { .. } => None,
+        };
+        Some(Self { name: &account.budget, group: &account.group, limit })
+    }
 }
 
 #[derive(Serialize)]
@@ -110,6 +145,7 @@ impl<'a> JudgementEntry<'a> {
             message: judgement.message(at),
             not_before: verdict.not_before(),
             clock: found.timer.as_ref().map(Clock::new),
+            budget: BudgetEntry::new(verdict),
         }
     }
 }

@@ -1,7 +1,8 @@
 use std::io;
 
 use serde::Serialize;
-use sexton_core::plan::{Explanation, Judgement, PolicyExplanation};
+use sexton_api::resource::GroupStatus;
+use sexton_core::plan::{Balance, Explanation, Judgement, PolicyExplanation};
 use sexton_core::rule::{Finding, Match};
 use sexton_core::select::Selection;
 use sexton_core::time::{Duration, Time};
@@ -24,6 +25,7 @@ struct Document<'a> {
     status: &'a str,
     decisions: Vec<Entry<'a>>,
     policies: Vec<PolicyEntry<'a>>,
+    budgets: Vec<BudgetEntry<'a>>,
     unchecked: &'a [String],
 }
 
@@ -56,6 +58,15 @@ struct RuleEntry<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct BudgetEntry<'a> {
+    name: &'a str,
+    error: Option<&'a str>,
+    closed_until: Option<Time>,
+    group: GroupStatus,
+}
+
+#[derive(Serialize)]
 struct Protection {
     reason: &'static str,
     message: String,
@@ -63,7 +74,7 @@ struct Protection {
 
 impl ExplanationView<'_> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
-        let Explanation { pod, workload, decision, policies } = self.explanation;
+        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
         let Some(format) = format.for_programs() else {
             self.table().print()?;
             messages::unchecked(self.unchecked);
@@ -78,13 +89,21 @@ impl ExplanationView<'_> {
                 .map(|decision| Entry::new(decision, None, self.at))
                 .collect(),
             policies: policies.iter().map(|policy| policy_entry(policy, self.at)).collect(),
+            budgets: (budgets.iter())
+                .map(|it| BudgetEntry {
+                    name: &it.budget.name,
+                    error: it.budget.invalid.as_deref(),
+                    closed_until: it.closed_until,
+                    group: it.into(),
+                })
+                .collect(),
             unchecked: self.unchecked,
         };
         data::print(format, &document)
     }
 
     fn table(&self) -> Table {
-        let Explanation { pod, workload, decision, policies } = self.explanation;
+        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
         let mut table = Table::default();
         let mut fact = |name: &str, value: &str| table.row([(BOLD, name), (PLAIN, value)]);
         fact("Pod", &pod.key().to_string());
@@ -115,6 +134,10 @@ impl ExplanationView<'_> {
         for policy in policies {
             table.row::<&str>([]);
             self.policy(&mut table, policy);
+        }
+        for balance in budgets {
+            table.row::<&str>([]);
+            budget(&mut table, balance);
         }
         table
     }
@@ -171,6 +194,31 @@ impl ExplanationView<'_> {
             String::new()
         };
         format!("{answer}: {field} counts from {since} ({source}){due}")
+    }
+}
+
+fn budget(table: &mut Table, Balance { budget, group, closed_until, limits, .. }: &Balance) {
+    table.row([(BOLD, format!("Budget {}", budget.name))]);
+    let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
+    if let Some(error) = &budget.invalid {
+        line("  invalid", error);
+    }
+    if !group.is_empty() {
+        line("  group", group);
+    }
+    if !budget.only_during.is_empty() {
+        line(
+            "  onlyDuring",
+            &closed_until.map_or("open".into(), |opens| format!("closed until {opens}")),
+        );
+    }
+    for (limit, room) in budget.limits.iter().zip(limits) {
+        let state = if room.active {
+            format!("{} of {} used", room.used, room.allowed)
+        } else {
+            "not active".into()
+        };
+        line("  limit", &format!("{limit}: {state}"));
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod plan;
 mod terminal;
 
 use clap::ValueEnum;
+pub(crate) use terminal::harmless;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(crate) enum Format {

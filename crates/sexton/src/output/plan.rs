@@ -3,6 +3,7 @@ use std::io;
 
 use serde::Serialize;
 use sexton_cluster::Outcome;
+use sexton_core::pause::Pause;
 use sexton_core::plan::{Decision, Plan, Verdict};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -23,6 +24,8 @@ struct Document<'a> {
     at: Time,
     decisions: Vec<Entry<'a>>,
     unchecked: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused: Option<&'a Pause>,
 }
 
 impl PlanView<'_> {
@@ -33,7 +36,12 @@ impl PlanView<'_> {
                 decisions.iter().map(|it| Entry::new(it, self.outcome(it), *at)).collect();
             return data::print(
                 format,
-                &Document { at: *at, decisions, unchecked: self.unchecked },
+                &Document {
+                    at: *at,
+                    decisions,
+                    unchecked: self.unchecked,
+                    paused: self.plan.pause.as_ref(),
+                },
             );
         }
         if decisions.is_empty() {
@@ -43,6 +51,9 @@ impl PlanView<'_> {
             messages::line(&format!("\n{}", self.summary()));
         }
         messages::unchecked(self.unchecked);
+        if let Some(pause) = &self.plan.pause {
+            messages::warning(&pause.to_string());
+        }
         Ok(())
     }
 

@@ -21,7 +21,7 @@ pub(super) fn style_of(verdict: &Verdict) -> Style {
 }
 
 /// `text` with everything that could steer a terminal, or reorder a line, spelt out.
-pub(super) fn harmless(text: &str) -> Cow<'_, str> {
+pub(crate) fn harmless(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {

@@ -2,7 +2,7 @@
 
 use super::PODS;
 use crate::support::command::offline;
-use crate::support::{policy, resource};
+use crate::support::{budget, policy, resource};
 
 #[test]
 fn an_error_names_the_file_line_column_cause_and_cure() {
@@ -97,6 +97,38 @@ fn every_kind_of_mistake_is_refused_by_every_command() {
             ""
         );
     }
+}
+
+#[test]
+fn a_mistake_in_a_budget_is_refused_and_one_that_is_mostly_open_gets_a_warning() {
+    for (spec, message) in [
+        ("scope: {namespaces: [a]}", "it limits nothing"),
+        ("limits: [{per: 1h}]", "`max` is missing"),
+        ("limits: [{max: 1, per: 0}]", "above zero"),
+        ("limits: [{max: 0, schedule: '@daily'}]", "it needs a duration"),
+        ("limits: [{max: 5, duration: 1h}]", "for a rate, use per"),
+        (
+            "limits: [{max: 0, schedule: '@every 1h', duration: 1m}]",
+            "a window opens on a whole minute",
+        ),
+        ("limits: [{max: 0, from: 2026-11-27}]", "is not a timestamp"),
+        (
+            "limits: [{max: 0, from: '2027-01-02T00:00:00Z', until: '2027-01-01T00:00:00Z'}]",
+            "would never apply",
+        ),
+        ("limits: [{max: 1}], groupBy: Zone", "or {label: KEY}"),
+        ("limits: [{max: 1}], groupBy: {label: zone, lable: x}", "or {label: KEY}"),
+        ("limits: [{max: 1}], oneGroupAtATime: true", "add groupBy"),
+    ] {
+        offline(&["validate", "-f", "-"], budget(spec)).fails(2, message);
+    }
+    let mondays = budget("limits: [{max: '35%', schedule: '0 1 * * mon', duration: 4h}]");
+    assert!(
+        offline(&["validate", "-f", "-"], mondays)
+            .ok()
+            .stderr
+            .contains("outside them this budget allows everything")
+    );
 }
 
 #[test]

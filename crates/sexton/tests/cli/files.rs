@@ -17,7 +17,7 @@ fn plan(policies: &str, snapshot: &str, input: impl AsRef<[u8]>) -> Value {
         offline(&["plan", "-f", policies, "--snapshot", snapshot, "--at", AT, "-o", "json"], input)
             .ok()
             .json();
-    assert_eq!(plan["decisions"].as_array().unwrap().len(), 9);
+    assert_eq!(plan["decisions"].as_array().unwrap().len(), 8);
     plan["decisions"].clone()
 }
 

@@ -8,7 +8,7 @@ use crate::cli::bad_policies::MISTAKES;
 use crate::support::sandbox::{Sandbox, eventually, until};
 use crate::support::{repository, resource};
 
-fn installed() -> Sandbox {
+pub(super) fn installed() -> Sandbox {
     let mut sandbox = Sandbox::alone(Lab::builder().controllers(false));
     sandbox.sexton(&["run", "--once"]).fails(1, "CRDs are not installed");
     sandbox.install(&[]);
@@ -17,7 +17,7 @@ fn installed() -> Sandbox {
 }
 
 fn policies(sandbox: &Sandbox) -> Vec<Value> {
-    let list = sandbox.kubectl(&["get", "sexton", "-A", "-o", "json"], "").ok().json();
+    let list = sandbox.kubectl(&["get", "cpp,pp", "-A", "-o", "json"], "").ok().json();
     list["items"].as_array().unwrap().clone()
 }
 
@@ -117,7 +117,7 @@ fn a_fresh_install_removes_nothing_and_then_follows_its_policies() {
         assert_eq!(sandbox.names().len(), left, "{spec}");
     }
     sandbox.kubectl(&["delete", "cpp", "tidy"], "").ok();
-    controller.wait_for_line(&json!({"message": "policy removed"}));
+    controller.wait_for_line(&json!({"message": "resource removed"}));
     assert_eq!(
         controller.lines(&json!({"level": "WARN"})),
         [] as [Value; 0],

@@ -1,5 +1,8 @@
+mod budgets;
 mod crds;
+mod election;
 mod faults;
+mod limits;
 mod real_kubelet;
 mod removals;
 mod rights;

@@ -58,7 +58,7 @@ fn one_namespaces_roles_are_enough_to_preview_and_to_run() {
     bind(&mut sandbox, "viewer", "sexton-viewer");
     let plan = sandbox.sexton(&[&["plan", "-o", "json"], &flags[..]].concat()).ok();
     assert_eq!(plan.decisions(&["action", "verdict"]), ["Restart Remove"]);
-    assert_eq!(plan.json()["unchecked"], json!(["nodes"]));
+    assert_eq!(plan.json()["unchecked"], json!(["budgets", "nodes"]));
 
     sandbox.act_as("sexton");
     let controller = sandbox.controller(&flags);

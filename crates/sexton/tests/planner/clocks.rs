@@ -84,7 +84,7 @@ fn without_a_record_a_crash_loop_counts_from_its_last_crash_and_says_so() {
         .plan(noon());
     let judgement = &plan.decisions[0].judgement;
     assert_eq!(judgement.verdict.not_before(), Some(later("29m5s")));
-    assert!(judgement.message(noon()).contains("there is no record"));
+    assert!(judgement.message(noon()).contains("no record of when it began"));
 }
 
 #[test]
@@ -162,4 +162,31 @@ fn the_record_of_one_pod_is_bounded_and_still_spans_its_window() {
     }
     assert!(serde_json::to_string(&world.snapshot.clocks).unwrap().len() < 1000);
     assert_eq!(world.verdicts(later("17h")), ["a Remove"]);
+}
+
+#[test]
+fn a_record_does_not_outlive_a_run_that_nobody_watched() {
+    let pulling =
+        |last_state| pod("a").unready(ago("1m")).container(0, waiting("ErrImagePull"), last_state);
+    let mut world = watching("status: [ErrImagePull], for: 30m");
+    world.see(pulling(Value::Null).unready(ago("3d")), ago("3d"));
+    restart(&mut world);
+    world.see(pulling(ended("Error", 1, ago("2d"), ago("1m"))), noon());
+    assert_eq!(world.due(noon()), Some(later("29m")));
+}
+
+#[test]
+fn how_an_earlier_run_ended_says_nothing_of_the_present_one() {
+    let mut world = watching("containerReasons: [OOMKilled], for: 1m");
+    let killed = ended("OOMKilled", 137, ago("5m"), ago("4m"));
+    world.see(pod("a").unready(ago("4m")).container(1, killed.clone(), Value::Null), ago("4m"));
+    world.see(
+        pod("a").unready(ago("4m")).container(1, waiting("CrashLoopBackOff"), killed),
+        ago("4m"),
+    );
+    assert_eq!(world.due(ago("4m")), Some(ago("3m")));
+    for (pod, now) in crash(2, ago("1m"), "5s") {
+        world.see(pod, now);
+        assert_eq!(world.due(noon()), None);
+    }
 }

@@ -87,3 +87,25 @@ fn many_bad_replicas_are_one_round_and_a_daily_recycling_is_none() {
         world.see(pod(&format!("day-{day}")).born(now), now);
     }
 }
+
+#[test]
+fn pods_that_a_pod_owns_are_replicas_and_their_owner_is_not_one() {
+    let executor = |name| pod(name).owned_by("Pod", "driver");
+    let spec = policy("rules: [{olderThan: 1d}], allow: [Ownerless]");
+    let mut world =
+        World::new(&spec, [pod("driver").ownerless(), executor("a"), executor("b"), executor("c")]);
+    assert_eq!(world.verdicts(noon())[3], "driver Block LastReplica");
+    let first = world.reserve(noon()).remove(0);
+    world.delete(&first.pod.key());
+    assert!(world.reserve(later("1m")).is_empty());
+}
+
+#[test]
+fn a_percentage_of_a_workload_with_no_stated_size_does_not_shrink_as_its_pods_go() {
+    let mut world =
+        World::new(&policy("rules: [{olderThan: 1d}], maxUnavailable: '50%'"), replicas("web", 5));
+    let first = world.plan(noon()).decisions.remove(0);
+    world.snapshot.ledger.as_mut().unwrap().reserve(&first, &world.snapshot.cluster, noon());
+    world.see(pod("web-0").terminating(later("30s")), noon());
+    assert_eq!(world.reserve(noon()).len(), 2);
+}

@@ -1,9 +1,13 @@
+mod budgets;
 mod captured;
 mod clocks;
 mod expressions;
+mod karpenter;
 mod ledger;
 mod limits;
 mod properties;
 mod protections;
 mod rules;
 mod schedules;
+mod spending;
+mod stored;

@@ -249,3 +249,71 @@ fn a_runtimes_zero_time_is_not_decades_ago() {
     );
     assert_eq!(verdicts("rules: [{status: [StartError], for: 5m}]", [never_ran]), ["a Wait"]);
 }
+
+#[test]
+fn a_pod_inside_its_grace_period_is_never_forced_for_another_word_in_the_list() {
+    let spec = "force: true, rules: [{status: [Running, Pending, Terminating], for: 30m}]";
+    assert_eq!(
+        verdicts(spec, [pod("a").terminating(later("50m")), pod("b").terminating(ago("30m"))]),
+        ["b Remove", "a Wait"]
+    );
+}
+
+#[test]
+fn every_owner_in_the_chain_counts_as_a_kind() {
+    let owned =
+        |kind, name, owner| object(kind, name, json!({"metadata": {"ownerReferences": [owner]}}));
+    let owners = [
+        owned("ReplicaSet", "web-abc", controller("Deployment", "web")),
+        owned("Deployment", "web", controller("Kafka", "events")),
+        owned("Job", "step", controller("JobSet", "training")),
+    ];
+    let pods =
+        [pod("a").succeeded(ago("1h")), pod("b").owned_by("Job", "step").succeeded(ago("1h"))];
+    for kind in ["ReplicaSet", "Deployment", "Kafka"] {
+        let spec = policy(&format!(
+            "scope: {{excludeOwnerKinds: [{kind}, CronJob]}}, rules: [{{olderThan: 1h}}]"
+        ));
+        assert_eq!(
+            World::new(&spec, pods.clone()).with(owners.clone()).verdicts(noon()),
+            ["b Remove"],
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn a_state_with_no_time_of_its_own_counts_from_the_pods_latest_change() {
+    let creating = pod("a").unready(ago("1m")).container(
+        1,
+        waiting("ContainerCreating"),
+        ended("Error", 1, ago("3d"), ago("2d")),
+    );
+    assert_eq!(
+        verdicts("rules: [{status: [ContainerCreating], for: 30m}]", [creating]),
+        ["a Wait"]
+    );
+    let mut ready = condition("Ready", "False", ago("2h"));
+    ready["reason"] = "ReadinessGatesNotReady".into();
+    let gated = pod("a").with(
+        json!({"status": {"conditions": [ready, condition("ContainersReady", "True", ago("1m"))]}}),
+    );
+    assert_eq!(
+        verdicts(
+            "rules: [{conditions: [{type: Ready, reason: ReadinessGatesNotReady}], for: 1h}]",
+            [gated]
+        ),
+        ["a Wait"]
+    );
+}
+
+#[test]
+fn one_rule_that_is_held_up_does_not_hide_another() {
+    let unreadable =
+        pod("a").born(ago("1h")).unready(ago("1h")).annotated("sexton.dev/ttl", "banana");
+    let world = World::new(&policy("rules: [{ttl: {max: 1d}}, {olderThan: 2h}]"), [unreadable]);
+    assert_eq!(world.plan(noon()).decisions[0].next_change(noon()), Some(later("1h")));
+    assert_eq!(world.verdicts(later("1h")), ["a Remove"]);
+    let both = "rules: [{status: [Pending], for: 30m}, {status: [SchedulingGated], for: 1d}]";
+    assert_eq!(verdicts(both, [pod("a").unscheduled("SchedulingGated")]), ["a Remove"]);
+}

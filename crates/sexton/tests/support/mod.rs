@@ -20,3 +20,8 @@ pub(crate) fn resource(kind: &str, name: &str, spec: &str) -> String {
         "---\napiVersion: sexton.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n"
     )
 }
+
+/// A Budget for pods named `b`.
+pub(crate) fn budget(spec: &str) -> String {
+    resource("Budget", "b", &format!("target: Pods, {spec}"))
+}

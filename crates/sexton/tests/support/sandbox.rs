@@ -175,12 +175,16 @@ impl Sandbox {
 
     /// What Sexton has stored under `ledger` or `clocks`; null if nothing.
     pub(crate) fn state(&self, name: &str) -> Value {
+        self.state_key(name, name)
+    }
+
+    pub(crate) fn state_key(&self, name: &str, key: &str) -> Value {
         let found = self
             .lab
             .api()
             .find(&self.path("api/v1", &format!("configmaps/sexton-{name}")))
             .unwrap();
-        let text = found.as_ref().and_then(|it| it["data"][format!("{name}.json")].as_str());
+        let text = found.as_ref().and_then(|it| it["data"][format!("{key}.json")].as_str());
         text.map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
     }
 

@@ -8,6 +8,7 @@ use sexton_api::input::Source;
 use sexton_api::resource::{self, Resource};
 use sexton_api::snapshot::Snapshot;
 use sexton_api::wire;
+use sexton_core::budget::Budget;
 use sexton_core::clocks::Sighting;
 use sexton_core::model::{self, AnnotationFilter, Object, PodKey};
 use sexton_core::plan::{Decision, Inputs, Plan, plan};
@@ -19,6 +20,7 @@ use super::objects::{Pod, noon};
 pub(crate) struct World {
     pub(crate) snapshot: Snapshot,
     pub(crate) policies: Vec<Arc<PodPolicy>>,
+    pub(crate) budgets: Vec<Arc<Budget>>,
     pub(crate) once: bool,
     filter: AnnotationFilter,
 }
@@ -50,6 +52,7 @@ impl World {
                 .filter_map(|it| it.pod_policy(&[]))
                 .map(Arc::new)
                 .collect(),
+            budgets: loaded.resources.iter().filter_map(resource::Checked::budget).collect(),
             once: false,
             filter,
         }
@@ -93,6 +96,8 @@ impl World {
         use_them(Inputs {
             cluster: &self.snapshot.cluster,
             policies: &self.policies,
+            budgets: Some(&self.budgets),
+            pause: Ok(self.snapshot.pause.as_ref()),
             ledger: self.snapshot.ledger.as_ref().map_err(String::as_str),
             clocks: &self.snapshot.clocks,
             refusals: &HashMap::new(),

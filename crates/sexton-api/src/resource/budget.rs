@@ -1,0 +1,193 @@
+//! A Budget, from what users write to what the planner takes.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use sexton_core::budget::{Budget, GroupBy, Limit, Target, Window};
+use sexton_core::text::{Text, shorten};
+use sexton_core::time::{Schedule, Time};
+
+use super::budget_spec::{self as spec, BudgetSpec};
+use super::names::Name;
+use super::problem::Problems;
+use super::values::{amount, positive_duration, zone};
+use super::{Kind, scope, structure};
+use crate::input::Path;
+
+/// The result means nothing if any error was added to `problems`.
+pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut Problems) -> Budget {
+    let target = target(spec.target);
+    let group_by =
+        spec.group_by.and_then(|it| group_by(&it, target, &path.to("groupBy"), problems));
+    let one_group_at_a_time = spec.one_group_at_a_time.unwrap_or(false);
+    if one_group_at_a_time && group_by.is_none() {
+        problems.key_error(&path.to("oneGroupAtATime"), "it needs groups", "add groupBy");
+    }
+    if spec.limits.is_none() && spec.only_during.is_none() && !one_group_at_a_time {
+        problems.error(path, "it limits nothing", "add limits or onlyDuring");
+    }
+    let limits = spec.limits.into_iter().flatten().enumerate();
+    let limits: Vec<_> = limits
+        .filter_map(|(i, it)| limit(it, &path.to("limits").to(i), problems))
+        .map(Arc::new)
+        .collect();
+    let only_during =
+        spec.only_during.into_iter().flatten().enumerate().filter_map(|(index, it)| {
+            window(
+                &it.schedule,
+                &it.duration,
+                it.time_zone.as_deref(),
+                &path.to("onlyDuring").to(index),
+                problems,
+            )
+        });
+    let only_during: Vec<_> = only_during.collect();
+    if only_during.is_empty()
+        && !limits.is_empty()
+        && limits.iter().all(|it| it.window.is_some())
+        && problems.errors() == 0
+    {
+        let message = "every limit has a schedule, so outside them this budget allows everything";
+        problems.warn(&path.to("limits"), message, "add a limit without one, or use onlyDuring");
+    }
+    let budget = Budget {
+        name,
+        target: Some(target),
+        scope: scope::scope(spec.scope, &path.to("scope"), problems),
+        group_by,
+        one_group_at_a_time,
+        limits,
+        only_during,
+        slot_timeout: positive_duration(
+            spec.slot_timeout.as_ref(),
+            &path.to("slotTimeout"),
+            problems,
+        ),
+        invalid: None,
+    };
+    let by_labels = sexton_core::select::Scope {
+        selector: budget.scope.selector.clone(),
+        ..Default::default()
+    };
+    if target != Target::Pods && budget.scope != by_labels {
+        problems.key_error(
+            &path.to("scope"),
+            "nodes have no namespace, annotations or owner here",
+            "use only selector",
+        );
+    }
+    budget
+}
+
+/// What an invalid budget still says about what it selects. Whatever cannot be read widens it.
+pub(super) fn salvage(name: Text, spec: &Value) -> Budget {
+    let (path, mut problems) = (Path::default(), Problems::default());
+    structure::check(
+        &spec["scope"],
+        &Kind::Budget.spec_schema()["properties"]["scope"],
+        &path,
+        &mut problems,
+    );
+    let scope =
+        scope::scope(super::spec::Scope::deserialize(&spec["scope"]).ok(), &path, &mut problems);
+    let target = spec::Target::deserialize(&spec["target"]).ok().map(target);
+    let is_readable = problems.errors() == 0 && target == Some(Target::Pods);
+    Budget {
+        name,
+        target,
+        scope: Some(scope).filter(|_| is_readable).unwrap_or_default(),
+        ..Budget::default()
+    }
+}
+
+fn target(spec: spec::Target) -> Target {
+    match spec {
+        spec::Target::Pods => Target::Pods,
+        spec::Target::Nodes => Target::Nodes,
+        spec::Target::ImageRuns => Target::ImageRuns,
+    }
+}
+
+fn group_by(spec: &Value, target: Target, path: &Path, problems: &mut Problems) -> Option<GroupBy> {
+    let label = spec
+        .as_object()
+        .filter(|fields| fields.len() == 1)
+        .and_then(|it| it.get("label")?.as_str());
+    let group_by = match (spec.as_str(), label) {
+        (Some("Workload"), _) if target == Target::Pods => GroupBy::Workload,
+        (Some("Namespace"), _) if target == Target::Pods => GroupBy::Namespace,
+        (Some("Node"), _) => GroupBy::Node,
+        (_, Some(key)) => {
+            Name::LabelKey.check(key, &path.to("label"), problems);
+            GroupBy::Label(key.into())
+        }
+        _ => {
+            let message =
+                format!("{} is not a way to group {target:?}", shorten(&spec.to_string()));
+            let ways = if target == Target::Pods { "Workload, Namespace, Node" } else { "Node" };
+            problems.error(path, message, format!("use {ways} or {{label: KEY}}"));
+            // Stands in, so that `oneGroupAtATime` does not get an error of its own.
+            GroupBy::Node
+        }
+    };
+    group_by.into()
+}
+
+fn limit(spec: spec::Limit, path: &Path, problems: &mut Problems) -> Option<Limit> {
+    let window = match (&spec.schedule, &spec.duration, &spec.time_zone) {
+        (Some(schedule), Some(length), zone) => {
+            window(schedule, length, zone.as_deref(), path, problems)
+        }
+        (None, None, None) => None,
+        (Some(_), None, _) => {
+            problems.key_error(
+                &path.to("schedule"),
+                "it needs a duration",
+                "add one, such as duration: 8h",
+            );
+            None
+        }
+        (None, length, _) => {
+            let key = if length.is_some() { "duration" } else { "timeZone" };
+            problems.key_error(
+                &path.to(key),
+                "it needs a schedule",
+                "add one or, for a rate, use per",
+            );
+            None
+        }
+    };
+    let mut time = |text: &Option<String>, key: &str| {
+        problems.check(&path.to(key), text.as_ref()?.parse::<Time>())
+    };
+    let (from, until) = (time(&spec.from, "from"), time(&spec.until, "until"));
+    if from.zip(until).is_some_and(|(from, until)| until <= from) {
+        problems.error(
+            &path.to("until"),
+            "it is not after `from`, so the limit would never apply",
+            "swap them",
+        );
+    }
+    Some(Limit {
+        per: positive_duration(spec.per.as_ref(), &path.to("per"), problems),
+        reasons: scope::texts(Name::Rule.list(spec.reasons, &path.to("reasons"), problems)),
+        max: amount(&spec.max, &path.to("max"), problems)?,
+        window,
+        from,
+        until,
+    })
+}
+
+fn window(
+    schedule: &str,
+    length: &str,
+    time_zone: Option<&str>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Window> {
+    let zone = zone(time_zone, &path.to("timeZone"), problems);
+    let schedule = problems.check(&path.to("schedule"), Schedule::for_window(schedule, zone));
+    let length = problems.check(&path.to("duration"), length.parse());
+    Some(Window { schedule: schedule?, length: length? })
+}

@@ -1,0 +1,76 @@
+//! A Budget as users write it. Each doc comment is what `kubectl explain` shows.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sexton_core::time::WindowLength;
+
+use super::spec::{Amount, Duration, Scope};
+
+/// Limits on disruption that every policy shares.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct BudgetSpec {
+    /// What is limited.
+    pub(super) target: Target,
+    /// The objects that it applies to. Without it, all of them.
+    pub(super) scope: Option<Scope>,
+    /// Workload, Namespace, Node, or {label: KEY}. The limits then hold in each group.
+    #[schemars(with = "Option<super::spec::OneOrMore>")]
+    pub(super) group_by: Option<Value>,
+    /// Removals in progress are all in one group, and the next group starts when that is done.
+    pub(super) one_group_at_a_time: Option<bool>,
+    /// Every limit that is active must hold.
+    #[schemars(length(max = 64))]
+    pub(super) limits: Option<Vec<Limit>>,
+    /// Nothing at all is removed outside these windows.
+    #[schemars(length(max = 64))]
+    pub(super) only_during: Option<Vec<Window>>,
+    /// How long a removal may hold its slot. The default is 15m for pods.
+    pub(super) slot_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub(super) enum Target {
+    Pods,
+    Nodes,
+    ImageRuns,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Limit {
+    /// How many at once, as a count or a percentage that rounds up. With per, how many in that time.
+    pub(super) max: Amount,
+    /// Makes it a rate, over a sliding window of this length.
+    pub(super) per: Option<Duration>,
+    /// It is active only from each tick of this cron line, for duration.
+    pub(super) schedule: Option<String>,
+    /// How long it is active from each tick, in w, d, h and m.
+    #[schemars(extend("pattern" = WindowLength::PATTERN, "maxLength" = 32, "x-kubernetes-validations" = above_zero()))]
+    pub(super) duration: Option<String>,
+    /// The IANA time zone of the schedule. The default is UTC.
+    pub(super) time_zone: Option<String>,
+    /// It is active from this timestamp on.
+    pub(super) from: Option<String>,
+    /// It is active before this timestamp.
+    pub(super) until: Option<String>,
+    /// The rule names whose removals it gates. It still counts every removal.
+    pub(super) reasons: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Window {
+    /// When it opens, as a cron line.
+    pub(super) schedule: String,
+    /// How long it stays open, in w, d, h and m.
+    #[schemars(extend("pattern" = WindowLength::PATTERN, "maxLength" = 32, "x-kubernetes-validations" = above_zero()))]
+    pub(super) duration: String,
+    /// The IANA time zone of the schedule. The default is UTC.
+    pub(super) time_zone: Option<String>,
+}
+
+fn above_zero() -> Value {
+    json!([{"rule": "self.matches('[1-9]')", "message": "must be above zero"}])
+}

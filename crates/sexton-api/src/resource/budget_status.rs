@@ -1,0 +1,149 @@
+//! What the controller reports on a Budget.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sexton_core::amount::Amount;
+use sexton_core::budget::Budget;
+use sexton_core::plan::{Balance, Inputs, balances};
+use sexton_core::time::Time;
+
+use super::{Checked, Condition, Readiness};
+use crate::input::Severity;
+
+const MOST_LISTED: usize = 20;
+
+/// What the budget allows, and what is in use.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BudgetStatus {
+    /// The generation of the spec that this describes.
+    observed_generation: i64,
+    /// Ready says whether the budget is valid, and if not, why.
+    conditions: Vec<Condition>,
+    /// How many may be in progress at once now; with groups, in the fullest. Absent if no limit says.
+    allowed: Option<u32>,
+    /// How many removals are in progress, in all groups.
+    in_use: u32,
+    /// How many more may start now; with groups, in the fullest. Absent if there is no limit.
+    available: Option<u32>,
+    /// When a window next opens or closes, or a full rate next has room.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub next_change: Option<Time>,
+    /// The numbers of each limit in the 20 fullest groups.
+    groups: Vec<GroupStatus>,
+    /// The 20 oldest removals in progress.
+    holders: Vec<Holder>,
+}
+
+/// A budget's numbers in one group.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupStatus {
+    /// The group, which is empty without groupBy.
+    name: String,
+    /// One for each of spec.limits.
+    limits: Vec<LimitStatus>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+struct LimitStatus {
+    /// The limit, in words.
+    limit: String,
+    /// Whether it applies now.
+    active: bool,
+    /// Its max, as a count.
+    allowed: u32,
+    /// In progress or, for a rate, in its window.
+    used: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+struct Holder {
+    /// The removed object's namespace.
+    namespace: String,
+    /// Its name.
+    name: String,
+    /// Its workload.
+    workload: String,
+    /// The policy that removed it.
+    policy: String,
+    /// Its group, which is empty without groupBy.
+    group: String,
+    /// When it took the slot.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    since: Time,
+}
+
+impl From<&Balance> for GroupStatus {
+    fn from(Balance { budget, group, limits, .. }: &Balance) -> Self {
+        let limits = budget.limits.iter().zip(limits).map(|(limit, room)| LimitStatus {
+            limit: limit.to_string(),
+            active: room.active,
+            allowed: room.allowed,
+            used: room.used,
+        });
+        Self { name: group.to_string(), limits: limits.collect() }
+    }
+}
+
+impl BudgetStatus {
+    /// The status that `checked`, whose budget is `budget`, should have.
+    pub fn new(checked: &Checked, budget: &Arc<Budget>, inputs: Inputs<'_>) -> Self {
+        let readiness = match (
+            &budget.invalid,
+            checked.diagnostics.iter().find(|it| it.severity == Severity::Warning),
+        ) {
+            (Some(error), _) => {
+                Readiness::Invalid(format!("it blocks all that it selects: {error}"))
+            }
+            (None, Some(warning)) => Readiness::Warning(warning.summary()),
+            (None, None) => Readiness::Active,
+        };
+        let earlier = Self::deserialize(&checked.object["status"]).unwrap_or_default();
+        let calendar = budget.calendar(inputs.now);
+        let balances = balances(budget, inputs);
+        // With nothing spent in any group, counts hold in them all, and percentages are unknown.
+        let idle = budget.room(&calendar, &sexton_core::budget::Usage::default());
+        let (rooms, available) = match balances.first() {
+            Some(fullest) => (&fullest.limits, fullest.available),
+            None => (
+                &idle.limits,
+                idle.available(Some(""))
+                    .filter(|_| !budget.has_percentages() || idle.closed_until.is_some()),
+            ),
+        };
+        let at_once = budget.limits.iter().zip(rooms).filter(|(limit, room)| {
+            let is_known = !balances.is_empty() || !matches!(limit.max, Amount::Percent(1..));
+            room.active && limit.per.is_none() && limit.reasons.is_empty() && is_known
+        });
+        let is_shut = budget.invalid.is_some() || idle.closed_until.is_some();
+        let openings =
+            balances.iter().flat_map(|balance| &balance.limits).filter_map(|room| room.opens);
+        let slots: Vec<_> =
+            inputs.ledger.into_iter().flat_map(|it| it.charged_to(&budget.name)).collect();
+        let holders = slots.iter().take(MOST_LISTED).map(|(slot, charge)| Holder {
+            namespace: slot.workload.namespace.to_string(),
+            name: slot.name.to_string(),
+            workload: slot.workload.to_string(),
+            policy: slot.policy.to_string(),
+            group: charge.account.group.to_string(),
+            since: slot.reserved.whole_seconds(),
+        });
+        Self {
+            observed_generation: checked.generation(),
+            conditions: vec![readiness.condition(
+                checked.generation(),
+                &earlier.conditions,
+                inputs.now,
+            )],
+            allowed: at_once.map(|(_, room)| room.allowed).chain(is_shut.then_some(0)).min(),
+            in_use: slots.len().try_into().unwrap_or(u32::MAX),
+            available: if is_shut { Some(0) } else { available },
+            next_change: openings.chain(calendar.next_change).min(),
+            groups: balances.iter().take(MOST_LISTED).map(GroupStatus::from).collect(),
+            holders: holders.collect(),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The policies and budgets in force, from files and from the cluster, and what to report on each.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use sexton_api::input::Severity;
+use sexton_api::resource::{BudgetStatus, Checked, Identity, Kind, PolicyStatus, Readiness};
+use sexton_core::budget::Budget;
+use sexton_core::plan::{Blocker, Inputs};
+use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+
+use super::agenda::Agenda;
+use crate::feed::{Change, Item, Update};
+
+/// A file's budget is added to the cluster's, even if they have one name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Cluster,
+    File,
+}
+
+#[derive(Default)]
+pub(super) struct Resources {
+    all: BTreeMap<(Origin, Identity), Checked>,
+    /// What the list in progress has found, for each kind.
+    listing: HashMap<Kind, Vec<Checked>>,
+    /// Kinds whose feed is down. A policy may have been suspended since, or a budget tightened.
+    stale: BTreeSet<Kind>,
+    lent: Vec<Privilege>,
+    namespace_only: bool,
+    policies: Vec<Arc<PodPolicy>>,
+    budgets: Vec<Arc<Budget>>,
+    /// How many pods each policy has removed and when it last did, where that has changed.
+    removed: HashMap<PolicyId, (u64, Time)>,
+}
+
+/// Whether two versions of a resource ask for the same thing.
+fn is_same(a: &Checked, b: &Checked) -> bool {
+    let essence = |it: &Checked| {
+        (it.object["spec"].clone(), it.object["metadata"]["uid"].clone(), it.error())
+    };
+    essence(a) == essence(b) && a.resource.is_some() == b.resource.is_some()
+}
+
+impl Resources {
+    pub(super) fn new(lent: Vec<Privilege>, namespace_only: bool) -> Self {
+        Self { lent, namespace_only, ..Self::default() }
+    }
+
+    pub(super) fn policies(&self) -> &[Arc<PodPolicy>] {
+        &self.policies
+    }
+
+    /// `None` if the cluster's budgets are not known.
+    pub(super) fn budgets(&self) -> Option<&[Arc<Budget>]> {
+        (!self.stale.contains(&Kind::Budget)).then_some(&self.budgets)
+    }
+
+    pub(super) fn annotation_keys(&self) -> impl Iterator<Item = Text> {
+        let of_policies = self.policies.iter().flat_map(|policy| policy.annotation_keys());
+        of_policies.chain(self.budgets.iter().flat_map(|budget| budget.annotation_keys()))
+    }
+
+    /// Takes what the files now hold. Returns whether what is in force changed.
+    pub(super) fn take_files(&mut self, resources: Vec<Checked>) -> bool {
+        // Of two with one name, both are invalid, and neither's scope can be trusted alone.
+        let mut unique: BTreeMap<Identity, Checked> = BTreeMap::new();
+        for checked in resources {
+            unique
+                .entry(checked.identity.clone())
+                .and_modify(|twin| twin.object["spec"] = Value::Null)
+                .or_insert(checked);
+        }
+        let changed = self.replace(Origin::File, |_| true, unique.into_values().collect());
+        self.rebuild_if(changed)
+    }
+
+    /// Takes in an update. Returns whether what is in force changed.
+    pub(super) fn apply(&mut self, kind: Kind, update: Update) -> bool {
+        let own = |item| if let Item::Own(checked) = item { Some(*checked) } else { None };
+        let is_of_kind = |identity: &Identity| identity.kind == kind;
+        let changed = match update {
+            Update::Listing => {
+                self.listing.remove(&kind);
+                false
+            }
+            Update::Page(items) => {
+                self.listing.entry(kind).or_default().extend(items.into_iter().filter_map(own));
+                false
+            }
+            Update::Listed { .. } => {
+                let listed = self.listing.remove(&kind).unwrap_or_default();
+                self.replace(Origin::Cluster, is_of_kind, listed) | self.stale.remove(&kind)
+            }
+            // Without the CRD there are none, and one namespace's rights need not reach them.
+            Update::Lost(error)
+                if error.code() == Some(404)
+                    || self.namespace_only && error.is_denied_or_absent() =>
+            {
+                self.replace(Origin::Cluster, is_of_kind, Vec::new()) | self.stale.remove(&kind)
+            }
+            Update::Lost(_) => self.stale.insert(kind),
+            Update::Changed { change: Change::Stored(item), .. } => {
+                own(item).is_some_and(|it| self.store(Origin::Cluster, it))
+            }
+            Update::Changed { change: Change::Deleted(item), .. } => {
+                own(item).is_some_and(|gone| {
+                    self.replace(Origin::Cluster, |it| *it == gone.identity, Vec::new())
+                })
+            }
+        };
+        self.rebuild_if(changed)
+    }
+
+    fn replace(
+        &mut self,
+        origin: Origin,
+        is_replaced: impl Fn(&Identity) -> bool,
+        resources: Vec<Checked>,
+    ) -> bool {
+        let remaining: BTreeSet<_> = resources.iter().map(|checked| &checked.identity).collect();
+        let is_gone = |(from, identity): &(Origin, Identity)| {
+            *from == origin && is_replaced(identity) && !remaining.contains(identity)
+        };
+        let mut changed = false;
+        for ((_, identity), _) in self.all.extract_if(.., |key, _| is_gone(key)) {
+            tracing::info!(resource = identity.to_string(), "resource removed");
+            if identity.kind != Kind::Budget {
+                self.removed.remove(&identity.policy_id());
+            }
+            changed = true;
+        }
+        resources
+            .into_iter()
+            .fold(changed, |changed, checked| self.store(origin, checked) | changed)
+    }
+
+    fn store(&mut self, origin: Origin, checked: Checked) -> bool {
+        let key = (origin, checked.identity.clone());
+        let changed = self.all.get(&key).is_none_or(|old| !is_same(old, &checked));
+        if changed {
+            self.announce(&checked);
+        }
+        self.all.insert(key, checked);
+        changed
+    }
+
+    fn announce(&self, checked: &Checked) {
+        let resource = checked.identity.to_string();
+        match (checked.budget(), self.readiness(checked)) {
+            (Some(budget), _) => {
+                if let Some(error) = budget.invalid.as_deref() {
+                    tracing::error!(resource, error, "budget blocks all that it selects");
+                } else {
+                    tracing::info!(resource, "resource loaded");
+                }
+            }
+            (None, Readiness::Invalid(error) | Readiness::NotPermitted(error)) => {
+                tracing::error!(resource, error, "policy stopped")
+            }
+            (None, state) => tracing::info!(resource, ?state, "resource loaded"),
+        }
+        // What has a place in a file was shown as the file was read.
+        for warning in checked
+            .diagnostics
+            .iter()
+            .filter(|it| it.severity == Severity::Warning && it.position.is_none())
+        {
+            tracing::warn!(resource, warning = warning.summary(), "resource has a warning");
+        }
+    }
+
+    fn current(&self) -> impl Iterator<Item = (Origin, &Checked)> {
+        let is_current = |(origin, identity): &(Origin, Identity)| {
+            *origin == Origin::File || !self.stale.contains(&identity.kind)
+        };
+        self.all
+            .iter()
+            .filter(move |(key, _)| is_current(key))
+            .map(|((origin, _), checked)| (*origin, checked))
+    }
+
+    fn rebuild_if(&mut self, changed: bool) -> bool {
+        if changed {
+            self.policies = self
+                .current()
+                .filter_map(|(_, it)| it.pod_policy(&self.lent))
+                .map(Arc::new)
+                .collect();
+            self.budgets = self.current().filter_map(|(_, checked)| checked.budget()).collect();
+        }
+        changed
+    }
+
+    fn readiness(&self, checked: &Checked) -> Readiness {
+        match checked.pod_policy(&self.lent) {
+            None => {
+                Readiness::Invalid(checked.error().unwrap_or_else(|| "its file has errors".into()))
+            }
+            Some(policy) if policy.suspend => Readiness::Suspended,
+            Some(policy) if !policy.denied.is_empty() => {
+                Readiness::NotPermitted(Blocker::NotPermitted(policy.denied).to_string())
+            }
+            Some(policy) if policy.dry_run => Readiness::DryRun,
+            Some(_) => Readiness::Active,
+        }
+    }
+
+    pub(super) fn count_removal(&mut self, policy: &PolicyId, now: Time) {
+        let is_it =
+            |it: &&Checked| it.identity.kind != Kind::Budget && it.identity.policy_id() == *policy;
+        let Some(checked) = self.all.values().find(is_it) else { return };
+        let (count, last) = self.removed.entry(policy.clone()).or_insert((0, now));
+        // Another replica may have counted on, while this one stood by.
+        (*count, *last) =
+            (checked.policy_status().removed.max(*count).saturating_add(1), now.whole_seconds());
+    }
+
+    /// The status that each resource from the cluster should have, and when time alone changes it.
+    pub(super) fn statuses(
+        &self,
+        agenda: &Agenda,
+        inputs: Inputs<'_>,
+    ) -> Vec<(Checked, Value, Option<Time>)> {
+        let from_cluster = self.current().filter(|(origin, _)| *origin == Origin::Cluster);
+        let statuses = from_cluster.filter_map(|(_, checked)| match checked.budget() {
+            // A budget's numbers are the ledger's.
+            Some(_) if inputs.ledger.is_err() => None,
+            Some(budget) => {
+                let status = BudgetStatus::new(checked, &budget, inputs);
+                // What a rate counts runs out by itself.
+                let ages =
+                    budget.memory().map(|_| inputs.now + sexton_core::time::Duration::seconds(10));
+                Some((
+                    checked.clone(),
+                    json!(status),
+                    status.next_change.into_iter().chain(ages).min(),
+                ))
+            }
+            None => Some((
+                checked.clone(),
+                json!(self.policy_status(checked, agenda, inputs.now)),
+                None,
+            )),
+        });
+        statuses.collect()
+    }
+
+    fn policy_status(&self, checked: &Checked, agenda: &Agenda, now: Time) -> PolicyStatus {
+        let (id, generation, old) =
+            (checked.identity.policy_id(), checked.generation(), checked.policy_status());
+        let removed = self.removed.get(&id);
+        PolicyStatus {
+            observed_generation: generation,
+            conditions: vec![self.readiness(checked).condition(generation, &old.conditions, now)],
+            pods: agenda.counts(&id),
+            removed: removed.map_or(old.removed, |(count, _)| old.removed.max(*count)),
+            last_removal_time: old.last_removal_time.max(removed.map(|(_, last)| *last)),
+        }
+    }
+}

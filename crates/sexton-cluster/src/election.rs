@@ -1,0 +1,234 @@
+//! Leader election on a Lease, so that replicas do not all do the same work.
+//!
+//! No limit rests on it: two processes that both think they lead still share one ledger.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_core::time::{self, Time};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::api::{collection_path, micro_time};
+use crate::store::create_in_state_namespace;
+use crate::{Api, ApiError};
+
+const LEASE_SECONDS: u32 = 15;
+/// A leader stops acting this long after its last renewal, well before another may start.
+const ACT_FOR: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
+/// A Lease that is this much past its end by the local clock is over, whatever the skew.
+const GREATEST_SKEW: time::Duration = time::Duration::minutes(1);
+
+/// Whether this process may act.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Unknown,
+    Follower,
+    LeaderUntil(Instant),
+    /// There is no election.
+    Alone,
+}
+
+pub(crate) struct Election {
+    standing: watch::Receiver<Standing>,
+    candidate: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Election {
+    /// Stands for the Lease of that name or, with none, acts alone.
+    pub(crate) fn enter(api: &Api, namespace: &str, lease: Option<String>) -> Self {
+        let (sender, standing) =
+            watch::channel(if lease.is_some() { Standing::Unknown } else { Standing::Alone });
+        let candidate = lease.map(|name| {
+            let (resign, resigned) = oneshot::channel();
+            let (api, namespace, identity) =
+                (api.clone(), namespace.into(), Identity::of_this_process());
+            let candidate =
+                Candidate { api, namespace, name, identity, standing: sender, seen: None };
+            (resign, tokio::spawn(candidate.campaign(resigned)))
+        });
+        Self { standing, candidate }
+    }
+
+    /// Read from the clock each time, so that a process that was frozen does not wake as a leader.
+    pub(crate) fn leads(&self) -> bool {
+        match *self.standing.borrow() {
+            Standing::Alone => true,
+            Standing::LeaderUntil(until) => Instant::now() < until,
+            Standing::Unknown | Standing::Follower => false,
+        }
+    }
+
+    pub(crate) fn is_contested(&self) -> bool {
+        *self.standing.borrow() != Standing::Alone
+    }
+
+    /// `None` if nothing will ever change.
+    pub(crate) async fn changed(&mut self) -> Option<()> {
+        self.standing.changed().await.ok()
+    }
+
+    /// Gives up the Lease, so that another replica can take over at once.
+    pub(crate) async fn resign(&mut self) {
+        if let Some((resign, task)) = self.candidate.take() {
+            drop(resign);
+            let _ = timeout(2 * ATTEMPT_DEADLINE, task).await;
+        }
+    }
+}
+
+/// `host_pid_nonce`.
+struct Identity {
+    host: String,
+    text: String,
+}
+
+impl Identity {
+    fn of_this_process() -> Self {
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
+            .unwrap_or_default()
+            .trim()
+            .to_owned();
+        Self { text: format!("{host}_{}_{:08x}", std::process::id(), fastrand::u32(..)), host }
+    }
+
+    /// Whether `holder` is a process of this host that has ended, as after a container's restart.
+    fn succeeds(&self, holder: &str) -> bool {
+        let mut parts = holder.rsplitn(3, '_').skip(1);
+        let (pid, host) = (parts.next().and_then(|pid| pid.parse::<u32>().ok()), parts.next());
+        let has_ended = |pid| {
+            pid == std::process::id() || !std::path::Path::new(&format!("/proc/{pid}")).exists()
+        };
+        !self.host.is_empty() && host == Some(&self.host) && pid.is_some_and(has_ended)
+    }
+}
+
+struct Candidate {
+    api: Api,
+    namespace: String,
+    name: String,
+    identity: Identity,
+    standing: watch::Sender<Standing>,
+    /// The Lease as it was last seen, and when it was first seen so.
+    seen: Option<(Value, Instant)>,
+}
+
+impl Candidate {
+    async fn campaign(mut self, mut resigned: oneshot::Receiver<()>) {
+        let mut has_warned = false;
+        loop {
+            let (began, api) = (Instant::now(), self.api.clone());
+            let standing = *self.standing.borrow();
+            match api.within(ATTEMPT_DEADLINE, self.attempt()).await {
+                Ok(leads) => {
+                    has_warned = false;
+                    self.standing.send_replace(if leads {
+                        Standing::LeaderUntil(began + ACT_FOR)
+                    } else {
+                        Standing::Follower
+                    });
+                }
+                // Somebody else wrote first, and the next look tells who.
+                Err(error) if error.code() == Some(409) => self.seen = None,
+                Err(error) if standing == Standing::Unknown && error.is_denied_or_absent() => {
+                    tracing::warn!(%error, "cannot use a Lease, so this process acts without an election");
+                    self.standing.send_replace(Standing::Alone);
+                    return;
+                }
+                Err(_) if has_warned => {}
+                Err(error) => {
+                    has_warned = true;
+                    tracing::warn!(%error, lease = self.name, "cannot reach the Lease");
+                }
+            }
+            let pause = if self.held().is_some() && !has_warned { RENEW_EVERY } else { LOOK_EVERY };
+            tokio::select! {
+                _ = &mut resigned => return self.release().await,
+                () = sleep(pause) => {}
+            }
+        }
+    }
+
+    fn collection(&self) -> String {
+        collection_path("coordination.k8s.io/v1", Some(&self.namespace), "leases")
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.collection(), self.name)
+    }
+
+    fn held(&self) -> Option<&Value> {
+        self.seen
+            .as_ref()
+            .map(|(lease, _)| lease)
+            .filter(|it| it["spec"]["holderIdentity"] == self.identity.text)
+    }
+
+    /// Takes or renews the Lease. `Ok(false)` if another holds it.
+    async fn attempt(&mut self) -> Result<bool, ApiError> {
+        let now = crate::now();
+        let mut lease = match self.api.get(&self.path()).await {
+            Ok(lease) => lease,
+            Err(error) if error.code() == Some(404) => {
+                json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}, "spec": {}})
+            }
+            Err(error) => return Err(error),
+        };
+        let is_first_look = *self.standing.borrow() == Standing::Unknown;
+        if self.seen.as_ref().is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) {
+            self.seen = Some((lease.clone(), Instant::now()));
+        }
+        if self.held().is_none() {
+            if !self.is_free(&lease["spec"], is_first_look, now) {
+                return Ok(false);
+            }
+            let transitions =
+                lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count + 1);
+            lease["spec"] = json!({
+                "holderIdentity": self.identity.text,
+                "leaseDurationSeconds": LEASE_SECONDS,
+                "acquireTime": micro_time(now),
+                "leaseTransitions": transitions,
+            });
+        }
+        lease["spec"]["renewTime"] = micro_time(now).into();
+        let stored = if lease["metadata"]["resourceVersion"].is_null() {
+            create_in_state_namespace(&self.api, &self.namespace, &self.collection(), &lease)
+                .await?
+        } else {
+            self.api.write(Method::PUT, &self.path(), &lease).await?
+        };
+        self.seen = Some((stored, Instant::now()));
+        Ok(true)
+    }
+
+    fn is_free(&self, spec: &Value, is_first_look: bool, now: Time) -> bool {
+        let holder = spec["holderIdentity"].as_str().unwrap_or_default();
+        let length = time::Duration::seconds(
+            spec["leaseDurationSeconds"].as_i64().unwrap_or(LEASE_SECONDS.into()),
+        );
+        // Timed by this process's own clock, from when it saw the Lease change.
+        let has_lapsed =
+            self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() >= length.to_std());
+        let renewed = spec["renewTime"].as_str().and_then(|text| text.parse::<Time>().ok());
+        // Only at the first look, so that two replicas that misjudge cannot keep taking it from each other.
+        let is_abandoned = renewed.is_some_and(|at| at + length + GREATEST_SKEW < now)
+            || self.identity.succeeds(holder);
+        holder.is_empty() || has_lapsed || is_first_look && is_abandoned
+    }
+
+    async fn release(self) {
+        self.standing.send_replace(Standing::Follower);
+        if let Some(mut lease) = self.held().cloned() {
+            lease["spec"]["holderIdentity"] = Value::Null;
+            if let Err(error) = self.api.write(Method::PUT, &self.path(), &lease).await {
+                tracing::warn!(%error, "cannot give up the Lease, so it will run out instead");
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Budgets: limits on disruption that every policy shares.
+//!
+//! The arithmetic here knows nothing of pods. It takes a group's [`Usage`] and gives its [`Room`];
+//! what counts as a group's size, and as in use, is up to each target.
+
+mod calendar;
+mod room;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use calendar::{Calendar, Window};
+pub use room::{Hold, LimitRoom, Room, Usage};
+
+use crate::amount::Amount;
+use crate::select::Scope;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// A Budget.
+#[derive(Debug, Clone, Default)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct Budget {
+    pub name: Text,
+    /// `None` only if it is invalid, and then it stands for every target.
+    pub target: Option<Target>,
+    pub scope: Scope,
+    pub group_by: Option<GroupBy>,
+    pub one_group_at_a_time: bool,
+    pub limits: Vec<Arc<Limit>>,
+    pub only_during: Vec<Window>,
+    pub slot_timeout: Option<Duration>,
+    /// What is wrong with it. It then blocks all that it selects.
+    pub invalid: Option<Text>,
+}
+
+/// What a budget limits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are those of the resource")]
+pub enum Target {
+    Pods,
+    Nodes,
+    ImageRuns,
+}
+
+/// How a budget's objects are split into groups, in each of which its limits hold.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are those of the resource")]
+pub enum GroupBy {
+    Workload,
+    Namespace,
+    Node,
+    Label(Text),
+}
+
+/// One of a budget's limits.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Limit {
+    /// How many at once or, with `per`, in that much time.
+    pub max: Amount,
+    /// The length of the sliding window that makes it a rate.
+    pub per: Option<Duration>,
+    /// It is active only while this is open.
+    pub window: Option<Window>,
+    /// It is active from this instant on.
+    pub from: Option<Time>,
+    /// It is active before this instant.
+    pub until: Option<Time>,
+    /// The removals that it gates; all, if empty. It counts every removal regardless.
+    pub reasons: Vec<Text>,
+}
+
+impl Budget {
+    /// Whether it bears on removals of that kind.
+    pub fn targets(&self, target: Target) -> bool {
+        self.target.is_none_or(|own| own == target)
+    }
+
+    /// How long a removal must be remembered, if it has a rate.
+    pub fn memory(&self) -> Option<Duration> {
+        self.limits.iter().filter_map(|limit| limit.per).max()
+    }
+
+    /// Whether any limit depends on a group's size.
+    pub fn has_percentages(&self) -> bool {
+        self.limits.iter().any(|limit| matches!(limit.max, Amount::Percent(1..)))
+    }
+
+    /// The pod annotations whose values it reads.
+    pub fn annotation_keys(&self) -> impl Iterator<Item = Text> {
+        self.scope.annotations.iter().map(|(key, _)| key.clone())
+    }
+}
+
+impl Limit {
+    /// Whether it gates a removal for `reason`. `None` is a reason that cannot be trusted.
+    fn gates(&self, reason: Option<&str>) -> bool {
+        self.reasons.is_empty()
+            || reason
+                .is_none_or(|reason| self.reasons.iter().any(|it| it.eq_ignore_ascii_case(reason)))
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.per {
+            Some(per) => write!(f, "{} per {per}", self.max)?,
+            None => write!(f, "{} at once", self.max)?,
+        }
+        self.window.iter().try_for_each(|window| write!(f, ", {window}"))?;
+        self.from.iter().try_for_each(|from| write!(f, ", from {from}"))?;
+        self.until.iter().try_for_each(|until| write!(f, ", until {until}"))?;
+        if self.reasons.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ", for {}", self.reasons.join(" or "))
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! How much a budget still allows in one group.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::calendar::{Activity, Calendar};
+use super::{Budget, Limit};
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// What one group has spent.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// What percentages are of.
+    pub size: u32,
+    /// Removals in progress.
+    pub in_progress: u32,
+    /// When the first of those is freed at the latest.
+    pub first_timeout: Option<Time>,
+    /// Recent removals, those in progress too, as times and counts, oldest first.
+    pub recent: Vec<(Time, u32)>,
+}
+
+impl Usage {
+    /// Counts one more removal, which starts at `now` and is freed by `timeout`.
+    pub fn spend(&mut self, now: Time, timeout: Time) {
+        self.in_progress = self.in_progress.saturating_add(1);
+        self.first_timeout = Some(self.first_timeout.map_or(timeout, |first| first.min(timeout)));
+        match self.recent.binary_search_by_key(&now, |(time, _)| *time) {
+            Ok(index) => self.recent[index].1 += 1,
+            Err(index) => self.recent.insert(index, (now, 1)),
+        }
+    }
+
+    fn within(&self, per: Duration, now: Time) -> impl Iterator<Item = (Time, u32)> {
+        self.recent
+            .iter()
+            .map(move |(time, count)| (*time + per, *count))
+            .filter(move |(expires, _)| *expires > now)
+    }
+}
+
+/// One limit's numbers, in one group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LimitRoom {
+    /// Whether it applies now.
+    pub active: bool,
+    /// Its `max`, as a count.
+    pub allowed: u32,
+    /// In progress or, for a rate, in its window.
+    pub used: u32,
+    /// If it is full, when time alone makes room.
+    pub opens: Option<Time>,
+}
+
+/// A budget's numbers, in one group.
+#[derive(Debug, Clone)]
+pub struct Room<'a> {
+    budget: &'a Budget,
+    /// When `onlyDuring` next opens, if it is closed.
+    pub closed_until: Option<Time>,
+    /// One for each of the budget's limits.
+    pub limits: Vec<LimitRoom>,
+    first_timeout: Option<Time>,
+}
+
+/// Why a budget makes a removal wait.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`Display` says what each one is")]
+pub enum Hold {
+    Closed { opens: Time },
+    Full { limit: Arc<Limit>, room: LimitRoom, first_timeout: Option<Time> },
+    OtherGroup { busy: Text },
+}
+
+impl Budget {
+    /// Its numbers for a group with this usage. `calendar` must be its own.
+    pub fn room(&self, calendar: &Calendar, usage: &Usage) -> Room<'_> {
+        let limits = self.limits.iter().zip(&calendar.limits).map(|(limit, activity)| {
+            let allowed = limit.max.of(usage.size);
+            let counted = || limit.per.into_iter().flat_map(|per| usage.within(per, calendar.now));
+            let used = match limit.per {
+                Some(_) => counted().fold(0_u32, |sum, (_, count)| sum.saturating_add(count)),
+                None => usage.in_progress,
+            };
+            let mut left = used;
+            let drains = counted().find(|(_, count)| {
+                left = left.saturating_sub(*count);
+                left < allowed
+            });
+            let opens = match *activity {
+                // A slot can come back at any moment, so nothing is known of a limit on those.
+                Activity::Active(ends)
+                    if used >= allowed && (allowed == 0 || limit.per.is_some()) =>
+                {
+                    ends.into_iter().chain(drains.map(|(expires, _)| expires)).min()
+                }
+                _ => None,
+            };
+            LimitRoom { active: *activity != Activity::Inactive, allowed, used, opens }
+        });
+        Room {
+            budget: self,
+            closed_until: calendar.closed_until,
+            limits: limits.collect(),
+            first_timeout: usage.first_timeout,
+        }
+    }
+}
+
+impl Room<'_> {
+    fn gating(&self, reason: Option<&str>) -> impl Iterator<Item = (&Arc<Limit>, &LimitRoom)> {
+        self.budget
+            .limits
+            .iter()
+            .zip(&self.limits)
+            .filter(move |(limit, room)| room.active && limit.gates(reason))
+    }
+
+    /// How many more removals for `reason` may start now. `None` if there is no limit.
+    ///
+    /// With no reason, every limit applies.
+    pub fn available(&self, reason: Option<&str>) -> Option<u32> {
+        let left = self.gating(reason).map(|(_, room)| room.allowed.saturating_sub(room.used));
+        left.chain(self.closed_until.map(|_| 0)).min()
+    }
+
+    /// What stops one more removal for `reason`: of several, the one that lasts longest.
+    pub fn hold(&self, reason: Option<&str>) -> Option<Hold> {
+        let full = self.gating(reason).filter(|(_, room)| room.used >= room.allowed);
+        let full = full.map(|(limit, room)| Hold::Full {
+            limit: Arc::clone(limit),
+            room: *room,
+            first_timeout: self.first_timeout,
+        });
+        full.chain(self.closed_until.map(|opens| Hold::Closed { opens })).max_by_key(Hold::lasts)
+    }
+}
+
+impl Hold {
+    /// When time alone lifts it.
+    pub fn opens(&self) -> Option<Time> {
+        match self {
+            Self::Closed { opens } => Some(*opens),
+            Self::Full { room, .. } => room.opens,
+            Self::OtherGroup { .. } => None,
+        }
+    }
+
+    /// Whether there is room that others have taken, as opposed to none at all.
+    pub(crate) fn is_contest(&self) -> bool {
+        !matches!(self, Self::Closed { .. } | Self::Full { room: LimitRoom { allowed: 0, .. }, .. })
+    }
+
+    pub(crate) fn lasts(&self) -> Time {
+        self.opens().unwrap_or(if self.is_contest() { Time::MIN } else { Time::MAX })
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (limit, LimitRoom { allowed, used, opens, .. }, first_timeout) = match self {
+            Self::Closed { opens } => {
+                return write!(f, "is outside its onlyDuring windows until {opens}");
+            }
+            Self::OtherGroup { busy } => {
+                return write!(f, "takes one group at a time, and is busy with {busy}");
+            }
+            Self::Full { limit, room, first_timeout } => (limit, room, first_timeout),
+        };
+        write!(f, "allows {limit}")?;
+        if *allowed > 0 {
+            write!(f, ": {used} of {allowed} used")?;
+        }
+
+        match (opens, first_timeout) {
+            (Some(opens), _) => write!(f, "; a slot opens at {}", opens.next_whole_second()),
+            (None, Some(latest)) if *allowed > 0 => {
+                write!(
+                    f,
+                    "; a slot opens when a workload has recovered, by {} at the latest",
+                    latest.next_whole_second()
+                )
+            }
+            (None, _) => Ok(()),
+        }
+    }
+}

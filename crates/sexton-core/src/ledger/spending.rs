@@ -1,0 +1,179 @@
+//! What each budget has spent: by the slots that are open, and in the recent past.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, Slot};
+use crate::budget::Usage;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// Beyond this many times in one history, the closest two are merged into the later.
+const MOST_TIMES: usize = 64;
+/// How many namespaces, and how many budgets, have their turn remembered.
+const MOST_TURNS: usize = 200;
+
+/// One group of one budget.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Account {
+    /// The budget's name.
+    pub budget: Text,
+    /// The group's name, which is empty without `groupBy`.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub group: Text,
+}
+
+impl Account {
+    pub(crate) fn whole_budget(&self) -> Self {
+        Self { budget: self.budget.clone(), group: Text::new() }
+    }
+}
+
+/// What a removal spends of one budget.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Charge {
+    /// Where it is counted.
+    #[serde(flatten)]
+    pub account: Account,
+    /// The group's size as the removal began, if the budget has percentages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) size: Option<u32>,
+    /// How long it counts toward the budget's rates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) remember_seconds: Option<i64>,
+}
+
+/// The finished removals that one account's rates still count.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct History {
+    #[serde(flatten)]
+    pub(super) account: Account,
+    remember_seconds: i64,
+    /// Times and counts, oldest first.
+    removals: Vec<(Time, u32)>,
+}
+
+impl History {
+    pub(super) fn weight(&self) -> usize {
+        80 + self.account.budget.len() + self.account.group.len() + 40 * self.removals.len()
+    }
+
+    fn add(&mut self, time: Time) {
+        self.removals
+            .insert(self.removals.partition_point(|(earlier, _)| *earlier <= time), (time, 1));
+        // A removal that is moved later counts for longer, so merging never lets more through.
+        if self.removals.len() > MOST_TIMES {
+            let cost = |pair: &[(Time, u32)]| {
+                (pair[1].0 - pair[0].0).nanos().saturating_mul(pair[0].1.into())
+            };
+            let closest = self.removals.windows(2).enumerate().min_by_key(|(_, pair)| cost(pair));
+            let index = closest.map_or(0, |(index, _)| index);
+            let (_, count) = self.removals.remove(index);
+            self.removals[index].1 = self.removals[index].1.saturating_add(count);
+        }
+    }
+}
+
+impl Ledger {
+    /// The open slots that a budget counts, each with its charge.
+    pub fn charged_to<'a>(
+        &'a self,
+        budget: &'a str,
+    ) -> impl Iterator<Item = (&'a Slot, &'a Charge)> {
+        let charges =
+            self.slots.iter().flat_map(|slot| slot.charges.iter().map(move |it| (slot, it)));
+        charges.filter(move |(_, charge)| charge.account.budget == budget)
+    }
+
+    /// The groups in which a budget has spent anything.
+    pub(crate) fn groups_of<'a>(&'a self, budget: &'a str) -> impl Iterator<Item = &'a Text> {
+        let past =
+            self.histories.iter().map(|it| &it.account).filter(move |it| it.budget == budget);
+        self.charged_to(budget).map(|(_, charge)| &charge.account).chain(past).map(|it| &it.group)
+    }
+
+    /// What an account has spent. `size` is its group's size now.
+    pub(crate) fn usage(&self, account: &Account, size: u32) -> Usage {
+        let history = self.histories.iter().find(|history| history.account == *account);
+        let recent = history.map(|history| history.removals.clone()).unwrap_or_default();
+        let mut usage = Usage { recent, ..Usage::default() };
+        let mut size_before = 0;
+        for (slot, charge) in
+            self.charged_to(&account.budget).filter(|(_, it)| it.account == *account)
+        {
+            usage.spend(slot.latest_effect(), slot.times_out);
+            size_before = size_before.max(charge.size.unwrap_or(0));
+        }
+        // A group does not shrink, for its percentages, by the removals that are in progress.
+        usage.size = size.max(size_before.min(size.saturating_add(usage.in_progress)));
+        usage
+    }
+
+    /// Where a namespace stands in the queue for contested slots: the lower, the sooner.
+    pub(crate) fn turn_of(&self, namespace: &str) -> Option<usize> {
+        self.served.iter().position(|served| served == namespace)
+    }
+
+    /// The group that a budget last took a removal from.
+    pub(crate) fn last_group(&self, budget: &str) -> Option<&Text> {
+        self.last_groups
+            .iter()
+            .find(|account| account.budget == budget)
+            .map(|account| &account.group)
+    }
+
+    pub(super) fn take_turn(&mut self, slot: &Slot) {
+        if !slot.charges.is_empty() {
+            let namespace = &slot.workload.namespace;
+            to_the_back(&mut self.served, namespace.clone(), |served| served == namespace);
+        }
+        for Charge { account, .. } in slot.charges.iter().filter(|it| !it.account.group.is_empty())
+        {
+            to_the_back(&mut self.last_groups, account.clone(), |last| {
+                last.budget == account.budget
+            });
+        }
+    }
+
+    /// Moves a finished removal from its slot into the histories of the rates that count it.
+    pub(super) fn remember(&mut self, slot: &Slot, now: Time) {
+        for Charge { account, remember_seconds, .. } in &slot.charges {
+            let Some(remember_seconds) = *remember_seconds else { continue };
+            let known = self.histories.iter().position(|history| history.account == *account);
+            let removals =
+                known.map(|index| self.histories.remove(index).removals).unwrap_or_default();
+            let mut history = History { account: account.clone(), remember_seconds, removals };
+            history.add(slot.latest_effect().min(now.max(slot.reserved)));
+            self.histories.push(history);
+        }
+    }
+
+    pub(super) fn forget_old_removals(&mut self, now: Time) {
+        self.histories.retain_mut(|History { remember_seconds, removals, .. }| {
+            removals.retain(|(time, _)| *time + Duration::seconds(*remember_seconds) > now);
+            !removals.is_empty()
+        });
+    }
+
+    /// The accounts whose past differs from what `earlier` has.
+    pub(super) fn changed_histories<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = &'a Account> {
+        let now: BTreeMap<_, _> = self.histories.iter().map(|it| (&it.account, it)).collect();
+        earlier
+            .histories
+            .iter()
+            .filter(move |it| now.get(&it.account) != Some(it))
+            .map(|it| &it.account)
+    }
+}
+
+fn to_the_back<T>(queue: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) {
+    queue.retain(|other| !is_same(other));
+    queue.push(item);
+    queue.drain(..queue.len().saturating_sub(MOST_TURNS));
+}

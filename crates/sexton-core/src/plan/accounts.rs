@@ -1,0 +1,253 @@
+//! Budgets as they bear on pods: which group a pod is in, how big that is, and what it has spent.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Inputs;
+use crate::budget::{Budget, Calendar, GroupBy, Hold, Room, Target, Usage};
+use crate::ledger::{Account, Charge, SLOT_TIMEOUT};
+use crate::model::{Cluster, Pod, Workload};
+use crate::select::Selection;
+use crate::text::Text;
+use crate::time::Time;
+
+/// A pod's place in one budget.
+#[derive(Debug, Clone)]
+pub(super) struct Seat {
+    /// The budget's index in the inputs. Names can repeat, between a file and the cluster.
+    pub(super) index: usize,
+    pub(super) budget: Arc<Budget>,
+    pub(super) account: Account,
+}
+
+impl Seat {
+    /// What its pod competes for: its group, or the whole budget if groups take turns.
+    pub(super) fn contest(&self) -> Account {
+        if self.budget.one_group_at_a_time {
+            self.account.whole_budget()
+        } else {
+            self.account.clone()
+        }
+    }
+}
+
+/// The pod's place in each budget that selects it, or that might.
+pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<Seat> {
+    let budgets = inputs.budgets.unwrap_or_default().iter().enumerate();
+    let seats = budgets.filter_map(|(index, budget)| {
+        let account =
+            Account { budget: budget.name.clone(), group: group_of(budget, pod, inputs.cluster)? };
+        Some(Seat { index, budget: Arc::clone(budget), account })
+    });
+    seats.collect()
+}
+
+fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
+    if !budget.targets(Target::Pods)
+        || matches!(budget.scope.select(pod, cluster), Selection::Out(_))
+    {
+        return None;
+    }
+    Some(match &budget.group_by {
+        None => Text::new(),
+        Some(GroupBy::Workload) => format!("{}/{}", pod.namespace, cluster.workload_of(pod)).into(),
+        Some(GroupBy::Namespace) => pod.namespace.clone(),
+        Some(GroupBy::Node) => pod.node.clone().unwrap_or(arcstr::literal!("(no node)")),
+        Some(GroupBy::Label(key)) => {
+            // A zone is a label of the node.
+            let value =
+                pod.labels.get(key).or_else(|| cluster.node(pod.node.as_ref()?)?.labels.get(key));
+            value.map_or_else(|| format!("(no {key})"), |value| format!("{key}={value}")).into()
+        }
+    })
+}
+
+/// The size of each group that `pods` are in. They must include whole workloads.
+fn sizes<'a>(
+    budget: &Budget,
+    pods: impl Iterator<Item = &'a Arc<Pod>>,
+    cluster: &Cluster,
+) -> HashMap<Text, u32> {
+    let mut workloads: HashMap<Workload, HashMap<Option<Text>, u32>> = HashMap::new();
+    for pod in pods.filter(|pod| !pod.is_dead() && !pod.is_terminating()) {
+        let groups = workloads.entry(cluster.workload_of(pod)).or_default();
+        *groups.entry(group_of(budget, pod, cluster)).or_default() += 1;
+    }
+    let mut sizes = HashMap::new();
+    for (workload, groups) in workloads {
+        // What a workload desires is the size of a group only if all of it is in that group.
+        let desired = cluster.desired(&workload).filter(|_| groups.len() == 1);
+        for (group, live) in groups.into_iter().filter_map(|(group, live)| Some((group?, live))) {
+            let size: &mut u32 = sizes.entry(group).or_default();
+            *size = size.saturating_add(desired.unwrap_or(live));
+        }
+    }
+    sizes
+}
+
+/// One budget's state, as the ledger has it and as a plan goes on to spend it.
+struct Book {
+    calendar: Calendar,
+    sizes: HashMap<Text, u32>,
+    /// Each group's usage before this plan, and with it.
+    usage: HashMap<Text, (Usage, Usage)>,
+    /// A group with removals in progress before this plan, and with it.
+    busy: [Vec<Text>; 2],
+}
+
+/// Which state of a budget a question is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum View {
+    BeforeThePlan,
+    WithThePlan,
+}
+
+pub(super) struct Books<'a> {
+    inputs: Inputs<'a>,
+    books: HashMap<usize, Book>,
+}
+
+impl<'a> Books<'a> {
+    pub(super) fn new(inputs: Inputs<'a>) -> Self {
+        Self { inputs, books: HashMap::new() }
+    }
+
+    /// Opens the seat's account. `near` is a workload in its group, which narrows the counting.
+    fn open(
+        &mut self,
+        Seat { index, budget, account }: &Seat,
+        near: Option<&Workload>,
+    ) -> &mut Book {
+        let Inputs { cluster, ledger, now, .. } = self.inputs;
+        let book = self.books.entry(*index).or_insert_with(|| {
+            let charges = ledger.into_iter().flat_map(|ledger| ledger.charged_to(&budget.name));
+            let mut busy: Vec<_> =
+                charges.map(|(_, charge)| charge.account.group.clone()).collect();
+            busy.sort();
+            busy.dedup();
+            let (sizes, usage) = Default::default();
+            Book { calendar: budget.calendar(now), sizes, usage, busy: [busy.clone(), busy] }
+        });
+        if book.usage.contains_key(&account.group) {
+            return book;
+        }
+        if budget.has_percentages() && !book.sizes.contains_key(&account.group) {
+            book.sizes.extend(match (&budget.group_by, near) {
+                (Some(GroupBy::Workload), Some(near)) => {
+                    sizes(budget, cluster.pods_of(near).into_iter(), cluster)
+                }
+                (Some(GroupBy::Namespace), Some(near)) => {
+                    sizes(budget, cluster.pods_in(&near.namespace), cluster)
+                }
+                _ => sizes(budget, cluster.pods(), cluster),
+            });
+        }
+        let size = book.sizes.get(&account.group).copied().unwrap_or(0);
+        let usage =
+            ledger.map_or(Usage { size, ..Usage::default() }, |ledger| ledger.usage(account, size));
+        book.usage.insert(account.group.clone(), (usage.clone(), usage));
+        book
+    }
+
+    pub(super) fn room<'s>(
+        &mut self,
+        seat: &'s Seat,
+        near: Option<&Workload>,
+        view: View,
+    ) -> Room<'s> {
+        let book = self.open(seat, near);
+        let usage = book.usage.get(&seat.account.group);
+        let usage =
+            usage.map(|(before, with)| if view == View::BeforeThePlan { before } else { with });
+        seat.budget.room(&book.calendar, usage.unwrap_or(&Usage::default()))
+    }
+
+    /// What stops one more removal from the seat's group.
+    pub(super) fn hold(
+        &mut self,
+        seat: &Seat,
+        near: &Workload,
+        reason: Option<&str>,
+        view: View,
+    ) -> Option<Hold> {
+        self.room(seat, Some(near), view).hold(reason).or_else(|| {
+            let busy = &self.open(seat, Some(near)).busy[usize::from(view == View::WithThePlan)];
+            let other = busy
+                .iter()
+                .find(|group| seat.budget.one_group_at_a_time && **group != seat.account.group);
+            other.map(|busy| Hold::OtherGroup { busy: busy.clone() })
+        })
+    }
+
+    pub(super) fn spend(&mut self, seat: &Seat, near: &Workload, times_out: Time) -> Charge {
+        let (now, Seat { budget, account, .. }) = (self.inputs.now, seat);
+        let Book { usage, busy: [_, busy], .. } = self.open(seat, Some(near));
+        if budget.one_group_at_a_time && !busy.contains(&account.group) {
+            busy.push(account.group.clone());
+        }
+        let size = usage.get_mut(&account.group).map(|(_, usage)| {
+            usage.spend(now, times_out);
+            usage.size
+        });
+        Charge {
+            account: account.clone(),
+            size: size.filter(|_| budget.has_percentages()),
+            remember_seconds: budget.memory().map(crate::time::Duration::seconds_rounded_up),
+        }
+    }
+}
+
+/// When a slot that is reserved now is freed at the latest: the most patient budget decides.
+pub(super) fn timeout(seats: &[Seat], now: Time) -> Time {
+    now + seats
+        .iter()
+        .map(|seat| seat.budget.slot_timeout.unwrap_or(SLOT_TIMEOUT))
+        .max()
+        .unwrap_or(SLOT_TIMEOUT)
+}
+
+/// A budget's numbers in one of its groups.
+#[derive(Debug, Clone)]
+pub struct Balance {
+    /// The budget.
+    pub budget: Arc<Budget>,
+    /// The group's name, which is empty without `groupBy`.
+    pub group: Text,
+    /// When `onlyDuring` next opens, if it is closed.
+    pub closed_until: Option<Time>,
+    /// One for each of the budget's limits.
+    pub limits: Vec<crate::budget::LimitRoom>,
+    /// How many more removals may start, by the limits that gate every reason. `None` is no limit.
+    pub available: Option<u32>,
+}
+
+impl Books<'_> {
+    pub(super) fn balance(&mut self, seat: &Seat, near: Option<&Workload>) -> Balance {
+        let room = self.room(seat, near, View::BeforeThePlan);
+        // No rule has an empty name, so this leaves out every limit with `reasons`.
+        let available = room.available(Some(""));
+        let (budget, group) = (Arc::clone(&seat.budget), seat.account.group.clone());
+        Balance { budget, group, closed_until: room.closed_until, limits: room.limits, available }
+    }
+}
+
+/// A budget's numbers as the ledger has them: one balance without `groupBy`, and with it one for
+/// each group that has spent anything, the fullest first.
+pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
+    let mut groups: Vec<_> = match budget.group_by {
+        None => vec![Text::new()],
+        Some(_) => {
+            inputs.ledger.into_iter().flat_map(|it| it.groups_of(&budget.name)).cloned().collect()
+        }
+    };
+    groups.sort();
+    groups.dedup();
+    let mut books = Books::new(inputs);
+    let balances = groups.into_iter().map(|group| {
+        let account = Account { budget: budget.name.clone(), group };
+        books.balance(&Seat { index: 0, budget: Arc::clone(budget), account }, None)
+    });
+    let mut balances: Vec<_> = balances.collect();
+    balances.sort_by_key(|balance| balance.available.unwrap_or(u32::MAX));
+    balances
+}

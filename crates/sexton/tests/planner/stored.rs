@@ -1,0 +1,21 @@
+//! What a release has stored must open whole in every later one. Never edit these files: add one
+//! for each new format version.
+
+use serde_json::Value;
+use sexton_api::snapshot::Snapshot;
+use sexton_core::model::AnnotationFilter;
+
+use crate::support::world::source;
+
+#[test]
+fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
+    let text = include_str!("stored/snapshot-1.json");
+    let snapshot = Snapshot::read(&source(text), &AnnotationFilter::default()).unwrap();
+    assert!(
+        !snapshot.ledger.as_ref().unwrap().slots().is_empty() && snapshot.clocks.pods().count() > 0
+    );
+    assert_eq!(snapshot.pause.as_ref().unwrap().reason.as_deref(), Some("a fixture"));
+    assert!(snapshot.resources.values().all(|checked| checked.resource.is_some()));
+    let stored: Value = serde_json::from_str(text).unwrap();
+    assert_eq!(snapshot.items("sexton-system").collect::<Value>(), stored["items"]);
+}
