@@ -67,9 +67,16 @@ impl Bench {
         };
         lab::wait_for("a second list", PATIENCE, relisted)?;
         let status = fs::read_to_string(format!("/proc/{}/status", controller.id()))?;
-        let peak =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-        let peak: f64 = peak.context("the peak memory is not in /proc")?.parse()?;
+        let mebibytes = |field: &str| {
+            let kibibytes = status
+                .lines()
+                .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+            kibibytes
+                .and_then(|it| it.parse::<f64>().ok())
+                .map(|it| it / 1024.0)
+                .context("/proc does not tell the memory")
+        };
+        let (peak, mapped) = (mebibytes("VmHWM:")?, mebibytes("RssFile:")?);
         binary::terminate(controller)?;
 
         lateness.sort();
@@ -77,7 +84,8 @@ impl Bench {
             "pods                                      {} ({} finished)",
             self.pods, self.finished
         );
-        println!("peak memory, with start-up and a relist   {:.1} MiB", peak / 1024.0);
+        println!("peak memory, with start-up and a relist   {peak:.1} MiB");
+        println!("  of which program code                   {mapped:.1} MiB");
         for (name, percent) in [("median", 50), ("99th percentile", 99), ("worst", 100)] {
             let late = lateness[(lateness.len() - 1) * percent / 100].to_std();
             println!("deadline to removal, {name:21}{} ms", late.as_millis());

@@ -85,6 +85,8 @@ pub enum Selection {
 pub enum Missing {
     /// The pod's Namespace object.
     Namespace(Text),
+    /// The pod's Node object.
+    Node(Text),
     /// The Job that owns the pod.
     Job(Text),
     /// The value of one of the pod's annotations.
@@ -97,6 +99,7 @@ impl fmt::Display for Missing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Namespace(name) => write!(f, "the Namespace {name} has not been read"),
+            Self::Node(name) => write!(f, "the Node {name} has not been read"),
             Self::Job(name) => write!(f, "the Job {name} has not been read"),
             Self::Annotation(key) => {
                 write!(f, "the value of the annotation {key} has not been read")
@@ -118,7 +121,11 @@ impl Scope {
         if !self.selector.matches(&pod.labels) {
             return Selection::Out("scope.selector");
         }
-        if !self.owner_kinds.is_empty() && !is_owned_by(&self.owner_kinds, pod, cluster) {
+        let is_included =
+            self.owner_kinds.is_empty() || is_owned_by(&self.owner_kinds, pod, cluster);
+        let might_be_included =
+            unread_job(&self.owner_kinds, pod, cluster).filter(|_| !is_included);
+        if !is_included && might_be_included.is_none() {
             return Selection::Out("scope.ownerKinds");
         }
         if !self.exclude_owner_kinds.is_empty()
@@ -126,7 +133,9 @@ impl Scope {
         {
             return Selection::Out("scope.excludeOwnerKinds");
         }
-        let mut selection = match self.unread_job(pod, cluster) {
+        let mut selection = match might_be_included
+            .or_else(|| unread_job(&self.exclude_owner_kinds, pod, cluster))
+        {
             Some(job) => Selection::Unknown(Missing::Job(job.clone())),
             None => Selection::In,
         };
@@ -144,14 +153,6 @@ impl Scope {
             Some(false) => Selection::Out("scope.namespaceSelector"),
             None => Selection::Unknown(Missing::Namespace(pod.namespace.clone())),
         }
-    }
-
-    /// Only a pod's Job can tell whether an excluded CronJob is behind it.
-    fn unread_job<'a>(&self, pod: &'a Pod, cluster: &Cluster) -> Option<&'a Text> {
-        let job = pod.owner.as_deref().filter(|owner| owner.kind == "Job")?;
-        let matters =
-            self.exclude_owner_kinds.iter().any(|kind| kind.eq_ignore_ascii_case("CronJob"));
-        (matters && cluster.owner(&cluster.owners_of(pod).next()?).is_none()).then_some(&job.name)
     }
 
     fn selects_namespace(&self, name: &Text, cluster: &Cluster) -> Option<bool> {
@@ -173,4 +174,11 @@ fn is_owned_by(kinds: &[Text], pod: &Pod, cluster: &Cluster) -> bool {
         None => listed(NO_OWNER),
         Some(_) => cluster.owners_of(pod).any(|owner| listed(&owner.kind)),
     }
+}
+
+/// The pod's Job, if only that can tell whether a listed CronJob is behind it and it is not read.
+fn unread_job<'a>(kinds: &[Text], pod: &'a Pod, cluster: &Cluster) -> Option<&'a Text> {
+    let job = pod.owner.as_deref().filter(|owner| owner.kind == "Job")?;
+    let matters = kinds.iter().any(|kind| kind.eq_ignore_ascii_case("CronJob"));
+    (matters && cluster.owner(&cluster.owners_of(pod).next()?).is_none()).then_some(&job.name)
 }

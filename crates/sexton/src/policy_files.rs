@@ -95,10 +95,14 @@ impl PolicyFiles {
                 }
             }
         }
-        // A budget that a broken file no longer shows has not been taken away on purpose.
+        // A budget that a broken or empty file no longer shows has not been taken away on purpose.
         let fault = loaded.diagnostics.iter().find(|it| it.severity == Severity::Error).cloned();
         let fault = fault
             .or_else(|| unreadable.map(|it| Diagnostic::new(Severity::Error, "", it.to_string())));
+        let emptied = self.sources.iter().flatten().find(|source| source.text.trim().is_empty());
+        let fault = fault.or_else(|| {
+            emptied.map(|it| Diagnostic::new(Severity::Error, "", format!("{} is empty", it.name)))
+        });
         let is_lost = |old: &&Checked| {
             old.identity.kind == Kind::Budget
                 && loaded.resources.iter().all(|new| new.identity != old.identity)

@@ -21,7 +21,6 @@ use sexton_api::resource::Checked;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Pod, Resource};
 use sexton_core::pause::Pause;
-use sexton_core::plan::Decision;
 use sexton_core::policy::Privilege;
 use sexton_core::time::Time;
 use tokio::sync::watch;
@@ -36,7 +35,7 @@ use self::resources::Resources;
 use self::timekeeper::Timekeeper;
 use crate::election::Election;
 use crate::feed::{Topic, Update};
-use crate::gate::Gate;
+use crate::gate::{Gate, Sent};
 use crate::record::{Recorder, StatusWriter};
 use crate::{Api, ApiError, Metrics, Outcome, View};
 
@@ -268,7 +267,7 @@ impl Controller {
         };
         tokio::select! {
             Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
-            Some((decision, outcome)) = self.gate.finished() => self.conclude(&decision, outcome),
+            Some(sent) = self.gate.finished() => self.conclude(sent),
             Some(resources) = files => {
                 let changed = self.resources.take_files(resources);
                 self.follow_policies(changed);
@@ -282,8 +281,8 @@ impl Controller {
     }
 
     fn catch_up(&mut self) {
-        while let Some((decision, outcome)) = self.gate.finished_already() {
-            self.conclude(&decision, outcome);
+        while let Some(sent) = self.gate.finished_already() {
+            self.conclude(sent);
         }
         while let Ok((topic, update)) = self.feeds.updates.try_recv() {
             self.apply(topic, update);
@@ -328,10 +327,12 @@ impl Controller {
         }
     }
 
-    fn conclude(&mut self, decision: &Decision, outcome: Outcome) {
+    fn conclude(&mut self, sent: Sent) {
+        let decision = &sent.decision;
         let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
         let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
-        self.gate.conclude(decision, &outcome, is_cached, now);
+        self.gate.conclude(&sent, is_cached, now);
+        let outcome = sent.outcome;
         self.recorder.removal(decision, &decision.judgement, &outcome, now);
         if outcome == Outcome::Removed {
             self.resources.count_removal(&decision.judgement.policy.id, now);
@@ -344,8 +345,8 @@ impl Controller {
 
     /// Lets the removals in flight finish, and writes what would otherwise be lost.
     async fn wind_down(&mut self) {
-        while let Some((decision, outcome)) = self.gate.finished().await {
-            self.conclude(&decision, outcome);
+        while let Some(sent) = self.gate.finished().await {
+            self.conclude(sent);
         }
         while self.gate.keeper.has_news() {
             self.gate.keeper.change(|_| {}).await;

@@ -38,9 +38,9 @@ pub(crate) struct Keeper {
     /// Why the last write failed, and when to try again.
     unwritable: Option<(String, Instant)>,
     /// Removals that are known not to have happened, and are still on the ledger.
-    refunds: Vec<Decision>,
-    /// Removals that the API server accepted, and when, which the ledger does not have yet.
-    confirmations: Vec<(Text, Time)>,
+    refunds: Vec<(Decision, Time)>,
+    /// Removals that the API server accepted, with when they were reserved and accepted, which the ledger does not have yet.
+    confirmations: Vec<(Text, Time, Time)>,
     /// Why a pause could have been set without this process knowing.
     is_deaf: Option<String>,
 }
@@ -108,8 +108,8 @@ impl Keeper {
     pub(crate) async fn change(&mut self, change: impl FnOnce(&mut Ledger)) -> bool {
         let Ok(current) = self.ledger() else { return false };
         let mut next = current.clone();
-        self.refunds.iter().for_each(|refund| next.release(refund));
-        self.confirmations.iter().for_each(|(uid, at)| next.confirm(uid, *at));
+        self.refunds.iter().for_each(|(decision, reserved)| next.release(decision, *reserved));
+        self.confirmations.iter().for_each(|(uid, reserved, at)| next.confirm(uid, *reserved, *at));
         change(&mut next);
         let written = if self.dry_run || next == *current {
             self.store.pretend(next);
@@ -140,12 +140,12 @@ impl Keeper {
         false
     }
 
-    pub(super) fn refund(&mut self, decision: Decision) {
-        self.refunds.push(decision);
+    pub(super) fn refund(&mut self, decision: Decision, reserved: Time) {
+        self.refunds.push((decision, reserved));
     }
 
-    pub(super) fn confirm(&mut self, uid: Text, at: Time) {
-        self.confirmations.push((uid, at));
+    pub(super) fn confirm(&mut self, uid: Text, reserved: Time, accepted: Time) {
+        self.confirmations.push((uid, reserved, accepted));
     }
 
     /// Whether there is news of removals that the ledger can take now.

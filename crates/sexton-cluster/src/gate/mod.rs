@@ -20,6 +20,7 @@ pub(crate) use keeper::Keeper;
 use rate::Rate;
 pub use send::Outcome;
 use send::Removal;
+pub(crate) use send::Sent;
 
 use crate::{Api, View};
 
@@ -30,7 +31,7 @@ pub(crate) struct Gate {
     api: Api,
     pub(crate) keeper: Keeper,
     rate: Rate,
-    in_flight: JoinSet<(Decision, Outcome)>,
+    in_flight: JoinSet<Sent>,
     sending: HashSet<PodKey>,
     /// The judged version of each pod whose removal has been accepted.
     sent: HashMap<Text, Text>,
@@ -117,31 +118,30 @@ impl Gate {
     }
 
     /// The next removal to finish. `None` if none is in flight.
-    pub(crate) async fn finished(&mut self) -> Option<(Decision, Outcome)> {
+    pub(crate) async fn finished(&mut self) -> Option<Sent> {
         self.in_flight.join_next().await?.ok()
     }
 
-    pub(crate) fn finished_already(&mut self) -> Option<(Decision, Outcome)> {
+    pub(crate) fn finished_already(&mut self) -> Option<Sent> {
         self.in_flight.try_join_next()?.ok()
     }
 
     /// Takes note of an outcome. `is_cached` says whether the pod is still in the cache.
     pub(crate) fn conclude(
         &mut self,
-        decision: &Decision,
-        outcome: &Outcome,
+        Sent { decision, reserved, outcome }: &Sent,
         is_cached: bool,
         now: Time,
     ) {
         let uid = &decision.pod.uid;
         self.sending.remove(&decision.pod.key());
         if outcome.had_no_effect() && decision.needs_the_ledger() {
-            self.keeper.refund(decision.clone());
+            self.keeper.refund(decision.clone(), *reserved);
         }
         if *outcome == Outcome::Removed
             && decision.reservation.as_ref().is_some_and(|it| !it.charges.is_empty())
         {
-            self.keeper.confirm(uid.clone(), now);
+            self.keeper.confirm(uid.clone(), *reserved, now);
         }
         match outcome {
             _ if !is_cached => self.forget(uid),

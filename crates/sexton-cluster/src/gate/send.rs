@@ -93,10 +93,17 @@ pub(super) struct Removal {
     pub(super) reserved: Time,
 }
 
+/// A removal that is over.
+pub(crate) struct Sent {
+    pub(crate) decision: Decision,
+    pub(super) reserved: Time,
+    pub(crate) outcome: Outcome,
+}
+
 impl Removal {
-    pub(super) async fn send(self) -> (Decision, Outcome) {
+    pub(super) async fn send(self) -> Sent {
         let outcome = self.request().await.err().unwrap_or(Outcome::Removed);
-        (self.decision, outcome)
+        Sent { decision: self.decision, reserved: self.reserved, outcome }
     }
 
     async fn request(&self) -> Result<Value, Outcome> {

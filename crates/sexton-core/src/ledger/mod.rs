@@ -61,9 +61,9 @@ pub struct Ledger {
     backoffs: Vec<Backoff>,
     #[serde(default)]
     histories: Vec<History>,
-    /// The namespaces that budgets have served, the longest ago first.
+    /// Each budget and a namespace that it has served, the longest ago first.
     #[serde(default)]
-    served: Vec<Text>,
+    served: Vec<(Text, Text)>,
     #[serde(default)]
     last_groups: Vec<Account>,
 }
@@ -115,17 +115,23 @@ impl Ledger {
         }
     }
 
-    /// Gives back what was reserved for a removal that is known not to have happened.
-    pub fn release(&mut self, decision: &Decision) {
-        self.uncount_in_run(&decision.judgement);
-        self.slots.retain(|slot| slot.uid != decision.pod.uid);
+    /// Gives back what was spent at `reserved` on a removal that is known not to have happened.
+    ///
+    /// The time tells its slot from one that another process has taken for the same pod since.
+    pub fn release(&mut self, decision: &Decision, reserved: Time) {
+        let before = self.slots.len();
+        self.slots.retain(|slot| slot.uid != decision.pod.uid || slot.reserved != reserved);
+        if self.slots.len() < before || !decision.takes_a_slot() {
+            self.uncount_in_run(&decision.judgement);
+        }
     }
 
     /// Notes when the API server accepted a removal, which is when rates count it from.
-    pub fn confirm(&mut self, uid: &str, at: Time) {
+    pub fn confirm(&mut self, uid: &str, reserved: Time, accepted: Time) {
         let has_a_rate = |slot: &Slot| slot.charges.iter().any(|it| it.remember_seconds.is_some());
-        for slot in self.slots.iter_mut().filter(|slot| slot.uid == uid && has_a_rate(slot)) {
-            slot.accepted = Some(at);
+        let slot = self.slots.iter_mut().find(|slot| slot.uid == uid && slot.reserved == reserved);
+        if let Some(slot) = slot.filter(|slot| has_a_rate(slot)) {
+            slot.accepted = Some(accepted);
         }
     }
 
@@ -148,11 +154,14 @@ impl Ledger {
         let mut index = 0;
         // One at a time: a Ready replacement frees one slot, not every slot of its workload.
         while let Some(slot) = self.slots.get(index) {
-            let state = slot.state(cluster, self, now);
-            if state == SlotState::Open || !is_sure(slot, state) {
-                index += 1;
-                continue;
-            }
+            let state = match slot.state(cluster, self, now) {
+                state if state != SlotState::Open && is_sure(slot, state) => state,
+                _ if slot.has_run_out(now) => SlotState::Lapsed,
+                _ => {
+                    index += 1;
+                    continue;
+                }
+            };
             let slot = self.slots.remove(index);
             if state == SlotState::TimedOut {
                 self.back_off_after_timeout(&slot);

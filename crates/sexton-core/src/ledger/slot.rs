@@ -50,16 +50,15 @@ pub enum SlotState {
     Unsent,
     /// The workload has not recovered in time.
     TimedOut,
+    /// Its time has run out, and this process cannot tell what came of it.
+    Lapsed,
 }
 
 impl Slot {
     pub(super) fn new(decision: &Decision, cluster: &Cluster, ledger: &Ledger, now: Time) -> Self {
         let Decision { pod, workload, judgement, .. } = decision;
         let reservation = decision.reservation.as_deref();
-        let mut charges = reservation.map(|it| it.charges.clone()).unwrap_or_default();
-        // A file's budget and the cluster's may share a name, and then an account.
-        charges.sort_by_key(|it| (it.account.clone(), std::cmp::Reverse(it.remember_seconds)));
-        charges.dedup_by_key(|it| it.account.clone());
+        let charges = reservation.map(|it| it.charges.clone()).unwrap_or_default();
         let earlier = ledger.slots_of(workload).map(|slot| slot.ready_before);
         Self {
             uid: pod.uid.clone(),
@@ -101,12 +100,21 @@ impl Slot {
     pub fn state(&self, cluster: &Cluster, ledger: &Ledger, now: Time) -> SlotState {
         match cluster.pod(&self.key()).filter(|pod| pod.uid == self.uid) {
             None if self.workload_has_recovered(cluster, ledger) => SlotState::Recovered,
-            Some(pod) if now >= self.reserved + UNSENT_AFTER && self.left_no_mark(pod, cluster) => {
-                SlotState::Unsent
+            // However short its timeout, the request may still be on its way.
+            Some(pod) if self.left_no_mark(pod, cluster) => {
+                if now >= self.reserved + UNSENT_AFTER {
+                    SlotState::Unsent
+                } else {
+                    SlotState::Open
+                }
             }
             _ if now >= self.times_out => SlotState::TimedOut,
             _ => SlotState::Open,
         }
+    }
+
+    pub(super) fn has_run_out(&self, now: Time) -> bool {
+        now >= self.times_out.max(self.reserved + UNSENT_AFTER)
     }
 
     fn left_no_mark(&self, pod: &Pod, cluster: &Cluster) -> bool {
@@ -127,7 +135,10 @@ impl Slot {
         let others =
             ledger.slots_of(workload).filter(|slot| slot.was_ready && slot.uid != self.uid);
         let explained = serving(workload, cluster, ledger).saturating_add(count(others));
-        workload.is_the_pod(&self.name) || was_deleted || explained >= wanted
+        // A rollout starts new pods first, so its Ready count never shows that it is still going on.
+        let rollout = cluster.owner(workload).and_then(|owner| owner.rollout.as_deref());
+        let is_rolling = self.action == Action::Restart && rollout.is_some_and(|it| it.in_progress);
+        workload.is_the_pod(&self.name) || was_deleted || explained >= wanted && !is_rolling
     }
 }
 

@@ -11,7 +11,7 @@ use crate::time::{Duration, Time};
 
 /// Beyond this many times in one history, the closest two are merged into the later.
 const MOST_TIMES: usize = 64;
-/// How many namespaces, and how many budgets, have their turn remembered.
+/// How many turns are remembered. One that is forgotten was the longest ago, and so comes first.
 const MOST_TURNS: usize = 200;
 
 /// One group of one budget.
@@ -112,9 +112,9 @@ impl Ledger {
         usage
     }
 
-    /// Where a namespace stands in the queue for contested slots: the lower, the sooner.
-    pub(crate) fn turn_of(&self, namespace: &str) -> Option<usize> {
-        self.served.iter().position(|served| served == namespace)
+    /// Where a namespace stands in the queue for a budget's slots: the lower, the sooner.
+    pub(crate) fn turn_of(&self, budget: &str, namespace: &str) -> Option<usize> {
+        self.served.iter().position(|served| served.0 == budget && served.1 == namespace)
     }
 
     /// The group that a budget last took a removal from.
@@ -126,9 +126,9 @@ impl Ledger {
     }
 
     pub(super) fn take_turn(&mut self, slot: &Slot) {
-        if !slot.charges.is_empty() {
-            let namespace = &slot.workload.namespace;
-            to_the_back(&mut self.served, namespace.clone(), |served| served == namespace);
+        for Charge { account, .. } in &slot.charges {
+            let turn = (account.budget.clone(), slot.workload.namespace.clone());
+            to_the_back(&mut self.served, turn.clone(), |served| *served == turn);
         }
         for Charge { account, .. } in slot.charges.iter().filter(|it| !it.account.group.is_empty())
         {
@@ -143,9 +143,12 @@ impl Ledger {
         for Charge { account, remember_seconds, .. } in &slot.charges {
             let Some(remember_seconds) = *remember_seconds else { continue };
             let known = self.histories.iter().position(|history| history.account == *account);
-            let removals =
-                known.map(|index| self.histories.remove(index).removals).unwrap_or_default();
-            let mut history = History { account: account.clone(), remember_seconds, removals };
+            let mut history = known.map_or_else(
+                || History { account: account.clone(), remember_seconds, removals: Vec::new() },
+                |index| self.histories.remove(index),
+            );
+            // Another process may have a longer rate under the same name.
+            history.remember_seconds = history.remember_seconds.max(remember_seconds);
             history.add(slot.latest_effect().min(now.max(slot.reserved)));
             self.histories.push(history);
         }

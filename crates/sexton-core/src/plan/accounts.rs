@@ -1,15 +1,15 @@
 //! Budgets as they bear on pods: which group a pod is in, how big that is, and what it has spent.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Inputs;
 use crate::budget::{Budget, Calendar, GroupBy, Hold, Room, Target, Usage};
 use crate::ledger::{Account, Charge, SLOT_TIMEOUT};
-use crate::model::{Cluster, Pod, Workload};
+use crate::model::{Cluster, Coverage, Pod, Resource, Workload};
 use crate::select::Selection;
 use crate::text::Text;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// A pod's place in one budget.
 #[derive(Debug, Clone)]
@@ -40,6 +40,28 @@ pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<Seat> {
         Some(Seat { index, budget: Arc::clone(budget), account })
     });
     seats.collect()
+}
+
+/// A restart replaces every live pod of a workload, so it takes all of their places.
+pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<Seat> {
+    let live = inputs
+        .cluster
+        .pods_of(workload)
+        .into_iter()
+        .filter(|pod| !pod.is_dead() && !pod.is_terminating());
+    let mut all: Vec<_> = live.flat_map(|pod| seats(pod, inputs)).collect();
+    all.sort_by_key(|seat| (seat.index, seat.account.group.clone()));
+    all.dedup_by_key(|seat| (seat.index, seat.account.group.clone()));
+    all
+}
+
+/// The node whose labels would tell the pod's group, if a current view of nodes lacks it.
+pub(super) fn unseen_node<'a>(pod: &'a Pod, seats: &[Seat], cluster: &Cluster) -> Option<&'a Text> {
+    let asks = |seat: &Seat| matches!(&seat.budget.group_by, Some(GroupBy::Label(key)) if pod.labels.get(key).is_none());
+    let is_missing = |node: &&Text| {
+        cluster.coverage(Resource::Nodes) == Coverage::Current && cluster.node(node).is_none()
+    };
+    pod.node.as_ref().filter(|_| seats.iter().any(asks)).filter(is_missing)
 }
 
 fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
@@ -179,21 +201,42 @@ impl<'a> Books<'a> {
         })
     }
 
-    pub(super) fn spend(&mut self, seat: &Seat, near: &Workload, times_out: Time) -> Charge {
-        let (now, Seat { budget, account, .. }) = (self.inputs.now, seat);
-        let Book { usage, busy: [_, busy], .. } = self.open(seat, Some(near));
-        if budget.one_group_at_a_time && !busy.contains(&account.group) {
-            busy.push(account.group.clone());
+    /// Spends one removal in each of the seats' accounts.
+    pub(super) fn spend(
+        &mut self,
+        seats: &[Seat],
+        near: &Workload,
+        times_out: Time,
+    ) -> Vec<Charge> {
+        let accounts: BTreeSet<_> = seats.iter().map(|seat| &seat.account).collect();
+        accounts.into_iter().map(|account| self.spend_in(account, near, times_out)).collect()
+    }
+
+    /// A file's budget and the cluster's may have one name. The ledger then counts for both.
+    fn spend_in(&mut self, account: &Account, near: &Workload, times_out: Time) -> Charge {
+        let Inputs { budgets, now, .. } = self.inputs;
+        let mut charge = Charge { account: account.clone(), size: None, remember_seconds: None };
+        for (index, budget) in budgets
+            .unwrap_or_default()
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.name == account.budget)
+        {
+            let seat = Seat { index, budget: Arc::clone(budget), account: account.clone() };
+            let Book { usage, busy: [_, busy], .. } = self.open(&seat, Some(near));
+            if budget.one_group_at_a_time && !busy.contains(&account.group) {
+                busy.push(account.group.clone());
+            }
+            let size = usage.get_mut(&account.group).map(|(_, usage)| {
+                usage.spend(now, times_out);
+                usage.size
+            });
+            charge.size =
+                charge.size.into_iter().chain(size.filter(|_| budget.has_percentages())).min();
+            charge.remember_seconds =
+                charge.remember_seconds.max(budget.memory().map(Duration::seconds_rounded_up));
         }
-        let size = usage.get_mut(&account.group).map(|(_, usage)| {
-            usage.spend(now, times_out);
-            usage.size
-        });
-        Charge {
-            account: account.clone(),
-            size: size.filter(|_| budget.has_percentages()),
-            remember_seconds: budget.memory().map(crate::time::Duration::seconds_rounded_up),
-        }
+        charge
     }
 }
 

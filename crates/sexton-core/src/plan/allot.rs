@@ -74,18 +74,22 @@ impl Allotter<'_, '_> {
         let mut tally = Tally::new(self.inputs);
         let mut rounds: [BTreeMap<_, VecDeque<_>>; 2] = Default::default();
         for candidate in line {
-            let Case { pod, seats, .. } = &self.cases[candidate.0];
-            if !seats.iter().any(|seat| contested.contains(&seat.contest())) {
+            let Case { pod, judgements, .. } = &self.cases[candidate.0];
+            let seats = &judgements[candidate.1].seats;
+            let Some(contest) = seats.iter().find(|seat| contested.contains(&seat.contest()))
+            else {
                 self.admit(&mut tally, *candidate);
                 continue;
-            }
+            };
             let would_switch_groups = seats.iter().any(|seat| {
                 let last = ledger.and_then(|ledger| ledger.last_group(&seat.budget.name));
                 seat.budget.one_group_at_a_time
                     && last.is_some_and(|last| *last != seat.account.group)
             });
-            let turn =
-                (ledger.and_then(|ledger| ledger.turn_of(&pod.namespace)), pod.namespace.clone());
+            let turn = (
+                ledger.and_then(|ledger| ledger.turn_of(&contest.budget.name, &pod.namespace)),
+                pod.namespace.clone(),
+            );
             rounds[usize::from(would_switch_groups)].entry(turn).or_default().push_back(*candidate);
         }
         for queues in rounds {

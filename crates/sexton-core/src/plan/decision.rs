@@ -1,6 +1,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use super::accounts::Seat;
 use super::{Blocker, Deferral, Tick};
 use crate::ledger::{Account, Charge};
 use crate::model::{Pod, Workload};
@@ -77,6 +78,10 @@ pub struct Judgement {
     pub(super) notice: Option<(Time, Time)>,
     /// When any of the policy's rules next starts or stops matching.
     pub(super) revisit: Option<Time>,
+    /// The rules that are equally due, if there are several and a budget could tell them apart.
+    pub(super) due_rules: Box<[(usize, Match)]>,
+    /// The budgets that the removal would spend, once it is due.
+    pub(super) seats: Box<[Seat]>,
     /// Its place in the order of sending.
     pub(super) place: usize,
 }

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::accounts::Seat;
+use super::accounts;
 use super::health::Health;
 use super::tick::{self, Tick};
 use super::{Decision, Deferral, Group, Inputs, Judgement, Reservation, Stake, Verdict};
+use crate::budget::Budget;
 use crate::clocks::Evidence;
 use crate::model::{Cluster, Pod, Workload};
 use crate::policy::{Action, PodPolicy};
@@ -32,8 +33,7 @@ pub(super) struct Case {
     pub(super) workload: Workload,
     pub(super) judgements: Vec<Judgement>,
     pub(super) groups: Vec<(Group, Stake)>,
-    /// Its place in each budget that selects it, once it is due.
-    pub(super) seats: Vec<Seat>,
+
     pub(super) reservation: Option<Box<Reservation>>,
 }
 
@@ -44,7 +44,7 @@ impl Case {
             workload: cluster.workload_of(pod),
             judgements: Vec::with_capacity(1),
             groups: Vec::new(),
-            seats: Vec::new(),
+
             reservation: None,
         }
     }
@@ -57,7 +57,7 @@ impl Case {
     }
 
     pub(super) fn decide(self) -> Option<Decision> {
-        let Self { pod, workload, judgements: mut also_matched, groups, reservation, .. } = self;
+        let Self { pod, workload, judgements: mut also_matched, groups, reservation } = self;
         also_matched.sort_by_cached_key(Judgement::nearness);
         let judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
         also_matched.shrink_to_fit();
@@ -154,17 +154,28 @@ impl<'a> Judge<'a> {
                 tick,
                 notice: None,
                 revisit: None,
+                due_rules: Box::default(),
+                seats: Box::default(),
                 place: 0,
             })
         });
-        let best = judgements.min_by_key(|it| {
+        let mut judgements: Vec<_> = judgements.collect();
+        let rank = |it: &Judgement| {
             let is_moot = pod.is_terminating() && !it.rule().asks_for_terminating();
             let (waits, in_doubt) =
                 (matches!(it.verdict, Verdict::Wait(_)), it.found.doubt.is_some());
             let is_gated = pod.gated && !it.rule().asks_for_gated();
             (is_moot, waits, in_doubt, is_gated, it.verdict.not_before())
-        })?;
-        Some(Judgement { revisit, ..best })
+        };
+        let best = judgements.iter().map(rank).min()?;
+        judgements.retain(|it| rank(it) == best);
+        let has_reasons =
+            |budget: &Arc<Budget>| budget.limits.iter().any(|it| !it.reasons.is_empty());
+        let matters =
+            judgements.len() > 1 && self.inputs.budgets.unwrap_or_default().iter().any(has_reasons);
+        let due_rules =
+            judgements.iter().filter(|_| matters).map(|it| (it.rule, it.found.clone())).collect();
+        Some(Judgement { revisit, due_rules, ..judgements.into_iter().next()? })
     }
 
     /// When the policy gets to a matching pod. `None` if the pod is not drawn.
@@ -200,6 +211,12 @@ impl<'a> Judge<'a> {
         if waits && notice.is_none_or(|(at, _)| at > self.inputs.now) {
             judgement.notice = notice;
             return;
+        }
+        if !case.pod.is_dead() {
+            judgement.seats = match judgement.action {
+                Action::Restart => accounts::seats_of_workload(&case.workload, self.inputs).into(),
+                _ => accounts::seats(&case.pod, self.inputs).into(),
+            };
         }
         match self.blockers(case, judgement).into_iter().next() {
             Some(blocker) if !waits => judgement.verdict = blocker.into(),

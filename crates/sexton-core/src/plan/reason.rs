@@ -69,6 +69,7 @@ pub enum RestartProblem {
     Unread(Workload),
     Paused,
     NoSurge,
+    SpansGroups { budget: Text },
     TakesDownTooMany { takes: u32, allowed: u32 },
     ProtectedSibling { name: Text, until: Option<Time> },
 }
@@ -283,6 +284,10 @@ impl fmt::Display for RestartProblem {
                 write!(f, "{workload} has not been read, so its strategy is unknown")
             }
             Self::Paused => f.write_str("its Deployment is paused"),
+            Self::SpansGroups { budget } => write!(
+                f,
+                "its Deployment is in several groups of the budget {budget}, which takes one at a time"
+            ),
             Self::NoSurge => {
                 f.write_str("its Deployment's strategy stops old pods before it starts new ones")
             }

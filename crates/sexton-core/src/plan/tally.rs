@@ -12,6 +12,7 @@ use crate::budget::Usage;
 use crate::ledger::{Account, Ledger, Space};
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PolicyId, Protection};
+use crate::rule::Match;
 use crate::text::Text;
 
 /// What the removals admitted so far have used.
@@ -45,7 +46,7 @@ impl<'a> Tally<'a> {
         self.admitted.len()
     }
 
-    pub(super) fn admit(&mut self, case: &mut Case, judgement: &Judgement) -> Verdict {
+    pub(super) fn admit(&mut self, case: &mut Case, judgement: &mut Judgement) -> Verdict {
         let pod = Arc::clone(&case.pod);
         if self.admitted.contains(&pod.uid) {
             return Verdict::Remove;
@@ -72,6 +73,7 @@ impl<'a> Tally<'a> {
         {
             return Blocker::PdbExhausted { name: pdb.name.clone() }.into();
         }
+        self.choose_rule(&case.workload, judgement);
         let deferral = (self.pause())
             .or_else(|| self.refusal(&pod))
             .or_else(|| self.budget_limit(case, judgement))
@@ -91,10 +93,8 @@ impl<'a> Tally<'a> {
             *self.evictions.entry(key).or_default() += 1;
         }
         if is_live {
-            let times_out = accounts::timeout(&case.seats, self.inputs.now);
-            let charges =
-                case.seats.iter().map(|seat| self.books.spend(seat, &case.workload, times_out));
-            let charges: Vec<_> = charges.collect();
+            let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
+            let charges = self.books.spend(&judgement.seats, &case.workload, times_out);
             self.space.take(&pod.name, &case.workload, &charges);
             case.reservation = Some(Box::new(Reservation { charges, times_out }));
             let health = self.health(&case.workload);
@@ -116,12 +116,28 @@ impl<'a> Tally<'a> {
         pause.holds_at(self.inputs.now).then(|| Deferral::Paused(pause.clone()))
     }
 
+    /// Rules are ORed, so of those that are due, the first that no budget holds gives the reason.
+    fn choose_rule(&mut self, workload: &Workload, judgement: &mut Judgement) {
+        let mut is_free = |(rule, _): &&(usize, Match)| {
+            let reason = Some(judgement.policy.rules[*rule].name().as_str());
+            judgement
+                .seats
+                .iter()
+                .all(|seat| self.books.hold(seat, workload, reason, View::WithThePlan).is_none())
+        };
+        if let Some(chosen) =
+            judgement.due_rules.iter().find(&mut is_free).or(judgement.due_rules.first())
+        {
+            (judgement.rule, judgement.found) = chosen.clone();
+        }
+    }
+
     fn budget_limit(&mut self, case: &mut Case, judgement: &Judgement) -> Option<Deferral> {
         // A tenant names its own rules, and so could name its way around `reasons`.
         let reason =
             judgement.policy.id.namespace.is_none().then(|| judgement.rule().name().as_str());
         let (mut holds, mut stakes, mut is_hopeless) = (Vec::new(), Vec::new(), false);
-        for seat in &case.seats {
+        for seat in &judgement.seats {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
                 let (budget, idle) = (&seat.budget, Usage { size: 1, ..Usage::default() });
@@ -131,7 +147,9 @@ impl<'a> Tally<'a> {
             };
             stakes.push(seat.contest());
             let Some(hold) = hold else { continue };
-            if self.books.hold(seat, &case.workload, reason, View::BeforeThePlan).is_some() {
+            let was_held =
+                self.books.hold(seat, &case.workload, reason, View::BeforeThePlan).is_some();
+            if was_held && judgement.due_rules.is_empty() {
                 is_hopeless = true;
             } else {
                 self.contested.insert(seat.contest());

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::num::NonZeroI64;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
@@ -8,10 +9,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::Duration;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
+const FIRST: i64 = -62_135_596_800 * MICROS_PER_SECOND;
+const LAST: i64 = 253_402_207_200 * MICROS_PER_SECOND;
 
 /// An instant, to the microsecond. Arithmetic saturates at the ends of RFC 3339's range.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(i64);
+pub struct Time(
+    /// Microseconds since just before year 1. Never zero, so that `Option<Time>` takes no more room.
+    NonZeroI64,
+);
 
 /// Text that is not an RFC 3339 timestamp.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -20,9 +26,9 @@ pub struct TimeError(String);
 
 impl Time {
     /// The first instant of year 1.
-    pub const MIN: Self = Self(-62_135_596_800 * MICROS_PER_SECOND);
+    pub const MIN: Self = Self::from_unix_micros(FIRST);
     /// The last instant that every time zone can still name.
-    pub const MAX: Self = Self(253_402_207_200 * MICROS_PER_SECOND);
+    pub const MAX: Self = Self::from_unix_micros(LAST);
 
     /// The instant that many seconds after the Unix epoch.
     pub fn from_unix_seconds(seconds: i64) -> Self {
@@ -30,18 +36,26 @@ impl Time {
     }
 
     /// The instant that many microseconds after the Unix epoch.
-    pub fn from_unix_micros(micros: i64) -> Self {
-        Self(micros.clamp(Self::MIN.0, Self::MAX.0))
+    pub const fn from_unix_micros(micros: i64) -> Self {
+        let clamped = match micros {
+            ..FIRST => FIRST,
+            FIRST..LAST => micros,
+            LAST.. => LAST,
+        };
+        match NonZeroI64::new(clamped - FIRST + 1) {
+            Some(since_first) => Self(since_first),
+            None => Self(NonZeroI64::MAX),
+        }
     }
 
     /// Whole seconds since the Unix epoch, rounded down.
     pub fn unix_seconds(self) -> i64 {
-        self.0.div_euclid(MICROS_PER_SECOND)
+        self.unix_micros().div_euclid(MICROS_PER_SECOND)
     }
 
     /// Microseconds since the Unix epoch.
     pub fn unix_micros(self) -> i64 {
-        self.0
+        self.0.get() - 1 + FIRST
     }
 
     /// This instant without its fraction of a second, as Kubernetes stores times.
@@ -51,11 +65,11 @@ impl Time {
 
     /// This instant, or the next that has no fraction of a second.
     pub fn next_whole_second(self) -> Self {
-        Self::from_unix_micros(self.0 + MICROS_PER_SECOND - 1).whole_seconds()
+        Self::from_unix_micros(self.unix_micros() + MICROS_PER_SECOND - 1).whole_seconds()
     }
 
     pub(super) fn timestamp(self) -> Timestamp {
-        Timestamp::from_microsecond(self.0).unwrap_or(Timestamp::MAX)
+        Timestamp::from_microsecond(self.unix_micros()).unwrap_or(Timestamp::MAX)
     }
 }
 
@@ -75,7 +89,7 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Self::from_unix_micros(self.0.saturating_add(duration.micros_rounded_up()))
+        Self::from_unix_micros(self.unix_micros().saturating_add(duration.micros_rounded_up()))
     }
 }
 
@@ -83,7 +97,7 @@ impl Sub<Duration> for Time {
     type Output = Self;
 
     fn sub(self, duration: Duration) -> Self {
-        Self::from_unix_micros(self.0.saturating_sub(duration.micros_rounded_up()))
+        Self::from_unix_micros(self.unix_micros().saturating_sub(duration.micros_rounded_up()))
     }
 }
 
@@ -91,7 +105,7 @@ impl Sub for Time {
     type Output = Duration;
 
     fn sub(self, earlier: Self) -> Duration {
-        Duration::from_nanos((self.0 - earlier.0).saturating_mul(1000))
+        Duration::from_nanos((self.unix_micros() - earlier.unix_micros()).saturating_mul(1000))
     }
 }
 

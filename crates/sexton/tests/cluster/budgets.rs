@@ -149,6 +149,10 @@ fn a_budget_whose_file_breaks_keeps_blocking() {
     let controller = sandbox.controller(&["-f", &sandbox.file(&everything()), "-f", &freeze]);
     std::fs::write(&freeze, "kind: [Budget").unwrap();
     controller.wait_for_line(&json!({"pod": "live", "reason": "InvalidBudget"}));
+    std::fs::write(&freeze, "").unwrap();
+    until("the empty file", || {
+        controller.lines(&json!({"message": "budget blocks all that it selects"})).len() == 2
+    });
     assert!(sandbox.has("live"));
     std::fs::write(&freeze, "# lifted\n").unwrap();
     until("it to go", || !sandbox.has("live"));

@@ -26,7 +26,7 @@ fn names(removals: &[Decision]) -> String {
 fn roll(world: &mut World, now: Time) -> Vec<Decision> {
     let removals = world.reserve(now);
     for Decision { pod: old, workload, .. } in &removals {
-        world.snapshot.ledger.as_mut().unwrap().confirm(&old.uid, now);
+        world.snapshot.ledger.as_mut().unwrap().confirm(&old.uid, now, now);
         world.delete(&old.key());
         world.see(
             pod(&format!("new-{}", old.name))
@@ -145,7 +145,7 @@ fn a_rate_slides() {
 fn a_removal_that_did_not_happen_costs_a_rate_nothing() {
     let mut world = world("limits: [{max: 1, per: 1h}]", replicas("web", 3));
     let refused = world.reserve(noon()).remove(0);
-    world.snapshot.ledger.as_mut().unwrap().release(&refused);
+    world.snapshot.ledger.as_mut().unwrap().release(&refused, noon());
     assert_eq!(world.reserve(later("1s")).len(), 1);
     assert_eq!(world.reserve(later("10s")).len(), 0);
     assert_eq!(world.reserve(later("31s")).len(), 1, "it was never sent");
@@ -185,7 +185,7 @@ fn limits_hold_in_each_group_and_only_over_the_scope() {
     for (extra, expected) in [
         ("groupBy: Namespace", "a c"),
         ("groupBy: Node", "a b d"),
-        ("groupBy: {label: zone}", "a c"),
+        ("groupBy: {label: zone}", "a b"),
         ("groupBy: {label: absent}", "a"),
         ("scope: {namespaces: [two]}", "a b c"),
     ] {

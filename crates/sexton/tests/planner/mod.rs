@@ -1,3 +1,4 @@
+mod budget_edges;
 mod budgets;
 mod captured;
 mod clocks;

@@ -133,13 +133,13 @@ fn no_budget_is_ever_overspent_and_all_the_work_gets_done() {
             for decision in [world.reserve(at(minute)), world.reserve(at(minute))].concat() {
                 let ledger = world.snapshot.ledger.as_mut().unwrap();
                 match rng.u8(..8) {
-                    0 => ledger.release(&decision),
+                    0 => ledger.release(&decision, at(minute)),
                     // The process died before it sent the removal.
                     1 => {}
                     fate => {
                         // Otherwise, the reply was lost.
                         if fate > 2 {
-                            ledger.confirm(&decision.pod.uid, at(minute));
+                            ledger.confirm(&decision.pod.uid, at(minute), at(minute));
                         }
                         let (namespace, app) = (
                             decision.pod.namespace.to_string(),
