@@ -279,6 +279,9 @@ fn identity(
     let mut text = |key: &str, rules: Name, default: Option<&str>, help: &str| {
         match metadata.get(key).map(Value::as_str) {
             Some(Some(text)) => rules.check(text, &path.to(key), problems),
+            Some(None) if metadata[key].is_null() => {
+                problems.error(&path.to(key), "it has no value", help)
+            }
             Some(None) => problems.error(&path.to(key), "it must be text", "put it in quotes"),
             None if default.is_some() => {}
             None => problems.error(&path, format!("`{key}` is missing"), help),

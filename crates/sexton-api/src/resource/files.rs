@@ -8,7 +8,7 @@ use sexton_core::text::{did_you_mean, shorten};
 use super::document::{self, Checked, Identity, Kind};
 use super::structure::suggest;
 use crate::GROUP;
-use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Severity, Source, read_yaml};
+use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Position, Severity, Source, read_yaml};
 
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;
@@ -38,7 +38,7 @@ impl Loaded {
 pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
     let mut loader = Loader { loaded: Loaded::default(), default_namespace, seen: HashMap::new() };
     for source in sources {
-        let first = loader.loaded.resources.len();
+        let (first, said) = (loader.loaded.resources.len(), loader.loaded.diagnostics.len());
         let read = read_yaml(source, Dialect::Applied, &mut |piece| {
             let (Piece::Item(node) | Piece::Document(node)) = piece;
             loader.document(source, &node);
@@ -51,8 +51,24 @@ pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
             }
             loader.loaded.diagnostics.push(*diagnostic);
         }
+        if loader.loaded.diagnostics[said..].iter().any(|it| it.severity == Severity::Error) {
+            loader.loaded.diagnostics.extend(no_break_space(source));
+        }
     }
     loader.loaded
+}
+
+/// Text that is pasted from a web page fails for a cause that cannot be seen.
+fn no_break_space(source: &Source) -> Option<Diagnostic> {
+    let position = source.text.lines().zip(1..).find_map(|(text, line)| {
+        Some(Position { line, column: text.chars().position(|c| c == '\u{a0}')? + 1 })
+    })?;
+    let diagnostic = Diagnostic::new(
+        Severity::Warning,
+        &source.name,
+        "this is a no-break space, which YAML takes for a letter",
+    );
+    Some(diagnostic.at(source, position).with_help("replace each with a plain space".to_owned()))
 }
 
 struct Loader<'a> {

@@ -144,6 +144,11 @@ fn a_document_that_is_nearly_a_policy_is_refused_and_not_skipped() {
         (good.clone() + "dryRun: true\n", "it belongs under `spec`"),
         (good.replace("name: p", "name: p, dryRun: true"), "it belongs under `spec`"),
         (good.replace("name: p", "name: Tidy Up"), "is not a name"),
+        (good.replace("name: p", "name: "), "metadata.name: it has no value"),
+        (
+            good.replace("name: p", "name:\u{a0}p"),
+            "standard input:4:17: warning: this is a no-break space",
+        ),
         (good.repeat(2), "is also defined at standard input:2"),
         (good.replace("---\n", "").repeat(2), "put --- between resources"),
         (good.clone() + "status:\n\tphase: x\n", "indent with spaces"),
