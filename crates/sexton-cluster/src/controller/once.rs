@@ -9,7 +9,7 @@ use sexton_core::text::Text;
 use crate::Outcome;
 
 /// How often a pod that keeps changing under the removal is judged afresh.
-const MOST_ATTEMPTS: u32 = 4;
+const MOST_ATTEMPTS: u32 = 7;
 
 /// What a `run --once` did.
 #[derive(Debug)]

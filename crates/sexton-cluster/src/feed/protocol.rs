@@ -7,7 +7,7 @@ use bytes::BytesMut;
 use http::Method;
 use http_body_util::BodyExt;
 use kube::client::Body;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::codec::{Codec, Event, Page};
 use crate::api::REQUEST_DEADLINE;
@@ -15,6 +15,8 @@ use crate::{Api, ApiError};
 
 const PAGE_SIZE: &str = "500";
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
+/// In milliseconds.
+const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
 /// Silence proves nothing, so each watch is ended after about this long to show that it was alive.
 const WATCH_SECONDS: std::ops::Range<u64> = 40..60;
 
@@ -57,7 +59,7 @@ impl Collection {
         query.extend(token.map(|token| ("continue", token)));
         let url = self.url(false, &query);
         let body = api.within(PAGE_DEADLINE, async {
-            api.collect(api.open(Method::GET, &url, codec.accept(is_list), Vec::new()).await?).await
+            api.collect(read(api, &url, codec.accept(is_list)).await?).await
         });
         match body.await {
             Ok(body) if is_list => codec.page(&body),
@@ -85,11 +87,21 @@ impl Collection {
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let url = self.url(true, &query);
-        let body =
-            api.within(REQUEST_DEADLINE, api.open(Method::GET, &url, accept, Vec::new())).await?;
+        let body = api.within(REQUEST_DEADLINE, read(api, &url, accept)).await?;
         let deadline = Instant::now() + Duration::from_secs(seconds) + REQUEST_DEADLINE;
         Ok(Watch { body, stream: BytesMut::new(), deadline })
     }
+}
+
+/// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
+async fn read(api: &Api, url: &str, accept: &str) -> Result<Body, ApiError> {
+    for pause in PAUSES_WHEN_THROTTLED {
+        match api.open(Method::GET, url, accept, Vec::new()).await {
+            Err(error) if error.code() == Some(429) => sleep(Duration::from_millis(pause)).await,
+            answer => return answer,
+        }
+    }
+    api.open(Method::GET, url, accept, Vec::new()).await
 }
 
 pub(crate) struct Watch {

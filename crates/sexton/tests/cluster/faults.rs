@@ -228,3 +228,18 @@ fn a_stale_view_of_pdbs_holds_live_pods_until_it_is_back() {
     is_down.store(false, std::sync::atomic::Ordering::SeqCst);
     until("the live pod to go", || sandbox.names().is_empty());
 }
+
+#[test]
+fn a_throttled_read_is_asked_again() {
+    let mut sandbox = Sandbox::new();
+    sandbox.dead_pod("dead");
+    let mut refusals = 0..2;
+    let _proxy = Proxy::interpose(&mut sandbox, move |request| {
+        if request.line.contains("/pods?") && refusals.next().is_some() {
+            Fate::Refuse(429)
+        } else {
+            Fate::Pass
+        }
+    });
+    assert_eq!(sandbox.with_policies(&["plan"], &policy(DEAD)).ok().decisions(&["name"]), ["dead"]);
+}

@@ -1,5 +1,8 @@
 //! With few rights.
 
+use std::sync::Arc;
+
+use lab::Lab;
 use serde_json::{Value, json};
 
 use super::ANY_AGE;
@@ -47,7 +50,8 @@ fn plan_needs_only_to_list_pods_and_says_what_it_could_not_check() {
 
 #[test]
 fn one_namespaces_roles_are_enough_to_preview_and_to_run() {
-    let mut sandbox = Sandbox::new();
+    // CRDs that appear on the shared control plane would disturb the other tests there.
+    let mut sandbox = Sandbox::on(Arc::new(Lab::builder().start().unwrap()), true);
     sandbox.install(&["--namespace-only", "--with-restart"]);
     let old = sandbox.deployment("web", 1, &json!({}));
     super::workloads::mark_old(&sandbox, &old);

@@ -59,7 +59,7 @@ impl Sandbox {
         Self::on(Arc::new(lab.start().unwrap()), false)
     }
 
-    fn on(lab: Arc<Lab>, confined: bool) -> Self {
+    pub(crate) fn on(lab: Arc<Lab>, confined: bool) -> Self {
         let namespace = format!("test-{}", unique());
         lab.api()
             .create(
