@@ -141,7 +141,7 @@ impl BudgetStatus {
             allowed: at_once.map(|(_, room)| room.allowed).chain(is_shut.then_some(0)).min(),
             in_use: slots.len().try_into().unwrap_or(u32::MAX),
             available: if is_shut { Some(0) } else { available },
-            next_change: openings.chain(calendar.next_change).min(),
+            next_change: openings.chain(calendar.next_change).min().map(Time::next_whole_second),
             groups: balances.iter().take(MOST_LISTED).map(GroupStatus::from).collect(),
             holders: holders.collect(),
         }
