@@ -40,19 +40,19 @@ pub(crate) struct Election {
 }
 
 impl Election {
-    /// Stands for the Lease of that name or, with none, acts alone.
-    pub(crate) fn enter(api: &Api, namespace: &str, lease: Option<String>) -> Self {
-        let (sender, standing) =
-            watch::channel(if lease.is_some() { Standing::Unknown } else { Standing::Alone });
-        let candidate = lease.map(|name| {
-            let (resign, resigned) = oneshot::channel();
-            let (api, namespace, identity) =
-                (api.clone(), namespace.into(), Identity::of_this_process());
-            let candidate =
-                Candidate { api, namespace, name, identity, standing: sender, seen: None };
-            (resign, tokio::spawn(candidate.campaign(resigned)))
-        });
-        Self { standing, candidate }
+    /// Acts alone.
+    pub(crate) fn none() -> Self {
+        Self { standing: watch::channel(Standing::Alone).1, candidate: None }
+    }
+
+    /// Stands for the Lease of that name.
+    pub(crate) fn enter(api: &Api, namespace: &str, name: String) -> Self {
+        let (sender, standing) = watch::channel(Standing::Unknown);
+        let (resign, resigned) = oneshot::channel();
+        let (api, namespace, identity) =
+            (api.clone(), namespace.into(), Identity::of_this_process());
+        let candidate = Candidate { api, namespace, name, identity, standing: sender, seen: None };
+        Self { standing, candidate: Some((resign, tokio::spawn(candidate.campaign(resigned)))) }
     }
 
     /// Read from the clock each time, so that a process that was frozen does not wake as a leader.

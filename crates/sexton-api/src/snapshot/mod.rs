@@ -5,12 +5,17 @@ mod json;
 mod read;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock};
 
+use sexton_core::budget::Budget;
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Resource};
 use sexton_core::pause::Pause;
+use sexton_core::plan::{Inputs, Refusal};
+use sexton_core::policy::PodPolicy;
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use crate::resource::{Checked, Identity};
@@ -54,6 +59,28 @@ impl Snapshot {
         }
         self.resources.retain(|it, _| it.namespace.as_ref().is_none_or(|own| own == namespace));
         self.namespace.get_or_insert_with(|| namespace.into());
+    }
+
+    /// What the planner takes to preview this snapshot. With `once`, `now` stands in for a tick.
+    pub fn inputs<'a>(
+        &'a self,
+        policies: &'a [Arc<PodPolicy>],
+        budgets: &'a [Arc<Budget>],
+        now: Time,
+        once: bool,
+    ) -> Inputs<'a> {
+        static NO_REFUSALS: LazyLock<HashMap<Text, Refusal>> = LazyLock::new(HashMap::new);
+        Inputs {
+            cluster: &self.cluster,
+            policies,
+            budgets: Some(budgets),
+            pause: Ok(self.pause.as_ref()),
+            ledger: self.ledger.as_ref().map_err(String::as_str),
+            clocks: &self.clocks,
+            refusals: &NO_REFUSALS,
+            now,
+            once: once.then_some(now),
+        }
     }
 
     /// Frees the slots that are over at `now`, as the controller would before it plans.

@@ -233,8 +233,7 @@ impl Controller {
                 Vec::new()
             };
             self.statuses_age_at = statuses.iter().filter_map(|(.., ages)| *ages).min();
-            self.statuses
-                .write(statuses.iter().map(|(checked, status, _)| (checked, status.clone())));
+            self.statuses.write(statuses.into_iter().map(|(checked, status, _)| (checked, status)));
         }
     }
 

@@ -224,7 +224,7 @@ impl Resources {
         &self,
         agenda: &Agenda,
         inputs: Inputs<'_>,
-    ) -> Vec<(Checked, Value, Option<Time>)> {
+    ) -> Vec<(&Checked, Value, Option<Time>)> {
         let from_cluster = self.current().filter(|(origin, _)| *origin == Origin::Cluster);
         let statuses = from_cluster.filter_map(|(_, checked)| match checked.budget() {
             // A budget's numbers are the ledger's.
@@ -234,17 +234,9 @@ impl Resources {
                 // What a rate counts runs out by itself.
                 let ages =
                     budget.memory().map(|_| inputs.now + sexton_core::time::Duration::seconds(10));
-                Some((
-                    checked.clone(),
-                    json!(status),
-                    status.next_change.into_iter().chain(ages).min(),
-                ))
+                Some((checked, json!(status), status.next_change.into_iter().chain(ages).min()))
             }
-            None => Some((
-                checked.clone(),
-                json!(self.policy_status(checked, agenda, inputs.now)),
-                None,
-            )),
+            None => Some((checked, json!(self.policy_status(checked, agenda, inputs.now)), None)),
         });
         statuses.collect()
     }

@@ -53,7 +53,7 @@ impl Controller {
             settle_at: None,
             planned_with: None,
             planned_pause: Ok(None),
-            election: Election::enter(api, &view.state_namespace, None),
+            election: Election::none(),
             led: false,
             resize_at: None,
             statuses_age_at: None,
@@ -84,7 +84,7 @@ impl Controller {
         // Only now, so that a replica with a cold cache never keeps a warm one waiting.
         if leader_elect && !once && !dry_run {
             let lease = controller.lease_name(&view);
-            controller.election = Election::enter(api, &view.state_namespace, Some(lease));
+            controller.election = Election::enter(api, &view.state_namespace, lease);
         }
         Ok(controller)
     }

@@ -196,9 +196,7 @@ impl Keeper {
         let Ok(current) = self.api.get(&format!("{path}/{name}")).await else { return false };
         match wire::decode(resource, &current.to_string(), &AnnotationFilter::default()) {
             Ok(Object::Pod(pod)) => pod.uid == slot.uid && !pod.is_terminating(),
-            Ok(Object::Owner(owner)) => {
-                owner.rollout.and_then(|it| it.restarted) < Some(slot.reserved.whole_seconds())
-            }
+            Ok(Object::Owner(owner)) => !slot.has_restarted(&owner),
             _ => false,
         }
     }

@@ -73,11 +73,10 @@ impl Budget {
     pub fn calendar(&self, now: Time) -> Calendar {
         let (limits, changes): (Vec<_>, Vec<_>) =
             self.limits.iter().map(|limit| limit.activity(now)).unzip();
-        let (closed_until, change) = match closing(&self.only_during, now) {
-            Some(Ok(end) | Err(end)) => (None, Some(end)),
-            None => (opening(&self.only_during, now), opening(&self.only_during, now)),
-        };
-        let next_change = changes.into_iter().chain([change]).flatten().min();
+        let open_until = closing(&self.only_during, now).map(|(Ok(end) | Err(end))| end);
+        let closed_until =
+            if open_until.is_none() { opening(&self.only_during, now) } else { None };
+        let next_change = changes.into_iter().chain([open_until, closed_until]).flatten().min();
         Calendar { now, limits, closed_until, next_change }
     }
 }

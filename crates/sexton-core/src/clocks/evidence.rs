@@ -80,6 +80,10 @@ impl<'a> Evidence<'a> {
         start.map_or_else(|| self.created(), |start| start.or_later(Some(self.created())))
     }
 
+    fn ungated(self) -> Option<Since> {
+        Some(Since::new(self.record?.ungated?, Source::Record))
+    }
+
     /// The last thing known to have happened to the pod: no present state is known to be older.
     pub(crate) fn latest_change(self) -> Since {
         let finishes = self.pod.containers.iter().filter_map(finish);
@@ -107,10 +111,7 @@ impl<'a> Evidence<'a> {
         let changed = |kind| self.pod.condition(kind).and_then(transition);
         match self.pod.phase {
             Phase::Pending => {
-                let ungated = self.record.and_then(|record| record.ungated);
-                self.started()
-                    .or_later(changed("PodScheduled"))
-                    .or_later(ungated.map(|at| Since::new(at, Source::Record)))
+                self.started().or_later(changed("PodScheduled")).or_later(self.ungated())
             }
             Phase::Running => {
                 // A restart overwrites a container's first start, and does not change the phase.
@@ -126,10 +127,7 @@ impl<'a> Evidence<'a> {
     pub(crate) fn condition(self, condition: &Condition) -> Since {
         match transition(condition) {
             // Lifting a gate changes this condition's reason but not its time.
-            Some(since) if condition.kind == "PodScheduled" => {
-                let ungated = self.record.and_then(|record| record.ungated);
-                since.or_later(ungated.map(|at| Since::new(at, Source::Record)))
-            }
+            Some(since) if condition.kind == "PodScheduled" => since.or_later(self.ungated()),
             Some(since) => since,
             None => self.latest_change(),
         }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Charge, Ledger};
-use crate::model::{Cluster, Coverage, OwnerKind, Pod, PodKey, Resource, Workload};
+use crate::model::{Cluster, Coverage, Owner, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::plan::Decision;
 use crate::policy::Action;
 use crate::text::Text;
@@ -117,10 +117,14 @@ impl Slot {
         now >= self.times_out.max(self.reserved + UNSENT_AFTER)
     }
 
+    /// Whether the workload was asked to restart when this slot was reserved, or since.
+    pub fn has_restarted(&self, workload: &Owner) -> bool {
+        workload.rollout.as_ref().and_then(|it| it.restarted) >= Some(self.reserved.whole_seconds())
+    }
+
     fn left_no_mark(&self, pod: &Pod, cluster: &Cluster) -> bool {
-        let restarted = || cluster.owner(&self.workload)?.rollout.as_ref()?.restarted;
-        let is_restarting =
-            self.action == Action::Restart && restarted() >= Some(self.reserved.whole_seconds());
+        let is_restarting = self.action == Action::Restart
+            && cluster.owner(&self.workload).is_some_and(|it| self.has_restarted(it));
         !pod.is_terminating() && !is_restarting
     }
 

@@ -191,9 +191,14 @@ impl Pod {
         self.deletion_deadline.is_some()
     }
 
+    /// Neither dead nor being deleted, so that its workload counts on it.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.is_dead() && !self.is_terminating()
+    }
+
     /// Serving now, so that removing it takes something down.
     pub fn is_ready(&self) -> bool {
-        !self.is_dead() && !self.is_terminating() && self.condition_is_true("Ready")
+        self.is_active() && self.condition_is_true("Ready")
     }
 
     /// The condition of that type.

@@ -44,11 +44,7 @@ pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<Seat> {
 
 /// A restart replaces every live pod of a workload, so it takes all of their places.
 pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<Seat> {
-    let live = inputs
-        .cluster
-        .pods_of(workload)
-        .into_iter()
-        .filter(|pod| !pod.is_dead() && !pod.is_terminating());
+    let live = inputs.cluster.pods_of(workload).into_iter().filter(|pod| pod.is_active());
     let mut all: Vec<_> = live.flat_map(|pod| seats(pod, inputs)).collect();
     all.sort_by_key(|seat| (seat.index, seat.account.group.clone()));
     all.dedup_by_key(|seat| (seat.index, seat.account.group.clone()));
@@ -91,7 +87,7 @@ fn sizes<'a>(
     cluster: &Cluster,
 ) -> HashMap<Text, u32> {
     let mut workloads: HashMap<Workload, HashMap<Option<Text>, u32>> = HashMap::new();
-    for pod in pods.filter(|pod| !pod.is_dead() && !pod.is_terminating()) {
+    for pod in pods.filter(|pod| pod.is_active()) {
         let groups = workloads.entry(cluster.workload_of(pod)).or_default();
         *groups.entry(group_of(budget, pod, cluster)).or_default() += 1;
     }

@@ -220,7 +220,7 @@ impl Decision {
 
     /// Whether the removal disrupts something that runs, and so holds a slot in the ledger.
     pub fn takes_a_slot(&self) -> bool {
-        !self.pod.is_dead() && !self.pod.is_terminating()
+        self.pod.is_active()
     }
 
     /// Whether the removal must be reserved in the ledger before it is sent.

@@ -23,7 +23,7 @@ pub use accounts::{Balance, balances};
 pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
-pub use tick::{RUN_LENGTH, Tick, next_run_boundary};
+pub use tick::{Tick, next_run_boundary};
 
 use crate::budget::Budget;
 use crate::clocks::Clocks;

@@ -23,7 +23,7 @@ impl Judge<'_> {
         }
         untouchable(&pod, self.inputs, &mut found);
         found.extend(judgement.found.doubt.clone().map(Blocker::Doubt));
-        let is_live = !pod.is_dead() && !pod.is_terminating();
+        let is_live = pod.is_active();
         found.extend(missing_data(&pod, is_live, policy, self.inputs).map(Blocker::from));
         if let Err(cause) = self.inputs.ledger
             && (is_live || judgement.capped_tick().is_some())
@@ -114,8 +114,7 @@ impl Judge<'_> {
             let mut found = Vec::new();
             untouchable(sibling, self.inputs, &mut found);
             opt_outs(sibling, now, &mut found);
-            let is_replaced =
-                sibling.uid != pod.uid && !sibling.is_dead() && !sibling.is_terminating();
+            let is_replaced = sibling.uid != pod.uid && sibling.is_active();
             let until = found.first().filter(|_| is_replaced)?.until();
             Some(RestartProblem::ProtectedSibling { name: sibling.name.clone(), until })
         };

@@ -59,7 +59,7 @@ impl<'a> Tally<'a> {
         {
             return Deferral::InProgress.into();
         }
-        let is_live = !pod.is_dead() && !pod.is_terminating();
+        let is_live = pod.is_active();
         let pdb = charged_pdb(&pod, judgement, self.inputs).ok().flatten().filter(|_| is_live);
         let pdb_key = pdb.map(|pdb| (pdb.namespace.clone(), pdb.name.clone()));
         if is_live {

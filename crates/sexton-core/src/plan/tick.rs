@@ -11,7 +11,7 @@ use crate::policy::{PodPolicy, Runs};
 use crate::time::{Duration, Time};
 
 /// How long after its tick a run may still act. A tick missed by more is skipped.
-pub const RUN_LENGTH: Duration = Duration::minutes(5);
+const RUN_LENGTH: Duration = Duration::minutes(5);
 
 /// One run of a scheduled policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,5 @@
 //! Gathering the planner's inputs without touching anything, for `plan` and `explain`.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,9 +10,8 @@ use sexton_api::snapshot::Snapshot;
 use sexton_cluster::View;
 use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
-use sexton_core::plan::{Inputs, Refusal};
+use sexton_core::plan::Inputs;
 use sexton_core::policy::{PodPolicy, Privilege};
-use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
 use crate::failure::Failure;
@@ -53,7 +51,6 @@ pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     policies: Vec<Arc<PodPolicy>>,
     budgets: Vec<Arc<Budget>>,
-    no_refusals: HashMap<Text, Refusal>,
     now: Time,
     once: bool,
 }
@@ -98,14 +95,7 @@ impl PreviewFlags {
                 "Budget {name} is invalid, and blocks all that it selects: {error}"
             ));
         }
-        Ok(Preview {
-            snapshot,
-            policies,
-            budgets,
-            no_refusals: HashMap::new(),
-            now,
-            once: self.once,
-        })
+        Ok(Preview { snapshot, policies, budgets, now, once: self.once })
     }
 
     fn read_snapshots(&self, view: &View, filter: &AnnotationFilter) -> Result<Snapshot, Failure> {
@@ -148,16 +138,6 @@ fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
 
 impl Preview {
     pub(super) fn inputs(&self) -> Inputs<'_> {
-        Inputs {
-            cluster: &self.snapshot.cluster,
-            policies: &self.policies,
-            budgets: Some(&self.budgets),
-            pause: Ok(self.snapshot.pause.as_ref()),
-            ledger: self.snapshot.ledger.as_ref().map_err(String::as_str),
-            clocks: &self.snapshot.clocks,
-            refusals: &self.no_refusals,
-            now: self.now,
-            once: self.once.then_some(self.now),
-        }
+        self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.once)
     }
 }

@@ -118,7 +118,7 @@ fn a_pod_planned_with_only_its_contenders_gets_the_verdict_of_the_whole_plan() {
             }
             let rivals: Vec<_> =
                 whole.iter().filter(|it| is_rival(it, &groups)).map(|it| it.pod.clone()).collect();
-            let part = world.with_inputs(noon(), |inputs| plan_pods(inputs, rivals.iter().rev()));
+            let part = plan_pods(world.inputs(noon()), rivals.iter().rev());
             let again = part.decisions.iter().find(|it| it.pod == decision.pod).unwrap();
             assert_eq!(
                 again.judgement.verdict, decision.judgement.verdict,

@@ -1,6 +1,5 @@
 //! The planner, with a cluster that a test can change and a controller's memory.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -92,22 +91,12 @@ impl World {
         self.snapshot.cluster.remove(model::Resource::Pods, namespace, name).unwrap();
     }
 
-    pub(crate) fn with_inputs<T>(&self, now: Time, use_them: impl FnOnce(Inputs<'_>) -> T) -> T {
-        use_them(Inputs {
-            cluster: &self.snapshot.cluster,
-            policies: &self.policies,
-            budgets: Some(&self.budgets),
-            pause: Ok(self.snapshot.pause.as_ref()),
-            ledger: self.snapshot.ledger.as_ref().map_err(String::as_str),
-            clocks: &self.snapshot.clocks,
-            refusals: &HashMap::new(),
-            now,
-            once: self.once.then_some(now),
-        })
+    pub(crate) fn inputs(&self, now: Time) -> Inputs<'_> {
+        self.snapshot.inputs(&self.policies, &self.budgets, now, self.once)
     }
 
     pub(crate) fn plan(&self, now: Time) -> Plan {
-        self.with_inputs(now, plan)
+        plan(self.inputs(now))
     }
 
     pub(crate) fn verdicts(&self, now: Time) -> Vec<String> {
