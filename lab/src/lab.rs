@@ -6,20 +6,23 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
 };
 
 use serde_json::{Value, json};
 
 use crate::{
-    Api, Builder,
+    Api, Archive, Builder,
     api::text,
     binaries,
     control_plane::{AUDIT_LOG, ControlPlane},
     credentials::{ADMIN, KUBELET, random_hex},
     error::{Doing, Error},
+    process::tail,
     real::{Network, Prerequisites, RealNode},
     simulated::Kubelets,
     site::Site,
+    wait_for,
 };
 
 const TOKEN_SECONDS: u32 = 30 * 24 * 60 * 60;
@@ -94,6 +97,30 @@ impl Lab {
     /// The socket of the real node's containerd, if the lab has one.
     pub fn containerd_socket(&self) -> Option<&Path> {
         self.real_node.as_ref().map(RealNode::socket)
+    }
+
+    /// Runs `ctr` on the real node's images and containers, and gives what it prints.
+    pub fn ctr(&self, args: &[&str]) -> Result<String, Error> {
+        let socket = self.containerd_socket().ok_or_else(|| Error::Needs("a real node".into()))?;
+        let mut command = self.command("ctr");
+        command.arg("--address").arg(socket).args(["--namespace", "k8s.io"]).args(args);
+        let output = command.output().doing("run ctr")?;
+        if !output.status.success() {
+            let (problem, log) = (format!("failed ({})", output.status), tail(&output.stderr));
+            return Err(Error::Process { name: "ctr".into(), problem, log });
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Puts an image on the real node, and waits until the CRI has it.
+    pub fn load_image(&self, Archive { id, bytes }: &Archive) -> Result<(), Error> {
+        let file = self.site.write(&format!("image-{}.tar", random_hex::<4>()?), bytes)?;
+        self.ctr(&["images", "import", &file.to_string_lossy()])?;
+        fs::remove_file(file).doing("remove an image's archive")?;
+        // The CRI plugin hears of an import later, and then adds the id as a name.
+        wait_for("the CRI to list an image", Duration::from_mins(1), || {
+            self.ctr(&["images", "list", "--quiet"]).ok()?.contains(id).then_some(())
+        })
     }
 
     /// A command with `KUBECONFIG` set, in the lab's network namespace if it has one.

@@ -3,6 +3,7 @@
 mod bench;
 mod binary;
 mod demo;
+mod image;
 mod workloads;
 
 use clap::Parser;
@@ -14,11 +15,14 @@ enum Task {
     Demo,
     /// Measure the controller's memory and punctuality on a throwaway real control plane
     Bench(bench::Bench),
+    /// Build Sexton's container image as a file, with no registry and no container engine
+    Image(image::Image),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
         Task::Bench(bench) => bench.run(),
+        Task::Image(image) => image.run(),
     }
 }

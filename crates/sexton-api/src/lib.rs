@@ -3,14 +3,17 @@
 //! - [`resource`]: its own resources, from YAML or the API server, checked into core's types.
 //! - [`wire`]: Kubernetes objects, cut down to core's records.
 //! - [`snapshot`] and [`state`]: the stored formats.
+//! - [`image_run`] and [`worker`]: the record of an image run, and its Jobs, orders and reports.
 //! - [`manifests`]: what is installed in a cluster.
 
+pub mod image_run;
 pub mod input;
 pub mod manifests;
 pub mod resource;
 pub mod snapshot;
 pub mod state;
 pub mod wire;
+pub mod worker;
 
 /// The API group of Sexton's resources.
 pub const GROUP: &str = "sexton.dev";

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
-use sexton_core::ledger::Ledger;
+use sexton_core::image::Sightings;
+use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::model::Resource;
 
-use crate::resource::{Kind, definition};
+use crate::resource::{Kind, definition, run_definition};
 use crate::state::Stored;
-use crate::{GROUP, wire};
+use crate::{GROUP, image_run, wire, worker};
 
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 const READ: [&str; 2] = ["list", "watch"];
@@ -25,7 +26,7 @@ pub struct Install<'a> {
 
 /// The CustomResourceDefinitions.
 pub fn crds() -> Vec<Value> {
-    Kind::ALL.map(definition).into()
+    Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
 }
 
 fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
@@ -69,7 +70,7 @@ impl Install<'_> {
         let state = role("sexton-state", Some(self.namespace), &state_rules);
         let read_state = vec![named(rule("", &["configmaps"], &["get"]), &state_names)];
         let viewer = role("sexton-viewer", confined_to, &[self.reading(), read_state].concat());
-        let bindings = [self.binding(&controller), self.binding(&state)];
+        let bindings = [&controller, &state].map(|role| binding(role, self.namespace, "sexton"));
         // Whoever is confined to a namespace does not own the Namespace object.
         let namespace = (!self.namespace_only).then_some(namespace);
         namespace.into_iter().chain([account, controller, state, viewer]).chain(bindings).collect()
@@ -118,14 +119,63 @@ impl Install<'_> {
         rules
     }
 
-    fn binding(self, role: &Value) -> Value {
-        let kind = role["kind"].as_str().unwrap_or_default();
-        json!({
-            "apiVersion": RBAC_VERSION,
-            "kind": format!("{kind}Binding"),
-            "metadata": role["metadata"],
-            "roleRef": {"apiGroup": wire::group_of(RBAC_VERSION), "kind": kind, "name": role["metadata"]["name"]},
-            "subjects": [{"kind": "ServiceAccount", "name": "sexton", "namespace": self.namespace}],
-        })
+    /// What image runs need besides: the workers' namespace and ServiceAccount, their rights, and
+    /// the controller's right to start them. That right amounts to root on every node.
+    pub fn image_rbac(self, worker_namespace: &str) -> Vec<Value> {
+        let (state, workers) = (Some(self.namespace), Some(worker_namespace));
+        let mut namespace = metadata(worker_namespace, None);
+        // Workers mount the runtime's socket.
+        for mode in ["enforce", "audit", "warn"] {
+            namespace["labels"][format!("pod-security.kubernetes.io/{mode}")] = "privileged".into();
+        }
+        let run_status = format!("{}/status", image_run::PLURAL);
+        let runs = [
+            rule(GROUP, &[image_run::PLURAL], &["create", "get", "list", "delete"]),
+            rule(GROUP, &[&run_status], &["update"]),
+        ];
+        let jobs = [
+            rule("batch", &["jobs"], &["create", "get", "delete"]),
+            rule("", &["pods/log"], &["get"]),
+        ];
+        let records = [ImageLedger::NAME, Sightings::NAME];
+        let controller = [
+            role("sexton-images", None, &runs),
+            role("sexton-workers", workers, &jobs),
+            role(
+                "sexton-images",
+                state,
+                &[named(rule("", &["configmaps"], &["get", "update"]), &records)],
+            ),
+        ];
+        let read = named(rule("", &["configmaps"], &["get"]), &[Ledger::NAME, Sightings::NAME]);
+        let worker = [
+            // RBAC cannot narrow this to the pods of one node.
+            role(worker::ACCOUNT, None, &[rule("", &["pods"], &["list"])]),
+            role(worker::ACCOUNT, state, &[read]),
+        ];
+        let mut objects = vec![
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}),
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata(worker::ACCOUNT, workers)}),
+        ];
+        objects.extend(
+            controller.iter().flat_map(|it| [it.clone(), binding(it, self.namespace, "sexton")]),
+        );
+        objects.extend(
+            worker
+                .iter()
+                .flat_map(|it| [it.clone(), binding(it, worker_namespace, worker::ACCOUNT)]),
+        );
+        objects
     }
+}
+
+fn binding(role: &Value, namespace: &str, account: &str) -> Value {
+    let kind = role["kind"].as_str().unwrap_or_default();
+    json!({
+        "apiVersion": RBAC_VERSION,
+        "kind": format!("{kind}Binding"),
+        "metadata": role["metadata"],
+        "roleRef": {"apiGroup": wire::group_of(RBAC_VERSION), "kind": kind, "name": role["metadata"]["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+    })
 }

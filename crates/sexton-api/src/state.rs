@@ -1,11 +1,13 @@
 //! What the controller keeps in the cluster: versioned JSON, in ConfigMaps.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
-use sexton_core::ledger::Ledger;
+use sexton_core::image::Sightings;
+use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::pause::Pause;
+use sexton_core::versioned::{Header, Versioned};
 
 /// Where the state lives unless `--state-namespace` says otherwise.
 pub const DEFAULT_NAMESPACE: &str = "sexton-system";
@@ -13,13 +15,6 @@ pub const DEFAULT_NAMESPACE: &str = "sexton-system";
 /// The key under which the ledger's ConfigMap holds a pause.
 pub const PAUSE_KEY: &str = "pause.json";
 const PAUSE_VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
 
 /// The text to store under [`PAUSE_KEY`].
 pub fn encode_pause(pause: &Pause) -> String {
@@ -50,10 +45,6 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
 
     /// Reads it from its ConfigMap. One with no data yet holds the default.
     fn from_config_map(config_map: &Value) -> Result<Self, StateError> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
         let damaged = |cause: &dyn ToString| StateError::Damaged {
             name: Self::NAME,
             cause: cause.to_string(),
@@ -106,5 +97,17 @@ impl Stored for Ledger {
 impl Stored for Clocks {
     const NAME: &'static str = "sexton-clocks";
     const KEY: &'static str = "clocks.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for ImageLedger {
+    const NAME: &'static str = "sexton-image-ledger";
+    const KEY: &'static str = "ledger.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for Sightings {
+    const NAME: &'static str = "sexton-image-use";
+    const KEY: &'static str = "use.json";
     const VERSION: u32 = 1;
 }

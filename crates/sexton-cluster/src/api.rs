@@ -1,4 +1,4 @@
-//! Requests, each with a deadline and sent exactly once.
+//! Requests, each with a deadline. A write is sent exactly once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,12 +9,15 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 use sexton_core::text::shorten;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 pub(crate) const JSON: &str = "application/json";
 
 /// The deadline for a request about one object.
 pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+
+/// In milliseconds.
+const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
 
 /// A client for one API server.
 #[derive(Clone)]
@@ -48,7 +51,8 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    pub(crate) fn code(&self) -> Option<u16> {
+    /// The HTTP status, if there was an answer.
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
             Self::NoAnswer { .. } | Self::Unreadable(_) => None,
@@ -56,7 +60,7 @@ impl ApiError {
     }
 
     /// Whether there is no right to it, or no such thing. Asking again at once will not help.
-    pub(crate) fn is_denied_or_absent(&self) -> bool {
+    pub fn is_denied_or_absent(&self) -> bool {
         matches!(self.code(), Some(403 | 404))
     }
 
@@ -84,7 +88,31 @@ impl Api {
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
-        self.exchange(Method::GET, path, Vec::new()).await
+        self.get_as(path, JSON).await
+    }
+
+    pub(crate) async fn get_as(&self, path: &str, accept: &str) -> Result<Value, ApiError> {
+        serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
+    }
+
+    pub(crate) async fn read(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiError> {
+        self.within(REQUEST_DEADLINE, async {
+            self.collect(self.open_patiently(path, accept).await?).await
+        })
+        .await
+    }
+
+    /// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
+    pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Body, ApiError> {
+        for pause in PAUSES_WHEN_THROTTLED {
+            match self.open(Method::GET, path, accept, Vec::new()).await {
+                Err(error) if error.code() == Some(429) => {
+                    sleep(Duration::from_millis(pause)).await
+                }
+                answer => return answer,
+            }
+        }
+        self.open(Method::GET, path, accept, Vec::new()).await
     }
 
     /// Sends one object. A PATCH is a merge patch.
@@ -96,18 +124,15 @@ impl Api {
     ) -> Result<Value, ApiError> {
         // The server gives up first, so that nothing takes effect long after the client has.
         let path = format!("{path}?timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
-        self.exchange(method, &path, body.to_string().into_bytes()).await
-    }
-
-    async fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Value, ApiError> {
+        let body = body.to_string().into_bytes();
         let reply = self.within(REQUEST_DEADLINE, async {
-            self.collect(self.open(method, path, JSON, body).await?).await
+            self.collect(self.open(method, &path, JSON, body).await?).await
         });
         serde_json::from_slice(&reply.await?).map_err(ApiError::unreadable)
     }
 
     /// Sends a request, and gives the body of a successful answer as it arrives.
-    pub(crate) async fn open(
+    async fn open(
         &self,
         method: Method,
         path: &str,

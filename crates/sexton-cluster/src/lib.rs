@@ -2,7 +2,8 @@
 //!
 //! [`survey`] reads a cluster once, for previews. [`run`] is the controller: `feed`s list and
 //! watch into one lean cache, the planner decides, and every removal goes through the one `gate`,
-//! which reserves it in the ledger, sends it and has it put on `record`.
+//! which reserves it in the ledger, sends it and has it put on `record`. `images` fans
+//! image policies out as Jobs, whose workers read the cluster through a [`NodeView`].
 
 mod api;
 mod connect;
@@ -10,6 +11,8 @@ mod controller;
 mod election;
 mod feed;
 mod gate;
+mod images;
+mod node_view;
 mod pause;
 mod record;
 mod store;
@@ -20,6 +23,7 @@ pub use api::{Api, ApiError};
 pub use connect::{ConnectError, Connection};
 pub use controller::{Options, Policies, Report, RunError, run};
 pub use gate::Outcome;
+pub use node_view::NodeView;
 pub use pause::set_pause;
 pub use record::Metrics;
 pub use survey::{SurveyError, survey};

@@ -44,7 +44,8 @@ pub async fn survey(
 
     // Policies come first, because they say which annotations of pods to keep.
     let nothing = Arc::default();
-    try_join_all(Topic::own(view).map(|topic| surveyor.read(topic, &nothing))).await?;
+    let own = Topic::own(view).filter(|it| *it != Topic::Own(resource::Kind::ImagePolicy));
+    try_join_all(own.map(|topic| surveyor.read(topic, &nothing))).await?;
     filter.want(
         (surveyor.snapshot.borrow().resources.values())
             .filter_map(|checked| checked.resource.as_ref())
@@ -88,7 +89,7 @@ impl Surveyor<'_> {
                     Item::Own(checked) => {
                         drop(snapshot.resources.insert(checked.identity.clone(), *checked))
                     }
-                    Item::ConfigMap(_) => {}
+                    Item::ConfigMap(_) | Item::Fleet(..) => {}
                 }
             }
             std::future::ready(())

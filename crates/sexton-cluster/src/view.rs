@@ -7,6 +7,8 @@ pub struct View {
     pub namespace_only: bool,
     /// Where the ledger and the clocks are.
     pub state_namespace: String,
+    /// Where image workers run.
+    pub worker_namespace: String,
 }
 
 impl View {

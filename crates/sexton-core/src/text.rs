@@ -13,6 +13,32 @@ pub fn shorten(text: &str) -> String {
     }
 }
 
+/// `text` on one line, in at most `bytes` bytes of JSON.
+pub fn cut(text: &str, bytes: usize) -> String {
+    // Go's encoder spells each of these in six bytes.
+    let width = |c: char| match c {
+        '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => 6,
+        '"' | '\\' => 2,
+        _ => c.len_utf8(),
+    };
+    let mut used = 0;
+    let plain = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let fitting = plain.take_while(|c| {
+        used += width(*c);
+        used <= bytes
+    });
+    fitting.collect()
+}
+
+/// A size in the unit that suits it, as registries and `crictl` count: `1.5 GB`.
+pub fn size(bytes: u64) -> String {
+    let units = [(1_000_000_000_000, "TB"), (1_000_000_000, "GB"), (1_000_000, "MB"), (1000, "kB")];
+    match units.into_iter().find(|(unit, _)| bytes >= *unit) {
+        Some((unit, name)) => format!("{}.{} {name}", bytes / unit, bytes % unit / (unit / 10)),
+        None => format!("{bytes} B"),
+    }
+}
+
 /// The known word that `typed` is most likely a misspelling of.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = shorten(typed).to_lowercase();

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{explain, manifests, pause, plan, run, snapshot, validate};
+use crate::commands::{explain, images, manifests, pause, plan, run, snapshot, validate};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 
@@ -18,6 +18,7 @@ Examples:
   sexton plan -f tidy.yaml
   sexton explain pod/web-6c5d97f59d-4mdbz -n shop -f tidy.yaml
   sexton run -f tidy.yaml --once
+  sexton images plan -f images.yaml
 
 Exit status: 0 done, 1 failed while running, 2 bad usage or input."
 )]
@@ -33,6 +34,7 @@ enum Command {
     Plan(plan::Plan),
     Explain(explain::Explain),
     Run(run::Run),
+    Images(images::Images),
     Pause(pause::Pause),
     Resume(pause::Resume),
     Validate(validate::Validate),
@@ -52,7 +54,8 @@ impl Cli {
         match self.command {
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,
-            Command::Run(command) => command.execute(cluster).await,
+            Command::Run(command) => Box::pin(command.execute(cluster)).await,
+            Command::Images(command) => command.execute(cluster).await,
             Command::Pause(command) => command.execute(cluster).await,
             Command::Resume(command) => command.execute(cluster).await,
             Command::Validate(command) => command.execute(cluster),

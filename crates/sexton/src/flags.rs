@@ -1,14 +1,18 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use sexton_api::input::{POLICY_FILE_LIMIT, Source};
+use sexton_api::resource::ConfigFile;
 use sexton_api::state::DEFAULT_NAMESPACE;
+use sexton_api::worker;
 use sexton_cluster::{Api, Connection, View};
 use sexton_core::policy::Privilege;
 
 use crate::failure::Failure;
+use crate::output::messages;
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -57,7 +61,13 @@ impl ClusterFlags {
             namespace: self.namespace.clone(),
             namespace_only: self.namespace_only,
             state_namespace: state_namespace.into(),
+            worker_namespace: worker::DEFAULT_NAMESPACE.into(),
         })
+    }
+
+    /// Whether any flag is given that makes sense only with a cluster.
+    pub(crate) fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some() || self.state_namespace.is_some()
     }
 }
 
@@ -77,5 +87,24 @@ fn privilege() -> impl TypedValueParser<Value = Privilege> {
             .into_iter()
             .find(|it| it.as_str().eq_ignore_ascii_case(&word))
             .ok_or("unknown")
+    })
+}
+
+#[derive(Args)]
+pub(crate) struct WorkerNamespace {
+    /// Where image workers run
+    #[arg(long = "worker-namespace", id = "worker_namespace", default_value = worker::DEFAULT_NAMESPACE, value_name = "NAME", value_parser = namespace, help_heading = "Images")]
+    pub(crate) name: String,
+}
+
+pub(crate) fn read_worker_config(path: Option<&Path>) -> Result<ConfigFile, Failure> {
+    let Some(path) = path else { return Ok(ConfigFile::default()) };
+    let sources = Source::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)?;
+    let [source] = sources.as_slice() else {
+        return Err(Failure::input("--worker-config takes one file"));
+    };
+    ConfigFile::read(source).map_err(|diagnostics| {
+        diagnostics.iter().for_each(messages::diagnostic);
+        Failure::input("the worker config has errors, so nothing was done")
     })
 }

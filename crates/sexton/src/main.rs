@@ -6,6 +6,7 @@ mod failure;
 mod flags;
 mod output;
 mod policy_files;
+mod process;
 
 use std::process::ExitCode;
 

@@ -46,9 +46,9 @@ pub(super) fn install(tool: &Path, names: &[&str], staging: &Path) -> Result<(),
     Ok(())
 }
 
-fn package(name: &str) -> &'static str {
+fn package(name: &str) -> &str {
     match name {
-        "etcd" => "etcd",
+        "etcd" | "trivy" | "grype" => name,
         "kubectl" => "kubernetes-client",
         "kubelet" => "kubernetes-node",
         _ => "kubernetes-server",

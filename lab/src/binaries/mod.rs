@@ -16,6 +16,7 @@ use crate::error::{Doing, Error};
 
 pub(crate) const KUBERNETES_VERSION: &str = "1.34.3";
 const ETCD_VERSION: &str = "3.4.16";
+const SCANNERS: [&str; 2] = ["trivy", "grype"];
 
 /// Where the control plane's programs are.
 #[derive(Clone, Debug)]
@@ -42,6 +43,11 @@ pub fn binaries() -> Result<Binaries, Error> {
         "kubectl",
     ])?;
     Ok(Binaries { etcd, api_server, controller_manager, scheduler, kubectl })
+}
+
+/// Finds Trivy and Grype, installing the missing ones in the lab's cache.
+pub fn scanners() -> Result<[PathBuf; 2], Error> {
+    provide(SCANNERS)
 }
 
 /// Looks each program up in `KUBEBUILDER_ASSETS`, `PATH` and the cache, else installs it.
@@ -98,7 +104,12 @@ fn path_variable(name: &str) -> Option<PathBuf> {
 }
 
 fn version(name: &str) -> &'static str {
-    if name == "etcd" { ETCD_VERSION } else { KUBERNETES_VERSION }
+    match name {
+        "etcd" => ETCD_VERSION,
+        "trivy" => "0.70.0",
+        "grype" => "0.110.0",
+        _ => KUBERNETES_VERSION,
+    }
 }
 
 /// Tells the user what takes so long. The test harness would hold `eprintln!` back until the end.
@@ -108,6 +119,11 @@ fn report(progress: &str) {
 
 /// Puts each named program in `staging`.
 fn install(names: &[&str], staging: &Path) -> Result<(), Error> {
+    if names.iter().any(|name| SCANNERS.contains(name)) {
+        let needs =
+            || Error::Needs("trivy and grype on PATH, or micromamba to install them".into());
+        return conda::install(&conda::find().ok_or_else(needs)?, names, staging);
+    }
     if let Some(tool) = conda::find() {
         match conda::install(&tool, names, staging) {
             Ok(()) => return Ok(()),

@@ -13,10 +13,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use self::image::BUSYBOX_IMAGE;
+pub use self::image::{BUSYBOX_IMAGE, PAUSE_IMAGE};
 pub(crate) use self::network::{NODE_ADDRESS, Network, SERVICE_ADDRESS, SERVICE_RANGE};
 use crate::{
-    Error,
+    Error, Image,
     binaries::{on_path, provide},
     credentials::{Credentials, KUBELET},
     process::Process,
@@ -29,7 +29,6 @@ const CNI_DIRS: [&str; 3] = ["/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"]
 /// What the real node needs from the machine, checked before anything starts.
 pub(crate) struct Prerequisites {
     kubelet: PathBuf,
-    busybox: PathBuf,
     cni_dir: &'static str,
 }
 
@@ -43,6 +42,7 @@ impl Prerequisites {
             on_path(name).ok_or_else(|| needs(&format!("{name} (Debian package {package})")))
         };
         for (name, package) in [
+            ("busybox", "busybox-static"),
             ("containerd", "containerd"),
             ("ctr", "containerd"),
             ("runc", "runc"),
@@ -52,13 +52,12 @@ impl Prerequisites {
         ] {
             program(name, package)?;
         }
-        let busybox = program("busybox", "busybox-static")?;
         let cni_dir = CNI_DIRS
             .into_iter()
             .find(|dir| Path::new(dir).join("bridge").exists())
             .ok_or_else(|| needs("CNI plugins (Debian package containernetworking-plugins)"))?;
         let [kubelet] = provide(["kubelet"])?;
-        Ok(Self { kubelet, busybox, cni_dir })
+        Ok(Self { kubelet, cni_dir })
     }
 }
 
@@ -76,7 +75,9 @@ impl RealNode {
     ) -> Result<Self, Error> {
         let dir = &site.dir;
         let socket = dir.join("containerd/containerd.sock");
-        site.write("containerd/images.tar", image::archive(&found.busybox)?)?;
+        for (file, name) in [("busybox", BUSYBOX_IMAGE), ("pause", PAUSE_IMAGE)] {
+            site.write(&format!("containerd/{file}.tar"), Image::busybox(name)?.archive()?.bytes)?;
+        }
         site.write("containerd/config.toml", containerd_config(dir, &socket, found.cni_dir))?;
         site.write("cni/net.d/lab.conflist", cni_config(dir).to_string())?;
         let config = site.write("kubelet.json", kubelet_config(dir, &socket).to_string())?;
@@ -122,7 +123,7 @@ fn containerd_config(dir: &Path, socket: &Path, cni_dir: &str) -> String {
         ["containerd/root", "containerd/state", "containerd/opt", "cni/net.d"]
             .map(|name| json!(dir.join(name).to_string_lossy()));
     let socket = json!(socket.to_string_lossy());
-    let pause = image::PAUSE_IMAGE;
+    let pause = PAUSE_IMAGE;
     format!(
         r#"version = 2
 root = {root}

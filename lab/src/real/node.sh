@@ -29,7 +29,9 @@ until [ -S "$socket" ]; do
     kill -0 "$containerd" || { cat "$dir/containerd.log"; exit 1; }
     sleep 0.05
 done
-ctr --address "$socket" --namespace k8s.io images import "$dir/containerd/images.tar"
+for image in "$dir"/containerd/*.tar; do
+    ctr --address "$socket" --namespace k8s.io images import "$image"
+done
 
 # Not exec: the shell stays to reap the namespace's orphans.
 "$@" &

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use sexton_core::budget::{Budget, GroupBy, Limit, Target, Window};
+use sexton_core::select::Scope;
 use sexton_core::text::{Text, shorten};
 use sexton_core::time::{Schedule, Time};
 
@@ -66,11 +67,11 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         ),
         invalid: None,
     };
-    let by_labels = sexton_core::select::Scope {
-        selector: budget.scope.selector.clone(),
-        ..Default::default()
-    };
-    if target != Target::Pods && budget.scope != by_labels {
+    if target == Target::ImageRuns && budget.slot_timeout.is_some() {
+        let help = "set worker.timeout in the ImagePolicy";
+        problems.warn(&path.to("slotTimeout"), "it has no effect on image runs", help);
+    }
+    if target != Target::Pods && !is_by_labels(&budget.scope) {
         problems.key_error(
             &path.to("scope"),
             "nodes have no namespace, annotations or owner here",
@@ -78,6 +79,10 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         );
     }
     budget
+}
+
+fn is_by_labels(scope: &Scope) -> bool {
+    *scope == Scope { selector: scope.selector.clone(), ..Scope::default() }
 }
 
 /// What an invalid budget still says about what it selects. Whatever cannot be read widens it.
@@ -92,7 +97,8 @@ pub(super) fn salvage(name: Text, spec: &Value) -> Budget {
     let scope =
         scope::scope(super::spec::Scope::deserialize(&spec["scope"]).ok(), &path, &mut problems);
     let target = spec::Target::deserialize(&spec["target"]).ok().map(target);
-    let is_readable = problems.errors() == 0 && target == Some(Target::Pods);
+    let fits = |target| target == Target::Pods || is_by_labels(&scope);
+    let is_readable = problems.errors() == 0 && target.is_some_and(fits);
     Budget {
         name,
         target,

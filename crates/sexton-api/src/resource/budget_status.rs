@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sexton_core::amount::Amount;
 use sexton_core::budget::Budget;
+use sexton_core::image;
+use sexton_core::ledger::ImageLedger;
 use sexton_core::plan::{Balance, Inputs, balances};
 use sexton_core::time::Time;
 
@@ -63,7 +65,7 @@ struct LimitStatus {
 struct Holder {
     /// The removed object's namespace.
     namespace: String,
-    /// Its name.
+    /// Its name; for an image run, the node's.
     name: String,
     /// Its workload.
     workload: String,
@@ -91,6 +93,44 @@ impl From<&Balance> for GroupStatus {
 impl BudgetStatus {
     /// The status that `checked`, whose budget is `budget`, should have.
     pub fn new(checked: &Checked, budget: &Arc<Budget>, inputs: Inputs<'_>) -> Self {
+        let slots = inputs.ledger.into_iter().flat_map(|it| it.charged_to(&budget.name));
+        let holders = slots.map(|(slot, charge)| Holder {
+            namespace: slot.workload.namespace.to_string(),
+            name: slot.name.to_string(),
+            workload: slot.workload.to_string(),
+            policy: slot.policy.to_string(),
+            group: charge.account.group.to_string(),
+            since: slot.reserved.whole_seconds(),
+        });
+        Self::of(checked, budget, &balances(budget, inputs), holders.collect(), inputs.now)
+    }
+
+    /// The same for a budget on image runs, whose holders are nodes.
+    pub fn for_image_runs(
+        checked: &Checked,
+        budget: &Arc<Budget>,
+        ledger: &ImageLedger,
+        inputs: Inputs<'_>,
+    ) -> Self {
+        let holders = ledger.charged_to(&budget.name).map(|(slot, charge)| Holder {
+            namespace: String::new(),
+            name: slot.node.to_string(),
+            workload: format!("Job/{}", slot.job),
+            policy: slot.policy.to_string(),
+            group: charge.account.group.to_string(),
+            since: slot.reserved.whole_seconds(),
+        });
+        let balances = image::balances(budget, ledger, inputs.cluster.nodes(), inputs.now);
+        Self::of(checked, budget, &balances, holders.collect(), inputs.now)
+    }
+
+    fn of(
+        checked: &Checked,
+        budget: &Budget,
+        balances: &[Balance],
+        holders: Vec<Holder>,
+        now: Time,
+    ) -> Self {
         let readiness = match (
             &budget.invalid,
             checked.diagnostics.iter().find(|it| it.severity == Severity::Warning),
@@ -102,8 +142,7 @@ impl BudgetStatus {
             (None, None) => Readiness::Active,
         };
         let earlier = Self::deserialize(&checked.object["status"]).unwrap_or_default();
-        let calendar = budget.calendar(inputs.now);
-        let balances = balances(budget, inputs);
+        let calendar = budget.calendar(now);
         // With nothing spent in any group, counts hold in them all, and percentages are unknown.
         let idle = budget.room(&calendar, &sexton_core::budget::Usage::default());
         let (rooms, available) = match balances.first() {
@@ -121,29 +160,15 @@ impl BudgetStatus {
         let is_shut = budget.invalid.is_some() || idle.closed_until.is_some();
         let openings =
             balances.iter().flat_map(|balance| &balance.limits).filter_map(|room| room.opens);
-        let slots: Vec<_> =
-            inputs.ledger.into_iter().flat_map(|it| it.charged_to(&budget.name)).collect();
-        let holders = slots.iter().take(MOST_LISTED).map(|(slot, charge)| Holder {
-            namespace: slot.workload.namespace.to_string(),
-            name: slot.name.to_string(),
-            workload: slot.workload.to_string(),
-            policy: slot.policy.to_string(),
-            group: charge.account.group.to_string(),
-            since: slot.reserved.whole_seconds(),
-        });
         Self {
             observed_generation: checked.generation(),
-            conditions: vec![readiness.condition(
-                checked.generation(),
-                &earlier.conditions,
-                inputs.now,
-            )],
+            conditions: vec![readiness.condition(checked.generation(), &earlier.conditions, now)],
             allowed: at_once.map(|(_, room)| room.allowed).chain(is_shut.then_some(0)).min(),
-            in_use: slots.len().try_into().unwrap_or(u32::MAX),
+            in_use: holders.len().try_into().unwrap_or(u32::MAX),
             available: if is_shut { Some(0) } else { available },
             next_change: openings.chain(calendar.next_change).min().map(Time::next_whole_second),
             groups: balances.iter().take(MOST_LISTED).map(GroupStatus::from).collect(),
-            holders: holders.collect(),
+            holders: holders.into_iter().take(MOST_LISTED).collect(),
         }
     }
 }

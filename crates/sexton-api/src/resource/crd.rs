@@ -4,10 +4,11 @@
 //! a cluster-wide policy. These keep every key and every null, so that they can be refused.
 
 use serde_json::{Map, Value, json};
+use sexton_core::image::{RunSpec, RunStatus};
 
 use super::document::{Kind, TOP_KEYS};
-use super::{BudgetStatus, PolicyStatus, schema};
-use crate::GROUP;
+use super::{BudgetStatus, ImagePolicyStatus, PolicyStatus, schema};
+use crate::{GROUP, image_run};
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.
 type Column = (&'static str, &'static str, &'static str, u8);
@@ -43,48 +44,98 @@ const BUDGET_COLUMNS: [Column; 9] = [
     MESSAGE,
 ];
 
+const IMAGE_POLICY_COLUMNS: [Column; 8] = [
+    READY,
+    STATE,
+    ("Schedule", "string", ".spec.schedule", 0),
+    ("Last-Run", "string", ".status.lastRun.name", 0),
+    ("Result", "string", ".status.lastRun.phase", 0),
+    ("Next-Run", "string", ".status.nextRun", 0),
+    AGE,
+    MESSAGE,
+];
+
+const RUN_COLUMNS: [Column; 11] = [
+    ("Phase", "string", ".status.phase", 0),
+    ("Succeeded", "integer", ".status.counts.succeeded", 0),
+    ("Failed", "integer", ".status.counts.failed", 0),
+    ("Skipped", "integer", ".status.counts.skipped", 0),
+    ("Running", "integer", ".status.counts.running", 0),
+    ("Pending", "integer", ".status.counts.pending", 0),
+    ("Removed", "integer", ".status.removed", 0),
+    ("Dry-Run", "boolean", ".spec.dryRun", 0),
+    AGE,
+    ("Bytes", "integer", ".status.bytes", 1),
+    ("Message", "string", ".status.message", 1),
+];
+
 pub(crate) fn definition(kind: Kind) -> Value {
     let mut spec = kind.spec_schema().clone();
     schema::visit(&mut spec, &mut refuse_instead_of_pruning);
     spec["nullable"] = false.into();
-    let (short_names, status, columns) = match kind {
-        Kind::ClusterPodPolicy => {
-            (vec!["cpp"], schema::plain::<PolicyStatus>(), POLICY_COLUMNS.as_slice())
-        }
-        Kind::PodPolicy => (vec!["pp"], schema::plain::<PolicyStatus>(), POLICY_COLUMNS.as_slice()),
-        Kind::Budget => (vec![], schema::plain::<BudgetStatus>(), BUDGET_COLUMNS.as_slice()),
+    let (short_names, status, columns): (&[&str], _, &[Column]) = match kind {
+        Kind::ClusterPodPolicy => (&["cpp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
+        Kind::PodPolicy => (&["pp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
+        Kind::Budget => (&[], schema::plain::<BudgetStatus>(), &BUDGET_COLUMNS),
+        Kind::ImagePolicy => (&[], schema::plain::<ImagePolicyStatus>(), &IMAGE_POLICY_COLUMNS),
     };
+    let schema = json!({
+        "type": "object",
+        "description": spec["description"],
+        "required": ["spec"],
+        "x-kubernetes-preserve-unknown-fields": true,
+        "x-kubernetes-validations": [only_keys(&TOP_KEYS)],
+        "properties": {"spec": spec, "status": status},
+    });
+    let mut crd = outline(kind.as_str(), kind.plural(), kind.is_namespaced(), columns, &schema);
+    crd["spec"]["names"]["shortNames"] = short_names.into();
+    crd
+}
+
+/// The ImageRun, which only the controller writes.
+pub(crate) fn run_definition() -> Value {
+    let mut spec = schema::plain::<RunSpec>();
+    spec["x-kubernetes-validations"] =
+        json!([{"rule": "self == oldSelf", "message": "a run's spec cannot be changed"}]);
+    let schema = json!({
+        "type": "object",
+        "description": "One run of an ImagePolicy, and what came of it on each node.",
+        "required": ["spec"],
+        "properties": {"spec": spec, "status": schema::plain::<RunStatus>()},
+    });
+    outline(image_run::KIND, image_run::PLURAL, false, &RUN_COLUMNS, &schema)
+}
+
+fn outline(
+    kind: &str,
+    plural: &str,
+    is_namespaced: bool,
+    columns: &[Column],
+    schema: &Value,
+) -> Value {
     let columns = columns.iter().map(|(name, kind, path, priority)| {
         json!({"name": name, "type": kind, "jsonPath": path, "priority": priority})
     });
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{GROUP}", kind.plural())},
+        "metadata": {"name": format!("{plural}.{GROUP}")},
         "spec": {
             "group": GROUP,
             "names": {
-                "kind": kind.as_str(),
-                "plural": kind.plural(),
-                "singular": kind.as_str().to_lowercase(),
-                "shortNames": short_names,
+                "kind": kind,
+                "plural": plural,
+                "singular": kind.to_lowercase(),
                 "categories": ["sexton"],
             },
-            "scope": if kind.is_namespaced() { "Namespaced" } else { "Cluster" },
+            "scope": if is_namespaced { "Namespaced" } else { "Cluster" },
             "versions": [{
                 "name": "v1alpha1",
                 "served": true,
                 "storage": true,
                 "subresources": {"status": {}},
                 "additionalPrinterColumns": columns.collect::<Value>(),
-                "schema": {"openAPIV3Schema": {
-                    "type": "object",
-                    "description": spec["description"],
-                    "required": ["spec"],
-                    "x-kubernetes-preserve-unknown-fields": true,
-                    "x-kubernetes-validations": [only_keys(&TOP_KEYS)],
-                    "properties": {"spec": spec, "status": status},
-                }},
+                "schema": {"openAPIV3Schema": schema},
             }],
         },
     })

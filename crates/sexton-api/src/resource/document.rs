@@ -6,15 +6,17 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 use serde_json::Value;
 use sexton_core::budget::Budget;
+use sexton_core::image::ImagePolicy;
 use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::text::{Text, shorten};
 
 use super::budget_spec::BudgetSpec;
+use super::image_spec::ImagePolicySpec;
 use super::names::Name;
 use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
-use super::{budget, pod_policy, schema};
+use super::{budget, image_policy, pod_policy, schema};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 
@@ -45,11 +47,13 @@ pub enum Kind {
     ClusterPodPolicy,
     PodPolicy,
     Budget,
+    ImagePolicy,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 3] = [Self::ClusterPodPolicy, Self::PodPolicy, Self::Budget];
+    pub const ALL: [Self; 4] =
+        [Self::ClusterPodPolicy, Self::PodPolicy, Self::Budget, Self::ImagePolicy];
 
     /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
@@ -57,6 +61,7 @@ impl Kind {
             Self::ClusterPodPolicy => "ClusterPodPolicy",
             Self::PodPolicy => "PodPolicy",
             Self::Budget => "Budget",
+            Self::ImagePolicy => "ImagePolicy",
         }
     }
 
@@ -66,12 +71,18 @@ impl Kind {
             Self::ClusterPodPolicy => "clusterpodpolicies",
             Self::PodPolicy => "podpolicies",
             Self::Budget => "budgets",
+            Self::ImagePolicy => "imagepolicies",
         }
     }
 
     /// Whether its objects live in a namespace.
     pub fn is_namespaced(self) -> bool {
         self == Self::PodPolicy
+    }
+
+    /// Whether it is one of the two kinds of policy for pods.
+    pub fn is_pod_policy(self) -> bool {
+        matches!(self, Self::ClusterPodPolicy | Self::PodPolicy)
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -81,9 +92,11 @@ impl Kind {
     pub(super) fn spec_schema(self) -> &'static Value {
         static POD_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<PodPolicySpec>);
         static BUDGET: LazyLock<Value> = LazyLock::new(schema::strict::<BudgetSpec>);
+        static IMAGE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<ImagePolicySpec>);
         match self {
             Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
             Self::Budget => &BUDGET,
+            Self::ImagePolicy => &IMAGE_POLICY,
         }
     }
 }
@@ -117,6 +130,8 @@ pub enum Resource {
     PodPolicy(Box<PodPolicy>),
     /// A Budget.
     Budget(Box<Budget>),
+    /// An ImagePolicy.
+    ImagePolicy(Arc<ImagePolicy>),
 }
 
 impl Resource {
@@ -125,6 +140,7 @@ impl Resource {
         match self {
             Self::PodPolicy(policy) => policy.annotation_keys().collect(),
             Self::Budget(budget) => budget.annotation_keys().collect(),
+            Self::ImagePolicy(_) => Vec::new(),
         }
     }
 }
@@ -157,6 +173,11 @@ impl Checked {
         let mut policy = PodPolicy::clone(policy);
         policy.confine(lent);
         Some(policy)
+    }
+
+    /// The image policy, if this is a valid one.
+    pub fn image_policy(&self) -> Option<&Arc<ImagePolicy>> {
+        if let Some(Resource::ImagePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }
 
     /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.
@@ -245,6 +266,10 @@ pub(super) fn check(
                 budget::budget(identity.name.clone(), spec, &path, &mut problems).into(),
             )
         }),
+        Kind::ImagePolicy => {
+            image_policy::check(identity.name.clone(), created, spec, &path, &mut problems)
+                .map(|policy| Resource::ImagePolicy(policy.into()))
+        }
     };
     let resource = resource.filter(|_| problems.errors() == 0);
 
@@ -294,7 +319,12 @@ fn identity(
     if namespace.is_none() && metadata.get("namespace").is_some() {
         let message =
             format!("a {} is cluster-wide, so its namespace has no effect", kind.as_str());
-        problems.warn(&path.to("namespace"), message, "use spec.scope.namespaces to confine it");
+        let help = if kind == Kind::ImagePolicy {
+            "leave it out"
+        } else {
+            "use spec.scope.namespaces to confine it"
+        };
+        problems.warn(&path.to("namespace"), message, help);
     }
     Identity { kind, namespace, name }
 }

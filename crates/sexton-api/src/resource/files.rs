@@ -7,8 +7,9 @@ use sexton_core::text::{did_you_mean, shorten};
 
 use super::document::{self, Checked, Identity, Kind};
 use super::structure::suggest;
-use crate::GROUP;
+use super::worker_config;
 use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Position, Severity, Source, read_yaml};
+use crate::{GROUP, image_run};
 
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;
@@ -101,6 +102,9 @@ impl Loader<'_> {
                 "this is not a resource: it has no `kind`".into(),
                 Some(suggest("", kinds())),
             ),
+            (Some(kind @ (image_run::KIND | worker_config::KIND)), _) => {
+                (Severity::Note, format!("skipped the {kind}, which is not a policy"), None)
+            }
             (Some(kind), _)
                 if version
                     .map_or(did_you_mean(kind, kinds()).is_some(), |it| it.starts_with(GROUP)) =>

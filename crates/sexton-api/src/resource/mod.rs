@@ -1,8 +1,8 @@
 //! Sexton's own resources.
 //!
 //! The types in `spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
-//! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`
-//! or `budget` turns it into what the planner takes.
+//! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`,
+//! `image_policy` or `budget` turns it into what the planner takes.
 
 mod budget;
 mod budget_spec;
@@ -10,6 +10,9 @@ mod budget_status;
 mod crd;
 mod document;
 mod files;
+mod image_policy;
+mod image_spec;
+mod image_status;
 mod names;
 mod pod_policy;
 mod problem;
@@ -20,10 +23,13 @@ mod spec;
 mod status;
 mod structure;
 mod values;
+mod worker_config;
 
 pub use budget_status::{BudgetStatus, GroupStatus};
-pub(crate) use crd::definition;
+pub(crate) use crd::{definition, run_definition};
 pub use document::{Checked, Identity, Kind, Resource};
 pub use files::{Loaded, load};
-pub use names::is_namespace;
+pub use image_status::{ImagePolicyStatus, LastRun};
+pub use names::{is_namespace, is_object_name};
 pub use status::{Condition, PodCounts, PolicyStatus, Readiness};
+pub use worker_config::ConfigFile;

@@ -15,6 +15,7 @@ pub(super) enum Name {
     LabelValue,
     Kind,
     Rule,
+    Scanner,
     Word,
 }
 
@@ -47,7 +48,7 @@ impl Name {
             },
             Self::LabelValue => text.is_empty() || is_label(text),
             Self::Kind => is_made_of(text, 63, "-", |c| c.is_ascii_alphanumeric()),
-            Self::Rule => is_label(text),
+            Self::Rule | Self::Scanner => is_label(text),
             Self::Word => text == text.trim() && !text.contains(','),
         }
     }
@@ -68,6 +69,7 @@ impl Name {
             Self::LabelValue => ("a label value", label),
             Self::Kind => ("a kind", "write one kind to an entry, like StatefulSet"),
             Self::Rule => ("a rule name", label),
+            Self::Scanner => ("a scanner's name", label),
             Self::Word => ("one word", "write one word to an entry, without spaces around it"),
         };
         problems.error(path, format!("{:?} is not {what}", shorten(text)), help);
@@ -91,6 +93,11 @@ impl Name {
 /// Whether a namespace can have this name.
 pub fn is_namespace(name: &str) -> bool {
     Name::Namespace.accepts(name)
+}
+
+/// Whether a node, or most other objects, can have this name.
+pub fn is_object_name(name: &str) -> bool {
+    Name::Object.accepts(name)
 }
 
 /// Warns about entries that are a slip away from a well-known word. Others may be a cluster's own.

@@ -73,9 +73,16 @@ pub enum Readiness {
     Invalid(String),
     /// It uses what the controller does not lend to a namespace.
     NotPermitted(String),
+    /// The controller lacks something that it needs.
+    Unable(String),
 }
 
 impl Readiness {
+    /// That of a resource which has errors.
+    pub fn invalid(checked: &Checked) -> Self {
+        Self::Invalid(checked.error().unwrap_or_else(|| "its file has errors".into()))
+    }
+
     /// The Ready condition, keeping the time of an `earlier` one with the same status.
     pub fn condition(&self, generation: i64, earlier: &[Condition], now: Time) -> Condition {
         let (is_ready, reason, message) = match self {
@@ -85,6 +92,7 @@ impl Readiness {
             Self::Suspended => (false, "Suspended", "spec.suspend is true"),
             Self::Invalid(error) => (false, "Invalid", error.as_str()),
             Self::NotPermitted(what) => (false, "NotPermitted", what.as_str()),
+            Self::Unable(why) => (false, "CannotRun", why.as_str()),
         };
         let status = if is_ready { "True" } else { "False" };
         let same = earlier.iter().find(|it| it.r#type == "Ready" && it.status == status);

@@ -4,6 +4,7 @@
 //! k8s-openapi's types would build every object whole.
 
 mod metadata;
+mod node;
 mod owner;
 mod pdb;
 mod pod;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model::{AnnotationFilter, Object, OwnerKind, Resource};
+
+pub use node::decode_node;
 
 /// The pod template annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

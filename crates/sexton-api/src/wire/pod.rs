@@ -32,6 +32,19 @@ struct Spec<'a> {
     init_containers: Option<Vec<Container<'a>>>,
     #[serde(borrow)]
     containers: Option<Vec<Container<'a>>>,
+    #[serde(borrow)]
+    ephemeral_containers: Option<Vec<Container<'a>>>,
+    volumes: Option<Vec<Volume>>,
+}
+
+#[derive(Deserialize)]
+struct Volume {
+    image: Option<ImageVolume>,
+}
+
+#[derive(Deserialize)]
+struct ImageVolume {
+    reference: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,6 +115,8 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
         &mut containers,
     );
     join(spec.containers, status.container_statuses, ContainerRole::App, &mut containers);
+    let mounted = spec.volumes.into_iter().flatten().filter_map(|it| it.image?.reference);
+    let ephemeral = spec.ephemeral_containers.into_iter().flatten().map(|it| it.image);
     let conditions = status.conditions.into_iter().flatten().map(|it| model::Condition {
         kind: it.r#type,
         status: it.status.unwrap_or(ConditionStatus::Unknown),
@@ -130,6 +145,7 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
         started: real(status.start_time),
         conditions: conditions.collect(),
         containers: containers.into(),
+        other_images: mounted.chain(ephemeral).collect(),
     })
 }
 
@@ -206,6 +222,7 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
         containers(app).map(spec).collect()
     };
     let statuses = |app| containers(app).filter_map(encode_status).collect::<Value>();
+    let volumes = pod.other_images.iter().map(|image| json!({"image": {"reference": image}}));
     let conditions = pod.conditions.iter().map(|it| {
         json!({"type": it.kind, "status": it.status, "reason": it.reason, "lastTransitionTime": it.since})
     });
@@ -229,6 +246,7 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
             "schedulingGates": pod.gated.then(|| json!([{"name": "sexton.dev/withheld"}])),
             "initContainers": specs(false),
             "containers": specs(true),
+            "volumes": volumes.collect::<Value>(),
         },
         "status": {
             "phase": pod.phase,

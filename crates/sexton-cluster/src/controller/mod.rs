@@ -6,6 +6,7 @@
 mod agenda;
 mod cache;
 mod feeds;
+mod images;
 mod once;
 mod planning;
 mod resources;
@@ -17,7 +18,9 @@ use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
-use sexton_api::resource::Checked;
+use serde_json::{Value, json};
+use sexton_api::resource::{BudgetStatus, Checked, ConfigFile, Kind};
+use sexton_core::budget::Target;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Pod, Resource};
 use sexton_core::pause::Pause;
@@ -36,6 +39,7 @@ use self::timekeeper::Timekeeper;
 use crate::election::Election;
 use crate::feed::{Topic, Update};
 use crate::gate::{Gate, Sent};
+use crate::images::ImageRuns;
 use crate::record::{Recorder, StatusWriter};
 use crate::{Api, ApiError, Metrics, Outcome, View};
 
@@ -60,6 +64,8 @@ pub struct Options {
     pub qps: f64,
     /// What namespaced policies may use.
     pub lent: Vec<Privilege>,
+    /// How image workers run.
+    pub workers: ConfigFile,
     /// Where it counts.
     pub metrics: Metrics,
 }
@@ -93,6 +99,10 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
+    images: ImageRuns,
+    /// Why it leaves image policies alone, if it does.
+    ignores_images: Option<&'static str>,
+    is_single_run: bool,
     dry_run: bool,
     began_once: Option<Time>,
     once: Option<Once>,
@@ -133,7 +143,7 @@ pub async fn run(
     }
     loop {
         controller.turn().await;
-        if controller.once.as_ref().is_some_and(Once::is_done) {
+        if controller.once.as_ref().is_some_and(Once::is_done) && controller.images.has_settled() {
             break;
         }
         tokio::select! {
@@ -146,9 +156,10 @@ pub async fn run(
         tracing::warn!("stopped before everything was written; the ledger settles by itself");
     }
     controller.election.resign().await;
+    let (image_runs, image_faults) = controller.image_outcomes();
     controller.recorder.close().await;
     tracing::info!("stopped");
-    Ok(controller.once.map(Once::into_report))
+    Ok(controller.once.map(|once| once.into_report(image_runs, image_faults)))
 }
 
 impl Controller {
@@ -201,6 +212,7 @@ impl Controller {
             self.plan_part(dirty, now);
         }
         self.send_next().await;
+        self.tend_images(now);
 
         if self.timekeeper.due().is_some_and(|at| at <= Instant::now()) {
             self.timekeeper.save();
@@ -213,6 +225,7 @@ impl Controller {
         let leads = self.election.leads();
         if leads != std::mem::replace(&mut self.led, leads) {
             self.dirty.everything = true;
+            self.images.touch();
             if self.election.is_contested() {
                 tracing::info!("{}", if leads { "leading" } else { "no longer leading" });
             }
@@ -227,14 +240,33 @@ impl Controller {
         if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
             // A passing process leaves the status to the one that stays.
             let reports = !self.dry_run && self.once.is_none();
-            let statuses = if reports {
-                self.resources.statuses(&self.agenda, self.inputs(now))
-            } else {
-                Vec::new()
-            };
-            self.statuses_age_at = statuses.iter().filter_map(|(.., ages)| *ages).min();
-            self.statuses.write(statuses.into_iter().map(|(checked, status, _)| (checked, status)));
+            let statuses = self.resources.in_the_cluster().filter(|_| reports);
+            let statuses: Vec<_> =
+                statuses.filter_map(|it| Some((it, self.status(it, now)?))).collect();
+            self.statuses_age_at = statuses.iter().filter_map(|(_, (_, ages))| *ages).min();
+            self.statuses
+                .write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
         }
+    }
+
+    /// The status that a resource should have, and when time alone changes it.
+    fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
+        if checked.identity.kind == Kind::ImagePolicy {
+            return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
+        }
+        let Some(budget) = checked.budget() else {
+            return Some((json!(self.resources.policy_status(checked, &self.agenda, now)), None));
+        };
+        // A budget's numbers are its ledger's.
+        let inputs = self.inputs(now);
+        let status = if budget.target == Some(Target::ImageRuns) {
+            BudgetStatus::for_image_runs(checked, &budget, &self.images.ledger()?, inputs)
+        } else {
+            inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
+        };
+        // What a rate counts runs out by itself.
+        let ages = budget.memory().map(|_| now + sexton_core::time::Duration::seconds(10));
+        Some((json!(status), status.next_change.into_iter().chain(ages).min()))
     }
 
     /// Sleeps until there is something to do, and takes in all that has happened.
@@ -247,7 +279,12 @@ impl Controller {
             self.resize_at,
             self.statuses_age_at,
         ];
-        let paced = [self.timekeeper.due(), self.statuses.due(), self.gate.keeper.resumes()];
+        let paced = [
+            self.timekeeper.due(),
+            self.statuses.due(),
+            self.gate.keeper.resumes(),
+            self.images.due(now),
+        ];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
             .chain(
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
@@ -273,6 +310,7 @@ impl Controller {
             }
             Some(()) = self.timekeeper.finished() => {}
             Some(()) = self.statuses.finished() => {}
+            Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.election.changed() => {}
             () = sleep(nap) => {}
         }
@@ -292,17 +330,24 @@ impl Controller {
         self.feeds.note(topic, &update);
         match topic {
             Topic::Ledger => self.gate.keeper.apply(update),
+            Topic::Fleet(part) => {
+                if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
+                    self.statuses.touch();
+                }
+                self.images.apply(part, update);
+            }
             Topic::Own(kind) => {
                 let changed = self.resources.apply(kind, update);
                 self.follow_policies(changed);
             }
             Topic::Objects(resource) => {
                 let is_watching = self.has_current_pods();
-                let Self { cache, dirty, timekeeper, gate, resources, .. } = self;
+                let Self { cache, dirty, timekeeper, gate, resources, images, .. } = self;
                 if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
                     timekeeper.watching_since = crate::now();
                 }
                 cache.apply(resource, update, dirty, |cluster, (before, after)| {
+                    images.usage.observe(before.as_deref(), after.as_deref());
                     let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
                     if let Some(gone) = before.as_deref().filter(is_gone) {
                         timekeeper.forget(&gone.uid);
@@ -323,6 +368,7 @@ impl Controller {
         if changed {
             self.dirty.everything = true;
             self.feeds.serve(self.resources.annotation_keys());
+            self.follow_image_policies();
         }
     }
 
@@ -355,5 +401,7 @@ impl Controller {
             self.timekeeper.save();
             self.timekeeper.finished().await;
         }
+        let news = self.images.wind_down(self.led.then_some(&self.cache.cluster)).await;
+        self.record_images(&news);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use sexton_api::resource::LastRun;
 use sexton_core::model::PodKey;
 use sexton_core::plan::{Decision, Plan, Verdict};
 use sexton_core::text::Text;
@@ -20,6 +21,8 @@ pub struct Report {
     pub outcomes: HashMap<Text, Outcome>,
     /// Why removals that were due could not be tried, if any could not.
     pub faults: Vec<String>,
+    /// The run of each image policy.
+    pub image_runs: Vec<LastRun>,
 }
 
 pub(super) struct Once {
@@ -31,7 +34,12 @@ pub(super) struct Once {
 impl Once {
     pub(super) fn new(plan: Plan, dry_run: bool) -> Self {
         let mut once = Self {
-            report: Report { plan, outcomes: HashMap::new(), faults: Vec::new() },
+            report: Report {
+                plan,
+                outcomes: HashMap::new(),
+                faults: Vec::new(),
+                image_runs: Vec::new(),
+            },
             pending: HashMap::new(),
         };
         for decision in &once.report.plan.decisions {
@@ -81,7 +89,9 @@ impl Once {
         self.conclude(key, Outcome::Skipped(why), 0);
     }
 
-    pub(super) fn into_report(mut self) -> Report {
+    pub(super) fn into_report(mut self, image_runs: Vec<LastRun>, faults: Vec<String>) -> Report {
+        self.report.image_runs = image_runs;
+        self.report.faults.extend(faults);
         let interrupted = self
             .pending
             .into_values()

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sexton_api::input::Severity;
-use sexton_api::resource::{BudgetStatus, Checked, Identity, Kind, PolicyStatus, Readiness};
+use sexton_api::resource::{Checked, Identity, Kind, PolicyStatus, Readiness};
 use sexton_core::budget::Budget;
-use sexton_core::plan::{Blocker, Inputs};
+use sexton_core::plan::Blocker;
 use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -128,7 +128,7 @@ impl Resources {
         let mut changed = false;
         for ((_, identity), _) in self.all.extract_if(.., |key, _| is_gone(key)) {
             tracing::info!(resource = identity.to_string(), "resource removed");
-            if identity.kind != Kind::Budget {
+            if identity.kind.is_pod_policy() {
                 self.removed.remove(&identity.policy_id());
             }
             changed = true;
@@ -158,6 +158,7 @@ impl Resources {
                     tracing::info!(resource, "resource loaded");
                 }
             }
+            _ if checked.image_policy().is_some() => tracing::info!(resource, "resource loaded"),
             (None, Readiness::Invalid(error) | Readiness::NotPermitted(error)) => {
                 tracing::error!(resource, error, "policy stopped")
             }
@@ -197,9 +198,7 @@ impl Resources {
 
     fn readiness(&self, checked: &Checked) -> Readiness {
         match checked.pod_policy(&self.lent) {
-            None => {
-                Readiness::Invalid(checked.error().unwrap_or_else(|| "its file has errors".into()))
-            }
+            None => Readiness::invalid(checked),
             Some(policy) if policy.suspend => Readiness::Suspended,
             Some(policy) if !policy.denied.is_empty() => {
                 Readiness::NotPermitted(Blocker::NotPermitted(policy.denied).to_string())
@@ -211,7 +210,7 @@ impl Resources {
 
     pub(super) fn count_removal(&mut self, policy: &PolicyId, now: Time) {
         let is_it =
-            |it: &&Checked| it.identity.kind != Kind::Budget && it.identity.policy_id() == *policy;
+            |it: &&Checked| it.identity.kind.is_pod_policy() && it.identity.policy_id() == *policy;
         let Some(checked) = self.all.values().find(is_it) else { return };
         let (count, last) = self.removed.entry(policy.clone()).or_insert((0, now));
         // Another replica may have counted on, while this one stood by.
@@ -219,29 +218,23 @@ impl Resources {
             (checked.policy_status().removed.max(*count).saturating_add(1), now.whole_seconds());
     }
 
-    /// The status that each resource from the cluster should have, and when time alone changes it.
-    pub(super) fn statuses(
-        &self,
-        agenda: &Agenda,
-        inputs: Inputs<'_>,
-    ) -> Vec<(&Checked, Value, Option<Time>)> {
-        let from_cluster = self.current().filter(|(origin, _)| *origin == Origin::Cluster);
-        let statuses = from_cluster.filter_map(|(_, checked)| match checked.budget() {
-            // A budget's numbers are the ledger's.
-            Some(_) if inputs.ledger.is_err() => None,
-            Some(budget) => {
-                let status = BudgetStatus::new(checked, &budget, inputs);
-                // What a rate counts runs out by itself.
-                let ages =
-                    budget.memory().map(|_| inputs.now + sexton_core::time::Duration::seconds(10));
-                Some((checked, json!(status), status.next_change.into_iter().chain(ages).min()))
-            }
-            None => Some((checked, json!(self.policy_status(checked, agenda, inputs.now)), None)),
-        });
-        statuses.collect()
+    /// The resources that can have a status.
+    pub(super) fn in_the_cluster(&self) -> impl Iterator<Item = &Checked> {
+        self.current().filter(|(origin, _)| *origin == Origin::Cluster).map(|(_, checked)| checked)
     }
 
-    fn policy_status(&self, checked: &Checked, agenda: &Agenda, now: Time) -> PolicyStatus {
+    /// The image policies, valid or not. `None` if the view of them is stale.
+    pub(super) fn image_policies(&self) -> Option<Vec<&Checked>> {
+        let policies = self.all.values().filter(|it| it.identity.kind == Kind::ImagePolicy);
+        (!self.stale.contains(&Kind::ImagePolicy)).then(|| policies.collect())
+    }
+
+    pub(super) fn policy_status(
+        &self,
+        checked: &Checked,
+        agenda: &Agenda,
+        now: Time,
+    ) -> PolicyStatus {
         let (id, generation, old) =
             (checked.identity.policy_id(), checked.generation(), checked.policy_status());
         let removed = self.removed.get(&id);

@@ -21,6 +21,7 @@ impl Controller {
                 _ => {}
             }
             (self.planned_pause, self.dirty.everything) = (pause, true);
+            self.images.touch();
         }
         let ledger = self.gate.keeper.ledger().ok();
         if ledger == self.planned_with.as_ref() {

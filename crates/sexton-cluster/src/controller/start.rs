@@ -15,6 +15,7 @@ use super::{Controller, Options, Policies, RunError};
 use crate::election::Election;
 use crate::feed::Topic;
 use crate::gate::Gate;
+use crate::images::ImageRuns;
 use crate::record::{Recorder, StatusWriter};
 use crate::store::StoreError;
 use crate::{Api, View};
@@ -24,7 +25,8 @@ const RETRY: Duration = Duration::from_secs(2);
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
     pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
-        let Options { view, policies, once, dry_run, leader_elect, qps, lent, metrics } = options;
+        let Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics } =
+            options;
         let timekeeper = loop {
             match Timekeeper::load(api, &view, dry_run).await {
                 Ok(timekeeper) => break timekeeper,
@@ -46,6 +48,13 @@ impl Controller {
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, metrics, dry_run),
             statuses: StatusWriter::new(api),
+            images: ImageRuns::new(api, &view, workers, once),
+            ignores_images: match (dry_run, &view.namespace) {
+                (true, _) => Some("--dry-run starts no worker; use the policy's own dryRun"),
+                (_, Some(_)) => Some("-n looks at one namespace, and images belong to nodes"),
+                _ => None,
+            },
+            is_single_run: once,
             dry_run,
             began_once: None,
             once: None,
@@ -63,6 +72,7 @@ impl Controller {
             Policies::Files(mut files) => {
                 controller.resources.take_files(files.borrow_and_update().clone());
                 controller.files = Some(files);
+                controller.follow_image_policies();
                 // A file cannot dodge a freeze.
                 controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
             }
@@ -92,11 +102,13 @@ impl Controller {
     /// Replicas of one controller share a Lease. Controllers with other work do not wait for them.
     fn lease_name(&self, view: &View) -> String {
         let from_files = self.resources.policies().iter().filter(|_| self.files.is_some());
+        let images = self.resources.image_policies().filter(|_| self.files.is_some());
         let work: Vec<_> = view
             .namespace
             .clone()
             .into_iter()
             .chain(from_files.map(|it| it.id.to_string()))
+            .chain(images.into_iter().flatten().map(|it| it.identity.to_string()))
             .collect();
         if work.is_empty() {
             return "sexton".into();

@@ -4,15 +4,16 @@ use bytes::{Bytes, BytesMut};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use sexton_api::resource::Checked;
-use sexton_api::wire;
+use sexton_api::{wire, worker};
 use sexton_core::model::{AnnotationFilter, Resource};
 
 use super::codec::{Change, Codec, Event, Page};
 use super::{Item, Topic};
 use crate::ApiError;
 use crate::api::JSON;
+use crate::images::{FleetItem, Part};
 
-const METADATA_LIST: &str =
+pub(crate) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -50,6 +51,20 @@ impl Json {
         Ok(Some(match self.topic {
             Topic::Own(kind) => Item::Own(Box::new(Checked::from_cluster(kind, whole()?))),
             Topic::Ledger => Item::ConfigMap(Box::new(whole()?)),
+            Topic::Fleet(part) => {
+                let item = match part {
+                    Part::Nodes => {
+                        let node = wire::decode_node(json).map_err(ApiError::unreadable)?;
+                        Some((node.meta.name.clone(), FleetItem::Node(node.into())))
+                    }
+                    Part::Jobs => {
+                        worker::decode_job(&whole()?).map(|(name, job)| (name, FleetItem::Job(job)))
+                    }
+                    Part::Pods => worker::decode_pod(&whole()?)
+                        .map(|(name, job, pod)| (name, FleetItem::Pod(job, pod))),
+                };
+                return Ok(item.map(|(name, item)| Item::Fleet(name, item.into())));
+            }
             Topic::Objects(resource) => match wire::decode(resource, json, &self.filter) {
                 Ok(object) => Item::Object(object),
                 // A pod that is not seen is not removed. Anything else may be what protects one.

@@ -12,18 +12,21 @@ use std::time::Duration;
 use serde_json::Value;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::state::Stored;
-use sexton_api::{API_VERSION, wire};
+use sexton_api::{API_VERSION, wire, worker};
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::text::Text;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub(crate) use codec::Change;
 use codec::Codec;
 use json::Json;
+pub(crate) use json::METADATA_LIST;
 use protocol::Collection;
 
 use crate::api::{collection_path, is_older};
+use crate::images::{FleetItem, Part};
 use crate::{Api, ApiError, View};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -36,6 +39,7 @@ pub(crate) enum Topic {
     Objects(Resource),
     Own(Kind),
     Ledger,
+    Fleet(Part),
 }
 
 #[derive(Debug)]
@@ -43,6 +47,7 @@ pub(crate) enum Item {
     Object(Object),
     Own(Box<Checked>),
     ConfigMap(Box<Value>),
+    Fleet(Text, Box<FleetItem>),
 }
 
 /// What a feed reports. A list is `Listing`, any number of `Page`s, and then `Listed`.
@@ -66,6 +71,7 @@ impl fmt::Display for Topic {
             Self::Objects(resource) => resource.plural(),
             Self::Own(kind) => kind.plural(),
             Self::Ledger => sexton_api::snapshot::LEDGER,
+            Self::Fleet(part) => return part.fmt(f),
         })
     }
 }
@@ -73,11 +79,13 @@ impl fmt::Display for Topic {
 impl Topic {
     /// The kinds of Sexton's resources that a view takes from the cluster.
     pub(crate) fn own(view: &View) -> impl Iterator<Item = Self> + use<> {
-        let namespace_only = view.namespace_only;
-        Kind::ALL
-            .into_iter()
-            .filter(move |kind| *kind != Kind::ClusterPodPolicy || !namespace_only)
-            .map(Self::Own)
+        let (namespace_only, is_whole) = (view.namespace_only, view.namespace.is_none());
+        let is_taken = move |kind: &Kind| match kind {
+            Kind::ClusterPodPolicy => !namespace_only,
+            Kind::ImagePolicy => is_whole,
+            Kind::PodPolicy | Kind::Budget => true,
+        };
+        Kind::ALL.into_iter().filter(is_taken).map(Self::Own)
     }
 
     fn collection(self, view: &View) -> Collection {
@@ -86,7 +94,14 @@ impl Topic {
             path: collection_path(api_version, namespace, plural),
             name: None,
         };
+        let of_workers = |api_version, plural| Collection::Labelled {
+            path: collection_path(api_version, Some(&view.worker_namespace), plural),
+            label: worker::RUN_LABEL,
+        };
         match (self, namespace) {
+            (Self::Fleet(Part::Nodes), _) => all("v1", None, "nodes"),
+            (Self::Fleet(Part::Jobs), _) => of_workers("batch/v1", "jobs"),
+            (Self::Fleet(Part::Pods), _) => of_workers("v1", "pods"),
             (Self::Objects(Resource::Namespaces), Some(name)) => Collection::Namespace(name.into()),
             (Self::Objects(it @ (Resource::Namespaces | Resource::Nodes)), _) => {
                 all("v1", None, it.plural())

@@ -4,10 +4,9 @@
 use std::time::Duration;
 
 use bytes::BytesMut;
-use http::Method;
 use http_body_util::BodyExt;
 use kube::client::Body;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::codec::{Codec, Event, Page};
 use crate::api::REQUEST_DEADLINE;
@@ -15,8 +14,6 @@ use crate::{Api, ApiError};
 
 const PAGE_SIZE: &str = "500";
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
-/// In milliseconds.
-const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
 /// Silence proves nothing, so each watch is ended after about this long to show that it was alive.
 const WATCH_SECONDS: std::ops::Range<u64> = 40..60;
 
@@ -24,6 +21,8 @@ const WATCH_SECONDS: std::ops::Range<u64> = 40..60;
 pub(crate) enum Collection {
     /// Under a path, all of them or the one with a name.
     Listed { path: String, name: Option<&'static str> },
+    /// Under a path, those that have a label.
+    Labelled { path: String, label: &'static str },
     /// One Namespace. A Role inside it can grant reading it by its path, but not by a list.
     Namespace(String),
 }
@@ -37,6 +36,11 @@ impl Collection {
                 url.extend_pairs(
                     name.map(|name| ("fieldSelector", format!("metadata.name={name}"))),
                 );
+                url.extend_pairs(is_watch.then_some(("watch", "true")));
+                format!("{path}?{}", url.finish())
+            }
+            Self::Labelled { path, label } => {
+                url.append_pair("labelSelector", label);
                 url.extend_pairs(is_watch.then_some(("watch", "true")));
                 format!("{path}?{}", url.finish())
             }
@@ -54,12 +58,12 @@ impl Collection {
         codec: &C,
         token: Option<&str>,
     ) -> Result<Page<C::Item>, ApiError> {
-        let is_list = matches!(self, Self::Listed { .. });
+        let is_list = !matches!(self, Self::Namespace(_));
         let mut query = vec![("limit", PAGE_SIZE)];
         query.extend(token.map(|token| ("continue", token)));
         let url = self.url(false, &query);
         let body = api.within(PAGE_DEADLINE, async {
-            api.collect(read(api, &url, codec.accept(is_list)).await?).await
+            api.collect(api.open_patiently(&url, codec.accept(is_list)).await?).await
         });
         match body.await {
             Ok(body) if is_list => codec.page(&body),
@@ -87,21 +91,10 @@ impl Collection {
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let url = self.url(true, &query);
-        let body = api.within(REQUEST_DEADLINE, read(api, &url, accept)).await?;
+        let body = api.within(REQUEST_DEADLINE, api.open_patiently(&url, accept)).await?;
         let deadline = Instant::now() + Duration::from_secs(seconds) + REQUEST_DEADLINE;
         Ok(Watch { body, stream: BytesMut::new(), deadline })
     }
-}
-
-/// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
-async fn read(api: &Api, url: &str, accept: &str) -> Result<Body, ApiError> {
-    for pause in PAUSES_WHEN_THROTTLED {
-        match api.open(Method::GET, url, accept, Vec::new()).await {
-            Err(error) if error.code() == Some(429) => sleep(Duration::from_millis(pause)).await,
-            answer => return answer,
-        }
-    }
-    api.open(Method::GET, url, accept, Vec::new()).await
 }
 
 pub(crate) struct Watch {

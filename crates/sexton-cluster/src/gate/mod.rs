@@ -18,9 +18,9 @@ use tokio::time::Instant;
 
 pub(crate) use keeper::Keeper;
 use rate::Rate;
-pub use send::Outcome;
 use send::Removal;
 pub(crate) use send::Sent;
+pub use sexton_core::plan::Outcome;
 
 use crate::{Api, View};
 

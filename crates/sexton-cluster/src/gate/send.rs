@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Value, json};
 use sexton_api::wire::RESTARTED_AT;
 use sexton_core::model::{Owner, Pod};
-use sexton_core::plan::Decision;
+use sexton_core::plan::{Decision, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::time::{Duration, Time};
 
@@ -14,63 +14,6 @@ use crate::{Api, ApiError};
 /// A reservation that has not been used by then is given up. With the request's own deadline this
 /// stays well inside the time after which another process may take the slot back.
 const SEND_WITHIN: Duration = Duration::seconds(10);
-
-/// What came of a removal.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Outcome {
-    /// The API server accepted it.
-    Removed,
-    /// It was not sent, because this is a dry run.
-    DryRun,
-    /// The pod was already gone.
-    Gone,
-    /// The pod is no longer what was judged, so it was left.
-    Changed,
-    /// It was not sent, because a fresh plan no longer called for it.
-    Skipped(String),
-    /// A PodDisruptionBudget or throttling turned it down, for now.
-    Refused(String),
-    /// It was turned down for a reason that waiting will not mend, such as missing rights.
-    Failed(String),
-    /// There was no clear answer. It stays spent until the pod is seen to be untouched.
-    Unknown(String),
-}
-
-impl Outcome {
-    /// The stable word for it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Removed => "Removed",
-            Self::DryRun => "DryRun",
-            Self::Gone => "Gone",
-            Self::Changed => "Changed",
-            Self::Skipped(_) => "Skipped",
-            Self::Refused(_) => "Refused",
-            Self::Failed(_) => "Failed",
-            Self::Unknown(_) => "Unknown",
-        }
-    }
-
-    /// What there is to add.
-    pub fn detail(&self) -> Option<&str> {
-        match self {
-            Self::Removed | Self::DryRun | Self::Gone | Self::Changed => None,
-            Self::Skipped(why) | Self::Refused(why) | Self::Failed(why) | Self::Unknown(why) => {
-                Some(why)
-            }
-        }
-    }
-
-    /// Whether something is wrong with the installation or the cluster.
-    pub fn is_failure(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Unknown(_))
-    }
-
-    /// Whether the pod is known to be still there, so that what was reserved can be given back.
-    pub(crate) fn had_no_effect(&self) -> bool {
-        matches!(self, Self::Changed | Self::Skipped(_) | Self::Refused(_) | Self::Failed(_))
-    }
-}
 
 impl From<ApiError> for Outcome {
     fn from(error: ApiError) -> Self {

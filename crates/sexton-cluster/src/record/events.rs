@@ -23,9 +23,12 @@ const MOST_NAMES: usize = 5;
 /// The API server's limit.
 const LONGEST_NOTE: usize = 1024;
 
-/// Something to tell a pod's owner.
+/// Something to tell an object's owner.
 pub(super) struct Event {
-    pub(super) pod: PodKey,
+    /// The object's `apiVersion` and `kind`.
+    pub(super) regarding: (&'static str, &'static str),
+    /// Its namespace is empty if it has none.
+    pub(super) object: PodKey,
     pub(super) uid: Text,
     pub(super) is_warning: bool,
     pub(super) reason: &'static str,
@@ -69,8 +72,8 @@ pub(super) async fn write_events(api: Api, mut events: Receiver<Event>, lost: Co
                 if gathered.is_empty() {
                     flush_at = Instant::now() + GATHER_FOR;
                 }
-                let key = (event.pod.namespace.clone(), event.reason, event.heading.clone());
-                let name = event.pod.name.clone();
+                let key = (event.object.namespace.clone(), event.reason, event.heading.clone());
+                let name = event.object.name.clone();
                 let gathering = gathered.entry(key).or_insert(Gathering {
                     first: event,
                     names: Vec::new(),
@@ -103,8 +106,7 @@ struct Writer {
 
 impl Writer {
     async fn write(&mut self, gathering: &Gathering) {
-        let path =
-            collection_path("events.k8s.io/v1", Some(&gathering.first.pod.namespace), "events");
+        let path = collection_path("events.k8s.io/v1", Some(gathering.namespace()), "events");
         match self.api.write(Method::POST, &path, &gathering.object(crate::now())).await {
             Err(error) if error.code() != Some(409) => {
                 self.lost.inc();
@@ -118,15 +120,30 @@ impl Writer {
 }
 
 impl Gathering {
+    /// An Event about an object that has no namespace goes where the kubelet puts those.
+    fn namespace(&self) -> &str {
+        Some(self.first.object.namespace.as_str()).filter(|it| !it.is_empty()).unwrap_or("default")
+    }
+
     fn object(&self, now: Time) -> Value {
-        let Event { pod, uid, is_warning, reason, action, heading, detail, delivery } = &self.first;
+        let Event {
+            regarding: (api_version, kind),
+            object,
+            uid,
+            is_warning,
+            reason,
+            action,
+            heading,
+            detail,
+            delivery,
+        } = &self.first;
         let (kind, name, uid, mut note) = if self.count == 1 {
-            ("Pod", &pod.name, Some(uid), format!("{heading}: {detail}"))
+            (*kind, &object.name, Some(uid), format!("{heading}: {detail}"))
         } else {
             let others = self.count - self.names.len();
             let others = if others > 0 { format!(" and {others} more") } else { String::new() };
             let note = format!("{heading}: {} pods: {}{others}", self.count, self.names.join(", "));
-            ("Namespace", &pod.namespace, None, note)
+            ("Namespace", &object.namespace, None, note)
         };
         note.truncate(note.floor_char_boundary(LONGEST_NOTE));
         let suffix = match delivery {
@@ -142,7 +159,7 @@ impl Gathering {
         json!({
             "apiVersion": "events.k8s.io/v1",
             "kind": "Event",
-            "metadata": {"name": format!("{stem}.{suffix:016x}"), "namespace": pod.namespace},
+            "metadata": {"name": format!("{stem}.{suffix:016x}"), "namespace": self.namespace()},
             "eventTime": micro_time(now),
             "reportingController": "sexton.dev/controller",
             "reportingInstance": "sexton",
@@ -150,7 +167,7 @@ impl Gathering {
             "reason": reason,
             "action": action,
             "note": note,
-            "regarding": {"apiVersion": "v1", "kind": kind, "namespace": pod.namespace, "name": name, "uid": uid},
+            "regarding": {"apiVersion": api_version, "kind": kind, "namespace": object.namespace, "name": name, "uid": uid},
         })
     }
 }

@@ -1,6 +1,7 @@
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
+use sexton_core::image::{EntryKind, Report, RunSpec};
 use sexton_core::plan::{Decision, Judgement};
 
 use crate::Outcome;
@@ -9,6 +10,9 @@ use crate::Outcome;
 #[derive(Debug, Clone, Default)]
 pub struct Metrics {
     removals: Family<[(&'static str, String); 7], Counter>,
+    image_bytes: Family<[(&'static str, String); 1], Counter>,
+    image_nodes: Family<[(&'static str, String); 2], Counter>,
+    image_runs: Family<[(&'static str, String); 2], Counter>,
     pub(super) events_lost: Counter,
 }
 
@@ -26,7 +30,52 @@ impl Metrics {
             "Kubernetes Events that could not be written",
             self.events_lost.clone(),
         );
+        registry.register(
+            "image_removed_bytes",
+            "The size of the images removed",
+            self.image_bytes.clone(),
+        );
+        registry.register(
+            "image_nodes",
+            "Nodes that had a worker, by outcome",
+            self.image_nodes.clone(),
+        );
+        registry.register(
+            "image_runs",
+            "Image runs that ended, by outcome",
+            self.image_runs.clone(),
+        );
         registry
+    }
+
+    pub(super) fn count_image_run(&self, policy: &str, outcome: &str) {
+        self.image_runs
+            .get_or_create(&[("policy", policy.into()), ("outcome", outcome.into())])
+            .inc();
+    }
+
+    pub(super) fn count_image_node(&self, policy: &str, outcome: &str) {
+        self.image_nodes
+            .get_or_create(&[("policy", policy.into()), ("outcome", outcome.into())])
+            .inc();
+    }
+
+    pub(super) fn count_images(&self, RunSpec { policy, dry_run, .. }: &RunSpec, report: &Report) {
+        let done = if *dry_run { "DryRun" } else { "Removed" };
+        let failed = report.images.iter().filter(|it| it.outcome == EntryKind::RemovalFailed);
+        let removed = report.removed.iter().map(|(rule, count)| (rule, done, *count));
+        for (rule, outcome, count) in removed.chain(failed.map(|it| (&it.rule, "Failed", 1))) {
+            self.add_removals(["Image", policy, rule, "", "", "Remove", outcome], count);
+        }
+        if !dry_run {
+            self.image_bytes.get_or_create(&[("policy", policy.clone())]).inc_by(report.bytes);
+        }
+    }
+
+    fn add_removals(&self, values: [&str; 7], count: u32) {
+        let keys = ["kind", "policy", "rule", "namespace", "owner_kind", "action", "outcome"];
+        let labels = std::array::from_fn(|index| (keys[index], values[index].to_owned()));
+        self.removals.get_or_create(&labels).inc_by(count.into());
     }
 
     pub(super) fn count_removal(
@@ -38,15 +87,12 @@ impl Metrics {
         // An owner's kind is free text, and the encoder does not escape label values.
         let owner_kind =
             decision.workload.kind.chars().filter(char::is_ascii_alphanumeric).take(63);
-        let labels = [
-            ("kind", "Pod".to_owned()),
-            ("policy", judgement.policy.id.name.to_string()),
-            ("rule", judgement.rule().name().to_string()),
-            ("namespace", decision.pod.namespace.to_string()),
-            ("owner_kind", owner_kind.collect()),
-            ("action", judgement.action.to_string()),
-            ("outcome", outcome.name().to_owned()),
-        ];
-        self.removals.get_or_create(&labels).inc();
+        let (owner_kind, action) = (owner_kind.collect::<String>(), judgement.action.to_string());
+        let (policy, rule) = (&judgement.policy.id.name, judgement.rule().name());
+        let namespace = &decision.pod.namespace;
+        self.add_removals(
+            ["Pod", policy, rule, namespace, &owner_kind, &action, outcome.name()],
+            1,
+        );
     }
 }

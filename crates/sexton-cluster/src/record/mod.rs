@@ -1,6 +1,7 @@
 //! Putting what happens on record: a log line, an Event and a metric.
 
 mod events;
+mod images;
 mod metrics;
 mod status;
 
@@ -18,6 +19,7 @@ pub(crate) use status::StatusWriter;
 
 use crate::{Api, Outcome};
 
+const POD: (&str, &str) = ("v1", "Pod");
 const MOST_QUEUED_EVENTS: usize = 4096;
 const LAST_WRITES_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -133,7 +135,8 @@ impl Recorder {
         );
         tracing::warn!(namespace = %workload.namespace, pod = %name, %policy, why, "backing off");
         self.emit(Event {
-            pod: slot.key(),
+            regarding: POD,
+            object: slot.key(),
             uid: slot.uid.clone(),
             is_warning: true,
             reason: "SlotTimeout",
@@ -163,7 +166,8 @@ impl Recorder {
 
 fn event(decision: &Decision, judgement: &Judgement, why: &str) -> Event {
     Event {
-        pod: decision.pod.key(),
+        regarding: POD,
+        object: decision.pod.key(),
         uid: decision.pod.uid.clone(),
         is_warning: false,
         reason: "Removed",

@@ -53,6 +53,13 @@ pub enum GroupBy {
     Label(Text),
 }
 
+impl GroupBy {
+    /// The name of the group whose label `key` has this value.
+    pub(crate) fn label_group(key: &str, value: Option<&Text>) -> Text {
+        value.map_or_else(|| format!("(no {key})"), |value| format!("{key}={value}")).into()
+    }
+}
+
 /// One of a budget's limits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Limit {

@@ -3,6 +3,7 @@
 //! The planner reads it, and the gate changes it by a checked write before any live pod goes.
 
 mod backoff;
+mod images;
 mod run;
 mod slot;
 mod spending;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use backoff::{Backoff, BackoffCause};
+pub use images::{ImageLedger, WorkerSlot};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;
 pub use slot::{Slot, SlotState};
-use spending::History;
+use spending::Histories;
 pub use spending::{Account, Charge};
 
 use crate::model::{Cluster, Workload};
@@ -60,7 +62,7 @@ pub struct Ledger {
     #[serde(default)]
     backoffs: Vec<Backoff>,
     #[serde(default)]
-    histories: Vec<History>,
+    histories: Histories,
     /// Each budget and a namespace that it has served, the longest ago first.
     #[serde(default)]
     served: Vec<(Text, Text)>,
@@ -75,8 +77,7 @@ impl Ledger {
     }
 
     pub(crate) fn space(&self) -> Space {
-        let bytes =
-            self.slots.iter().map(Slot::weight).chain(self.histories.iter().map(History::weight));
+        let bytes = self.slots.iter().map(Slot::weight).chain([self.histories.weight()]);
         Space {
             slots: MOST_SLOTS.saturating_sub(self.slots.len()),
             bytes: MOST_BYTES.saturating_sub(bytes.sum()),
@@ -92,7 +93,7 @@ impl Ledger {
         let is_freed = |slot: &&Slot| !self.slots.contains(slot);
         let freed = earlier.slots.iter().filter(is_freed);
         let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
-        let accounts = charges.chain(self.changed_histories(earlier));
+        let accounts = charges.chain(self.histories.changed_since(&earlier.histories));
         let accounts: Vec<_> = accounts.flat_map(|it| [it.clone(), it.whole_budget()]).collect();
         let lifted = earlier.backoffs.iter().filter(|backoff| !self.backoffs.contains(backoff));
         let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
@@ -167,11 +168,12 @@ impl Ledger {
                 self.back_off_after_timeout(&slot);
             }
             if state != SlotState::Unsent {
-                self.remember(&slot, now);
+                let time = slot.latest_effect().min(now.max(slot.reserved));
+                self.histories.remember(&slot.charges, time);
             }
             freed.push((slot, state));
         }
-        self.forget_old_removals(now);
+        self.histories.forget_old(now);
         self.backoffs.retain(|backoff| backoff.forget > now);
         freed
     }

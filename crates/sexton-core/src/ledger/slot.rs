@@ -149,7 +149,7 @@ impl Slot {
 /// About as many bytes as a slot takes when stored, or as its charges leave in the histories.
 pub(super) fn weight(pod: &str, workload: &Workload, charges: &[Charge]) -> usize {
     let Workload { namespace, kind, name } = workload;
-    let charges = charges.iter().map(|it| 120 + it.account.budget.len() + it.account.group.len());
+    let charges = charges.iter().map(Charge::weight);
     450 + pod.len() + namespace.len() + kind.len() + name.len() + charges.sum::<usize>()
 }
 

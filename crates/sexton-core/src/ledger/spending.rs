@@ -45,19 +45,30 @@ pub struct Charge {
     pub(crate) remember_seconds: Option<i64>,
 }
 
+impl Charge {
+    /// About as many bytes as it takes when stored, or as it leaves in the histories.
+    pub(super) fn weight(&self) -> usize {
+        120 + self.account.budget.len() + self.account.group.len()
+    }
+}
+
+/// The past of every account that has a rate.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Histories(Vec<History>);
+
 /// The finished removals that one account's rates still count.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct History {
+struct History {
     #[serde(flatten)]
-    pub(super) account: Account,
+    account: Account,
     remember_seconds: i64,
     /// Times and counts, oldest first.
     removals: Vec<(Time, u32)>,
 }
 
 impl History {
-    pub(super) fn weight(&self) -> usize {
+    fn weight(&self) -> usize {
         80 + self.account.budget.len() + self.account.group.len() + 40 * self.removals.len()
     }
 
@@ -77,6 +88,53 @@ impl History {
     }
 }
 
+impl Histories {
+    pub(super) fn weight(&self) -> usize {
+        self.0.iter().map(History::weight).sum()
+    }
+
+    /// Each of a budget's groups, with its times and counts.
+    pub(super) fn of<'a>(
+        &'a self,
+        budget: &str,
+    ) -> impl Iterator<Item = (&'a Text, &'a [(Time, u32)])> {
+        let own = self.0.iter().filter(move |it| it.account.budget == budget);
+        own.map(|it| (&it.account.group, it.removals.as_slice()))
+    }
+
+    /// Notes a finished removal for the rates that count it.
+    pub(super) fn remember(&mut self, charges: &[Charge], time: Time) {
+        for Charge { account, remember_seconds, .. } in charges {
+            let Some(remember_seconds) = *remember_seconds else { continue };
+            let known = self.0.iter().position(|history| history.account == *account);
+            let mut history = known.map_or_else(
+                || History { account: account.clone(), remember_seconds, removals: Vec::new() },
+                |index| self.0.remove(index),
+            );
+            // Another process may have a longer rate under the same name.
+            history.remember_seconds = history.remember_seconds.max(remember_seconds);
+            history.add(time);
+            self.0.push(history);
+        }
+    }
+
+    pub(super) fn forget_old(&mut self, now: Time) {
+        self.0.retain_mut(|History { remember_seconds, removals, .. }| {
+            removals.retain(|(time, _)| *time + Duration::seconds(*remember_seconds) > now);
+            !removals.is_empty()
+        });
+    }
+
+    /// The accounts whose past differs from what `earlier` has.
+    pub(super) fn changed_since<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = &'a Account> {
+        let now: BTreeMap<_, _> = self.0.iter().map(|it| (&it.account, it)).collect();
+        earlier.0.iter().filter(move |it| now.get(&it.account) != Some(it)).map(|it| &it.account)
+    }
+}
+
 impl Ledger {
     /// The open slots that a budget counts, each with its charge.
     pub fn charged_to<'a>(
@@ -90,15 +148,15 @@ impl Ledger {
 
     /// The groups in which a budget has spent anything.
     pub(crate) fn groups_of<'a>(&'a self, budget: &'a str) -> impl Iterator<Item = &'a Text> {
-        let past =
-            self.histories.iter().map(|it| &it.account).filter(move |it| it.budget == budget);
-        self.charged_to(budget).map(|(_, charge)| &charge.account).chain(past).map(|it| &it.group)
+        let past = self.histories.of(budget).map(|(group, _)| group);
+        self.charged_to(budget).map(|(_, charge)| &charge.account.group).chain(past)
     }
 
     /// What an account has spent. `size` is its group's size now.
     pub(crate) fn usage(&self, account: &Account, size: u32) -> Usage {
-        let history = self.histories.iter().find(|history| history.account == *account);
-        let recent = history.map(|history| history.removals.clone()).unwrap_or_default();
+        let history =
+            self.histories.of(&account.budget).find(|(group, _)| **group == account.group);
+        let recent = history.map(|(_, removals)| removals.to_vec()).unwrap_or_default();
         let mut usage = Usage { recent, ..Usage::default() };
         let mut size_before = 0;
         for (slot, charge) in
@@ -136,42 +194,6 @@ impl Ledger {
                 last.budget == account.budget
             });
         }
-    }
-
-    /// Moves a finished removal from its slot into the histories of the rates that count it.
-    pub(super) fn remember(&mut self, slot: &Slot, now: Time) {
-        for Charge { account, remember_seconds, .. } in &slot.charges {
-            let Some(remember_seconds) = *remember_seconds else { continue };
-            let known = self.histories.iter().position(|history| history.account == *account);
-            let mut history = known.map_or_else(
-                || History { account: account.clone(), remember_seconds, removals: Vec::new() },
-                |index| self.histories.remove(index),
-            );
-            // Another process may have a longer rate under the same name.
-            history.remember_seconds = history.remember_seconds.max(remember_seconds);
-            history.add(slot.latest_effect().min(now.max(slot.reserved)));
-            self.histories.push(history);
-        }
-    }
-
-    pub(super) fn forget_old_removals(&mut self, now: Time) {
-        self.histories.retain_mut(|History { remember_seconds, removals, .. }| {
-            removals.retain(|(time, _)| *time + Duration::seconds(*remember_seconds) > now);
-            !removals.is_empty()
-        });
-    }
-
-    /// The accounts whose past differs from what `earlier` has.
-    pub(super) fn changed_histories<'a>(
-        &'a self,
-        earlier: &'a Self,
-    ) -> impl Iterator<Item = &'a Account> {
-        let now: BTreeMap<_, _> = self.histories.iter().map(|it| (&it.account, it)).collect();
-        earlier
-            .histories
-            .iter()
-            .filter(move |it| now.get(&it.account) != Some(it))
-            .map(|it| &it.account)
     }
 }
 

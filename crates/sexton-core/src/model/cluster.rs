@@ -204,6 +204,11 @@ impl Cluster {
         self.nodes.get(name)
     }
 
+    /// Every node.
+    pub fn nodes(&self) -> impl Iterator<Item = &Meta> {
+        self.nodes.values()
+    }
+
     /// The object behind a workload's name.
     pub fn owner(&self, identity: &Workload) -> Option<&Owner> {
         self.owners.get(identity)

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod metadata;
+mod node;
 mod owner;
 mod pdb;
 mod pod;
@@ -13,6 +14,7 @@ mod status_word;
 
 pub use cluster::{Cluster, Coverage, Object, Resource};
 pub use metadata::{AnnotationFilter, Annotations, Labels, Meta, Withheld, annotation};
+pub use node::{Effect, Node, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;
 pub use pod::{

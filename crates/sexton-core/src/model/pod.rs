@@ -48,6 +48,8 @@ pub struct Pod {
     pub conditions: Box<[Condition]>,
     /// Init containers first, each group in the order of its statuses.
     pub containers: Box<[Container]>,
+    /// The images of its image volumes and ephemeral containers.
+    pub other_images: Box<[Text]>,
 }
 
 /// `status.phase`.
@@ -176,6 +178,11 @@ impl Container {
 }
 
 impl Pod {
+    /// Every image that its spec names.
+    pub fn images(&self) -> impl Iterator<Item = &Text> {
+        self.containers.iter().map(|container| &container.image).chain(&self.other_images)
+    }
+
     /// Its namespace and name.
     pub fn key(&self) -> PodKey {
         PodKey { namespace: self.namespace.clone(), name: self.name.clone() }

@@ -75,7 +75,7 @@ fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
             // A zone is a label of the node.
             let value =
                 pod.labels.get(key).or_else(|| cluster.node(pod.node.as_ref()?)?.labels.get(key));
-            value.map_or_else(|| format!("(no {key})"), |value| format!("{key}={value}")).into()
+            GroupBy::label_group(key, value)
         }
     })
 }
@@ -263,10 +263,15 @@ pub struct Balance {
 impl Books<'_> {
     pub(super) fn balance(&mut self, seat: &Seat, near: Option<&Workload>) -> Balance {
         let room = self.room(seat, near, View::BeforeThePlan);
+        Balance::new(&seat.budget, seat.account.group.clone(), room)
+    }
+}
+
+impl Balance {
+    pub(crate) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
         // No rule has an empty name, so this leaves out every limit with `reasons`.
-        let available = room.available(Some(""));
-        let (budget, group) = (Arc::clone(&seat.budget), seat.account.group.clone());
-        Balance { budget, group, closed_until: room.closed_until, limits: room.limits, available }
+        let (budget, available) = (Arc::clone(budget), room.available(Some("")));
+        Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }
     }
 }
 

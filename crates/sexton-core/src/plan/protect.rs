@@ -234,6 +234,13 @@ fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
     }
 }
 
+/// Whether `sexton.dev/keep` on a node holds, or cannot be read.
+pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
+    let holder = || Holder::Node(node.name.clone());
+    let since = node.created.unwrap_or(now);
+    !matches!(read_hold(&node.annotations, annotation::KEEP, since, now, &holder), Ok(None))
+}
+
 struct Hold {
     until: Option<Time>,
 }

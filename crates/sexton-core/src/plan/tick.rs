@@ -8,7 +8,7 @@ use siphasher::sip::SipHasher13;
 use super::Inputs;
 use crate::model::Pod;
 use crate::policy::{PodPolicy, Runs};
-use crate::time::{Duration, Time};
+use crate::time::{Duration, Schedule, Time};
 
 /// How long after its tick a run may still act. A tick missed by more is skipped.
 const RUN_LENGTH: Duration = Duration::minutes(5);
@@ -31,16 +31,19 @@ impl Tick {
     /// The run that may act now, if there is one.
     pub(super) fn open(policy: &PodPolicy, runs: &Runs, inputs: Inputs<'_>) -> Option<Self> {
         let Some(at) = inputs.once else {
-            let at = runs.schedule.latest_at(inputs.now)?;
-            let is_open =
-                inputs.now <= at + RUN_LENGTH && policy.created.is_none_or(|made| made <= at);
-            return is_open.then(|| Self::scheduled(at));
+            return open_tick(&runs.schedule, policy.created, inputs.now).map(Self::scheduled);
         };
         // Not seeded by the clock, or `plan --once` could not preview the run that follows it.
         let period = runs.schedule.latest_at(at).map_or(0, Time::unix_seconds);
         let number = inputs.ledger.map_or(0, |ledger| ledger.run(&policy.id, at, true).number);
         Some(Self { at, by_hand: true, seed: (period, number.wrapping_add(1)) })
     }
+}
+
+/// The tick that may be acted on now, by a policy that was `created` then.
+pub fn open_tick(schedule: &Schedule, created: Option<Time>, now: Time) -> Option<Time> {
+    let tick = schedule.latest_at(now)?;
+    (now <= tick + RUN_LENGTH && created.is_none_or(|made| made <= tick)).then_some(tick)
 }
 
 /// A number that depends only on its arguments, on every machine and in every release.

@@ -159,3 +159,13 @@ impl<'de> Deserialize<'de> for Time {
         deserializer.deserialize_str(Visitor)
     }
 }
+
+impl schemars::JsonSchema for Time {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "string", "format": "date-time"})
+    }
+}

@@ -2,7 +2,7 @@ use clap::{Args, ValueEnum};
 use sexton_api::manifests::{Install, crds};
 
 use crate::failure::Failure;
-use crate::flags::ClusterFlags;
+use crate::flags::{ClusterFlags, WorkerNamespace};
 use crate::output::{DataFormat, data};
 
 /// Print the CRDs, and a ServiceAccount with only the rights that the controller uses
@@ -10,6 +10,9 @@ use crate::output::{DataFormat, data};
 #[command(after_help = "\
 Examples:
   sexton manifests | kubectl apply -f -
+
+  # With what image policies need
+  sexton manifests --with-images | kubectl apply -f -
 
   # Rights inside one namespace only
   sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
@@ -20,6 +23,11 @@ pub(crate) struct Manifests {
     /// Also grant what the Restart action needs: patching Deployments
     #[arg(long)]
     with_restart: bool,
+    /// Also set up image workers. Whoever may start those is in effect root on every node
+    #[arg(long)]
+    with_images: bool,
+    #[command(flatten)]
+    workers: WorkerNamespace,
     /// How to print them
     #[arg(short, long, value_enum, default_value = "yaml", value_name = "FORMAT")]
     output: DataFormat,
@@ -47,10 +55,19 @@ impl Manifests {
             namespace_only: view.namespace_only,
             restart: self.with_restart,
         };
+        let mut rbac = install.rbac();
+        if self.with_images && (view.namespace_only || self.workers.name == view.state_namespace) {
+            return Err(Failure::input(
+                "image workers need a namespace of their own, and all nodes",
+            ));
+        }
+        rbac.extend(
+            self.with_images.then(|| install.image_rbac(&self.workers.name)).into_iter().flatten(),
+        );
         let objects = match self.only {
             Some(Part::Crds) => crds(),
-            Some(Part::Rbac) => install.rbac(),
-            None => [crds(), install.rbac()].concat(),
+            Some(Part::Rbac) => rbac,
+            None => [crds(), rbac].concat(),
         };
         Ok(data::print_objects(self.output, objects.into_iter())?)
     }

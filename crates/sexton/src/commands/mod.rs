@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub(crate) mod explain;
+pub(crate) mod images;
 pub(crate) mod manifests;
 pub(crate) mod pause;
 pub(crate) mod plan;

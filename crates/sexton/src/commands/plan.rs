@@ -27,7 +27,12 @@ impl Plan {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let preview = self.flags.gather(cluster).await?;
         let plan = sexton_core::plan::plan(preview.inputs());
-        let view = PlanView { plan: &plan, unchecked: &preview.snapshot.unchecked, outcomes: None };
+        let view = PlanView {
+            plan: &plan,
+            unchecked: &preview.snapshot.unchecked,
+            outcomes: None,
+            image_runs: &[],
+        };
         Ok(view.print(self.flags.output)?)
     }
 }

@@ -65,6 +65,10 @@ impl PreviewFlags {
         let from_files =
             (!files.is_empty()).then(|| PolicyFiles::read(files, view.namespace.as_deref()));
         let from_files = from_files.transpose()?.map(|files| files.resources);
+        for checked in from_files.iter().flatten().filter(|it| it.image_policy().is_some()) {
+            let help = "preview it with `sexton images plan` on a node, or with dryRun";
+            messages::note(&format!("{} is left out: {help}", checked.identity));
+        }
         let mut filter = AnnotationFilter::default();
         let resources = from_files.iter().flatten().filter_map(|checked| checked.resource.as_ref());
         filter.want(resources.flat_map(Resource::annotation_keys));
@@ -115,7 +119,7 @@ impl PreviewFlags {
 }
 
 fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
-    let policies = || snapshot.resources.values().filter(|it| it.identity.kind != Kind::Budget);
+    let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
     if policies().next().is_none() {
         messages::note("there is no policy, so nothing would be removed; try one with -f");
     }

@@ -1,26 +1,28 @@
-use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
-use clap::{ArgAction, Args, ValueEnum};
-use sexton_cluster::{Metrics, Options, Policies, Report};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgAction, Args};
+use sexton_cluster::{Metrics, Options, Policies, Report, View};
+use sexton_core::image::Phase;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::failure::Failure;
-use crate::flags::{ClusterFlags, PolicyFlags};
+use crate::flags::{ClusterFlags, PolicyFlags, WorkerNamespace, read_worker_config};
 use crate::output::Format;
 use crate::output::plan::PlanView;
 use crate::policy_files::PolicyFiles;
+use crate::process::{LogFlags, stop_signal};
 
-/// Remove pods as their time comes
+/// Remove pods as their time comes, and run image policies
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   # The controller, with the cluster's policies
   sexton run --metrics-listen 0.0.0.0:8080
+
+  # With image policies too
+  sexton run --worker-image registry.example/sexton:0.1.0
 
   # Watch what a policy would do, without installing anything
   sexton run -f tidy.yaml --dry-run
@@ -49,18 +51,16 @@ pub(crate) struct Run {
     /// How --once prints what it did
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
-    /// How to write the log
-    #[arg(long, value_enum, default_value = "text", value_name = "FORMAT")]
-    log_format: LogFormat,
-    /// The least that is logged: error, warn, info or debug
-    #[arg(long, default_value = "info", value_name = "LEVEL")]
-    log_level: Level,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+    #[command(flatten)]
+    log: LogFlags,
+    /// Sexton's own image, which image policies run on each node
+    #[arg(long, value_name = "IMAGE", help_heading = "Images", value_parser = NonEmptyStringValueParser::new())]
+    worker_image: Option<String>,
+    /// A WorkerConfig: the image, each pool's socket and the scanners
+    #[arg(long, value_name = "FILE", help_heading = "Images")]
+    worker_config: Option<PathBuf>,
+    #[command(flatten)]
+    workers: WorkerNamespace,
 }
 
 fn qps(text: &str) -> Result<f64, &'static str> {
@@ -73,15 +73,16 @@ fn qps(text: &str) -> Result<f64, &'static str> {
 
 impl Run {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let view = cluster.view()?;
+        let stop = stop_signal()?;
+        let view = View { worker_namespace: self.workers.name.clone(), ..cluster.view()? };
+        let mut workers = read_worker_config(self.worker_config.as_deref())?;
+        workers.config.image = self.worker_image.clone().or(workers.config.image);
         let policies = match self.policies.files.as_slice() {
             [] => Policies::Cluster,
             files => Policies::Files(PolicyFiles::read(files, view.namespace.as_deref())?.follow()),
         };
         let api = cluster.connect().await?;
-        self.start_logging();
+        self.log.start();
         let metrics = Metrics::default();
         if let Some(address) = self.metrics_listen {
             let listener = TcpListener::bind(address).await;
@@ -91,12 +92,6 @@ impl Run {
             tracing::info!(address = %listener.local_addr()?, "serving metrics");
             tokio::spawn(sexton_web::serve(listener, metrics.registry()));
         }
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
         let Self {
             once,
             dry_run,
@@ -106,29 +101,22 @@ impl Run {
             policies: PolicyFlags { lent, .. },
             ..
         } = self;
-        let options = Options { view, policies, once, dry_run, leader_elect, qps, lent, metrics };
+        let options =
+            Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics };
         let report = sexton_cluster::run(&api, options, stop).await.map_err(Failure::running)?;
         report.map_or(Ok(()), |report| conclude(&report, output))
     }
-
-    fn start_logging(&self) {
-        let lines =
-            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-        let lines = match self.log_format {
-            LogFormat::Json => lines.json().flatten_event(true).boxed(),
-            LogFormat::Text => {
-                let wants_colour =
-                    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                lines.with_ansi(wants_colour).boxed()
-            }
-        };
-        let only_ours = Targets::new().with_target("sexton", self.log_level);
-        tracing_subscriber::registry().with(lines).with(only_ours).init();
-    }
 }
 
-fn conclude(Report { plan, outcomes, faults }: &Report, format: Format) -> Result<(), Failure> {
-    let printed = PlanView { plan, unchecked: &[], outcomes: Some(outcomes) }.print(format);
+fn conclude(
+    Report { plan, outcomes, faults, image_runs }: &Report,
+    format: Format,
+) -> Result<(), Failure> {
+    let printed =
+        PlanView { plan, unchecked: &[], outcomes: Some(outcomes), image_runs }.print(format);
+    if let Some(run) = image_runs.iter().find(|run| run.phase == Phase::Failed) {
+        return Err(Failure::running(format!("the image run {} failed", run.name)));
+    }
     match outcomes.values().filter(|outcome| outcome.is_failure()).count() {
         0 if faults.is_empty() => Ok(printed?),
         0 => Err(Failure::running(format!("some removals were held back: {}", faults.join("; ")))),

@@ -3,11 +3,12 @@
 use serde::Serialize;
 use sexton_cluster::Outcome;
 use sexton_core::budget::Hold;
+use sexton_core::image::{Idle, IdleSource};
 use sexton_core::model::{Pod, Workload};
 use sexton_core::plan::{Decision, Deferral, Judgement, Verdict};
 use sexton_core::policy::Action;
 use sexton_core::rule::Timer;
-use sexton_core::time::Time;
+use sexton_core::time::{Duration, Time};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -151,6 +152,11 @@ impl<'a> JudgementEntry<'a> {
 }
 
 impl Clock {
+    pub(super) fn idle(Idle { since, source }: Idle, wait: Duration) -> Self {
+        let (unrecorded, wait) = (source != IdleSource::LastUsed, wait.to_string());
+        Self { field: "unusedFor", since, source: source.to_string(), wait, unrecorded }
+    }
+
     pub(super) fn new(Timer { field, since, wait }: &Timer) -> Self {
         let (source, wait) = (since.source.to_string(), wait.to_string());
         Self { field, since: since.at, source, wait, unrecorded: since.unrecorded }

@@ -152,7 +152,7 @@ impl ExplanationView<'_> {
         let (name, reason, message) =
             (verdict.name(), verdict.reason(), judgement.message(self.at));
         let text = format!("{name}{when} ({reason}; {action}{dry_run}): {message}");
-        table.row([(BOLD, label), (style_of(verdict), &text)]);
+        table.row([(BOLD, label), (style_of(verdict.name()), &text)]);
     }
 
     fn policy(&self, table: &mut Table, explanation: &PolicyExplanation) {

@@ -3,6 +3,7 @@
 pub(crate) mod data;
 mod entry;
 pub(crate) mod explanation;
+pub(crate) mod images;
 pub(crate) mod messages;
 pub(crate) mod plan;
 mod terminal;

@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::io;
 
 use serde::Serialize;
+use sexton_api::resource::LastRun;
 use sexton_cluster::Outcome;
 use sexton_core::pause::Pause;
 use sexton_core::plan::{Decision, Plan, Verdict};
@@ -17,6 +18,7 @@ pub(crate) struct PlanView<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) unchecked: &'a [String],
     pub(crate) outcomes: Option<&'a HashMap<Text, Outcome>>,
+    pub(crate) image_runs: &'a [LastRun],
 }
 
 #[derive(Serialize)]
@@ -26,6 +28,8 @@ struct Document<'a> {
     unchecked: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     paused: Option<&'a Pause>,
+    #[serde(rename = "imageRuns", skip_serializing_if = "<[_]>::is_empty")]
+    image_runs: &'a [LastRun],
 }
 
 impl PlanView<'_> {
@@ -41,14 +45,23 @@ impl PlanView<'_> {
                     decisions,
                     unchecked: self.unchecked,
                     paused: self.plan.pause.as_ref(),
+                    image_runs: self.image_runs,
                 },
             );
         }
-        if decisions.is_empty() {
-            messages::line("No pod matches.");
-        } else {
+        if !decisions.is_empty() {
             self.table().print()?;
             messages::line(&format!("\n{}", self.summary()));
+        } else if self.image_runs.is_empty() {
+            messages::line("No pod matches.");
+        }
+        if !self.image_runs.is_empty() {
+            let mut table = Table::default();
+            table.row(["IMAGE RUN", "PHASE", "MESSAGE"].map(|it| (BOLD, it)));
+            for LastRun { name, phase, message } in self.image_runs {
+                table.row([name, &format!("{phase:?}"), message].map(|it| (PLAIN, it)));
+            }
+            table.print()?;
         }
         messages::unchecked(self.unchecked);
         if let Some(pause) = &self.plan.pause {
@@ -83,7 +96,7 @@ impl PlanView<'_> {
             table.row([
                 (PLAIN, pod.namespace.to_string()),
                 (PLAIN, pod.name.to_string()),
-                (style_of(verdict), verdict.name().into()),
+                (style_of(verdict.name()), verdict.name().into()),
                 (PLAIN, when),
                 (PLAIN, format!("{}{dry_run}", judgement.action)),
                 (PLAIN, format!("{}/{}", judgement.policy.id.name, judgement.rule().name())),

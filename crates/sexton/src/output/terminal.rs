@@ -5,18 +5,18 @@ use std::io::{self, BufWriter, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use sexton_core::plan::Verdict;
 use unicode_width::UnicodeWidthStr;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const PLAIN: Style = Style::new();
 
-pub(super) fn style_of(verdict: &Verdict) -> Style {
+/// By the verdict's name, which pods and images share.
+pub(super) fn style_of(verdict: &str) -> Style {
     match verdict {
-        Verdict::Remove => AnsiColor::Red.on_default().bold(),
-        Verdict::Defer(_) => AnsiColor::Yellow.on_default(),
-        Verdict::Wait(_) => Style::new().dimmed(),
-        Verdict::Block(_) => AnsiColor::Cyan.on_default(),
+        "Remove" => AnsiColor::Red.on_default().bold(),
+        "Defer" => AnsiColor::Yellow.on_default(),
+        "Wait" => Style::new().dimmed(),
+        _ => AnsiColor::Cyan.on_default(),
     }
 }
 

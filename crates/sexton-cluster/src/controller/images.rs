@@ -1,0 +1,79 @@
+//! The loop's side of image runs.
+
+use sexton_api::resource::{Checked, ImagePolicyStatus, LastRun, Readiness};
+use sexton_core::time::Time;
+use tokio::time::Instant;
+
+use super::Controller;
+use crate::feed::Topic;
+use crate::images::{News, Part, Policies};
+
+impl Controller {
+    /// Starts watching what image runs need, once there is a policy for them.
+    pub(super) fn follow_image_policies(&mut self) {
+        self.images.touch();
+        let Some(policies) = self.resources.image_policies() else { return };
+        if let Some(why) = self.ignores_images {
+            if let Some(first) = policies.first() {
+                tracing::warn!(
+                    resource = first.identity.to_string(),
+                    why,
+                    "image policies are not run"
+                );
+            }
+            return;
+        }
+        if !policies.is_empty() && self.images.wake() {
+            for part in Part::ALL {
+                self.feeds.start(Topic::Fleet(part));
+            }
+        }
+        for checked in &policies {
+            if let Readiness::Unable(error) = self.images.readiness(checked) {
+                tracing::error!(resource = checked.identity.to_string(), error, "policy stopped");
+            }
+        }
+        let memory = policies.iter().filter_map(|it| it.image_policy()?.longest_idle()).max();
+        // A single run would only leave a record that says it has just begun.
+        self.images.usage.remember(memory.filter(|_| !self.is_single_run), crate::now());
+    }
+
+    pub(super) fn tend_images(&mut self, now: Time) {
+        if self.images.due(now).is_some_and(|at| at <= Instant::now()) {
+            let policies = match self.resources.image_policies().filter(|_| self.files.is_some()) {
+                Some(policies) => Policies::Files(policies.into_iter().cloned().collect()),
+                None => Policies::Cluster,
+            };
+            let (budgets, pause) = (self.resources.budgets(), self.gate.keeper.pause());
+            self.images.start_round(policies, budgets, pause, &self.cache.cluster);
+        }
+    }
+
+    pub(super) fn record_images(&mut self, news: &[News]) {
+        for news in news {
+            self.recorder.image_news(news);
+        }
+        self.statuses.touch();
+    }
+
+    pub(super) fn image_status(&self, checked: &Checked, now: Time) -> Option<ImagePolicyStatus> {
+        let last_run = self.images.last_run(&checked.identity.name);
+        let status =
+            ImagePolicyStatus::new(checked, &self.images.readiness(checked), last_run, now);
+        // The status is for the controller that runs the policy to write.
+        self.ignores_images.is_none().then_some(status)
+    }
+
+    /// For `run --once`, each image policy's run, and why any policy had none.
+    pub(super) fn image_outcomes(&self) -> (Vec<LastRun>, Vec<String>) {
+        let (mut runs, mut faults) = (Vec::new(), Vec::new());
+        let policies = self.resources.image_policies().filter(|_| self.images.is_awake());
+        for checked in policies.into_iter().flatten() {
+            match self.images.readiness(checked) {
+                Readiness::Unable(why) => faults.push(format!("{}: {why}", checked.identity)),
+                _ => runs.extend(self.images.run_by_hand(&checked.identity.name)),
+            }
+        }
+        (runs, faults)
+    }
+}

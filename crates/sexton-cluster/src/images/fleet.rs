@@ -1,0 +1,124 @@
+//! The nodes, and the workers on them, as their feeds report.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use sexton_core::image::{JobState, PodState, Worker};
+use sexton_core::model::Node;
+use sexton_core::text::Text;
+
+use crate::ApiError;
+use crate::feed::{Change, Item, Update};
+
+/// One of the feeds that image runs need.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Nodes,
+    Jobs,
+    Pods,
+}
+
+impl Part {
+    pub(crate) const ALL: [Self; 3] = [Self::Nodes, Self::Jobs, Self::Pods];
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nodes => "the nodes' status",
+            Self::Jobs => "the workers' Jobs",
+            Self::Pods => "the workers' pods",
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum FleetItem {
+    Node(Arc<Node>),
+    Job(JobState),
+    /// With its Job's name.
+    Pod(Text, PodState),
+}
+
+#[derive(Default)]
+struct Table {
+    items: BTreeMap<Text, FleetItem>,
+    is_current: bool,
+    failure: Option<ApiError>,
+}
+
+#[derive(Default)]
+pub(crate) struct Fleet([Table; 3]);
+
+impl Fleet {
+    fn table(&self, part: Part) -> &Table {
+        &self.0[part as usize]
+    }
+
+    /// Returns whether anything changed.
+    pub(super) fn apply(&mut self, part: Part, update: Update) -> bool {
+        let table = &mut self.0[part as usize];
+        let named =
+            |item| if let Item::Fleet(name, item) = item { Some((name, *item)) } else { None };
+        match update {
+            Update::Listing => (table.is_current, table.items) = Default::default(),
+            Update::Page(items) => table.items.extend(items.into_iter().filter_map(named)),
+            Update::Listed { .. } => (table.is_current, table.failure) = (true, None),
+            Update::Lost(error) => (table.is_current, table.failure) = (false, Some(error)),
+            Update::Changed { change: Change::Stored(item), .. } => {
+                let new = named(item).filter(|(name, item)| table.items.get(name) != Some(item));
+                let Some((name, item)) = new else { return false };
+                table.items.insert(name, item);
+            }
+            Update::Changed { change: Change::Deleted(item), .. } => {
+                return named(item).is_some_and(|(name, _)| table.items.remove(&name).is_some());
+            }
+        }
+        true
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.0.iter().all(|table| table.is_current)
+    }
+
+    pub(super) fn is_denied(&self) -> bool {
+        self.0.iter().flat_map(|table| &table.failure).any(ApiError::is_denied_or_absent)
+    }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        Part::ALL.into_iter().find_map(|part| {
+            let failure = self.table(part).failure.as_ref().filter(|it| it.code() != Some(410))?;
+            Some(format!("cannot read {part}: {failure}"))
+        })
+    }
+
+    pub(super) fn nodes(&self) -> BTreeMap<Text, Arc<Node>> {
+        let nodes = self.table(Part::Nodes).items.iter().filter_map(|(name, item)| match item {
+            FleetItem::Node(node) => Some((name.clone(), Arc::clone(node))),
+            _ => None,
+        });
+        nodes.collect()
+    }
+
+    /// Each Job with its pod, by the Job's name.
+    pub(super) fn workers(&self) -> HashMap<Text, Worker> {
+        let mut workers: HashMap<Text, Worker> = HashMap::new();
+        for (name, item) in [Part::Jobs, Part::Pods].iter().flat_map(|it| &self.table(*it).items) {
+            match item {
+                FleetItem::Job(job) => {
+                    workers.entry(name.clone()).or_default().job = Some(job.clone())
+                }
+                FleetItem::Pod(job, pod) => {
+                    let worker = workers.entry(job.clone()).or_default();
+                    // Should a Job ever have two, the one that may still be at work counts.
+                    if worker.pod.is_none() || worker.has_ended() {
+                        worker.pod = Some(pod.clone());
+                    }
+                }
+                FleetItem::Node(_) => {}
+            }
+        }
+        workers
+    }
+}

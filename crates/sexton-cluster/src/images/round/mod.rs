@@ -1,0 +1,328 @@
+//! One round of looking after image runs. Its order is what makes a crash at any point, or a second
+//! controller, harmless:
+//!
+//! 1. The workers are as the watches had them *before* the ledger is read, and the runs are read
+//!    *after* it. So each Job's slot is seen or was freed, and each freed slot's outcome is seen.
+//! 2. An outcome is written to its run before its slot is freed or its Job deleted.
+//! 3. A slot is written to the ledger, by a checked write, before its Job is made.
+
+mod runs;
+mod waves;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use sexton_api::API_VERSION;
+use sexton_api::resource::{Checked, ConfigFile, Kind, LastRun};
+use sexton_api::worker::image_for;
+use sexton_core::budget::Budget;
+use sexton_core::image::{ImagePolicy, Report, Run, Scene, Sightings, Standing, Visit, Worker};
+use sexton_core::ledger::{ImageLedger, WorkerSlot};
+use sexton_core::model::Node;
+use sexton_core::pause::Pause;
+use sexton_core::text::Text;
+use sexton_core::time::{Duration, Time};
+
+use super::Policies;
+use super::jobs::Jobs;
+use super::runs::Runs;
+use super::usage::UsageReport;
+use crate::api::collection_path;
+use crate::store::{Store, StoreError};
+use crate::{Api, ApiError, View};
+
+/// While anything is in progress there is a round this often, for windows, rates and retries.
+const LOOK_EVERY: Duration = Duration::seconds(5);
+
+/// What the controller knows as a round begins.
+pub(super) struct Brief {
+    pub(super) policies: Policies,
+    /// `None` if the view of them is stale.
+    pub(super) budgets: Option<Vec<Arc<Budget>>>,
+    pub(super) pause: Result<Option<Pause>, String>,
+    pub(super) nodes: BTreeMap<Text, Arc<Node>>,
+    pub(super) workers: HashMap<Text, Worker>,
+    pub(super) usage: Option<UsageReport>,
+}
+
+/// Something that a round has written, and that is yet to be logged.
+pub(crate) struct News {
+    /// The run, without its lists.
+    pub(crate) run: Run,
+    /// A node whose worker is over, or `None` if the run itself has begun or ended.
+    pub(crate) visit: Option<(Text, Visit, Option<Report>)>,
+}
+
+/// What a round leaves the controller with.
+#[derive(Default)]
+pub(super) struct Summary {
+    pub(super) news: Vec<News>,
+    pub(super) problem: Option<String>,
+    /// It lost a race, or has written something that the next round builds on.
+    pub(super) goes_again: bool,
+    pub(super) wake_at: Option<Time>,
+    pub(super) is_busy: bool,
+    /// None of this controller's runs can move without a budget opening, or a person.
+    pub(super) has_settled: bool,
+    pub(super) nodes_written: u32,
+    pub(super) usage_saved: Option<Time>,
+    pub(super) ledger: Option<ImageLedger>,
+    pub(super) last_runs: HashMap<Text, LastRun>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {0}: {1}{hint}", hint = self.hint())]
+struct RoundError(&'static str, StoreError);
+
+impl RoundError {
+    fn is_race(&self) -> bool {
+        match &self.1 {
+            StoreError::Api(error) => error.code() == Some(409),
+            other => matches!(other, StoreError::Conflict),
+        }
+    }
+
+    fn is_lasting(&self) -> bool {
+        !matches!(&self.1, StoreError::Api(error) if !error.is_denied_or_absent())
+    }
+
+    fn hint(&self) -> &'static str {
+        let is_missing = matches!(&self.1, StoreError::Api(error) if error.is_denied_or_absent());
+        if is_missing { "; is `sexton manifests --with-images` applied?" } else { "" }
+    }
+}
+
+fn doing<E: Into<StoreError>>(what: &'static str) -> impl Fn(E) -> RoundError {
+    move |error| RoundError(what, error.into())
+}
+
+/// What is carried from one round to the next.
+pub(super) struct Rounds {
+    api: Api,
+    state_namespace: String,
+    config: Arc<ConfigFile>,
+    ledger: Store<ImageLedger>,
+    sightings: Store<Sightings>,
+    runs: Runs,
+    jobs: Jobs,
+    /// For `run --once`, the policies that have had their run.
+    once: Option<HashSet<Text>>,
+    /// Every policy that the files have held. A run of any other is another controller's.
+    ever_in_files: HashSet<Text>,
+    /// What each open run was last waiting for, by UID.
+    held: HashMap<Text, String>,
+}
+
+/// A round in progress.
+struct Round<'a> {
+    kept: &'a mut Rounds,
+    brief: &'a Brief,
+    policies: &'a [Checked],
+    summary: &'a mut Summary,
+    began: Time,
+    /// The first thing that went wrong with one run or one Job, and so did not stop the others.
+    setback: Option<RoundError>,
+}
+
+impl Rounds {
+    pub(super) fn new(api: &Api, view: &View, config: Arc<ConfigFile>, once: bool) -> Self {
+        Self {
+            api: api.clone(),
+            state_namespace: view.state_namespace.clone(),
+            config,
+            ledger: Store::new(api, &view.state_namespace),
+            sightings: Store::new(api, &view.state_namespace),
+            runs: Runs::new(api),
+            jobs: Jobs::new(api, &view.worker_namespace),
+            once: once.then(HashSet::new),
+            ever_in_files: HashSet::new(),
+            held: HashMap::new(),
+        }
+    }
+
+    pub(super) async fn run(&mut self, brief: Brief) -> Summary {
+        let mut summary = Summary::default();
+        match self.attempt(brief, &mut summary).await {
+            Ok(()) => {}
+            Err(error) if error.is_race() => summary.goes_again = true,
+            Err(error) => {
+                summary.has_settled = error.is_lasting();
+                summary.problem = Some(error.to_string());
+            }
+        }
+        summary
+    }
+
+    async fn attempt(&mut self, mut brief: Brief, summary: &mut Summary) -> Result<(), RoundError> {
+        self.ledger.load().await.map_err(doing("read the ledger"))?;
+        summary.ledger = Some(self.ledger.value().clone());
+        self.runs.refresh().await.map_err(doing("read the ImageRuns"))?;
+        let policies = match &brief.policies {
+            Policies::Files(policies) => policies.clone(),
+            Policies::Cluster => {
+                self.read_policies().await.map_err(doing("read the ImagePolicies"))?
+            }
+        };
+        let slots = self.ledger.value().slots().iter();
+        let awaited: Vec<_> = slots.filter(|slot| is_awaited(&self.runs, slot)).collect();
+        self.jobs.complete(&awaited, &mut brief.workers).await;
+        Round {
+            kept: self,
+            brief: &brief,
+            policies: &policies,
+            summary,
+            began: crate::now(),
+            setback: None,
+        }
+        .play()
+        .await
+    }
+
+    fn note_run_once(&mut self, policy: &Text) {
+        if let Some(done) = &mut self.once {
+            done.insert(policy.clone());
+        }
+    }
+
+    pub(super) fn has_run_once(&self, policy: &str) -> bool {
+        self.once.as_ref().is_some_and(|done| done.contains(policy))
+    }
+
+    async fn read_policies(&self) -> Result<Vec<Checked>, ApiError> {
+        let mut list =
+            self.api.get(&collection_path(API_VERSION, None, Kind::ImagePolicy.plural())).await?;
+        let items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        Ok(items.into_iter().map(|it| Checked::from_cluster(Kind::ImagePolicy, it)).collect())
+    }
+
+    pub(super) async fn save_usage(&mut self, usage: &UsageReport) -> Result<(), StoreError> {
+        self.sightings.load().await?;
+        let mut sightings = self.sightings.value().clone();
+        usage.add_to(&mut sightings);
+        self.sightings.save(sightings).await
+    }
+}
+
+/// Whether a slot's run waits to hear from its worker. One that cannot be read may.
+fn is_awaited(runs: &Runs, slot: &WorkerSlot) -> bool {
+    match runs.with_uid(&slot.run) {
+        Some(Some(run)) => run.awaits(slot),
+        Some(None) => crate::now() < slot.times_out,
+        None => false,
+    }
+}
+
+impl<'a> Round<'a> {
+    fn scene(&self) -> Scene<'a> {
+        Scene { nodes: &self.brief.nodes, workers: &self.brief.workers, now: crate::now() }
+    }
+
+    fn has_files(&self) -> bool {
+        matches!(self.brief.policies, Policies::Files(_))
+    }
+
+    /// The policies that are in force, and that this controller has what it takes to run.
+    fn runnable(&self) -> Vec<(&'a Checked, &'a ImagePolicy)> {
+        let valid = self.policies.iter().filter_map(|it| Some((it, it.image_policy()?.as_ref())));
+        valid
+            .filter(|(_, it)| !it.suspend && image_for(it, &self.kept.config.config).is_ok())
+            .collect()
+    }
+
+    fn policy_of(&self, run: &Run) -> Option<(&'a Checked, &'a ImagePolicy)> {
+        let is_its = |(checked, policy): &(&Checked, &ImagePolicy)| {
+            policy.name == run.spec.policy && checked.revision() == run.spec.revision
+        };
+        self.runnable().into_iter().find(is_its).filter(|_| run.spec.from_file == self.has_files())
+    }
+
+    fn standing(&self, run: &Run) -> Standing<'a> {
+        let (name, from_file) = (run.spec.policy.as_str(), run.spec.from_file);
+        if from_file != self.has_files() || from_file && !self.kept.ever_in_files.contains(name) {
+            return Standing::Unknown;
+        }
+        let Some(checked) = self.policies.iter().find(|it| it.identity.name == name) else {
+            return Standing::Withdrawn("its policy was deleted");
+        };
+        match checked.image_policy() {
+            None => Standing::Withdrawn("its policy is invalid"),
+            Some(policy) if policy.suspend => Standing::Withdrawn("its policy was suspended"),
+            Some(_) if checked.revision() != run.spec.revision => {
+                Standing::Withdrawn("its policy has changed")
+            }
+            Some(_) => {
+                self.policy_of(run).map_or(Standing::Unknown, |(_, it)| Standing::InForce(it))
+            }
+        }
+    }
+
+    /// What keeps every worker from starting.
+    fn stoppage(&self) -> Option<String> {
+        match &self.brief.pause {
+            Ok(pause) => {
+                pause.as_ref().filter(|it| it.holds_at(crate::now())).map(Pause::to_string)
+            }
+            Err(why) => Some(format!("the pause cannot be read: {why}")),
+        }
+    }
+
+    fn note<T>(&mut self, result: Result<T, RoundError>) -> Option<T> {
+        result.map_err(|error| self.setback.get_or_insert(error)).ok()
+    }
+
+    async fn play(mut self) -> Result<(), RoundError> {
+        self.kept.ever_in_files.extend(self.policies.iter().map(|it| it.identity.name.clone()));
+        let mut ledger = self.kept.ledger.value().clone();
+        // Runs end first, so that a policy's next can begin in the same round.
+        let mut current = self.advance(&ledger, &HashSet::new()).await;
+        self.kept.runs.all().for_each(|run| ledger.note_run(&run.spec, crate::now()));
+        let known = self.kept.runs.all().map(|run| run.uid.clone()).collect();
+        self.begin(&mut ledger).await;
+        current.extend(self.advance(&ledger, &known).await);
+
+        self.clean_up(&ledger).await;
+        ledger.settle(|slot| is_awaited(&self.kept.runs, slot), self.scene());
+        let is_use_recorded = self.record_use(&ledger, &current).await;
+        self.admit(&mut ledger, &current, is_use_recorded);
+        if ledger != *self.kept.ledger.value() {
+            self.kept.ledger.save(ledger).await.map_err(doing("write the ledger"))?;
+            self.summary.goes_again = true;
+        }
+        self.launch(is_use_recorded).await;
+        self.sum_up();
+        self.setback.map_or(Ok(()), Err)
+    }
+
+    fn sum_up(&mut self) {
+        let (now, from_file, runnable) = (crate::now(), self.has_files(), self.runnable());
+        let Rounds { runs, ledger, held, .. } = &*self.kept;
+        let slots = ledger.value().slots();
+        let is_moving = |run: &Run| {
+            let waits_long = held.contains_key(&run.uid) && slots.is_empty();
+            run.is_open() && self.policy_of(run).is_some() && !waits_long
+        };
+        let has_settled = !runs.all().any(is_moving);
+        let is_busy = !slots.is_empty() || runs.all().any(Run::is_open);
+        let ticks = runnable
+            .iter()
+            .filter_map(|(_, it)| Some(it.schedule.as_ref()?.next_after(self.began)));
+        let pause = self.brief.pause.as_ref().ok().and_then(|it| it.as_ref()?.until);
+        let cleanups = runs.all().filter_map(|run| run.status.cleanup_time);
+        let deadlines =
+            slots.iter().map(|slot| slot.times_out).chain(ticks).chain(cleanups).chain(pause);
+        // What came due while this round ran may not have been dealt with.
+        let wake_at = deadlines
+            .filter(|at| *at > self.began)
+            .chain(is_busy.then_some(now + LOOK_EVERY))
+            .min();
+        let last_runs = self.policies.iter().filter_map(|Checked { identity, .. }| {
+            let newest = runs.of(&identity.name, from_file).into_iter().next()?;
+            Some((identity.name.clone(), newest.into()))
+        });
+        let summary = &mut *self.summary;
+        summary.last_runs = last_runs.collect();
+        (summary.wake_at, summary.is_busy) = (wake_at, is_busy);
+        summary.has_settled = has_settled && !summary.goes_again && self.setback.is_none();
+        summary.ledger = Some(ledger.value().clone());
+    }
+}

@@ -1,0 +1,100 @@
+//! A round's work on the next wave: reserving slots, and making their Jobs.
+
+use std::collections::{HashMap, HashSet};
+
+use sexton_api::worker::Launch;
+use sexton_core::image::Waves;
+use sexton_core::ledger::ImageLedger;
+use sexton_core::text::Text;
+
+use super::{Round, Rounds, doing};
+
+impl Round<'_> {
+    /// Brings the record of use up to date, if that is due or a worker may be about to read it.
+    /// Returns whether it now has all that this controller has seen.
+    pub(super) async fn record_use(
+        &mut self,
+        ledger: &ImageLedger,
+        current: &HashSet<Text>,
+    ) -> bool {
+        let Some(usage) = &self.brief.usage else {
+            // A single run has watched nothing. Any other has a stale view of pods.
+            return self.kept.once.is_some();
+        };
+        let mut trial = ledger.clone();
+        self.admit_into(&mut trial, current, true);
+        let is_needed =
+            trial.slots().iter().any(|slot| !self.brief.workers.contains_key(&slot.job));
+        if !(usage.is_due || usage.has_news && is_needed) {
+            return !usage.has_news;
+        }
+        let saved =
+            self.kept.save_usage(usage).await.map_err(doing("write the record of image use"));
+        self.summary.usage_saved = self.note(saved).map(|()| usage.at);
+        self.summary.usage_saved.is_some()
+    }
+
+    pub(super) fn admit(
+        &mut self,
+        ledger: &mut ImageLedger,
+        current: &HashSet<Text>,
+        is_use_recorded: bool,
+    ) {
+        let held = self.admit_into(ledger, current, is_use_recorded);
+        self.summary.goes_again |= held != self.kept.held;
+        self.kept.held = held;
+    }
+
+    /// Reserves all the slots that there is room for. Returns what each run then waits for.
+    fn admit_into(
+        &self,
+        ledger: &mut ImageLedger,
+        current: &HashSet<Text>,
+        is_use_recorded: bool,
+    ) -> HashMap<Text, String> {
+        let budgets = self.brief.budgets.as_deref();
+        let stoppage = self
+            .stoppage()
+            .or_else(|| budgets.is_none().then(|| "the budgets cannot be read".into()));
+        let mut waves = Waves::new(budgets.unwrap_or_default(), ledger, self.scene());
+        let mut open: Vec<_> =
+            self.kept.runs.all().filter(|it| it.is_open() && current.contains(&it.uid)).collect();
+        // Whichever has had the fewest nodes goes first, so that runs share the slots.
+        open.sort_by_key(|run| run.status.counts.running + run.status.counts.succeeded);
+        let held = open.into_iter().filter_map(|run| {
+            let (_, policy) = self.policy_of(run)?;
+            let lacks_record = policy.longest_idle().is_some() && !is_use_recorded;
+            let why = (stoppage.clone())
+                .or_else(|| {
+                    lacks_record.then(|| "the record of image use is not up to date".into())
+                })
+                .or_else(|| waves.admit(run, policy))?;
+            Some((run.uid.clone(), format!("waiting: {why}")))
+        });
+        held.collect()
+    }
+
+    /// Makes the Job of each slot that has none, whichever process reserved it.
+    pub(super) async fn launch(&mut self, is_use_recorded: bool) {
+        let (now, ledger) = (crate::now(), self.kept.ledger.value().clone());
+        let Rounds { runs, jobs, config, state_namespace, .. } = &*self.kept;
+        let lacking = ledger.slots().iter().filter(|slot| {
+            !self.brief.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)
+        });
+        let wanted = lacking.filter(|_| self.stoppage().is_none()).filter_map(|slot| {
+            let run = runs.with_uid(&slot.run)?.filter(|run| run.awaits(slot))?;
+            let (checked, policy) = self.policy_of(run)?;
+            let usage = self.brief.usage.as_ref().filter(|_| policy.longest_idle().is_some());
+            let in_use = &usage.map(|it| it.in_use_on(&slot.node)).unwrap_or_default();
+            let node = self.brief.nodes.get(&slot.node)?;
+            let launch =
+                Launch { slot, run, node, checked, policy, config, state_namespace, in_use };
+            let may_start = is_use_recorded || policy.longest_idle().is_none();
+            Some((slot, launch.job(now).ok().filter(|_| may_start)?))
+        });
+        let wanted = wanted.collect();
+        let made = self.kept.jobs.make(wanted).await;
+        self.note(made.map_err(doing("create a worker's Job")));
+        self.summary.goes_again |= self.kept.jobs.has_refusals();
+    }
+}

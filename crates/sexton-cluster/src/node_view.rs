@@ -1,0 +1,71 @@
+//! The cluster as `sexton images` and a worker read it: only what bears on one node.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use sexton_api::state::{Stored, pause_in};
+use sexton_api::wire;
+use sexton_core::image::Sightings;
+use sexton_core::ledger::Ledger;
+use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
+use sexton_core::pause::Pause;
+
+use crate::api::{JSON, collection_path};
+use crate::store::Store;
+use crate::{Api, ApiError};
+
+/// One node of a cluster. Every read is a fresh one.
+pub struct NodeView {
+    api: Api,
+    name: String,
+    state_namespace: String,
+}
+
+impl NodeView {
+    /// The node with this name, which must be a valid one.
+    pub fn new(api: Api, name: &str, state_namespace: &str) -> Self {
+        Self { api, name: name.into(), state_namespace: state_namespace.into() }
+    }
+
+    /// The Node itself.
+    pub async fn node(&self) -> Result<Node, ApiError> {
+        let node = self.api.get(&format!("/api/v1/nodes/{}", self.name)).await?;
+        wire::decode_node(&node.to_string()).map_err(ApiError::unreadable)
+    }
+
+    /// Its pods. One that cannot be read is an error, since it may be what keeps an image.
+    pub async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", self.name);
+        let body = self.api.read(&path, JSON).await?;
+        let List { items } = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
+        let filter = AnnotationFilter::default();
+        let pods = items.into_iter().flatten().filter_map(|item| {
+            match wire::decode(Resource::Pods, item.get(), &filter) {
+                Ok(Object::Pod(pod)) => Some(Ok(std::sync::Arc::unwrap_or_clone(pod))),
+                Ok(_) => None,
+                Err(error) => Some(Err(ApiError::unreadable(error))),
+            }
+        });
+        pods.collect()
+    }
+
+    /// The pause, if one is stored.
+    pub async fn pause(&self) -> Result<Option<Pause>, ApiError> {
+        let config_maps = collection_path("v1", Some(&self.state_namespace), "configmaps");
+        match self.api.get(&format!("{config_maps}/{}", Ledger::NAME)).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            found => found.map(|config_map| pause_in(&config_map)),
+        }
+    }
+
+    /// The controller's record of image use, or why it cannot be read.
+    pub async fn sightings(&self) -> Result<Sightings, String> {
+        let mut store = Store::<Sightings>::new(&self.api, &self.state_namespace);
+        let loaded = store.load().await.map(|()| store.value().clone());
+        loaded.map_err(|error| format!("cannot read the controller's record of image use: {error}"))
+    }
+}

@@ -1,0 +1,118 @@
+//! Putting image runs on record.
+
+use sexton_api::{API_VERSION, image_run};
+use sexton_core::image::{Entry, EntryKind, Phase, Report, Run, Visit, VisitOutcome};
+use sexton_core::model::PodKey;
+use sexton_core::text::{Text, size};
+
+use super::Recorder;
+use super::events::{Delivery, Event};
+use crate::images::News;
+
+impl Recorder {
+    pub(crate) fn image_news(&self, News { run, visit }: &News) {
+        match visit {
+            Some((node, visit, report)) => {
+                if let Some(report) = report {
+                    self.report(run, node, report);
+                }
+                self.visit(run, node, visit);
+            }
+            None => self.run(run),
+        }
+    }
+
+    fn run(&self, run: &Run) {
+        let Run { name, spec, status, uid } = run;
+        let (policy, phase, why) = (&spec.policy, format!("{:?}", status.phase), &status.message);
+        let (removed, bytes, dry_run) = (status.removed, status.bytes, spec.dry_run);
+        match status.phase {
+            Phase::Running => {
+                return tracing::info!(run = %name, policy, trigger = spec.trigger, dry_run, "image run began");
+            }
+            Phase::Failed => {
+                tracing::error!(run = %name, policy, phase, removed, bytes, dry_run, why, "image run ended")
+            }
+            _ => {
+                tracing::info!(run = %name, policy, phase, removed, bytes, dry_run, why, "image run ended")
+            }
+        }
+        self.metrics.count_image_run(policy, &phase);
+        self.emit(Event {
+            regarding: (API_VERSION, image_run::KIND),
+            uid: uid.clone(),
+            is_warning: matches!(status.phase, Phase::Failed | Phase::NoNodes),
+            ..event(run, name, "RunEnded", format!("{phase}: {why}"))
+        });
+    }
+
+    fn visit(&self, run: &Run, node: &Text, visit: &Visit) {
+        let (policy, outcome) = (&run.spec.policy, format!("{:?}", visit.outcome));
+        let (reason, why) = (visit.reason.as_deref(), visit.message.as_deref());
+        if visit.outcome == VisitOutcome::Failed {
+            tracing::error!(run = %run.name, policy, %node, outcome, reason, why, "node failed");
+            let detail = [reason, why].into_iter().flatten().collect::<Vec<_>>().join(": ");
+            self.emit(Event { is_warning: true, ..event(run, node, "ImageCleanupFailed", detail) });
+        } else {
+            tracing::info!(run = %run.name, policy, %node, outcome, reason, why, "worker ended");
+        }
+        if visit.outcome != VisitOutcome::Pending {
+            self.metrics.count_image_node(policy, &outcome);
+        }
+    }
+
+    fn report(&self, run: &Run, node: &Text, report: &Report) {
+        for entry @ Entry { id, rule, bytes, outcome, .. } in &report.images {
+            let message = match outcome {
+                EntryKind::Removed => "removed",
+                EntryKind::DryRun => "would remove",
+                EntryKind::RemovalFailed => "removal failed",
+                EntryKind::InUse | EntryKind::Kept => "vulnerable image stays",
+            };
+            let (names, findings) = (entry.names.join(" "), entry.findings.join(" "));
+            tracing::info!(run = %run.name, policy = run.spec.policy, rule, %node, id, names, bytes, ?outcome, findings, "{message}");
+        }
+        self.metrics.count_images(&run.spec, report);
+        let list = |kind| {
+            let entries = report.images.iter().filter(|entry| entry.outcome == kind);
+            let words = entries.map(|Entry { id, names, rule, findings, .. }| {
+                let why: Vec<_> =
+                    [rule].into_iter().chain(findings.iter().take(3)).map(String::as_str).collect();
+                format!("{} ({})", names.first().unwrap_or(id), why.join(", "))
+            });
+            words.collect::<Vec<_>>().join(", ")
+        };
+        if report.count() > 0 && !run.spec.dry_run {
+            let detail = format!(
+                "removed {}, of {}: {}",
+                report.count(),
+                size(report.bytes),
+                list(EntryKind::Removed)
+            );
+            self.emit(event(run, node, "ImagesRemoved", detail));
+        }
+        let in_use = list(EntryKind::InUse);
+        if !in_use.is_empty() {
+            self.emit(Event {
+                is_warning: true,
+                ..event(run, node, "VulnerableImagesInUse", in_use)
+            });
+        }
+    }
+}
+
+/// An Event about a node.
+fn event(run: &Run, name: &Text, reason: &'static str, detail: String) -> Event {
+    Event {
+        regarding: ("v1", "Node"),
+        object: PodKey { namespace: Text::new(), name: name.clone() },
+        // As the kubelet's do, which is how `kubectl describe node` finds them.
+        uid: name.clone(),
+        is_warning: false,
+        reason,
+        action: "RemoveImages".into(),
+        heading: format!("policy {}, run {}", run.spec.policy, run.name),
+        detail,
+        delivery: Delivery::Alone,
+    }
+}

@@ -1,0 +1,152 @@
+//! What the planner says of one image.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Idle, Image, ImagePolicy, Rule, Scan, User};
+use crate::pause::Pause;
+use crate::time::Time;
+
+/// What should happen to an image that some rule matches.
+#[derive(Debug, Clone)]
+pub struct Decision {
+    /// The image.
+    pub image: Image,
+    /// The judgement that is nearest to removal.
+    pub judgement: Judgement,
+    /// Those of the other policies.
+    pub also_matched: Vec<Judgement>,
+}
+
+/// One policy's view of one image.
+#[derive(Debug, Clone)]
+pub struct Judgement {
+    /// The policy.
+    pub policy: Arc<ImagePolicy>,
+    pub(super) rule: usize,
+    /// What follows.
+    pub verdict: Verdict,
+    /// Under `unusedFor`, what the time counts from.
+    pub idle: Option<Idle>,
+    /// Under `vulnerable`, the findings that count.
+    pub evidence: Option<Scan>,
+}
+
+/// Whether an image goes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    /// It goes now.
+    Remove,
+    /// It is due, and removals are paused.
+    Defer(Pause),
+    /// It has not been unused for long enough until then.
+    Wait(Time),
+    /// It stays.
+    Block(Protection),
+}
+
+/// Why an image stays whatever the rules say.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`Display` says what each one is")]
+pub enum Protection {
+    SandboxImage,
+    Pinned,
+    InUse(User),
+    Keep,
+    ScanFailed(String),
+    MissingData(String),
+}
+
+impl Decision {
+    /// Whether acting on it removes the image.
+    pub fn removes(&self) -> bool {
+        self.judgement.verdict == Verdict::Remove && !self.judgement.policy.dry_run
+    }
+}
+
+impl Verdict {
+    /// `Remove`, `Defer`, `Wait` or `Block`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Remove => "Remove",
+            Self::Defer(_) => "Defer",
+            Self::Wait(_) => "Wait",
+            Self::Block(_) => "Block",
+        }
+    }
+
+    /// The stable code for why.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Remove => "Matched",
+            Self::Defer(_) => "Paused",
+            Self::Wait(_) => "NotYetDue",
+            Self::Block(Protection::SandboxImage) => "SandboxImage",
+            Self::Block(Protection::Pinned) => "Pinned",
+            Self::Block(Protection::InUse(_)) => "InUse",
+            Self::Block(Protection::Keep) => "Keep",
+            Self::Block(Protection::ScanFailed(_)) => "ScanFailed",
+            Self::Block(Protection::MissingData(_)) => "MissingData",
+        }
+    }
+
+    /// The earliest that the image can go, where that is known.
+    pub fn not_before(&self) -> Option<Time> {
+        match self {
+            Self::Wait(due) => Some(*due),
+            Self::Defer(pause) => pause.until,
+            Self::Remove | Self::Block(_) => None,
+        }
+    }
+
+    /// Sorts the nearest to removal first.
+    pub(super) fn rank(&self) -> (u8, Option<Time>) {
+        let rank = match self {
+            Self::Remove => 0,
+            Self::Defer(_) => 1,
+            Self::Wait(_) => 2,
+            Self::Block(_) => 3,
+        };
+        (rank, self.not_before())
+    }
+}
+
+impl Judgement {
+    /// The rule that matched.
+    pub fn rule(&self) -> &Rule {
+        &self.policy.rules[self.rule]
+    }
+
+    /// Why, for people.
+    pub fn message(&self, now: Time) -> String {
+        let (rule, evidence) = (self.rule(), self.evidence.as_ref().map(Scan::to_string));
+        let parts = match &self.verdict {
+            Verdict::Defer(pause) => [Some(pause.to_string()), evidence],
+            Verdict::Block(protection) => [Some(protection.to_string()), evidence],
+            Verdict::Remove | Verdict::Wait(_) => {
+                let idle = self.idle.zip(rule.unused_for).map(|(Idle { since, source }, limit)| {
+                    format!(
+                        "unused for {} since {source}, limit {limit}",
+                        (now - since.min(now)).rough()
+                    )
+                });
+                let plain = if rule.names.is_empty() { "unused" } else { "named, and unused" };
+                [idle.or_else(|| evidence.is_none().then(|| plain.into())), evidence]
+            }
+        };
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl fmt::Display for Protection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SandboxImage => f.write_str("every pod's sandbox is made from it"),
+            Self::Pinned => f.write_str("the runtime has pinned it"),
+            Self::InUse(user) => user.fmt(f),
+            Self::Keep => f.write_str("the policy's keep list matches it"),
+            Self::ScanFailed(why) => write!(f, "its scan failed: {why}"),
+            Self::MissingData(what) => f.write_str(what),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What a node's runtime holds, and what uses it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::Key;
+
+/// One image on a node. Removing it removes all of its names.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Image {
+    /// As the runtime spells it: containerd with `sha256:`, CRI-O without.
+    pub id: String,
+    /// Each `repository:tag`.
+    pub tags: Vec<String>,
+    /// Each `repository@digest`.
+    pub digests: Vec<String>,
+    /// Bytes, as the runtime counts them.
+    pub size: u64,
+    /// The runtime asks that it be left alone.
+    pub pinned: bool,
+}
+
+impl Image {
+    /// Its tags, and then its digests.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tags.iter().chain(&self.digests).map(String::as_str)
+    }
+
+    /// The name that people know it by, or else its id.
+    pub fn title(&self) -> &str {
+        self.names().next().unwrap_or(&self.id)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
+        self.names().chain([self.id.as_str()]).map(Key::of)
+    }
+
+    pub(super) fn has(&self, key: &Key) -> bool {
+        self.keys().any(|own| own == *key)
+    }
+}
+
+/// Something that needs an image. Each holds the name of the pod or the container.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`Display` says what each one is")]
+pub enum User {
+    Container(String),
+    Volume(String),
+    Pod(String),
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Container(name) => write!(f, "the container {name} uses it"),
+            Self::Volume(name) => write!(f, "the container {name} mounts it as a volume"),
+            Self::Pod(name) => write!(f, "the pod {name} is bound to this node and names it"),
+        }
+    }
+}
+
+/// A node's images, and all that has been seen to need one.
+#[derive(Debug, Clone, Default)]
+pub struct Inventory {
+    /// Every image.
+    pub images: Vec<Image>,
+    users: BTreeMap<Key, User>,
+    sandbox_images: BTreeSet<Key>,
+}
+
+impl Inventory {
+    /// Notes a use of whatever `reference` names. The first user to be noted is the one shown.
+    pub fn note_use(&mut self, reference: &str, user: impl FnOnce() -> User) {
+        if !reference.is_empty() {
+            self.users.entry(Key::of(reference)).or_insert_with(user);
+        }
+    }
+
+    /// Notes that sandboxes are made from whatever `reference` names.
+    pub fn note_sandbox_image(&mut self, reference: &str) {
+        self.sandbox_images.extend((!reference.is_empty()).then(|| Key::of(reference)));
+    }
+
+    pub(super) fn user_of(&self, image: &Image) -> Option<&User> {
+        // By id first, which is how containers name an image.
+        let by_id = self.users.get(&Key::of(&image.id));
+        by_id.or_else(|| image.keys().find_map(|key| self.users.get(&key)))
+    }
+
+    pub(super) fn is_sandbox_image(&self, image: &Image) -> bool {
+        image.keys().any(|key| self.sandbox_images.contains(&key))
+    }
+
+    /// Whether anything has said which image sandboxes are made from.
+    pub fn knows_sandbox_image(&self) -> bool {
+        !self.sandbox_images.is_empty()
+    }
+}

@@ -1,0 +1,186 @@
+//! An image policy, as the planner and the controller take it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::{Finding, Image, Pattern, Scan, Severity, Status};
+use crate::model::{Node, Toleration};
+use crate::plan::is_kept;
+use crate::select::Selector;
+use crate::text::Text;
+use crate::time::{Duration, Schedule, Time};
+
+/// An ImagePolicy.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct ImagePolicy {
+    pub name: Text,
+    /// Ticks from before this are not made up for. A file has no such time.
+    pub created: Option<Time>,
+    pub schedule: Option<Schedule>,
+    pub rules: Vec<Rule>,
+    pub keep: Vec<Pattern>,
+    pub nodes: NodeFilter,
+    pub worker: WorkerSettings,
+    pub success_ratio: f64,
+    pub cleanup: Cleanup,
+    pub dry_run: bool,
+    pub suspend: bool,
+}
+
+/// Every part must hold. With none, which `unused: true` gives, it matches every image.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct Rule {
+    pub name: Text,
+    pub names: Vec<Pattern>,
+    pub unused_for: Option<Duration>,
+    pub vulnerable: Option<Criteria>,
+}
+
+/// Which findings make an image vulnerable.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct Criteria {
+    pub scanner: Text,
+    pub severities: Vec<Severity>,
+    pub ignore_unfixed: bool,
+    pub ignore_statuses: Vec<Status>,
+    pub end_of_life: bool,
+    pub timeout: Duration,
+}
+
+/// Which nodes a policy visits. Each list is ORed, and an empty `include` takes all.
+#[derive(Debug, Clone, Default)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct NodeFilter {
+    pub include: Vec<Selector>,
+    pub exclude: Vec<Selector>,
+}
+
+/// How a policy's workers run.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct WorkerSettings {
+    pub timeout: Duration,
+    pub retries: u32,
+    /// `None` tolerates everything.
+    pub tolerations: Option<Vec<Toleration>>,
+    pub requests: BTreeMap<String, String>,
+    pub limits: BTreeMap<String, String>,
+    pub priority_class_name: Option<String>,
+    pub image_pull_secrets: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+}
+
+/// What is kept after a run.
+#[derive(Debug, Clone, Copy)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct Cleanup {
+    pub delay_on_success: Duration,
+    pub delay_on_failure: Duration,
+    pub keep_runs: u32,
+}
+
+/// Why a node is not visited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`Display` says what each one is")]
+pub enum Skip {
+    Filtered,
+    NotLinux,
+    Untolerated,
+    Keep,
+    Deleted,
+    NotReady,
+}
+
+impl ImagePolicy {
+    /// Why it leaves this node out now, if it does.
+    pub fn skips(&self, node: &Node, now: Time) -> Option<Skip> {
+        let (NodeFilter { include, exclude }, labels) = (&self.nodes, &node.meta.labels);
+        let is_in = |selectors: &[Selector]| selectors.iter().any(|it| it.matches(labels));
+        if !include.is_empty() && !is_in(include) || is_in(exclude) {
+            Some(Skip::Filtered)
+        } else if labels.get("kubernetes.io/os").is_some_and(|os| os != "linux") {
+            Some(Skip::NotLinux)
+        } else if self.worker.tolerations.as_ref().is_some_and(|it| !node.admits(it)) {
+            Some(Skip::Untolerated)
+        } else if is_kept(&node.meta, now) {
+            Some(Skip::Keep)
+        } else if node.is_deleted {
+            Some(Skip::Deleted)
+        } else {
+            (!node.is_ready).then_some(Skip::NotReady)
+        }
+    }
+
+    /// The longest that any rule wants an image to have been unused.
+    pub fn longest_idle(&self) -> Option<Duration> {
+        self.rules.iter().filter_map(|rule| rule.unused_for).max()
+    }
+
+    /// The scanners that its rules name.
+    pub fn scanners(&self) -> impl Iterator<Item = &Text> {
+        self.rules.iter().filter_map(|rule| Some(&rule.vulnerable.as_ref()?.scanner))
+    }
+
+    /// Whether `keep` matches the image.
+    pub fn keeps(&self, image: &Image) -> bool {
+        self.keep.iter().any(|pattern| pattern.protects(image))
+    }
+}
+
+impl Rule {
+    pub(super) fn names(&self, image: &Image) -> bool {
+        self.names.is_empty() || self.names.iter().any(|pattern| pattern.selects(image))
+    }
+}
+
+impl Criteria {
+    /// The part of a scan that counts, if any does.
+    pub(super) fn evidence(&self, scan: &Scan) -> Option<Scan> {
+        let counts = |finding: &&Finding| {
+            self.severities.contains(&finding.severity)
+                && finding.status != Status::NotAffected
+                && (finding.status == Status::Fixed || !self.ignore_unfixed)
+                && !self.ignore_statuses.contains(&finding.status)
+        };
+        let mut findings: Vec<_> = scan.findings.iter().filter(counts).cloned().collect();
+        findings.sort();
+        findings.dedup();
+        let end_of_life = self.end_of_life && scan.end_of_life;
+        (end_of_life || !findings.is_empty()).then_some(Scan { findings, end_of_life })
+    }
+}
+
+impl Skip {
+    /// The stable word for it.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Filtered => "Filtered",
+            Self::NotLinux => "NotLinux",
+            Self::Untolerated => "Untolerated",
+            Self::Keep => "Keep",
+            Self::Deleted => "Deleted",
+            Self::NotReady => "NotReady",
+        }
+    }
+
+    /// Whether the policy means to leave the node alone, as opposed to being unable to reach it.
+    pub fn is_deliberate(self) -> bool {
+        !matches!(self, Self::Deleted | Self::NotReady)
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Filtered => "spec.nodes leaves it out",
+            Self::NotLinux => "it does not run Linux",
+            Self::Untolerated => "it has a taint that spec.worker.tolerations does not tolerate",
+            Self::Keep => "it has the annotation sexton.dev/keep",
+            Self::Deleted => "it was deleted",
+            Self::NotReady => "it is not Ready",
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! Budgets as they bear on image runs: which nodes get a worker now.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{ImagePolicy, Run, Scene, VisitOutcome};
+use crate::amount::Amount;
+use crate::budget::{Budget, Calendar, GroupBy, Hold, Limit, Target, Usage};
+use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot};
+use crate::model::Meta;
+use crate::plan::Balance;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// How many nodes are cleaned at once, unless a budget says.
+const DEFAULT_WAVE: Amount = Amount::Percent(20);
+
+fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
+    let is_selected =
+        budget.targets(Target::ImageRuns) && budget.scope.selector.matches(&node.labels);
+    is_selected.then(|| match &budget.group_by {
+        Some(GroupBy::Label(key)) => GroupBy::label_group(key, node.labels.get(key)),
+        Some(_) => node.name.clone(),
+        None => Text::new(),
+    })
+}
+
+fn sizes<'a>(budget: &Budget, nodes: impl Iterator<Item = &'a Meta>) -> HashMap<Text, u32> {
+    let mut sizes = HashMap::new();
+    for group in nodes.filter_map(|node| group_of(budget, node)) {
+        *sizes.entry(group).or_default() += 1;
+    }
+    sizes
+}
+
+/// Whether a limit always caps the workers at once, and so takes the default's place.
+fn is_standing(limit: &Limit) -> bool {
+    let Limit { max: _, per, window, from, until, reasons } = limit;
+    per.is_none() && window.is_none() && from.is_none() && until.is_none() && reasons.is_empty()
+}
+
+/// One budget, as the ledger has it and as this round goes on to spend it.
+struct Book<'a> {
+    budget: &'a Budget,
+    calendar: Calendar,
+    sizes: HashMap<Text, u32>,
+    usage: HashMap<Text, Usage>,
+}
+
+/// Hands out slots for workers, to one run after another.
+pub struct Waves<'a> {
+    ledger: &'a mut ImageLedger,
+    books: Vec<Book<'a>>,
+    scene: Scene<'a>,
+}
+
+impl<'a> Waves<'a> {
+    /// Starts from what the ledger has spent.
+    pub fn new(budgets: &'a [Arc<Budget>], ledger: &'a mut ImageLedger, scene: Scene<'a>) -> Self {
+        let books = budgets.iter().filter(|it| it.targets(Target::ImageRuns)).map(|budget| {
+            let sizes = sizes(budget, scene.nodes.values().map(|node| &node.meta));
+            let usage = ledger.usage(&budget.name);
+            Book { budget, calendar: budget.calendar(scene.now), sizes, usage }
+        });
+        let books = books.collect();
+        Self { ledger, books, scene }
+    }
+
+    /// Whether no budget of the user's says how many of this node's kind are cleaned at once.
+    fn has_default(&self, node: &Meta) -> bool {
+        !self.books.iter().any(|Book { budget, .. }| {
+            budget.limits.iter().any(|it| is_standing(it)) && group_of(budget, node).is_some()
+        })
+    }
+
+    /// Reserves a slot for each node of the run that may start now. Returns what holds the rest.
+    pub fn admit(&mut self, run: &Run, policy: &ImagePolicy) -> Option<String> {
+        let Scene { nodes, now, .. } = self.scene;
+        let busy: HashMap<_, _> = self
+            .ledger
+            .slots()
+            .iter()
+            .map(|slot| (slot.node.clone(), slot.run == run.uid))
+            .collect();
+        // The default holds among all nodes, and among those of this run.
+        let (mut all, mut own) = (Share::default(), Share::default());
+        let mut queue = Vec::new();
+        for node in nodes.values().map(|node| &node.meta) {
+            let visit = run.visit(&node.name).filter(|it| it.outcome != VisitOutcome::Skipped);
+            let has_default = self.has_default(node);
+            if has_default {
+                all.count(true, busy.contains_key(&node.name));
+                own.count(visit.is_some(), busy.get(&node.name) == Some(&true));
+            }
+            let is_due = |at: Option<Time>| at.is_none_or(|at| at <= now);
+            let waiting =
+                visit.filter(|it| it.outcome == VisitOutcome::Pending && is_due(it.retry_at));
+            queue.extend(waiting.map(|visit| (node, has_default, visit.attempts + 1)));
+        }
+        // In this order, a budget that takes one group at a time finishes each before the next.
+        queue.sort_by_cached_key(|(node, ..)| {
+            let in_turns = self.books.iter().filter(|it| it.budget.one_group_at_a_time);
+            in_turns.map(|it| group_of(it.budget, node)).collect::<Vec<_>>()
+        });
+
+        let mut space = self.ledger.space();
+        let mut held = None;
+        for (node, has_default, attempt) in queue {
+            let hold = if busy.contains_key(&node.name) {
+                Some(format!("{} has another worker", node.name))
+            } else if space == 0 {
+                Some("the ledger is full".into())
+            } else {
+                let default = has_default.then(|| own.hold().or_else(|| all.hold())).flatten();
+                self.hold(node, policy).or(default)
+            };
+            if hold.is_some() {
+                held = held.or(hold);
+                continue;
+            }
+            for share in [&mut all, &mut own].into_iter().filter(|_| has_default) {
+                share.count(false, true);
+            }
+            let times_out = now + policy.worker.timeout;
+            let charges = self.spend(node, times_out);
+            let slot = WorkerSlot::new(run, &node.name, attempt, now..times_out, charges);
+            space = space.saturating_sub(slot.weight());
+            self.ledger.reserve(slot);
+        }
+        held
+    }
+
+    fn hold(&self, node: &Meta, policy: &ImagePolicy) -> Option<String> {
+        self.books.iter().find_map(|Book { budget, calendar, sizes, usage }| {
+            let (group, name) = (group_of(budget, node)?, &budget.name);
+            if let Some(error) = &budget.invalid {
+                return Some(format!("the budget {name} is invalid: {error}"));
+            }
+            let size = sizes.get(&group).copied().unwrap_or(0);
+            let own = Usage {
+                size,
+                first_timeout: None,
+                ..usage.get(&group).cloned().unwrap_or_default()
+            };
+            let room = budget.room(calendar, &own);
+            // One worker applies all of a policy's rules, so a limit on any of them holds it.
+            let hold =
+                policy.rules.iter().find_map(|rule| room.hold(Some(&rule.name))).or_else(|| {
+                    let groups = budget.one_group_at_a_time.then_some(usage).into_iter().flatten();
+                    let others =
+                        groups.filter(|(other, it)| it.in_progress > 0 && **other != group);
+                    others.map(|(busy, _)| busy.clone()).min().map(|busy| Hold::OtherGroup { busy })
+                });
+            Some(format!("the budget {name} {}", hold?))
+        })
+    }
+
+    /// A file's budget and the cluster's may have one name. The ledger then counts for both.
+    fn spend(&mut self, node: &Meta, times_out: Time) -> Vec<Charge> {
+        let mut accounts: Vec<_> = (self.books.iter())
+            .filter_map(|Book { budget, .. }| {
+                Some(Account { budget: budget.name.clone(), group: group_of(budget, node)? })
+            })
+            .collect();
+        accounts.sort();
+        accounts.dedup();
+        let charges = accounts.into_iter().map(|account| {
+            let mut memory = None;
+            for book in self.books.iter_mut().filter(|it| it.budget.name == account.budget) {
+                book.usage
+                    .entry(account.group.clone())
+                    .or_default()
+                    .spend(self.scene.now, times_out);
+                memory = memory.max(book.budget.memory());
+            }
+            Charge {
+                account,
+                size: None,
+                remember_seconds: memory.map(Duration::seconds_rounded_up),
+            }
+        });
+        charges.collect()
+    }
+}
+
+/// Some nodes under the default limit, and how many of them have a worker.
+#[derive(Default)]
+struct Share {
+    size: u32,
+    busy: u32,
+}
+
+impl Share {
+    fn count(&mut self, is_member: bool, is_busy: bool) {
+        self.size += u32::from(is_member);
+        self.busy += u32::from(is_busy);
+    }
+
+    fn hold(&self) -> Option<String> {
+        let (allowed, busy) = (DEFAULT_WAVE.of(self.size), self.busy);
+        (busy >= allowed).then(|| {
+            format!("the default budget allows {DEFAULT_WAVE} at once: {busy} of {allowed} used")
+        })
+    }
+}
+
+/// An `ImageRuns` budget's numbers: one balance without `groupBy`, and with it one for each group
+/// that has spent anything, the fullest first.
+pub fn balances<'a>(
+    budget: &Arc<Budget>,
+    ledger: &ImageLedger,
+    nodes: impl Iterator<Item = &'a Meta>,
+    now: Time,
+) -> Vec<Balance> {
+    let (calendar, sizes) = (budget.calendar(now), sizes(budget, nodes));
+    let mut usage = ledger.usage(&budget.name);
+    if budget.group_by.is_none() {
+        usage.entry(Text::new()).or_default();
+    }
+    let balances = usage.into_iter().map(|(group, usage)| {
+        let size = sizes.get(&group).copied().unwrap_or(0);
+        Balance::new(budget, group, budget.room(&calendar, &Usage { size, ..usage }))
+    });
+    let mut balances: Vec<_> = balances.collect();
+    balances.sort_by_key(|balance| (balance.available.unwrap_or(u32::MAX), balance.group.clone()));
+    balances
+}

@@ -1,0 +1,87 @@
+//! A worker as the controller sees it: a Job, and its one pod.
+
+use super::{Fault, Report};
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// Watches are not in step, so a Job can be seen to end this long before its pod is seen at all.
+pub(crate) const WATCH_LAG: Duration = Duration::seconds(10);
+
+/// What is known of one worker. Either part may be missing.
+#[derive(Debug, Clone, Default)]
+pub struct Worker {
+    /// Its Job.
+    pub job: Option<JobState>,
+    /// Its pod.
+    pub pod: Option<PodState>,
+}
+
+/// A worker's Job.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JobState {
+    /// The UID of its run.
+    pub run: Text,
+    /// When it completed or failed.
+    pub ended: Option<Time>,
+}
+
+/// A worker's pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PodState {
+    /// It has not started, for this reason.
+    Waiting(String),
+    /// It is at work.
+    Running,
+    /// It is over.
+    Ended(Ending),
+}
+
+/// How a worker ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    /// It ran, and left a report.
+    Reported(Report),
+    /// It was turned away, killed or lost. Another might do better.
+    Broke(Fault),
+}
+
+impl Ending {
+    /// That of a worker that has no Job.
+    pub fn lost() -> Self {
+        Self::Broke(Fault::new("Lost", "its Job was never made, or was deleted"))
+    }
+}
+
+impl Worker {
+    /// How it ended, if it has.
+    pub(super) fn ending(&self, now: Time) -> Option<Ending> {
+        match (&self.pod, self.job.as_ref().and_then(|job| job.ended)) {
+            (Some(PodState::Ended(ending)), _) => Some(ending.clone()),
+            (None, Some(ended)) if now >= ended + WATCH_LAG => {
+                Some(Ending::Broke(Fault::new("Lost", "its pod went before it had reported")))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it has a pod that has ended.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.pod, Some(PodState::Ended(_)))
+    }
+
+    /// Whether it has reported that all went well.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(&self.pod, Some(PodState::Ended(Ending::Reported(it))) if it.fault.is_none())
+    }
+
+    /// How far it has got, unless it ended of its own accord.
+    pub(super) fn unfinished(&self) -> Option<String> {
+        Some(match &self.pod {
+            Some(PodState::Waiting(why)) => format!("its pod had not started: {why}"),
+            Some(PodState::Ended(Ending::Reported(it))) if !it.was_interrupted() => return None,
+            Some(PodState::Ended(Ending::Broke(_))) => return None,
+            Some(_) => "it was still running".into(),
+            None => "its Job had no pod; the Job's Events say why".into(),
+        })
+    }
+}

@@ -1,0 +1,65 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Meta;
+use crate::text::Text;
+
+/// What running something on a node depends on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Node {
+    /// Its name, labels and annotations.
+    pub meta: Meta,
+    /// Its Ready condition is true.
+    pub is_ready: bool,
+    /// It has a `deletionTimestamp`.
+    pub is_deleted: bool,
+    /// Its taints.
+    pub taints: Vec<Taint>,
+    /// `containerRuntimeVersion`, such as `containerd://1.7.23`.
+    pub runtime: Text,
+    /// `kubeletVersion`.
+    pub kubelet: Text,
+    /// The runtime's socket, where kubeadm has recorded it.
+    pub cri_socket: Option<Text>,
+}
+
+/// One of a node's taints.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Taint {
+    pub key: String,
+    #[serde(default)]
+    pub value: String,
+    pub effect: Effect,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Effect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+/// Which taints a pod puts up with. Each `None` matches anything.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Toleration {
+    pub key: Option<String>,
+    pub value: Option<String>,
+    pub effect: Option<Effect>,
+}
+
+impl Node {
+    /// Whether its taints let the scheduler put a pod with these tolerations on it.
+    pub fn admits(&self, tolerations: &[Toleration]) -> bool {
+        let mut hard = self.taints.iter().filter(|it| it.effect != Effect::PreferNoSchedule);
+        hard.all(|taint| {
+            tolerations.iter().any(|Toleration { key, value, effect }| {
+                key.as_ref().is_none_or(|key| *key == taint.key)
+                    && value.as_ref().is_none_or(|value| *value == taint.value)
+                    && effect.is_none_or(|effect| effect == taint.effect)
+            })
+        })
+    }
+}

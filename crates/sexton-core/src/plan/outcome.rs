@@ -1,0 +1,56 @@
+/// What came of a removal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// The API server or the runtime accepted it.
+    Removed,
+    /// It was not sent, because this is a dry run.
+    DryRun,
+    /// The object was already gone.
+    Gone,
+    /// The object is no longer what was judged, so it was left.
+    Changed,
+    /// It was not sent, because a fresh plan no longer called for it.
+    Skipped(String),
+    /// A PodDisruptionBudget or throttling turned it down, for now.
+    Refused(String),
+    /// It was turned down for a reason that waiting will not mend, such as missing rights.
+    Failed(String),
+    /// There was no clear answer. It stays spent until the pod is seen to be untouched.
+    Unknown(String),
+}
+
+impl Outcome {
+    /// The stable word for it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Removed => "Removed",
+            Self::DryRun => "DryRun",
+            Self::Gone => "Gone",
+            Self::Changed => "Changed",
+            Self::Skipped(_) => "Skipped",
+            Self::Refused(_) => "Refused",
+            Self::Failed(_) => "Failed",
+            Self::Unknown(_) => "Unknown",
+        }
+    }
+
+    /// What there is to add.
+    pub fn detail(&self) -> Option<&str> {
+        match self {
+            Self::Removed | Self::DryRun | Self::Gone | Self::Changed => None,
+            Self::Skipped(why) | Self::Refused(why) | Self::Failed(why) | Self::Unknown(why) => {
+                Some(why)
+            }
+        }
+    }
+
+    /// Whether something is wrong with the installation or the cluster.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unknown(_))
+    }
+
+    /// Whether the object is known to be still there, so that what was reserved can be given back.
+    pub fn had_no_effect(&self) -> bool {
+        matches!(self, Self::Changed | Self::Skipped(_) | Self::Refused(_) | Self::Failed(_))
+    }
+}

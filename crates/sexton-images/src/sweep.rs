@@ -1,0 +1,340 @@
+//! One pass over a node's images: look, scan, plan and, to prune, look again before each removal.
+
+use std::path::Path;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, SystemTime};
+
+use sexton_core::image::{
+    self, Decision, Fault, ImagePolicy, Inputs, Inventory, Key, Protection, ScanRequest, Scans,
+    Sightings, Verdict, WorkerConfig,
+};
+use sexton_core::model::Pod;
+use sexton_core::pause::Pause;
+use sexton_core::plan::Outcome;
+use sexton_core::time::Time;
+use tokio::time::Instant;
+
+use crate::cri::Surveyor;
+use crate::history_file::HistoryFile;
+use crate::{Runtime, RuntimeError, scanner};
+
+/// What only the cluster knows of a node.
+pub trait Cluster {
+    /// Reads it afresh, or says why that cannot be done.
+    fn look(&self) -> impl Future<Output = Result<Bound, String>>;
+}
+
+/// A node as the cluster has it now.
+#[derive(Debug, Default)]
+pub struct Bound {
+    /// The pods that are bound to it.
+    pub pods: Vec<Pod>,
+    /// The pause, if one is stored.
+    pub pause: Option<Pause>,
+}
+
+/// This machine's place in a cluster.
+pub struct OnNode<C> {
+    /// Its Node's name.
+    pub name: String,
+    /// The way to ask after it.
+    pub cluster: C,
+    /// The controller's record of use, or why it cannot be read.
+    pub sightings: Result<Sightings, String>,
+    /// What was in use a moment ago, which that record may not show yet.
+    pub just_used: Vec<Key>,
+}
+
+/// Whether a sweep acts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// It removes nothing, and leaves the record of use as it is.
+    Plan,
+    /// It removes what the plan says.
+    Prune,
+}
+
+/// A pass that has yet to be made.
+pub struct Sweep<'a, C> {
+    /// The runtime.
+    pub runtime: &'a Runtime,
+    /// The policies.
+    pub policies: &'a [Arc<ImagePolicy>],
+    /// The scanners, and any further sandbox images.
+    pub config: &'a WorkerConfig,
+    /// Where the record of use and the scanners' caches are.
+    pub state_dir: &'a Path,
+    /// The cluster, if there is one.
+    pub node: Option<OnNode<C>>,
+    /// When scanning must end, so that there is time left to act and to report.
+    pub scan_until: Option<Instant>,
+}
+
+/// What a sweep found and did.
+#[derive(Debug)]
+pub struct Swept {
+    /// When it planned.
+    pub at: Time,
+    /// How many images the node had.
+    pub images: usize,
+    /// The last decision on each image that a rule matches, and what came of it.
+    pub results: Vec<(Decision, Option<Outcome>)>,
+    /// What went wrong. Any of it fails the node.
+    pub faults: Vec<Fault>,
+}
+
+/// All that a sweep has learnt so far.
+struct Knowledge<'a> {
+    surveyor: Surveyor<'a>,
+    inventory: Inventory,
+    record: Result<HistoryFile, String>,
+    scans: Scans,
+    pause: Option<Pause>,
+}
+
+fn now() -> Time {
+    SystemTime::now().into()
+}
+
+impl From<RuntimeError> for Fault {
+    fn from(error: RuntimeError) -> Self {
+        Self::new("RuntimeError", error)
+    }
+}
+
+impl<'a, C: Cluster> Sweep<'a, C> {
+    /// Makes the pass. Once `stop` completes it starts nothing more, and says how far it got.
+    ///
+    /// An `Err` means that there was no plan, and so that nothing was removed.
+    pub async fn run(&self, mode: Mode, stop: impl Future<Output = ()>) -> Result<Swept, Fault> {
+        let mut stop = pin!(stop);
+        let mut faults = Vec::new();
+        let prepared = async {
+            let mut known = self.first_look(mode).await?;
+            self.scan(&mut known, &mut faults).await;
+            Ok::<_, Fault>(known)
+        };
+        let mut known = tokio::select! {
+            known = prepared => known?,
+            () = &mut stop => return Err(interrupted()),
+        };
+        let at = now();
+        let plan = image::plan(self.inputs(&known, at));
+        let mut results: Vec<_> = plan.into_iter().map(|decision| (decision, None)).collect();
+        if mode == Mode::Prune {
+            self.prune(&mut results, &mut known, &mut faults, stop).await;
+        }
+        let missing = results.iter().find_map(|(decision, _)| match &decision.judgement.verdict {
+            Verdict::Block(Protection::MissingData(what)) => Some(Fault::new("MissingData", what)),
+            _ => None,
+        });
+        faults.extend(missing);
+        Ok(Swept { at, images: known.inventory.images.len(), results, faults })
+    }
+
+    fn inputs<'k>(&'k self, known: &'k Knowledge<'_>, now: Time) -> Inputs<'k> {
+        let sightings = self.node.as_ref().map(|it| Ok((it.sightings.as_ref()?, it.name.as_str())));
+        let history = known.record.as_ref().map(|file| &file.history);
+        Inputs {
+            inventory: &known.inventory,
+            policies: self.policies,
+            history: sightings.transpose().and(history).map_err(String::as_str),
+            sightings: sightings.and_then(Result::ok),
+            scans: &known.scans,
+            pause: known.pause.as_ref(),
+            now,
+        }
+    }
+
+    async fn first_look(&self, mode: Mode) -> Result<Knowledge<'a>, Fault> {
+        let mut known = Knowledge {
+            surveyor: Surveyor::new(self.runtime),
+            inventory: Inventory::default(),
+            record: HistoryFile::open(self.state_dir, mode == Mode::Prune)
+                .map_err(|it| it.to_string()),
+            scans: Scans::new(),
+            pause: None,
+        };
+        // Images come first: one that is pulled and used in between is then not listed at all.
+        known.inventory.images = self.runtime.images().await?;
+        known.surveyor.configured(&self.config.sandbox_images, &mut known.inventory).await?;
+        self.look_for_uses(&mut known).await?;
+        if let Ok(file) = &mut known.record {
+            let just_used = self.node.as_ref().map_or(&[][..], |node| &node.just_used);
+            file.history.observe(&known.inventory, now());
+            file.history.note_used(just_used, &known.inventory, now());
+            // A full disk must not stop the removals that would free it, but `unusedFor` waits.
+            if let Err(error) = file.save() {
+                known.record = Err(error.to_string());
+            }
+        }
+        if let (Err(error), Mode::Prune) = (&known.record, mode) {
+            tracing::warn!(error, "image use is not recorded");
+        }
+        Ok(known)
+    }
+
+    /// Pods come last, since a pod is bound before it has any container.
+    async fn look_for_uses(&self, known: &mut Knowledge<'_>) -> Result<(), Fault> {
+        known.surveyor.containers(&mut known.inventory).await?;
+        let Some(OnNode { name, cluster, .. }) = &self.node else { return Ok(()) };
+        let Bound { pods, pause } =
+            cluster.look().await.map_err(|it| Fault::new("ClusterError", it))?;
+        let running = &known.surveyor.running;
+        if !running.is_empty() && !pods.iter().any(|pod| running.contains(&pod.key().to_string())) {
+            let endpoint = &self.runtime.endpoint;
+            let message =
+                format!("none of the pods that {endpoint} runs is bound to the node {name}");
+            return Err(Fault::new("WrongNode", message));
+        }
+        known.pause = pause;
+        Ok(known.surveyor.pods(&pods, &mut known.inventory).await?)
+    }
+
+    async fn scan(&self, known: &mut Knowledge<'_>, faults: &mut Vec<Fault>) {
+        let requests = image::scans_needed(self.inputs(known, now()));
+        let (count, mut failures) = (requests.len(), Vec::new());
+        for (request, number) in requests.into_iter().zip(1..) {
+            let (scanner, image) = (request.scanner.as_str(), request.image.title());
+            tracing::info!(scanner, image, "scanning {number} of {count}");
+            let scan = self.scan_one(&request).await.map_err(|error| format!("{scanner}: {error}"));
+            if let Err(error) = &scan {
+                tracing::warn!(image, error, "scan failed");
+                failures.extend((!request.is_optional).then(|| format!("{image}: {error}")));
+            }
+            known.scans.insert((request.scanner, request.image.id), scan);
+        }
+        faults.extend(summed_up("ScanFailed", "scans failed", &failures));
+    }
+
+    async fn scan_one(
+        &self,
+        ScanRequest { scanner, image, timeout, .. }: &ScanRequest,
+    ) -> Result<image::Scan, String> {
+        let left = self.scan_until.map(|until| until.saturating_duration_since(Instant::now()));
+        let left = left.map(|left| Duration::from_secs(left.as_secs()));
+        if left == Some(Duration::ZERO) {
+            return Err("the worker's time limit left no time for it".into());
+        }
+        let timeout = left.unwrap_or(Duration::MAX).min(timeout.to_std());
+        let cache = self.state_dir.join("scanners").join(scanner.to_lowercase());
+        let scanner = self.config.scanner(scanner)?;
+        scanner::scan(&scanner, image, self.runtime, &cache, timeout)
+            .await
+            .map_err(|it| it.to_string())
+    }
+
+    async fn prune(
+        &self,
+        results: &mut [(Decision, Option<Outcome>)],
+        known: &mut Knowledge<'_>,
+        faults: &mut Vec<Fault>,
+        mut stop: Pin<&mut impl Future<Output = ()>>,
+    ) {
+        let (mut halted, mut failures) = (None::<Fault>, Vec::new());
+        for (decision, outcome) in
+            results.iter_mut().filter(|(it, _)| it.judgement.verdict == Verdict::Remove)
+        {
+            if halted.is_none() && has_completed(stop.as_mut()).await {
+                halted = Some(interrupted());
+            }
+            let result = match &halted {
+                _ if !decision.removes() => Ok(Outcome::DryRun),
+                Some(fault) => Err(fault.clone()),
+                None => self.remove(decision, known).await,
+            };
+            let result = outcome
+                .insert(result.unwrap_or_else(|fault| {
+                    Outcome::Skipped(halted.insert(fault).message.clone())
+                }));
+            log(decision, result);
+            let failure = result.detail().filter(|_| result.is_failure());
+            failures.extend(failure.map(|why| format!("{}: {why}", decision.image.title())));
+        }
+        faults.extend(summed_up("RemovalFailed", "removals failed", &failures));
+        faults.extend(halted);
+        if let Some(Err(error)) = known.record.as_ref().ok().map(HistoryFile::save) {
+            tracing::warn!(%error, "image use is not recorded");
+        }
+    }
+
+    /// Judges an image once more, on all that is true now, and removes it if it still goes.
+    ///
+    /// An `Err` means that it could not be judged. containerd makes no check of its own.
+    async fn remove(
+        &self,
+        decision: &mut Decision,
+        known: &mut Knowledge<'_>,
+    ) -> Result<Outcome, Fault> {
+        // A runtime that no longer has the id may take it for another image's name.
+        let found = self.runtime.image(&decision.image.id).await?;
+        let Some(image) = found.filter(|it| it.id == decision.image.id) else {
+            return Ok(Outcome::Gone);
+        };
+        self.look_for_uses(known).await?;
+        if let Ok(file) = &mut known.record {
+            file.history.observe_one(&image, &known.inventory, now());
+        }
+        let Some(fresh) = image::judge(self.inputs(known, now()), &image) else {
+            return Ok(Outcome::Skipped("no rule matches it any more".into()));
+        };
+        *decision = fresh;
+        if !decision.removes() {
+            return Ok(Outcome::Skipped(decision.judgement.message(now())));
+        }
+        let removed = async {
+            self.runtime.remove(&image).await?;
+            self.runtime.image(&image.id).await
+        };
+        Ok(match removed.await {
+            Ok(None) => {
+                known.record.iter_mut().for_each(|file| file.history.forget(&image));
+                Outcome::Removed
+            }
+            Ok(Some(_)) => Outcome::Failed("the runtime agreed, and still has the image".into()),
+            Err(error @ RuntimeError::Refused { .. }) => Outcome::Failed(error.to_string()),
+            Err(error) => Outcome::Unknown(error.to_string()),
+        })
+    }
+}
+
+fn interrupted() -> Fault {
+    Fault::new(Fault::INTERRUPTED, "it was told to stop before it had finished")
+}
+
+async fn has_completed(mut future: Pin<&mut impl Future<Output = ()>>) -> bool {
+    std::future::poll_fn(|context| Poll::Ready(future.as_mut().poll(context).is_ready())).await
+}
+
+/// One fault for any number of failures, which usually share a cause.
+fn summed_up(reason: &str, what: &str, failures: &[String]) -> Option<Fault> {
+    Some(match failures {
+        [] => return None,
+        [only] => Fault::new(reason, only),
+        [first, ..] => {
+            Fault::new(reason, format!("{} {what}; the first was {first}", failures.len()))
+        }
+    })
+}
+
+fn log(Decision { image, judgement, .. }: &Decision, outcome: &Outcome) {
+    let why = outcome.detail().map_or_else(|| judgement.message(now()), Into::into);
+    let message = match outcome {
+        Outcome::Removed => "removed",
+        Outcome::DryRun => "would remove",
+        _ if outcome.is_failure() => "removal failed",
+        _ => "not removed",
+    };
+    tracing::info!(
+        image = image.title(),
+        id = image.id,
+        bytes = image.size,
+        policy = %judgement.policy.name,
+        rule = %judgement.rule().name,
+        outcome = %outcome.name(),
+        why,
+        "{message}"
+    );
+}

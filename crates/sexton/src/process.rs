@@ -1,0 +1,56 @@
+//! What the commands that act have in common: a log, and stopping in good order.
+
+use std::io::{self, IsTerminal};
+
+use clap::{Args, ValueEnum};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+#[derive(Args)]
+pub(crate) struct LogFlags {
+    /// How to write the log
+    #[arg(long, value_enum, default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFlags {
+    pub(crate) const FOR_PROGRAMS: Self =
+        Self { log_format: LogFormat::Json, log_level: Level::INFO };
+
+    pub(crate) fn start(&self) {
+        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+        let lines = match self.log_format {
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+            LogFormat::Text => {
+                let wants_colour =
+                    io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+                lines.with_ansi(wants_colour).boxed()
+            }
+        };
+        let only_ours = Targets::new().with_target("sexton", self.log_level);
+        tracing_subscriber::registry().with(lines).with(only_ours).init();
+    }
+}
+
+/// Completes on SIGTERM or Ctrl-C, which from this call on no longer end the process by themselves.
+pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
