@@ -3,9 +3,11 @@
 //! - `planner`: policies and objects in, verdicts out, in this process.
 //! - `cli`: the binary, on files.
 //! - `cluster`: the binary, against a real control plane.
+//! - `images`: image policies, at each of those levels and on a real runtime.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
 mod cli;
 mod cluster;
+mod images;
 mod planner;
 mod support;

@@ -1,4 +1,5 @@
 pub(crate) mod command;
+pub(crate) mod cri;
 pub(crate) mod objects;
 pub(crate) mod proxy;
 pub(crate) mod sandbox;
