@@ -89,7 +89,7 @@ impl Fleet {
     pub(super) fn problem(&self) -> Option<String> {
         Part::ALL.into_iter().find_map(|part| {
             let failure = self.table(part).failure.as_ref().filter(|it| it.code() != Some(410))?;
-            Some(format!("cannot read {part}: {failure}"))
+            Some(format!("cannot read {part}: {failure}{}", super::hint(failure)))
         })
     }
 

@@ -27,12 +27,16 @@ pub(crate) use self::round::News;
 use self::round::{Brief, Rounds, Summary};
 use self::usage::Usage;
 use crate::feed::Update;
-use crate::{Api, View};
+use crate::{Api, ApiError, View};
 
 const PACE: Duration = Duration::from_millis(500);
 /// A run is rewritten whole, so a large one is written less often.
 const PACE_PER_NODE: Duration = Duration::from_millis(1);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+fn hint(error: &ApiError) -> &'static str {
+    if error.is_denied_or_absent() { "; is `sexton manifests --with-images` applied?" } else { "" }
+}
 
 /// The image policies that the controller has.
 pub(crate) enum Policies {

@@ -310,11 +310,9 @@ impl Run {
 
     /// Whether a worker of its own that has ended, and is on record, should still be there.
     pub fn retains(&self, worker: &Worker, now: Time) -> bool {
-        match self.status.cleanup_time {
-            Some(cleanup) => now < cleanup,
-            // With no delay, a large run does not pile up thousands of finished pods.
-            None => self.spec.delay_on_success_seconds > 0 || !worker.has_succeeded(),
-        }
+        // With no delay, a large run does not pile up thousands of finished pods.
+        (self.spec.delay_on_success_seconds > 0 || !worker.has_succeeded())
+            && self.status.cleanup_time.is_none_or(|cleanup| now < cleanup)
     }
 }
 

@@ -1,7 +1,5 @@
 //! The controller over time: deadlines, restarts, reloads and what it puts on record.
 
-use std::io::{Read, Write};
-
 use lab::Lab;
 use serde_json::json;
 use sexton_cluster::now;
@@ -138,13 +136,8 @@ fn removals_are_counted_by_policy_namespace_and_outcome_with_no_pod_name() {
     }
     let controller =
         a.controller(&["-f", &a.file(&policy(DEAD)), "--metrics-listen", "127.0.0.1:0"]);
-    let address =
-        controller.wait_for_line(&json!({"message": "serving metrics"}))["address"].take();
     until("all to go", || controller.lines(&json!({"message": "removed"})).len() == 4);
-    let mut connection = std::net::TcpStream::connect(address.as_str().unwrap()).unwrap();
-    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    let mut metrics = String::new();
-    connection.read_to_string(&mut metrics).unwrap();
+    let metrics = controller.metrics();
     for (Sandbox { namespace, .. }, count) in [(&a, 3), (&b, 1)] {
         let labels = format!(
             r#"kind="Pod",policy="p",rule="dead",namespace="{namespace}",owner_kind="Pod",action="Delete",outcome="Removed""#

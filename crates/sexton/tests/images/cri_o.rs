@@ -94,7 +94,8 @@ fn an_image_goes_by_its_id_with_all_of_its_tags_and_the_preview_is_the_run() {
 
 #[test]
 fn whatever_protects_an_image_by_the_time_of_its_turn_keeps_it() {
-    let changes: [(&str, fn(&mut State)); 4] = [
+    type Change = fn(&mut State);
+    let changes: [(&str, Change); 4] = [
         ("InUse", |it| {
             it.containers.push(Container { image_id: hex("r.test/x:1"), ..container("new") })
         }),

@@ -1,1 +1,292 @@
-//! x
+//! Runs and waves as pure state: thousands of nodes and any budgets, with no cluster.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::json;
+use sexton_api::worker::report;
+use sexton_api::{image_run, wire};
+use sexton_core::budget::Budget;
+use sexton_core::image::{
+    Ending, Entry, EntryKind, Fault, ImagePolicy, JobState, Phase, PodState, Report, Run,
+    RunStatus, Scene, Standing, Waves, Worker,
+};
+use sexton_core::ledger::{ImageLedger, WorkerSlot};
+use sexton_core::model::Node;
+use sexton_core::text::Text;
+use sexton_core::time::{Duration, Time};
+
+use super::{UNUSED, checked, policy};
+use crate::support::cri::hex;
+use crate::support::objects::noon;
+use crate::support::resource;
+use crate::support::sandbox::Sandbox;
+
+struct Simulation {
+    nodes: BTreeMap<Text, Arc<Node>>,
+    budgets: Vec<Arc<Budget>>,
+    runs: Vec<(Run, Arc<ImagePolicy>)>,
+    ledger: ImageLedger,
+    workers: HashMap<Text, Worker>,
+    now: Time,
+}
+
+impl Simulation {
+    /// Nodes with these names, in three zones, and a run of each policy.
+    fn new(names: impl Iterator<Item = String>, resources: &str) -> Self {
+        let nodes = names.enumerate().map(|(index, name)| {
+            let metadata = json!({"name": name, "labels": {"zone": format!("z{}", index % 3)}});
+            let node = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+            (name.into(), Arc::new(wire::decode_node(&node.to_string()).unwrap()))
+        });
+        let resources = checked(resources);
+        let runs = resources.iter().filter_map(|checked| {
+            let (policy, name) = (checked.image_policy()?, &checked.identity.name);
+            let spec = checked.run_spec(policy, false, 1, "spec".into());
+            Some((
+                Run { name: name.clone(), uid: name.clone(), spec, status: RunStatus::default() },
+                Arc::clone(policy),
+            ))
+        });
+        Self {
+            nodes: nodes.collect(),
+            budgets: resources.iter().filter_map(sexton_api::resource::Checked::budget).collect(),
+            runs: runs.collect(),
+            ledger: ImageLedger::default(),
+            workers: HashMap::new(),
+            now: noon(),
+        }
+    }
+
+    fn of(nodes: usize, resources: &str) -> Self {
+        Self::new((0..nodes).map(|index| format!("node-{index}")), resources)
+    }
+
+    /// One round, after which each worker's pod is as `fate` says. Returns whether any run is open.
+    fn step(&mut self, mut fate: impl FnMut(&WorkerSlot) -> PodState) -> bool {
+        let Self { nodes, budgets, runs, ledger, workers, now } = self;
+        let scene = Scene { nodes, workers, now: *now };
+        for (run, policy) in runs.iter_mut().filter(|(run, _)| run.is_open()) {
+            run.advance(Standing::InForce(policy), ledger, scene);
+        }
+        let is_awaited = |slot: &WorkerSlot| runs.iter().any(|(run, _)| run.awaits(slot));
+        ledger.settle(is_awaited, scene);
+        let mut waves = Waves::new(budgets, ledger, scene);
+        for (run, policy) in runs.iter().filter(|(run, _)| run.is_open()) {
+            waves.admit(run, policy);
+        }
+        let worker = |slot: &WorkerSlot| {
+            let job = Some(JobState { run: slot.run.clone(), ended: None });
+            (slot.job.clone(), Worker { job, pod: Some(fate(slot)) })
+        };
+        *workers = ledger.slots().iter().filter(|slot| is_awaited(slot)).map(worker).collect();
+        *now = *now + Duration::seconds(20);
+        runs.iter().any(|(run, _)| run.is_open())
+    }
+
+    fn finish(mut self, mut fate: impl FnMut(&WorkerSlot) -> PodState) -> Run {
+        assert!((0..1000).any(|_| !self.step(&mut fate)), "the run never ended");
+        self.runs.remove(0).0
+    }
+}
+
+fn reports(fault: Option<Fault>) -> PodState {
+    PodState::Ended(Ending::Reported(Report { fault, ..Report::default() }))
+}
+
+#[test]
+fn the_ratio_passes_on_equality_and_is_never_shown_rounded_up() {
+    for (good, all, needed, ratio, phase) in [
+        (4, 5, "0.8", "0.800", Phase::Succeeded),
+        (7, 10, "0.7", "0.700", Phase::Succeeded),
+        (29, 100, "0.29", "0.290", Phase::Succeeded),
+        (57, 100, "0.57", "0.570", Phase::Succeeded),
+        (2, 3, "0.667", "0.666", Phase::Failed),
+        (1999, 2000, "1", "0.999", Phase::Failed),
+        (0, 2, "0", "0.000", Phase::Succeeded),
+    ] {
+        let run = Simulation::of(all, &policy(&format!("{UNUSED}, successRatio: {needed}")))
+            .finish(|slot| {
+                reports(
+                    (slot.node[5..].parse::<usize>().unwrap() >= good)
+                        .then(|| Fault::new("ScanFailed", "")),
+                )
+            });
+        assert_eq!(
+            (run.status.ratio.unwrap().as_str(), run.status.phase),
+            (ratio, phase),
+            "{good} of {all}"
+        );
+    }
+}
+
+#[test]
+fn only_a_worker_that_could_not_do_its_work_is_tried_again() {
+    let broke = PodState::Ended(Ending::Broke(Fault::new("Evicted", "")));
+    for (pod, reason, attempts) in [
+        (broke, "Evicted", 3),
+        (reports(Some(Fault::new(Fault::INTERRUPTED, ""))), "Interrupted", 3),
+        (reports(Some(Fault::new("RemovalFailed", ""))), "RemovalFailed", 1),
+        (PodState::Waiting("ContainerCreating".into()), "TimedOut", 1),
+    ] {
+        let run = Simulation::of(1, &policy(UNUSED)).finish(|_| pod.clone());
+        let visit = &run.status.nodes[0];
+        assert_eq!(
+            (visit.reason.as_deref(), visit.attempts, run.status.phase),
+            (Some(reason), attempts, Phase::Failed)
+        );
+        assert_eq!(
+            reason == "TimedOut",
+            run.status.completion_time == Some(noon() + Duration::minutes(10))
+        );
+    }
+}
+
+#[test]
+fn the_default_wave_is_a_fifth_of_the_runs_nodes_unless_a_standing_limit_replaces_it() {
+    let one_zone = format!("{UNUSED}, nodes: {{include: [{{matchLabels: {{zone: z0}}}}]}}");
+    for (spec, budget, workers) in [
+        (UNUSED, "target: Nodes, limits: [{max: 0}]", 6),
+        (&one_zone, "target: Pods, limits: [{max: 0}]", 2),
+        (UNUSED, "target: ImageRuns, limits: [{max: '50%'}]", 15),
+        (UNUSED, "target: ImageRuns, limits: [{max: 20, per: 1h}]", 6),
+        (UNUSED, "target: ImageRuns, limits: [{max: 20, reasons: [all]}]", 6),
+        (UNUSED, "target: ImageRuns, limits: [{max: 0, reasons: [other]}]", 6),
+        (UNUSED, "target: ImageRuns, onlyDuring: [{schedule: '0 2 * * *', duration: 1h}]", 0),
+        (
+            UNUSED,
+            "target: ImageRuns, scope: {selector: {matchLabels: {zone: z0}}}, limits: [{max: 9}]",
+            9 + 4,
+        ),
+        (UNUSED, "target: ImageRuns, groupBy: {label: zone}, limits: [{max: 3}]", 9),
+    ] {
+        let mut simulation =
+            Simulation::of(30, &[policy(spec), resource("Budget", "b", budget)].concat());
+        simulation.step(|_| PodState::Running);
+        assert_eq!(simulation.ledger.slots().len(), workers, "{budget}");
+    }
+    let mut simulation = Simulation::of(30, &policy(UNUSED));
+    simulation.budgets =
+        vec![Arc::new(Budget { invalid: Some("a typo".into()), ..Budget::default() })];
+    simulation.step(|_| PodState::Running);
+    assert_eq!(simulation.ledger.slots(), []);
+}
+
+#[test]
+fn no_budget_is_overspent_by_any_number_of_policies_and_every_node_gets_its_turn() {
+    for seed in 0..150 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (nodes, at_once, rate, in_turns) =
+            (random.usize(1..40), random.usize(1..5), random.usize(1..9), random.bool());
+        let limits = format!("[{{max: {at_once}}}, {{max: {rate}, per: 2m}}]");
+        let budget = format!(
+            "target: ImageRuns, groupBy: {{label: zone}}, oneGroupAtATime: {in_turns}, limits: {limits}"
+        );
+        let policies =
+            (0..random.usize(1..4)).map(|it| resource("ImagePolicy", &format!("p{it}"), UNUSED));
+        let resources: String = policies.chain([resource("Budget", "b", &budget)]).collect();
+        let mut simulation = Simulation::of(nodes, &resources);
+        let mut began: BTreeMap<Text, (Text, Time)> = BTreeMap::new();
+        let has_ended = (0..5000).any(|_| {
+            let is_open = simulation.step(|_| match random.u8(..10) {
+                0 => PodState::Ended(Ending::Broke(Fault::new("OutOfcpu", ""))),
+                1..5 => PodState::Running,
+                _ => reports(None),
+            });
+            let (mut zones, mut busy) = (BTreeMap::<_, usize>::new(), Vec::new());
+            for slot in simulation.ledger.slots() {
+                let zone = simulation.nodes[&slot.node].meta.labels.get("zone").unwrap();
+                *zones.entry(zone).or_default() += 1;
+                assert!(!busy.contains(&&slot.node), "seed {seed}: two workers on {}", slot.node);
+                busy.push(&slot.node);
+                began.insert(slot.job.clone(), (zone.clone(), slot.reserved));
+                let is_recent = |(other, at): &&(Text, Time)| {
+                    other == zone
+                        && *at <= slot.reserved
+                        && slot.reserved - *at < Duration::minutes(2)
+                };
+                assert!(began.values().filter(is_recent).count() <= rate, "seed {seed}");
+            }
+            assert!(
+                zones.values().all(|count| *count <= at_once) && (!in_turns || zones.len() <= 1),
+                "seed {seed}"
+            );
+            !is_open
+        });
+        assert!(has_ended, "seed {seed}");
+        for (Run { status, .. }, _) in &simulation.runs {
+            assert_eq!(
+                (status.counts.succeeded + status.counts.failed) as usize,
+                nodes,
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+/// As large a report as a node could send, of text that takes the most room in JSON.
+fn largest_report(node: &str) -> Report {
+    let long = |what: &str| format!("{}{what}{}", hex(node), "<\"".repeat(400));
+    let entry = |index| Entry {
+        id: long(&format!("{index}")),
+        names: vec![long("a"); 5],
+        rule: "r".repeat(63),
+        outcome: EntryKind::RemovalFailed,
+        bytes: 1 << 40,
+        findings: vec![long("CVE"); 30],
+        more_findings: None,
+    };
+    Report {
+        removed: (0..64).map(|index| (format!("{index:063}"), 1000)).collect(),
+        bytes: 1 << 44,
+        fault: Some(Fault { reason: "R".repeat(99), message: long("message") }),
+        images: (0..2).map(entry).collect(),
+        ..Report::default()
+    }
+    .bounded()
+}
+
+#[test]
+fn a_report_always_fits_a_termination_message_with_its_totals() {
+    let whole = largest_report("node");
+    let text = report::encode_briefly(&whole);
+    let brief = report::decode(&text).unwrap();
+    assert!(text.len() <= 4096);
+    assert_eq!(
+        (brief.count(), brief.bytes, &brief.fault, brief.omitted),
+        (64_000, 1 << 44, &whole.fault, 2)
+    );
+    assert_eq!(
+        report::decode(&format!("a log line\n{}\nerror: more", report::encode(&whole))),
+        Some(whole)
+    );
+    assert_eq!(report::decode("{\"version\":2}"), None);
+}
+
+#[test]
+fn the_api_server_takes_the_worst_run_of_5000_nodes_and_its_fullest_ledger() {
+    let names = (0..5000).map(|index| format!("{}.{index}", "n".repeat(245)));
+    let mut simulation = Simulation::new(names, &policy(UNUSED));
+    let mut ledger = ImageLedger::default();
+    while simulation.step(|slot| match slot.attempt {
+        1 => PodState::Ended(Ending::Broke(Fault::new("OutOfcpu", ""))),
+        _ => PodState::Ended(Ending::Reported(largest_report(&slot.node))),
+    }) {
+        if simulation.ledger.slots().len() > ledger.slots().len() {
+            ledger = simulation.ledger.clone();
+        }
+    }
+    let run = simulation.runs.remove(0).0;
+    assert_eq!((run.status.counts.failed, ledger.slots().len()), (5000, 1000));
+
+    let sandbox = Sandbox::alone(lab::Lab::builder().nodes(0).controllers(false));
+    sandbox.install(&["--only", "crds"]);
+    let api = sandbox.lab.api();
+    api.create(&sexton_api::state::Stored::to_config_map(&ledger, &sandbox.namespace)).unwrap();
+    let made = api.create(&image_run::create(&run.spec, None)).unwrap();
+    let run = Run { status: run.status, ..image_run::decode(&made).unwrap() };
+    let body = image_run::encode(&run, made["metadata"]["resourceVersion"].as_str().unwrap());
+    let stored = api.put("/apis/sexton.dev/v1alpha1/imageruns/p-1/status", &body).unwrap();
+    println!("the run takes {} bytes", stored.to_string().len());
+    assert!(image_run::decode(&stored).unwrap() == run);
+}

@@ -136,6 +136,10 @@ fn both_scanners_use_a_mirror_keep_a_cache_and_fail_safe() {
     for name in ["leaky", "creaky", "rusty"] {
         lab.load_image(&alpine(Image::new(&format!("scan.test/{name}:1")), &[name])).unwrap();
     }
+    // A pull also names an image by its digest, which is then what scanners are given.
+    let listing = lab.ctr(&["images", "list", "name==scan.test/leaky:1"]).unwrap();
+    let digest = listing.split_whitespace().find(|word| word.starts_with("sha256:")).unwrap();
+    lab.ctr(&["images", "tag", "scan.test/leaky:1", &format!("scan.test/leaky@{digest}")]).unwrap();
     let mirror = Mirror::start();
     let config = config(&mirror, lab.dir());
     let sexton = |verb, scanner: &str, criteria: &str| {

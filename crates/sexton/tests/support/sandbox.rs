@@ -1,6 +1,7 @@
 //! A namespace of one test's own on a real control plane, and Sexton pointed at it.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -72,6 +73,17 @@ impl Sandbox {
     /// Another namespace on the same control plane.
     pub(crate) fn neighbour(&self) -> Self {
         Self::on(Arc::clone(&self.lab), self.confined)
+    }
+
+    /// The same namespace again, to be given other rights.
+    pub(crate) fn twin(&self) -> Self {
+        let Self { lab, namespace, kubeconfig, confined } = self;
+        Self {
+            lab: Arc::clone(lab),
+            namespace: namespace.clone(),
+            kubeconfig: kubeconfig.clone(),
+            confined: *confined,
+        }
     }
 
     pub(crate) fn path(&self, root: &str, rest: &str) -> String {
@@ -277,6 +289,14 @@ impl Controller {
 
     pub(crate) fn wait_for_line(&self, wanted: &Value) -> Value {
         eventually(&format!("the log line {wanted}"), || self.lines(wanted).into_iter().next())
+    }
+
+    /// What it serves on `/metrics`, if it was given `--metrics-listen`.
+    pub(crate) fn metrics(&self) -> String {
+        let address = self.wait_for_line(&json!({"message": "serving metrics"}))["address"].take();
+        let mut connection = std::net::TcpStream::connect(address.as_str().unwrap()).unwrap();
+        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        std::io::read_to_string(connection).unwrap()
     }
 
     pub(crate) fn signal(&self, name: &str) {

@@ -87,8 +87,7 @@ impl RoundError {
     }
 
     fn hint(&self) -> &'static str {
-        let is_missing = matches!(&self.1, StoreError::Api(error) if error.is_denied_or_absent());
-        if is_missing { "; is `sexton manifests --with-images` applied?" } else { "" }
+        if let StoreError::Api(error) = &self.1 { super::hint(error) } else { "" }
     }
 }
 
