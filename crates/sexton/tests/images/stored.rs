@@ -37,7 +37,7 @@ fn version_1_of_what_image_runs_keep_in_the_cluster_opens_whole() {
         ("10m".into(), "1d".into(), "/data/sexton")
     );
     // With another revision, an upgrade would run every unscheduled policy again.
-    assert_eq!(checked(&policy(UNUSED))[0].revision(), "REV");
+    assert_eq!(checked(&policy(UNUSED))[0].revision(), "4d5223f0b0844d52");
 }
 
 #[test]
