@@ -24,6 +24,9 @@ use crate::{Runtime, RuntimeError, scanner};
 pub trait Cluster {
     /// Reads it afresh, or says why that cannot be done.
     fn look(&self) -> impl Future<Output = Result<Bound, String>>;
+
+    /// Reads the controller's record of use, or says why that cannot be done.
+    fn sightings(&self) -> impl Future<Output = Result<Sightings, String>>;
 }
 
 /// A node as the cluster has it now.
@@ -41,10 +44,10 @@ pub struct OnNode<C> {
     pub name: String,
     /// The way to ask after it.
     pub cluster: C,
-    /// The controller's record of use, or why it cannot be read.
-    pub sightings: Result<Sightings, String>,
-    /// What was in use a moment ago, which that record may not show yet.
+    /// What was in use a moment ago, which the controller's record may not show yet.
     pub just_used: Vec<Key>,
+    /// This process runs in a pod on it, so a runtime with no pod is the wrong one.
+    pub is_in_a_pod: bool,
 }
 
 /// Whether a sweep acts.
@@ -90,6 +93,7 @@ struct Knowledge<'a> {
     surveyor: Surveyor<'a>,
     inventory: Inventory,
     record: Result<HistoryFile, String>,
+    sightings: Result<Sightings, String>,
     scans: Scans,
     pause: Option<Pause>,
 }
@@ -135,16 +139,24 @@ impl<'a, C: Cluster> Sweep<'a, C> {
     }
 
     fn inputs<'k>(&'k self, known: &'k Knowledge<'_>, now: Time) -> Inputs<'k> {
-        let sightings = self.node.as_ref().map(|it| Ok((it.sightings.as_ref()?, it.name.as_str())));
+        let node = self.node.as_ref().map(|node| node.name.as_str());
         let history = known.record.as_ref().map(|file| &file.history);
         Inputs {
             inventory: &known.inventory,
             policies: self.policies,
-            history: sightings.transpose().and(history).map_err(String::as_str),
-            sightings: sightings.and_then(Result::ok),
+            history: known.sightings.as_ref().and(history).map_err(String::as_str),
+            sightings: known.sightings.as_ref().ok().zip(node),
             scans: &known.scans,
             pause: known.pause.as_ref(),
             now,
+        }
+    }
+
+    async fn sightings(&self) -> Result<Sightings, String> {
+        let is_needed = self.policies.iter().any(|policy| policy.longest_idle().is_some());
+        match self.node.as_ref().filter(|_| is_needed) {
+            Some(node) => node.cluster.sightings().await,
+            None => Ok(Sightings::default()),
         }
     }
 
@@ -154,6 +166,7 @@ impl<'a, C: Cluster> Sweep<'a, C> {
             inventory: Inventory::default(),
             record: HistoryFile::open(self.state_dir, mode == Mode::Prune)
                 .map_err(|it| it.to_string()),
+            sightings: self.sightings().await,
             scans: Scans::new(),
             pause: None,
         };
@@ -179,11 +192,13 @@ impl<'a, C: Cluster> Sweep<'a, C> {
     /// Pods come last, since a pod is bound before it has any container.
     async fn look_for_uses(&self, known: &mut Knowledge<'_>) -> Result<(), Fault> {
         known.surveyor.containers(&mut known.inventory).await?;
-        let Some(OnNode { name, cluster, .. }) = &self.node else { return Ok(()) };
+        let Some(OnNode { name, cluster, is_in_a_pod, .. }) = &self.node else { return Ok(()) };
         let Bound { pods, pause } =
             cluster.look().await.map_err(|it| Fault::new("ClusterError", it))?;
         let running = &known.surveyor.running;
-        if !running.is_empty() && !pods.iter().any(|pod| running.contains(&pod.key().to_string())) {
+        if (*is_in_a_pod || !running.is_empty())
+            && !pods.iter().any(|pod| running.contains(&pod.key().to_string()))
+        {
             let endpoint = &self.runtime.endpoint;
             let message =
                 format!("none of the pods that {endpoint} runs is bound to the node {name}");
@@ -199,6 +214,11 @@ impl<'a, C: Cluster> Sweep<'a, C> {
         for (request, number) in requests.into_iter().zip(1..) {
             let (scanner, image) = (request.scanner.as_str(), request.image.title());
             tracing::info!(scanner, image, "scanning {number} of {count}");
+            // The kubelet may have collected it meanwhile, and Grype would pull it again.
+            if matches!(self.runtime.image(&request.image.id).await, Ok(None)) {
+                known.inventory.images.retain(|it| it.id != request.image.id);
+                continue;
+            }
             let scan = self.scan_one(&request).await.map_err(|error| format!("{scanner}: {error}"));
             if let Err(error) = &scan {
                 tracing::warn!(image, error, "scan failed");
@@ -207,6 +227,10 @@ impl<'a, C: Cluster> Sweep<'a, C> {
             known.scans.insert((request.scanner, request.image.id), scan);
         }
         faults.extend(summed_up("ScanFailed", "scans failed", &failures));
+        // Scans take long enough for a pod to come and go.
+        if count > 0 {
+            known.sightings = self.sightings().await;
+        }
     }
 
     async fn scan_one(

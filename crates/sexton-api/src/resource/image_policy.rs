@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use sexton_core::image::{
-    Cleanup, Criteria, ImagePolicy, NodeFilter, Pattern, Rule, Severity, WorkerSettings,
+    Cleanup, Criteria, ImagePolicy, NodeFilter, Pattern, Rule, Severity, Status, WorkerSettings,
 };
 use sexton_core::model::Toleration;
 use sexton_core::text::{Text, shorten};
@@ -105,6 +105,20 @@ fn criteria(spec: spec::Vulnerable, path: &Path, problems: &mut Problems) -> Cri
     warn_of_slips(std::slice::from_ref(&scanner), &built_in, &path.to("scanner"), problems);
     let known = built_in.into_iter().find(|known| known.eq_ignore_ascii_case(&scanner));
     let timeout = positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems);
+    let is_beyond_grype = |status: &Status| {
+        matches!(status, Status::UnderInvestigation | Status::FixDeferred | Status::EndOfLife)
+    };
+    if let Some(index) = spec
+        .ignore_statuses
+        .iter()
+        .flatten()
+        .position(is_beyond_grype)
+        .filter(|_| known == Some("Grype"))
+    {
+        let message = "Grype has no such status, so those findings would still count";
+        let help = "use affected, will_not_fix or unknown, or ignoreUnfixed";
+        problems.error(&path.to("ignoreStatuses").to(index), message, help);
+    }
     Criteria {
         scanner: known.unwrap_or(&scanner).into(),
         severities: spec.severities.unwrap_or_else(|| vec![Severity::Critical, Severity::High]),

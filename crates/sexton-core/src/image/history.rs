@@ -78,7 +78,9 @@ impl History {
 
     /// Counts each image with one of these keys as used at `now`.
     pub fn note_used(&mut self, keys: &[Key], inventory: &Inventory, now: Time) {
-        for image in inventory.images.iter().filter(|it| it.keys().any(|key| keys.contains(&key))) {
+        for image in
+            inventory.images.iter().filter(|it| it.aliases().any(|key| keys.contains(&key)))
+        {
             if let Some(record) = self.images.get_mut(&Key::of(&image.id)) {
                 record.last_used = record.last_used.max(Some(now));
             }

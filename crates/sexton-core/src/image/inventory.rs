@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::Key;
+use super::name::split_registry;
 
 /// One image on a node. Removing it removes all of its names.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +34,11 @@ impl Image {
 
     pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
         self.names().chain([self.id.as_str()]).map(Key::of)
+    }
+
+    /// Its keys, and those of the short names that a runtime may have completed to its tags.
+    pub(super) fn aliases(&self) -> impl Iterator<Item = Key> {
+        self.keys().chain(self.tags.iter().map(|tag| Key::of(split_registry(tag).1)))
     }
 
     pub(super) fn has(&self, key: &Key) -> bool {
@@ -65,6 +71,8 @@ pub struct Inventory {
     /// Every image.
     pub images: Vec<Image>,
     users: BTreeMap<Key, User>,
+    /// The uses whose references the runtime would not resolve.
+    unresolved: BTreeMap<Key, User>,
     sandbox_images: BTreeSet<Key>,
 }
 
@@ -76,6 +84,11 @@ impl Inventory {
         }
     }
 
+    /// Notes a use of any image that a runtime might take `reference` for.
+    pub fn note_unresolved_use(&mut self, reference: &str, user: User) {
+        self.unresolved.entry(Key::of(reference)).or_insert(user);
+    }
+
     /// Notes that sandboxes are made from whatever `reference` names.
     pub fn note_sandbox_image(&mut self, reference: &str) {
         self.sandbox_images.extend((!reference.is_empty()).then(|| Key::of(reference)));
@@ -84,7 +97,9 @@ impl Inventory {
     pub(super) fn user_of(&self, image: &Image) -> Option<&User> {
         // By id first, which is how containers name an image.
         let by_id = self.users.get(&Key::of(&image.id));
-        by_id.or_else(|| image.keys().find_map(|key| self.users.get(&key)))
+        by_id
+            .or_else(|| image.keys().find_map(|key| self.users.get(&key)))
+            .or_else(|| image.aliases().find_map(|key| self.unresolved.get(&key)))
     }
 
     pub(super) fn is_sandbox_image(&self, image: &Image) -> bool {

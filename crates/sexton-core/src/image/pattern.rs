@@ -86,8 +86,9 @@ fn form(text: &str) -> Result<Form, &'static str> {
         (None, None) if repository.ends_with('*') => Version::Any,
         (None, None) => Version::Unstated,
     };
-    let full = if repository.starts_with('*') { repository.into() } else { qualify(repository) };
-    let as_written = [repository, text].map(WildMatch::new);
+    let full =
+        if repository.starts_with('*') { repository.to_lowercase() } else { qualify(repository) };
+    let as_written = [&repository.to_lowercase(), text].map(WildMatch::new);
     Ok(Form::Named { repository: WildMatch::new(&full), version, as_written })
 }
 
@@ -134,13 +135,19 @@ impl Pattern {
         };
         // One digest is one image, under whatever repository.
         let is_same_digest = self.text.contains('@') && image.has(&Key::of(&self.text));
+        let is_short_id = self.text.len() >= 4
+            && Key::of(&image.id).as_str().starts_with(&format!("{SHA256}{}", self.text));
         is_same_digest
+            || is_short_id
             || image.names().any(|text| {
                 let name = Parts::of(text);
                 let full = qualify(name.repository);
-                let is_in = repository.matches(&full) || raw.matches(&full);
+                // CRI-O completes a short name with registries of its own.
+                let (registry, path) = split_registry(&full);
+                let is_in = repository.matches(&full) || raw.matches(&full) || raw.matches(path);
                 is_in && (*version == Version::Unstated || version.matches(&name))
                     || whole.matches(text)
+                    || registry == Some(&self.text)
             })
     }
 }

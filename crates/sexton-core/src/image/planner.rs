@@ -159,7 +159,8 @@ fn try_rule(
             Ok(history) => history.idle(image, inputs.now),
             Err(why) => return block(judgement, Protection::MissingData(why.into())),
         };
-        let seen = inputs.sightings.and_then(|(sightings, node)| sightings.idle(image, node));
+        let seen =
+            inputs.sightings.and_then(|(sightings, node)| sightings.idle(image, node, inputs.now));
         let idle = seen.map_or(here, |seen| seen.max(here));
         judgement.idle = Some(idle);
         if idle.since + limit > inputs.now {

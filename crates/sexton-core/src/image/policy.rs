@@ -114,6 +114,11 @@ impl ImagePolicy {
         }
     }
 
+    /// Whether `nodes` leaves any node out.
+    pub fn filters_nodes(&self) -> bool {
+        !(self.nodes.include.is_empty() && self.nodes.exclude.is_empty())
+    }
+
     /// The longest that any rule wants an image to have been unused.
     pub fn longest_idle(&self) -> Option<Duration> {
         self.rules.iter().filter_map(|rule| rule.unused_for).max()

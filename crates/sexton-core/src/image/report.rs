@@ -94,6 +94,14 @@ impl Fault {
         let reason = reason.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
         Self { reason, message: cut(&message.to_string(), LONGEST_MESSAGE) }
     }
+
+    /// One fault for several. An interruption gives it its reason, and otherwise the first does.
+    pub fn joined(mut faults: Vec<Self>) -> Option<Self> {
+        faults.sort_by_key(|fault| fault.reason != Self::INTERRUPTED);
+        let share = LONGEST_MESSAGE.checked_div(faults.len())?;
+        let messages: Vec<_> = faults.iter().map(|it| cut(&it.message, share)).collect();
+        Some(Self::new(&faults.first()?.reason, messages.join("; ")))
+    }
 }
 
 impl Report {

@@ -134,10 +134,13 @@ impl Sightings {
     }
 
     /// The latest that the image may have been used on `node`, as far as this record goes.
-    pub(super) fn idle(&self, image: &Image, node: &str) -> Option<Idle> {
-        let times = image.keys().flat_map(|key| {
+    pub(super) fn idle(&self, image: &Image, node: &str, now: Time) -> Option<Idle> {
+        // If nobody is watching any more, what was in use at the end may have left any node since.
+        let ended = self.covers.map(|(_, until)| until).filter(|it| now - *it > Self::LONGEST_GAP);
+        let times = image.aliases().flat_map(|key| {
             let here = self.left.get(&key).and_then(|nodes| nodes.get(node));
-            [here.copied(), self.left_somewhere.get(&key).copied()]
+            let at_the_end = ended.filter(|_| self.in_use.contains(&key));
+            [here.copied(), self.left_somewhere.get(&key).copied(), at_the_end]
         });
         let used = times.flatten().map(|since| Idle { since, source: IdleSource::LastUsed });
         let began = self.covers.map(|(since, _)| Idle { since, source: IdleSource::RecordBegan });

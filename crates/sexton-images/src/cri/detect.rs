@@ -24,7 +24,8 @@ impl Runtime {
             }
         }
         let several = found.iter().map(|it| it.endpoint.to_string()).collect::<Vec<_>>();
-        if found.len() > 1 {
+        // One that failed may be the kubelet's, and only restarting.
+        if found.len() + failures.len() > 1 {
             for runtime in std::mem::take(&mut found) {
                 found.extend((!runtime.sandboxes().await?.is_empty()).then_some(runtime));
             }
@@ -35,7 +36,10 @@ impl Runtime {
             _ if failures.is_empty() => {
                 Err(RuntimeError::NoneFound(format!("there is none of {}", sockets.join(", "))))
             }
-            _ => Err(RuntimeError::NoneFound(failures.join("; "))),
+            _ => {
+                failures.extend(several.iter().map(|idle| format!("{idle} runs no pod")));
+                Err(RuntimeError::NoneFound(failures.join("; ")))
+            }
         }
     }
 }

@@ -56,8 +56,14 @@ impl<'a> Surveyor<'a> {
     ) -> Result<(), RuntimeError> {
         let request = StatusRequest { verbose: true };
         let status = self.runtime.call("/runtime.v1.RuntimeService/Status", request).await?;
-        for reference in field(&status, "config", "sandboxImage").iter().chain(others) {
-            self.note_sandbox_image(reference, inventory).await?;
+        if let Some(reference) = field(&status, "config", "sandboxImage") {
+            self.note_sandbox_image(&reference, inventory).await?;
+        }
+        // One that is misspelt, or meant for another pool, says nothing of this node.
+        for reference in others {
+            if let Some(image) = self.runtime.image(reference).await? {
+                inventory.note_sandbox_image(&image.id);
+            }
         }
         Ok(())
     }
@@ -114,9 +120,15 @@ impl<'a> Surveyor<'a> {
     ) -> Result<(), RuntimeError> {
         for pod in pods {
             for reference in pod.images() {
-                let id = self.resolve(reference).await?;
-                for reference in id.as_deref().into_iter().chain([reference.as_str()]) {
-                    inventory.note_use(reference, || User::Pod(pod.key().to_string()));
+                let user = || User::Pod(pod.key().to_string());
+                inventory.note_use(reference, user);
+                match self.resolve(reference).await {
+                    Ok(id) => inventory.note_use(&id.unwrap_or_default(), user),
+                    // A pod may name what is no image's name, and must not stop the clean-up.
+                    Err(RuntimeError::Refused { .. }) => {
+                        inventory.note_unresolved_use(reference, user())
+                    }
+                    Err(error) => return Err(error),
                 }
             }
         }
@@ -141,15 +153,8 @@ impl<'a> Surveyor<'a> {
         if reference.is_empty() || self.resolved.contains_key(reference) {
             return Ok(self.resolved.get(reference).cloned());
         }
-        match self.runtime.image(reference).await {
-            Ok(image) => {
-                let id = image.map(|it| it.id);
-                self.resolved.extend(id.clone().map(|id| (reference.into(), id)));
-                Ok(id)
-            }
-            // A pod may name what is no image's name, and must not stop the node's clean-up.
-            Err(RuntimeError::Refused { .. }) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let id = self.runtime.image(reference).await?.map(|image| image.id);
+        self.resolved.extend(id.clone().map(|id| (reference.into(), id)));
+        Ok(id)
     }
 }

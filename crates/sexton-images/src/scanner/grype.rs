@@ -58,7 +58,15 @@ struct Alert {
     r#type: String,
 }
 
-pub(super) fn prepare(command: &mut Command, scanner: &Scanner, target: &Target<'_>) {
+pub(super) fn prepare(
+    command: &mut Command,
+    scanner: &Scanner,
+    target: &Target<'_>,
+) -> std::io::Result<()> {
+    // In place of whatever is in the user's home, which a worker would not have.
+    let settings = target.scratch.join("grype.yaml");
+    std::fs::write(&settings, "{}")?;
+    command.arg("--config").arg(settings);
     let source = match target.source {
         ImageSource::Containerd => "--from=containerd",
         ImageSource::Registry => "--from=registry",
@@ -71,6 +79,7 @@ pub(super) fn prepare(command: &mut Command, scanner: &Scanner, target: &Target<
     }
     default_env(command, "GRYPE_DB_CACHE_DIR", target.cache);
     default_env(command, "GRYPE_CHECK_FOR_APP_UPDATE", "false");
+    Ok(())
 }
 
 pub(super) fn parse(output: &[u8]) -> serde_json::Result<Parsed> {

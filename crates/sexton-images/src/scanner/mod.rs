@@ -19,8 +19,8 @@ use crate::Runtime;
 /// Why there is no scan.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ScanError {
-    #[error("cannot use the cache: {0}")]
-    Cache(std::io::Error),
+    #[error("cannot set up its folders: {0}")]
+    Folders(std::io::Error),
     #[error("cannot run {0}: {1}")]
     Start(String, std::io::Error),
     #[error("{0}: {1}")]
@@ -44,6 +44,7 @@ struct Target<'a> {
     source: ImageSource,
     runtime: &'a Runtime,
     cache: &'a Path,
+    scratch: &'a Path,
 }
 
 /// What a scanner's report says, and the id of the image that it says it of.
@@ -56,22 +57,27 @@ pub(crate) async fn scan(
     cache: &Path,
     timeout: Duration,
 ) -> Result<Scan, ScanError> {
-    let local =
-        if runtime.name == "containerd" { ImageSource::Containerd } else { ImageSource::Registry };
+    // From containerd, Grype refuses any arm64 image that states its variant, as most do.
+    let is_readable = runtime.name == "containerd"
+        && !(scanner.kind == ScannerKind::Grype && cfg!(target_arch = "aarch64"));
+    let local = if is_readable { ImageSource::Containerd } else { ImageSource::Registry };
     let source = scanner.source.unwrap_or(local);
     // A digest cannot have moved on to another image, here or in the registry.
     let name = image.digests.first().or(image.tags.first());
     let reference = name.or((scanner.kind == ScannerKind::Command).then_some(&image.id));
     let reference = reference.filter(|it| !it.starts_with('-')).ok_or(ScanError::Nameless)?;
-    let cache = std::path::absolute(cache).map_err(ScanError::Cache)?;
-    std::fs::create_dir_all(&cache).map_err(ScanError::Cache)?;
-    let target = Target { image, reference, source, runtime, cache: &cache };
+    let cache = std::path::absolute(cache).map_err(ScanError::Folders)?;
+    std::fs::create_dir_all(&cache).map_err(ScanError::Folders)?;
+    // Scanners unpack the whole image, and one that is killed leaves it behind.
+    let scratch = tempfile::tempdir().map_err(ScanError::Folders)?;
+    let target =
+        Target { image, reference, source, runtime, cache: &cache, scratch: scratch.path() };
 
     let (program, arguments) = &scanner.command;
     let path = program.contains('/').then(|| std::path::absolute(program).ok()).flatten();
     let mut command = Command::new(path.unwrap_or_else(|| program.into()));
     // Scanners read settings from the current folder, and a preview must not depend on that.
-    command.args(arguments).current_dir(&cache);
+    command.args(arguments).current_dir(&cache).env("TMPDIR", target.scratch);
     command
         .env("CONTAINERD_ADDRESS", runtime.endpoint.path())
         .env("CONTAINERD_NAMESPACE", "k8s.io");
@@ -81,7 +87,7 @@ pub(crate) async fn scan(
             trivy::parse
         }
         ScannerKind::Grype => {
-            grype::prepare(&mut command, scanner, &target);
+            grype::prepare(&mut command, scanner, &target).map_err(ScanError::Folders)?;
             grype::parse
         }
         ScannerKind::Command => {

@@ -50,6 +50,8 @@ pub(super) fn prepare(
     timeout: Duration,
 ) {
     command.args(["image", "--format=json", "--scanners=vuln", "--quiet", "--exit-code=0"]);
+    // A worker would not have the user's TRIVY_SEVERITY, and a preview must find what it finds.
+    command.args(["--severity=UNKNOWN,LOW,MEDIUM,HIGH,CRITICAL", "--ignore-unfixed=false"]);
     // Later than Sexton's own, so that running out of time always reads the same.
     command.arg(format!("--timeout={}s", timeout.as_secs() + 5));
     match target.source {

@@ -140,7 +140,8 @@ impl SweepView<'_> {
         match self.node {
             Some(_) => messages::unchecked(self.unchecked),
             None => messages::note(
-                "without --node, pods that have no container yet and a pause are not seen",
+                "without --node this does not see a pause, pods that have no container yet, or \
+                the controller's record of use",
             ),
         }
         Ok(())

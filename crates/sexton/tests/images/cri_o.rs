@@ -44,6 +44,8 @@ fn nothing_goes_while_the_sandbox_image_is_unknown() {
     cri.state().sandbox_image = None;
     let blind = cri.images("prune", UNUSED).fails(1, "does not say which image its sandboxes use");
     assert_eq!(blind.images(&["reason"]), ["c:1 MissingData", "pause:3.10 MissingData"]);
+    images("prune", &cri.socket, cri.dir(), "sandboxImages: [registry.test/puase:3.10]", UNUSED)
+        .fails(1, "does not say");
     let told =
         images("prune", &cri.socket, cri.dir(), &format!("sandboxImages: [{PAUSE}]"), UNUSED);
     assert_eq!(told.ok().images(&["reason"]), ["c:1 Matched", "pause:3.10 SandboxImage"]);
@@ -221,6 +223,9 @@ async fn detection_takes_the_one_runtime_or_the_one_with_pods() {
     assert_eq!(detect(&[first, second]).await, format!("unix://{second}"));
     docker.on_call(|_, _, _| Answer::Refuse("unknown service runtime.v1.RuntimeService"));
     assert!(detect(&[first]).await.contains(&format!("unix://{first} does not speak CRI")));
+    assert_eq!(detect(&[first, second]).await, format!("unix://{second}"));
+    k3s.state().sandboxes.clear();
+    assert!(detect(&[first, second]).await.contains(&format!("unix://{second} runs no pod")));
 }
 
 #[test]
@@ -253,10 +258,14 @@ impl OnNode {
     }
 
     fn images(&self, verb: &str, cri: &Cri, spec: &str) -> Ran {
+        run(self.command(verb, cri), policy(spec))
+    }
+
+    fn command(&self, verb: &str, cri: &Cri) -> std::process::Command {
         let mut command = images_command(verb, &cri.socket, cri.dir());
         command.env("KUBECONFIG", &self.0.kubeconfig).env("NO_PROXY", "*");
         command.args(["--node", &self.1, "--state-namespace", &self.0.namespace]);
-        run(command, policy(spec))
+        command
     }
 }
 
@@ -318,6 +327,46 @@ fn with_a_cluster_the_nodes_pods_its_labels_and_the_pause_count_too() {
             .contains("/late is bound to this node")
     );
 
+    // A short name that the runtime fails to resolve keeps whatever it might mean.
+    cri.on_call(
+        |_, subject, _| if subject == "short:1" { Answer::Refuse("busy") } else { Answer::AsUsual },
+    );
+    assert_eq!(node.images("prune", &cri, UNUSED).ok().image(tags[2])["reason"], "InUse");
+
     node.0.act_as("nobody");
     node.images("prune", &cri, UNUSED).fails(1, "forbidden");
+}
+
+#[test]
+fn an_image_that_is_used_or_collected_while_others_are_scanned_is_left_alone() {
+    let node = OnNode::new();
+    let cri = Cri::with(&[
+        "r.test/a-scanned:1",
+        "r.test/b-collected:1",
+        "r.test/used:1",
+        "r.test/idle:1",
+    ]);
+    node.images("prune", &cri, "rules: [{unusedFor: 1d}]").ok();
+    super::backdate(&cri.dir().join("state"));
+    let (lab, namespace) = (Arc::clone(&node.0.lab), node.0.namespace.clone());
+    cri.on_call(move |call, subject, state| {
+        if call == "ImageStatus" && subject == hex("r.test/a-scanned:1") {
+            state.images.remove(1);
+            let record = json!({"version": 1, "left": {"r.test/used:1": {"edge": sexton_cluster::now()}}});
+            let metadata = json!({"name": "sexton-image-use", "namespace": namespace});
+            let data = json!({"use.json": record.to_string()});
+            lab.api().create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})).unwrap();
+        }
+        Answer::AsUsual
+    });
+    let scanner =
+        json!({"command": ["sh", "-c", r#"case $0 in *scanned*) echo '{"findings": []}';; esac"#]});
+    let config = node.0.file(&super::worker_config(&format!("scanners: {{Own: {scanner}}}")));
+    let mut command = node.command("prune", &cri);
+    command.args(["--worker-config", &config]);
+    let spec = "rules: [{names: ['r.test/?-*'], vulnerable: {scanner: Own}}, {names: ['*/used:1', '*/idle:1'], unusedFor: 1d}]";
+    assert_eq!(
+        run(command, policy(spec)).ok().images(&["reason"]),
+        ["idle:1 Matched", "used:1 NotYetDue"]
+    );
 }

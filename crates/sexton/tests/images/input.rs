@@ -37,6 +37,11 @@ fn a_mistake_in_a_policy_is_an_error_that_names_it() {
         (keep("sha256:abc"), "an id has 12 to 64"),
         (keep("app@sha256:abc"), "a digest is"),
         (with(&format!("keep: {many:?}")), "the limit is 65536"),
+        (
+            "rules: [{vulnerable: {scanner: grype, ignoreStatuses: [fix_deferred]}}]".into(),
+            "Grype has no such status",
+        ),
+        (with("nodes: {include: [{matchLabels: {pool: gpu}}]}"), "say which this is with --node"),
         (with("successRatio: 80"), "out of range"),
         (with("timeZone: UTC"), "needs a schedule"),
         (with("nodes: {exclude: [{}]}"), "it is empty"),

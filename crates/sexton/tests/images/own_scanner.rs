@@ -94,9 +94,16 @@ fn a_report_that_breaks_the_contract_is_a_failed_scan() {
 #[test]
 fn a_scan_that_takes_too_long_is_ended_with_all_that_it_started() {
     let cri = Cri::with(&["r.test/app:1"]);
-    prune(&cri, "sleep 600 & echo $! >child; wait", ", timeout: 3s", "")
-        .fails(1, "it took more than 3s");
-    let child = std::fs::read_to_string(cri.dir().join("state/scanners/own/child")).unwrap();
+    prune(
+        &cri,
+        "touch $TMPDIR/layer; echo $TMPDIR >scratch; sleep 600 & echo $! >child; wait",
+        ", timeout: 3s",
+        "",
+    )
+    .fails(1, "it took more than 3s");
+    let [child, scratch] = ["child", "scratch"]
+        .map(|it| std::fs::read_to_string(cri.dir().join("state/scanners/own").join(it)).unwrap());
+    assert!(scratch.starts_with('/') && !std::path::Path::new(scratch.trim()).exists());
     until("the scanner's child to end", || {
         let mut status = std::process::Command::new("ps");
         let state = status.args(["-o", "stat=", "-p", child.trim()]).output().unwrap().stdout;

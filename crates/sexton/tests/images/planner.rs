@@ -105,6 +105,13 @@ fn a_rule_takes_the_narrow_reading_of_a_name_and_keep_takes_the_wide_one() {
         ("r.test*", &["r.test/app:1"], keep_only),
         ("r.test:5000*", &["r.test:5000/app:1"], keep_only),
         ("app*", &["apps.test/db:1"], keep_only),
+        ("ubi9/ubi", &["r.test/ubi9/ubi:9.4"], keep_only),
+        ("app:1", &["localhost/app:1"], keep_only),
+        ("org*", &["docker.io/org/app:1"], keep_only),
+        ("r.test", &["r.test/app:1"], keep_only),
+        ("r.test:5000", &["r.test:5000/app:1"], keep_only),
+        (&id[7..15], alpine, keep_only),
+        ("*.R.test/*", &["eu.r.test/app:1"], both),
         ("alpine:3", alpine, neither),
         ("alpine:3.70", alpine, neither),
         ("alpine:3.*", &[&by_digest], neither),
@@ -303,6 +310,22 @@ fn use_between_runs_counts_on_its_own_node_and_survives_a_restart() {
         node.verdicts(IDLE, noon()),
         ["elsewhere:1 Matched", "y:1 Matched", "x:1 NotYetDue", "z:1 NotYetDue"]
     );
+}
+
+#[test]
+fn use_under_a_short_name_counts_for_whichever_registry_completed_it() {
+    let mut node = watched(&["team/app:1", "team/app:2"], &[]);
+    let departures = [(Key::of("team/app:1"), [("node-0".into(), noon())].into())].into();
+    node.sightings.extend(&departures, keys(&[]), noon() - hours(72), hours(24), noon());
+    assert_eq!(node.verdicts(IDLE, noon()), ["team/app:2 Matched", "team/app:1 NotYetDue"]);
+    node.history.note_used(&[Key::of("team/app:2")], &node.inventory, noon());
+    assert_eq!(node.verdicts(IDLE, noon()), ["team/app:1 NotYetDue", "team/app:2 NotYetDue"]);
+}
+
+#[test]
+fn what_was_in_use_when_the_controller_stopped_counts_from_then() {
+    let node = watched(&["x:1", "y:1"], &["x:1"]);
+    assert_eq!(node.verdicts(IDLE, noon() + hours(2)), ["y:1 Matched", "x:1 NotYetDue"]);
 }
 
 #[test]

@@ -100,7 +100,12 @@ fn sha256(bytes: &[u8]) -> String {
 }
 
 fn config(mirror: &Mirror, dir: &Path) -> String {
-    let ([trivy, grype], env) = (lab::scanners().unwrap(), json!({"NO_PROXY": "*"}));
+    let ([trivy, grype], env) = (
+        lab::scanners().unwrap(),
+        json!({"NO_PROXY": "*", "HOME": dir, "TRIVY_SEVERITY": "MEDIUM"}),
+    );
+    // A user's own settings, which a worker would not have.
+    std::fs::write(dir.join(".grype.yaml"), "ignore: [{vulnerability: CVE-2099-0001}]").unwrap();
     let scanners = json!({
         "Trivy": {"command": [trivy], "database": mirror.trivy(), "env": env},
         "Grype": {"command": [grype], "database": mirror.grype(dir), "env": env},

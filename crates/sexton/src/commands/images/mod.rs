@@ -101,7 +101,6 @@ impl Images {
 
 impl Flags {
     async fn sweep(self, mode: Mode, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let stop = stop_signal()?;
         if cluster.namespace.is_some() {
             return Err(Failure::input("images belong to a node, so -n cannot narrow them"));
         }
@@ -130,7 +129,7 @@ impl Flags {
         let state_dir = &self.state_dir.unwrap_or_else(|| config.state_dir().into());
         let (runtime, policies, config) = (&runtime, &policies, &config);
         let sweep = Sweep { runtime, policies, config, state_dir, node, scan_until: None };
-        let swept = sweep.run(mode, stop).await.map_err(Failure::running)?;
+        let swept = sweep.run(mode, stop_signal()?).await.map_err(Failure::running)?;
         let printed = SweepView {
             swept: &swept,
             mode,
@@ -153,6 +152,12 @@ impl Flags {
             files.resources.iter().filter_map(|it| it.image_policy().cloned()).collect();
         if policies.is_empty() {
             return Err(Failure::input("the files hold no ImagePolicy"));
+        }
+        if let Some(policy) = policies.iter().find(|it| it.filters_nodes() && self.node.is_none()) {
+            let name = &policy.name;
+            return Err(Failure::input(format!(
+                "{name} is only for some nodes, so say which this is with --node"
+            )));
         }
         for checked in &files.resources {
             match checked.image_policy() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sexton_cluster::{Api, ApiError, NodeView};
-use sexton_core::image::{ImagePolicy, Key, Sightings};
+use sexton_core::image::{ImagePolicy, Sightings};
 use sexton_images::{Bound, Cluster, Mode, OnNode};
 
 use crate::failure::Failure;
@@ -51,18 +51,8 @@ impl Surroundings {
         }
         self.skips_pause = mode == Mode::Plan && is_forbidden(&self.view.pause().await);
         unchecked.extend(self.skips_pause.then(|| "ledger".into()));
-        Ok((self.on_node(policies, Vec::new()).await, unchecked))
-    }
-
-    pub(super) async fn on_node(
-        self,
-        policies: &[Arc<ImagePolicy>],
-        just_used: Vec<Key>,
-    ) -> OnNode<Self> {
-        let is_needed = policies.iter().any(|policy| policy.longest_idle().is_some());
-        let sightings =
-            if is_needed { self.view.sightings().await } else { Ok(Sightings::default()) };
-        OnNode { name: self.name.clone(), cluster: self, sightings, just_used }
+        let name = self.name.clone();
+        Ok((OnNode { name, cluster: self, just_used: Vec::new(), is_in_a_pod: false }, unchecked))
     }
 }
 
@@ -76,5 +66,9 @@ impl Cluster for Surroundings {
             .await
             .map_err(|error| format!("cannot list the node's pods: {error}"))?;
         Ok(Bound { pods, pause })
+    }
+
+    async fn sightings(&self) -> Result<Sightings, String> {
+        self.view.sightings().await
     }
 }

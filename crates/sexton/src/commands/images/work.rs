@@ -7,7 +7,7 @@ use clap::Args;
 use sexton_api::worker::{ORDER_VARIABLE, Order, report};
 use sexton_cluster::Connection;
 use sexton_core::image::{Fault, Report};
-use sexton_images::{Mode, Runtime, Sweep, Swept};
+use sexton_images::{Mode, OnNode, Runtime, Sweep, Swept};
 use tokio::time::Instant;
 
 use super::RUNTIME_TIMEOUT;
@@ -33,7 +33,7 @@ impl Work {
             Ok(Swept { results, faults, .. }) => {
                 let results =
                     results.iter().map(|(decision, outcome)| (decision, outcome.as_ref()));
-                Report::new(results, faults.into_iter().next())
+                Report::new(results, Fault::joined(faults))
             }
             Err(fault) => Report { fault: Some(fault), ..Report::default() },
         };
@@ -51,9 +51,10 @@ async fn sweep(order: &str, stop: impl Future<Output = ()>) -> Result<Swept, Fau
     let endpoint = order.socket.parse().map_err(|it| Fault::new("BadOrder", it))?;
     let runtime = &Runtime::connect(&endpoint, RUNTIME_TIMEOUT.to_std()).await?;
     let api = Connection::default().open().await.map_err(|it| Fault::new("ClusterError", it))?;
-    let surroundings = Surroundings::new(api, &order.node, &order.state_namespace);
+    let cluster = Surroundings::new(api, &order.node, &order.state_namespace);
     let (policies, config) = (&[policy], &file.config);
-    let node = Some(surroundings.on_node(policies, order.in_use).await);
+    let node =
+        Some(OnNode { name: order.node, cluster, just_used: order.in_use, is_in_a_pod: true });
     let state_dir = Path::new(config.state_dir());
     Sweep { runtime, policies, config, state_dir, node, scan_until }.run(Mode::Prune, stop).await
 }
