@@ -37,6 +37,22 @@ pub fn name_prefix(policy: &str, from_file: bool) -> String {
     format!("{}-{}", stem(policy, 200), if from_file { "file-" } else { "" })
 }
 
+/// Where a controller keeps its ledger and runs its workers.
+#[derive(Debug, Clone, Default)]
+#[expect(missing_docs, reason = "the fields are those of a run's spec")]
+pub struct Home {
+    pub state_namespace: String,
+    pub worker_namespace: String,
+}
+
+impl Home {
+    /// Whether a run's slots and Jobs are where this controller would look for them.
+    pub fn has(&self, spec: &RunSpec) -> bool {
+        spec.state_namespace == self.state_namespace
+            && spec.worker_namespace == self.worker_namespace
+    }
+}
+
 impl Checked {
     /// What tells this policy, as it is now, from any other and from itself at other times.
     pub fn revision(&self) -> String {
@@ -49,11 +65,14 @@ impl Checked {
     pub fn run_spec(
         &self,
         policy: &ImagePolicy,
+        home: &Home,
         from_file: bool,
         number: u32,
         trigger: String,
     ) -> RunSpec {
         RunSpec {
+            state_namespace: home.state_namespace.clone(),
+            worker_namespace: home.worker_namespace.clone(),
             format_version: FORMAT_VERSION,
             policy: policy.name.to_string(),
             from_file,

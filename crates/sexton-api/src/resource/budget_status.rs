@@ -124,6 +124,14 @@ impl BudgetStatus {
         Self::of(checked, budget, &balances, holders.collect(), inputs.now)
     }
 
+    /// Whether the status that a budget carries is of its present spec, and shows anything spent.
+    pub fn shows_spending(checked: &Checked) -> bool {
+        let status = Self::deserialize(&checked.object["status"]).unwrap_or_default();
+        let mut limits = status.groups.iter().flat_map(|group| &group.limits);
+        status.observed_generation == checked.generation()
+            && (status.in_use > 0 || limits.any(|it| it.used > 0))
+    }
+
     fn of(
         checked: &Checked,
         budget: &Budget,

@@ -11,8 +11,9 @@ use crate::API_VERSION;
 use crate::image_run::{self, POLICY_LABEL, stem};
 use crate::resource::{Checked, ConfigFile};
 
-/// The Job's own deadline is for when no controller is there, so it comes a little later.
+// The Job's own deadline and lifetime are for when no controller is there, so they come later.
 const DEADLINE_SLACK_SECONDS: i64 = 10;
+const TTL_SLACK_SECONDS: i64 = 7 * 24 * 60 * 60;
 
 /// The image that a policy's workers run, or why it cannot have any.
 pub fn image_for<'a>(policy: &ImagePolicy, config: &'a WorkerConfig) -> Result<&'a str, String> {
@@ -34,7 +35,6 @@ pub struct Launch<'a> {
     pub checked: &'a Checked,
     pub policy: &'a ImagePolicy,
     pub config: &'a ConfigFile,
-    pub state_namespace: &'a str,
     /// What the node's pods use now.
     pub in_use: &'a [Key],
 }
@@ -48,7 +48,7 @@ impl Launch<'_> {
         let order = Order {
             node: slot.node.to_string(),
             socket: socket.into(),
-            state_namespace: self.state_namespace.into(),
+            state_namespace: run.spec.state_namespace.clone(),
             in_use: self.in_use.to_vec(),
             seconds: (slot.times_out - now).seconds_rounded_up().max(1),
             policy: Order::policy_of(self.checked),
@@ -88,6 +88,7 @@ impl Launch<'_> {
                 {"name": "scratch", "emptyDir": {}},
             ],
         });
+        let delay = run.spec.delay_on_failure_seconds.max(run.spec.delay_on_success_seconds);
         Ok(json!({
             "apiVersion": "batch/v1",
             "kind": "Job",
@@ -102,6 +103,7 @@ impl Launch<'_> {
                 "backoffLimit": 0,
                 "podReplacementPolicy": "Failed",
                 "activeDeadlineSeconds": order.seconds + DEADLINE_SLACK_SECONDS,
+                "ttlSecondsAfterFinished": delay.saturating_add(TTL_SLACK_SECONDS).min(i32::MAX.into()),
                 "template": {"metadata": {"labels": labels}, "spec": pod},
             },
         }))

@@ -1,6 +1,8 @@
 //! The loop's side of image runs.
 
 use sexton_api::resource::{Checked, ImagePolicyStatus, LastRun, Readiness};
+use sexton_core::budget::Target;
+use sexton_core::image::Phase;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
@@ -73,6 +75,15 @@ impl Controller {
                 Readiness::Unable(why) => faults.push(format!("{}: {why}", checked.identity)),
                 _ => runs.extend(self.images.run_by_hand(&checked.identity.name)),
             }
+        }
+        // A closed budget is as it should be. One that is broken is not.
+        let budgets = self
+            .resources
+            .budgets()
+            .map(|all| all.iter().filter(|it| it.targets(Target::ImageRuns)));
+        if budgets.is_none_or(|mut all| all.any(|budget| budget.invalid.is_some())) {
+            let held = runs.iter().filter(|run| run.phase == Phase::Running);
+            faults.extend(held.map(|run| format!("{} is {}", run.name, run.message)));
         }
         (runs, faults)
     }

@@ -21,7 +21,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, ConfigFile, Kind};
 use sexton_core::budget::Target;
-use sexton_core::ledger::Ledger;
+use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::model::{Pod, Resource};
 use sexton_core::pause::Pause;
 use sexton_core::policy::Privilege;
@@ -260,7 +260,15 @@ impl Controller {
         // A budget's numbers are its ledger's.
         let inputs = self.inputs(now);
         let status = if budget.target == Some(Target::ImageRuns) {
-            BudgetStatus::for_image_runs(checked, &budget, &self.images.ledger()?, inputs)
+            // With no image policy it reads no ledger, and defers to a controller that does.
+            let is_idle = !self.images.is_awake() && !BudgetStatus::shows_spending(checked);
+            let nothing = is_idle.then(ImageLedger::default);
+            BudgetStatus::for_image_runs(
+                checked,
+                &budget,
+                self.images.ledger().or(nothing.as_ref())?,
+                inputs,
+            )
         } else {
             inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
         };

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
-use sexton_core::image::{JobState, PodState, Worker};
+use sexton_core::image::{Ending, JobState, PodState, Report, Worker};
 use sexton_core::model::Node;
 use sexton_core::text::Text;
 
 use crate::ApiError;
 use crate::feed::{Change, Item, Update};
+
+/// A replica that stands by has no rounds to take them.
+const MOST_LAST_WORDS: usize = 2000;
 
 /// One of the feeds that image runs need.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,16 +52,20 @@ struct Table {
 }
 
 #[derive(Default)]
-pub(crate) struct Fleet([Table; 3]);
+pub(crate) struct Fleet {
+    tables: [Table; 3],
+    /// The reports of pods that have been deleted since the last round, by Job.
+    last_words: HashMap<Text, Report>,
+}
 
 impl Fleet {
     fn table(&self, part: Part) -> &Table {
-        &self.0[part as usize]
+        &self.tables[part as usize]
     }
 
     /// Returns whether anything changed.
     pub(super) fn apply(&mut self, part: Part, update: Update) -> bool {
-        let table = &mut self.0[part as usize];
+        let table = &mut self.tables[part as usize];
         let named =
             |item| if let Item::Fleet(name, item) = item { Some((name, *item)) } else { None };
         match update {
@@ -72,18 +79,29 @@ impl Fleet {
                 table.items.insert(name, item);
             }
             Update::Changed { change: Change::Deleted(item), .. } => {
-                return named(item).is_some_and(|(name, _)| table.items.remove(&name).is_some());
+                let Some((name, item)) = named(item) else { return false };
+                table.items.remove(&name);
+                if let FleetItem::Pod(job, PodState::Ended(Ending::Reported(report))) = item {
+                    if self.last_words.len() >= MOST_LAST_WORDS {
+                        self.last_words.clear();
+                    }
+                    self.last_words.insert(job, report);
+                }
             }
         }
         true
     }
 
+    pub(super) fn take_last_words(&mut self) -> HashMap<Text, Report> {
+        std::mem::take(&mut self.last_words)
+    }
+
     pub(super) fn is_current(&self) -> bool {
-        self.0.iter().all(|table| table.is_current)
+        self.tables.iter().all(|table| table.is_current)
     }
 
     pub(super) fn is_denied(&self) -> bool {
-        self.0.iter().flat_map(|table| &table.failure).any(ApiError::is_denied_or_absent)
+        self.tables.iter().flat_map(|table| &table.failure).any(ApiError::is_denied_or_absent)
     }
 
     pub(super) fn problem(&self) -> Option<String> {
@@ -113,7 +131,7 @@ impl Fleet {
                     let worker = workers.entry(job.clone()).or_default();
                     // Should a Job ever have two, the one that may still be at work counts.
                     if worker.pod.is_none() || worker.has_ended() {
-                        worker.pod = Some(pod.clone());
+                        (worker.pod, worker.pod_name) = (Some(pod.clone()), name.clone());
                     }
                 }
                 FleetItem::Node(_) => {}

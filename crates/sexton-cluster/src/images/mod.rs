@@ -23,8 +23,8 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use self::fleet::{Fleet, FleetItem, Part};
-pub(crate) use self::round::News;
 use self::round::{Brief, Rounds, Summary};
+pub(crate) use self::round::{News, What};
 use self::usage::Usage;
 use crate::feed::Update;
 use crate::{Api, ApiError, View};
@@ -33,6 +33,9 @@ const PACE: Duration = Duration::from_millis(500);
 /// A run is rewritten whole, so a large one is written less often.
 const PACE_PER_NODE: Duration = Duration::from_millis(1);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+/// How long a `run --once` puts up with a problem that may pass.
+const PATIENCE: Duration = Duration::from_mins(1);
 
 fn hint(error: &ApiError) -> &'static str {
     if error.is_denied_or_absent() { "; is `sexton manifests --with-images` applied?" } else { "" }
@@ -57,6 +60,7 @@ pub(crate) struct ImageRuns {
     summary: Summary,
     is_stale: bool,
     not_before: Instant,
+    troubled_since: Option<Instant>,
 }
 
 impl ImageRuns {
@@ -71,6 +75,7 @@ impl ImageRuns {
             summary: Summary::default(),
             is_stale: false,
             not_before: Instant::now(),
+            troubled_since: None,
         }
     }
 
@@ -113,17 +118,16 @@ impl ImageRuns {
         pause: Result<Option<&Pause>, &str>,
         cluster: &Cluster,
     ) {
-        let Some((fleet, mut rounds)) =
-            self.fleet.as_ref().and_then(|it| Some((it, self.rounds.take()?)))
-        else {
-            return;
-        };
+        let Some(fleet) = &mut self.fleet else { return };
+        let Some(mut rounds) = self.rounds.take() else { return };
         let brief = Brief {
+            at: crate::now(),
             policies,
             budgets: budgets.map(<[_]>::to_vec),
             pause: pause.map(Option::<&_>::cloned).map_err(Into::into),
             nodes: fleet.nodes(),
             workers: fleet.workers(),
+            last_words: fleet.take_last_words(),
             usage: self.usage.report(cluster, crate::now()),
         };
         self.is_stale = false;
@@ -171,14 +175,17 @@ impl ImageRuns {
     }
 
     /// Whether there is nothing for a `run --once` to wait for.
-    pub(crate) fn has_settled(&self) -> bool {
+    pub(crate) fn has_settled(&mut self) -> bool {
+        let since = self.troubled_since.unwrap_or_else(Instant::now);
+        self.troubled_since = self.problem().map(|_| since);
         let Some(fleet) = &self.fleet else { return true };
-        fleet.is_denied() || self.rounds.is_some() && self.summary.has_settled
+        let gives_up = fleet.is_denied() || since.elapsed() > PATIENCE;
+        gives_up || self.rounds.is_some() && self.summary.has_settled
     }
 
-    /// The ledger as the last round left it, if that is known. With no policy, nothing is spent.
-    pub(crate) fn ledger(&self) -> Option<ImageLedger> {
-        self.summary.ledger.clone().or_else(|| self.fleet.is_none().then(ImageLedger::default))
+    /// The ledger as the last round left it, if it could read it.
+    pub(crate) fn ledger(&self) -> Option<&ImageLedger> {
+        self.summary.ledger.as_ref()
     }
 
     pub(crate) fn last_run(&self, policy: &str) -> Option<LastRun> {
@@ -188,7 +195,7 @@ impl ImageRuns {
     /// The run that a `run --once` began or took up for a policy.
     pub(crate) fn run_by_hand(&self, policy: &str) -> Option<LastRun> {
         self.last_run(policy)
-            .filter(|_| self.rounds.as_ref().is_some_and(|it| it.has_run_once(policy)))
+            .filter(|_| self.rounds.as_ref().is_some_and(|it| it.has_begun(policy)))
     }
 
     pub(crate) fn readiness(&self, checked: &Checked) -> Readiness {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use http::Method;
 use serde_json::{Value, json};
+use sexton_api::image_run::Home;
 use sexton_api::{API_VERSION, image_run};
 use sexton_core::image::{Run, RunSpec};
 use sexton_core::text::Text;
@@ -15,12 +16,14 @@ use crate::{Api, ApiError};
 struct Stored {
     uid: Text,
     version: String,
-    /// `None` if this release cannot read it. It is then left alone, with its workers.
+    /// `None` if this release cannot read it, or its home is another. It is then left alone, with
+    /// its workers.
     run: Option<Run>,
 }
 
 pub(super) struct Runs {
     api: Api,
+    pub(super) home: Home,
     by_name: BTreeMap<Text, Stored>,
 }
 
@@ -33,8 +36,8 @@ fn text(object: &Value, key: &str) -> String {
 }
 
 impl Runs {
-    pub(super) fn new(api: &Api) -> Self {
-        Self { api: api.clone(), by_name: BTreeMap::new() }
+    pub(super) fn new(api: &Api, home: Home) -> Self {
+        Self { api: api.clone(), home, by_name: BTreeMap::new() }
     }
 
     pub(super) async fn refresh(&mut self) -> Result<(), ApiError> {
@@ -59,7 +62,7 @@ impl Runs {
         let name = text(object, "name");
         let run = image_run::decode(object)
             .inspect_err(|error| tracing::warn!(run = name, %error, "left an ImageRun alone"));
-        let mut run = run.ok();
+        let mut run = run.ok().filter(|run| self.home.has(&run.spec));
         // One that has ended is never written again, and only its outcome matters.
         if let Some(Run { status, .. }) = run.as_mut().filter(|run| !run.is_open()) {
             (status.nodes, status.images) = Default::default();
@@ -72,7 +75,7 @@ impl Runs {
         self.by_name.values().filter_map(|stored| stored.run.as_ref())
     }
 
-    /// `Some(None)` if there is such a run and it cannot be read.
+    /// `Some(None)` if there is such a run and it is left alone.
     #[expect(clippy::option_option, reason = "absent and unreadable are handled differently")]
     pub(super) fn with_uid(&self, uid: &str) -> Option<Option<&Run>> {
         self.by_name.values().find(|it| it.uid == uid).map(|stored| stored.run.as_ref())

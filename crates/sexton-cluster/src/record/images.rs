@@ -7,18 +7,14 @@ use sexton_core::text::{Text, size};
 
 use super::Recorder;
 use super::events::{Delivery, Event};
-use crate::images::News;
+use crate::images::{News, What};
 
 impl Recorder {
-    pub(crate) fn image_news(&self, News { run, visit }: &News) {
-        match visit {
-            Some((node, visit, report)) => {
-                if let Some(report) = report {
-                    self.report(run, node, report);
-                }
-                self.visit(run, node, visit);
-            }
-            None => self.run(run),
+    pub(crate) fn image_news(&self, News { run, what }: &News) {
+        match what {
+            What::Phase => self.run(run),
+            What::Report(node, report) => self.report(run, node, report),
+            What::Visit(node, visit) => self.visit(run, node, visit),
         }
     }
 

@@ -103,6 +103,7 @@ impl Visit {
     /// Takes in how a worker ended.
     pub(super) fn conclude(&mut self, ending: &Ending, retries: u32, now: Time) {
         let fault = match ending {
+            Ending::Unsent => return self.set(VisitOutcome::Pending, None),
             Ending::Broke(fault) => fault,
             Ending::Reported(report) => {
                 self.removed = self.removed.saturating_add(report.count());

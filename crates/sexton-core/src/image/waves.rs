@@ -25,12 +25,28 @@ fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
     })
 }
 
-fn sizes<'a>(budget: &Budget, nodes: impl Iterator<Item = &'a Meta>) -> HashMap<Text, u32> {
-    let mut sizes = HashMap::new();
-    for group in nodes.filter_map(|node| group_of(budget, node)) {
-        *sizes.entry(group).or_default() += 1;
+/// The size of each of a budget's groups, and what each has spent.
+///
+/// Every worker counts where its node is now, even one that began before the budget existed:
+/// adding a limit must never make room for more.
+fn accounts<'a>(
+    budget: &Budget,
+    ledger: &ImageLedger,
+    nodes: impl Iterator<Item = &'a Meta>,
+) -> (HashMap<Text, u32>, HashMap<Text, Usage>) {
+    let (mut sizes, mut usage) = (HashMap::new(), ledger.usage(&budget.name));
+    let slots: HashMap<_, _> = ledger.slots().iter().map(|slot| (&slot.node, slot)).collect();
+    for (node, group) in nodes.filter_map(|node| Some((node, group_of(budget, node)?))) {
+        *sizes.entry(group.clone()).or_default() += 1;
+        let account = Account { budget: budget.name.clone(), group };
+        if slots
+            .get(&node.name)
+            .is_some_and(|slot| slot.charges.iter().all(|it| it.account != account))
+        {
+            usage.entry(account.group).or_default().in_progress += 1;
+        }
     }
-    sizes
+    (sizes, usage)
 }
 
 /// Whether a limit always caps the workers at once, and so takes the default's place.
@@ -58,8 +74,8 @@ impl<'a> Waves<'a> {
     /// Starts from what the ledger has spent.
     pub fn new(budgets: &'a [Arc<Budget>], ledger: &'a mut ImageLedger, scene: Scene<'a>) -> Self {
         let books = budgets.iter().filter(|it| it.targets(Target::ImageRuns)).map(|budget| {
-            let sizes = sizes(budget, scene.nodes.values().map(|node| &node.meta));
-            let usage = ledger.usage(&budget.name);
+            let (sizes, usage) =
+                accounts(budget, ledger, scene.nodes.values().map(|node| &node.meta));
             Book { budget, calendar: budget.calendar(scene.now), sizes, usage }
         });
         let books = books.collect();
@@ -97,11 +113,14 @@ impl<'a> Waves<'a> {
                 visit.filter(|it| it.outcome == VisitOutcome::Pending && is_due(it.retry_at));
             queue.extend(waiting.map(|visit| (node, has_default, visit.attempts + 1)));
         }
-        // In this order, a budget that takes one group at a time finishes each before the next.
-        queue.sort_by_cached_key(|(node, ..)| {
-            let in_turns = self.books.iter().filter(|it| it.budget.one_group_at_a_time);
-            in_turns.map(|it| group_of(it.budget, node)).collect::<Vec<_>>()
-        });
+        queue.sort_by_cached_key(|(node, ..)| self.place(node));
+        // On from where the policy left off, so that runs which are cut short do not all clean the
+        // same first nodes.
+        if let Some(last) = self.ledger.last_node(&run.spec).and_then(|name| nodes.get(name)) {
+            let last = self.place(&last.meta);
+            let done = queue.partition_point(|(node, ..)| self.place(node) <= last);
+            queue.rotate_left(done);
+        }
 
         let mut space = self.ledger.space();
         let mut held = None;
@@ -125,9 +144,15 @@ impl<'a> Waves<'a> {
             let charges = self.spend(node, times_out);
             let slot = WorkerSlot::new(run, &node.name, attempt, now..times_out, charges);
             space = space.saturating_sub(slot.weight());
-            self.ledger.reserve(slot);
+            self.ledger.reserve(slot, &run.spec);
         }
         held
+    }
+
+    /// In this order, a budget that takes one group at a time finishes each before the next.
+    fn place(&self, node: &Meta) -> (Vec<Option<Text>>, Text) {
+        let in_turns = self.books.iter().filter(|it| it.budget.one_group_at_a_time);
+        (in_turns.map(|it| group_of(it.budget, node)).collect(), node.name.clone())
     }
 
     fn hold(&self, node: &Meta, policy: &ImagePolicy) -> Option<String> {
@@ -212,8 +237,7 @@ pub fn balances<'a>(
     nodes: impl Iterator<Item = &'a Meta>,
     now: Time,
 ) -> Vec<Balance> {
-    let (calendar, sizes) = (budget.calendar(now), sizes(budget, nodes));
-    let mut usage = ledger.usage(&budget.name);
+    let (calendar, (sizes, mut usage)) = (budget.calendar(now), accounts(budget, ledger, nodes));
     if budget.group_by.is_none() {
         usage.entry(Text::new()).or_default();
     }

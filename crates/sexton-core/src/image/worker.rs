@@ -14,6 +14,8 @@ pub struct Worker {
     pub job: Option<JobState>,
     /// Its pod.
     pub pod: Option<PodState>,
+    /// That pod's name.
+    pub pod_name: Text,
 }
 
 /// A worker's Job.
@@ -43,12 +45,14 @@ pub enum Ending {
     Reported(Report),
     /// It was turned away, killed or lost. Another might do better.
     Broke(Fault),
+    /// Its slot was reserved, and no controller got as far as asking for its Job.
+    Unsent,
 }
 
 impl Ending {
     /// That of a worker that has no Job.
     pub fn lost() -> Self {
-        Self::Broke(Fault::new("Lost", "its Job was never made, or was deleted"))
+        Self::Broke(Fault::new("Lost", "its Job has gone"))
     }
 }
 
@@ -69,9 +73,14 @@ impl Worker {
         matches!(self.pod, Some(PodState::Ended(_)))
     }
 
+    /// Its report, if it has left one.
+    pub fn report(&self) -> Option<&Report> {
+        if let Some(PodState::Ended(Ending::Reported(it))) = &self.pod { Some(it) } else { None }
+    }
+
     /// Whether it has reported that all went well.
     pub fn has_succeeded(&self) -> bool {
-        matches!(&self.pod, Some(PodState::Ended(Ending::Reported(it))) if it.fault.is_none())
+        self.report().is_some_and(|report| report.fault.is_none())
     }
 
     /// How far it has got, unless it ended of its own accord.
@@ -79,7 +88,7 @@ impl Worker {
         Some(match &self.pod {
             Some(PodState::Waiting(why)) => format!("its pod had not started: {why}"),
             Some(PodState::Ended(Ending::Reported(it))) if !it.was_interrupted() => return None,
-            Some(PodState::Ended(Ending::Broke(_))) => return None,
+            Some(PodState::Ended(Ending::Broke(_) | Ending::Unsent)) => return None,
             Some(_) => "it was still running".into(),
             None => "its Job had no pod; the Job's Events say why".into(),
         })

@@ -41,6 +41,9 @@ struct Begun {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tick: Option<Time>,
     at: Time,
+    /// The node that was last given its first worker in a run of this revision.
+    #[serde(default, rename = "lastNode", skip_serializing_if = "Option::is_none")]
+    last_node: Option<Text>,
 }
 
 /// One worker, from its reservation until it is over and its run has recorded that.
@@ -125,8 +128,16 @@ impl ImageLedger {
         MOST_BYTES.saturating_sub(slots + self.histories.weight())
     }
 
-    pub(crate) fn reserve(&mut self, slot: WorkerSlot) {
+    pub(crate) fn reserve(&mut self, slot: WorkerSlot, spec: &RunSpec) {
+        let begun = self.begun.get_mut(&key(&spec.policy, spec.from_file));
+        if let Some(begun) = begun.filter(|_| slot.attempt == 1) {
+            begun.last_node = Some(slot.node.clone());
+        }
         self.slots.push(slot);
+    }
+
+    pub(crate) fn last_node(&self, spec: &RunSpec) -> Option<&Text> {
+        self.begun.get(&key(&spec.policy, spec.from_file))?.last_node.as_ref()
     }
 
     /// The slots that a budget counts, each with its charge.
@@ -163,7 +174,10 @@ impl ImageLedger {
             return;
         }
         let tick = earlier.and_then(|it| it.tick).max(spec.trigger.parse().ok());
-        let begun = Begun { number: spec.number, revision: spec.revision.clone(), tick, at: now };
+        let revision = spec.revision.clone();
+        let last_node =
+            earlier.filter(|it| it.revision == revision).and_then(|it| it.last_node.clone());
+        let begun = Begun { number: spec.number, revision, tick, at: now, last_node };
         self.begun.insert(key, begun);
         if self.begun.len() > MOST_POLICIES
             && let Some((oldest, _)) = self.begun.iter().min_by_key(|(_, it)| it.at)

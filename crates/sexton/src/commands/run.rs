@@ -114,8 +114,13 @@ fn conclude(
 ) -> Result<(), Failure> {
     let printed =
         PlanView { plan, unchecked: &[], outcomes: Some(outcomes), image_runs }.print(format);
-    if let Some(run) = image_runs.iter().find(|run| run.phase == Phase::Failed) {
-        return Err(Failure::running(format!("the image run {} failed", run.name)));
+    if let Some(run) =
+        image_runs.iter().find(|run| matches!(run.phase, Phase::Failed | Phase::Cancelled))
+    {
+        return Err(Failure::running(format!(
+            "the image run {} did not succeed: {}",
+            run.name, run.message
+        )));
     }
     match outcomes.values().filter(|outcome| outcome.is_failure()).count() {
         0 if faults.is_empty() => Ok(printed?),

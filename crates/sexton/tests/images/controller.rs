@@ -222,9 +222,22 @@ fn budgets_and_the_pause_hold_workers_back_and_a_changed_policy_stops_its_own() 
     until("the budget's holders", || fleet.status("budgets/b")["holders"][1]["name"] == "node-3");
     assert_eq!(fleet.status("budgets/b")["allowed"], 2);
 
-    // What a worker is to keep has changed, so it must not go on.
+    // What a worker is to keep has changed, so it must not go on. What it had removed is logged.
+    let slow = format!("{PODS}/{}", fleet.at_work()[0]["metadata"]["name"].as_str().unwrap());
+    let api = fleet.sandbox.lab.api();
+    api.merge_patch(
+        &slow,
+        &json!({"metadata": {"annotations": {"lab.sexton.dev/kubelet": "ignore"}}}),
+    )
+    .unwrap();
     fleet.set_policy(&format!("{UNUSED}, keep: [precious]"));
     fleet.wait_for_message("p-1", "its policy has changed");
+    until("the worker to be told", || {
+        fleet.get(&slow)["metadata"]["deletionTimestamp"].is_string()
+    });
+    fleet.end(&fleet.get(&slow), Fate::succeeds());
+    api.delete(&format!("{slow}?gracePeriodSeconds=0")).ok();
+    controller.wait_for_line(&json!({"message": "removed", "run": "p-1", "node": "node-1"}));
     until("workers with the new order", || {
         let pods = fleet.at_work();
         pods.len() == 2 && pods.iter().all(|pod| pod["spec"].to_string().contains("precious"))
@@ -240,8 +253,8 @@ fn budgets_and_the_pause_hold_workers_back_and_a_changed_policy_stops_its_own() 
     controller.wait_for_line(&json!({"message": "image run ended", "run": "p-2"}));
     let metrics = controller.metrics();
     for line in [
-        r#"sexton_removals_total{kind="Image",policy="p",rule="all",namespace="",owner_kind="",action="Remove",outcome="Removed"} 4"#,
-        r#"sexton_image_removed_bytes_total{policy="p"} 4000"#,
+        r#"sexton_removals_total{kind="Image",policy="p",rule="all",namespace="",owner_kind="",action="Remove",outcome="Removed"} 5"#,
+        r#"sexton_image_removed_bytes_total{policy="p"} 5000"#,
         r#"sexton_image_nodes_total{policy="p",outcome="Succeeded"} 4"#,
         r#"sexton_image_runs_total{policy="p",outcome="Cancelled"} 1"#,
     ] {
@@ -256,6 +269,52 @@ fn budgets_and_the_pause_hold_workers_back_and_a_changed_policy_stops_its_own() 
         fleet.sandbox.state_key("image-ledger", "ledger")["slots"] == json!([])
     });
     assert_eq!((fleet.items(&format!("{OWN}/imageruns")).len(), fleet.items(JOBS).len()), (2, 0));
+}
+
+#[test]
+fn a_frozen_pool_holds_up_neither_the_other_nodes_nor_their_next_run() {
+    let fleet = Fleet::of(3);
+    fleet.patch_node("node-1", &json!({"metadata": {"labels": {"pool": "gpu"}}}));
+    fleet.apply(&budget("scope: {selector: {matchLabels: {pool: gpu}}}, limits: [{max: 0}]"));
+    let controller = fleet.controller(&[]);
+    fleet.set_policy(&format!("schedule: '@every 10s', {UNUSED}"));
+    for run in ["p-1", "p-2"] {
+        assert_eq!(exceptions(&fleet.finish(run, |_| Fate::succeeds())), ["node-1 Skipped Held"]);
+    }
+    controller.stop();
+
+    // Under a rate, each run goes on from where the last left off.
+    let file = resource("ImagePolicy", "by-hand", UNUSED);
+    let args = ["run", "--once", "--worker-image", "lab.test/sexton:1"];
+    fleet.sandbox.kubectl(&["delete", "budget/b", "imagepolicy/p"], "").ok();
+    for (number, node) in [(1, "node-0"), (2, "node-1"), (3, "node-2")] {
+        let rate = budget(&format!("limits: [{{max: {number}, per: 1h}}]"));
+        let status = std::thread::scope(|scope| {
+            scope.spawn(|| fleet.sandbox.with_policies(&args, &[file.clone(), rate].concat()).ok());
+            fleet.finish(&format!("by-hand-file-{number}"), |_| Fate::succeeds())
+        });
+        assert_eq!(status["images"][0]["nodes"], json!([node]));
+    }
+}
+
+#[test]
+fn a_controller_with_another_ledger_leaves_a_run_and_its_workers_alone() {
+    let fleet = Fleet::of(1);
+    let _controller = fleet.controller(&[]);
+    fleet.set_policy(UNUSED);
+    fleet.wait_for_workers_on(&["node-0"]);
+    let other = resource(
+        "ImagePolicy",
+        "other",
+        &format!("{UNUSED}, nodes: {{include: [{{matchLabels: {{a: b}}}}]}}"),
+    );
+    let ran = fleet
+        .sandbox
+        .neighbour()
+        .with_policies(&["run", "--once", "--worker-image", "lab.test/sexton:1"], &other);
+    assert_eq!(ran.ok().json()["imageRuns"][0]["phase"], "NoNodes");
+    assert_eq!(fleet.items(JOBS).len(), 1);
+    assert_eq!(fleet.finish("p-1", |_| Fate::succeeds())["nodes"][0]["attempts"], 1);
 }
 
 #[test]
@@ -373,6 +432,9 @@ fn a_single_run_waits_for_its_nodes_and_says_what_keeps_it_from_running() {
         frozen["imageRuns"],
         json!([{"name": "p-file-1", "phase": "Running", "message": "waiting: the budget b allows 0 at once"}])
     );
+    fleet.apply(&budget("limits: [{max: 1, per: 0}]"));
+    once(&image, &policy(UNUSED)).fails(1, "p-file-1 is waiting: the budget b is invalid");
+    fleet.sandbox.kubectl(&["delete", "budget", "b"], "").ok();
     for (run, fate, code) in
         [("p-file-1", Fate::succeeds(), 0), ("p-file-2", Fate::fails("ScanFailed"), 1)]
     {
@@ -390,7 +452,7 @@ fn a_single_run_waits_for_its_nodes_and_says_what_keeps_it_from_running() {
     }
     let lost = [&image[..], &["--worker-namespace", "nowhere"]].concat();
     once(&lost, &policy(&format!("{UNUSED}, worker: {{retries: 0}}")))
-        .fails(1, "the image run p-file-3 failed");
+        .fails(1, "the image run p-file-3 did not succeed");
     assert_eq!(
         exceptions(&fleet.status("p-file-3")),
         ["node-0 Failed JobRefused", "node-1 Failed JobRefused"]

@@ -165,22 +165,28 @@ impl Fleet {
 
     /// Ends each worker that is at work as `fate` says for its node. Returns how many it ended.
     pub(super) fn play(&self, fate: impl Fn(&str) -> Fate) -> usize {
-        let ended = self.at_work().into_iter().filter_map(|pod| {
-            let status = match fate(pod["spec"]["nodeName"].as_str().unwrap()) {
-                Fate::Lingers => return None,
-                Fate::OutOfCpu => json!({"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: Node didn't have enough resource: cpu"}),
-                Fate::Reports(rest) => {
-                    let (code, phase) = if rest["fault"].is_null() { (0, "Succeeded") } else { (1, "Failed") };
-                    let message = rest.to_string().replacen('{', "{\"version\":1,", 1);
-                    let mut container = pod["status"]["containerStatuses"][0].clone();
-                    container["state"] = json!({"terminated": {"exitCode": code, "message": message}});
-                    json!({"phase": phase, "containerStatuses": [container]})
-                }
-            };
-            let path = format!("{PODS}/{}/status", pod["metadata"]["name"].as_str().unwrap());
-            self.sandbox.lab.api().merge_patch(&path, &json!({"status": status})).ok()
-        });
-        ended.count()
+        let pods = self.at_work().into_iter();
+        pods.filter(|pod| self.end(pod, fate(pod["spec"]["nodeName"].as_str().unwrap()))).count()
+    }
+
+    /// Returns whether the worker has ended.
+    pub(super) fn end(&self, pod: &Value, fate: Fate) -> bool {
+        let status = match fate {
+            Fate::Lingers => return false,
+            Fate::OutOfCpu => {
+                json!({"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: Node didn't have enough resource: cpu"})
+            }
+            Fate::Reports(rest) => {
+                let (code, phase) =
+                    if rest["fault"].is_null() { (0, "Succeeded") } else { (1, "Failed") };
+                let message = rest.to_string().replacen('{', "{\"version\":1,", 1);
+                let mut container = pod["status"]["containerStatuses"][0].clone();
+                container["state"] = json!({"terminated": {"exitCode": code, "message": message}});
+                json!({"phase": phase, "containerStatuses": [container]})
+            }
+        };
+        let path = format!("{PODS}/{}/status", pod["metadata"]["name"].as_str().unwrap());
+        self.sandbox.lab.api().merge_patch(&path, &json!({"status": status})).is_ok()
     }
 
     /// Plays workers until the run has ended, and gives its status.

@@ -42,7 +42,8 @@ impl Simulation {
         let resources = checked(resources);
         let runs = resources.iter().filter_map(|checked| {
             let (policy, name) = (checked.image_policy()?, &checked.identity.name);
-            let spec = checked.run_spec(policy, false, 1, "spec".into());
+            let spec =
+                checked.run_spec(policy, &image_run::Home::default(), false, 1, "spec".into());
             Some((
                 Run { name: name.clone(), uid: name.clone(), spec, status: RunStatus::default() },
                 Arc::clone(policy),
@@ -67,6 +68,7 @@ impl Simulation {
         let Self { nodes, budgets, runs, ledger, workers, now } = self;
         let scene = Scene { nodes, workers, now: *now };
         for (run, policy) in runs.iter_mut().filter(|(run, _)| run.is_open()) {
+            ledger.note_run(&run.spec, *now);
             run.advance(Standing::InForce(policy), ledger, scene);
         }
         let is_awaited = |slot: &WorkerSlot| runs.iter().any(|(run, _)| run.awaits(slot));
@@ -77,7 +79,7 @@ impl Simulation {
         }
         let worker = |slot: &WorkerSlot| {
             let job = Some(JobState { run: slot.run.clone(), ended: None });
-            (slot.job.clone(), Worker { job, pod: Some(fate(slot)) })
+            (slot.job.clone(), Worker { job, pod: Some(fate(slot)), ..Worker::default() })
         };
         *workers = ledger.slots().iter().filter(|slot| is_awaited(slot)).map(worker).collect();
         *now = *now + Duration::seconds(20);
@@ -170,6 +172,54 @@ fn the_default_wave_is_a_fifth_of_the_runs_nodes_unless_a_standing_limit_replace
         vec![Arc::new(Budget { invalid: Some("a typo".into()), ..Budget::default() })];
     simulation.step(|_| PodState::Running);
     assert_eq!(simulation.ledger.slots(), []);
+}
+
+#[test]
+fn a_budget_that_is_added_in_the_middle_of_a_wave_counts_the_workers_already_there() {
+    for (budget, workers) in [
+        ("limits: [{max: 5}]", 6),
+        ("limits: [{max: 8}]", 8),
+        ("groupBy: {label: zone}, limits: [{max: 3}]", 9),
+    ] {
+        let mut simulation = Simulation::of(30, &policy(UNUSED));
+        simulation.step(|_| PodState::Running);
+        simulation.budgets =
+            Simulation::of(0, &resource("Budget", "b", &format!("target: ImageRuns, {budget}")))
+                .budgets;
+        simulation.step(|_| PodState::Running);
+        assert_eq!(simulation.ledger.slots().len(), workers, "{budget}");
+    }
+}
+
+#[test]
+fn a_slot_whose_job_was_never_asked_for_uses_no_retry() {
+    let simulation = Simulation::of(1, &policy(&format!("{UNUSED}, worker: {{retries: 0}}")));
+    let run = simulation.finish(|slot| {
+        if slot.attempt < 4 { PodState::Ended(Ending::Unsent) } else { reports(None) }
+    });
+    assert_eq!((run.status.phase, run.status.nodes[0].attempts), (Phase::Succeeded, 4));
+}
+
+#[test]
+fn a_run_is_given_up_only_after_an_hour_with_no_controller_that_has_its_policy() {
+    let mut simulation = Simulation::of(
+        1,
+        &[policy(UNUSED), resource("Budget", "b", "target: ImageRuns, limits: [{max: 0}]")]
+            .concat(),
+    );
+    assert!(
+        (0..400).all(|_| simulation.step(|_| PodState::Running)),
+        "over two hours behind a budget"
+    );
+    let Simulation { nodes, runs, ledger, workers, now, .. } = &mut simulation;
+    for (minutes, phase) in [(49, Phase::Running), (60, Phase::Cancelled)] {
+        runs[0].0.advance(
+            Standing::Unknown,
+            ledger,
+            Scene { nodes, workers, now: *now + Duration::minutes(minutes) },
+        );
+        assert_eq!(runs[0].0.status.phase, phase);
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use sexton_api::API_VERSION;
+use sexton_api::image_run::Home;
 use sexton_api::resource::{Checked, ConfigFile, Kind, LastRun};
 use sexton_api::worker::image_for;
 use sexton_core::budget::Budget;
@@ -20,6 +21,7 @@ use sexton_core::image::{ImagePolicy, Report, Run, Scene, Sightings, Standing, V
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::Node;
 use sexton_core::pause::Pause;
+use sexton_core::plan::open_tick;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
@@ -34,14 +36,20 @@ use crate::{Api, ApiError, View};
 /// While anything is in progress there is a round this often, for windows, rates and retries.
 const LOOK_EVERY: Duration = Duration::seconds(5);
 
+/// A round that has taken longer than this starts no worker, and leaves that to the next.
+const FRESH_FOR: Duration = Duration::seconds(15);
+
 /// What the controller knows as a round begins.
 pub(super) struct Brief {
+    pub(super) at: Time,
     pub(super) policies: Policies,
     /// `None` if the view of them is stale.
     pub(super) budgets: Option<Vec<Arc<Budget>>>,
     pub(super) pause: Result<Option<Pause>, String>,
     pub(super) nodes: BTreeMap<Text, Arc<Node>>,
     pub(super) workers: HashMap<Text, Worker>,
+    /// The reports of pods that have just been deleted, by Job.
+    pub(super) last_words: HashMap<Text, Report>,
     pub(super) usage: Option<UsageReport>,
 }
 
@@ -49,8 +57,16 @@ pub(super) struct Brief {
 pub(crate) struct News {
     /// The run, without its lists.
     pub(crate) run: Run,
-    /// A node whose worker is over, or `None` if the run itself has begun or ended.
-    pub(crate) visit: Option<(Text, Visit, Option<Report>)>,
+    pub(crate) what: What,
+}
+
+pub(crate) enum What {
+    /// The run has begun or ended.
+    Phase,
+    /// A node's worker has reported.
+    Report(Text, Report),
+    /// A node's worker is over.
+    Visit(Text, Visit),
 }
 
 /// What a round leaves the controller with.
@@ -98,18 +114,20 @@ fn doing<E: Into<StoreError>>(what: &'static str) -> impl Fn(E) -> RoundError {
 /// What is carried from one round to the next.
 pub(super) struct Rounds {
     api: Api,
-    state_namespace: String,
     config: Arc<ConfigFile>,
     ledger: Store<ImageLedger>,
     sightings: Store<Sightings>,
     runs: Runs,
     jobs: Jobs,
-    /// For `run --once`, the policies that have had their run.
-    once: Option<HashSet<Text>>,
+    is_single_run: bool,
     /// Every policy that the files have held. A run of any other is another controller's.
     ever_in_files: HashSet<Text>,
     /// What each open run was last waiting for, by UID.
     held: HashMap<Text, String>,
+    /// The revision of each policy that this process has begun or taken up a run of, while it stays in force.
+    begun: HashMap<Text, String>,
+    /// Workers that it has stopped, by Job, whose runs no longer wait for their reports.
+    stopped: HashMap<Text, (WorkerSlot, Time)>,
 }
 
 /// A round in progress.
@@ -118,7 +136,6 @@ struct Round<'a> {
     brief: &'a Brief,
     policies: &'a [Checked],
     summary: &'a mut Summary,
-    began: Time,
     /// The first thing that went wrong with one run or one Job, and so did not stop the others.
     setback: Option<RoundError>,
 }
@@ -127,15 +144,22 @@ impl Rounds {
     pub(super) fn new(api: &Api, view: &View, config: Arc<ConfigFile>, once: bool) -> Self {
         Self {
             api: api.clone(),
-            state_namespace: view.state_namespace.clone(),
             config,
             ledger: Store::new(api, &view.state_namespace),
             sightings: Store::new(api, &view.state_namespace),
-            runs: Runs::new(api),
+            runs: Runs::new(
+                api,
+                Home {
+                    state_namespace: view.state_namespace.clone(),
+                    worker_namespace: view.worker_namespace.clone(),
+                },
+            ),
             jobs: Jobs::new(api, &view.worker_namespace),
-            once: once.then(HashSet::new),
+            is_single_run: once,
             ever_in_files: HashSet::new(),
             held: HashMap::new(),
+            begun: HashMap::new(),
+            stopped: HashMap::new(),
         }
     }
 
@@ -165,26 +189,13 @@ impl Rounds {
         let slots = self.ledger.value().slots().iter();
         let awaited: Vec<_> = slots.filter(|slot| is_awaited(&self.runs, slot)).collect();
         self.jobs.complete(&awaited, &mut brief.workers).await;
-        Round {
-            kept: self,
-            brief: &brief,
-            policies: &policies,
-            summary,
-            began: crate::now(),
-            setback: None,
-        }
-        .play()
-        .await
+        Round { kept: self, brief: &brief, policies: &policies, summary, setback: None }
+            .play()
+            .await
     }
 
-    fn note_run_once(&mut self, policy: &Text) {
-        if let Some(done) = &mut self.once {
-            done.insert(policy.clone());
-        }
-    }
-
-    pub(super) fn has_run_once(&self, policy: &str) -> bool {
-        self.once.as_ref().is_some_and(|done| done.contains(policy))
+    pub(super) fn has_begun(&self, policy: &str) -> bool {
+        self.begun.contains_key(policy)
     }
 
     async fn read_policies(&self) -> Result<Vec<Checked>, ApiError> {
@@ -212,8 +223,9 @@ fn is_awaited(runs: &Runs, slot: &WorkerSlot) -> bool {
 }
 
 impl<'a> Round<'a> {
+    /// With the time that it was seen at: a worker that was running then is not late by being old news.
     fn scene(&self) -> Scene<'a> {
-        Scene { nodes: &self.brief.nodes, workers: &self.brief.workers, now: crate::now() }
+        Scene { nodes: &self.brief.nodes, workers: &self.brief.workers, now: self.brief.at }
     }
 
     fn has_files(&self) -> bool {
@@ -249,10 +261,29 @@ impl<'a> Round<'a> {
             Some(_) if checked.revision() != run.spec.revision => {
                 Standing::Withdrawn("its policy has changed")
             }
-            Some(_) => {
-                self.policy_of(run).map_or(Standing::Unknown, |(_, it)| Standing::InForce(it))
-            }
+            Some(_) => match self.policy_of(run) {
+                Some((_, policy)) if self.is_overtaken(run, policy) => Standing::Overtaken(policy),
+                Some((_, policy)) => Standing::InForce(policy),
+                None => Standing::Unknown,
+            },
         }
+    }
+
+    /// The tick that a policy is yet to have a run for, if one is open.
+    fn due_tick(&self, policy: &ImagePolicy, ledger: &ImageLedger) -> Option<Time> {
+        let had = ledger.last_run(&policy.name, self.has_files()).and_then(|(.., tick)| tick);
+        open_tick(policy.schedule.as_ref()?, policy.created, crate::now())
+            .filter(|it| had < Some(*it))
+    }
+
+    /// Whether to give up on the nodes that budgets hold, so that a frozen pool does not keep the
+    /// others from their next run. With none cleaned yet, that would be this run over again.
+    fn is_overtaken(&self, run: &Run, policy: &ImagePolicy) -> bool {
+        let Rounds { is_single_run, ledger, held, .. } = &*self.kept;
+        let is_stalled = held.contains_key(&run.uid) && ledger.value().slots().is_empty();
+        let has_begun = run.status.counts.succeeded + run.status.counts.failed > 0;
+        let is_due = *is_single_run || self.due_tick(policy, ledger.value()).is_some();
+        is_stalled && has_begun && is_due && self.stoppage().is_none()
     }
 
     /// What keeps every worker from starting.
@@ -279,48 +310,52 @@ impl<'a> Round<'a> {
         self.begin(&mut ledger).await;
         current.extend(self.advance(&ledger, &known).await);
 
-        self.clean_up(&ledger).await;
-        ledger.settle(|slot| is_awaited(&self.kept.runs, slot), self.scene());
+        self.hear_last_words();
+        let undeleted = self.clean_up(&ledger).await;
+        ledger.settle(
+            |slot| is_awaited(&self.kept.runs, slot) || undeleted.contains(&slot.job),
+            self.scene(),
+        );
         let is_use_recorded = self.record_use(&ledger, &current).await;
-        self.admit(&mut ledger, &current, is_use_recorded);
+        // After a slow start, a policy may have been suspended or a freeze begun.
+        let is_fresh = crate::now() - self.brief.at < FRESH_FOR;
+        if is_fresh {
+            self.admit(&mut ledger, &current, is_use_recorded);
+        }
         if ledger != *self.kept.ledger.value() {
             self.kept.ledger.save(ledger).await.map_err(doing("write the ledger"))?;
             self.summary.goes_again = true;
         }
-        self.launch(is_use_recorded).await;
+        if is_fresh {
+            self.launch(is_use_recorded).await;
+        }
+        self.summary.goes_again |= !is_fresh;
         self.sum_up();
         self.setback.map_or(Ok(()), Err)
     }
 
     fn sum_up(&mut self) {
-        let (now, from_file, runnable) = (crate::now(), self.has_files(), self.runnable());
-        let Rounds { runs, ledger, held, .. } = &*self.kept;
+        let (since, from_file, runnable) = (self.brief.at, self.has_files(), self.runnable());
+        let Rounds { runs, ledger, held, stopped, .. } = &*self.kept;
         let slots = ledger.value().slots();
-        let is_moving = |run: &Run| {
-            let waits_long = held.contains_key(&run.uid) && slots.is_empty();
-            run.is_open() && self.policy_of(run).is_some() && !waits_long
-        };
-        let has_settled = !runs.all().any(is_moving);
-        let is_busy = !slots.is_empty() || runs.all().any(Run::is_open);
-        let ticks = runnable
-            .iter()
-            .filter_map(|(_, it)| Some(it.schedule.as_ref()?.next_after(self.began)));
+        let own = || runs.all().filter(|run| run.is_open() && self.policy_of(run).is_some());
+        let has_settled = own().all(|run| held.contains_key(&run.uid) && slots.is_empty());
+        let is_busy = !slots.is_empty() || !stopped.is_empty() || own().next().is_some();
+        let ticks =
+            runnable.iter().filter_map(|(_, it)| Some(it.schedule.as_ref()?.next_after(since)));
         let pause = self.brief.pause.as_ref().ok().and_then(|it| it.as_ref()?.until);
-        let cleanups = runs.all().filter_map(|run| run.status.cleanup_time);
+        let ends = runs.all().filter_map(|run| run.status.cleanup_time.or(run.abandoned_at()));
         let deadlines =
-            slots.iter().map(|slot| slot.times_out).chain(ticks).chain(cleanups).chain(pause);
-        // What came due while this round ran may not have been dealt with.
-        let wake_at = deadlines
-            .filter(|at| *at > self.began)
-            .chain(is_busy.then_some(now + LOOK_EVERY))
-            .min();
+            slots.iter().map(|slot| slot.times_out).chain(ticks).chain(ends).chain(pause);
+        let look = is_busy.then(|| crate::now() + LOOK_EVERY);
         let last_runs = self.policies.iter().filter_map(|Checked { identity, .. }| {
             let newest = runs.of(&identity.name, from_file).into_iter().next()?;
             Some((identity.name.clone(), newest.into()))
         });
         let summary = &mut *self.summary;
         summary.last_runs = last_runs.collect();
-        (summary.wake_at, summary.is_busy) = (wake_at, is_busy);
+        summary.wake_at = deadlines.filter(|at| *at > since).chain(look).min();
+        summary.is_busy = is_busy;
         summary.has_settled = has_settled && !summary.goes_again && self.setback.is_none();
         summary.ledger = Some(ledger.value().clone());
     }

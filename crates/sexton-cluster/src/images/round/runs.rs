@@ -1,13 +1,18 @@
 //! A round's work on runs: beginning them, recording their progress, and clearing up after them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use sexton_core::image::{JobState, Phase, Standing};
-use sexton_core::ledger::ImageLedger;
-use sexton_core::plan::open_tick;
+use sexton_api::resource::Checked;
+use sexton_core::image::{ImagePolicy, Phase, Run, RunStatus, Standing};
+use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::text::Text;
+use sexton_core::time::Duration;
 
-use super::{News, Round, doing, is_awaited};
+use super::{Brief, News, Round, What, doing, is_awaited};
+
+/// Enough logs to tell what went wrong, without thousands of pods for each run that fails.
+const MOST_FAILED_WORKERS: usize = 100;
+const LAST_WORDS_WITHIN: Duration = Duration::minutes(2);
 
 impl Round<'_> {
     /// Records what has happened in each open run but those to `skip`. Returns those now up to date.
@@ -20,83 +25,134 @@ impl Round<'_> {
         let mut current = HashSet::new();
         for stored in open.cloned().collect::<Vec<_>>() {
             let (mut run, standing) = (stored.clone(), self.standing(&stored));
-            if matches!(standing, Standing::InForce(_)) {
+            if matches!(standing, Standing::InForce(_) | Standing::Overtaken(_)) {
                 run.status.message = self.kept.held.get(&run.uid).cloned().unwrap_or_default();
             }
+            let is_at_work = |slot: &&WorkerSlot| {
+                stored.awaits(slot)
+                    && self.brief.workers.get(&slot.job).is_some_and(|it| !it.has_ended())
+            };
+            let at_work: Vec<_> = ledger.slots().iter().filter(is_at_work).collect();
             let over = run.advance(standing, ledger, self.scene());
             if run != stored {
                 let saved = self.kept.runs.save(&run).await.map_err(doing("write an ImageRun"));
                 let Some(()) = self.note(saved) else { continue };
                 self.summary.nodes_written += u32::try_from(run.status.nodes.len()).unwrap_or(0);
             }
-            let visits = over.into_iter().filter_map(|(slot, report)| {
-                Some((slot.node.clone(), run.visit(&slot.node)?.clone(), report))
-            });
-            let mut news: Vec<_> = visits.map(Some).collect();
-            news.extend((!run.is_open()).then_some(None));
+            let mut news = Vec::new();
+            for (WorkerSlot { node, .. }, report) in over {
+                news.extend(report.map(|report| What::Report(node.clone(), report)));
+                news.extend(run.visit(node).map(|visit| What::Visit(node.clone(), visit.clone())));
+            }
+            news.extend((!run.is_open()).then_some(What::Phase));
+            for slot in at_work.into_iter().filter(|slot| !run.awaits(slot)) {
+                self.kept.stopped.insert(slot.job.clone(), (slot.clone(), self.brief.at));
+            }
             (run.status.nodes, run.status.images) = Default::default();
-            self.summary
-                .news
-                .extend(news.into_iter().map(|visit| News { run: run.clone(), visit }));
+            self.summary.news.extend(news.into_iter().map(|what| News { run: run.clone(), what }));
             current.insert(run.uid);
         }
         current
     }
 
+    /// Passes on what workers had removed by the time that they were stopped. Their runs have moved
+    /// on, but whoever cancels a run needs most of all to know what went.
+    pub(super) fn hear_last_words(&mut self) {
+        let Brief { workers, last_words, at, .. } = self.brief;
+        let (runs, news) = (&self.kept.runs, &mut self.summary.news);
+        self.kept.stopped.retain(|job, (slot, since)| {
+            let report = last_words.get(job).or_else(|| workers.get(job)?.report());
+            if let Some((run, report)) = runs.with_uid(&slot.run).flatten().zip(report) {
+                let what = What::Report(slot.node.clone(), report.clone());
+                news.push(News { run: Run { status: RunStatus::default(), ..run.clone() }, what });
+            }
+            report.is_none() && workers.contains_key(job) && *at - *since < LAST_WORDS_WITHIN
+        });
+    }
+
     /// Starts the runs that are due. Two controllers would choose one name, so only one is made.
     pub(super) async fn begin(&mut self, ledger: &mut ImageLedger) {
-        let (from_file, now) = (self.has_files(), crate::now());
-        for (checked, policy) in self.runnable() {
-            let (name, revision) = (policy.name.as_str(), checked.revision());
-            let earlier = self.kept.runs.of(name, from_file);
-            let last = ledger.last_run(name, from_file);
-            if earlier.iter().any(|run| run.is_open()) {
-                self.kept.note_run_once(&policy.name);
+        let (from_file, runnable) = (self.has_files(), self.runnable());
+        self.kept.begun.retain(|name, revision| {
+            runnable
+                .iter()
+                .any(|(checked, policy)| policy.name == *name && checked.revision() == *revision)
+        });
+        for (checked, policy) in runnable {
+            let name = policy.name.as_str();
+            if let Some(open) =
+                self.kept.runs.of(name, from_file).into_iter().find(|it| it.is_open())
+            {
+                let is_its = open.spec.revision == checked.revision();
+                self.kept.begun.extend(is_its.then(|| (policy.name.clone(), checked.revision())));
                 continue;
             }
-            let trigger = match (&self.kept.once, &policy.schedule) {
-                (Some(done), _) => (!done.contains(name)).then(|| "once".into()),
-                (None, Some(schedule)) => open_tick(schedule, policy.created, now)
-                    .filter(|tick| last.is_none_or(|(.., had)| had < Some(*tick)))
-                    .map(|tick| tick.to_string()),
-                (None, None) => {
-                    let was_cut_short =
-                        earlier.first().is_some_and(|it| it.status.phase == Phase::Cancelled);
-                    (was_cut_short || last.is_none_or(|(_, had, _)| had != revision))
-                        .then(|| "spec".into())
-                }
-            };
             // A run that began in a pause would start at whatever hour that ends.
-            let Some(trigger) = trigger.filter(|_| self.stoppage().is_none()) else { continue };
-            let number =
-                self.kept.runs.highest_number(name, from_file).max(last.map_or(0, |it| it.0));
-            let spec = checked.run_spec(policy, from_file, number.saturating_add(1), trigger);
+            let trigger =
+                self.trigger(checked, policy, ledger).filter(|_| self.stoppage().is_none());
+            let Some(trigger) = trigger else { continue };
+            let last = ledger.last_run(name, from_file).map_or(0, |(number, ..)| number);
+            let number = self.kept.runs.highest_number(name, from_file).max(last).saturating_add(1);
+            let spec = checked.run_spec(policy, &self.kept.runs.home, from_file, number, trigger);
             let uid = checked.object["metadata"]["uid"].as_str().filter(|_| !from_file);
             let made = self.kept.runs.create(&spec, uid).await.map_err(doing("create an ImageRun"));
             if self.note(made).is_some() {
-                ledger.note_run(&spec, now);
-                self.kept.note_run_once(&policy.name);
+                ledger.note_run(&spec, crate::now());
+                self.kept.begun.insert(policy.name.clone(), spec.revision);
                 let run = self.kept.runs.of(name, from_file).into_iter().next().cloned();
-                self.summary.news.extend(run.map(|run| News { run, visit: None }));
+                self.summary.news.extend(run.map(|run| News { run, what: What::Phase }));
             }
         }
     }
 
-    /// Deletes the workers that no run wants any more, and the oldest runs.
-    pub(super) async fn clean_up(&mut self, ledger: &ImageLedger) {
+    /// Why a policy with no open run should have a new run now, if it should.
+    fn trigger(
+        &self,
+        checked: &Checked,
+        policy: &ImagePolicy,
+        ledger: &ImageLedger,
+    ) -> Option<String> {
+        // Only once in a process: two with one policy's name would cancel each other's for ever.
+        let is_new = !self.kept.begun.contains_key(&policy.name);
+        if self.kept.is_single_run {
+            return is_new.then(|| "once".into());
+        }
+        if policy.schedule.is_some() {
+            return self.due_tick(policy, ledger).map(|tick| tick.to_string());
+        }
+        let earlier = self.kept.runs.of(&policy.name, self.has_files());
+        let was_cut_short = earlier.first().is_some_and(|it| it.status.phase == Phase::Cancelled);
+        let last = ledger.last_run(&policy.name, self.has_files());
+        let has_changed = last.is_none_or(|(_, revision, _)| revision != checked.revision());
+        (is_new && (was_cut_short || has_changed)).then(|| "spec".into())
+    }
+
+    /// Deletes the workers that no run wants any more, and the oldest runs. Returns the Jobs that
+    /// are left for the next round.
+    pub(super) async fn clean_up(&mut self, ledger: &ImageLedger) -> HashSet<Text> {
         let (runs, now) = (&self.kept.runs, crate::now());
         let awaited = ledger.slots().iter().filter(|slot| is_awaited(runs, slot));
         let awaited: HashSet<_> = awaited.map(|slot| &slot.job).collect();
-        let unwanted = self.brief.workers.iter().filter(|(name, worker)| {
-            let is_over = |job: &JobState| match runs.with_uid(&job.run) {
-                Some(Some(run)) => !worker.has_ended() || !run.retains(worker, now),
-                Some(None) => false,
-                None => true,
-            };
-            !awaited.contains(name) && worker.job.as_ref().is_some_and(is_over)
+        let mut done: Vec<_> =
+            self.brief.workers.iter().filter(|it| !awaited.contains(it.0)).collect();
+        done.sort_by_key(|(name, _)| *name);
+        let mut failures: HashMap<&Text, usize> = HashMap::new();
+        let unwanted = done.into_iter().filter(|(_, worker)| {
+            match worker.job.as_ref().map(|job| runs.with_uid(&job.run)) {
+                Some(Some(Some(run))) if worker.has_ended() && run.retains(worker, now) => {
+                    let failed = failures.entry(&run.uid).or_default();
+                    *failed += usize::from(!worker.has_succeeded());
+                    !worker.has_succeeded() && *failed > MOST_FAILED_WORKERS
+                }
+                // It has no Job, or its run is left alone.
+                None | Some(Some(None)) => false,
+                Some(_) => true,
+            }
         });
-        let deleted = self.kept.jobs.delete(unwanted.map(|(name, _)| name.clone()).collect()).await;
-        self.note(deleted.map_err(doing("delete a worker's Job")));
+        let unwanted = unwanted.map(|(name, _)| name.clone()).collect();
+        let deleted = self.kept.jobs.delete(unwanted).await;
+        let left = self.note(deleted.map_err(doing("delete a worker's Job"))).unwrap_or_default();
+        self.summary.goes_again |= !left.is_empty();
         for (_, policy) in self.runnable() {
             let ended = self
                 .kept
@@ -112,5 +168,6 @@ impl Round<'_> {
                 self.note(deleted.map_err(doing("delete an old ImageRun")));
             }
         }
+        left
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sexton_api::worker::Launch;
-use sexton_core::image::Waves;
+use sexton_core::image::{Scene, Waves};
 use sexton_core::ledger::ImageLedger;
 use sexton_core::text::Text;
 
@@ -19,7 +19,7 @@ impl Round<'_> {
     ) -> bool {
         let Some(usage) = &self.brief.usage else {
             // A single run has watched nothing. Any other has a stale view of pods.
-            return self.kept.once.is_some();
+            return self.kept.is_single_run;
         };
         let mut trial = ledger.clone();
         self.admit_into(&mut trial, current, true);
@@ -56,7 +56,11 @@ impl Round<'_> {
         let stoppage = self
             .stoppage()
             .or_else(|| budgets.is_none().then(|| "the budgets cannot be read".into()));
-        let mut waves = Waves::new(budgets.unwrap_or_default(), ledger, self.scene());
+        let mut waves = Waves::new(
+            budgets.unwrap_or_default(),
+            ledger,
+            Scene { now: crate::now(), ..self.scene() },
+        );
         let mut open: Vec<_> =
             self.kept.runs.all().filter(|it| it.is_open() && current.contains(&it.uid)).collect();
         // Whichever has had the fewest nodes goes first, so that runs share the slots.
@@ -77,7 +81,7 @@ impl Round<'_> {
     /// Makes the Job of each slot that has none, whichever process reserved it.
     pub(super) async fn launch(&mut self, is_use_recorded: bool) {
         let (now, ledger) = (crate::now(), self.kept.ledger.value().clone());
-        let Rounds { runs, jobs, config, state_namespace, .. } = &*self.kept;
+        let Rounds { runs, jobs, config, .. } = &*self.kept;
         let lacking = ledger.slots().iter().filter(|slot| {
             !self.brief.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)
         });
@@ -87,14 +91,13 @@ impl Round<'_> {
             let usage = self.brief.usage.as_ref().filter(|_| policy.longest_idle().is_some());
             let in_use = &usage.map(|it| it.in_use_on(&slot.node)).unwrap_or_default();
             let node = self.brief.nodes.get(&slot.node)?;
-            let launch =
-                Launch { slot, run, node, checked, policy, config, state_namespace, in_use };
+            let launch = Launch { slot, run, node, checked, policy, config, in_use };
             let may_start = is_use_recorded || policy.longest_idle().is_none();
-            Some((slot, launch.job(now).ok().filter(|_| may_start)?))
+            Some((slot.job.clone(), launch.job(now).ok().filter(|_| may_start)?))
         });
         let wanted = wanted.collect();
         let made = self.kept.jobs.make(wanted).await;
-        self.note(made.map_err(doing("create a worker's Job")));
-        self.summary.goes_again |= self.kept.jobs.has_refusals();
+        let has_news = self.note(made.map_err(doing("create a worker's Job")));
+        self.summary.goes_again |= has_news == Some(true);
     }
 }
