@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use sexton_api::worker::{ORDER_VARIABLE, Order, report};
 use sexton_cluster::Connection;
-use sexton_core::image::{Fault, Report};
+use sexton_core::image::{Decision, Fault, Report};
 use sexton_images::{Mode, OnNode, Runtime, Sweep, Swept};
 use tokio::time::Instant;
 
@@ -30,7 +30,22 @@ impl Work {
         })?;
         LogFlags::FOR_PROGRAMS.start();
         let report = match sweep(&order, stop).await {
-            Ok(Swept { results, faults, .. }) => {
+            Ok(Swept { at, results, faults, .. }) => {
+                // A report has no room for these, and the sweep has logged the others.
+                for (Decision { image, judgement, .. }, _) in
+                    results.iter().filter(|it| it.1.is_none())
+                {
+                    let (rule, reason) =
+                        (judgement.rule().name.as_str(), judgement.verdict.reason());
+                    tracing::info!(
+                        image = image.title(),
+                        id = image.id,
+                        rule,
+                        reason,
+                        why = judgement.message(at),
+                        "stays"
+                    );
+                }
                 let results =
                     results.iter().map(|(decision, outcome)| (decision, outcome.as_ref()));
                 Report::new(results, Fault::joined(faults))
