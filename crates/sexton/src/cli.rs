@@ -54,7 +54,7 @@ impl Cli {
         match self.command {
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,
-            Command::Run(command) => Box::pin(command.execute(cluster)).await,
+            Command::Run(command) => command.execute(cluster).await,
             Command::Images(command) => command.execute(cluster).await,
             Command::Pause(command) => command.execute(cluster).await,
             Command::Resume(command) => command.execute(cluster).await,

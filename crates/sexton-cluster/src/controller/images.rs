@@ -68,12 +68,11 @@ impl Controller {
 
     /// For `run --once`, each image policy's run, and why any policy had none.
     pub(super) fn image_outcomes(&self) -> (Vec<LastRun>, Vec<String>) {
-        let (mut runs, mut faults) = (Vec::new(), Vec::new());
+        let (runs, mut faults) = (self.images.runs_by_hand(), Vec::new());
         let policies = self.resources.image_policies().filter(|_| self.images.is_awake());
         for checked in policies.into_iter().flatten() {
-            match self.images.readiness(checked) {
-                Readiness::Unable(why) => faults.push(format!("{}: {why}", checked.identity)),
-                _ => runs.extend(self.images.run_by_hand(&checked.identity.name)),
+            if let Readiness::Unable(why) = self.images.readiness(checked) {
+                faults.push(format!("{}: {why}", checked.identity));
             }
         }
         // A closed budget is as it should be. One that is broken is not.

@@ -192,10 +192,8 @@ impl ImageRuns {
         self.summary.last_runs.get(policy).cloned()
     }
 
-    /// The run that a `run --once` began or took up for a policy.
-    pub(crate) fn run_by_hand(&self, policy: &str) -> Option<LastRun> {
-        self.last_run(policy)
-            .filter(|_| self.rounds.as_ref().is_some_and(|it| it.has_begun(policy)))
+    pub(crate) fn runs_by_hand(&self) -> Vec<LastRun> {
+        self.rounds.as_ref().map(Rounds::runs_by_hand).unwrap_or_default()
     }
 
     pub(crate) fn readiness(&self, checked: &Checked) -> Readiness {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{ImagePolicy, Run, Scene, VisitOutcome};
+use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
 use crate::amount::Amount;
 use crate::budget::{Budget, Calendar, GroupBy, Hold, Limit, Target, Usage};
 use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot};
@@ -55,6 +55,32 @@ fn is_standing(limit: &Limit) -> bool {
     per.is_none() && window.is_none() && from.is_none() && until.is_none() && reasons.is_empty()
 }
 
+/// Why some of a run's nodes have no worker yet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Held {
+    /// For people.
+    pub why: String,
+    /// What it takes for the run to move.
+    pub until: Until,
+}
+
+/// What a run waits for. Of several, the first here counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Until {
+    /// A worker ends or a retry comes due, which is soon.
+    WorkEnds,
+    /// Someone mends a fault, or lifts a pause.
+    SomeoneActs,
+    /// A window, a freeze or a rate gives room.
+    BudgetOpens,
+}
+
+impl Until {
+    fn because(self, why: String) -> Held {
+        Held { why, until: self }
+    }
+}
+
 /// One budget, as the ledger has it and as this round goes on to spend it.
 struct Book<'a> {
     budget: &'a Budget,
@@ -90,7 +116,7 @@ impl<'a> Waves<'a> {
     }
 
     /// Reserves a slot for each node of the run that may start now. Returns what holds the rest.
-    pub fn admit(&mut self, run: &Run, policy: &ImagePolicy) -> Option<String> {
+    pub fn admit(&mut self, run: &Run, policy: &ImagePolicy) -> Option<Held> {
         let Scene { nodes, now, .. } = self.scene;
         let busy: HashMap<_, _> = self
             .ledger
@@ -123,18 +149,23 @@ impl<'a> Waves<'a> {
         }
 
         let mut space = self.ledger.space();
-        let mut held = None;
+        let mut holds = Vec::new();
         for (node, has_default, attempt) in queue {
             let hold = if busy.contains_key(&node.name) {
-                Some(format!("{} has another worker", node.name))
+                Some(Until::WorkEnds.because(format!("{} has another worker", node.name)))
             } else if space == 0 {
-                Some("the ledger is full".into())
+                let until = if self.ledger.slots().is_empty() {
+                    Until::BudgetOpens
+                } else {
+                    Until::WorkEnds
+                };
+                Some(until.because("the ledger is full".into()))
             } else {
                 let default = has_default.then(|| own.hold().or_else(|| all.hold())).flatten();
                 self.hold(node, policy).or(default)
             };
-            if hold.is_some() {
-                held = held.or(hold);
+            if let Some(hold) = hold {
+                holds.push(hold);
                 continue;
             }
             for share in [&mut all, &mut own].into_iter().filter(|_| has_default) {
@@ -146,7 +177,11 @@ impl<'a> Waves<'a> {
             space = space.saturating_sub(slot.weight());
             self.ledger.reserve(slot, &run.spec);
         }
-        held
+        let is_retrying =
+            |visit: &Visit| visit.outcome == VisitOutcome::Pending && visit.retry_at > Some(now);
+        let is_moving = self.ledger.has_workers_of(run) || run.status.nodes.iter().any(is_retrying);
+        let held = holds.into_iter().min_by_key(|hold| hold.until)?;
+        Some(if is_moving { Until::WorkEnds.because(held.why) } else { held })
     }
 
     /// In this order, a budget that takes one group at a time finishes each before the next.
@@ -155,11 +190,13 @@ impl<'a> Waves<'a> {
         (in_turns.map(|it| group_of(it.budget, node)).collect(), node.name.clone())
     }
 
-    fn hold(&self, node: &Meta, policy: &ImagePolicy) -> Option<String> {
+    fn hold(&self, node: &Meta, policy: &ImagePolicy) -> Option<Held> {
         self.books.iter().find_map(|Book { budget, calendar, sizes, usage }| {
             let (group, name) = (group_of(budget, node)?, &budget.name);
             if let Some(error) = &budget.invalid {
-                return Some(format!("the budget {name} is invalid: {error}"));
+                return Some(
+                    Until::SomeoneActs.because(format!("the budget {name} is invalid: {error}")),
+                );
             }
             let size = sizes.get(&group).copied().unwrap_or(0);
             let own = Usage {
@@ -176,7 +213,14 @@ impl<'a> Waves<'a> {
                         groups.filter(|(other, it)| it.in_progress > 0 && **other != group);
                     others.map(|(busy, _)| busy.clone()).min().map(|busy| Hold::OtherGroup { busy })
                 });
-            Some(format!("the budget {name} {}", hold?))
+            let until = match hold.as_ref()? {
+                Hold::Closed { .. } => Until::BudgetOpens,
+                Hold::Full { limit, room, .. } if limit.per.is_some() || room.allowed == 0 => {
+                    Until::BudgetOpens
+                }
+                Hold::Full { .. } | Hold::OtherGroup { .. } => Until::WorkEnds,
+            };
+            Some(until.because(format!("the budget {name} {}", hold?)))
         })
     }
 
@@ -221,10 +265,12 @@ impl Share {
         self.busy += u32::from(is_busy);
     }
 
-    fn hold(&self) -> Option<String> {
+    fn hold(&self) -> Option<Held> {
         let (allowed, busy) = (DEFAULT_WAVE.of(self.size), self.busy);
         (busy >= allowed).then(|| {
-            format!("the default budget allows {DEFAULT_WAVE} at once: {busy} of {allowed} used")
+            Until::WorkEnds.because(format!(
+                "the default budget allows {DEFAULT_WAVE} at once: {busy} of {allowed} used"
+            ))
         })
     }
 }

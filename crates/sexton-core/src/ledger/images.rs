@@ -122,6 +122,10 @@ impl ImageLedger {
         &self.slots
     }
 
+    pub(crate) fn has_workers_of(&self, run: &Run) -> bool {
+        self.slots.iter().any(|slot| slot.run == run.uid)
+    }
+
     /// How many more bytes it can take.
     pub(crate) fn space(&self) -> usize {
         let slots: usize = self.slots.iter().map(WorkerSlot::weight).sum();

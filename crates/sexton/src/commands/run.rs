@@ -103,7 +103,8 @@ impl Run {
         } = self;
         let options =
             Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics };
-        let report = sexton_cluster::run(&api, options, stop).await.map_err(Failure::running)?;
+        let report =
+            Box::pin(sexton_cluster::run(&api, options, stop)).await.map_err(Failure::running)?;
         report.map_or(Ok(()), |report| conclude(&report, output))
     }
 }

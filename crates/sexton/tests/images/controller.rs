@@ -59,7 +59,7 @@ fn with_273_nodes_the_ratio_is_exact_and_five_kills_repeat_nothing_and_break_no_
     until("every slot to be freed", || {
         fleet.sandbox.state_key("image-ledger", "ledger")["slots"] == json!([])
     });
-    let visits = std::mem::take(&mut fleet.seen().visits);
+    let visits = fleet.take_visits(274);
     assert_eq!(visits.len(), 273);
     assert_eq!(
         visits.into_iter().filter(|(_, count)| *count != 1).collect::<Vec<_>>(),
@@ -91,9 +91,9 @@ fn of_600_nodes_no_more_than_120_have_a_worker_even_with_two_controllers_active(
     let status = fleet.finish("p-1", |_| Fate::succeeds());
     assert_eq!((&status["counts"]["succeeded"], &status["removed"]), (&json!(600), &json!(600)));
     assert_eq!(fleet.items(&format!("{OWN}/imageruns")).len(), 1);
-    let seen = fleet.seen();
+    let visits = fleet.take_visits(600);
     assert_eq!(
-        (seen.most, seen.visits.len(), seen.visits.values().max()),
+        (fleet.seen().most, visits.len(), visits.values().max()),
         ([120, 120], 600, Some(&1))
     );
 }
@@ -170,7 +170,7 @@ fn a_stuck_worker_times_out_and_neither_that_nor_a_restart_moves_the_schedule() 
     );
     fleet.controller(&[]).stop();
     let _controller = fleet.controller(&[]);
-    fleet.set_policy(&format!("schedule: '@every 10s', worker: {{timeout: 25s}}, {UNUSED}"));
+    fleet.set_policy(&format!("schedule: '@every 10s', worker: {{timeout: 45s}}, {UNUSED}"));
 
     let status =
         fleet.finish("p-1", |node| if node == "node-1" { Fate::Lingers } else { Fate::succeeds() });
@@ -179,14 +179,14 @@ fn a_stuck_worker_times_out_and_neither_that_nor_a_restart_moves_the_schedule() 
         (&json!("Failed"), vec!["node-1 Failed TimedOut".into()])
     );
     assert_eq!(kept_for(&status), Duration::hours(24));
+    // The failure's delay of a day postpones nothing.
+    assert_eq!(fleet.finish("p-2", |_| Fate::succeeds())["phase"], "Succeeded");
     let first = fleet.get(&format!("{OWN}/imageruns/p-1"));
     let of_first = format!(
         "{PODS}?labelSelector=sexton.dev/run%3D{}",
         first["metadata"]["uid"].as_str().unwrap()
     );
     until("the stuck pod to go", || fleet.items(&of_first).is_empty());
-    // The failure's delay of a day postpones nothing.
-    assert_eq!(fleet.finish("p-2", |_| Fate::succeeds())["phase"], "Succeeded");
     let ticks = ["p-1", "p-2"]
         .map(|run| time(&fleet.get(&format!("{OWN}/imageruns/{run}"))["spec"]["trigger"]));
     assert!(
@@ -223,20 +223,10 @@ fn budgets_and_the_pause_hold_workers_back_and_a_changed_policy_stops_its_own() 
     assert_eq!(fleet.status("budgets/b")["allowed"], 2);
 
     // What a worker is to keep has changed, so it must not go on. What it had removed is logged.
-    let slow = format!("{PODS}/{}", fleet.at_work()[0]["metadata"]["name"].as_str().unwrap());
-    let api = fleet.sandbox.lab.api();
-    api.merge_patch(
-        &slow,
-        &json!({"metadata": {"annotations": {"lab.sexton.dev/kubelet": "ignore"}}}),
-    )
-    .unwrap();
+    let slow = fleet.slow_to_stop();
     fleet.set_policy(&format!("{UNUSED}, keep: [precious]"));
     fleet.wait_for_message("p-1", "its policy has changed");
-    until("the worker to be told", || {
-        fleet.get(&slow)["metadata"]["deletionTimestamp"].is_string()
-    });
-    fleet.end(&fleet.get(&slow), Fate::succeeds());
-    api.delete(&format!("{slow}?gracePeriodSeconds=0")).ok();
+    fleet.stop_with(&slow, Fate::succeeds());
     controller.wait_for_line(&json!({"message": "removed", "run": "p-1", "node": "node-1"}));
     until("workers with the new order", || {
         let pods = fleet.at_work();
@@ -264,7 +254,10 @@ fn budgets_and_the_pause_hold_workers_back_and_a_changed_policy_stops_its_own() 
     // Deleting a run stops it, and does not start it again.
     fleet.set_policy(&format!("{UNUSED}, keep: [other]"));
     fleet.wait_for_workers_on(&["node-1", "node-3"]);
+    let slow = fleet.slow_to_stop();
     fleet.sandbox.lab.api().delete(&format!("{OWN}/imageruns/p-3")).unwrap();
+    fleet.stop_with(&slow, Fate::succeeds());
+    controller.wait_for_line(&json!({"message": "removed", "run": "p-3"}));
     until("its slots to be freed", || {
         fleet.sandbox.state_key("image-ledger", "ledger")["slots"] == json!([])
     });
@@ -450,11 +443,18 @@ fn a_single_run_waits_for_its_nodes_and_says_what_keeps_it_from_running() {
             ran.stderr
         );
     }
+    let deleted = std::thread::scope(|scope| {
+        let ran = scope.spawn(|| once(&image, &policy(UNUSED)));
+        fleet.wait_for_message("p-file-3", "waiting");
+        fleet.sandbox.lab.api().delete(&format!("{OWN}/imageruns/p-file-3")).unwrap();
+        ran.join().unwrap()
+    });
+    deleted.fails(1, "p-file-3 did not succeed: it was deleted");
     let lost = [&image[..], &["--worker-namespace", "nowhere"]].concat();
     once(&lost, &policy(&format!("{UNUSED}, worker: {{retries: 0}}")))
-        .fails(1, "the image run p-file-3 did not succeed");
+        .fails(1, "the image run p-file-4 did not succeed");
     assert_eq!(
-        exceptions(&fleet.status("p-file-3")),
+        exceptions(&fleet.status("p-file-4")),
         ["node-0 Failed JobRefused", "node-1 Failed JobRefused"]
     );
 }

@@ -62,26 +62,31 @@ impl Fleet {
         limited.act_as("sexton");
         let fleet = Self { sandbox, limited, seen: Arc::default() };
         for (index, path) in [PODS, JOBS].into_iter().enumerate() {
-            let version = fleet.get(path)["metadata"]["resourceVersion"].take();
-            let path =
-                format!("{path}?resourceVersion={}&timeoutSeconds=1800", version.as_str().unwrap());
-            let (events, seen) =
-                (fleet.sandbox.lab.api().watch(&path).unwrap(), Arc::clone(&fleet.seen));
+            let mut version = fleet.get(path)["metadata"]["resourceVersion"].take();
+            let (api, seen) = (fleet.sandbox.lab.api().clone(), Arc::downgrade(&fleet.seen));
+            let mut open = HashSet::new();
+            // The API server drops a watch that falls behind, so it is taken up where it ended.
             std::thread::spawn(move || {
-                let mut open = HashSet::new();
-                for event in events.map_while(Result::ok) {
-                    let (object, mut seen) = (&event["object"], seen.lock().unwrap());
-                    let uid = object["metadata"]["uid"].to_string();
-                    if event["type"] == "DELETED" || has_ended(object) {
-                        open.remove(&uid)
-                    } else {
-                        open.insert(uid)
-                    };
-                    seen.most[index] = seen.most[index].max(open.len());
-                    if let Some(node) =
-                        object["spec"]["nodeName"].as_str().filter(|_| event["type"] == "ADDED")
-                    {
-                        *seen.visits.entry(node.into()).or_default() += 1;
+                loop {
+                    let path = format!("{path}?resourceVersion={}", version.as_str().unwrap());
+                    std::thread::sleep(std::time::Duration::from_millis(50));
+                    let Ok(events) = api.watch(&path) else { return };
+                    for event in events.map_while(Result::ok) {
+                        let Some(seen) = seen.upgrade() else { return };
+                        version = event["object"]["metadata"]["resourceVersion"].clone();
+                        let (object, mut seen) = (&event["object"], seen.lock().unwrap());
+                        let uid = object["metadata"]["uid"].to_string();
+                        if event["type"] == "DELETED" || has_ended(object) {
+                            open.remove(&uid)
+                        } else {
+                            open.insert(uid)
+                        };
+                        seen.most[index] = seen.most[index].max(open.len());
+                        if let Some(node) =
+                            object["spec"]["nodeName"].as_str().filter(|_| event["type"] == "ADDED")
+                        {
+                            *seen.visits.entry(node.into()).or_default() += 1;
+                        }
                     }
                 }
             });
@@ -95,6 +100,12 @@ impl Fleet {
 
     pub(super) fn seen(&self) -> MutexGuard<'_, Seen> {
         self.seen.lock().unwrap()
+    }
+
+    /// Waits until the watch has caught up with this many pods, and takes each node's count.
+    pub(super) fn take_visits(&self, pods: usize) -> BTreeMap<String, usize> {
+        until("the watch to catch up", || self.seen().visits.values().sum::<usize>() >= pods);
+        std::mem::take(&mut self.seen().visits)
     }
 
     /// Starts a controller with only the rights that `sexton manifests --with-images` gives.
@@ -187,6 +198,24 @@ impl Fleet {
         };
         let path = format!("{PODS}/{}/status", pod["metadata"]["name"].as_str().unwrap());
         self.sandbox.lab.api().merge_patch(&path, &json!({"status": status})).is_ok()
+    }
+
+    /// Makes the first worker stay once it is told to stop, and gives its path.
+    pub(super) fn slow_to_stop(&self) -> String {
+        let path = format!("{PODS}/{}", self.at_work()[0]["metadata"]["name"].as_str().unwrap());
+        let patch = json!({"metadata": {"annotations": {"lab.sexton.dev/kubelet": "ignore"}}});
+        self.sandbox.lab.api().merge_patch(&path, &patch).unwrap();
+        path
+    }
+
+    /// Waits until that worker is told to stop, and has it end so and go.
+    pub(super) fn stop_with(&self, path: &str, fate: Fate) {
+        until("the worker to be told", || {
+            self.get(path)["metadata"]["deletionTimestamp"].is_string()
+        });
+        assert!(self.end(&self.get(path), fate));
+        // Once it has ended, the pod garbage collector may get there first.
+        let _ = self.sandbox.lab.api().delete(&format!("{path}?gracePeriodSeconds=0"));
     }
 
     /// Plays workers until the run has ended, and gives its status.

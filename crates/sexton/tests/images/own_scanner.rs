@@ -97,10 +97,10 @@ fn a_scan_that_takes_too_long_is_ended_with_all_that_it_started() {
     prune(
         &cri,
         "touch $TMPDIR/layer; echo $TMPDIR >scratch; sleep 600 & echo $! >child; wait",
-        ", timeout: 3s",
+        ", timeout: 10s",
         "",
     )
-    .fails(1, "it took more than 3s");
+    .fails(1, "it took more than 10s");
     let [child, scratch] = ["child", "scratch"]
         .map(|it| std::fs::read_to_string(cri.dir().join("state/scanners/own").join(it)).unwrap());
     assert!(scratch.starts_with('/') && !std::path::Path::new(scratch.trim()).exists());

@@ -9,7 +9,7 @@ use sexton_api::{image_run, wire};
 use sexton_core::budget::Budget;
 use sexton_core::image::{
     Ending, Entry, EntryKind, Fault, ImagePolicy, JobState, Phase, PodState, Report, Run,
-    RunStatus, Scene, Standing, Waves, Worker,
+    RunStatus, Scene, Standing, Until, Waves, Worker,
 };
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::Node;
@@ -28,6 +28,8 @@ struct Simulation {
     runs: Vec<(Run, Arc<ImagePolicy>)>,
     ledger: ImageLedger,
     workers: HashMap<Text, Worker>,
+    /// What the first run was last waiting for.
+    until: Option<Until>,
     now: Time,
 }
 
@@ -55,6 +57,7 @@ impl Simulation {
             runs: runs.collect(),
             ledger: ImageLedger::default(),
             workers: HashMap::new(),
+            until: None,
             now: noon(),
         }
     }
@@ -65,7 +68,7 @@ impl Simulation {
 
     /// One round, after which each worker's pod is as `fate` says. Returns whether any run is open.
     fn step(&mut self, mut fate: impl FnMut(&WorkerSlot) -> PodState) -> bool {
-        let Self { nodes, budgets, runs, ledger, workers, now } = self;
+        let Self { nodes, budgets, runs, ledger, workers, until, now } = self;
         let scene = Scene { nodes, workers, now: *now };
         for (run, policy) in runs.iter_mut().filter(|(run, _)| run.is_open()) {
             ledger.note_run(&run.spec, *now);
@@ -74,9 +77,9 @@ impl Simulation {
         let is_awaited = |slot: &WorkerSlot| runs.iter().any(|(run, _)| run.awaits(slot));
         ledger.settle(is_awaited, scene);
         let mut waves = Waves::new(budgets, ledger, scene);
-        for (run, policy) in runs.iter().filter(|(run, _)| run.is_open()) {
-            waves.admit(run, policy);
-        }
+        let open = runs.iter().filter(|(run, _)| run.is_open());
+        let held: Vec<_> = open.map(|(run, policy)| waves.admit(run, policy)).collect();
+        *until = held.first().and_then(|held| Some(held.as_ref()?.until));
         let worker = |slot: &WorkerSlot| {
             let job = Some(JobState { run: slot.run.clone(), ended: None });
             (slot.job.clone(), Worker { job, pod: Some(fate(slot)), ..Worker::default() })
@@ -188,6 +191,35 @@ fn a_budget_that_is_added_in_the_middle_of_a_wave_counts_the_workers_already_the
                 .budgets;
         simulation.step(|_| PodState::Running);
         assert_eq!(simulation.ledger.slots().len(), workers, "{budget}");
+    }
+}
+
+#[test]
+fn a_run_counts_as_held_by_a_budget_only_when_nothing_else_is_left_to_wait_for() {
+    let frozen =
+        "target: ImageRuns, scope: {selector: {matchLabels: {zone: z0}}}, limits: [{max: 0}]";
+    let other = resource("ImagePolicy", "q", UNUSED);
+    let mut simulation =
+        Simulation::of(2, &[policy(UNUSED), other, resource("Budget", "b", frozen)].concat());
+    let mut step = |own: &PodState| {
+        simulation.step(|slot| if slot.policy == "p" { own.clone() } else { PodState::Running });
+        simulation.until
+    };
+    let broke = PodState::Ended(Ending::Broke(Fault::new("OutOfcpu", "")));
+    assert_eq!(step(&broke), Some(Until::WorkEnds), "its worker is at work");
+    assert_eq!(step(&broke), Some(Until::WorkEnds), "its node waits for a retry");
+    assert_eq!(step(&broke), Some(Until::WorkEnds), "its node has the other policy's worker");
+
+    for (is_invalid, expected) in [(false, Until::BudgetOpens), (true, Until::SomeoneActs)] {
+        let other = resource("ImagePolicy", "q", UNUSED);
+        let mut simulation =
+            Simulation::of(2, &[policy(UNUSED), other, resource("Budget", "b", frozen)].concat());
+        Arc::make_mut(&mut simulation.budgets[0]).invalid = is_invalid.then(|| "a typo".into());
+        for _ in 0..3 {
+            simulation
+                .step(|slot| if slot.policy == "p" { reports(None) } else { PodState::Running });
+        }
+        assert_eq!((simulation.until, simulation.ledger.slots().len()), (Some(expected), 1));
     }
 }
 

@@ -185,9 +185,9 @@ fn a_wrong_socket_or_a_failed_scan_fails_the_node_and_says_why() {
     };
     let missing = lab.dir().join("missing.sock");
     let controller = node.controller(&missing);
-    let why = failure("p-1", &format!("{UNUSED}, worker: {{timeout: 20s}}"));
+    let why = failure("p-1", &format!("{UNUSED}, worker: {{timeout: 40s}}"));
     assert!(
-        why.starts_with("TimedOut: after 20s, its pod had not started")
+        why.starts_with("TimedOut: after 40s, its pod had not started")
             && why.ends_with(missing.to_str().unwrap()),
         "{why}"
     );

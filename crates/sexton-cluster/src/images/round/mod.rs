@@ -17,7 +17,9 @@ use sexton_api::image_run::Home;
 use sexton_api::resource::{Checked, ConfigFile, Kind, LastRun};
 use sexton_api::worker::image_for;
 use sexton_core::budget::Budget;
-use sexton_core::image::{ImagePolicy, Report, Run, Scene, Sightings, Standing, Visit, Worker};
+use sexton_core::image::{
+    Held, ImagePolicy, Phase, Report, Run, Scene, Sightings, Standing, Until, Visit, Worker,
+};
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::Node;
 use sexton_core::pause::Pause;
@@ -25,6 +27,7 @@ use sexton_core::plan::open_tick;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
+use self::waves::Record;
 use super::Policies;
 use super::jobs::Jobs;
 use super::runs::Runs;
@@ -56,7 +59,7 @@ pub(super) struct Brief {
 /// Something that a round has written, and that is yet to be logged.
 pub(crate) struct News {
     /// The run, without its lists.
-    pub(crate) run: Run,
+    pub(crate) run: Arc<Run>,
     pub(crate) what: What,
 }
 
@@ -123,11 +126,21 @@ pub(super) struct Rounds {
     /// Every policy that the files have held. A run of any other is another controller's.
     ever_in_files: HashSet<Text>,
     /// What each open run was last waiting for, by UID.
-    held: HashMap<Text, String>,
+    held: HashMap<Text, Held>,
     /// The revision of each policy that this process has begun or taken up a run of, while it stays in force.
     begun: HashMap<Text, String>,
     /// Workers that it has stopped, by Job, whose runs no longer wait for their reports.
-    stopped: HashMap<Text, (WorkerSlot, Time)>,
+    stopped: HashMap<Text, Stopped>,
+    /// The open runs at the last round, without their lists, in case one is deleted.
+    open: Vec<Arc<Run>>,
+    /// The name of each policy's run, under `run --once`.
+    by_hand: BTreeMap<Text, Text>,
+}
+
+struct Stopped {
+    run: Arc<Run>,
+    node: Text,
+    since: Time,
 }
 
 /// A round in progress.
@@ -160,6 +173,8 @@ impl Rounds {
             held: HashMap::new(),
             begun: HashMap::new(),
             stopped: HashMap::new(),
+            open: Vec::new(),
+            by_hand: BTreeMap::new(),
         }
     }
 
@@ -194,8 +209,17 @@ impl Rounds {
             .await
     }
 
-    pub(super) fn has_begun(&self, policy: &str) -> bool {
-        self.begun.contains_key(policy)
+    /// The runs that a `run --once` has begun or taken up.
+    pub(super) fn runs_by_hand(&self) -> Vec<LastRun> {
+        let runs = self.by_hand.values().map(|name| {
+            let gone = || LastRun {
+                name: name.to_string(),
+                phase: Phase::Cancelled,
+                message: "it was deleted".into(),
+            };
+            self.runs.all().find(|run| run.name == *name).map_or_else(gone, Into::into)
+        });
+        runs.collect()
     }
 
     async fn read_policies(&self) -> Result<Vec<Checked>, ApiError> {
@@ -280,7 +304,7 @@ impl<'a> Round<'a> {
     /// others from their next run. With none cleaned yet, that would be this run over again.
     fn is_overtaken(&self, run: &Run, policy: &ImagePolicy) -> bool {
         let Rounds { is_single_run, ledger, held, .. } = &*self.kept;
-        let is_stalled = held.contains_key(&run.uid) && ledger.value().slots().is_empty();
+        let is_stalled = held.get(&run.uid).is_some_and(|held| held.until == Until::BudgetOpens);
         let has_begun = run.status.counts.succeeded + run.status.counts.failed > 0;
         let is_due = *is_single_run || self.due_tick(policy, ledger.value()).is_some();
         is_stalled && has_begun && is_due && self.stoppage().is_none()
@@ -310,24 +334,24 @@ impl<'a> Round<'a> {
         self.begin(&mut ledger).await;
         current.extend(self.advance(&ledger, &known).await);
 
-        self.hear_last_words();
+        self.hear_last_words(&ledger);
         let undeleted = self.clean_up(&ledger).await;
         ledger.settle(
             |slot| is_awaited(&self.kept.runs, slot) || undeleted.contains(&slot.job),
             self.scene(),
         );
-        let is_use_recorded = self.record_use(&ledger, &current).await;
+        let record = self.record_use(&ledger, &current).await;
         // After a slow start, a policy may have been suspended or a freeze begun.
         let is_fresh = crate::now() - self.brief.at < FRESH_FOR;
         if is_fresh {
-            self.admit(&mut ledger, &current, is_use_recorded);
+            self.admit(&mut ledger, &current, record != Record::Unwritable);
         }
         if ledger != *self.kept.ledger.value() {
             self.kept.ledger.save(ledger).await.map_err(doing("write the ledger"))?;
             self.summary.goes_again = true;
         }
         if is_fresh {
-            self.launch(is_use_recorded).await;
+            self.launch(record == Record::Current).await;
         }
         self.summary.goes_again |= !is_fresh;
         self.sum_up();
@@ -339,7 +363,8 @@ impl<'a> Round<'a> {
         let Rounds { runs, ledger, held, stopped, .. } = &*self.kept;
         let slots = ledger.value().slots();
         let own = || runs.all().filter(|run| run.is_open() && self.policy_of(run).is_some());
-        let has_settled = own().all(|run| held.contains_key(&run.uid) && slots.is_empty());
+        let has_settled =
+            own().all(|run| held.get(&run.uid).is_some_and(|held| held.until != Until::WorkEnds));
         let is_busy = !slots.is_empty() || !stopped.is_empty() || own().next().is_some();
         let ticks =
             runnable.iter().filter_map(|(_, it)| Some(it.schedule.as_ref()?.next_after(since)));

@@ -1,6 +1,7 @@
 //! A round's work on runs: beginning them, recording their progress, and clearing up after them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use sexton_api::resource::Checked;
 use sexton_core::image::{ImagePolicy, Phase, Run, RunStatus, Standing};
@@ -8,11 +9,23 @@ use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::text::Text;
 use sexton_core::time::Duration;
 
-use super::{Brief, News, Round, What, doing, is_awaited};
+use super::{Brief, News, Round, Stopped, What, doing, is_awaited};
 
 /// Enough logs to tell what went wrong, without thousands of pods for each run that fails.
 const MOST_FAILED_WORKERS: usize = 100;
 const LAST_WORDS_WITHIN: Duration = Duration::minutes(2);
+
+fn without_lists(Run { name, uid, spec, status }: &Run) -> Arc<Run> {
+    let (nodes, images) = Default::default();
+    let status = RunStatus {
+        nodes,
+        images,
+        message: status.message.clone(),
+        ratio: status.ratio.clone(),
+        ..*status
+    };
+    Arc::new(Run { name: name.clone(), uid: uid.clone(), spec: spec.clone(), status })
+}
 
 impl Round<'_> {
     /// Records what has happened in each open run but those to `skip`. Returns those now up to date.
@@ -26,7 +39,9 @@ impl Round<'_> {
         for stored in open.cloned().collect::<Vec<_>>() {
             let (mut run, standing) = (stored.clone(), self.standing(&stored));
             if matches!(standing, Standing::InForce(_) | Standing::Overtaken(_)) {
-                run.status.message = self.kept.held.get(&run.uid).cloned().unwrap_or_default();
+                let held = self.kept.held.get(&run.uid);
+                run.status.message =
+                    held.map(|it| format!("waiting: {}", it.why)).unwrap_or_default();
             }
             let is_at_work = |slot: &&WorkerSlot| {
                 stored.awaits(slot)
@@ -45,27 +60,40 @@ impl Round<'_> {
                 news.extend(run.visit(node).map(|visit| What::Visit(node.clone(), visit.clone())));
             }
             news.extend((!run.is_open()).then_some(What::Phase));
+            let brief = without_lists(&run);
             for slot in at_work.into_iter().filter(|slot| !run.awaits(slot)) {
-                self.kept.stopped.insert(slot.job.clone(), (slot.clone(), self.brief.at));
+                self.listen_to(slot, &brief);
             }
-            (run.status.nodes, run.status.images) = Default::default();
-            self.summary.news.extend(news.into_iter().map(|what| News { run: run.clone(), what }));
+            self.summary
+                .news
+                .extend(news.into_iter().map(|what| News { run: Arc::clone(&brief), what }));
             current.insert(run.uid);
         }
         current
     }
 
+    fn listen_to(&mut self, slot: &WorkerSlot, run: &Arc<Run>) {
+        let stopped =
+            Stopped { run: Arc::clone(run), node: slot.node.clone(), since: self.brief.at };
+        self.kept.stopped.insert(slot.job.clone(), stopped);
+    }
+
     /// Passes on what workers had removed by the time that they were stopped. Their runs have moved
-    /// on, but whoever cancels a run needs most of all to know what went.
-    pub(super) fn hear_last_words(&mut self) {
-        let Brief { workers, last_words, at, .. } = self.brief;
-        let (runs, news) = (&self.kept.runs, &mut self.summary.news);
-        self.kept.stopped.retain(|job, (slot, since)| {
-            let report = last_words.get(job).or_else(|| workers.get(job)?.report());
-            if let Some((run, report)) = runs.with_uid(&slot.run).flatten().zip(report) {
-                let what = What::Report(slot.node.clone(), report.clone());
-                news.push(News { run: Run { status: RunStatus::default(), ..run.clone() }, what });
+    /// on or gone, but whoever cancels a run needs most of all to know what went.
+    pub(super) fn hear_last_words(&mut self, ledger: &ImageLedger) {
+        let open = self.kept.runs.all().filter(|run| run.is_open()).map(without_lists).collect();
+        for run in std::mem::replace(&mut self.kept.open, open) {
+            if self.kept.runs.with_uid(&run.uid).is_none() {
+                for slot in ledger.slots().iter().filter(|slot| slot.run == run.uid) {
+                    self.listen_to(slot, &run);
+                }
             }
+        }
+        let (Brief { workers, last_words, at, .. }, news) = (self.brief, &mut self.summary.news);
+        self.kept.stopped.retain(|job, Stopped { run, node, since }| {
+            let report = last_words.get(job).or_else(|| workers.get(job)?.report());
+            let what = report.map(|report| What::Report(node.clone(), report.clone()));
+            news.extend(what.map(|what| News { run: Arc::clone(run), what }));
             report.is_none() && workers.contains_key(job) && *at - *since < LAST_WORDS_WITHIN
         });
     }
@@ -83,8 +111,9 @@ impl Round<'_> {
             if let Some(open) =
                 self.kept.runs.of(name, from_file).into_iter().find(|it| it.is_open())
             {
-                let is_its = open.spec.revision == checked.revision();
-                self.kept.begun.extend(is_its.then(|| (policy.name.clone(), checked.revision())));
+                if open.spec.revision == checked.revision() {
+                    self.adopt(&without_lists(open));
+                }
                 continue;
             }
             // A run that began in a pause would start at whatever hour that ends.
@@ -98,10 +127,20 @@ impl Round<'_> {
             let made = self.kept.runs.create(&spec, uid).await.map_err(doing("create an ImageRun"));
             if self.note(made).is_some() {
                 ledger.note_run(&spec, crate::now());
-                self.kept.begun.insert(policy.name.clone(), spec.revision);
-                let run = self.kept.runs.of(name, from_file).into_iter().next().cloned();
-                self.summary.news.extend(run.map(|run| News { run, what: What::Phase }));
+                if let Some(run) =
+                    self.kept.runs.of(name, from_file).into_iter().map(without_lists).next()
+                {
+                    self.adopt(&run);
+                    self.summary.news.push(News { run, what: What::Phase });
+                }
             }
+        }
+    }
+
+    fn adopt(&mut self, Run { name, spec, .. }: &Run) {
+        self.kept.begun.insert(spec.policy.as_str().into(), spec.revision.clone());
+        if self.kept.is_single_run {
+            self.kept.by_hand.insert(spec.policy.as_str().into(), name.clone());
         }
     }
 
@@ -112,14 +151,14 @@ impl Round<'_> {
         policy: &ImagePolicy,
         ledger: &ImageLedger,
     ) -> Option<String> {
-        // Only once in a process: two with one policy's name would cancel each other's for ever.
-        let is_new = !self.kept.begun.contains_key(&policy.name);
         if self.kept.is_single_run {
-            return is_new.then(|| "once".into());
+            return (!self.kept.by_hand.contains_key(&policy.name)).then(|| "once".into());
         }
         if policy.schedule.is_some() {
             return self.due_tick(policy, ledger).map(|tick| tick.to_string());
         }
+        // Only once in a process: two with one policy's name would cancel each other's for ever.
+        let is_new = !self.kept.begun.contains_key(&policy.name);
         let earlier = self.kept.runs.of(&policy.name, self.has_files());
         let was_cut_short = earlier.first().is_some_and(|it| it.status.phase == Phase::Cancelled);
         let last = ledger.last_run(&policy.name, self.has_files());

@@ -3,35 +3,43 @@
 use std::collections::{HashMap, HashSet};
 
 use sexton_api::worker::Launch;
-use sexton_core::image::{Scene, Waves};
+use sexton_core::image::{Held, Scene, Until, Waves};
 use sexton_core::ledger::ImageLedger;
 use sexton_core::text::Text;
 
 use super::{Round, Rounds, doing};
 
+/// How the stored record of image use stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Record {
+    Current,
+    /// It is behind, and no worker was about to read it.
+    Behind,
+    Unwritable,
+}
+
 impl Round<'_> {
     /// Brings the record of use up to date, if that is due or a worker may be about to read it.
-    /// Returns whether it now has all that this controller has seen.
     pub(super) async fn record_use(
         &mut self,
         ledger: &ImageLedger,
         current: &HashSet<Text>,
-    ) -> bool {
+    ) -> Record {
         let Some(usage) = &self.brief.usage else {
             // A single run has watched nothing. Any other has a stale view of pods.
-            return self.kept.is_single_run;
+            return if self.kept.is_single_run { Record::Current } else { Record::Unwritable };
         };
         let mut trial = ledger.clone();
         self.admit_into(&mut trial, current, true);
         let is_needed =
             trial.slots().iter().any(|slot| !self.brief.workers.contains_key(&slot.job));
         if !(usage.is_due || usage.has_news && is_needed) {
-            return !usage.has_news;
+            return if usage.has_news { Record::Behind } else { Record::Current };
         }
         let saved =
             self.kept.save_usage(usage).await.map_err(doing("write the record of image use"));
         self.summary.usage_saved = self.note(saved).map(|()| usage.at);
-        self.summary.usage_saved.is_some()
+        self.summary.usage_saved.map_or(Record::Unwritable, |_| Record::Current)
     }
 
     pub(super) fn admit(
@@ -51,11 +59,12 @@ impl Round<'_> {
         ledger: &mut ImageLedger,
         current: &HashSet<Text>,
         is_use_recorded: bool,
-    ) -> HashMap<Text, String> {
+    ) -> HashMap<Text, Held> {
         let budgets = self.brief.budgets.as_deref();
         let stoppage = self
             .stoppage()
             .or_else(|| budgets.is_none().then(|| "the budgets cannot be read".into()));
+        let busy: HashSet<_> = ledger.slots().iter().map(|slot| slot.run.clone()).collect();
         let mut waves = Waves::new(
             budgets.unwrap_or_default(),
             ledger,
@@ -68,12 +77,11 @@ impl Round<'_> {
         let held = open.into_iter().filter_map(|run| {
             let (_, policy) = self.policy_of(run)?;
             let lacks_record = policy.longest_idle().is_some() && !is_use_recorded;
-            let why = (stoppage.clone())
-                .or_else(|| {
-                    lacks_record.then(|| "the record of image use is not up to date".into())
-                })
-                .or_else(|| waves.admit(run, policy))?;
-            Some((run.uid.clone(), format!("waiting: {why}")))
+            let unrecorded =
+                || lacks_record.then(|| "the record of image use is not up to date".into());
+            let until = if busy.contains(&run.uid) { Until::WorkEnds } else { Until::SomeoneActs };
+            let stopped = stoppage.clone().or_else(unrecorded).map(|why| Held { why, until });
+            Some((run.uid.clone(), stopped.or_else(|| waves.admit(run, policy))?))
         });
         held.collect()
     }
