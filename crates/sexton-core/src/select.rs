@@ -30,14 +30,18 @@ pub enum Requirement {
 impl Selector {
     /// Whether `labels` meet every requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|(key, requirement)| match (requirement, labels.get(key)) {
-            (Requirement::In(values), Some(value)) => values.contains(value),
-            (Requirement::NotIn(values), Some(value)) => !values.contains(value),
-            (Requirement::Exists, Some(_))
-            | (Requirement::NotIn(_) | Requirement::DoesNotExist, None) => true,
-            (Requirement::In(_) | Requirement::Exists, None)
-            | (Requirement::DoesNotExist, Some(_)) => false,
-        })
+        self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
+    }
+}
+
+impl Requirement {
+    pub(crate) fn accepts(&self, value: Option<&Text>) -> bool {
+        match self {
+            Self::In(values) => value.is_some_and(|value| values.contains(value)),
+            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Self::Exists => value.is_some(),
+            Self::DoesNotExist => value.is_none(),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use sexton_core::image::{
     Cleanup, Criteria, ImagePolicy, NodeFilter, Pattern, Rule, Severity, Status, WorkerSettings,
 };
 use sexton_core::model::Toleration;
+use sexton_core::quantity;
 use sexton_core::text::{Text, shorten};
 use sexton_core::time::{Duration, Schedule, Time};
 
@@ -194,8 +195,6 @@ fn quantities(
     path: &Path,
     problems: &mut Problems,
 ) -> BTreeMap<String, String> {
-    const UNITS: [&str; 14] =
-        ["", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
     let Some(spec::Quantities { cpu, memory, ephemeral_storage }) = spec else {
         return BTreeMap::new();
     };
@@ -203,10 +202,8 @@ fn quantities(
     let given = all.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.text())));
     let given: BTreeMap<_, _> = given.collect();
     for (key, text) in &given {
-        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-        if text[..text.len() - unit.len()].parse::<f64>().is_err() || !UNITS.contains(&unit) {
-            let message = format!("{:?} is not a quantity", shorten(text));
-            problems.error(&path.to(key.as_str()), message, "write it like 100m or 64Mi");
+        if let Err(error) = quantity::parse(text, 0) {
+            problems.error(&path.to(key.as_str()), error, "write it like 100m or 64Mi");
         }
     }
     given

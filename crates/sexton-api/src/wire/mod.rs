@@ -4,10 +4,12 @@
 //! k8s-openapi's types would build every object whole.
 
 mod metadata;
+mod needs;
 mod node;
 mod owner;
 mod pdb;
 mod pod;
+mod storage;
 
 use std::sync::Arc;
 
@@ -15,7 +17,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model::{AnnotationFilter, Object, OwnerKind, Resource};
 
+pub use needs::decode_tenant;
 pub use node::decode_node;
+pub use storage::{StorageKind, decode_storage};
 
 /// The pod template annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -26,6 +30,9 @@ pub enum DecodeError {
     /// It is not JSON, or a field has the wrong type.
     #[error(transparent)]
     Json(#[from] serde_json::Error),
+    /// A request or a capacity is not a quantity.
+    #[error(transparent)]
+    Quantity(#[from] sexton_core::quantity::QuantityError),
     /// It lacks a field that the API server always sets.
     #[error("it has no {0}, so it did not come from a cluster")]
     Missing(&'static str),

@@ -4,6 +4,7 @@ use sexton_core::text::Text;
 
 use super::DecodeError;
 use super::metadata::Metadata;
+use super::needs::{Quantities, resources};
 
 const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
@@ -20,6 +21,8 @@ struct Node<'a> {
 #[derive(Default, Deserialize)]
 struct Spec {
     taints: Option<Vec<Taint>>,
+    #[serde(default)]
+    unschedulable: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -27,6 +30,7 @@ struct Spec {
 struct Status {
     conditions: Option<Vec<Condition>>,
     node_info: NodeInfo,
+    allocatable: Quantities,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,6 +58,8 @@ pub fn decode_node(json: &str) -> Result<model::Node, DecodeError> {
     Ok(model::Node {
         is_ready: conditions.any(|it| it.r#type == "Ready" && it.status == "True"),
         is_deleted,
+        is_cordoned: spec.unschedulable,
+        allocatable: resources(&status.allocatable)?,
         taints: spec.taints.unwrap_or_default(),
         runtime: status.node_info.container_runtime_version,
         kubelet: status.node_info.kubelet_version,

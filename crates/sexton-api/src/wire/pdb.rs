@@ -37,7 +37,7 @@ struct Status {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Selector {
+pub(super) struct Selector {
     match_labels: Option<BTreeMap<Text, Text>>,
     match_expressions: Option<Vec<Expression>>,
 }

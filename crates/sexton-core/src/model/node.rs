@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Meta;
+use crate::fit::Resources;
 use crate::text::Text;
 
 /// What running something on a node depends on.
@@ -13,6 +14,10 @@ pub struct Node {
     pub is_ready: bool,
     /// It has a `deletionTimestamp`.
     pub is_deleted: bool,
+    /// `spec.unschedulable`.
+    pub is_cordoned: bool,
+    /// What its pods may request in all.
+    pub allocatable: Resources,
     /// Its taints.
     pub taints: Vec<Taint>,
     /// `containerRuntimeVersion`, such as `containerd://1.7.23`.
@@ -53,13 +58,18 @@ pub struct Toleration {
 impl Node {
     /// Whether its taints let the scheduler put a pod with these tolerations on it.
     pub fn admits(&self, tolerations: &[Toleration]) -> bool {
-        let mut hard = self.taints.iter().filter(|it| it.effect != Effect::PreferNoSchedule);
-        hard.all(|taint| {
-            tolerations.iter().any(|Toleration { key, value, effect }| {
-                key.as_ref().is_none_or(|key| *key == taint.key)
-                    && value.as_ref().is_none_or(|value| *value == taint.value)
-                    && effect.is_none_or(|effect| effect == taint.effect)
+        self.taints.iter().all(|taint| taint.is_tolerated_by(tolerations))
+    }
+}
+
+impl Taint {
+    /// One that only expresses a preference stops nothing.
+    pub(crate) fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
+        self.effect == Effect::PreferNoSchedule
+            || tolerations.iter().any(|Toleration { key, value, effect }| {
+                key.as_ref().is_none_or(|key| *key == self.key)
+                    && value.as_ref().is_none_or(|value| *value == self.value)
+                    && effect.is_none_or(|effect| effect == self.effect)
             })
-        })
     }
 }

@@ -1,0 +1,376 @@
+//! A pod as the scheduler sees it.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use sexton_core::fit::{self, HostPort, Needs, NodeTerm, NodeTest, PodTerm, Resources, Tenant};
+use sexton_core::model::{AnnotationFilter, Effect, Labels, Phase, PodKey, annotation};
+use sexton_core::select::{self, Requirement};
+use sexton_core::text::Text;
+
+use super::metadata::Metadata;
+use super::pdb::Selector;
+use super::{DecodeError, set};
+
+/// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
+const HARMLESS_VOLUMES: [&str; 10] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "gitRepo",
+    "hostPath",
+    "image",
+    "nfs",
+    "projected",
+    "secret",
+];
+
+pub(super) type Quantities = BTreeMap<Text, String>;
+
+pub(super) fn resources(quantities: &Quantities) -> Result<Resources, DecodeError> {
+    Ok(Resources::parse(quantities.iter().map(|(name, text)| (name, text.as_str())))?)
+}
+
+#[derive(Deserialize)]
+struct Pod<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    node_name: Option<Text>,
+    scheduler_name: Option<Text>,
+    init_containers: Vec<Container>,
+    containers: Vec<Container>,
+    resources: Requirements,
+    overhead: Quantities,
+    resource_claims: Vec<IgnoredAny>,
+    tolerations: Vec<Toleration>,
+    node_selector: BTreeMap<Text, Text>,
+    affinity: Affinity,
+    topology_spread_constraints: Vec<Spread>,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    phase: Option<Phase>,
+    init_container_statuses: Vec<Container>,
+    container_statuses: Vec<Container>,
+}
+
+/// A container's spec or its status, which have the same names for what they share.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Container {
+    name: Text,
+    restart_policy: Option<Text>,
+    resources: Requirements,
+    allocated_resources: Quantities,
+    ports: Vec<Port>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requirements {
+    requests: Quantities,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Port {
+    #[serde(rename = "hostPort")]
+    number: u16,
+    #[serde(rename = "hostIP")]
+    address: String,
+    protocol: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+    #[serde(rename = "tolerationSeconds")]
+    seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Affinity {
+    #[serde(rename = "nodeAffinity")]
+    nodes: Required<NodeSelector>,
+    #[serde(rename = "podAffinity")]
+    near: Required<Vec<Term>>,
+    #[serde(rename = "podAntiAffinity")]
+    apart: Required<Vec<Term>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Required<T> {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<T>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct NodeSelector {
+    node_selector_terms: Vec<NodeSelectorTerm>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct NodeSelectorTerm {
+    match_expressions: Vec<Expression>,
+    match_fields: Vec<Expression>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Expression {
+    key: Text,
+    operator: String,
+    values: Vec<Text>,
+}
+
+/// The API server has already put `matchLabelKeys` and `mismatchLabelKeys` into the selector.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Term {
+    label_selector: Option<Selector>,
+    namespaces: Vec<Text>,
+    namespace_selector: Option<Selector>,
+    topology_key: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spread {
+    when_unsatisfiable: String,
+    label_selector: Option<Selector>,
+    match_label_keys: Vec<Text>,
+    topology_key: Text,
+    max_skew: usize,
+    min_domains: usize,
+    node_affinity_policy: String,
+    node_taints_policy: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    name: Text,
+    persistent_volume_claim: Option<ClaimName>,
+    #[serde(flatten)]
+    #[expect(clippy::zero_sized_map_values, reason = "serde gathers the other keys only in a map")]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClaimName {
+    claim_name: Text,
+}
+
+/// Reads what a pod asks of a node. `None` if it has finished, and so takes no room.
+pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
+    let Pod { mut metadata, spec, status } = serde_json::from_str(json)?;
+    if matches!(status.phase, Some(Phase::Succeeded | Phase::Failed)) {
+        return Ok(None);
+    }
+    let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
+    let is_mirror =
+        metadata.annotations(&AnnotationFilter::default()).get(annotation::MIRROR).is_some();
+    let owner = metadata.take_controller();
+    let (labels, node) = (metadata.take_labels(), set(spec.node_name.clone()));
+    Ok(Some(Tenant {
+        needs: Arc::new(needs(spec, &status, &key, &labels)?),
+        is_terminating: metadata.deletion_timestamp.is_some(),
+        is_fixture: is_mirror
+            || owner.is_some_and(|it| matches!(it.kind.as_str(), "DaemonSet" | "Node")),
+        key,
+        labels,
+        node,
+    }))
+}
+
+fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<Needs, DecodeError> {
+    let (requests, unmodelled) = (requests(&spec, status)?, unmodelled(&spec));
+    let ports = spec.init_containers.iter().chain(&spec.containers).flat_map(|it| &it.ports);
+    let host_ports = ports.filter(|port| port.number != 0).map(|port| HostPort {
+        protocol: set(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
+        address: port.address.parse().ok().filter(|it: &IpAddr| !it.is_unspecified()),
+        port: port.number,
+    });
+    let terms = |terms: Required<Vec<Term>>| {
+        terms.required.into_iter().flatten().map(|term| term.read(&key.namespace)).collect()
+    };
+    let claims = spec.volumes.into_iter().filter_map(|volume| {
+        let own = volume
+            .others
+            .contains_key("ephemeral")
+            .then(|| format!("{}-{}", key.name, volume.name));
+        volume.persistent_volume_claim.map(|it| it.claim_name).or(own.map(Into::into))
+    });
+    let (passing, lasting): (Vec<_>, _) =
+        spec.tolerations.into_iter().partition(|it| it.seconds.is_some());
+    let hard = spec
+        .topology_spread_constraints
+        .into_iter()
+        .filter(|it| it.when_unsatisfiable != "ScheduleAnyway");
+    let node_selector =
+        spec.node_selector.into_iter().map(|(key, it)| (key, Requirement::In(vec![it])));
+    Ok(Needs {
+        requests,
+        tolerations: lasting.into_iter().filter_map(Toleration::read).collect(),
+        passing_tolerations: passing.into_iter().filter_map(Toleration::read).collect(),
+        node_selector: select::Selector(node_selector.collect()),
+        node_affinity: spec.affinity.nodes.required.map(NodeSelector::read),
+        host_ports: host_ports.collect(),
+        affinity: terms(spec.affinity.near),
+        anti_affinity: terms(spec.affinity.apart),
+        spread: hard.map(|it| it.read(labels)).collect(),
+        claims: claims.collect(),
+        unmodelled,
+    })
+}
+
+fn unmodelled(spec: &Spec) -> Option<Text> {
+    let scheduler = set(spec.scheduler_name.clone()).filter(|it| it != "default-scheduler");
+    let mut kinds = spec.volumes.iter().flat_map(|volume| volume.others.keys());
+    let volume = kinds.find(|kind| !HARMLESS_VOLUMES.contains(&kind.as_str()));
+    let what = (scheduler.map(|name| format!("the scheduler {name}")))
+        .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
+        .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
+    what.map(Into::into)
+}
+
+/// Init containers run one at a time, beside the sidecars that came before them.
+fn requests(spec: &Spec, status: &Status) -> Result<Resources, DecodeError> {
+    // While a pod is resized, it has the greater of what it had and what it asks for.
+    let of = |container: &Container| {
+        let mut own = resources(&container.resources.requests)?;
+        let statuses = status.init_container_statuses.iter().chain(&status.container_statuses);
+        for status in statuses.filter(|it| it.name == container.name) {
+            own.raise_to(&resources(&status.resources.requests)?);
+            own.raise_to(&resources(&status.allocated_resources)?);
+        }
+        Ok::<_, DecodeError>(own)
+    };
+    let (mut running, mut peak) = (Resources::default(), Resources::default());
+    for container in &spec.init_containers {
+        let mut with_it = running.clone();
+        with_it.add(&of(container)?);
+        peak.raise_to(&with_it);
+        if container.restart_policy.as_deref() == Some("Always") {
+            running = with_it;
+        }
+    }
+    for container in &spec.containers {
+        running.add(&of(container)?);
+    }
+    peak.raise_to(&running);
+    // A request for the whole pod is never below its containers'.
+    peak.raise_to(&resources(&spec.resources.requests)?);
+    peak.add(&resources(&spec.overhead)?);
+    Ok(peak)
+}
+
+impl Toleration {
+    /// One with an operator or an effect that is new to Sexton tolerates nothing.
+    fn read(self) -> Option<sexton_core::model::Toleration> {
+        let value = match self.operator.as_str() {
+            "" | "Equal" => Some(self.value),
+            "Exists" => None,
+            _ => return None,
+        };
+        let key = Some(self.key).filter(|key| !key.is_empty());
+        let effect = match self.effect.as_str() {
+            "" => None,
+            word => Some(serde_json::from_value::<Effect>(word.into()).ok()?),
+        };
+        Some(sexton_core::model::Toleration { key, value, effect })
+    }
+}
+
+impl NodeSelector {
+    pub(super) fn has_fields(&self) -> bool {
+        self.node_selector_terms.iter().any(|term| !term.match_fields.is_empty())
+    }
+
+    pub(super) fn read(self) -> Vec<NodeTerm> {
+        let terms = self.node_selector_terms.into_iter().map(|term| {
+            let labels = term.match_expressions.into_iter().map(|it| it.read(false));
+            NodeTerm(labels.chain(term.match_fields.into_iter().map(|it| it.read(true))).collect())
+        });
+        terms.collect()
+    }
+}
+
+impl Expression {
+    /// One that Sexton cannot read holds of no node.
+    fn read(self, is_field: bool) -> NodeTest {
+        let Self { key, operator, values } = self;
+        let bound = values.first().and_then(|it| it.parse().ok());
+        let requirement = match operator.as_str() {
+            _ if is_field && key != "metadata.name" => Requirement::In(Vec::new()),
+            "In" => Requirement::In(values),
+            "NotIn" => Requirement::NotIn(values),
+            "Exists" => Requirement::Exists,
+            "DoesNotExist" => Requirement::DoesNotExist,
+            "Gt" => return NodeTest::Compare(key, Ordering::Greater, bound),
+            "Lt" => return NodeTest::Compare(key, Ordering::Less, bound),
+            _ => Requirement::In(Vec::new()),
+        };
+        if is_field { NodeTest::Name(requirement) } else { NodeTest::Label(key, requirement) }
+    }
+}
+
+impl Term {
+    fn read(mut self, namespace: &Text) -> PodTerm {
+        if self.namespaces.is_empty() && self.namespace_selector.is_none() {
+            self.namespaces.push(namespace.clone());
+        }
+        PodTerm {
+            selector: self.label_selector.map(Into::into),
+            namespaces: self.namespaces,
+            namespace_selector: self.namespace_selector.map(Into::into),
+            topology_key: self.topology_key,
+        }
+    }
+}
+
+impl Spread {
+    fn read(self, labels: &Labels) -> fit::Spread {
+        let keys = self.match_label_keys.into_iter();
+        let own = keys.filter_map(|key| {
+            Some((key.clone(), Requirement::In(vec![labels.get(&key)?.clone()])))
+        });
+        let selector = self.label_selector.map(|selector| {
+            let select::Selector(given) = selector.into();
+            select::Selector(given.into_iter().chain(own).collect())
+        });
+        fit::Spread {
+            selector,
+            topology_key: self.topology_key,
+            max_skew: self.max_skew,
+            min_domains: self.min_domains,
+            honours_affinity: self.node_affinity_policy != "Ignore",
+            honours_taints: self.node_taints_policy == "Honor",
+        }
+    }
+}

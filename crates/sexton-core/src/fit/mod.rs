@@ -1,0 +1,20 @@
+//! Where the pods of a leaving node would go, or the constraint that stops each.
+//!
+//! It follows kube-scheduler's filters, and wherever it departs from them it says "does not fit".
+//! Scoring and preemption play no part: a destination is one that works, not a prediction.
+
+mod needs;
+mod neighbours;
+mod obstacle;
+mod resources;
+mod simulator;
+mod storage;
+
+pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread, Tenant};
+pub use obstacle::{NoRoom, Obstacle};
+pub use resources::Resources;
+pub use simulator::{Move, Refusal, Simulator};
+pub use storage::{Claim, Storage, Volume};
+
+/// The key of the NoSchedule taint that a leaving node carries.
+pub const LEAVING_TAINT: &str = "sexton.dev/leaving";

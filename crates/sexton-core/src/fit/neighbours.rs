@@ -1,0 +1,154 @@
+//! The constraints that depend on where other pods are: affinity, anti-affinity and spread.
+
+use std::collections::{HashMap, HashSet};
+
+use super::simulator::{Simulator, Site};
+use super::{Obstacle, PodTerm, Spread, Tenant};
+use crate::model::{Labels, Node};
+use crate::text::Text;
+
+/// Pods that every selector takes alike and that repel the same pods, as replicas do.
+#[derive(Debug, Clone)]
+pub(super) struct Cohort<'a> {
+    pub(super) example: &'a Tenant,
+    pub(super) members: Vec<usize>,
+}
+
+/// A label and one of its values: the nodes that count as one place.
+type Domain<'a> = (&'a str, &'a Text);
+
+/// What the other pods mean for one pod, worked out once for all nodes.
+pub(super) struct Neighbours<'a> {
+    tenant: &'a Tenant,
+    /// Where its affinity is met.
+    attracting: HashSet<Domain<'a>>,
+    /// No pod is like the ones that it wants to be near, but it is, so it may start anywhere.
+    is_first: bool,
+    /// Where its anti-affinity, or another pod's, shuts it out.
+    repelling: HashSet<Domain<'a>>,
+    /// For each spread constraint, the domains that can take one more.
+    open: Vec<HashSet<&'a Text>>,
+}
+
+fn domain<'a>(node: &'a Node, key: &'a str) -> Option<Domain<'a>> {
+    Some((key, node.meta.labels.get(key)?))
+}
+
+impl<'a> Neighbours<'a> {
+    /// With `with_doomed`, the pods that are yet to be moved off leaving nodes are still there.
+    ///
+    /// An `Err` names a namespace whose labels it would have to know.
+    pub(super) fn of(
+        tenant: &'a Tenant,
+        cluster: &Simulator<'a>,
+        with_doomed: bool,
+    ) -> Result<Self, Text> {
+        let needs = &*tenant.needs;
+        let selects = |term: &PodTerm, pod: &Tenant| term.selects(pod, cluster.namespaces);
+        let selects_all = |pod: &Tenant| {
+            needs.affinity.iter().try_fold(!needs.affinity.is_empty(), |all, it| {
+                Ok::<_, Text>(all && selects(it, pod)?)
+            })
+        };
+        let (mut attracting, mut repelling, mut has_kin) = (HashSet::new(), HashSet::new(), false);
+        let has_terms = !(needs.affinity.is_empty() && needs.anti_affinity.is_empty());
+        for cohort in cluster.cohorts(has_terms) {
+            let other = cohort.example;
+            let mut keys = Vec::new();
+            for (terms, target) in
+                [(&needs.anti_affinity, other), (&other.needs.anti_affinity, tenant)]
+            {
+                for term in terms {
+                    keys.extend(selects(term, target)?.then_some(term.topology_key.as_str()));
+                }
+            }
+            let attracts = selects_all(other)?;
+            let is_relevant = attracts || !keys.is_empty();
+            for (pod, site) in cluster.placed(cohort, with_doomed).take_while(|_| is_relevant) {
+                repelling.extend(keys.iter().filter_map(|key| domain(site.node, key)));
+                let terms = needs.affinity.iter().filter(|_| attracts);
+                for near in terms.filter_map(|term| domain(site.node, &term.topology_key)) {
+                    has_kin = true;
+                    // One that is about to go is nothing to stay near.
+                    attracting.extend((!pod.is_terminating && !site.is_leaving).then_some(near));
+                }
+            }
+        }
+        let is_first = !has_kin && selects_all(tenant)?;
+        let open = needs.spread.iter().map(|it| open_domains(it, tenant, cluster, with_doomed));
+        Ok(Self { tenant, attracting, is_first, repelling, open: open.collect() })
+    }
+
+    pub(super) fn obstacle(&self, node: &Node) -> Option<Obstacle> {
+        let (needs, labels) = (&self.tenant.needs, &node.meta.labels);
+        let is_met = |key: &Text| {
+            domain(node, key).is_some_and(|it| self.is_first || self.attracting.contains(&it))
+        };
+        if let Some(term) = needs.affinity.iter().find(|term| !is_met(&term.topology_key)) {
+            return Some(Obstacle::PodAffinity(term.topology_key.clone()));
+        }
+        let mut places = labels.iter().take_while(|_| !self.repelling.is_empty());
+        if let Some((key, _)) =
+            places.find(|(key, value)| self.repelling.contains(&(key.as_str(), value)))
+        {
+            return Some(Obstacle::PodAntiAffinity(key.clone()));
+        }
+        let mut spread = needs.spread.iter().map(|it| &it.topology_key).zip(&self.open);
+        let closed = spread.find(|(key, open)| labels.get(key).is_none_or(|it| !open.contains(it)));
+        closed.map(|(key, _)| Obstacle::TopologySpread(key.clone()))
+    }
+}
+
+/// A leaving node is still a domain while it drains, with fewer and fewer pods in it. So a spread by
+/// host name holds its pods back until the node has gone, unless it honours taints.
+fn open_domains<'a>(
+    spread: &Spread,
+    tenant: &Tenant,
+    cluster: &Simulator<'a>,
+    with_doomed: bool,
+) -> HashSet<&'a Text> {
+    let needs = &tenant.needs;
+    let value = |site: &Site<'a>| {
+        let node = site.node;
+        let counts = needs.spread.iter().all(|it| node.meta.labels.get(&it.topology_key).is_some())
+            && (!spread.honours_affinity || needs.allows(&node.meta))
+            && (!spread.honours_taints || site.is_tolerated_for_now(needs));
+        node.meta.labels.get(&spread.topology_key).filter(|_| counts)
+    };
+    let mut counts: HashMap<_, usize> =
+        cluster.sites.iter().filter_map(value).map(|it| (it, 0)).collect();
+    // The scheduler counts nothing for a selector that takes everything.
+    let selector = spread.selector.as_ref().filter(|it| !it.0.is_empty());
+    let alike = cluster.cohorts_in(&tenant.key.namespace);
+    for cohort in
+        alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
+    {
+        let staying = cluster.placed(cohort, with_doomed).filter(|(pod, _)| !pod.is_terminating);
+        for value in staying.filter_map(|(_, site)| value(site)) {
+            *counts.entry(value).or_default() += 1;
+        }
+    }
+    let least =
+        counts.values().min().copied().filter(|_| counts.len() >= spread.min_domains).unwrap_or(0);
+    let own = usize::from(spread.selector.as_ref().is_some_and(|it| it.matches(&tenant.labels)));
+    counts
+        .into_iter()
+        .filter(|(_, count)| count + own <= least + spread.max_skew)
+        .map(|(it, _)| it)
+        .collect()
+}
+
+impl PodTerm {
+    fn selects(&self, pod: &Tenant, namespaces: &HashMap<Text, Labels>) -> Result<bool, Text> {
+        let namespace = &pod.key.namespace;
+        match &self.namespace_selector {
+            _ if self.selector.as_ref().is_none_or(|it| !it.matches(&pod.labels)) => Ok(false),
+            _ if self.namespaces.contains(namespace) => Ok(true),
+            None => Ok(false),
+            Some(all) if all.0.is_empty() => Ok(true),
+            Some(selector) => {
+                namespaces.get(namespace).map(|it| selector.matches(it)).ok_or(namespace.clone())
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Why a pod does not fit.
+
+use std::fmt;
+
+use crate::text::Text;
+
+/// What keeps one pod off one node.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "`Display` says what each one is")]
+pub enum Obstacle {
+    Leaving,
+    NotReady,
+    Cordoned,
+    Taint(Text),
+    NodeAffinity,
+    Insufficient(Text),
+    HostPort(u16),
+    VolumeTopology(Text),
+    AttachLimit(Text),
+    ClaimInUse(Text),
+    PodAffinity(Text),
+    PodAntiAffinity(Text),
+    TopologySpread(Text),
+}
+
+/// Why a pod fits on no node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum NoRoom {
+    /// It has a constraint that is not modelled, or one whose data is missing.
+    Unknown(Text),
+    /// The first obstacle on each node that stays, with how many nodes have it, the commonest first.
+    Everywhere(Vec<(Obstacle, usize)>),
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Leaving => f.write_str("leaving"),
+            Self::NotReady => f.write_str("not Ready"),
+            Self::Cordoned => f.write_str("cordoned"),
+            Self::Taint(key) => write!(f, "the taint {key}"),
+            Self::NodeAffinity => f.write_str("its node selector or affinity"),
+            Self::Insufficient(resource) if resource == "pods" => f.write_str("too many pods"),
+            Self::Insufficient(resource) => write!(f, "too little {resource}"),
+            Self::HostPort(port) => write!(f, "the host port {port} is taken"),
+            Self::VolumeTopology(claim) => write!(f, "out of reach of the volume of {claim}"),
+            Self::AttachLimit(driver) => write!(f, "the limit on volumes of {driver}"),
+            Self::ClaimInUse(claim) => write!(f, "another pod holds the claim {claim}"),
+            Self::PodAffinity(key) => write!(f, "its pod affinity by {key}"),
+            Self::PodAntiAffinity(key) => write!(f, "pod anti-affinity by {key}"),
+            Self::TopologySpread(key) => write!(f, "its topology spread by {key}"),
+        }
+    }
+}
+
+impl fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(what) => write!(f, "cannot tell where it fits, because of {what}"),
+            Self::Everywhere(obstacles) if obstacles.is_empty() => {
+                f.write_str("there is no other node")
+            }
+            Self::Everywhere(obstacles) => {
+                let each = obstacles.iter().map(|(obstacle, nodes)| match nodes {
+                    1 => format!("{obstacle} (1 node)"),
+                    _ => format!("{obstacle} ({nodes} nodes)"),
+                });
+                write!(f, "it fits nowhere: {}", each.collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+use crate::quantity::{self, QuantityError};
+use crate::text::Text;
+
+/// Amounts by name: CPU in thousandths of a core, and all else in its own unit.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Resources(Vec<(Text, i64)>);
+
+impl Resources {
+    /// Reads names and quantities as the API has them.
+    pub fn parse<'a>(
+        pairs: impl IntoIterator<Item = (&'a Text, &'a str)>,
+    ) -> Result<Self, QuantityError> {
+        let mut resources = Self::default();
+        for (name, text) in pairs {
+            resources.set(name, quantity::parse(text, if name == "cpu" { 3 } else { 0 })?);
+        }
+        Ok(resources)
+    }
+
+    /// How much there is of one. What is not named is zero.
+    pub fn get(&self, name: &str) -> i64 {
+        self.iter().find(|(own, _)| *own == name).map_or(0, |(_, amount)| amount)
+    }
+
+    /// Each name, in order, with its amount.
+    pub fn iter(&self) -> impl Iterator<Item = (&Text, i64)> {
+        self.0.iter().map(|(name, amount)| (name, *amount))
+    }
+
+    /// Replaces one amount.
+    pub fn set(&mut self, name: &Text, amount: i64) {
+        match self.0.binary_search_by(|(own, _)| own.cmp(name)) {
+            Ok(index) => self.0[index].1 = amount,
+            Err(index) => self.0.insert(index, (name.clone(), amount)),
+        }
+    }
+
+    fn merge(&mut self, other: &Self, combine: fn(i64, i64) -> i64) {
+        for (name, amount) in other.iter() {
+            self.set(name, combine(self.get(name), amount));
+        }
+    }
+
+    /// Adds each of `other`'s amounts.
+    pub fn add(&mut self, other: &Self) {
+        self.merge(other, i64::saturating_add);
+    }
+
+    /// Takes the greater of each amount.
+    pub fn raise_to(&mut self, other: &Self) {
+        self.merge(other, i64::max);
+    }
+
+    pub(super) fn subtract(&mut self, other: &Self) {
+        self.merge(other, i64::saturating_sub);
+    }
+}

@@ -1,0 +1,100 @@
+//! Volumes, as they bear on where a pod can run.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{NodeTerm, Tenant};
+use crate::model::{Labels, Meta, PodKey};
+use crate::text::Text;
+
+/// Each label that ties a volume to a place, with the older name that a node may have it under.
+const PLACES: [[&str; 2]; 2] = [
+    ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"],
+    ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"],
+];
+
+/// A cluster's claims, volumes and limits on them.
+#[derive(Debug, Clone, Default)]
+pub struct Storage {
+    /// By namespace and name.
+    pub claims: HashMap<PodKey, Claim>,
+    /// By name.
+    pub volumes: HashMap<Text, Volume>,
+    /// How many volumes a node can have of a CSI driver, by node and driver.
+    pub limits: HashMap<(Text, Text), usize>,
+    /// The names of the volumes that have a VolumeAttachment, by node and driver.
+    pub attached: HashMap<(Text, Text), BTreeSet<Text>>,
+}
+
+/// A PersistentVolumeClaim.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Claim {
+    /// Its volume, if it is bound and not being deleted.
+    pub volume: Option<Text>,
+    /// It is `ReadWriteOncePod`.
+    pub is_for_one_pod: bool,
+    /// Its volume can be attached to only one node.
+    pub is_for_one_node: bool,
+}
+
+/// A PersistentVolume.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Volume {
+    /// Its labels.
+    pub labels: Labels,
+    /// Its required node affinity.
+    pub node_affinity: Option<Vec<NodeTerm>>,
+    /// Its CSI driver.
+    pub driver: Option<Text>,
+    /// Something about it that is not modelled, by name.
+    pub unmodelled: Option<Text>,
+}
+
+/// One of a pod's claims, with what it is bound to.
+pub(super) struct Mount<'a> {
+    pub(super) key: &'a PodKey,
+    pub(super) claim: &'a Claim,
+    pub(super) name: &'a Text,
+    pub(super) volume: &'a Volume,
+}
+
+impl Storage {
+    /// Each of a pod's volumes, or why it is not known.
+    pub(super) fn mounts<'a>(
+        &'a self,
+        tenant: &'a Tenant,
+    ) -> impl Iterator<Item = Result<Mount<'a>, Text>> {
+        tenant.needs.claims.iter().map(|name| {
+            let key = PodKey { namespace: tenant.key.namespace.clone(), name: name.clone() };
+            let unknown = |what| Text::from(format!("the claim {name}, {what}"));
+            let (key, claim) = self
+                .claims
+                .get_key_value(&key)
+                .ok_or_else(|| unknown("which has not been read"))?;
+            let name = claim
+                .volume
+                .as_ref()
+                .ok_or_else(|| unknown("which is unbound or being deleted"))?;
+            let volume =
+                self.volumes.get(name).ok_or_else(|| unknown("whose volume has not been read"))?;
+            Ok(Mount { key, claim, name, volume })
+        })
+    }
+}
+
+impl Volume {
+    pub(super) fn reaches(&self, node: &Meta) -> bool {
+        // A cluster with no zones may have volumes that name one.
+        let has_place = PLACES.as_flattened().iter().any(|key| node.labels.get(key).is_some());
+        let is_there = |[new, old]: [&str; 2]| {
+            let of_node = [node.labels.get(new), node.labels.get(old).or(node.labels.get(new))];
+            [new, old].into_iter().zip(of_node).all(|(key, of_node)| {
+                let places = self.labels.get(key);
+                places.is_none_or(|all| {
+                    of_node.is_some_and(|own| all.split("__").any(|it| it == own))
+                })
+            })
+        };
+        self.node_affinity.as_ref().is_none_or(|terms| NodeTerm::any_holds(terms, node))
+            && (!has_place || PLACES.into_iter().all(is_there))
+    }
+}
