@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use sexton_api::state::{Stored, pause_in};
+use sexton_api::state::pause_in;
 use sexton_api::wire;
 use sexton_core::image::Sightings;
-use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
 use sexton_core::pause::Pause;
 
-use crate::api::{JSON, collection_path};
+use crate::api::JSON;
+use crate::pause::pause_path;
 use crate::store::Store;
 use crate::{Api, ApiError};
 
@@ -55,8 +55,7 @@ impl NodeView {
 
     /// The pause, if one is stored.
     pub async fn pause(&self) -> Result<Option<Pause>, ApiError> {
-        let config_maps = collection_path("v1", Some(&self.state_namespace), "configmaps");
-        match self.api.get(&format!("{config_maps}/{}", Ledger::NAME)).await {
+        match self.api.get(&pause_path(&self.state_namespace)).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             found => found.map(|config_map| pause_in(&config_map)),
         }

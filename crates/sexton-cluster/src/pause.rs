@@ -13,14 +13,17 @@ use crate::api::collection_path;
 use crate::store::create_config_map;
 use crate::{Api, ApiError};
 
+pub(crate) fn pause_path(state_namespace: &str) -> String {
+    format!("{}/{}", collection_path("v1", Some(state_namespace), "configmaps"), Ledger::NAME)
+}
+
 /// Sets or lifts the pause, whatever state the ledger is in. Returns the pause that was there.
 pub async fn set_pause(
     api: &Api,
     state_namespace: &str,
     pause: Option<&Pause>,
 ) -> Result<Option<Pause>, ApiError> {
-    let path =
-        format!("{}/{}", collection_path("v1", Some(state_namespace), "configmaps"), Ledger::NAME);
+    let path = pause_path(state_namespace);
     let value = pause.map(encode_pause);
     let before = match api.get(&path).await {
         Ok(config_map) => pause_in(&config_map),

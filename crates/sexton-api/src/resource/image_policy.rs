@@ -17,6 +17,7 @@ use super::names::{Name, warn_of_slips};
 use super::problem::Problems;
 use super::scope::selector;
 use super::values::{duration, positive_duration, zone};
+use super::worker_config::BUILT_IN_SCANNERS;
 use crate::input::Path;
 
 /// A worker gets the spec in one environment variable, and Linux allows those 128 KiB.
@@ -102,9 +103,13 @@ fn rule(spec: spec::Rule, index: usize, path: &Path, problems: &mut Problems) ->
 fn criteria(spec: spec::Vulnerable, path: &Path, problems: &mut Problems) -> Criteria {
     let scanner = spec.scanner.unwrap_or_else(|| "Trivy".into());
     Name::Scanner.check(&scanner, &path.to("scanner"), problems);
-    let built_in = ["Trivy", "Grype"];
-    warn_of_slips(std::slice::from_ref(&scanner), &built_in, &path.to("scanner"), problems);
-    let known = built_in.into_iter().find(|known| known.eq_ignore_ascii_case(&scanner));
+    warn_of_slips(
+        std::slice::from_ref(&scanner),
+        &BUILT_IN_SCANNERS,
+        &path.to("scanner"),
+        problems,
+    );
+    let known = BUILT_IN_SCANNERS.into_iter().find(|known| known.eq_ignore_ascii_case(&scanner));
     let timeout = positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems);
     let is_beyond_grype = |status: &Status| {
         matches!(status, Status::UnderInvestigation | Status::FixDeferred | Status::EndOfLife)

@@ -18,6 +18,7 @@ use crate::API_VERSION;
 use crate::input::{Diagnostic, Dialect, Path, Piece, Severity, Source, read_yaml};
 
 pub(super) const KIND: &str = "WorkerConfig";
+pub(super) const BUILT_IN_SCANNERS: [&str; 2] = ["Trivy", "Grype"];
 /// With a policy, it must fit in one environment variable.
 const MOST_BYTES: usize = 16 << 10;
 
@@ -164,7 +165,7 @@ fn scanner(name: &str, spec: ScannerSpec, path: &Path, problems: &mut Problems) 
     let mut command = spec.command.into_iter().flatten();
     let given = command.next().map(|program| (program, command.collect()));
     let built_in = Scanner::built_in(name);
-    let meant = ["Trivy", "Grype"].into_iter().find(|it| it.eq_ignore_ascii_case(name));
+    let meant = BUILT_IN_SCANNERS.into_iter().find(|it| it.eq_ignore_ascii_case(name));
     match (&built_in, meant, &given) {
         (None, Some(meant), _) => {
             problems.key_error(path, "its case is wrong", format!("write {meant}"))

@@ -38,6 +38,17 @@ pub enum DecodeError {
     Missing(&'static str),
 }
 
+/// An object whose spec or status may be absent.
+#[derive(Deserialize)]
+struct Parts<'a, Spec, Status> {
+    #[serde(borrow)]
+    metadata: metadata::Metadata<'a>,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
 /// The `apiVersion` and `kind` of a resource's objects.
 pub fn type_of(resource: Resource) -> (&'static str, &'static str) {
     match resource {

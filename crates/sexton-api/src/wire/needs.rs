@@ -12,9 +12,8 @@ use sexton_core::model::{AnnotationFilter, Effect, Labels, Phase, PodKey, annota
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
 
-use super::metadata::Metadata;
 use super::pdb::Selector;
-use super::{DecodeError, set};
+use super::{DecodeError, Parts, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
 const HARMLESS_VOLUMES: [&str; 10] = [
@@ -34,16 +33,6 @@ pub(super) type Quantities = BTreeMap<Text, String>;
 
 pub(super) fn resources(quantities: &Quantities) -> Result<Resources, DecodeError> {
     Ok(Resources::parse(quantities.iter().map(|(name, text)| (name, text.as_str())))?)
-}
-
-#[derive(Deserialize)]
-struct Pod<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-    #[serde(default)]
-    spec: Spec,
-    #[serde(default)]
-    status: Status,
 }
 
 #[derive(Default, Deserialize)]
@@ -188,7 +177,7 @@ struct ClaimName {
 
 /// Reads what a pod asks of a node. `None` if it has finished, and so takes no room.
 pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
-    let Pod { mut metadata, spec, status } = serde_json::from_str(json)?;
+    let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
     if matches!(status.phase, Some(Phase::Succeeded | Phase::Failed)) {
         return Ok(None);
     }

@@ -2,21 +2,10 @@ use serde::Deserialize;
 use sexton_core::model::{self, AnnotationFilter, Taint};
 use sexton_core::text::Text;
 
-use super::DecodeError;
-use super::metadata::Metadata;
 use super::needs::{Quantities, resources};
+use super::{DecodeError, Parts};
 
 const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
-
-#[derive(Deserialize)]
-struct Node<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-    #[serde(default)]
-    spec: Spec,
-    #[serde(default)]
-    status: Status,
-}
 
 #[derive(Default, Deserialize)]
 struct Spec {
@@ -49,7 +38,7 @@ struct NodeInfo {
 
 /// Reads a whole Node.
 pub fn decode_node(json: &str) -> Result<model::Node, DecodeError> {
-    let Node { metadata, spec, status } = serde_json::from_str(json)?;
+    let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
     let mut filter = AnnotationFilter::default();
     filter.want([CRI_SOCKET.into()]);
     let is_deleted = metadata.deletion_timestamp.is_some();

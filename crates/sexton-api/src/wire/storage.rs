@@ -8,9 +8,8 @@ use sexton_core::fit::{Claim, Storage, Volume};
 use sexton_core::model::PodKey;
 use sexton_core::text::Text;
 
-use super::metadata::Metadata;
 use super::needs::NodeSelector;
-use super::{DecodeError, set};
+use super::{DecodeError, Parts, set};
 
 /// The kinds that count toward a CSI driver's limit without naming the driver.
 const MIGRATED: [&str; 7] = [
@@ -31,16 +30,6 @@ pub enum StorageKind {
     PersistentVolume,
     CsiNode,
     VolumeAttachment,
-}
-
-#[derive(Deserialize)]
-struct Object<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-    #[serde(default)]
-    spec: Spec,
-    #[serde(default)]
-    status: Status,
 }
 
 /// The four kinds' fields, none of which two of them use differently.
@@ -99,7 +88,7 @@ pub fn decode_storage(
     json: &str,
     storage: &mut Storage,
 ) -> Result<(), DecodeError> {
-    let Object { mut metadata, spec, status } = serde_json::from_str(json)?;
+    let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
     let name = metadata.name()?;
     match kind {
         StorageKind::PersistentVolumeClaim => {
