@@ -5,6 +5,7 @@ use sexton_core::clocks::Clocks;
 use sexton_core::image::Sightings;
 use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::model::Resource;
+use sexton_core::node::{NodeClocks, NodeLedger};
 
 use crate::resource::{Kind, definition, run_definition};
 use crate::state::Stored;
@@ -117,6 +118,37 @@ impl Install<'_> {
         ];
         rules.extend(self.restart.then(|| rule("apps", &["deployments"], &["get", "patch"])));
         rules
+    }
+
+    /// What node policies need besides: to read where pods can run, to mark and delete nodes, and
+    /// to use each provider. The Secrets are those of Sexton's own namespace.
+    pub fn node_rbac(self) -> Vec<Value> {
+        let (state, records) = (Some(self.namespace), [NodeLedger::NAME, NodeClocks::NAME]);
+        let (capi, karpenter) = (wire::CLUSTER_API_GROUP, wire::KARPENTER_GROUP);
+        let reading = [
+            rule("", &["persistentvolumeclaims", "persistentvolumes"], &READ),
+            rule("storage.k8s.io", &["csinodes", "volumeattachments"], &READ),
+            rule(capi, &["machines", "machinesets", "machinedeployments"], &["get", "list"]),
+            rule(karpenter, &["nodeclaims"], &["get", "list"]),
+            named(rule("", &["configmaps"], &["get"]), &records),
+        ];
+        let acting = [
+            rule("", &["nodes"], &["get", "patch", "delete"]),
+            rule(capi, &["machines"], &["patch", "delete"]),
+            rule(capi, &["machinesets/scale", "machinedeployments/scale"], &["patch"]),
+            rule(karpenter, &["nodeclaims"], &["delete"]),
+        ];
+        let state_rules = [
+            named(rule("", &["configmaps"], &["list", "watch", "update"]), &records),
+            rule("", &["secrets"], &["get"]),
+        ];
+        let controller = [
+            role("sexton-nodes", None, &[&reading[..], &acting].concat()),
+            role("sexton-nodes", state, &state_rules),
+        ];
+        let bound =
+            controller.iter().flat_map(|it| [it.clone(), binding(it, self.namespace, "sexton")]);
+        bound.chain([role("sexton-nodes-viewer", None, &reading)]).collect()
     }
 
     /// What image runs need besides: the workers' namespace and ServiceAccount, their rights, and

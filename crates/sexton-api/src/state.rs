@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
 use sexton_core::image::Sightings;
 use sexton_core::ledger::{ImageLedger, Ledger};
+use sexton_core::node::{NodeClocks, NodeLedger};
 use sexton_core::pause::Pause;
 use sexton_core::versioned::{Header, Versioned};
 
@@ -109,5 +110,17 @@ impl Stored for ImageLedger {
 impl Stored for Sightings {
     const NAME: &'static str = "sexton-image-use";
     const KEY: &'static str = "use.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for NodeLedger {
+    const NAME: &'static str = "sexton-node-ledger";
+    const KEY: &'static str = "ledger.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for NodeClocks {
+    const NAME: &'static str = "sexton-node-clocks";
+    const KEY: &'static str = "clocks.json";
     const VERSION: u32 = 1;
 }

@@ -48,6 +48,9 @@ pub enum ApiError {
     /// The answer made no sense.
     #[error("the API server's answer cannot be read: {0}")]
     Unreadable(String),
+    /// What the request needs is missing or wrong, so it was not sent.
+    #[error("{0}")]
+    Unusable(String),
 }
 
 impl ApiError {
@@ -55,7 +58,7 @@ impl ApiError {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
-            Self::NoAnswer { .. } | Self::Unreadable(_) => None,
+            Self::NoAnswer { .. } | Self::Unreadable(_) | Self::Unusable(_) => None,
         }
     }
 
@@ -83,8 +86,9 @@ impl ApiError {
 }
 
 impl Api {
-    pub(crate) fn new(client: kube::Client, server: String) -> Self {
-        Self { client, server: server.into() }
+    pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        Ok(Self { client: crate::connect::client_for(config)?, server })
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {

@@ -32,22 +32,12 @@ pub enum ConnectError {
 impl Connection {
     /// Makes a client. It does not contact the server yet.
     pub async fn open(&self) -> Result<Api, ConnectError> {
-        let mut config = if self.means_this_pods_cluster() {
+        let config = if self.means_this_pods_cluster() {
             Config::incluster().map_err(ConnectError::InCluster)?
         } else {
             self.read_kubeconfig().await.map_err(|error| ConnectError::Kubeconfig(error.into()))?
         };
-        // A retry inside the client could evict a pod minutes after it was judged.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.headers.push((
-            http::header::USER_AGENT,
-            http::HeaderValue::from_static(concat!("sexton/", env!("CARGO_PKG_VERSION"))),
-        ));
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client =
-            Client::try_from(config).map_err(|error| ConnectError::Client(error.into()))?;
-        Ok(Api::new(client, server))
+        Api::with(config).map_err(ConnectError::Client)
     }
 
     /// kube's own inference also falls back when a kubeconfig is broken, to the wrong cluster.
@@ -64,4 +54,15 @@ impl Connection {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         Config::from_custom_kubeconfig(file, &options).await
     }
+}
+
+pub(crate) fn client_for(mut config: Config) -> Result<Client, Box<kube::Error>> {
+    // A retry inside the client could evict a pod minutes after it was judged.
+    config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    config.headers.push((
+        http::header::USER_AGENT,
+        http::HeaderValue::from_static(concat!("sexton/", env!("CARGO_PKG_VERSION"))),
+    ));
+    Ok(Client::try_from(config)?)
 }

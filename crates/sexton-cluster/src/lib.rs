@@ -2,7 +2,8 @@
 //!
 //! [`survey`] reads a cluster once, for previews. [`run`] is the controller: `feed`s list and
 //! watch into one lean cache, the planner decides, and every removal goes through the one `gate`,
-//! which reserves it in the ledger, sends it and has it put on `record`. `images` fans
+//! which reserves it in the ledger, sends it and has it put on `record`. `nodes` drives
+//! drains, whose evictions and hand-overs go through the same gate. `images` fans
 //! image policies out as Jobs, whose workers read the cluster through a [`NodeView`].
 
 mod api;
@@ -13,10 +14,12 @@ mod feed;
 mod gate;
 mod images;
 mod node_view;
+mod nodes;
 mod pause;
 mod record;
 mod store;
 mod survey;
+mod tracked;
 mod view;
 
 pub use api::{Api, ApiError};
@@ -26,7 +29,7 @@ pub use gate::Outcome;
 pub use node_view::NodeView;
 pub use pause::set_pause;
 pub use record::Metrics;
-pub use survey::{SurveyError, survey};
+pub use survey::{SurveyError, survey, survey_providers};
 pub use view::View;
 
 /// The wall clock. Only this crate reads it: the planner is told the time.

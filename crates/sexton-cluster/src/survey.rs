@@ -1,16 +1,20 @@
 //! Reading a cluster once, with whatever rights there are.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, try_join_all};
 use sexton_api::resource;
-use sexton_api::snapshot::Snapshot;
+use sexton_api::snapshot::{NodeState, Snapshot};
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
+use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
 
 use crate::feed::{Feed, Item, Topic};
+use crate::gate::Providers;
+use crate::nodes::{self, WHOLE_NODES};
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, View};
 
@@ -46,18 +50,22 @@ pub async fn survey(
     let nothing = Arc::default();
     let own = Topic::own(view).filter(|it| *it != Topic::Own(resource::Kind::ImagePolicy));
     try_join_all(own.map(|topic| surveyor.read(topic, &nothing))).await?;
-    filter.want(
-        (surveyor.snapshot.borrow().resources.values())
-            .filter_map(|checked| checked.resource.as_ref())
-            .flat_map(resource::Resource::annotation_keys),
-    );
+    for resource in
+        surveyor.snapshot.borrow().resources.values().filter_map(|it| it.resource.as_ref())
+    {
+        resource.widen(&mut filter);
+    }
+    let reads_nodes = filter.keeps_placement() && view.namespace.is_none();
+    let nodes = if reads_nodes { Some(node_records(api, view).await) } else { None };
+    surveyor.snapshot.borrow_mut().nodes = nodes;
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
     let (ledger_read, _) = join(ledger.load(), clocks.load()).await;
     let filter = Arc::new(filter);
-    try_join_all(Resource::all().map(|resource| surveyor.read(Topic::Objects(resource), &filter)))
-        .await?;
+    let of_nodes = nodes::topics().map(|(_, topic)| topic).filter(|_| reads_nodes);
+    let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
+    try_join_all(topics.map(|topic| surveyor.read(topic, &filter))).await?;
 
     let mut snapshot = surveyor.snapshot.into_inner();
     (snapshot.clocks, snapshot.pause) = (clocks.value().clone(), ledger.pause().cloned());
@@ -69,7 +77,42 @@ pub async fn survey(
         Err(error) => snapshot.ledger = Err(error.to_string()),
     }
     snapshot.unchecked.sort();
+    snapshot.nodes.iter_mut().for_each(|nodes| nodes.unchecked.sort());
     Ok(snapshot)
+}
+
+async fn node_records(api: &Api, view: &View) -> NodeState {
+    let mut ledger = Store::<NodeLedger>::new(api, &view.state_namespace);
+    let mut clocks = Store::<NodeClocks>::new(api, &view.state_namespace);
+    let mut nodes = NodeState::default();
+    match join(ledger.load(), clocks.load()).await.0 {
+        Ok(()) => nodes.ledger = Ok(ledger.value().clone()),
+        Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
+            nodes.unchecked.push(Topic::NodeLedger.to_string())
+        }
+        Err(error) => nodes.ledger = Err(error.to_string()),
+    }
+    nodes.clocks = clocks.value().clone().trusted_at(crate::now());
+    nodes
+}
+
+/// Reads what the providers of these policies have. One that may not be read goes unchecked.
+pub async fn survey_providers(
+    api: &Api,
+    view: &View,
+    policies: &[Arc<NodePolicy>],
+    nodes: &mut NodeState,
+) {
+    let providers = Providers { api: api.clone(), namespace: view.state_namespace.as_str().into() };
+    let sources: BTreeSet<_> = policies.iter().filter_map(|it| it.provider.source()).collect();
+    for source in sources {
+        match providers.inventory(source).await {
+            Err(error) if error.code() == Some(403) => {}
+            read => drop(
+                nodes.inventories.insert(source.clone(), read.map_err(|it| it.to_string().into())),
+            ),
+        }
+    }
 }
 
 struct Surveyor<'a> {
@@ -89,7 +132,9 @@ impl Surveyor<'_> {
                     Item::Own(checked) => {
                         drop(snapshot.resources.insert(checked.identity.clone(), *checked))
                     }
-                    Item::ConfigMap(_) | Item::Fleet(..) => {}
+                    item => {
+                        snapshot.nodes.iter_mut().for_each(|it| nodes::store(&mut it.fleet, &item))
+                    }
                 }
             }
             std::future::ready(())
@@ -103,6 +148,11 @@ impl Surveyor<'_> {
             (Ok(_), _) => {}
             // Without the CRD there is nothing of that kind to miss.
             (Err(error), Topic::Own(_)) if error.code() == Some(404) => {}
+            (Err(error), Topic::Storage(_)) if error.is_denied_or_absent() => {
+                snapshot.nodes.iter_mut().for_each(|it| it.unchecked.push(topic.to_string()));
+            }
+            // Their metadata is denied with them, and is listed as unchecked.
+            (Err(error), WHOLE_NODES) if error.is_denied_or_absent() => {}
             (Err(error), _)
                 if error.is_denied_or_absent() && topic != Topic::Objects(Resource::Pods) =>
             {

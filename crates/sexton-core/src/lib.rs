@@ -11,6 +11,7 @@ pub mod fit;
 pub mod image;
 pub mod ledger;
 pub mod model;
+pub mod node;
 pub mod pause;
 pub mod plan;
 pub mod policy;

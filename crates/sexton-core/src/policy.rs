@@ -1,17 +1,17 @@
 //! A pod policy, as the planner takes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::num::NonZeroU32;
 
 use crate::amount::Amount;
-use crate::model::{Cluster, Pod};
+use crate::model::{Cluster, Pod, PodKey};
 use crate::rule::Rule;
 use crate::select::{Scope, Selection};
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
 
-/// A ClusterPodPolicy or a PodPolicy.
+/// A ClusterPodPolicy, a PodPolicy, or the evictions that a NodePolicy's drains call for.
 #[derive(Debug, Clone)]
 #[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct PodPolicy {
@@ -33,12 +33,36 @@ pub struct PodPolicy {
     pub suspend: bool,
     /// What it asks for and the controller does not lend. With any, it removes nothing.
     pub denied: Vec<Privilege>,
+    /// If it stands for a node policy's drains, the only pods that it takes, by UID.
+    pub evictions: BTreeMap<Text, Eviction>,
+}
+
+/// A pod that a drain takes now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Eviction {
+    /// The pod.
+    pub pod: PodKey,
+    /// How it goes.
+    pub action: Action,
+    /// It is down already, on a broken node, and so spends nothing.
+    pub is_free: bool,
+}
+
+/// What a policy removes pods for. Drains come first in every order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Purpose {
+    /// To empty a node.
+    Drain,
+    /// Because its rules match them.
+    Rules,
 }
 
 /// Names a policy. One with a namespace is a PodPolicy, and sees only that namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct PolicyId {
+    /// Whether it is a node policy or a pod policy.
+    pub purpose: Purpose,
     pub name: Text,
     pub namespace: Option<Text>,
 }
@@ -46,7 +70,16 @@ pub struct PolicyId {
 impl PolicyId {
     /// The resource's kind.
     pub fn kind(&self) -> &'static str {
-        if self.namespace.is_some() { "PodPolicy" } else { "ClusterPodPolicy" }
+        match (self.purpose, &self.namespace) {
+            (Purpose::Drain, _) => "NodePolicy",
+            (Purpose::Rules, Some(_)) => "PodPolicy",
+            (Purpose::Rules, None) => "ClusterPodPolicy",
+        }
+    }
+
+    /// Whether it is a node policy's.
+    pub fn drains(&self) -> bool {
+        self.purpose == Purpose::Drain
     }
 }
 
@@ -156,9 +189,18 @@ impl PodPolicy {
     /// Whether the pod is in this policy's namespace and scope.
     pub fn select(&self, pod: &Pod, cluster: &Cluster) -> Selection {
         match &self.id.namespace {
+            _ if self.id.drains() => match self.evictions.get(&pod.uid) {
+                Some(_) if pod.is_active() => Selection::In,
+                _ => Selection::Out("the drain"),
+            },
             Some(namespace) if *namespace != pod.namespace => Selection::Out("metadata.namespace"),
             _ => self.scope.select(pod, cluster),
         }
+    }
+
+    /// Whether a drain takes this pod without spending anything.
+    pub(crate) fn takes_for_free(&self, pod: &Pod) -> bool {
+        !pod.is_ready() && self.evictions.get(&pod.uid).is_some_and(|it| it.is_free)
     }
 
     /// The pod annotations whose values it reads.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use wildmatch::WildMatch;
 
-use crate::model::{Cluster, Labels, Pod, Withheld};
+use crate::model::{Cluster, Labels, Pod, PodKey, Withheld};
 use crate::text::Text;
 
 /// The label that the API server puts on every namespace.
@@ -14,11 +14,11 @@ const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const NO_OWNER: &str = "None";
 
 /// A Kubernetes label selector: every requirement must hold.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Selector(pub Vec<(Text, Requirement)>);
 
 /// What a selector asks of one label.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Requirement {
     In(Vec<Text>),
@@ -97,6 +97,12 @@ pub enum Missing {
     Annotation(Text),
     /// A whole resource, by its plural name.
     Resource(&'static str),
+    /// A field of a node's status.
+    Field(&'static str),
+    /// What a pod asks of a node.
+    Needs(PodKey),
+    /// A provider's objects, by their plural name, and why.
+    Inventory(&'static str, Text),
 }
 
 impl fmt::Display for Missing {
@@ -108,6 +114,9 @@ impl fmt::Display for Missing {
             Self::Annotation(key) => {
                 write!(f, "the value of the annotation {key} has not been read")
             }
+            Self::Field(name) => write!(f, "the node reports no {name} that can be read"),
+            Self::Needs(pod) => write!(f, "what the pod {pod} asks of a node has not been read"),
+            Self::Inventory(plural, why) => write!(f, "cannot read {plural}: {why}"),
             Self::Resource(plural) => write!(f, "the view of {plural} is missing or stale"),
         }
     }

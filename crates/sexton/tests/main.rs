@@ -4,7 +4,7 @@
 //! - `cli`: the binary, on files.
 //! - `cluster`: the binary, against a real control plane.
 //! - `images`: image policies, at each of those levels and on a real runtime.
-//! - `nodes`: the fit simulator, alone and beside the real scheduler.
+//! - `nodes`: node policies at each of those levels, and the fit simulator beside the real scheduler.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
 mod cli;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use sexton_core::budget::{Budget, GroupBy, Limit, Target, Window};
+use sexton_core::node::Reason;
 use sexton_core::select::Scope;
 use sexton_core::text::{Text, shorten};
 use sexton_core::time::{Schedule, Time};
@@ -71,6 +72,9 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         let help = "set worker.timeout in the ImagePolicy";
         problems.warn(&path.to("slotTimeout"), "it has no effect on image runs", help);
     }
+    if target == Target::Nodes {
+        warn_of_unknown_reasons(&budget, &path.to("limits"), problems);
+    }
     if target != Target::Pods && !is_by_labels(&budget.scope) {
         problems.key_error(
             &path.to("scope"),
@@ -79,6 +83,20 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         );
     }
     budget
+}
+
+/// A misspelt reason gates nothing, and so would quietly lift a freeze.
+fn warn_of_unknown_reasons(budget: &Budget, path: &Path, problems: &mut Problems) {
+    let known = || Reason::ALL.into_iter().map(Reason::as_str);
+    for (index, limit) in budget.limits.iter().enumerate() {
+        for (place, reason) in limit.reasons.iter().enumerate() {
+            if !known().any(|it| it.eq_ignore_ascii_case(reason)) {
+                let message = format!("no node goes for the reason {:?}", shorten(reason));
+                let path = path.to(index).to("reasons").to(place);
+                problems.warn(&path, message, structure::suggest(reason, known()));
+            }
+        }
+    }
 }
 
 fn is_by_labels(scope: &Scope) -> bool {

@@ -26,7 +26,7 @@ pub(super) struct BudgetSpec {
     /// Nothing at all is removed outside these windows.
     #[schemars(length(max = 64))]
     pub(super) only_during: Option<Vec<Window>>,
-    /// How long a removal may hold its slot. The default is 15m for pods.
+    /// How long a removal may hold its slot. The default is 15m for pods and 1h for nodes.
     pub(super) slot_timeout: Option<Duration>,
 }
 
@@ -55,7 +55,7 @@ pub(super) struct Limit {
     pub(super) from: Option<String>,
     /// It is active before this timestamp.
     pub(super) until: Option<String>,
-    /// The rule names whose removals it gates. It still counts every removal.
+    /// The rule names, or for nodes the reasons, whose removals it gates. It still counts every removal.
     pub(super) reasons: Option<Vec<String>>,
 }
 

@@ -8,6 +8,7 @@ use sexton_core::amount::Amount;
 use sexton_core::budget::Budget;
 use sexton_core::image;
 use sexton_core::ledger::ImageLedger;
+use sexton_core::node::{self, NodeLedger};
 use sexton_core::plan::{Balance, Inputs, balances};
 use sexton_core::time::Time;
 
@@ -122,6 +123,24 @@ impl BudgetStatus {
         });
         let balances = image::balances(budget, ledger, inputs.cluster.nodes(), inputs.now);
         Self::of(checked, budget, &balances, holders.collect(), inputs.now)
+    }
+
+    /// The same for a budget on nodes.
+    pub fn for_nodes(checked: &Checked, budget: &Arc<Budget>, inputs: node::Inputs<'_>) -> Self {
+        let retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
+        let holders = retirements.filter_map(|it| {
+            let charge = it.charges.iter().find(|charge| charge.account.budget == budget.name)?;
+            Some(Holder {
+                namespace: String::new(),
+                name: it.node.to_string(),
+                workload: format!("Node/{}", it.node),
+                policy: it.policy.to_string(),
+                group: charge.account.group.to_string(),
+                since: it.began.whole_seconds(),
+            })
+        });
+        let balances = node::balances(budget, inputs);
+        Self::of(checked, budget, &balances, holders.collect(), inputs.pods.now)
     }
 
     /// Whether the status that a budget carries is of its present spec, and shows anything spent.

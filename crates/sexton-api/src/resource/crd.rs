@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use sexton_core::image::{RunSpec, RunStatus};
 
 use super::document::{Kind, TOP_KEYS};
-use super::{BudgetStatus, ImagePolicyStatus, PolicyStatus, schema};
+use super::{BudgetStatus, ImagePolicyStatus, NodePolicyStatus, PolicyStatus, schema};
 use crate::{GROUP, image_run};
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.
@@ -55,6 +55,19 @@ const IMAGE_POLICY_COLUMNS: [Column; 8] = [
     MESSAGE,
 ];
 
+const NODE_POLICY_COLUMNS: [Column; 10] = [
+    READY,
+    STATE,
+    ("Nodes", "integer", ".status.nodes.total", 0),
+    ("Leaving", "integer", ".status.nodes.leaving", 0),
+    ("Deferred", "integer", ".status.nodes.deferred", 0),
+    ("Blocked", "integer", ".status.nodes.blocked", 0),
+    ("Removed", "integer", ".status.removed", 0),
+    AGE,
+    ("Waiting", "integer", ".status.nodes.waiting", 1),
+    MESSAGE,
+];
+
 const RUN_COLUMNS: [Column; 11] = [
     ("Phase", "string", ".status.phase", 0),
     ("Succeeded", "integer", ".status.counts.succeeded", 0),
@@ -77,6 +90,7 @@ pub(crate) fn definition(kind: Kind) -> Value {
         Kind::ClusterPodPolicy => (&["cpp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::PodPolicy => (&["pp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::Budget => (&[], schema::plain::<BudgetStatus>(), &BUDGET_COLUMNS),
+        Kind::NodePolicy => (&[], schema::plain::<NodePolicyStatus>(), &NODE_POLICY_COLUMNS),
         Kind::ImagePolicy => (&[], schema::plain::<ImagePolicyStatus>(), &IMAGE_POLICY_COLUMNS),
     };
     let schema = json!({
@@ -152,10 +166,16 @@ fn refuse_instead_of_pruning(schema: &mut Map<String, Value>) {
 
 fn only_keys(keys: &[&str]) -> Value {
     // The server hands a key that is a reserved word in CEL to the rule in this escaped form.
-    let escaped = keys.contains(&"for").then_some(&"__for__");
+    let escaped = [("for", &"__for__"), ("namespace", &"__namespace__")];
+    let escaped = escaped.into_iter().filter(|(key, _)| keys.contains(key)).map(|(_, it)| it);
     let spelt = keys.iter().chain(escaped).copied().collect::<Vec<_>>().join("', '");
+    let known = if keys.is_empty() {
+        "there are none here".into()
+    } else {
+        format!("the keys here are {}", keys.join(", "))
+    };
     json!({
         "rule": format!("dyn(self).all(k, k in ['{spelt}'])"),
-        "message": format!("has an unknown key; the keys here are {}", keys.join(", ")),
+        "message": format!("has an unknown key; {known}"),
     })
 }

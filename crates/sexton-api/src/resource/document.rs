@@ -7,16 +7,19 @@ use serde::Deserialize;
 use serde_json::Value;
 use sexton_core::budget::Budget;
 use sexton_core::image::ImagePolicy;
-use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
+use sexton_core::model::AnnotationFilter;
+use sexton_core::node::NodePolicy;
+use sexton_core::policy::{PodPolicy, PolicyId, Privilege, Purpose};
 use sexton_core::text::{Text, shorten};
 
 use super::budget_spec::BudgetSpec;
 use super::image_spec::ImagePolicySpec;
 use super::names::Name;
+use super::node_spec::NodePolicySpec;
 use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
-use super::{budget, image_policy, pod_policy, schema};
+use super::{budget, image_policy, node_policy, pod_policy, schema};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 
@@ -48,12 +51,18 @@ pub enum Kind {
     PodPolicy,
     Budget,
     ImagePolicy,
+    NodePolicy,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] =
-        [Self::ClusterPodPolicy, Self::PodPolicy, Self::Budget, Self::ImagePolicy];
+    pub const ALL: [Self; 5] = [
+        Self::ClusterPodPolicy,
+        Self::PodPolicy,
+        Self::Budget,
+        Self::ImagePolicy,
+        Self::NodePolicy,
+    ];
 
     /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
@@ -62,6 +71,7 @@ impl Kind {
             Self::PodPolicy => "PodPolicy",
             Self::Budget => "Budget",
             Self::ImagePolicy => "ImagePolicy",
+            Self::NodePolicy => "NodePolicy",
         }
     }
 
@@ -72,6 +82,7 @@ impl Kind {
             Self::PodPolicy => "podpolicies",
             Self::Budget => "budgets",
             Self::ImagePolicy => "imagepolicies",
+            Self::NodePolicy => "nodepolicies",
         }
     }
 
@@ -93,7 +104,9 @@ impl Kind {
         static POD_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<PodPolicySpec>);
         static BUDGET: LazyLock<Value> = LazyLock::new(schema::strict::<BudgetSpec>);
         static IMAGE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<ImagePolicySpec>);
+        static NODE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<NodePolicySpec>);
         match self {
+            Self::NodePolicy => &NODE_POLICY,
             Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
             Self::Budget => &BUDGET,
             Self::ImagePolicy => &IMAGE_POLICY,
@@ -113,7 +126,11 @@ pub struct Identity {
 impl Identity {
     /// The planner's name for it, if it is a pod policy.
     pub fn policy_id(&self) -> PolicyId {
-        PolicyId { name: self.name.clone(), namespace: self.namespace.clone() }
+        PolicyId {
+            purpose: Purpose::Rules,
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+        }
     }
 }
 
@@ -132,15 +149,24 @@ pub enum Resource {
     Budget(Box<Budget>),
     /// An ImagePolicy.
     ImagePolicy(Arc<ImagePolicy>),
+    /// A NodePolicy.
+    NodePolicy(Arc<NodePolicy>),
 }
 
 impl Resource {
-    /// The pod annotations whose values it reads.
+    /// Has `filter` keep all that it reads. Returns whether any of that is new.
+    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+        let is_of_nodes = matches!(self, Self::NodePolicy(_));
+        filter.want(self.annotation_keys()) | (is_of_nodes && filter.want_placement())
+    }
+
+    /// The annotations whose values it reads.
     pub fn annotation_keys(&self) -> Vec<Text> {
         match self {
             Self::PodPolicy(policy) => policy.annotation_keys().collect(),
             Self::Budget(budget) => budget.annotation_keys().collect(),
             Self::ImagePolicy(_) => Vec::new(),
+            Self::NodePolicy(policy) => policy.annotation_keys().to_vec(),
         }
     }
 }
@@ -178,6 +204,11 @@ impl Checked {
     /// The image policy, if this is a valid one.
     pub fn image_policy(&self) -> Option<&Arc<ImagePolicy>> {
         if let Some(Resource::ImagePolicy(policy)) = &self.resource { Some(policy) } else { None }
+    }
+
+    /// The node policy, if this is a valid one.
+    pub fn node_policy(&self) -> Option<&Arc<NodePolicy>> {
+        if let Some(Resource::NodePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }
 
     /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.
@@ -266,6 +297,8 @@ pub(super) fn check(
                 budget::budget(identity.name.clone(), spec, &path, &mut problems).into(),
             )
         }),
+        Kind::NodePolicy => node_policy::check(identity.name.clone(), spec, &path, &mut problems)
+            .map(|policy| Resource::NodePolicy(policy.into())),
         Kind::ImagePolicy => {
             image_policy::check(identity.name.clone(), created, spec, &path, &mut problems)
                 .map(|policy| Resource::ImagePolicy(policy.into()))
@@ -319,7 +352,7 @@ fn identity(
     if namespace.is_none() && metadata.get("namespace").is_some() {
         let message =
             format!("a {} is cluster-wide, so its namespace has no effect", kind.as_str());
-        let help = if kind == Kind::ImagePolicy {
+        let help = if matches!(kind, Kind::ImagePolicy | Kind::NodePolicy) {
             "leave it out"
         } else {
             "use spec.scope.namespaces to confine it"

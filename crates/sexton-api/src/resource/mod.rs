@@ -2,7 +2,7 @@
 //!
 //! The types in `spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
 //! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`,
-//! `image_policy` or `budget` turns it into what the planner takes.
+//! `node_policy`, `image_policy` or `budget` turns it into what the planner takes.
 
 mod budget;
 mod budget_spec;
@@ -14,8 +14,12 @@ mod image_policy;
 mod image_spec;
 mod image_status;
 mod names;
+mod node_policy;
+mod node_spec;
+mod node_status;
 mod pod_policy;
 mod problem;
+mod provider;
 mod rule;
 mod schema;
 mod scope;
@@ -31,5 +35,6 @@ pub use document::{Checked, Identity, Kind, Resource};
 pub use files::{Loaded, load};
 pub use image_status::{ImagePolicyStatus, LastRun};
 pub use names::{is_namespace, is_object_name};
+pub use node_status::NodePolicyStatus;
 pub use status::{Condition, PodCounts, PolicyStatus, Readiness};
 pub use worker_config::ConfigFile;

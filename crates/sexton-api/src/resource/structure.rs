@@ -112,6 +112,7 @@ fn check_fields(fields: &Map<String, Value>, schema: &Value, path: &Path, proble
 pub(super) fn suggest<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     match did_you_mean(typed, known.clone()) {
         Some(near) => format!("did you mean `{near}`?"),
+        None if known.clone().next().is_none() => "write {}".into(),
         None => format!("use one of: {}", known.collect::<Vec<_>>().join(", ")),
     }
 }

@@ -2,6 +2,7 @@
 //! `kubectl get -o json` or `-o yaml` printed.
 
 mod json;
+mod nodes;
 mod read;
 mod write;
 
@@ -18,6 +19,7 @@ use sexton_core::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
+pub use self::nodes::{NODE_LEDGER, NodeState};
 use crate::resource::{Checked, Identity};
 
 /// The kind of the one item in a snapshot that is not a Kubernetes object.
@@ -46,6 +48,8 @@ pub struct Snapshot {
     pub pause: Option<Pause>,
     /// The controller's record of clocks.
     pub clocks: Clocks,
+    /// What node policies need besides, if that was read. It takes the pods of every namespace.
+    pub nodes: Option<NodeState>,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
 }
@@ -58,6 +62,7 @@ impl Snapshot {
             self.cluster.remove(Resource::Pods, &key.namespace, &key.name);
         }
         self.resources.retain(|it, _| it.namespace.as_ref().is_none_or(|own| own == namespace));
+        self.nodes = None;
         self.namespace.get_or_insert_with(|| namespace.into());
     }
 
@@ -87,6 +92,9 @@ impl Snapshot {
     pub fn settle(&mut self, now: Time) {
         let is_seen =
             |namespace: &str| self.namespace.as_ref().is_none_or(|only| only == namespace);
+        if let Some(NodeState { ledger: Ok(ledger), fleet, .. }) = &mut self.nodes {
+            ledger.settle(fleet, now);
+        }
         if let Ok(ledger) = &mut self.ledger {
             ledger.settle(&self.cluster, now, |slot, _| is_seen(&slot.workload.namespace));
         }
@@ -103,6 +111,7 @@ impl Default for Snapshot {
             ledger: Ok(Ledger::default()),
             pause: None,
             clocks: Clocks::default(),
+            nodes: None,
             unchecked: Vec::new(),
         }
     }

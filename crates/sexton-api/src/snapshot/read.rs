@@ -9,9 +9,10 @@ use sexton_core::model::{AnnotationFilter, Coverage, Resource};
 use sexton_core::time::Time;
 
 use super::json::{self, Header};
+use super::nodes::{self, NodeState};
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
-use crate::resource::{Checked, Kind, Resource as Own};
+use crate::resource::{Checked, Kind};
 use crate::state::{Stored, pause_in};
 use crate::{GROUP, wire};
 
@@ -23,6 +24,7 @@ struct Info {
     #[serde(default)]
     unchecked: Vec<String>,
     ledger_error: Option<String>,
+    nodes: Option<nodes::Info>,
 }
 
 impl Snapshot {
@@ -30,9 +32,9 @@ impl Snapshot {
     pub fn read(sources: &[Source], filter: &AnnotationFilter) -> Result<Self, Box<Diagnostic>> {
         let mut filter = filter.clone();
         let snapshot = read_all(sources, &filter)?;
-        // A policy in the dump may read annotations of pods that came before it.
+        // A policy in the dump may read more of the pods that came before it.
         let policies = snapshot.resources.values().filter_map(|checked| checked.resource.as_ref());
-        if filter.want(policies.flat_map(Own::annotation_keys)) {
+        if policies.fold(false, |is_new, policy| policy.widen(&mut filter) | is_new) {
             drop(snapshot);
             return read_all(sources, &filter);
         }
@@ -42,7 +44,10 @@ impl Snapshot {
 
 fn read_all(sources: &[Source], filter: &AnnotationFilter) -> Result<Snapshot, Box<Diagnostic>> {
     let mut reader = Reader {
-        snapshot: Snapshot::default(),
+        snapshot: Snapshot {
+            nodes: filter.keeps_placement().then(NodeState::default),
+            ..Snapshot::default()
+        },
         filter,
         info: None,
         present: BTreeSet::new(),
@@ -145,6 +150,9 @@ impl Reader<'_> {
             let (version, known) = wire::type_of(*resource);
             known == kind && is_in(wire::group_of(version))
         });
+        if let Some(nodes) = &mut self.snapshot.nodes {
+            self.present.extend(nodes.read(group, kind, text, self.filter)?);
+        }
         if let Some(resource) = resource {
             self.present.insert(resource.plural());
             self.snapshot.cluster.insert(wire::decode(resource, text, self.filter)?);
@@ -185,7 +193,10 @@ impl Reader<'_> {
 
     fn finish(self) -> Snapshot {
         let Self { mut snapshot, info, present, .. } = self;
-        let Some(info) = info else {
+        let Some(mut info) = info else {
+            if let Some(nodes) = &mut snapshot.nodes {
+                nodes.finish_dump(&present);
+            }
             // kubectl's output does not say what was asked for, so what is absent is unknown.
             let all =
                 Resource::all().map(Resource::plural).chain([Kind::Budget.plural(), super::LEDGER]);
@@ -198,6 +209,9 @@ impl Reader<'_> {
         {
             snapshot.cluster.set_coverage(resource, Coverage::Current);
         }
+        // One that was taken of a single namespace, or by an earlier release, has too little.
+        let nodes = snapshot.nodes.take().zip(info.nodes.take());
+        snapshot.nodes = nodes.map(|(nodes, info)| nodes.with_info(info));
         let ledger = info.ledger_error.map_or(snapshot.ledger, Err);
         Snapshot {
             taken: info.taken_at,

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use sexton_core::model::Resource;
 
-use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
+use super::{FORMAT_VERSION, INFO_KIND, NodeState, Snapshot};
 use crate::API_VERSION;
 use crate::state::{PAUSE_KEY, Stored, encode_pause};
 use crate::wire;
@@ -17,6 +17,7 @@ impl Snapshot {
             "namespace": self.namespace,
             "unchecked": self.unchecked,
             "ledgerError": self.ledger.as_ref().err(),
+            "nodes": self.nodes.as_ref().map(NodeState::info),
         });
         let mut ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
         if let Some(pause) = &self.pause {
@@ -24,8 +25,16 @@ impl Snapshot {
         }
         let clocks = self.clocks.to_config_map(state_namespace);
         let resources = self.resources.values().map(|checked| checked.object.clone());
-        let objects = Resource::all().flat_map(|resource| self.cluster.objects(resource));
-        let state = [ledger, clocks];
-        [info].into_iter().chain(resources).chain(state).chain(objects.map(|it| wire::encode(&it)))
+        // Whole nodes take the place of their metadata.
+        let kinds = Resource::all().filter(|it| *it != Resource::Nodes || self.nodes.is_none());
+        let objects = kinds.flat_map(|resource| self.cluster.objects(resource));
+        let of_nodes = self.nodes.as_ref().map(|nodes| nodes.items(state_namespace));
+        let (state, objects) = ([ledger, clocks], objects.map(|it| wire::encode(&it)));
+        [info]
+            .into_iter()
+            .chain(resources)
+            .chain(state)
+            .chain(objects)
+            .chain(of_nodes.into_iter().flatten())
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct Borrowed<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 pub(super) struct Metadata<'a> {
     name: Option<Text>,
     namespace: Option<Text>,
-    uid: Option<Text>,
+    pub(super) uid: Option<Text>,
     pub(super) resource_version: Option<Text>,
     pub(super) generation: i64,
     pub(super) creation_timestamp: Option<Time>,

@@ -3,8 +3,10 @@
 //! The types here name only the fields that decisions need, so the rest is skipped unparsed.
 //! k8s-openapi's types would build every object whole.
 
+mod machines;
 mod metadata;
 mod needs;
+mod needs_out;
 mod node;
 mod owner;
 mod pdb;
@@ -15,14 +17,19 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sexton_core::model::{AnnotationFilter, Object, OwnerKind, Resource};
+use sexton_core::fit::StorageObject;
+use sexton_core::model::{AnnotationFilter, Node, Object, OwnerKind, Resource};
 
+pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
 pub use needs::decode_tenant;
-pub use node::decode_node;
-pub use storage::{StorageKind, decode_storage};
+pub use node::{decode_node, decode_node_keeping};
+pub use storage::{StorageKind, decode_storage, decode_storage_object};
 
 /// The pod template annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// In a snapshot, the key of a spec under which it names what is not modelled of it.
+const UNMODELLED: &str = "sexton.dev/unmodelled";
 
 /// Why an object cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -90,8 +97,7 @@ pub fn decode(
 
 /// Writes a record as the least Kubernetes object that [`decode`] reads back the same.
 pub fn encode(object: &Object) -> Value {
-    let (api_version, kind) = type_of(object.address().0);
-    let mut body = match object {
+    let body = match object {
         Object::Pod(pod) => pod::encode(pod),
         Object::Namespace(meta) | Object::Node(meta) => {
             json!({"metadata": metadata::encode_meta(meta)})
@@ -99,6 +105,20 @@ pub fn encode(object: &Object) -> Value {
         Object::Pdb(pdb) => pdb::encode(pdb),
         Object::Owner(owner) => owner::encode(owner),
     };
+    typed(type_of(object.address().0), body)
+}
+
+/// Writes a whole node, as [`decode_node`] reads it.
+pub(crate) fn encode_node(node: &Node) -> Value {
+    typed(type_of(Resource::Nodes), node::encode(node))
+}
+
+pub(crate) fn encode_storage(object: &StorageObject) -> Value {
+    let (kind, body) = storage::encode(object);
+    typed(kind.api_type(), body)
+}
+
+fn typed((api_version, kind): (&str, &str), mut body: Value) -> Value {
     drop_unset(&mut body);
     let mut whole = serde_json::Map::new();
     whole.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);

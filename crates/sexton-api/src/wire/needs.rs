@@ -50,6 +50,8 @@ struct Spec {
     affinity: Affinity,
     topology_spread_constraints: Vec<Spread>,
     volumes: Vec<Volume>,
+    #[serde(rename = "sexton.dev/unmodelled")]
+    unmodelled: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -162,6 +164,7 @@ struct Spread {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Volume {
+    #[serde(default)]
     name: Text,
     persistent_volume_claim: Option<ClaimName>,
     #[serde(flatten)]
@@ -245,7 +248,7 @@ fn unmodelled(spec: &Spec) -> Option<Text> {
     let what = (scheduler.map(|name| format!("the scheduler {name}")))
         .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
         .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
-    what.map(Into::into)
+    what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
 
 /// Init containers run one at a time, beside the sidecars that came before them.

@@ -1,17 +1,23 @@
 use serde::Deserialize;
-use sexton_core::model::{self, AnnotationFilter, Taint};
+use serde_json::{Value, json};
+use sexton_core::model::{self, AnnotationFilter, ConditionStatus, Taint, annotation};
 use sexton_core::text::Text;
 
+use super::metadata::encode_meta;
 use super::needs::{Quantities, resources};
-use super::{DecodeError, Parts};
+use super::needs_out::encode_resources;
+use super::pod::{Condition, conditions, encode_conditions};
+use super::{DecodeError, Parts, set};
 
 const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct Spec {
     taints: Option<Vec<Taint>>,
-    #[serde(default)]
     unschedulable: bool,
+    #[serde(rename = "providerID")]
+    provider_id: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -23,36 +29,79 @@ struct Status {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition {
-    r#type: String,
-    status: String,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct NodeInfo {
     container_runtime_version: Text,
     kubelet_version: Text,
+    kernel_version: Text,
+    os_image: Text,
 }
 
 /// Reads a whole Node.
 pub fn decode_node(json: &str) -> Result<model::Node, DecodeError> {
+    decode_node_keeping(json, &AnnotationFilter::default())
+}
+
+/// The same, with the values of more annotations.
+pub fn decode_node_keeping(
+    json: &str,
+    filter: &AnnotationFilter,
+) -> Result<model::Node, DecodeError> {
     let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
-    let mut filter = AnnotationFilter::default();
-    filter.want([CRI_SOCKET.into()]);
-    let is_deleted = metadata.deletion_timestamp.is_some();
-    let meta = metadata.into_meta(&filter)?;
-    let mut conditions = status.conditions.iter().flatten();
+    let mut filter = filter.clone();
+    let known = [
+        CRI_SOCKET,
+        annotation::MACHINE,
+        annotation::MACHINE_NAMESPACE,
+        annotation::SCALE_DOWN_DISABLED,
+    ];
+    filter.want(known.map(Into::into));
+    let (is_deleted, uid) = (metadata.deletion_timestamp.is_some(), set(metadata.uid.clone()));
+    let resource_version = metadata.resource_version.clone().unwrap_or_default();
+    let (meta, conditions) = (metadata.into_meta(&filter)?, conditions(status.conditions));
     Ok(model::Node {
-        is_ready: conditions.any(|it| it.r#type == "Ready" && it.status == "True"),
+        // A dump that was trimmed by hand may have no UID, and then the name is identity enough.
+        uid: uid.unwrap_or_else(|| meta.name.clone()),
+        resource_version,
+        provider_id: set(spec.provider_id),
+        is_ready: conditions
+            .iter()
+            .any(|it| it.kind == "Ready" && it.status == ConditionStatus::True),
+        conditions,
         is_deleted,
         is_cordoned: spec.unschedulable,
         allocatable: resources(&status.allocatable)?,
         taints: spec.taints.unwrap_or_default(),
         runtime: status.node_info.container_runtime_version,
         kubelet: status.node_info.kubelet_version,
+        kernel: status.node_info.kernel_version,
+        os_image: status.node_info.os_image,
         cri_socket: meta.annotations.get(CRI_SOCKET).and_then(Result::ok).cloned(),
         meta,
+    })
+}
+
+pub(super) fn encode(node: &model::Node) -> Value {
+    let mut metadata = encode_meta(&node.meta);
+    metadata["uid"] = json!(node.uid);
+    metadata["resourceVersion"] = json!(node.resource_version);
+    metadata["deletionTimestamp"] = json!(node.is_deleted.then_some("1970-01-01T00:00:00Z"));
+    json!({
+        "metadata": metadata,
+        "spec": {
+            "providerID": node.provider_id,
+            "unschedulable": node.is_cordoned.then_some(true),
+            "taints": node.taints,
+        },
+        "status": {
+            "allocatable": encode_resources(&node.allocatable),
+            "conditions": encode_conditions(&node.conditions),
+            "nodeInfo": {
+                "containerRuntimeVersion": node.runtime,
+                "kernelVersion": node.kernel,
+                "kubeletVersion": node.kubelet,
+                "osImage": node.os_image,
+            },
+        },
     })
 }

@@ -102,17 +102,7 @@ pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
 }
 
 pub(super) fn encode(pdb: &model::Pdb) -> Value {
-    let selector = pdb.selector.as_ref().map(|selector| {
-        let expressions = selector.0.iter().map(|(key, requirement)| match requirement {
-            Requirement::In(values) => json!({"key": key, "operator": "In", "values": values}),
-            Requirement::NotIn(values) => {
-                json!({"key": key, "operator": "NotIn", "values": values})
-            }
-            Requirement::Exists => json!({"key": key, "operator": "Exists"}),
-            Requirement::DoesNotExist => json!({"key": key, "operator": "DoesNotExist"}),
-        });
-        json!({"matchExpressions": expressions.collect::<Value>()})
-    });
+    let selector = pdb.selector.as_ref().map(encode_selector);
     json!({
         "metadata": {"name": pdb.name, "namespace": pdb.namespace, "generation": pdb.outdated.then_some(1)},
         "spec": {
@@ -125,4 +115,18 @@ pub(super) fn encode(pdb: &model::Pdb) -> Value {
             "desiredHealthy": pdb.desired_healthy,
         },
     })
+}
+
+pub(super) fn encode_selector(selector: &select::Selector) -> Value {
+    let expressions = selector.0.iter().map(|(key, it)| encode_requirement(key, it));
+    json!({"matchExpressions": expressions.collect::<Value>()})
+}
+
+pub(super) fn encode_requirement(key: &str, requirement: &Requirement) -> Value {
+    match requirement {
+        Requirement::In(values) => json!({"key": key, "operator": "In", "values": values}),
+        Requirement::NotIn(values) => json!({"key": key, "operator": "NotIn", "values": values}),
+        Requirement::Exists => json!({"key": key, "operator": "Exists"}),
+        Requirement::DoesNotExist => json!({"key": key, "operator": "DoesNotExist"}),
+    }
 }

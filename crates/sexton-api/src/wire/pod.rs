@@ -69,7 +69,7 @@ struct Status {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Condition {
+pub(super) struct Condition {
     r#type: Text,
     status: Option<ConditionStatus>,
     reason: Option<Text>,
@@ -117,13 +117,12 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
     join(spec.containers, status.container_statuses, ContainerRole::App, &mut containers);
     let mounted = spec.volumes.into_iter().flatten().filter_map(|it| it.image?.reference);
     let ephemeral = spec.ephemeral_containers.into_iter().flatten().map(|it| it.image);
-    let conditions = status.conditions.into_iter().flatten().map(|it| model::Condition {
-        kind: it.r#type,
-        status: it.status.unwrap_or(ConditionStatus::Unknown),
-        reason: set(it.reason),
-        since: real(it.last_transition_time),
-    });
+    let phase = status.phase.unwrap_or(Phase::Pending);
+    let is_placed = filter.keeps_placement() && !matches!(phase, Phase::Succeeded | Phase::Failed);
+    // Without them no node goes, and pod policies do not mind.
+    let tenant = is_placed.then(|| super::decode_tenant(json).ok()?).flatten();
     Ok(model::Pod {
+        needs: tenant.map(|tenant| tenant.needs),
         namespace: metadata.namespace()?,
         name: metadata.name()?,
         uid: metadata.uid()?,
@@ -140,13 +139,30 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
         priority: spec.priority.unwrap_or(0),
         priority_class: set(spec.priority_class_name),
         gated: spec.scheduling_gates.is_some_and(|it| !it.is_empty()),
-        phase: status.phase.unwrap_or(Phase::Pending),
+        phase,
         reason: set(status.reason),
         started: real(status.start_time),
-        conditions: conditions.collect(),
+        conditions: conditions(status.conditions),
         containers: containers.into(),
         other_images: mounted.chain(ephemeral).collect(),
     })
+}
+
+pub(super) fn conditions(conditions: Option<Vec<Condition>>) -> Box<[model::Condition]> {
+    let conditions = conditions.into_iter().flatten().map(|it| model::Condition {
+        kind: it.r#type,
+        status: it.status.unwrap_or(ConditionStatus::Unknown),
+        reason: set(it.reason),
+        since: real(it.last_transition_time),
+    });
+    conditions.collect()
+}
+
+pub(super) fn encode_conditions(conditions: &[model::Condition]) -> Value {
+    let conditions = conditions.iter().map(|it| {
+        json!({"type": it.kind, "status": it.status, "reason": it.reason, "lastTransitionTime": it.since})
+    });
+    conditions.collect()
 }
 
 /// Runtimes report "never" as the Unix epoch, which must not make anything decades overdue.
@@ -223,10 +239,7 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
     };
     let statuses = |app| containers(app).filter_map(encode_status).collect::<Value>();
     let volumes = pod.other_images.iter().map(|image| json!({"image": {"reference": image}}));
-    let conditions = pod.conditions.iter().map(|it| {
-        json!({"type": it.kind, "status": it.status, "reason": it.reason, "lastTransitionTime": it.since})
-    });
-    json!({
+    let mut body = json!({
         "metadata": {
             "name": pod.name,
             "namespace": pod.namespace,
@@ -252,11 +265,15 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
             "phase": pod.phase,
             "reason": pod.reason,
             "startTime": pod.started,
-            "conditions": conditions.collect::<Value>(),
+            "conditions": encode_conditions(&pod.conditions),
             "initContainerStatuses": statuses(false),
             "containerStatuses": statuses(true),
         },
-    })
+    });
+    if let Some(needs) = &pod.needs {
+        super::needs_out::add_to_spec(needs, &mut body["spec"]);
+    }
+    body
 }
 
 fn encode_status(container: &model::Container) -> Option<Value> {

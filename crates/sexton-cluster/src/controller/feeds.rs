@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::feed::{Feed, Topic, Update};
+use crate::nodes::WHOLE_NODES;
 use crate::{Api, ApiError, View};
 
 /// Few, because one update can be a page of 500 pods.
@@ -61,6 +62,17 @@ impl Feeds {
 
         if Arc::make_mut(&mut self.filter).want(keys) && self.running.contains_key(&pods) {
             self.start(pods);
+        }
+    }
+
+    /// The same for node policies, which need more of pods and read the annotations of nodes.
+    pub(super) fn serve_placement(&mut self, keys: impl Iterator<Item = Text>) {
+        let filter = Arc::make_mut(&mut self.filter);
+        let (pods, nodes) = (filter.want_placement(), filter.want(keys));
+        for (topic, is_new) in [(Topic::Objects(Resource::Pods), pods), (WHOLE_NODES, nodes)] {
+            if is_new && self.running.contains_key(&topic) {
+                self.start(topic);
+            }
         }
     }
 

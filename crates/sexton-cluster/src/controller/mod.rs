@@ -7,6 +7,7 @@ mod agenda;
 mod cache;
 mod feeds;
 mod images;
+mod nodes;
 mod once;
 mod planning;
 mod resources;
@@ -23,6 +24,7 @@ use sexton_api::resource::{BudgetStatus, Checked, ConfigFile, Kind};
 use sexton_core::budget::Target;
 use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::model::{Pod, Resource};
+use sexton_core::node;
 use sexton_core::pause::Pause;
 use sexton_core::policy::Privilege;
 use sexton_core::time::Time;
@@ -40,6 +42,7 @@ use crate::election::Election;
 use crate::feed::{Topic, Update};
 use crate::gate::{Gate, Sent};
 use crate::images::ImageRuns;
+use crate::nodes::{Nodes, WHOLE_NODES};
 use crate::record::{Recorder, StatusWriter};
 use crate::{Api, ApiError, Metrics, Outcome, View};
 
@@ -88,6 +91,7 @@ pub enum RunError {
     NoCrds,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 struct Controller {
     feeds: Feeds,
     cache: Cache,
@@ -99,6 +103,11 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
+    nodes: Nodes,
+    /// Without that it leaves node policies alone.
+    sees_all_pods: bool,
+    /// When to look for the drains of node policies that are gone.
+    leftovers_at: Option<Time>,
     images: ImageRuns,
     /// Why it leaves image policies alone, if it does.
     ignores_images: Option<&'static str>,
@@ -143,7 +152,10 @@ pub async fn run(
     }
     loop {
         controller.turn().await;
-        if controller.once.as_ref().is_some_and(Once::is_done) && controller.images.has_settled() {
+        if controller.once.as_ref().is_some_and(Once::is_done)
+            && controller.images.has_settled()
+            && controller.nodes.has_settled()
+        {
             break;
         }
         tokio::select! {
@@ -159,7 +171,9 @@ pub async fn run(
     let (image_runs, image_faults) = controller.image_outcomes();
     controller.recorder.close().await;
     tracing::info!("stopped");
-    Ok(controller.once.map(|once| once.into_report(image_runs, image_faults)))
+    Ok(controller
+        .once
+        .map(|once| once.into_report(controller.nodes.once, image_runs, image_faults)))
 }
 
 impl Controller {
@@ -177,6 +191,7 @@ impl Controller {
         };
         self.gate.keeper.change(begin).await;
         self.follow_ledger();
+        self.begin_once_for_nodes(now).await;
         self.dirty = Dirty::default();
         self.once = Some(Once::new(self.plan_whole(now), self.dry_run));
         self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
@@ -198,6 +213,7 @@ impl Controller {
             self.catch_up();
         }
         self.follow_ledger();
+        self.tend_nodes(now).await;
 
         let now = crate::now();
         self.follow_sizes(now);
@@ -226,6 +242,8 @@ impl Controller {
         if leads != std::mem::replace(&mut self.led, leads) {
             self.dirty.everything = true;
             self.images.touch();
+            self.nodes.take_the_lead();
+            self.leftovers_at = (!self.is_single_run).then(crate::now);
             if self.election.is_contested() {
                 tracing::info!("{}", if leads { "leading" } else { "no longer leading" });
             }
@@ -254,6 +272,9 @@ impl Controller {
         if checked.identity.kind == Kind::ImagePolicy {
             return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
         }
+        if checked.identity.kind == Kind::NodePolicy {
+            return self.node_status(checked, now).map(|status| (status, None));
+        }
         let Some(budget) = checked.budget() else {
             return Some((json!(self.resources.policy_status(checked, &self.agenda, now)), None));
         };
@@ -269,6 +290,8 @@ impl Controller {
                 self.images.ledger().or(nothing.as_ref())?,
                 inputs,
             )
+        } else if budget.target == Some(Target::Nodes) {
+            self.node_budget_status(checked, &budget, now)?
         } else {
             inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
         };
@@ -292,6 +315,7 @@ impl Controller {
             self.statuses.due(),
             self.gate.keeper.resumes(),
             self.images.due(now),
+            self.nodes.due(),
         ];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
             .chain(
@@ -319,6 +343,7 @@ impl Controller {
             Some(()) = self.timekeeper.finished() => {}
             Some(()) = self.statuses.finished() => {}
             Some(news) = self.images.finished() => self.record_images(&news),
+            Some(()) = self.nodes.finished() => {}
             Some(()) = self.election.changed() => {}
             () = sleep(nap) => {}
         }
@@ -338,7 +363,12 @@ impl Controller {
         self.feeds.note(topic, &update);
         match topic {
             Topic::Ledger => self.gate.keeper.apply(update),
+            Topic::NodeLedger => self.nodes.apply_ledger(update),
+            Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
             Topic::Fleet(part) => {
+                if topic == WHOLE_NODES {
+                    self.nodes.apply(node::Part::Nodes, &update);
+                }
                 if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
                     self.statuses.touch();
                 }
@@ -350,12 +380,16 @@ impl Controller {
             }
             Topic::Objects(resource) => {
                 let is_watching = self.has_current_pods();
-                let Self { cache, dirty, timekeeper, gate, resources, images, .. } = self;
+                let Self { cache, dirty, timekeeper, gate, resources, images, nodes, .. } = self;
+                nodes.touch();
                 if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
                     timekeeper.watching_since = crate::now();
                 }
                 cache.apply(resource, update, dirty, |cluster, (before, after)| {
                     images.usage.observe(before.as_deref(), after.as_deref());
+                    if is_watching {
+                        nodes.observe(before.as_deref(), after.as_deref());
+                    }
                     let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
                     if let Some(gone) = before.as_deref().filter(is_gone) {
                         timekeeper.forget(&gone.uid);
@@ -376,6 +410,7 @@ impl Controller {
         if changed {
             self.dirty.everything = true;
             self.feeds.serve(self.resources.annotation_keys());
+            self.follow_node_policies();
             self.follow_image_policies();
         }
     }
@@ -408,6 +443,9 @@ impl Controller {
         if self.led && self.timekeeper.due().is_some() {
             self.timekeeper.save();
             self.timekeeper.finished().await;
+        }
+        if self.led {
+            self.nodes.wind_down(&self.recorder).await;
         }
         let news = self.images.wind_down(self.led.then_some(&self.cache.cluster)).await;
         self.record_images(&news);

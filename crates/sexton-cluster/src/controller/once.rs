@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use sexton_api::resource::LastRun;
 use sexton_core::model::PodKey;
+use sexton_core::node;
 use sexton_core::plan::{Decision, Plan, Verdict};
 use sexton_core::text::Text;
 
@@ -17,7 +18,9 @@ const MOST_ATTEMPTS: u32 = 7;
 pub struct Report {
     /// The plan that it began with, which `plan --once` previews.
     pub plan: Plan,
-    /// What came of each removal in that plan, by pod UID.
+    /// The same for nodes.
+    pub nodes: node::Plan,
+    /// What came of each removal in those plans, by UID.
     pub outcomes: HashMap<Text, Outcome>,
     /// Why removals that were due could not be tried, if any could not.
     pub faults: Vec<String>,
@@ -36,6 +39,7 @@ impl Once {
         let mut once = Self {
             report: Report {
                 plan,
+                nodes: node::Plan::default(),
                 outcomes: HashMap::new(),
                 faults: Vec::new(),
                 image_runs: Vec::new(),
@@ -89,7 +93,17 @@ impl Once {
         self.conclude(key, Outcome::Skipped(why), 0);
     }
 
-    pub(super) fn into_report(mut self, image_runs: Vec<LastRun>, faults: Vec<String>) -> Report {
+    pub(super) fn into_report(
+        mut self,
+        nodes: Option<crate::nodes::Once>,
+        image_runs: Vec<LastRun>,
+        faults: Vec<String>,
+    ) -> Report {
+        if let Some(nodes) = nodes {
+            self.report.nodes = nodes.plan;
+            self.report.outcomes.extend(nodes.outcomes);
+            self.report.faults.extend(nodes.faults);
+        }
         self.report.image_runs = image_runs;
         self.report.faults.extend(faults);
         let interrupted = self

@@ -8,29 +8,56 @@ use sexton_core::time::Time;
 
 use super::Controller;
 use super::agenda::Dirty;
+use super::cache::Cache;
 use super::once::Once;
+use super::resources::Resources;
+use super::timekeeper::Timekeeper;
 use crate::Outcome;
+use crate::gate::Gate;
 
 const PIECE: usize = 500;
 
+/// By the controller's parts, so that another part can be changed meanwhile.
+pub(super) fn inputs<'a>(
+    cache: &'a Cache,
+    resources: &'a Resources,
+    gate: &'a Gate,
+    timekeeper: &'a Timekeeper,
+    now: Time,
+) -> Inputs<'a> {
+    Inputs {
+        cluster: &cache.cluster,
+        policies: resources.policies_with_drains(),
+        budgets: resources.budgets(),
+        pause: gate.keeper.pause(),
+        ledger: gate.keeper.ledger(),
+        clocks: &timekeeper.clocks,
+        refusals: gate.refusals(),
+        now,
+        once: None,
+    }
+}
+
 impl Controller {
     pub(super) fn inputs(&self, now: Time) -> Inputs<'_> {
-        Inputs {
-            cluster: &self.cache.cluster,
-            policies: self.resources.policies(),
-            budgets: self.resources.budgets(),
-            pause: self.gate.keeper.pause(),
-            ledger: self.gate.keeper.ledger(),
-            clocks: &self.timekeeper.clocks,
-            refusals: self.gate.refusals(),
-            now,
-            once: self.began_once,
-        }
+        let Self { cache, resources, gate, timekeeper, .. } = self;
+        Inputs { once: self.began_once, ..inputs(cache, resources, gate, timekeeper, now) }
     }
 
     fn is_open_to_planning(&self, pod: &Pod) -> bool {
+        let mut policies = self.resources.policies_with_drains().iter();
         !self.gate.has_sent(pod)
-            && self.once.as_ref().is_none_or(|once| once.awaits(&pod.key(), &pod.uid))
+            && (self.is_awaited(pod) || policies.any(|it| it.evictions.contains_key(&pod.uid)))
+    }
+
+    fn is_awaited(&self, pod: &Pod) -> bool {
+        self.once.as_ref().is_none_or(|once| once.awaits(&pod.key(), &pod.uid))
+    }
+
+    /// A single run keeps to its first plan, but for the evictions that its drains come to.
+    fn sends(&self, decision: &Decision) -> bool {
+        let may = self.is_awaited(&decision.pod) || decision.judgement.policy.id.drains();
+        decision.removes() && may && !self.dry_run
     }
 
     /// Plans for all pods in one piece, which only `run --once` needs: it prints the whole plan.
@@ -119,7 +146,7 @@ impl Controller {
             let key = decision.pod.key();
             planned.remove(&key);
             self.record_news(decision, plan.at);
-            if decision.removes() && !self.dry_run {
+            if self.sends(decision) {
                 self.agenda.enqueue(key, is_fresh);
                 continue;
             }
@@ -175,9 +202,12 @@ impl Controller {
         }
         let now = crate::now();
         let plan = self.plan_part(Dirty { pods: picked.clone(), ..Dirty::default() }, now);
-        let still_go =
-            plan.decisions.into_iter().filter(|it| it.removes() && picked.contains(&it.pod.key()));
-        self.gate.admit(still_go.collect(), &self.cache.cluster, now).await;
+        let still_go = plan
+            .decisions
+            .into_iter()
+            .filter(|it| self.sends(it) && picked.contains(&it.pod.key()));
+        let still_go = still_go.collect();
+        self.gate.admit(still_go, &self.cache.cluster, now).await;
         // What could not be reserved stays in line, and is planned against the ledger as it now is.
         for key in picked.iter().filter(|key| self.gate.is_sending(key)) {
             self.agenda.withdraw(key);

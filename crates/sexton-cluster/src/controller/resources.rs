@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sexton_api::input::Severity;
-use sexton_api::resource::{Checked, Identity, Kind, PolicyStatus, Readiness};
+use sexton_api::resource::{Checked, Identity, Kind, NodePolicyStatus, PolicyStatus, Readiness};
 use sexton_core::budget::Budget;
+use sexton_core::model::PodKey;
+use sexton_core::node::NodePolicy;
 use sexton_core::plan::Blocker;
-use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
+use sexton_core::policy::{PodPolicy, PolicyId, Privilege, Purpose};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -32,8 +34,11 @@ pub(super) struct Resources {
     lent: Vec<Privilege>,
     namespace_only: bool,
     policies: Vec<Arc<PodPolicy>>,
+    /// The evictions of the drains in progress, and then `policies`.
+    with_drains: Vec<Arc<PodPolicy>>,
+    node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,
-    /// How many pods each policy has removed and when it last did, where that has changed.
+    /// How many objects each policy has removed and when it last did, where that has changed.
     removed: HashMap<PolicyId, (u64, Time)>,
 }
 
@@ -45,6 +50,10 @@ fn is_same(a: &Checked, b: &Checked) -> bool {
     essence(a) == essence(b) && a.resource.is_some() == b.resource.is_some()
 }
 
+fn of_drains(name: Text) -> PolicyId {
+    PolicyId { purpose: Purpose::Drain, name, namespace: None }
+}
+
 impl Resources {
     pub(super) fn new(lent: Vec<Privilege>, namespace_only: bool) -> Self {
         Self { lent, namespace_only, ..Self::default() }
@@ -52,6 +61,34 @@ impl Resources {
 
     pub(super) fn policies(&self) -> &[Arc<PodPolicy>] {
         &self.policies
+    }
+
+    /// All that the pod planner goes by.
+    pub(super) fn policies_with_drains(&self) -> &[Arc<PodPolicy>] {
+        &self.with_drains
+    }
+
+    /// Replaces the drains' evictions, and gives the pods for which that changes anything.
+    pub(super) fn set_drains(&mut self, drains: &[Arc<PodPolicy>]) -> Vec<PodKey> {
+        let earlier: Vec<_> =
+            self.with_drains.iter().filter(|it| it.id.drains()).cloned().collect();
+        let only_in = |these: &[Arc<PodPolicy>], others: &[Arc<PodPolicy>]| -> Vec<PodKey> {
+            let all =
+                these.iter().flat_map(|policy| policy.evictions.iter().map(move |it| (policy, it)));
+            let changed = all.filter(|(policy, (uid, eviction))| {
+                !others
+                    .iter()
+                    .any(|it| it.evictions.get(*uid) == Some(eviction) && it.allow == policy.allow)
+            });
+            changed.map(|(_, (_, eviction))| eviction.pod.clone()).collect()
+        };
+        self.with_drains = drains.iter().chain(&self.policies).cloned().collect();
+        [only_in(&earlier, drains), only_in(drains, &earlier)].concat()
+    }
+
+    /// The valid ones. `None` if the view of them is stale.
+    pub(super) fn node_policies(&self) -> Option<&[Arc<NodePolicy>]> {
+        (!self.stale.contains(&Kind::NodePolicy)).then_some(&self.node_policies)
     }
 
     /// `None` if the cluster's budgets are not known.
@@ -130,6 +167,8 @@ impl Resources {
             tracing::info!(resource = identity.to_string(), "resource removed");
             if identity.kind.is_pod_policy() {
                 self.removed.remove(&identity.policy_id());
+            } else if identity.kind == Kind::NodePolicy {
+                self.removed.remove(&of_drains(identity.name));
             }
             changed = true;
         }
@@ -158,7 +197,9 @@ impl Resources {
                     tracing::info!(resource, "resource loaded");
                 }
             }
-            _ if checked.image_policy().is_some() => tracing::info!(resource, "resource loaded"),
+            _ if checked.image_policy().is_some() || checked.node_policy().is_some() => {
+                tracing::info!(resource, "resource loaded")
+            }
             (None, Readiness::Invalid(error) | Readiness::NotPermitted(error)) => {
                 tracing::error!(resource, error, "policy stopped")
             }
@@ -191,6 +232,9 @@ impl Resources {
                 .filter_map(|(_, it)| it.pod_policy(&self.lent))
                 .map(Arc::new)
                 .collect();
+            self.with_drains.clone_from(&self.policies);
+            self.node_policies =
+                self.current().filter_map(|(_, it)| it.node_policy().cloned()).collect();
             self.budgets = self.current().filter_map(|(_, checked)| checked.budget()).collect();
         }
         changed
@@ -216,6 +260,20 @@ impl Resources {
         // Another replica may have counted on, while this one stood by.
         (*count, *last) =
             (checked.policy_status().removed.max(*count).saturating_add(1), now.whole_seconds());
+    }
+
+    pub(super) fn count_node_removal(&mut self, name: Text, now: Time) {
+        let identity = Identity { kind: Kind::NodePolicy, namespace: None, name: name.clone() };
+        let Some(checked) = self.all.get(&(Origin::Cluster, identity)) else { return };
+        let (count, last) = self.removed.entry(of_drains(name)).or_insert((0, now));
+        (*count, *last) = (
+            NodePolicyStatus::of(checked).removed.max(*count).saturating_add(1),
+            now.whole_seconds(),
+        );
+    }
+
+    pub(super) fn removed_nodes(&self, checked: &Checked) -> Option<(u64, Time)> {
+        self.removed.get(&of_drains(checked.identity.name.clone())).copied()
     }
 
     /// The resources that can have a status.

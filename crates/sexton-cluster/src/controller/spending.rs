@@ -22,6 +22,7 @@ impl Controller {
             }
             (self.planned_pause, self.dirty.everything) = (pause, true);
             self.images.touch();
+            self.nodes.hurry();
         }
         let ledger = self.gate.keeper.ledger().ok();
         if ledger == self.planned_with.as_ref() {
@@ -34,6 +35,7 @@ impl Controller {
             _ => self.dirty.everything = true,
         }
         self.planned_with = ledger.cloned();
+        self.nodes.touch();
         self.statuses.touch();
         self.settle_at = Some(crate::now());
     }

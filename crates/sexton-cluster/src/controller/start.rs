@@ -16,6 +16,7 @@ use crate::election::Election;
 use crate::feed::Topic;
 use crate::gate::Gate;
 use crate::images::ImageRuns;
+use crate::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
 use crate::store::StoreError;
 use crate::{Api, View};
@@ -48,6 +49,9 @@ impl Controller {
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, metrics, dry_run),
             statuses: StatusWriter::new(api),
+            nodes: Nodes::new(api, &view, dry_run),
+            sees_all_pods: view.namespace.is_none(),
+            leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once),
             ignores_images: match (dry_run, &view.namespace) {
                 (true, _) => Some("--dry-run starts no worker; use the policy's own dryRun"),
@@ -72,6 +76,8 @@ impl Controller {
             Policies::Files(mut files) => {
                 controller.resources.take_files(files.borrow_and_update().clone());
                 controller.files = Some(files);
+                controller.nodes.from_files = true;
+                controller.follow_node_policies();
                 controller.follow_image_policies();
                 // A file cannot dodge a freeze.
                 controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
@@ -88,6 +94,9 @@ impl Controller {
             }
         }
         controller.feeds.serve(controller.resources.annotation_keys());
+        if once {
+            controller.look_for_leftovers().await;
+        }
         let topics: Vec<_> = Resource::all().map(Topic::Objects).chain([Topic::Ledger]).collect();
         controller.follow(&topics, once).await?;
         controller.refuse_to_start(|topic, _| topic == Topic::Objects(Resource::Pods))?;
@@ -103,12 +112,14 @@ impl Controller {
     fn lease_name(&self, view: &View) -> String {
         let from_files = self.resources.policies().iter().filter(|_| self.files.is_some());
         let images = self.resources.image_policies().filter(|_| self.files.is_some());
+        let nodes = self.resources.node_policies().filter(|_| self.files.is_some());
         let work: Vec<_> = view
             .namespace
             .clone()
             .into_iter()
             .chain(from_files.map(|it| it.id.to_string()))
             .chain(images.into_iter().flatten().map(|it| it.identity.to_string()))
+            .chain(nodes.into_iter().flatten().map(|it| format!("NodePolicy {}", it.name)))
             .collect();
         if work.is_empty() {
             return "sexton".into();

@@ -50,11 +50,15 @@ impl Json {
         let whole = || serde_json::from_str(json).map_err(ApiError::unreadable);
         Ok(Some(match self.topic {
             Topic::Own(kind) => Item::Own(Box::new(Checked::from_cluster(kind, whole()?))),
-            Topic::Ledger => Item::ConfigMap(Box::new(whole()?)),
+            Topic::Ledger | Topic::NodeLedger => Item::ConfigMap(Box::new(whole()?)),
+            Topic::Storage(kind) => Item::Storage(
+                wire::decode_storage_object(kind, json).map_err(ApiError::unreadable)?.into(),
+            ),
             Topic::Fleet(part) => {
                 let item = match part {
                     Part::Nodes => {
-                        let node = wire::decode_node(json).map_err(ApiError::unreadable)?;
+                        let node = wire::decode_node_keeping(json, &self.filter)
+                            .map_err(ApiError::unreadable)?;
                         Some((node.meta.name.clone(), FleetItem::Node(node.into())))
                     }
                     Part::Jobs => {

@@ -12,9 +12,12 @@ use std::time::Duration;
 use serde_json::Value;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::state::Stored;
+use sexton_api::wire::StorageKind;
 use sexton_api::{API_VERSION, wire, worker};
+use sexton_core::fit::StorageObject;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::node::NodeLedger;
 use sexton_core::text::Text;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -39,7 +42,9 @@ pub(crate) enum Topic {
     Objects(Resource),
     Own(Kind),
     Ledger,
+    NodeLedger,
     Fleet(Part),
+    Storage(StorageKind),
 }
 
 #[derive(Debug)]
@@ -48,6 +53,7 @@ pub(crate) enum Item {
     Own(Box<Checked>),
     ConfigMap(Box<Value>),
     Fleet(Text, Box<FleetItem>),
+    Storage(Box<StorageObject>),
 }
 
 /// What a feed reports. A list is `Listing`, any number of `Page`s, and then `Listed`.
@@ -71,6 +77,8 @@ impl fmt::Display for Topic {
             Self::Objects(resource) => resource.plural(),
             Self::Own(kind) => kind.plural(),
             Self::Ledger => sexton_api::snapshot::LEDGER,
+            Self::NodeLedger => sexton_api::snapshot::NODE_LEDGER,
+            Self::Storage(kind) => kind.part().plural(),
             Self::Fleet(part) => return part.fmt(f),
         })
     }
@@ -82,7 +90,7 @@ impl Topic {
         let (namespace_only, is_whole) = (view.namespace_only, view.namespace.is_none());
         let is_taken = move |kind: &Kind| match kind {
             Kind::ClusterPodPolicy => !namespace_only,
-            Kind::ImagePolicy => is_whole,
+            Kind::ImagePolicy | Kind::NodePolicy => is_whole,
             Kind::PodPolicy | Kind::Budget => true,
         };
         Kind::ALL.into_iter().filter(is_taken).map(Self::Own)
@@ -110,9 +118,10 @@ impl Topic {
             (Self::Own(kind), _) => {
                 all(API_VERSION, namespace.filter(|_| kind.is_namespaced()), kind.plural())
             }
-            (Self::Ledger, _) => Collection::Listed {
+            (Self::Storage(kind), _) => all(kind.api_type().0, None, kind.part().plural()),
+            (Self::Ledger | Self::NodeLedger, _) => Collection::Listed {
                 path: collection_path("v1", Some(&view.state_namespace), "configmaps"),
-                name: Some(Ledger::NAME),
+                name: Some(if self == Self::Ledger { Ledger::NAME } else { NodeLedger::NAME }),
             },
         }
     }

@@ -1,10 +1,8 @@
 //! This process's hold on the ledger: reading it, and every write to it.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 use sexton_api::wire;
 use sexton_core::ledger::{Ledger, Slot, SlotState};
 use sexton_core::model::{AnnotationFilter, Cluster, Object, OwnerKind, Resource};
@@ -13,15 +11,12 @@ use sexton_core::plan::Decision;
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::api::{collection_path, is_older};
-use crate::feed::{Change, Item, Update};
-use crate::store::{Store, StoreError};
+use crate::feed::Update;
+use crate::tracked::{Tracked, Unwritten};
 use crate::{Api, View};
-
-/// After a failure the ledger is left alone this long, so that dead pods are not kept waiting.
-const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// How many reservations are checked at once. One crash leaves no more than this unsent.
 const MOST_CHECKS: usize = 32;
@@ -29,14 +24,7 @@ const MOST_CHECKS: usize = 32;
 pub(crate) struct Keeper {
     api: Api,
     view: View,
-    store: Store<Ledger>,
-    /// A dry run changes only its own copy.
-    dry_run: bool,
-    /// What the list in progress has found.
-    listed: Option<Value>,
-    unreadable: Option<String>,
-    /// Why the last write failed, and when to try again.
-    unwritable: Option<(String, Instant)>,
+    ledger: Tracked<Ledger>,
     /// Removals that are known not to have happened, and are still on the ledger.
     refunds: Vec<(Decision, Time)>,
     /// Removals that the API server accepted, with when they were reserved and accepted, which the ledger does not have yet.
@@ -50,11 +38,7 @@ impl Keeper {
         Self {
             api: api.clone(),
             view: view.clone(),
-            store: Store::new(api, &view.state_namespace),
-            dry_run,
-            listed: None,
-            unreadable: Some("it has not been read yet".into()),
-            unwritable: None,
+            ledger: Tracked::new(api, &view.state_namespace, dry_run),
             refunds: Vec::new(),
             confirmations: Vec::new(),
             is_deaf: None,
@@ -63,45 +47,33 @@ impl Keeper {
 
     /// The ledger, or why it cannot be used.
     pub(crate) fn ledger(&self) -> Result<&Ledger, &str> {
-        let failure = self.unreadable.as_ref().or(self.unwritable.as_ref().map(|(why, _)| why));
-        failure.map_or(Ok(self.store.value()), |why| Err(why))
+        self.ledger.value()
     }
 
     /// The pause, or why it cannot be told.
     pub(crate) fn pause(&self) -> Result<Option<&Pause>, &str> {
-        self.is_deaf.as_deref().map_or(Ok(self.store.pause()), Err)
+        self.is_deaf.as_deref().map_or(Ok(self.ledger.pause()), Err)
     }
 
     pub(crate) fn apply(&mut self, update: Update) {
-        let config_map = |item| if let Item::ConfigMap(it) = item { Some(*it) } else { None };
-        let (current, version) = match update {
-            Update::Listing => return self.listed = None,
-            Update::Page(items) => return self.listed = items.into_iter().find_map(config_map),
+        match &update {
+            Update::Listing | Update::Page(_) => {}
+            // With no right to the ledger at all, dead pods still go, as they need none.
             Update::Lost(error) => {
-                // With no right to the ledger at all, dead pods still go, as they need none.
-                self.is_deaf = (!error.is_denied_or_absent()).then(|| error.to_string());
-                return self.unreadable = Some(error.to_string());
+                self.is_deaf = (!error.is_denied_or_absent()).then(|| error.to_string())
             }
-            Update::Listed { version } => (self.listed.take(), version),
-            Update::Changed { change: Change::Stored(item), version } => {
-                (config_map(item), version)
-            }
-            Update::Changed { change: Change::Deleted(_), version } => (None, version),
-        };
-        self.is_deaf = None;
-        // After a loss nothing was written, so an older version means that etcd was restored.
-        if self.unreadable.is_some() || !self.store.is_past(&version) {
-            self.unreadable = self.store.accept(current).err().map(|error| error.to_string());
+            Update::Listed { .. } | Update::Changed { .. } => self.is_deaf = None,
         }
+        self.ledger.apply(update);
     }
 
     /// When a failed write may be tried again.
     pub(crate) fn resumes(&self) -> Option<Instant> {
-        self.unwritable.as_ref().map(|(_, until)| *until)
+        self.ledger.resumes()
     }
 
     pub(crate) fn resume_if_rested(&mut self) {
-        self.unwritable.take_if(|(_, until)| *until <= Instant::now());
+        self.ledger.resume_if_rested();
     }
 
     /// Makes one checked write. On `false` nothing may be acted on, and the ledger may have changed.
@@ -111,31 +83,17 @@ impl Keeper {
         self.refunds.iter().for_each(|(decision, reserved)| next.release(decision, *reserved));
         self.confirmations.iter().for_each(|(uid, reserved, at)| next.confirm(uid, *reserved, *at));
         change(&mut next);
-        let written = if self.dry_run || next == *current {
-            self.store.pretend(next);
-            Ok(())
-        } else {
-            self.store.save(next).await
+        let Err(unwritten) = self.ledger.write(next).await else {
+            self.refunds.clear();
+            self.confirmations.clear();
+            return true;
         };
-        let failure = match written {
-            Ok(()) => {
-                self.refunds.clear();
-                self.confirmations.clear();
-                return true;
-            }
-            Err(StoreError::Conflict) => {
-                sleep(Duration::from_millis(fastrand::u64(..40))).await;
-                self.store.load().await.err()
-            }
-            Err(error) => {
-                // The write may have gone through, and a refund must never be made twice.
-                self.refunds.clear();
-                Some(error)
-            }
-        };
-        if let Some(error) = failure {
+        // The write may have gone through, and a refund must never be made twice.
+        if matches!(unwritten, Unwritten::Failed(_)) {
+            self.refunds.clear();
+        }
+        if let Some(error) = unwritten.error() {
             tracing::error!(%error, namespace = self.view.state_namespace, "cannot write the ledger, so no live pod is removed");
-            self.unwritable = Some((error.to_string(), Instant::now() + REST_AFTER_FAILURE));
         }
         false
     }

@@ -1,6 +1,7 @@
 //! The one way out for every removal: reserve it, send it, and remember what came of it.
 
 mod keeper;
+mod provider;
 mod rate;
 mod send;
 
@@ -17,9 +18,10 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use keeper::Keeper;
+pub(crate) use provider::{Order, Providers};
 use rate::Rate;
 use send::Removal;
-pub(crate) use send::Sent;
+pub(crate) use send::{SEND_WITHIN, Sent};
 pub use sexton_core::plan::Outcome;
 
 use crate::{Api, View};

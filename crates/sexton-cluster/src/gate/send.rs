@@ -1,4 +1,4 @@
-//! The only requests in Sexton that remove anything.
+//! The only requests in Sexton that remove a pod.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use crate::{Api, ApiError};
 
 /// A reservation that has not been used by then is given up. With the request's own deadline this
 /// stays well inside the time after which another process may take the slot back.
-const SEND_WITHIN: Duration = Duration::seconds(10);
+pub(crate) const SEND_WITHIN: Duration = Duration::seconds(10);
 
 impl From<ApiError> for Outcome {
     fn from(error: ApiError) -> Self {

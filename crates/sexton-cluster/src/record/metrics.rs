@@ -72,7 +72,7 @@ impl Metrics {
         }
     }
 
-    fn add_removals(&self, values: [&str; 7], count: u32) {
+    pub(super) fn add_removals(&self, values: [&str; 7], count: u32) {
         let keys = ["kind", "policy", "rule", "namespace", "owner_kind", "action", "outcome"];
         let labels = std::array::from_fn(|index| (keys[index], values[index].to_owned()));
         self.removals.get_or_create(&labels).inc_by(count.into());

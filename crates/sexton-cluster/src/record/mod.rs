@@ -3,6 +3,7 @@
 mod events;
 mod images;
 mod metrics;
+mod nodes;
 mod status;
 
 use std::time::Duration;

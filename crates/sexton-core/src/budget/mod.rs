@@ -13,6 +13,7 @@ pub use calendar::{Calendar, Window};
 pub use room::{Hold, LimitRoom, Room, Usage};
 
 use crate::amount::Amount;
+use crate::model::Meta;
 use crate::select::Scope;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -81,6 +82,24 @@ impl Budget {
     /// Whether it bears on removals of that kind.
     pub fn targets(&self, target: Target) -> bool {
         self.target.is_none_or(|own| own == target)
+    }
+
+    /// A node's group, if the budget has that target and selects the node.
+    pub(crate) fn group_of_node(&self, target: Target, node: &Meta) -> Option<Text> {
+        let is_selected = self.targets(target) && self.scope.selector.matches(&node.labels);
+        is_selected.then(|| match &self.group_by {
+            Some(GroupBy::Label(key)) => GroupBy::label_group(key, node.labels.get(key)),
+            Some(_) => node.name.clone(),
+            None => Text::new(),
+        })
+    }
+
+    /// Whether some limit always caps how many go at once, and so takes a default's place.
+    pub(crate) fn has_a_standing_limit(&self) -> bool {
+        self.limits.iter().any(|limit| {
+            let Limit { max: _, per, window, from, until, reasons } = &**limit;
+            per.is_none() && window.is_none() && from.or(*until).is_none() && reasons.is_empty()
+        })
     }
 
     /// How long a removal must be remembered, if it has a rate.

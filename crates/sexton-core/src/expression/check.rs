@@ -31,9 +31,10 @@ const FUNCTIONS: [&str; 14] = [
     "upperAscii",
 ];
 
-pub(super) fn check(mut tree: IdedExpr) -> Result<Checked, String> {
+pub(super) fn check(mut tree: IdedExpr, subject: Object) -> Result<Checked, String> {
     let mut checker = Checker {
-        variables: vec![("pod".into(), Type::Object(Object::Pod))],
+        variables: vec![(subject.variable().0.into(), Type::Object(subject))],
+        subject,
         repeats: 1,
         ..Checker::default()
     };
@@ -47,6 +48,7 @@ pub(super) fn check(mut tree: IdedExpr) -> Result<Checked, String> {
 
 #[derive(Default)]
 struct Checker {
+    subject: Object,
     variables: Vec<(String, Type)>,
     patterns: Vec<Regex>,
     annotation_keys: Vec<Text>,
@@ -72,7 +74,8 @@ impl Checker {
                 LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_),
             ) => Type::Number,
             Expr::Literal(LiteralValue::Null) => {
-                return Err("nothing in a pod is null: test for a field with has()".into());
+                let (subject, _) = self.subject.variable();
+                return Err(format!("nothing in a {subject} is null: test for a field with has()"));
             }
             Expr::Ident(name) => self.variable(name)?,
             Expr::Select(select) => {
@@ -92,8 +95,9 @@ impl Checker {
     fn variable(&self, name: &str) -> Result<Type, String> {
         let found = self.variables.iter().rev().find(|(known, _)| known == name);
         found.map(|(_, of)| of.clone()).ok_or_else(|| {
+            let (variable, example) = self.subject.variable();
             format!(
-                "there is no variable `{}`: start from `pod`, as in pod.status.phase",
+                "there is no variable `{}`: start from `{variable}`, as in {example}",
                 shorten(name)
             )
         })

@@ -10,7 +10,8 @@ use cel::parser::PrattParser;
 use cel::{Context, Env, IdedExpr, Value};
 use regex::Regex;
 
-use crate::model::{Pod, Withheld};
+use self::shape::Object;
+use crate::model::{Annotations, Node, Pod, Withheld};
 use crate::rule::Doubt;
 use crate::select::Missing;
 use crate::text::{Text, shorten};
@@ -58,8 +59,17 @@ pub enum ExpressionError {
 }
 
 impl Expression {
-    /// Parses and checks `source`.
+    /// Parses and checks an expression about `pod`.
     pub fn new(source: &str) -> Result<Self, ExpressionError> {
+        Self::about(Object::Pod, source)
+    }
+
+    /// Parses and checks an expression about `node`.
+    pub fn about_a_node(source: &str) -> Result<Self, ExpressionError> {
+        Self::about(Object::Node, source)
+    }
+
+    fn about(subject: Object, source: &str) -> Result<Self, ExpressionError> {
         if source.len() > MOST_BYTES {
             return Err(ExpressionError::TooLong(source.len()));
         }
@@ -69,7 +79,7 @@ impl Expression {
             let (column, message) = first.map_or((1, String::new()), |it| (it.pos.1, it.msg));
             ExpressionError::Syntax { column, message }
         })?;
-        let checked = check::check(tree).map_err(ExpressionError::Invalid)?;
+        let checked = check::check(tree, subject).map_err(ExpressionError::Invalid)?;
         if checked.cost > COST_LIMIT {
             return Err(ExpressionError::TooCostly(checked.cost));
         }
@@ -81,16 +91,34 @@ impl Expression {
     }
 
     pub(crate) fn evaluate(&self, pod: &Pod) -> Result<bool, Doubt> {
-        let withheld = |key: &&Text| pod.annotations.get(key) == Some(Err(Withheld));
+        let value = || view::of(pod, self.annotation_keys());
+        self.run("pod", &pod.annotations, view::longest_list(pod), value)
+    }
+
+    pub(crate) fn evaluate_node(&self, node: &Node) -> Result<bool, Doubt> {
+        let value = || view::of_node(node, self.annotation_keys());
+        self.run("node", &node.meta.annotations, view::longest_list_of_node(node), value)
+    }
+
+    fn run(
+        &self,
+        variable: &str,
+        annotations: &Annotations,
+        longest_list: u64,
+        value: impl FnOnce() -> Value,
+    ) -> Result<bool, Doubt> {
+        let withheld = |key: &&Text| annotations.get(key) == Some(Err(Withheld));
         if let Some(key) = self.annotation_keys().iter().find(withheld) {
             return Err(Doubt::Missing(Missing::Annotation(key.clone())));
         }
-        let oversize = view::longest_list(pod).div_ceil(ASSUMED_LIST_LENGTH);
+        let oversize = longest_list.div_ceil(ASSUMED_LIST_LENGTH);
         if self.0.cost.saturating_mul(oversize.saturating_pow(self.0.loop_depth)) > COST_LIMIT {
-            return Err(Doubt::Expression("this pod's lists put it over the cost limit".into()));
+            return Err(Doubt::Expression(format!(
+                "this {variable}'s lists put it over the cost limit"
+            )));
         }
         let mut context = Context::with_env(ENVIRONMENT.clone().map_err(Doubt::Expression)?);
-        context.add_variable_from_value("pod", view::of(pod, self.annotation_keys()));
+        context.add_variable_from_value(variable, value());
         if !self.0.patterns.is_empty() {
             let checked = Arc::clone(&self.0);
             let matches = move |text: Arc<String>, index: i64| {

@@ -1,4 +1,4 @@
-//! The types in an expression, and the fields of `pod`. `view` builds the matching values.
+//! The types in an expression, and the fields of `pod` and `node`. `view` builds the matching values.
 
 use std::fmt;
 
@@ -15,8 +15,15 @@ pub(super) enum Type {
     Object(Object),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Object {
+    Node,
+    NodeMetadata,
+    NodeSpec,
+    Taint,
+    NodeStatus,
+    NodeInfo,
+    #[default]
     Pod,
     Metadata,
     Owner,
@@ -32,11 +39,40 @@ pub(super) enum Object {
 }
 
 impl Object {
+    /// The variable that an expression about it starts from, and an example.
+    pub(super) fn variable(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Node => ("node", "node.status.nodeInfo.osImage"),
+            _ => ("pod", "pod.status.phase"),
+        }
+    }
+
     pub(super) fn fields(self) -> Vec<(&'static str, Type)> {
         use Type::{Bool, Number, Text};
         let one = Type::Object;
         let many = |of| Type::List(Some(Box::new(one(of))), super::ASSUMED_LIST_LENGTH);
         match self {
+            Self::Node => vec![
+                ("metadata", one(Self::NodeMetadata)),
+                ("spec", one(Self::NodeSpec)),
+                ("status", one(Self::NodeStatus)),
+            ],
+            Self::NodeMetadata => {
+                vec![("name", Text), ("labels", Type::Labels), ("annotations", Type::Annotations)]
+            }
+            Self::NodeSpec => {
+                vec![("providerID", Text), ("unschedulable", Bool), ("taints", many(Self::Taint))]
+            }
+            Self::Taint => vec![("key", Text), ("value", Text), ("effect", Text)],
+            Self::NodeStatus => {
+                vec![("conditions", many(Self::Condition)), ("nodeInfo", one(Self::NodeInfo))]
+            }
+            Self::NodeInfo => vec![
+                ("containerRuntimeVersion", Text),
+                ("kernelVersion", Text),
+                ("kubeletVersion", Text),
+                ("osImage", Text),
+            ],
             Self::Pod => vec![
                 ("metadata", one(Self::Metadata)),
                 ("spec", one(Self::Spec)),

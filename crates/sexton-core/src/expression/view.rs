@@ -1,10 +1,13 @@
-//! The value of `pod`, in the shape that `shape` declares. What is unset is absent, as in the API.
+//! The values of `pod` and `node`, in the shapes that `shape` declares. What is unset is absent, as in the API.
 
 use std::collections::HashMap;
 
 use cel::Value;
 
-use crate::model::{Container, ContainerRole, ContainerState, Pod, Termination};
+use crate::model::{
+    Annotations, Condition, Container, ContainerRole, ContainerState, Labels, Node, Pod,
+    Termination,
+};
 use crate::text::Text;
 
 pub(super) fn longest_list(pod: &Pod) -> u64 {
@@ -13,22 +16,11 @@ pub(super) fn longest_list(pod: &Pod) -> u64 {
 }
 
 pub(super) fn of(pod: &Pod, annotation_keys: &[Text]) -> Value {
-    let labels = pod.labels.iter().map(|(key, value)| (key.as_str(), text(value)));
-    let annotations = annotation_keys.iter().map(|key| {
-        (key.as_str(), pod.annotations.get(key).and_then(Result::ok).and_then(|v| text(v)))
-    });
     let owners = pod.owner.iter().map(|owner| {
         object([
             ("apiVersion", text(&owner.api_version)),
             ("kind", text(&owner.kind)),
             ("name", text(&owner.name)),
-        ])
-    });
-    let conditions = pod.conditions.iter().map(|condition| {
-        object([
-            ("type", text(&condition.kind)),
-            ("status", text(&format!("{:?}", condition.status))),
-            ("reason", condition.reason.as_deref().and_then(text)),
         ])
     });
     let containers =
@@ -45,8 +37,8 @@ pub(super) fn of(pod: &Pod, annotation_keys: &[Text]) -> Value {
         ("name", text(&pod.name)),
         ("namespace", text(&pod.namespace)),
         ("uid", text(&pod.uid)),
-        ("labels", object(labels)),
-        ("annotations", object(annotations)),
+        ("labels", labels(&pod.labels)),
+        ("annotations", annotations(&pod.annotations, annotation_keys)),
         ("ownerReferences", list(owners)),
     ]);
     let spec = object([
@@ -59,11 +51,62 @@ pub(super) fn of(pod: &Pod, annotation_keys: &[Text]) -> Value {
     let status = object([
         ("phase", text(pod.phase.as_str())),
         ("reason", pod.reason.as_deref().and_then(text)),
-        ("conditions", list(conditions)),
+        ("conditions", conditions(&pod.conditions)),
         ("containerStatuses", statuses(true)),
         ("initContainerStatuses", statuses(false)),
     ]);
     object([("metadata", metadata), ("spec", spec), ("status", status)]).unwrap_or(Value::Null)
+}
+
+pub(super) fn longest_list_of_node(node: &Node) -> u64 {
+    let longest = node.taints.len().max(node.conditions.len()).max(node.meta.labels.iter().count());
+    longest.max(1).try_into().unwrap_or(u64::MAX)
+}
+
+pub(super) fn of_node(node: &Node, annotation_keys: &[Text]) -> Value {
+    let taints = node.taints.iter().map(|it| {
+        let effect = format!("{:?}", it.effect);
+        object([("key", text(&it.key)), ("value", text(&it.value)), ("effect", text(&effect))])
+    });
+    let metadata = object([
+        ("name", text(&node.meta.name)),
+        ("labels", labels(&node.meta.labels)),
+        ("annotations", annotations(&node.meta.annotations, annotation_keys)),
+    ]);
+    let spec = object([
+        ("providerID", node.provider_id.as_deref().and_then(text)),
+        ("unschedulable", Some(Value::Bool(node.is_cordoned))),
+        ("taints", list(taints)),
+    ]);
+    let info = [
+        ("containerRuntimeVersion", &node.runtime),
+        ("kernelVersion", &node.kernel),
+        ("kubeletVersion", &node.kubelet),
+        ("osImage", &node.os_image),
+    ];
+    // What a node has not reported must not pass for a value that differs.
+    let info = info.map(|(key, value)| (key, text(value).filter(|_| !value.is_empty())));
+    let status = object([("conditions", conditions(&node.conditions)), ("nodeInfo", object(info))]);
+    object([("metadata", metadata), ("spec", spec), ("status", status)]).unwrap_or(Value::Null)
+}
+
+fn labels(labels: &Labels) -> Option<Value> {
+    object(labels.iter().map(|(key, value)| (key.as_str(), text(value))))
+}
+
+fn annotations(annotations: &Annotations, keys: &[Text]) -> Option<Value> {
+    let value = |key| annotations.get(key).and_then(Result::ok).and_then(|it| text(it));
+    object(keys.iter().map(|key| (key.as_str(), value(key))))
+}
+
+fn conditions(conditions: &[Condition]) -> Option<Value> {
+    list(conditions.iter().map(|condition| {
+        object([
+            ("type", text(&condition.kind)),
+            ("status", text(&format!("{:?}", condition.status))),
+            ("reason", condition.reason.as_deref().and_then(text)),
+        ])
+    }))
 }
 
 fn container_status(container: &Container) -> Option<Value> {

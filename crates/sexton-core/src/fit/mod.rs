@@ -3,6 +3,7 @@
 //! It follows kube-scheduler's filters, and wherever it departs from them it says "does not fit".
 //! Scoring and preemption play no part: a destination is one that works, not a prediction.
 
+mod moves;
 mod needs;
 mod neighbours;
 mod obstacle;
@@ -10,11 +11,13 @@ mod resources;
 mod simulator;
 mod storage;
 
+pub(crate) use moves::{Attempt, Effort};
+pub use moves::{Move, Refusal};
 pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread, Tenant};
 pub use obstacle::{NoRoom, Obstacle};
 pub use resources::Resources;
-pub use simulator::{Move, Refusal, Simulator};
-pub use storage::{Claim, Storage, Volume};
+pub use simulator::Simulator;
+pub use storage::{Attachment, Claim, Storage, StorageObject, Volume};
 
 /// The key of the NoSchedule taint that a leaving node carries.
 pub const LEAVING_TAINT: &str = "sexton.dev/leaving";

@@ -26,7 +26,7 @@ pub struct Tenant {
 }
 
 /// A pod's hard constraints.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Needs {
     /// The most that its containers request at one time, with its overhead.
     pub requests: Resources,
@@ -53,11 +53,11 @@ pub struct Needs {
 }
 
 /// Tests that must all hold of a node. With none, no node passes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct NodeTerm(pub Vec<NodeTest>);
 
 /// One of a node affinity's expressions.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum NodeTest {
     /// Of a label.
     Label(Text, Requirement),
@@ -68,7 +68,7 @@ pub enum NodeTest {
 }
 
 /// A port on a node.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct HostPort {
     pub protocol: Text,
@@ -78,7 +78,7 @@ pub struct HostPort {
 }
 
 /// Some pods, and the label by which nodes count as being near them.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct PodTerm {
     /// `None` selects no pod.
@@ -90,7 +90,7 @@ pub struct PodTerm {
 }
 
 /// A topology spread constraint.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Spread {
     /// With `matchLabelKeys` filled in. `None` selects no pod.
@@ -124,6 +124,12 @@ impl NodeTest {
 }
 
 impl Needs {
+    /// Whether the taint of a leaving node does not keep it off.
+    pub(crate) fn tolerates_leaving(&self) -> bool {
+        let taint = super::simulator::hard_taint(super::LEAVING_TAINT);
+        taint.is_tolerated_by(&self.tolerations) || taint.is_tolerated_by(&self.passing_tolerations)
+    }
+
     pub(super) fn allows(&self, node: &Meta) -> bool {
         self.node_selector.matches(&node.labels)
             && self.node_affinity.as_ref().is_none_or(|terms| NodeTerm::any_holds(terms, node))

@@ -2,7 +2,7 @@ use crate::quantity::{self, QuantityError};
 use crate::text::Text;
 
 /// Amounts by name: CPU in thousandths of a core, and all else in its own unit.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Resources(Vec<(Text, i64)>);
 
 impl Resources {

@@ -1,4 +1,4 @@
-//! A cluster in which pods can be moved, and the moves taken back.
+//! A cluster in which pods can be moved, and what stops a pod from going to a node.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -12,35 +12,18 @@ use crate::text::Text;
 static PODS: Text = arcstr::literal!("pods");
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
-/// Where one pod would go.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Move {
-    /// The pod.
-    pub pod: PodKey,
-    /// A node that it fits on, or why there is none.
-    pub to: Result<Text, NoRoom>,
-}
-
-/// Why a node cannot be emptied.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Refusal {
-    /// The simulator was not given it.
-    UnknownNode,
-    /// Pods of a node that was emptied earlier are counting on it.
-    IsDestination,
-    /// Some of its pods fit nowhere. Here is each pod, whether it fits or not.
-    Stranded(Vec<Move>),
-}
-
 /// A node, with what is on it.
 #[derive(Debug, Clone)]
 pub(super) struct Site<'a> {
     pub(super) node: &'a Node,
     pub(super) is_leaving: bool,
     free: Resources,
-    residents: Vec<usize>,
+    pub(super) residents: Vec<usize>,
     /// How many of those were moved here.
-    arrivals: usize,
+    pub(super) arrivals: usize,
+    /// It is itself due to leave, so pods go there only if nothing else will have them.
+    pub(super) is_due: bool,
+    appeal: i64,
 }
 
 /// The cluster as it would be after the moves made so far.
@@ -51,14 +34,16 @@ pub struct Simulator<'a> {
     pub(super) namespaces: &'a HashMap<Text, Labels>,
     storage: &'a Storage,
     /// Each pod, with the site that it is on.
-    tenants: Vec<(&'a Tenant, Option<usize>)>,
+    pub(super) tenants: Vec<(&'a Tenant, Option<usize>)>,
+    /// The moved pods whose places depend on where other pods are.
+    pub(super) dependants: BTreeSet<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
     /// The cohorts that have anti-affinity, as places in `cohorts`.
     repellent: Vec<(&'a Text, usize)>,
     claimants: HashMap<&'a PodKey, Vec<usize>>,
 }
 
-fn hard_taint(key: &str) -> Taint {
+pub(super) fn hard_taint(key: &str) -> Taint {
     Taint { key: key.into(), value: String::new(), effect: Effect::NoSchedule }
 }
 
@@ -95,13 +80,14 @@ impl Site<'_> {
         }
     }
 
-    /// The thousandths of its CPU and of its memory that are free, as the scheduler scores by default.
-    fn slack(&self) -> i128 {
+    /// Goes by the thousandths of its CPU and memory that are free, as the scheduler does by default.
+    pub(super) fn rate(&mut self) {
         let share = |name| {
             i128::from(self.free.get(name)) * 1000
                 / i128::from(self.node.allocatable.get(name).max(1))
         };
-        share("cpu") + share("memory")
+        let slack = (share("cpu") + share("memory")).clamp(0, 2000);
+        self.appeal = i64::try_from(slack).unwrap_or(0) - if self.is_due { 2001 } else { 0 };
     }
 }
 
@@ -115,16 +101,27 @@ impl<'a> Simulator<'a> {
     ) -> Self {
         let site = |node: &'a Node| Site {
             node,
-            is_leaving: node.taints.iter().any(|taint| taint.key == LEAVING_TAINT),
+            is_leaving: node.has_taint(LEAVING_TAINT),
             free: node.allocatable.clone(),
             residents: Vec::new(),
             arrivals: 0,
+            is_due: false,
+            appeal: 0,
         };
         let mut sites: Vec<_> = nodes.into_iter().map(site).collect();
         sites.sort_by_key(|site| &site.node.meta.name);
-        let (cohorts, repellent, claimants) = Default::default();
-        let mut simulator =
-            Self { sites, namespaces, storage, tenants: Vec::new(), cohorts, repellent, claimants };
+        sites.iter_mut().for_each(Site::rate);
+        let (cohorts, repellent, claimants, dependants) = Default::default();
+        let mut simulator = Self {
+            sites,
+            namespaces,
+            storage,
+            tenants: Vec::new(),
+            dependants,
+            cohorts,
+            repellent,
+            claimants,
+        };
         let mut known: HashMap<(&Text, &Labels), usize> = HashMap::new();
         for (index, tenant) in tenants.into_iter().enumerate() {
             let namespace = &tenant.key.namespace;
@@ -153,14 +150,21 @@ impl<'a> Simulator<'a> {
         simulator
     }
 
-    fn site_of(&self, node: &str) -> Option<usize> {
+    pub(super) fn site_of(&self, node: &str) -> Option<usize> {
         self.sites.binary_search_by_key(&node, |site| &site.node.meta.name).ok()
     }
 
     /// Takes a pod off its site, if it is on one, and puts it on this.
-    fn put(&mut self, index: usize, to: Option<usize>) {
+    pub(super) fn put(&mut self, index: usize, to: Option<usize>) {
         let (tenant, from) = self.tenants[index];
         self.tenants[index].1 = to;
+        let is_away =
+            to.is_some_and(|to| tenant.node.as_ref() != Some(&self.sites[to].node.meta.name));
+        if is_away && !(tenant.needs.affinity.is_empty() && tenant.needs.spread.is_empty()) {
+            self.dependants.insert(index);
+        } else {
+            self.dependants.remove(&index);
+        }
         for (site, arrives) in [(from, false), (to, true)] {
             let Some(site) = site.map(|site| &mut self.sites[site]) else { continue };
             let is_visitor = usize::from(tenant.node.as_ref() != Some(&site.node.meta.name));
@@ -174,6 +178,7 @@ impl<'a> Simulator<'a> {
                 site.residents.retain(|other| *other != index);
                 site.arrivals -= is_visitor;
             }
+            site.rate();
         }
     }
 
@@ -207,12 +212,40 @@ impl<'a> Simulator<'a> {
 
     /// The nodes that a pod which is on none would fit on, the emptiest first.
     pub fn candidates(&self, tenant: &'a Tenant) -> Result<Vec<&'a Text>, NoRoom> {
-        let mut sites = self.sites_for(tenant)?;
-        sites.sort_by_cached_key(|site| Reverse(self.sites[*site].slack()));
+        let test = self.test_for(tenant)?;
+        let mut sites: Vec<_> = (0..self.sites.len()).filter(|it| test(*it).is_none()).collect();
+        if sites.is_empty() {
+            return Err(self.no_room(test));
+        }
+        sites.sort_by_key(|site| Reverse(self.sites[*site].appeal));
         Ok(sites.into_iter().map(|site| &self.sites[site].node.meta.name).collect())
     }
 
-    fn sites_for(&self, tenant: &'a Tenant) -> Result<Vec<usize>, NoRoom> {
+    /// The first of those. Only a node that would beat the best so far is tested.
+    pub(super) fn best_site(&self, tenant: &'a Tenant) -> Result<usize, NoRoom> {
+        let test = self.test_for(tenant)?;
+        let mut best: Option<(usize, i64)> = None;
+        for (index, Site { appeal, .. }) in self.sites.iter().enumerate() {
+            if best.is_none_or(|(_, most)| *appeal > most) && test(index).is_none() {
+                best = Some((index, *appeal));
+            }
+        }
+        best.map(|(index, _)| index).ok_or_else(|| self.no_room(test))
+    }
+
+    fn no_room(&self, test: impl Fn(usize) -> Option<Obstacle>) -> NoRoom {
+        let mut counts = BTreeMap::<_, usize>::new();
+        for obstacle in (0..self.sites.len()).filter_map(test) {
+            *counts.entry(obstacle).or_default() += 1;
+        }
+        counts.remove(&Obstacle::Leaving);
+        let mut obstacles: Vec<_> = counts.into_iter().collect();
+        obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
+        NoRoom::Everywhere(obstacles)
+    }
+
+    /// What says of each site why a pod cannot go there.
+    fn test_for(&self, tenant: &'a Tenant) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
         let refuse =
             |what: &Option<Text>| what.clone().map_or(Ok(()), |it| Err(NoRoom::Unknown(it)));
         refuse(&tenant.needs.unmodelled)?;
@@ -227,21 +260,13 @@ impl<'a> Simulator<'a> {
             })
         });
         let (first, last) = (first?, last?);
-        let (mut fitting, mut obstacles) = (Vec::new(), BTreeMap::<_, usize>::new());
-        for (index, site) in self.sites.iter().enumerate() {
-            let obstacle = (site.obstacle(&tenant.needs))
+        Ok(move |index: usize| {
+            let site = &self.sites[index];
+            (site.obstacle(&tenant.needs))
                 .or_else(|| self.port_obstacle(&tenant.needs, site))
                 .or_else(|| self.volume_obstacle(&mounts, index))
-                .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)));
-            match obstacle {
-                None => fitting.push(index),
-                Some(Obstacle::Leaving) => {}
-                Some(obstacle) => *obstacles.entry(obstacle).or_default() += 1,
-            }
-        }
-        let mut obstacles: Vec<_> = obstacles.into_iter().collect();
-        obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
-        if fitting.is_empty() { Err(NoRoom::Everywhere(obstacles)) } else { Ok(fitting) }
+                .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
+        })
     }
 
     fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Tenant> {
@@ -279,57 +304,5 @@ impl<'a> Simulator<'a> {
             let all: BTreeSet<_> = of_driver.map(|it| it.name).chain(attached).collect();
             (all.len() > *limit).then_some(Obstacle::AttachLimit(place.1))
         })
-    }
-
-    /// Marks a node as leaving and moves its pods. If any has nowhere to go, nothing is changed.
-    ///
-    /// What they take stays taken, so emptying several nodes never counts the same room twice.
-    pub fn vacate(&mut self, node: &str) -> Result<Vec<Move>, Refusal> {
-        let from = self.site_of(node).ok_or(Refusal::UnknownNode)?;
-        if self.sites[from].arrivals > 0 {
-            return Err(Refusal::IsDestination);
-        }
-        let was_leaving = std::mem::replace(&mut self.sites[from].is_leaving, true);
-        let mut pods = self.sites[from].residents.clone();
-        pods.retain(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating);
-        pods.sort_by_key(|it| {
-            let Tenant { key, needs, .. } = self.tenants[*it].0;
-            (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
-        });
-        let mut results: Vec<_> = pods.iter().map(|it| self.relocate(*it)).collect();
-        // A pod that must be near another can follow only once that has moved.
-        let mut has_moved = results.iter().any(Result::is_ok);
-        while std::mem::take(&mut has_moved) {
-            for (pod, result) in pods.iter().zip(&mut results).filter(|(_, it)| it.is_err()) {
-                *result = self.relocate(*pod);
-                has_moved |= result.is_ok();
-            }
-        }
-        let moves = pods
-            .iter()
-            .zip(results)
-            .map(|(it, to)| Move { pod: self.tenants[*it].0.key.clone(), to });
-        let moves: Vec<_> = moves.collect();
-        if moves.iter().all(|it| it.to.is_ok()) {
-            return Ok(moves);
-        }
-        self.sites[from].is_leaving = was_leaving;
-        for pod in pods {
-            self.put(pod, Some(from));
-        }
-        Err(Refusal::Stranded(moves))
-    }
-
-    /// Moves a pod to the emptiest node that it fits on, or else leaves it where it is.
-    fn relocate(&mut self, index: usize) -> Result<Text, NoRoom> {
-        let (tenant, from) = self.tenants[index];
-        self.put(index, None);
-        let sites = self.sites_for(tenant);
-        let best =
-            sites.iter().flatten().copied().min_by_key(|site| Reverse(self.sites[*site].slack()));
-        self.put(index, best.or(from));
-        sites?;
-        best.map(|site| self.sites[site].node.meta.name.clone())
-            .ok_or(NoRoom::Everywhere(Vec::new()))
     }
 }

@@ -1,6 +1,6 @@
 //! Volumes, as they bear on where a pod can run.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{NodeTerm, Tenant};
 use crate::model::{Labels, Meta, PodKey};
@@ -23,6 +23,32 @@ pub struct Storage {
     pub limits: HashMap<(Text, Text), usize>,
     /// The names of the volumes that have a VolumeAttachment, by node and driver.
     pub attached: HashMap<(Text, Text), BTreeSet<Text>>,
+    /// Each CSINode's drivers and their limits, by name.
+    pub csi_nodes: BTreeMap<Text, Vec<(Text, usize)>>,
+    /// VolumeAttachments, by name.
+    pub attachments: BTreeMap<Text, Attachment>,
+}
+
+/// A VolumeAttachment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Attachment {
+    /// Its node.
+    pub node: Text,
+    /// Its CSI driver.
+    pub driver: Text,
+    /// Its PersistentVolume, if it names one.
+    pub volume: Option<Text>,
+}
+
+/// One of the objects that make up a [`Storage`], with its name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum StorageObject {
+    Claim(PodKey, Claim),
+    Volume(Text, Volume),
+    /// With each driver's limit.
+    CsiNode(Text, Vec<(Text, usize)>),
+    Attachment(Text, Attachment),
 }
 
 /// A PersistentVolumeClaim.
@@ -58,6 +84,63 @@ pub(super) struct Mount<'a> {
 }
 
 impl Storage {
+    /// Adds an object, in the place of any of its name.
+    pub fn insert(&mut self, object: StorageObject) {
+        self.remove(&object);
+        match object {
+            StorageObject::Claim(key, claim) => drop(self.claims.insert(key, claim)),
+            StorageObject::Volume(name, volume) => drop(self.volumes.insert(name, volume)),
+            StorageObject::CsiNode(node, drivers) => {
+                let limits = drivers.iter().map(|(it, limit)| ((node.clone(), it.clone()), *limit));
+                self.limits.extend(limits);
+                self.csi_nodes.insert(node, drivers);
+            }
+            StorageObject::Attachment(name, it) => {
+                // One that names no volume takes a place all the same.
+                let volume = it.volume.as_ref().unwrap_or(&name).clone();
+                self.attached
+                    .entry((it.node.clone(), it.driver.clone()))
+                    .or_default()
+                    .insert(volume);
+                self.attachments.insert(name, it);
+            }
+        }
+    }
+
+    /// Takes out the object of this one's name.
+    pub fn remove(&mut self, object: &StorageObject) {
+        match object {
+            StorageObject::Claim(key, _) => drop(self.claims.remove(key)),
+            StorageObject::Volume(name, _) => drop(self.volumes.remove(name)),
+            StorageObject::CsiNode(node, _) => {
+                for (driver, _) in self.csi_nodes.remove(node).unwrap_or_default() {
+                    self.limits.remove(&(node.clone(), driver));
+                }
+            }
+            StorageObject::Attachment(name, _) => {
+                let Some(Attachment { node, driver, volume }) = self.attachments.remove(name)
+                else {
+                    return;
+                };
+                let place = (node, driver);
+                let mut volumes = self.attached.remove(&place).unwrap_or_default();
+                volumes.remove(volume.as_ref().unwrap_or(name));
+                self.attached.extend((!volumes.is_empty()).then_some((place, volumes)));
+            }
+        }
+    }
+
+    /// Every object, in a fixed order.
+    pub fn objects(&self) -> impl Iterator<Item = StorageObject> {
+        let claims: BTreeMap<_, _> = self.claims.clone().into_iter().collect();
+        let volumes: BTreeMap<_, _> = self.volumes.clone().into_iter().collect();
+        let (csi_nodes, attachments) = (self.csi_nodes.clone(), self.attachments.clone());
+        (claims.into_iter().map(|(key, it)| StorageObject::Claim(key, it)))
+            .chain(volumes.into_iter().map(|(name, it)| StorageObject::Volume(name, it)))
+            .chain(csi_nodes.into_iter().map(|(name, it)| StorageObject::CsiNode(name, it)))
+            .chain(attachments.into_iter().map(|(name, it)| StorageObject::Attachment(name, it)))
+    }
+
     /// Each of a pod's volumes, or why it is not known.
     pub(super) fn mounts<'a>(
         &'a self,

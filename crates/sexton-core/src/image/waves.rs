@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
 use crate::amount::Amount;
-use crate::budget::{Budget, Calendar, GroupBy, Hold, Limit, Target, Usage};
+use crate::budget::{Budget, Calendar, Hold, Target, Usage};
 use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot};
 use crate::model::Meta;
 use crate::plan::Balance;
@@ -16,13 +16,7 @@ use crate::time::{Duration, Time};
 const DEFAULT_WAVE: Amount = Amount::Percent(20);
 
 fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
-    let is_selected =
-        budget.targets(Target::ImageRuns) && budget.scope.selector.matches(&node.labels);
-    is_selected.then(|| match &budget.group_by {
-        Some(GroupBy::Label(key)) => GroupBy::label_group(key, node.labels.get(key)),
-        Some(_) => node.name.clone(),
-        None => Text::new(),
-    })
+    budget.group_of_node(Target::ImageRuns, node)
 }
 
 /// The size of each of a budget's groups, and what each has spent.
@@ -47,12 +41,6 @@ fn accounts<'a>(
         }
     }
     (sizes, usage)
-}
-
-/// Whether a limit always caps the workers at once, and so takes the default's place.
-fn is_standing(limit: &Limit) -> bool {
-    let Limit { max: _, per, window, from, until, reasons } = limit;
-    per.is_none() && window.is_none() && from.is_none() && until.is_none() && reasons.is_empty()
 }
 
 /// Why some of a run's nodes have no worker yet.
@@ -111,7 +99,7 @@ impl<'a> Waves<'a> {
     /// Whether no budget of the user's says how many of this node's kind are cleaned at once.
     fn has_default(&self, node: &Meta) -> bool {
         !self.books.iter().any(|Book { budget, .. }| {
-            budget.limits.iter().any(|it| is_standing(it)) && group_of(budget, node).is_some()
+            budget.has_a_standing_limit() && group_of(budget, node).is_some()
         })
     }
 

@@ -41,13 +41,14 @@ pub enum BackoffCause {
     NotRecovering,
 }
 
-fn length(doublings: u32) -> Duration {
+pub(crate) fn length(doublings: u32) -> Duration {
     Duration::from_nanos(FIRST_BACKOFF.nanos() << doublings.min(8)).min(LONGEST_BACKOFF)
 }
 
-/// A drawn pod is not at fault, and one that did well for a while is not a repeat.
+/// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.
 fn was_born_bad(pod: &Pod, judgement: &Judgement) -> bool {
-    judgement.rule().chance().is_none() && judgement.found.onset - pod.created < BORN_BAD_WITHIN
+    let is_at_fault = judgement.rule().chance().is_none() && !judgement.policy.id.drains();
+    is_at_fault && judgement.found.onset - pod.created < BORN_BAD_WITHIN
 }
 
 impl Ledger {

@@ -13,12 +13,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use backoff::length as backoff_length;
 pub use backoff::{Backoff, BackoffCause};
 pub use images::{ImageLedger, WorkerSlot};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;
 pub use slot::{Slot, SlotState};
-use spending::Histories;
+pub(crate) use spending::Histories;
 pub use spending::{Account, Charge};
 
 use crate::model::{Cluster, Workload};

@@ -47,14 +47,14 @@ pub struct Charge {
 
 impl Charge {
     /// About as many bytes as it takes when stored, or as it leaves in the histories.
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         120 + self.account.budget.len() + self.account.group.len()
     }
 }
 
 /// The past of every account that has a rate.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Histories(Vec<History>);
+pub(crate) struct Histories(Vec<History>);
 
 /// The finished removals that one account's rates still count.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,12 +89,12 @@ impl History {
 }
 
 impl Histories {
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         self.0.iter().map(History::weight).sum()
     }
 
     /// Each of a budget's groups, with its times and counts.
-    pub(super) fn of<'a>(
+    pub(crate) fn of<'a>(
         &'a self,
         budget: &str,
     ) -> impl Iterator<Item = (&'a Text, &'a [(Time, u32)])> {
@@ -103,7 +103,7 @@ impl Histories {
     }
 
     /// Notes a finished removal for the rates that count it.
-    pub(super) fn remember(&mut self, charges: &[Charge], time: Time) {
+    pub(crate) fn remember(&mut self, charges: &[Charge], time: Time) {
         for Charge { account, remember_seconds, .. } in charges {
             let Some(remember_seconds) = *remember_seconds else { continue };
             let known = self.0.iter().position(|history| history.account == *account);
@@ -118,7 +118,7 @@ impl Histories {
         }
     }
 
-    pub(super) fn forget_old(&mut self, now: Time) {
+    pub(crate) fn forget_old(&mut self, now: Time) {
         self.0.retain_mut(|History { remember_seconds, removals, .. }| {
             removals.retain(|(time, _)| *time + Duration::seconds(*remember_seconds) > now);
             !removals.is_empty()

@@ -199,6 +199,10 @@ impl Cluster {
         self.namespaces.get(name)
     }
 
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &Meta> {
+        self.namespaces.values()
+    }
+
     /// One node.
     pub fn node(&self, name: &str) -> Option<&Meta> {
         self.nodes.get(name)

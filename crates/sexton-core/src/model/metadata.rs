@@ -14,6 +14,12 @@ pub mod annotation {
     pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
     /// Cluster Autoscaler's opt-out.
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    /// Cluster Autoscaler's opt-out for a node.
+    pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+    /// On a node, the name of its Cluster API Machine.
+    pub const MACHINE: &str = "cluster.x-k8s.io/machine";
+    /// On a node, that Machine's namespace.
+    pub const MACHINE_NAMESPACE: &str = "cluster.x-k8s.io/cluster-namespace";
     /// Kubernetes' own hint about which replica should go first.
     pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
     /// Marks the API's copy of a static pod.
@@ -73,10 +79,12 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations 
     }
 }
 
-/// Decides which annotation values are kept. They can be large, and can hold secrets.
+/// Decides which annotation values are kept, since they can be large and can hold secrets, and
+/// whether pods' needs are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AnnotationFilter {
     wanted: BTreeSet<Text>,
+    wants_placement: bool,
 }
 
 impl AnnotationFilter {
@@ -85,6 +93,16 @@ impl AnnotationFilter {
         let before = self.wanted.len();
         self.wanted.extend(keys);
         self.wanted.len() > before
+    }
+
+    /// Also keeps all that bears on where pods can run. Returns whether that is new.
+    pub fn want_placement(&mut self) -> bool {
+        !std::mem::replace(&mut self.wants_placement, true)
+    }
+
+    /// Whether to keep what bears on where pods can run.
+    pub fn keeps_placement(&self) -> bool {
+        self.wants_placement
     }
 
     /// Whether to keep this value: its key has a meaning, or it is too plain to be a secret.

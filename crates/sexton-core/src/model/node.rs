@@ -1,15 +1,27 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Meta;
+use super::{Condition, Meta};
 use crate::fit::Resources;
 use crate::text::Text;
 
-/// What running something on a node depends on.
+/// What running something on a node, or retiring it, depends on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Node {
     /// Its name, labels and annotations.
     pub meta: Meta,
+    /// Its UID.
+    pub uid: Text,
+    /// Its `resourceVersion`.
+    pub resource_version: Text,
+    /// `spec.providerID`.
+    pub provider_id: Option<Text>,
+    /// Its conditions.
+    pub conditions: Box<[Condition]>,
+    /// `osImage`.
+    pub os_image: Text,
+    /// `kernelVersion`.
+    pub kernel: Text,
     /// Its Ready condition is true.
     pub is_ready: bool,
     /// It has a `deletionTimestamp`.
@@ -29,7 +41,7 @@ pub struct Node {
 }
 
 /// One of a node's taints.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Taint {
     pub key: String,
@@ -38,7 +50,7 @@ pub struct Taint {
     pub effect: Effect,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Effect {
     NoSchedule,
@@ -47,7 +59,7 @@ pub enum Effect {
 }
 
 /// Which taints a pod puts up with. Each `None` matches anything.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Toleration {
     pub key: Option<String>,
@@ -56,6 +68,11 @@ pub struct Toleration {
 }
 
 impl Node {
+    /// Whether it has a taint with this key.
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| taint.key == key)
+    }
+
     /// Whether its taints let the scheduler put a pod with these tolerations on it.
     pub fn admits(&self, tolerations: &[Toleration]) -> bool {
         self.taints.iter().all(|taint| taint.is_tolerated_by(tolerations))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Annotations, Labels, OwnerRef, annotation};
+use crate::fit::Needs;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -50,6 +51,8 @@ pub struct Pod {
     pub containers: Box<[Container]>,
     /// The images of its image volumes and ephemeral containers.
     pub other_images: Box<[Text]>,
+    /// What it asks of a node. Only node policies need that, so it is read only for them.
+    pub needs: Option<Arc<Needs>>,
 }
 
 /// `status.phase`.
@@ -220,6 +223,16 @@ impl Pod {
     /// The kind of its controlling owner.
     pub fn owner_kind(&self) -> Option<&str> {
         self.owner.as_deref().map(|owner| owner.kind.as_str())
+    }
+
+    /// It is the API's copy of a static pod.
+    pub(crate) fn is_mirror(&self) -> bool {
+        self.annotations.get(annotation::MIRROR).is_some() || self.owner_kind() == Some("Node")
+    }
+
+    /// It is one of Sexton's own.
+    pub(crate) fn is_own(&self) -> bool {
+        self.labels.get("app.kubernetes.io/name").is_some_and(|name| name == "sexton")
     }
 
     pub(crate) fn deletion_cost(&self) -> i32 {

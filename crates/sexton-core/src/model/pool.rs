@@ -3,6 +3,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::{ContainerState, OwnerRef, Pod, Termination};
+use crate::fit::Needs;
 use crate::text::Text;
 
 type Pairs<V> = Arc<[(Text, V)]>;
@@ -14,6 +15,7 @@ pub(super) struct Pool {
     labels: HashSet<Pairs<Text>>,
     annotations: HashSet<Pairs<Option<Text>>>,
     owners: HashSet<Arc<OwnerRef>>,
+    needs: HashSet<Arc<Needs>>,
     size_after_sweep: usize,
 }
 
@@ -35,6 +37,9 @@ impl Pool {
         }
         if let Some(owner) = &mut pod.owner {
             share(&mut self.owners, owner);
+        }
+        if let Some(needs) = &mut pod.needs {
+            share(&mut self.needs, needs);
         }
         share(texts, &mut pod.namespace);
         for text in [&mut pod.node, &mut pod.priority_class, &mut pod.reason].into_iter().flatten()
@@ -62,13 +67,15 @@ impl Pool {
     }
 
     fn size(&self) -> usize {
-        self.texts.len() + self.labels.len() + self.annotations.len() + self.owners.len()
+        let of_pods = self.owners.len() + self.needs.len();
+        self.texts.len() + self.labels.len() + self.annotations.len() + of_pods
     }
 
     fn sweep(&mut self) {
         self.labels.retain(|labels| Arc::strong_count(labels) > 1);
         self.annotations.retain(|annotations| Arc::strong_count(annotations) > 1);
         self.owners.retain(|owner| Arc::strong_count(owner) > 1);
+        self.needs.retain(|needs| Arc::strong_count(needs) > 1);
         self.texts.retain(|text| Text::strong_count(text) != Some(1));
         self.size_after_sweep = self.size();
     }

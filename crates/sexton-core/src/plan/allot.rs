@@ -67,12 +67,12 @@ impl Allotter<'_, '_> {
 
     /// Goes through the line afresh, now that some budgets are known not to have room for all.
     ///
-    /// Their slots go round the namespaces in turn, so that none can starve another, and a budget
-    /// that takes one group at a time stays with its group for as long as that has work.
+    /// Drains come first. Slots go round the namespaces in turn, so that none can starve another,
+    /// and a budget that takes one group at a time stays with its group for as long as that has work.
     fn share_out(&mut self, line: &[Candidate], contested: &HashSet<Account>) {
         let ledger = self.inputs.ledger.ok();
         let mut tally = Tally::new(self.inputs);
-        let mut rounds: [BTreeMap<_, VecDeque<_>>; 2] = Default::default();
+        let mut rounds: [BTreeMap<_, VecDeque<_>>; 3] = Default::default();
         for candidate in line {
             let Case { pod, judgements, .. } = &self.cases[candidate.0];
             let seats = &judgements[candidate.1].seats;
@@ -90,7 +90,9 @@ impl Allotter<'_, '_> {
                 ledger.and_then(|ledger| ledger.turn_of(&contest.budget.name, &pod.namespace)),
                 pod.namespace.clone(),
             );
-            rounds[usize::from(would_switch_groups)].entry(turn).or_default().push_back(*candidate);
+            let drains = judgements[candidate.1].policy.id.drains();
+            let round = if drains { 0 } else { 1 + usize::from(would_switch_groups) };
+            rounds[round].entry(turn).or_default().push_back(*candidate);
         }
         for queues in rounds {
             let mut queues: VecDeque<_> = queues.into_values().collect();

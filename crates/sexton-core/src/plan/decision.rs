@@ -163,6 +163,7 @@ impl Judgement {
         match (&self.verdict, &self.found.timer) {
             (Verdict::Defer(deferral), _) => deferral.to_string(),
             (Verdict::Block(blocker), _) => blocker.to_string(),
+            _ if self.policy.id.drains() => "its node is being drained".into(),
             (_, Some(timer)) => describe(timer, now),
             (_, None) => format!("matches the rule {}", self.rule().name()),
         }
@@ -220,7 +221,7 @@ impl Decision {
 
     /// Whether the removal disrupts something that runs, and so holds a slot in the ledger.
     pub fn takes_a_slot(&self) -> bool {
-        self.pod.is_active()
+        self.pod.is_active() && !self.judgement.policy.takes_for_free(&self.pod)
     }
 
     /// Whether the removal must be reserved in the ledger before it is sent.

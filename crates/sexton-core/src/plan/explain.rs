@@ -50,6 +50,9 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
     let mut policies = Vec::new();
     for policy in inputs.policies {
         let selection = policy.select(pod, inputs.cluster);
+        if policy.id.drains() && selection != Selection::In {
+            continue;
+        }
         let active = judge.policies().iter().copied().find(|it| Arc::ptr_eq(it.policy, policy));
         let active = active.filter(|_| !matches!(selection, Selection::Out(_)));
         let rules =

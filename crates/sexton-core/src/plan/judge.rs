@@ -74,7 +74,7 @@ pub(super) struct Active<'a> {
 
 pub(super) struct Judge<'a> {
     pub(super) inputs: Inputs<'a>,
-    /// Live policies first, then by name.
+    /// Live policies first, drains first among those, and then by name.
     policies: Vec<Active<'a>>,
     health: HashMap<Workload, Health>,
     newest_dead: HashMap<(*const PodPolicy, Workload), HashSet<Text>>,
@@ -142,7 +142,7 @@ impl<'a> Judge<'a> {
                     Action::ForceDelete
                 }
                 _ if pod.is_dead() => Action::Delete,
-                action => action,
+                action => policy.evictions.get(&pod.uid).map_or(action, |it| it.action),
             };
             let policy = Arc::clone(policy);
             Some(Judgement {
@@ -212,7 +212,7 @@ impl<'a> Judge<'a> {
             judgement.notice = notice;
             return;
         }
-        if !case.pod.is_dead() {
+        if !case.pod.is_dead() && !judgement.policy.takes_for_free(&case.pod) {
             judgement.seats = match judgement.action {
                 Action::Restart => accounts::seats_of_workload(&case.workload, self.inputs).into(),
                 _ => accounts::seats(&case.pod, self.inputs).into(),

@@ -7,6 +7,7 @@
 mod accounts;
 mod allot;
 mod decision;
+mod drain;
 mod explain;
 mod health;
 mod judge;
@@ -22,9 +23,11 @@ use std::sync::Arc;
 
 pub use accounts::{Balance, balances};
 pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
+pub(crate) use drain::{Appraiser, drain_policy};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use outcome::Outcome;
-pub(crate) use protect::is_kept;
+pub(crate) use protect::{is_kept, node_keep};
+pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub use tick::{Tick, next_run_boundary, open_tick};
 

@@ -22,6 +22,7 @@ impl Judge<'_> {
             found.push(Blocker::NotPermitted(policy.denied.clone()));
         }
         untouchable(&pod, self.inputs, &mut found);
+        found.retain(|it| *it != Blocker::OwnPod || !policy.id.drains());
         found.extend(judgement.found.doubt.clone().map(Blocker::Doubt));
         let is_live = pod.is_active();
         found.extend(missing_data(&pod, is_live, policy, self.inputs).map(Blocker::from));
@@ -79,7 +80,7 @@ impl Judge<'_> {
                 self.restart_problem(&pod, &workload, judgement).map(Blocker::CannotRestart),
             );
         }
-        match charged_pdb(&pod, judgement, self.inputs) {
+        match charged_pdb(&pod, judgement.action, self.inputs) {
             Ok(Some(pdb)) if pdb.outdated => {
                 found.push(Blocker::PdbOutdated { name: pdb.name.clone() });
             }
@@ -139,10 +140,10 @@ impl Judge<'_> {
 /// The PDB whose allowance this removal draws on, by the API server's own rules.
 pub(super) fn charged_pdb<'a>(
     pod: &'a Pod,
-    judgement: &Judgement,
+    action: Action,
     inputs: Inputs<'a>,
 ) -> Result<Option<&'a Pdb>, Blocker> {
-    if judgement.action != Action::Evict || pod.phase == Phase::Pending {
+    if action != Action::Evict || pod.phase == Phase::Pending {
         return Ok(None);
     }
     match *inputs.cluster.pdbs_selecting(pod).collect::<Vec<_>>() {
@@ -178,7 +179,7 @@ fn unlifted<const N: usize>(
         .map(|(protection, _)| Blocker::Protected(protection))
 }
 
-fn is_critical(pod: &Pod) -> bool {
+pub(super) fn is_critical(pod: &Pod) -> bool {
     pod.namespace == "kube-system"
         || pod.priority >= CRITICAL_PRIORITY
         || matches!(
@@ -188,11 +189,15 @@ fn is_critical(pod: &Pod) -> bool {
 }
 
 /// What no policy can lift, for pods dead or live.
-fn untouchable(pod: &Pod, Inputs { cluster, now, .. }: Inputs<'_>, found: &mut Vec<Blocker>) {
-    if pod.annotations.get(annotation::MIRROR).is_some() || pod.owner_kind() == Some("Node") {
+pub(super) fn untouchable(
+    pod: &Pod,
+    Inputs { cluster, now, .. }: Inputs<'_>,
+    found: &mut Vec<Blocker>,
+) {
+    if pod.is_mirror() {
         found.push(Blocker::MirrorPod);
     }
-    if pod.labels.get("app.kubernetes.io/name").is_some_and(|name| name == "sexton") {
+    if pod.is_own() {
         found.push(Blocker::OwnPod);
     }
     let mut keep = |annotations, created: Option<Time>, holder: &dyn Fn() -> Holder| {
@@ -216,7 +221,7 @@ fn untouchable(pod: &Pod, Inputs { cluster, now, .. }: Inputs<'_>, found: &mut V
 }
 
 /// Other tools' annotations that keep a live pod.
-fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
+pub(super) fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
     let key = annotation::DO_NOT_DISRUPT;
     let since = pod.started.map_or(pod.created, |started| started.max(pod.created));
     match read_hold(&pod.annotations, key, since, now, &|| Holder::Pod) {
@@ -239,6 +244,21 @@ pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
     let holder = || Holder::Node(node.name.clone());
     let since = node.created.unwrap_or(now);
     !matches!(read_hold(&node.annotations, annotation::KEEP, since, now, &holder), Ok(None))
+}
+
+/// What keeps a node from being retired.
+pub(crate) fn node_keep(node: &crate::model::Meta, now: Time) -> Option<Blocker> {
+    let holder = || Holder::Node(node.name.clone());
+    let keys = [annotation::KEEP, annotation::DO_NOT_DISRUPT, annotation::SCALE_DOWN_DISABLED];
+    keys.into_iter().find_map(|key| {
+        match read_hold(&node.annotations, key, node.created.unwrap_or(now), now, &holder) {
+            Ok(hold) if key == annotation::KEEP => {
+                Some(Blocker::Keep { holder: holder(), until: hold?.until })
+            }
+            Ok(hold) => Some(Blocker::OptedOut { key, until: hold?.until }),
+            Err(blocker) => Some(blocker),
+        }
+    })
 }
 
 struct Hold {

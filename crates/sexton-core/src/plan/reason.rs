@@ -92,7 +92,7 @@ impl Deferral {
         }
     }
 
-    pub(super) fn until(&self) -> Option<Time> {
+    pub(crate) fn until(&self) -> Option<Time> {
         match self {
             Self::Schedule { next: until }
             | Self::MaxPerRun { next: until, .. }
@@ -136,7 +136,7 @@ impl Blocker {
         }
     }
 
-    pub(super) fn until(&self) -> Option<Time> {
+    pub(crate) fn until(&self) -> Option<Time> {
         match self {
             Self::Keep { until, .. }
             | Self::OptedOut { until, .. }
@@ -152,7 +152,7 @@ impl From<Missing> for Blocker {
     }
 }
 
-fn protection_text(protection: Protection) -> (&'static str, &'static str) {
+pub(crate) fn protection_text(protection: Protection) -> (&'static str, &'static str) {
     match protection {
         Protection::SystemCritical => {
             ("SystemCritical", "it has critical priority or is in kube-system")

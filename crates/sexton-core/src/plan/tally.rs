@@ -60,7 +60,9 @@ impl<'a> Tally<'a> {
             return Deferral::InProgress.into();
         }
         let is_live = pod.is_active();
-        let pdb = charged_pdb(&pod, judgement, self.inputs).ok().flatten().filter(|_| is_live);
+        let spends = is_live && !judgement.policy.takes_for_free(&pod);
+        let pdb =
+            charged_pdb(&pod, judgement.action, self.inputs).ok().flatten().filter(|_| is_live);
         let pdb_key = pdb.map(|pdb| (pdb.namespace.clone(), pdb.name.clone()));
         if is_live {
             case.depend_on(Group::Workload(case.workload.clone()), Stake::Contends);
@@ -77,12 +79,12 @@ impl<'a> Tally<'a> {
         let deferral = (self.pause())
             .or_else(|| self.refusal(&pod))
             .or_else(|| self.budget_limit(case, judgement))
-            .or_else(|| is_live.then(|| self.workload_limit(case, judgement)).flatten())
+            .or_else(|| spends.then(|| self.workload_limit(case, judgement)).flatten())
             .or_else(|| self.run_limit(case, judgement));
         if let Some(deferral) = deferral {
             return deferral.into();
         }
-        if is_live && self.space.is_used_up() {
+        if spends && self.space.is_used_up() {
             case.depend_on(Group::Ledger, Stake::Awaits);
             return Deferral::LedgerFull.into();
         }
@@ -92,7 +94,7 @@ impl<'a> Tally<'a> {
         if let Some(key) = pdb_key {
             *self.evictions.entry(key).or_default() += 1;
         }
-        if is_live {
+        if spends {
             let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
             let charges = self.books.spend(&judgement.seats, &case.workload, times_out);
             self.space.take(&pod.name, &case.workload, &charges);

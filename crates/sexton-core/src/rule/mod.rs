@@ -119,6 +119,11 @@ impl Match {
 }
 
 impl Rule {
+    /// The one exception: a drain's rule is only a name, since its policy lists the pods.
+    pub(crate) fn of_a_drain(name: &str) -> Self {
+        Self { name: name.into(), states: Vec::new(), wait: Duration::ZERO, tests: Vec::new() }
+    }
+
     /// Makes a rule of its fields. `wait` is `for`.
     pub fn new(
         name: Text,

@@ -11,8 +11,8 @@ use crate::output::{DataFormat, data};
 Examples:
   sexton manifests | kubectl apply -f -
 
-  # With what image policies need
-  sexton manifests --with-images | kubectl apply -f -
+  # With what node policies and image policies need
+  sexton manifests --with-nodes --with-images | kubectl apply -f -
 
   # Rights inside one namespace only
   sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
@@ -20,9 +20,13 @@ pub(crate) struct Manifests {
     /// Print only one part
     #[arg(long, value_enum, value_name = "PART")]
     only: Option<Part>,
-    /// Also grant what the Restart action needs: patching Deployments
+    /// Also grant what the Restart action and drain.surge need: patching Deployments
     #[arg(long)]
     with_restart: bool,
+    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims
+    #[arg(long)]
+    with_nodes: bool,
+
     /// Also set up image workers. Whoever may start those is in effect root on every node
     #[arg(long)]
     with_images: bool,
@@ -64,6 +68,10 @@ impl Manifests {
         rbac.extend(
             self.with_images.then(|| install.image_rbac(&self.workers.name)).into_iter().flatten(),
         );
+        if self.with_nodes && view.namespace_only {
+            return Err(Failure::input("node policies need the pods of every namespace"));
+        }
+        rbac.extend(self.with_nodes.then(|| install.node_rbac()).into_iter().flatten());
         let objects = match self.only {
             Some(Part::Crds) => crds(),
             Some(Part::Rbac) => rbac,

@@ -3,6 +3,7 @@ use clap::Args;
 use super::preview::PreviewFlags;
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
+use crate::output::messages;
 use crate::output::plan::PlanView;
 
 /// Show what would go now, what waits and what is held back. It changes nothing
@@ -25,10 +26,22 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let preview = self.flags.gather(cluster).await?;
+        let mut preview = self.flags.gather(cluster, false).await?;
+        let nodes = preview.node_inputs().map(sexton_core::node::plan).unwrap_or_default();
+        for (policy, census) in &nodes.pools {
+            if let Some(first) = census.conflicts.first() {
+                let count = census.conflicts.len();
+                messages::warning(&format!(
+                    "NodePolicy {policy} shares {count} of its nodes with another policy, such as {first}"
+                ));
+            }
+        }
+        preview.add_evictions(&nodes.drains);
         let plan = sexton_core::plan::plan(preview.inputs());
         let view = PlanView {
             plan: &plan,
+            nodes: &nodes.decisions,
+            has_node_policies: !nodes.pools.is_empty(),
             unchecked: &preview.snapshot.unchecked,
             outcomes: None,
             image_runs: &[],

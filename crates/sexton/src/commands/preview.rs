@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, Source};
-use sexton_api::resource::{Checked, Kind, Resource};
+use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::View;
 use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
+use sexton_core::node::{self, Drains, NodePolicy};
 use sexton_core::plan::Inputs;
 use sexton_core::policy::{PodPolicy, Privilege};
 use sexton_core::time::{Duration, Time};
@@ -18,6 +19,8 @@ use crate::failure::Failure;
 use crate::flags::{ClusterFlags, PolicyFlags};
 use crate::output::{Format, messages};
 use crate::policy_files::PolicyFiles;
+
+pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every namespace, and this snapshot has too little; take another without -n";
 
 #[derive(Args)]
 pub(super) struct PreviewFlags {
@@ -50,14 +53,21 @@ fn time(text: &str) -> Result<Time, String> {
 pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     policies: Vec<Arc<PodPolicy>>,
+    node_policies: Vec<Arc<NodePolicy>>,
+    from_files: bool,
     budgets: Vec<Arc<Budget>>,
     now: Time,
     once: bool,
 }
 
 impl PreviewFlags {
-    pub(super) async fn gather(&self, cluster: &ClusterFlags) -> Result<Preview, Failure> {
-        let view = cluster.view()?;
+    /// With `of_a_node`, nodes are read even without a policy for them, and `-n` narrows nothing.
+    pub(super) async fn gather(
+        &self,
+        cluster: &ClusterFlags,
+        of_a_node: bool,
+    ) -> Result<Preview, Failure> {
+        let mut view = cluster.view()?;
         let PolicyFlags { files, lent } = &self.policies;
         if files.iter().chain(&self.snapshots).filter(|path| path.as_os_str() == "-").count() > 1 {
             return Err(Failure::input("standard input can be read only once"));
@@ -70,8 +80,14 @@ impl PreviewFlags {
             messages::note(&format!("{} is left out: {help}", checked.identity));
         }
         let mut filter = AnnotationFilter::default();
-        let resources = from_files.iter().flatten().filter_map(|checked| checked.resource.as_ref());
-        filter.want(resources.flat_map(Resource::annotation_keys));
+        for resource in from_files.iter().flatten().filter_map(|checked| checked.resource.as_ref())
+        {
+            resource.widen(&mut filter);
+        }
+        if of_a_node {
+            filter.want_placement();
+            (view.namespace, view.namespace_only) = (None, false);
+        }
 
         let mut snapshot = if self.snapshots.is_empty() {
             super::snapshot::survey(cluster, &view, filter).await?
@@ -87,6 +103,26 @@ impl PreviewFlags {
         } else {
             policies_in(&snapshot, lent)
         };
+        let node_policies = node_policies(from_files.as_deref(), &snapshot, &view);
+        if let Some(nodes) =
+            snapshot.nodes.as_mut().filter(|_| of_a_node || !node_policies.is_empty())
+        {
+            if self.snapshots.is_empty() {
+                sexton_cluster::survey_providers(
+                    &cluster.connect().await?,
+                    &view,
+                    &node_policies,
+                    nodes,
+                )
+                .await;
+            }
+            for source in node_policies.iter().filter_map(|policy| policy.provider.source()) {
+                nodes.look_for(source);
+            }
+            snapshot.unchecked.append(&mut nodes.unchecked);
+        } else {
+            snapshot.nodes = None;
+        }
         let budgets = snapshot
             .resources
             .values()
@@ -99,7 +135,15 @@ impl PreviewFlags {
                 "Budget {name} is invalid, and blocks all that it selects: {error}"
             ));
         }
-        Ok(Preview { snapshot, policies, budgets, now, once: self.once })
+        Ok(Preview {
+            snapshot,
+            policies,
+            node_policies,
+            from_files: from_files.is_some(),
+            budgets,
+            now,
+            once: self.once,
+        })
     }
 
     fn read_snapshots(&self, view: &View, filter: &AnnotationFilter) -> Result<Snapshot, Failure> {
@@ -118,18 +162,48 @@ impl PreviewFlags {
     }
 }
 
+/// The node policies that can be judged. Each of the others is named.
+fn node_policies(
+    from_files: Option<&[Checked]>,
+    snapshot: &Snapshot,
+    view: &View,
+) -> Vec<Arc<NodePolicy>> {
+    let all: Vec<_> =
+        from_files.map_or_else(|| snapshot.resources.values().collect(), |it| it.iter().collect());
+    let policies =
+        all.into_iter().filter(|it| it.identity.kind == Kind::NodePolicy).filter_map(|checked| {
+            warn_if_invalid(checked);
+            if snapshot.nodes.is_none() {
+                let why = if view.namespace.is_some() {
+                    "-n shows only some of each node's pods"
+                } else {
+                    TOO_LITTLE
+                };
+                messages::note(&format!("{} is left out: {why}", checked.identity));
+            }
+            checked.node_policy().filter(|_| snapshot.nodes.is_some()).cloned()
+        });
+    policies.collect()
+}
+
+fn warn_if_invalid(checked: &Checked) {
+    if let Some(error) = checked.error() {
+        messages::warning(&format!(
+            "{} is invalid, and removes nothing: {error}",
+            checked.identity
+        ));
+    }
+}
+
 fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
     let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
-    if policies().next().is_none() {
+    if policies().next().is_none()
+        && snapshot.resources.keys().all(|it| it.kind != Kind::NodePolicy)
+    {
         messages::note("there is no policy, so nothing would be removed; try one with -f");
     }
     let policies = policies().filter_map(|checked| {
-        if let Some(error) = checked.error() {
-            messages::warning(&format!(
-                "{} is invalid, and removes nothing: {error}",
-                checked.identity
-            ));
-        }
+        warn_if_invalid(checked);
         // Unless told, a preview goes by what the running controller has lent.
         checked.pod_policy(if lent.is_empty() && checked.was_permitted() {
             &Privilege::ALL
@@ -141,6 +215,20 @@ fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
 }
 
 impl Preview {
+    /// `None` if there is nothing to say of nodes.
+    pub(super) fn node_inputs(&self) -> Option<node::Inputs<'_>> {
+        Some(self.snapshot.nodes.as_ref()?.inputs(
+            self.inputs(),
+            &self.node_policies,
+            self.from_files,
+        ))
+    }
+
+    /// Has the pod planner judge the evictions of the drains in progress, as the controller does.
+    pub(super) fn add_evictions(&mut self, drains: &Drains) {
+        self.policies.extend(drains.policies.iter().cloned());
+    }
+
     pub(super) fn inputs(&self) -> Inputs<'_> {
         self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.once)
     }

@@ -14,7 +14,7 @@ use crate::output::plan::PlanView;
 use crate::policy_files::PolicyFiles;
 use crate::process::{LogFlags, stop_signal};
 
-/// Remove pods as their time comes, and run image policies
+/// Remove pods and retire nodes as their time comes, and run image policies
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -110,11 +110,18 @@ impl Run {
 }
 
 fn conclude(
-    Report { plan, outcomes, faults, image_runs }: &Report,
+    Report { plan, nodes, outcomes, faults, image_runs }: &Report,
     format: Format,
 ) -> Result<(), Failure> {
-    let printed =
-        PlanView { plan, unchecked: &[], outcomes: Some(outcomes), image_runs }.print(format);
+    let printed = PlanView {
+        plan,
+        nodes: &nodes.decisions,
+        has_node_policies: !nodes.pools.is_empty(),
+        unchecked: &[],
+        outcomes: Some(outcomes),
+        image_runs,
+    }
+    .print(format);
     if let Some(run) =
         image_runs.iter().find(|run| matches!(run.phase, Phase::Failed | Phase::Cancelled))
     {

@@ -26,9 +26,20 @@ impl Snapshot {
         let view = cluster.view()?;
         let mut filter = AnnotationFilter::default();
         filter.want(self.annotations.into_iter().map(Into::into));
-        let snapshot = survey(cluster, &view, filter).await?;
+        if view.namespace.is_none() {
+            filter.want_placement();
+        }
+        let mut snapshot = survey(cluster, &view, filter).await?;
+        let policies: Vec<_> =
+            snapshot.resources.values().filter_map(|it| it.node_policy().cloned()).collect();
+        let mut unchecked = snapshot.unchecked.clone();
+        if let Some(nodes) = snapshot.nodes.as_mut().filter(|_| !policies.is_empty()) {
+            sexton_cluster::survey_providers(&cluster.connect().await?, &view, &policies, nodes)
+                .await;
+            unchecked.extend(nodes.unchecked.iter().cloned());
+        }
         data::print_objects(self.output, snapshot.items(&view.state_namespace))?;
-        messages::unchecked(&snapshot.unchecked);
+        messages::unchecked(&unchecked);
         Ok(())
     }
 }

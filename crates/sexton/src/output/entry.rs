@@ -5,6 +5,7 @@ use sexton_cluster::Outcome;
 use sexton_core::budget::Hold;
 use sexton_core::image::{Idle, IdleSource};
 use sexton_core::model::{Pod, Workload};
+use sexton_core::node;
 use sexton_core::plan::{Decision, Deferral, Judgement, Verdict};
 use sexton_core::policy::Action;
 use sexton_core::rule::Timer;
@@ -18,10 +19,33 @@ pub(super) struct Entry<'a> {
     #[serde(flatten)]
     judgement: JudgementEntry<'a>,
     also_matched: Vec<JudgementEntry<'a>>,
+    #[serde(flatten)]
+    outcome: OutcomeEntry<'a>,
+}
+
+/// What came of a removal, after a run.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct OutcomeEntry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome_message: Option<&'a str>,
+}
+
+impl<'a> From<Option<&'a Outcome>> for OutcomeEntry<'a> {
+    fn from(outcome: Option<&'a Outcome>) -> Self {
+        Self {
+            outcome: outcome.map(Outcome::name),
+            outcome_message: outcome.and_then(Outcome::detail),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Protection {
+    pub(super) reason: &'static str,
+    pub(super) message: String,
 }
 
 #[derive(Serialize)]
@@ -61,7 +85,7 @@ pub(super) struct JudgementEntry<'a> {
 
 /// The budget that defers a removal.
 #[derive(Serialize)]
-struct BudgetEntry<'a> {
+pub(super) struct BudgetEntry<'a> {
     name: &'a str,
     group: &'a str,
     #[serde(flatten)]
@@ -76,9 +100,8 @@ struct LimitEntry {
 }
 
 impl<'a> BudgetEntry<'a> {
-    fn new(verdict: &'a Verdict) -> Option<Self> {
-        let Verdict::Defer(deferral) = verdict else { return None };
-        let Deferral::Budget { account, hold } = &**deferral else { return None };
+    pub(super) fn new(deferral: &'a Deferral) -> Option<Self> {
+        let Deferral::Budget { account, hold } = deferral else { return None };
         let limit = match hold {
             Hold::Full { limit, room, .. } => Some(LimitEntry {
                 limit: limit.to_string(),
@@ -113,8 +136,7 @@ impl<'a> Entry<'a> {
                 .iter()
                 .map(|it| JudgementEntry::new(it, at))
                 .collect(),
-            outcome: outcome.map(Outcome::name),
-            outcome_message: outcome.and_then(Outcome::detail),
+            outcome: outcome.into(),
         }
     }
 }
@@ -146,12 +168,17 @@ impl<'a> JudgementEntry<'a> {
             message: judgement.message(at),
             not_before: verdict.not_before(),
             clock: found.timer.as_ref().map(Clock::new),
-            budget: BudgetEntry::new(verdict),
+            budget: if let Verdict::Defer(it) = verdict { BudgetEntry::new(it) } else { None },
         }
     }
 }
 
 impl Clock {
+    pub(super) fn of_a_node(clock: &node::Clock) -> Self {
+        let node::Clock { field, since, source, unrecorded, wait } = *clock;
+        Self { field, since, source: source.into(), wait: wait.to_string(), unrecorded }
+    }
+
     pub(super) fn idle(Idle { since, source }: Idle, wait: Duration) -> Self {
         let (unrecorded, wait) = (source != IdleSource::LastUsed, wait.to_string());
         Self { field: "unusedFor", since, source: source.to_string(), wait, unrecorded }

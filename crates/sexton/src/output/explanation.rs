@@ -7,7 +7,7 @@ use sexton_core::rule::{Finding, Match};
 use sexton_core::select::Selection;
 use sexton_core::time::{Duration, Time};
 
-use super::entry::{Clock, Entry, JudgementEntry, Object};
+use super::entry::{Clock, Entry, JudgementEntry, Object, Protection};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
 
@@ -25,7 +25,7 @@ struct Document<'a> {
     status: &'a str,
     decisions: Vec<Entry<'a>>,
     policies: Vec<PolicyEntry<'a>>,
-    budgets: Vec<BudgetEntry<'a>>,
+    budgets: Vec<BalanceEntry<'a>>,
     unchecked: &'a [String],
 }
 
@@ -59,17 +59,23 @@ struct RuleEntry<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct BudgetEntry<'a> {
+pub(super) struct BalanceEntry<'a> {
     name: &'a str,
     error: Option<&'a str>,
     closed_until: Option<Time>,
     group: GroupStatus,
 }
 
-#[derive(Serialize)]
-struct Protection {
-    reason: &'static str,
-    message: String,
+impl<'a> BalanceEntry<'a> {
+    pub(super) fn new(balance: &'a Balance) -> Self {
+        let Balance { budget, closed_until, .. } = balance;
+        Self {
+            name: &budget.name,
+            error: budget.invalid.as_deref(),
+            closed_until: *closed_until,
+            group: balance.into(),
+        }
+    }
 }
 
 impl ExplanationView<'_> {
@@ -89,14 +95,7 @@ impl ExplanationView<'_> {
                 .map(|decision| Entry::new(decision, None, self.at))
                 .collect(),
             policies: policies.iter().map(|policy| policy_entry(policy, self.at)).collect(),
-            budgets: (budgets.iter())
-                .map(|it| BudgetEntry {
-                    name: &it.budget.name,
-                    error: it.budget.invalid.as_deref(),
-                    closed_until: it.closed_until,
-                    group: it.into(),
-                })
-                .collect(),
+            budgets: budgets.iter().map(BalanceEntry::new).collect(),
             unchecked: self.unchecked,
         };
         data::print(format, &document)
@@ -197,7 +196,10 @@ impl ExplanationView<'_> {
     }
 }
 
-fn budget(table: &mut Table, Balance { budget, group, closed_until, limits, .. }: &Balance) {
+pub(super) fn budget(
+    table: &mut Table,
+    Balance { budget, group, closed_until, limits, .. }: &Balance,
+) {
     table.row([(BOLD, format!("Budget {}", budget.name))]);
     let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
     if let Some(error) = &budget.invalid {

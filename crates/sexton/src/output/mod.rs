@@ -5,6 +5,8 @@ mod entry;
 pub(crate) mod explanation;
 pub(crate) mod images;
 pub(crate) mod messages;
+pub(crate) mod node_explanation;
+mod nodes;
 pub(crate) mod plan;
 mod terminal;
 

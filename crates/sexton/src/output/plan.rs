@@ -1,21 +1,25 @@
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, Write};
 
 use serde::Serialize;
 use sexton_api::resource::LastRun;
 use sexton_cluster::Outcome;
+use sexton_core::node;
 use sexton_core::pause::Pause;
-use sexton_core::plan::{Decision, Plan, Verdict};
+use sexton_core::plan::{Decision, Plan};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::entry::Entry;
+use super::nodes::{self, NodeEntry};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
 
 /// A plan and, after a run, what came of it.
 pub(crate) struct PlanView<'a> {
     pub(crate) plan: &'a Plan,
+    pub(crate) nodes: &'a [node::Decision],
+    pub(crate) has_node_policies: bool,
     pub(crate) unchecked: &'a [String],
     pub(crate) outcomes: Option<&'a HashMap<Text, Outcome>>,
     pub(crate) image_runs: &'a [LastRun],
@@ -24,7 +28,7 @@ pub(crate) struct PlanView<'a> {
 #[derive(Serialize)]
 struct Document<'a> {
     at: Time,
-    decisions: Vec<Entry<'a>>,
+    decisions: Vec<AnyEntry<'a>>,
     unchecked: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     paused: Option<&'a Pause>,
@@ -32,17 +36,22 @@ struct Document<'a> {
     image_runs: &'a [LastRun],
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum AnyEntry<'a> {
+    Pod(Entry<'a>),
+    Node(NodeEntry<'a>),
+}
+
 impl PlanView<'_> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
         let Plan { at, decisions, .. } = self.plan;
         if let Some(format) = format.for_programs() {
-            let decisions =
-                decisions.iter().map(|it| Entry::new(it, self.outcome(it), *at)).collect();
             return data::print(
                 format,
                 &Document {
                     at: *at,
-                    decisions,
+                    decisions: self.entries(),
                     unchecked: self.unchecked,
                     paused: self.plan.pause.as_ref(),
                     image_runs: self.image_runs,
@@ -51,9 +60,21 @@ impl PlanView<'_> {
         }
         if !decisions.is_empty() {
             self.table().print()?;
+        }
+        if !self.nodes.is_empty() {
+            if !decisions.is_empty() {
+                writeln!(io::stdout())?;
+            }
+            nodes::table(self.nodes, self.outcomes, *at).print()?;
+        }
+        if !(decisions.is_empty() && self.nodes.is_empty()) {
             messages::line(&format!("\n{}", self.summary()));
         } else if self.image_runs.is_empty() {
-            messages::line("No pod matches.");
+            messages::line(if self.has_node_policies {
+                "No pod or node matches."
+            } else {
+                "No pod matches."
+            });
         }
         if !self.image_runs.is_empty() {
             let mut table = Table::default();
@@ -83,12 +104,6 @@ impl PlanView<'_> {
         );
         for decision @ Decision { pod, judgement, .. } in &self.plan.decisions {
             let (verdict, outcome) = (&judgement.verdict, self.outcome(decision));
-            let when = match (outcome, verdict.not_before()) {
-                (Some(outcome), _) => outcome.name().into(),
-                (None, Some(time)) => format!("in {}", (time - self.plan.at).rough()),
-                (None, None) if *verdict == Verdict::Remove => "now".into(),
-                (None, None) => "-".into(),
-            };
             let dry_run = if judgement.policy.dry_run { " (dry run)" } else { "" };
             let why = outcome
                 .and_then(Outcome::detail)
@@ -97,7 +112,7 @@ impl PlanView<'_> {
                 (PLAIN, pod.namespace.to_string()),
                 (PLAIN, pod.name.to_string()),
                 (style_of(verdict.name()), verdict.name().into()),
-                (PLAIN, when),
+                (PLAIN, when(verdict.name(), verdict.not_before(), outcome, self.plan.at)),
                 (PLAIN, format!("{}{dry_run}", judgement.action)),
                 (PLAIN, format!("{}/{}", judgement.policy.id.name, judgement.rule().name())),
                 (PLAIN, why),
@@ -107,23 +122,75 @@ impl PlanView<'_> {
     }
 
     fn summary(&self) -> String {
-        let mut counts: Vec<(&str, usize)> = Vec::new();
-        for decision in &self.plan.decisions {
-            let what = match (&decision.judgement.verdict, self.outcome(decision)) {
-                (Verdict::Remove, Some(Outcome::Removed)) => "removed",
-                (Verdict::Remove, None) if decision.removes() => "to remove",
-                (Verdict::Remove, None | Some(Outcome::DryRun)) => "to remove but for a dry run",
-                (Verdict::Remove, Some(_)) => "not removed",
-                (Verdict::Defer(_), _) => "deferred",
-                (Verdict::Wait(_), _) => "waiting",
-                (Verdict::Block(_), _) => "blocked",
-            };
-            match counts.iter_mut().find(|(known, _)| *known == what) {
-                Some((_, count)) => *count += 1,
-                None => counts.push((what, 1)),
-            }
-        }
-        let counts: Vec<_> = counts.iter().map(|(what, count)| format!("{count} {what}")).collect();
-        format!("{}, at {}.", counts.join(", "), self.plan.at.whole_seconds())
+        let pods = self.plan.decisions.iter();
+        let pods =
+            tally(pods.map(|it| {
+                summary_word(it.judgement.verdict.name(), it.removes(), self.outcome(it))
+            }));
+        let nodes = tally(nodes::summary_words(self.nodes, self.outcomes));
+        let counts = match (pods.is_empty(), nodes.is_empty()) {
+            (_, true) => pods,
+            (true, false) => format!("Nodes: {nodes}"),
+            (false, false) => format!("Pods: {pods}. Nodes: {nodes}"),
+        };
+        format!("{counts}, at {}.", self.plan.at.whole_seconds())
     }
+
+    /// Pods and nodes together, the removals first. Among equals each keeps its own order.
+    fn entries(&self) -> Vec<AnyEntry<'_>> {
+        let at = self.plan.at;
+        let pods = self.plan.decisions.iter().map(|it| {
+            (it.judgement.verdict.name(), AnyEntry::Pod(Entry::new(it, self.outcome(it), at)))
+        });
+        let nodes = self.nodes.iter().map(|it| {
+            let outcome = self.outcomes.and_then(|all| all.get(&it.node.uid));
+            (it.judgement.verdict.name(), AnyEntry::Node(NodeEntry::new(it, outcome, at)))
+        });
+        let mut all: Vec<_> = pods.chain(nodes).collect();
+        all.sort_by_key(|(verdict, _)| {
+            ["Remove", "Defer", "Wait", "Block"].iter().position(|it| it == verdict)
+        });
+        all.into_iter().map(|(_, entry)| entry).collect()
+    }
+}
+
+pub(super) fn when(
+    verdict: &str,
+    not_before: Option<Time>,
+    outcome: Option<&Outcome>,
+    at: Time,
+) -> String {
+    match (outcome, not_before) {
+        (Some(outcome), _) => outcome.name().into(),
+        (None, Some(time)) => format!("in {}", (time - at).rough()),
+        (None, None) if verdict == "Remove" => "now".into(),
+        (None, None) => "-".into(),
+    }
+}
+
+pub(super) fn summary_word(
+    verdict: &str,
+    removes: bool,
+    outcome: Option<&Outcome>,
+) -> &'static str {
+    match (verdict, outcome) {
+        (_, Some(Outcome::Removed)) => "removed",
+        ("Remove", None) if removes => "to remove",
+        ("Remove", None | Some(Outcome::DryRun)) => "to remove but for a dry run",
+        ("Remove", Some(_)) => "not removed",
+        ("Defer", _) => "deferred",
+        ("Wait", _) => "waiting",
+        _ => "blocked",
+    }
+}
+
+fn tally(words: impl Iterator<Item = &'static str>) -> String {
+    let mut counts: Vec<(&str, usize)> = Vec::new();
+    for what in words {
+        match counts.iter_mut().find(|(known, _)| *known == what) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((what, 1)),
+        }
+    }
+    counts.iter().map(|(what, count)| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
 }

@@ -1,8 +1,12 @@
-//! Where the pods of a leaving node would go.
+//! Retiring nodes: the fit simulator, the planner, the drain and the providers.
 
+mod choosing;
+mod draining;
 mod fit;
+mod properties;
 mod random;
 mod scheduler;
+mod yard;
 
 use std::collections::HashMap;
 

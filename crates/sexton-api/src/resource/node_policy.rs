@@ -1,0 +1,174 @@
+//! A node policy, from what users write to what the planner takes.
+
+use serde::Deserialize;
+use serde_json::Value;
+use sexton_core::amount::Amount;
+use sexton_core::expression::Expression;
+use sexton_core::model::ConditionStatus;
+use sexton_core::node::{Drain, Drift, NodePolicy, Reason, Repair, Symptom, Underutilized};
+use sexton_core::policy::Protection;
+use sexton_core::text::Text;
+use siphasher::sip::SipHasher13;
+
+use super::names::{Name, warn_of_slips};
+use super::node_spec::{self as spec, NodePolicySpec};
+use super::problem::Problems;
+use super::provider::provider;
+use super::scope::selector;
+use super::values::{amount, duration, positive_duration};
+use crate::input::Path;
+
+/// The kubelet's own conditions, each with the status that a sound node has.
+const SOUND: [(&str, ConditionStatus); 5] = [
+    ("Ready", ConditionStatus::True),
+    ("DiskPressure", ConditionStatus::False),
+    ("MemoryPressure", ConditionStatus::False),
+    ("NetworkUnavailable", ConditionStatus::False),
+    ("PIDPressure", ConditionStatus::False),
+];
+
+/// Checks a well-formed spec. The result means nothing if any error was added to `problems`.
+pub(super) fn check(
+    name: Text,
+    value: &Value,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<NodePolicy> {
+    let spec = problems.check(path, NodePolicySpec::deserialize(value))?;
+    let before = problems.errors();
+    let provider = provider(spec.provider, &path.to("provider"), problems);
+    let policy = NodePolicy {
+        name,
+        revision: revision(value),
+        selector: selector(spec.selector, &path.to("selector"), problems),
+        control_plane: spec.control_plane.unwrap_or(false),
+        // With zero, each successor would be due as it was born.
+        expire_after: positive_duration(
+            spec.expire_after.as_ref(),
+            &path.to("expireAfter"),
+            problems,
+        ),
+        empty_after: duration(
+            spec.empty.map(|it| it.after).as_ref(),
+            &path.to("empty").to("after"),
+            problems,
+        ),
+        underutilized: spec
+            .underutilized
+            .and_then(|it| underutilized(&it, &path.to("underutilized"), problems)),
+        drift: spec.drift.map(|it| drift(it, &value["drift"], &path.to("drift"), problems)),
+        repair: spec.repair.map(|it| repair(it, &path.to("repair"), problems)),
+        min_nodes: spec.min_nodes.unwrap_or(0),
+        drain: drain(spec.drain.unwrap_or_default(), &path.to("drain"), problems),
+        steer: spec.steer.unwrap_or(false),
+        dry_run: spec.dry_run.unwrap_or(false),
+        suspend: spec.suspend.unwrap_or(false),
+        provider: provider?,
+    };
+    if problems.errors() == before && !Reason::ALL.into_iter().any(|reason| policy.asks_for(reason))
+    {
+        let help = "add expireAfter, empty, underutilized, drift or repair";
+        problems.error(path, "it gives no reason to retire a node", help);
+    }
+    Some(policy)
+}
+
+/// The API server orders keys in its own way, so their order does not count.
+fn revision(value: &Value) -> Text {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    format!("{:016x}", SipHasher13::new().hash(sorted.to_string().as_bytes())).into()
+}
+
+fn underutilized(
+    spec: &spec::Underutilized,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Underutilized> {
+    let below = spec.below.as_ref().and_then(|it| {
+        if let Amount::Percent(percent @ 1..) = amount(it, &path.to("below"), problems)? {
+            return Some(percent);
+        }
+        problems.error(
+            &path.to("below"),
+            "it must be a percentage above zero",
+            "write it like \"50%\"",
+        );
+        None
+    });
+    Some(Underutilized { after: duration(Some(&spec.after), &path.to("after"), problems)?, below })
+}
+
+fn drift(spec: spec::Drift, value: &Value, path: &Path, problems: &mut Problems) -> Drift {
+    let labels = spec.labels.into_iter().flatten().map(|(key, value)| {
+        let path = path.to("labels").to(key.as_str());
+        Name::LabelKey.check(&key, &path, problems);
+        Name::LabelValue.check(&value, &path, problems);
+        (key.into(), value.into())
+    });
+    Drift {
+        revision: revision(value),
+        labels: labels.collect(),
+        kubelet_version: spec
+            .kubelet_version
+            .and_then(|it| problems.check(&path.to("kubeletVersion"), it.parse())),
+        // A block scalar ends in a line break, with which every node would have drifted.
+        os_image: spec.os_image.map(|it| it.trim().into()),
+        expression: (spec.expression)
+            .and_then(|it| problems.check(&path.to("expression"), Expression::about_a_node(&it))),
+    }
+}
+
+fn repair(spec: spec::Repair, path: &Path, problems: &mut Problems) -> Repair {
+    let conditions = spec.conditions.into_iter().enumerate().filter_map(|(index, spec)| {
+        let path = path.to("conditions").to(index);
+        let status = match spec.status {
+            super::spec::ConditionStatus::True => ConditionStatus::True,
+            super::spec::ConditionStatus::False => ConditionStatus::False,
+            super::spec::ConditionStatus::Unknown => ConditionStatus::Unknown,
+        };
+        let known = SOUND.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&spec.r#type));
+        Name::Word.check(&spec.r#type, &path.to("type"), problems);
+        warn_of_slips(
+            std::slice::from_ref(&spec.r#type),
+            &SOUND.map(|it| it.0),
+            &path.to("type"),
+            problems,
+        );
+        if known.is_some_and(|(_, sound)| sound == status) {
+            problems.error(
+                &path.to("status"),
+                "every sound node has that status",
+                "name the status that means trouble",
+            );
+        }
+        let wait = duration(Some(&spec.r#for), &path.to("for"), problems)?;
+        Some(Symptom { kind: known.map_or(spec.r#type.as_str(), |it| it.0).into(), status, wait })
+    });
+    Repair {
+        conditions: conditions.collect(),
+        max_unhealthy: (spec
+            .max_unhealthy
+            .and_then(|it| amount(&it, &path.to("maxUnhealthy"), problems)))
+        .unwrap_or(Amount::Percent(20)),
+    }
+}
+
+fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
+    let (default, allow) = (Drain::default(), spec.allow.unwrap_or_default());
+    let of_pods = allow.iter().filter_map(|protection| match protection {
+        spec::Protection::Ownerless => Some(Protection::Ownerless),
+        spec::Protection::ActiveJob => Some(Protection::ActiveJob),
+        spec::Protection::Tolerating => None,
+    });
+    Drain {
+        timeout: positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems)
+            .unwrap_or(default.timeout),
+        volume_timeout: duration(spec.volume_timeout.as_ref(), &path.to("volumeTimeout"), problems)
+            .unwrap_or(default.volume_timeout),
+        allow: of_pods.collect(),
+        allows_tolerating: allow.contains(&spec::Protection::Tolerating),
+        surge: spec.surge.unwrap_or(false),
+        force: spec.force.unwrap_or(false),
+    }
+}

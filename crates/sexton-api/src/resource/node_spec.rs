@@ -1,0 +1,166 @@
+//! A NodePolicy as users write it. Each doc comment is what `kubectl explain` shows.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::spec::{Amount, ConditionStatus, Duration, Selector};
+
+/// Which nodes to retire, and how.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct NodePolicySpec {
+    /// The nodes of its pool. Without it, all but those of the control plane.
+    pub(super) selector: Option<Selector>,
+    /// Lets the pool have control-plane nodes.
+    pub(super) control_plane: Option<bool>,
+    /// Replaces a node this long after its creation.
+    pub(super) expire_after: Option<Duration>,
+    /// Removes a node that runs nothing but DaemonSet and mirror pods.
+    pub(super) empty: Option<Empty>,
+    /// Removes a node whose pods fit on the others.
+    pub(super) underutilized: Option<Underutilized>,
+    /// Replaces a node that differs from this in any way.
+    pub(super) drift: Option<Drift>,
+    /// Replaces a node that is broken.
+    pub(super) repair: Option<Repair>,
+    /// The pool keeps at least this many nodes in service.
+    pub(super) min_nodes: Option<u32>,
+    /// How a node is emptied.
+    pub(super) drain: Option<Drain>,
+    /// Taints expired and drifted nodes PreferNoSchedule, so that new pods go elsewhere.
+    pub(super) steer: Option<bool>,
+    /// Who takes a drained node away. Name exactly one.
+    pub(super) provider: Provider,
+    /// Reports what it would remove, and touches nothing.
+    pub(super) dry_run: Option<bool>,
+    /// Switches the policy off, and undoes its drains.
+    pub(super) suspend: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Empty {
+    /// How long it must have been empty.
+    pub(super) after: Duration,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Underutilized {
+    /// How long no pod must have come or gone.
+    pub(super) after: Duration,
+    /// Only if its pods request less than this percentage of both its CPU and its memory.
+    pub(super) below: Option<Amount>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Drift {
+    /// The wanted version, such as v1.34.3, or v1.34 for any patch. Vendor suffixes are ignored.
+    pub(super) kubelet_version: Option<String>,
+    /// The wanted status.nodeInfo.osImage, exactly.
+    pub(super) os_image: Option<String>,
+    /// The wanted labels.
+    pub(super) labels: Option<BTreeMap<String, String>>,
+    /// A CEL expression about `node` that is true if it has drifted.
+    pub(super) expression: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Repair {
+    /// A node is broken once any of these has lasted.
+    #[schemars(length(max = 64))]
+    pub(super) conditions: Vec<Symptom>,
+    /// Repair stops while more of the pool than this has any of them. The default is 20%.
+    pub(super) max_unhealthy: Option<Amount>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Symptom {
+    /// The condition's type, such as Ready.
+    pub(super) r#type: String,
+    /// The status that means trouble.
+    pub(super) status: ConditionStatus,
+    /// How long it must have lasted.
+    pub(super) r#for: Duration,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Drain {
+    /// After this long the drain is undone. The default is 1h.
+    pub(super) timeout: Option<Duration>,
+    /// How long volumes have to detach before the node goes regardless. The default is 5m.
+    pub(super) volume_timeout: Option<Duration>,
+    /// The kinds of pod that do not block a drain.
+    pub(super) allow: Option<Vec<Protection>>,
+    /// Restarts a Deployment of one replica instead of evicting it, so that its new pod starts first.
+    pub(super) surge: Option<bool>,
+    /// At the timeout, deletes the pods that PodDisruptionBudgets still hold.
+    pub(super) force: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+pub(super) enum Protection {
+    Ownerless,
+    ActiveJob,
+    Tolerating,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Provider {
+    /// Deletes the node's Machine to replace it, or lowers its MachineDeployment.
+    #[serde(rename = "clusterAPI")]
+    pub(super) cluster_api: Option<ClusterApi>,
+    /// Calls an HTTP service.
+    pub(super) webhook: Option<Webhook>,
+    /// Deletes the node's NodeClaim.
+    pub(super) karpenter: Option<Nothing>,
+    /// Deletes the Node object, and nothing else.
+    pub(super) delete_node: Option<Nothing>,
+    /// Leaves the node drained and cordoned.
+    pub(super) cordon: Option<Nothing>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0, "properties" = {}))]
+pub(super) struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0))]
+pub(super) struct ClusterApi {
+    /// The namespace of the Machines. Without it, all are searched.
+    pub(super) namespace: Option<String>,
+    /// The kubeconfig of a separate management cluster. The default key is value.
+    pub(super) kubeconfig_secret_ref: Option<SecretKey>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Webhook {
+    /// Where each drained node is posted.
+    pub(super) url: String,
+    /// The time limit for one request. The default is 10s.
+    pub(super) http_timeout: Option<Duration>,
+    /// The certificates to trust instead of the system's, in PEM.
+    #[schemars(extend("maxLength" = 65536))]
+    pub(super) ca_bundle: Option<String>,
+    /// A bearer token. The default key is token.
+    pub(super) token_secret_ref: Option<SecretKey>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SecretKey {
+    /// A Secret in Sexton's state namespace.
+    pub(super) name: String,
+    /// The key in it.
+    pub(super) key: Option<String>,
+}

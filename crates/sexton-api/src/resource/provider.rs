@@ -1,0 +1,116 @@
+//! A node policy's provider, from what users write to what the planner takes.
+
+use std::net::IpAddr;
+
+use http::Uri;
+use sexton_core::node::{Provider, SecretKey, Source, Webhook};
+use sexton_core::time::Duration;
+
+use super::names::Name;
+use super::node_spec as spec;
+use super::problem::Problems;
+use super::values::positive_duration;
+use crate::input::Path;
+
+const LONGEST_TIMEOUT: Duration = Duration::minutes(5);
+
+pub(super) fn provider(
+    spec: spec::Provider,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Provider> {
+    let named = [
+        spec.cluster_api
+            .map(|it| Provider::Machines(cluster_api(it, &path.to("clusterAPI"), problems))),
+        spec.webhook.map(|it| Provider::Webhook(webhook(it, &path.to("webhook"), problems))),
+        spec.karpenter.map(|_| Provider::Machines(Source::Karpenter)),
+        spec.delete_node.map(|_| Provider::DeleteNode),
+        spec.cordon.map(|_| Provider::Cordon),
+    ];
+    let mut named: Vec<_> = named.into_iter().flatten().collect();
+    if named.len() > 1 {
+        let names: Vec<_> = named.iter().map(Provider::name).collect();
+        problems.error(path, format!("it names {}", names.join(" and ")), "keep one");
+    }
+    named.pop()
+}
+
+fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> Source {
+    if let Some(namespace) = &spec.namespace {
+        Name::Namespace.check(namespace, &path.to("namespace"), problems);
+    }
+    let kubeconfig = spec.kubeconfig_secret_ref;
+    Source::ClusterApi {
+        namespace: spec.namespace.map(Into::into),
+        kubeconfig: kubeconfig
+            .map(|it| secret(it, "value", &path.to("kubeconfigSecretRef"), problems)),
+    }
+}
+
+fn secret(
+    spec: spec::SecretKey,
+    default_key: &str,
+    path: &Path,
+    problems: &mut Problems,
+) -> SecretKey {
+    Name::Object.check(&spec.name, &path.to("name"), problems);
+    SecretKey { name: spec.name.into(), key: spec.key.as_deref().unwrap_or(default_key).into() }
+}
+
+fn webhook(spec: spec::Webhook, path: &Path, problems: &mut Problems) -> Webhook {
+    check_url(&spec, path, problems);
+    let timeout = positive_duration(spec.http_timeout.as_ref(), &path.to("httpTimeout"), problems);
+    if timeout > Some(LONGEST_TIMEOUT) {
+        let help = "answer 202 at once, and do the work afterwards";
+        problems.error(&path.to("httpTimeout"), format!("the limit is {LONGEST_TIMEOUT}"), help);
+    }
+    let roots = spec.ca_bundle.map(|bundle| {
+        let blocks = pem::parse_many(bundle).unwrap_or_default();
+        if blocks.is_empty() || blocks.iter().any(|block| block.tag() != "CERTIFICATE") {
+            let help =
+                "paste the text from -----BEGIN CERTIFICATE----- on, with no key and not in base64";
+            problems.error(&path.to("caBundle"), "it is not certificates in PEM", help);
+        }
+        blocks.into_iter().map(pem::Pem::into_contents).collect()
+    });
+    Webhook {
+        url: spec.url.trim().into(),
+        timeout: timeout.unwrap_or(Duration::seconds(10)),
+        token: spec
+            .token_secret_ref
+            .map(|it| secret(it, "token", &path.to("tokenSecretRef"), problems)),
+        roots,
+    }
+}
+
+fn check_url(spec: &spec::Webhook, path: &Path, problems: &mut Problems) {
+    let (url, at) = (spec.url.trim().parse::<Uri>().unwrap_or_default(), path.to("url"));
+    let (Some(scheme @ ("http" | "https")), Some(authority)) = (url.scheme_str(), url.authority())
+    else {
+        return problems.error(
+            &at,
+            "it is not an http or https URL",
+            "write it like https://nodes.example/retire",
+        );
+    };
+    let host = authority.host().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback());
+    let has_bad_port = authority.port_u16().is_none() && authority.as_str() != authority.host();
+    if authority.as_str().contains('@') {
+        problems.error(
+            &at,
+            "it holds credentials, which would be shown in logs",
+            "use tokenSecretRef",
+        );
+    } else if host.is_empty() || has_bad_port {
+        problems.error(
+            &at,
+            "its host or port cannot be read",
+            "write it like https://nodes.example:8443/retire",
+        );
+    } else if scheme == "http" && spec.ca_bundle.is_some() {
+        problems.error(&at, "with http, caBundle has no effect", "use https");
+    } else if scheme == "http" && !is_local && spec.token_secret_ref.is_some() {
+        problems.error(&at, "with http, the token would be sent in the clear", "use https");
+    }
+}

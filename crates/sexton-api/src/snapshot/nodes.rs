@@ -1,0 +1,157 @@
+//! The part of a snapshot that only node policies read.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sexton_core::model::AnnotationFilter;
+use sexton_core::node::{
+    self, Fleet, Inventories, Inventory, NodeClocks, NodeLedger, NodePolicy, Part, Planner, Source,
+};
+use sexton_core::plan;
+use sexton_core::text::Text;
+
+use crate::state::Stored;
+use crate::wire::{self, DecodeError, StorageKind};
+
+/// The node ledger's name among what is unchecked.
+pub const NODE_LEDGER: &str = "node ledger";
+
+/// Whole nodes, storage, and what Sexton and the providers have on record of them.
+#[derive(Debug)]
+pub struct NodeState {
+    /// The nodes and the storage.
+    pub fleet: Fleet,
+    /// The ledger, or why it cannot be used.
+    pub ledger: Result<NodeLedger, String>,
+    /// The controller's record of nodes.
+    pub clocks: NodeClocks,
+    /// What the providers have.
+    pub inventories: Inventories,
+    /// What could not be read, by its name in RBAC rules.
+    pub unchecked: Vec<String>,
+    /// The providers' objects that a dump holds.
+    dumped: Vec<Value>,
+}
+
+/// What a snapshot's own item says of this part.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Info {
+    unchecked: Vec<String>,
+    ledger_error: Option<String>,
+    inventories: Vec<Taken>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Taken {
+    source: Source,
+    inventory: Option<Inventory>,
+    error: Option<Text>,
+}
+
+impl Default for NodeState {
+    fn default() -> Self {
+        let (fleet, clocks, inventories, unchecked, dumped) = Default::default();
+        Self { fleet, ledger: Ok(NodeLedger::default()), clocks, inventories, unchecked, dumped }
+    }
+}
+
+impl NodeState {
+    /// What the planner takes to preview this.
+    pub fn inputs<'a>(
+        &'a self,
+        pods: plan::Inputs<'a>,
+        policies: &'a [Arc<NodePolicy>],
+        from_files: bool,
+    ) -> node::Inputs<'a> {
+        node::Inputs {
+            pods,
+            fleet: &self.fleet,
+            policies: Some(policies),
+            planner: Planner { from_files, instance: "preview" },
+            ledger: self.ledger.as_ref().map_err(String::as_str),
+            clocks: &self.clocks,
+            inventories: &self.inventories,
+        }
+    }
+
+    /// Gives a source that has no inventory the objects of a dump, or else lists it as unchecked.
+    pub fn look_for(&mut self, source: &Source) {
+        if self.inventories.contains_key(source) {
+            return;
+        }
+        let inventory = wire::decode_inventory(source, &self.dumped);
+        if !inventory.machines.is_empty() {
+            self.inventories.insert(source.clone(), Ok(inventory));
+        } else if !self.unchecked.iter().any(|name| name == source.plural()) {
+            self.unchecked.push(source.plural().into());
+        }
+    }
+
+    /// Takes an object in if it is of this part, and then gives the name of its kind.
+    pub(super) fn read(
+        &mut self,
+        group: Option<&str>,
+        kind: &str,
+        text: &str,
+        filter: &AnnotationFilter,
+    ) -> Result<Option<&'static str>, DecodeError> {
+        let is = |(version, known): (&str, &str)| {
+            known == kind && group.is_none_or(|group| group == wire::group_of(version))
+        };
+        if let Some(kind) = StorageKind::ALL.into_iter().find(|kind| is(kind.api_type())) {
+            wire::decode_storage(kind, text, &mut self.fleet.storage)?;
+            return Ok(Some(kind.part().plural()));
+        }
+        if is(("v1", "Node")) {
+            let node = wire::decode_node_keeping(text, filter)?;
+            self.fleet.nodes.insert(node.meta.name.clone(), node.into());
+        } else if is(("v1", "ConfigMap")) {
+            let config_map: Value = serde_json::from_str(text)?;
+            if config_map["metadata"]["name"] == NodeClocks::NAME {
+                self.clocks = NodeClocks::from_config_map(&config_map).unwrap_or_default();
+            } else if config_map["metadata"]["name"] == NodeLedger::NAME {
+                self.ledger = NodeLedger::from_config_map(&config_map).map_err(|it| it.to_string());
+                return Ok(Some(NODE_LEDGER));
+            }
+        } else if matches!(group, Some(wire::CLUSTER_API_GROUP | wire::KARPENTER_GROUP)) {
+            self.dumped.push(serde_json::from_str(text)?);
+        }
+        Ok(None)
+    }
+
+    /// kubectl's output does not say what was asked for, so what is absent is unknown.
+    pub(super) fn finish_dump(&mut self, present: &BTreeSet<&'static str>) {
+        let all = Part::ALL.into_iter().filter(|part| *part != Part::Nodes).map(Part::plural);
+        let absent = all.chain([NODE_LEDGER]).filter(|name| !present.contains(name));
+        self.unchecked = absent.map(Into::into).collect();
+    }
+
+    pub(super) fn with_info(self, Info { unchecked, ledger_error, inventories }: Info) -> Self {
+        let inventories = inventories.into_iter().map(|Taken { source, inventory, error }| {
+            (source, inventory.ok_or_else(|| error.unwrap_or_default()))
+        });
+        let ledger = ledger_error.map_or(self.ledger, Err);
+        Self { unchecked, ledger, inventories: inventories.collect(), ..self }
+    }
+
+    pub(super) fn info(&self) -> Info {
+        let inventories = self.inventories.iter().map(|(source, it)| Taken {
+            source: source.clone(),
+            inventory: it.clone().ok(),
+            error: it.clone().err(),
+        });
+        let (unchecked, ledger_error) = (self.unchecked.clone(), self.ledger.clone().err());
+        Info { unchecked, ledger_error, inventories: inventories.collect() }
+    }
+
+    pub(super) fn items(&self, state_namespace: &str) -> impl Iterator<Item = Value> + use<'_> {
+        let ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
+        [ledger, self.clocks.to_config_map(state_namespace)]
+            .into_iter()
+            .chain(self.fleet.nodes.values().map(|node| wire::encode_node(node)))
+            .chain(self.fleet.storage.objects().map(|object| wire::encode_storage(&object)))
+    }
+}

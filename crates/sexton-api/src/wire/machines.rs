@@ -1,0 +1,119 @@
+//! Cluster API's Machines and their groups, in v1beta1 or v1beta2, and Karpenter's NodeClaims.
+
+use serde_json::Value;
+use sexton_core::node::{Group, Inventory, Machine, Source};
+use sexton_core::text::Text;
+
+/// Cluster API's API group.
+pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
+/// Karpenter's API group.
+pub const KARPENTER_GROUP: &str = "karpenter.sh";
+/// The annotation that makes a Machine the next to go when its group is lowered.
+pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
+const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
+const PAUSED: &str = "cluster.x-k8s.io/paused";
+const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+
+/// Reads those of `objects` that belong to `source`. Each must have its `apiVersion` and `kind`.
+pub fn decode_inventory(source: &Source, objects: &[Value]) -> Inventory {
+    let of_kind = |kind: &'static str| {
+        objects.iter().filter(move |object| {
+            let namespace = object["metadata"]["namespace"].as_str();
+            object["kind"] == kind
+                && !matches!(source, Source::ClusterApi { namespace: Some(only), .. } if namespace != Some(only))
+        })
+    };
+    if *source == Source::Karpenter {
+        let claims = of_kind("NodeClaim").map(|claim| Machine {
+            provider_id: text(&claim["status"]["providerID"]),
+            node: text(&claim["status"]["nodeName"]),
+            ..machine(claim)
+        });
+        return Inventory { machines: claims.collect(), groups: Vec::new() };
+    }
+    let find_owner = |object: &Value, kind| {
+        let owner = controller(object).filter(|owner| owner["kind"] == kind)?;
+        of_kind(kind).find(|it| {
+            it["metadata"]["uid"] == owner["uid"]
+                && it["metadata"]["namespace"] == object["metadata"]["namespace"]
+        })
+    };
+    let machines = of_kind("Machine").map(|object| {
+        // Lowering a MachineSet that something else owns would only be undone.
+        let group = find_owner(object, "MachineSet").and_then(|set| match controller(set) {
+            Some(_) => find_owner(set, "MachineDeployment"),
+            None => Some(set),
+        });
+        Machine {
+            provider_id: text(&object["spec"]["providerID"]),
+            node: text(&object["status"]["nodeRef"]["name"]),
+            group: group.map(path),
+            ..machine(object)
+        }
+    });
+    let groups = of_kind("MachineDeployment")
+        .chain(of_kind("MachineSet").filter(|it| controller(it).is_none()));
+    Inventory { machines: machines.collect(), groups: groups.map(group).collect() }
+}
+
+fn text(value: &Value) -> Option<Text> {
+    super::set(value.as_str().map(Into::into))
+}
+
+fn controller(object: &Value) -> Option<&Value> {
+    object["metadata"]["ownerReferences"]
+        .as_array()?
+        .iter()
+        .find(|owner| owner["controller"] == true)
+}
+
+fn title(kind: &Value, name: &Value) -> Text {
+    format!("{}/{}", kind.as_str().unwrap_or_default(), name.as_str().unwrap_or_default()).into()
+}
+
+fn path(object: &Value) -> Text {
+    let field = |value: &Value| text(value).unwrap_or_default();
+    let (version, plural) =
+        (field(&object["apiVersion"]), field(&object["kind"]).to_lowercase() + "s");
+    let namespace = text(&object["metadata"]["namespace"]).map(|it| format!("/namespaces/{it}"));
+    let name = field(&object["metadata"]["name"]);
+    format!("/apis/{version}{}/{plural}/{name}", namespace.unwrap_or_default()).into()
+}
+
+/// What a Machine and a NodeClaim have in common.
+fn machine(object: &Value) -> Machine {
+    let metadata = &object["metadata"];
+    Machine {
+        path: path(object),
+        namespace: text(&metadata["namespace"]).unwrap_or_default(),
+        name: text(&metadata["name"]).unwrap_or_default(),
+        uid: text(&metadata["uid"]).unwrap_or_default(),
+        owner: controller(object).map(|owner| title(&owner["kind"], &owner["name"])),
+        is_deleted: !metadata["deletionTimestamp"].is_null(),
+        is_marked: !metadata["annotations"][DELETE_MACHINE].is_null(),
+        is_paused: !metadata["annotations"][PAUSED].is_null(),
+        is_control_plane: !metadata["labels"][CONTROL_PLANE].is_null(),
+        ..Machine::default()
+    }
+}
+
+fn group(object: &Value) -> Group {
+    let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
+    let generation = metadata["generation"].as_i64().unwrap_or(0);
+    let count = |value: &Value| value.as_u64().and_then(|it| u32::try_from(it).ok());
+    let replicas = count(&spec["replicas"]).unwrap_or(0);
+    let up_to_date = count(&status["upToDateReplicas"]).or(count(&status["updatedReplicas"]));
+    Group {
+        path: path(object),
+        name: title(&object["kind"], &metadata["name"]),
+        uid: text(&metadata["uid"]).unwrap_or_default(),
+        generation,
+        replicas,
+        least: metadata["annotations"][MIN_SIZE]
+            .as_str()
+            .map_or(Some(0), |it| it.trim().parse().ok()),
+        is_rolling: status["observedGeneration"].as_i64().is_some_and(|seen| seen < generation)
+            || up_to_date.is_some_and(|count| count < replicas),
+        is_paused: spec["paused"] == true || !metadata["annotations"][PAUSED].is_null(),
+    }
+}

@@ -1,0 +1,103 @@
+//! What a pod asks of a node, as the least spec that `needs` reads back the same.
+
+use std::cmp::Ordering;
+
+use serde_json::{Value, json};
+use sexton_core::fit::{Needs, NodeTerm, NodeTest, PodTerm, Resources, Spread};
+use sexton_core::model::Toleration;
+use sexton_core::select::Requirement;
+
+use super::UNMODELLED;
+use super::pdb::{encode_requirement, encode_selector};
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+pub(super) fn add_to_spec(needs: &Needs, spec: &mut Value) {
+    let lasting = needs.tolerations.iter().map(|it| toleration(it, None));
+    let passing = needs.passing_tolerations.iter().map(|it| toleration(it, Some(0)));
+    let labels = needs.node_selector.0.iter().filter_map(|(key, requirement)| match requirement {
+        Requirement::In(values) => Some((key.as_str(), values.first()?.as_str())),
+        _ => None,
+    });
+    let pods = |terms: &[PodTerm]| {
+        (!terms.is_empty())
+            .then(|| json!({REQUIRED: terms.iter().map(pod_term).collect::<Value>()}))
+    };
+    let nodes = needs.node_affinity.as_deref().map(|terms| json!({REQUIRED: encode_terms(terms)}));
+    let (near, apart) = (pods(&needs.affinity), pods(&needs.anti_affinity));
+    let has_affinity = nodes.is_some() || near.is_some() || apart.is_some();
+
+    spec["resources"] = json!({"requests": encode_resources(&needs.requests)});
+    spec["tolerations"] = lasting.chain(passing).collect();
+    spec["nodeSelector"] =
+        json!((!needs.node_selector.0.is_empty()).then(|| labels.collect::<Value>()));
+    spec["affinity"] = json!(
+        has_affinity
+            .then(|| json!({"nodeAffinity": nodes, "podAffinity": near, "podAntiAffinity": apart}))
+    );
+    spec["topologySpreadConstraints"] = needs.spread.iter().map(spread).collect();
+    spec[UNMODELLED] = json!(needs.unmodelled);
+    if let Some(volumes) = spec["volumes"].as_array_mut() {
+        volumes.extend(
+            needs.claims.iter().map(|name| json!({"persistentVolumeClaim": {"claimName": name}})),
+        );
+    }
+    if let Some(container) = spec["containers"].get_mut(0) {
+        let ports = needs.host_ports.iter().map(|it| {
+            json!({"hostPort": it.port, "hostIP": it.address.map(|ip| ip.to_string()), "protocol": it.protocol})
+        });
+        container["ports"] = ports.collect();
+    }
+}
+
+pub(super) fn encode_resources(resources: &Resources) -> Value {
+    let unit = |name: &str| if name == "cpu" { "m" } else { "" };
+    resources
+        .iter()
+        .map(|(name, amount)| (name.as_str(), format!("{amount}{}", unit(name))))
+        .collect()
+}
+
+fn toleration(Toleration { key, value, effect }: &Toleration, seconds: Option<u32>) -> Value {
+    let operator = value.is_none().then_some("Exists");
+    json!({"key": key, "operator": operator, "value": value, "effect": effect, "tolerationSeconds": seconds})
+}
+
+pub(super) fn encode_terms(terms: &[NodeTerm]) -> Value {
+    let terms = terms.iter().map(|NodeTerm(tests)| {
+        let (mut labels, mut fields) = (Vec::new(), Vec::new());
+        for test in tests {
+            match test {
+                NodeTest::Label(key, it) => labels.push(encode_requirement(key, it)),
+                NodeTest::Name(it) => fields.push(encode_requirement("metadata.name", it)),
+                NodeTest::Compare(key, order, bound) => {
+                    let operator = if *order == Ordering::Greater { "Gt" } else { "Lt" };
+                    let values = Vec::from_iter(bound.map(|bound| bound.to_string()));
+                    labels.push(json!({"key": key, "operator": operator, "values": values}));
+                }
+            }
+        }
+        json!({"matchExpressions": labels, "matchFields": fields})
+    });
+    json!({"nodeSelectorTerms": terms.collect::<Value>()})
+}
+
+fn pod_term(term: &PodTerm) -> Value {
+    json!({
+        "labelSelector": term.selector.as_ref().map(encode_selector),
+        "namespaces": term.namespaces,
+        "namespaceSelector": term.namespace_selector.as_ref().map(encode_selector),
+        "topologyKey": term.topology_key,
+    })
+}
+
+fn spread(spread: &Spread) -> Value {
+    json!({
+        "labelSelector": spread.selector.as_ref().map(encode_selector),
+        "topologyKey": spread.topology_key,
+        "maxSkew": spread.max_skew,
+        "minDomains": spread.min_domains,
+        "nodeAffinityPolicy": (!spread.honours_affinity).then_some("Ignore"),
+        "nodeTaintsPolicy": spread.honours_taints.then_some("Honor"),
+    })
+}

@@ -1,0 +1,136 @@
+//! The loop's side of node policies.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use sexton_api::resource::{BudgetStatus, Checked, Kind, NodePolicyStatus};
+use sexton_core::budget::{Budget, Target};
+use sexton_core::node::{self, Part};
+use sexton_core::time::Time;
+
+use super::Controller;
+use super::planning::inputs;
+use crate::feed::Topic;
+use crate::nodes::{Reach, WHOLE_NODES, topics};
+
+impl Controller {
+    /// Starts watching what node policies need, once there is one.
+    pub(super) fn follow_node_policies(&mut self) {
+        let policies = self.resources.node_policies().unwrap_or_default().to_vec();
+        if !self.sees_all_pods {
+            let why = "-n looks at one namespace, and a node has the pods of all";
+            return policies.first().iter().for_each(|it| {
+                tracing::warn!(
+                    resource = format!("NodePolicy {}", it.name),
+                    why,
+                    "node policies are not run"
+                );
+            });
+        }
+        self.nodes.follow_policies(&policies);
+        let limits_nodes = |it: &Arc<Budget>| it.target == Some(Target::Nodes);
+        if !policies.is_empty() {
+            self.feeds
+                .serve_placement(policies.iter().flat_map(|it| it.annotation_keys()).cloned());
+            self.reach(Reach::Everything);
+        } else if self.resources.budgets().is_some_and(|all| all.iter().any(limits_nodes))
+            || self.resources.in_the_cluster().any(|it| it.identity.kind == Kind::NodePolicy)
+        {
+            self.reach(Reach::Ledger);
+        }
+    }
+
+    fn reach(&mut self, reach: Reach) {
+        let before = self.nodes.reach;
+        self.nodes.reach = before.max(reach);
+        if before == Reach::Nothing {
+            self.feeds.start(Topic::NodeLedger);
+        }
+        for (part, topic) in topics() {
+            let needed_from = if part == Part::Nodes { Reach::Ledger } else { Reach::Everything };
+            if before < needed_from && needed_from <= reach {
+                self.feeds.start(topic);
+            }
+        }
+    }
+
+    /// A policy may have been deleted, in the middle of a drain, while no controller ran.
+    pub(super) async fn look_for_leftovers(&mut self) {
+        self.leftovers_at = None;
+        if self.sees_all_pods && !self.dry_run && self.nodes.reach == Reach::Nothing {
+            match self.nodes.has_leftovers().await {
+                Some(true) => self.reach(Reach::Ledger),
+                Some(false) => {}
+                None => {
+                    self.leftovers_at =
+                        Some(crate::now() + sexton_core::time::Duration::seconds(30))
+                }
+            }
+        }
+    }
+
+    pub(super) async fn tend_nodes(&mut self, now: Time) {
+        if self.leftovers_at.is_some_and(|at| at <= now) {
+            self.look_for_leftovers().await;
+        }
+        let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
+        let pods = inputs(cache, resources, gate, timekeeper, now);
+        if nodes.tend(pods, resources.node_policies(), recorder).await {
+            self.adopt_evictions();
+            for policy in std::mem::take(&mut self.nodes.removed) {
+                self.resources.count_node_removal(policy, now);
+            }
+            self.statuses.touch();
+        }
+    }
+
+    pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
+        let Self { nodes, cache, resources, gate, timekeeper, .. } = self;
+        nodes
+            .begin_once(inputs(cache, resources, gate, timekeeper, now), resources.node_policies())
+            .await;
+        self.adopt_evictions();
+    }
+
+    /// Puts the drains' evictions before the pod planner.
+    fn adopt_evictions(&mut self) {
+        self.dirty.pods.extend(self.resources.set_drains(&self.nodes.plan.drains.policies));
+    }
+
+    fn node_inputs(&self, now: Time) -> node::Inputs<'_> {
+        self.nodes.inputs(self.inputs(now), self.resources.node_policies())
+    }
+
+    pub(super) fn node_status(&self, checked: &Checked, now: Time) -> Option<Value> {
+        let is_needed = |topic| topic == Topic::NodeLedger || topics().any(|(_, it)| it == topic);
+        let mut failures =
+            self.feeds.failures().filter(|(it, error)| is_needed(*it) && error.code() != Some(410));
+        let obstacle = failures.next().map(|(topic, error)| {
+            let is_of_rights = error.is_denied_or_absent() && topic != WHOLE_NODES;
+            let hint =
+                if is_of_rights { "; is `sexton manifests --with-nodes` applied?" } else { "" };
+            format!("cannot read {topic}: {error}{hint}")
+        });
+        let obstacle = obstacle.or_else(|| self.nodes.unreadable(checked.node_policy()?));
+        let mut status = NodePolicyStatus::new(checked, &self.nodes.plan, obstacle, now);
+        if let Some((count, last)) = self.resources.removed_nodes(checked) {
+            (status.removed, status.last_removal_time) = (status.removed.max(count), Some(last));
+        }
+        // The status is for the controller that runs the policy to write.
+        self.sees_all_pods.then(|| json!(status))
+    }
+
+    /// `None` while its numbers cannot be told.
+    pub(super) fn node_budget_status(
+        &self,
+        checked: &Checked,
+        budget: &Arc<Budget>,
+        now: Time,
+    ) -> Option<BudgetStatus> {
+        let inputs = self.node_inputs(now);
+        let is_known = inputs.ledger.is_ok() && !inputs.fleet.lost.contains(&Part::Nodes);
+        // One that has never been reported on is told at least whether it is valid.
+        let is_new = checked.object["status"]["observedGeneration"] != checked.generation();
+        (is_known || is_new).then(|| BudgetStatus::for_nodes(checked, budget, inputs))
+    }
+}

@@ -1,0 +1,122 @@
+//! The only requests in Sexton that remove a node. Each is recorded in the ledger before it is sent.
+
+mod machines;
+mod node;
+mod secret;
+mod webhook;
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::Value;
+use sexton_core::model::Node;
+use sexton_core::node::{self as core, Answer, Inventory, Retirement, Source};
+use sexton_core::time::Time;
+
+use self::machines::Machines;
+use self::node::{Cordon, DeleteNode};
+use self::webhook::Caller;
+use super::send::SEND_WITHIN;
+use crate::{Api, ApiError};
+
+/// Who takes a drained node away. Both calls may be repeated, by any process, at any point.
+trait Provider {
+    /// Has the node taken away, once however often it is asked.
+    async fn release(&self, order: &Order) -> Answer;
+
+    /// Says whether an earlier request took effect and, if it did not, removes every trace of it.
+    async fn withdraw(&self, order: &Order) -> Answer;
+}
+
+/// One call to a provider.
+pub(crate) struct Order {
+    /// As it was recorded for this call.
+    pub(crate) retirement: Retirement,
+    /// As it was judged.
+    pub(crate) node: Arc<Node>,
+    pub(crate) provider: core::Provider,
+    /// An earlier call may have taken effect.
+    pub(crate) was_in_doubt: bool,
+    pub(crate) withdraws: bool,
+    pub(crate) recorded: Time,
+}
+
+/// What providers are reached through.
+#[derive(Clone)]
+pub(crate) struct Providers {
+    pub(crate) api: Api,
+    /// Where their Secrets are.
+    pub(crate) namespace: Arc<str>,
+}
+
+impl Providers {
+    pub(crate) async fn call(&self, order: &Order) -> Answer {
+        match &order.provider {
+            core::Provider::Machines(source) => match Machines::open(self, source).await {
+                Ok(machines) => order.put_to(&machines).await,
+                Err(error) => Answer::Failed(error.to_string()),
+            },
+            core::Provider::Webhook(webhook) => {
+                order.put_to(&Caller { providers: self, webhook }).await
+            }
+            core::Provider::DeleteNode => order.put_to(&DeleteNode(&self.api)).await,
+            core::Provider::Cordon => order.put_to(&Cordon(&self.api)).await,
+        }
+    }
+
+    pub(crate) async fn inventory(&self, source: &Source) -> Result<Inventory, ApiError> {
+        Machines::open(self, source).await?.inventory(source).await
+    }
+}
+
+impl Order {
+    async fn put_to(&self, provider: &impl Provider) -> Answer {
+        if self.withdraws { provider.withdraw(self).await } else { provider.release(self).await }
+    }
+
+    /// Another process goes by how long ago the call was recorded, so a late one is not made.
+    fn check_time(&self) -> Result<(), Answer> {
+        if crate::now() > self.recorded + SEND_WITHIN {
+            return Err(Answer::Failed("the call grew too old to make".into()));
+        }
+        Ok(())
+    }
+
+    /// Sends one write, and says what its failure means.
+    async fn write(
+        &self,
+        api: &Api,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<(), Answer> {
+        self.check_time()?;
+        api.write(method, path, body).await.map(drop).map_err(|error| match error.code() {
+            Some(404 | 409) => Answer::Changed,
+            Some(401 | 429) => Answer::Failed(error.to_string()),
+            Some(400..=407 | 410..=499) => Answer::Refused(error.to_string()),
+            _ => Answer::Unknown(error.to_string()),
+        })
+    }
+}
+
+/// The object at `path`, unless it is gone, is being deleted, or is another of the same name.
+async fn living(api: &Api, path: &str, uid: &str) -> Result<Option<Value>, Answer> {
+    match api.get(path).await {
+        Ok(it) if it["metadata"]["uid"] == uid && it["metadata"]["deletionTimestamp"].is_null() => {
+            Ok(Some(it))
+        }
+        Err(error) if error.code() != Some(404) => Err(Answer::Failed(error.to_string())),
+        _ => Ok(None),
+    }
+}
+
+fn delete_options(uid: &str, resource_version: &Value) -> Value {
+    let preconditions = serde_json::json!({"uid": uid, "resourceVersion": resource_version});
+    serde_json::json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions})
+}
+
+/// Most steps end a call early, so its answer is as often an `Err` as an `Ok`.
+fn either((Ok(answer) | Err(answer)): Result<Answer, Answer>) -> Answer {
+    answer
+}

@@ -1,0 +1,62 @@
+//! The providers that act on the Node itself.
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_core::node::{Answer, Marks, marks};
+
+use super::{Order, Provider, delete_options, either, living};
+use crate::Api;
+use crate::nodes::{marking_patch, node_path};
+
+pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
+
+pub(super) struct Cordon<'a>(pub(super) &'a Api);
+
+/// The Node, if it has yet to be taken.
+async fn untaken(api: &Api, order: &Order, is_taken: fn(&Value) -> bool) -> Result<Value, Answer> {
+    let node = living(api, &node_path(&order.node.meta.name), &order.node.uid).await?;
+    node.filter(|node| !is_taken(node)).ok_or(Answer::Taken)
+}
+
+fn is_retired(node: &Value) -> bool {
+    node["spec"]["unschedulable"] == true
+        && node["metadata"]["annotations"][marks::RETIRED].is_string()
+}
+
+impl Provider for DeleteNode<'_> {
+    async fn release(&self, order: &Order) -> Answer {
+        let node = &order.node;
+        let options = delete_options(&node.uid, &json!(node.resource_version));
+        match order.write(self.0, Method::DELETE, &node_path(&node.meta.name), &options).await {
+            Ok(()) => Answer::Taken,
+            Err(Answer::Changed | Answer::Refused(_)) if order.was_in_doubt => {
+                self.withdraw(order).await
+            }
+            Err(answer) => answer,
+        }
+    }
+
+    async fn withdraw(&self, order: &Order) -> Answer {
+        either(untaken(self.0, order, |_| false).await.map(|_| Answer::Withdrawn))
+    }
+}
+
+impl Provider for Cordon<'_> {
+    /// It leaves a plain cordon, so that `kubectl uncordon` is all that it takes to have the node back.
+    async fn release(&self, order: &Order) -> Answer {
+        let release = async {
+            let node = untaken(self.0, order, is_retired).await?;
+            let mut patch = marking_patch(&node, Marks::None, order.retirement.reason);
+            patch["metadata"]["resourceVersion"] = json!(order.node.resource_version);
+            patch["metadata"]["annotations"] = json!({marks::RETIRED: order.retirement.reason});
+            patch["spec"]["unschedulable"] = true.into();
+            order.write(self.0, Method::PATCH, &node_path(&order.node.meta.name), &patch).await?;
+            Ok(Answer::Taken)
+        };
+        either(release.await)
+    }
+
+    async fn withdraw(&self, order: &Order) -> Answer {
+        either(untaken(self.0, order, is_retired).await.map(|_| Answer::Withdrawn))
+    }
+}

@@ -1,0 +1,50 @@
+//! Providers' credentials. They are read for each call, so that a rotation needs no restart.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use sexton_core::node::SecretKey;
+
+use super::Providers;
+use crate::api::collection_path;
+use crate::{Api, ApiError};
+
+impl Providers {
+    pub(super) async fn secret(
+        &self,
+        SecretKey { name, key }: &SecretKey,
+    ) -> Result<String, ApiError> {
+        let secrets = collection_path("v1", Some(&self.namespace), "secrets");
+        let secret = self.api.get(&format!("{secrets}/{name}")).await?;
+        let bytes = secret["data"][key.as_str()].as_str().and_then(|it| STANDARD.decode(it).ok());
+        let text =
+            bytes.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.trim().is_empty());
+        text.ok_or_else(|| {
+            ApiError::Unusable(format!("the Secret {name} has no text under the key {key}"))
+        })
+    }
+
+    /// A client for the cluster whose kubeconfig is in a Secret.
+    pub(super) async fn cluster_in(&self, secret: &SecretKey) -> Result<Api, ApiError> {
+        let unusable = |why: &str| {
+            ApiError::Unusable(format!("the kubeconfig in the Secret {} {why}", secret.name))
+        };
+        // The parser's own message could quote a credential.
+        let file = Kubeconfig::from_yaml(&self.secret(secret).await?)
+            .map_err(|_| unusable("is not valid"))?;
+        // Whoever can write the Secret must not get to run a program or read a file, here or on
+        // the machine of someone who runs `sexton plan`.
+        let reaches_out = file.auth_infos.iter().filter_map(|it| it.auth_info.as_ref()).any(|it| {
+            let files = [&it.token_file, &it.client_certificate, &it.client_key];
+            it.exec.is_some() || it.auth_provider.is_some() || files.iter().any(|it| it.is_some())
+        });
+        let mut clusters = file.clusters.iter().filter_map(|it| it.cluster.as_ref());
+        if reaches_out || clusters.any(|it| it.certificate_authority.is_some()) {
+            return Err(unusable("names a program or a file; put the credentials in it"));
+        }
+        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let api = Api::with(config.map_err(|error| unusable(&format!("cannot be used: {error}")))?);
+        api.map_err(|error| unusable(&format!("cannot be used: {error}")))
+    }
+}

@@ -1,0 +1,178 @@
+//! The requests that node policies call for, made in the background: one at a time for each node.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sexton_core::model::Node;
+use sexton_core::node::{Answer, Inventories, Inventory, Provider, Retirement, Source};
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::look::{FRESH_FOR, Look};
+use super::marking::{Marking, mark};
+use crate::ApiError;
+use crate::gate::{Order, Providers};
+
+const MOST_IN_FLIGHT: usize = 16;
+/// Time for the watch to show what a request did.
+const REST: Duration = Duration::from_millis(100);
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(3);
+
+enum Done {
+    Marked(Text, Result<(), ApiError>),
+    Looked(Text, Result<Look, ApiError>),
+    Answered(Box<Order>, Answer),
+    Listed(Source, Instant, Result<Inventory, ApiError>),
+}
+
+pub(super) struct Errands {
+    providers: Providers,
+    tasks: JoinSet<Done>,
+    /// By node: when it is free for another, or `None` while one is under way.
+    busy: HashMap<Text, Option<Instant>>,
+    /// By node.
+    pub(super) looks: HashMap<Text, Look>,
+    /// What providers have said, and the ledger does not have yet.
+    pub(super) answers: Vec<(Box<Order>, Answer)>,
+    pub(super) inventories: Inventories,
+    /// When the read of each inventory ended, or `None` while one is under way.
+    listed: BTreeMap<Source, Option<Instant>>,
+    /// An inventory whose read began before this may not show what a provider has done.
+    last_answer: Option<Instant>,
+}
+
+impl Errands {
+    pub(super) fn new(providers: Providers) -> Self {
+        let (tasks, busy, looks, answers, inventories, listed, last_answer) = Default::default();
+        Self { providers, tasks, busy, looks, answers, inventories, listed, last_answer }
+    }
+
+    /// Whether a request about this node is under way, or its answer is not on record yet.
+    pub(super) fn is_busy(&self, node: &Text) -> bool {
+        self.busy.get(node) == Some(&None)
+            || self.answers.iter().any(|(it, _)| it.retirement.node == *node)
+    }
+
+    /// When a node that is resting may have its next request.
+    pub(super) fn next_free(&mut self) -> Option<Instant> {
+        self.busy.retain(|_, free_at| free_at.is_none_or(|at| at > Instant::now()));
+        self.busy.values().flatten().min().copied()
+    }
+
+    pub(super) fn room(&self) -> usize {
+        MOST_IN_FLIGHT.saturating_sub(self.tasks.len())
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.tasks.is_empty() && self.answers.is_empty()
+    }
+
+    fn claim(&mut self, node: &Text) -> bool {
+        let is_free =
+            self.busy.get(node).is_none_or(|it| it.is_some_and(|at| at <= Instant::now()));
+        let may_start = is_free && self.room() > 0;
+        if may_start {
+            self.busy.insert(node.clone(), None);
+            self.looks.remove(node);
+        }
+        may_start
+    }
+
+    pub(super) fn mark(&mut self, node: &Arc<Node>, marking: Marking, planned: Time) {
+        if self.claim(&node.meta.name) {
+            let (api, node) = (self.providers.api.clone(), Arc::clone(node));
+            self.tasks.spawn(async move {
+                Done::Marked(node.meta.name.clone(), mark(&api, &node, marking, planned).await)
+            });
+        }
+    }
+
+    pub(super) fn look(&mut self, retirement: &Retirement) {
+        if self.claim(&retirement.node) {
+            let (api, it) = (self.providers.api.clone(), retirement.clone());
+            self.tasks
+                .spawn(async move { Done::Looked(it.node.clone(), Look::take(&api, &it).await) });
+        }
+    }
+
+    /// The call is on record, so it is made whatever else is going on.
+    pub(super) fn call(&mut self, order: Order) {
+        self.busy.insert(order.retirement.node.clone(), None);
+        let providers = self.providers.clone();
+        self.tasks.spawn(async move {
+            let answer = providers.call(&order).await;
+            Done::Answered(order.into(), answer)
+        });
+    }
+
+    /// Has a source hold back its nodes until its inventory has been read, and forgets all others.
+    pub(super) fn expect<'a>(&mut self, sources: impl Iterator<Item = &'a Source>) {
+        let unread = || Err("they have not been read yet".into());
+        let kept = sources
+            .map(|it| (it.clone(), self.inventories.get(it).cloned().unwrap_or_else(unread)));
+        self.inventories = kept.collect();
+        self.listed.retain(|source, at| at.is_none() || self.inventories.contains_key(source));
+    }
+
+    /// Reads an inventory again if it is older than `age`. Returns until when it is not.
+    pub(super) fn refresh(&mut self, source: &Source, age: Duration) -> Option<Instant> {
+        match self.listed.get(source) {
+            Some(Some(at)) if at.elapsed() < age => return Some(*at + age),
+            Some(None) => return None,
+            _ => {}
+        }
+        self.listed.insert(source.clone(), None);
+        let (providers, source, began) = (self.providers.clone(), source.clone(), Instant::now());
+        self.tasks.spawn(async move {
+            let inventory = providers.inventory(&source).await;
+            Done::Listed(source, began, inventory)
+        });
+        None
+    }
+
+    /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
+    pub(super) fn has_fresh_inventory(&mut self, provider: &Provider) -> bool {
+        provider.source().is_none_or(|source| self.refresh(source, FRESH_FOR).is_some())
+    }
+
+    /// Waits for the next request to finish. `None` if none is under way.
+    pub(super) async fn finished(&mut self) -> Option<()> {
+        let (node, result) = match self.tasks.join_next().await?.ok()? {
+            Done::Marked(node, result) => {
+                (node, result.map_err(|error| ("cannot mark a node", error)))
+            }
+            Done::Looked(node, look) => {
+                let look = look.map(|look| drop(self.looks.insert(node.clone(), look)));
+                (node, look.map_err(|error| ("cannot read a node afresh", error)))
+            }
+            Done::Answered(order, answer) => {
+                let node = order.retirement.node.clone();
+                self.answers.push((order, answer));
+                self.last_answer = Some(Instant::now());
+                self.listed.retain(|_, at| at.is_none());
+                (node, Ok(()))
+            }
+            Done::Listed(source, began, inventory) => {
+                self.listed.remove(&source);
+                if let Some(known) =
+                    self.inventories.get_mut(&source).filter(|_| self.last_answer < Some(began))
+                {
+                    *known = inventory.map_err(|error| error.to_string().into());
+                    self.listed.insert(source, Some(Instant::now()));
+                }
+                return Some(());
+            }
+        };
+        if let Err((what, error)) = &result {
+            tracing::error!(%node, %error, "{what}");
+        }
+        self.busy.insert(
+            node,
+            Some(Instant::now() + if result.is_ok() { REST } else { REST_AFTER_FAILURE }),
+        );
+        Some(())
+    }
+}

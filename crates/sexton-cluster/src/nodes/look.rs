@@ -1,0 +1,71 @@
+//! A fresh read of one node and its pods, which proves that the cache is not behind.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use sexton_core::model::{Cluster, PodKey};
+use sexton_core::node::{Fleet, Retirement};
+use tokio::time::Instant;
+
+use super::node_path;
+use crate::api::is_older;
+use crate::feed::METADATA_LIST;
+use crate::{Api, ApiError};
+
+/// How long a look, or a provider's inventory, counts as fresh.
+pub(super) const FRESH_FOR: Duration = Duration::from_secs(5);
+
+/// An object's UID and `resourceVersion`.
+type Version = (String, String);
+
+pub(super) struct Look {
+    taken: Instant,
+    /// `None` if it is gone.
+    node: Option<Version>,
+    pods: Vec<(PodKey, Version)>,
+}
+
+fn version(object: &Value) -> Version {
+    let field = |key| object["metadata"][key].as_str().unwrap_or_default().to_owned();
+    (field("uid"), field("resourceVersion"))
+}
+
+impl Look {
+    pub(super) async fn take(
+        api: &Api,
+        Retirement { node: name, uid, .. }: &Retirement,
+    ) -> Result<Self, ApiError> {
+        let node = match api.get(&node_path(name)).await {
+            Err(error) if error.code() == Some(404) => None,
+            found => Some(version(&found?)).filter(|(found, _)| found == uid.as_str()),
+        };
+        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{name}");
+        let list = api.get_as(&path, METADATA_LIST).await?;
+        let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
+            let field = |key| pod["metadata"][key].as_str().unwrap_or_default().into();
+            (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))
+        });
+        Ok(Self { taken: Instant::now(), node, pods: pods.collect() })
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        self.taken.elapsed() < FRESH_FOR
+    }
+
+    /// Whether the cache has all that this saw, or newer. Pods that only the cache has do no harm.
+    pub(super) fn is_in(&self, retirement: &Retirement, fleet: &Fleet, cluster: &Cluster) -> bool {
+        let has_pod = |(key, (uid, version)): &(PodKey, Version)| {
+            cluster
+                .pod(key)
+                .is_some_and(|it| it.uid == *uid && !is_older(&it.resource_version, version))
+        };
+        match (&self.node, retirement.node_in(fleet)) {
+            (Some((_, version)), Some(cached)) => {
+                let needs_pods = retirement.stage <= sexton_core::node::Stage::Releasing;
+                !is_older(&cached.resource_version, version)
+                    && (!needs_pods || self.pods.iter().all(has_pod))
+            }
+            (seen, cached) => seen.is_none() && cached.is_none(),
+        }
+    }
+}

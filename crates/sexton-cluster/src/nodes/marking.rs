@@ -1,0 +1,76 @@
+//! Putting Sexton's marks on a node and taking them off, without touching anyone else's.
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_core::model::Node;
+use sexton_core::node::{Marks, Reason, marks};
+use sexton_core::time::Time;
+
+use crate::gate::SEND_WITHIN;
+use crate::{Api, ApiError};
+
+/// What a node's marks should become.
+#[derive(Clone, Copy)]
+pub(super) enum Marking {
+    Leaving(Marks, Reason),
+    Due(bool),
+}
+
+pub(crate) fn node_path(name: &str) -> String {
+    format!("/api/v1/nodes/{name}")
+}
+
+fn taints(node: &Value) -> impl Iterator<Item = &Value> {
+    node["spec"]["taints"].as_array().into_iter().flatten()
+}
+
+/// Taints are one list to a merge patch, so it holds only for the version that it was made from.
+fn taint_patch(node: &Value, key: &str, wanted: Option<Value>) -> Value {
+    let own =
+        wanted.map(|wanted| taints(node).find(|it| it["key"] == key).cloned().unwrap_or(wanted));
+    let all: Value = taints(node).filter(|it| it["key"] != key).cloned().chain(own).collect();
+    let (uid, version) = (&node["metadata"]["uid"], &node["metadata"]["resourceVersion"]);
+    json!({"metadata": {"uid": uid, "resourceVersion": version}, "spec": {"taints": all}})
+}
+
+pub(crate) fn marking_patch(node: &Value, wanted: Marks, reason: Reason) -> Value {
+    let has_taint = taints(node).any(|it| it["key"] == marks::LEAVING_TAINT);
+    // A person who has taken the taint off since is not overruled.
+    let is_tainted = wanted == Marks::Tainted || wanted == Marks::Unlisted && has_taint;
+    let taint = json!({"key": marks::LEAVING_TAINT, "value": reason, "effect": "NoSchedule"});
+    let mut patch = taint_patch(node, marks::LEAVING_TAINT, is_tainted.then_some(taint));
+    let label = &node["metadata"]["labels"][marks::UNLISTED_LABEL];
+    if wanted == Marks::Unlisted && label.is_null() {
+        patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: marks::UNLISTED_VALUE});
+    } else if wanted == Marks::None && label == marks::UNLISTED_VALUE {
+        patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: null});
+    }
+    patch
+}
+
+/// A node that has changed or gone meanwhile is no failure: the next plan sees to it.
+pub(super) async fn mark(
+    api: &Api,
+    node: &Node,
+    marking: Marking,
+    planned: Time,
+) -> Result<(), ApiError> {
+    let path = node_path(&node.meta.name);
+    let write = async {
+        let current = api.get(&path).await?;
+        if current["metadata"]["uid"] != *node.uid || crate::now() > planned + SEND_WITHIN {
+            return Ok(());
+        }
+        let patch = match marking {
+            Marking::Leaving(marks, reason) => marking_patch(&current, marks, reason),
+            Marking::Due(is_due) => {
+                let taint = json!({"key": marks::DUE_TAINT, "effect": "PreferNoSchedule"});
+                taint_patch(&current, marks::DUE_TAINT, is_due.then_some(taint))
+            }
+        };
+        api.write(Method::PATCH, &path, &patch).await.map(drop)
+    };
+    write
+        .await
+        .or_else(|error| if matches!(error.code(), Some(404 | 409)) { Ok(()) } else { Err(error) })
+}

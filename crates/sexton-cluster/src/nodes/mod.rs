@@ -1,0 +1,179 @@
+//! Node policies in the controller.
+//!
+//! The planner says what is next. A `round` records that in the node ledger by one checked write,
+//! and only then sends the `errands` that it calls for. Nothing is remembered here that a
+//! restart would miss.
+
+mod clocks;
+mod errands;
+mod fleet;
+mod look;
+mod marking;
+mod once;
+mod pace;
+mod round;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sexton_core::model::Pod;
+use sexton_core::node::{self, Fleet, NodeLedger, NodePolicy, Part, Plan, Planner};
+use sexton_core::plan;
+use sexton_core::text::Text;
+use tokio::time::Instant;
+
+use self::clocks::Clockwork;
+use self::errands::Errands;
+pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
+pub(crate) use self::marking::{marking_patch, node_path};
+pub(crate) use self::once::Once;
+use self::pace::Pace;
+use crate::feed::Update;
+use crate::gate::Providers;
+use crate::store::Store;
+use crate::tracked::Tracked;
+use crate::{Api, View};
+
+/// How much is watched. Without a node policy, nothing is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    Nothing,
+    /// Enough to undo what a policy left behind, and to report on budgets.
+    Ledger,
+    Everything,
+}
+
+pub(crate) struct Nodes {
+    pub(crate) reach: Reach,
+    /// The latest plan, with the latest progress.
+    pub(crate) plan: Plan,
+    pub(crate) once: Option<Once>,
+    /// The policy of each node that has been removed, and that no status counts yet.
+    pub(crate) removed: Vec<Text>,
+    pub(crate) from_files: bool,
+    instance: String,
+    dry_run: bool,
+    fleet: Fleet,
+    ledger: Tracked<NodeLedger>,
+    clockwork: Clockwork,
+    errands: Errands,
+    /// The reason code that each node was last reported with, by UID.
+    standings: HashMap<Text, &'static str>,
+    choosing: Pace,
+    draining: Pace,
+    unwatched: Store<NodeLedger>,
+}
+
+impl Nodes {
+    pub(crate) fn new(api: &Api, view: &View, dry_run: bool) -> Self {
+        let namespace = view.state_namespace.as_str();
+        Self {
+            reach: Reach::Nothing,
+            plan: Plan::default(),
+            once: None,
+            removed: Vec::new(),
+            from_files: false,
+            instance: format!("{:016x}", fastrand::u64(..)),
+            dry_run,
+            fleet: Fleet { lost: Part::ALL.into(), ..Fleet::default() },
+            ledger: Tracked::new(api, namespace, dry_run),
+            clockwork: Clockwork::new(api, namespace, dry_run),
+            errands: Errands::new(Providers { api: api.clone(), namespace: namespace.into() }),
+            standings: HashMap::new(),
+            choosing: Pace::new(Duration::from_millis(500)),
+            draining: Pace::new(Duration::from_millis(100)),
+            unwatched: Store::new(api, namespace),
+        }
+    }
+
+    pub(crate) fn inputs<'a>(
+        &'a self,
+        pods: plan::Inputs<'a>,
+        policies: Option<&'a [Arc<NodePolicy>]>,
+    ) -> node::Inputs<'a> {
+        node::Inputs {
+            pods,
+            fleet: &self.fleet,
+            policies,
+            planner: Planner { from_files: self.from_files, instance: &self.instance },
+            ledger: self.ledger.value(),
+            clocks: &self.clockwork.clocks,
+            inventories: &self.errands.inventories,
+        }
+    }
+
+    /// Whether a policy that is gone has left marks on nodes. `None` if that cannot be told yet.
+    pub(crate) async fn has_leftovers(&mut self) -> Option<bool> {
+        match self.unwatched.load().await {
+            Err(crate::store::StoreError::Api(error)) if !error.is_denied_or_absent() => None,
+            _ => Some(self.unwatched.value().has_work()),
+        }
+    }
+
+    /// Says that the cluster has changed.
+    pub(crate) fn touch(&mut self) {
+        self.choosing.touch();
+        if !self.plan.drains.progress.is_empty() {
+            self.draining.touch();
+        }
+    }
+
+    /// Says that a policy, a budget or the pause has. No eviction is sent before that is seen to.
+    pub(crate) fn hurry(&mut self) {
+        self.choosing.touch();
+        self.draining.hurry();
+    }
+
+    pub(crate) fn follow_policies(&mut self, policies: &[Arc<NodePolicy>]) {
+        self.errands.expect(policies.iter().filter_map(|policy| policy.provider.source()));
+        self.hurry();
+    }
+
+    pub(crate) fn take_the_lead(&mut self) {
+        self.clockwork.is_loaded = false;
+        self.hurry();
+    }
+
+    pub(crate) fn apply(&mut self, part: Part, update: &Update) {
+        if self.reach > Reach::Nothing {
+            fleet::apply(&mut self.fleet, part, update);
+            self.touch();
+        }
+    }
+
+    pub(crate) fn apply_ledger(&mut self, update: Update) {
+        let before = self.ledger.value().cloned().map_err(str::to_owned);
+        self.ledger.apply(update);
+        if before.as_ref().map_err(String::as_str) != self.ledger.value() {
+            self.hurry();
+        }
+    }
+
+    pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
+        if self.reach == Reach::Everything {
+            self.clockwork.clocks.observe(&self.fleet, before, after);
+        }
+    }
+
+    /// When there is next something to do.
+    pub(crate) fn due(&self) -> Option<Instant> {
+        let all =
+            [self.choosing.due(), self.draining.due(), self.ledger.resumes(), self.clockwork.due()];
+        all.into_iter().flatten().min().filter(|_| self.reach > Reach::Nothing)
+    }
+
+    /// Waits for the next request to finish. `None` if none is under way.
+    pub(crate) async fn finished(&mut self) -> Option<()> {
+        self.errands.finished().await?;
+        self.touch();
+        Some(())
+    }
+
+    /// The provider whose inventory cannot be read, if a node that is due waits for it.
+    pub(crate) fn unreadable(&self, policy: &NodePolicy) -> Option<String> {
+        let source = policy.provider.source().filter(|it| self.plan.consults.contains(it))?;
+        let why = self.errands.inventories.get(source)?.as_ref().err()?;
+        Some(format!("cannot read {}: {why}", source.plural()))
+    }
+}

@@ -1,0 +1,296 @@
+//! One round: plan, record what is next, and then do it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sexton_core::model::{Coverage, Resource};
+use sexton_core::node::{
+    self, Decision, NodeLedger, NodePolicy, Part, Planner, Progress, Retirement, Stage, Step,
+    Verdict,
+};
+use sexton_core::plan;
+use sexton_core::time::Time;
+use tokio::time::Instant;
+
+use super::marking::Marking;
+use super::{Nodes, Once, Reach};
+use crate::gate::Order;
+use crate::record::Recorder;
+
+/// Providers are not watched. They are read this often while a node that is due waits for one.
+const INVENTORY_PACE: Duration = Duration::from_secs(30);
+/// The same while a node that is drained does.
+const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
+
+type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
+
+impl Nodes {
+    /// Does what is due. Returns whether it planned.
+    pub(crate) async fn tend(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        policies: Policies<'_>,
+        recorder: &Recorder,
+    ) -> bool {
+        if self.reach == Reach::Nothing {
+            return false;
+        }
+        if self.ledger.resume_if_rested() {
+            self.hurry();
+        }
+        if self.clockwork.due().is_some_and(|at| at <= Instant::now()) {
+            self.clockwork.save(self.fleet.nodes.len()).await;
+        }
+        let chooses = self.choosing.is_due();
+        if !chooses && !self.draining.is_due() {
+            return false;
+        }
+        self.record_answers(recorder).await;
+        let now = self.replan(pods, policies, chooses).await;
+        if chooses {
+            self.report_standings(recorder, now);
+        }
+        if !self.dry_run {
+            self.act(pods, policies.is_some() && chooses, recorder, now).await;
+        }
+        for source in &self.plan.consults {
+            self.choosing.want_at(self.errands.refresh(source, INVENTORY_PACE));
+        }
+        for source in self.plan.drains.consults().iter().filter(|_| !self.dry_run) {
+            self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
+        }
+        true
+    }
+
+    /// Returns the time that the plan holds for.
+    async fn replan(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        policies: Policies<'_>,
+        chooses: bool,
+    ) -> Time {
+        let reads_clocks =
+            policies.into_iter().flatten().any(|it| it.reads_clocks() && !it.suspend);
+        let is_current = pods.cluster.coverage(Resource::Pods) == Coverage::Current
+            && !self.fleet.lost.contains(&Part::Nodes);
+        if chooses && reads_clocks && is_current {
+            self.clockwork.load().await;
+            self.clockwork.clocks.review(&self.fleet, pods.cluster, crate::now());
+        }
+        let (began, now) = (Instant::now(), crate::now());
+        let inputs = self.inputs(plan::Inputs { now, ..pods }, policies);
+        if chooses {
+            self.plan = node::plan(inputs);
+            self.choosing.done(began.elapsed());
+            self.choosing.want_by(self.plan.next_change);
+            self.choosing
+                .want_by(self.clockwork.clocks.renewal().filter(|at| reads_clocks && *at > now));
+        } else {
+            self.plan.drains = node::progress(inputs);
+        }
+        self.draining.done(if chooses { Duration::ZERO } else { began.elapsed() });
+        self.draining.want_by(self.plan.drains.next_change);
+        now
+    }
+
+    /// Reads every inventory and makes the plan that a `run --once` keeps to.
+    pub(crate) async fn begin_once(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
+        for source in self.errands.inventories.clone().keys() {
+            self.errands.refresh(source, Duration::ZERO);
+        }
+        while self.errands.finished().await.is_some() {}
+        if self.reach > Reach::Nothing {
+            self.replan(pods, policies, true).await;
+            self.choosing.hurry();
+        }
+        self.once = Some(Once::new(self.plan.clone(), self.dry_run));
+    }
+
+    fn report_standings(&mut self, recorder: &Recorder, now: Time) {
+        let before = std::mem::take(&mut self.standings);
+        for decision @ Decision { node, judgement, .. } in &self.plan.decisions {
+            let reason = judgement.verdict.reason();
+            self.standings.insert(node.uid.clone(), reason);
+            match judgement.verdict {
+                _ if before.get(&node.uid) == Some(&reason) || judgement.finding.is_none() => {}
+                Verdict::Remove if self.dry_run || judgement.dry_run => {
+                    recorder.node_dry_run(decision, now)
+                }
+                Verdict::Held(_) => recorder.node_held(decision, now),
+                _ => {}
+            }
+        }
+    }
+
+    /// The steps that can be recorded now. The others get the request that they are waiting for.
+    fn ready_steps(&mut self, pods: plan::Inputs<'_>, now: Time) -> Vec<Progress> {
+        let mut ready = Vec::new();
+        for progress in self.plan.drains.progress.clone() {
+            let Progress { retirement, step, .. } = &progress;
+            let look = self.errands.looks.get(&retirement.node).filter(|look| look.is_fresh());
+            let is_proven = look.map(|look| look.is_in(retirement, &self.fleet, pods.cluster));
+            match (step, retirement.node_in(&self.fleet)) {
+                _ if self.errands.is_busy(&retirement.node) => {}
+                (Step::Wait, _) => {}
+                (Step::Mark(marks), Some(node)) => {
+                    self.errands.mark(node, Marking::Leaving(*marks, retirement.reason), now);
+                }
+                _ if step.needs_a_fresh_look() && is_proven.is_none() => {
+                    self.errands.look(retirement)
+                }
+                _ if step.needs_a_fresh_look() && is_proven == Some(false) => {
+                    self.draining.want_at(Some(Instant::now() + Duration::from_secs(1)));
+                }
+                (Step::HandOver { provider, .. }, _)
+                    if retirement.target.is_none()
+                        && !self.errands.has_fresh_inventory(provider) => {}
+                _ => ready.push(progress),
+            }
+        }
+        ready
+    }
+
+    async fn act(&mut self, pods: plan::Inputs<'_>, chose: bool, recorder: &Recorder, now: Time) {
+        let Ok(mut next) = self.ledger.value().cloned() else { return };
+        let steps = self.ready_steps(pods, now);
+        let removals = self.plan.decisions.iter().filter(|it| chose && it.removes());
+        let mut removals: Vec<_> = removals
+            .filter(|it| self.once.as_ref().is_none_or(|once| once.awaits(&it.node)))
+            .cloned()
+            .collect();
+        removals.retain(|decision| self.errands.has_fresh_inventory(&decision.judgement.provider));
+
+        let planner = Planner { from_files: self.from_files, instance: &self.instance };
+        for Progress { retirement, renewal, .. } in &self.plan.drains.progress {
+            if let Some(revision) = renewal {
+                next.renew(&retirement.uid, revision, planner, now);
+            }
+        }
+        for Progress { retirement, step, .. } in &steps {
+            next.record(&retirement.uid, step, now);
+        }
+        for decision in &removals {
+            next.reserve(decision, planner, now);
+        }
+        let mut steering = Vec::new();
+        if chose && !self.fleet.lost.contains(&Part::Nodes) {
+            next.forget_old(&self.plan, planner, now);
+            steering = next.steer(&self.plan, &self.fleet, planner);
+        }
+        if self.commit(next, recorder).await {
+            for decision in &removals {
+                recorder.node_began(decision, now);
+            }
+            for progress in steps {
+                self.follow_up(progress, recorder, now);
+            }
+            for (name, is_due) in steering {
+                // Half of the room is left for drains.
+                if let Some(node) = self.fleet.nodes.get(&name).filter(|_| self.errands.room() > 8)
+                {
+                    self.errands.mark(node, Marking::Due(is_due), now);
+                }
+            }
+        }
+        if let Some(once) = self.once.as_mut().filter(|_| chose) {
+            once.skip_the_rest(&self.plan, now);
+        }
+        let next_free = self.errands.next_free();
+        self.choosing.want_at(next_free);
+        self.draining.want_at(next_free);
+    }
+
+    /// Does what a step calls for, now that it is on record.
+    fn follow_up(
+        &mut self,
+        Progress { retirement: before, step, warning, .. }: Progress,
+        recorder: &Recorder,
+        now: Time,
+    ) {
+        self.errands.looks.remove(&before.node);
+        if let Some(warning) = warning {
+            recorder.node_warning(&before, "VolumeTimeout", &warning);
+        }
+        let (provider, withdraws) = match step {
+            Step::HandOver { provider, .. } => (provider, false),
+            Step::Withdraw => (before.provider.clone(), true),
+            _ => return,
+        };
+        let recorded = self.ledger.value().ok().and_then(|it| find(it, &before));
+        if let Some((retirement, node)) =
+            recorded.cloned().zip(before.node_in(&self.fleet).cloned())
+        {
+            let was_in_doubt = before.in_doubt;
+            self.errands.call(Order {
+                retirement,
+                node,
+                provider,
+                was_in_doubt,
+                withdraws,
+                recorded: now,
+            });
+        }
+    }
+
+    async fn record_answers(&mut self, recorder: &Recorder) {
+        let Ok(mut next) = self.ledger.value().cloned() else { return };
+        for (order, answer) in &self.errands.answers {
+            next.answer(&order.retirement, answer, order.was_in_doubt, crate::now());
+        }
+        if self.commit(next, recorder).await {
+            for (order, answer) in std::mem::take(&mut self.errands.answers) {
+                recorder.node_answer(&order.retirement, &answer);
+            }
+        }
+    }
+
+    /// Writes the ledger, and reports each change of stage. On `false` nothing may be acted on.
+    async fn commit(&mut self, next: NodeLedger, recorder: &Recorder) -> bool {
+        let Ok(before) = self.ledger.value().cloned() else { return false };
+        if before == next {
+            return true;
+        }
+        let written = self.ledger.write(next.clone()).await;
+        self.hurry();
+        if let Err(unwritten) = written {
+            if let Some(error) = unwritten.error() {
+                tracing::error!(%error, "cannot write the node ledger, so no node is touched");
+            }
+            // Another process may have undone what these evictions were for.
+            self.plan.drains.policies.clear();
+            return false;
+        }
+        for earlier in before.retirements() {
+            let later = find(&next, earlier);
+            // A node can be gone before its provider's answer is on record.
+            let is_taken = later
+                .map_or(earlier.stage == Stage::Releasing && earlier.in_doubt, |it| {
+                    it.stage == Stage::Released && earlier.stage != Stage::Released
+                });
+            if is_taken {
+                recorder.node_removed(earlier);
+                self.removed.push(earlier.policy.clone());
+            } else if later.is_none_or(|it| it.stage != earlier.stage) {
+                recorder.node_stage(earlier, later);
+            }
+            self.once.iter_mut().for_each(|once| once.follow(earlier, later, is_taken));
+        }
+        for begun in next.retirements() {
+            self.once.iter_mut().for_each(|once| once.begin(begun));
+        }
+        true
+    }
+
+    /// Lets the requests in flight finish, and writes what would otherwise be lost.
+    pub(crate) async fn wind_down(&mut self, recorder: &Recorder) {
+        while self.errands.finished().await.is_some() {}
+        self.record_answers(recorder).await;
+        if self.clockwork.due().is_some() {
+            self.clockwork.save(0).await;
+        }
+    }
+}
+
+fn find<'a>(ledger: &'a NodeLedger, retirement: &Retirement) -> Option<&'a Retirement> {
+    ledger.retirements().iter().find(|it| it.uid == retirement.uid)
+}

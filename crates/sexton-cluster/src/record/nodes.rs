@@ -1,0 +1,138 @@
+//! Putting the retirement of nodes on record.
+
+use sexton_core::model::PodKey;
+use sexton_core::node::{Action, Answer, Decision, Reason, Retirement, Stage};
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+
+use super::Recorder;
+use super::events::{Delivery, Event};
+
+/// The reasons for holding a node back that need a person, and so get a warning.
+const ALARMING: [&str; 7] = [
+    "BornDrifted",
+    "Conflict",
+    "ExpressionError",
+    "InvalidAnnotation",
+    "Provider",
+    "StrayTaint",
+    "TooManyUnhealthy",
+];
+
+/// What every line, Event and metric about a node says.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    node: &'a Text,
+    policy: &'a Text,
+    rule: Reason,
+    action: Action,
+}
+
+impl<'a> From<&'a Decision> for Subject<'a> {
+    fn from(Decision { node, judgement, .. }: &'a Decision) -> Self {
+        Self {
+            node: &node.meta.name,
+            policy: &judgement.policy,
+            rule: judgement.reason,
+            action: judgement.action(),
+        }
+    }
+}
+
+impl<'a> From<&'a Retirement> for Subject<'a> {
+    fn from(it: &'a Retirement) -> Self {
+        Self { node: &it.node, policy: &it.policy, rule: it.reason, action: it.action() }
+    }
+}
+
+/// Logs one line about a node, always with the same fields.
+macro_rules! log_node {
+    ($level:ident, $subject:expr, $($rest:tt)*) => {{
+        let Subject { node, policy, rule, action } = Subject::from($subject);
+        tracing::$level!(%node, %policy, %rule, %action, $($rest)*)
+    }};
+}
+
+impl Recorder {
+    pub(crate) fn node_dry_run(&self, decision: &Decision, now: Time) {
+        let why = decision.judgement.message(now);
+        log_node!(info, decision, outcome = "DryRun", why, "would remove");
+        self.count_node(decision.into(), "DryRun");
+    }
+
+    /// A node that is newly held back, or held for a new reason.
+    pub(crate) fn node_held(&self, decision: &Decision, now: Time) {
+        let judgement = &decision.judgement;
+        let (reason, verdict, why) =
+            (judgement.verdict.reason(), judgement.verdict.name(), judgement.message(now));
+        if !ALARMING.contains(&reason) {
+            return log_node!(debug, decision, reason, verdict, why, "held back");
+        }
+        log_node!(warn, decision, reason, verdict, why, "held back");
+        if !judgement.dry_run {
+            self.node_event(decision.into(), reason, true, &why);
+        }
+    }
+
+    pub(crate) fn node_began(&self, decision: &Decision, now: Time) {
+        let why = decision.judgement.message(now);
+        log_node!(info, decision, stage = %Stage::Tainting, why, "retiring");
+        self.node_event(decision.into(), "Retiring", false, &why);
+    }
+
+    /// A retirement that has reached another stage or, with no `later`, its end.
+    pub(crate) fn node_stage(&self, earlier: &Retirement, later: Option<&Retirement>) {
+        match later.map(|it| (it.stage, it.note.as_str())) {
+            Some((stage @ Stage::Undoing, why)) => {
+                log_node!(warn, earlier, %stage, outcome = "Undone", why, "backing out");
+                self.count_node(earlier.into(), "Undone");
+                self.node_event(earlier.into(), "DrainUndone", true, why);
+            }
+            Some((Stage::Overdue, why)) => self.node_warning(earlier, "SlotTimeout", why),
+            Some((stage, _)) => log_node!(info, earlier, %stage, "retiring"),
+            None => log_node!(info, earlier, "retirement ended"),
+        }
+    }
+
+    pub(crate) fn node_answer(&self, retirement: &Retirement, answer: &Answer) {
+        let (outcome, why) = match answer {
+            Answer::Taken | Answer::Withdrawn | Answer::Changed => return,
+            Answer::Refused(why) | Answer::Failed(why) => ("Failed", why),
+            Answer::Unknown(why) => ("Unknown", why),
+        };
+        log_node!(error, retirement, outcome, why, "removal failed");
+        self.count_node(retirement.into(), outcome);
+    }
+
+    pub(crate) fn node_removed(&self, retirement: &Retirement) {
+        let why = format!("its provider, {}, has taken it", retirement.provider.name());
+        log_node!(info, retirement, stage = %Stage::Released, outcome = "Removed", why, "removed");
+        self.count_node(retirement.into(), "Removed");
+        self.node_event(retirement.into(), "Removed", false, &why);
+    }
+
+    pub(crate) fn node_warning(&self, retirement: &Retirement, reason: &'static str, why: &str) {
+        log_node!(warn, retirement, reason, why, "timed out");
+        self.node_event(retirement.into(), reason, true, why);
+    }
+
+    fn count_node(&self, Subject { policy, rule, action, .. }: Subject<'_>, outcome: &str) {
+        self.metrics
+            .add_removals(["Node", policy, rule.as_str(), "", "", &action.to_string(), outcome], 1);
+    }
+
+    fn node_event(&self, subject: Subject<'_>, reason: &'static str, is_warning: bool, why: &str) {
+        self.emit(Event {
+            regarding: ("v1", "Node"),
+            object: PodKey { namespace: Text::new(), name: subject.node.clone() },
+            // As the kubelet's do, which is how `kubectl describe node` finds them.
+            uid: subject.node.clone(),
+            is_warning,
+            reason,
+            action: subject.action.to_string(),
+            heading: format!("policy {}, rule {}", subject.policy, subject.rule),
+            detail: why.into(),
+            delivery: Delivery::Alone,
+        });
+    }
+}

@@ -1,0 +1,185 @@
+//! Emptying nodes in a [`Simulator`], and taking that back.
+
+use std::cmp::Reverse;
+
+use super::{NoRoom, Simulator, Tenant};
+use crate::model::PodKey;
+use crate::text::Text;
+
+/// Where one pod would go.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Move {
+    /// The pod.
+    pub pod: PodKey,
+    /// A node that it fits on, or why there is none.
+    pub to: Result<Text, NoRoom>,
+}
+
+/// Why a node cannot be emptied.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Refusal {
+    /// The simulator was not given it.
+    UnknownNode,
+    /// Pods of a node that was emptied earlier are counting on it.
+    IsDestination,
+    /// Some of its pods fit nowhere. Here is each pod, whether it fits or not.
+    Stranded(Vec<Move>),
+}
+
+/// How far to go on once a pod is known to fit nowhere.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    UntilOneIsStranded,
+    EveryPod,
+}
+
+/// The moves that emptying one node called for. They stand until they are taken back.
+pub(crate) struct Attempt {
+    pub(crate) moves: Vec<Move>,
+    /// The site, and whether it was leaving already.
+    site: Option<(usize, bool)>,
+    /// Each pod that it touched, and where that was.
+    before: Vec<(usize, Option<usize>)>,
+}
+
+impl Attempt {
+    pub(crate) fn stranded(&self) -> Option<(&PodKey, &NoRoom)> {
+        self.moves.iter().find_map(|it| Some((&it.pod, it.to.as_ref().err()?)))
+    }
+}
+
+impl Simulator<'_> {
+    /// Marks a node as leaving and moves its pods. If any has nowhere to go, nothing is changed.
+    ///
+    /// What they take stays taken, so emptying several nodes never counts the same room twice.
+    pub fn vacate(&mut self, node: &str) -> Result<Vec<Move>, Refusal> {
+        let from = self.site_of(node).ok_or(Refusal::UnknownNode)?;
+        if self.sites[from].arrivals > 0 {
+            return Err(Refusal::IsDestination);
+        }
+        let mut attempt = self.attempt(node, Effort::EveryPod);
+        if attempt.stranded().is_none() {
+            return Ok(attempt.moves);
+        }
+        let moves = std::mem::take(&mut attempt.moves);
+        self.take_back(attempt);
+        Err(Refusal::Stranded(moves))
+    }
+
+    /// Makes a node the last choice of every pod.
+    pub(crate) fn shun(&mut self, node: &str) {
+        if let Some(site) = self.site_of(node) {
+            self.sites[site].is_due = true;
+            self.sites[site].rate();
+        }
+    }
+
+    /// Marks a node as leaving, and moves nothing yet.
+    pub(crate) fn close(&mut self, node: &str) {
+        if let Some(site) = self.site_of(node) {
+            self.sites[site].is_leaving = true;
+        }
+    }
+
+    /// Gives room to the pods that are waiting for a node, where they fit.
+    pub(crate) fn seat_the_waiting(&mut self) {
+        let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture && !it.is_terminating;
+        // Replicas that fit nowhere come in their thousands, and one answers for all.
+        let mut hopeless: Option<&Tenant> = None;
+        for index in 0..self.tenants.len() {
+            let (tenant, _) = self.tenants[index];
+            let is_alike = |it: &Tenant| {
+                it.key.namespace == tenant.key.namespace
+                    && (&it.needs, &it.labels) == (&tenant.needs, &tenant.labels)
+            };
+            if is_waiting(tenant) && !hopeless.is_some_and(is_alike) && self.seat(index).is_err() {
+                hopeless = Some(tenant);
+            }
+        }
+    }
+
+    /// Marks a node as leaving, and moves its pods as far as they go. Pods that were moved earlier
+    /// are moved again if they had come to this node, or if their places depended on its pods.
+    pub(crate) fn attempt(&mut self, node: &str, effort: Effort) -> Attempt {
+        let Some(from) = self.site_of(node) else {
+            return Attempt { moves: Vec::new(), site: None, before: Vec::new() };
+        };
+        let site = Some((from, std::mem::replace(&mut self.sites[from].is_leaving, true)));
+        let mut pods = self.sites[from].residents.clone();
+        pods.retain(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating);
+        let elsewhere = self.dependants.iter().filter(|it| self.tenants[**it].1 != Some(from));
+        let unsettled: Vec<_> =
+            elsewhere.filter(|it| self.depends_on(**it, from)).copied().collect();
+        pods.extend(&unsettled);
+        pods.sort_by_key(|it| {
+            let Tenant { key, needs, .. } = self.tenants[*it].0;
+            (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
+        });
+        let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
+        for pod in unsettled {
+            self.put(pod, self.tenants[pod].0.node.as_ref().and_then(|home| self.site_of(home)));
+        }
+
+        let mut results = Vec::new();
+        for pod in &pods {
+            results.push(self.seat(*pod));
+            let is_stranded = results.last().is_some_and(Result::is_err) && !self.may_follow(*pod);
+            if is_stranded && effort == Effort::UntilOneIsStranded {
+                break;
+            }
+        }
+        let mut has_moved = results.iter().any(Result::is_ok);
+        while std::mem::take(&mut has_moved) {
+            for (pod, result) in pods.iter().zip(&mut results) {
+                if result.is_err() && self.may_follow(*pod) {
+                    *result = self.seat(*pod);
+                    has_moved |= result.is_ok();
+                }
+            }
+        }
+        let keys = pods.iter().map(|it| self.tenants[*it].0.key.clone());
+        Attempt {
+            moves: keys.zip(results).map(|(pod, to)| Move { pod, to }).collect(),
+            site,
+            before,
+        }
+    }
+
+    /// Undoes the latest attempt.
+    pub(crate) fn take_back(&mut self, Attempt { site, before, .. }: Attempt) {
+        if let Some((site, was_leaving)) = site {
+            self.sites[site].is_leaving = was_leaving;
+        }
+        for (pod, site) in before {
+            self.put(pod, site);
+        }
+    }
+
+    /// Whether a pod that fits nowhere may do so once others have moved.
+    fn may_follow(&self, pod: usize) -> bool {
+        let needs = &self.tenants[pod].0.needs;
+        !(needs.affinity.is_empty() && needs.spread.is_empty() && needs.claims.is_empty())
+    }
+
+    /// Whether a pod's affinity or spread could stop holding when this site is emptied.
+    fn depends_on(&self, pod: usize, site: usize) -> bool {
+        let Tenant { key, needs, .. } = self.tenants[pod].0;
+        let residents = || self.sites[site].residents.iter().map(|it| self.tenants[*it].0);
+        let counts_any = |selector: &Option<crate::select::Selector>| {
+            selector.iter().any(|selector| residents().any(|it| selector.matches(&it.labels)))
+        };
+        let has_neighbours = || residents().any(|it| it.key.namespace == key.namespace);
+        needs.affinity.iter().any(|term| counts_any(&term.selector))
+            || (needs.spread.iter())
+                .any(|it| it.min_domains > 1 || has_neighbours() && counts_any(&it.selector))
+    }
+
+    /// Moves a pod to the emptiest node that it fits on, or else leaves it where it is.
+    fn seat(&mut self, index: usize) -> Result<Text, NoRoom> {
+        let (tenant, from) = self.tenants[index];
+        self.put(index, None);
+        let best = self.best_site(tenant);
+        self.put(index, best.as_ref().ok().copied().or(from));
+        best.map(|site| self.sites[site].node.meta.name.clone())
+    }
+}

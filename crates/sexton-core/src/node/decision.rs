@@ -1,0 +1,184 @@
+//! What a plan says of one node.
+
+use std::sync::Arc;
+
+use super::judge::Case;
+use super::{Action, Drains, Finding, Fleet, Hindrance, Progress, Provider, Reason, Role};
+use crate::ledger::Charge;
+use crate::model::{Node, Pod};
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// What should happen to one node.
+#[derive(Debug, Clone)]
+pub struct Decision {
+    /// The node, as it was judged.
+    pub node: Arc<Node>,
+    /// The judgement nearest to removal.
+    pub judgement: Judgement,
+    /// The other policies' judgements. Any means a conflict.
+    pub also_matched: Vec<Judgement>,
+    /// Where its pods would go, if it goes now.
+    pub pods: Vec<Placement>,
+    pub(super) reservation: Option<Reservation>,
+}
+
+/// What a retirement spends of budgets.
+#[derive(Debug, Clone)]
+pub(super) struct Reservation {
+    pub(super) charges: Vec<Charge>,
+    pub(super) slot_timeout: Duration,
+    /// The policy's.
+    pub(super) revision: Text,
+}
+
+/// What one policy makes of one node.
+#[derive(Debug, Clone)]
+pub struct Judgement {
+    /// The policy's name.
+    pub policy: Text,
+    /// The policy is a dry run.
+    pub dry_run: bool,
+    /// Who would take the node.
+    pub provider: Provider,
+    /// Why it would go.
+    pub reason: Reason,
+    /// What was found, unless its retirement has begun.
+    pub finding: Option<Finding>,
+    /// Whether it goes now.
+    pub verdict: Verdict,
+}
+
+/// Whether a node goes now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    /// Its drain begins now.
+    Remove,
+    /// Its time is not up until then.
+    Wait(Time),
+    /// Due, and deferred or blocked.
+    Held(Hindrance),
+}
+
+/// What a drain would do with one pod.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    /// The pod.
+    pub pod: Arc<Pod>,
+    /// Its part in the drain.
+    pub role: Role,
+    /// How it would go, if it must move.
+    pub action: Option<crate::policy::Action>,
+    /// A node that has room for it. The scheduler may choose another.
+    pub destination: Option<Text>,
+    /// What stands in its way.
+    pub hindrances: Vec<Hindrance>,
+}
+
+impl Verdict {
+    /// `Remove`, `Defer`, `Wait` or `Block`.
+    pub fn name(&self) -> &'static str {
+        ["Remove", "Defer", "Wait", "Block"][self.distance_from_removal()]
+    }
+
+    /// The stable code for why.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Remove => "Matched",
+            Self::Wait(_) => "NotYetDue",
+            Self::Held(hindrance) => hindrance.code(),
+        }
+    }
+
+    /// The earliest that the node can go, where that is known.
+    pub fn not_before(&self) -> Option<Time> {
+        match self {
+            Self::Remove => None,
+            Self::Wait(until) => Some(*until),
+            Self::Held(hindrance) => hindrance.until(),
+        }
+    }
+
+    pub(super) fn distance_from_removal(&self) -> usize {
+        match self {
+            Self::Remove => 0,
+            Self::Held(hindrance) if hindrance.defers() => 1,
+            Self::Wait(_) => 2,
+            Self::Held(_) => 3,
+        }
+    }
+}
+
+impl Judgement {
+    /// What would become of the node.
+    pub fn action(&self) -> Action {
+        self.provider.action(self.reason)
+    }
+
+    /// Why, in a sentence.
+    pub fn message(&self, now: Time) -> String {
+        match (&self.verdict, &self.finding) {
+            (Verdict::Held(hindrance), _) => hindrance.to_string(),
+            (_, finding) => finding.as_ref().map(|it| it.describe(now)).unwrap_or_default(),
+        }
+    }
+}
+
+impl Decision {
+    /// Whether a policy that is not a dry run says to begin the drain now.
+    pub fn removes(&self) -> bool {
+        self.judgement.verdict == Verdict::Remove && !self.judgement.dry_run
+    }
+
+    fn in_progress(Progress { retirement, message, .. }: &Progress, fleet: &Fleet) -> Option<Self> {
+        let judgement = Judgement {
+            policy: retirement.policy.clone(),
+            dry_run: false,
+            provider: retirement.provider.clone(),
+            reason: retirement.reason,
+            finding: None,
+            verdict: Verdict::Held(Hindrance::InProgress(format!(
+                "{}: {message}",
+                retirement.stage
+            ))),
+        };
+        let node = Arc::clone(retirement.node_in(fleet)?);
+        Some(Self {
+            node,
+            judgement,
+            also_matched: Vec::new(),
+            pods: Vec::new(),
+            reservation: None,
+        })
+    }
+}
+
+/// One decision for each node, in the order of a plan.
+pub(super) fn decide(mut cases: Vec<Case<'_>>, drains: &Drains, fleet: &Fleet) -> Vec<Decision> {
+    cases.sort_by_key(|case| {
+        (&case.node.meta.name, case.pool.policy.dry_run, &case.pool.policy.name)
+    });
+    let mut decisions: Vec<(usize, Decision)> = Vec::new();
+    for case in cases {
+        let Some(judgement) = case.judgement() else { continue };
+        if let Some((_, last)) =
+            decisions.last_mut().filter(|(_, it)| Arc::ptr_eq(&it.node, case.node))
+        {
+            last.also_matched.push(judgement);
+        } else {
+            let Case { node, place, pods, reservation, .. } = case;
+            let (node, also_matched) = (Arc::clone(node), Vec::new());
+            decisions.push((place, Decision { node, judgement, also_matched, pods, reservation }));
+        }
+    }
+    let in_progress = drains.progress.iter().filter_map(|it| Decision::in_progress(it, fleet));
+    decisions.extend(in_progress.map(|decision| (0, decision)));
+    decisions.sort_by_key(|(place, Decision { judgement: Judgement { verdict, .. }, .. })| {
+        match verdict {
+            Verdict::Wait(until) => (2, Some(*until), 0),
+            _ if verdict.distance_from_removal() == 3 => (3, None, 0),
+            _ => (verdict.distance_from_removal(), None, *place),
+        }
+    });
+    decisions.into_iter().map(|(_, decision)| decision).collect()
+}

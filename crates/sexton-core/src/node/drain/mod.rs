@@ -1,0 +1,319 @@
+//! The drain's state machine: the next step of each retirement, from the record and the cluster.
+
+mod evicting;
+mod objection;
+mod releasing;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::books::Books;
+use super::ledger::Roll;
+use super::room::Room;
+use super::scene::{Pool, Scene};
+use super::{
+    Inputs, Marks, NodeLedger, Penalty, Provider, Reason, Retirement, Setback, Source, Stage,
+    Target, marks,
+};
+use crate::model::Node;
+use crate::plan::drain_policy;
+use crate::policy::{Eviction, PodPolicy};
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// How long the scheduler is given to see the taint, and pods that it has placed to be bound.
+const SETTLING: Duration = Duration::seconds(5);
+/// How long putting the taint on may take.
+const TAINTING_LIMIT: Duration = Duration::minutes(1);
+/// How often a process says that it still looks after a retirement.
+const RENEWAL: Duration = Duration::seconds(15);
+/// After this long without that, any process may undo it, though it does not have its policy.
+const ABANDONED_AFTER: Duration = Duration::minutes(1);
+
+/// What is next for one retirement.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    /// Nothing, for now.
+    Wait,
+    /// Bring the node's marks to this.
+    Mark(Marks),
+    /// Go on to this stage.
+    Enter(Stage),
+    /// Ask the provider to take the node.
+    HandOver {
+        /// As the policy has it now.
+        provider: Provider,
+        /// The object to remove, if the provider has such.
+        target: Option<Target>,
+        /// The roll that this is part of.
+        roll: Option<Roll>,
+    },
+    /// Find out whether the provider has the node, and if not, take the request back.
+    Withdraw,
+    /// Give up, and put the node back in service.
+    BackOut(Setback),
+    /// Free the slot of a node that its provider may have.
+    TimeOut(Setback),
+    /// Drop the record.
+    Close,
+}
+
+impl Step {
+    /// Whether it may be taken only once a fresh read shows that it was planned on current data.
+    pub fn needs_a_fresh_look(&self) -> bool {
+        matches!(self, Self::Enter(Stage::Evicting) | Self::HandOver { .. } | Self::Close)
+    }
+}
+
+/// One retirement, and what is next for it.
+#[derive(Debug, Clone)]
+pub struct Progress {
+    /// As the ledger has it.
+    pub retirement: Retirement,
+    /// What is next.
+    pub step: Step,
+    /// What it is doing or waiting for.
+    pub message: String,
+    /// Something that is passed over, and that a person should hear of.
+    pub warning: Option<String>,
+    /// Another controller is looking after it.
+    pub is_anothers: bool,
+    /// Its policy's revision, if it is time to say that it is still looked after.
+    pub renewal: Option<Text>,
+}
+
+/// The retirements in progress.
+#[derive(Debug, Clone, Default)]
+pub struct Drains {
+    /// Oldest first.
+    pub progress: Vec<Progress>,
+    /// The evictions that are due, to be planned ahead of the pod policies.
+    pub policies: Vec<Arc<PodPolicy>>,
+    /// When time alone can next change any of this.
+    pub next_change: Option<Time>,
+}
+
+impl Drains {
+    /// The providers whose inventories a hand-over is waiting for.
+    pub fn consults(&self) -> BTreeSet<Source> {
+        let releasing =
+            self.progress.iter().map(|it| &it.retirement).filter(|it| it.stage == Stage::Releasing);
+        releasing.filter_map(|it| it.provider.source().cloned()).collect()
+    }
+}
+
+/// The next step of each retirement. This is the part of [`plan`](super::plan) that chooses no node.
+pub fn progress(inputs: Inputs<'_>) -> Drains {
+    let scene = Scene::new(inputs);
+    survey(&scene, &mut Room::new(&scene))
+}
+
+pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
+    let retirements = scene.inputs.ledger.map_or(&[][..], NodeLedger::retirements);
+    if retirements.is_empty() {
+        return Drains::default();
+    }
+    let mut surveyor = Surveyor {
+        scene,
+        room,
+        books: Books::new(scene),
+        evictions: BTreeMap::new(),
+        shrinking: BTreeSet::new(),
+        moments: Vec::new(),
+        warning: None,
+    };
+    let progress = retirements.iter().map(|retirement| surveyor.progress(retirement)).collect();
+    let policies = surveyor.evictions.into_iter().filter_map(|((name, reason), evictions)| {
+        let pool = scene.pools.iter().find(|pool| pool.policy.name == *name)?;
+        Some(Arc::new(drain_policy(name, reason.as_str(), &pool.policy.drain.allow, evictions)))
+    });
+    let next_change = surveyor.moments.into_iter().filter(|at| *at > scene.now).min();
+    Drains { progress, policies: policies.collect(), next_change }
+}
+
+/// A step, and what it is for.
+type Next = (Step, String);
+
+fn wait(why: impl Into<String>) -> Next {
+    (Step::Wait, why.into())
+}
+
+fn back_out(why: String, penalty: Option<Penalty>) -> Next {
+    (Step::BackOut(Setback { why: why.clone(), penalty }), why)
+}
+
+/// A retirement that is this process's to carry on, and that nothing objects to.
+#[derive(Clone, Copy)]
+struct Underway<'s> {
+    retirement: &'s Retirement,
+    node: &'s Node,
+    pool: &'s Pool<'s>,
+}
+
+impl Underway<'_> {
+    fn deadline(self) -> Time {
+        self.retirement.began + self.pool.policy.drain.timeout
+    }
+
+    fn is_repair(self) -> bool {
+        self.retirement.reason == Reason::Unhealthy
+    }
+}
+
+struct Surveyor<'r, 's> {
+    scene: &'s Scene<'s>,
+    room: &'r mut Room<'s>,
+    books: Books<'s>,
+    /// By policy and reason, and then by the pod's UID.
+    evictions: BTreeMap<(&'s Text, Reason), BTreeMap<Text, Eviction>>,
+    /// The paths of the groups that are being lowered in this very survey.
+    shrinking: BTreeSet<Text>,
+    moments: Vec<Time>,
+    warning: Option<String>,
+}
+
+impl<'s> Surveyor<'_, 's> {
+    /// Whether that time has come. If not, it is a time to look again.
+    fn has_come(&mut self, time: Time) -> bool {
+        self.moments.push(time);
+        time <= self.scene.now
+    }
+
+    fn progress(&mut self, retirement: &'s Retirement) -> Progress {
+        let (step, message) = self.next(retirement);
+        let renewal = self.pool_of(retirement).filter(|_| retirement.stage <= Stage::Releasing);
+        let renewal = renewal.map(|pool| pool.policy.revision.clone()).filter(|revision| {
+            self.has_come(retirement.renewed + RENEWAL) || *revision != retirement.revision
+        });
+        let is_anothers = step == Step::Wait && !self.is_own(retirement);
+        Progress {
+            retirement: retirement.clone(),
+            is_anothers,
+            step,
+            message,
+            warning: self.warning.take(),
+            renewal,
+        }
+    }
+
+    /// With files, a policy that this process has never had may be another's.
+    fn is_own(&self, retirement: &Retirement) -> bool {
+        let Inputs { planner, policies, .. } = self.scene.inputs;
+        let is_known = !planner.from_files
+            || policies.into_iter().flatten().any(|it| it.name == retirement.policy);
+        retirement.from_file == planner.from_files && is_known
+            || retirement.holder == planner.instance
+    }
+
+    fn pool_of(&self, retirement: &Retirement) -> Option<&'s Pool<'s>> {
+        let is_of_this_origin = retirement.from_file == self.scene.inputs.planner.from_files;
+        self.scene
+            .pools
+            .iter()
+            .find(|pool| is_of_this_origin && pool.policy.name == retirement.policy)
+    }
+
+    fn next(&mut self, retirement: &'s Retirement) -> Next {
+        let Inputs { fleet, policies, .. } = self.scene.inputs;
+        if fleet.lost.contains(&super::Part::Nodes) {
+            return wait("the view of nodes is missing or stale");
+        }
+        let Some(node) = retirement.node_in(fleet) else {
+            return (Step::Close, "it is gone".into());
+        };
+        if retirement.stage > Stage::Releasing {
+            return self.afterwards(retirement, node);
+        }
+        if retirement.in_doubt && retirement.provider == Provider::Cordon && marks::is_retired(node)
+        {
+            return (Step::Withdraw, "it is cordoned".into());
+        }
+        if policies.is_none() {
+            return wait("the view of nodepolicies is missing or stale");
+        }
+        let is_own = self.is_own(retirement);
+        if !is_own && !self.has_come(retirement.renewed + ABANDONED_AFTER) {
+            return wait("another controller is looking after it");
+        }
+        let underway = match self.pool_of(retirement).filter(|pool| !pool.policy.dry_run) {
+            Some(pool) => Underway { retirement, node, pool },
+            None if is_own => {
+                return self.give_up(
+                    retirement,
+                    "its policy is deleted, invalid, suspended or a dry run".into(),
+                    None,
+                );
+            }
+            None => return self.give_up(retirement, "no controller has its policy".into(), None),
+        };
+        if let Some(Setback { why, penalty }) = self.objection(underway) {
+            return self.give_up(retirement, why, penalty);
+        }
+        if let Some(blind_spot) = &self.scene.blind_spot {
+            return if self.has_come(underway.deadline()) {
+                self.give_up(retirement, blind_spot.to_string(), None)
+            } else {
+                wait(blind_spot.to_string())
+            };
+        }
+        match retirement.stage {
+            Stage::Tainting => self.tainting(underway),
+            Stage::Checking => self.checking(underway),
+            Stage::Evicting => self.evicting(underway),
+            Stage::Detaching => self.detaching(underway),
+            _ => self.releasing(underway),
+        }
+    }
+
+    fn tainting(&mut self, Underway { retirement, node, .. }: Underway<'s>) -> Next {
+        if Marks::Tainted.are_on(node) {
+            (Step::Enter(Stage::Checking), "it is tainted".into())
+        } else if self.has_come(retirement.since + TAINTING_LIMIT) {
+            back_out(format!("{} could not be tainted", retirement.node), Some(Penalty::Pool))
+        } else {
+            (Step::Mark(Marks::Tainted), "tainting it".into())
+        }
+    }
+
+    fn checking(&mut self, underway @ Underway { retirement, node, .. }: Underway<'s>) -> Next {
+        let message = "looking for pods that arrived before the taint".to_owned();
+        if !self.has_come(retirement.since + SETTLING) {
+            return wait(message);
+        }
+        let mut pods = self.scene.pods_on(node).iter().filter(|_| !underway.is_repair());
+        if let Some(shortage) = pods.find_map(|pod| self.room.stranded(pod)) {
+            return back_out(shortage.to_string(), Some(Penalty::Node));
+        }
+        if self.has_come(underway.deadline().max(retirement.since + TAINTING_LIMIT)) {
+            return back_out("its pods could not be read afresh".into(), Some(Penalty::Node));
+        }
+        (Step::Enter(Stage::Evicting), message)
+    }
+
+    /// The stages that need no policy.
+    fn afterwards(&mut self, retirement: &Retirement, node: &Node) -> Next {
+        let note = retirement.note.to_string();
+        match retirement.stage {
+            Stage::Released
+                if retirement.provider == Provider::Cordon && Marks::None.are_on(node) =>
+            {
+                (Step::Close, "it is drained and cordoned".into())
+            }
+            Stage::Released if self.has_come(retirement.times_out()) => {
+                let waited = Duration::seconds(retirement.slot_timeout_seconds);
+                let why = format!(
+                    "{} is still there {waited} after its provider took it",
+                    retirement.node
+                );
+                (Step::TimeOut(Setback { why: why.clone(), penalty: Some(Penalty::Pool) }), why)
+            }
+            Stage::Released => {
+                wait(format!("its provider, {}, has it", retirement.provider.name()))
+            }
+            // Taking the taint off is how a person says that the node is staying.
+            Stage::Overdue if node.has_taint(marks::LEAVING_TAINT) => wait(note),
+            _ if Marks::None.are_on(node) => (Step::Close, note),
+            _ => (Step::Mark(Marks::None), note),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What ends a retirement before its provider has the node. It is asked again at every step.
+
+use super::{Surveyor, Underway};
+use crate::node::books::Books;
+use crate::node::occupant::{could_return, moves};
+use crate::node::{Hindrance, Marks, Penalty, Reason, Setback, Stage};
+
+impl<'s> Surveyor<'_, 's> {
+    pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
+        let Underway { retirement, node, .. } = underway;
+        if retirement.stage > Stage::Tainting && !Marks::Tainted.are_on(node) {
+            return Some(Setback {
+                why: "its taint was taken off".into(),
+                penalty: Some(Penalty::Node),
+            });
+        }
+        let why =
+            self.change_of_mind(underway).or_else(|| Some(self.hindrance(underway)?.to_string()));
+        why.map(|why| Setback { why, penalty: None })
+    }
+
+    fn change_of_mind(&self, Underway { retirement, node, pool }: Underway<'s>) -> Option<String> {
+        let (policy, reason) = (pool.policy, retirement.reason);
+        let Some(member) = pool.member(&node.meta.name) else {
+            return Some("its policy no longer selects it".into());
+        };
+        let still_holds = match reason {
+            // The drain itself changes its pods, and with them these clocks.
+            Reason::Empty => member.finding(reason).is_some(),
+            Reason::Underutilized => policy.asks_for(reason),
+            _ => member.is_due(reason, self.scene.now),
+        };
+        if !policy.provider.continues(&retirement.provider) {
+            Some("its policy has another provider now".into())
+        } else if reason == Reason::Empty && !still_holds && policy.asks_for(reason) {
+            let arrival = self.scene.pods_on(node).iter().find(|pod| moves(pod))?;
+            Some(format!("the pod {} has arrived", arrival.key()))
+        } else if !still_holds {
+            Some(format!("it is no longer {reason}"))
+        } else {
+            (member.serves() && pool.serving < policy.min_nodes)
+                .then(|| Hindrance::MinNodes(policy.min_nodes).to_string())
+        }
+    }
+
+    fn hindrance(
+        &self,
+        underway @ Underway { retirement, node, pool }: Underway<'s>,
+    ) -> Option<Hindrance> {
+        let (scene, drain) = (self.scene, &pool.policy.drain);
+        let is_early = retirement.stage < Stage::Evicting;
+        let minds_returns = is_early && !drain.allows_tolerating && !underway.is_repair();
+        let of_a_pod = |pod: &&std::sync::Arc<crate::model::Pod>| {
+            let returns = minds_returns && moves(pod) && could_return(pod);
+            scene
+                .pod_protection(pod, drain)
+                .or_else(|| returns.then(|| Hindrance::Tolerating(pod.key())))
+        };
+        (scene.pause())
+            .or_else(|| scene.protection(node))
+            .or_else(|| node.is_deleted.then_some(Hindrance::AlreadyLeaving))
+            .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(Hindrance::NotReady))
+            .or_else(|| pool.stoppage(retirement.reason))
+            .or_else(|| Books::invalid(scene, node).map(Hindrance::Protected))
+            .or_else(|| self.books.freeze(node, retirement.reason))
+            .or_else(|| {
+                scene.pool_backoff(pool.policy).filter(|_| retirement.stage < Stage::Releasing)
+            })
+            .or_else(|| scene.pods_on(node).iter().find_map(of_a_pod))
+    }
+}

@@ -1,0 +1,81 @@
+//! Everything that bears on one node, from the same code that plans for it.
+
+use std::sync::Arc;
+
+use super::books::Books;
+use super::judge::Judge;
+use super::room::{Room, outcome};
+use super::scene::Scene;
+use super::{Decision, Finding, Hindrance, Inputs, NodePolicy, Placement, Reason, plan};
+use crate::fit::Effort;
+use crate::model::Node;
+use crate::plan::Balance;
+
+/// Why one node does or does not go, and what removing it would do.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    /// The node.
+    pub node: Arc<Node>,
+    /// Its entry in the whole plan, if it has one.
+    pub decision: Option<Decision>,
+    /// What keeps it, whether or not it is due.
+    pub protection: Option<Hindrance>,
+    /// Every policy, by name.
+    pub policies: Vec<PolicyExplanation>,
+    /// Each of its pods.
+    pub pods: Vec<Placement>,
+    /// Every budget that limits it.
+    pub budgets: Vec<Balance>,
+}
+
+/// How one policy sees the node.
+#[derive(Debug, Clone)]
+pub struct PolicyExplanation {
+    /// The policy.
+    pub policy: Arc<NodePolicy>,
+    /// What leaves the node out of its pool.
+    pub excluded_by: Option<&'static str>,
+    /// Each reason that it asks for, unless the node is left out or the policy is suspended.
+    pub reasons: Vec<(Reason, Option<Finding>)>,
+}
+
+/// Explains one node.
+pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
+    let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
+    let scene = Scene::new(inputs);
+    let policies = inputs.policies.into_iter().flatten().map(|policy| {
+        let pool = scene.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));
+        let member = pool.and_then(|pool| pool.member(&node.meta.name));
+        let asked = Reason::ALL.into_iter().filter(|reason| policy.asks_for(*reason));
+        let reasons = asked.filter_map(|reason| Some((reason, member?.finding(reason).cloned())));
+        PolicyExplanation {
+            policy: Arc::clone(policy),
+            excluded_by: policy.exclusion(node),
+            reasons: reasons.collect(),
+        }
+    });
+    let mut policies: Vec<_> = policies.collect();
+    policies.sort_by(|a, b| a.policy.name.cmp(&b.policy.name));
+
+    let drain = scene.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
+    let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
+        decision.pods.clone()
+    } else {
+        let mut room = Room::new(&scene);
+        let attempts = [room.attempt(node, Effort::EveryPod)];
+        room.placements(node, &drain, &outcome(&attempts))
+    };
+    let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
+    let mut judge = Judge::new(&scene);
+    for Placement { pod, hindrances, .. } in &mut pods {
+        hindrances.splice(0..0, judge.hindrances(pod, &drain, reason));
+    }
+    Explanation {
+        node: Arc::clone(node),
+        protection: scene.protection(node),
+        budgets: Books::new(&scene).balances(node),
+        decision,
+        policies,
+        pods,
+    }
+}

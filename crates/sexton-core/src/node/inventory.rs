@@ -1,0 +1,193 @@
+//! The objects behind nodes, Machines and NodeClaims, and whether one can go.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Hindrance, Source};
+use crate::model::{Node, annotation};
+use crate::text::Text;
+
+/// Each source's inventory, or why it cannot be read. A source that is not here goes unchecked.
+pub type Inventories = BTreeMap<Source, Result<Inventory, Text>>;
+
+/// What one provider has.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inventory {
+    /// Its Machines or NodeClaims.
+    pub machines: Vec<Machine>,
+    /// The groups that can be scaled.
+    pub groups: Vec<Group>,
+}
+
+/// A Machine or a NodeClaim.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
+pub struct Machine {
+    /// Its path in the API.
+    pub path: Text,
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+    pub provider_id: Option<Text>,
+    /// The node that its status names.
+    pub node: Option<Text>,
+    /// Its controlling owner, as `Kind/name`.
+    pub owner: Option<Text>,
+    /// The path of the group that scales it.
+    pub group: Option<Text>,
+    pub is_deleted: bool,
+    /// It is marked as the next to go from its group.
+    pub is_marked: bool,
+    pub is_paused: bool,
+    pub is_control_plane: bool,
+}
+
+/// A MachineDeployment, or a MachineSet that has none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+pub struct Group {
+    /// Its path in the API.
+    pub path: Text,
+    /// As `Kind/name`.
+    pub name: Text,
+    pub uid: Text,
+    pub generation: i64,
+    pub replicas: u32,
+    /// Its minimum size, or `None` if the annotation for that cannot be read.
+    pub least: Option<u32>,
+    /// Its own status says that it has not finished its latest change.
+    pub is_rolling: bool,
+    pub is_paused: bool,
+}
+
+/// The very object that is to go. It is recorded before anything is sent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// Its path in the API.
+    pub path: Text,
+    /// Its UID.
+    pub uid: Text,
+    /// With this it is marked and its group lowered, and without, it is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shrink: Option<Shrink>,
+}
+
+/// A group's new size. It is absolute and holds for one generation, so it cannot apply twice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shrink {
+    /// The group's path in the API.
+    pub path: Text,
+    /// The group's UID.
+    pub uid: Text,
+    /// The generation that was judged.
+    pub generation: i64,
+    /// The size to set.
+    pub replicas: u32,
+}
+
+/// A node's machine, and the group that gives up a replica with it, if one does.
+#[derive(Clone, Copy)]
+pub(super) struct Backing<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) shrinks: Option<&'a Group>,
+}
+
+impl Machine {
+    /// A node can write its own annotations, and names repeat between the clusters of one
+    /// management cluster, so neither is enough alone.
+    fn backs(&self, node: &Node) -> bool {
+        let says = |key, value: &Text| node.meta.annotations.get(key) == Some(Ok(value));
+        let is_named = self.node.as_ref().map(|name| *name == node.meta.name);
+        match (&self.provider_id, &node.provider_id) {
+            (Some(own), Some(nodes)) => own == nodes && is_named != Some(false),
+            // A NodeClaim is of this cluster.
+            _ if self.namespace.is_empty() => is_named == Some(true),
+            _ => {
+                is_named == Some(true)
+                    && says(annotation::MACHINE, &self.name)
+                    && says(annotation::MACHINE_NAMESPACE, &self.namespace)
+            }
+        }
+    }
+}
+
+impl Inventory {
+    /// What stands behind a node, or what bars the provider from taking it for good.
+    pub(super) fn backing(
+        &self,
+        source: &Source,
+        node: &Node,
+        action: Action,
+        control_plane: bool,
+    ) -> Result<Backing<'_>, Hindrance> {
+        let (kind, bar) = (source.kind(), |why: String| Err(Hindrance::Provider(why)));
+        let machine = match *self.machines.iter().filter(|it| it.backs(node)).collect::<Vec<_>>() {
+            [machine] => machine,
+            [] => return bar(format!("no {kind} stands for it")),
+            _ => return bar(format!("several {kind}s stand for it")),
+        };
+        let group = self.groups.iter().find(|it| Some(&it.path) == machine.group.as_ref());
+        let name = &machine.name;
+        match (action, &machine.owner, group) {
+            _ if machine.is_deleted => Err(Hindrance::AlreadyLeaving),
+            _ if machine.is_control_plane && !control_plane => {
+                bar(format!("the Machine {name} is of the control plane"))
+            }
+            _ if machine.is_paused || group.is_some_and(|it| it.is_paused) => {
+                bar(format!("Cluster API is paused for the Machine {name}"))
+            }
+            (Action::Replace, None, _) => {
+                bar(format!("nothing owns the Machine {name}, so nothing would replace it"))
+            }
+            (Action::Shrink, Some(owner), None) => {
+                bar(format!("the Machine {name} belongs to {owner}, which Sexton cannot shrink"))
+            }
+            _ => Ok(Backing { machine, shrinks: group.filter(|_| action == Action::Shrink) }),
+        }
+    }
+
+    /// Why lowering a group's size now could take another machine than this one, or none.
+    pub(super) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<Hindrance> {
+        let group = shrinks?;
+        let members = self.machines.iter().filter(|it| it.group == machine.group && !it.is_deleted);
+        let why = if group.is_rolling || members.clone().any(|it| it.owner != machine.owner) {
+            "is rolling out".to_owned()
+        } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)
+        {
+            format!("has {} marked to go first", other.name)
+        } else if u32::try_from(members.clone().count()) != Ok(group.replicas) {
+            format!("has {} Machines, and wants {}", members.count(), group.replicas)
+        } else {
+            return None;
+        };
+        Some(Hindrance::GroupBusy { group: group.name.clone(), why })
+    }
+}
+
+impl Backing<'_> {
+    /// Whether its group is at its minimum, once `promised` others have gone.
+    pub(super) fn floor(self, promised: u32) -> Option<Hindrance> {
+        let Group { name, replicas, least, .. } = self.shrinks?;
+        let Some(least) = *least else {
+            return Some(Hindrance::Provider(format!(
+                "the minimum size of {name} is not a number"
+            )));
+        };
+        (replicas.saturating_sub(promised) <= least)
+            .then(|| Hindrance::GroupMinimum { group: name.clone(), least })
+    }
+
+    pub(super) fn target(self) -> Target {
+        let shrink = self.shrinks.map(|group| Shrink {
+            path: group.path.clone(),
+            uid: group.uid.clone(),
+            generation: group.generation,
+            replicas: group.replicas.saturating_sub(1),
+        });
+        Target { path: self.machine.path.clone(), uid: self.machine.uid.clone(), shrink }
+    }
+}

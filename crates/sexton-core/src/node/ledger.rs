@@ -1,0 +1,339 @@
+//! What node policies have spent and begun. Every change to it is one checked write.
+//!
+//! It is stored apart from the pods' ledger: no account is shared, and a drain's evictions are
+//! recorded there as any removal of a pod is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Answer, Decision, Fleet, Hindrance, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
+    Stage, Step,
+};
+use crate::ledger::{Histories, backoff_length};
+use crate::model::Node;
+use crate::text::{Text, cut};
+use crate::time::{Duration, Time};
+
+/// These keep the ledger within a ConfigMap's 1 MiB.
+const MOST_RETIREMENTS: usize = 300;
+const MOST_HISTORY_BYTES: usize = 200_000;
+const MOST_STEERED_BYTES: usize = 200_000;
+const MOST_BACKOFFS: usize = 300;
+const MOST_TURNS: usize = 200;
+const LONGEST_NOTE: usize = 300;
+/// How often a provider may answer that it failed before the node is put back in service.
+const MOST_FAILURES: u32 = 5;
+const LONGEST_PAUSE: Duration = Duration::seconds(30);
+/// How long after a back-off or a roll the next still counts as part of the same.
+const MEMORY: Duration = Duration::hours(24);
+
+/// The retirements in progress, and what is remembered of earlier ones.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeLedger {
+    retirements: Vec<Retirement>,
+    pub(super) histories: Histories,
+    backoffs: Vec<Backoff>,
+    /// By pool.
+    rolls: BTreeMap<String, Roll>,
+    steering: BTreeMap<String, Steering>,
+    /// The policies, the one that was served longest ago first.
+    served: Vec<Text>,
+    /// The group that each budget last took a node from.
+    last_groups: BTreeMap<Text, Text>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Backoff {
+    pool: String,
+    /// A node's UID. Without it, the whole pool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    node: Option<Text>,
+    /// The policy's. A change to it may be the cure, and so lifts the back-off.
+    revision: Text,
+    why: Text,
+    rounds: u32,
+    until: Time,
+}
+
+/// The replacing of a pool's drifted nodes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Roll {
+    /// That of `spec.drift`.
+    pub(super) revision: Text,
+    /// The newest creation time in the pool as it began: any later node is a successor.
+    pub(super) newest: Time,
+    /// When it was last known to be going on.
+    pub(super) seen: Time,
+}
+
+/// The nodes that may have the taint of `steer`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Steering {
+    holder: Text,
+    nodes: BTreeSet<Text>,
+}
+
+fn pool_key(policy: &str, from_file: bool) -> String {
+    if from_file { format!("{policy} -f") } else { policy.into() }
+}
+
+impl NodeLedger {
+    /// The retirements in progress, oldest first.
+    pub fn retirements(&self) -> &[Retirement] {
+        &self.retirements
+    }
+
+    /// Whether any node may carry a mark that has yet to be taken off.
+    pub fn has_work(&self) -> bool {
+        !self.retirements.is_empty() || !self.steering.is_empty()
+    }
+
+    /// How many more retirements it can record.
+    pub(super) fn space(&self) -> usize {
+        let is_full = self.histories.weight() >= MOST_HISTORY_BYTES;
+        if is_full { 0 } else { MOST_RETIREMENTS.saturating_sub(self.retirements.len()) }
+    }
+
+    /// Where a pool stands in the queue: the lower, the sooner.
+    pub(super) fn turn_of(&self, policy: &Text) -> Option<usize> {
+        self.served.iter().position(|served| served == policy)
+    }
+
+    pub(super) fn last_group(&self, budget: &str) -> Option<&Text> {
+        self.last_groups.get(budget)
+    }
+
+    /// The back-off of one node or, without one, of the pool.
+    pub(super) fn backoff(
+        &self,
+        policy: &NodePolicy,
+        node: Option<&Node>,
+        planner: Planner<'_>,
+        now: Time,
+    ) -> Option<Hindrance> {
+        let (pool, uid) = (pool_key(&policy.name, planner.from_files), node.map(|it| &it.uid));
+        let Backoff { why, until, .. } = self.backoffs.iter().find(|it| {
+            it.until > now
+                && it.node.as_ref() == uid
+                && it.pool == pool
+                && it.revision == policy.revision
+        })?;
+        Some(Hindrance::BackedOff { is_pool: node.is_none(), why: why.clone(), until: *until })
+    }
+
+    pub(super) fn newest_before_roll(
+        &self,
+        policy: &NodePolicy,
+        planner: Planner<'_>,
+    ) -> Option<Time> {
+        let roll = self.rolls.get(&pool_key(&policy.name, planner.from_files))?;
+        (roll.revision == policy.drift.as_ref()?.revision).then_some(roll.newest)
+    }
+
+    /// Spends what a retirement needs. The planner has found that there is room.
+    pub fn reserve(&mut self, decision: &Decision, planner: Planner<'_>, now: Time) {
+        let Decision { node, judgement, reservation: Some(reservation), .. } = decision else {
+            return;
+        };
+        self.served.retain(|policy| *policy != judgement.policy);
+        self.served.push(judgement.policy.clone());
+        self.served.drain(..self.served.len().saturating_sub(MOST_TURNS));
+        let accounts = reservation.charges.iter().map(|charge| charge.account.clone());
+        self.last_groups
+            .extend(accounts.filter(|it| !it.group.is_empty()).map(|it| (it.budget, it.group)));
+        while self.last_groups.len() > MOST_TURNS {
+            self.last_groups.pop_first();
+        }
+        self.retirements.push(Retirement {
+            node: node.meta.name.clone(),
+            uid: node.uid.clone(),
+            policy: judgement.policy.clone(),
+            reason: judgement.reason,
+            provider: judgement.provider.clone(),
+            stage: Stage::Tainting,
+            began: now,
+            since: now,
+            note: Text::new(),
+            charges: reservation.charges.clone(),
+            target: None,
+            in_doubt: false,
+            is_backed_off: false,
+            from_file: planner.from_files,
+            revision: reservation.revision.clone(),
+            holder: planner.instance.into(),
+            renewed: now,
+            slot_timeout_seconds: reservation.slot_timeout.seconds_rounded_up(),
+            evicting: None,
+            called: None,
+            retry_at: None,
+            failures: 0,
+        });
+    }
+
+    fn find(&mut self, uid: &str) -> Option<&mut Retirement> {
+        self.retirements.iter_mut().find(|retirement| retirement.uid == uid)
+    }
+
+    /// Records a step of the retirement of the node with this UID, before it is acted on.
+    pub fn record(&mut self, uid: &str, step: &Step, now: Time) {
+        let Some(retirement) = self.find(uid) else { return };
+        match step {
+            Step::Wait | Step::Mark(_) => {}
+            Step::Enter(stage) => {
+                (retirement.stage, retirement.since) = (*stage, now);
+                if *stage == Stage::Evicting {
+                    retirement.evicting.get_or_insert(now);
+                }
+            }
+            Step::HandOver { provider, target, roll } => {
+                retirement.target.clone_from(target);
+                (retirement.in_doubt, retirement.called) = (true, Some(now));
+                retirement.retry_at = Some(now + provider.longest_call());
+                let pool = pool_key(&retirement.policy, retirement.from_file);
+                self.rolls.extend(roll.clone().map(|roll| (pool, roll)));
+            }
+            Step::Withdraw => {
+                retirement.called = None;
+                retirement.retry_at = Some(now + retirement.provider.longest_call());
+            }
+            Step::BackOut(setback) => self.set_back(uid, Stage::Undoing, setback, now),
+            Step::TimeOut(setback) => {
+                let charges = std::mem::take(&mut retirement.charges);
+                self.histories.remember(&charges, now);
+                self.set_back(uid, Stage::Overdue, setback, now);
+            }
+            Step::Close => {
+                for it in self.retirements.extract_if(.., |it| it.uid == uid) {
+                    // One that was undone before any pod was touched has disrupted nothing.
+                    if it.evicting.is_some() {
+                        let is_over = matches!(it.stage, Stage::Released | Stage::Undoing);
+                        self.histories.remember(&it.charges, if is_over { it.since } else { now });
+                    }
+                }
+            }
+        }
+    }
+
+    /// Records what the provider said to the call for which `called` was recorded. `was_in_doubt`
+    /// is as the retirement had it before that.
+    pub fn answer(&mut self, called: &Retirement, answer: &Answer, was_in_doubt: bool, now: Time) {
+        let uid = &called.uid;
+        let Some(retirement) = self.find(uid).filter(|it| it.began == called.began) else { return };
+        let (in_doubt, why) = match answer {
+            Answer::Taken if retirement.stage == Stage::Releasing => {
+                (retirement.stage, retirement.since) = (Stage::Released, now);
+                (retirement.in_doubt, retirement.retry_at) = (false, None);
+                return retirement.note = Text::new();
+            }
+            // Another process has called since, and of that call this says nothing.
+            _ if retirement.stage != Stage::Releasing || retirement.retry_at != called.retry_at => {
+                return;
+            }
+            Answer::Taken | Answer::Withdrawn | Answer::Changed => (false, None),
+            Answer::Refused(why) => (false, Some(why)),
+            Answer::Failed(why) => (was_in_doubt, Some(why)),
+            Answer::Unknown(why) => (true, Some(why)),
+        };
+        let pause = Duration::seconds(1 << retirement.failures.min(8)).min(LONGEST_PAUSE);
+        (retirement.in_doubt, retirement.retry_at) = (in_doubt, Some(now + pause));
+        retirement.target.take_if(|_| !in_doubt);
+        let Some(why) = why else { return };
+        retirement.failures = retirement.failures.saturating_add(1);
+        retirement.note = cut(why, LONGEST_NOTE).into();
+        if !in_doubt
+            && (matches!(answer, Answer::Refused(_)) || retirement.failures >= MOST_FAILURES)
+        {
+            let why = format!("the provider did not take {}: {why}", retirement.node);
+            self.set_back(uid, Stage::Undoing, &Setback { why, penalty: Some(Penalty::Pool) }, now);
+        }
+    }
+
+    fn set_back(&mut self, uid: &str, stage: Stage, Setback { why, penalty }: &Setback, now: Time) {
+        let Some(retirement) = self.find(uid) else { return };
+        let why = Text::from(cut(why, LONGEST_NOTE));
+        (retirement.stage, retirement.since, retirement.note) = (stage, now, why.clone());
+        let Some(penalty) = penalty else { return };
+        retirement.is_backed_off = true;
+        let pool = pool_key(&retirement.policy, retirement.from_file);
+        let node = (*penalty == Penalty::Node).then(|| retirement.uid.clone());
+        let revision = retirement.revision.clone();
+        let earlier = self.backoffs.extract_if(.., |it| it.pool == pool && it.node == node).last();
+        let earlier = earlier.filter(|it| it.revision == revision);
+        // Several nodes that fail together are one round.
+        let rounds = earlier.map_or(1, |it| it.rounds.saturating_add((it.until <= now).into()));
+        let until = now + backoff_length(rounds - 1);
+        self.backoffs.push(Backoff { pool, node, revision, why, rounds, until });
+        self.backoffs.drain(..self.backoffs.len().saturating_sub(MOST_BACKOFFS));
+    }
+
+    /// Says that this process still looks after a retirement, under this revision of its policy.
+    pub fn renew(&mut self, uid: &str, revision: &Text, planner: Planner<'_>, now: Time) {
+        if let Some(it) = self.find(uid) {
+            (it.holder, it.renewed, it.revision) = (planner.instance.into(), now, revision.clone());
+        }
+    }
+
+    /// Closes the retirements whose nodes are gone, as the controller would before it plans.
+    pub fn settle(&mut self, fleet: &Fleet, now: Time) {
+        let gone = self.retirements.iter().filter(|it| it.node_in(fleet).is_none());
+        for uid in gone.map(|it| it.uid.clone()).collect::<Vec<_>>() {
+            self.record(&uid, &Step::Close, now);
+        }
+    }
+
+    /// Drops what no longer bears on anything.
+    pub fn forget_old(&mut self, plan: &Plan, planner: Planner<'_>, now: Time) {
+        self.histories.forget_old(now);
+        self.backoffs.retain(|backoff| backoff.until + MEMORY > now);
+        let halted = plan
+            .pools
+            .iter()
+            .filter(|(_, it)| matches!(it.trouble, Some(Hindrance::BornDrifted(_))));
+        for (policy, _) in halted {
+            let roll = self.rolls.get_mut(&pool_key(policy, planner.from_files));
+            roll.filter(|it| it.seen + Duration::hours(1) <= now)
+                .into_iter()
+                .for_each(|it| it.seen = now);
+        }
+        self.rolls.retain(|_, roll| roll.seen + MEMORY > now);
+    }
+
+    /// Records which nodes may have the taint of `steer`, and gives those whose taint is to be put
+    /// on (`true`) or taken off. A node stays on record for as long as it has the taint.
+    pub fn steer(&mut self, plan: &Plan, fleet: &Fleet, planner: Planner<'_>) -> Vec<(Text, bool)> {
+        let has_it = |name: &Text| {
+            fleet.nodes.get(name).is_some_and(|it| it.has_taint(super::marks::DUE_TAINT))
+        };
+        let mut wanted: BTreeMap<_, _> = plan
+            .pools
+            .iter()
+            .map(|(name, it)| (pool_key(name, planner.from_files), it.steered.clone()))
+            .collect();
+        for (pool, Steering { holder, .. }) in &self.steering {
+            if holder == planner.instance || !planner.from_files && !pool.ends_with(" -f") {
+                wanted.entry(pool.clone()).or_default();
+            }
+        }
+        let (mut changes, mut bytes) = (BTreeMap::new(), 0);
+        for (pool, mut nodes) in wanted {
+            nodes.retain(|name| {
+                bytes += name.len() + 3;
+                bytes <= MOST_STEERED_BYTES
+            });
+            changes.extend(nodes.iter().map(|name| (name.clone(), true)));
+            let earlier = self.steering.remove(&pool);
+            for name in earlier.iter().flat_map(|it| &it.nodes).filter(|name| has_it(name)) {
+                changes.entry(name.clone()).or_insert(false);
+                nodes.insert(name.clone());
+            }
+            let holder = earlier
+                .filter(|it| it.nodes == nodes)
+                .map_or(planner.instance.into(), |it| it.holder);
+            self.steering.extend((!nodes.is_empty()).then_some((pool, Steering { holder, nodes })));
+        }
+        changes.into_iter().filter(|(name, is_wanted)| has_it(name) != *is_wanted).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! Retiring nodes: which go, and how far each drain has got.
+//!
+//! [`plan`] picks nodes in two passes, as the pod planner does: `judge` looks at each alone, and
+//! `allot` hands out budgets and room. A picked node becomes a [`Retirement`] in the
+//! [`NodeLedger`], and [`progress`] gives each of those its next [`Step`] from what is recorded
+//! and what the cluster shows, so that any process can take over at any point. A drain's evictions
+//! are pod policies, which the pod planner judges and the one gate sends.
+
+mod allot;
+mod books;
+mod clocks;
+mod decision;
+mod drain;
+mod explain;
+mod finding;
+mod fleet;
+mod hindrance;
+mod inventory;
+mod judge;
+mod ledger;
+mod occupant;
+mod policy;
+mod provider;
+mod retirement;
+mod room;
+mod scene;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use books::balances;
+pub use clocks::NodeClocks;
+pub use decision::{Decision, Judgement, Placement, Verdict};
+pub use drain::{Drains, Progress, Step, progress};
+pub use explain::{Explanation, PolicyExplanation, explain};
+pub use finding::{Clock, Finding};
+pub use fleet::{Fleet, Part};
+pub use hindrance::Hindrance;
+pub use inventory::{Group, Inventories, Inventory, Machine, Shrink, Target};
+pub use ledger::{NodeLedger, Roll};
+pub use occupant::{Role, WORKER_LABEL};
+pub use policy::{
+    Drain, Drift, KubeletVersion, NodePolicy, Reason, Repair, Symptom, Underutilized, VersionError,
+};
+pub use provider::{Action, Answer, Provider, SecretKey, Source, Webhook};
+pub use retirement::{Marks, Penalty, Retirement, Setback, Stage, marks};
+
+use self::scene::Scene;
+use crate::text::Text;
+use crate::time::Time;
+
+/// Everything that a plan for nodes depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Inputs<'a> {
+    /// The pods, the budgets, the pause and the time. Its policies play no part.
+    pub pods: crate::plan::Inputs<'a>,
+    /// The nodes and the storage.
+    pub fleet: &'a Fleet,
+    /// The valid policies. `None` if the view of them is stale.
+    pub policies: Option<&'a [Arc<NodePolicy>]>,
+    /// Whose they are.
+    pub planner: Planner<'a>,
+    /// The ledger, or why it cannot be used.
+    pub ledger: Result<&'a NodeLedger, &'a str>,
+    /// Since when each node's pods have been the same.
+    pub clocks: &'a NodeClocks,
+    /// What the providers have.
+    pub inventories: &'a Inventories,
+}
+
+/// Who is planning. Several controllers may share a ledger, each with policies of its own.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Planner<'a> {
+    /// Its policies come from files.
+    pub from_files: bool,
+    /// A name that no other process has.
+    pub instance: &'a str,
+}
+
+/// What should happen to the nodes.
+#[derive(Debug, Clone, Default)]
+pub struct Plan {
+    /// Removals in the order to begin them, then what is deferred, what waits and what is blocked.
+    pub decisions: Vec<Decision>,
+    /// The retirements in progress.
+    pub drains: Drains,
+    /// Each policy's pool, by the policy's name.
+    pub pools: BTreeMap<Text, Census>,
+    /// The providers whose inventories bear on a node that is due.
+    pub consults: BTreeSet<Source>,
+    /// When time alone can next change it.
+    pub next_change: Option<Time>,
+}
+
+/// One policy's nodes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Census {
+    /// How many there are.
+    pub size: u32,
+    /// Those that another policy selects too.
+    pub conflicts: Vec<Text>,
+    /// What holds back the whole pool, or all its nodes of one reason.
+    pub trouble: Option<Hindrance>,
+    /// Those that new pods should avoid.
+    pub steered: BTreeSet<Text>,
+}
+
+/// Plans for every node.
+pub fn plan(inputs: Inputs<'_>) -> Plan {
+    let scene = Scene::new(inputs);
+    let mut room = room::Room::new(&scene);
+    let drains = drain::survey(&scene, &mut room);
+    let mut judge = judge::Judge::new(&scene);
+    let mut cases = judge.cases(&mut room);
+    allot::allot(&scene, &mut room, &mut cases);
+    let windows = inputs.pods.budgets.into_iter().flatten();
+    let windows = windows.filter_map(|budget| budget.calendar(scene.now).next_change);
+    let moments = cases.iter().flat_map(judge::Case::moments).chain(windows);
+    Plan {
+        next_change: moments.filter(|at| *at > scene.now).min(),
+        decisions: decision::decide(cases, &drains, inputs.fleet),
+        pools: scene.pools.iter().map(|it| (it.policy.name.clone(), scene.census(it))).collect(),
+        consults: judge.consults,
+        drains,
+    }
+}

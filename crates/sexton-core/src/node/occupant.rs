@@ -1,0 +1,84 @@
+//! What each pod on a node means for its drain.
+
+use std::sync::Arc;
+
+use crate::model::Pod;
+use crate::plan::Appraiser;
+use crate::time::{Duration, Time};
+
+/// The label of an image worker's pod.
+pub const WORKER_LABEL: &str = "sexton.dev/run";
+/// A pod that is this far past its deletion deadline is not waited for.
+const STUCK_AFTER: Duration = Duration::minutes(1);
+/// A disruption cost of 1.
+const UNIT: i64 = 1 << 27;
+
+/// A pod's part in a drain.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It must be evicted.
+    Moves,
+    /// It is being deleted, and is waited for.
+    Terminating,
+    /// It goes with its node: a DaemonSet's, a mirror pod, or an image worker.
+    Fixture,
+    /// It has finished, or is long past its deletion deadline.
+    Over,
+}
+
+/// The groups that a drain takes in turn, each only once the one before has gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Wave {
+    Ordinary,
+    Critical,
+    Own,
+}
+
+pub(super) fn is_fixture(pod: &Pod) -> bool {
+    let is_worker = pod.is_own() && pod.labels.get(WORKER_LABEL).is_some();
+    pod.owner_kind() == Some("DaemonSet") || pod.is_mirror() || is_worker
+}
+
+pub(super) fn moves(pod: &Pod) -> bool {
+    pod.is_active() && !is_fixture(pod)
+}
+
+/// Whether its replacement could be put on the same node, in spite of the taint.
+pub(super) fn could_return(pod: &Pod) -> bool {
+    pod.owner.is_some() && pod.needs.as_ref().is_some_and(|needs| needs.tolerates_leaving())
+}
+
+pub(super) fn stuck_at(pod: &Pod) -> Option<Time> {
+    pod.deletion_deadline.map(|deadline| deadline + STUCK_AFTER)
+}
+
+impl Role {
+    pub(super) fn of(pod: &Pod, now: Time) -> Self {
+        match stuck_at(pod) {
+            _ if pod.is_dead() => Self::Over,
+            _ if is_fixture(pod) => Self::Fixture,
+            Some(stuck_at) if stuck_at <= now => Self::Over,
+            Some(_) => Self::Terminating,
+            None => Self::Moves,
+        }
+    }
+}
+
+impl Wave {
+    pub(super) fn of(pod: &Pod) -> Self {
+        if pod.is_own() {
+            Self::Own
+        } else if Appraiser::is_critical(pod) {
+            Self::Critical
+        } else {
+            Self::Ordinary
+        }
+    }
+}
+
+/// What moving these pods costs, in [`UNIT`]s. Each counts for 1, and from 0 to 10 by its deletion
+/// cost and priority, on Karpenter's scale.
+pub(super) fn disruption_cost(pods: &[&Arc<Pod>]) -> i64 {
+    let cost = |pod: &Pod| UNIT + i64::from(pod.deletion_cost()) + 4 * i64::from(pod.priority);
+    pods.iter().filter(|pod| moves(pod)).map(|pod| cost(pod).clamp(0, 10 * UNIT)).sum()
+}

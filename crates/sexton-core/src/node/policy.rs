@@ -1,0 +1,211 @@
+//! A node policy, as the planner takes it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Provider;
+use super::retirement::marks;
+use crate::amount::Amount;
+use crate::expression::Expression;
+use crate::model::{ConditionStatus, Node};
+use crate::policy::Protection;
+use crate::select::Selector;
+use crate::text::{Text, shorten};
+use crate::time::Duration;
+
+const CONTROL_PLANE_LABELS: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
+];
+
+/// A NodePolicy.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
+pub struct NodePolicy {
+    pub name: Text,
+    /// Changes whenever the spec does.
+    pub revision: Text,
+    pub selector: Selector,
+    pub control_plane: bool,
+    pub expire_after: Option<Duration>,
+    pub empty_after: Option<Duration>,
+    pub underutilized: Option<Underutilized>,
+    pub drift: Option<Drift>,
+    pub repair: Option<Repair>,
+    pub min_nodes: u32,
+    pub drain: Drain,
+    pub steer: bool,
+    pub provider: Provider,
+    pub dry_run: bool,
+    pub suspend: bool,
+}
+
+/// Why a node goes. Where several hold, the first that nothing stands in the way of counts.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(missing_docs, reason = "the variants are the names that budgets use")]
+pub enum Reason {
+    Unhealthy,
+    Empty,
+    Drifted,
+    Expired,
+    Underutilized,
+}
+
+/// When a node's pods are moved to others.
+#[derive(Debug, Clone, Copy)]
+pub struct Underutilized {
+    /// How long its pods must have been the same.
+    pub after: Duration,
+    /// The percentage of its CPU, and of its memory, that they must request less than.
+    pub below: Option<u8>,
+}
+
+/// What a node should be. One that differs in any way has drifted.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct Drift {
+    /// Changes whenever any of this does.
+    pub revision: Text,
+    pub kubelet_version: Option<KubeletVersion>,
+    pub os_image: Option<Text>,
+    pub labels: Vec<(Text, Text)>,
+    /// True of a node that has drifted.
+    pub expression: Option<Expression>,
+}
+
+/// When a node is broken.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "the fields are those of the resource")]
+pub struct Repair {
+    pub conditions: Vec<Symptom>,
+    pub max_unhealthy: Amount,
+}
+
+/// A condition that marks a node as broken once it has lasted.
+#[derive(Debug, Clone)]
+pub struct Symptom {
+    /// `type`.
+    pub kind: Text,
+    /// `status`.
+    pub status: ConditionStatus,
+    /// `for`.
+    pub wait: Duration,
+}
+
+/// How a node is emptied.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct Drain {
+    pub timeout: Duration,
+    pub volume_timeout: Duration,
+    pub allow: BTreeSet<Protection>,
+    /// `allow` names `Tolerating`.
+    pub allows_tolerating: bool,
+    pub surge: bool,
+    pub force: bool,
+}
+
+impl Default for Drain {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::hours(1),
+            volume_timeout: Duration::minutes(5),
+            allow: BTreeSet::new(),
+            allows_tolerating: false,
+            surge: false,
+            force: false,
+        }
+    }
+}
+
+/// A Kubernetes version, with or without its patch number.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KubeletVersion(Vec<u32>);
+
+/// Text that is not a [`KubeletVersion`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a version such as v1.34.3, or v1.34 for any of its patches")]
+pub struct VersionError(String);
+
+impl FromStr for KubeletVersion {
+    type Err = VersionError;
+
+    fn from_str(text: &str) -> Result<Self, VersionError> {
+        let bare = text.strip_prefix('v').unwrap_or(text);
+        let numbers = bare.split(['-', '+']).next().unwrap_or_default().split('.');
+        match numbers.map(str::parse).collect::<Result<Vec<_>, _>>() {
+            Ok(numbers) if matches!(numbers.len(), 2 | 3) => Ok(Self(numbers)),
+            _ => Err(VersionError(shorten(text))),
+        }
+    }
+}
+
+impl KubeletVersion {
+    /// Whether a kubelet that reports this has the version. `None` if that cannot be told.
+    pub(super) fn covers(&self, reported: &str) -> Option<bool> {
+        let Self(numbers) = reported.parse().ok()?;
+        (numbers.len() >= self.0.len()).then(|| numbers.starts_with(&self.0))
+    }
+}
+
+impl fmt::Display for KubeletVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
+    }
+}
+
+impl Reason {
+    /// Every reason.
+    pub const ALL: [Self; 5] =
+        [Self::Unhealthy, Self::Empty, Self::Drifted, Self::Expired, Self::Underutilized];
+
+    /// Its name in a budget's `reasons`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unhealthy => "Unhealthy",
+            Self::Empty => "Empty",
+            Self::Drifted => "Drifted",
+            Self::Expired => "Expired",
+            Self::Underutilized => "Underutilized",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl NodePolicy {
+    /// What leaves a node out of its pool, if anything does.
+    pub fn exclusion(&self, node: &Node) -> Option<&'static str> {
+        let has = |label| node.meta.labels.get(label).is_some();
+        if !self.selector.matches(&node.meta.labels) {
+            Some("selector")
+        } else if !self.control_plane && CONTROL_PLANE_LABELS.into_iter().any(has) {
+            Some("controlPlane")
+        } else {
+            marks::is_retired(node).then_some("its retirement")
+        }
+    }
+
+    /// The node annotations whose values it reads.
+    pub fn annotation_keys(&self) -> &[Text] {
+        let expression = self.drift.as_ref().and_then(|drift| drift.expression.as_ref());
+        expression.map_or(&[], Expression::annotation_keys)
+    }
+
+    /// Whether it asks since when a node's pods have been the same.
+    pub fn reads_clocks(&self) -> bool {
+        self.empty_after.is_some() || self.underutilized.is_some()
+    }
+}

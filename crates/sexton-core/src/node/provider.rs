@@ -1,0 +1,155 @@
+//! Who takes a drained node away, as the planner knows them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Reason;
+use crate::text::Text;
+use crate::time::Duration;
+
+/// A policy's provider. A retirement records it, to be finished or undone without the policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Provider {
+    /// One whose machines are Kubernetes objects.
+    Machines(Source),
+    /// An HTTP service. It is only ever called as the policy has it now.
+    Webhook(#[serde(skip)] Webhook),
+    /// The Node is deleted, and nothing else.
+    DeleteNode,
+    /// The Node is cordoned, and stays.
+    Cordon,
+}
+
+/// Where the objects behind some nodes are.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    /// Machines and their groups.
+    #[serde(rename = "clusterAPI")]
+    ClusterApi {
+        /// The one namespace to look in.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        namespace: Option<Text>,
+        /// The management cluster, if it is another.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kubeconfig: Option<SecretKey>,
+    },
+    /// NodeClaims.
+    Karpenter,
+}
+
+/// One value of a Secret in the state namespace.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct SecretKey {
+    pub name: Text,
+    pub key: Text,
+}
+
+/// How to call a webhook.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Webhook {
+    /// An `http` or `https` URL.
+    pub url: Text,
+    /// `httpTimeout`.
+    pub timeout: Duration,
+    /// The certificates to trust in the place of the system's, in DER.
+    pub roots: Option<Vec<Vec<u8>>>,
+    /// The bearer token.
+    pub token: Option<SecretKey>,
+}
+
+/// What becomes of a drained node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    /// It goes, and its group makes another.
+    Replace,
+    /// It goes, and its group is one smaller.
+    Shrink,
+    /// Its Node or NodeClaim is deleted. What follows is up to whoever made it.
+    Delete,
+    /// It is cordoned.
+    Cordon,
+}
+
+/// What came of asking a provider to take a node, or to give one back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// It has the node.
+    Taken,
+    /// It does not have the node, and no trace of the request is left.
+    Withdrawn,
+    /// The same, because the node or its group is no longer what was judged.
+    Changed,
+    /// It does not have the node, and will not take it.
+    Refused(String),
+    /// This request had no effect, and another may.
+    Failed(String),
+    /// It may have the node.
+    Unknown(String),
+}
+
+impl Provider {
+    /// Its key in a policy.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Machines(Source::ClusterApi { .. }) => "clusterAPI",
+            Self::Machines(Source::Karpenter) => "karpenter",
+            Self::Webhook(_) => "webhook",
+            Self::DeleteNode => "deleteNode",
+            Self::Cordon => "cordon",
+        }
+    }
+
+    /// What it does with a node that goes for `reason`.
+    pub fn action(&self, reason: Reason) -> Action {
+        match (self, reason) {
+            (Self::Cordon, _) => Action::Cordon,
+            (Self::DeleteNode | Self::Machines(Source::Karpenter), _) => Action::Delete,
+            (_, Reason::Empty | Reason::Underutilized) => Action::Shrink,
+            (_, Reason::Unhealthy | Reason::Drifted | Reason::Expired) => Action::Replace,
+        }
+    }
+
+    /// Where its inventory is, if it has one.
+    pub fn source(&self) -> Option<&Source> {
+        if let Self::Machines(source) = self { Some(source) } else { None }
+    }
+
+    /// Whether a retirement that began under `other` can go on under this.
+    pub(super) fn continues(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Webhook(_), Self::Webhook(_))) || self == other
+    }
+
+    /// How long after it began a call may still take effect.
+    pub(super) fn longest_call(&self) -> Duration {
+        let seconds =
+            if let Self::Webhook(it) = self { it.timeout.seconds_rounded_up() } else { 0 };
+        Duration::seconds(seconds.max(10) + 10)
+    }
+}
+
+impl Source {
+    /// The name in RBAC rules of the objects that stand for nodes.
+    pub fn plural(&self) -> &'static str {
+        match self {
+            Self::ClusterApi { .. } => "machines",
+            Self::Karpenter => "nodeclaims",
+        }
+    }
+
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::ClusterApi { .. } => "Machine",
+            Self::Karpenter => "NodeClaim",
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

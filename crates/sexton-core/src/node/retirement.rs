@@ -1,0 +1,179 @@
+//! One node's way out, as the ledger records it, and the marks that it leaves on the node.
+
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Fleet, Provider, Reason, Target};
+use crate::ledger::Charge;
+use crate::model::Node;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// What Sexton writes on nodes.
+pub mod marks {
+    pub use crate::fit::LEAVING_TAINT;
+    use crate::model::Node;
+
+    /// The key of the PreferNoSchedule taint that `steer` puts on a node that is due.
+    pub const DUE_TAINT: &str = "sexton.dev/due";
+    /// The label that takes a node out of load balancers.
+    pub const UNLISTED_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+    /// Its value where Sexton set it. With any other, it is not Sexton's to remove.
+    pub const UNLISTED_VALUE: &str = "sexton";
+    /// The annotation on a node that the `cordon` provider has finished with.
+    pub const RETIRED: &str = "sexton.dev/retired";
+
+    /// Whether `cordon` has finished with it, and nobody has uncordoned it since.
+    pub fn is_retired(node: &Node) -> bool {
+        node.is_cordoned && node.meta.annotations.get(RETIRED).is_some()
+    }
+}
+
+/// How far a node is marked as leaving.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    /// Not at all.
+    None,
+    /// It has the taint.
+    Tainted,
+    /// It is out of load balancers too.
+    Unlisted,
+}
+
+impl Marks {
+    pub(super) fn are_on(self, node: &Node) -> bool {
+        let (is_tainted, label) =
+            (node.has_taint(marks::LEAVING_TAINT), node.meta.labels.get(marks::UNLISTED_LABEL));
+        match self {
+            Self::None => !is_tainted && label.is_none_or(|value| value != marks::UNLISTED_VALUE),
+            Self::Tainted => is_tainted,
+            Self::Unlisted => is_tainted && label.is_some(),
+        }
+    }
+}
+
+/// Where a retirement stands. Each stage is recorded before anything is done for it.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[expect(missing_docs, reason = "a description would make the schema one that Kubernetes refuses")]
+pub enum Stage {
+    // Its slot is reserved, and it is getting the taint.
+    Tainting,
+    // Pods that were on their way are given time to land, and it is judged again.
+    Checking,
+    Evicting,
+    // Its volumes are waited for.
+    Detaching,
+    // It is being handed to its provider.
+    Releasing,
+    // Its provider has it, and nothing is undone any more.
+    Released,
+    // Its provider has not taken it away in time. Its slot is free.
+    Overdue,
+    // Its marks are being taken off.
+    Undoing,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Why a retirement is given up.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Setback {
+    /// For people.
+    pub why: String,
+    /// What is left alone for a while because of it.
+    pub penalty: Option<Penalty>,
+}
+
+/// What a setback backs off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Penalty {
+    /// The node.
+    Node,
+    /// Its whole pool.
+    Pool,
+}
+
+/// One node, from its reservation until it is gone or back in service.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retirement {
+    /// The node's name.
+    pub node: Text,
+    /// The node's UID.
+    pub uid: Text,
+    /// The policy's name.
+    pub policy: Text,
+    /// Why it goes.
+    pub reason: Reason,
+    /// Who is to take it.
+    pub provider: Provider,
+    /// Where it stands.
+    pub stage: Stage,
+    /// When it was reserved.
+    pub began: Time,
+    /// When it reached its stage.
+    pub since: Time,
+    /// The provider's latest failure, or why it is being undone.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub note: Text,
+    /// What it spends.
+    #[serde(default)]
+    pub charges: Vec<Charge>,
+    /// The object that the provider is to remove.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    /// A request to the provider may have taken effect.
+    #[serde(default)]
+    pub in_doubt: bool,
+    /// It is being undone for a failure, and not for a change of mind.
+    #[serde(default)]
+    pub is_backed_off: bool,
+    pub(super) from_file: bool,
+    /// The policy's, as it began.
+    pub(super) revision: Text,
+    /// The process that looks after it, and when that last said so.
+    pub(super) holder: Text,
+    pub(super) renewed: Time,
+    pub(super) slot_timeout_seconds: i64,
+    /// When its evictions began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) evicting: Option<Time>,
+    /// When it was last handed over, unless that has been followed up, and when the next call may be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) called: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) retry_at: Option<Time>,
+    #[serde(default)]
+    pub(super) failures: u32,
+}
+
+impl Retirement {
+    /// What becomes of the node.
+    pub fn action(&self) -> Action {
+        self.provider.action(self.reason)
+    }
+
+    /// Its node, and not another of the same name.
+    pub fn node_in<'a>(&self, fleet: &'a Fleet) -> Option<&'a Arc<Node>> {
+        fleet.nodes.get(&self.node).filter(|node| node.uid == self.uid)
+    }
+
+    /// Whether it counts in budgets.
+    pub fn holds_a_slot(&self) -> bool {
+        self.stage != Stage::Overdue
+    }
+
+    /// When a stage that depends on the provider has lasted too long.
+    pub(super) fn times_out(&self) -> Time {
+        self.since + Duration::seconds(self.slot_timeout_seconds)
+    }
+}

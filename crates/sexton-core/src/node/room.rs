@@ -1,0 +1,145 @@
+//! The fit simulator, set up with all the room that is already spoken for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::occupant::{Role, is_fixture, moves};
+use super::scene::Scene;
+use super::{Drain, Hindrance, Placement, Reason};
+use crate::fit::{Attempt, Effort, NoRoom, Simulator, Tenant};
+use crate::model::{Labels, Node, Pod, PodKey};
+use crate::text::Text;
+
+/// What the simulator borrows.
+pub(super) struct Ground {
+    tenants: Vec<Tenant>,
+    namespaces: HashMap<Text, Labels>,
+}
+
+impl Ground {
+    fn of(scene: &Scene<'_>) -> Self {
+        let cluster = scene.inputs.pods.cluster;
+        let tenant = |pod: &Arc<Pod>| {
+            let node = pod.node.as_ref().and_then(|name| scene.inputs.fleet.nodes.get(name));
+            // Its successor is made only once it has gone, and nothing else holds room for that.
+            let is_to_follow = pod.owner_kind() == Some("StatefulSet")
+                && node.is_some_and(|node| scene.retirement(node).is_some());
+            Some(Tenant {
+                key: pod.key(),
+                labels: pod.labels.clone(),
+                node: pod.node.clone(),
+                is_terminating: pod.is_terminating() && !is_to_follow,
+                is_fixture: is_fixture(pod),
+                needs: Arc::clone(pod.needs.as_ref()?),
+            })
+        };
+        let takes_room = |pod: &&Arc<Pod>| !pod.is_dead() && !pod.gated;
+        Self {
+            tenants: cluster.pods().filter(takes_room).filter_map(tenant).collect(),
+            namespaces: cluster
+                .namespaces()
+                .map(|it| (it.name.clone(), it.labels.clone()))
+                .collect(),
+        }
+    }
+}
+
+/// Nothing is worked out until it is asked for: most plans have no node to empty.
+pub(super) struct Room<'s> {
+    scene: &'s Scene<'s>,
+    simulator: Option<Simulator<'s>>,
+    places: HashMap<PodKey, Result<Text, NoRoom>>,
+}
+
+impl<'s> Room<'s> {
+    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
+        Self { scene, simulator: None, places: HashMap::new() }
+    }
+
+    /// Pods that wait for a node come first, then those of nodes that are leaving or broken.
+    fn simulator(&mut self) -> &mut Simulator<'s> {
+        let Self { scene, simulator, places } = self;
+        simulator.get_or_insert_with(|| {
+            let Ground { tenants, namespaces } = scene.ground.get_or_init(|| Ground::of(scene));
+            let fleet = scene.inputs.fleet;
+            let nodes = || fleet.nodes.values().map(Arc::as_ref);
+            let mut simulator = Simulator::new(nodes(), tenants, &fleet.storage, namespaces);
+            for member in scene.pools.iter().flat_map(|pool| &pool.members) {
+                let is_due = |it| it != Reason::Underutilized && member.is_due(it, scene.now);
+                if Reason::ALL.into_iter().any(is_due) {
+                    simulator.shun(&member.node.meta.name);
+                }
+            }
+            let leaving: Vec<_> = scene.leaving().filter_map(|it| it.node_in(fleet)).collect();
+            for node in &leaving {
+                simulator.close(&node.meta.name);
+            }
+            simulator.seat_the_waiting();
+            let is_failing = |node: &&Node| {
+                (node.is_deleted || !node.is_ready)
+                    && scene.pods_on(node).iter().any(|pod| moves(pod))
+            };
+            for node in leaving.into_iter().map(Arc::as_ref).chain(nodes().filter(is_failing)) {
+                let moves = simulator.attempt(&node.meta.name, Effort::EveryPod).moves;
+                places.extend(moves.into_iter().map(|it| (it.pod, it.to)));
+            }
+            simulator
+        })
+    }
+
+    /// Empties a node. That stands until it is taken back.
+    pub(super) fn attempt(&mut self, node: &Node, effort: Effort) -> Attempt {
+        self.simulator().attempt(&node.meta.name, effort)
+    }
+
+    pub(super) fn take_back(&mut self, attempt: Attempt) {
+        self.simulator().take_back(attempt);
+    }
+
+    /// The first pod that would have nowhere to go if this node went.
+    pub(super) fn shortage(&mut self, node: &Node) -> Option<Hindrance> {
+        let attempt = self.attempt(node, Effort::UntilOneIsStranded);
+        let stranded =
+            attempt.stranded().map(|(pod, why)| Hindrance::NoRoom(pod.clone(), why.clone()));
+        self.take_back(attempt);
+        stranded
+    }
+
+    /// Why a pod of a node that is leaving already has nowhere to go, if it has not.
+    pub(super) fn stranded(&mut self, pod: &Pod) -> Option<Hindrance> {
+        self.simulator();
+        let why = self.places.get(&pod.key())?.as_ref().err()?;
+        Some(Hindrance::NoRoom(pod.key(), why.clone()))
+    }
+
+    /// Each of a node's pods, with where it has been `moved`.
+    pub(super) fn placements(
+        &self,
+        node: &Node,
+        drain: &Drain,
+        moved: &HashMap<&PodKey, &Result<Text, NoRoom>>,
+    ) -> Vec<Placement> {
+        let placements = self.scene.pods_on(node).iter().map(|pod| {
+            let (key, role) = (pod.key(), Role::of(pod, self.scene.now));
+            let place = moved.get(&key).copied().or_else(|| self.places.get(&key));
+            let place = place.filter(|_| role == Role::Moves).cloned();
+            Placement {
+                pod: Arc::clone(pod),
+                role,
+                action: (role == Role::Moves).then(|| self.scene.action(pod, drain)),
+                destination: place.clone().and_then(Result::ok),
+                hindrances: place
+                    .and_then(Result::err)
+                    .map(|why| Hindrance::NoRoom(key, why))
+                    .into_iter()
+                    .collect(),
+            }
+        });
+        placements.collect()
+    }
+}
+
+/// Where some attempts leave each pod that they move.
+pub(super) fn outcome(attempts: &[Attempt]) -> HashMap<&PodKey, &Result<Text, NoRoom>> {
+    attempts.iter().flat_map(|attempt| &attempt.moves).map(|it| (&it.pod, &it.to)).collect()
+}

@@ -1,0 +1,189 @@
+//! Why a node does or does not go, and what removing it would do.
+
+use std::io;
+
+use serde::Serialize;
+use sexton_core::node::{Explanation, Finding, Placement, PolicyExplanation, Reason, Role};
+use sexton_core::policy::Action;
+use sexton_core::time::Time;
+
+use super::entry::{Clock, Protection};
+use super::explanation::{BalanceEntry, budget};
+use super::nodes::{NodeEntry, NodeObject, PodEntry};
+use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::{Format, data, messages};
+
+pub(crate) struct NodeExplanationView<'a> {
+    pub(crate) explanation: &'a Explanation,
+    pub(crate) at: Time,
+    pub(crate) unchecked: &'a [String],
+}
+
+/// A plan's document with this node's entry alone, and the reasoning beside it.
+#[derive(Serialize)]
+struct Document<'a> {
+    at: Time,
+    object: NodeObject<'a>,
+    status: String,
+    decisions: Vec<NodeEntry<'a>>,
+    protections: Vec<Protection>,
+    policies: Vec<PolicyEntry<'a>>,
+    pods: Vec<PodEntry<'a>>,
+    budgets: Vec<BalanceEntry<'a>>,
+    unchecked: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PolicyEntry<'a> {
+    name: &'a str,
+    kind: &'static str,
+    suspend: bool,
+    in_scope: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excluded_by: Option<&'static str>,
+    rules: Vec<RuleEntry>,
+}
+
+#[derive(Serialize)]
+struct RuleEntry {
+    name: Reason,
+    matches: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock: Option<Clock>,
+}
+
+impl NodeExplanationView<'_> {
+    pub(crate) fn print(&self, format: Format) -> io::Result<()> {
+        let Explanation { node, decision, protection, policies, pods, budgets } = self.explanation;
+        let Some(format) = format.for_programs() else {
+            self.facts().print()?;
+            if !pods.is_empty() {
+                pod_table(pods).print()?;
+            }
+            messages::unchecked(self.unchecked);
+            return Ok(());
+        };
+        let policies = policies.iter().map(|PolicyExplanation { policy, excluded_by, reasons }| {
+            let rules = reasons.iter().map(|(name, finding)| RuleEntry {
+                name: *name,
+                matches: finding.is_some(),
+                clock: finding.as_ref().and_then(|it| it.clock.as_ref()).map(Clock::of_a_node),
+            });
+            PolicyEntry {
+                name: &policy.name,
+                kind: "NodePolicy",
+                suspend: policy.suspend,
+                in_scope: excluded_by.is_none(),
+                excluded_by: *excluded_by,
+                rules: rules.collect(),
+            }
+        });
+        let document = Document {
+            at: self.at,
+            object: NodeObject::new(node),
+            status: self.status(),
+            decisions: decision.iter().map(|it| NodeEntry::new(it, None, self.at)).collect(),
+            protections: protection
+                .iter()
+                .map(|it| Protection { reason: it.code(), message: it.cause() })
+                .collect(),
+            policies: policies.collect(),
+            pods: pods.iter().map(PodEntry::new).collect(),
+            budgets: budgets.iter().map(BalanceEntry::new).collect(),
+            unchecked: self.unchecked,
+        };
+        data::print(format, &document)
+    }
+
+    /// As `kubectl get nodes` shows it.
+    fn status(&self) -> String {
+        let node = &self.explanation.node;
+        let readiness = if node.is_ready { "Ready" } else { "NotReady" };
+        format!("{readiness}{}", if node.is_cordoned { ",SchedulingDisabled" } else { "" })
+    }
+
+    fn facts(&self) -> Table {
+        let Explanation { node, decision, protection, policies, budgets, .. } = self.explanation;
+        let mut table = Table::default();
+        let mut fact = |name: &str, value: &str| table.row([(BOLD, name), (PLAIN, value)]);
+        fact("Node", &node.meta.name);
+        fact("Status", &self.status());
+        fact("At", &self.at.whole_seconds().to_string());
+        if let Some(protection) = protection {
+            fact("Protection", &format!("{}: {protection}", protection.code()));
+        }
+        if let Some(judgement) = decision.as_ref().map(|it| &it.judgement) {
+            let (verdict, dry_run) =
+                (&judgement.verdict, if judgement.dry_run { ", dry run" } else { "" });
+            let when = verdict
+                .not_before()
+                .map(|at| format!(" until {}", at.whole_seconds()))
+                .unwrap_or_default();
+            let how = format!(
+                "{}; {} as {}{dry_run}",
+                verdict.reason(),
+                judgement.action(),
+                judgement.reason
+            );
+            let text = format!("{}{when} ({how}): {}", verdict.name(), judgement.message(self.at));
+            table.row([(BOLD, "Verdict"), (style_of(verdict.name()), &text)]);
+        } else {
+            fact("Verdict", "it stays: no policy has a reason to retire it");
+        }
+        for PolicyExplanation { policy, excluded_by, reasons } in policies {
+            table.row::<&str>([]);
+            table.row([(BOLD, format!("NodePolicy {}", policy.name))]);
+            let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
+            match excluded_by {
+                _ if policy.suspend => line("  state", "suspended"),
+                Some(what) => line("  pool", &format!("{what} leaves it out")),
+                None => {
+                    line("  pool", &format!("has it; the provider is {}", policy.provider.name()))
+                }
+            }
+            for (reason, finding) in reasons {
+                line(
+                    &format!("  {reason}"),
+                    &finding.as_ref().map_or("no".into(), |it| self.describe(it)),
+                );
+            }
+        }
+        for balance in budgets {
+            table.row::<&str>([]);
+            budget(&mut table, balance);
+        }
+        table
+    }
+
+    fn describe(&self, finding: &Finding) -> String {
+        match (&finding.doubt, finding.waits_until(self.at)) {
+            (Some(doubt), _) => format!("in doubt ({doubt})"),
+            (_, Some(due)) => {
+                format!("not until {}: {}", due.whole_seconds(), finding.describe(self.at))
+            }
+            _ => format!("yes: {}", finding.describe(self.at)),
+        }
+    }
+}
+
+fn pod_table(pods: &[Placement]) -> Table {
+    let mut table = Table::default();
+    table.row::<&str>([]);
+    table.row(["POD", "WOULD", "HELD BY"].map(|it| (BOLD, it)));
+    for Placement { pod, role, action, destination, hindrances } in pods {
+        let fate = match (role, destination) {
+            (Role::Moves, Some(to)) if *action == Some(Action::Restart) => {
+                format!("restart on {to}")
+            }
+            (Role::Moves, Some(to)) => format!("move to {to}"),
+            (Role::Moves, None) => "have nowhere to go".into(),
+            (Role::Terminating, _) => "be waited for".into(),
+            (Role::Fixture | Role::Over, _) => "go with the node".into(),
+        };
+        let causes: Vec<_> = hindrances.iter().map(sexton_core::node::Hindrance::cause).collect();
+        let causes = if causes.is_empty() { "-".into() } else { causes.join("; ") };
+        table.row([pod.key().to_string(), fate, causes].map(|it| (PLAIN, it)));
+    }
+    table
+}

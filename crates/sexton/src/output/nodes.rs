@@ -1,0 +1,190 @@
+//! Nodes in a plan, for people and for programs.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use sexton_cluster::Outcome;
+use sexton_core::node::{self, Decision, Hindrance, Judgement, Placement, Role, Verdict};
+use sexton_core::policy::Action;
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+
+use super::entry::{BudgetEntry, Clock, OutcomeEntry, Protection};
+use super::plan::{summary_word, when};
+use super::terminal::{BOLD, PLAIN, Table, style_of};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct NodeEntry<'a> {
+    #[serde(flatten)]
+    object: NodeObject<'a>,
+    #[serde(flatten)]
+    judgement: JudgementEntry<'a>,
+    also_matched: Vec<JudgementEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pods: Option<Vec<PodEntry<'a>>>,
+    #[serde(flatten)]
+    outcome: OutcomeEntry<'a>,
+}
+
+#[derive(Serialize)]
+pub(super) struct NodeObject<'a> {
+    kind: &'static str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+    uid: &'a str,
+    node: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct JudgementEntry<'a> {
+    policy: &'a str,
+    policy_kind: &'static str,
+    rule: node::Reason,
+    action: node::Action,
+    provider: &'static str,
+    dry_run: bool,
+    verdict: &'static str,
+    reason: &'static str,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_before: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clock: Option<Clock>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<BudgetEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct PodEntry<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    role: &'static str,
+    action: Option<Action>,
+    destination: Option<&'a str>,
+    hindrances: Vec<Protection>,
+}
+
+impl<'a> NodeObject<'a> {
+    pub(super) fn new(node: &'a sexton_core::model::Node) -> Self {
+        Self {
+            kind: "Node",
+            namespace: None,
+            name: &node.meta.name,
+            uid: &node.uid,
+            node: &node.meta.name,
+        }
+    }
+}
+
+impl<'a> NodeEntry<'a> {
+    pub(super) fn new(decision: &'a Decision, outcome: Option<&'a Outcome>, at: Time) -> Self {
+        let mut judgement = JudgementEntry::new(&decision.judgement, at);
+        judgement.dry_run |= outcome == Some(&Outcome::DryRun);
+        let goes = decision.judgement.verdict == Verdict::Remove;
+        Self {
+            object: NodeObject::new(&decision.node),
+            judgement,
+            also_matched: decision
+                .also_matched
+                .iter()
+                .map(|it| JudgementEntry::new(it, at))
+                .collect(),
+            pods: goes.then(|| decision.pods.iter().map(PodEntry::new).collect()),
+            outcome: outcome.into(),
+        }
+    }
+}
+
+impl<'a> JudgementEntry<'a> {
+    fn new(judgement: &'a Judgement, at: Time) -> Self {
+        let Judgement { policy, dry_run, provider, reason, finding, verdict } = judgement;
+        Self {
+            policy,
+            policy_kind: "NodePolicy",
+            rule: *reason,
+            action: judgement.action(),
+            provider: provider.name(),
+            dry_run: *dry_run,
+            verdict: verdict.name(),
+            reason: verdict.reason(),
+            message: judgement.message(at),
+            not_before: verdict.not_before(),
+            clock: finding.as_ref().and_then(|it| it.clock.as_ref()).map(Clock::of_a_node),
+            budget: match verdict {
+                Verdict::Held(Hindrance::Budget(it, _) | Hindrance::PodBudget(_, it)) => {
+                    BudgetEntry::new(it)
+                }
+                _ => None,
+            },
+        }
+    }
+}
+
+impl<'a> PodEntry<'a> {
+    pub(super) fn new(
+        Placement { pod, role, action, destination, hindrances }: &'a Placement,
+    ) -> Self {
+        Self {
+            namespace: &pod.namespace,
+            name: &pod.name,
+            role: match role {
+                Role::Moves => "Moves",
+                Role::Terminating => "Terminating",
+                Role::Fixture => "Stays",
+                Role::Over => "Finished",
+            },
+            action: *action,
+            destination: destination.as_deref(),
+            hindrances: hindrances
+                .iter()
+                .map(|it| Protection { reason: it.code(), message: it.cause() })
+                .collect(),
+        }
+    }
+}
+
+pub(super) fn table(
+    decisions: &[Decision],
+    outcomes: Option<&HashMap<Text, Outcome>>,
+    at: Time,
+) -> Table {
+    let mut table = Table::default();
+    let third = if outcomes.is_some() { "OUTCOME" } else { "WHEN" };
+    table.row(["NODE", "VERDICT", third, "ACTION", "POLICY/RULE", "WHY"].map(|it| (BOLD, it)));
+    for Decision { node, judgement, pods, .. } in decisions {
+        let (verdict, outcome) = (&judgement.verdict, outcomes.and_then(|it| it.get(&node.uid)));
+        let dry_run = if judgement.dry_run { " (dry run)" } else { "" };
+        let moves = match pods.iter().filter(|it| it.role == Role::Moves).count() {
+            0 => String::new(),
+            1 => "; 1 pod moves".into(),
+            count => format!("; {count} pods move"),
+        };
+        let why = outcome
+            .and_then(Outcome::detail)
+            .map_or_else(|| judgement.message(at) + &moves, Into::into);
+        table.row([
+            (PLAIN, node.meta.name.to_string()),
+            (style_of(verdict.name()), verdict.name().into()),
+            (PLAIN, when(verdict.name(), verdict.not_before(), outcome, at)),
+            (PLAIN, format!("{}{dry_run}", judgement.action())),
+            (PLAIN, format!("{}/{}", judgement.policy, judgement.reason)),
+            (PLAIN, why),
+        ]);
+    }
+    table
+}
+
+pub(super) fn summary_words<'a>(
+    decisions: &'a [Decision],
+    outcomes: Option<&'a HashMap<Text, Outcome>>,
+) -> impl Iterator<Item = &'static str> + 'a {
+    decisions.iter().map(move |it| {
+        summary_word(
+            it.judgement.verdict.name(),
+            it.removes(),
+            outcomes.and_then(|all| all.get(&it.node.uid)),
+        )
+    })
+}
