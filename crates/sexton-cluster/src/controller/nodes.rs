@@ -85,9 +85,13 @@ impl Controller {
     }
 
     pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
-        let Self { nodes, cache, resources, gate, timekeeper, .. } = self;
+        let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
         nodes
-            .begin_once(inputs(cache, resources, gate, timekeeper, now), resources.node_policies())
+            .begin_once(
+                inputs(cache, resources, gate, timekeeper, now),
+                resources.node_policies(),
+                recorder,
+            )
             .await;
         self.adopt_evictions();
     }

@@ -77,6 +77,13 @@ impl Nodes {
             self.clockwork.load().await;
             self.clockwork.clocks.review(&self.fleet, pods.cluster, crate::now());
         }
+        if let Some(mut ledger) =
+            self.ledger.value().ok().filter(|_| self.dry_run && is_current).cloned()
+        {
+            ledger.settle(&self.fleet, crate::now());
+            // It changes only this process's copy, and cannot fail.
+            let _ = self.ledger.write(ledger).await;
+        }
         let (began, now) = (Instant::now(), crate::now());
         let inputs = self.inputs(plan::Inputs { now, ..pods }, policies);
         if chooses {
@@ -94,7 +101,19 @@ impl Nodes {
     }
 
     /// Reads every inventory and makes the plan that a `run --once` keeps to.
-    pub(crate) async fn begin_once(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
+    pub(crate) async fn begin_once(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        policies: Policies<'_>,
+        recorder: &Recorder,
+    ) {
+        // The slots of nodes that have gone are freed first, as in a preview. That takes a look.
+        for _ in 0..if self.dry_run { 0 } else { 2 } {
+            while self.errands.finished().await.is_some() {}
+            let now = self.replan(pods, policies, false).await;
+            self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
+            self.act(pods, false, recorder, now).await;
+        }
         for source in self.errands.inventories.clone().keys() {
             self.errands.refresh(source, Duration::ZERO);
         }

@@ -1,11 +1,16 @@
 //! Retiring nodes: the fit simulator, the planner, the drain and the providers.
 
 mod choosing;
+mod controller;
 mod draining;
 mod fit;
+mod machines;
+mod pool;
 mod properties;
 mod random;
+mod roll;
 mod scheduler;
+mod webhook;
 mod yard;
 
 use std::collections::HashMap;

@@ -16,16 +16,35 @@ pub(crate) enum Fate {
     Refuse(u16),
     /// It takes effect, and its answer is lost.
     LoseReply,
+    /// It is answered as a watch that never brings any news.
+    Silence,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     /// The method and the path, such as `GET /api/v1/pods?limit=500`.
     pub(crate) line: String,
+    pub(crate) head: String,
     pub(crate) body: String,
 }
 
 impl Request {
+    pub(crate) fn read(reader: &mut impl BufRead) -> Option<Self> {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            reader.read_line(&mut head).ok().filter(|count| *count > 0)?;
+        }
+        let length =
+            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body).ok()?;
+        Some(Self {
+            line: head.split(" HTTP/").next()?.into(),
+            body: String::from_utf8(body).ok()?,
+            head,
+        })
+    }
+
     pub(crate) fn is_removal(&self) -> bool {
         self.line.starts_with("DELETE") || self.line.contains("/eviction")
     }
@@ -112,25 +131,16 @@ fn relay(
     });
     let mut reader = BufReader::new(client);
     loop {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            reader.read_line(&mut head).ok().filter(|count| *count > 0)?;
-        }
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body).ok()?;
-        let request = Request {
-            line: head.split(" HTTP/").next()?.into(),
-            body: String::from_utf8(body).ok()?,
-        };
+        let request = Request::read(&mut reader)?;
         seen.lock().ok()?.push(request.clone());
         let fate = judge.lock().ok()?(&request);
         if let Fate::Refuse(code) = fate {
             write!(client, "HTTP/1.1 {code} Injected\r\ncontent-length: 8\r\n\r\ninjected").ok()?;
+        } else if matches!(fate, Fate::Silence) {
+            write!(client, "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n").ok()?;
         } else {
             loses_reply.store(matches!(fate, Fate::LoseReply), Ordering::SeqCst);
-            server.write_all((head + &request.body).as_bytes()).ok()?;
+            server.write_all((request.head + &request.body).as_bytes()).ok()?;
         }
     }
 }

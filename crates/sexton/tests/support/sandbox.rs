@@ -254,14 +254,18 @@ impl Sandbox {
 
     /// Starts `sexton run`, and waits until it has read the cluster.
     pub(crate) fn controller(&self, args: &[&str]) -> Controller {
+        let controller = self.spawn_controller(args);
+        controller.wait_for_line(&json!({"message": "started"}));
+        controller
+    }
+
+    pub(crate) fn spawn_controller(&self, args: &[&str]) -> Controller {
         let log = self.lab.dir().join(format!("controller-{}.log", unique()));
         let mut command = self
             .command(&[&["run", "--log-format", "json", "--log-level", "debug"], args].concat());
         let child = command.stderr(File::create(&log).unwrap()).spawn().unwrap();
         self.lab.adopt(child.id());
-        let controller = Controller { child, log };
-        controller.wait_for_line(&json!({"message": "started"}));
-        controller
+        Controller { child, log }
     }
 }
 

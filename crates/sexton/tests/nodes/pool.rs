@@ -1,0 +1,167 @@
+//! A pool of simulated nodes that is one test's own, on a real control plane.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use lab::Lab;
+use serde_json::{Value, json};
+use sexton_core::node::marks;
+
+use super::yard::with;
+use crate::support::resource;
+use crate::support::sandbox::{Sandbox, is_ready, until};
+
+const SHARED_NODES: usize = 80;
+/// Every node is born with the label `image: old`.
+pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
+
+/// Makes nodes. The lab has a kubelet for each of some names, and each name is used once.
+#[derive(Clone)]
+pub(super) struct Maker {
+    pub(super) lab: Arc<Lab>,
+    used: Arc<AtomicUsize>,
+    pool: String,
+}
+
+pub(super) struct Pool {
+    pub(super) sandbox: Sandbox,
+    pub(super) maker: Maker,
+}
+
+impl Deref for Pool {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+pub(super) fn node_path(name: &str) -> String {
+    format!("/api/v1/nodes/{name}")
+}
+
+pub(super) fn has_taint(node: &Value, key: &str) -> bool {
+    node["spec"]["taints"].as_array().is_some_and(|all| all.iter().any(|it| it["key"] == key))
+}
+
+impl Maker {
+    /// A new Ready node in the pool, with this value for the label `image`.
+    pub(super) fn node(&self, image: &str) -> String {
+        let name = format!("node-{}", self.used.fetch_add(1, Ordering::Relaxed));
+        let mut node = self.lab.api().get(&node_path(&name)).unwrap();
+        self.lab.api().delete(&node_path(&name)).unwrap();
+        let labels = json!({"kubernetes.io/hostname": name, "pool": self.pool, "image": image});
+        node["metadata"] = json!({"name": name, "labels": labels});
+        node["spec"] = json!({"providerID": format!("lab://{name}")});
+        node["status"]["allocatable"]["cpu"] = "4".into();
+        self.lab.api().create(&node).unwrap();
+        name
+    }
+
+    pub(super) fn pods_on(&self, node: &str) -> Vec<Value> {
+        let mut pods = self
+            .lab
+            .api()
+            .get(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}"))
+            .unwrap();
+        serde_json::from_value(pods["items"].take()).unwrap()
+    }
+}
+
+impl Pool {
+    /// On a control plane that the tests of nodes share. Its policies must come from files.
+    pub(super) fn new() -> Self {
+        static SHARED: Mutex<(Weak<Lab>, Weak<AtomicUsize>)> =
+            Mutex::new((Weak::new(), Weak::new()));
+        let mut shared = SHARED.lock().unwrap();
+        let (lab, used) = shared.0.upgrade().zip(shared.1.upgrade()).unwrap_or_else(|| {
+            (Lab::builder().nodes(SHARED_NODES).start().unwrap().into(), Arc::default())
+        });
+        *shared = (Arc::downgrade(&lab), Arc::downgrade(&used));
+        Self::on(lab, used)
+    }
+
+    /// On a control plane of its own, which can have this many nodes in all.
+    pub(super) fn alone(nodes: usize) -> Self {
+        Self::on(Lab::builder().nodes(nodes).start().unwrap().into(), Arc::default())
+    }
+
+    fn on(lab: Arc<Lab>, used: Arc<AtomicUsize>) -> Self {
+        let sandbox = Sandbox::on(Arc::clone(&lab), false);
+        Self { maker: Maker { lab, used, pool: sandbox.namespace.clone() }, sandbox }
+    }
+
+    /// Its NodePolicy, and a Budget for its nodes.
+    pub(super) fn resources(&self, spec: &str, at_once: usize) -> String {
+        let selector = format!("selector: {{matchLabels: {{pool: {}}}}}", self.namespace);
+        resource("NodePolicy", "pool", &format!("{selector}, {spec}"))
+            + &resource(
+                "Budget",
+                "nodes",
+                &format!("target: Nodes, scope: {{{selector}}}, limits: [{{max: {at_once}}}]"),
+            )
+    }
+
+    /// Starts a workload in the pool, whose pods take a second to be Ready.
+    pub(super) fn workload(
+        &self,
+        kind: &str,
+        app: &str,
+        replicas: Option<usize>,
+        annotations: Value,
+    ) {
+        let annotations = with(json!({"lab.sexton.dev/ready-after": "1"}), annotations);
+        let container =
+            json!({"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "250m"}}});
+        let template = json!({
+            "metadata": {"labels": {"app": app}, "annotations": annotations},
+            "spec": {"nodeSelector": {"pool": self.namespace}, "containers": [container]},
+        });
+        let spec = json!({"selector": {"matchLabels": {"app": app}}, "template": template});
+        self.create(
+            "apps/v1",
+            kind,
+            app,
+            json!({"spec": with(spec, json!({"replicas": replicas}))}),
+        );
+    }
+
+    pub(super) fn wait_for_ready_pods(&self, count: usize) {
+        until("Ready pods", || self.pods().iter().filter(|pod| is_ready(pod)).count() == count);
+    }
+
+    pub(super) fn find_node(&self, name: &str) -> Option<Value> {
+        self.lab.api().find(&node_path(name)).unwrap()
+    }
+
+    pub(super) fn node(&self, name: &str) -> Value {
+        self.find_node(name).unwrap_or_else(|| panic!("{name} is gone"))
+    }
+
+    pub(super) fn is_unmarked(&self, name: &str) -> bool {
+        let node = self.node(name);
+        !has_taint(&node, marks::LEAVING_TAINT)
+            && node["metadata"]["labels"][marks::UNLISTED_LABEL].is_null()
+    }
+
+    pub(super) fn retirements(&self) -> Vec<Value> {
+        serde_json::from_value(self.state_key("node-ledger", "ledger")["retirements"].take())
+            .unwrap_or_default()
+    }
+
+    /// The notes of Sexton's Events with this reason about a node.
+    pub(super) fn node_events(&self, node: &str, reason: &str) -> Vec<String> {
+        let events =
+            self.lab.api().get("/apis/events.k8s.io/v1/namespaces/default/events").unwrap();
+        let events = events["items"].as_array().unwrap().iter();
+        let own = events.filter(|it| it["regarding"]["name"] == node && it["reason"] == reason);
+        own.map(|it| it["note"].as_str().unwrap().into()).collect()
+    }
+
+    pub(super) fn secret(&self, name: &str, key: &str, value: &str) {
+        let metadata = json!({"name": name, "namespace": self.namespace});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {key: value}});
+        self.lab.api().apply(&secret).unwrap();
+    }
+}

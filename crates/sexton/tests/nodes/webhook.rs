@@ -1,0 +1,151 @@
+//! The webhook provider, against an HTTPS service of the tests' own.
+
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::{Value, json};
+
+use super::pool::{DRIFT, Pool, node_path};
+use crate::support::proxy::Request;
+use crate::support::sandbox::until;
+
+pub(super) struct Service {
+    url: String,
+    certificate: String,
+    pub(super) requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Service {
+    /// `answer` gets each request's body, and gives a status.
+    pub(super) fn start(answer: impl Fn(&Value) -> u16 + Send + Sync + 'static) -> Self {
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+        let config =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = Arc::new(
+            config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap(),
+        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("https://{}/retire?site=lab", listener.local_addr().unwrap());
+        let service = Self { url, certificate: identity.cert.pem(), requests: Arc::default() };
+        let (answer, seen) = (Arc::new(answer), Arc::clone(&service.requests));
+        thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let (answer, seen, config) =
+                    (Arc::clone(&answer), Arc::clone(&seen), Arc::clone(&config));
+                thread::spawn(move || {
+                    let mut stream = BufReader::new(StreamOwned::new(
+                        ServerConnection::new(config).ok()?,
+                        socket,
+                    ));
+                    let request = Request::read(&mut stream)?;
+                    seen.lock().ok()?.push(request.clone());
+                    let status = answer(&serde_json::from_str(&request.body).ok()?);
+                    let head = format!(
+                        "HTTP/1.1 {status} Said\r\nlocation: /other\r\ncontent-length: 9\r\n\r\n"
+                    );
+                    stream.get_mut().write_all((head + "no\x1b[0m\nway").as_bytes()).ok()
+                });
+            }
+        });
+        service
+    }
+
+    /// A policy's `provider`, with more fields for its webhook.
+    pub(super) fn provider(&self, rest: &str) -> String {
+        format!(
+            "provider: {{webhook: {{url: '{}', caBundle: {}, {rest}}}}}",
+            self.url,
+            json!(self.certificate)
+        )
+    }
+}
+
+#[test]
+fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_moment() {
+    let pool = Pool::new();
+    let (node, lab) = (pool.maker.node("old"), Arc::clone(&pool.lab));
+    let uid = pool.node(&node)["metadata"]["uid"].clone();
+    pool.secret("hook", "token", "first\n");
+    let answers = Mutex::new([0, 503, 401, 202].into_iter());
+    let service = Service::start(move |body| {
+        let status = answers.lock().unwrap().next().unwrap();
+        match status {
+            0 => thread::sleep(Duration::from_mins(1)),
+            202 => drop(lab.api().delete(&node_path(body["node"]["name"].as_str().unwrap()))),
+            _ => {}
+        }
+        status
+    });
+    let provider = service.provider("httpTimeout: 3s, tokenSecretRef: {name: hook}");
+    let controller =
+        pool.controller(&["-f", &pool.file(&pool.resources(&format!("{DRIFT}, {provider}"), 1))]);
+    controller
+        .wait_for_line(&json!({"outcome": "Unknown", "why": "the webhook did not answer in 3s"}));
+    pool.secret("hook", "token", "second");
+    controller.wait_for_line(&json!({"message": "removed", "node": node}));
+
+    // After a request of unknown outcome, a refusal of the next proves nothing.
+    assert_eq!(controller.lines(&json!({"message": "backing out"})), [] as [Value; 0]);
+    let requests = service.requests.lock().unwrap();
+    let body: Value = serde_json::from_str(&requests[0].body).unwrap();
+    assert!(requests.len() == 4 && requests.iter().all(|it| it.body == requests[0].body));
+    assert_eq!(requests[0].line, "POST /retire?site=lab");
+    assert!(requests[0].head.contains("authorization: Bearer first\r\n"));
+    assert!(requests[3].head.contains("authorization: Bearer second\r\n"));
+    assert!(
+        requests[3]
+            .head
+            .contains(&format!("idempotency-key: {}\r\n", body["id"].as_str().unwrap()))
+    );
+    let node = json!({"name": node, "uid": uid, "providerID": format!("lab://{node}"), "labels": body["node"]["labels"]});
+    let expected = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "NodeRelease", "id": body["id"], "action": "Replace", "reason": "Drifted", "policy": "pool", "node": node});
+    assert_eq!((&body, &body["node"]["labels"]["image"]), (&expected, &json!("old")));
+}
+
+/// Case 11, with a refusal, a redirect, and a certificate that is not the policy's.
+#[test]
+fn a_webhook_that_does_not_take_a_node_gives_it_back_and_holds_up_no_other_pool() {
+    let pool = Pool::new();
+    let (refusing, moved, impostor) =
+        (Service::start(|_| 409), Service::start(|_| 307), Service::start(|_| 200));
+    let providers = [
+        (refusing.provider(""), "the webhook answered 409: no [0m wa"),
+        (moved.provider(""), "the webhook answered 307"),
+        (
+            refusing.provider("").replace(&refusing.url, &impostor.url),
+            "cannot connect to the webhook: invalid peer certificate",
+        ),
+        ("provider: {deleteNode: {}}".into(), ""),
+    ];
+    let (mut resources, mut nodes) =
+        (pool.resources("expireAfter: 1s, suspend: true, provider: {cordon: {}}", 3), Vec::new());
+    for (index, (provider, _)) in providers.iter().enumerate() {
+        let node = pool.maker.node("old");
+        let selector = format!("selector: {{matchLabels: {{kubernetes.io/hostname: {node}}}}}");
+        resources += &crate::support::resource(
+            "NodePolicy",
+            &format!("p{index}"),
+            &format!("{selector}, {DRIFT}, {provider}"),
+        );
+        nodes.push(node);
+    }
+    let controller = pool.controller(&["-f", &pool.file(&resources)]);
+    for (node, (_, why)) in nodes.iter().zip(&providers).take(3) {
+        let line = controller.wait_for_line(&json!({"message": "backing out", "node": node}));
+        assert!(line["why"].as_str().unwrap().contains(why), "{line}");
+        controller.wait_for_line(&json!({"node": node, "reason": "BackedOff"}));
+        assert!(pool.is_unmarked(node));
+    }
+    until("the sound pool's node to go", || pool.find_node(&nodes[3]).is_none());
+    assert_eq!(
+        [&refusing, &moved, &impostor].map(|it| it.requests.lock().unwrap().len()),
+        [1, 1, 0]
+    );
+}
