@@ -2,21 +2,20 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::process::Child;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Args;
 use lab::Lab;
 use serde_json::{Value, json};
 use sexton_core::time::{self, Time};
 
-use crate::{binary, workloads};
+use crate::binary;
+use crate::crowd::{self, REPLICAS, names};
 
-const NAMESPACES: usize = 50;
-const REPLICAS: usize = 10;
 const DEADLINES: usize = 200;
-const THREADS: usize = 8;
-const PATIENCE: Duration = Duration::from_mins(30);
+pub(crate) const PATIENCE: Duration = Duration::from_mins(30);
 
 /// Every live pod matches `old` and waits, which is the most that the controller has to remember.
 const POLICY: &str = "
@@ -45,7 +44,12 @@ impl Bench {
         let sexton = binary::build("release")?;
         let lab = Lab::builder().nodes(0).controllers(false).start()?;
         eprintln!("Creating {} pods", self.pods);
-        self.fill(&lab)?;
+        let first_finished = self.pods.saturating_sub(self.finished);
+        crowd::fill(&lab, self.pods, |index, pod| {
+            if index >= first_finished {
+                pod["status"]["phase"] = "Succeeded".into();
+            }
+        })?;
         let (policy, log) = (lab.dir().join("policy.yaml"), lab.dir().join("sexton.log"));
         fs::write(&policy, POLICY)?;
 
@@ -66,17 +70,8 @@ impl Bench {
             logged(&log, "topic", "pods").into_iter().find(|it| it["message"] == "watching again")
         };
         lab::wait_for("a second list", PATIENCE, relisted)?;
-        let status = fs::read_to_string(format!("/proc/{}/status", controller.id()))?;
-        let mebibytes = |field: &str| {
-            let kibibytes = status
-                .lines()
-                .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-            kibibytes
-                .and_then(|it| it.parse::<f64>().ok())
-                .map(|it| it / 1024.0)
-                .context("/proc does not tell the memory")
-        };
-        let (peak, mapped) = (mebibytes("VmHWM:")?, mebibytes("RssFile:")?);
+        let (peak, mapped) =
+            (mebibytes(&controller, "VmHWM:")?, mebibytes(&controller, "RssFile:")?);
         binary::terminate(controller)?;
 
         lateness.sort();
@@ -93,48 +88,6 @@ impl Bench {
         if drained < self.finished {
             println!("backlog drained meanwhile                 {drain_rate:.0} a second");
         }
-        Ok(())
-    }
-
-    fn fill(&self, lab: &Lab) -> Result<()> {
-        for index in 0..NAMESPACES {
-            lab.api().create(&workloads::namespace(&format!("team-{index}")))?;
-        }
-        let captured: Value = serde_json::from_slice(&fs::read(
-            binary::repository().join("examples/snapshots/pods.json"),
-        )?)?;
-        let model = captured["items"]
-            .as_array()
-            .and_then(|pods| pods.last())
-            .context("there is no sample pod")?;
-        std::thread::scope(|scope| {
-            let share = |first| {
-                (first..self.pods)
-                    .step_by(THREADS)
-                    .try_for_each(|index| self.create(lab, model, index))
-            };
-            let threads: Vec<_> =
-                (0..THREADS).map(|first| scope.spawn(move || share(first))).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
-        })
-    }
-
-    /// A copy of a pod that a real Deployment made and a real kubelet ran.
-    fn create(&self, lab: &Lab, model: &Value, index: usize) -> Result<()> {
-        let (namespace, app, name) = names(index);
-        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{app}-6c5d97f59d"), "uid": app, "controller": true});
-        let labels = json!({"app": app, "pod-template-hash": "6c5d97f59d"});
-        let mut pod = model.clone();
-        pod["metadata"] = json!({"namespace": namespace, "name": name, "labels": labels, "ownerReferences": [owner]});
-        pod["spec"]["nodeName"] = format!("node-{}", index % 500).into();
-        lab.api().create(&pod)?;
-        if index >= self.pods.saturating_sub(self.finished) {
-            pod["status"]["phase"] = "Succeeded".into();
-        }
-        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/status");
-        lab.api().merge_patch(&path, &json!({"status": pod["status"]}))?;
         Ok(())
     }
 
@@ -166,14 +119,14 @@ impl Bench {
     }
 }
 
-/// A pod's namespace, workload and name.
-fn names(index: usize) -> (String, String, String) {
-    let app = format!("service-{}", index / REPLICAS);
-    let name = format!("{app}-6c5d97f59d-{index:05}");
-    (format!("team-{}", index / REPLICAS % NAMESPACES), app, name)
+pub(crate) fn mebibytes(process: &Child, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+    Ok(kibibytes.context("/proc does not tell the memory")?.parse::<f64>()? / 1024.0)
 }
 
-fn logged(log: &Path, field: &str, value: &str) -> Vec<Value> {
+pub(crate) fn logged(log: &Path, field: &str, value: &str) -> Vec<Value> {
     let text = fs::read_to_string(log).unwrap_or_default();
     let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     lines.filter(|line| line[field] == value).collect()

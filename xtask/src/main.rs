@@ -1,7 +1,9 @@
 //! Project tasks, run with `cargo xtask`.
 
 mod bench;
+mod bench_nodes;
 mod binary;
+mod crowd;
 mod demo;
 mod image;
 mod workloads;
@@ -15,6 +17,8 @@ enum Task {
     Demo,
     /// Measure the controller's memory and punctuality on a throwaway real control plane
     Bench(bench::Bench),
+    /// Measure a plan for nodes, and the controller's memory with a node policy
+    BenchNodes(bench_nodes::BenchNodes),
     /// Build Sexton's container image as a file, with no registry and no container engine
     Image(image::Image),
 }
@@ -23,6 +27,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
         Task::Bench(bench) => bench.run(),
+        Task::BenchNodes(bench) => bench.run(),
         Task::Image(image) => image.run(),
     }
 }

@@ -26,8 +26,8 @@ pub(super) struct Neighbours<'a> {
     is_first: bool,
     /// Where its anti-affinity, or another pod's, shuts it out.
     repelling: HashSet<Domain<'a>>,
-    /// For each spread constraint, the domains that can take one more.
-    open: Vec<HashSet<&'a Text>>,
+    /// One for each spread constraint.
+    crowding: Vec<Crowding<'a>>,
 }
 
 fn domain<'a>(node: &'a Node, key: &'a str) -> Option<Domain<'a>> {
@@ -51,8 +51,7 @@ impl<'a> Neighbours<'a> {
             })
         };
         let (mut attracting, mut repelling, mut has_kin) = (HashSet::new(), HashSet::new(), false);
-        let has_terms = !(needs.affinity.is_empty() && needs.anti_affinity.is_empty());
-        for cohort in cluster.cohorts(has_terms) {
+        for cohort in cluster.cohorts_around(tenant) {
             let other = cohort.example;
             let mut keys = Vec::new();
             for (terms, target) in
@@ -75,8 +74,8 @@ impl<'a> Neighbours<'a> {
             }
         }
         let is_first = !has_kin && selects_all(tenant)?;
-        let open = needs.spread.iter().map(|it| open_domains(it, tenant, cluster, with_doomed));
-        Ok(Self { tenant, attracting, is_first, repelling, open: open.collect() })
+        let crowding = needs.spread.iter().map(|it| Crowding::of(it, tenant, cluster, with_doomed));
+        Ok(Self { tenant, attracting, is_first, repelling, crowding: crowding.collect() })
     }
 
     pub(super) fn obstacle(&self, node: &Node) -> Option<Obstacle> {
@@ -93,49 +92,65 @@ impl<'a> Neighbours<'a> {
         {
             return Some(Obstacle::PodAntiAffinity(key.clone()));
         }
-        let mut spread = needs.spread.iter().map(|it| &it.topology_key).zip(&self.open);
-        let closed = spread.find(|(key, open)| labels.get(key).is_none_or(|it| !open.contains(it)));
+        let mut spread = needs.spread.iter().map(|it| &it.topology_key).zip(&self.crowding);
+        let closed =
+            spread.find(|(key, crowding)| labels.get(key).is_none_or(|it| !crowding.is_open(it)));
         closed.map(|(key, _)| Obstacle::TopologySpread(key.clone()))
     }
 }
 
-/// A leaving node is still a domain while it drains, with fewer and fewer pods in it. So a spread by
-/// host name holds its pods back until the node has gone, unless it honours taints.
-fn open_domains<'a>(
-    spread: &Spread,
-    tenant: &Tenant,
-    cluster: &Simulator<'a>,
-    with_doomed: bool,
-) -> HashSet<&'a Text> {
-    let needs = &tenant.needs;
-    let value = |site: &Site<'a>| {
-        let node = site.node;
-        let counts = needs.spread.iter().all(|it| node.meta.labels.get(&it.topology_key).is_some())
-            && (!spread.honours_affinity || needs.allows(&node.meta))
-            && (!spread.honours_taints || site.is_tolerated_for_now(needs));
-        node.meta.labels.get(&spread.topology_key).filter(|_| counts)
-    };
-    let mut counts: HashMap<_, usize> =
-        cluster.sites.iter().filter_map(value).map(|it| (it, 0)).collect();
-    // The scheduler counts nothing for a selector that takes everything.
-    let selector = spread.selector.as_ref().filter(|it| !it.0.is_empty());
-    let alike = cluster.cohorts_in(&tenant.key.namespace);
-    for cohort in
-        alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
-    {
-        let staying = cluster.placed(cohort, with_doomed).filter(|(pod, _)| !pod.is_terminating);
-        for value in staying.filter_map(|(_, site)| value(site)) {
-            *counts.entry(value).or_default() += 1;
+/// How full each domain of one spread constraint is.
+struct Crowding<'a> {
+    /// A domain that is not here has no pod.
+    counts: HashMap<&'a Text, usize>,
+    /// The most that a domain may have, and still take this pod. `None` if none can.
+    most: Option<usize>,
+}
+
+impl<'a> Crowding<'a> {
+    /// A leaving node is still a domain while it drains, with fewer and fewer pods in it. So a
+    /// spread by host name holds its pods back until the node has gone, unless it honours taints.
+    fn of(spread: &'a Spread, tenant: &Tenant, cluster: &Simulator<'a>, with_doomed: bool) -> Self {
+        let needs = &tenant.needs;
+        let value = |site: &Site<'a>| {
+            let node = site.node;
+            let counts =
+                needs.spread.iter().all(|it| node.meta.labels.get(&it.topology_key).is_some())
+                    && (!spread.honours_affinity || needs.allows(&node.meta))
+                    && (!spread.honours_taints || site.is_tolerated_for_now(needs));
+            node.meta.labels.get(&spread.topology_key).filter(|_| counts)
+        };
+        let mut counts = HashMap::new();
+        // The scheduler counts nothing for a selector that takes everything.
+        let selector = spread.selector.as_ref().filter(|it| !it.0.is_empty());
+        let alike = cluster.cohorts_in(&tenant.key.namespace);
+        for cohort in
+            alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
+        {
+            let staying =
+                cluster.placed(cohort, with_doomed).filter(|(pod, _)| !pod.is_terminating);
+            for value in staying.filter_map(|(_, site)| value(site)) {
+                *counts.entry(value).or_default() += 1;
+            }
         }
+        let is_empty = |name: &Text, sites: &[usize]| {
+            !counts.contains_key(name)
+                && sites.iter().any(|it| value(&cluster.sites[*it]).is_some())
+        };
+        let has_an_empty_one = match cluster.sites_by(&spread.topology_key) {
+            Some(domains) => domains.iter().any(|(name, sites)| is_empty(name, sites)),
+            None => cluster.sites.iter().filter_map(value).any(|name| !counts.contains_key(name)),
+        };
+        let is_even = !has_an_empty_one && counts.len() >= spread.min_domains;
+        let least = counts.values().min().copied().filter(|_| is_even).unwrap_or(0);
+        let own =
+            usize::from(spread.selector.as_ref().is_some_and(|it| it.matches(&tenant.labels)));
+        Self { counts, most: least.saturating_add(spread.max_skew).checked_sub(own) }
     }
-    let least =
-        counts.values().min().copied().filter(|_| counts.len() >= spread.min_domains).unwrap_or(0);
-    let own = usize::from(spread.selector.as_ref().is_some_and(|it| it.matches(&tenant.labels)));
-    counts
-        .into_iter()
-        .filter(|(_, count)| count + own <= least + spread.max_skew)
-        .map(|(it, _)| it)
-        .collect()
+
+    fn is_open(&self, domain: &Text) -> bool {
+        Some(self.counts.get(domain).copied().unwrap_or(0)) <= self.most
+    }
 }
 
 impl PodTerm {

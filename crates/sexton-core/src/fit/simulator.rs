@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::neighbours::{Cohort, Neighbours};
 use super::storage::Mount;
-use super::{LEAVING_TAINT, Needs, NoRoom, Obstacle, Resources, Storage, Tenant};
+use super::{LEAVING_TAINT, Needs, NoRoom, Obstacle, Resources, Spread, Storage, Tenant};
 use crate::model::{Effect, Labels, Node, PodKey, Taint, Toleration};
 use crate::text::Text;
 
 static PODS: Text = arcstr::literal!("pods");
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
+/// The sites that have each value of one label.
+pub(super) type Domains<'a> = BTreeMap<&'a Text, Vec<usize>>;
 
 /// A node, with what is on it.
 #[derive(Debug, Clone)]
@@ -38,9 +41,22 @@ pub struct Simulator<'a> {
     /// The moved pods whose places depend on where other pods are.
     pub(super) dependants: BTreeSet<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
-    /// The cohorts that have anti-affinity, as places in `cohorts`.
-    repellent: Vec<(&'a Text, usize)>,
+    /// The cohorts that have anti-affinity, as places in `cohorts`, by the namespace that it is
+    /// aimed at. `None` is any.
+    repellent: HashMap<Option<&'a Text>, BTreeSet<(&'a Text, usize)>>,
+    /// By label.
+    domains: HashMap<&'a Text, Domains<'a>>,
     claimants: HashMap<&'a PodKey, Vec<usize>>,
+}
+
+fn domains_of<'a>(sites: &[Site<'a>], key: &str) -> Domains<'a> {
+    let mut domains = Domains::new();
+    for (index, site) in sites.iter().enumerate() {
+        if let Some(value) = site.node.meta.labels.get(key) {
+            domains.entry(value).or_default().push(index);
+        }
+    }
+    domains
 }
 
 pub(super) fn hard_taint(key: &str) -> Taint {
@@ -111,7 +127,7 @@ impl<'a> Simulator<'a> {
         let mut sites: Vec<_> = nodes.into_iter().map(site).collect();
         sites.sort_by_key(|site| &site.node.meta.name);
         sites.iter_mut().for_each(Site::rate);
-        let (cohorts, repellent, claimants, dependants) = Default::default();
+        let (cohorts, repellent, domains, claimants, dependants) = Default::default();
         let mut simulator = Self {
             sites,
             namespaces,
@@ -120,6 +136,7 @@ impl<'a> Simulator<'a> {
             dependants,
             cohorts,
             repellent,
+            domains,
             claimants,
         };
         let mut known: HashMap<(&Text, &Labels), usize> = HashMap::new();
@@ -136,13 +153,22 @@ impl<'a> Simulator<'a> {
             if cohort == cohorts.len() {
                 cohorts.push(Cohort { example: tenant, members: Vec::new() });
                 known.insert((namespace, &tenant.labels), cohort);
-                simulator.repellent.extend(
-                    (!tenant.needs.anti_affinity.is_empty()).then_some((namespace, cohort)),
-                );
+                for term in &tenant.needs.anti_affinity {
+                    let any = term.namespace_selector.is_some().then_some(None);
+                    for aim in term.namespaces.iter().map(Some).chain(any) {
+                        simulator.repellent.entry(aim).or_default().insert((namespace, cohort));
+                    }
+                }
             }
             cohorts[cohort].members.push(index);
             for mount in storage.mounts(tenant).flatten() {
                 simulator.claimants.entry(mount.key).or_default().push(index);
+            }
+            for Spread { topology_key, .. } in &tenant.needs.spread {
+                simulator
+                    .domains
+                    .entry(topology_key)
+                    .or_insert_with(|| domains_of(&simulator.sites, topology_key));
             }
             simulator.tenants.push((tenant, None));
             simulator.put(index, tenant.node.as_ref().and_then(|node| simulator.site_of(node)));
@@ -182,15 +208,24 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    /// Every cohort, or only those with anti-affinity.
-    pub(super) fn cohorts(&self, all: bool) -> Vec<&Cohort<'a>> {
-        if all {
+    /// The cohorts that a pod's affinities could name, and those whose anti-affinity could name it.
+    pub(super) fn cohorts_around(&self, tenant: &'a Tenant) -> Vec<&Cohort<'a>> {
+        let terms = || tenant.needs.affinity.iter().chain(&tenant.needs.anti_affinity);
+        if terms().any(|term| term.namespace_selector.is_some()) {
             return self.cohorts.values().flatten().collect();
         }
-        self.repellent
-            .iter()
-            .filter_map(|(namespace, it)| self.cohorts.get(namespace)?.get(*it))
-            .collect()
+        let named: BTreeSet<_> = terms().flat_map(|term| &term.namespaces).collect();
+        let aimed = [None, Some(&tenant.key.namespace)]
+            .into_iter()
+            .filter_map(|it| self.repellent.get(&it));
+        let others = aimed.flatten().filter(|(namespace, _)| !named.contains(namespace));
+        let others = others.filter_map(|(namespace, it)| self.cohorts.get(namespace)?.get(*it));
+        named.iter().flat_map(|namespace| self.cohorts_in(namespace)).chain(others).collect()
+    }
+
+    /// Each value of a label that some pod spreads by, with the sites that have it.
+    pub(super) fn sites_by(&self, key: &Text) -> Option<&Domains<'a>> {
+        self.domains.get(key)
     }
 
     pub(super) fn cohorts_in(&self, namespace: &Text) -> impl Iterator<Item = &Cohort<'a>> {

@@ -4,6 +4,7 @@ mod choosing;
 mod controller;
 mod draining;
 mod fit;
+mod input;
 mod machines;
 mod pool;
 mod properties;

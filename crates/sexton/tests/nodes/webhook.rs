@@ -25,9 +25,8 @@ impl Service {
     pub(super) fn start(answer: impl Fn(&Value) -> u16 + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let config =
-            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        #[expect(deprecated, reason = "ring, which kube brings, will do for a test's own server")]
+        let config = ServerConfig::builder().with_no_client_auth();
         let config = Arc::new(
             config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap(),
         );
