@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::{join, try_join_all};
 use sexton_api::resource;
-use sexton_api::snapshot::{NodeState, Snapshot};
+use sexton_api::snapshot::{DRAINS, NodeState, Snapshot};
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
@@ -75,6 +75,11 @@ pub async fn survey(
             snapshot.unchecked.push(Topic::Ledger.to_string())
         }
         Err(error) => snapshot.ledger = Err(error.to_string()),
+    }
+    if view.namespace.is_some() && !view.namespace_only {
+        let mut drains = Store::<NodeLedger>::new(api, &view.state_namespace);
+        let are_on = drains.load().await.is_ok() && !drains.value().retirements().is_empty();
+        snapshot.unchecked.extend(are_on.then(|| DRAINS.into()));
     }
     snapshot.unchecked.sort();
     snapshot.nodes.iter_mut().for_each(|nodes| nodes.unchecked.sort());

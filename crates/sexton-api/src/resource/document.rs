@@ -211,6 +211,13 @@ impl Checked {
         if let Some(Resource::NodePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }
 
+    /// The node policy, if this is one. An invalid one retires nothing, and still claims its nodes.
+    pub fn node_policy_or_claim(&self) -> Option<Arc<NodePolicy>> {
+        let salvage = || node_policy::salvage(self.identity.name.clone(), &self.object["spec"]);
+        let claim = || (self.identity.kind == Kind::NodePolicy).then(salvage)?.map(Arc::new);
+        self.node_policy().cloned().or_else(claim)
+    }
+
     /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.
     pub fn budget(&self) -> Option<Arc<Budget>> {
         let budget = match &self.resource {

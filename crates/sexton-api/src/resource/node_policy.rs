@@ -1,7 +1,7 @@
 //! A node policy, from what users write to what the planner takes.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sexton_core::amount::Amount;
 use sexton_core::expression::Expression;
 use sexton_core::model::ConditionStatus;
@@ -16,6 +16,7 @@ use super::problem::Problems;
 use super::provider::provider;
 use super::scope::selector;
 use super::values::{amount, duration, positive_duration};
+use super::{Kind, structure};
 use crate::input::Path;
 
 /// The kubelet's own conditions, each with the status that a sound node has.
@@ -63,6 +64,7 @@ pub(super) fn check(
         steer: spec.steer.unwrap_or(false),
         dry_run: spec.dry_run.unwrap_or(false),
         suspend: spec.suspend.unwrap_or(false),
+        is_invalid: false,
         provider: provider?,
     };
     if problems.errors() == before && !Reason::ALL.into_iter().any(|reason| policy.asks_for(reason))
@@ -71,6 +73,17 @@ pub(super) fn check(
         problems.error(path, "it gives no reason to retire a node", help);
     }
     Some(policy)
+}
+
+/// What an invalid policy still claims: the nodes of its selector, if that can be read.
+pub(super) fn salvage(name: Text, spec: &Value) -> Option<NodePolicy> {
+    let (path, mut problems) = (Path::default(), Problems::default());
+    let claim =
+        json!({"selector": spec["selector"], "expireAfter": "1s", "provider": {"cordon": {}}});
+    structure::check(&claim, Kind::NodePolicy.spec_schema(), &path, &mut problems);
+    let policy = check(name, &claim, &path, &mut problems).filter(|_| problems.errors() == 0)?;
+    let suspend = spec["suspend"] == true;
+    Some(NodePolicy { expire_after: None, dry_run: true, is_invalid: true, suspend, ..policy })
 }
 
 /// The API server orders keys in its own way, so their order does not count.

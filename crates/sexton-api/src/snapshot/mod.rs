@@ -31,6 +31,9 @@ const FORMAT_VERSION: u32 = 1;
 /// The ledger's name in [`Snapshot::unchecked`].
 pub const LEDGER: &str = "ledger";
 
+/// In [`Snapshot::unchecked`]: nodes are being drained, and one namespace does not show how.
+pub const DRAINS: &str = "drains";
+
 /// All that the planner needs from a cluster.
 #[derive(Debug)]
 pub struct Snapshot {
@@ -92,8 +95,12 @@ impl Snapshot {
     pub fn settle(&mut self, now: Time) {
         let is_seen =
             |namespace: &str| self.namespace.as_ref().is_none_or(|only| only == namespace);
-        if let Some(NodeState { ledger: Ok(ledger), fleet, .. }) = &mut self.nodes {
+        if let Some(NodeState { ledger: Ok(ledger), fleet, clocks, .. }) = &mut self.nodes {
             ledger.settle(fleet, now);
+            // Sexton's own snapshots have had this check, as of when they were taken.
+            if self.taken.is_none() {
+                *clocks = std::mem::take(clocks).trusted_at(now);
+            }
         }
         if let Ok(ledger) = &mut self.ledger {
             ledger.settle(&self.cluster, now, |slot, _| is_seen(&slot.workload.namespace));

@@ -1,6 +1,6 @@
 //! The part of a snapshot that only node policies read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -31,8 +31,8 @@ pub struct NodeState {
     pub inventories: Inventories,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
-    /// The providers' objects that a dump holds.
-    dumped: Vec<Value>,
+    /// The providers' objects that a dump holds, by kind, namespace and name.
+    dumped: BTreeMap<String, Value>,
 }
 
 /// What a snapshot's own item says of this part.
@@ -82,8 +82,16 @@ impl NodeState {
         if self.inventories.contains_key(source) {
             return;
         }
-        let inventory = wire::decode_inventory(source, &self.dumped);
-        if !inventory.machines.is_empty() {
+        let objects: Vec<_> = self.dumped.values().cloned().collect();
+        let inventory = wire::decode_inventory(source, &objects);
+        // Machines alone do not say what their groups allow.
+        let lacks_groups = inventory.machines.iter().all(|it| it.group.is_none())
+            && inventory
+                .machines
+                .iter()
+                .filter_map(|it| it.owner.as_ref())
+                .any(|it| it.starts_with("MachineSet/"));
+        if !inventory.machines.is_empty() && !lacks_groups {
             self.inventories.insert(source.clone(), Ok(inventory));
         } else if !self.unchecked.iter().any(|name| name == source.plural()) {
             self.unchecked.push(source.plural().into());
@@ -117,7 +125,12 @@ impl NodeState {
                 return Ok(Some(NODE_LEDGER));
             }
         } else if matches!(group, Some(wire::CLUSTER_API_GROUP | wire::KARPENTER_GROUP)) {
-            self.dumped.push(serde_json::from_str(text)?);
+            let object: Value = serde_json::from_str(text)?;
+            let key = format!(
+                "{kind} {} {}",
+                object["metadata"]["namespace"], object["metadata"]["name"]
+            );
+            self.dumped.insert(key, object);
         }
         Ok(None)
     }

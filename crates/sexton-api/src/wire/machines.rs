@@ -91,10 +91,20 @@ fn machine(object: &Value) -> Machine {
         owner: controller(object).map(|owner| title(&owner["kind"], &owner["name"])),
         is_deleted: !metadata["deletionTimestamp"].is_null(),
         is_marked: !metadata["annotations"][DELETE_MACHINE].is_null(),
-        is_paused: !metadata["annotations"][PAUSED].is_null(),
+        is_paused: !metadata["annotations"][PAUSED].is_null() || reports_a_pause(&object["status"]),
         is_control_plane: !metadata["labels"][CONTROL_PLANE].is_null(),
         ..Machine::default()
     }
+}
+
+/// This shows a pause of the whole Cluster too.
+fn reports_a_pause(status: &Value) -> bool {
+    let lists = [&status["conditions"], &status["v1beta2"]["conditions"]];
+    lists
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .any(|it| it["type"] == "Paused" && it["status"] == "True")
 }
 
 fn group(object: &Value) -> Group {

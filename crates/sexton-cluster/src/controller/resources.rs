@@ -86,7 +86,7 @@ impl Resources {
         [only_in(&earlier, drains), only_in(drains, &earlier)].concat()
     }
 
-    /// The valid ones. `None` if the view of them is stale.
+    /// `None` if the view of them is stale.
     pub(super) fn node_policies(&self) -> Option<&[Arc<NodePolicy>]> {
         (!self.stale.contains(&Kind::NodePolicy)).then_some(&self.node_policies)
     }
@@ -234,7 +234,7 @@ impl Resources {
                 .collect();
             self.with_drains.clone_from(&self.policies);
             self.node_policies =
-                self.current().filter_map(|(_, it)| it.node_policy().cloned()).collect();
+                self.current().filter_map(|(_, it)| it.node_policy_or_claim()).collect();
             self.budgets = self.current().filter_map(|(_, checked)| checked.budget()).collect();
         }
         changed

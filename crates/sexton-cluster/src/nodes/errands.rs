@@ -66,6 +66,10 @@ impl Errands {
         MOST_IN_FLIGHT.saturating_sub(self.tasks.len())
     }
 
+    pub(super) fn is_listing(&self) -> bool {
+        self.listed.values().any(Option::is_none)
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         self.tasks.is_empty() && self.answers.is_empty()
     }
@@ -134,8 +138,9 @@ impl Errands {
     }
 
     /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
-    pub(super) fn has_fresh_inventory(&mut self, provider: &Provider) -> bool {
-        provider.source().is_none_or(|source| self.refresh(source, FRESH_FOR).is_some())
+    pub(super) fn has_fresh_inventory(&mut self, provider: &Provider, planned: Time) -> bool {
+        let age = FRESH_FOR + (crate::now() - planned).to_std();
+        provider.source().is_none_or(|source| self.refresh(source, age).is_some())
     }
 
     /// Waits for the next request to finish. `None` if none is under way.

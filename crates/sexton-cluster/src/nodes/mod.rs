@@ -60,6 +60,8 @@ pub(crate) struct Nodes {
     errands: Errands,
     /// The reason code that each node was last reported with, by UID.
     standings: HashMap<Text, &'static str>,
+    /// A removal was put off for a fresh one, which a plan at its usual pace would find stale again.
+    awaits_an_inventory: bool,
     choosing: Pace,
     draining: Pace,
     unwatched: Store<NodeLedger>,
@@ -81,6 +83,7 @@ impl Nodes {
             clockwork: Clockwork::new(api, namespace, dry_run),
             errands: Errands::new(Providers { api: api.clone(), namespace: namespace.into() }),
             standings: HashMap::new(),
+            awaits_an_inventory: false,
             choosing: Pace::new(Duration::from_millis(500)),
             draining: Pace::new(Duration::from_millis(100)),
             unwatched: Store::new(api, namespace),
@@ -166,6 +169,9 @@ impl Nodes {
     /// Waits for the next request to finish. `None` if none is under way.
     pub(crate) async fn finished(&mut self) -> Option<()> {
         self.errands.finished().await?;
+        if !self.errands.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
+            self.choosing.hurry();
+        }
         self.touch();
         Some(())
     }

@@ -23,13 +23,22 @@ pub(crate) struct Once {
     pub(crate) faults: Vec<String>,
     /// The nodes of the plan that have no slot yet. No other node is ever begun.
     waiting: HashSet<Text>,
+    /// Why the latest write of the ledger failed, if it did.
+    pub(super) unwritable: Option<String>,
     blind_since: Option<Instant>,
 }
 
 impl Once {
     pub(super) fn new(plan: Plan, dry_run: bool) -> Self {
         let (outcomes, faults, waiting) = Default::default();
-        let mut once = Self { plan: Plan::default(), outcomes, faults, waiting, blind_since: None };
+        let mut once = Self {
+            plan: Plan::default(),
+            outcomes,
+            faults,
+            waiting,
+            unwritable: None,
+            blind_since: None,
+        };
         for decision in &plan.decisions {
             let uid = decision.node.uid.clone();
             if decision.removes() && !dry_run {
@@ -109,13 +118,15 @@ impl Nodes {
         else {
             return true;
         };
-        let ledger = self.ledger.value().and_then(|ledger| {
-            if self.fleet.lost.contains(&Part::Nodes) {
-                Err("the view of nodes is missing or stale")
-            } else {
-                Ok(ledger)
-            }
-        });
+        let blindness = self
+            .fleet
+            .lost
+            .contains(&Part::Nodes)
+            .then_some("the view of nodes is missing or stale");
+        let ledger = self
+            .ledger
+            .value()
+            .and_then(|it| blindness.or(once.unwritable.as_deref()).map_or(Ok(it), Err));
         let since = once.blind_since.unwrap_or_else(Instant::now);
         once.blind_since = ledger.is_err().then_some(since);
         let ledger = match ledger {
@@ -124,8 +135,10 @@ impl Nodes {
                 if since.elapsed() > PATIENCE
                     || once.waiting.is_empty() && once.outcomes.is_empty() =>
             {
-                let is_news = once.faults.is_empty() && self.reach == Reach::Everything;
-                once.faults.extend(is_news.then(|| why.into()));
+                let why = why.to_owned();
+                once.faults.extend(
+                    (once.faults.is_empty() && self.reach == Reach::Everything).then_some(why),
+                );
                 return true;
             }
             Err(_) => return false,

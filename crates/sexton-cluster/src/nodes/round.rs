@@ -51,7 +51,7 @@ impl Nodes {
             self.report_standings(recorder, now);
         }
         if !self.dry_run {
-            self.act(pods, policies.is_some() && chooses, recorder, now).await;
+            self.act(plan::Inputs { now, ..pods }, policies.filter(|_| chooses), recorder).await;
         }
         for source in &self.plan.consults {
             self.choosing.want_at(self.errands.refresh(source, INVENTORY_PACE));
@@ -73,8 +73,10 @@ impl Nodes {
             policies.into_iter().flatten().any(|it| it.reads_clocks() && !it.suspend);
         let is_current = pods.cluster.coverage(Resource::Pods) == Coverage::Current
             && !self.fleet.lost.contains(&Part::Nodes);
-        if chooses && reads_clocks && is_current {
+        if reads_clocks {
             self.clockwork.load().await;
+        }
+        if chooses && reads_clocks && is_current {
             self.clockwork.clocks.review(&self.fleet, pods.cluster, crate::now());
         }
         if let Some(mut ledger) =
@@ -112,7 +114,7 @@ impl Nodes {
             while self.errands.finished().await.is_some() {}
             let now = self.replan(pods, policies, false).await;
             self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
-            self.act(pods, false, recorder, now).await;
+            self.act(plan::Inputs { now, ..pods }, None, recorder).await;
         }
         for source in self.errands.inventories.clone().keys() {
             self.errands.refresh(source, Duration::ZERO);
@@ -161,15 +163,16 @@ impl Nodes {
                     self.draining.want_at(Some(Instant::now() + Duration::from_secs(1)));
                 }
                 (Step::HandOver { provider, .. }, _)
-                    if retirement.target.is_none()
-                        && !self.errands.has_fresh_inventory(provider) => {}
+                    if !self.errands.has_fresh_inventory(provider, now) => {}
                 _ => ready.push(progress),
             }
         }
         ready
     }
 
-    async fn act(&mut self, pods: plan::Inputs<'_>, chose: bool, recorder: &Recorder, now: Time) {
+    /// `chosen_by` has the policies if the whole plan is fresh, and not only its drains.
+    async fn act(&mut self, pods: plan::Inputs<'_>, chosen_by: Policies<'_>, recorder: &Recorder) {
+        let (now, chose) = (pods.now, chosen_by.is_some());
         let Ok(mut next) = self.ledger.value().cloned() else { return };
         let steps = self.ready_steps(pods, now);
         let removals = self.plan.decisions.iter().filter(|it| chose && it.removes());
@@ -177,7 +180,10 @@ impl Nodes {
             .filter(|it| self.once.as_ref().is_none_or(|once| once.awaits(&it.node)))
             .cloned()
             .collect();
-        removals.retain(|decision| self.errands.has_fresh_inventory(&decision.judgement.provider));
+        let count = removals.len();
+        removals
+            .retain(|decision| self.errands.has_fresh_inventory(&decision.judgement.provider, now));
+        self.awaits_an_inventory |= removals.len() < count;
 
         let planner = Planner { from_files: self.from_files, instance: &self.instance };
         for Progress { retirement, renewal, .. } in &self.plan.drains.progress {
@@ -191,11 +197,10 @@ impl Nodes {
         for decision in &removals {
             next.reserve(decision, planner, now);
         }
-        let mut steering = Vec::new();
         if chose && !self.fleet.lost.contains(&Part::Nodes) {
             next.forget_old(&self.plan, planner, now);
-            steering = next.steer(&self.plan, &self.fleet, planner);
         }
+        let steering = next.steer(&self.plan, self.inputs(pods, chosen_by));
         if self.commit(next, recorder).await {
             for decision in &removals {
                 recorder.node_began(decision, now);
@@ -271,6 +276,9 @@ impl Nodes {
         }
         let written = self.ledger.write(next.clone()).await;
         self.hurry();
+        if let Some(once) = &mut self.once {
+            once.unwritable = self.ledger.value().err().map(Into::into);
+        }
         if let Err(unwritten) = written {
             if let Some(error) = unwritten.error() {
                 tracing::error!(%error, "cannot write the node ledger, so no node is touched");

@@ -74,6 +74,11 @@ pub enum Hold {
 }
 
 impl Budget {
+    /// What allows no removal for `reason` at all, whatever has been spent.
+    pub(crate) fn freeze(&self, calendar: &Calendar, reason: Option<&str>) -> Option<Hold> {
+        self.room(calendar, &Usage { size: 1, ..Usage::default() }).hold(reason)
+    }
+
     /// Its numbers for a group with this usage. `calendar` must be its own.
     pub fn room(&self, calendar: &Calendar, usage: &Usage) -> Room<'_> {
         let limits = self.limits.iter().zip(&calendar.limits).map(|(limit, activity)| {

@@ -84,18 +84,38 @@ impl Simulator<'_> {
     /// Gives room to the pods that are waiting for a node, where they fit.
     pub(crate) fn seat_the_waiting(&mut self) {
         let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture && !it.is_terminating;
-        // Replicas that fit nowhere come in their thousands, and one answers for all.
-        let mut hopeless: Option<&Tenant> = None;
         for index in 0..self.tenants.len() {
             let (tenant, _) = self.tenants[index];
-            let is_alike = |it: &Tenant| {
-                it.key.namespace == tenant.key.namespace
-                    && (&it.needs, &it.labels) == (&tenant.needs, &tenant.labels)
+            // Replicas that fit nowhere come in their thousands, and one answers for all.
+            let is_alike = |it: &usize| {
+                let (other, _) = self.tenants[*it];
+                other.key.namespace == tenant.key.namespace
+                    && (&other.needs, &other.labels) == (&tenant.needs, &tenant.labels)
             };
-            if is_waiting(tenant) && !hopeless.is_some_and(is_alike) && self.seat(index).is_err() {
-                hopeless = Some(tenant);
+            if is_waiting(tenant)
+                && !self.unseated.last().is_some_and(is_alike)
+                && self.seat(index).is_err()
+            {
+                self.unseated.push(index);
             }
         }
+    }
+
+    /// A waiting pod that fits nowhere, and that would fit on this leaving node if it stayed.
+    pub(crate) fn suitor(&mut self, node: &str) -> Option<PodKey> {
+        let site = self.site_of(node)?;
+        let was_leaving = std::mem::replace(&mut self.sites[site].is_leaving, false);
+        let mut unseated = self.unseated.iter().map(|it| self.tenants[*it].0);
+        let suitor = unseated.find(|tenant| self.fits_on(tenant, site)).map(|it| it.key.clone());
+        self.sites[site].is_leaving = was_leaving;
+        suitor
+    }
+
+    /// Moves the pods of several nodes as far as they go, the largest of them all first.
+    pub(crate) fn rehouse<'n>(&mut self, nodes: impl Iterator<Item = &'n Text>) -> Vec<Move> {
+        let sites: Vec<_> = nodes.filter_map(|node| self.site_of(node)).collect();
+        let pods = sites.into_iter().flat_map(|site| self.movable(site)).collect();
+        self.relocate(pods, Effort::EveryPod)
     }
 
     /// Marks a node as leaving, and moves its pods as far as they go. Pods that were moved earlier
@@ -105,21 +125,28 @@ impl Simulator<'_> {
             return Attempt { moves: Vec::new(), site: None, before: Vec::new() };
         };
         let site = Some((from, std::mem::replace(&mut self.sites[from].is_leaving, true)));
-        let mut pods = self.sites[from].residents.clone();
-        pods.retain(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating);
         let elsewhere = self.dependants.iter().filter(|it| self.tenants[**it].1 != Some(from));
         let unsettled: Vec<_> =
             elsewhere.filter(|it| self.depends_on(**it, from)).copied().collect();
-        pods.extend(&unsettled);
-        pods.sort_by_key(|it| {
-            let Tenant { key, needs, .. } = self.tenants[*it].0;
-            (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
-        });
+        let pods: Vec<_> = self.movable(from).chain(unsettled.iter().copied()).collect();
         let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
         for pod in unsettled {
             self.put(pod, self.tenants[pod].0.node.as_ref().and_then(|home| self.site_of(home)));
         }
+        Attempt { moves: self.relocate(pods, effort), site, before }
+    }
 
+    fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
+        let residents = self.sites[site].residents.iter().copied();
+        residents
+            .filter(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating)
+    }
+
+    fn relocate(&mut self, mut pods: Vec<usize>, effort: Effort) -> Vec<Move> {
+        pods.sort_by_key(|it| {
+            let Tenant { key, needs, .. } = self.tenants[*it].0;
+            (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
+        });
         let mut results = Vec::new();
         for pod in &pods {
             results.push(self.seat(*pod));
@@ -138,11 +165,7 @@ impl Simulator<'_> {
             }
         }
         let keys = pods.iter().map(|it| self.tenants[*it].0.key.clone());
-        Attempt {
-            moves: keys.zip(results).map(|(pod, to)| Move { pod, to }).collect(),
-            site,
-            before,
-        }
+        keys.zip(results).map(|(pod, to)| Move { pod, to }).collect()
     }
 
     /// Undoes the latest attempt.

@@ -40,6 +40,8 @@ pub struct Simulator<'a> {
     pub(super) tenants: Vec<(&'a Tenant, Option<usize>)>,
     /// The moved pods whose places depend on where other pods are.
     pub(super) dependants: BTreeSet<usize>,
+    /// One of each run of alike pods that are waiting for a node and fit on none.
+    pub(super) unseated: Vec<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
     /// The cohorts that have anti-affinity, as places in `cohorts`, by the namespace that it is
     /// aimed at. `None` is any.
@@ -84,8 +86,10 @@ impl Site<'_> {
             Some(Obstacle::NotReady)
         } else if is_cordoned(&needs.tolerations) {
             Some(Obstacle::Cordoned)
-        } else if let Some(taint) =
-            node.taints.iter().find(|it| !it.is_tolerated_by(&needs.tolerations))
+        } else if let Some(taint) = node
+            .taints
+            .iter()
+            .find(|it| !it.is_tolerated_by(&needs.tolerations) && it.key != LEAVING_TAINT)
         {
             Some(Obstacle::Taint(taint.key.as_str().into()))
         } else if !needs.allows(&node.meta) {
@@ -127,13 +131,14 @@ impl<'a> Simulator<'a> {
         let mut sites: Vec<_> = nodes.into_iter().map(site).collect();
         sites.sort_by_key(|site| &site.node.meta.name);
         sites.iter_mut().for_each(Site::rate);
-        let (cohorts, repellent, domains, claimants, dependants) = Default::default();
+        let (cohorts, repellent, domains, claimants, dependants, unseated) = Default::default();
         let mut simulator = Self {
             sites,
             namespaces,
             storage,
             tenants: Vec::new(),
             dependants,
+            unseated,
             cohorts,
             repellent,
             domains,
@@ -266,6 +271,11 @@ impl<'a> Simulator<'a> {
             }
         }
         best.map(|(index, _)| index).ok_or_else(|| self.no_room(test))
+    }
+
+    pub(super) fn fits_on(&self, tenant: &'a Tenant, site: usize) -> bool {
+        self.sites[site].obstacle(&tenant.needs).is_none()
+            && self.test_for(tenant).is_ok_and(|test| test(site).is_none())
     }
 
     fn no_room(&self, test: impl Fn(usize) -> Option<Obstacle>) -> NoRoom {

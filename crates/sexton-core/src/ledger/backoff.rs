@@ -70,6 +70,16 @@ impl Ledger {
         })
     }
 
+    /// The back-off that holds every pod of a workload, if any.
+    pub(crate) fn lack_of_recovery(
+        &self,
+        workload: impl Fn() -> Workload,
+        now: Time,
+    ) -> Option<&Backoff> {
+        let mut all = self.backoffs.iter().filter(|it| it.cause == BackoffCause::NotRecovering);
+        all.find(|it| it.until > now && it.workload == workload())
+    }
+
     pub(super) fn count_round(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
         let Decision { pod, workload, judgement, .. } = decision;
         if workload.is_the_pod(&pod.name) || !was_born_bad(pod, judgement) {

@@ -114,7 +114,7 @@ impl<'s> Tally<'s> {
             let backing = scene.backing(policy, node, reason).and_then(Result::ok).map(|it| it.0);
             let group = backing.and_then(|it| it.shrinks).map(|it| &it.path);
             let promised = group.and_then(|it| self.promised.get(it)).copied().unwrap_or(0);
-            let serving = case.pool.serving - self.taken.get(&policy.name).copied().unwrap_or(0);
+            let taken = self.taken.get(&policy.name).copied().unwrap_or(0);
             let backoff = || {
                 scene.inputs.ledger.ok()?.backoff(
                     policy,
@@ -123,8 +123,9 @@ impl<'s> Tally<'s> {
                     scene.now,
                 )
             };
-            let hindrance = (case.member.serves() && serving <= policy.min_nodes)
-                .then_some(Hindrance::MinNodes(policy.min_nodes))
+            let hindrance = case
+                .pool
+                .floor(case.member, taken)
                 .or_else(|| backing?.floor(promised))
                 .or_else(|| scene.pause())
                 .or_else(|| scene.pool_backoff(policy).or_else(backoff))

@@ -169,24 +169,23 @@ impl<'s> Books<'s> {
         seats
     }
 
-    fn holds(&self, node: &Node, reason: Reason) -> impl Iterator<Item = (Hold, Hindrance)> {
-        self.seats(node)
-            .into_iter()
-            .filter_map(move |(index, group)| self.books[index].hold(&group, reason))
-    }
-
     /// What stops one more retirement: of several, the one that lasts longest.
     pub(super) fn hold(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
-        let longest =
-            self.holds(node, reason).min_by_key(|(hold, _)| std::cmp::Reverse(hold.lasts()));
-        longest.map(|(_, hindrance)| hindrance)
+        let seats = self.seats(node).into_iter();
+        let holds = seats.filter_map(|(index, group)| self.books[index].hold(&group, reason));
+        holds
+            .min_by_key(|(hold, _)| std::cmp::Reverse(hold.lasts()))
+            .map(|(_, hindrance)| hindrance)
     }
 
     /// What allows none at all, and so stops a retirement that has its slot already.
     pub(super) fn freeze(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
-        self.holds(node, reason)
-            .find(|(hold, _)| !hold.is_contest())
-            .map(|(_, hindrance)| hindrance)
+        self.seats(node).into_iter().find_map(|(index, group)| {
+            let Book { budget, calendar, .. } = &self.books[index];
+            let hold = budget.freeze(calendar, Some(reason.as_str()))?;
+            let account = Account { budget: budget.name.clone(), group };
+            Some(Hindrance::Budget(Deferral::Budget { account, hold }, 0))
+        })
     }
 
     /// Whether a budget that takes one group at a time last took from another than this node's.

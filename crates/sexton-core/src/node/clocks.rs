@@ -74,6 +74,7 @@ impl NodeClocks {
 
     /// Brings the record up to date. The views of pods and nodes must be current.
     pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) {
+        *self = std::mem::take(self).trusted_at(now);
         let by_node = pods_by_node(cluster);
         let quiet = |node: &Node| {
             let pods = fingerprint(by_node.get(&node.meta.name).map_or(&[], Vec::as_slice));

@@ -17,6 +17,7 @@ pub enum Hindrance {
     ProtectedPod(PodKey, Blocker),
     Tolerating(PodKey),
     NoRoom(PodKey, NoRoom),
+    Wanted(PodKey),
     MinNodes(u32),
     TooManyUnhealthy {
         unhealthy: u32,
@@ -57,7 +58,7 @@ impl Hindrance {
             Self::Conflict(_) => "Conflict",
             Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.code(),
             Self::Tolerating(_) => "Tolerating",
-            Self::NoRoom(..) => "NoRoom",
+            Self::NoRoom(..) | Self::Wanted(_) => "NoRoom",
             Self::MinNodes(_) => "MinNodes",
             Self::TooManyUnhealthy { .. } => "TooManyUnhealthy",
             Self::BornDrifted(_) => "BornDrifted",
@@ -104,6 +105,7 @@ impl Hindrance {
             Self::ProtectedPod(pod, _)
             | Self::Tolerating(pod)
             | Self::NoRoom(pod, _)
+            | Self::Wanted(pod)
             | Self::PodBudget(pod, _)
             | Self::RoomTaken(pod) => Some(pod),
             _ => None,
@@ -125,6 +127,7 @@ impl Hindrance {
                 drain.allow: [Tolerating] lifts this"
                 .into(),
             Self::NoRoom(_, why) => why.to_string(),
+            Self::Wanted(_) => "it is waiting for a node, and only this one would have room".into(),
             Self::MinNodes(least) => {
                 format!("its pool would have fewer than its minNodes of {least} in service")
             }
@@ -150,7 +153,7 @@ impl Hindrance {
             Self::RoomTaken(_) => {
                 "the room that it needs is promised to the pods of other nodes".into()
             }
-            Self::GroupBusy { group, why } => format!("{group} {why}, so it cannot shrink yet"),
+            Self::GroupBusy { group, why } => format!("{group} {why}"),
             Self::BackedOff { is_pool, why, until } => {
                 let what = if *is_pool { "its pool" } else { "it" };
                 format!("{what} is left alone until {}: {why}", until.whole_seconds())

@@ -71,6 +71,9 @@ pub struct Target {
     pub path: Text,
     /// Its UID.
     pub uid: Text,
+    /// The path of its group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Text>,
     /// With this it is marked and its group lowered, and without, it is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shrink: Option<Shrink>,
@@ -150,11 +153,17 @@ impl Inventory {
         }
     }
 
-    /// Why lowering a group's size now could take another machine than this one, or none.
+    /// Why removing this machine now could make its group give up the wrong one. A group that is
+    /// lowered takes a machine that is being deleted before one that is marked.
     pub(super) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<Hindrance> {
-        let group = shrinks?;
+        let group = self.groups.iter().find(|it| Some(&it.path) == machine.group.as_ref())?;
         let members = self.machines.iter().filter(|it| it.group == machine.group && !it.is_deleted);
-        let why = if group.is_rolling || members.clone().any(|it| it.owner != machine.owner) {
+        let why = if shrinks.is_none() {
+            let is_lowered =
+                u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
+            let marked = members.clone().find(|it| is_lowered && it.is_marked)?;
+            format!("has yet to give up {}", marked.name)
+        } else if group.is_rolling || members.clone().any(|it| it.owner != machine.owner) {
             "is rolling out".to_owned()
         } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)
         {
@@ -188,6 +197,11 @@ impl Backing<'_> {
             generation: group.generation,
             replicas: group.replicas.saturating_sub(1),
         });
-        Target { path: self.machine.path.clone(), uid: self.machine.uid.clone(), shrink }
+        Target {
+            path: self.machine.path.clone(),
+            uid: self.machine.uid.clone(),
+            group: self.machine.group.clone(),
+            shrink,
+        }
     }
 }

@@ -77,9 +77,13 @@ impl<'s> Judge<'s> {
                 // Whether its pods fit is the same for every reason, and the costly part.
                 let mut shortage = None;
                 let verdicts = member.findings.iter().map(|finding| {
-                    let mut fit =
-                        || shortage.get_or_insert_with(|| room.shortage(member.node)).clone();
-                    self.verdict(pool, member.node, finding, &mut fit)
+                    let mut fit = || {
+                        shortage
+                            .get_or_insert_with(|| room.shortage(member.node))
+                            .clone()
+                            .hinders(finding.reason)
+                    };
+                    self.verdict(pool, member, finding, &mut fit)
                 });
                 cases.push(Case {
                     node: member.node,
@@ -99,7 +103,7 @@ impl<'s> Judge<'s> {
     fn verdict(
         &mut self,
         pool: &Pool<'_>,
-        node: &Node,
+        member @ Member { node, .. }: &Member<'_>,
         finding: &Finding,
         shortage: &mut dyn FnMut() -> Option<Hindrance>,
     ) -> Verdict {
@@ -113,14 +117,13 @@ impl<'s> Judge<'s> {
             .or_else(|| doubt().or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected))
             .or_else(|| node.has_taint(LEAVING_TAINT).then_some(Hindrance::StrayTaint))
             .or_else(|| pool.stoppage(reason))
-            .or_else(|| node.is_deleted.then_some(Hindrance::AlreadyLeaving))
-            .or_else(|| {
-                (!node.is_ready && reason != Reason::Unhealthy).then_some(Hindrance::NotReady)
-            });
+            .or_else(|| pool.floor(member, 0));
         if let Some(hindrance) = of_the_node {
             return Verdict::Held(hindrance);
         }
-        let mut found = Vec::new();
+        let is_out_of_reach = !node.is_ready && reason != Reason::Unhealthy;
+        let mut found = Vec::from_iter(node.is_deleted.then_some(Hindrance::AlreadyLeaving));
+        found.extend(is_out_of_reach.then_some(Hindrance::NotReady));
         for pod in scene.pods_on(node) {
             found.extend(self.hindrances(pod, &policy.drain, reason));
         }

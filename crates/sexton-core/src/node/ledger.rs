@@ -3,10 +3,11 @@
 //! It is stored apart from the pods' ledger: no account is shared, and a drain's evictions are
 //! recorded there as any removal of a pod is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::steering::Steering;
 use super::{
     Answer, Decision, Fleet, Hindrance, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
     Stage, Step,
@@ -19,7 +20,6 @@ use crate::time::{Duration, Time};
 /// These keep the ledger within a ConfigMap's 1 MiB.
 const MOST_RETIREMENTS: usize = 300;
 const MOST_HISTORY_BYTES: usize = 200_000;
-const MOST_STEERED_BYTES: usize = 200_000;
 const MOST_BACKOFFS: usize = 300;
 const MOST_TURNS: usize = 200;
 const LONGEST_NOTE: usize = 300;
@@ -38,7 +38,7 @@ pub struct NodeLedger {
     backoffs: Vec<Backoff>,
     /// By pool.
     rolls: BTreeMap<String, Roll>,
-    steering: BTreeMap<String, Steering>,
+    pub(super) steering: BTreeMap<String, Steering>,
     /// The policies, the one that was served longest ago first.
     served: Vec<Text>,
     /// The group that each budget last took a node from.
@@ -69,14 +69,7 @@ pub struct Roll {
     pub(super) seen: Time,
 }
 
-/// The nodes that may have the taint of `steer`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Steering {
-    holder: Text,
-    nodes: BTreeSet<Text>,
-}
-
-fn pool_key(policy: &str, from_file: bool) -> String {
+pub(super) fn pool_key(policy: &str, from_file: bool) -> String {
     if from_file { format!("{policy} -f") } else { policy.into() }
 }
 
@@ -228,6 +221,8 @@ impl NodeLedger {
                 (retirement.in_doubt, retirement.retry_at) = (false, None);
                 return retirement.note = Text::new();
             }
+            // One attempt is all that a person who wants the node back is kept waiting for.
+            _ if retirement.stage == Stage::Overdue => return retirement.target = None,
             // Another process has called since, and of that call this says nothing.
             _ if retirement.stage != Stage::Releasing || retirement.retry_at != called.retry_at => {
                 return;
@@ -299,41 +294,5 @@ impl NodeLedger {
                 .for_each(|it| it.seen = now);
         }
         self.rolls.retain(|_, roll| roll.seen + MEMORY > now);
-    }
-
-    /// Records which nodes may have the taint of `steer`, and gives those whose taint is to be put
-    /// on (`true`) or taken off. A node stays on record for as long as it has the taint.
-    pub fn steer(&mut self, plan: &Plan, fleet: &Fleet, planner: Planner<'_>) -> Vec<(Text, bool)> {
-        let has_it = |name: &Text| {
-            fleet.nodes.get(name).is_some_and(|it| it.has_taint(super::marks::DUE_TAINT))
-        };
-        let mut wanted: BTreeMap<_, _> = plan
-            .pools
-            .iter()
-            .map(|(name, it)| (pool_key(name, planner.from_files), it.steered.clone()))
-            .collect();
-        for (pool, Steering { holder, .. }) in &self.steering {
-            if holder == planner.instance || !planner.from_files && !pool.ends_with(" -f") {
-                wanted.entry(pool.clone()).or_default();
-            }
-        }
-        let (mut changes, mut bytes) = (BTreeMap::new(), 0);
-        for (pool, mut nodes) in wanted {
-            nodes.retain(|name| {
-                bytes += name.len() + 3;
-                bytes <= MOST_STEERED_BYTES
-            });
-            changes.extend(nodes.iter().map(|name| (name.clone(), true)));
-            let earlier = self.steering.remove(&pool);
-            for name in earlier.iter().flat_map(|it| &it.nodes).filter(|name| has_it(name)) {
-                changes.entry(name.clone()).or_insert(false);
-                nodes.insert(name.clone());
-            }
-            let holder = earlier
-                .filter(|it| it.nodes == nodes)
-                .map_or(planner.instance.into(), |it| it.holder);
-            self.steering.extend((!nodes.is_empty()).then_some((pool, Steering { holder, nodes })));
-        }
-        changes.into_iter().filter(|(name, is_wanted)| has_it(name) != *is_wanted).collect()
     }
 }

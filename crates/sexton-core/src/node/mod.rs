@@ -24,6 +24,7 @@ mod provider;
 mod retirement;
 mod room;
 mod scene;
+mod steering;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -56,7 +57,7 @@ pub struct Inputs<'a> {
     pub pods: crate::plan::Inputs<'a>,
     /// The nodes and the storage.
     pub fleet: &'a Fleet,
-    /// The valid policies. `None` if the view of them is stale.
+    /// The policies. `None` if the view of them is stale.
     pub policies: Option<&'a [Arc<NodePolicy>]>,
     /// Whose they are.
     pub planner: Planner<'a>,
@@ -115,7 +116,8 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
     allot::allot(&scene, &mut room, &mut cases);
     let windows = inputs.pods.budgets.into_iter().flatten();
     let windows = windows.filter_map(|budget| budget.calendar(scene.now).next_change);
-    let moments = cases.iter().flat_map(judge::Case::moments).chain(windows);
+    let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(scene.now));
+    let moments = cases.iter().flat_map(judge::Case::moments).chain(windows).chain(steering);
     Plan {
         next_change: moments.filter(|at| *at > scene.now).min(),
         decisions: decision::decide(cases, &drains, inputs.fleet),

@@ -44,6 +44,8 @@ pub struct NodePolicy {
     pub provider: Provider,
     pub dry_run: bool,
     pub suspend: bool,
+    /// It has errors. Only its selector counts, so that its nodes do not fall to another policy.
+    pub is_invalid: bool,
 }
 
 /// Why a node goes. Where several hold, the first that nothing stands in the way of counts.
@@ -166,6 +168,11 @@ impl Reason {
     /// Every reason.
     pub const ALL: [Self; 5] =
         [Self::Unhealthy, Self::Empty, Self::Drifted, Self::Expired, Self::Underutilized];
+
+    /// Whether the node goes because it is not needed, and so gets no successor.
+    pub(super) fn is_of_surplus(self) -> bool {
+        matches!(self, Self::Empty | Self::Underutilized)
+    }
 
     /// Its name in a budget's `reasons`.
     pub fn as_str(self) -> &'static str {

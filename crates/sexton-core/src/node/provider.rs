@@ -105,11 +105,11 @@ impl Provider {
 
     /// What it does with a node that goes for `reason`.
     pub fn action(&self, reason: Reason) -> Action {
-        match (self, reason) {
-            (Self::Cordon, _) => Action::Cordon,
-            (Self::DeleteNode | Self::Machines(Source::Karpenter), _) => Action::Delete,
-            (_, Reason::Empty | Reason::Underutilized) => Action::Shrink,
-            (_, Reason::Unhealthy | Reason::Drifted | Reason::Expired) => Action::Replace,
+        match self {
+            Self::Cordon => Action::Cordon,
+            Self::DeleteNode | Self::Machines(Source::Karpenter) => Action::Delete,
+            _ if reason.is_of_surplus() => Action::Shrink,
+            _ => Action::Replace,
         }
     }
 

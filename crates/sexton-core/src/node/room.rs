@@ -1,14 +1,16 @@
 //! The fit simulator, set up with all the room that is already spoken for.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::occupant::{Role, is_fixture, moves};
+use super::occupant::{Role, is_fixture};
 use super::scene::Scene;
 use super::{Drain, Hindrance, Placement, Reason};
-use crate::fit::{Attempt, Effort, NoRoom, Simulator, Tenant};
-use crate::model::{Labels, Node, Pod, PodKey};
+use crate::fit::{Attempt, Effort, Needs, NoRoom, Simulator, Tenant};
+use crate::model::{Cluster, Labels, Node, Pod, PodKey, Workload};
 use crate::text::Text;
+
+const MOST_UNBORN: u32 = 100;
 
 /// What the simulator borrows.
 pub(super) struct Ground {
@@ -20,10 +22,8 @@ impl Ground {
     fn of(scene: &Scene<'_>) -> Self {
         let cluster = scene.inputs.pods.cluster;
         let tenant = |pod: &Arc<Pod>| {
-            let node = pod.node.as_ref().and_then(|name| scene.inputs.fleet.nodes.get(name));
             // Its successor is made only once it has gone, and nothing else holds room for that.
-            let is_to_follow = pod.owner_kind() == Some("StatefulSet")
-                && node.is_some_and(|node| scene.retirement(node).is_some());
+            let is_to_follow = pod.owner_kind() == Some("StatefulSet") && pod.node.is_some();
             Some(Tenant {
                 key: pod.key(),
                 labels: pod.labels.clone(),
@@ -35,12 +35,61 @@ impl Ground {
         };
         let takes_room = |pod: &&Arc<Pod>| !pod.is_dead() && !pod.gated;
         Self {
-            tenants: cluster.pods().filter(takes_room).filter_map(tenant).collect(),
+            tenants: cluster
+                .pods()
+                .filter(takes_room)
+                .filter_map(tenant)
+                .chain(unborn(cluster))
+                .collect(),
             namespaces: cluster
                 .namespaces()
                 .map(|it| (it.name.clone(), it.labels.clone()))
                 .collect(),
         }
+    }
+}
+
+/// The replicas that StatefulSets have yet to make, since they make them one after another. Each is
+/// taken to be like a sibling, but for its volumes.
+fn unborn(cluster: &Cluster) -> impl Iterator<Item = Tenant> {
+    let mut sets: BTreeMap<Workload, (u32, &Arc<Pod>)> = BTreeMap::new();
+    let members =
+        cluster.pods().filter(|pod| !pod.is_dead() && pod.owner_kind() == Some("StatefulSet"));
+    for (set, pod) in members.filter_map(|pod| Some((cluster.owners_of(pod).next()?, pod))) {
+        sets.entry(set).or_insert((0, pod)).0 += 1;
+    }
+    sets.into_iter().flat_map(|(set, (born, sibling))| {
+        let missing =
+            cluster.desired(&set).map_or(0, |it| it.saturating_sub(born).min(MOST_UNBORN));
+        let needs = sibling.needs.iter().filter(move |_| missing > 0);
+        let needs =
+            needs.map(|it| Arc::new(Needs { claims: Vec::new(), ..Needs::clone(it) })).next();
+        (1..=missing).filter_map(move |number| {
+            let name = format!("{} (replica {number} to come)", set.name).into();
+            let (key, labels) =
+                (PodKey { namespace: set.namespace.clone(), name }, sibling.labels.clone());
+            Some(Tenant {
+                key,
+                labels,
+                node: None,
+                is_terminating: false,
+                is_fixture: false,
+                needs: needs.clone()?,
+            })
+        })
+    })
+}
+
+#[derive(Clone)]
+pub(super) struct Shortage {
+    /// The first of the node's pods that fits nowhere.
+    stranded: Option<Hindrance>,
+    suitor: Option<Hindrance>,
+}
+
+impl Shortage {
+    pub(super) fn hinders(self, reason: Reason) -> Option<Hindrance> {
+        self.stranded.or(self.suitor.filter(|_| reason.is_of_surplus()))
     }
 }
 
@@ -71,18 +120,19 @@ impl<'s> Room<'s> {
                 }
             }
             let leaving: Vec<_> = scene.leaving().filter_map(|it| it.node_in(fleet)).collect();
-            for node in &leaving {
+            let members = scene.pools.iter().flat_map(|pool| &pool.members);
+            let ailing =
+                members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
+            let ailing: Vec<_> = ailing.map(|member| member.node).collect();
+            for node in leaving.iter().chain(&ailing) {
                 simulator.close(&node.meta.name);
             }
             simulator.seat_the_waiting();
-            let is_failing = |node: &&Node| {
-                (node.is_deleted || !node.is_ready)
-                    && scene.pods_on(node).iter().any(|pod| moves(pod))
-            };
-            for node in leaving.into_iter().map(Arc::as_ref).chain(nodes().filter(is_failing)) {
-                let moves = simulator.attempt(&node.meta.name, Effort::EveryPod).moves;
-                places.extend(moves.into_iter().map(|it| (it.pod, it.to)));
-            }
+            let failing = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
+            let failing: BTreeSet<_> = failing.chain(ailing).map(|node| &node.meta.name).collect();
+            let first = simulator.rehouse(leaving.iter().map(|node| &node.meta.name));
+            let moves = first.into_iter().chain(simulator.rehouse(failing.into_iter()));
+            places.extend(moves.map(|it| (it.pod, it.to)));
             simulator
         })
     }
@@ -96,13 +146,19 @@ impl<'s> Room<'s> {
         self.simulator().take_back(attempt);
     }
 
-    /// The first pod that would have nowhere to go if this node went.
-    pub(super) fn shortage(&mut self, node: &Node) -> Option<Hindrance> {
+    /// What would be left with nowhere to go if this node went.
+    pub(super) fn shortage(&mut self, node: &Node) -> Shortage {
         let attempt = self.attempt(node, Effort::UntilOneIsStranded);
         let stranded =
             attempt.stranded().map(|(pod, why)| Hindrance::NoRoom(pod.clone(), why.clone()));
+        let suitor = stranded.is_none().then(|| self.suitor(node)).flatten();
         self.take_back(attempt);
-        stranded
+        Shortage { stranded, suitor }
+    }
+
+    /// A pod that is waiting for the room that a leaving node has.
+    pub(super) fn suitor(&mut self, node: &Node) -> Option<Hindrance> {
+        self.simulator().suitor(&node.meta.name).map(Hindrance::Wanted)
     }
 
     /// Why a pod of a node that is leaving already has nowhere to go, if it has not.

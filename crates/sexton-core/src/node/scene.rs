@@ -81,6 +81,13 @@ impl<'a> Pool<'a> {
         self.members.get(index)
     }
 
+    /// Whether a member is needed for `minNodes`, once `taken` others in service have gone.
+    pub(super) fn floor(&self, member: &Member<'_>, taken: u32) -> Option<Hindrance> {
+        let least = self.policy.min_nodes;
+        (member.serves() && self.serving.saturating_sub(taken) <= least)
+            .then_some(Hindrance::MinNodes(least))
+    }
+
     /// What stops every removal for this reason.
     pub(super) fn stoppage(&self, reason: Reason) -> Option<Hindrance> {
         match reason {

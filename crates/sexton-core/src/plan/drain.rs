@@ -7,6 +7,7 @@ use super::accounts::{self, Books, View};
 use super::protect::{charged_pdb, is_critical, opt_outs, untouchable};
 use super::{Blocker, Deferral, Holder, Inputs};
 use crate::amount::Amount;
+use crate::ledger::Backoff;
 use crate::model::{OwnerKind, Pod, annotation};
 use crate::policy::{Action, Eviction, PodPolicy, PolicyId, Protection, Purpose};
 use crate::rule::Rule;
@@ -79,12 +80,9 @@ impl<'a> Appraiser<'a> {
             found.extend(unlifted.map(|(protection, _)| Blocker::Protected(protection)));
         }
         found.into_iter().find(|blocker| match blocker {
-            Blocker::MirrorPod
-            | Blocker::OwnPod
-            | Blocker::Keep { holder: Holder::Node(_), .. }
-            | Blocker::UnreadableKeep { holder: Holder::Node(_), .. } => false,
-            Blocker::Keep { holder: Holder::Namespace(_), .. }
-            | Blocker::UnreadableKeep { holder: Holder::Namespace(_), .. }
+            Blocker::MirrorPod | Blocker::OwnPod => false,
+            Blocker::Keep { holder: Holder::Namespace(_) | Holder::Node(_), .. }
+            | Blocker::UnreadableKeep { holder: Holder::Namespace(_) | Holder::Node(_), .. }
             | Blocker::OptedOut { key: annotation::SAFE_TO_EVICT, .. }
             | Blocker::Protected(_) => !goes_with_its_node,
             _ => true,
@@ -108,26 +106,39 @@ impl<'a> Appraiser<'a> {
         let owner = cluster.owner(&cluster.workload_of(pod));
         let owner = owner.filter(|it| it.kind == OwnerKind::Deployment && it.desired == Some(1));
         let rollout = owner.and_then(|owner| owner.rollout.as_deref());
-        rollout.is_some_and(|it| it.max_surge > 0 && it.max_unavailable == 0)
+        // The new pod could not be placed near the old one, and the planner does not look into that.
+        let repels_itself = pod.needs.iter().flat_map(|needs| &needs.anti_affinity).any(|term| {
+            term.topology_key != "kubernetes.io/hostname"
+                && term.selector.iter().any(|it| it.matches(&pod.labels))
+        });
+        !repels_itself
+            && rollout.is_some_and(|it| !it.paused && it.max_surge > 0 && it.max_unavailable == 0)
     }
 
-    /// A pod budget that is invalid, or that has no room for this pod before `by`.
-    ///
-    /// Slots that others hold do not count: they come back, and drains are first in line for them.
+    /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
+    /// workload. Slots that others hold do not count: drains are first in line as they come back.
     pub(crate) fn closed_budget(
         &mut self,
         pod: &Arc<Pod>,
         reason: &str,
         by: Time,
     ) -> Option<Result<Deferral, Blocker>> {
-        accounts::seats(pod, self.inputs).into_iter().find_map(|seat| {
+        let Inputs { cluster, ledger, now, .. } = self.inputs;
+        let workload = || cluster.workload_of(pod);
+        let of_a_budget = accounts::seats(pod, self.inputs).into_iter().find_map(|seat| {
             if let Some(error) = seat.budget.invalid.clone() {
                 return Some(Err(Blocker::InvalidBudget { name: seat.budget.name.clone(), error }));
             }
-            let workload = self.inputs.cluster.workload_of(pod);
-            let hold = self.books.hold(&seat, &workload, Some(reason), View::BeforeThePlan)?;
-            let is_closed = !hold.is_contest() || hold.opens() > Some(by);
-            is_closed.then_some(Ok(Deferral::Budget { account: seat.account, hold }))
+            let hold = self.books.hold(&seat, &workload(), Some(reason), View::BeforeThePlan)?;
+            let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
+            let hold =
+                hold.or_else(|| seat.budget.freeze(&seat.budget.calendar(now), Some(reason)))?;
+            Some(Ok(Deferral::Budget { account: seat.account, hold }))
+        });
+        of_a_budget.or_else(|| {
+            let &Backoff { cause, rounds, until, .. } =
+                ledger.ok()?.lack_of_recovery(workload, now)?;
+            Some(Ok(Deferral::BackedOff { workload: workload(), cause, rounds, until }))
         })
     }
 }

@@ -8,7 +8,6 @@ use super::health::Health;
 use super::judge::Case;
 use super::protect::charged_pdb;
 use super::{Blocker, Deferral, Group, Inputs, Judgement, Reservation, Stake, Verdict};
-use crate::budget::Usage;
 use crate::ledger::{Account, Ledger, Space};
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PolicyId, Protection};
@@ -142,8 +141,7 @@ impl<'a> Tally<'a> {
         for seat in &judgement.seats {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
-                let (budget, idle) = (&seat.budget, Usage { size: 1, ..Usage::default() });
-                budget.room(&budget.calendar(self.inputs.now), &idle).hold(reason)
+                seat.budget.freeze(&seat.budget.calendar(self.inputs.now), reason)
             } else {
                 self.books.hold(seat, &case.workload, reason, View::WithThePlan)
             };

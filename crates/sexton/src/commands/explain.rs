@@ -1,4 +1,5 @@
 use clap::Args;
+use sexton_api::snapshot::DRAINS;
 use sexton_core::text::{Text, did_you_mean, shorten};
 
 use super::preview::PreviewFlags;
@@ -65,16 +66,29 @@ impl Explain {
 
     async fn pod(&self, name: &str, cluster: &ClusterFlags) -> Result<(), Failure> {
         let mut preview = self.flags.gather(cluster, false).await?;
+        // Whether a drain takes the pod depends on the pods of every namespace.
+        if preview.snapshot.unchecked.iter().any(|it| it == DRAINS)
+            && self.flags.reads_only_the_cluster()
+        {
+            preview = self.flags.gather(cluster, true).await.unwrap_or(preview);
+        }
         preview.add_evictions(
             &preview.node_inputs().map(sexton_core::node::progress).unwrap_or_default(),
         );
         let inputs = preview.inputs();
-        let pod = match *inputs.cluster.pods().filter(|pod| pod.name == name).collect::<Vec<_>>() {
+        let namespace = cluster.view()?.namespace;
+        let pods = || {
+            inputs
+                .cluster
+                .pods()
+                .filter(|pod| namespace.as_ref().is_none_or(|it| pod.namespace == *it))
+        };
+        let pod = match *pods().filter(|pod| pod.name == name).collect::<Vec<_>>() {
             [pod] => pod,
             [] => {
                 let place =
                     cluster.namespace.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
-                let near = did_you_mean(name, inputs.cluster.pods().map(|pod| pod.name.as_str()));
+                let near = did_you_mean(name, pods().map(|pod| pod.name.as_str()));
                 let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
                 return Err(Failure::running(format!(
                     "there is no pod {}{place}{hint}",

@@ -146,6 +146,10 @@ impl PreviewFlags {
         })
     }
 
+    pub(super) fn reads_only_the_cluster(&self) -> bool {
+        self.policies.files.is_empty() && self.snapshots.is_empty()
+    }
+
     fn read_snapshots(&self, view: &View, filter: &AnnotationFilter) -> Result<Snapshot, Failure> {
         let mut sources = Vec::new();
         for path in &self.snapshots {
@@ -181,7 +185,7 @@ fn node_policies(
                 };
                 messages::note(&format!("{} is left out: {why}", checked.identity));
             }
-            checked.node_policy().filter(|_| snapshot.nodes.is_some()).cloned()
+            checked.node_policy_or_claim().filter(|_| snapshot.nodes.is_some())
         });
     policies.collect()
 }

@@ -137,6 +137,7 @@ impl NodeExplanationView<'_> {
             let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
             match excluded_by {
                 _ if policy.suspend => line("  state", "suspended"),
+                None if policy.is_invalid => line("  state", "invalid, and selects it"),
                 Some(what) => line("  pool", &format!("{what} leaves it out")),
                 None => {
                     line("  pool", &format!("has it; the provider is {}", policy.provider.name()))

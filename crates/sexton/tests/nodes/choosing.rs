@@ -8,6 +8,7 @@ use super::yard::{Yard, at_once, budget, node, nodes, pod, policy, unready, with
 use crate::support::objects::{ago, condition, deployment, later, object, pdb};
 use crate::support::resource;
 
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const EMPTY: &str = "empty: {after: 0s}";
 const DRIFT: &str = "drift: {kubeletVersion: v1.34.3}";
 const UNDERUSED: &str = "underutilized: {after: 0s}";
@@ -209,10 +210,21 @@ fn a_single_replica_that_can_surge_needs_no_allowance_of_its_pdb() {
         json!({"spec": {"accessModes": ["ReadWriteOnce"]}}),
     );
     let mounts = json!({"spec": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}});
+    let by_zone = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "zone"});
     let recreate = with(deployment("web", 1), json!({"spec": {"strategy": {"type": "Recreate"}}}));
     for (owner, patch, expected) in [
         (deployment("web", 1), json!({}), "Remove Expired"),
         (deployment("web", 2), json!({}), "Block Expired PodDisruptionBudget"),
+        (
+            with(deployment("web", 1), json!({"spec": {"paused": true}})),
+            json!({}),
+            "Block Expired PodDisruptionBudget",
+        ),
+        (
+            deployment("web", 1),
+            json!({"spec": {"affinity": {"podAntiAffinity": {REQUIRED: [by_zone]}}}}),
+            "Block Expired PodDisruptionBudget",
+        ),
         (recreate, json!({}), "Block Expired PodDisruptionBudget"),
         (deployment("web", 1), mounts, "Block Expired PodDisruptionBudget"),
     ] {
@@ -253,6 +265,18 @@ fn a_node_that_two_policies_select_is_a_conflict_unless_one_is_suspended() {
         assert_eq!(yard.verdicts(), ["a0 Block Empty Conflict"], "{spec}");
         assert_eq!(yard.plan().pools["all"].conflicts, ["a0"]);
     }
+    let misspelt = |pool| {
+        resource(
+            "NodePolicy",
+            "broken",
+            &format!("selector: {{matchLabels: {{pool: {pool}}}}}, expireAftr: 1d"),
+        )
+    };
+    assert_eq!(
+        Yard::new(&(policy("a", EMPTY) + &misspelt("a")), nodes("a", 1)).verdicts(),
+        ["a0 Block Empty Conflict"]
+    );
+    assert_eq!(Yard::new(&(policy("a", EMPTY) + &misspelt("z")), nodes("a", 1)).removals(), ["a0"]);
     assert_eq!(
         Yard::new(&other("expireAfter: 1d, suspend: true"), nodes("a", 1)).removals(),
         ["a0"]
@@ -353,7 +377,7 @@ fn a_pod_is_not_sent_to_join_one_that_then_leaves() {
     let zone =
         |name: &str, zone: &str| with(node(name), json!({"metadata": {"labels": {"zone": zone}}}));
     let term = json!({"labelSelector": {"matchLabels": {"app": "cache"}}, "topologyKey": "zone"});
-    let near = json!({"spec": {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}});
+    let near = json!({"spec": {"affinity": {"podAffinity": {REQUIRED: [term]}}}});
     // Only z1 has room for the cache, and then none for the pod that must be near it.
     let pods =
         [pod("api", "a0", "1").with(near), pod("cache", "a1", "4"), pod("filler", "z0", "3")];
@@ -492,6 +516,12 @@ fn cluster_api_is_asked_only_for_what_it_can_do() {
         (EMPTY, "md", json!({"spec": {"replicas": 4}}), busy),
         (DRIFT, "md", json!({"spec": {"paused": true}}), "Provider Provider Provider"),
         (
+            DRIFT,
+            "m0",
+            json!({"status": {"conditions": [condition("Paused", "True", ago("1m"))]}}),
+            "Provider Matched Matched",
+        ),
+        (
             EMPTY,
             "m1",
             annotated("delete-machine", ""),
@@ -519,9 +549,9 @@ fn cluster_api_is_asked_only_for_what_it_can_do() {
         (DRIFT, "m0", owners(json!(null)), "Provider Matched Matched"),
         (
             EMPTY,
-            "set",
-            owners(json!([{"kind": "Other", "uid": "x", "controller": true}])),
-            "Provider Provider Provider",
+            "m0",
+            owners(json!([{"kind": "MachinePool", "uid": "x", "controller": true}])),
+            "Provider RolloutInProgress RolloutInProgress",
         ),
     ] {
         let resources =
@@ -570,4 +600,103 @@ fn shrinks_of_one_group_are_handed_over_one_at_a_time() {
         (yard.stages(), target(&yard, 0)),
         (vec!["a1 Releasing".into(), "a2 Releasing".into()], Some(1))
     );
+}
+
+#[test]
+fn a_shrink_and_a_replacement_in_one_group_are_never_handed_over_together() {
+    let spec = "empty: {after: 0s}, expireAfter: 1d, provider: {clusterAPI: {}}";
+    let pods = [pod("web-0", "a1", "1")];
+    let mut yard = Yard::new(&(policy("a", spec) + &at_once("2")), nodes("a", 2))
+        .and([node("z0")])
+        .and(machine_deployment())
+        .and(pods);
+    yard.provider = Box::new(|_| node::Answer::Unknown("silence".into()));
+    yard.run(30);
+    assert!(
+        yard.stages() == ["a0 Releasing", "a1 Releasing"]
+            && yard.all("asked").iter().all(|it| it == "a0")
+    );
+    // It is lowered and marked, and Cluster API has yet to act.
+    yard.patch("md", json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}}));
+    yard.patch(
+        "m0",
+        json!({"metadata": {"annotations": {"cluster.x-k8s.io/delete-machine": "sexton"}}}),
+    );
+    yard.provider = Box::new(|_| node::Answer::Taken);
+    assert_eq!(yard.run(60).message("a1"), "Releasing: MachineDeployment/md has yet to give up m0");
+    yard.delete("m0");
+    assert_eq!(yard.run(3).all("taken"), ["a0", "a1"]);
+}
+
+#[test]
+fn a_shrink_is_not_sent_again_if_another_machine_would_go() {
+    let mut yard =
+        Yard::new(&policy("a", "empty: {after: 0s}, provider: {clusterAPI: {}}"), nodes("a", 1))
+            .and(machine_deployment());
+    yard.provider = Box::new(|_| node::Answer::Unknown("silence".into()));
+    yard.run(20)
+        .patch("m2", json!({"metadata": {"annotations": {"cluster.x-k8s.io/delete-machine": ""}}}));
+    yard.provider = Box::new(|_| panic!("m2 would go in its place"));
+    assert_eq!(
+        yard.run(60).message("a0"),
+        "Releasing: MachineDeployment/md has m2 marked to go first"
+    );
+    assert!(yard.ledger.retirements()[0].target.is_none());
+}
+
+#[test]
+fn room_is_kept_for_pods_that_are_to_come() {
+    let db = |name, node| pod(name, node, "3").owned_by("StatefulSet", "db");
+    let set = |replicas: u32| object("StatefulSet", "db", json!({"spec": {"replicas": replicas}}));
+    assert_eq!(verdict(EMPTY, json!({}), [set(1), db("db-0", "z0").into()]), "Remove Empty");
+    assert_eq!(verdict(EMPTY, json!({}), [set(2), db("db-0", "z0").into()]), "Block Empty NoRoom");
+    let restarting = db("db-1", "a0").terminating(later("1m"));
+    assert_eq!(
+        verdict(EMPTY, json!({}), [set(2), db("db-0", "z0").into(), restarting.into()]),
+        "Block Empty NoRoom"
+    );
+    // It is too large for a0 as that is now, and not for a0 once it has been emptied.
+    let pods = [
+        pod("web-0", "a0", "1"),
+        pod("hog", "z0", "1"),
+        pod("large", "", "4").unscheduled("Unschedulable"),
+    ];
+    assert_eq!(
+        verdict(UNDERUSED, json!({}), pods.clone().map(Into::into)),
+        "Block Underutilized NoRoom"
+    );
+    assert_eq!(verdict(DRIFT, json!({}), pods.map(Into::into)), "Remove Drifted");
+}
+
+#[test]
+fn a_node_that_repair_will_take_is_no_room_for_others() {
+    let spec = "underutilized: {after: 0s}, repair: {conditions: [{type: KernelDeadlock, status: 'True', for: 30m}]}";
+    let conditions =
+        [condition("Ready", "True", ago("1d")), condition("KernelDeadlock", "True", ago("5m"))];
+    let yard = Yard::new(
+        &policy("a", spec),
+        [node("a0"), with(node("a1"), json!({"status": {"conditions": conditions}}))],
+    );
+    assert!(
+        yard.and([pod("web-0", "a0", "1")])
+            .verdicts()
+            .contains(&"a0 Block Underutilized NoRoom".into())
+    );
+}
+
+#[test]
+fn a_nodes_keep_counts_for_its_pods_as_it_does_under_a_pod_policy() {
+    let keep = json!({"metadata": {"annotations": {"sexton.dev/keep": "24h"}}});
+    assert_eq!(verdict(DRIFT, keep.clone(), [pod("web-0", "a0", "1").into()]), "Remove Drifted");
+    assert_eq!(
+        verdict(DRIFT, keep, [pod("web-0", "a0", "1").born(ago("1h")).into()]),
+        "Block Drifted Keep"
+    );
+}
+
+#[test]
+fn a_record_that_has_not_been_kept_for_a_while_counts_for_nothing() {
+    let mut yard = Yard::new(&policy("a", "empty: {after: 5m}"), nodes("a", 1));
+    yard.run(1).skip("16m");
+    assert_eq!(yard.run(1).verdicts(), ["a0 Wait Empty"]);
 }

@@ -73,6 +73,12 @@ fn an_installed_policy_reports_undoes_and_cordons_with_only_the_rights_of_its_ma
         [format!("Node {old} Defer Drifted Cordon InProgress Evicting: {waiting}")]
     );
     assert_eq!(planned.json()["unchecked"], json!([]));
+    assert_eq!(
+        pool.sexton(&["plan", "-n", "default", "-o", "json"]).ok().json()["unchecked"],
+        json!(["drains"])
+    );
+    let explained = pool.sexton(&["explain", "pod/slow", "-n", &pool.namespace, "-o", "json"]).ok();
+    assert_eq!(explained.json()["unchecked"], json!([]));
     apply("provider: {cordon: {}}, suspend: true").ok();
     until("suspending to undo the drain", is_undone);
 

@@ -74,7 +74,14 @@ fn whatever_would_have_kept_a_node_undoes_its_drain_at_every_stage() {
         ("its pool would have fewer", |yard| {
             yard.apply(&policy("a", "drift: {osImage: Lab OS 2}, minNodes: 1"))
         }),
-        ("the budget nodes allows 0", |yard| yard.apply(&(policy("a", DRIFT) + &at_once("0")))),
+        ("the budget nodes allows 0", |yard| {
+            yard.apply(
+                &(policy("a", DRIFT)
+                    + &budget(
+                        "limits: [{max: 1, per: 1d}, {max: 0, until: '2026-12-25T13:00:00Z'}]",
+                    )),
+            )
+        }),
         ("all removals are paused", |yard| {
             yard.pause = Some(Pause { since: None, until: None, reason: None })
         }),
@@ -456,4 +463,83 @@ fn another_controllers_drain_is_undone_only_once_that_has_gone_silent() {
     assert_eq!(step(&yard), Step::Wait);
     yard.skip("1m");
     assert!(matches!(step(&yard), Step::BackOut(it) if it.why == "no controller has its policy"));
+}
+
+#[test]
+fn a_consolidation_is_undone_if_it_is_no_longer_one_or_leaves_a_pod_waiting() {
+    let mut yard = one_node("underutilized: {after: 0s, below: 50%}");
+    yard.run_until("a0 Checking");
+    yard.objects.push(pod("large", "a0", "2").into());
+    assert_eq!(yard.run(9).all("undone"), ["a0: it is no longer Underutilized"]);
+
+    // The scheduler puts something else where the plan had the replacement.
+    let mut yard = one_node("underutilized: {after: 0s}");
+    yard.run_until("a0 Detaching");
+    yard.patch("web-0+", json!({"spec": {"nodeName": null}}));
+    yard.objects.push(pod("hog", "z0", "4").into());
+    let why =
+        "a0: the pod shop/web-0+: it is waiting for a node, and only this one would have room";
+    assert_eq!((yard.run(9).all("undone"), yard.all("taken")), (vec![why.into()], vec![]));
+}
+
+#[test]
+fn nodes_that_were_planned_together_still_fit_when_they_are_checked() {
+    let pods = [
+        pod("small", "a0", "2"),
+        pod("large", "a1", "3"),
+        pod("x", "z0", "1"),
+        pod("y", "z1", "2"),
+    ];
+    let mut yard =
+        Yard::new(&(policy("a", "underutilized: {after: 0s}") + &at_once("2")), nodes("a", 2))
+            .and(nodes("z", 2))
+            .and(pods);
+    yard.patch("a1", json!({"status": {"allocatable": {"cpu": "64"}}}));
+
+    assert_eq!(yard.removals(), ["a0", "a1"]);
+    assert_eq!((yard.run(15).all("taken").len(), yard.all("undone")), (2, vec![]));
+}
+
+#[test]
+fn a_controller_that_was_away_is_no_fault_of_the_node() {
+    let mut yard = one_node(DRIFT);
+    yard.run(1).skip("5m");
+    assert_eq!((yard.run(20).all("undone").len(), yard.all("taken")), (1, vec!["a0".into()]));
+}
+
+#[test]
+fn a_forced_drain_that_cannot_leave_the_load_balancers_ends_too() {
+    let mut yard = one_node("drift: {osImage: Lab OS 2}, drain: {timeout: 10m, force: true}");
+    yard.run_until("a0 Evicting");
+    yard.skip("21m");
+    assert_eq!(
+        yard.run(1).all("undone"),
+        ["a0: its drain timed out after 10m: taking it out of load balancers"]
+    );
+}
+
+#[test]
+fn a_stale_view_does_not_undo_a_repair_that_is_past_its_deadline() {
+    let mut yard = one_node(&format!("{REPAIR}, drain: {{timeout: 1m}}"));
+    yard.patch("a0", unready("Unknown", ago("1h")));
+    yard.run_until("a0 Evicting");
+    yard.skip("2m");
+    let mut snapshot = yard.snapshot();
+    snapshot.nodes.as_mut().unwrap().fleet.lost.insert(node::Part::CsiNodes);
+    assert_eq!(yard.with_inputs(&snapshot, node::progress).progress[0].step, Step::Wait);
+}
+
+#[test]
+fn the_taints_of_a_policy_that_no_controller_has_come_off_in_the_end() {
+    let mut yard = one_node("drift: {osImage: Lab OS 2}, steer: true, minNodes: 1");
+    yard.run(200).apply("");
+    let steer = |yard: &Yard| {
+        let planner = Planner { from_files: true, instance: "another" };
+        yard.with_inputs(&yard.snapshot(), |it| {
+            yard.ledger.clone().steer(&node::Plan::default(), node::Inputs { planner, ..it })
+        })
+    };
+    assert_eq!(steer(&yard), []);
+    yard.skip("5m");
+    assert_eq!(steer(&yard), [("a0".into(), false)]);
 }

@@ -189,7 +189,13 @@ fn version_1_of_what_node_policies_store_opens_whole() {
     is_rewritten_alike::<NodeLedger>(snapshot["items"].as_array().unwrap());
     is_rewritten_alike::<NodeClocks>(snapshot["items"].as_array().unwrap());
     let plan =
-        offline(&["plan", "--snapshot", STORED, "--at", "2026-12-25T12:00:10Z", "-o", "json"], "")
+        offline(&["plan", "--snapshot", STORED, "--at", "2026-12-25T12:00:14Z", "-o", "json"], "")
             .ok();
-    assert_eq!(plan.decisions(&["name", "rule", "reason"]), [""]);
+    // The back-off holds only while the policy's revision is worked out as it was.
+    let mut decisions = plan.decisions(&["name", "rule", "reason"]);
+    assert_eq!(decisions.remove(2), "b0 Drifted BackedOff");
+    assert_eq!(
+        decisions,
+        ["a0 Empty InProgress", "c1 Expired InProgress", "a1 Drifted Keep", "a2 Drifted Keep"]
+    );
 }

@@ -150,7 +150,7 @@ fn a_shrink_waits_out_a_rollout_lowers_once_across_a_crash_and_stops_at_the_mini
     let controller = pool.controller(&args);
     controller.wait_for_line(&json!({"stage": "Checking"}));
     group.patch("/status", &json!({"status": {"upToDateReplicas": 1}}));
-    let waiting = "Releasing: MachineDeployment/md is rolling out, so it cannot shrink yet";
+    let waiting = "Releasing: MachineDeployment/md is rolling out";
     until("both to wait for the rollout", || {
         pool.with_policies(&["plan"], &resources).ok().decisions(&["message"])[..2] == [waiting; 2]
     });

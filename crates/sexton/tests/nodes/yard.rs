@@ -161,7 +161,7 @@ impl Yard {
         work: impl FnOnce(node::Inputs<'_>) -> T,
     ) -> T {
         let policies: Vec<_> =
-            self.resources.iter().filter_map(Checked::node_policy).cloned().collect();
+            self.resources.iter().filter_map(Checked::node_policy_or_claim).collect();
         let budgets: Vec<_> = self.resources.iter().filter_map(Checked::budget).collect();
         let pods = snapshot.inputs(&[], &budgets, self.now, false);
         work(snapshot.nodes.as_ref().unwrap().inputs(pods, &policies, false))
@@ -256,9 +256,10 @@ impl Yard {
             self.history.push((now, format!("began {}", decision.node.meta.name)));
         }
         self.ledger.forget_old(&plan, planner, now);
-        for (name, is_due) in
-            self.ledger.steer(&plan, &snapshot.nodes.as_ref().unwrap().fleet, planner)
-        {
+        let mut ledger = self.ledger.clone();
+        let steering = self.with_inputs(&snapshot, |inputs| ledger.steer(&plan, inputs));
+        self.ledger = ledger;
+        for (name, is_due) in steering {
             self.taint(&name, marks::DUE_TAINT, is_due.then_some("PreferNoSchedule"));
         }
         // What is stored must be all that the next round needs.

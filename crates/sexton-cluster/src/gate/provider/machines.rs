@@ -71,8 +71,13 @@ impl Machines {
             let mut page = self.0.get(&format!("{path}?limit=200&{query}")).await?;
             for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
                 // The bulk of each, and of no use here.
-                for bulk in ["/metadata/managedFields", "/status/conditions", "/spec/template"] {
+                for bulk in ["/metadata/managedFields", "/status/deprecated", "/spec/template"] {
                     object.pointer_mut(bulk).map(Value::take);
+                }
+                for list in ["/status/conditions", "/status/v1beta2/conditions"] {
+                    if let Some(Value::Array(conditions)) = object.pointer_mut(list) {
+                        conditions.retain(|it| it["type"] == "Paused");
+                    }
                 }
                 objects.push(object);
             }

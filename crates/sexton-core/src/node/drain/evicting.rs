@@ -18,6 +18,11 @@ impl Underway<'_> {
         self.retirement.evicting.is_some_and(|since| pod.created >= since.whole_seconds())
     }
 
+    /// When a forced drain is given up.
+    pub(super) fn second_deadline(self) -> Time {
+        self.last_moment() + self.pool.policy.drain.timeout.max(Duration::minutes(1))
+    }
+
     /// However short its time limit, a drain gets to send its evictions.
     fn last_moment(self) -> Time {
         let least = self.pool.policy.drain.timeout.min(SETTLING);
@@ -51,7 +56,7 @@ impl<'s> Surveyor<'_, 's> {
         let timed_out = |what: &str| format!("its drain timed out after {}: {what}", drain.timeout);
         if !(Marks::Unlisted.are_on(node) || is_late && underway.is_repair()) {
             let what = "taking it out of load balancers";
-            return if is_late && !drain.force {
+            return if is_late && (!drain.force || self.has_come(underway.second_deadline())) {
                 back_out(timed_out(what), Some(Penalty::Node))
             } else {
                 (Step::Mark(Marks::Unlisted), what.into())
@@ -71,8 +76,7 @@ impl<'s> Surveyor<'_, 's> {
         let pods: Vec<_> = remaining.iter().copied().filter(|pod| Wave::of(pod) == wave).collect();
         let (evictions, holdup) = self.wave(underway, &pods, is_late && drain.force);
         let is_over = if drain.force {
-            let again = underway.last_moment() + drain.timeout.max(Duration::minutes(1));
-            self.has_come(again) && pods.iter().any(|pod| pod.is_active())
+            self.has_come(underway.second_deadline()) && pods.iter().any(|pod| pod.is_active())
         } else {
             is_late
         };

@@ -118,7 +118,7 @@ pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
         room,
         books: Books::new(scene),
         evictions: BTreeMap::new(),
-        shrinking: BTreeSet::new(),
+        handing_over: BTreeMap::new(),
         moments: Vec::new(),
         warning: None,
     };
@@ -166,8 +166,8 @@ struct Surveyor<'r, 's> {
     books: Books<'s>,
     /// By policy and reason, and then by the pod's UID.
     evictions: BTreeMap<(&'s Text, Reason), BTreeMap<Text, Eviction>>,
-    /// The paths of the groups that are being lowered in this very survey.
-    shrinking: BTreeSet<Text>,
+    /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
+    handing_over: BTreeMap<Text, bool>,
     moments: Vec<Time>,
     warning: Option<String>,
 }
@@ -183,7 +183,9 @@ impl<'s> Surveyor<'_, 's> {
         let (step, message) = self.next(retirement);
         let renewal = self.pool_of(retirement).filter(|_| retirement.stage <= Stage::Releasing);
         let renewal = renewal.map(|pool| pool.policy.revision.clone()).filter(|revision| {
-            self.has_come(retirement.renewed + RENEWAL) || *revision != retirement.revision
+            // Two processes with different revisions must not take turns without pause.
+            let holds = retirement.holder == self.scene.inputs.planner.instance;
+            self.has_come(retirement.renewed + RENEWAL) || holds && *revision != retirement.revision
         });
         let is_anothers = step == Step::Wait && !self.is_own(retirement);
         Progress {
@@ -250,7 +252,9 @@ impl<'s> Surveyor<'_, 's> {
             return self.give_up(retirement, why, penalty);
         }
         if let Some(blind_spot) = &self.scene.blind_spot {
-            return if self.has_come(underway.deadline()) {
+            // A repair, a forced drain and a hand-over all go on past the deadline.
+            let limit = underway.second_deadline().max(retirement.times_out());
+            return if self.has_come(limit) {
                 self.give_up(retirement, blind_spot.to_string(), None)
             } else {
                 wait(blind_spot.to_string())
@@ -269,7 +273,9 @@ impl<'s> Surveyor<'_, 's> {
         if Marks::Tainted.are_on(node) {
             (Step::Enter(Stage::Checking), "it is tainted".into())
         } else if self.has_come(retirement.since + TAINTING_LIMIT) {
-            back_out(format!("{} could not be tainted", retirement.node), Some(Penalty::Pool))
+            // It is no fault of the node's if no controller was there to try.
+            let was_tried = self.scene.now < retirement.renewed + RENEWAL + RENEWAL;
+            back_out("it was not tainted in time".into(), was_tried.then_some(Penalty::Node))
         } else {
             (Step::Mark(Marks::Tainted), "tainting it".into())
         }
@@ -312,6 +318,10 @@ impl<'s> Surveyor<'_, 's> {
             }
             // Taking the taint off is how a person says that the node is staying.
             Stage::Overdue if node.has_taint(marks::LEAVING_TAINT) => wait(note),
+            Stage::Overdue if retirement.target.as_ref().is_some_and(|it| it.shrink.is_some()) => {
+                let is_free = retirement.retry_at.is_none_or(|at| self.has_come(at));
+                (if is_free { Step::Withdraw } else { Step::Wait }, note)
+            }
             _ if Marks::None.are_on(node) => (Step::Close, note),
             _ => (Step::Mark(Marks::None), note),
         }

@@ -16,7 +16,13 @@ impl<'s> Surveyor<'_, 's> {
         }
         let why =
             self.change_of_mind(underway).or_else(|| Some(self.hindrance(underway)?.to_string()));
-        why.map(|why| Setback { why, penalty: None })
+        if let Some(why) = why {
+            return Some(Setback { why, penalty: None });
+        }
+        // The scheduler may have placed the pods otherwise than the plan did, and left one out.
+        let is_surplus = retirement.reason.is_of_surplus() && self.scene.blind_spot.is_none();
+        let suitor = is_surplus.then(|| self.room.suitor(node)).flatten()?;
+        Some(Setback { why: suitor.to_string(), penalty: Some(Penalty::Node) })
     }
 
     fn change_of_mind(&self, Underway { retirement, node, pool }: Underway<'s>) -> Option<String> {
@@ -27,7 +33,7 @@ impl<'s> Surveyor<'_, 's> {
         let still_holds = match reason {
             // The drain itself changes its pods, and with them these clocks.
             Reason::Empty => member.finding(reason).is_some(),
-            Reason::Underutilized => policy.asks_for(reason),
+            Reason::Underutilized if retirement.evicting.is_some() => policy.asks_for(reason),
             _ => member.is_due(reason, self.scene.now),
         };
         if !policy.provider.continues(&retirement.provider) {

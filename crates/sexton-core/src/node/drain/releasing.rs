@@ -2,9 +2,12 @@
 
 use super::{Next, Step, Surveyor, Underway, back_out, wait};
 use crate::node::ledger::Roll;
-use crate::node::{Hindrance, Penalty, Reason, Retirement, Setback, Stage, Target};
+use crate::node::{Hindrance, Penalty, Reason, Retirement, Setback, Shrink, Stage, Target};
 use crate::plan::Blocker;
-use crate::time::Time;
+use crate::time::{Duration, Time};
+
+/// How old an inventory that is acted on can be.
+const INVENTORY_LAG: Duration = Duration::seconds(10);
 
 impl<'s> Surveyor<'_, 's> {
     pub(super) fn releasing(&mut self, underway: Underway<'s>) -> Next {
@@ -13,6 +16,9 @@ impl<'s> Surveyor<'_, 's> {
         if let Some(pod) = self.remaining(underway).first() {
             let why = format!("the pod {} arrived in spite of the taint", pod.key());
             return self.give_up(retirement, why, Some(Penalty::Node));
+        }
+        if let Some(hindrance) = self.doubt_of_the_target(underway) {
+            return self.withdraw(retirement, hindrance.to_string());
         }
         let target = match &retirement.target {
             Some(recorded) => Ok(Some(recorded.clone())),
@@ -49,23 +55,43 @@ impl<'s> Surveyor<'_, 's> {
         };
         let (backing, unrest) = backing?;
         backing.floor(0).or(unrest).map_or(Ok(()), Err)?;
-        let Some(group) = backing.shrinks else { return Ok(Some(backing.target())) };
-        // Two targets that were worked out from one size would lower it once, for two nodes.
-        let mut shrinks = self
-            .scene
-            .leaving()
-            .filter_map(|it| Some((it.stage, it.target.as_ref()?.shrink.as_ref()?)));
-        let is_taken = shrinks.any(|(stage, it)| {
-            it.path == group.path
-                && (stage == Stage::Releasing || it.generation >= group.generation)
+        let target = backing.target();
+        let Some(path) = &target.group else { return Ok(Some(target)) };
+        // An inventory does not show a hand-over that is under way, nor always one that is just over.
+        let recent: Vec<_> =
+            self.scene.leaving().filter_map(|it| Some((it, it.target.as_ref()?))).collect();
+        let recent = recent.into_iter().filter(|(it, other)| {
+            let is_unseen = |theirs: &Shrink| {
+                backing.shrinks.is_some_and(|it| it.generation <= theirs.generation)
+            };
+            other.group == target.group
+                && (it.stage == Stage::Releasing
+                    || !self.has_come(it.since + INVENTORY_LAG)
+                    || other.shrink.as_ref().is_some_and(is_unseen))
         });
-        if is_taken || !self.shrinking.insert(group.path.clone()) {
-            return Err(Hindrance::GroupBusy {
-                group: group.name.clone(),
-                why: "is giving up another node".into(),
-            });
+        let mut others: Vec<_> = recent.map(|(_, other)| other.shrink.is_some()).collect();
+        others.extend(self.handing_over.get(path));
+        // Two replacements do not get in each other's way.
+        if others.iter().any(|is_a_shrink| *is_a_shrink || target.shrink.is_some()) {
+            let (group, why) = ("its group".into(), "is giving up another node".into());
+            return Err(Hindrance::GroupBusy { group, why });
         }
-        Ok(Some(backing.target()))
+        self.handing_over.insert(path.clone(), target.shrink.is_some());
+        Ok(Some(target))
+    }
+
+    /// Why a recorded target, which may not have taken effect, must not simply be sent again.
+    fn doubt_of_the_target(
+        &self,
+        Underway { retirement, node, pool }: Underway<'s>,
+    ) -> Option<Hindrance> {
+        let recorded = retirement.target.as_ref()?;
+        match self.scene.backing(pool.policy, node, retirement.reason)? {
+            // Then the provider sends nothing, and only finds out what happened.
+            Ok((backing, _)) if backing.target().shrink != recorded.shrink => None,
+            Ok((backing, unrest)) => backing.floor(0).or(unrest),
+            Err(hindrance) => Some(hindrance),
+        }
     }
 
     fn roll(&self, Underway { retirement, pool, .. }: Underway<'s>) -> Option<Roll> {
@@ -91,7 +117,11 @@ impl<'s> Surveyor<'_, 's> {
         if !retirement.in_doubt {
             return back_out(why, penalty);
         }
-        let why = format!("{why}, and its provider may have it");
+        self.withdraw(retirement, why)
+    }
+
+    fn withdraw(&mut self, retirement: &Retirement, mut why: String) -> Next {
+        why.push_str(", and its provider may have it");
         let settled = retirement.called.map(|at| at + retirement.provider.longest_call());
         if !settled.max(retirement.retry_at).is_none_or(|at| self.has_come(at)) {
             return wait(why);
