@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use sexton_core::model::Resource;
 
-use super::{FORMAT_VERSION, INFO_KIND, NodeState, Snapshot};
+use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::API_VERSION;
 use crate::state::{PAUSE_KEY, Stored, encode_pause};
 use crate::wire;
@@ -9,7 +9,7 @@ use crate::wire;
 impl Snapshot {
     /// The items of a Kubernetes `List` that reads back as this snapshot.
     pub fn items<'a>(&'a self, state_namespace: &str) -> impl Iterator<Item = Value> + use<'a> {
-        let info = json!({
+        let mut info = json!({
             "apiVersion": API_VERSION,
             "kind": INFO_KIND,
             "version": FORMAT_VERSION,
@@ -17,8 +17,10 @@ impl Snapshot {
             "namespace": self.namespace,
             "unchecked": self.unchecked,
             "ledgerError": self.ledger.as_ref().err(),
-            "nodes": self.nodes.as_ref().map(NodeState::info),
         });
+        if let Some(nodes) = &self.nodes {
+            info["nodes"] = json!(nodes.info());
+        }
         let mut ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
         if let Some(pause) = &self.pause {
             ledger["data"][PAUSE_KEY] = encode_pause(pause).into();
