@@ -9,6 +9,7 @@ mod machines;
 mod pool;
 mod properties;
 mod random;
+mod real_kubelet;
 mod roll;
 mod scheduler;
 mod webhook;
