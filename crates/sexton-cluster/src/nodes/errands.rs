@@ -96,9 +96,10 @@ impl Errands {
 
     pub(super) fn look(&mut self, retirement: &Retirement) {
         if self.claim(&retirement.node) {
-            let (api, it) = (self.providers.api.clone(), retirement.clone());
-            self.tasks
-                .spawn(async move { Done::Looked(it.node.clone(), Look::take(&api, &it).await) });
+            let (Providers { api, namespace }, it) = (self.providers.clone(), retirement.clone());
+            self.tasks.spawn(async move {
+                Done::Looked(it.node.clone(), Look::take(&api, &namespace, &it).await)
+            });
         }
     }
 
@@ -126,6 +127,8 @@ impl Errands {
         match self.listed.get(source) {
             Some(Some(at)) if at.elapsed() < age => return Some(*at + age),
             Some(None) => return None,
+            // That of another controller's policy, or of one that is gone.
+            None if !self.inventories.contains_key(source) => return None,
             _ => {}
         }
         self.listed.insert(source.clone(), None);

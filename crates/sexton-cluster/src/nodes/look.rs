@@ -1,16 +1,16 @@
-//! A fresh read of one node and its pods, which proves that the cache is not behind.
+//! A fresh read of one node, its pods and the pause, which proves that the cache is not behind.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use sexton_core::model::{Cluster, PodKey};
-use sexton_core::node::{Fleet, Retirement};
+use sexton_core::node::{Fleet, Retirement, Stage};
 use tokio::time::Instant;
 
 use super::node_path;
 use crate::api::is_older;
 use crate::feed::METADATA_LIST;
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, NodeView};
 
 /// How long a look, or a provider's inventory, counts as fresh.
 pub(super) const FRESH_FOR: Duration = Duration::from_secs(5);
@@ -23,6 +23,7 @@ pub(super) struct Look {
     /// `None` if it is gone.
     node: Option<Version>,
     pods: Vec<(PodKey, Version)>,
+    is_paused: bool,
 }
 
 fn version(object: &Value) -> Version {
@@ -33,6 +34,7 @@ fn version(object: &Value) -> Version {
 impl Look {
     pub(super) async fn take(
         api: &Api,
+        state_namespace: &str,
         Retirement { node: name, uid, .. }: &Retirement,
     ) -> Result<Self, ApiError> {
         let node = match api.get(&node_path(name)).await {
@@ -45,7 +47,9 @@ impl Look {
             let field = |key| pod["metadata"][key].as_str().unwrap_or_default().into();
             (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))
         });
-        Ok(Self { taken: Instant::now(), node, pods: pods.collect() })
+        let pause = NodeView::new(api.clone(), name, state_namespace).pause().await?;
+        let is_paused = pause.is_some_and(|pause| pause.holds_at(crate::now()));
+        Ok(Self { taken: Instant::now(), node, pods: pods.collect(), is_paused })
     }
 
     pub(super) fn is_fresh(&self) -> bool {
@@ -61,9 +65,9 @@ impl Look {
         };
         match (&self.node, retirement.node_in(fleet)) {
             (Some((_, version)), Some(cached)) => {
-                let needs_pods = retirement.stage <= sexton_core::node::Stage::Releasing;
+                let is_over = retirement.stage > Stage::Releasing;
                 !is_older(&cached.resource_version, version)
-                    && (!needs_pods || self.pods.iter().all(has_pod))
+                    && (is_over || !self.is_paused && self.pods.iter().all(has_pod))
             }
             (seen, cached) => seen.is_none() && cached.is_none(),
         }

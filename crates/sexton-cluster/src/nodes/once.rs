@@ -4,13 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use sexton_core::model::Node;
-use sexton_core::node::{Decision, Part, Plan, Provider, Retirement, Stage, Verdict};
+use sexton_core::node::{Decision, Part, Plan, Provider, Retirement, Stage, Step, Verdict};
+use sexton_core::plan;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
+use super::round::Policies;
 use super::{Nodes, Reach};
 use crate::Outcome;
+use crate::record::Recorder;
 
 /// How long it puts up with a view that is missing or stale.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -29,7 +32,7 @@ pub(crate) struct Once {
 }
 
 impl Once {
-    pub(super) fn new(plan: Plan, dry_run: bool) -> Self {
+    fn new(plan: Plan, dry_run: bool) -> Self {
         let (outcomes, faults, waiting) = Default::default();
         let mut once = Self {
             plan: Plan::default(),
@@ -111,6 +114,31 @@ impl Once {
 }
 
 impl Nodes {
+    /// Reads every inventory and makes the plan that a `run --once` keeps to.
+    pub(crate) async fn begin_once(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        policies: Policies<'_>,
+        recorder: &Recorder,
+    ) {
+        // The slots of nodes that have gone are freed first, as in a preview. That takes a look.
+        for _ in 0..if self.dry_run { 0 } else { 2 } {
+            while self.errands.finished().await.is_some() {}
+            let now = self.replan(pods, policies, false).await;
+            self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
+            self.act(plan::Inputs { now, ..pods }, None, recorder).await;
+        }
+        for source in self.errands.inventories.clone().keys() {
+            self.errands.refresh(source, Duration::ZERO);
+        }
+        while self.errands.finished().await.is_some() {}
+        if self.reach > Reach::Nothing {
+            self.replan(pods, policies, true).await;
+            self.choosing.hurry();
+        }
+        self.once = Some(Once::new(self.plan.clone(), self.dry_run));
+    }
+
     /// Whether there is nothing for a `run --once` to wait for. It does not wait for providers.
     pub(crate) fn has_settled(&mut self) -> bool {
         let Some(once) =

@@ -13,7 +13,7 @@ use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::marking::Marking;
-use super::{Nodes, Once, Reach};
+use super::{Nodes, Reach};
 use crate::gate::Order;
 use crate::record::Recorder;
 
@@ -22,7 +22,7 @@ const INVENTORY_PACE: Duration = Duration::from_secs(30);
 /// The same while a node that is drained does.
 const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
 
-type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
+pub(super) type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
 
 impl Nodes {
     /// Does what is due. Returns whether it planned.
@@ -63,7 +63,7 @@ impl Nodes {
     }
 
     /// Returns the time that the plan holds for.
-    async fn replan(
+    pub(super) async fn replan(
         &mut self,
         pods: plan::Inputs<'_>,
         policies: Policies<'_>,
@@ -100,31 +100,6 @@ impl Nodes {
         self.draining.done(if chooses { Duration::ZERO } else { began.elapsed() });
         self.draining.want_by(self.plan.drains.next_change);
         now
-    }
-
-    /// Reads every inventory and makes the plan that a `run --once` keeps to.
-    pub(crate) async fn begin_once(
-        &mut self,
-        pods: plan::Inputs<'_>,
-        policies: Policies<'_>,
-        recorder: &Recorder,
-    ) {
-        // The slots of nodes that have gone are freed first, as in a preview. That takes a look.
-        for _ in 0..if self.dry_run { 0 } else { 2 } {
-            while self.errands.finished().await.is_some() {}
-            let now = self.replan(pods, policies, false).await;
-            self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
-            self.act(plan::Inputs { now, ..pods }, None, recorder).await;
-        }
-        for source in self.errands.inventories.clone().keys() {
-            self.errands.refresh(source, Duration::ZERO);
-        }
-        while self.errands.finished().await.is_some() {}
-        if self.reach > Reach::Nothing {
-            self.replan(pods, policies, true).await;
-            self.choosing.hurry();
-        }
-        self.once = Some(Once::new(self.plan.clone(), self.dry_run));
     }
 
     fn report_standings(&mut self, recorder: &Recorder, now: Time) {
@@ -171,7 +146,12 @@ impl Nodes {
     }
 
     /// `chosen_by` has the policies if the whole plan is fresh, and not only its drains.
-    async fn act(&mut self, pods: plan::Inputs<'_>, chosen_by: Policies<'_>, recorder: &Recorder) {
+    pub(super) async fn act(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        chosen_by: Policies<'_>,
+        recorder: &Recorder,
+    ) {
         let (now, chose) = (pods.now, chosen_by.is_some());
         let Ok(mut next) = self.ledger.value().cloned() else { return };
         let steps = self.ready_steps(pods, now);

@@ -7,7 +7,6 @@ use sexton_core::image::{Idle, IdleSource};
 use sexton_core::model::{Pod, Workload};
 use sexton_core::node;
 use sexton_core::plan::{Decision, Deferral, Judgement, Verdict};
-use sexton_core::policy::Action;
 use sexton_core::rule::Timer;
 use sexton_core::time::{Duration, Time};
 
@@ -64,23 +63,26 @@ struct WorkloadEntry<'a> {
     name: &'a str,
 }
 
+/// What one policy makes of a pod, a node or an image.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct JudgementEntry<'a> {
-    policy: &'a str,
-    policy_kind: &'static str,
-    rule: &'a str,
-    action: Action,
-    dry_run: bool,
-    verdict: &'static str,
-    reason: &'static str,
-    message: String,
+    pub(super) policy: &'a str,
+    pub(super) policy_kind: &'static str,
+    pub(super) rule: &'a str,
+    pub(super) action: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    not_before: Option<Time>,
+    pub(super) provider: Option<&'static str>,
+    pub(super) dry_run: bool,
+    pub(super) verdict: &'static str,
+    pub(super) reason: &'static str,
+    pub(super) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    clock: Option<Clock>,
+    pub(super) not_before: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    budget: Option<BudgetEntry<'a>>,
+    pub(super) clock: Option<Clock>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) budget: Option<BudgetEntry<'a>>,
 }
 
 /// The budget that defers a removal.
@@ -161,7 +163,8 @@ impl<'a> JudgementEntry<'a> {
             policy: &policy.id.name,
             policy_kind: policy.id.kind(),
             rule: judgement.rule().name(),
-            action: *action,
+            action: action.to_string(),
+            provider: None,
             dry_run: policy.dry_run,
             verdict: verdict.name(),
             reason: verdict.reason(),

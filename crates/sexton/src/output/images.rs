@@ -9,7 +9,7 @@ use sexton_core::text::size;
 use sexton_core::time::Time;
 use sexton_images::{Mode, Runtime, Swept};
 
-use super::entry::Clock;
+use super::entry::{self, Clock};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, harmless, messages};
 
@@ -67,18 +67,8 @@ struct Entry<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct JudgementEntry<'a> {
-    policy: &'a str,
-    policy_kind: &'static str,
-    rule: &'a str,
-    action: &'static str,
-    dry_run: bool,
-    verdict: &'static str,
-    reason: &'static str,
-    message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    not_before: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    clock: Option<Clock>,
+    #[serde(flatten)]
+    shared: entry::JudgementEntry<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     findings: Option<&'a [Finding]>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,11 +78,12 @@ struct JudgementEntry<'a> {
 impl<'a> JudgementEntry<'a> {
     fn new(judgement: &'a Judgement, at: Time) -> Self {
         let Judgement { policy, verdict, idle, evidence, .. } = judgement;
-        Self {
+        let shared = entry::JudgementEntry {
             policy: &policy.name,
             policy_kind: "ImagePolicy",
             rule: &judgement.rule().name,
-            action: "Remove",
+            action: "Remove".into(),
+            provider: None,
             dry_run: policy.dry_run,
             verdict: verdict.name(),
             reason: verdict.reason(),
@@ -101,6 +92,10 @@ impl<'a> JudgementEntry<'a> {
             clock: idle
                 .zip(judgement.rule().unused_for)
                 .map(|(idle, wait)| Clock::idle(idle, wait)),
+            budget: None,
+        };
+        Self {
+            shared,
             findings: evidence.as_ref().map(|scan| scan.findings.as_slice()),
             end_of_life: evidence.as_ref().map(|scan| scan.end_of_life),
         }

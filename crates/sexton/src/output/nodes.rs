@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use sexton_cluster::Outcome;
-use sexton_core::node::{self, Decision, Hindrance, Judgement, Placement, Role, Verdict};
+use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Verdict};
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
-use super::entry::{BudgetEntry, Clock, OutcomeEntry, Protection};
+use super::entry::{BudgetEntry, Clock, JudgementEntry, OutcomeEntry, Protection};
 use super::plan::{summary_word, when};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 
@@ -37,26 +37,6 @@ pub(super) struct NodeObject<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct JudgementEntry<'a> {
-    policy: &'a str,
-    policy_kind: &'static str,
-    rule: node::Reason,
-    action: node::Action,
-    provider: &'static str,
-    dry_run: bool,
-    verdict: &'static str,
-    reason: &'static str,
-    message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    not_before: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    clock: Option<Clock>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    budget: Option<BudgetEntry<'a>>,
-}
-
-#[derive(Serialize)]
 pub(super) struct PodEntry<'a> {
     namespace: &'a str,
     name: &'a str,
@@ -80,7 +60,7 @@ impl<'a> NodeObject<'a> {
 
 impl<'a> NodeEntry<'a> {
     pub(super) fn new(decision: &'a Decision, outcome: Option<&'a Outcome>, at: Time) -> Self {
-        let mut judgement = JudgementEntry::new(&decision.judgement, at);
+        let mut judgement = JudgementEntry::of_a_node(&decision.judgement, at);
         judgement.dry_run |= outcome == Some(&Outcome::DryRun);
         let goes = decision.judgement.verdict == Verdict::Remove;
         Self {
@@ -89,7 +69,7 @@ impl<'a> NodeEntry<'a> {
             also_matched: decision
                 .also_matched
                 .iter()
-                .map(|it| JudgementEntry::new(it, at))
+                .map(|it| JudgementEntry::of_a_node(it, at))
                 .collect(),
             pods: goes.then(|| decision.pods.iter().map(PodEntry::new).collect()),
             outcome: outcome.into(),
@@ -98,14 +78,14 @@ impl<'a> NodeEntry<'a> {
 }
 
 impl<'a> JudgementEntry<'a> {
-    fn new(judgement: &'a Judgement, at: Time) -> Self {
+    fn of_a_node(judgement: &'a Judgement, at: Time) -> Self {
         let Judgement { policy, dry_run, provider, reason, finding, verdict } = judgement;
         Self {
             policy,
             policy_kind: "NodePolicy",
-            rule: *reason,
-            action: judgement.action(),
-            provider: provider.name(),
+            rule: reason.as_str(),
+            action: judgement.action().to_string(),
+            provider: Some(provider.name()),
             dry_run: *dry_run,
             verdict: verdict.name(),
             reason: verdict.reason(),

@@ -338,3 +338,32 @@ fn two_active_controllers_repair_within_one_budget() {
         || controllers.iter().flat_map(|it| it.lines(&json!({"message": "removed"}))).count();
     until("each removal to be on record once", || pool.retirements().is_empty() && removed() == 2);
 }
+
+#[test]
+fn a_pause_that_no_watch_has_brought_still_stops_a_drain() {
+    let mut pool = Pool::new();
+    let (node, other) = (pool.maker.node("old"), pool.sandbox.twin());
+    let proxy = Proxy::interpose(&mut pool.sandbox, |it| {
+        let is_of_the_pause = it.line.contains("sexton-ledger") && it.line.contains("watch=true");
+        if is_of_the_pause { Fate::Silence } else { Fate::Pass }
+    });
+    let args = [
+        "-f",
+        &pool.file(&pool.resources(&format!("{DRIFT}, provider: {{deleteNode: {{}}}}"), 1)),
+        "--leader-elect=false",
+    ];
+    hold(&pool, &node);
+    let controller = pool.controller(&args);
+    controller.wait_for_line(&json!({"stage": "Evicting"}));
+    other.sexton(&["pause"]).ok();
+    let looks = || proxy.requests(|it| it.line.starts_with("GET /api/v1/pods?fieldSelector")).len();
+    let before = looks();
+    other.kubectl(&["delete", "pod/slow", "--force", "-n", &pool.namespace], "").ok();
+    until("two looks that find the pause", || {
+        looks() >= before + 2 || pool.find_node(&node).is_none()
+    });
+    assert_eq!(pool.retirements()[0]["stage"], "Releasing");
+    drop(controller);
+    let _controller = pool.controller(&args);
+    until("the drain to be undone", || pool.is_unmarked(&node));
+}
