@@ -55,8 +55,16 @@ pub async fn survey(
     {
         resource.widen(&mut filter);
     }
-    let reads_nodes = filter.keeps_placement() && view.namespace.is_none();
-    let nodes = if reads_nodes { Some(node_records(api, view).await) } else { None };
+    let nodes = if view.namespace_only { None } else { Some(node_records(api, view).await) };
+    // A drain is shown even if its policy is gone.
+    let is_draining = nodes.as_ref().is_some_and(NodeState::is_draining);
+    let reads_nodes = view.namespace.is_none() && (is_draining || filter.keeps_placement());
+    if reads_nodes {
+        filter.want_placement();
+    } else if is_draining {
+        surveyor.snapshot.borrow_mut().unchecked.push(DRAINS.into());
+    }
+    let nodes = nodes.filter(|_| reads_nodes);
     surveyor.snapshot.borrow_mut().nodes = nodes;
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
@@ -75,11 +83,6 @@ pub async fn survey(
             snapshot.unchecked.push(Topic::Ledger.to_string())
         }
         Err(error) => snapshot.ledger = Err(error.to_string()),
-    }
-    if view.namespace.is_some() && !view.namespace_only {
-        let mut drains = Store::<NodeLedger>::new(api, &view.state_namespace);
-        let are_on = drains.load().await.is_ok() && !drains.value().retirements().is_empty();
-        snapshot.unchecked.extend(are_on.then(|| DRAINS.into()));
     }
     snapshot.unchecked.sort();
     snapshot.nodes.iter_mut().for_each(|nodes| nodes.unchecked.sort());
@@ -111,11 +114,11 @@ pub async fn survey_providers(
     let providers = Providers { api: api.clone(), namespace: view.state_namespace.as_str().into() };
     let sources: BTreeSet<_> = policies.iter().filter_map(|it| it.provider.source()).collect();
     for source in sources {
-        match providers.inventory(source).await {
+        match providers.inventory(&source).await {
             Err(error) if error.code() == Some(403) => {}
-            read => drop(
-                nodes.inventories.insert(source.clone(), read.map_err(|it| it.to_string().into())),
-            ),
+            read => {
+                drop(nodes.inventories.insert(source, read.map_err(|it| it.to_string().into())))
+            }
         }
     }
 }

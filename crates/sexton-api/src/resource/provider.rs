@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use http::Uri;
-use sexton_core::node::{Provider, SecretKey, Source, Webhook};
+use sexton_core::node::{Platform, Provider, SecretKey, Webhook};
 use sexton_core::time::Duration;
 
 use super::names::Name;
@@ -23,7 +23,7 @@ pub(super) fn provider(
         spec.cluster_api
             .map(|it| Provider::Machines(cluster_api(it, &path.to("clusterAPI"), problems))),
         spec.webhook.map(|it| Provider::Webhook(webhook(it, &path.to("webhook"), problems))),
-        spec.karpenter.map(|_| Provider::Machines(Source::Karpenter)),
+        spec.karpenter.map(|_| Provider::Machines(Platform::Karpenter)),
         spec.delete_node.map(|_| Provider::DeleteNode),
         spec.cordon.map(|_| Provider::Cordon),
     ];
@@ -35,12 +35,12 @@ pub(super) fn provider(
     named.pop()
 }
 
-fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> Source {
+fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> Platform {
     if let Some(namespace) = &spec.namespace {
         Name::Namespace.check(namespace, &path.to("namespace"), problems);
     }
     let kubeconfig = spec.kubeconfig_secret_ref;
-    Source::ClusterApi {
+    Platform::ClusterApi {
         namespace: spec.namespace.map(Into::into),
         kubeconfig: kubeconfig
             .map(|it| secret(it, "value", &path.to("kubeconfigSecretRef"), problems)),

@@ -77,13 +77,21 @@ impl NodeState {
         }
     }
 
+    /// Whether any node's retirement is on record.
+    pub fn is_draining(&self) -> bool {
+        self.ledger.as_ref().is_ok_and(|ledger| !ledger.retirements().is_empty())
+    }
+
     /// Gives a source that has no inventory the objects of a dump, or else lists it as unchecked.
     pub fn look_for(&mut self, source: &Source) {
         if self.inventories.contains_key(source) {
             return;
         }
         let objects: Vec<_> = self.dumped.values().cloned().collect();
-        let inventory = wire::decode_inventory(source, &objects);
+        let inventory = match source {
+            Source::Machines(platform) => wire::decode_inventory(platform, &objects),
+            Source::Token(_) => Inventory::default(),
+        };
         // Machines alone do not say what their groups allow.
         let lacks_groups = inventory.machines.iter().all(|it| it.group.is_none())
             && inventory

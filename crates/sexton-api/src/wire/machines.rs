@@ -1,7 +1,7 @@
 //! Cluster API's Machines and their groups, in v1beta1 or v1beta2, and Karpenter's NodeClaims.
 
 use serde_json::Value;
-use sexton_core::node::{Group, Inventory, Machine, Source};
+use sexton_core::node::{Group, Inventory, Machine, Platform};
 use sexton_core::text::Text;
 
 /// Cluster API's API group.
@@ -14,16 +14,16 @@ const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-s
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 
-/// Reads those of `objects` that belong to `source`. Each must have its `apiVersion` and `kind`.
-pub fn decode_inventory(source: &Source, objects: &[Value]) -> Inventory {
+/// Reads those of `objects` that belong to `platform`. Each must have its `apiVersion` and `kind`.
+pub fn decode_inventory(platform: &Platform, objects: &[Value]) -> Inventory {
     let of_kind = |kind: &'static str| {
         objects.iter().filter(move |object| {
             let namespace = object["metadata"]["namespace"].as_str();
             object["kind"] == kind
-                && !matches!(source, Source::ClusterApi { namespace: Some(only), .. } if namespace != Some(only))
+                && !matches!(platform, Platform::ClusterApi { namespace: Some(only), .. } if namespace != Some(only))
         })
     };
-    if *source == Source::Karpenter {
+    if *platform == Platform::Karpenter {
         let claims = of_kind("NodeClaim").map(|claim| Machine {
             provider_id: text(&claim["status"]["providerID"]),
             node: text(&claim["status"]["nodeName"]),

@@ -146,7 +146,8 @@ pub async fn run(
     };
     let (pods, policies) =
         (controller.cache.cluster.pods().count(), controller.resources.policies().len());
-    tracing::info!(pods, policies, "started");
+    let node_policies = controller.resources.node_policies().map_or(0, <[_]>::len);
+    tracing::info!(pods, policies, node_policies, "started");
     if once {
         controller.begin_once().await;
     }

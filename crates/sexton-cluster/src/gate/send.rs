@@ -80,7 +80,12 @@ impl Removal {
         if crate::now() > self.reserved + SEND_WITHIN {
             return Err(Outcome::Skipped("its reservation grew too old to use".into()));
         }
-        Ok(self.api.write(method, &path, &body).await?)
+        self.api.write(method, &path, &body).await.map_err(|error| match error.code() {
+            Some(403) if judgement.action == Action::Restart => {
+                Outcome::Failed(format!("{error}; is `sexton manifests --with-restart` applied?"))
+            }
+            _ => error.into(),
+        })
     }
 
     async fn confirm(&self, pod: &Pod, path: &str) -> Result<(), Outcome> {

@@ -114,10 +114,10 @@ impl Errands {
     }
 
     /// Has a source hold back its nodes until its inventory has been read, and forgets all others.
-    pub(super) fn expect<'a>(&mut self, sources: impl Iterator<Item = &'a Source>) {
+    pub(super) fn expect(&mut self, sources: impl Iterator<Item = Source>) {
         let unread = || Err("they have not been read yet".into());
         let kept = sources
-            .map(|it| (it.clone(), self.inventories.get(it).cloned().unwrap_or_else(unread)));
+            .map(|it| (it.clone(), self.inventories.get(&it).cloned().unwrap_or_else(unread)));
         self.inventories = kept.collect();
         self.listed.retain(|source, at| at.is_none() || self.inventories.contains_key(source));
     }
@@ -127,8 +127,6 @@ impl Errands {
         match self.listed.get(source) {
             Some(Some(at)) if at.elapsed() < age => return Some(*at + age),
             Some(None) => return None,
-            // That of another controller's policy, or of one that is gone.
-            None if !self.inventories.contains_key(source) => return None,
             _ => {}
         }
         self.listed.insert(source.clone(), None);
@@ -143,7 +141,7 @@ impl Errands {
     /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
     pub(super) fn has_fresh_inventory(&mut self, provider: &Provider, planned: Time) -> bool {
         let age = FRESH_FOR + (crate::now() - planned).to_std();
-        provider.source().is_none_or(|source| self.refresh(source, age).is_some())
+        provider.source().is_none_or(|source| self.refresh(&source, age).is_some())
     }
 
     /// Waits for the next request to finish. `None` if none is under way.

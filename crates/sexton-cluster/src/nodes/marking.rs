@@ -14,6 +14,8 @@ use crate::{Api, ApiError};
 pub(super) enum Marking {
     Leaving(Marks, Reason),
     Due(bool),
+    /// It has been uncordoned, so a later cordon must not pass for its retirement.
+    BackInService,
 }
 
 pub(crate) fn node_path(name: &str) -> String {
@@ -63,6 +65,11 @@ pub(super) async fn mark(
         }
         let patch = match marking {
             Marking::Leaving(marks, reason) => marking_patch(&current, marks, reason),
+            Marking::BackInService if current["spec"]["unschedulable"] == true => return Ok(()),
+            Marking::BackInService => {
+                let version = &current["metadata"]["resourceVersion"];
+                json!({"metadata": {"resourceVersion": version, "annotations": {marks::RETIRED: null}}})
+            }
             Marking::Due(is_due) => {
                 let taint = json!({"key": marks::DUE_TAINT, "effect": "PreferNoSchedule"});
                 taint_patch(&current, marks::DUE_TAINT, is_due.then_some(taint))

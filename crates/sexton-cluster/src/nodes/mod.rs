@@ -179,7 +179,7 @@ impl Nodes {
     /// The provider whose inventory cannot be read, if a node that is due waits for it.
     pub(crate) fn unreadable(&self, policy: &NodePolicy) -> Option<String> {
         let source = policy.provider.source().filter(|it| self.plan.consults.contains(it))?;
-        let why = self.errands.inventories.get(source)?.as_ref().err()?;
+        let why = self.errands.inventories.get(&source)?.as_ref().err()?;
         Some(format!("cannot read {}: {why}", source.plural()))
     }
 }

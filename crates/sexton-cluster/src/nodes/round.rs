@@ -6,7 +6,7 @@ use std::time::Duration;
 use sexton_core::model::{Coverage, Resource};
 use sexton_core::node::{
     self, Decision, NodeLedger, NodePolicy, Part, Planner, Progress, Retirement, Stage, Step,
-    Verdict,
+    Verdict, marks,
 };
 use sexton_core::plan;
 use sexton_core::time::Time;
@@ -21,6 +21,9 @@ use crate::record::Recorder;
 const INVENTORY_PACE: Duration = Duration::from_secs(30);
 /// The same while a node that is drained does.
 const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
+
+/// How many requests at once are kept from what is only tidying.
+const ROOM_FOR_DRAINS: usize = 8;
 
 pub(super) type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
 
@@ -56,7 +59,7 @@ impl Nodes {
         for source in &self.plan.consults {
             self.choosing.want_at(self.errands.refresh(source, INVENTORY_PACE));
         }
-        for source in self.plan.drains.consults().iter().filter(|_| !self.dry_run) {
+        for source in self.plan.drains.consults.iter().filter(|_| !self.dry_run) {
             self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
         }
         true
@@ -188,11 +191,16 @@ impl Nodes {
             for progress in steps {
                 self.follow_up(progress, recorder, now);
             }
-            for (name, is_due) in steering {
-                // Half of the room is left for drains.
-                if let Some(node) = self.fleet.nodes.get(&name).filter(|_| self.errands.room() > 8)
-                {
-                    self.errands.mark(node, Marking::Due(is_due), now);
+            let steered = steering.iter().filter_map(|(name, is_due)| {
+                Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
+            });
+            let returned =
+                self.fleet.nodes.values().filter(|node| chose && marks::has_returned(node));
+            for (node, marking) in
+                steered.chain(returned.map(|node| (node, Marking::BackInService)))
+            {
+                if self.errands.room() > ROOM_FOR_DRAINS {
+                    self.errands.mark(node, marking, now);
                 }
             }
         }

@@ -48,7 +48,8 @@ pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [
         }
         let moved = outcome(&tally.attempts);
         for case in admitted {
-            case.pods = room.placements(case.node, &case.pool.policy.drain, &moved);
+            let Some((_, reason)) = case.open().next() else { continue };
+            case.pods = room.placements(case.node, &case.pool.policy.drain, reason, &moved);
         }
         tally.attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
     }

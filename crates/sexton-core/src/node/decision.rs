@@ -6,6 +6,7 @@ use super::judge::Case;
 use super::{Action, Drains, Finding, Fleet, Hindrance, Progress, Provider, Reason, Role};
 use crate::ledger::Charge;
 use crate::model::{Node, Pod};
+use crate::plan::Blocker;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -73,6 +74,8 @@ pub struct Placement {
     pub destination: Option<Text>,
     /// What stands in its way.
     pub hindrances: Vec<Hindrance>,
+    /// The PodDisruptionBudget that holds it now, and that the drain would pass over at its timeout.
+    pub overrides: Option<Blocker>,
 }
 
 impl Verdict {

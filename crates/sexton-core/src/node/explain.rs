@@ -58,14 +58,14 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     policies.sort_by(|a, b| a.policy.name.cmp(&b.policy.name));
 
     let drain = scene.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
+    let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
     let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
         decision.pods.clone()
     } else {
         let mut room = Room::new(&scene);
         let attempts = [room.attempt(node, Effort::EveryPod)];
-        room.placements(node, &drain, &outcome(&attempts))
+        room.placements(node, &drain, reason, &outcome(&attempts))
     };
-    let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
     let mut judge = Judge::new(&scene);
     for Placement { pod, hindrances, .. } in &mut pods {
         hindrances.splice(0..0, judge.hindrances(pod, &drain, reason));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Hindrance, Source};
+use super::{Action, Hindrance, Platform, Source};
 use crate::model::{Node, annotation};
 use crate::text::Text;
 
@@ -122,12 +122,13 @@ impl Inventory {
     /// What stands behind a node, or what bars the provider from taking it for good.
     pub(super) fn backing(
         &self,
-        source: &Source,
+        platform: &Platform,
         node: &Node,
         action: Action,
         control_plane: bool,
     ) -> Result<Backing<'_>, Hindrance> {
-        let (kind, bar) = (source.kind(), |why: String| Err(Hindrance::Provider(why)));
+        let kind = if *platform == Platform::Karpenter { "NodeClaim" } else { "Machine" };
+        let bar = |why: String| Err(Hindrance::Provider(why));
         let machine = match *self.machines.iter().filter(|it| it.backs(node)).collect::<Vec<_>>() {
             [machine] => machine,
             [] => return bar(format!("no {kind} stands for it")),

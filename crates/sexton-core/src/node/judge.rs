@@ -133,7 +133,7 @@ impl<'s> Judge<'s> {
             found.extend(shortage());
         }
         if !is_blocked(&found) {
-            self.consults.extend(policy.provider.source().cloned());
+            self.consults.extend(policy.provider.source());
             found.extend(match scene.backing(policy, node, reason) {
                 Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
                 barred => barred.and_then(Result::err),
@@ -157,8 +157,7 @@ impl<'s> Judge<'s> {
         if could_return(pod) && !drain.allows_tolerating && !is_repair {
             found.push(Hindrance::Tolerating(pod.key()));
         }
-        // These two go on at the time limit, whatever a PDB says.
-        if !is_repair && !drain.force {
+        if !drain.overrides_pdbs(reason) {
             let pdb = Appraiser::pdb(scene.inputs.pods, pod, scene.action(pod, drain));
             found.extend(pdb.map(|blocker| Hindrance::ProtectedPod(pod.key(), blocker)));
         }

@@ -43,7 +43,7 @@ pub use occupant::{Role, WORKER_LABEL};
 pub use policy::{
     Drain, Drift, KubeletVersion, NodePolicy, Reason, Repair, Symptom, Underutilized, VersionError,
 };
-pub use provider::{Action, Answer, Provider, SecretKey, Source, Webhook};
+pub use provider::{Action, Answer, Platform, Provider, SecretKey, Source, Webhook};
 pub use retirement::{Marks, Penalty, Retirement, Setback, Stage, marks};
 
 use self::scene::Scene;

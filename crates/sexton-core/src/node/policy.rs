@@ -115,6 +115,13 @@ pub struct Drain {
     pub force: bool,
 }
 
+impl Drain {
+    /// Whether it goes on at its time limit, whatever a PodDisruptionBudget says.
+    pub(super) fn overrides_pdbs(&self, reason: Reason) -> bool {
+        self.force || reason == Reason::Unhealthy
+    }
+}
+
 impl Default for Drain {
     fn default() -> Self {
         Self {

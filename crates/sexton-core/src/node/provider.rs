@@ -13,7 +13,7 @@ use crate::time::Duration;
 #[serde(rename_all = "camelCase")]
 pub enum Provider {
     /// One whose machines are Kubernetes objects.
-    Machines(Source),
+    Machines(Platform),
     /// An HTTP service. It is only ever called as the policy has it now.
     Webhook(#[serde(skip)] Webhook),
     /// The Node is deleted, and nothing else.
@@ -22,10 +22,20 @@ pub enum Provider {
     Cordon,
 }
 
+/// What must be read of a provider before a node is drained for it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Source {
+    /// Its machines.
+    Machines(Platform),
+    /// A webhook's token, which only has to be there.
+    Token(SecretKey),
+}
+
 /// Where the objects behind some nodes are.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Source {
+pub enum Platform {
     /// Machines and their groups.
     #[serde(rename = "clusterAPI")]
     ClusterApi {
@@ -95,8 +105,8 @@ impl Provider {
     /// Its key in a policy.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Machines(Source::ClusterApi { .. }) => "clusterAPI",
-            Self::Machines(Source::Karpenter) => "karpenter",
+            Self::Machines(Platform::ClusterApi { .. }) => "clusterAPI",
+            Self::Machines(Platform::Karpenter) => "karpenter",
             Self::Webhook(_) => "webhook",
             Self::DeleteNode => "deleteNode",
             Self::Cordon => "cordon",
@@ -107,15 +117,19 @@ impl Provider {
     pub fn action(&self, reason: Reason) -> Action {
         match self {
             Self::Cordon => Action::Cordon,
-            Self::DeleteNode | Self::Machines(Source::Karpenter) => Action::Delete,
+            Self::DeleteNode | Self::Machines(Platform::Karpenter) => Action::Delete,
             _ if reason.is_of_surplus() => Action::Shrink,
             _ => Action::Replace,
         }
     }
 
-    /// Where its inventory is, if it has one.
-    pub fn source(&self) -> Option<&Source> {
-        if let Self::Machines(source) = self { Some(source) } else { None }
+    /// What must be read of it, if anything.
+    pub fn source(&self) -> Option<Source> {
+        match self {
+            Self::Machines(platform) => Some(Source::Machines(platform.clone())),
+            Self::Webhook(webhook) => webhook.token.clone().map(Source::Token),
+            Self::DeleteNode | Self::Cordon => None,
+        }
     }
 
     /// Whether a retirement that began under `other` can go on under this.
@@ -132,18 +146,12 @@ impl Provider {
 }
 
 impl Source {
-    /// The name in RBAC rules of the objects that stand for nodes.
+    /// Its name in RBAC rules.
     pub fn plural(&self) -> &'static str {
         match self {
-            Self::ClusterApi { .. } => "machines",
-            Self::Karpenter => "nodeclaims",
-        }
-    }
-
-    pub(super) fn kind(&self) -> &'static str {
-        match self {
-            Self::ClusterApi { .. } => "Machine",
-            Self::Karpenter => "NodeClaim",
+            Self::Machines(Platform::ClusterApi { .. }) => "machines",
+            Self::Machines(Platform::Karpenter) => "nodeclaims",
+            Self::Token(_) => "secrets",
         }
     }
 }

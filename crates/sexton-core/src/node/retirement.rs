@@ -26,6 +26,11 @@ pub mod marks {
     /// The annotation on a node that the `cordon` provider has finished with.
     pub const RETIRED: &str = "sexton.dev/retired";
 
+    /// Whether it has been uncordoned since, and still has that annotation.
+    pub fn has_returned(node: &Node) -> bool {
+        !node.is_cordoned && node.meta.annotations.get(RETIRED).is_some()
+    }
+
     /// Whether `cordon` has finished with it, and nobody has uncordoned it since.
     pub fn is_retired(node: &Node) -> bool {
         node.is_cordoned && node.meta.annotations.get(RETIRED).is_some()

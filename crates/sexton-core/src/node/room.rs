@@ -8,6 +8,7 @@ use super::scene::Scene;
 use super::{Drain, Hindrance, Placement, Reason};
 use crate::fit::{Attempt, Effort, Needs, NoRoom, Simulator, Tenant};
 use crate::model::{Cluster, Labels, Node, Pod, PodKey, Workload};
+use crate::plan::Appraiser;
 use crate::text::Text;
 
 const MOST_UNBORN: u32 = 100;
@@ -173,16 +174,21 @@ impl<'s> Room<'s> {
         &self,
         node: &Node,
         drain: &Drain,
+        reason: Reason,
         moved: &HashMap<&PodKey, &Result<Text, NoRoom>>,
     ) -> Vec<Placement> {
         let placements = self.scene.pods_on(node).iter().map(|pod| {
             let (key, role) = (pod.key(), Role::of(pod, self.scene.now));
             let place = moved.get(&key).copied().or_else(|| self.places.get(&key));
             let place = place.filter(|_| role == Role::Moves).cloned();
+            let action = (role == Role::Moves).then(|| self.scene.action(pod, drain));
+            let forced = action.filter(|_| drain.overrides_pdbs(reason));
             Placement {
                 pod: Arc::clone(pod),
                 role,
-                action: (role == Role::Moves).then(|| self.scene.action(pod, drain)),
+                action,
+                overrides: forced
+                    .and_then(|action| Appraiser::pdb(self.scene.inputs.pods, pod, action)),
                 destination: place.clone().and_then(Result::ok),
                 hindrances: place
                     .and_then(Result::err)

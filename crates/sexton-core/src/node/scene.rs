@@ -9,7 +9,8 @@ use super::inventory::Backing;
 use super::occupant::is_fixture;
 use super::room::Ground;
 use super::{
-    Census, Drain, Finding, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, Retirement, Stage,
+    Census, Drain, Finding, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, Retirement, Source,
+    Stage,
 };
 use crate::fit::LEAVING_TAINT;
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
@@ -215,11 +216,14 @@ impl<'a> Scene<'a> {
         node: &Node,
         reason: Reason,
     ) -> Option<Result<(Backing<'a>, Option<Hindrance>), Hindrance>> {
-        let source = policy.provider.source()?;
+        let source = &policy.provider.source()?;
         Some(match self.inputs.inventories.get(source)? {
-            Ok(inventory) => inventory
-                .backing(source, node, policy.provider.action(reason), policy.control_plane)
-                .map(|backing| (backing, inventory.unrest(backing))),
+            Ok(inventory) => {
+                let Source::Machines(platform) = source else { return None };
+                let action = policy.provider.action(reason);
+                let backing = inventory.backing(platform, node, action, policy.control_plane);
+                backing.map(|backing| (backing, inventory.unrest(backing)))
+            }
             Err(why) => {
                 Err(Hindrance::Protected(Missing::Inventory(source.plural(), why.clone()).into()))
             }

@@ -163,6 +163,10 @@ impl Judgement {
         match (&self.verdict, &self.found.timer) {
             (Verdict::Defer(deferral), _) => deferral.to_string(),
             (Verdict::Block(blocker), _) => blocker.to_string(),
+            _ if self.policy.id.drains() && self.action == Action::Delete => {
+                "the drain of its node has timed out, and is forced past any PodDisruptionBudget"
+                    .into()
+            }
             _ if self.policy.id.drains() => "its node is being drained".into(),
             (_, Some(timer)) => describe(timer, now),
             (_, None) => format!("matches the rule {}", self.rule().name()),

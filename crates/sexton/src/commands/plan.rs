@@ -41,7 +41,7 @@ impl Plan {
         let view = PlanView {
             plan: &plan,
             nodes: &nodes.decisions,
-            has_node_policies: !nodes.pools.is_empty(),
+            has_node_policies: preview.node_inputs().is_some(),
             unchecked: &preview.snapshot.unchecked,
             outcomes: None,
             image_runs: &[],

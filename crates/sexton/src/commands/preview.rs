@@ -104,9 +104,9 @@ impl PreviewFlags {
             policies_in(&snapshot, lent)
         };
         let node_policies = node_policies(from_files.as_deref(), &snapshot, &view);
-        if let Some(nodes) =
-            snapshot.nodes.as_mut().filter(|_| of_a_node || !node_policies.is_empty())
-        {
+        if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
+            of_a_node || !node_policies.is_empty() || from_files.is_none() && it.is_draining()
+        }) {
             if self.snapshots.is_empty() {
                 sexton_cluster::survey_providers(
                     &cluster.connect().await?,
@@ -117,7 +117,7 @@ impl PreviewFlags {
                 .await;
             }
             for source in node_policies.iter().filter_map(|policy| policy.provider.source()) {
-                nodes.look_for(source);
+                nodes.look_for(&source);
             }
             snapshot.unchecked.append(&mut nodes.unchecked);
         } else {

@@ -3,7 +3,9 @@
 use std::io;
 
 use serde::Serialize;
-use sexton_core::node::{Explanation, Finding, Placement, PolicyExplanation, Reason, Role};
+use sexton_core::node::{
+    Explanation, Finding, Hindrance, Placement, PolicyExplanation, Reason, Role,
+};
 use sexton_core::policy::Action;
 use sexton_core::time::Time;
 
@@ -172,7 +174,7 @@ fn pod_table(pods: &[Placement]) -> Table {
     let mut table = Table::default();
     table.row::<&str>([]);
     table.row(["POD", "WOULD", "HELD BY"].map(|it| (BOLD, it)));
-    for Placement { pod, role, action, destination, hindrances } in pods {
+    for Placement { pod, role, action, destination, hindrances, overrides } in pods {
         let fate = match (role, destination) {
             (Role::Moves, Some(to)) if *action == Some(Action::Restart) => {
                 format!("restart on {to}")
@@ -182,7 +184,9 @@ fn pod_table(pods: &[Placement]) -> Table {
             (Role::Terminating, _) => "be waited for".into(),
             (Role::Fixture | Role::Over, _) => "go with the node".into(),
         };
-        let causes: Vec<_> = hindrances.iter().map(sexton_core::node::Hindrance::cause).collect();
+        let passed_over =
+            overrides.iter().map(|it| format!("{it}; at drain.timeout it goes regardless"));
+        let causes: Vec<_> = hindrances.iter().map(Hindrance::cause).chain(passed_over).collect();
         let causes = if causes.is_empty() { "-".into() } else { causes.join("; ") };
         table.row([pod.key().to_string(), fate, causes].map(|it| (PLAIN, it)));
     }

@@ -44,6 +44,8 @@ pub(super) struct PodEntry<'a> {
     action: Option<Action>,
     destination: Option<&'a str>,
     hindrances: Vec<Protection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overrides: Option<Protection>,
 }
 
 impl<'a> NodeObject<'a> {
@@ -104,7 +106,7 @@ impl<'a> JudgementEntry<'a> {
 
 impl<'a> PodEntry<'a> {
     pub(super) fn new(
-        Placement { pod, role, action, destination, hindrances }: &'a Placement,
+        Placement { pod, role, action, destination, hindrances, overrides }: &'a Placement,
     ) -> Self {
         Self {
             namespace: &pod.namespace,
@@ -116,6 +118,9 @@ impl<'a> PodEntry<'a> {
                 Role::Over => "Finished",
             },
             action: *action,
+            overrides: overrides
+                .as_ref()
+                .map(|it| Protection { reason: it.code(), message: it.to_string() }),
             destination: destination.as_deref(),
             hindrances: hindrances
                 .iter()
@@ -140,6 +145,10 @@ pub(super) fn table(
             0 => String::new(),
             1 => "; 1 pod moves".into(),
             count => format!("; {count} pods move"),
+        };
+        let moves = match pods.iter().filter(|it| it.overrides.is_some()).count() {
+            0 => moves,
+            count => format!("{moves}, {count} against a PodDisruptionBudget if need be"),
         };
         let why = outcome
             .and_then(Outcome::detail)

@@ -87,6 +87,7 @@ fn an_installed_policy_reports_undoes_and_cordons_with_only_the_rights_of_its_ma
     until("the drain to begin again", is_stuck);
     controller.stop();
     pool.kubectl(&["delete", "nodepolicy/pool", "budget/nodes"], "").ok();
+    assert_eq!(pool.sexton(&["plan", "-o", "json"]).ok().decisions(&["reason"]), ["InProgress"]);
     let controller = pool.controller(&["--metrics-listen", "127.0.0.1:0"]);
     until("deleting to undo the drain", is_undone);
     assert_eq!(pool.node(&old)["spec"]["taints"], json!([foreign]));
@@ -100,6 +101,12 @@ fn an_installed_policy_reports_undoes_and_cordons_with_only_the_rights_of_its_ma
     assert!(pool.pods().iter().all(|pod| pod["spec"]["nodeName"] == *new));
     let counted = r#"kind="Node",policy="pool",rule="Drifted",namespace="",owner_kind="",action="Cordon",outcome="Removed"} 1"#;
     assert!(controller.metrics().contains(counted));
+    apply("provider: {cordon: {}}, dryRun: true").ok();
+    until("the dry run to be in force", || status()["conditions"][0]["reason"] == "DryRun");
+    pool.kubectl(&["uncordon", &old], "").ok();
+    until("it to be retired no more", || {
+        pool.node(&old)["metadata"]["annotations"][marks::RETIRED].is_null()
+    });
     controller.stop();
     assert_eq!(
         pool.node_events(&old, "Removed"),

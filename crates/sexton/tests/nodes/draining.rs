@@ -62,10 +62,10 @@ fn whatever_would_have_kept_a_node_undoes_its_drain_at_every_stage() {
     type Change = fn(&mut Yard);
     let changes: [(&str, Change); 12] = [
         ("its policy is deleted", |yard| yard.apply("")),
-        ("its policy is deleted", |yard| {
+        ("its policy is suspended", |yard| {
             yard.apply(&policy("a", "drift: {osImage: Lab OS 2}, suspend: true"))
         }),
-        ("its policy is deleted", |yard| {
+        ("its policy is a dry run", |yard| {
             yard.apply(&policy("a", "drift: {osImage: Lab OS 2}, dryRun: true"))
         }),
         ("its policy has another provider", |yard| {
@@ -163,6 +163,10 @@ fn past_its_timeout_a_drain_backs_out_says_why_and_is_left_alone_longer_each_tim
 fn force_deletes_what_a_pdb_holds_but_only_after_the_timeout() {
     let mut yard = one_node("drift: {osImage: Lab OS 2}, drain: {timeout: 10m, force: true}")
         .and([pdb("web", "web", 0)]);
+    assert_eq!(
+        yard.plan().decisions[0].pods[0].overrides.as_ref().unwrap().code(),
+        "PodDisruptionBudget"
+    );
     yard.run(20).skip("9m");
     assert_eq!(yard.run(20).history.len(), 1);
     yard.run(30);
@@ -542,4 +546,16 @@ fn the_taints_of_a_policy_that_no_controller_has_come_off_in_the_end() {
     assert_eq!(steer(&yard), []);
     yard.skip("5m");
     assert_eq!(steer(&yard), [("a0".into(), false)]);
+}
+
+#[test]
+fn a_node_that_its_provider_has_gets_its_taint_back() {
+    let mut yard = one_node(DRIFT);
+    yard.provider = Box::new(|_| Answer::Unknown("silence".into()));
+    yard.run(20);
+    let called = yard.ledger.retirements()[0].clone();
+    yard.ledger.answer(&called, &Answer::Taken, true, yard.now);
+    yard.taint("a0", marks::LEAVING_TAINT, None);
+    assert_eq!(yard.run(2).get("a0")["spec"]["taints"][0]["key"], marks::LEAVING_TAINT);
+    assert_eq!(yard.stages(), ["a0 Released"]);
 }

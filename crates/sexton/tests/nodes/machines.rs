@@ -209,7 +209,9 @@ fn a_management_cluster_on_v1beta1_replaces_one_node_and_gives_up_another() {
             .decisions(&["reason", "message"])
             .concat()
     };
-    assert!(refusal().starts_with(r#"MissingData cannot read machines: secrets "capi" not found"#));
+    assert!(
+        refusal().starts_with("MissingData cannot read machines: there is no Secret capi in test-")
+    );
     let witness = pool.lab.dir().join(format!("{}-ran", pool.namespace));
     let user = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [witness]}});
     let mut flatten = management.kubectl();

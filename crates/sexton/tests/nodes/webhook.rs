@@ -71,7 +71,6 @@ fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_mome
     let pool = Pool::new();
     let (node, lab) = (pool.maker.node("old"), Arc::clone(&pool.lab));
     let uid = pool.node(&node)["metadata"]["uid"].clone();
-    pool.secret("hook", "token", "first\n");
     let answers = Mutex::new([0, 503, 401, 202].into_iter());
     let service = Service::start(move |body| {
         let status = answers.lock().unwrap().next().unwrap();
@@ -83,8 +82,12 @@ fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_mome
         status
     });
     let provider = service.provider("httpTimeout: 3s, tokenSecretRef: {name: hook}");
-    let controller =
-        pool.controller(&["-f", &pool.file(&pool.resources(&format!("{DRIFT}, {provider}"), 1))]);
+    let resources = pool.resources(&format!("{DRIFT}, {provider}"), 1);
+    // A missing token must not cost a drain.
+    pool.with_policies(&["run", "--once"], &resources).fails(1, "there is no Secret hook in test-");
+    assert!(pool.node_events(&node, "Retiring").is_empty());
+    pool.secret("hook", "token", "first\n");
+    let controller = pool.controller(&["-f", &pool.file(&resources)]);
     controller
         .wait_for_line(&json!({"outcome": "Unknown", "why": "the webhook did not answer in 3s"}));
     pool.secret("hook", "token", "second");

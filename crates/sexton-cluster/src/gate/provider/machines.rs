@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP};
-use sexton_core::node::{Answer, Inventory, Shrink, Source, Target};
+use sexton_core::node::{Answer, Inventory, Platform, Shrink, Target};
 
 use super::{Order, Provider, Providers, delete_options, either, living};
 use crate::api::collection_path;
@@ -16,9 +16,9 @@ const OWN_MARK: &str = "sexton";
 pub(super) struct Machines(Api);
 
 impl Machines {
-    pub(super) async fn open(providers: &Providers, source: &Source) -> Result<Self, ApiError> {
-        match source {
-            Source::ClusterApi { kubeconfig: Some(secret), .. } => {
+    pub(super) async fn open(providers: &Providers, platform: &Platform) -> Result<Self, ApiError> {
+        match platform {
+            Platform::ClusterApi { kubeconfig: Some(secret), .. } => {
                 providers.cluster_in(secret).await.map(Self)
             }
             _ => Ok(Self(providers.api.clone())),
@@ -26,15 +26,15 @@ impl Machines {
     }
 
     /// Groups are read before their Machines, so that none is judged on Machines older than it.
-    pub(super) async fn inventory(&self, source: &Source) -> Result<Inventory, ApiError> {
-        let (group, versions, kinds, namespace): (_, &[_], &[_], _) = match source {
-            Source::ClusterApi { namespace, .. } => (
+    pub(super) async fn inventory(&self, platform: &Platform) -> Result<Inventory, ApiError> {
+        let (group, versions, kinds, namespace): (_, &[_], &[_], _) = match platform {
+            Platform::ClusterApi { namespace, .. } => (
                 CLUSTER_API_GROUP,
                 &["v1beta2", "v1beta1"],
                 &["MachineDeployment", "MachineSet", "Machine"],
                 namespace.as_deref(),
             ),
-            Source::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
+            Platform::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
         };
         let discovered = self.0.get(&format!("/apis/{group}")).await;
         let served = discovered.or_else(|error| {
@@ -59,7 +59,7 @@ impl Machines {
             let path = collection_path(&api_version, namespace, &(kind.to_lowercase() + "s"));
             self.list(&path, &mut objects).await?;
         }
-        Ok(wire::decode_inventory(source, &objects))
+        Ok(wire::decode_inventory(platform, &objects))
     }
 
     async fn list(&self, path: &str, objects: &mut Vec<Value>) -> Result<(), ApiError> {

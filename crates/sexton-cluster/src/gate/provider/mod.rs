@@ -52,7 +52,7 @@ pub(crate) struct Providers {
 impl Providers {
     pub(crate) async fn call(&self, order: &Order) -> Answer {
         match &order.provider {
-            core::Provider::Machines(source) => match Machines::open(self, source).await {
+            core::Provider::Machines(platform) => match Machines::open(self, platform).await {
                 Ok(machines) => order.put_to(&machines).await,
                 Err(error) => Answer::Failed(error.to_string()),
             },
@@ -65,7 +65,12 @@ impl Providers {
     }
 
     pub(crate) async fn inventory(&self, source: &Source) -> Result<Inventory, ApiError> {
-        Machines::open(self, source).await?.inventory(source).await
+        match source {
+            Source::Machines(platform) => {
+                Machines::open(self, platform).await?.inventory(platform).await
+            }
+            Source::Token(secret) => self.secret(secret).await.map(|_| Inventory::default()),
+        }
     }
 }
 

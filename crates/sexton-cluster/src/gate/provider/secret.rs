@@ -16,7 +16,15 @@ impl Providers {
         SecretKey { name, key }: &SecretKey,
     ) -> Result<String, ApiError> {
         let secrets = collection_path("v1", Some(&self.namespace), "secrets");
-        let secret = self.api.get(&format!("{secrets}/{name}")).await?;
+        let secret = match self.api.get(&format!("{secrets}/{name}")).await {
+            Err(error) if error.code() == Some(404) => {
+                return Err(ApiError::Unusable(format!(
+                    "there is no Secret {name} in {}",
+                    self.namespace
+                )));
+            }
+            found => found?,
+        };
         let bytes = secret["data"][key.as_str()].as_str().and_then(|it| STANDARD.decode(it).ok());
         let text =
             bytes.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.trim().is_empty());

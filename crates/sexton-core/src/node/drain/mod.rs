@@ -89,17 +89,10 @@ pub struct Drains {
     pub progress: Vec<Progress>,
     /// The evictions that are due, to be planned ahead of the pod policies.
     pub policies: Vec<Arc<PodPolicy>>,
+    /// What a hand-over needs to have read of providers.
+    pub consults: BTreeSet<Source>,
     /// When time alone can next change any of this.
     pub next_change: Option<Time>,
-}
-
-impl Drains {
-    /// The providers whose inventories a hand-over is waiting for.
-    pub fn consults(&self) -> BTreeSet<Source> {
-        let releasing =
-            self.progress.iter().map(|it| &it.retirement).filter(|it| it.stage == Stage::Releasing);
-        releasing.filter_map(|it| it.provider.source().cloned()).collect()
-    }
 }
 
 /// The next step of each retirement. This is the part of [`plan`](super::plan) that chooses no node.
@@ -119,6 +112,7 @@ pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
         books: Books::new(scene),
         evictions: BTreeMap::new(),
         handing_over: BTreeMap::new(),
+        consults: BTreeSet::new(),
         moments: Vec::new(),
         warning: None,
     };
@@ -128,7 +122,7 @@ pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
         Some(Arc::new(drain_policy(name, reason.as_str(), &pool.policy.drain.allow, evictions)))
     });
     let next_change = surveyor.moments.into_iter().filter(|at| *at > scene.now).min();
-    Drains { progress, policies: policies.collect(), next_change }
+    Drains { progress, policies: policies.collect(), consults: surveyor.consults, next_change }
 }
 
 /// A step, and what it is for.
@@ -168,6 +162,7 @@ struct Surveyor<'r, 's> {
     evictions: BTreeMap<(&'s Text, Reason), BTreeMap<Text, Eviction>>,
     /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
     handing_over: BTreeMap<Text, bool>,
+    consults: BTreeSet<Source>,
     moments: Vec<Time>,
     warning: Option<String>,
 }
@@ -235,16 +230,12 @@ impl<'s> Surveyor<'_, 's> {
         }
         let is_own = self.is_own(retirement);
         if !is_own && !self.has_come(retirement.renewed + ABANDONED_AFTER) {
-            return wait("another controller is looking after it");
+            return wait("another controller has its policy");
         }
         let underway = match self.pool_of(retirement).filter(|pool| !pool.policy.dry_run) {
             Some(pool) => Underway { retirement, node, pool },
             None if is_own => {
-                return self.give_up(
-                    retirement,
-                    "its policy is deleted, invalid, suspended or a dry run".into(),
-                    None,
-                );
+                return self.give_up(retirement, self.lack_of_policy(retirement).into(), None);
             }
             None => return self.give_up(retirement, "no controller has its policy".into(), None),
         };
@@ -266,6 +257,22 @@ impl<'s> Surveyor<'_, 's> {
             Stage::Evicting => self.evicting(underway),
             Stage::Detaching => self.detaching(underway),
             _ => self.releasing(underway),
+        }
+    }
+
+    fn lack_of_policy(&self, retirement: &Retirement) -> &'static str {
+        match self
+            .scene
+            .inputs
+            .policies
+            .into_iter()
+            .flatten()
+            .find(|it| it.name == retirement.policy)
+        {
+            Some(policy) if policy.is_invalid => "its policy is invalid",
+            Some(policy) if policy.suspend => "its policy is suspended",
+            Some(_) => "its policy is a dry run",
+            None => "its policy is deleted, or invalid",
         }
     }
 
@@ -312,6 +319,12 @@ impl<'s> Surveyor<'_, 's> {
                     retirement.node
                 );
                 (Step::TimeOut(Setback { why: why.clone(), penalty: Some(Penalty::Pool) }), why)
+            }
+            // New pods must not land on a machine that is about to stop.
+            Stage::Released
+                if retirement.provider != Provider::Cordon && !Marks::Tainted.are_on(node) =>
+            {
+                (Step::Mark(Marks::Tainted), "its provider has it, so its taint is put back".into())
             }
             Stage::Released => {
                 wait(format!("its provider, {}, has it", retirement.provider.name()))

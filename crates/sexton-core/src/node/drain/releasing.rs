@@ -13,6 +13,7 @@ impl<'s> Surveyor<'_, 's> {
     pub(super) fn releasing(&mut self, underway: Underway<'s>) -> Next {
         let Underway { retirement, pool, .. } = underway;
         let (provider, note) = (&pool.policy.provider, &retirement.note);
+        self.consults.extend(provider.source());
         if let Some(pod) = self.remaining(underway).first() {
             let why = format!("the pod {} arrived in spite of the taint", pod.key());
             return self.give_up(retirement, why, Some(Penalty::Node));
