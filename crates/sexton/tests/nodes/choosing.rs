@@ -8,15 +8,15 @@ use super::yard::{Yard, at_once, budget, node, nodes, pod, policy, unready, with
 use crate::support::objects::{ago, condition, deployment, later, object, pdb};
 use crate::support::resource;
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const EMPTY: &str = "empty: {after: 0s}";
-const DRIFT: &str = "drift: {kubeletVersion: v1.34.3}";
-const UNDERUSED: &str = "underutilized: {after: 0s}";
+pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub(super) const EMPTY: &str = "empty: {after: 0s}";
+pub(super) const DRIFT: &str = "drift: {kubeletVersion: v1.34.3}";
+pub(super) const UNDERUSED: &str = "underutilized: {after: 0s}";
 const REPAIR: &str =
     "repair: {conditions: [{type: Ready, status: Unknown, for: 30m}], maxUnhealthy: 50%}";
 
 /// The verdict on `a0` under a policy for it alone, with `z0` there to take its pods.
-fn verdict(spec: &str, patch: Value, others: impl IntoIterator<Item = Value>) -> String {
+pub(super) fn verdict(spec: &str, patch: Value, others: impl IntoIterator<Item = Value>) -> String {
     let yard = Yard::new(&policy("a", spec), [with(node("a0"), patch), node("z0")]).and(others);
     yard.verdicts().join(", ").replace("a0 ", "")
 }
@@ -342,51 +342,6 @@ fn the_cheapest_to_disrupt_goes_first() {
 }
 
 #[test]
-fn free_room_is_never_counted_twice() {
-    let pods =
-        |cpu| (0..4).map(move |index| pod(&format!("web-{index}"), &format!("a{index}"), cpu));
-    let resources = policy("a", UNDERUSED) + &at_once("100%");
-    let packed = Yard::new(&resources, nodes("a", 4)).and(pods("1"));
-    assert_eq!(packed.removals(), ["a0", "a1", "a2"]);
-    let places =
-        packed.plan().decisions.into_iter().flat_map(|it| it.pods).filter_map(|it| it.destination);
-    assert_eq!(places.collect::<Vec<_>>(), ["a3"; 3]);
-
-    let mut yard = Yard::new(&resources, nodes("a", 4)).and(pods("2"));
-    let expected =
-        ["a0 Remove Underutilized", "a1 Remove Underutilized", "a2 Defer Underutilized RoomTaken"];
-    assert_eq!(yard.verdicts()[..3], expected);
-    // The same while those two are on their way, and when a pod is waiting for the room.
-    assert_eq!(
-        yard.run(1).verdicts()[2..],
-        ["a2 Block Underutilized NoRoom", "a3 Block Underutilized NoRoom"]
-    );
-    let waiting = [pod("new", "", "2").unscheduled("Unschedulable")];
-    assert_eq!(
-        Yard::new(&resources, nodes("a", 4)).and(pods("2")).and(waiting.clone()).removals().len(),
-        1
-    );
-    assert_eq!(
-        Yard::new(&policy("a", EMPTY), nodes("a", 1)).and(waiting).verdicts(),
-        ["a0 Block Empty NoRoom"]
-    );
-}
-
-#[test]
-fn a_pod_is_not_sent_to_join_one_that_then_leaves() {
-    let zone =
-        |name: &str, zone: &str| with(node(name), json!({"metadata": {"labels": {"zone": zone}}}));
-    let term = json!({"labelSelector": {"matchLabels": {"app": "cache"}}, "topologyKey": "zone"});
-    let near = json!({"spec": {"affinity": {"podAffinity": {REQUIRED: [term]}}}});
-    // Only z1 has room for the cache, and then none for the pod that must be near it.
-    let pods =
-        [pod("api", "a0", "1").with(near), pod("cache", "a1", "4"), pod("filler", "z0", "3")];
-    let objects = [zone("a0", "x"), zone("a1", "x"), zone("z0", "x"), zone("z1", "y")];
-    let yard = Yard::new(&(policy("a", DRIFT) + &at_once("2")), objects).and(pods);
-    assert_eq!(yard.verdicts(), ["a0 Remove Drifted", "a1 Defer Drifted RoomTaken"]);
-}
-
-#[test]
 fn a_pool_gets_a_tenth_at_once_unless_a_budget_always_says() {
     for (budget, expected) in [
         (String::new(), 3),
@@ -473,215 +428,6 @@ fn with_any_view_lost_no_node_goes() {
         .with_inputs(&yard.snapshot(), |it| reason(node::Inputs { ledger: Err("damaged"), ..it }));
     assert_eq!(no_ledger, "LedgerUnavailable");
     assert_eq!(yard.and([pod("odd", "z0", "much")]).verdicts(), ["a0 Block Empty MissingData"]);
-}
-
-/// A MachineDeployment of three with a MachineSet, and a Machine for each of `a0` to `a2`.
-fn machine_deployment() -> Vec<Value> {
-    let object = |kind: &str, name: &str, owner: Option<(&str, &str)>, rest| {
-        let owners = owner.map(
-            |(kind, name)| json!([{"kind": kind, "name": name, "uid": name, "controller": true}]),
-        );
-        let metadata = json!({"name": name, "uid": name, "namespace": "fleet", "generation": 1, "ownerReferences": owners});
-        with(
-            json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata}),
-            rest,
-        )
-    };
-    let machines = (0..3).map(|index| {
-        let rest = json!({"spec": {"providerID": format!("lab://a{index}")}, "status": {"nodeRef": {"name": format!("a{index}")}}});
-        object("Machine", &format!("m{index}"), Some(("MachineSet", "set")), rest)
-    });
-    let group = object("MachineDeployment", "md", None, json!({"spec": {"replicas": 3}}));
-    [group, object("MachineSet", "set", Some(("MachineDeployment", "md")), json!({}))]
-        .into_iter()
-        .chain(machines)
-        .collect()
-}
-
-#[test]
-fn cluster_api_is_asked_only_for_what_it_can_do() {
-    let annotated = |key: &str, value: &str| json!({"metadata": {"annotations": {format!("cluster.x-k8s.io/{key}"): value}}});
-    let least = |value| annotated("cluster-api-autoscaler-node-group-min-size", value);
-    let (all, busy) =
-        ("Matched Matched Matched", "RolloutInProgress RolloutInProgress RolloutInProgress");
-    let owners = |owners| json!({"metadata": {"ownerReferences": owners}});
-    for (spec, object, patch, expected) in [
-        (EMPTY, "md", json!({}), all),
-        (EMPTY, "md", least("2"), "Matched GroupMinimum GroupMinimum"),
-        (DRIFT, "md", least("3"), all),
-        (EMPTY, "md", least("two"), "Provider Provider Provider"),
-        (EMPTY, "md", json!({"status": {"upToDateReplicas": 2}}), busy),
-        (EMPTY, "md", json!({"status": {"updatedReplicas": 2}}), busy),
-        (EMPTY, "md", json!({"status": {"observedGeneration": 0}}), busy),
-        (EMPTY, "md", json!({"spec": {"replicas": 4}}), busy),
-        (DRIFT, "md", json!({"spec": {"paused": true}}), "Provider Provider Provider"),
-        (
-            DRIFT,
-            "m0",
-            json!({"status": {"conditions": [condition("Paused", "True", ago("1m"))]}}),
-            "Provider Matched Matched",
-        ),
-        (
-            EMPTY,
-            "m1",
-            annotated("delete-machine", ""),
-            "RolloutInProgress Matched RolloutInProgress",
-        ),
-        (
-            DRIFT,
-            "m0",
-            json!({"spec": {"providerID": "lab://elsewhere"}}),
-            "Provider Matched Matched",
-        ),
-        (DRIFT, "m0", json!({"spec": {"providerID": null}}), "Provider Matched Matched"),
-        (
-            DRIFT,
-            "m0",
-            json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}}),
-            "Provider Matched Matched",
-        ),
-        (
-            DRIFT,
-            "m0",
-            json!({"metadata": {"deletionTimestamp": ago("1m")}}),
-            "InProgress Matched Matched",
-        ),
-        (DRIFT, "m0", owners(json!(null)), "Provider Matched Matched"),
-        (
-            EMPTY,
-            "m0",
-            owners(json!([{"kind": "MachinePool", "uid": "x", "controller": true}])),
-            "Provider RolloutInProgress RolloutInProgress",
-        ),
-    ] {
-        let resources =
-            policy("a", &format!("{spec}, provider: {{clusterAPI: {{}}}}")) + &at_once("3");
-        let mut yard = Yard::new(&resources, nodes("a", 3)).and(machine_deployment());
-        yard.patch(object, patch.clone());
-        let mut decisions = yard.plan().decisions;
-        decisions.sort_by_key(|it| it.node.meta.name.clone());
-        let reasons: Vec<_> = decisions.iter().map(|it| it.judgement.verdict.reason()).collect();
-        assert_eq!(reasons.join(" "), expected, "{spec} {patch}");
-    }
-}
-
-#[test]
-fn a_groups_minimum_counts_the_shrinks_in_progress_and_leaves_replacement_open() {
-    let spec = "empty: {after: 0s}, provider: {clusterAPI: {}}";
-    let mut yard =
-        Yard::new(&(policy("a", spec) + &at_once("3")), nodes("a", 3)).and(machine_deployment());
-    let least = json!({"cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size": "2"});
-    yard.patch("md", json!({"metadata": {"annotations": least}}));
-    assert_eq!(yard.run(3).all("began"), ["a0"]);
-    yard.apply(&(policy("a", &format!("{spec}, expireAfter: 1d")) + &at_once("3")));
-    assert_eq!(yard.verdicts()[..2], ["a1 Remove Expired", "a2 Remove Expired"]);
-}
-
-#[test]
-fn shrinks_of_one_group_are_handed_over_one_at_a_time() {
-    let resources = policy("a", "empty: {after: 0s}, provider: {clusterAPI: {}}") + &at_once("2");
-    let mut yard = Yard::new(&resources, nodes("a", 3)).and(machine_deployment());
-    let target = |yard: &Yard, index: usize| {
-        Some(yard.ledger.retirements()[index].target.clone()?.shrink?.replicas)
-    };
-    yard.provider = Box::new(|_| node::Answer::Unknown("silence".into()));
-    yard.run(20);
-    assert_eq!((target(&yard, 0), target(&yard, 1)), (Some(2), None));
-    // The write had gone through. The target stands, and is not worked out again from the new size.
-    yard.patch("md", json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}}));
-    yard.run(20);
-    assert_eq!((target(&yard, 0), target(&yard, 1)), (Some(2), None));
-    yard.provider = Box::new(|it| {
-        if it.node == "a0" { node::Answer::Taken } else { node::Answer::Unknown("silence".into()) }
-    });
-    yard.delete("m0");
-    yard.run(40);
-    assert_eq!(
-        (yard.stages(), target(&yard, 0)),
-        (vec!["a1 Releasing".into(), "a2 Releasing".into()], Some(1))
-    );
-}
-
-#[test]
-fn a_shrink_and_a_replacement_in_one_group_are_never_handed_over_together() {
-    let spec = "empty: {after: 0s}, expireAfter: 1d, provider: {clusterAPI: {}}";
-    let pods = [pod("web-0", "a1", "1")];
-    let mut yard = Yard::new(&(policy("a", spec) + &at_once("2")), nodes("a", 2))
-        .and([node("z0")])
-        .and(machine_deployment())
-        .and(pods);
-    yard.provider = Box::new(|_| node::Answer::Unknown("silence".into()));
-    yard.run(30);
-    assert!(
-        yard.stages() == ["a0 Releasing", "a1 Releasing"]
-            && yard.all("asked").iter().all(|it| it == "a0")
-    );
-    // It is lowered and marked, and Cluster API has yet to act.
-    yard.patch("md", json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}}));
-    yard.patch(
-        "m0",
-        json!({"metadata": {"annotations": {"cluster.x-k8s.io/delete-machine": "sexton"}}}),
-    );
-    yard.provider = Box::new(|_| node::Answer::Taken);
-    assert_eq!(yard.run(60).message("a1"), "Releasing: MachineDeployment/md has yet to give up m0");
-    yard.delete("m0");
-    assert_eq!(yard.run(3).all("taken"), ["a0", "a1"]);
-}
-
-#[test]
-fn a_shrink_is_not_sent_again_if_another_machine_would_go() {
-    let mut yard =
-        Yard::new(&policy("a", "empty: {after: 0s}, provider: {clusterAPI: {}}"), nodes("a", 1))
-            .and(machine_deployment());
-    yard.provider = Box::new(|_| node::Answer::Unknown("silence".into()));
-    yard.run(20)
-        .patch("m2", json!({"metadata": {"annotations": {"cluster.x-k8s.io/delete-machine": ""}}}));
-    yard.provider = Box::new(|_| panic!("m2 would go in its place"));
-    assert_eq!(
-        yard.run(60).message("a0"),
-        "Releasing: MachineDeployment/md has m2 marked to go first"
-    );
-    assert!(yard.ledger.retirements()[0].target.is_none());
-}
-
-#[test]
-fn room_is_kept_for_pods_that_are_to_come() {
-    let db = |name, node| pod(name, node, "3").owned_by("StatefulSet", "db");
-    let set = |replicas: u32| object("StatefulSet", "db", json!({"spec": {"replicas": replicas}}));
-    assert_eq!(verdict(EMPTY, json!({}), [set(1), db("db-0", "z0").into()]), "Remove Empty");
-    assert_eq!(verdict(EMPTY, json!({}), [set(2), db("db-0", "z0").into()]), "Block Empty NoRoom");
-    let restarting = db("db-1", "a0").terminating(later("1m"));
-    assert_eq!(
-        verdict(EMPTY, json!({}), [set(2), db("db-0", "z0").into(), restarting.into()]),
-        "Block Empty NoRoom"
-    );
-    // It is too large for a0 as that is now, and not for a0 once it has been emptied.
-    let pods = [
-        pod("web-0", "a0", "1"),
-        pod("hog", "z0", "1"),
-        pod("large", "", "4").unscheduled("Unschedulable"),
-    ];
-    assert_eq!(
-        verdict(UNDERUSED, json!({}), pods.clone().map(Into::into)),
-        "Block Underutilized NoRoom"
-    );
-    assert_eq!(verdict(DRIFT, json!({}), pods.map(Into::into)), "Remove Drifted");
-}
-
-#[test]
-fn a_node_that_repair_will_take_is_no_room_for_others() {
-    let spec = "underutilized: {after: 0s}, repair: {conditions: [{type: KernelDeadlock, status: 'True', for: 30m}]}";
-    let conditions =
-        [condition("Ready", "True", ago("1d")), condition("KernelDeadlock", "True", ago("5m"))];
-    let yard = Yard::new(
-        &policy("a", spec),
-        [node("a0"), with(node("a1"), json!({"status": {"conditions": conditions}}))],
-    );
-    assert!(
-        yard.and([pod("web-0", "a0", "1")])
-            .verdicts()
-            .contains(&"a0 Block Underutilized NoRoom".into())
-    );
 }
 
 #[test]

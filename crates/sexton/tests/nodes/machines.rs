@@ -282,3 +282,17 @@ fn the_rights_of_the_manifests_delete_a_node_claim_and_lower_a_group() {
     );
     assert_eq!((group.replicas(), group.machines(true)), (json!(0), nodes[1..2].to_vec()));
 }
+
+#[test]
+fn a_single_run_that_cannot_write_the_ledger_touches_nothing_and_ends() {
+    let mut pool = Pool::new();
+    let (nodes, lab) = ([pool.maker.node("old")], std::sync::Arc::clone(&pool.lab));
+    let group = Deployment::new(&lab, "v1beta2", &pool.namespace, &nodes, 0);
+    let proxy = Proxy::interpose(&mut pool.sandbox, |it| {
+        if it.body.contains("sexton-node-ledger") { Fate::Refuse(403) } else { Fate::Pass }
+    });
+    let resources = pool.resources(&format!("{DRIFT}, provider: {{clusterAPI: {{}}}}"), 1);
+    pool.with_policies(&["run", "--once"], &resources).fails(1, "some removals were held back");
+    assert!(proxy.requests(|it| it.line.starts_with("PATCH") || it.is_removal()).is_empty());
+    assert_eq!(group.machines(false), nodes);
+}

@@ -1,9 +1,11 @@
 //! Retiring nodes: the fit simulator, the planner, the drain and the providers.
 
+mod cases;
 mod choosing;
 mod controller;
 mod draining;
 mod fit;
+mod groups;
 mod input;
 mod machines;
 mod pool;
@@ -11,6 +13,7 @@ mod properties;
 mod random;
 mod real_kubelet;
 mod roll;
+mod room;
 mod scheduler;
 mod webhook;
 mod yard;

@@ -276,13 +276,16 @@ impl<'s> Surveyor<'_, 's> {
         }
     }
 
+    /// It is no fault of the node's if no controller was there to try.
+    fn penalty_for_lateness(&self, retirement: &Retirement) -> Option<Penalty> {
+        (self.scene.now < retirement.renewed + RENEWAL + RENEWAL).then_some(Penalty::Node)
+    }
+
     fn tainting(&mut self, Underway { retirement, node, .. }: Underway<'s>) -> Next {
         if Marks::Tainted.are_on(node) {
             (Step::Enter(Stage::Checking), "it is tainted".into())
         } else if self.has_come(retirement.since + TAINTING_LIMIT) {
-            // It is no fault of the node's if no controller was there to try.
-            let was_tried = self.scene.now < retirement.renewed + RENEWAL + RENEWAL;
-            back_out("it was not tainted in time".into(), was_tried.then_some(Penalty::Node))
+            back_out("it was not tainted in time".into(), self.penalty_for_lateness(retirement))
         } else {
             (Step::Mark(Marks::Tainted), "tainting it".into())
         }
@@ -298,7 +301,10 @@ impl<'s> Surveyor<'_, 's> {
             return back_out(shortage.to_string(), Some(Penalty::Node));
         }
         if self.has_come(underway.deadline().max(retirement.since + TAINTING_LIMIT)) {
-            return back_out("its pods could not be read afresh".into(), Some(Penalty::Node));
+            return back_out(
+                "its pods were not read afresh in time".into(),
+                self.penalty_for_lateness(retirement),
+            );
         }
         (Step::Enter(Stage::Evicting), message)
     }
