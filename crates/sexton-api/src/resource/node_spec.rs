@@ -100,7 +100,7 @@ pub(super) struct Drain {
     pub(super) allow: Option<Vec<Protection>>,
     /// Restarts a Deployment of one replica instead of evicting it, so that its new pod starts first.
     pub(super) surge: Option<bool>,
-    /// At the timeout, deletes the pods that PodDisruptionBudgets still hold.
+    /// From the timeout on, deletes the pods that have yet to move, past any PodDisruptionBudget.
     pub(super) force: Option<bool>,
 }
 
