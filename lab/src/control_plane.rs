@@ -1,12 +1,12 @@
 //! kube-apiserver, kube-controller-manager and kube-scheduler, on top of etcd.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Api, Binaries, Builder, Error,
@@ -25,7 +25,9 @@ pub(crate) const AUDIT_LOG: &str = "audit.log";
 pub(crate) struct ControlPlane {
     pub(crate) api: Api,
     pub(crate) credentials: Credentials,
-    controllers: Vec<Process>,
+    scheduler: Mutex<Option<Process>>,
+    scheduler_binary: PathBuf,
+    manager: Option<Process>,
     api_server: Mutex<Option<Process>>,
     api_server_command: Command,
     etcd: Etcd,
@@ -54,7 +56,9 @@ impl ControlPlane {
         let mut plane = Self {
             api: credentials.api(ADMIN),
             credentials,
-            controllers: Vec::new(),
+            scheduler: Mutex::new(None),
+            scheduler_binary: binaries.scheduler.clone(),
+            manager: None,
             api_server: Mutex::new(None),
             api_server_command: command,
             etcd,
@@ -124,7 +128,18 @@ impl ControlPlane {
             self.api.get("/api/v1/namespaces/default/serviceaccounts/default").ok()
         })?;
         scheduler.check()?;
-        self.controllers = vec![scheduler, manager];
+        (self.scheduler, self.manager) = (Mutex::new(Some(scheduler)), Some(manager));
+        Ok(())
+    }
+
+    pub(crate) fn configure_scheduler(&self, site: &Site, mut config: Value) -> Result<(), Error> {
+        let mut scheduler = self.scheduler.lock().unwrap_or_else(PoisonError::into_inner);
+        *scheduler = None;
+        let kubeconfig = self.credentials.kubeconfig(site, SCHEDULER)?;
+        config["clientConnection"] = json!({"kubeconfig": kubeconfig, "qps": 2000, "burst": 4000});
+        let mut command = self.controller_command(site, &self.scheduler_binary, SCHEDULER)?;
+        command.arg(path_flag("config", &site.write("scheduler.json", config.to_string())?));
+        *scheduler = Some(site.spawn("kube-scheduler", &command)?);
         Ok(())
     }
 

@@ -172,6 +172,11 @@ impl Lab {
         self.control_plane.start_api_server(&self.site)
     }
 
+    /// Starts the scheduler anew with this KubeSchedulerConfiguration, to which its credentials are added.
+    pub fn configure_scheduler(&self, config: Value) -> Result<(), Error> {
+        self.control_plane.configure_scheduler(&self.site, config)
+    }
+
     /// Compacts etcd, so that a watch from any earlier resource version gets 410.
     ///
     /// A running API server is restarted, since it would serve such watches from its own cache.

@@ -30,6 +30,27 @@ pub fn crds() -> Vec<Value> {
     Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
 }
 
+/// A KubeSchedulerConfiguration that has Sexton, at `url`, as its one extender.
+pub fn scheduler_config(url: &str) -> Value {
+    let mut extender = json!({
+        "urlPrefix": url,
+        "filterVerb": "filter",
+        "prioritizeVerb": "prioritize",
+        "preemptVerb": "preempt",
+        // The built-in plugins' weights add up to 12.
+        "weight": 5,
+        // Pods are scheduled one at a time, so a stalled extender costs each of them this.
+        "httpTimeout": "200ms",
+        "nodeCacheCapable": true,
+        "ignorable": true,
+    });
+    if url.starts_with("https:") {
+        let file = |name| format!("/etc/kubernetes/sexton/{name}");
+        extender["tlsConfig"] = json!({"caFile": file("ca.crt"), "certFile": file("tls.crt"), "keyFile": file("tls.key")});
+    }
+    json!({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "extenders": [extender]})
+}
+
 fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }

@@ -41,8 +41,13 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
     const NAME: &'static str;
     /// The key under `data`.
     const KEY: &'static str;
-    /// The version that this release writes, and the newest that it reads.
+    /// The newest version that this release reads. Each so far only adds to the one before.
     const VERSION: u32;
+
+    /// The version that it is written as.
+    fn version(&self) -> u32 {
+        Self::VERSION
+    }
 
     /// Reads it from its ConfigMap. One with no data yet holds the default.
     fn from_config_map(config_map: &Value) -> Result<Self, StateError> {
@@ -56,7 +61,7 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
         let text = data.get(Self::KEY).and_then(Value::as_str);
         let text = text.ok_or_else(|| damaged(&format_args!("it has no key {}", Self::KEY)))?;
         match serde_json::from_str::<Header>(text).map_err(|error| damaged(&error))?.version {
-            version if version == Self::VERSION => {
+            version if (1..=Self::VERSION).contains(&version) => {
                 serde_json::from_str(text).map_err(|error| damaged(&error))
             }
             version => Err(StateError::Version { name: Self::NAME, version, known: Self::VERSION }),
@@ -65,7 +70,7 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
 
     /// Its ConfigMap.
     fn to_config_map(&self, namespace: &str) -> Value {
-        let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
+        let text = json!(Versioned { version: self.version(), content: self }).to_string();
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
@@ -116,7 +121,12 @@ impl Stored for Sightings {
 impl Stored for NodeLedger {
     const NAME: &'static str = "sexton-node-ledger";
     const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    /// A release that knows no launches must refuse a ledger that has any, and may go on with the rest.
+    fn version(&self) -> u32 {
+        if self.speaks_of_launches() { 2 } else { 1 }
+    }
 }
 
 impl Stored for NodeClocks {

@@ -99,6 +99,28 @@ impl Api {
         serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
     }
 
+    /// Reads a collection a page at a time, for objects that have no lean form.
+    pub(crate) async fn list(
+        &self,
+        path: &str,
+        mut each: impl FnMut(Value),
+    ) -> Result<(), ApiError> {
+        let mut token = String::new();
+        loop {
+            let token_in_a_query: String =
+                form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            let mut page =
+                self.get(&format!("{path}?limit=200&continue={token_in_a_query}")).await?;
+            token = page["metadata"]["continue"].as_str().unwrap_or_default().into();
+            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
+                items.into_iter().for_each(&mut each);
+            }
+            if token.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
     pub(crate) async fn read(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiError> {
         self.within(REQUEST_DEADLINE, async {
             self.collect(self.open_patiently(path, accept).await?).await
@@ -178,12 +200,12 @@ impl Api {
     }
 
     pub(crate) fn no_answer(&self, error: &dyn std::error::Error) -> ApiError {
-        let root = std::iter::successors(Some(error), |error| error.source()).last();
-        ApiError::NoAnswer {
-            server: Arc::clone(&self.server),
-            cause: root.unwrap_or(error).to_string(),
-        }
+        ApiError::NoAnswer { server: Arc::clone(&self.server), cause: root_cause(error) }
     }
+}
+
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// The path of a collection: `/api/v1/namespaces/shop/pods`.

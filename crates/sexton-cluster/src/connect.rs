@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use http::Uri;
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
@@ -54,6 +55,21 @@ impl Connection {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         Config::from_custom_kubeconfig(file, &options).await
     }
+}
+
+/// For a service that is not an API server. kube's client is a plain HTTP client with TLS that
+/// follows no redirect, and is here already. `roots` take the place of the system's certificates.
+pub(crate) fn service_config(
+    url: &Uri,
+    roots: Option<Vec<Vec<u8>>>,
+) -> Result<Config, http::Error> {
+    let mut origin = url.clone().into_parts();
+    origin.path_and_query = Some(http::uri::PathAndQuery::from_static("/"));
+    let mut config = Config::new(Uri::from_parts(origin)?);
+    // Plain HTTP must work where the system has no certificates.
+    config.root_cert = roots.or((url.scheme_str() == Some("http")).then(Vec::new));
+    (config.read_timeout, config.write_timeout) = (None, None);
+    Ok(config)
 }
 
 pub(crate) fn client_for(mut config: Config) -> Result<Client, Box<kube::Error>> {

@@ -10,6 +10,7 @@ mod api;
 mod connect;
 mod controller;
 mod election;
+mod extenders;
 mod feed;
 mod gate;
 mod images;
@@ -24,7 +25,8 @@ mod view;
 
 pub use api::{Api, ApiError};
 pub use connect::{ConnectError, Connection};
-pub use controller::{Options, Policies, Report, RunError, run};
+pub use controller::{Options, Policies, Report, RunError, Scheduler, run, run_beside};
+pub use extenders::{Advisers, Answers, Objects};
 pub use gate::Outcome;
 pub use node_view::NodeView;
 pub use pause::set_pause;

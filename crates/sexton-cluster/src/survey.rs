@@ -112,7 +112,7 @@ pub async fn survey_providers(
     nodes: &mut NodeState,
 ) {
     let providers = Providers { api: api.clone(), namespace: view.state_namespace.as_str().into() };
-    let sources: BTreeSet<_> = policies.iter().filter_map(|it| it.provider.source()).collect();
+    let sources: BTreeSet<_> = policies.iter().filter_map(|it| it.source()).collect();
     for source in sources {
         match providers.inventory(&source).await {
             Err(error) if error.code() == Some(403) => {}

@@ -15,6 +15,7 @@ pub mod node;
 pub mod pause;
 pub mod plan;
 pub mod policy;
+pub mod price;
 pub mod quantity;
 pub mod rule;
 pub mod select;

@@ -1,4 +1,6 @@
-//! Sexton's HTTP endpoints. They report, and can remove nothing.
+//! Sexton's HTTP endpoints. They report and advise, and can remove nothing.
+
+pub mod extender;
 
 use std::io;
 use std::sync::Arc;

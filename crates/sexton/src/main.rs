@@ -7,6 +7,7 @@ mod flags;
 mod output;
 mod policy_files;
 mod process;
+mod scheduler;
 
 use std::process::ExitCode;
 

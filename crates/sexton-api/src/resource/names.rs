@@ -90,6 +90,10 @@ impl Name {
     }
 }
 
+pub(crate) fn is_label_pair(key: &str, value: &str) -> bool {
+    Name::LabelKey.accepts(key) && Name::LabelValue.accepts(value)
+}
+
 /// Whether a namespace can have this name.
 pub fn is_namespace(name: &str) -> bool {
     Name::Namespace.accepts(name)

@@ -10,6 +10,7 @@ use sexton_core::policy::Protection;
 use sexton_core::text::Text;
 use siphasher::sip::SipHasher13;
 
+use super::launch::{check_fit, launching};
 use super::names::{Name, warn_of_slips};
 use super::node_spec::{self as spec, NodePolicySpec};
 use super::problem::Problems;
@@ -62,13 +63,16 @@ pub(super) fn check(
         min_nodes: spec.min_nodes.unwrap_or(0),
         drain: drain(spec.drain.unwrap_or_default(), &path.to("drain"), problems),
         steer: spec.steer.unwrap_or(false),
+        launch: spec.launch.map(|it| launching(it, &path.to("launch"), problems)),
+        remove_first: spec.remove_first.unwrap_or(false),
         dry_run: spec.dry_run.unwrap_or(false),
         suspend: spec.suspend.unwrap_or(false),
         is_invalid: false,
         provider: provider?,
     };
-    if problems.errors() == before && !Reason::ALL.into_iter().any(|reason| policy.asks_for(reason))
-    {
+    check_fit(&policy, path, problems);
+    let has_work = policy.launch.is_some() || Reason::ALL.into_iter().any(|it| policy.asks_for(it));
+    if problems.errors() == before && !has_work {
         let help = "add expireAfter, empty, underutilized, drift or repair";
         problems.error(path, "it gives no reason to retire a node", help);
     }

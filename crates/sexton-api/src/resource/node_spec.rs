@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::spec::{Amount, ConditionStatus, Duration, Selector};
 
-/// Which nodes to retire, and how.
+/// Which nodes to retire or launch, and how.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct NodePolicySpec {
@@ -31,6 +31,10 @@ pub(super) struct NodePolicySpec {
     pub(super) drain: Option<Drain>,
     /// Taints expired and drifted nodes PreferNoSchedule, so that new pods go elsewhere.
     pub(super) steer: Option<bool>,
+    /// Launches nodes: for pods that fit nowhere, and as successors before a drain. {} is enough.
+    pub(super) launch: Option<Launch>,
+    /// Drains an expired or drifted node whose pods fit nowhere, if the pool cannot grow. They wait for its successor.
+    pub(super) remove_first: Option<bool>,
     /// Who takes a drained node away. Name exactly one.
     pub(super) provider: Provider,
     /// Reports what it would remove, and touches nothing.
@@ -104,6 +108,35 @@ pub(super) struct Drain {
     pub(super) force: Option<bool>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0))]
+pub(super) struct Launch {
+    /// Only offerings with these labels. They must match the pool's selector too.
+    pub(super) requirements: Option<Selector>,
+    /// Pods go to the policy with the highest weight that has a node for them. The default is 0.
+    #[schemars(range(max = 100))]
+    pub(super) weight: Option<u32>,
+    /// The most that the pool may have of nodes, cpu, memory or any other allocatable resource.
+    #[schemars(extend("maxProperties" = 32))]
+    pub(super) limits: Option<BTreeMap<String, Amount>>,
+    /// How long pods are gathered before nodes are chosen for them.
+    pub(super) batch: Option<Batch>,
+    /// How long a node has to be Ready. Its offering is then backed off. The default is 15m.
+    pub(super) timeout: Option<Duration>,
+    /// The least that swapping underused nodes for a cheaper one must save. The default is 10%.
+    pub(super) min_saving: Option<Amount>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Batch {
+    /// Until no new pod has come for this long. The default is 2s.
+    pub(super) idle: Option<Duration>,
+    /// Or until the first has waited this long. The default is 10s.
+    pub(super) max: Option<Duration>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 pub(super) enum Protection {
     Ownerless,
@@ -145,7 +178,7 @@ pub(super) struct ClusterApi {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Webhook {
-    /// Where each drained node is posted.
+    /// Where each drained node and each launch is posted, and offerings are read from.
     pub(super) url: String,
     /// The time limit for one request. The default is 10s.
     pub(super) http_timeout: Option<Duration>,

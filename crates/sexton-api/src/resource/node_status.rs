@@ -2,7 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sexton_core::node::{Decision, Plan, Progress, Reason, Stage, Verdict};
+use sexton_core::node::{
+    Decision, LaunchProgress, LaunchStage, Plan, Progress, Reason, Stage, Verdict,
+};
 use sexton_core::text::cut;
 use sexton_core::time::Time;
 
@@ -23,6 +25,8 @@ pub struct NodePolicyStatus {
     nodes: NodeCounts,
     /// The 20 oldest retirements in progress.
     retiring: Vec<Retiring>,
+    /// The 20 oldest launches in progress.
+    launching: Vec<Launching>,
     /// The first 20 nodes that are due and held back, the blocked ones first.
     held: Vec<Held>,
     /// How many nodes its provider has taken.
@@ -39,6 +43,8 @@ struct NodeCounts {
     total: u32,
     /// Being retired.
     leaving: u32,
+    /// Being launched, and not yet Ready. They are not in the total until they join.
+    coming: u32,
     /// About to be, or would be without dryRun.
     due: u32,
     /// Their time is not up yet.
@@ -58,6 +64,20 @@ struct Retiring {
     /// How far it has got.
     stage: Stage,
     /// When it began.
+    since: Time,
+    /// What it is doing or waiting for.
+    message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+struct Launching {
+    /// What its provider knows it by.
+    id: String,
+    /// The kind of node.
+    offering: String,
+    /// How far it has got.
+    stage: LaunchStage,
+    /// When it reached that stage.
     since: Time,
     /// What it is doing or waiting for.
     message: String,
@@ -89,11 +109,16 @@ impl NodePolicyStatus {
                 census.conflicts.len()
             )
         });
+        let launches = || plan.drains.launches.iter().filter(|it| it.launch.policy == *name);
+        let overdue = launches().find(|it| it.launch.stage == LaunchStage::Overdue);
+        let warning = (conflict.or(census.trouble.map(|it| it.to_string())))
+            .or(overdue.map(|it| it.message.clone()))
+            .or(census.warnings.into_iter().next());
         let readiness = match (checked.node_policy(), obstacle) {
             (None, _) => Readiness::invalid(checked),
             (Some(policy), _) if policy.suspend => Readiness::Suspended,
             (_, Some(why)) => Readiness::Unable(why),
-            (Some(policy), None) => match conflict.or(census.trouble.map(|it| it.to_string())) {
+            (Some(policy), None) => match warning {
                 Some(trouble) => Readiness::Warning(trouble),
                 None if policy.dry_run => Readiness::DryRun,
                 None => Readiness::Active,
@@ -109,8 +134,17 @@ impl NodePolicyStatus {
         });
         let mut retiring: Vec<_> = retiring.collect();
         let leaving = retiring.len().try_into().unwrap_or(u32::MAX);
+        let coming = launches().filter(|it| it.launch.stage <= LaunchStage::Starting).count();
+        let (total, coming) = (census.size, coming.try_into().unwrap_or(u32::MAX));
+        let launching = launches().map(|LaunchProgress { launch, message, .. }| Launching {
+            id: launch.id.to_string(),
+            offering: launch.offering.to_string(),
+            stage: launch.stage,
+            since: launch.since.whole_seconds(),
+            message: cut(message, LONGEST_MESSAGE),
+        });
         let (mut nodes, mut held) =
-            (NodeCounts { total: census.size, leaving, ..NodeCounts::default() }, Vec::new());
+            (NodeCounts { total, leaving, coming, ..NodeCounts::default() }, Vec::new());
         for Decision { node, judgement, also_matched, .. } in &plan.decisions {
             let mut all = std::iter::once(judgement).chain(also_matched);
             let Some(own) = all.find(|it| it.policy == *name && it.finding.is_some()) else {
@@ -135,6 +169,7 @@ impl NodePolicyStatus {
             conditions: vec![readiness.condition(checked.generation(), &earlier.conditions, now)],
             nodes,
             retiring,
+            launching: launching.take(MOST_LISTED).collect(),
             held: held.into_iter().map(|(_, held)| held).take(MOST_LISTED).collect(),
             ..earlier
         }

@@ -13,6 +13,7 @@ use sexton_core::budget::Budget;
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Resource};
+use sexton_core::node::Part;
 use sexton_core::pause::Pause;
 use sexton_core::plan::{Inputs, Refusal};
 use sexton_core::policy::PodPolicy;
@@ -20,6 +21,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 pub use self::nodes::{NODE_LEDGER, NodeState};
+pub use self::read::WholeObjects;
 use crate::resource::{Checked, Identity};
 
 /// The kind of the one item in a snapshot that is not a Kubernetes object.
@@ -96,7 +98,12 @@ impl Snapshot {
         let is_seen =
             |namespace: &str| self.namespace.as_ref().is_none_or(|only| only == namespace);
         if let Some(NodeState { ledger: Ok(ledger), fleet, clocks, .. }) = &mut self.nodes {
-            ledger.settle(fleet, now);
+            // Nodes that could not be read are not gone.
+            if self.unchecked.iter().any(|it| it == Part::Nodes.plural()) {
+                fleet.lost.insert(Part::Nodes);
+            } else {
+                ledger.settle(fleet, now);
+            }
             // Sexton's own snapshots have had this check, as of when they were taken.
             if self.taken.is_none() {
                 *clocks = std::mem::take(clocks).trusted_at(now);

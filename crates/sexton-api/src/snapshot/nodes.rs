@@ -8,6 +8,7 @@ use serde_json::Value;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{
     self, Fleet, Inventories, Inventory, NodeClocks, NodeLedger, NodePolicy, Part, Planner, Source,
+    Webhook,
 };
 use sexton_core::plan;
 use sexton_core::text::Text;
@@ -77,9 +78,11 @@ impl NodeState {
         }
     }
 
-    /// Whether any node's retirement is on record.
+    /// Whether any node's retirement or launch is on record.
     pub fn is_draining(&self) -> bool {
-        self.ledger.as_ref().is_ok_and(|ledger| !ledger.retirements().is_empty())
+        self.ledger
+            .as_ref()
+            .is_ok_and(|it| !(it.retirements().is_empty() && it.launches().is_empty()))
     }
 
     /// Gives a source that has no inventory the objects of a dump, or else lists it as unchecked.
@@ -87,10 +90,18 @@ impl NodeState {
         if self.inventories.contains_key(source) {
             return;
         }
+        // A snapshot has a webhook's URL, and not how it is called.
+        if let Source::Offerings(Webhook { url, .. }) = source {
+            let stored = Source::Offerings(Webhook { url: url.clone(), ..Webhook::default() });
+            if let Some(inventory) = self.inventories.get(&stored).cloned() {
+                self.inventories.insert(source.clone(), inventory);
+                return;
+            }
+        }
         let objects: Vec<_> = self.dumped.values().cloned().collect();
         let inventory = match source {
             Source::Machines(platform) => wire::decode_inventory(platform, &objects),
-            Source::Token(_) => Inventory::default(),
+            Source::Token(_) | Source::Offerings(_) => Inventory::default(),
         };
         // Machines alone do not say what their groups allow.
         let lacks_groups = inventory.machines.iter().all(|it| it.group.is_none())
@@ -99,7 +110,9 @@ impl NodeState {
                 .iter()
                 .filter_map(|it| it.owner.as_ref())
                 .any(|it| it.starts_with("MachineSet/"));
-        if !inventory.machines.is_empty() && !lacks_groups {
+        let is_at_zero =
+            !inventory.groups.is_empty() && inventory.groups.iter().all(|it| it.replicas == 0);
+        if (is_at_zero || !inventory.machines.is_empty()) && !lacks_groups {
             self.inventories.insert(source.clone(), Ok(inventory));
         } else if !self.unchecked.iter().any(|name| name == source.plural()) {
             self.unchecked.push(source.plural().into());

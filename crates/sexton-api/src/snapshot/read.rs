@@ -1,11 +1,12 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::{AnnotationFilter, Coverage, Resource};
+use sexton_core::model::{AnnotationFilter, Coverage, PodKey, Resource};
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::json::{self, Header};
@@ -27,28 +28,58 @@ struct Info {
     nodes: Option<nodes::Info>,
 }
 
+/// A snapshot's pods and nodes as it has them, in JSON.
+#[derive(Debug, Default)]
+pub struct WholeObjects {
+    /// A node's key has an empty namespace.
+    objects: HashMap<PodKey, String>,
+}
+
+impl WholeObjects {
+    /// Reads the dumps once more.
+    pub fn read(sources: &[Source]) -> Result<Self, Box<Diagnostic>> {
+        let mut whole = Self::default();
+        read_all(sources, &AnnotationFilter::default(), Some(&mut whole)).map(|_| whole)
+    }
+
+    /// One pod.
+    pub fn pod(&self, key: &PodKey) -> Option<&str> {
+        self.objects.get(key).map(String::as_str)
+    }
+
+    /// One node.
+    pub fn node(&self, name: &Text) -> Option<&str> {
+        self.pod(&PodKey { namespace: Text::new(), name: name.clone() })
+    }
+}
+
 impl Snapshot {
     /// Reads dumps into one snapshot. Where an object is in several, the last one counts.
     pub fn read(sources: &[Source], filter: &AnnotationFilter) -> Result<Self, Box<Diagnostic>> {
         let mut filter = filter.clone();
-        let snapshot = read_all(sources, &filter)?;
+        let snapshot = read_all(sources, &filter, None)?;
         // A policy in the dump may read more of the pods that came before it.
         let policies = snapshot.resources.values().filter_map(|checked| checked.resource.as_ref());
         if policies.fold(false, |is_new, policy| policy.widen(&mut filter) | is_new) {
             drop(snapshot);
-            return read_all(sources, &filter);
+            return read_all(sources, &filter, None);
         }
         Ok(snapshot)
     }
 }
 
-fn read_all(sources: &[Source], filter: &AnnotationFilter) -> Result<Snapshot, Box<Diagnostic>> {
+fn read_all<'a>(
+    sources: &[Source],
+    filter: &'a AnnotationFilter,
+    whole: Option<&'a mut WholeObjects>,
+) -> Result<Snapshot, Box<Diagnostic>> {
     let mut reader = Reader {
         snapshot: Snapshot {
             nodes: filter.keeps_placement().then(NodeState::default),
             ..Snapshot::default()
         },
         filter,
+        whole,
         info: None,
         present: BTreeSet::new(),
         objects: 0,
@@ -78,6 +109,7 @@ fn read_all(sources: &[Source], filter: &AnnotationFilter) -> Result<Snapshot, B
 struct Reader<'a> {
     snapshot: Snapshot,
     filter: &'a AnnotationFilter,
+    whole: Option<&'a mut WholeObjects>,
     info: Option<Info>,
     present: BTreeSet<&'static str>,
     objects: usize,
@@ -155,7 +187,12 @@ impl Reader<'_> {
         }
         if let Some(resource) = resource {
             self.present.insert(resource.plural());
-            self.snapshot.cluster.insert(wire::decode(resource, text, self.filter)?);
+            let object = wire::decode(resource, text, self.filter)?;
+            if let (Some(whole), Resource::Pods | Resource::Nodes) = (&mut self.whole, resource) {
+                let (_, namespace, name) = object.address();
+                whole.objects.insert(PodKey { namespace, name }, text.into());
+            }
+            self.snapshot.cluster.insert(object);
         } else if let Some(kind) = Kind::named(kind).filter(|_| is_in(GROUP)) {
             self.present.insert(kind.plural());
             let checked = Checked::from_cluster(kind, serde_json::from_str(text)?);

@@ -1,8 +1,12 @@
 //! Cluster API's Machines and their groups, in v1beta1 or v1beta2, and Karpenter's NodeClaims.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 use sexton_core::node::{Group, Inventory, Machine, Platform};
 use sexton_core::text::Text;
+
+use super::offerings;
 
 /// Cluster API's API group.
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
@@ -29,13 +33,14 @@ pub fn decode_inventory(platform: &Platform, objects: &[Value]) -> Inventory {
             node: text(&claim["status"]["nodeName"]),
             ..machine(claim)
         });
-        return Inventory { machines: claims.collect(), groups: Vec::new() };
+        return Inventory { machines: claims.collect(), ..Inventory::default() };
     }
+    let owners = of_kind("MachineSet").chain(of_kind("MachineDeployment"));
+    let owners: HashMap<_, _> = owners.map(|it| (&it["metadata"]["uid"], it)).collect();
     let find_owner = |object: &Value, kind| {
-        let owner = controller(object).filter(|owner| owner["kind"] == kind)?;
-        of_kind(kind).find(|it| {
-            it["metadata"]["uid"] == owner["uid"]
-                && it["metadata"]["namespace"] == object["metadata"]["namespace"]
+        let owner = owners.get(&controller(object)?["uid"]).copied();
+        owner.filter(|it| {
+            it["kind"] == kind && it["metadata"]["namespace"] == object["metadata"]["namespace"]
         })
     };
     let machines = of_kind("Machine").map(|object| {
@@ -53,7 +58,11 @@ pub fn decode_inventory(platform: &Platform, objects: &[Value]) -> Inventory {
     });
     let groups = of_kind("MachineDeployment")
         .chain(of_kind("MachineSet").filter(|it| controller(it).is_none()));
-    Inventory { machines: machines.collect(), groups: groups.map(group).collect() }
+    Inventory {
+        machines: machines.collect(),
+        groups: groups.map(group).collect(),
+        offerings: Vec::new(),
+    }
 }
 
 fn text(value: &Value) -> Option<Text> {
@@ -93,8 +102,15 @@ fn machine(object: &Value) -> Machine {
         is_marked: !metadata["annotations"][DELETE_MACHINE].is_null(),
         is_paused: !metadata["annotations"][PAUSED].is_null() || reports_a_pause(&object["status"]),
         is_control_plane: !metadata["labels"][CONTROL_PLANE].is_null(),
+        created: metadata["creationTimestamp"].as_str().and_then(|it| it.parse().ok()),
+        cluster: cluster(object),
+        has_failed: object["status"]["phase"] == "Failed",
         ..Machine::default()
     }
+}
+
+fn cluster(object: &Value) -> Text {
+    title(&object["metadata"]["namespace"], &object["spec"]["clusterName"])
 }
 
 /// This shows a pause of the whole Cluster too.
@@ -113,6 +129,7 @@ fn group(object: &Value) -> Group {
     let count = |value: &Value| value.as_u64().and_then(|it| u32::try_from(it).ok());
     let replicas = count(&spec["replicas"]).unwrap_or(0);
     let up_to_date = count(&status["upToDateReplicas"]).or(count(&status["updatedReplicas"]));
+    let managers = metadata["managedFields"].as_array().into_iter().flatten();
     Group {
         path: path(object),
         name: title(&object["kind"], &metadata["name"]),
@@ -124,6 +141,15 @@ fn group(object: &Value) -> Group {
             .map_or(Some(0), |it| it.trim().parse().ok()),
         is_rolling: status["observedGeneration"].as_i64().is_some_and(|seen| seen < generation)
             || up_to_date.is_some_and(|count| count < replicas),
-        is_paused: spec["paused"] == true || !metadata["annotations"][PAUSED].is_null(),
+        is_paused: spec["paused"] == true
+            || !metadata["annotations"][PAUSED].is_null()
+            || reports_a_pause(status),
+        cluster: cluster(object),
+        price: offerings::price(&metadata["annotations"]),
+        growth: offerings::growth(&metadata["annotations"])
+            .filter(|_| metadata["annotations"][MIN_SIZE].is_string()),
+        scaled_by: managers
+            .filter_map(|it| text(&it["manager"]))
+            .find(|it| it.contains("autoscaler")),
     }
 }

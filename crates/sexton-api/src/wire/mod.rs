@@ -7,7 +7,9 @@ mod machines;
 mod metadata;
 mod needs;
 mod needs_out;
+mod newcomer;
 mod node;
+mod offerings;
 mod owner;
 mod pdb;
 mod pod;
@@ -22,7 +24,9 @@ use sexton_core::model::{AnnotationFilter, Node, Object, OwnerKind, Resource};
 
 pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
 pub use needs::decode_tenant;
+pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::{decode_node, decode_node_keeping};
+pub use offerings::{OfferingsError, decode_offerings};
 pub use storage::{StorageKind, decode_storage, decode_storage_object};
 
 /// The pod template annotation that `kubectl rollout restart` sets.

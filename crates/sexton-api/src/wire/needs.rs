@@ -52,6 +52,7 @@ struct Spec {
     volumes: Vec<Volume>,
     #[serde(rename = "sexton.dev/unmodelled")]
     unmodelled: Option<Text>,
+    host_network: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,6 +78,7 @@ struct Container {
 #[serde(default)]
 struct Requirements {
     requests: Quantities,
+    limits: Quantities,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +86,8 @@ struct Requirements {
 struct Port {
     #[serde(rename = "hostPort")]
     number: u16,
+    #[serde(rename = "containerPort")]
+    inner: u16,
     #[serde(rename = "hostIP")]
     address: String,
     protocol: Option<Text>,
@@ -198,6 +202,32 @@ pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
         labels,
         node,
     }))
+}
+
+/// What the pods of a DaemonSet will ask. The API server fills in a pod's defaults, but not a template's.
+pub(super) fn of_a_template(json: &str) -> Result<Needs, DecodeError> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct DaemonSet {
+        template: Template,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Template {
+        spec: Spec,
+    }
+    let Parts::<DaemonSet, IgnoredAny> { metadata, spec, .. } = serde_json::from_str(json)?;
+    let mut spec = spec.template.spec;
+    for Container { resources, ports, .. } in
+        spec.init_containers.iter_mut().chain(&mut spec.containers)
+    {
+        for (name, limit) in std::mem::take(&mut resources.limits) {
+            resources.requests.entry(name).or_insert(limit);
+        }
+        ports.iter_mut().filter(|_| spec.host_network).for_each(|port| port.number = port.inner);
+    }
+    let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
+    needs(spec, &Status::default(), &key, &Labels::default())
 }
 
 fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<Needs, DecodeError> {

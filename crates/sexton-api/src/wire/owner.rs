@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model::{self, OwnerKind, Rollout};
@@ -89,6 +91,10 @@ pub(super) fn decode(kind: OwnerKind, json: &str) -> Result<model::Owner, Decode
         uid: metadata.uid()?,
         owner: metadata.take_controller(),
         desired,
+        // Pod policies do not mind one that cannot be read.
+        needs: (kind == OwnerKind::DaemonSet)
+            .then(|| super::needs::of_a_template(json).ok().map(Arc::new))
+            .flatten(),
         rollout: (kind == OwnerKind::Deployment)
             .then(|| Box::new(rollout(metadata.generation, spec, &status))),
         resource_version: metadata.resource_version.unwrap_or_default(),
@@ -141,6 +147,10 @@ pub(super) fn encode(owner: &model::Owner) -> Value {
         OwnerKind::Job => (json!({"parallelism": owner.desired}), Value::Null),
         _ => (json!({"replicas": owner.desired}), Value::Null),
     };
+    if let Some(needs) = &owner.needs {
+        spec["template"] = json!({"spec": {"containers": [{}], "volumes": []}});
+        super::needs_out::add_to_spec(needs, &mut spec["template"]["spec"]);
+    }
     if let Some(rollout) = &owner.rollout {
         let limits =
             json!({"maxSurge": rollout.max_surge, "maxUnavailable": rollout.max_unavailable});

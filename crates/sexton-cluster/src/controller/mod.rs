@@ -36,6 +36,7 @@ use self::cache::Cache;
 use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
+pub(crate) use self::once::note_fault;
 use self::resources::Resources;
 use self::timekeeper::Timekeeper;
 use crate::election::Election;
@@ -44,7 +45,7 @@ use crate::gate::{Gate, Sent};
 use crate::images::ImageRuns;
 use crate::nodes::{Nodes, WHOLE_NODES};
 use crate::record::{Recorder, StatusWriter};
-use crate::{Api, ApiError, Metrics, Outcome, View};
+use crate::{Advisers, Api, ApiError, Metrics, Outcome, View};
 
 /// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -71,6 +72,15 @@ pub struct Options {
     pub workers: ConfigFile,
     /// Where it counts.
     pub metrics: Metrics,
+}
+
+/// What the controller has to do with kube-scheduler. By default, nothing.
+#[derive(Default)]
+pub struct Scheduler {
+    /// The extenders to ask where pods fit.
+    pub advisers: Advisers,
+    /// Where to say when nodes will leave, for Sexton's own extender.
+    pub outlook: Option<watch::Sender<node::Outlook>>,
 }
 
 /// Where policies come from.
@@ -138,10 +148,20 @@ pub async fn run(
     options: Options,
     stop: impl Future<Output = ()>,
 ) -> Result<Option<Report>, RunError> {
+    run_beside(api, options, Scheduler::default(), stop).await
+}
+
+/// The same, beside a scheduler.
+pub async fn run_beside(
+    api: &Api,
+    options: Options,
+    scheduler: Scheduler,
+    stop: impl Future<Output = ()>,
+) -> Result<Option<Report>, RunError> {
     let mut stop = pin!(stop);
     let once = options.once;
     let mut controller = tokio::select! {
-        started = Controller::start(api, options) => started?,
+        started = Controller::start(api, options, scheduler) => started?,
         () = &mut stop => return Ok(None),
     };
     let (pods, policies) =
@@ -200,6 +220,7 @@ impl Controller {
 
     async fn turn(&mut self) {
         self.gate.keeper.resume_if_rested();
+        self.publish_outlook();
         if !self.follow_election() {
             // A replica that stands by keeps its cache and its clocks, and decides nothing.
             self.dirty = Dirty::default();
@@ -325,6 +346,7 @@ impl Controller {
             .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
             .chain((!self.dirty.is_empty()).then_some(Duration::ZERO))
             .filter(|_| self.led)
+            .chain(self.nodes.outlook_due().map(|at| at.saturating_duration_since(Instant::now())))
             .fold(LONGEST_SLEEP, Duration::min);
         let files = async {
             match &mut self.files {

@@ -69,6 +69,12 @@ impl Controller {
         }
     }
 
+    pub(super) fn publish_outlook(&mut self) {
+        let Self { nodes, cache, resources, gate, timekeeper, .. } = self;
+        let pods = inputs(cache, resources, gate, timekeeper, crate::now());
+        nodes.publish_outlook(pods, resources.node_policies());
+    }
+
     pub(super) async fn tend_nodes(&mut self, now: Time) {
         if self.leftovers_at.is_some_and(|at| at <= now) {
             self.look_for_leftovers().await;

@@ -53,7 +53,7 @@ impl Once {
             } else if decision.judgement.verdict == Verdict::Remove {
                 once.report.outcomes.insert(uid, Outcome::DryRun);
             }
-            note_fault(&mut once.report.faults, decision);
+            note_pod_fault(&mut once.report.faults, decision);
         }
         once
     }
@@ -85,7 +85,7 @@ impl Once {
             // It is tried again as soon as its short cooldown ends.
             Some(decision) if decision.judgement.verdict.reason() == "Refused" => return,
             Some(decision) => {
-                note_fault(&mut self.report.faults, decision);
+                note_pod_fault(&mut self.report.faults, decision);
                 decision.judgement.message(crate::now())
             }
             None => "it is gone, or no longer matches".into(),
@@ -115,11 +115,14 @@ impl Once {
     }
 }
 
-fn note_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision) {
-    if matches!(judgement.verdict.reason(), "InvalidBudget" | "LedgerUnavailable" | "MissingData") {
-        let fault = judgement.message(crate::now());
-        if !faults.contains(&fault) {
-            faults.push(fault);
-        }
+/// Adds the message if the reason is a fault, and not the policy's own doing.
+pub(crate) fn note_fault(faults: &mut Vec<String>, reason: &str, message: impl FnOnce() -> String) {
+    if matches!(reason, "InvalidBudget" | "LedgerUnavailable" | "MissingData" | "AskingExtenders") {
+        let fault = message();
+        faults.extend((!faults.contains(&fault)).then_some(fault));
     }
+}
+
+fn note_pod_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision) {
+    note_fault(faults, judgement.verdict.reason(), || judgement.message(crate::now()));
 }

@@ -11,7 +11,7 @@ use super::cache::Cache;
 use super::feeds::Feeds;
 use super::resources::Resources;
 use super::timekeeper::Timekeeper;
-use super::{Controller, Options, Policies, RunError};
+use super::{Controller, Options, Policies, RunError, Scheduler};
 use crate::election::Election;
 use crate::feed::Topic;
 use crate::gate::Gate;
@@ -25,7 +25,11 @@ const RETRY: Duration = Duration::from_secs(2);
 
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
-    pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
+    pub(super) async fn start(
+        api: &Api,
+        options: Options,
+        scheduler: Scheduler,
+    ) -> Result<Self, RunError> {
         let Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics } =
             options;
         let timekeeper = loop {
@@ -49,7 +53,7 @@ impl Controller {
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, metrics, dry_run),
             statuses: StatusWriter::new(api),
-            nodes: Nodes::new(api, &view, dry_run),
+            nodes: Nodes::new(api, &view, dry_run, scheduler.advisers, scheduler.outlook),
             sees_all_pods: view.namespace.is_none(),
             leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once),

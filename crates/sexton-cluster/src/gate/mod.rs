@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use keeper::Keeper;
-pub(crate) use provider::{Order, Providers};
+pub(crate) use provider::{Errand, LaunchOrder, Order, Providers};
 use rate::Rate;
 use send::Removal;
 pub(crate) use send::{SEND_WITHIN, Sent};

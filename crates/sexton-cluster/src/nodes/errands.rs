@@ -1,11 +1,11 @@
 //! The requests that node policies call for, made in the background: one at a time for each node.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::model::Node;
-use sexton_core::node::{Answer, Inventories, Inventory, Provider, Retirement, Source};
+use sexton_core::node::{Answer, Inventories, Inventory, Retirement, Source};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::task::JoinSet;
@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::look::{FRESH_FOR, Look};
 use super::marking::{Marking, mark};
 use crate::ApiError;
-use crate::gate::{Order, Providers};
+use crate::gate::{LaunchOrder, Order, Providers};
 
 const MOST_IN_FLIGHT: usize = 16;
 /// Time for the watch to show what a request did.
@@ -25,6 +25,7 @@ enum Done {
     Marked(Text, Result<(), ApiError>),
     Looked(Text, Result<Look, ApiError>),
     Answered(Box<Order>, Answer),
+    Launched(Box<LaunchOrder>, Answer),
     Listed(Source, Instant, Result<Inventory, ApiError>),
 }
 
@@ -37,6 +38,9 @@ pub(super) struct Errands {
     pub(super) looks: HashMap<Text, Look>,
     /// What providers have said, and the ledger does not have yet.
     pub(super) answers: Vec<(Box<Order>, Answer)>,
+    pub(super) launch_answers: Vec<(Box<LaunchOrder>, Answer)>,
+    /// The launches that have a call under way, or an answer that is not on record yet.
+    pub(super) launching: HashSet<Text>,
     pub(super) inventories: Inventories,
     /// When the read of each inventory ended, or `None` while one is under way.
     listed: BTreeMap<Source, Option<Instant>>,
@@ -47,7 +51,19 @@ pub(super) struct Errands {
 impl Errands {
     pub(super) fn new(providers: Providers) -> Self {
         let (tasks, busy, looks, answers, inventories, listed, last_answer) = Default::default();
-        Self { providers, tasks, busy, looks, answers, inventories, listed, last_answer }
+        let (launch_answers, launching) = Default::default();
+        Self {
+            providers,
+            tasks,
+            busy,
+            looks,
+            answers,
+            launch_answers,
+            launching,
+            inventories,
+            listed,
+            last_answer,
+        }
     }
 
     /// Whether a request about this node is under way, or its answer is not on record yet.
@@ -71,7 +87,7 @@ impl Errands {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.tasks.is_empty() && self.answers.is_empty()
+        self.tasks.is_empty() && self.answers.is_empty() && self.launching.is_empty()
     }
 
     fn claim(&mut self, node: &Text) -> bool {
@@ -113,6 +129,21 @@ impl Errands {
         });
     }
 
+    /// The same for launches.
+    pub(super) fn launch(&mut self, order: LaunchOrder) {
+        self.launching.extend(order.launches.iter().map(|launch| launch.id.clone()));
+        let providers = self.providers.clone();
+        self.tasks.spawn(async move {
+            let answer = providers.launch(&order).await;
+            Done::Launched(order.into(), answer)
+        });
+    }
+
+    fn distrust_inventories(&mut self) {
+        self.last_answer = Some(Instant::now());
+        self.listed.retain(|_, at| at.is_none());
+    }
+
     /// Has a source hold back its nodes until its inventory has been read, and forgets all others.
     pub(super) fn expect(&mut self, sources: impl Iterator<Item = Source>) {
         let unread = || Err("they have not been read yet".into());
@@ -139,9 +170,9 @@ impl Errands {
     }
 
     /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
-    pub(super) fn has_fresh_inventory(&mut self, provider: &Provider, planned: Time) -> bool {
+    pub(super) fn has_fresh_inventory(&mut self, source: Option<Source>, planned: Time) -> bool {
         let age = FRESH_FOR + (crate::now() - planned).to_std();
-        provider.source().is_none_or(|source| self.refresh(&source, age).is_some())
+        source.is_none_or(|source| self.refresh(&source, age).is_some())
     }
 
     /// Waits for the next request to finish. `None` if none is under way.
@@ -157,9 +188,13 @@ impl Errands {
             Done::Answered(order, answer) => {
                 let node = order.retirement.node.clone();
                 self.answers.push((order, answer));
-                self.last_answer = Some(Instant::now());
-                self.listed.retain(|_, at| at.is_none());
+                self.distrust_inventories();
                 (node, Ok(()))
+            }
+            Done::Launched(order, answer) => {
+                self.launch_answers.push((order, answer));
+                self.distrust_inventories();
+                return Some(());
             }
             Done::Listed(source, began, inventory) => {
                 self.listed.remove(&source);

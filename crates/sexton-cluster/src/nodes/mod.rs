@@ -5,25 +5,29 @@
 //! restart would miss.
 
 mod clocks;
+mod counsel;
 mod errands;
 mod fleet;
+mod launches;
 mod look;
 mod marking;
 mod once;
 mod pace;
 mod round;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::model::Pod;
-use sexton_core::node::{self, Fleet, NodeLedger, NodePolicy, Part, Plan, Planner};
+use sexton_core::node::{self, Fleet, NodeLedger, NodePolicy, Outlook, Part, Plan, Planner};
 use sexton_core::plan;
 use sexton_core::text::Text;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::clocks::Clockwork;
+use self::counsel::Counsel;
 use self::errands::Errands;
 pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
 pub(crate) use self::marking::{marking_patch, node_path};
@@ -33,7 +37,7 @@ use crate::feed::Update;
 use crate::gate::Providers;
 use crate::store::Store;
 use crate::tracked::Tracked;
-use crate::{Api, View};
+use crate::{Advisers, Api, View};
 
 /// How much is watched. Without a node policy, nothing is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +62,11 @@ pub(crate) struct Nodes {
     ledger: Tracked<NodeLedger>,
     clockwork: Clockwork,
     errands: Errands,
+    counsel: Counsel,
+    /// Where the extender gets the outlook, if there is one, and how often.
+    extender: Option<(watch::Sender<Outlook>, Pace)>,
+    /// What has been said about launches, and still holds.
+    remarks: BTreeSet<String>,
     /// The reason code that each node was last reported with, by UID.
     standings: HashMap<Text, &'static str>,
     /// A removal was put off for a fresh one, which a plan at its usual pace would find stale again.
@@ -68,7 +77,13 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub(crate) fn new(api: &Api, view: &View, dry_run: bool) -> Self {
+    pub(crate) fn new(
+        api: &Api,
+        view: &View,
+        dry_run: bool,
+        advisers: Advisers,
+        outlook: Option<watch::Sender<Outlook>>,
+    ) -> Self {
         let namespace = view.state_namespace.as_str();
         Self {
             reach: Reach::Nothing,
@@ -78,10 +93,17 @@ impl Nodes {
             from_files: false,
             instance: format!("{:016x}", fastrand::u64(..)),
             dry_run,
-            fleet: Fleet { lost: Part::ALL.into(), ..Fleet::default() },
+            fleet: Fleet {
+                lost: Part::ALL.into(),
+                extenders: advisers.unheard(),
+                ..Fleet::default()
+            },
             ledger: Tracked::new(api, namespace, dry_run),
             clockwork: Clockwork::new(api, namespace, dry_run),
             errands: Errands::new(Providers { api: api.clone(), namespace: namespace.into() }),
+            counsel: Counsel::new(advisers, api),
+            extender: outlook.map(|sender| (sender, Pace::new(Duration::from_millis(250)))),
+            remarks: BTreeSet::new(),
             standings: HashMap::new(),
             awaits_an_inventory: false,
             choosing: Pace::new(Duration::from_millis(500)),
@@ -117,19 +139,20 @@ impl Nodes {
     /// Says that the cluster has changed.
     pub(crate) fn touch(&mut self) {
         self.choosing.touch();
-        if !self.plan.drains.progress.is_empty() {
+        self.extender.iter_mut().for_each(|(_, pace)| pace.touch());
+        if !(self.plan.drains.progress.is_empty() && self.plan.drains.launches.is_empty()) {
             self.draining.touch();
         }
     }
 
     /// Says that a policy, a budget or the pause has. No eviction is sent before that is seen to.
     pub(crate) fn hurry(&mut self) {
-        self.choosing.touch();
+        self.touch();
         self.draining.hurry();
     }
 
     pub(crate) fn follow_policies(&mut self, policies: &[Arc<NodePolicy>]) {
-        self.errands.expect(policies.iter().filter_map(|policy| policy.provider.source()));
+        self.errands.expect(policies.iter().filter_map(|policy| policy.source()));
         self.hurry();
     }
 
@@ -166,9 +189,36 @@ impl Nodes {
         all.into_iter().flatten().min().filter(|_| self.reach > Reach::Nothing)
     }
 
+    /// When the extender is next to be told the outlook. Every replica tells its own.
+    pub(crate) fn outlook_due(&self) -> Option<Instant> {
+        self.extender.as_ref().and_then(|(_, pace)| pace.due())
+    }
+
+    pub(crate) fn publish_outlook(
+        &mut self,
+        pods: plan::Inputs<'_>,
+        policies: Option<&[Arc<NodePolicy>]>,
+    ) {
+        let Some((sender, mut pace)) = self.extender.take_if(|(_, pace)| pace.is_due()) else {
+            return;
+        };
+        let began = Instant::now();
+        let outlook = node::outlook(self.inputs(pods, policies));
+        if outlook.leaving() != sender.borrow().leaving() {
+            tracing::debug!(nodes = outlook.leaving(), "steering pods");
+        }
+        sender.send_replace(outlook);
+        pace.done(began.elapsed());
+        self.extender = Some((sender, pace));
+    }
+
     /// Waits for the next request to finish. `None` if none is under way.
     pub(crate) async fn finished(&mut self) -> Option<()> {
-        self.errands.finished().await?;
+        tokio::select! {
+            Some(()) = self.errands.finished() => {}
+            Some(()) = self.counsel.finished(&mut self.fleet.extenders) => self.counsel.ask(&mut self.plan),
+            else => return None,
+        }
         if !self.errands.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
             self.choosing.hurry();
         }
@@ -178,7 +228,7 @@ impl Nodes {
 
     /// The provider whose inventory cannot be read, if a node that is due waits for it.
     pub(crate) fn unreadable(&self, policy: &NodePolicy) -> Option<String> {
-        let source = policy.provider.source().filter(|it| self.plan.consults.contains(it))?;
+        let source = policy.source().filter(|it| self.plan.consults.contains(it))?;
         let why = self.errands.inventories.get(&source)?.as_ref().err()?;
         Some(format!("cannot read {}: {why}", source.plural()))
     }

@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use sexton_core::model::Node;
-use sexton_core::node::{Decision, Part, Plan, Provider, Retirement, Stage, Step, Verdict};
+use sexton_core::node::{
+    Decision, Ending, Launch, LaunchStage, LaunchStep, Part, Plan, Provider, Retirement, Stage,
+    Step, Verdict,
+};
 use sexton_core::plan;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -13,10 +16,12 @@ use tokio::time::Instant;
 use super::round::Policies;
 use super::{Nodes, Reach};
 use crate::Outcome;
+use crate::controller::note_fault;
 use crate::record::Recorder;
 
 /// How long it puts up with a view that is missing or stale.
 const PATIENCE: Duration = Duration::from_secs(20);
+const ROUNDS_OF_QUESTIONS: usize = 4;
 
 pub(crate) struct Once {
     pub(crate) plan: Plan,
@@ -26,6 +31,10 @@ pub(crate) struct Once {
     pub(crate) faults: Vec<String>,
     /// The nodes of the plan that have no slot yet. No other node is ever begun.
     waiting: HashSet<Text>,
+    /// The same for the launches for pods. No more of any offering are ever begun.
+    unlaunched: Vec<Launch>,
+    /// Those that have been, each with its id in the plan.
+    launched: HashMap<Text, Text>,
     /// Why the latest write of the ledger failed, if it did.
     pub(super) unwritable: Option<String>,
     blind_since: Option<Instant>,
@@ -39,6 +48,8 @@ impl Once {
             outcomes,
             faults,
             waiting,
+            unlaunched: Vec::new(),
+            launched: HashMap::new(),
             unwritable: None,
             blind_since: None,
         };
@@ -51,17 +62,47 @@ impl Once {
             }
             once.note_fault(decision, crate::now());
         }
+        for planned in plan.demand.launches.iter().filter(|it| it.not_before.is_none()) {
+            if planned.launches() && !dry_run {
+                once.unlaunched.push(planned.launch.clone());
+            } else {
+                once.outcomes.insert(planned.launch.id.clone(), Outcome::DryRun);
+            }
+        }
         Self { plan, ..once }
     }
 
     fn note_fault(&mut self, Decision { judgement, .. }: &Decision, now: Time) {
-        if matches!(
-            judgement.verdict.reason(),
-            "InvalidBudget" | "LedgerUnavailable" | "MissingData"
-        ) {
-            let fault = judgement.message(now);
-            self.faults.extend((!self.faults.contains(&fault)).then_some(fault));
+        note_fault(&mut self.faults, judgement.verdict.reason(), || judgement.message(now));
+    }
+
+    /// Of a fresh plan's launches, those that the first plan had too.
+    pub(super) fn keep_to_the_plan(&self, launches: &mut Vec<Launch>) {
+        let mut left = self.unlaunched.clone();
+        launches.retain(|launch| take_twin(&mut left, launch).is_some());
+    }
+
+    pub(super) fn begin_launch(&mut self, launch: &Launch) {
+        if let Some(planned) = take_twin(&mut self.unlaunched, launch) {
+            self.launched.insert(launch.id.clone(), planned.id);
         }
+    }
+
+    /// A launch that has been begun and has no outcome has been accepted.
+    pub(super) fn follow_launch(&mut self, launch: &Launch, step: &LaunchStep) {
+        let outcome = match step {
+            LaunchStep::GiveUp(why) | LaunchStep::Close(Ending::Failed(why)) => {
+                Outcome::Failed(why.clone())
+            }
+            LaunchStep::Close(Ending::Dropped(why)) => Outcome::Skipped(why.clone()),
+            _ => return,
+        };
+        self.outcomes
+            .extend(self.launched.get(&launch.id).map(|planned| (planned.clone(), outcome)));
+    }
+
+    fn is_begun(&self) -> bool {
+        self.waiting.is_empty() && self.unlaunched.is_empty()
     }
 
     pub(super) fn awaits(&self, node: &Node) -> bool {
@@ -78,6 +119,11 @@ impl Once {
 
     /// Gives up on the nodes that a fresh plan no longer removes.
     pub(super) fn skip_the_rest(&mut self, fresh: &Plan, now: Time) {
+        let wanted = fresh.demand.launches.iter().filter(|planned| planned.launches());
+        let mut wanted: Vec<_> = wanted.map(|planned| planned.launch.clone()).collect();
+        for launch in self.unlaunched.extract_if(.., |it| take_twin(&mut wanted, it).is_none()) {
+            self.outcomes.insert(launch.id, Outcome::Skipped("it is no longer needed".into()));
+        }
         for uid in self.waiting.clone() {
             let decision = fresh.decisions.iter().find(|it| it.node.uid == uid);
             if !decision.is_some_and(Decision::removes) {
@@ -113,6 +159,15 @@ impl Once {
     }
 }
 
+/// Takes one launch of the same offering for pods out of a list.
+fn take_twin(launches: &mut Vec<Launch>, launch: &Launch) -> Option<Launch> {
+    let is_twin = |it: &Launch| {
+        (&it.policy, &it.offering, &it.replaces)
+            == (&launch.policy, &launch.offering, &launch.replaces)
+    };
+    launches.iter().position(is_twin).map(|index| launches.remove(index))
+}
+
 impl Nodes {
     /// Reads every inventory and makes the plan that a `run --once` keeps to.
     pub(crate) async fn begin_once(
@@ -121,22 +176,35 @@ impl Nodes {
         policies: Policies<'_>,
         recorder: &Recorder,
     ) {
-        // The slots of nodes that have gone are freed first, as in a preview. That takes a look.
-        for _ in 0..if self.dry_run { 0 } else { 2 } {
-            while self.errands.finished().await.is_some() {}
+        // What is over is closed first, as in a preview. That takes a look.
+        for _ in 0..2 {
+            self.read_inventories().await;
             let now = self.replan(pods, policies, false).await;
             self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
-            self.act(plan::Inputs { now, ..pods }, None, recorder).await;
+            self.plan.drains.launches.retain(|progress| progress.step.is_final());
+            if !self.dry_run {
+                self.act(plan::Inputs { now, ..pods }, None, recorder).await;
+            }
         }
-        for source in self.errands.inventories.clone().keys() {
-            self.errands.refresh(source, Duration::ZERO);
-        }
-        while self.errands.finished().await.is_some() {}
-        if self.reach > Reach::Nothing {
+        self.read_inventories().await;
+        for _ in 0..if self.reach > Reach::Nothing { ROUNDS_OF_QUESTIONS } else { 0 } {
+            self.counsel.ask(&mut self.plan);
+            while self.finished().await.is_some() {}
             self.replan(pods, policies, true).await;
             self.choosing.hurry();
+            if self.plan.questions.is_empty() {
+                break;
+            }
         }
         self.once = Some(Once::new(self.plan.clone(), self.dry_run));
+    }
+
+    async fn read_inventories(&mut self) {
+        while self.errands.finished().await.is_some() {}
+        for source in self.errands.inventories.clone().keys() {
+            self.errands.refresh(source, super::look::FRESH_FOR / 2);
+        }
+        while self.errands.finished().await.is_some() {}
     }
 
     /// Whether there is nothing for a `run --once` to wait for. It does not wait for providers.
@@ -161,7 +229,7 @@ impl Nodes {
             Ok(ledger) => ledger,
             Err(why)
                 if since.elapsed() > PATIENCE
-                    || once.waiting.is_empty() && once.outcomes.is_empty() =>
+                    || once.is_begun() && once.outcomes.is_empty() && once.launched.is_empty() =>
             {
                 let why = why.to_owned();
                 once.faults.extend(
@@ -179,7 +247,13 @@ impl Nodes {
             Stage::Overdue => false,
             _ => !is_anothers(it.uid.clone()),
         };
-        once.waiting.is_empty()
+        let is_unsent = |it: &Launch| {
+            let is_own =
+                self.plan.drains.launches.iter().all(|own| own.launch.id != it.id || own.is_own);
+            is_own && !it.is_awaited && it.stage == LaunchStage::Requesting
+        };
+        once.is_begun()
+            && !ledger.launches().iter().any(is_unsent)
             && !ledger.retirements().iter().any(is_open)
             && self.errands.is_idle()
     }

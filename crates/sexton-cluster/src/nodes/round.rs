@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sexton_core::model::{Coverage, Resource};
 use sexton_core::node::{
-    self, Decision, NodeLedger, NodePolicy, Part, Planner, Progress, Retirement, Stage, Step,
-    Verdict, marks,
+    self, Decision, LaunchProgress, NodeLedger, NodePolicy, Part, Planner, Progress, Retirement,
+    Stage, Step, Verdict, marks,
 };
 use sexton_core::plan;
 use sexton_core::time::Time;
@@ -14,13 +14,15 @@ use tokio::time::Instant;
 
 use super::marking::Marking;
 use super::{Nodes, Reach};
-use crate::gate::Order;
+use crate::gate::{Errand, Order};
 use crate::record::Recorder;
 
 /// Providers are not watched. They are read this often while a node that is due waits for one.
 const INVENTORY_PACE: Duration = Duration::from_secs(30);
 /// The same while a node that is drained does.
 const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
+/// The same while a machine starts, which takes minutes.
+const INVENTORY_PACE_FOR_A_LAUNCH: Duration = Duration::from_secs(5);
 
 /// How many requests at once are kept from what is only tidying.
 const ROOM_FOR_DRAINS: usize = 8;
@@ -52,6 +54,7 @@ impl Nodes {
         let now = self.replan(pods, policies, chooses).await;
         if chooses {
             self.report_standings(recorder, now);
+            self.remarks = Recorder::launch_remarks(&self.plan, &self.remarks, self.dry_run);
         }
         if !self.dry_run {
             self.act(plan::Inputs { now, ..pods }, policies.filter(|_| chooses), recorder).await;
@@ -62,6 +65,10 @@ impl Nodes {
         for source in self.plan.drains.consults.iter().filter(|_| !self.dry_run) {
             self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
         }
+        for source in &self.plan.drains.awaits {
+            self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_LAUNCH));
+        }
+        self.counsel.ask(&mut self.plan);
         true
     }
 
@@ -86,6 +93,7 @@ impl Nodes {
             self.ledger.value().ok().filter(|_| self.dry_run && is_current).cloned()
         {
             ledger.settle(&self.fleet, crate::now());
+            ledger.settle_launches(&self.plan.drains.launches, crate::now());
             // It changes only this process's copy, and cannot fail.
             let _ = self.ledger.write(ledger).await;
         }
@@ -141,7 +149,7 @@ impl Nodes {
                     self.draining.want_at(Some(Instant::now() + Duration::from_secs(1)));
                 }
                 (Step::HandOver { provider, .. }, _)
-                    if !self.errands.has_fresh_inventory(provider, now) => {}
+                    if !self.errands.has_fresh_inventory(provider.source(), now) => {}
                 _ => ready.push(progress),
             }
         }
@@ -164,9 +172,13 @@ impl Nodes {
             .cloned()
             .collect();
         let count = removals.len();
-        removals
-            .retain(|decision| self.errands.has_fresh_inventory(&decision.judgement.provider, now));
+        removals.retain(|Decision { judgement, .. }| {
+            let policy = chosen_by.into_iter().flatten().find(|it| it.name == judgement.policy);
+            self.errands.has_fresh_inventory(policy.and_then(|it| it.source()), now)
+        });
         self.awaits_an_inventory |= removals.len() < count;
+        let launch_steps = self.ready_launch_steps(now);
+        let launches = if chose { self.new_launches(now) } else { Vec::new() };
 
         let planner = Planner { from_files: self.from_files, instance: &self.instance };
         for Progress { retirement, renewal, .. } in &self.plan.drains.progress {
@@ -180,6 +192,12 @@ impl Nodes {
         for decision in &removals {
             next.reserve(decision, planner, now);
         }
+        for LaunchProgress { launch, step, .. } in &launch_steps {
+            next.record_launch(&launch.id, step, now);
+        }
+        for launch in &launches {
+            next.begin_launch(launch);
+        }
         if chose && !self.fleet.lost.contains(&Part::Nodes) {
             next.forget_old(&self.plan, planner, now);
         }
@@ -191,6 +209,7 @@ impl Nodes {
             for progress in steps {
                 self.follow_up(progress, recorder, now);
             }
+            self.follow_launches_up(launch_steps, recorder, now);
             let steered = steering.iter().filter_map(|(name, is_due)| {
                 Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
             });
@@ -232,22 +251,16 @@ impl Nodes {
         if let Some((retirement, node)) =
             recorded.cloned().zip(before.node_in(&self.fleet).cloned())
         {
-            let was_in_doubt = before.in_doubt;
-            self.errands.call(Order {
-                retirement,
-                node,
-                provider,
-                was_in_doubt,
-                withdraws,
-                recorded: now,
-            });
+            let errand = Errand { was_in_doubt: before.in_doubt, recorded: now };
+            self.errands.call(Order { retirement, node, provider, withdraws, errand });
         }
     }
 
     async fn record_answers(&mut self, recorder: &Recorder) {
+        self.record_launch_answers(recorder).await;
         let Ok(mut next) = self.ledger.value().cloned() else { return };
         for (order, answer) in &self.errands.answers {
-            next.answer(&order.retirement, answer, order.was_in_doubt, crate::now());
+            next.answer(&order.retirement, answer, order.errand.was_in_doubt, crate::now());
         }
         if self.commit(next, recorder).await {
             for (order, answer) in std::mem::take(&mut self.errands.answers) {
@@ -257,7 +270,7 @@ impl Nodes {
     }
 
     /// Writes the ledger, and reports each change of stage. On `false` nothing may be acted on.
-    async fn commit(&mut self, next: NodeLedger, recorder: &Recorder) -> bool {
+    pub(super) async fn commit(&mut self, next: NodeLedger, recorder: &Recorder) -> bool {
         let Ok(before) = self.ledger.value().cloned() else { return false };
         if before == next {
             return true;
@@ -292,6 +305,12 @@ impl Nodes {
         }
         for begun in next.retirements() {
             self.once.iter_mut().for_each(|once| once.begin(begun));
+        }
+        for begun in
+            next.launches().iter().filter(|it| before.launches().iter().all(|old| old.id != it.id))
+        {
+            recorder.launch_began(begun);
+            self.once.iter_mut().for_each(|once| once.begin_launch(begun));
         }
         true
     }

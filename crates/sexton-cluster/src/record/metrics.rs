@@ -13,6 +13,7 @@ pub struct Metrics {
     image_bytes: Family<[(&'static str, String); 1], Counter>,
     image_nodes: Family<[(&'static str, String); 2], Counter>,
     image_runs: Family<[(&'static str, String); 2], Counter>,
+    launches: Family<[(&'static str, String); 3], Counter>,
     pub(super) events_lost: Counter,
 }
 
@@ -45,7 +46,13 @@ impl Metrics {
             "Image runs that ended, by outcome",
             self.image_runs.clone(),
         );
+        registry.register("launches", "Launches that ended, by outcome", self.launches.clone());
         registry
+    }
+
+    pub(super) fn count_launch(&self, policy: &str, offering: &str, outcome: &str) {
+        let labels = [("policy", policy), ("offering", offering), ("outcome", outcome)];
+        self.launches.get_or_create(&labels.map(|(key, value)| (key, value.into()))).inc();
     }
 
     pub(super) fn count_image_run(&self, policy: &str, outcome: &str) {

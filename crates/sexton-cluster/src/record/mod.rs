@@ -2,6 +2,7 @@
 
 mod events;
 mod images;
+mod launches;
 mod metrics;
 mod nodes;
 mod status;

@@ -2,19 +2,27 @@
 //!
 //! It follows kube-scheduler's filters, and wherever it departs from them it says "does not fit".
 //! Scoring and preemption play no part: a destination is one that works, not a prediction.
+//! Nodes that do not exist yet can be added from blueprints, and `outfit` chooses which.
 
+mod blueprint;
 mod moves;
 mod needs;
 mod neighbours;
 mod obstacle;
+mod opinion;
+mod outfit;
+mod packing;
 mod resources;
 mod simulator;
 mod storage;
 
+pub(crate) use blueprint::{Blueprint, HOSTNAME_LABEL, Stocks};
 pub(crate) use moves::{Attempt, Effort};
 pub use moves::{Move, Refusal};
 pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread, Tenant};
 pub use obstacle::{NoRoom, Obstacle};
+pub use opinion::Opinion;
+pub(crate) use outfit::Choice;
 pub use resources::Resources;
 pub use simulator::Simulator;
 pub use storage::{Attachment, Claim, Storage, StorageObject, Volume};

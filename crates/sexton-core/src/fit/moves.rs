@@ -33,13 +33,16 @@ pub(crate) enum Effort {
     EveryPod,
 }
 
-/// The moves that emptying one node called for. They stand until they are taken back.
+/// The moves that emptying some nodes called for. They stand until they are taken back.
+#[derive(Default)]
 pub(crate) struct Attempt {
     pub(crate) moves: Vec<Move>,
-    /// The site, and whether it was leaving already.
-    site: Option<(usize, bool)>,
+    /// Each site, and whether it was leaving already.
+    pub(super) sites: Vec<(usize, bool)>,
     /// Each pod that it touched, and where that was.
-    before: Vec<(usize, Option<usize>)>,
+    pub(super) before: Vec<(usize, Option<usize>)>,
+    /// The first of the sites that it added.
+    pub(super) built: Option<usize>,
 }
 
 impl Attempt {
@@ -67,9 +70,9 @@ impl Simulator<'_> {
     }
 
     /// Makes a node the last choice of every pod.
-    pub(crate) fn shun(&mut self, node: &str) {
+    pub(crate) fn shun(&mut self, node: &str, is_doomed: bool) {
         if let Some(site) = self.site_of(node) {
-            self.sites[site].is_due = true;
+            (self.sites[site].is_due, self.sites[site].is_doomed) = (true, is_doomed);
             self.sites[site].rate();
         }
     }
@@ -81,17 +84,13 @@ impl Simulator<'_> {
         }
     }
 
-    /// Gives room to the pods that are waiting for a node, where they fit.
-    pub(crate) fn seat_the_waiting(&mut self) {
+    /// Gives room to the pods that are waiting for a node, where they fit. Returns the others.
+    pub(crate) fn seat_the_waiting(&mut self) -> Vec<usize> {
         let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture && !it.is_terminating;
         for index in 0..self.tenants.len() {
             let (tenant, _) = self.tenants[index];
             // Replicas that fit nowhere come in their thousands, and one answers for all.
-            let is_alike = |it: &usize| {
-                let (other, _) = self.tenants[*it];
-                other.key.namespace == tenant.key.namespace
-                    && (&other.needs, &other.labels) == (&tenant.needs, &tenant.labels)
-            };
+            let is_alike = |it: &usize| self.tenant(*it).is_like(tenant);
             if is_waiting(tenant)
                 && !self.unseated.last().is_some_and(is_alike)
                 && self.seat(index).is_err()
@@ -99,6 +98,28 @@ impl Simulator<'_> {
                 self.unseated.push(index);
             }
         }
+        let is_unseated =
+            |it: &usize| is_waiting(self.tenant(*it)) && self.tenants[*it].1.is_none();
+        (0..self.tenants.len()).filter(is_unseated).collect()
+    }
+
+    /// Moves a pod to the first of these sites that it fits on, and says which that was.
+    pub(crate) fn seat_on(
+        &mut self,
+        pod: usize,
+        sites: impl IntoIterator<Item = usize>,
+    ) -> Option<usize> {
+        let (tenant, from) = self.tenants[pod];
+        self.put(pod, None);
+        let test = self.test_for(tenant).ok();
+        let site = test.and_then(|test| sites.into_iter().find(|site| test(*site).is_none()));
+        self.put(pod, site.or(from));
+        site
+    }
+
+    /// The pods that would have to move and are still on a node that is being emptied.
+    pub(crate) fn left_on(&self, node: &str) -> Vec<usize> {
+        self.site_of(node).into_iter().flat_map(|site| self.movable(site)).collect()
     }
 
     /// A waiting pod that fits nowhere, and that would fit on this leaving node if it stayed.
@@ -121,19 +142,26 @@ impl Simulator<'_> {
     /// Marks a node as leaving, and moves its pods as far as they go. Pods that were moved earlier
     /// are moved again if they had come to this node, or if their places depended on its pods.
     pub(crate) fn attempt(&mut self, node: &str, effort: Effort) -> Attempt {
-        let Some(from) = self.site_of(node) else {
-            return Attempt { moves: Vec::new(), site: None, before: Vec::new() };
+        self.attempt_all(&[node], effort)
+    }
+
+    /// The same for several nodes that leave together.
+    pub(crate) fn attempt_all(&mut self, nodes: &[impl AsRef<str>], effort: Effort) -> Attempt {
+        let from: Vec<_> = nodes.iter().filter_map(|node| self.site_of(node.as_ref())).collect();
+        let close = |it: &usize| (*it, std::mem::replace(&mut self.sites[*it].is_leaving, true));
+        let sites = from.iter().map(close).collect();
+        let is_unsettled = |pod: &usize| {
+            from.iter().all(|site| self.tenants[*pod].1 != Some(*site))
+                && from.iter().any(|site| self.depends_on(*pod, *site))
         };
-        let site = Some((from, std::mem::replace(&mut self.sites[from].is_leaving, true)));
-        let elsewhere = self.dependants.iter().filter(|it| self.tenants[**it].1 != Some(from));
-        let unsettled: Vec<_> =
-            elsewhere.filter(|it| self.depends_on(**it, from)).copied().collect();
-        let pods: Vec<_> = self.movable(from).chain(unsettled.iter().copied()).collect();
+        let unsettled: Vec<_> = self.dependants.iter().copied().filter(is_unsettled).collect();
+        let own = from.iter().flat_map(|site| self.movable(*site));
+        let pods: Vec<_> = own.chain(unsettled.iter().copied()).collect();
         let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
         for pod in unsettled {
             self.put(pod, self.tenants[pod].0.node.as_ref().and_then(|home| self.site_of(home)));
         }
-        Attempt { moves: self.relocate(pods, effort), site, before }
+        Attempt { moves: self.relocate(pods, effort), sites, before, built: None }
     }
 
     fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
@@ -142,11 +170,15 @@ impl Simulator<'_> {
             .filter(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating)
     }
 
-    fn relocate(&mut self, mut pods: Vec<usize>, effort: Effort) -> Vec<Move> {
+    pub(crate) fn sort_largest_first(&self, pods: &mut [usize]) {
         pods.sort_by_key(|it| {
             let Tenant { key, needs, .. } = self.tenants[*it].0;
             (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
         });
+    }
+
+    fn relocate(&mut self, mut pods: Vec<usize>, effort: Effort) -> Vec<Move> {
+        self.sort_largest_first(&mut pods);
         let mut results = Vec::new();
         for pod in &pods {
             results.push(self.seat(*pod));
@@ -169,13 +201,14 @@ impl Simulator<'_> {
     }
 
     /// Undoes the latest attempt.
-    pub(crate) fn take_back(&mut self, Attempt { site, before, .. }: Attempt) {
-        if let Some((site, was_leaving)) = site {
+    pub(crate) fn take_back(&mut self, Attempt { sites, before, built, .. }: Attempt) {
+        for (site, was_leaving) in sites {
             self.sites[site].is_leaving = was_leaving;
         }
         for (pod, site) in before {
             self.put(pod, site);
         }
+        self.demolish(built.unwrap_or(self.sites.len()));
     }
 
     /// Whether a pod that fits nowhere may do so once others have moved.

@@ -1,7 +1,10 @@
 //! What a pod asks of a node, and of the pods around it. Preferences are left out.
 
+use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 use std::sync::Arc;
+
+use siphasher::sip::SipHasher13;
 
 use super::Resources;
 use crate::model::{Labels, Meta, PodKey, Toleration};
@@ -123,7 +126,27 @@ impl NodeTest {
     }
 }
 
+impl Tenant {
+    /// Whether the scheduler has no way to tell the two apart.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.key.namespace == other.key.namespace
+            && (&self.needs, &self.labels) == (&other.needs, &other.labels)
+    }
+}
+
 impl Needs {
+    /// The same for pods that ask for the same. It need not be so between releases.
+    pub(crate) fn likeness(&self) -> u64 {
+        let mut hasher = SipHasher13::new();
+        self.hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// Whether a node's labels and taints let it run there.
+    pub(crate) fn suits(&self, node: &crate::model::Node) -> bool {
+        self.allows(&node.meta) && node.admits(&self.tolerations)
+    }
+
     /// Whether the taint of a leaving node does not keep it off.
     pub(crate) fn tolerates_leaving(&self) -> bool {
         let taint = super::simulator::hard_taint(super::LEAVING_TAINT);

@@ -154,7 +154,11 @@ impl<'a> Crowding<'a> {
 }
 
 impl PodTerm {
-    fn selects(&self, pod: &Tenant, namespaces: &HashMap<Text, Labels>) -> Result<bool, Text> {
+    pub(super) fn selects(
+        &self,
+        pod: &Tenant,
+        namespaces: &HashMap<Text, Labels>,
+    ) -> Result<bool, Text> {
         let namespace = &pod.key.namespace;
         match &self.namespace_selector {
             _ if self.selector.as_ref().is_none_or(|it| !it.matches(&pod.labels)) => Ok(false),

@@ -21,6 +21,7 @@ pub enum Obstacle {
     PodAffinity(Text),
     PodAntiAffinity(Text),
     TopologySpread(Text),
+    Extender(Text),
 }
 
 /// Why a pod fits on no node.
@@ -49,6 +50,7 @@ impl fmt::Display for Obstacle {
             Self::PodAffinity(key) => write!(f, "its pod affinity by {key}"),
             Self::PodAntiAffinity(key) => write!(f, "pod anti-affinity by {key}"),
             Self::TopologySpread(key) => write!(f, "its topology spread by {key}"),
+            Self::Extender(why) => f.write_str(why),
         }
     }
 }

@@ -1,9 +1,26 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use crate::quantity::{self, QuantityError};
 use crate::text::Text;
 
 /// Amounts by name: CPU in thousandths of a core, and all else in its own unit.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<Text, i64>", into = "BTreeMap<Text, i64>")]
 pub struct Resources(Vec<(Text, i64)>);
+
+impl From<BTreeMap<Text, i64>> for Resources {
+    fn from(amounts: BTreeMap<Text, i64>) -> Self {
+        Self(amounts.into_iter().collect())
+    }
+}
+
+impl From<Resources> for BTreeMap<Text, i64> {
+    fn from(Resources(amounts): Resources) -> Self {
+        amounts.into_iter().collect()
+    }
+}
 
 impl Resources {
     /// Reads names and quantities as the API has them.
@@ -51,7 +68,12 @@ impl Resources {
         self.merge(other, i64::max);
     }
 
-    pub(super) fn subtract(&mut self, other: &Self) {
+    /// Whether it has at least each of `other`'s amounts.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.iter().all(|(name, amount)| amount <= 0 || amount <= self.get(name))
+    }
+
+    pub(crate) fn subtract(&mut self, other: &Self) {
         self.merge(other, i64::saturating_sub);
     }
 }

@@ -5,11 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::neighbours::{Cohort, Neighbours};
 use super::storage::Mount;
-use super::{LEAVING_TAINT, Needs, NoRoom, Obstacle, Resources, Spread, Storage, Tenant};
+use super::{
+    HostPort, LEAVING_TAINT, Needs, NoRoom, Obstacle, Opinion, Resources, Spread, Storage, Tenant,
+};
 use crate::model::{Effect, Labels, Node, PodKey, Taint, Toleration};
 use crate::text::Text;
 
-static PODS: Text = arcstr::literal!("pods");
+pub(super) static PODS: Text = arcstr::literal!("pods");
+/// The scheduler makes ten points of each of an extender's, and a point is twenty of `appeal`.
+const APPEAL_PER_SCORE: i64 = 200;
+const LAST_CHOICE: i64 = i64::MIN / 2;
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// The sites that have each value of one label.
@@ -17,23 +22,37 @@ pub(super) type Domains<'a> = BTreeMap<&'a Text, Vec<usize>>;
 
 /// A node, with what is on it.
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub(super) struct Site<'a> {
     pub(super) node: &'a Node,
     pub(super) is_leaving: bool,
-    free: Resources,
+    pub(super) free: Resources,
+    /// Those that are taken without a tenant.
+    pub(super) ports: &'a [HostPort],
     pub(super) residents: Vec<usize>,
     /// How many of those were moved here.
     pub(super) arrivals: usize,
     /// It is itself due to leave, so pods go there only if nothing else will have them.
     pub(super) is_due: bool,
-    appeal: i64,
+    /// It is due to be replaced.
+    pub(super) is_doomed: bool,
+    /// It does not exist yet, or has only just come.
+    pub(super) is_new: bool,
+    /// No more pods may be put here.
+    pub(super) is_shut: bool,
+    pub(super) appeal: i64,
 }
 
 /// The cluster as it would be after the moves made so far.
 #[derive(Debug, Clone)]
 pub struct Simulator<'a> {
-    /// By name.
+    /// The nodes that exist, by name, and then those that do not.
     pub(super) sites: Vec<Site<'a>>,
+    /// How many exist.
+    pub(super) real: usize,
+    /// No pod may go to a node that is due to be replaced.
+    pub(crate) avoids_the_doomed: bool,
+    opinions: HashMap<&'a PodKey, &'a Opinion>,
     pub(super) namespaces: &'a HashMap<Text, Labels>,
     storage: &'a Storage,
     /// Each pod, with the site that it is on.
@@ -47,7 +66,7 @@ pub struct Simulator<'a> {
     /// aimed at. `None` is any.
     repellent: HashMap<Option<&'a Text>, BTreeSet<(&'a Text, usize)>>,
     /// By label.
-    domains: HashMap<&'a Text, Domains<'a>>,
+    pub(super) domains: HashMap<&'a Text, Domains<'a>>,
     claimants: HashMap<&'a PodKey, Vec<usize>>,
 }
 
@@ -65,7 +84,35 @@ pub(super) fn hard_taint(key: &str) -> Taint {
     Taint { key: key.into(), value: String::new(), effect: Effect::NoSchedule }
 }
 
-impl Site<'_> {
+pub(super) fn no_room(obstacles: impl Iterator<Item = Obstacle>) -> NoRoom {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for obstacle in obstacles.filter(|it| *it != Obstacle::Leaving) {
+        *counts.entry(obstacle).or_default() += 1;
+    }
+    let mut obstacles: Vec<_> = counts.into_iter().collect();
+    obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
+    NoRoom::Everywhere(obstacles)
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn of(node: &'a Node) -> Self {
+        let mut site = Self {
+            node,
+            is_leaving: node.has_taint(LEAVING_TAINT),
+            free: node.allocatable.clone(),
+            ports: &[],
+            residents: Vec::new(),
+            arrivals: 0,
+            is_due: false,
+            is_doomed: false,
+            is_new: false,
+            is_shut: false,
+            appeal: 0,
+        };
+        site.rate();
+        site
+    }
+
     /// Whether the scheduler takes its taints for tolerated, which a passing toleration is enough for.
     pub(super) fn is_tolerated_for_now(&self, needs: &Needs) -> bool {
         let leaving = self.is_leaving.then(|| hard_taint(LEAVING_TAINT));
@@ -80,7 +127,7 @@ impl Site<'_> {
         let is_cordoned =
             |it: &[Toleration]| node.is_cordoned && !hard_taint(CORDON_TAINT).is_tolerated_by(it);
         let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
-        if self.is_leaving || node.is_deleted {
+        if self.is_leaving || self.is_shut || node.is_deleted {
             Some(Obstacle::Leaving)
         } else if !node.is_ready {
             Some(Obstacle::NotReady)
@@ -107,7 +154,7 @@ impl Site<'_> {
                 / i128::from(self.node.allocatable.get(name).max(1))
         };
         let slack = (share("cpu") + share("memory")).clamp(0, 2000);
-        self.appeal = i64::try_from(slack).unwrap_or(0) - if self.is_due { 2001 } else { 0 };
+        self.appeal = i64::try_from(slack).unwrap_or(0) + if self.is_due { LAST_CHOICE } else { 0 };
     }
 }
 
@@ -119,20 +166,13 @@ impl<'a> Simulator<'a> {
         storage: &'a Storage,
         namespaces: &'a HashMap<Text, Labels>,
     ) -> Self {
-        let site = |node: &'a Node| Site {
-            node,
-            is_leaving: node.has_taint(LEAVING_TAINT),
-            free: node.allocatable.clone(),
-            residents: Vec::new(),
-            arrivals: 0,
-            is_due: false,
-            appeal: 0,
-        };
-        let mut sites: Vec<_> = nodes.into_iter().map(site).collect();
+        let mut sites: Vec<_> = nodes.into_iter().map(Site::of).collect();
         sites.sort_by_key(|site| &site.node.meta.name);
-        sites.iter_mut().for_each(Site::rate);
         let (cohorts, repellent, domains, claimants, dependants, unseated) = Default::default();
         let mut simulator = Self {
+            real: sites.len(),
+            avoids_the_doomed: false,
+            opinions: HashMap::new(),
             sites,
             namespaces,
             storage,
@@ -181,8 +221,23 @@ impl<'a> Simulator<'a> {
         simulator
     }
 
+    /// Holds pods to what extenders have said of them, and stops counting the resources that the
+    /// scheduler leaves to extenders.
+    pub(crate) fn heed(&mut self, opinions: HashMap<&'a PodKey, &'a Opinion>, ignored: &[Text]) {
+        self.opinions = opinions;
+        for site in &mut self.sites {
+            for name in ignored {
+                site.free.set(name, i64::MAX / 2);
+            }
+        }
+    }
+
+    pub(crate) fn tenant(&self, index: usize) -> &'a Tenant {
+        self.tenants[index].0
+    }
+
     pub(super) fn site_of(&self, node: &str) -> Option<usize> {
-        self.sites.binary_search_by_key(&node, |site| &site.node.meta.name).ok()
+        self.sites[..self.real].binary_search_by_key(&node, |site| &site.node.meta.name).ok()
     }
 
     /// Takes a pod off its site, if it is on one, and puts it on this.
@@ -255,7 +310,7 @@ impl<'a> Simulator<'a> {
         let test = self.test_for(tenant)?;
         let mut sites: Vec<_> = (0..self.sites.len()).filter(|it| test(*it).is_none()).collect();
         if sites.is_empty() {
-            return Err(self.no_room(test));
+            return Err(no_room((0..self.sites.len()).filter_map(test)));
         }
         sites.sort_by_key(|site| Reverse(self.sites[*site].appeal));
         Ok(sites.into_iter().map(|site| &self.sites[site].node.meta.name).collect())
@@ -265,12 +320,16 @@ impl<'a> Simulator<'a> {
     pub(super) fn best_site(&self, tenant: &'a Tenant) -> Result<usize, NoRoom> {
         let test = self.test_for(tenant)?;
         let mut best: Option<(usize, i64)> = None;
-        for (index, Site { appeal, .. }) in self.sites.iter().enumerate() {
-            if best.is_none_or(|(_, most)| *appeal > most) && test(index).is_none() {
-                best = Some((index, *appeal));
+        let scores = self.opinions.get(&tenant.key).map(|it| &it.scores);
+        for (index, Site { node, appeal, .. }) in self.sites.iter().enumerate() {
+            let score = scores.and_then(|it| it.get(&node.meta.name)).copied().unwrap_or(0);
+            let appeal = appeal.saturating_add(score.saturating_mul(APPEAL_PER_SCORE));
+            if best.is_none_or(|(_, most)| appeal > most) && test(index).is_none() {
+                best = Some((index, appeal));
             }
         }
-        best.map(|(index, _)| index).ok_or_else(|| self.no_room(test))
+        let no_room = || no_room((0..self.sites.len()).filter_map(test));
+        best.map(|(index, _)| index).ok_or_else(no_room)
     }
 
     pub(super) fn fits_on(&self, tenant: &'a Tenant, site: usize) -> bool {
@@ -278,19 +337,11 @@ impl<'a> Simulator<'a> {
             && self.test_for(tenant).is_ok_and(|test| test(site).is_none())
     }
 
-    fn no_room(&self, test: impl Fn(usize) -> Option<Obstacle>) -> NoRoom {
-        let mut counts = BTreeMap::<_, usize>::new();
-        for obstacle in (0..self.sites.len()).filter_map(test) {
-            *counts.entry(obstacle).or_default() += 1;
-        }
-        counts.remove(&Obstacle::Leaving);
-        let mut obstacles: Vec<_> = counts.into_iter().collect();
-        obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
-        NoRoom::Everywhere(obstacles)
-    }
-
     /// What says of each site why a pod cannot go there.
-    fn test_for(&self, tenant: &'a Tenant) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
+    pub(super) fn test_for(
+        &self,
+        tenant: &'a Tenant,
+    ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
         let refuse =
             |what: &Option<Text>| what.clone().map_or(Ok(()), |it| Err(NoRoom::Unknown(it)));
         refuse(&tenant.needs.unmodelled)?;
@@ -304,13 +355,16 @@ impl<'a> Simulator<'a> {
                 NoRoom::Unknown(format!("the Namespace {it}, which has not been read").into())
             })
         });
-        let (first, last) = (first?, last?);
+        let (first, last, opinion) = (first?, last?, self.opinions.get(&tenant.key));
         Ok(move |index: usize| {
             let site = &self.sites[index];
-            (site.obstacle(&tenant.needs))
+            (self.avoids_the_doomed && site.is_doomed)
+                .then_some(Obstacle::Leaving)
+                .or_else(|| site.obstacle(&tenant.needs))
                 .or_else(|| self.port_obstacle(&tenant.needs, site))
                 .or_else(|| self.volume_obstacle(&mounts, index))
                 .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
+                .or_else(|| opinion?.obstacle(&site.node.meta.name, site.is_new))
         })
     }
 
@@ -319,7 +373,7 @@ impl<'a> Simulator<'a> {
     }
 
     fn port_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
-        let taken = || self.residents(site).flat_map(|pod| &pod.needs.host_ports);
+        let taken = || self.residents(site).flat_map(|pod| &pod.needs.host_ports).chain(site.ports);
         let clash =
             needs.host_ports.iter().find(|own| taken().any(|other| own.clashes_with(other)));
         clash.map(|it| Obstacle::HostPort(it.port))

@@ -5,6 +5,7 @@ use arcstr::literal;
 
 use super::pool::Pool;
 use super::{Meta, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
+use crate::fit::Needs;
 use crate::text::Text;
 
 /// Owner references can be made to form a loop; no honest chain is this long.
@@ -211,6 +212,11 @@ impl Cluster {
     /// Every node.
     pub fn nodes(&self) -> impl Iterator<Item = &Meta> {
         self.nodes.values()
+    }
+
+    /// What each DaemonSet's pods ask of a node.
+    pub(crate) fn daemons(&self) -> impl Iterator<Item = &Needs> {
+        self.owners.values().filter_map(|owner| owner.needs.as_deref())
     }
 
     /// The object behind a workload's name.

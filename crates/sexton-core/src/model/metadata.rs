@@ -1,5 +1,7 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -27,8 +29,21 @@ pub mod annotation {
 }
 
 /// An object's labels, sorted by key. Replicas share one copy.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<Text, Text>", into = "BTreeMap<Text, Text>")]
 pub struct Labels(pub(super) Arc<[(Text, Text)]>);
+
+impl From<BTreeMap<Text, Text>> for Labels {
+    fn from(labels: BTreeMap<Text, Text>) -> Self {
+        labels.into_iter().collect()
+    }
+}
+
+impl From<Labels> for BTreeMap<Text, Text> {
+    fn from(labels: Labels) -> Self {
+        labels.0.iter().cloned().collect()
+    }
+}
 
 impl Labels {
     /// The value of one label.

@@ -1,7 +1,9 @@
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fit::Needs;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -70,6 +72,8 @@ pub struct Owner {
     pub desired: Option<u32>,
     /// Deployments only.
     pub rollout: Option<Box<Rollout>>,
+    /// DaemonSets only: what each of its pods asks of a node.
+    pub needs: Option<Arc<Needs>>,
 }
 
 /// How a Deployment replaces its pods.

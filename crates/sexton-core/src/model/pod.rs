@@ -43,6 +43,8 @@ pub struct Pod {
     pub priority_class: Option<Text>,
     /// Has a scheduling gate.
     pub gated: bool,
+    /// The scheduler is making room for it, by preemption.
+    pub is_nominated: bool,
     pub phase: Phase,
     pub reason: Option<Text>,
     pub started: Option<Time>,
@@ -218,6 +220,14 @@ impl Pod {
 
     pub(crate) fn condition_is_true(&self, kind: &str) -> bool {
         self.condition(kind).is_some_and(|condition| condition.status == ConditionStatus::True)
+    }
+
+    /// Since when the scheduler has said that it fits on no node, if it does and is doing nothing about it.
+    pub(crate) fn unschedulable_since(&self) -> Option<Time> {
+        let is_waiting = self.node.is_none() && self.is_active() && !self.is_nominated;
+        let scheduled = self.condition("PodScheduled").filter(|_| is_waiting)?;
+        (scheduled.reason.as_deref() == Some("Unschedulable"))
+            .then(|| scheduled.since.unwrap_or(self.created))
     }
 
     /// The kind of its controlling owner.

@@ -1,21 +1,23 @@
 //! The second pass: the order in which nodes get what is scarce, which is budgets and room.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
-use super::books::Books;
+use super::capacity::Way;
+use super::decision::Reservation;
 use super::judge::Case;
 use super::room::{Room, outcome};
 use super::scene::Scene;
-use super::{Hindrance, NodeLedger, Reason, Stage, Verdict};
+use super::tally::Tally;
+use super::{Hindrance, Reason, Succession, Verdict};
 use crate::fit::{Attempt, Effort};
-use crate::plan::Deferral;
 use crate::text::Text;
 
 /// Turns each unprotected `Remove` into a real one, or says what it must wait for.
 pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [Case<'s>]) {
     // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
     let mut lines: BTreeMap<Option<&Text>, Vec<&mut Case<'s>>> = BTreeMap::new();
-    for case in cases.iter_mut().filter(|case| case.open().next().is_some()) {
+    for case in cases.iter_mut().filter(|case| case.open().next().is_some() || case.swap.is_some())
+    {
         let policy = case.pool.policy;
         lines.entry(policy.dry_run.then_some(&policy.name)).or_default().push(case);
     }
@@ -23,83 +25,63 @@ pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [
     for mut line in lines.into_values() {
         line.sort_by_key(|case| {
             (
-                case.open().next().map(|(_, reason)| reason),
+                case.open().next().map_or(Reason::Underutilized, |(_, reason)| reason),
                 case.cost,
                 case.node.meta.created,
                 &case.node.meta.name,
             )
         });
-        let mut tally = Tally::new(scene);
-        let mut admitted = Vec::new();
-        for pools in tally.rounds(line) {
+        let mut allotment =
+            Allotment { scene, room, tally: Tally::new(scene), attempts: Vec::new() };
+        let (mut admitted, mut swaps) = (Vec::new(), Vec::new());
+        for pools in allotment.rounds(line) {
             let mut pools: VecDeque<_> = pools.into_values().collect();
             // Slots go round the pools in turn, so that none can starve another.
             while let Some(mut queue) = pools.pop_front() {
                 while let Some(case) = queue.pop_front() {
                     place += 1;
                     case.place = place;
-                    if tally.admit(case, room) {
+                    if allotment.admit(case) {
                         admitted.push(case);
                         pools.push_back(queue);
                         break;
                     }
+                    swaps.extend(case.swap.is_some().then_some(case));
                 }
             }
         }
-        let moved = outcome(&tally.attempts);
+        // A node that can simply go saves more than one that needs another.
+        admitted.extend(allotment.admit_swaps(swaps.into()));
+        let attempts = allotment.attempts;
+        let moved = outcome(&attempts);
         for case in admitted {
             let Some((_, reason)) = case.open().next() else { continue };
             case.pods = room.placements(case.node, &case.pool.policy.drain, reason, &moved);
+            case.price = scene.price_of(case.pool.policy, case.node);
         }
-        tally.attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
+        attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
     }
 }
 
 /// Each pool's candidates, the pool that was served longest ago first.
 type Round<'c, 's> = BTreeMap<(Option<usize>, &'s Text), VecDeque<&'c mut Case<'s>>>;
 
-/// What the retirements admitted so far have used.
-struct Tally<'s> {
+/// One line of candidates, as far as it has got.
+pub(super) struct Allotment<'r, 's> {
     scene: &'s Scene<'s>,
-    books: Books<'s>,
+    pub(super) room: &'r mut Room<'s>,
+    pub(super) tally: Tally<'s>,
     attempts: Vec<Attempt>,
-    /// Nodes in service, by pool.
-    taken: HashMap<&'s Text, u32>,
-    /// Replicas that each group will give up and still shows, by its path.
-    promised: HashMap<&'s Text, u32>,
-    space: usize,
 }
 
-impl<'s> Tally<'s> {
-    fn new(scene: &'s Scene<'s>) -> Self {
-        let mut promised = HashMap::new();
-        for retirement in scene.leaving().filter(|it| it.stage <= Stage::Releasing) {
-            let group = retirement.node_in(scene.inputs.fleet).and_then(|node| {
-                let policy = scene.pools_of(node).next()?.policy;
-                scene.backing(policy, node, retirement.reason)?.ok()?.0.shrinks
-            });
-            if let Some(group) = group {
-                *promised.entry(&group.path).or_default() += 1;
-            }
-        }
-        let space = scene.inputs.ledger.map_or(0, NodeLedger::space);
-        Self {
-            scene,
-            books: Books::new(scene),
-            attempts: Vec::new(),
-            taken: HashMap::new(),
-            promised,
-            space,
-        }
-    }
-
+impl<'s> Allotment<'_, 's> {
     /// Repairs come first. A budget that takes one group at a time stays with it while it has work.
     fn rounds<'c>(&self, line: Vec<&'c mut Case<'s>>) -> [Round<'c, 's>; 3] {
         let mut rounds: [Round<'c, 's>; 3] = Default::default();
         for case in line {
             let round = match case.open().next() {
                 Some((_, Reason::Unhealthy)) => 0,
-                _ => 1 + usize::from(self.books.would_switch_groups(case.node)),
+                _ => 1 + usize::from(self.tally.books.would_switch_groups(case.node)),
             };
             let name = &case.pool.policy.name;
             let turn = self.scene.inputs.ledger.ok().and_then(|ledger| ledger.turn_of(name));
@@ -109,60 +91,64 @@ impl<'s> Tally<'s> {
     }
 
     /// Of the reasons that are due, the first that nothing holds is the one that it goes for.
-    fn admit(&mut self, case: &mut Case<'s>, room: &mut Room<'s>) -> bool {
-        for (index, reason) in case.open().collect::<Vec<_>>() {
-            let (scene, policy, node) = (self.scene, case.pool.policy, case.node);
-            let backing = scene.backing(policy, node, reason).and_then(Result::ok).map(|it| it.0);
-            let group = backing.and_then(|it| it.shrinks).map(|it| &it.path);
-            let promised = group.and_then(|it| self.promised.get(it)).copied().unwrap_or(0);
-            let taken = self.taken.get(&policy.name).copied().unwrap_or(0);
-            let backoff = || {
-                scene.inputs.ledger.ok()?.backoff(
-                    policy,
-                    Some(node),
-                    scene.inputs.planner,
-                    scene.now,
-                )
-            };
-            let hindrance = case
-                .pool
-                .floor(case.member, taken)
-                .or_else(|| backing?.floor(promised))
-                .or_else(|| scene.pause())
-                .or_else(|| scene.pool_backoff(policy).or_else(backoff))
-                .or_else(|| self.books.hold(node, reason))
-                .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
-                .or_else(|| self.take_room(case, reason, room));
-            if let Some(hindrance) = hindrance {
-                case.verdicts[index] = Verdict::Held(hindrance);
-                continue;
+    fn admit(&mut self, case: &mut Case<'s>) -> bool {
+        let is_a_swap = |reason| reason == Reason::Underutilized && case.swap.is_some();
+        for (index, reason) in case.open().filter(|it| !is_a_swap(it.1)).collect::<Vec<_>>() {
+            let hold = self.tally.hold(case, reason, !reason.is_of_surplus());
+            match hold.map_or_else(|| self.way(case, reason), Err) {
+                Ok(way) => {
+                    self.grant(&mut [case], reason, way);
+                    return true;
+                }
+                Err(hindrance) => case.verdicts[index] = Verdict::Held(hindrance),
             }
-            self.space -= 1;
-            *self.taken.entry(&policy.name).or_default() += u32::from(case.member.serves());
-            self.promised.extend(group.map(|group| (group, promised + 1)));
-            case.reservation = Some(self.books.spend(node, policy.revision.clone()));
-            return true;
         }
         false
     }
 
-    fn take_room(
-        &mut self,
-        case: &Case<'s>,
-        reason: Reason,
-        room: &mut Room<'s>,
-    ) -> Option<Hindrance> {
-        let is_repair = reason == Reason::Unhealthy;
-        let attempt = room.attempt(
-            case.node,
-            if is_repair { Effort::EveryPod } else { Effort::UntilOneIsStranded },
-        );
+    fn way(&mut self, case: &Case<'s>, reason: Reason) -> Result<Way<'s>, Hindrance> {
+        let (policy, is_repair) = (case.pool.policy, reason == Reason::Unhealthy);
+        let floor = case.pool.floor(case.member, self.tally.taken(case));
+        let mut why = None;
+        // The pods of a node that is not Ready are down already, and must not wait for another.
+        if !reason.is_of_surplus()
+            && case.node.is_ready
+            && (policy.launch.is_some() || policy.remove_first)
+        {
+            match self.room.way_out(
+                case.pool,
+                case.node,
+                floor.is_some(),
+                self.tally.promised(case),
+            ) {
+                Ok(way) => return Ok(way),
+                Err(cause) => why = cause,
+            }
+        }
+        if let Some(floor) = floor {
+            return Err(floor.without_successor(why));
+        }
+        let effort = if is_repair { Effort::EveryPod } else { Effort::UntilOneIsStranded };
+        let attempt = self.room.attempt(case.node, effort);
         let Some(pod) = attempt.stranded().filter(|_| !is_repair).map(|(pod, _)| pod.clone())
         else {
-            self.attempts.push(attempt);
-            return None;
+            return Ok(attempt.into());
         };
-        room.take_back(attempt);
-        Some(Hindrance::RoomTaken(pod))
+        self.room.take_back(attempt);
+        Err(Hindrance::RoomTaken(pod).without_successor(why))
+    }
+
+    /// Spends what some nodes need to go together, this way.
+    pub(super) fn grant(&mut self, cases: &mut [&mut Case<'s>], reason: Reason, way: Way<'s>) {
+        let launches_first = way.succession == Succession::LaunchFirst;
+        for (index, case) in cases.iter_mut().enumerate() {
+            let action = way.succession.action(&case.pool.policy.provider, reason);
+            let reservation = self.tally.spend(case, action, launches_first && index == 0);
+            let roll = self.scene.roll(case.pool, reason).filter(|_| launches_first);
+            case.reservation = Some(Reservation { roll, ..reservation });
+            (case.succession, case.successors) = (way.succession, way.successors.clone());
+        }
+        self.room.commit(&way);
+        self.attempts.push(way.attempt);
     }
 }

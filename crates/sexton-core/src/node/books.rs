@@ -47,6 +47,7 @@ impl Tally {
 }
 
 /// One budget, as the ledger has it and as a plan goes on to spend it.
+#[derive(Clone)]
 struct Book {
     budget: Arc<Budget>,
     calendar: Calendar,
@@ -120,6 +121,7 @@ fn group_of(budget: &Budget, node: &Node) -> Option<Text> {
 }
 
 /// Every budget on nodes, and last the default, whose groups are the pools.
+#[derive(Clone)]
 pub(super) struct Books<'s> {
     scene: &'s Scene<'s>,
     books: Vec<Book>,
@@ -214,7 +216,12 @@ impl<'s> Books<'s> {
                 None => charges.push(Charge { account, size: None, remember_seconds }),
             }
         }
-        Reservation { charges, revision, slot_timeout: slot_timeout.unwrap_or(SLOT_TIMEOUT) }
+        Reservation {
+            charges,
+            revision,
+            roll: None,
+            slot_timeout: slot_timeout.unwrap_or(SLOT_TIMEOUT),
+        }
     }
 
     pub(super) fn balances(&self, node: &Node) -> Vec<Balance> {

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use super::judge::Case;
-use super::{Action, Drains, Finding, Fleet, Hindrance, Progress, Provider, Reason, Role};
+use super::{
+    Action, Drains, Finding, Fleet, Hindrance, Launch, Progress, Provider, Reason, Role, Roll,
+    Succession,
+};
 use crate::ledger::Charge;
 use crate::model::{Node, Pod};
 use crate::plan::Blocker;
+use crate::price::Price;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -21,6 +25,10 @@ pub struct Decision {
     pub also_matched: Vec<Judgement>,
     /// Where its pods would go, if it goes now.
     pub pods: Vec<Placement>,
+    /// The new nodes that they count on, if it goes now. Several nodes may share one.
+    pub successors: Vec<Launch>,
+    /// What it costs, if it goes now and its provider says.
+    pub price: Option<Price>,
     pub(super) reservation: Option<Reservation>,
 }
 
@@ -31,6 +39,8 @@ pub(super) struct Reservation {
     pub(super) slot_timeout: Duration,
     /// The policy's.
     pub(super) revision: Text,
+    /// Of a drifted node whose successor comes first, and may be born drifted.
+    pub(super) roll: Option<Roll>,
 }
 
 /// What one policy makes of one node.
@@ -44,6 +54,8 @@ pub struct Judgement {
     pub provider: Provider,
     /// Why it would go.
     pub reason: Reason,
+    /// Whether its pods would count on a new node.
+    pub succession: Succession,
     /// What was found, unless its retirement has begun.
     pub finding: Option<Finding>,
     /// Whether it goes now.
@@ -115,7 +127,7 @@ impl Verdict {
 impl Judgement {
     /// What would become of the node.
     pub fn action(&self) -> Action {
-        self.provider.action(self.reason)
+        self.succession.action(&self.provider, self.reason)
     }
 
     /// Why, in a sentence.
@@ -139,6 +151,7 @@ impl Decision {
             dry_run: false,
             provider: retirement.provider.clone(),
             reason: retirement.reason,
+            succession: retirement.succession,
             finding: None,
             verdict: Verdict::Held(Hindrance::InProgress(format!(
                 "{}: {message}",
@@ -151,6 +164,8 @@ impl Decision {
             judgement,
             also_matched: Vec::new(),
             pods: Vec::new(),
+            successors: Vec::new(),
+            price: None,
             reservation: None,
         })
     }
@@ -169,9 +184,12 @@ pub(super) fn decide(mut cases: Vec<Case<'_>>, drains: &Drains, fleet: &Fleet) -
         {
             last.also_matched.push(judgement);
         } else {
-            let Case { node, place, pods, reservation, .. } = case;
+            let Case { node, place, pods, successors, price, reservation, .. } = case;
             let (node, also_matched) = (Arc::clone(node), Vec::new());
-            decisions.push((place, Decision { node, judgement, also_matched, pods, reservation }));
+            decisions.push((
+                place,
+                Decision { node, judgement, also_matched, pods, successors, price, reservation },
+            ));
         }
     }
     let in_progress = drains.progress.iter().filter_map(|it| Decision::in_progress(it, fleet));

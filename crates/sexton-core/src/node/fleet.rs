@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Extenders;
 use crate::fit::Storage;
 use crate::model::Node;
 use crate::text::Text;
@@ -14,6 +15,8 @@ pub struct Fleet {
     pub nodes: BTreeMap<Text, Arc<Node>>,
     /// Claims, volumes, limits and attachments.
     pub storage: Storage,
+    /// What the scheduler's extenders have said.
+    pub extenders: Extenders,
     /// The parts whose view is missing or stale. With any, no node goes.
     pub lost: BTreeSet<Part>,
 }

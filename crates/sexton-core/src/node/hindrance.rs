@@ -5,6 +5,7 @@ use std::fmt;
 use crate::fit::{LEAVING_TAINT, NoRoom};
 use crate::model::PodKey;
 use crate::plan::{Blocker, Deferral, protection_text};
+use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -31,7 +32,18 @@ pub enum Hindrance {
         least: u32,
     },
     StrayTaint,
+    /// Lack of room or `minNodes`, and why a successor does not lift it.
+    NoSuccessor(Box<Hindrance>, String),
+    SmallSaving {
+        offering: Text,
+        old: Price,
+        new: Price,
+        least: u8,
+    },
     // The rest only defer.
+    Unheard(PodKey),
+    JustLaunched,
+    SwapTaken,
     InProgress(String),
     AlreadyLeaving,
     NotReady,
@@ -65,10 +77,14 @@ impl Hindrance {
             Self::Provider(_) => "Provider",
             Self::GroupMinimum { .. } => "GroupMinimum",
             Self::StrayTaint => "StrayTaint",
+            Self::NoSuccessor(cause, _) => cause.code(),
+            Self::SmallSaving { .. } => "SmallSaving",
+            Self::Unheard(_) => "AskingExtenders",
+            Self::JustLaunched => "JustLaunched",
             Self::InProgress(_) | Self::AlreadyLeaving => "InProgress",
             Self::NotReady => "NotReady",
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.code(),
-            Self::RoomTaken(_) => "RoomTaken",
+            Self::RoomTaken(_) | Self::SwapTaken => "RoomTaken",
             Self::GroupBusy { .. } => "RolloutInProgress",
             Self::BackedOff { .. } => "BackedOff",
         }
@@ -76,9 +92,15 @@ impl Hindrance {
 
     /// Whether the node is only waiting its turn.
     pub(super) fn defers(&self) -> bool {
+        if let Self::NoSuccessor(cause, _) = self {
+            return cause.defers();
+        }
         matches!(
             self,
             Self::InProgress(_)
+                | Self::Unheard(_)
+                | Self::JustLaunched
+                | Self::SwapTaken
                 | Self::AlreadyLeaving
                 | Self::NotReady
                 | Self::Limit(_)
@@ -88,6 +110,14 @@ impl Hindrance {
                 | Self::GroupBusy { .. }
                 | Self::BackedOff { .. }
         )
+    }
+
+    /// The same, with why there is no successor if one was looked for.
+    pub(super) fn without_successor(self, why: Option<String>) -> Self {
+        match why {
+            Some(why) => Self::NoSuccessor(self.into(), why),
+            None => self,
+        }
     }
 
     pub(super) fn until(&self) -> Option<Time> {
@@ -107,7 +137,9 @@ impl Hindrance {
             | Self::NoRoom(pod, _)
             | Self::Wanted(pod)
             | Self::PodBudget(pod, _)
+            | Self::Unheard(pod)
             | Self::RoomTaken(pod) => Some(pod),
+            Self::NoSuccessor(cause, _) => cause.pod(),
             _ => None,
         }
     }
@@ -144,6 +176,19 @@ impl Hindrance {
             Self::StrayTaint => {
                 format!("it has the taint {LEAVING_TAINT}, and the ledger has no record of why")
             }
+            Self::NoSuccessor(cause, why) => {
+                format!("{}; it gets no successor: {why}", cause.cause())
+            }
+            Self::SmallSaving { offering, old, new, least } => format!(
+                "the cheapest node for its pods, {offering}, costs {new} an hour against {old}: \
+                 that saves {}%, and launch.minSaving is {least}%",
+                old.saving(*new)
+            ),
+            Self::Unheard(_) => "the scheduler's extenders have yet to say where it may go".into(),
+            Self::SwapTaken => {
+                "the room or the cheaper node that it needs is promised to others".into()
+            }
+            Self::JustLaunched => "it has just been launched, and is waiting for its pods".into(),
             Self::AlreadyLeaving => "it is being deleted already".into(),
             Self::NotReady => "it is not Ready, so only repair may take it".into(),
             Self::Budget(deferral, broken @ 1..) => {

@@ -1,12 +1,15 @@
 //! The objects behind nodes, Machines and NodeClaims, and whether one can go.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Hindrance, Platform, Source};
+use super::{Action, Fleet, Hindrance, Offering, Platform, Shape, Source};
 use crate::model::{Node, annotation};
+use crate::price::Price;
 use crate::text::Text;
+use crate::time::Time;
 
 /// Each source's inventory, or why it cannot be read. A source that is not here goes unchecked.
 pub type Inventories = BTreeMap<Source, Result<Inventory, Text>>;
@@ -18,6 +21,9 @@ pub struct Inventory {
     pub machines: Vec<Machine>,
     /// The groups that can be scaled.
     pub groups: Vec<Group>,
+    /// What a webhook can launch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offerings: Vec<Offering>,
 }
 
 /// A Machine or a NodeClaim.
@@ -43,6 +49,10 @@ pub struct Machine {
     pub is_marked: bool,
     pub is_paused: bool,
     pub is_control_plane: bool,
+    pub created: Option<Time>,
+    /// Its Cluster, as `namespace/name`.
+    pub cluster: Text,
+    pub has_failed: bool,
 }
 
 /// A MachineDeployment, or a MachineSet that has none.
@@ -62,6 +72,31 @@ pub struct Group {
     /// Its own status says that it has not finished its latest change.
     pub is_rolling: bool,
     pub is_paused: bool,
+    /// Its Cluster, as `namespace/name`.
+    pub cluster: Text,
+    /// What one of its nodes costs.
+    pub price: Option<Price>,
+    /// If it has both size bounds: how it can grow, or what is wrong with its annotations.
+    pub growth: Option<Result<Growth, Text>>,
+    /// Another autoscaler that has set its size.
+    pub scaled_by: Option<Text>,
+}
+
+/// What a group's annotations say of the nodes that it can add.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Growth {
+    /// Its maximum size.
+    pub most: u32,
+    /// As much of its nodes as they state.
+    pub shape: Shape,
+}
+
+impl Group {
+    /// Its name as an offering: `namespace/name`.
+    pub(super) fn offering(&self) -> Text {
+        let namespace = self.cluster.split('/').next().unwrap_or_default();
+        format!("{namespace}/{}", self.name.rsplit('/').next().unwrap_or_default()).into()
+    }
 }
 
 /// The very object that is to go. It is recorded before anything is sent.
@@ -100,6 +135,13 @@ pub(super) struct Backing<'a> {
 }
 
 impl Machine {
+    pub(super) fn node_in<'a>(&self, fleet: &'a Fleet) -> Option<&'a Arc<Node>> {
+        match &self.node {
+            Some(name) => fleet.nodes.get(name).filter(|node| self.backs(node)),
+            None => fleet.nodes.values().find(|node| self.backs(node)),
+        }
+    }
+
     /// A node can write its own annotations, and names repeat between the clusters of one
     /// management cluster, so neither is enough alone.
     fn backs(&self, node: &Node) -> bool {
@@ -119,6 +161,18 @@ impl Machine {
 }
 
 impl Inventory {
+    pub(super) fn group(&self, path: &Text) -> Option<&Group> {
+        self.groups.iter().find(|group| group.path == *path)
+    }
+
+    /// A group's Machines that are not being deleted.
+    pub(super) fn members<'a>(
+        &'a self,
+        group: &'a Text,
+    ) -> impl Iterator<Item = &'a Machine> + Clone {
+        self.machines.iter().filter(move |it| it.group.as_ref() == Some(group) && !it.is_deleted)
+    }
+
     /// What stands behind a node, or what bars the provider from taking it for good.
     pub(super) fn backing(
         &self,
@@ -134,7 +188,7 @@ impl Inventory {
             [] => return bar(format!("no {kind} stands for it")),
             _ => return bar(format!("several {kind}s stand for it")),
         };
-        let group = self.groups.iter().find(|it| Some(&it.path) == machine.group.as_ref());
+        let group = machine.group.as_ref().and_then(|path| self.group(path));
         let name = &machine.name;
         match (action, &machine.owner, group) {
             _ if machine.is_deleted => Err(Hindrance::AlreadyLeaving),
@@ -157,8 +211,8 @@ impl Inventory {
     /// Why removing this machine now could make its group give up the wrong one. A group that is
     /// lowered takes a machine that is being deleted before one that is marked.
     pub(super) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<Hindrance> {
-        let group = self.groups.iter().find(|it| Some(&it.path) == machine.group.as_ref())?;
-        let members = self.machines.iter().filter(|it| it.group == machine.group && !it.is_deleted);
+        let group = self.group(machine.group.as_ref()?)?;
+        let members = self.members(&group.path);
         let why = if shrinks.is_none() {
             let is_lowered =
                 u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);

@@ -4,14 +4,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::books::Books;
+use super::capacity::Swap;
 use super::decision::Reservation;
+use super::extenders::FOR_CHOOSING;
 use super::occupant::{could_return, disruption_cost, moves};
-use super::room::Room;
+use super::room::{Room, Shortage};
 use super::scene::{Member, Pool, Scene};
-use super::{Drain, Finding, Hindrance, Judgement, Placement, Reason, Source, Verdict};
+use super::{
+    Drain, Finding, Hindrance, Judgement, Launch, Placement, Reason, Source, Succession, Verdict,
+};
 use crate::fit::LEAVING_TAINT;
 use crate::model::{Node, Pod};
 use crate::plan::{Appraiser, Blocker};
+use crate::price::Price;
 use crate::time::{Duration, Time};
 
 /// A node that a policy has a reason to retire. `Remove` here means only that nothing protects it.
@@ -25,6 +30,11 @@ pub(super) struct Case<'s> {
     /// Its place in the order of beginning.
     pub(super) place: usize,
     pub(super) pods: Vec<Placement>,
+    /// It is underused, and all that holds it is that it can go only for a cheaper node.
+    pub(super) swap: Option<Swap>,
+    pub(super) succession: Succession,
+    pub(super) successors: Vec<Launch>,
+    pub(super) price: Option<Price>,
     pub(super) reservation: Option<Reservation>,
 }
 
@@ -49,6 +59,7 @@ impl Case<'_> {
             dry_run: policy.dry_run,
             provider: policy.provider.clone(),
             reason: finding.reason,
+            succession: self.succession,
             finding: Some(finding.clone()),
             verdict: verdict.clone(),
         })
@@ -57,6 +68,14 @@ impl Case<'_> {
     pub(super) fn moments(&self) -> impl Iterator<Item = Time> {
         self.verdicts.iter().filter_map(Verdict::not_before)
     }
+}
+
+/// What has been found out about one node's room.
+#[derive(Default)]
+struct Findings {
+    /// Whether its pods fit is the same for every reason, and the costly part.
+    shortage: Option<Shortage>,
+    swap: Option<Swap>,
 }
 
 pub(super) struct Judge<'s> {
@@ -74,17 +93,9 @@ impl<'s> Judge<'s> {
         let (scene, mut cases) = (self.scene, Vec::new());
         for pool in &scene.pools {
             for member in pool.members.iter().filter(|it| scene.retirement(it.node).is_none()) {
-                // Whether its pods fit is the same for every reason, and the costly part.
-                let mut shortage = None;
-                let verdicts = member.findings.iter().map(|finding| {
-                    let mut fit = || {
-                        shortage
-                            .get_or_insert_with(|| room.shortage(member.node))
-                            .clone()
-                            .hinders(finding.reason)
-                    };
-                    self.verdict(pool, member, finding, &mut fit)
-                });
+                let mut known = Findings::default();
+                let verdicts = member.findings.iter();
+                let verdicts = verdicts.map(|it| self.verdict(pool, member, it, room, &mut known));
                 cases.push(Case {
                     node: member.node,
                     member,
@@ -93,6 +104,10 @@ impl<'s> Judge<'s> {
                     cost: disruption_cost(scene.pods_on(member.node)),
                     place: usize::MAX,
                     pods: Vec::new(),
+                    swap: known.swap,
+                    succession: Succession::None,
+                    successors: Vec::new(),
+                    price: None,
                     reservation: None,
                 });
             }
@@ -102,10 +117,11 @@ impl<'s> Judge<'s> {
 
     fn verdict(
         &mut self,
-        pool: &Pool<'_>,
-        member @ Member { node, .. }: &Member<'_>,
+        pool: &'s Pool<'s>,
+        member @ Member { node, .. }: &'s Member<'s>,
         finding: &Finding,
-        shortage: &mut dyn FnMut() -> Option<Hindrance>,
+        room: &mut Room<'s>,
+        known: &mut Findings,
     ) -> Verdict {
         let (scene, policy, reason) = (self.scene, pool.policy, finding.reason);
         if let Some(until) = finding.waits_until(scene.now) {
@@ -113,33 +129,74 @@ impl<'s> Judge<'s> {
         }
         let doubt =
             || scene.blind_spot.clone().or_else(|| finding.doubt.clone().map(Blocker::Doubt));
+        let may_have_a_successor = reason != Reason::Empty && pool.can_spare_with_a_successor(0);
         let of_the_node = (scene.protection(node))
             .or_else(|| doubt().or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected))
             .or_else(|| node.has_taint(LEAVING_TAINT).then_some(Hindrance::StrayTaint))
             .or_else(|| pool.stoppage(reason))
-            .or_else(|| pool.floor(member, 0));
+            .or_else(|| pool.floor(member, 0).filter(|_| !may_have_a_successor));
         if let Some(hindrance) = of_the_node {
             return Verdict::Held(hindrance);
         }
         let is_out_of_reach = !node.is_ready && reason != Reason::Unhealthy;
         let mut found = Vec::from_iter(node.is_deleted.then_some(Hindrance::AlreadyLeaving));
         found.extend(is_out_of_reach.then_some(Hindrance::NotReady));
+        let is_new = reason != Reason::Unhealthy && scene.is_just_launched(node);
+        found.extend(is_new.then_some(Hindrance::JustLaunched));
         for pod in scene.pods_on(node) {
             found.extend(self.hindrances(pod, &policy.drain, reason));
         }
         let is_blocked = |found: &[Hindrance]| found.iter().any(|it| !it.defers());
         // A broken node is replaced whether or not its pods have somewhere to wait.
-        if !is_blocked(&found) && reason != Reason::Unhealthy {
-            found.extend(shortage());
+        let minds_room = !is_blocked(&found) && reason != Reason::Unhealthy && !is_new;
+        let lack =
+            minds_room.then(|| Self::lack_of_room(pool, member, reason, room, known)).flatten();
+        let may_swap = reason == Reason::Underutilized && known.swap.is_some();
+        let has_hope = lack.is_none() || may_swap;
+        if minds_room && (has_hope || scene.has_opinions_of(node)) {
+            found.extend(scene.unheard_on(node, FOR_CHOOSING, Time::MIN));
         }
-        if !is_blocked(&found) {
-            self.consults.extend(policy.provider.source());
-            found.extend(match scene.backing(policy, node, reason) {
+        if !is_blocked(&found) && (has_hope || policy.launch.is_some()) {
+            self.consults.extend(policy.source());
+            let of_the_provider = match scene.backing(policy, node, policy.provider.action(reason))
+            {
                 Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
                 barred => barred.and_then(Result::err),
-            });
+            };
+            found.extend(of_the_provider);
         }
+        known.swap.take_if(|_| !found.is_empty());
+        found.extend(lack);
         found.into_iter().min_by_key(Hindrance::defers).map_or(Verdict::Remove, Verdict::Held)
+    }
+
+    /// What keeps a node for want of room or for `minNodes`, unless a new node would lift that.
+    fn lack_of_room(
+        pool: &'s Pool<'s>,
+        member @ Member { node, .. }: &'s Member<'s>,
+        reason: Reason,
+        room: &mut Room<'s>,
+        known: &mut Findings,
+    ) -> Option<Hindrance> {
+        let (policy, floor) = (pool.policy, pool.floor(member, 0));
+        let shortage = known.shortage.get_or_insert_with(|| room.shortage(node));
+        let Some(lack) = floor.clone().or_else(|| shortage.stranded.clone()) else {
+            return shortage.clone().hinders(reason);
+        };
+        let way = match reason {
+            Reason::Underutilized if policy.launch.is_some() => {
+                known.swap = room.swap_of(policy, node);
+                let swap = known.swap.as_ref().ok_or(None);
+                let way = swap.and_then(|swap| room.swap(policy, &[node], swap));
+                way.map(|it| it.0).map_err(|hindrance| hindrance.unwrap_or(lack))
+            }
+            Reason::Drifted | Reason::Expired if policy.launch.is_some() || policy.remove_first => {
+                room.way_out(pool, node, floor.is_some(), 0)
+                    .map_err(|why| lack.without_successor(why))
+            }
+            _ => Err(lack),
+        };
+        way.map(|way| room.take_back(way.attempt)).err()
     }
 
     /// All that would stop a drain at this pod, room apart.

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::capacity::Launches;
 use super::steering::Steering;
 use super::{
     Answer, Decision, Fleet, Hindrance, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
-    Stage, Step,
+    Stage, Step, Succession,
 };
 use crate::ledger::{Histories, backoff_length};
 use crate::model::Node;
@@ -22,12 +23,12 @@ const MOST_RETIREMENTS: usize = 300;
 const MOST_HISTORY_BYTES: usize = 200_000;
 const MOST_BACKOFFS: usize = 300;
 const MOST_TURNS: usize = 200;
-const LONGEST_NOTE: usize = 300;
+pub(super) const LONGEST_NOTE: usize = 300;
 /// How often a provider may answer that it failed before the node is put back in service.
-const MOST_FAILURES: u32 = 5;
+pub(super) const MOST_FAILURES: u32 = 5;
 const LONGEST_PAUSE: Duration = Duration::seconds(30);
 /// How long after a back-off or a roll the next still counts as part of the same.
-const MEMORY: Duration = Duration::hours(24);
+pub(super) const MEMORY: Duration = Duration::hours(24);
 
 /// The retirements in progress, and what is remembered of earlier ones.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub struct NodeLedger {
     served: Vec<Text>,
     /// The group that each budget last took a node from.
     last_groups: BTreeMap<Text, Text>,
+    #[serde(skip_serializing_if = "Launches::is_empty")]
+    pub(super) launches: Launches,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,15 +76,20 @@ pub(super) fn pool_key(policy: &str, from_file: bool) -> String {
     if from_file { format!("{policy} -f") } else { policy.into() }
 }
 
+/// How long to wait before a provider is asked again.
+pub(super) fn pause_after(failures: u32) -> Duration {
+    Duration::seconds(1 << failures.min(8)).min(LONGEST_PAUSE)
+}
+
 impl NodeLedger {
     /// The retirements in progress, oldest first.
     pub fn retirements(&self) -> &[Retirement] {
         &self.retirements
     }
 
-    /// Whether any node may carry a mark that has yet to be taken off.
+    /// Whether any node may carry a mark that has yet to be taken off, or is being launched.
     pub fn has_work(&self) -> bool {
-        !self.retirements.is_empty() || !self.steering.is_empty()
+        !self.retirements.is_empty() || !self.steering.is_empty() || !self.launches().is_empty()
     }
 
     /// How many more retirements it can record.
@@ -128,7 +136,8 @@ impl NodeLedger {
 
     /// Spends what a retirement needs. The planner has found that there is room.
     pub fn reserve(&mut self, decision: &Decision, planner: Planner<'_>, now: Time) {
-        let Decision { node, judgement, reservation: Some(reservation), .. } = decision else {
+        let Decision { node, judgement, successors, reservation: Some(reservation), .. } = decision
+        else {
             return;
         };
         self.served.retain(|policy| *policy != judgement.policy);
@@ -140,13 +149,23 @@ impl NodeLedger {
         while self.last_groups.len() > MOST_TURNS {
             self.last_groups.pop_first();
         }
+        for launch in successors {
+            self.begin_launch(launch);
+        }
+        let pool = pool_key(&judgement.policy, planner.from_files);
+        self.rolls.extend(reservation.roll.clone().map(|roll| (pool, roll)));
+        let launches_first = judgement.succession == Succession::LaunchFirst;
         self.retirements.push(Retirement {
             node: node.meta.name.clone(),
             uid: node.uid.clone(),
             policy: judgement.policy.clone(),
             reason: judgement.reason,
             provider: judgement.provider.clone(),
-            stage: Stage::Tainting,
+            stage: if launches_first { Stage::Launching } else { Stage::Tainting },
+            succession: judgement.succession,
+            successors: successors.iter().map(|launch| launch.id.clone()).collect(),
+            succeeded: None,
+            call_seconds: None,
             began: now,
             since: now,
             note: Text::new(),
@@ -177,20 +196,27 @@ impl NodeLedger {
             Step::Wait | Step::Mark(_) => {}
             Step::Enter(stage) => {
                 (retirement.stage, retirement.since) = (*stage, now);
-                if *stage == Stage::Evicting {
-                    retirement.evicting.get_or_insert(now);
+                match stage {
+                    Stage::Tainting => retirement.succeeded = Some(now),
+                    Stage::Evicting => retirement.evicting = retirement.evicting.or(Some(now)),
+                    Stage::Releasing => {
+                        let successors = retirement.successors.clone();
+                        self.launches.expect(&successors, now);
+                    }
+                    _ => {}
                 }
             }
             Step::HandOver { provider, target, roll } => {
                 retirement.target.clone_from(target);
                 (retirement.in_doubt, retirement.called) = (true, Some(now));
+                retirement.call_seconds = Some(provider.longest_call().seconds_rounded_up());
                 retirement.retry_at = Some(now + provider.longest_call());
                 let pool = pool_key(&retirement.policy, retirement.from_file);
                 self.rolls.extend(roll.clone().map(|roll| (pool, roll)));
             }
             Step::Withdraw => {
                 retirement.called = None;
-                retirement.retry_at = Some(now + retirement.provider.longest_call());
+                retirement.retry_at = Some(now + retirement.longest_call());
             }
             Step::BackOut(setback) => self.set_back(uid, Stage::Undoing, setback, now),
             Step::TimeOut(setback) => {
@@ -232,7 +258,7 @@ impl NodeLedger {
             Answer::Failed(why) => (was_in_doubt, Some(why)),
             Answer::Unknown(why) => (true, Some(why)),
         };
-        let pause = Duration::seconds(1 << retirement.failures.min(8)).min(LONGEST_PAUSE);
+        let pause = pause_after(retirement.failures);
         (retirement.in_doubt, retirement.retry_at) = (in_doubt, Some(now + pause));
         retirement.target.take_if(|_| !in_doubt);
         let Some(why) = why else { return };
@@ -271,9 +297,19 @@ impl NodeLedger {
         }
     }
 
+    /// Whether a node that was removed first keeps its slot, though it may be gone.
+    pub(super) fn awaits_a_successor(&self, retirement: &Retirement) -> bool {
+        let is_taken = retirement.stage == Stage::Released
+            || retirement.stage == Stage::Releasing && retirement.in_doubt;
+        let mut own = self.launches().iter().filter(|it| retirement.successors.contains(&it.id));
+        is_taken && own.any(|it| it.is_awaited && it.stage <= super::LaunchStage::Starting)
+    }
+
     /// Closes the retirements whose nodes are gone, as the controller would before it plans.
     pub fn settle(&mut self, fleet: &Fleet, now: Time) {
-        let gone = self.retirements.iter().filter(|it| it.node_in(fleet).is_none());
+        let is_over =
+            |it: &&Retirement| it.node_in(fleet).is_none() && !self.awaits_a_successor(it);
+        let gone = self.retirements.iter().filter(is_over);
         for uid in gone.map(|it| it.uid.clone()).collect::<Vec<_>>() {
             self.record(&uid, &Step::Close, now);
         }
@@ -282,6 +318,7 @@ impl NodeLedger {
     /// Drops what no longer bears on anything.
     pub fn forget_old(&mut self, plan: &Plan, planner: Planner<'_>, now: Time) {
         self.histories.forget_old(now);
+        self.launches.forget_old(now);
         self.backoffs.retain(|backoff| backoff.until + MEMORY > now);
         let halted = plan
             .pools

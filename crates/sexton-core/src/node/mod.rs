@@ -4,49 +4,65 @@
 //! `allot` hands out budgets and room. A picked node becomes a [`Retirement`] in the
 //! [`NodeLedger`], and [`progress`] gives each of those its next [`Step`] from what is recorded
 //! and what the cluster shows, so that any process can take over at any point. A drain's evictions
-//! are pod policies, which the pod planner judges and the one gate sends.
+//! are pod policies, which the pod planner judges and the one gate sends. `capacity` does the
+//! same for the nodes that are launched.
 
 mod allot;
 mod books;
+mod capacity;
 mod clocks;
 mod decision;
 mod drain;
 mod explain;
+mod extenders;
 mod finding;
 mod fleet;
+mod ground;
 mod hindrance;
 mod inventory;
 mod judge;
 mod ledger;
 mod occupant;
+mod outlook;
 mod policy;
 mod provider;
 mod retirement;
 mod room;
 mod scene;
+mod staging;
 mod steering;
+mod swap;
+mod tally;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use books::balances;
+pub use capacity::{
+    Demand, Ending, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage, LaunchStep, OFFERING_LABEL,
+    Offering, Planned, Request, Resize, Shape, Succession, Unplaced,
+};
 pub use clocks::NodeClocks;
 pub use decision::{Decision, Judgement, Placement, Verdict};
 pub use drain::{Drains, Progress, Step, progress};
 pub use explain::{Explanation, PolicyExplanation, explain};
+pub use extenders::{Extenders, Question, Subject, questions_about};
 pub use finding::{Clock, Finding};
 pub use fleet::{Fleet, Part};
 pub use hindrance::Hindrance;
-pub use inventory::{Group, Inventories, Inventory, Machine, Shrink, Target};
+pub use inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
 pub use ledger::{NodeLedger, Roll};
 pub use occupant::{Role, WORKER_LABEL};
+pub use outlook::{Outlook, Stay, outlook};
 pub use policy::{
-    Drain, Drift, KubeletVersion, NodePolicy, Reason, Repair, Symptom, Underutilized, VersionError,
+    Drain, Drift, KubeletVersion, Launching, NodePolicy, Reason, Repair, Symptom, Underutilized,
+    VersionError,
 };
 pub use provider::{Action, Answer, Platform, Provider, SecretKey, Source, Webhook};
 pub use retirement::{Marks, Penalty, Retirement, Setback, Stage, marks};
 
 use self::scene::Scene;
+use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -85,6 +101,10 @@ pub struct Plan {
     pub decisions: Vec<Decision>,
     /// The retirements in progress.
     pub drains: Drains,
+    /// The nodes to launch for pods that fit nowhere. Successors are with their decisions.
+    pub demand: Demand,
+    /// What the scheduler's extenders are to be asked before nodes are chosen.
+    pub questions: Vec<Question>,
     /// Each policy's pool, by the policy's name.
     pub pools: BTreeMap<Text, Census>,
     /// The providers whose inventories bear on a node that is due.
@@ -104,6 +124,33 @@ pub struct Census {
     pub trouble: Option<Hindrance>,
     /// Those that new pods should avoid.
     pub steered: BTreeSet<Text>,
+    /// Its policy launches nodes.
+    pub launches: bool,
+    /// What a person should hear of that.
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    /// The successors of the nodes that go now, each once, and whether it is of a dry run.
+    pub fn successors(&self) -> impl Iterator<Item = (&Launch, bool)> {
+        let mut seen = BTreeSet::new();
+        let all = self.decisions.iter().flat_map(|decision| {
+            decision.successors.iter().map(|launch| (launch, decision.judgement.dry_run))
+        });
+        all.filter(move |(launch, _)| !launch.is_awaited && seen.insert(&launch.id))
+    }
+
+    /// What the nodes that it launches cost, and what those that it gives up did. `None` if a price
+    /// is missing. Dry runs count.
+    pub fn costs(&self) -> Option<(Price, Price)> {
+        let launches = self.demand.launches.iter().map(|it| &it.launch);
+        let added = launches.chain(self.successors().map(|it| it.0)).map(|it| it.price);
+        let given_up = self.decisions.iter().filter(|Decision { judgement, .. }| {
+            let launches = self.pools.get(&judgement.policy).is_some_and(|it| it.launches);
+            launches && judgement.verdict == Verdict::Remove && judgement.action() == Action::Shrink
+        });
+        added.sum::<Option<_>>().zip(given_up.map(|it| it.price).sum())
+    }
 }
 
 /// Plans for every node.
@@ -111,6 +158,7 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
     let scene = Scene::new(inputs);
     let mut room = room::Room::new(&scene);
     let drains = drain::survey(&scene, &mut room);
+    let demand = capacity::provide(&scene, &mut room);
     let mut judge = judge::Judge::new(&scene);
     let mut cases = judge.cases(&mut room);
     allot::allot(&scene, &mut room, &mut cases);
@@ -118,11 +166,16 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
     let windows = windows.filter_map(|budget| budget.calendar(scene.now).next_change);
     let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(scene.now));
     let moments = cases.iter().flat_map(judge::Case::moments).chain(windows).chain(steering);
+    let (questions, ask_again) = scene.take_questions();
+    let batches = demand.launches.iter().filter_map(|it| it.not_before);
+    let moments = moments.chain(ask_again).chain(batches).chain(scene.market().moments.clone());
     Plan {
         next_change: moments.filter(|at| *at > scene.now).min(),
         decisions: decision::decide(cases, &drains, inputs.fleet),
         pools: scene.pools.iter().map(|it| (it.policy.name.clone(), scene.census(it))).collect(),
-        consults: judge.consults,
+        consults: &judge.consults | &demand.consults,
+        demand,
+        questions,
         drains,
     }
 }

@@ -7,10 +7,11 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Provider;
 use super::retirement::marks;
+use super::{Provider, Source};
 use crate::amount::Amount;
 use crate::expression::Expression;
+use crate::fit::Resources;
 use crate::model::{ConditionStatus, Node};
 use crate::policy::Protection;
 use crate::select::Selector;
@@ -41,6 +42,8 @@ pub struct NodePolicy {
     pub min_nodes: u32,
     pub drain: Drain,
     pub steer: bool,
+    pub launch: Option<Launching>,
+    pub remove_first: bool,
     pub provider: Provider,
     pub dry_run: bool,
     pub suspend: bool,
@@ -100,6 +103,26 @@ pub struct Symptom {
     pub status: ConditionStatus,
     /// `for`.
     pub wait: Duration,
+}
+
+/// What a pool may launch.
+#[derive(Debug, Clone)]
+#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
+pub struct Launching {
+    pub requirements: Selector,
+    pub weight: u32,
+    /// With `nodes` as one of the resources.
+    pub limits: Resources,
+    pub batch_idle: Duration,
+    pub batch_max: Duration,
+    pub timeout: Duration,
+    /// A percentage.
+    pub min_saving: u8,
+}
+
+impl Launching {
+    /// How long a node has to be Ready, unless the policy says.
+    pub const TIMEOUT: Duration = Duration::minutes(15);
 }
 
 /// How a node is emptied.
@@ -209,6 +232,16 @@ impl NodePolicy {
             Some("controlPlane")
         } else {
             marks::is_retired(node).then_some("its retirement")
+        }
+    }
+
+    /// What must be read of its provider, if anything.
+    pub fn source(&self) -> Option<Source> {
+        match &self.provider {
+            Provider::Webhook(webhook) if self.launch.is_some() => {
+                Some(Source::Offerings(webhook.clone()))
+            }
+            provider => provider.source(),
         }
     }
 

@@ -30,6 +30,8 @@ pub enum Source {
     Machines(Platform),
     /// A webhook's token, which only has to be there.
     Token(SecretKey),
+    /// What a webhook can launch. Only its URL is stored.
+    Offerings(Webhook),
 }
 
 /// Where the objects behind some nodes are.
@@ -59,15 +61,18 @@ pub struct SecretKey {
 }
 
 /// How to call a webhook.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Webhook {
     /// An `http` or `https` URL.
     pub url: Text,
     /// `httpTimeout`.
+    #[serde(skip)]
     pub timeout: Duration,
     /// The certificates to trust in the place of the system's, in DER.
+    #[serde(skip)]
     pub roots: Option<Vec<Vec<u8>>>,
     /// The bearer token.
+    #[serde(skip)]
     pub token: Option<SecretKey>,
 }
 
@@ -99,6 +104,16 @@ pub enum Answer {
     Failed(String),
     /// It may have the node.
     Unknown(String),
+}
+
+impl Answer {
+    /// What went wrong, if anything did.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Taken | Self::Withdrawn | Self::Changed => None,
+            Self::Refused(why) | Self::Failed(why) | Self::Unknown(why) => Some(why),
+        }
+    }
 }
 
 impl Provider {
@@ -152,6 +167,7 @@ impl Source {
             Self::Machines(Platform::ClusterApi { .. }) => "machines",
             Self::Machines(Platform::Karpenter) => "nodeclaims",
             Self::Token(_) => "secrets",
+            Self::Offerings(_) => "offerings",
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Fleet, Provider, Reason, Target};
+use super::{Action, Fleet, Provider, Reason, Succession, Target};
 use crate::ledger::Charge;
 use crate::model::Node;
 use crate::text::Text;
@@ -66,6 +66,8 @@ impl Marks {
 )]
 #[expect(missing_docs, reason = "a description would make the schema one that Kubernetes refuses")]
 pub enum Stage {
+    // Its slot is reserved, and its successor is waited for.
+    Launching,
     // Its slot is reserved, and it is getting the taint.
     Tainting,
     // Pods that were on their way are given time to land, and it is judged again.
@@ -142,6 +144,15 @@ pub struct Retirement {
     /// It is being undone for a failure, and not for a change of mind.
     #[serde(default)]
     pub is_backed_off: bool,
+    /// Whether its pods count on a new node.
+    #[serde(default, skip_serializing_if = "Succession::is_none")]
+    pub succession: Succession,
+    /// The launches of those nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub successors: Vec<Text>,
+    /// When its successors were Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) succeeded: Option<Time>,
     pub(super) from_file: bool,
     /// The policy's, as it began.
     pub(super) revision: Text,
@@ -157,6 +168,9 @@ pub struct Retirement {
     pub(super) called: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) retry_at: Option<Time>,
+    /// How long that call may take to have its effect. A webhook's settings are not stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) call_seconds: Option<i64>,
     #[serde(default)]
     pub(super) failures: u32,
 }
@@ -164,7 +178,7 @@ pub struct Retirement {
 impl Retirement {
     /// What becomes of the node.
     pub fn action(&self) -> Action {
-        self.provider.action(self.reason)
+        self.succession.action(&self.provider, self.reason)
     }
 
     /// Its node, and not another of the same name.
@@ -175,6 +189,10 @@ impl Retirement {
     /// Whether it counts in budgets.
     pub fn holds_a_slot(&self) -> bool {
         self.stage != Stage::Overdue
+    }
+
+    pub(super) fn longest_call(&self) -> Duration {
+        self.call_seconds.map_or_else(|| self.provider.longest_call(), Duration::seconds)
     }
 
     /// When a stage that depends on the provider has lasted too long.

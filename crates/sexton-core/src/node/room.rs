@@ -1,90 +1,21 @@
-//! The fit simulator, set up with all the room that is already spoken for.
+//! The room that is left for the pods of a leaving node.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::occupant::{Role, is_fixture};
+use super::occupant::Role;
 use super::scene::Scene;
-use super::{Drain, Hindrance, Placement, Reason};
-use crate::fit::{Attempt, Effort, Needs, NoRoom, Simulator, Tenant};
-use crate::model::{Cluster, Labels, Node, Pod, PodKey, Workload};
+use super::staging::Staging;
+use super::{Drain, Hindrance, NodeLedger, Placement, Reason};
+use crate::fit::{Attempt, Effort, NoRoom, Simulator, Stocks};
+use crate::model::{Node, Pod, PodKey};
 use crate::plan::Appraiser;
 use crate::text::Text;
-
-const MOST_UNBORN: u32 = 100;
-
-/// What the simulator borrows.
-pub(super) struct Ground {
-    tenants: Vec<Tenant>,
-    namespaces: HashMap<Text, Labels>,
-}
-
-impl Ground {
-    fn of(scene: &Scene<'_>) -> Self {
-        let cluster = scene.inputs.pods.cluster;
-        let tenant = |pod: &Arc<Pod>| {
-            // Its successor is made only once it has gone, and nothing else holds room for that.
-            let is_to_follow = pod.owner_kind() == Some("StatefulSet") && pod.node.is_some();
-            Some(Tenant {
-                key: pod.key(),
-                labels: pod.labels.clone(),
-                node: pod.node.clone(),
-                is_terminating: pod.is_terminating() && !is_to_follow,
-                is_fixture: is_fixture(pod),
-                needs: Arc::clone(pod.needs.as_ref()?),
-            })
-        };
-        let takes_room = |pod: &&Arc<Pod>| !pod.is_dead() && !pod.gated;
-        Self {
-            tenants: cluster
-                .pods()
-                .filter(takes_room)
-                .filter_map(tenant)
-                .chain(unborn(cluster))
-                .collect(),
-            namespaces: cluster
-                .namespaces()
-                .map(|it| (it.name.clone(), it.labels.clone()))
-                .collect(),
-        }
-    }
-}
-
-/// The replicas that StatefulSets have yet to make, since they make them one after another. Each is
-/// taken to be like a sibling, but for its volumes.
-fn unborn(cluster: &Cluster) -> impl Iterator<Item = Tenant> {
-    let mut sets: BTreeMap<Workload, (u32, &Arc<Pod>)> = BTreeMap::new();
-    let members =
-        cluster.pods().filter(|pod| !pod.is_dead() && pod.owner_kind() == Some("StatefulSet"));
-    for (set, pod) in members.filter_map(|pod| Some((cluster.owners_of(pod).next()?, pod))) {
-        sets.entry(set).or_insert((0, pod)).0 += 1;
-    }
-    sets.into_iter().flat_map(|(set, (born, sibling))| {
-        let missing =
-            cluster.desired(&set).map_or(0, |it| it.saturating_sub(born).min(MOST_UNBORN));
-        let needs = sibling.needs.iter().filter(move |_| missing > 0);
-        let needs =
-            needs.map(|it| Arc::new(Needs { claims: Vec::new(), ..Needs::clone(it) })).next();
-        (1..=missing).filter_map(move |number| {
-            let name = format!("{} (replica {number} to come)", set.name).into();
-            let (key, labels) =
-                (PodKey { namespace: set.namespace.clone(), name }, sibling.labels.clone());
-            Some(Tenant {
-                key,
-                labels,
-                node: None,
-                is_terminating: false,
-                is_fixture: false,
-                needs: needs.clone()?,
-            })
-        })
-    })
-}
 
 #[derive(Clone)]
 pub(super) struct Shortage {
     /// The first of the node's pods that fits nowhere.
-    stranded: Option<Hindrance>,
+    pub(super) stranded: Option<Hindrance>,
     suitor: Option<Hindrance>,
 }
 
@@ -96,46 +27,43 @@ impl Shortage {
 
 /// Nothing is worked out until it is asked for: most plans have no node to empty.
 pub(super) struct Room<'s> {
-    scene: &'s Scene<'s>,
+    pub(super) scene: &'s Scene<'s>,
     simulator: Option<Simulator<'s>>,
     places: HashMap<PodKey, Result<Text, NoRoom>>,
+    /// The pods that fit on no node, nor on any that is being launched.
+    homeless: Vec<usize>,
+    stocks: Option<Stocks>,
+    pub(super) space_for_launches: usize,
+    /// The pools that this plan launches a successor in.
+    pub(super) growing: Vec<&'s Text>,
 }
 
 impl<'s> Room<'s> {
     pub(super) fn new(scene: &'s Scene<'s>) -> Self {
-        Self { scene, simulator: None, places: HashMap::new() }
+        let space_for_launches = scene.inputs.ledger.map_or(0, NodeLedger::space_for_launches);
+        let (simulator, places, homeless, stocks, growing) = Default::default();
+        Self { scene, simulator, places, homeless, stocks, space_for_launches, growing }
     }
 
-    /// Pods that wait for a node come first, then those of nodes that are leaving or broken.
-    fn simulator(&mut self) -> &mut Simulator<'s> {
-        let Self { scene, simulator, places } = self;
+    pub(super) fn simulator(&mut self) -> &mut Simulator<'s> {
+        let Self { scene, simulator, places, homeless, .. } = self;
         simulator.get_or_insert_with(|| {
-            let Ground { tenants, namespaces } = scene.ground.get_or_init(|| Ground::of(scene));
-            let fleet = scene.inputs.fleet;
-            let nodes = || fleet.nodes.values().map(Arc::as_ref);
-            let mut simulator = Simulator::new(nodes(), tenants, &fleet.storage, namespaces);
-            for member in scene.pools.iter().flat_map(|pool| &pool.members) {
-                let is_due = |it| it != Reason::Underutilized && member.is_due(it, scene.now);
-                if Reason::ALL.into_iter().any(is_due) {
-                    simulator.shun(&member.node.meta.name);
-                }
-            }
-            let leaving: Vec<_> = scene.leaving().filter_map(|it| it.node_in(fleet)).collect();
-            let members = scene.pools.iter().flat_map(|pool| &pool.members);
-            let ailing =
-                members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
-            let ailing: Vec<_> = ailing.map(|member| member.node).collect();
-            for node in leaving.iter().chain(&ailing) {
-                simulator.close(&node.meta.name);
-            }
-            simulator.seat_the_waiting();
-            let failing = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
-            let failing: BTreeSet<_> = failing.chain(ailing).map(|node| &node.meta.name).collect();
-            let first = simulator.rehouse(leaving.iter().map(|node| &node.meta.name));
-            let moves = first.into_iter().chain(simulator.rehouse(failing.into_iter()));
-            places.extend(moves.map(|it| (it.pod, it.to)));
-            simulator
+            let mut staging = Staging::new(scene);
+            *homeless = staging.promise_room();
+            places.extend(staging.moves.into_iter().map(|it| (it.pod, it.to)));
+            staging.simulator
         })
+    }
+
+    /// What may still be launched.
+    pub(super) fn stocks(&mut self) -> &mut Stocks {
+        self.stocks.get_or_insert_with(|| self.scene.market().stocks.clone())
+    }
+
+    /// The pods that a node should be launched for.
+    pub(super) fn homeless(&mut self) -> Vec<usize> {
+        self.simulator();
+        self.homeless.clone()
     }
 
     /// Empties a node. That stands until it is taken back.

@@ -1,18 +1,21 @@
 //! The pools, and what holds of a whole node or pool. Choosing nodes and draining them share it.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use typed_arena::Arena;
+
+use super::capacity::{Arrival, Market};
 use super::clocks::pods_by_node;
+use super::ground::Ground;
 use super::inventory::Backing;
 use super::occupant::is_fixture;
-use super::room::Ground;
 use super::{
-    Census, Drain, Finding, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, Retirement, Source,
-    Stage,
+    Census, Drain, Finding, Hindrance, Inputs, NodeLedger, NodePolicy, Question, Reason,
+    Retirement, Roll, Source, Stage, Subject,
 };
-use crate::fit::LEAVING_TAINT;
+use crate::fit::{Blueprint, LEAVING_TAINT, Needs};
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
 use crate::plan::{Appraiser, Blocker, Deferral, node_keep};
 use crate::policy::Action;
@@ -25,7 +28,7 @@ pub(super) struct Pool<'a> {
     pub(super) policy: &'a Arc<NodePolicy>,
     /// By name.
     pub(super) members: Vec<Member<'a>>,
-    /// How many of them are in service, and will stay so.
+    /// How many of them are in service, and will stay so or have their successor first.
     pub(super) serving: u32,
     /// What stops repair.
     breaker: Option<Hindrance>,
@@ -46,6 +49,17 @@ pub(super) struct Scene<'a> {
     /// The data that is missing, without which nothing is done to any node.
     pub(super) blind_spot: Option<Blocker>,
     pub(super) ground: OnceCell<Ground>,
+    /// One for each launch, oldest first.
+    pub(super) arrivals: Vec<Arrival<'a>>,
+    pub(super) daemons: Vec<&'a Needs>,
+    market: OnceCell<Market>,
+    /// What the simulator borrows of nodes that do not exist.
+    pub(super) nodes: Arena<Node>,
+    pub(super) blueprints: Arena<Blueprint>,
+    /// How many launches have been drawn up.
+    pub(super) serial: Cell<u64>,
+    pub(super) questions: RefCell<BTreeMap<Subject, Question>>,
+    pub(super) ask_again: Cell<Option<Time>>,
     pods: HashMap<&'a Text, Vec<&'a Arc<Pod>>>,
     /// The pools of each node, as indexes.
     pools_of: HashMap<&'a Text, Vec<usize>>,
@@ -89,6 +103,11 @@ impl<'a> Pool<'a> {
             .then_some(Hindrance::MinNodes(least))
     }
 
+    /// Whether a successor that comes first would keep it at `minNodes`.
+    pub(super) fn can_spare_with_a_successor(&self, taken: u32) -> bool {
+        self.policy.launch.is_some() && self.serving.saturating_sub(taken) >= self.policy.min_nodes
+    }
+
     /// What stops every removal for this reason.
     pub(super) fn stoppage(&self, reason: Reason) -> Option<Hindrance> {
         match reason {
@@ -108,6 +127,14 @@ impl<'a> Scene<'a> {
             pools: Vec::new(),
             blind_spot: blind_spot(inputs),
             ground: OnceCell::new(),
+            arrivals: Arrival::of_all(inputs),
+            daemons: inputs.pods.cluster.daemons().collect(),
+            market: OnceCell::new(),
+            nodes: Arena::with_capacity(1),
+            blueprints: Arena::with_capacity(1),
+            serial: Cell::new(0),
+            questions: RefCell::default(),
+            ask_again: Cell::new(None),
             pods: pods_by_node(inputs.pods.cluster),
             pools_of: HashMap::new(),
             retirements: retirements.map(|it| (&it.uid, it)).collect(),
@@ -154,7 +181,59 @@ impl<'a> Scene<'a> {
             });
         let stays = |node: &Node| self.retirement(node).is_none() && !node.has_taint(LEAVING_TAINT);
         let serving = count(members.iter().filter(|it| it.serves() && stays(it.node)));
-        Pool { policy, members, serving, breaker, halt }
+        // Until a successor serves, the node that waits for it does.
+        let is_waited_for = |id: &Text| {
+            self.leaving()
+                .any(|it| it.stage == Stage::Launching && it.successors.first() == Some(id))
+        };
+        let standing_in = self.arrivals.iter().filter(|it| {
+            it.launch.policy == policy.name
+                && it.node.is_none_or(|node| !node.is_ready)
+                && is_waited_for(&it.launch.id)
+        });
+        Pool { policy, members, serving: serving + count(standing_in), breaker, halt }
+    }
+
+    pub(super) fn market(&self) -> &Market {
+        self.market.get_or_init(|| Market::of(self))
+    }
+
+    /// Whether its launch is still on record, so that its pods may be on their way.
+    pub(super) fn is_just_launched(&self, node: &Node) -> bool {
+        self.arrivals.iter().any(|it| it.node.is_some_and(|it| it.uid == node.uid))
+    }
+
+    /// The roll that the retirement of a drifted node is part of.
+    pub(super) fn roll(&self, pool: &Pool<'_>, reason: Reason) -> Option<Roll> {
+        let drift = pool.policy.drift.as_ref().filter(|_| reason == Reason::Drifted)?;
+        let so_far = self.inputs.ledger.ok()?.newest_before_roll(pool.policy, self.inputs.planner);
+        let newest =
+            so_far.or_else(|| pool.members.iter().filter_map(|it| it.node.meta.created).max());
+        Some(Roll {
+            revision: drift.revision.clone(),
+            newest: newest.unwrap_or(Time::MIN),
+            seen: self.now,
+        })
+    }
+
+    /// From when a node may be expected to go for this reason, unless something keeps it for good.
+    pub(super) fn departure(
+        &self,
+        pool: &Pool<'_>,
+        member: &Member<'_>,
+        reason: Reason,
+    ) -> Option<Time> {
+        let finding = member
+            .finding(reason)
+            .filter(|it| it.doubt.is_none() && pool.stoppage(reason).is_none())?;
+        let due = finding.waits_until(self.now).unwrap_or(self.now);
+        self.protection(member.node).map_or(Some(due), |it| Some(it.until()?.max(due)))
+    }
+
+    /// Whether it is due to be replaced.
+    pub(super) fn is_doomed(&self, pool: &Pool<'_>, member: &Member<'_>) -> bool {
+        let is_due = |reason| self.departure(pool, member, reason) == Some(self.now);
+        is_due(Reason::Drifted) || is_due(Reason::Expired)
     }
 
     /// Its pods, dead ones too, by namespace and name.
@@ -214,13 +293,12 @@ impl<'a> Scene<'a> {
         &self,
         policy: &NodePolicy,
         node: &Node,
-        reason: Reason,
+        action: super::Action,
     ) -> Option<Result<(Backing<'a>, Option<Hindrance>), Hindrance>> {
-        let source = &policy.provider.source()?;
+        let source = &policy.source()?;
         Some(match self.inputs.inventories.get(source)? {
             Ok(inventory) => {
                 let Source::Machines(platform) = source else { return None };
-                let action = policy.provider.action(reason);
                 let backing = inventory.backing(platform, node, action, policy.control_plane);
                 backing.map(|backing| (backing, inventory.unrest(backing)))
             }
@@ -238,19 +316,15 @@ impl<'a> Scene<'a> {
                 .map(|it| it.node.meta.name.clone())
                 .collect()
         };
-        let is_doomed = |member: &Member<'_>| {
-            let is_due =
-                |reason| member.is_due(reason, self.now) && pool.stoppage(reason).is_none();
-            (is_due(Reason::Drifted) || is_due(Reason::Expired))
-                && self.protection(member.node).is_none()
-        };
         let steers = pool.policy.steer && !pool.policy.dry_run;
         Census {
             size: pool.size(),
             conflicts: names(&|it| self.conflict(it.node).is_some()).into_iter().collect(),
             trouble: (pool.halt.clone().or_else(|| pool.breaker.clone()))
                 .or_else(|| self.pool_backoff(pool.policy)),
-            steered: names(&|it| steers && is_doomed(it)),
+            steered: names(&|it| steers && self.is_doomed(pool, it)),
+            launches: pool.policy.launch.is_some(),
+            warnings: self.launch_warnings(pool),
         }
     }
 

@@ -26,7 +26,7 @@ pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
 pub(crate) use drain::{Appraiser, drain_policy};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use outcome::Outcome;
-pub(crate) use protect::{is_kept, node_keep};
+pub(crate) use protect::{is_kept, kept_until, node_keep};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub use tick::{Tick, next_run_boundary, open_tick};

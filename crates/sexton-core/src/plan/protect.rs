@@ -8,6 +8,7 @@ use crate::model::{
 };
 use crate::policy::{Action, PodPolicy, Protection};
 use crate::select::Missing;
+use crate::text::Text;
 use crate::time::{Duration, Time};
 
 /// The priority of `system-cluster-critical`, the lower of the two built-in classes.
@@ -237,6 +238,20 @@ pub(super) fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
     {
         found.push(Blocker::OptedOut { key, until: None });
     }
+}
+
+/// Until when a pod's own annotations would keep it, were it to start now.
+pub(crate) fn kept_until(annotations: &Annotations, created: Time, now: Time) -> Option<Time> {
+    let is_unsafe = |it: Result<&Text, _>| !it.is_ok_and(|it| it.eq_ignore_ascii_case("true"));
+    let opted_out = annotations.get(annotation::SAFE_TO_EVICT).is_some_and(is_unsafe);
+    let holds =
+        [(annotation::KEEP, created), (annotation::DO_NOT_DISRUPT, now)].map(|(key, since)| {
+            match read_hold(annotations, key, since, now, &|| Holder::Pod) {
+                Ok(hold) => hold.map(|it| it.until.unwrap_or(Time::MAX)),
+                Err(_) => Some(Time::MAX),
+            }
+        });
+    holds.into_iter().flatten().chain(opted_out.then_some(Time::MAX)).max()
 }
 
 /// Whether `sexton.dev/keep` on a node holds, or cannot be read.

@@ -41,7 +41,8 @@ impl Explain {
     }
 
     async fn node(&self, name: &str, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let preview = self.flags.gather(cluster, true).await?;
+        let mut preview = self.flags.gather(cluster, true).await?;
+        preview.consult(|inputs| sexton_core::node::questions_about(inputs, name)).await;
         let inputs =
             preview.node_inputs().ok_or_else(|| Failure::input(super::preview::TOO_LITTLE))?;
         let Some(node) = inputs.fleet.nodes.get(name) else {

@@ -1,5 +1,5 @@
 use clap::{Args, ValueEnum};
-use sexton_api::manifests::{Install, crds};
+use sexton_api::manifests::{Install, crds, scheduler_config};
 
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, WorkerNamespace};
@@ -14,6 +14,9 @@ Examples:
   # With what node policies and image policies need
   sexton manifests --with-nodes --with-images | kubectl apply -f -
 
+  # The stanza for kube-scheduler's own configuration
+  sexton manifests --only scheduler --extender-url https://10.96.0.50:8443
+
   # Rights inside one namespace only
   sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
 pub(crate) struct Manifests {
@@ -23,13 +26,16 @@ pub(crate) struct Manifests {
     /// Also grant what the Restart action and drain.surge need: patching Deployments
     #[arg(long)]
     with_restart: bool,
-    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims
+    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims, and scaling groups
     #[arg(long)]
     with_nodes: bool,
 
     /// Also set up image workers. Whoever may start those is in effect root on every node
     #[arg(long)]
     with_images: bool,
+    /// With --only scheduler: where the scheduler reaches --extender-listen [default: http://127.0.0.1:8888]
+    #[arg(long, value_name = "URL", value_parser = url)]
+    extender_url: Option<String>,
     #[command(flatten)]
     workers: WorkerNamespace,
     /// How to print them
@@ -41,10 +47,29 @@ pub(crate) struct Manifests {
 enum Part {
     Crds,
     Rbac,
+    /// A KubeSchedulerConfiguration with Sexton as its extender. It is a file, and not for kubectl
+    Scheduler,
+}
+
+fn url(text: &str) -> Result<String, &'static str> {
+    let url = text
+        .parse::<http::Uri>()
+        .ok()
+        .filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
+    let origin = url.filter(|it| it.path_and_query().is_none_or(|it| it == "/"));
+    origin
+        .map(|_| text.trim_end_matches('/').into())
+        .ok_or("write it like https://10.96.0.50:8443, with no path")
 }
 
 impl Manifests {
     pub(crate) fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
+        if self.only == Some(Part::Scheduler) {
+            let url = self.extender_url.as_deref().unwrap_or("http://127.0.0.1:8888");
+            return Ok(data::print(self.output, &scheduler_config(url))?);
+        } else if self.extender_url.is_some() {
+            return Err(Failure::input("--extender-url needs --only scheduler"));
+        }
         let view = cluster.view()?;
         if view
             .namespace
@@ -75,7 +100,7 @@ impl Manifests {
         let objects = match self.only {
             Some(Part::Crds) => crds(),
             Some(Part::Rbac) => rbac,
-            None => [crds(), rbac].concat(),
+            _ => [crds(), rbac].concat(),
         };
         Ok(data::print_objects(self.output, objects.into_iter())?)
     }

@@ -35,12 +35,15 @@ impl Plan {
                     "NodePolicy {policy} shares {count} of its nodes with another policy, such as {first}"
                 ));
             }
+            for warning in &census.warnings {
+                messages::warning(&format!("NodePolicy {policy}: {warning}"));
+            }
         }
         preview.add_evictions(&nodes.drains);
         let plan = sexton_core::plan::plan(preview.inputs());
         let view = PlanView {
             plan: &plan,
-            nodes: &nodes.decisions,
+            nodes: &nodes,
             has_node_policies: preview.node_inputs().is_some(),
             unchecked: &preview.snapshot.unchecked,
             outcomes: None,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, Source};
 use sexton_api::resource::{Checked, Kind};
-use sexton_api::snapshot::Snapshot;
-use sexton_cluster::View;
+use sexton_api::snapshot::{Snapshot, WholeObjects};
+use sexton_cluster::{Advisers, Answers, Objects, View};
 use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{self, Drains, NodePolicy};
@@ -19,6 +19,10 @@ use crate::failure::Failure;
 use crate::flags::{ClusterFlags, PolicyFlags};
 use crate::output::{Format, messages};
 use crate::policy_files::PolicyFiles;
+use crate::scheduler::SchedulerConfigFlag;
+
+/// An answer can make room where there was none, and so lead to more questions.
+const ROUNDS_OF_QUESTIONS: usize = 3;
 
 pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every namespace, and this snapshot has too little; take another without -n";
 
@@ -38,6 +42,8 @@ pub(super) struct PreviewFlags {
     /// How to print the result
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     pub(super) output: Format,
+    #[command(flatten)]
+    scheduler: SchedulerConfigFlag,
 }
 
 fn time(text: &str) -> Result<Time, String> {
@@ -58,6 +64,7 @@ pub(super) struct Preview {
     budgets: Vec<Arc<Budget>>,
     now: Time,
     once: bool,
+    advice: Option<(Advisers, Objects)>,
 }
 
 impl PreviewFlags {
@@ -69,7 +76,14 @@ impl PreviewFlags {
     ) -> Result<Preview, Failure> {
         let mut view = cluster.view()?;
         let PolicyFlags { files, lent } = &self.policies;
-        if files.iter().chain(&self.snapshots).filter(|path| path.as_os_str() == "-").count() > 1 {
+        if files
+            .iter()
+            .chain(&self.snapshots)
+            .chain(&self.scheduler.path)
+            .filter(|path| path.as_os_str() == "-")
+            .count()
+            > 1
+        {
             return Err(Failure::input("standard input can be read only once"));
         }
         let from_files =
@@ -89,8 +103,9 @@ impl PreviewFlags {
             (view.namespace, view.namespace_only) = (None, false);
         }
 
-        let mut snapshot = if self.snapshots.is_empty() {
-            super::snapshot::survey(cluster, &view, filter).await?
+        let advisers = self.scheduler.advisers()?;
+        let (mut snapshot, whole) = if self.snapshots.is_empty() {
+            (super::snapshot::survey(cluster, &view, filter).await?, None)
         } else {
             self.read_snapshots(&view, &filter)?
         };
@@ -116,7 +131,7 @@ impl PreviewFlags {
                 )
                 .await;
             }
-            for source in node_policies.iter().filter_map(|policy| policy.provider.source()) {
+            for source in node_policies.iter().filter_map(|policy| policy.source()) {
                 nodes.look_for(&source);
             }
             snapshot.unchecked.append(&mut nodes.unchecked);
@@ -135,7 +150,7 @@ impl PreviewFlags {
                 "Budget {name} is invalid, and blocks all that it selects: {error}"
             ));
         }
-        Ok(Preview {
+        let mut preview = Preview {
             snapshot,
             policies,
             node_policies,
@@ -143,14 +158,28 @@ impl PreviewFlags {
             budgets,
             now,
             once: self.once,
-        })
+            advice: None,
+        };
+        preview.settle_launches();
+        if self.scheduler.path.is_some() {
+            let objects = match whole {
+                Some(whole) => Objects::Snapshot(whole),
+                None => Objects::Cluster(cluster.connect().await?),
+            };
+            preview.take_advice(advisers, objects).await;
+        }
+        Ok(preview)
     }
 
     pub(super) fn reads_only_the_cluster(&self) -> bool {
         self.policies.files.is_empty() && self.snapshots.is_empty()
     }
 
-    fn read_snapshots(&self, view: &View, filter: &AnnotationFilter) -> Result<Snapshot, Failure> {
+    fn read_snapshots(
+        &self,
+        view: &View,
+        filter: &AnnotationFilter,
+    ) -> Result<(Snapshot, Option<WholeObjects>), Failure> {
         let mut sources = Vec::new();
         for path in &self.snapshots {
             sources.extend(Source::read(path, SNAPSHOT_FILE_LIMIT).map_err(Failure::input)?);
@@ -162,7 +191,13 @@ impl PreviewFlags {
         snapshot
             .resources
             .retain(|identity, _| identity.kind != Kind::ClusterPodPolicy || !view.namespace_only);
-        Ok(snapshot)
+        let whole = self.scheduler.path.as_ref().map(|_| WholeObjects::read(&sources));
+        if whole.is_some() && snapshot.taken.is_some() {
+            messages::note(
+                "this snapshot has only part of each pod, so extenders may answer otherwise in a run",
+            );
+        }
+        Ok((snapshot, whole.transpose().map_err(Failure::File)?))
     }
 }
 
@@ -219,6 +254,49 @@ fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
 }
 
 impl Preview {
+    fn settle_launches(&mut self) {
+        let has_launches =
+            |it: &node::Inputs<'_>| it.ledger.is_ok_and(|it| !it.launches().is_empty());
+        let drains =
+            self.node_inputs().filter(has_launches).map(node::progress).unwrap_or_default();
+        if let Some(Ok(ledger)) = self.snapshot.nodes.as_mut().map(|it| &mut it.ledger) {
+            ledger.settle_launches(&drains.launches, self.now);
+        }
+    }
+
+    async fn take_advice(&mut self, advisers: Advisers, objects: Objects) {
+        if let Some(nodes) = &mut self.snapshot.nodes {
+            nodes.fleet.extenders = advisers.unheard();
+        }
+        self.advice = Some((advisers, objects));
+        let questions = |inputs: node::Inputs<'_>| {
+            let plan = node::plan(inputs);
+            [plan.drains.questions, plan.questions].concat()
+        };
+        self.consult(questions).await;
+    }
+
+    /// Asks the scheduler's extenders until there are no more `questions`.
+    pub(super) async fn consult(
+        &mut self,
+        questions: impl Fn(node::Inputs<'_>) -> Vec<node::Question>,
+    ) {
+        let mut said = Vec::new();
+        for _ in 0..ROUNDS_OF_QUESTIONS {
+            let Some((advisers, objects)) = &self.advice else { return };
+            let questions = self.node_inputs().map(&questions).unwrap_or_default();
+            if questions.is_empty() {
+                return;
+            }
+            let Answers { opinions, failures } = advisers.ask(questions, objects, self.now).await;
+            failures.iter().filter(|it| !said.contains(*it)).for_each(|it| messages::warning(it));
+            said.extend(failures);
+            if let Some(nodes) = &mut self.snapshot.nodes {
+                nodes.fleet.extenders.opinions.extend(opinions);
+            }
+        }
+    }
+
     /// `None` if there is nothing to say of nodes.
     pub(super) fn node_inputs(&self) -> Option<node::Inputs<'_>> {
         Some(self.snapshot.nodes.as_ref()?.inputs(

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args};
-use sexton_cluster::{Metrics, Options, Policies, Report, View};
+use sexton_cluster::{Metrics, Options, Policies, Report, Scheduler, View};
 use sexton_core::image::Phase;
 use tokio::net::TcpListener;
 
@@ -13,8 +13,9 @@ use crate::output::Format;
 use crate::output::plan::PlanView;
 use crate::policy_files::PolicyFiles;
 use crate::process::{LogFlags, stop_signal};
+use crate::scheduler::{ExtenderFlags, SchedulerConfigFlag, Unserved};
 
-/// Remove pods and retire nodes as their time comes, and run image policies
+/// Remove pods, retire and launch nodes as their time comes, and run image policies
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -61,6 +62,10 @@ pub(crate) struct Run {
     worker_config: Option<PathBuf>,
     #[command(flatten)]
     workers: WorkerNamespace,
+    #[command(flatten)]
+    scheduler: SchedulerConfigFlag,
+    #[command(flatten)]
+    extender: ExtenderFlags,
 }
 
 fn qps(text: &str) -> Result<f64, &'static str> {
@@ -81,6 +86,8 @@ impl Run {
             [] => Policies::Cluster,
             files => Policies::Files(PolicyFiles::read(files, view.namespace.as_deref())?.follow()),
         };
+        let advisers = self.scheduler.advisers()?;
+        let extender = self.extender.prepare(view.namespace.is_none())?;
         let api = cluster.connect().await?;
         self.log.start();
         let metrics = Metrics::default();
@@ -90,8 +97,13 @@ impl Run {
                 Failure::running(format!("cannot listen on {address}: {error}"))
             })?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics");
-            tokio::spawn(sexton_web::serve(listener, metrics.registry()));
+            let mut registry = metrics.registry();
+            for it in &extender {
+                it.extender.register(&mut registry);
+            }
+            tokio::spawn(sexton_web::serve(listener, registry));
         }
+        let scheduler = Scheduler { advisers, outlook: extender.map(Unserved::serve).transpose()? };
         let Self {
             once,
             dry_run,
@@ -103,8 +115,9 @@ impl Run {
         } = self;
         let options =
             Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics };
-        let report =
-            Box::pin(sexton_cluster::run(&api, options, stop)).await.map_err(Failure::running)?;
+        let report = Box::pin(sexton_cluster::run_beside(&api, options, scheduler, stop))
+            .await
+            .map_err(Failure::running)?;
         report.map_or(Ok(()), |report| conclude(&report, output))
     }
 }
@@ -115,7 +128,7 @@ fn conclude(
 ) -> Result<(), Failure> {
     let printed = PlanView {
         plan,
-        nodes: &nodes.decisions,
+        nodes,
         has_node_policies: !nodes.pools.is_empty(),
         unchecked: &[],
         outcomes: Some(outcomes),
@@ -133,6 +146,9 @@ fn conclude(
     match outcomes.values().filter(|outcome| outcome.is_failure()).count() {
         0 if faults.is_empty() => Ok(printed?),
         0 => Err(Failure::running(format!("some removals were held back: {}", faults.join("; ")))),
-        failed => Err(Failure::running(format!("{failed} of the removals failed"))),
+        failed => Err(Failure::running(format!(
+            "{failed} of the {} failed",
+            if nodes.demand.launches.is_empty() { "removals" } else { "removals and launches" }
+        ))),
     }
 }

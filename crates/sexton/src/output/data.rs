@@ -11,7 +11,7 @@ fn yaml(value: &impl Serialize) -> io::Result<String> {
     serde_saphyr::to_string(value).map_err(io::Error::other)
 }
 
-pub(super) fn print(format: DataFormat, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn print(format: DataFormat, value: &impl Serialize) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match format {
         DataFormat::Json => {

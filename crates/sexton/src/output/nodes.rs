@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use sexton_cluster::Outcome;
-use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Verdict};
+use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Succession, Verdict};
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -23,6 +23,8 @@ pub(super) struct NodeEntry<'a> {
     also_matched: Vec<JudgementEntry<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pods: Option<Vec<PodEntry<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    succession: Option<Succession>,
     #[serde(flatten)]
     outcome: OutcomeEntry<'a>,
 }
@@ -74,6 +76,7 @@ impl<'a> NodeEntry<'a> {
                 .map(|it| JudgementEntry::of_a_node(it, at))
                 .collect(),
             pods: goes.then(|| decision.pods.iter().map(PodEntry::new).collect()),
+            succession: Some(decision.judgement.succession).filter(|it| *it != Succession::None),
             outcome: outcome.into(),
         }
     }
@@ -81,7 +84,7 @@ impl<'a> NodeEntry<'a> {
 
 impl<'a> JudgementEntry<'a> {
     fn of_a_node(judgement: &'a Judgement, at: Time) -> Self {
-        let Judgement { policy, dry_run, provider, reason, finding, verdict } = judgement;
+        let Judgement { policy, dry_run, provider, reason, finding, verdict, .. } = judgement;
         Self {
             policy,
             policy_kind: "NodePolicy",
@@ -138,7 +141,7 @@ pub(super) fn table(
     let mut table = Table::default();
     let third = if outcomes.is_some() { "OUTCOME" } else { "WHEN" };
     table.row(["NODE", "VERDICT", third, "ACTION", "POLICY/RULE", "WHY"].map(|it| (BOLD, it)));
-    for Decision { node, judgement, pods, .. } in decisions {
+    for Decision { node, judgement, pods, successors, .. } in decisions {
         let (verdict, outcome) = (&judgement.verdict, outcomes.and_then(|it| it.get(&node.uid)));
         let dry_run = if judgement.dry_run { " (dry run)" } else { "" };
         let moves = match pods.iter().filter(|it| it.role == Role::Moves).count() {
@@ -149,6 +152,16 @@ pub(super) fn table(
         let moves = match pods.iter().filter(|it| it.overrides.is_some()).count() {
             0 => moves,
             count => format!("{moves}, {count} against a PodDisruptionBudget if need be"),
+        };
+        let offerings: Vec<_> = successors.iter().map(|it| it.offering.as_str()).collect();
+        let moves = match judgement.succession {
+            Succession::LaunchFirst if !successors.is_empty() => {
+                format!("{moves}; a new {} comes first", offerings.join(" and a new "))
+            }
+            Succession::RemoveFirst if !successors.is_empty() => {
+                format!("{moves}; its successor comes after")
+            }
+            _ => moves,
         };
         let why = outcome
             .and_then(Outcome::detail)

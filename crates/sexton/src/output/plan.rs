@@ -11,6 +11,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::entry::Entry;
+use super::launches::Capacity;
 use super::nodes::{self, NodeEntry};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
@@ -18,7 +19,7 @@ use super::{Format, data, messages};
 /// A plan and, after a run, what came of it.
 pub(crate) struct PlanView<'a> {
     pub(crate) plan: &'a Plan,
-    pub(crate) nodes: &'a [node::Decision],
+    pub(crate) nodes: &'a node::Plan,
     pub(crate) has_node_policies: bool,
     pub(crate) unchecked: &'a [String],
     pub(crate) outcomes: Option<&'a HashMap<Text, Outcome>>,
@@ -29,6 +30,8 @@ pub(crate) struct PlanView<'a> {
 struct Document<'a> {
     at: Time,
     decisions: Vec<AnyEntry<'a>>,
+    #[serde(flatten)]
+    capacity: Option<Capacity<'a>>,
     unchecked: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     paused: Option<&'a Pause>,
@@ -45,13 +48,15 @@ enum AnyEntry<'a> {
 
 impl PlanView<'_> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
-        let Plan { at, decisions, .. } = self.plan;
+        let (Plan { at, decisions, .. }, nodes) = (self.plan, &self.nodes.decisions);
+        let capacity = Capacity::new(self.nodes, self.outcomes);
         if let Some(format) = format.for_programs() {
             return data::print(
                 format,
                 &Document {
                     at: *at,
                     decisions: self.entries(),
+                    capacity,
                     unchecked: self.unchecked,
                     paused: self.plan.pause.as_ref(),
                     image_runs: self.image_runs,
@@ -61,15 +66,24 @@ impl PlanView<'_> {
         if !decisions.is_empty() {
             self.table().print()?;
         }
-        if !self.nodes.is_empty() {
+        if !nodes.is_empty() {
             if !decisions.is_empty() {
                 writeln!(io::stdout())?;
             }
-            nodes::table(self.nodes, self.outcomes, *at).print()?;
+            nodes::table(nodes, self.outcomes, *at).print()?;
         }
-        if !(decisions.is_empty() && self.nodes.is_empty()) {
+        let has_decisions = !(decisions.is_empty() && nodes.is_empty());
+        let launches = capacity.as_ref().filter(|it| !it.is_empty());
+        if let Some(launches) = launches {
+            if has_decisions {
+                writeln!(io::stdout())?;
+            }
+            launches.print(self.outcomes.is_some(), *at)?;
+        }
+        capacity.iter().try_for_each(Capacity::print_remarks)?;
+        if has_decisions {
             messages::line(&format!("\n{}", self.summary()));
-        } else if self.image_runs.is_empty() {
+        } else if self.image_runs.is_empty() && launches.is_none() {
             messages::line(if self.has_node_policies {
                 "No pod or node matches."
             } else {
@@ -127,7 +141,7 @@ impl PlanView<'_> {
             tally(pods.map(|it| {
                 summary_word(it.judgement.verdict.name(), it.removes(), self.outcome(it))
             }));
-        let nodes = tally(nodes::summary_words(self.nodes, self.outcomes));
+        let nodes = tally(nodes::summary_words(&self.nodes.decisions, self.outcomes));
         let counts = match (pods.is_empty(), nodes.is_empty()) {
             (_, true) => pods,
             (true, false) => format!("Nodes: {nodes}"),
@@ -142,7 +156,7 @@ impl PlanView<'_> {
         let pods = self.plan.decisions.iter().map(|it| {
             (it.judgement.verdict.name(), AnyEntry::Pod(Entry::new(it, self.outcome(it), at)))
         });
-        let nodes = self.nodes.iter().map(|it| {
+        let nodes = self.nodes.decisions.iter().map(|it| {
             let outcome = self.outcomes.and_then(|all| all.get(&it.node.uid));
             (it.judgement.verdict.name(), AnyEntry::Node(NodeEntry::new(it, outcome, at)))
         });

@@ -14,7 +14,8 @@ pub(super) const PLAIN: Style = Style::new();
 pub(super) fn style_of(verdict: &str) -> Style {
     match verdict {
         "Remove" => AnsiColor::Red.on_default().bold(),
-        "Defer" => AnsiColor::Yellow.on_default(),
+        "Launch" => AnsiColor::Green.on_default().bold(),
+        "Defer" | "InProgress" => AnsiColor::Yellow.on_default(),
         "Wait" => Style::new().dimmed(),
         _ => AnsiColor::Cyan.on_default(),
     }

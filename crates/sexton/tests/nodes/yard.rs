@@ -150,7 +150,7 @@ impl Yard {
         let state = snapshot.nodes.as_mut().unwrap();
         (state.ledger, state.clocks) = (Ok(self.ledger.clone()), self.clocks.clone());
         for policy in self.resources.iter().filter_map(Checked::node_policy) {
-            policy.provider.source().as_ref().inspect(|source| state.look_for(source));
+            policy.source().as_ref().inspect(|source| state.look_for(source));
         }
         snapshot
     }

@@ -3,9 +3,9 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP};
-use sexton_core::node::{Answer, Inventory, Platform, Shrink, Target};
+use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
 
-use super::{Order, Provider, Providers, delete_options, either, living};
+use super::{Errand, LaunchOrder, Order, Provider, Providers, delete_options, either, living};
 use crate::api::collection_path;
 use crate::{Api, ApiError};
 
@@ -40,14 +40,8 @@ impl Machines {
         let served = discovered.or_else(|error| {
             if error.code() == Some(404) { Ok(Value::Null) } else { Err(error) }
         })?;
-        let mut served = served["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|it| &it["version"])
-            .collect::<Vec<_>>();
-        served.retain(|it| it.is_string());
-        let version = versions.iter().find(|known| served.iter().any(|it| it == known));
+        let served = || served["versions"].as_array().into_iter().flatten();
+        let version = versions.iter().find(|known| served().any(|it| it["version"] == **known));
         let version = version.ok_or_else(|| {
             ApiError::Unusable(format!(
                 "the cluster does not serve {group} in {}",
@@ -57,35 +51,9 @@ impl Machines {
         let (api_version, mut objects) = (format!("{group}/{version}"), Vec::new());
         for kind in kinds {
             let path = collection_path(&api_version, namespace, &(kind.to_lowercase() + "s"));
-            self.list(&path, &mut objects).await?;
+            self.0.list(&path, |object| objects.push(slim(object))).await?;
         }
         Ok(wire::decode_inventory(platform, &objects))
-    }
-
-    async fn list(&self, path: &str, objects: &mut Vec<Value>) -> Result<(), ApiError> {
-        let mut token = String::new();
-        loop {
-            let query = form_urlencoded::Serializer::new(String::new())
-                .append_pair("continue", &token)
-                .finish();
-            let mut page = self.0.get(&format!("{path}?limit=200&{query}")).await?;
-            for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
-                // The bulk of each, and of no use here.
-                for bulk in ["/metadata/managedFields", "/status/deprecated", "/spec/template"] {
-                    object.pointer_mut(bulk).map(Value::take);
-                }
-                for list in ["/status/conditions", "/status/v1beta2/conditions"] {
-                    if let Some(Value::Array(conditions)) = object.pointer_mut(list) {
-                        conditions.retain(|it| it["type"] == "Paused");
-                    }
-                }
-                objects.push(object);
-            }
-            token = page["metadata"]["continue"].as_str().unwrap_or_default().into();
-            if token.is_empty() {
-                return Ok(());
-            }
-        }
     }
 
     /// The machine and its group, if the machine has yet to be taken.
@@ -95,7 +63,14 @@ impl Machines {
             Some(shrink) => living(&self.0, &shrink.path, &shrink.uid).await?.unwrap_or_default(),
             None => Value::Null,
         };
-        let machine = living(&self.0, &target.path, &target.uid).await?.ok_or(Answer::Taken)?;
+        let Some(machine) = living(&self.0, &target.path, &target.uid).await? else {
+            // A version that is no longer served answers 404 too.
+            let (collection, _) = target.path.rsplit_once('/').unwrap_or_default();
+            let served = self.0.get(&format!("{collection}?limit=1")).await;
+            return Err(
+                served.map_or_else(|error| Answer::Failed(error.to_string()), |_| Answer::Taken)
+            );
+        };
         let is_lowered = |it: &Shrink| {
             group["spec"]["replicas"].as_u64().is_some_and(|now| now <= it.replicas.into())
         };
@@ -108,26 +83,25 @@ impl Machines {
     /// The mark and the new size are two writes. Whatever stops between them, the mark comes off.
     async fn shrink(
         &self,
-        order: &Order,
+        errand: Errand,
         target: &Target,
         shrink: &Shrink,
+        is_unchanged: fn(&Value) -> bool,
     ) -> Result<Answer, Answer> {
         let (machine, group) = self.untaken(target).await?;
         let writes = async {
-            if group["metadata"]["generation"] != shrink.generation {
+            if group["metadata"]["generation"] != shrink.generation || !is_unchanged(&machine) {
                 return Err(Answer::Changed);
             }
             if !is_marked(&machine) {
-                self.mark(order, target, &machine, Some(OWN_MARK)).await?;
+                self.mark(errand, target, &machine, Some(OWN_MARK)).await?;
             }
-            let metadata = json!({"resourceVersion": group["metadata"]["resourceVersion"]});
-            let scale = json!({"metadata": metadata, "spec": {"replicas": shrink.replicas}});
-            order.write(&self.0, Method::PATCH, &format!("{}/scale", shrink.path), &scale).await
+            self.scale(errand, &shrink.path, &group, shrink.replicas).await
         };
         match writes.await {
             Ok(()) => Ok(Answer::Taken),
             Err(unknown @ Answer::Unknown(_)) => Err(unknown),
-            Err(failure) => match self.withdraw(order).await {
+            Err(failure) => match either(self.unmark(errand, target).await) {
                 Answer::Withdrawn => Err(failure),
                 Answer::Failed(why) => Err(Answer::Unknown(why)),
                 answer => Ok(answer),
@@ -135,17 +109,81 @@ impl Machines {
         }
     }
 
+    async fn scale(
+        &self,
+        errand: Errand,
+        path: &str,
+        group: &Value,
+        replicas: u32,
+    ) -> Result<(), Answer> {
+        let metadata = json!({"resourceVersion": group["metadata"]["resourceVersion"]});
+        let scale = json!({"metadata": metadata, "spec": {"replicas": replicas}});
+        errand.write(&self.0, Method::PATCH, &format!("{path}/scale"), &scale).await
+    }
+
+    /// Only a request that may have been sent before can be what has changed the group since.
+    async fn resize(&self, errand: Errand, resize: &Resize) -> Result<Answer, Answer> {
+        let Resize { path, uid, generation, from, to, .. } = resize;
+        let group = living(&self.0, path, uid).await?.ok_or(Answer::Changed)?;
+        if group["metadata"]["generation"] == *generation {
+            return self.scale(errand, path, &group, *to).await.map(|()| Answer::Taken);
+        }
+        let size = group["spec"]["replicas"].as_u64().unwrap_or(0);
+        let has_landed = if to > from { size >= (*to).into() } else { size <= (*to).into() };
+        Ok(if has_landed && errand.was_in_doubt { Answer::Taken } else { Answer::Changed })
+    }
+
+    pub(super) async fn launch(&self, LaunchOrder { request, errand, .. }: &LaunchOrder) -> Answer {
+        either(match request {
+            Request::Resize(resize) => self.resize(*errand, resize).await,
+            Request::Discard(target) if let Some(shrink) = &target.shrink => {
+                let has_no_node = |machine: &Value| machine["status"]["nodeRef"].is_null();
+                self.shrink(*errand, target, shrink, has_no_node).await
+            }
+            Request::Discard(_) | Request::Start | Request::Stop => Err(Answer::Changed),
+        })
+    }
+
+    async fn unmark(&self, errand: Errand, target: &Target) -> Result<Answer, Answer> {
+        let (machine, _) = self.untaken(target).await?;
+        if machine["metadata"]["annotations"][DELETE_MACHINE] == OWN_MARK {
+            let unmarked = self.mark(errand, target, &machine, None).await;
+            unmarked.map_err(|_| {
+                Answer::Unknown(format!("cannot take {DELETE_MACHINE} off its Machine"))
+            })?;
+        }
+        Ok(Answer::Withdrawn)
+    }
+
     async fn mark(
         &self,
-        order: &Order,
+        errand: Errand,
         target: &Target,
         machine: &Value,
         mark: Option<&str>,
     ) -> Result<(), Answer> {
         let version = &machine["metadata"]["resourceVersion"];
         let metadata = json!({"uid": target.uid, "resourceVersion": version, "annotations": {DELETE_MACHINE: mark}});
-        order.write(&self.0, Method::PATCH, &target.path, &json!({"metadata": metadata})).await
+        errand.write(&self.0, Method::PATCH, &target.path, &json!({"metadata": metadata})).await
     }
+}
+
+/// Drops the bulk of an object, which is of no use here.
+fn slim(mut object: Value) -> Value {
+    for bulk in ["/status/deprecated", "/spec/template"] {
+        object.pointer_mut(bulk).map(Value::take);
+    }
+    if let Some(Value::Array(managers)) = object.pointer_mut("/metadata/managedFields") {
+        for it in managers {
+            *it = json!({"manager": it["manager"]});
+        }
+    }
+    for list in ["/status/conditions", "/status/v1beta2/conditions"] {
+        if let Some(Value::Array(conditions)) = object.pointer_mut(list) {
+            conditions.retain(|it| it["type"] == "Paused");
+        }
+    }
+    object
 }
 
 fn is_marked(machine: &Value) -> bool {
@@ -157,28 +195,20 @@ impl Provider for Machines {
         let release = async {
             let target = order.retirement.target.as_ref().ok_or(Answer::Changed)?;
             if let Some(shrink) = &target.shrink {
-                return self.shrink(order, target, shrink).await;
+                return self.shrink(order.errand, target, shrink, |_| true).await;
             }
             let (machine, _) = self.untaken(target).await?;
             let options = delete_options(&target.uid, &machine["metadata"]["resourceVersion"]);
-            order.write(&self.0, Method::DELETE, &target.path, &options).await?;
+            order.errand.write(&self.0, Method::DELETE, &target.path, &options).await?;
             Ok(Answer::Taken)
         };
         either(release.await)
     }
 
     async fn withdraw(&self, order: &Order) -> Answer {
-        let withdraw = async {
-            let target = order.retirement.target.as_ref().ok_or(Answer::Withdrawn)?;
-            let (machine, _) = self.untaken(target).await?;
-            if machine["metadata"]["annotations"][DELETE_MACHINE] == OWN_MARK {
-                let unmarked = self.mark(order, target, &machine, None).await;
-                unmarked.map_err(|_| {
-                    Answer::Unknown(format!("cannot take {DELETE_MACHINE} off its Machine"))
-                })?;
-            }
-            Ok(Answer::Withdrawn)
-        };
-        either(withdraw.await)
+        match &order.retirement.target {
+            Some(target) => either(self.unmark(order.errand, target).await),
+            None => Answer::Withdrawn,
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The only requests in Sexton that remove a node. Each is recorded in the ledger before it is sent.
+//! The only requests in Sexton that remove or launch a node. Each is recorded in the ledger before it is sent.
 
 mod machines;
 mod node;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::Value;
 use sexton_core::model::Node;
-use sexton_core::node::{self as core, Answer, Inventory, Retirement, Source};
+use sexton_core::node::{self as core, Answer, Inventory, Launch, Request, Retirement, Source};
 use sexton_core::time::Time;
 
 use self::machines::Machines;
@@ -35,9 +35,24 @@ pub(crate) struct Order {
     /// As it was judged.
     pub(crate) node: Arc<Node>,
     pub(crate) provider: core::Provider,
+    pub(crate) withdraws: bool,
+    pub(crate) errand: Errand,
+}
+
+/// One call to a provider about launches. Those that raise a group together share it.
+pub(crate) struct LaunchOrder {
+    /// As they were recorded for this call.
+    pub(crate) launches: Vec<Launch>,
+    pub(crate) provider: core::Provider,
+    pub(crate) request: Request,
+    pub(crate) errand: Errand,
+}
+
+/// What every call has on record.
+#[derive(Clone, Copy)]
+pub(crate) struct Errand {
     /// An earlier call may have taken effect.
     pub(crate) was_in_doubt: bool,
-    pub(crate) withdraws: bool,
     pub(crate) recorded: Time,
 }
 
@@ -64,12 +79,29 @@ impl Providers {
         }
     }
 
+    pub(crate) async fn launch(&self, order: &LaunchOrder) -> Answer {
+        match &order.provider {
+            core::Provider::Machines(platform) => match Machines::open(self, platform).await {
+                Ok(machines) => machines.launch(order).await,
+                Err(error) => Answer::Failed(error.to_string()),
+            },
+            core::Provider::Webhook(webhook) => {
+                Caller { providers: self, webhook }.launch(order).await
+            }
+            other => Answer::Refused(format!("the provider {} launches nothing", other.name())),
+        }
+    }
+
     pub(crate) async fn inventory(&self, source: &Source) -> Result<Inventory, ApiError> {
         match source {
             Source::Machines(platform) => {
                 Machines::open(self, platform).await?.inventory(platform).await
             }
             Source::Token(secret) => self.secret(secret).await.map(|_| Inventory::default()),
+            Source::Offerings(webhook) => {
+                let offerings = Caller { providers: self, webhook }.offerings().await?;
+                Ok(Inventory { offerings, ..Inventory::default() })
+            }
         }
     }
 }
@@ -78,9 +110,11 @@ impl Order {
     async fn put_to(&self, provider: &impl Provider) -> Answer {
         if self.withdraws { provider.withdraw(self).await } else { provider.release(self).await }
     }
+}
 
+impl Errand {
     /// Another process goes by how long ago the call was recorded, so a late one is not made.
-    fn check_time(&self) -> Result<(), Answer> {
+    fn check_time(self) -> Result<(), Answer> {
         if crate::now() > self.recorded + SEND_WITHIN {
             return Err(Answer::Failed("the call grew too old to make".into()));
         }
@@ -89,7 +123,7 @@ impl Order {
 
     /// Sends one write, and says what its failure means.
     async fn write(
-        &self,
+        self,
         api: &Api,
         method: Method,
         path: &str,

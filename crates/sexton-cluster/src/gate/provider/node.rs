@@ -27,9 +27,13 @@ impl Provider for DeleteNode<'_> {
     async fn release(&self, order: &Order) -> Answer {
         let node = &order.node;
         let options = delete_options(&node.uid, &json!(node.resource_version));
-        match order.write(self.0, Method::DELETE, &node_path(&node.meta.name), &options).await {
+        match order
+            .errand
+            .write(self.0, Method::DELETE, &node_path(&node.meta.name), &options)
+            .await
+        {
             Ok(()) => Answer::Taken,
-            Err(Answer::Changed | Answer::Refused(_)) if order.was_in_doubt => {
+            Err(Answer::Changed | Answer::Refused(_)) if order.errand.was_in_doubt => {
                 self.withdraw(order).await
             }
             Err(answer) => answer,
@@ -50,7 +54,10 @@ impl Provider for Cordon<'_> {
             patch["metadata"]["resourceVersion"] = json!(order.node.resource_version);
             patch["metadata"]["annotations"] = json!({marks::RETIRED: order.retirement.reason});
             patch["spec"]["unschedulable"] = true.into();
-            order.write(self.0, Method::PATCH, &node_path(&order.node.meta.name), &patch).await?;
+            order
+                .errand
+                .write(self.0, Method::PATCH, &node_path(&order.node.meta.name), &patch)
+                .await?;
             Ok(Answer::Taken)
         };
         either(release.await)

@@ -2,22 +2,25 @@
 
 use std::error::Error;
 
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderValue, Request, StatusCode, Uri};
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Limited};
+use kube::Client;
 use kube::client::Body;
-use kube::{Client, Config};
 use serde_json::{Value, json};
-use sexton_api::API_VERSION;
-use sexton_core::node::{Answer, Webhook};
+use sexton_api::{API_VERSION, wire};
+use sexton_core::node::{self as core, Answer, LAUNCH_LABEL, OFFERING_LABEL, Offering, Webhook};
 use sexton_core::text::cut;
 use tokio::time::timeout;
 
-use super::{Order, Provider, Providers, either};
-use crate::connect::client_for;
+use super::{Errand, LaunchOrder, Order, Provider, Providers, either};
+use crate::ApiError;
+use crate::api::{JSON, root_cause};
+use crate::connect::{client_for, service_config};
 
+const MOST_BYTES: usize = 4 << 20;
 /// Of a failure's body, which is shown to people.
-const MOST_BYTES: usize = 64 << 10;
 const MOST_QUOTED: usize = 200;
 
 pub(super) struct Caller<'a> {
@@ -26,21 +29,136 @@ pub(super) struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    /// kube's client is a plain HTTP client with TLS that follows no redirect, and is here already.
-    async fn prepare(&self, order: &Order) -> Result<(Client, Request<Body>), Box<dyn Error>> {
-        let url: Uri = self.webhook.url.parse()?;
-        let mut origin = url.clone().into_parts();
-        origin.path_and_query = Some("/".parse()?);
-        let mut config = Config::new(Uri::from_parts(origin)?);
-        // Plain HTTP must work where the system has no certificates.
-        config.root_cert =
-            self.webhook.roots.clone().or((url.scheme_str() == Some("http")).then(Vec::new));
-        (config.read_timeout, config.write_timeout) = (None, None);
+    /// With a body it is a POST, under this idempotency key.
+    async fn prepare(
+        &self,
+        post: Option<(&str, &Value)>,
+    ) -> Result<(Client, Request<Body>), ApiError> {
+        let unusable = |error: &dyn Error| ApiError::Unusable(error.to_string());
+        let url: Uri = self.webhook.url.parse().map_err(|it| unusable(&it))?;
+        let config =
+            service_config(&url, self.webhook.roots.clone()).map_err(|it| unusable(&it))?;
+        let path =
+            format!("{}{}", url.path(), url.query().map(|it| format!("?{it}")).unwrap_or_default());
+        let mut request = Request::get(path).header(ACCEPT, JSON);
+        if let Some((key, _)) = post {
+            request = request
+                .method(Method::POST)
+                .header(CONTENT_TYPE, JSON)
+                .header("idempotency-key", key);
+        }
+        if let Some(secret) = &self.webhook.token {
+            let token = self.providers.secret(secret).await?;
+            let mut value =
+                HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+                    let name = &secret.name;
+                    ApiError::Unusable(format!(
+                        "the token in the Secret {name} is not one line of text"
+                    ))
+                })?;
+            value.set_sensitive(true);
+            request = request.header(AUTHORIZATION, value);
+        }
+        let body = post.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
+        let request = request.body(Body::from(body)).map_err(|it| unusable(&it))?;
+        Ok((client_for(config).map_err(|it| unusable(&it))?, request))
+    }
 
-        let (retirement, node) = (&order.retirement, &order.node);
+    /// The status, and the body if there is a use for it and it could be read.
+    async fn send(
+        &self,
+        (client, request): (Client, Request<Body>),
+    ) -> Result<(StatusCode, Option<Bytes>), Answer> {
+        let (limit, is_post) = (self.webhook.timeout, request.method() == Method::POST);
+        let exchange = async {
+            let response = client.send(request).await.map_err(|error| no_answer(&error))?;
+            let status = response.status();
+            if status.is_success() && is_post {
+                return Ok((status, None));
+            }
+            let body = Limited::new(response.into_body(), MOST_BYTES).collect().await;
+            Ok((status, body.ok().map(http_body_util::Collected::to_bytes)))
+        };
+        let late = |_| Answer::Unknown(format!("the webhook did not answer in {limit}"));
+        timeout(limit.to_std(), exchange).await.map_err(late)?
+    }
+
+    async fn post(&self, key: &str, body: &Value, errand: Errand) -> Result<Answer, Answer> {
+        let prepared = self.prepare(Some((key, body))).await;
+        let prepared = prepared.map_err(|error| Answer::Failed(error.to_string()))?;
+        errand.check_time()?;
+        let (status, body) = self.send(prepared).await?;
+        let why = complaint(status, body);
+        Ok(match status {
+            _ if status.is_success() => Answer::Taken,
+            // A proxy says these when it does not know either.
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Answer::Unknown(why),
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Answer::Failed(why),
+            _ if status.is_server_error() || errand.was_in_doubt => Answer::Failed(why),
+            _ => Answer::Refused(why),
+        })
+    }
+
+    pub(super) async fn offerings(&self) -> Result<Vec<Offering>, ApiError> {
+        let offerings = match self.send(self.prepare(None).await?).await {
+            Ok((StatusCode::OK, Some(body))) => {
+                wire::decode_offerings(&body).map_err(|it| it.to_string())
+            }
+            Ok((StatusCode::OK, None)) => Err(format!(
+                "the webhook's answer broke off, or is above the limit of {} MiB",
+                MOST_BYTES >> 20
+            )),
+            Ok((status, body)) => Err(complaint(status, body)),
+            Err(answer) => Err(answer.failure().unwrap_or_default().into()),
+        };
+        offerings.map_err(ApiError::Unusable)
+    }
+
+    pub(super) async fn launch(
+        &self,
+        LaunchOrder { launches, request, errand, .. }: &LaunchOrder,
+    ) -> Answer {
+        let (kind, suffix) = match request {
+            core::Request::Start => ("NodeLaunch", ""),
+            core::Request::Stop => ("NodeLaunchCancel", "-cancel"),
+            core::Request::Resize(_) | core::Request::Discard(_) => return Answer::Changed,
+        };
+        let [launch] = launches.as_slice() else { return Answer::Changed };
+        let body = json!({
+            "apiVersion": API_VERSION,
+            "kind": kind,
+            "id": launch.id,
+            "policy": launch.policy,
+            "offering": launch.offering,
+            "labels": {LAUNCH_LABEL: launch.id, OFFERING_LABEL: launch.offering},
+        });
+        either(self.post(&format!("{}{suffix}", launch.id), &body, *errand).await)
+    }
+}
+
+fn complaint(status: StatusCode, body: Option<Bytes>) -> String {
+    let said = cut(String::from_utf8_lossy(&body.unwrap_or_default()).trim(), MOST_QUOTED);
+    format!(
+        "the webhook answered {}{}{said}",
+        status.as_u16(),
+        if said.is_empty() { "" } else { ": " }
+    )
+}
+
+fn no_answer(error: &(dyn Error + 'static)) -> Answer {
+    let chain = std::iter::successors(Some(error), |error| (*error).source());
+    let mut of_the_client =
+        chain.filter_map(|it| it.downcast_ref::<hyper_util::client::legacy::Error>());
+    if of_the_client.any(hyper_util::client::legacy::Error::is_connect) {
+        Answer::Failed(format!("cannot connect to the webhook: {}", root_cause(error)))
+    } else {
+        Answer::Unknown(format!("no answer from the webhook: {}", root_cause(error)))
+    }
+}
+
+impl Provider for Caller<'_> {
+    async fn release(&self, Order { retirement, node, errand, .. }: &Order) -> Answer {
         let id = format!("{}-{}", node.uid, retirement.began.unix_seconds());
-        let labels: Value =
-            node.meta.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
         let body = json!({
             "apiVersion": API_VERSION,
             "kind": "NodeRelease",
@@ -48,72 +166,9 @@ impl Caller<'_> {
             "action": retirement.action(),
             "reason": retirement.reason,
             "policy": retirement.policy,
-            "node": {"name": node.meta.name, "uid": node.uid, "providerID": node.provider_id, "labels": labels},
+            "node": {"name": node.meta.name, "uid": node.uid, "providerID": node.provider_id, "labels": node.meta.labels},
         });
-        let path =
-            format!("{}{}", url.path(), url.query().map(|it| format!("?{it}")).unwrap_or_default());
-        let mut request = Request::post(path)
-            .header(CONTENT_TYPE, "application/json")
-            .header("idempotency-key", id);
-        if let Some(secret) = &self.webhook.token {
-            let token = self.providers.secret(secret).await?;
-            let mut value =
-                HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
-                    format!("the token in the Secret {} is not one line of text", secret.name)
-                })?;
-            value.set_sensitive(true);
-            request = request.header(AUTHORIZATION, value);
-        }
-        Ok((client_for(config)?, request.body(Body::from(body.to_string().into_bytes()))?))
-    }
-
-    async fn post(&self, order: &Order) -> Result<Answer, Answer> {
-        let prepared = self.prepare(order).await.map_err(|error| error.to_string());
-        let (client, request) = prepared.map_err(Answer::Failed)?;
-        order.check_time()?;
-        let limit = self.webhook.timeout;
-        let exchange = async {
-            let response = client.send(request).await.map_err(|error| no_answer(&error))?;
-            let status = response.status();
-            if status.is_success() {
-                return Ok(Answer::Taken);
-            }
-            let body = Limited::new(response.into_body(), MOST_BYTES).collect().await;
-            let body = body.map(http_body_util::Collected::to_bytes).unwrap_or_default();
-            let said = cut(String::from_utf8_lossy(&body).trim(), MOST_QUOTED);
-            let why = format!(
-                "the webhook answered {}{}{said}",
-                status.as_u16(),
-                if said.is_empty() { "" } else { ": " }
-            );
-            Ok(match status {
-                // A proxy says these when it does not know either.
-                StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Answer::Unknown(why),
-                StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Answer::Failed(why),
-                _ if status.is_server_error() || order.was_in_doubt => Answer::Failed(why),
-                _ => Answer::Refused(why),
-            })
-        };
-        let late = |_| Answer::Unknown(format!("the webhook did not answer in {limit}"));
-        timeout(limit.to_std(), exchange).await.map_err(late)?
-    }
-}
-
-fn no_answer(error: &(dyn Error + 'static)) -> Answer {
-    let chain = || std::iter::successors(Some(error), |error| (*error).source());
-    let cause = chain().last().unwrap_or(error);
-    let mut of_the_client =
-        chain().filter_map(|it| it.downcast_ref::<hyper_util::client::legacy::Error>());
-    if of_the_client.any(hyper_util::client::legacy::Error::is_connect) {
-        Answer::Failed(format!("cannot connect to the webhook: {cause}"))
-    } else {
-        Answer::Unknown(format!("no answer from the webhook: {cause}"))
-    }
-}
-
-impl Provider for Caller<'_> {
-    async fn release(&self, order: &Order) -> Answer {
-        either(self.post(order).await)
+        either(self.post(&id, &body, *errand).await)
     }
 
     /// Asking again is the only way to find out, and that would be a removal.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::{Next, SETTLING, Step, Surveyor, Underway, back_out, wait};
 use crate::model::{Pod, PodKey};
+use crate::node::extenders::FOR_DRAINING;
 use crate::node::occupant::{Wave, could_return, stuck_at};
-use crate::node::{Marks, Penalty, Role, Stage};
+use crate::node::{Hindrance, Marks, Penalty, Role, Stage};
 use crate::plan::{self, Verdict, drain_policy};
 use crate::policy::{Action, Eviction};
 use crate::text::Text;
@@ -103,9 +104,11 @@ impl<'s> Surveyor<'_, 's> {
         let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
         for pod in pods.iter().filter(|pod| pod.is_active()) {
             // Room that was there as the drain began may have been taken since.
-            if let Some(stranded) =
-                (!underway.is_repair()).then(|| self.room.stranded(pod)).flatten()
-            {
+            let mut lack = || {
+                let unheard = self.scene.unheard(pod, FOR_DRAINING, retirement.began);
+                unheard.map(Hindrance::Unheard).or_else(|| self.room.stranded(pod))
+            };
+            if let Some(stranded) = (!underway.is_repair()).then(&mut lack).flatten() {
                 shortage.get_or_insert(stranded.to_string());
                 continue;
             }

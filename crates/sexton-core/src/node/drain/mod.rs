@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::books::Books;
+use super::extenders::FOR_DRAINING;
 use super::ledger::Roll;
 use super::room::Room;
 use super::scene::{Pool, Scene};
 use super::{
-    Inputs, Marks, NodeLedger, Penalty, Provider, Reason, Retirement, Setback, Source, Stage,
-    Target, marks,
+    Inputs, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question, Reason, Retirement,
+    Setback, Source, Stage, Target, capacity, marks,
 };
 use crate::model::Node;
 use crate::plan::drain_policy;
@@ -82,7 +83,7 @@ pub struct Progress {
     pub renewal: Option<Text>,
 }
 
-/// The retirements in progress.
+/// The retirements and launches in progress.
 #[derive(Debug, Clone, Default)]
 pub struct Drains {
     /// Oldest first.
@@ -91,6 +92,12 @@ pub struct Drains {
     pub policies: Vec<Arc<PodPolicy>>,
     /// What a hand-over needs to have read of providers.
     pub consults: BTreeSet<Source>,
+    /// Oldest first.
+    pub launches: Vec<LaunchProgress>,
+    /// The providers whose machines those are waiting for.
+    pub awaits: BTreeSet<Source>,
+    /// What the scheduler's extenders are to be asked about the pods that must move.
+    pub questions: Vec<Question>,
     /// When time alone can next change any of this.
     pub next_change: Option<Time>,
 }
@@ -102,6 +109,12 @@ pub fn progress(inputs: Inputs<'_>) -> Drains {
 }
 
 pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
+    let mut drains = survey_retirements(scene, room);
+    capacity::survey(scene, &mut drains);
+    drains
+}
+
+fn survey_retirements<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
     let retirements = scene.inputs.ledger.map_or(&[][..], NodeLedger::retirements);
     if retirements.is_empty() {
         return Drains::default();
@@ -121,8 +134,11 @@ pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
         let pool = scene.pools.iter().find(|pool| pool.policy.name == *name)?;
         Some(Arc::new(drain_policy(name, reason.as_str(), &pool.policy.drain.allow, evictions)))
     });
-    let next_change = surveyor.moments.into_iter().filter(|at| *at > scene.now).min();
-    Drains { progress, policies: policies.collect(), consults: surveyor.consults, next_change }
+    let (questions, ask_again) = scene.take_questions();
+    let next_change =
+        surveyor.moments.into_iter().chain(ask_again).filter(|at| *at > scene.now).min();
+    let (policies, consults) = (policies.collect(), surveyor.consults);
+    Drains { progress, policies, consults, questions, next_change, ..Drains::default() }
 }
 
 /// A step, and what it is for.
@@ -146,7 +162,7 @@ struct Underway<'s> {
 
 impl Underway<'_> {
     fn deadline(self) -> Time {
-        self.retirement.began + self.pool.policy.drain.timeout
+        self.retirement.succeeded.unwrap_or(self.retirement.began) + self.pool.policy.drain.timeout
     }
 
     fn is_repair(self) -> bool {
@@ -216,7 +232,12 @@ impl<'s> Surveyor<'_, 's> {
             return wait("the view of nodes is missing or stale");
         }
         let Some(node) = retirement.node_in(fleet) else {
-            return (Step::Close, "it is gone".into());
+            let awaits = self.scene.inputs.ledger.is_ok_and(|it| it.awaits_a_successor(retirement));
+            return match retirement.stage {
+                Stage::Releasing if awaits => (Step::Enter(Stage::Released), "it is gone".into()),
+                _ if awaits => wait("it is gone, and keeps its slot until its successor is Ready"),
+                _ => (Step::Close, "it is gone".into()),
+            };
         };
         if retirement.stage > Stage::Releasing {
             return self.afterwards(retirement, node);
@@ -252,6 +273,7 @@ impl<'s> Surveyor<'_, 's> {
             };
         }
         match retirement.stage {
+            Stage::Launching => self.launching(retirement),
             Stage::Tainting => self.tainting(underway),
             Stage::Checking => self.checking(underway),
             Stage::Evicting => self.evicting(underway),
@@ -281,6 +303,23 @@ impl<'s> Surveyor<'_, 's> {
         (self.scene.now < retirement.renewed + RENEWAL + RENEWAL).then_some(Penalty::Node)
     }
 
+    /// A launch that fails backs its offering off, so the node is free to try the next at once.
+    fn launching(&self, retirement: &Retirement) -> Next {
+        for id in &retirement.successors {
+            match self.scene.arrivals.iter().find(|it| it.launch.id == *id) {
+                Some(it) if it.is_coming() => {
+                    return wait(format!(
+                        "waiting for its successor, a new {}",
+                        it.launch.offering
+                    ));
+                }
+                Some(it) if it.ready().is_some() => {}
+                _ => return back_out("its successor did not come".into(), None),
+            }
+        }
+        (Step::Enter(Stage::Tainting), "its successor is Ready".into())
+    }
+
     fn tainting(&mut self, Underway { retirement, node, .. }: Underway<'s>) -> Next {
         if Marks::Tainted.are_on(node) {
             (Step::Enter(Stage::Checking), "it is tainted".into())
@@ -293,10 +332,14 @@ impl<'s> Surveyor<'_, 's> {
 
     fn checking(&mut self, underway @ Underway { retirement, node, .. }: Underway<'s>) -> Next {
         let message = "looking for pods that arrived before the taint".to_owned();
+        let unheard = (!underway.is_repair())
+            .then(|| self.scene.unheard_on(node, FOR_DRAINING, retirement.since))
+            .flatten();
         if !self.has_come(retirement.since + SETTLING) {
             return wait(message);
         }
-        let mut pods = self.scene.pods_on(node).iter().filter(|_| !underway.is_repair());
+        let mut pods =
+            self.scene.pods_on(node).iter().filter(|_| !underway.is_repair() && unheard.is_none());
         if let Some(shortage) = pods.find_map(|pod| self.room.stranded(pod)) {
             return back_out(shortage.to_string(), Some(Penalty::Node));
         }
@@ -306,7 +349,7 @@ impl<'s> Surveyor<'_, 's> {
                 self.penalty_for_lateness(retirement),
             );
         }
-        (Step::Enter(Stage::Evicting), message)
+        unheard.map_or((Step::Enter(Stage::Evicting), message), |it| wait(it.to_string()))
     }
 
     /// The stages that need no policy.

@@ -3,7 +3,7 @@
 use super::{Surveyor, Underway};
 use crate::node::books::Books;
 use crate::node::occupant::{could_return, moves};
-use crate::node::{Hindrance, Marks, Penalty, Reason, Setback, Stage};
+use crate::node::{Hindrance, Marks, Penalty, Reason, Setback, Stage, Succession};
 
 impl<'s> Surveyor<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
@@ -43,6 +43,8 @@ impl<'s> Surveyor<'_, 's> {
             Some(format!("the pod {} has arrived", arrival.key()))
         } else if !still_holds {
             Some(format!("it is no longer {reason}"))
+        } else if retirement.succession == Succession::RemoveFirst && !policy.remove_first {
+            Some("its policy no longer has removeFirst".into())
         } else {
             (member.serves() && pool.serving < policy.min_nodes)
                 .then(|| Hindrance::MinNodes(policy.min_nodes).to_string())

@@ -1,10 +1,10 @@
 //! Handing a node to its provider, and giving up without undoing what the provider may have done.
 
 use super::{Next, Step, Surveyor, Underway, back_out, wait};
-use crate::node::ledger::Roll;
-use crate::node::{Hindrance, Penalty, Reason, Retirement, Setback, Shrink, Stage, Target};
+use crate::node::capacity::contested;
+use crate::node::{Hindrance, Penalty, Retirement, Setback, Shrink, Stage, Target};
 use crate::plan::Blocker;
-use crate::time::{Duration, Time};
+use crate::time::Duration;
 
 /// How old an inventory that is acted on can be.
 const INVENTORY_LAG: Duration = Duration::seconds(10);
@@ -13,7 +13,7 @@ impl<'s> Surveyor<'_, 's> {
     pub(super) fn releasing(&mut self, underway: Underway<'s>) -> Next {
         let Underway { retirement, pool, .. } = underway;
         let (provider, note) = (&pool.policy.provider, &retirement.note);
-        self.consults.extend(provider.source());
+        self.consults.extend(pool.policy.source());
         if let Some(pod) = self.remaining(underway).first() {
             let why = format!("the pod {} arrived in spite of the taint", pod.key());
             return self.give_up(retirement, why, Some(Penalty::Node));
@@ -41,7 +41,7 @@ impl<'s> Surveyor<'_, 's> {
             Err(_) => back_out(status, Some(Penalty::Node)),
             Ok(_) if !retirement.retry_at.is_none_or(|at| self.has_come(at)) => wait(status),
             Ok(target) => {
-                let roll = self.roll(underway);
+                let roll = self.scene.roll(pool, retirement.reason);
                 (Step::HandOver { provider: provider.clone(), target, roll }, status)
             }
         }
@@ -51,7 +51,7 @@ impl<'s> Surveyor<'_, 's> {
         &mut self,
         Underway { retirement, node, pool }: Underway<'s>,
     ) -> Result<Option<Target>, Hindrance> {
-        let Some(backing) = self.scene.backing(pool.policy, node, retirement.reason) else {
+        let Some(backing) = self.scene.backing(pool.policy, node, retirement.action()) else {
             return Ok(None);
         };
         let (backing, unrest) = backing?;
@@ -73,9 +73,12 @@ impl<'s> Surveyor<'_, 's> {
         let mut others: Vec<_> = recent.map(|(_, other)| other.shrink.is_some()).collect();
         others.extend(self.handing_over.get(path));
         // Two replacements do not get in each other's way.
+        let busy = |why: &str| Hindrance::GroupBusy { group: "its group".into(), why: why.into() };
         if others.iter().any(|is_a_shrink| *is_a_shrink || target.shrink.is_some()) {
-            let (group, why) = ("its group".into(), "is giving up another node".into());
-            return Err(Hindrance::GroupBusy { group, why });
+            return Err(busy("is giving up another node"));
+        }
+        if backing.shrinks.is_some_and(|group| contested(self.scene, group)) {
+            return Err(busy("is changing size for a launch"));
         }
         self.handing_over.insert(path.clone(), target.shrink.is_some());
         Ok(Some(target))
@@ -87,25 +90,12 @@ impl<'s> Surveyor<'_, 's> {
         Underway { retirement, node, pool }: Underway<'s>,
     ) -> Option<Hindrance> {
         let recorded = retirement.target.as_ref()?;
-        match self.scene.backing(pool.policy, node, retirement.reason)? {
+        match self.scene.backing(pool.policy, node, retirement.action())? {
             // Then the provider sends nothing, and only finds out what happened.
             Ok((backing, _)) if backing.target().shrink != recorded.shrink => None,
             Ok((backing, unrest)) => backing.floor(0).or(unrest),
             Err(hindrance) => Some(hindrance),
         }
-    }
-
-    fn roll(&self, Underway { retirement, pool, .. }: Underway<'s>) -> Option<Roll> {
-        let drift = pool.policy.drift.as_ref().filter(|_| retirement.reason == Reason::Drifted)?;
-        let inputs = self.scene.inputs;
-        let so_far = inputs.ledger.ok()?.newest_before_roll(pool.policy, inputs.planner);
-        let newest =
-            so_far.or_else(|| pool.members.iter().filter_map(|it| it.node.meta.created).max());
-        Some(Roll {
-            revision: drift.revision.clone(),
-            newest: newest.unwrap_or(Time::MIN),
-            seen: self.scene.now,
-        })
     }
 
     /// Backs out, once it is certain that the provider does not have the node.
@@ -123,7 +113,7 @@ impl<'s> Surveyor<'_, 's> {
 
     fn withdraw(&mut self, retirement: &Retirement, mut why: String) -> Next {
         why.push_str(", and its provider may have it");
-        let settled = retirement.called.map(|at| at + retirement.provider.longest_call());
+        let settled = retirement.called.map(|at| at + retirement.longest_call());
         if !settled.max(retirement.retry_at).is_none_or(|at| self.has_come(at)) {
             return wait(why);
         }

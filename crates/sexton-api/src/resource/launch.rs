@@ -1,0 +1,97 @@
+//! What a node policy may launch, from what users write to what the planner takes.
+
+use sexton_core::amount::Amount;
+use sexton_core::fit::Resources;
+use sexton_core::node::{Launching, NodePolicy, Platform, Provider};
+use sexton_core::text::{Text, did_you_mean, shorten};
+use sexton_core::time::Duration;
+
+use super::names::Name;
+use super::node_spec as spec;
+use super::problem::Problems;
+use super::scope::selector;
+use super::values::{amount, duration, positive_duration};
+use crate::input::Path;
+
+const LIMITED: [&str; 5] = ["nodes", "cpu", "memory", "ephemeral-storage", "pods"];
+
+pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems) -> Launching {
+    let mut limits = Resources::default();
+    for (name, most) in spec.limits.into_iter().flatten() {
+        let path = path.to("limits").to(name.as_str());
+        check_resource(&name, &path, problems);
+        let (name, most) = (Text::from(name), most.text());
+        if name == "nodes" && most.parse::<u32>().is_err() {
+            problems.error(
+                &path,
+                format!("{:?} is not a count", shorten(&most)),
+                "write it like 20",
+            );
+        } else if let Some(limit) =
+            problems.check(&path, Resources::parse([(&name, most.as_str())]))
+        {
+            limits.add(&limit);
+        }
+    }
+    let (batch, at) = (spec.batch.as_ref(), path.to("batch"));
+    let min_saving =
+        spec.min_saving.and_then(|it| match amount(&it, &path.to("minSaving"), problems)? {
+            Amount::Percent(percent) => Some(percent),
+            Amount::Count(_) => {
+                problems.error(
+                    &path.to("minSaving"),
+                    "it must be a percentage",
+                    "write it like \"10%\"",
+                );
+                None
+            }
+        });
+    Launching {
+        requirements: selector(spec.requirements, &path.to("requirements"), problems),
+        weight: spec.weight.unwrap_or(0),
+        limits,
+        // The scheduler's times are in whole seconds, so this is one to two of quiet.
+        batch_idle: duration(batch.and_then(|it| it.idle.as_ref()), &at.to("idle"), problems)
+            .unwrap_or(Duration::seconds(2)),
+        batch_max: duration(batch.and_then(|it| it.max.as_ref()), &at.to("max"), problems)
+            .unwrap_or(Duration::seconds(10)),
+        timeout: positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems)
+            .unwrap_or(Launching::TIMEOUT),
+        min_saving: min_saving.unwrap_or(10),
+    }
+}
+
+/// A misspelt name would limit nothing.
+fn check_resource(name: &str, path: &Path, problems: &mut Problems) {
+    if name.contains('/') {
+        Name::LabelKey.check(name, path, problems);
+    } else if !LIMITED.contains(&name) && !name.starts_with("hugepages-") {
+        let help = did_you_mean(name, LIMITED).map_or_else(
+            || format!("use {}, or a name such as example.com/gpu", LIMITED.join(", ")),
+            |near| format!("did you mean `{near}`?"),
+        );
+        problems.key_error(path, "no node has such a resource", help);
+    }
+}
+
+/// What `launch` and `removeFirst` need of the rest of the policy.
+pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problems) {
+    let (provider, name) = (&policy.provider, policy.provider.name());
+    let can_launch =
+        matches!(provider, Provider::Webhook(_) | Provider::Machines(Platform::ClusterApi { .. }));
+    if policy.launch.is_some() && !can_launch {
+        let message = format!("the provider {name} cannot launch nodes");
+        problems.key_error(&path.to("launch"), message, "use clusterAPI or webhook");
+    } else if policy.launch.is_some()
+        && policy.empty_after.is_none()
+        && policy.underutilized.is_none()
+    {
+        let message = "nothing gives back the nodes that it launches";
+        problems.warn(&path.to("launch"), message, "add empty or underutilized");
+    }
+    if policy.remove_first && matches!(provider, Provider::Cordon | Provider::DeleteNode) {
+        let message =
+            format!("with the provider {name} no successor comes, so the pods would wait for ever");
+        problems.error(&path.to("removeFirst"), message, "use clusterAPI, karpenter or webhook");
+    }
+}

@@ -1,0 +1,178 @@
+//! One extender, and the calls to it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::header::{CONTENT_TYPE, SERVER};
+use http::{Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use kube::Client;
+use kube::client::Body;
+use serde_json::{Value, json};
+use sexton_api::resource::{Extender, Tls};
+use sexton_core::text::{Text, shorten};
+use sexton_core::time::Duration;
+use tokio::time::timeout;
+
+use super::objects::WholeNodes;
+use crate::ApiError;
+use crate::api::{JSON, root_cause};
+use crate::connect::{client_for, service_config};
+
+/// A filter may send every node back whole.
+const MOST_BYTES: usize = 128 << 20;
+/// The scheduler does not hold scores to their range of 0 to 10. This only keeps sums in bounds.
+const MOST_SCORE: i64 = 1 << 16;
+
+pub(super) struct Adviser {
+    pub(super) spec: Extender,
+    client: Client,
+}
+
+/// Each completes "the extender NAME".
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("did not answer in {0}")]
+    Late(Duration),
+    #[error("has stopped answering")]
+    GivenUp,
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("answered {}", .0.as_u16())]
+    Status(StatusCode),
+    #[error("answered with {0}")]
+    Nonsense(String),
+    #[error("failed: {0}")]
+    Said(String),
+}
+
+/// The scheduler reads the keys of a reply in any letter case.
+fn field<'a>(object: &'a Value, key: &str) -> &'a Value {
+    let mut fields = object.as_object().into_iter().flatten();
+    fields.find(|(own, _)| own.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, value)| value)
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Adviser {
+    pub(super) fn new(spec: Extender) -> Result<Self, ApiError> {
+        let Tls { insecure, server_name, roots, identity } = spec.tls.clone();
+        let unusable = |why: String| {
+            ApiError::Unusable(format!("cannot call the extender {}: {why}", spec.url_prefix))
+        };
+        let roots = roots.or(insecure.then(Vec::new));
+        let mut config =
+            service_config(&spec.url_prefix, roots).map_err(|it| unusable(it.to_string()))?;
+        (config.accept_invalid_certs, config.tls_server_name) = (insecure, server_name);
+        if let Some((certificate, key)) = identity {
+            config.auth_info.client_certificate_data = Some(STANDARD.encode(certificate));
+            config.auth_info.client_key_data = Some(STANDARD.encode(key).into());
+        }
+        let client = client_for(config).map_err(|error| unusable(root_cause(&error)))?;
+        Ok(Self { spec, client })
+    }
+
+    pub(super) fn name(&self) -> String {
+        shorten(self.spec.url_prefix.to_string().trim_end_matches('/'))
+    }
+
+    /// `None` if it is Sexton itself, which only steers: it refuses no pod that has nowhere else to go.
+    async fn post(
+        &self,
+        verb: &str,
+        pod: &Value,
+        names: &[&Text],
+        whole: &WholeNodes,
+    ) -> Result<Option<Value>, Failure> {
+        let body = if self.spec.node_cache_capable {
+            json!({"Pod": pod, "Nodes": null, "NodeNames": names}).to_string()
+        } else {
+            let nodes: Vec<_> =
+                names.iter().filter_map(|it| whole.get(*it).map(String::as_str)).collect();
+            format!(
+                r#"{{"Pod":{pod},"Nodes":{{"metadata":{{}},"items":[{}]}},"NodeNames":null}}"#,
+                nodes.join(",")
+            )
+        };
+        let path = format!("{}/{verb}", self.spec.url_prefix.path().trim_end_matches('/'));
+        let request =
+            Request::post(path).header(CONTENT_TYPE, JSON).body(Body::from(body.into_bytes()));
+        let unreachable = |error: &dyn std::error::Error| Failure::Unreachable(root_cause(error));
+        let exchange = async {
+            let request = request.map_err(|error| unreachable(&error))?;
+            let response = self.client.send(request).await.map_err(|error| unreachable(&error))?;
+            if response.status() != StatusCode::OK {
+                return Err(Failure::Status(response.status()));
+            }
+            let is_sexton = response.headers().get(SERVER).is_some_and(|it| it == "sexton");
+            let body = Limited::new(response.into_body(), MOST_BYTES).collect().await;
+            let body = body.map_err(|error| unreachable(&*error))?.to_bytes();
+            let reply =
+                serde_json::from_slice(&body).map_err(|_| Failure::Nonsense("no JSON".into()))?;
+            Ok((!is_sexton).then_some(reply))
+        };
+        let limit = self.spec.http_timeout;
+        timeout(limit.to_std(), exchange).await.map_err(|_| Failure::Late(limit))?
+    }
+
+    /// The nodes that it does not pass, each with the rest of a sentence about it.
+    pub(super) async fn filter(
+        &self,
+        verb: &str,
+        pod: &Value,
+        names: &[&Text],
+        whole: &WholeNodes,
+    ) -> Result<BTreeMap<Text, String>, Failure> {
+        let Some(reply) = self.post(verb, pod, names, whole).await? else {
+            return Ok(BTreeMap::new());
+        };
+        if !reply.is_object() {
+            return Err(Failure::Nonsense("something that is not a filter's result".into()));
+        }
+        if let Some(error) = field(&reply, "Error").as_str().filter(|it| !it.is_empty()) {
+            return Err(Failure::Said(shorten(error)));
+        }
+        let by_name = Some(field(&reply, "NodeNames"))
+            .filter(|it| self.spec.node_cache_capable && !it.is_null());
+        let passed: HashSet<_> = if let Some(list) = by_name {
+            items(list).filter_map(Value::as_str).collect()
+        } else {
+            let nodes = items(field(field(&reply, "Nodes"), "items"));
+            nodes.filter_map(|node| field(field(node, "metadata"), "name").as_str()).collect()
+        };
+        let offered: HashSet<_> = names.iter().map(|name| name.as_str()).collect();
+        if let Some(stranger) = passed.difference(&offered).min().filter(|_| by_name.is_some()) {
+            return Err(Failure::Nonsense(format!(
+                "the node {}, which it was not offered",
+                shorten(stranger)
+            )));
+        }
+        let reasons = [field(&reply, "FailedAndUnresolvableNodes"), field(&reply, "FailedNodes")];
+        let refusals = names.iter().filter(|name| !passed.contains(name.as_str())).map(|name| {
+            let why = reasons.iter().find_map(|it| it[name.as_str()].as_str());
+            ((*name).clone(), why.map_or("refuses it".into(), |why| format!("refuses it: {why}")))
+        });
+        Ok(refusals.collect())
+    }
+
+    pub(super) async fn prioritize(
+        &self,
+        verb: &str,
+        pod: &Value,
+        names: &[&Text],
+        whole: &WholeNodes,
+    ) -> Result<Vec<(Text, i64)>, Failure> {
+        let reply = self.post(verb, pod, names, whole).await?.unwrap_or_default();
+        let scores: BTreeMap<_, _> = items(&reply)
+            .filter_map(|it| field(it, "Host").as_str().zip(field(it, "Score").as_i64()))
+            .collect();
+        let scores = names.iter().filter_map(|name| {
+            let score = scores.get(name.as_str()).filter(|score| **score != 0)?;
+            Some(((*name).clone(), (*score).clamp(-MOST_SCORE, MOST_SCORE)))
+        });
+        Ok(scores.collect())
+    }
+}

@@ -1,0 +1,66 @@
+//! The whole pods and nodes that extenders are sent. They are read when needed, and not kept.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use sexton_api::snapshot::WholeObjects;
+use sexton_core::model::Pod;
+use sexton_core::node::Question;
+use sexton_core::text::Text;
+
+use crate::api::collection_path;
+use crate::{Api, ApiError};
+
+/// Where whole objects come from.
+pub enum Objects {
+    /// The API server.
+    Cluster(Api),
+    /// Files.
+    Snapshot(WholeObjects),
+}
+
+/// In JSON, by name.
+pub(super) type WholeNodes = HashMap<Text, String>;
+
+impl Objects {
+    /// The pod as its replacement would come before the scheduler. `None` if it is gone.
+    pub(super) async fn replacement(&self, pod: &Pod) -> Result<Option<Value>, ApiError> {
+        let mut whole = match self {
+            Self::Snapshot(objects) => {
+                let json = objects.pod(&pod.key()).unwrap_or("null");
+                serde_json::from_str(json).map_err(ApiError::unreadable)?
+            }
+            // A preview has the right to list pods, and may have none to get one.
+            Self::Cluster(api) => {
+                let pods = collection_path("v1", Some(&pod.namespace), "pods");
+                let mut list =
+                    api.get(&format!("{pods}?fieldSelector=metadata.name%3D{}", pod.name)).await?;
+                list.pointer_mut("/items/0").map(Value::take).unwrap_or_default()
+            }
+        };
+        let Some(Value::Object(spec)) = whole.get_mut("spec") else { return Ok(None) };
+        spec.shift_remove("nodeName");
+        whole["status"] = json!({"phase": "Pending"});
+        Ok(Some(whole))
+    }
+
+    pub(super) async fn nodes(&self, questions: &[Question]) -> Result<WholeNodes, ApiError> {
+        let mut nodes = WholeNodes::new();
+        match self {
+            Self::Snapshot(objects) => {
+                for name in questions.iter().flat_map(|question| &*question.nodes) {
+                    let whole = objects.node(name).filter(|_| !nodes.contains_key(name));
+                    nodes.extend(whole.map(|json| (name.clone(), json.to_owned())));
+                }
+            }
+            Self::Cluster(api) => {
+                let keep = |node: Value| {
+                    let name = node["metadata"]["name"].as_str().unwrap_or_default();
+                    nodes.insert(name.into(), node.to_string());
+                };
+                api.list("/api/v1/nodes", keep).await?;
+            }
+        }
+        Ok(nodes)
+    }
+}

@@ -1,0 +1,111 @@
+//! The launches' part of a round: which steps can be recorded now, and what follows once they are.
+
+use sexton_core::node::{Launch, LaunchProgress, LaunchStep, NodeLedger, Request};
+use sexton_core::time::Time;
+
+use super::Nodes;
+use crate::gate::{Errand, LaunchOrder};
+use crate::record::Recorder;
+
+/// How many requests at once are kept for drains.
+const ROOM_FOR_DRAINS: usize = 4;
+
+impl Nodes {
+    /// The launches for pods that a fresh plan calls for. Each policy's offerings must be fresh too,
+    /// or one of a lower weight could get in first.
+    pub(super) fn new_launches(&mut self, now: Time) -> Vec<Launch> {
+        let due = self.plan.demand.launches.iter().filter(|planned| planned.launches());
+        let mut launches: Vec<_> = due.map(|planned| planned.launch.clone()).collect();
+        self.once.iter().for_each(|once| once.keep_to_the_plan(&mut launches));
+        let sources = self.plan.demand.consults.iter().filter(|_| !launches.is_empty());
+        let stale = sources
+            .filter(|it| !self.errands.has_fresh_inventory(Some((*it).clone()), now))
+            .count();
+        self.awaits_an_inventory |= stale > 0;
+        if stale > 0 { Vec::new() } else { launches }
+    }
+
+    /// Launches that share a request are recorded and answered together, so they are ready together.
+    pub(super) fn ready_launch_steps(&mut self, now: Time) -> Vec<LaunchProgress> {
+        let mut room = self.errands.room().saturating_sub(ROOM_FOR_DRAINS);
+        let (errands, all) = (&mut self.errands, self.plan.drains.launches.iter());
+        let ready = all.filter(|LaunchProgress { launch, step, .. }| match step {
+            _ if errands.launching.contains(&launch.id) => false,
+            LaunchStep::Wait => false,
+            LaunchStep::Call { request: Request::Start | Request::Stop, .. } => {
+                room.checked_sub(1).map(|left| room = left).is_some()
+            }
+            _ => true,
+        });
+        let mut ready: Vec<_> = ready.cloned().collect();
+        let sources =
+            ready.iter().filter(|it| goes_by_machines(it)).map(|it| it.launch.provider.source());
+        let sources: std::collections::BTreeSet<_> = sources.collect();
+        for source in sources {
+            if !errands.has_fresh_inventory(source.clone(), now) {
+                ready.retain(|it| !goes_by_machines(it) || it.launch.provider.source() != source);
+            }
+        }
+        ready
+    }
+
+    /// Does what the steps call for, now that they are on record.
+    pub(super) fn follow_launches_up(
+        &mut self,
+        steps: Vec<LaunchProgress>,
+        recorder: &Recorder,
+        now: Time,
+    ) {
+        let mut orders: Vec<LaunchOrder> = Vec::new();
+        for progress in steps {
+            recorder.launch_step(&progress);
+            let LaunchProgress { launch: before, step, .. } = progress;
+            self.once.iter_mut().for_each(|once| once.follow_launch(&before, &step));
+            let LaunchStep::Call { provider, request } = step else { continue };
+            let launches = self.ledger.value().map_or(&[][..], NodeLedger::launches);
+            let Some(launch) = launches.iter().find(|it| it.id == before.id).cloned() else {
+                continue;
+            };
+            let is_shared = matches!(request, Request::Resize(_));
+            if let Some(order) = orders.iter_mut().find(|it| is_shared && it.request == request) {
+                order.launches.push(launch);
+            } else {
+                let errand = Errand { was_in_doubt: before.in_doubt.is_some(), recorded: now };
+                orders.push(LaunchOrder { launches: vec![launch], provider, request, errand });
+            }
+        }
+        for order in orders {
+            self.errands.launch(order);
+        }
+    }
+
+    pub(super) async fn record_launch_answers(&mut self, recorder: &Recorder) {
+        let Ok(mut next) = self.ledger.value().cloned() else { return };
+        let (answers, mut news) = (&self.errands.launch_answers, Vec::new());
+        for (order, answer) in answers {
+            for launch in &order.launches {
+                let ending =
+                    next.answer_launch(launch, answer, order.errand.was_in_doubt, crate::now());
+                news.push((launch.clone(), answer.clone(), ending));
+            }
+        }
+        if news.is_empty() || !self.commit(next, recorder).await {
+            return;
+        }
+        self.errands.launch_answers.clear();
+        for (launch, answer, ending) in news {
+            self.errands.launching.remove(&launch.id);
+            recorder.launch_answer(&launch, &answer, ending.as_ref());
+            if let Some((once, ending)) = self.once.as_mut().zip(ending) {
+                once.follow_launch(&launch, &LaunchStep::Close(ending));
+            }
+        }
+    }
+}
+
+/// Whether the step is only as right as the view of Machines that it was planned on.
+fn goes_by_machines(LaunchProgress { launch, step, is_own, .. }: &LaunchProgress) -> bool {
+    *is_own
+        && launch.group.is_some()
+        && (step.is_final() || matches!(step, LaunchStep::Call { .. }))
+}

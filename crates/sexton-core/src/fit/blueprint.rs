@@ -1,0 +1,135 @@
+//! Nodes that do not exist yet, in a [`Simulator`].
+
+use typed_arena::Arena;
+
+use super::simulator::Site;
+use super::{Attempt, HostPort, NoRoom, Simulator};
+use crate::model::Node;
+use crate::text::Text;
+
+pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
+/// A kind of node that can be had.
+#[derive(Debug, Clone)]
+pub(crate) struct Blueprint {
+    /// With no host name, and with only the room that its DaemonSets leave.
+    pub(crate) node: Node,
+    /// The ports that those take.
+    pub(crate) ports: Vec<HostPort>,
+    /// What one takes of each of the [`Stocks`].
+    pub(crate) draws: Vec<(usize, i64)>,
+}
+
+/// What is left of each thing that limits new nodes.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Stocks(pub(crate) Vec<i64>);
+
+impl Stocks {
+    /// The first that there is too little of.
+    pub(crate) fn lack(&self, draws: &[(usize, i64)]) -> Option<usize> {
+        draws.iter().find(|(stock, amount)| *amount > self.0[*stock].max(0)).map(|it| it.0)
+    }
+
+    pub(crate) fn take(&mut self, draws: &[(usize, i64)]) {
+        for (stock, amount) in draws {
+            self.0[*stock] -= amount;
+        }
+    }
+
+    pub(super) fn put_back(&mut self, draws: &[(usize, i64)]) {
+        for (stock, amount) in draws {
+            self.0[*stock] += amount;
+        }
+    }
+}
+
+impl<'a> Simulator<'a> {
+    /// Adds an empty node, and gives its site.
+    pub(crate) fn build(&mut self, blueprint: &'a Blueprint, arena: &'a Arena<Node>) -> usize {
+        let (index, mut node) = (self.sites.len(), blueprint.node.clone());
+        node.meta.name = format!("new {} #{}", node.meta.name, index - self.real + 1).into();
+        let labels = node.meta.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
+        node.meta.labels =
+            labels.chain([(HOSTNAME_LABEL.into(), node.meta.name.clone())]).collect();
+        let node = &*arena.alloc(node);
+        for (key, domains) in &mut self.domains {
+            if let Some(value) = node.meta.labels.get(key) {
+                domains.entry(value).or_default().push(index);
+            }
+        }
+        self.sites.push(Site { ports: &blueprint.ports, is_new: true, ..Site::of(node) });
+        index
+    }
+
+    /// Takes away the sites from this one on. They must be empty.
+    pub(super) fn demolish(&mut self, first: usize) {
+        for site in self.sites.drain(first..).rev() {
+            for (key, domains) in &mut self.domains {
+                let Some(value) = site.node.meta.labels.get(key) else { continue };
+                if domains.get_mut(value).is_some_and(|it| it.pop().is_some() && it.is_empty()) {
+                    domains.remove(value);
+                }
+            }
+        }
+    }
+
+    /// Lets pods go to these sites, or not.
+    pub(crate) fn open(&mut self, sites: impl IntoIterator<Item = usize>, is_open: bool) {
+        sites.into_iter().for_each(|site| self.sites[site].is_shut = !is_open);
+    }
+
+    /// Says that a node has just been launched, and whether it can take pods yet.
+    pub(crate) fn welcome(&mut self, node: &str, is_open: bool) {
+        if let Some(site) = self.site_of(node) {
+            (self.sites[site].is_new, self.sites[site].is_shut) = (true, !is_open);
+        }
+    }
+
+    /// Empties some nodes, with new ones for their pods alone. `None`, and nothing changed, if a
+    /// pod is stranded.
+    pub(crate) fn attempt_with(
+        &mut self,
+        nodes: &[&Text],
+        blueprints: &[&'a Blueprint],
+        arena: &'a Arena<Node>,
+    ) -> Option<Attempt> {
+        let first = self.sites.len();
+        for blueprint in blueprints {
+            self.build(blueprint, arena);
+        }
+        let mut attempt = self.attempt_all(nodes, super::Effort::UntilOneIsStranded);
+        attempt.built = Some(first);
+        // Other nodes' drains do not wait for these.
+        let mut arrivals = self.sites[first..].iter().flat_map(|site| &site.residents);
+        let has_stranger = arrivals
+            .any(|it| self.tenants[*it].0.node.as_ref().is_some_and(|home| !nodes.contains(&home)));
+        if attempt.stranded().is_some() || has_stranger {
+            self.take_back(attempt);
+            return None;
+        }
+        self.open(first..self.sites.len(), false);
+        Some(attempt)
+    }
+
+    /// Whether a pod would fit on an empty node of one of these kinds, or why not.
+    pub(crate) fn prospects(
+        &mut self,
+        pod: usize,
+        blueprints: &[&'a Blueprint],
+        arena: &'a Arena<Node>,
+    ) -> Result<(), NoRoom> {
+        let (first, (tenant, home)) = (self.sites.len(), self.tenants[pod]);
+        self.put(pod, None);
+        for blueprint in blueprints {
+            self.build(blueprint, arena);
+        }
+        let sites = first..self.sites.len();
+        let prospects = self.test_for(tenant).and_then(|test| {
+            let fits = sites.clone().any(|site| test(site).is_none());
+            if fits { Ok(()) } else { Err(super::simulator::no_room(sites.filter_map(test))) }
+        });
+        self.demolish(first);
+        self.put(pod, home);
+        prospects
+    }
+}

@@ -1,0 +1,98 @@
+//! Taking back a machine that never joined. One that has joined is never touched here.
+
+use super::progress::{Next, Surveyor, close, wait};
+use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, Request, Resize};
+use crate::node::inventory::Backing;
+use crate::node::scene::count;
+use crate::node::{Inventory, NodePolicy};
+use crate::time::Duration;
+
+const LONGEST_CANCELLING: Duration = Duration::hours(1);
+
+impl<'s> Surveyor<'s> {
+    pub(super) fn cancelling(
+        &mut self,
+        arrival @ Arrival { launch, .. }: Arrival<'s>,
+        policy: &NodePolicy,
+    ) -> Next {
+        let status = format!("taking its machine back: {}", launch.note);
+        // Only the provider can take its mark off a Machine.
+        let may_be_marked = matches!(launch.in_doubt, Some(Request::Discard(_)));
+        if let Some(node) = arrival.node.filter(|_| !may_be_marked) {
+            return close(
+                Ending::Dropped,
+                format!("its node {} has joined after all", node.meta.name),
+            );
+        }
+        if self.has_come(launch.since + LONGEST_CANCELLING) {
+            return close(Ending::Abandoned, format!("it gave up {status}"));
+        }
+        if let Some(pause) = self.scene.pause() {
+            return wait(pause.to_string());
+        }
+        if !launch.retry_at.is_none_or(|at| self.has_come(at)) {
+            return wait(status);
+        }
+        let request = match (&launch.in_doubt, arrival.inventory) {
+            _ if launch.group.is_none() => self.stop(launch, policy),
+            (Some(request), _) => Ok(request.clone()),
+            (None, Some(inventory)) => self.undo_growth(arrival, inventory),
+            (None, None) => Err(wait("its machines have not been read")),
+        };
+        let provider = policy.provider.clone();
+        request.map_or_else(|next| next, |request| (LaunchStep::Call { provider, request }, status))
+    }
+
+    /// A service that forgets the label must not be told to stop a node that is at work.
+    fn stop(&self, launch: &Launch, policy: &NodePolicy) -> Result<Request, Next> {
+        let unlabelled = self.scene.inputs.fleet.nodes.values().find(|node| {
+            node.meta.created >= Some(launch.began.whole_seconds())
+                && policy.exclusion(node).is_none()
+                && node.meta.labels.get(LAUNCH_LABEL).is_none()
+        });
+        unlabelled.map_or(Ok(Request::Stop), |node| {
+            let why =
+                format!("{} has no label {LAUNCH_LABEL}, and may be its node", node.meta.name);
+            Err(close(Ending::Abandoned, why))
+        })
+    }
+
+    fn undo_growth(
+        &mut self,
+        Arrival { launch, machine, .. }: Arrival<'s>,
+        inventory: &'s Inventory,
+    ) -> Result<Request, Next> {
+        let done = || (LaunchStep::Close(Ending::Cancelled), "nothing is left of it".to_owned());
+        let growth = launch.growth.as_ref().ok_or_else(done)?;
+        let group = inventory.group(&growth.path).filter(|it| it.uid == growth.uid);
+        let group = group.filter(|it| it.replicas > growth.from).ok_or_else(done)?;
+        let members = || inventory.members(&group.path);
+        if self.is_busy(group) || self.resizing.contains_key(&group.path) || group.is_paused {
+            return Err(wait(format!("{} is paused, or changing size already", group.name)));
+        }
+        let request = match machine {
+            Some(machine) if machine.node.is_some() => {
+                return Err(close(
+                    Ending::Dropped,
+                    format!("the Machine {} has a node", machine.name),
+                ));
+            }
+            Some(machine) => {
+                let backing = Backing { machine, shrinks: Some(group) };
+                inventory.unrest(backing).map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
+                Request::Discard(backing.target().into())
+            }
+            None if count(members()) >= group.replicas => return Err(done()),
+            // In a rollout it could take the replica from a set that has all its Machines.
+            None if members().zip(members().skip(1)).any(|(a, b)| a.owner != b.owner) => {
+                return Err(wait(format!("{} is rolling out", group.name)));
+            }
+            None => {
+                let (generation, from) = (group.generation, group.replicas);
+                Request::Resize(Resize { generation, from, to: from - 1, ..growth.clone() }.into())
+            }
+        };
+        self.resizing.insert(group.path.clone(), None);
+        Ok(request)
+    }
+}

@@ -1,0 +1,174 @@
+//! Launches for the pods that fit nowhere.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Launch, Offer, likeness};
+use crate::fit::{Attempt, NoRoom};
+use crate::model::PodKey;
+use crate::node::room::Room;
+use crate::node::scene::{Pool, Scene};
+use crate::node::{Source, Stage};
+use crate::time::Time;
+
+/// The rest wait for the next plan, which bounds the time that one takes.
+const MOST_PODS: usize = 3000;
+const MOST_LIKENESSES: usize = 32;
+const MOST_EXPLAINED: usize = 20;
+
+/// What is to be done for the pods that fit nowhere.
+#[derive(Debug, Clone, Default)]
+pub struct Demand {
+    /// The nodes to launch.
+    pub launches: Vec<Planned>,
+    /// The first of the pods that get none.
+    pub unplaced: Vec<Unplaced>,
+    /// The providers whose offerings bear on this.
+    pub consults: BTreeSet<Source>,
+}
+
+/// A node to launch.
+#[derive(Debug, Clone)]
+pub struct Planned {
+    /// As it would be recorded.
+    pub launch: Launch,
+    /// The pods that it has room for.
+    pub pods: Vec<PodKey>,
+    /// Its policy is a dry run.
+    pub dry_run: bool,
+    /// More pods are waited for until then.
+    pub not_before: Option<Time>,
+}
+
+/// Pods that fit nowhere and get no node, all for one reason.
+#[derive(Debug, Clone)]
+pub struct Unplaced {
+    /// The first of them.
+    pub pod: PodKey,
+    /// How many there are.
+    pub count: usize,
+    /// Why, for people.
+    pub why: String,
+}
+
+impl Planned {
+    /// Whether it is to be recorded now.
+    pub fn launches(&self) -> bool {
+        !self.dry_run && self.not_before.is_none()
+    }
+}
+
+pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Demand {
+    // A dry run gets only the pods that live policies leave.
+    let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
+    for (pool, spec) in scene.pools.iter().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
+        tiers.entry((pool.policy.dry_run, Reverse(spec.weight))).or_default().push(pool);
+    }
+    let may_be_needed = || {
+        scene.inputs.pods.cluster.pods().any(|pod| pod.unschedulable_since().is_some())
+            || scene.leaving().any(|it| it.stage == Stage::Evicting)
+    };
+    if tiers.is_empty() || !may_be_needed() {
+        return Demand::default();
+    }
+    scene.ask_about_the_unschedulable();
+    let mut pods = room.homeless();
+    let (mut demand, mut attempts) = (Demand::default(), Vec::new());
+    let pools: Vec<_> = tiers.values().flatten().copied().collect();
+    if pods.is_empty() {
+        return demand;
+    }
+    demand.consults.extend(pools.iter().filter_map(|pool| pool.policy.source()));
+    let halt = scene.blind_spot.as_ref().map(ToString::to_string);
+    let halt = halt.or_else(|| scene.pause().map(|it| it.to_string()));
+    pods.truncate(MOST_PODS);
+    for tier in tiers.values().filter(|_| halt.is_none()) {
+        attempts.push(room.provide_from(tier, &mut pods, &mut demand.launches));
+    }
+    for pod in pods {
+        let tenant = room.simulator().tenant(pod);
+        let is_like = |it: &Unplaced| {
+            let first = scene.inputs.pods.cluster.pod(&it.pod);
+            first.is_some_and(|it| it.needs.as_ref() == Some(&tenant.needs))
+        };
+        if let Some(known) = demand.unplaced.iter_mut().find(|it| is_like(it)) {
+            known.count += 1;
+        } else if demand.unplaced.len() < MOST_EXPLAINED {
+            let why = halt.clone().unwrap_or_else(|| room.hopelessness(pod, &pools));
+            demand.unplaced.push(Unplaced { pod: tenant.key.clone(), count: 1, why });
+        }
+    }
+    attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
+    demand
+}
+
+impl<'s> Room<'s> {
+    /// Plans nodes of these pools, and leaves in `pods` those that get none.
+    fn provide_from(
+        &mut self,
+        pools: &[&'s Pool<'s>],
+        pods: &mut Vec<usize>,
+        planned: &mut Vec<Planned>,
+    ) -> Attempt {
+        let scene = self.scene;
+        let offers = pools.iter().flat_map(|pool| {
+            scene.market().offers(&pool.policy.name).map(|offer| (pool.policy, offer))
+        });
+        let (policies, offers): (Vec<_>, Vec<_>) = offers.unzip();
+        let (choices, mut stocks) = (Offer::choices(&offers), self.stocks().clone());
+        let (nodes, attempt) =
+            self.simulator().outfit(pods.clone(), &choices, &mut stocks, &scene.nodes);
+        *self.stocks() = stocks;
+        let housed: BTreeSet<_> = nodes.iter().flat_map(|(_, pods)| pods).collect();
+        pods.retain(|pod| !housed.contains(pod));
+
+        let simulator = self.simulator();
+        let pod = |index: &usize| scene.inputs.pods.cluster.pod(&simulator.tenant(*index).key);
+        let waits = housed.iter().filter_map(|it| pod(it)?.unschedulable_since());
+        let waits: BTreeSet<_> = waits.collect();
+        let batch = pools.iter().filter_map(|pool| {
+            let spec = pool.policy.launch.as_ref()?;
+            Some((*waits.last()? + spec.batch_idle).min(*waits.first()? + spec.batch_max))
+        });
+        let not_before = batch.min().filter(|at| *at > scene.now);
+        for (choice, pods) in nodes.iter().take(self.space_for_launches) {
+            let (policy, Offer { offering, group, .. }) = (policies[*choice], offers[*choice]);
+            let mut launch = Launch::new(scene, policy, offering, group.clone());
+            let tenants: Vec<_> = pods.iter().map(|it| self.simulator().tenant(*it)).collect();
+            for likeness in tenants.iter().map(|it| likeness(&it.needs)) {
+                if launch.pods.len() < MOST_LIKENESSES || launch.pods.contains_key(&likeness) {
+                    *launch.pods.entry(likeness).or_default() += 1;
+                }
+            }
+            let pods = tenants.iter().map(|it| it.key.clone()).collect();
+            self.space_for_launches -= usize::from(!policy.dry_run);
+            planned.push(Planned { launch, pods, dry_run: policy.dry_run, not_before });
+        }
+        attempt
+    }
+
+    /// Why none of these pools has a node for a pod.
+    fn hopelessness(&mut self, pod: usize, pools: &[&'s Pool<'s>]) -> String {
+        let (scene, market) = (self.scene, self.scene.market());
+        let offers: Vec<_> = pools.iter().flat_map(|it| market.offers(&it.policy.name)).collect();
+        for offer in &offers {
+            if let Some(shortage) = market.shortage(offer, self.stocks())
+                && self.simulator().prospects(pod, &[&offer.blueprint], &scene.nodes).is_ok()
+            {
+                return shortage.into();
+            }
+        }
+        let blueprints: Vec<_> = offers.iter().map(|it| &it.blueprint).collect();
+        let flaw = pools.iter().find_map(|pool| market.flaws(&pool.policy.name).first());
+        let why = match self.simulator().prospects(pod, &blueprints, &scene.nodes) {
+            Err(unknown @ NoRoom::Unknown(_)) => return unknown.to_string(),
+            Err(NoRoom::Everywhere(obstacles)) if !obstacles.is_empty() => {
+                let each: Vec<_> = obstacles.iter().map(|(it, _)| it.to_string()).collect();
+                format!("it fits no offering: {}", each.join(", "))
+            }
+            Err(_) => "there is no offering".into(),
+            Ok(()) => "it fits no offering beside the other pods".into(),
+        };
+        flaw.map_or(why.clone(), |flaw| format!("{why}; {flaw}"))
+    }
+}

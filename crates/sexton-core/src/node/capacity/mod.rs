@@ -1,0 +1,30 @@
+//! Launching nodes: for pods that fit nowhere, and as successors to nodes that are to go.
+//!
+//! The `market` has what each pool may launch. `demand` and `succession` choose from it, and each
+//! choice becomes a [`Launch`] in the node ledger before anything is sent. `arrival` finds a
+//! launch's node, and `progress` gives its next step. Until its node is Ready a launch stands in
+//! the simulator as that node, which is why no process launches twice for the same pods.
+
+mod arrival;
+mod cancelling;
+mod demand;
+mod launch;
+mod market;
+mod offering;
+mod progress;
+mod record;
+mod rival;
+mod succession;
+
+pub(super) use arrival::Arrival;
+pub(super) use demand::provide;
+pub use demand::{Demand, Planned, Unplaced};
+pub(super) use launch::likeness;
+pub use launch::{Launch, LaunchStage, Request, Resize};
+pub(super) use market::{Market, Offer};
+pub use offering::{LAUNCH_LABEL, OFFERING_LABEL, Offering, Shape};
+pub use progress::{Ending, LaunchProgress, LaunchStep};
+pub(super) use progress::{contested, survey};
+pub(super) use record::Launches;
+pub use succession::Succession;
+pub(super) use succession::{Swap, Way};

@@ -1,0 +1,52 @@
+//! Signs that another autoscaler works on the same nodes.
+
+use crate::node::scene::{Pool, Scene};
+use crate::node::{Platform, Provider};
+
+const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
+const AUTOSCALER_TAINTS: [&str; 2] =
+    ["ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"];
+
+impl Scene<'_> {
+    /// What a person should hear of a pool that launches: a rival, and offerings that are unusable.
+    pub(in crate::node) fn launch_warnings(&self, pool: &Pool<'_>) -> Vec<String> {
+        if pool.policy.launch.is_none() {
+            return Vec::new();
+        }
+        let rival =
+            self.rival(pool).map(|sign| format!("{sign}, so both may launch for the same pods"));
+        rival.into_iter().chain(self.market().flaws(&pool.policy.name).iter().cloned()).collect()
+    }
+
+    fn rival(&self, pool: &Pool<'_>) -> Option<String> {
+        let policy = pool.policy;
+        let of_a_node = pool.members.iter().map(|it| it.node).find_map(|node| {
+            let who = match node.meta.labels.get(KARPENTER_LABEL) {
+                Some(_) => "Karpenter",
+                None if AUTOSCALER_TAINTS.iter().any(|it| node.has_taint(it)) => {
+                    "Cluster Autoscaler"
+                }
+                None => return None,
+            };
+            Some(format!("{who} manages its node {}", node.meta.name))
+        });
+        let of_a_group = || {
+            let inventory = self.inputs.inventories.get(&policy.source()?)?.as_ref().ok()?;
+            self.market().offers(&policy.name).find_map(|offer| {
+                let group = inventory.group(offer.group.as_ref()?)?;
+                Some(format!("{} has scaled {}", group.scaled_by.as_ref()?, group.name))
+            })
+        };
+        // The size bounds that Sexton goes by are Cluster Autoscaler's own opt-in.
+        let of_a_pod = || {
+            let is_of_groups =
+                matches!(policy.provider, Provider::Machines(Platform::ClusterApi { .. }));
+            let mut pods = self.inputs.pods.cluster.pods().take_while(|_| is_of_groups);
+            let pod = pods.find(|it| {
+                it.is_active() && it.images().any(|it| it.contains("cluster-autoscaler"))
+            })?;
+            Some(format!("Cluster Autoscaler runs as {}", pod.key()))
+        };
+        of_a_node.or_else(of_a_group).or_else(of_a_pod)
+    }
+}

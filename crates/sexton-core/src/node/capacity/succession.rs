@@ -1,0 +1,282 @@
+//! Making room for a leaving node's pods with a new node, before its drain or after.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Launch, LaunchStage, Offer, Offering, Shape};
+use crate::fit::{Attempt, Effort, Resources};
+use crate::model::Node;
+use crate::node::room::Room;
+use crate::node::scene::Pool;
+use crate::node::{Action, Hindrance, NodePolicy, Provider, Reason};
+use crate::price::Price;
+use crate::text::Text;
+
+/// How many offerings that are large enough are tried in the simulator, the cheapest first.
+const MOST_TRIED: usize = 30;
+
+/// Whether a leaving node's pods count on a node that is not there yet.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Succession {
+    /// They do not.
+    #[default]
+    None,
+    /// Its successor is Ready before its drain begins.
+    LaunchFirst,
+    /// They wait for the successor that its provider makes once it has gone.
+    RemoveFirst,
+}
+
+impl Succession {
+    /// A node whose successor is there already needs no other.
+    pub(in crate::node) fn action(self, provider: &Provider, reason: Reason) -> Action {
+        if self == Self::LaunchFirst { Action::Shrink } else { provider.action(reason) }
+    }
+
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it so")]
+    pub(in crate::node) fn is_none(&self) -> bool {
+        *self == Self::None
+    }
+}
+
+/// How some nodes' pods get room. It stands in the simulator until its attempt is taken back.
+pub(in crate::node) struct Way<'s> {
+    pub(in crate::node) attempt: Attempt,
+    pub(in crate::node) succession: Succession,
+    pub(in crate::node) successors: Vec<Launch>,
+    offers: Vec<&'s Offer>,
+}
+
+/// What is known of an underused node that could go only for a cheaper one.
+pub(in crate::node) struct Swap {
+    pub(in crate::node) price: Price,
+    /// What its pods that fit nowhere request.
+    pub(in crate::node) left: Resources,
+}
+
+impl From<Attempt> for Way<'_> {
+    fn from(attempt: Attempt) -> Self {
+        Self { attempt, succession: Succession::None, successors: Vec::new(), offers: Vec::new() }
+    }
+}
+
+impl<'s> Room<'s> {
+    /// Takes a way's new nodes from what may still be launched.
+    pub(in crate::node) fn commit(&mut self, way: &Way<'s>) {
+        way.offers.iter().for_each(|offer| self.stocks().take(&offer.blueprint.draws));
+        self.growing.extend(way.offers.first().map(|offer| &offer.policy));
+        self.space_for_launches -= way.successors.len();
+    }
+
+    /// The way out for a node that is to be replaced. With `is_needed` its pool cannot do without
+    /// it. `promised` others of its group are going.
+    ///
+    /// Pods that would fit only on nodes that are due themselves get a successor too, if there can
+    /// be one, so that they move once.
+    pub(in crate::node) fn way_out(
+        &mut self,
+        pool: &'s Pool<'s>,
+        node: &'s Node,
+        is_needed: bool,
+        promised: u32,
+    ) -> Result<Way<'s>, Option<String>> {
+        let (policy, names) = (&**pool.policy, [&node.meta.name]);
+        let offers = self.successors_on_offer(policy, node, promised);
+        for is_strict in [true, false].into_iter().filter(|it| !it || policy.launch.is_some()) {
+            self.simulator().avoids_the_doomed = is_strict;
+            let nodes = &self.scene.nodes;
+            let plain = (!is_needed).then(|| self.simulator().attempt_with(&names, &[], nodes));
+            let way = (plain.flatten().map(Way::from))
+                .or_else(|| self.launch_first(policy, &names, offers.as_ref().ok()?));
+            self.simulator().avoids_the_doomed = false;
+            if let Some(way) = way {
+                return Ok(way);
+            }
+        }
+        let why =
+            offers.map_or_else(|why| why, |_| Some("no offering has room for its pods".into()));
+        if !policy.remove_first || is_needed {
+            return Err(why);
+        }
+        self.remove_first(pool, node).map_err(Some)
+    }
+
+    /// `Err(None)` if the policy launches nothing.
+    fn successors_on_offer(
+        &mut self,
+        policy: &'s NodePolicy,
+        node: &Node,
+        promised: u32,
+    ) -> Result<Vec<&'s Offer>, Option<String>> {
+        let (scene, _) = (self.scene, policy.launch.as_ref().ok_or(None)?);
+        if let Some(dearth) = scene.market().dearth(&policy.name, self.stocks()) {
+            return Err(Some(dearth));
+        }
+        let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
+        offers.retain(|offer| self.stocks().lack(&offer.blueprint.draws).is_none());
+        let backing = scene.backing(policy, node, Action::Shrink).transpose();
+        if let Some((backing, _)) = backing.map_err(|bar| bar.to_string())?
+            && let Some(floor) = backing.floor(promised)
+        {
+            offers.retain(|offer| offer.group == backing.machine.group);
+            offers.first().ok_or_else(|| floor.to_string())?;
+        }
+        Ok(offers)
+    }
+
+    /// The pods of these nodes that fit on no other.
+    fn left_behind(&mut self, nodes: &[&Text]) -> (Vec<usize>, Attempt) {
+        let attempt = self.simulator().attempt_all(nodes, Effort::EveryPod);
+        (nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect(), attempt)
+    }
+
+    fn requests_of(&mut self, pods: &[usize]) -> Resources {
+        let mut sum = Resources::default();
+        for pod in pods {
+            sum.add(&self.simulator().tenant(*pod).needs.requests);
+        }
+        sum
+    }
+
+    /// One node if one will do, since then the order in which the pods move matters least.
+    fn launch_first(
+        &mut self,
+        policy: &NodePolicy,
+        nodes: &[&Text],
+        offers: &[&'s Offer],
+    ) -> Option<Way<'s>> {
+        if let Some(way) = self.one_successor(policy, nodes, offers) {
+            return Some(way);
+        }
+        let (left, attempt) = self.left_behind(nodes);
+        self.take_back(attempt);
+        let all = nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect();
+        [left, all].into_iter().find_map(|pods| {
+            let (choices, mut stocks) = (Offer::choices(offers), self.stocks().clone());
+            let arena = &self.scene.nodes;
+            let (chosen, attempt) = self.simulator().outfit(pods, &choices, &mut stocks, arena);
+            self.take_back(attempt);
+            self.succeed(policy, nodes, chosen.iter().map(|(it, _)| offers[*it]).collect())
+        })
+    }
+
+    /// The cheapest single node that leaves no pod of these stranded.
+    fn one_successor(
+        &mut self,
+        policy: &NodePolicy,
+        nodes: &[&Text],
+        offers: &[&'s Offer],
+    ) -> Option<Way<'s>> {
+        let (left, attempt) = self.left_behind(nodes);
+        self.take_back(attempt);
+        let (wanted, simulator) = (self.requests_of(&left), self.simulator());
+        let mut offers: Vec<_> = Offer::choices(offers).into_iter().zip(offers).collect();
+        offers.retain(|((blueprint, _), _)| {
+            blueprint.node.allocatable.covers(&wanted)
+                && left.iter().all(|pod| simulator.tenant(*pod).needs.suits(&blueprint.node))
+        });
+        offers.sort_by_key(|((_, cost), _)| *cost);
+        offers
+            .into_iter()
+            .take(MOST_TRIED)
+            .find_map(|(_, it)| self.succeed(policy, nodes, vec![it]))
+    }
+
+    fn succeed(
+        &mut self,
+        policy: &NodePolicy,
+        nodes: &[&Text],
+        offers: Vec<&'s Offer>,
+    ) -> Option<Way<'s>> {
+        let (scene, blueprints) = (self.scene, offers.iter().map(|it| &it.blueprint));
+        if offers.is_empty() || offers.len() > self.space_for_launches {
+            return None;
+        }
+        let attempt =
+            self.simulator().attempt_with(nodes, &blueprints.collect::<Vec<_>>(), &scene.nodes)?;
+        let successors = offers.iter().map(|Offer { offering, group, .. }| Launch {
+            replaces: nodes.iter().map(|name| (*name).clone()).collect(),
+            ..Launch::new(scene, policy, offering, group.clone())
+        });
+        let successors = successors.collect();
+        Some(Way { attempt, succession: Succession::LaunchFirst, successors, offers })
+    }
+
+    /// Its pods must fit on a node just like it, or they would wait for ever.
+    fn remove_first(&mut self, pool: &'s Pool<'s>, node: &'s Node) -> Result<Way<'s>, String> {
+        let (scene, policy, name) = (self.scene, pool.policy, &node.meta.name);
+        let launches =
+            || scene.arrivals.iter().map(|it| it.launch).filter(|it| it.policy == policy.name);
+        if let Some(overdue) = launches().find(|it| it.stage == LaunchStage::Overdue) {
+            return Err(format!(
+                "{} was removed first and has had none",
+                overdue.replaces.join(", ")
+            ));
+        }
+        let has_successors = self.growing.contains(&&policy.name)
+            || scene
+                .leaving()
+                .any(|it| it.policy == policy.name && it.succession == Succession::LaunchFirst);
+        if has_successors {
+            return Err("the pool's room to grow is in use for another node".into());
+        }
+        let shape = Shape::common_to(&[node]).filter(|_| self.space_for_launches > 0);
+        let shape = shape.ok_or("too many launches are in progress")?;
+        let (title, price) = (format!("like {name}").into(), scene.price_of(policy, node));
+        let twin = Offering { name: title, shape, price, available: None };
+        let blueprint = &*scene.blueprints.alloc(twin.shape.blueprint(&twin.name, scene));
+        let attempt = self.simulator().attempt_with(&[name], &[blueprint], &scene.nodes);
+        let attempt = attempt.ok_or("its pods would not fit on a node like it either")?;
+        let launch = Launch::new(scene, policy, &twin, None);
+        let successors = vec![Launch { replaces: vec![name.clone()], is_awaited: true, ..launch }];
+        Ok(Way { attempt, succession: Succession::RemoveFirst, successors, offers: Vec::new() })
+    }
+
+    /// `None` unless both it and some offering have a price.
+    pub(in crate::node) fn swap_of(&mut self, policy: &'s NodePolicy, node: &Node) -> Option<Swap> {
+        let price = self.scene.price_of(policy, node)?;
+        self.scene.market().offers(&policy.name).find(|it| it.offering.price.is_some())?;
+        let (left, attempt) = self.left_behind(&[&node.meta.name]);
+        self.take_back(attempt);
+        Some(Swap { price, left: self.requests_of(&left) })
+    }
+
+    /// Whether any offering is large enough for this.
+    pub(in crate::node) fn could_hold(&self, policy: &NodePolicy, left: &Resources) -> bool {
+        self.scene
+            .market()
+            .offers(&policy.name)
+            .any(|it| it.blueprint.node.allocatable.covers(left))
+    }
+
+    /// One cheaper node for these, with what that saves. `Err(None)` if there is no cheaper one.
+    pub(in crate::node) fn swap(
+        &mut self,
+        policy: &'s NodePolicy,
+        nodes: &[&Node],
+        Swap { price, left }: &Swap,
+    ) -> Result<(Way<'s>, Price), Option<Hindrance>> {
+        let (scene, least) = (self.scene, policy.launch.as_ref().ok_or(None)?.min_saving);
+        let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
+        offers.retain(|Offer { offering, blueprint, .. }| {
+            offering.price.is_some_and(|it| it < *price)
+                && blueprint.node.allocatable.covers(left)
+                && self.stocks().lack(&blueprint.draws).is_none()
+        });
+        offers.first().ok_or(None)?;
+        let names: Vec<_> = nodes.iter().map(|node| &node.meta.name).collect();
+        self.simulator().avoids_the_doomed = true;
+        let way = self.one_successor(policy, &names, &offers);
+        self.simulator().avoids_the_doomed = false;
+        let way = way.ok_or(None)?;
+        let offering = &way.offers[0].offering;
+        let (name, new) = (offering.name.clone(), offering.price.unwrap_or(*price));
+        let is_small = price.saving(new) < least.into();
+        let small =
+            is_small.then_some(Hindrance::SmallSaving { offering: name, old: *price, new, least });
+        if let Some(hindrance) = small.or_else(|| nodes.iter().find_map(|node| self.suitor(node))) {
+            self.take_back(way.attempt);
+            return Err(Some(hindrance));
+        }
+        Ok((way, *price - new))
+    }
+}

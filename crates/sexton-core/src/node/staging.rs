@@ -1,0 +1,132 @@
+//! The fit simulator, set up with all the room that is already spoken for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::capacity::{Arrival, likeness};
+use super::ground::Ground;
+use super::scene::Scene;
+use super::{LaunchStage, Reason, Retirement, Stage};
+use crate::fit::{Move, Simulator};
+use crate::model::Pod;
+use crate::text::Text;
+
+pub(super) struct Staging<'s> {
+    scene: &'s Scene<'s>,
+    pub(super) simulator: Simulator<'s>,
+    /// Of the pods of nodes that are leaving or broken.
+    pub(super) moves: Vec<Move>,
+}
+
+impl<'s> Staging<'s> {
+    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
+        let Ground { tenants, namespaces } = scene.ground.get_or_init(|| Ground::of(scene));
+        let (fleet, cluster) = (scene.inputs.fleet, scene.inputs.pods.cluster);
+        let nodes = fleet.nodes.values().map(Arc::as_ref);
+        let mut simulator = Simulator::new(nodes, tenants, &fleet.storage, namespaces);
+        let heard = tenants.iter().take_while(|_| !fleet.extenders.opinions.is_empty());
+        let opinions =
+            heard.filter_map(|it| Some((&it.key, fleet.extenders.opinion(cluster.pod(&it.key)?)?)));
+        simulator.heed(opinions.collect(), &fleet.extenders.ignored);
+        for (pool, member) in
+            scene.pools.iter().flat_map(|it| it.members.iter().map(move |own| (it, own)))
+        {
+            let is_due = |it| it != Reason::Underutilized && member.is_due(it, scene.now);
+            if Reason::ALL.into_iter().any(is_due) && !scene.is_just_launched(member.node) {
+                simulator.shun(&member.node.meta.name, scene.is_doomed(pool, member));
+            }
+        }
+        for (arrival, node) in scene.arrivals.iter().filter_map(|it| Some((it, it.node?))) {
+            simulator.welcome(&node.meta.name, arrival.ready().is_some());
+        }
+        Self { scene, simulator, moves: Vec::new() }
+    }
+
+    /// Pods that wait for a node come first, then those of nodes that are leaving or broken. Nodes
+    /// that are being launched are added last, so that no eviction counts on them but their
+    /// predecessors'. Returns the pods that a node should be launched for.
+    pub(super) fn promise_room(&mut self) -> Vec<usize> {
+        let (scene, fleet) = (self.scene, self.scene.inputs.fleet);
+        let leaving: Vec<_> = scene.leaving().filter(|it| it.node_in(fleet).is_some()).collect();
+        let members = scene.pools.iter().flat_map(|pool| &pool.members);
+        let ailing =
+            members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
+        let ailing: Vec<_> = ailing.map(|member| &member.node.meta.name).collect();
+        for node in leaving.iter().map(|it| &it.node).chain(ailing.iter().copied()) {
+            self.simulator.close(node);
+        }
+        let mut homeless = self.simulator.seat_the_waiting();
+
+        let coming: Vec<_> = scene.arrivals.iter().copied().filter(|it| it.is_coming()).collect();
+        let (hopeful, others): (Vec<&Retirement>, Vec<_>) = leaving
+            .iter()
+            .partition(|it| coming.iter().any(|own| it.successors.contains(&own.launch.id)));
+        let failing = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
+        let mut failing: BTreeSet<_> = failing.map(|node| &node.meta.name).chain(ailing).collect();
+        failing.retain(|node| hopeful.iter().all(|it| it.node != **node));
+        self.moves.extend(self.simulator.rehouse(others.iter().map(|it| &it.node)));
+        self.moves.extend(self.simulator.rehouse(failing.into_iter()));
+
+        let sites = coming.iter().map(|Arrival { launch, .. }| {
+            let blueprint = scene.blueprints.alloc(launch.shape.blueprint(&launch.offering, scene));
+            self.simulator.build(blueprint, &scene.nodes)
+        });
+        let sites: Vec<_> = sites.zip(&coming).map(|(site, it)| (site, it.launch)).collect();
+        self.simulator.open(sites.iter().map(|it| it.0), false);
+        let mut together: BTreeMap<&[Text], Vec<&Text>> = BTreeMap::new();
+        for it in &hopeful {
+            together.entry(&it.successors).or_default().push(&it.node);
+        }
+        for (successors, nodes) in &together {
+            let own = || sites.iter().filter(|it| successors.contains(&it.1.id)).map(|it| it.0);
+            self.simulator.open(own(), true);
+            self.moves.extend(self.simulator.rehouse(nodes.iter().copied()));
+            self.simulator.open(own(), false);
+        }
+
+        // A drain whose room has been taken since it began needs a node as much as a Pending pod.
+        let evicting =
+            others.iter().filter(|it| it.stage == Stage::Evicting && !it.reason.is_of_surplus());
+        homeless.retain(|it| self.pod(*it).is_some_and(|pod| pod.unschedulable_since().is_some()));
+        homeless.extend(evicting.flat_map(|it| self.simulator.left_on(&it.node)));
+        let is_reserved = |id| together.keys().any(|all| all.contains(id));
+        let shared = sites.iter().filter(|(_, it)| it.is_awaited || !is_reserved(&it.id));
+        self.lodge(homeless, &shared.copied().collect::<Vec<_>>())
+    }
+
+    fn pod(&self, index: usize) -> Option<&'s Arc<Pod>> {
+        self.scene.inputs.pods.cluster.pod(&self.simulator.tenant(index).key)
+    }
+
+    /// Puts pods on the nodes that are coming, as they were packed when those were chosen: in any
+    /// other order they might not all fit. Returns the rest.
+    fn lodge(&mut self, mut pods: Vec<usize>, sites: &[(usize, &super::Launch)]) -> Vec<usize> {
+        let (scene, simulator) = (self.scene, &mut self.simulator);
+        simulator.open(sites.iter().map(|it| it.0), true);
+        let mut berths: Vec<_> = sites.iter().map(|(site, it)| (*site, it.pods.clone())).collect();
+        // The scheduler has yet to show how many of these their new nodes take.
+        let settling = scene
+            .arrivals
+            .iter()
+            .filter(|it| it.ready().is_some() && it.launch.stage <= LaunchStage::Ready);
+        let settling: BTreeSet<_> = settling.flat_map(|it| it.launch.pods.keys()).collect();
+        simulator.sort_largest_first(&mut pods);
+        let likeness_of = |simulator: &Simulator<'_>, pod| likeness(&simulator.tenant(pod).needs);
+        pods.retain(|pod| {
+            let likeness = likeness_of(simulator, *pod);
+            let own = berths.iter().filter(|(_, it)| it.get(&likeness).is_some_and(|it| *it > 0));
+            let own: Vec<_> = own.map(|it| it.0).collect();
+            let site = (!own.is_empty()).then(|| simulator.seat_on(*pod, own)).flatten();
+            let taken = berths.iter_mut().filter(|it| Some(it.0) == site);
+            taken.filter_map(|it| it.1.get_mut(&likeness)).for_each(|count| *count -= 1);
+            site.is_none()
+        });
+        pods.retain(|pod| {
+            !settling.contains(&likeness_of(simulator, *pod))
+                && (sites.is_empty()
+                    || simulator.seat_on(*pod, sites.iter().map(|it| it.0)).is_none())
+        });
+        simulator.open(sites.iter().map(|it| it.0), false);
+        pods
+    }
+}

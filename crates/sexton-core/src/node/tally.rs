@@ -1,0 +1,98 @@
+//! What the retirements that a plan has admitted so far use of budgets, pools and groups.
+
+use std::collections::HashMap;
+
+use super::books::Books;
+use super::decision::Reservation;
+use super::inventory::Backing;
+use super::judge::Case;
+use super::scene::Scene;
+use super::{Action, Hindrance, NodeLedger, Reason, Stage};
+use crate::plan::Deferral;
+use crate::text::Text;
+
+#[derive(Clone)]
+pub(super) struct Tally<'s> {
+    scene: &'s Scene<'s>,
+    pub(super) books: Books<'s>,
+    /// Nodes in service that go with no successor first, by pool.
+    taken: HashMap<&'s Text, u32>,
+    /// Replicas that each group will give up and still shows, by its path.
+    promised: HashMap<&'s Text, u32>,
+    space: usize,
+}
+
+impl<'s> Tally<'s> {
+    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
+        let mut promised = HashMap::new();
+        for retirement in scene.leaving().filter(|it| it.stage <= Stage::Releasing) {
+            let group = retirement.node_in(scene.inputs.fleet).and_then(|node| {
+                let policy = scene.pools_of(node).next()?.policy;
+                scene.backing(policy, node, retirement.action())?.ok()?.0.shrinks
+            });
+            if let Some(group) = group {
+                *promised.entry(&group.path).or_default() += 1;
+            }
+        }
+        let space = scene.inputs.ledger.map_or(0, NodeLedger::space);
+        Self { scene, books: Books::new(scene), taken: HashMap::new(), promised, space }
+    }
+
+    fn backing(&self, case: &Case<'s>, action: Action) -> Option<Backing<'s>> {
+        Some(self.scene.backing(case.pool.policy, case.node, action)?.ok()?.0)
+    }
+
+    pub(super) fn taken(&self, case: &Case<'s>) -> u32 {
+        self.taken.get(&case.pool.policy.name).copied().unwrap_or(0)
+    }
+
+    /// How many others of the node's group are going.
+    pub(super) fn promised(&self, case: &Case<'s>) -> u32 {
+        let group = self.backing(case, Action::Shrink).and_then(|it| it.shrinks);
+        group.and_then(|it| self.promised.get(&it.path)).copied().unwrap_or(0)
+    }
+
+    /// What stops one more retirement, room apart. With `may_launch`, a successor can see to `minNodes`.
+    pub(super) fn hold(
+        &self,
+        case: &Case<'s>,
+        reason: Reason,
+        may_launch: bool,
+    ) -> Option<Hindrance> {
+        let (scene, policy, taken) = (self.scene, case.pool.policy, self.taken(case));
+        let is_spared = may_launch && case.pool.can_spare_with_a_successor(taken);
+        let backoff = || {
+            scene.inputs.ledger.ok()?.backoff(
+                policy,
+                Some(case.node),
+                scene.inputs.planner,
+                scene.now,
+            )
+        };
+        (case.pool.floor(case.member, taken).filter(|_| !is_spared))
+            .or_else(|| {
+                self.backing(case, policy.provider.action(reason))?.floor(self.promised(case))
+            })
+            .or_else(|| scene.pause())
+            .or_else(|| scene.pool_backoff(policy).or_else(backoff))
+            .or_else(|| self.books.hold(case.node, reason))
+            .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
+    }
+
+    /// With `is_made_up_for`, a successor takes its place in service first.
+    pub(super) fn spend(
+        &mut self,
+        case: &Case<'s>,
+        action: Action,
+        is_made_up_for: bool,
+    ) -> Reservation {
+        let policy = case.pool.policy;
+        self.space -= 1;
+        *self.taken.entry(&policy.name).or_default() +=
+            u32::from(case.member.serves() && !is_made_up_for);
+        if let Some(group) = self.backing(case, action).and_then(|it| it.shrinks) {
+            *self.promised.entry(&group.path).or_default() += 1;
+        }
+        self.books.spend(case.node, policy.revision.clone())
+    }
+}
