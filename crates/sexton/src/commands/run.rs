@@ -98,7 +98,7 @@ impl Run {
             })?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics");
             let mut registry = metrics.registry();
-            for it in &extender {
+            if let Some(it) = &extender {
                 it.extender.register(&mut registry);
             }
             tokio::spawn(sexton_web::serve(listener, registry));

@@ -40,7 +40,7 @@ fn with_surge_a_single_replica_is_restarted_and_the_rest_are_evicted() {
     );
 }
 
-/// Case 1, but for starting the replacement first.
+/// Case 1, in a pool with room to spare. `succession` has it for a full one.
 #[test]
 fn nodes_that_expire_together_go_one_at_a_time_and_not_during_a_freeze() {
     let limits = budget(

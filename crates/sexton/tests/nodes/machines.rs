@@ -58,6 +58,8 @@ fn install(lab: &Lab, group: &str, kind: &str, version: &str) {
 struct Deployment<'a> {
     lab: &'a Lab,
     root: String,
+    /// What its Machines are made from.
+    machine: Value,
 }
 
 impl<'a> Deployment<'a> {
@@ -85,20 +87,26 @@ impl<'a> Deployment<'a> {
             &create("MachineDeployment", "md", &Value::Null, &group),
             &group,
         );
+        let owners = json!([{"apiVersion": api_version, "kind": "MachineSet", "name": "set", "uid": set["metadata"]["uid"], "controller": true}]);
+        let machine = json!({"apiVersion": api_version, "kind": "Machine", "metadata": {"ownerReferences": owners}, "spec": machine});
+        let deployment = Self { lab, root, machine };
         for node in nodes {
-            create(
-                "Machine",
-                node,
-                &set,
-                &with(machine.clone(), json!({"providerID": format!("lab://{node}")})),
-            );
-            let status = json!({"status": {"nodeRef": {"name": node}}});
-            lab.api().merge_patch(&format!("{root}/machines/{node}/status"), &status).unwrap();
+            deployment.add_machine(node, true);
         }
-        let deployment = Self { lab, root };
         let least = json!({format!("{CAPI}/cluster-api-autoscaler-node-group-min-size"): least.to_string()});
         deployment.patch("", &json!({"metadata": {"annotations": least}}));
         deployment
+    }
+
+    fn add_machine(&self, name: &str, has_a_node: bool) {
+        let own =
+            json!({"metadata": {"name": name}, "spec": {"providerID": format!("lab://{name}")}});
+        let machines = format!("{}/machines", self.root);
+        self.lab.api().post(&machines, &with(self.machine.clone(), own)).unwrap();
+        if has_a_node {
+            let status = json!({"status": {"nodeRef": {"name": name}}});
+            self.lab.api().merge_patch(&format!("{machines}/{name}/status"), &status).unwrap();
+        }
     }
 
     fn patch(&self, part: &str, patch: &Value) {
@@ -295,4 +303,57 @@ fn a_single_run_that_cannot_write_the_ledger_touches_nothing_and_ends() {
     pool.with_policies(&["run", "--once"], &resources).fails(1, "some removals were held back");
     assert!(proxy.requests(|it| it.line.starts_with("PATCH") || it.is_removal()).is_empty());
     assert_eq!(group.machines(false), nodes);
+}
+
+#[test]
+fn a_group_is_raised_from_zero_once_across_a_crash_and_a_machine_that_never_joins_is_taken_back() {
+    let mut pool = Pool::alone(1);
+    let lab = std::sync::Arc::clone(&pool.lab);
+    let group = Deployment::new(&lab, "v1beta2", &pool.namespace, &[], 0);
+    let labels = json!({"capacity.cluster-autoscaler.kubernetes.io/labels": format!("pool={}", pool.namespace)});
+    group.patch(
+        "",
+        &json!({"metadata": {"annotations": with(super::growing::on_offer(0, 5, "0.2"), labels)}}),
+    );
+    pool.install(&["--with-nodes"]);
+    pool.replicas("web", 2, "4", json!({}));
+    let policy = pool.resources("launch: {timeout: 40s}, provider: {clusterAPI: {}}", 1);
+    pool.kubectl(&["apply", "-f", "-"], &policy).ok();
+    until("a preview", || {
+        pool.sexton(&["plan", "-o", "json"]).ok().json()["hourlyCost"]["change"] == 0.4
+    });
+    let snapshot = pool.file(&pool.sexton(&["snapshot"]).ok().stdout);
+    assert_eq!(
+        pool.sexton(&["plan", "--snapshot", &snapshot, "-o", "json"]).ok().json()["hourlyCost"]["change"],
+        0.4
+    );
+
+    pool.sandbox.act_as("sexton");
+    let mut is_first = true;
+    let proxy = Proxy::interpose(&mut pool.sandbox, move |request| {
+        if request.line.contains("/scale") && std::mem::take(&mut is_first) {
+            Fate::LoseReply
+        } else {
+            Fate::Pass
+        }
+    });
+    let controller = pool.controller(&["--leader-elect=false"]);
+    until("the group to be raised", || group.replicas() == 2);
+    drop(controller);
+    let controller = pool.controller(&["--leader-elect=false"]);
+    let status =
+        || lab.api().get("/apis/sexton.dev/v1alpha1/nodepolicies/pool").unwrap()["status"].take();
+    until("it to be on record", || status()["launching"][1]["stage"] == "Starting");
+    assert_eq!(status()["nodes"]["coming"], 2);
+
+    let node = pool.maker.node("new");
+    group.add_machine("dud", false);
+    group.add_machine(&node, true);
+    controller.wait_for_line(&json!({"message": "launched", "node": node}));
+    controller.wait_for_line(&json!({"message": "launch ended", "outcome": "Cancelled"}));
+    assert_eq!((group.replicas(), group.machines(true)), (json!(1), vec!["dud".to_owned()]));
+    assert_eq!(proxy.requests(|it| it.line.contains("/scale")).len(), 2);
+    until("a warning", || {
+        status()["conditions"][0]["message"].as_str().unwrap().contains("no node joined in 40s")
+    });
 }

@@ -1,13 +1,24 @@
-//! Retiring nodes: the fit simulator, the planner, the drain and the providers.
+//! Retiring and launching nodes: the fit simulator, the planner, the drain and the providers.
 
+mod advice;
+mod capacity;
 mod cases;
 mod choosing;
+mod cloud;
 mod controller;
 mod draining;
+mod example;
+mod extender;
+mod factory;
 mod fit;
 mod groups;
+mod growing;
 mod input;
+mod launching;
 mod machines;
+mod moves;
+mod optimum;
+mod outlook;
 mod pool;
 mod properties;
 mod random;
@@ -15,6 +26,7 @@ mod real_kubelet;
 mod roll;
 mod room;
 mod scheduler;
+mod succession;
 mod webhook;
 mod yard;
 

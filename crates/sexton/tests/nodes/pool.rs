@@ -10,9 +10,9 @@ use sexton_core::node::marks;
 
 use super::yard::with;
 use crate::support::resource;
-use crate::support::sandbox::{Sandbox, is_ready, until};
+use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
-const SHARED_NODES: usize = 80;
+const SHARED_NODES: usize = 120;
 /// Every node is born with the label `image: old`.
 pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
 
@@ -21,7 +21,7 @@ pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
 pub(super) struct Maker {
     pub(super) lab: Arc<Lab>,
     used: Arc<AtomicUsize>,
-    pool: String,
+    pub(super) pool: String,
 }
 
 pub(super) struct Pool {
@@ -48,6 +48,10 @@ pub(super) fn has_taint(node: &Value, key: &str) -> bool {
 impl Maker {
     /// A new Ready node in the pool, with this value for the label `image`.
     pub(super) fn node(&self, image: &str) -> String {
+        self.node_with(image, json!({}))
+    }
+
+    pub(super) fn node_with(&self, image: &str, patch: Value) -> String {
         let name = format!("node-{}", self.used.fetch_add(1, Ordering::Relaxed));
         let mut node = self.lab.api().get(&node_path(&name)).unwrap();
         self.lab.api().delete(&node_path(&name)).unwrap();
@@ -55,7 +59,7 @@ impl Maker {
         node["metadata"] = json!({"name": name, "labels": labels});
         node["spec"] = json!({"providerID": format!("lab://{name}")});
         node["status"]["allocatable"]["cpu"] = "4".into();
-        self.lab.api().create(&node).unwrap();
+        self.lab.api().create(&with(node, patch)).unwrap();
         name
     }
 
@@ -125,6 +129,45 @@ impl Pool {
             app,
             json!({"spec": with(spec, json!({"replicas": replicas}))}),
         );
+    }
+
+    /// Starts a Deployment in the pool. `rest` is merged into its template.
+    pub(super) fn replicas(&self, app: &str, count: usize, cpu: &str, rest: Value) {
+        let container =
+            json!({"name": "app", "image": "app:1", "resources": {"requests": {"cpu": cpu}}});
+        let spec = json!({"nodeSelector": {"pool": self.namespace}, "containers": [container]});
+        let template = with(json!({"metadata": {"labels": {"app": app}}, "spec": spec}), rest);
+        let spec = json!({"replicas": count, "selector": {"matchLabels": {"app": app}}, "template": template});
+        self.create("apps/v1", "Deployment", app, json!({"spec": spec}));
+    }
+
+    pub(super) fn scale(&self, app: &str, count: usize) {
+        let path = self.path("apis/apps/v1", &format!("deployments/{app}"));
+        self.lab.api().merge_patch(&path, &json!({"spec": {"replicas": count}})).unwrap();
+    }
+
+    /// The pool's nodes.
+    pub(super) fn nodes(&self) -> Vec<Value> {
+        let path = format!("/api/v1/nodes?labelSelector=pool%3D{}", self.namespace);
+        serde_json::from_value(self.lab.api().get(&path).unwrap()["items"].take()).unwrap()
+    }
+
+    /// The nodes of an app's pods, in order, once this many have one.
+    pub(super) fn places(&self, app: &str, count: usize) -> Vec<String> {
+        eventually(&format!("the pods of {app} to be placed"), || {
+            let pods = self.list("api/v1", &format!("pods?labelSelector=app%3D{app}"));
+            let mut nodes: Vec<String> = pods
+                .iter()
+                .filter_map(|it| Some(it["spec"]["nodeName"].as_str()?.into()))
+                .collect();
+            nodes.sort();
+            (nodes.len() == count).then_some(nodes)
+        })
+    }
+
+    pub(super) fn launches(&self) -> Vec<Value> {
+        serde_json::from_value(self.state_key("node-ledger", "ledger")["launches"]["open"].take())
+            .unwrap_or_default()
     }
 
     pub(super) fn wait_for_ready_pods(&self, count: usize) {

@@ -46,7 +46,7 @@ const STEPS: [(&str, &str); 13] = [
 type Faults = Arc<Mutex<Vec<String>>>;
 
 /// Follows a collection from now on, and calls `check` with all its objects after each change.
-fn observe(
+pub(super) fn observe(
     pool: &Pool,
     path: String,
     mut check: impl FnMut(&BTreeMap<String, Value>) + Send + 'static,

@@ -1,18 +1,16 @@
 //! The webhook provider, against an HTTPS service of the tests' own.
 
-use std::io::{BufReader, Write};
-use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use super::pool::{DRIFT, Pool, node_path};
 use crate::support::proxy::Request;
 use crate::support::sandbox::until;
+use crate::support::server::Server;
+use crate::support::tls::Authority;
 
 pub(super) struct Service {
     url: String,
@@ -23,37 +21,22 @@ pub(super) struct Service {
 impl Service {
     /// `answer` gets each request's body, and gives a status.
     pub(super) fn start(answer: impl Fn(&Value) -> u16 + Send + Sync + 'static) -> Self {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        #[expect(deprecated, reason = "ring, which kube brings, will do for a test's own server")]
-        let config = ServerConfig::builder().with_no_client_auth();
-        let config = Arc::new(
-            config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap(),
-        );
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("https://{}/retire?site=lab", listener.local_addr().unwrap());
-        let service = Self { url, certificate: identity.cert.pem(), requests: Arc::default() };
-        let (answer, seen) = (Arc::new(answer), Arc::clone(&service.requests));
-        thread::spawn(move || {
-            for socket in listener.incoming().flatten() {
-                let (answer, seen, config) =
-                    (Arc::clone(&answer), Arc::clone(&seen), Arc::clone(&config));
-                thread::spawn(move || {
-                    let mut stream = BufReader::new(StreamOwned::new(
-                        ServerConnection::new(config).ok()?,
-                        socket,
-                    ));
-                    let request = Request::read(&mut stream)?;
-                    seen.lock().ok()?.push(request.clone());
-                    let status = answer(&serde_json::from_str(&request.body).ok()?);
-                    let head = format!(
-                        "HTTP/1.1 {status} Said\r\nlocation: /other\r\ncontent-length: 9\r\n\r\n"
-                    );
-                    stream.get_mut().write_all((head + "no\x1b[0m\nway").as_bytes()).ok()
-                });
-            }
-        });
-        service
+        Self::offering(json!([]), answer)
+    }
+
+    pub(super) fn offering(
+        offerings: Value,
+        answer: impl Fn(&Value) -> u16 + Send + Sync + 'static,
+    ) -> Self {
+        let authority = Authority::new();
+        let Server { url, requests } =
+            Server::start(Some(authority.server("127.0.0.1", false)), move |request| {
+                match serde_json::from_str(&request.body) {
+                    Ok(body) => (answer(&body), "no\x1b[0m\nwa".into()),
+                    Err(_) => (200, json!({"offerings": offerings}).to_string()),
+                }
+            });
+        Self { url: url + "/retire?site=lab", certificate: authority.pem(), requests }
     }
 
     /// A policy's `provider`, with more fields for its webhook.

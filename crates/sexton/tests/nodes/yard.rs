@@ -6,16 +6,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sexton_api::resource::{self, Checked};
 use sexton_api::snapshot::Snapshot;
+use sexton_api::state::Stored;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{
     self, Answer, Marks, NodeClocks, NodeLedger, Plan, Planner, Progress, Provider, Retirement,
-    Step, marks,
+    Source, Step, Succession, marks,
 };
 use sexton_core::pause::Pause;
 use sexton_core::plan;
 use sexton_core::time::{Duration, Time};
 
+use super::cloud::Cloud;
 use crate::support::objects::{self, ago, condition, merge, noon};
 use crate::support::resource;
 use crate::support::world::source;
@@ -51,6 +53,13 @@ pub(super) fn pod(name: &str, node: &str, cpu: &str) -> objects::Pod {
 pub(super) fn with(mut object: Value, patch: Value) -> Value {
     merge(&mut object, patch);
     object
+}
+
+/// What makes a pod one that the scheduler has had no node for, since then.
+pub(super) fn unschedulable(since: Time) -> Value {
+    let scheduled =
+        with(condition("PodScheduled", "False", since), json!({"reason": "Unschedulable"}));
+    json!({"spec": {"nodeName": null}, "status": {"phase": "Pending", "conditions": [scheduled]}})
 }
 
 pub(super) fn unready(status: &str, since: Time) -> Value {
@@ -90,6 +99,8 @@ pub(super) struct Yard {
     pub(super) successor: Value,
     /// What has happened, as times and lines such as `taken a0`.
     pub(super) history: Vec<(Time, String)>,
+    /// What launches nodes.
+    pub(super) cloud: Cloud,
     resources: Vec<Checked>,
     pod_ledger: Ledger,
     clocks: NodeClocks,
@@ -105,6 +116,7 @@ impl Yard {
             provider: Box::new(|_| Answer::Taken),
             successor: Value::Null,
             history: Vec::new(),
+            cloud: Cloud::default(),
             resources: Vec::new(),
             pod_ledger: Ledger::default(),
             clocks: NodeClocks::default(),
@@ -150,7 +162,12 @@ impl Yard {
         let state = snapshot.nodes.as_mut().unwrap();
         (state.ledger, state.clocks) = (Ok(self.ledger.clone()), self.clocks.clone());
         for policy in self.resources.iter().filter_map(Checked::node_policy) {
-            policy.source().as_ref().inspect(|source| state.look_for(source));
+            match policy.source() {
+                Some(source @ Source::Offerings(_)) => {
+                    drop(state.inventories.insert(source, self.cloud.inventory()))
+                }
+                source => drop(source.inspect(|source| state.look_for(source))),
+            }
         }
         snapshot
     }
@@ -235,6 +252,7 @@ impl Yard {
 
     /// What the controller does in one turn, and then a second passes.
     pub(super) fn round(&mut self) {
+        self.tend_the_cloud();
         let (mut snapshot, now) = (self.snapshot(), self.now);
         let state = snapshot.nodes.as_mut().unwrap();
         self.clocks.review(&state.fleet, &snapshot.cluster, now);
@@ -255,6 +273,7 @@ impl Yard {
             self.ledger.reserve(decision, planner, now);
             self.history.push((now, format!("began {}", decision.node.meta.name)));
         }
+        self.launch(&plan);
         self.ledger.forget_old(&plan, planner, now);
         let mut ledger = self.ledger.clone();
         let steering = self.with_inputs(&snapshot, |inputs| ledger.steer(&plan, inputs));
@@ -263,7 +282,7 @@ impl Yard {
             self.taint(&name, marks::DUE_TAINT, is_due.then_some("PreferNoSchedule"));
         }
         // What is stored must be all that the next round needs.
-        self.ledger = serde_json::from_value(json!(self.ledger)).unwrap();
+        self.ledger = NodeLedger::from_config_map(&self.ledger.to_config_map("")).unwrap();
         self.skip("1s");
     }
 
@@ -311,7 +330,10 @@ impl Yard {
         self.mark(name, Marks::None);
         let mut successor = self.get(name).clone();
         self.delete(name);
-        if !self.successor.is_null() {
+        if let Step::HandOver { target: Some(target), .. } = step {
+            self.discard(target);
+        }
+        if !self.successor.is_null() && before.succession != Succession::LaunchFirst {
             let name = format!("{name}+");
             merge(
                 &mut successor,
@@ -340,8 +362,11 @@ impl Yard {
             self.pod_ledger.reserve(&removal, &snapshot.cluster, self.now);
             let (name, action) = (removal.pod.name.as_str(), removal.judgement.action);
             self.history.push((self.now, format!("{} {name}", action.to_string().to_lowercase())));
-            let (successor, node, now) =
-                (format!("{name}+"), places.get(name).cloned().flatten(), self.now);
+            let node = places.get(name).cloned().flatten().filter(|it| !it.starts_with("new "));
+            let (successor, now) = (format!("{name}+"), self.now);
+            if node.is_none() {
+                self.patch(name, unschedulable(now));
+            }
             let metadata = json!({"name": successor, "uid": successor, "creationTimestamp": now});
             self.patch(name, json!({"metadata": metadata, "spec": {"nodeName": node}}));
         }

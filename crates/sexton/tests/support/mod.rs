@@ -3,6 +3,8 @@ pub(crate) mod cri;
 pub(crate) mod objects;
 pub(crate) mod proxy;
 pub(crate) mod sandbox;
+pub(crate) mod server;
+pub(crate) mod tls;
 pub(crate) mod world;
 
 use std::path::{Path, PathBuf};

@@ -34,8 +34,9 @@ impl Request {
         while !head.ends_with("\r\n\r\n") {
             reader.read_line(&mut head).ok().filter(|count| *count > 0)?;
         }
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = head
+            .lines()
+            .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body).ok()?;
         Some(Self {

@@ -261,11 +261,11 @@ impl Sandbox {
 
     pub(crate) fn spawn_controller(&self, args: &[&str]) -> Controller {
         let log = self.lab.dir().join(format!("controller-{}.log", unique()));
-        let mut command = self
+        let command = self
             .command(&[&["run", "--log-format", "json", "--log-level", "debug"], args].concat());
-        let child = command.stderr(File::create(&log).unwrap()).spawn().unwrap();
-        self.lab.adopt(child.id());
-        Controller { child, log }
+        let controller = Controller::spawn(command, log);
+        self.lab.adopt(controller.child.id());
+        controller
     }
 }
 
@@ -279,6 +279,10 @@ fn read_log(path: &Path) -> String {
 }
 
 impl Controller {
+    pub(crate) fn spawn(mut command: Command, log: PathBuf) -> Self {
+        Self { child: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+    }
+
     /// The log lines that have all of these fields.
     pub(crate) fn lines(&self, wanted: &Value) -> Vec<Value> {
         let is_wanted = |line: &Value| {

@@ -124,11 +124,11 @@ impl<'s> Room<'s> {
 
         let simulator = self.simulator();
         let pod = |index: &usize| scene.inputs.pods.cluster.pod(&simulator.tenant(*index).key);
-        let waits = housed.iter().filter_map(|it| pod(it)?.unschedulable_since());
-        let waits: BTreeSet<_> = waits.collect();
+        let first = housed.iter().filter_map(|it| pod(it)?.unschedulable_since()).min();
+        let last = scene.inputs.pods.cluster.pods().filter_map(|it| it.unschedulable_since()).max();
         let batch = pools.iter().filter_map(|pool| {
             let spec = pool.policy.launch.as_ref()?;
-            Some((*waits.last()? + spec.batch_idle).min(*waits.first()? + spec.batch_max))
+            Some((last? + spec.batch_idle).min(first? + spec.batch_max))
         });
         let not_before = batch.min().filter(|at| *at > scene.now);
         for (choice, pods) in nodes.iter().take(self.space_for_launches) {
