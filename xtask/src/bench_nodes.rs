@@ -10,8 +10,8 @@ use lab::Lab;
 use serde_json::{Value, json};
 
 use crate::bench::{PATIENCE, logged, mebibytes};
-use crate::binary;
 use crate::crowd::{self, REPLICAS};
+use crate::{bench_extender, binary};
 
 const NODES: usize = 500;
 const PODS: usize = 15_000;
@@ -134,6 +134,7 @@ impl BenchNodes {
             "controller's peak memory, with start-up and a relist: {:.1} MiB",
             mebibytes(&controller, "VmHWM:")?
         );
-        binary::terminate(controller).map(drop)
+        binary::terminate(controller)?;
+        bench_extender::run(&lab, &sexton, NODES)
     }
 }

@@ -1,6 +1,7 @@
 //! Project tasks, run with `cargo xtask`.
 
 mod bench;
+mod bench_extender;
 mod bench_nodes;
 mod binary;
 mod crowd;
@@ -17,7 +18,7 @@ enum Task {
     Demo,
     /// Measure the controller's memory and punctuality on a throwaway real control plane
     Bench(bench::Bench),
-    /// Measure a plan for nodes, and the controller's memory with a node policy
+    /// Measure a plan for nodes, the controller's memory with a node policy, and the extender
     BenchNodes(bench_nodes::BenchNodes),
     /// Build Sexton's container image as a file, with no registry and no container engine
     Image(image::Image),

@@ -153,7 +153,7 @@ fn a_filter_that_fails_means_no_room_unless_it_is_ignorable_and_scores_that_fail
         assert!(said.contains("it fits nowhere") && said.contains(why), "{said}");
         for rest in [
             json!({"ignorable": true}),
-            json!({"filterVerb": null, "prioritizeVerb": "score", "weight": 1}),
+            json!({"filterVerb": "", "prioritizeVerb": "score", "weight": 1}),
         ] {
             assert_eq!(
                 outcome(&[filtering(&server, with(timeout.clone(), rest))], &small),
@@ -235,7 +235,7 @@ fn the_old_form_is_read_with_a_warning_and_a_mistake_in_either_is_refused() {
     for (patch, why) in [
         (
             json!({"httpTimeout": 1_000_000_000}),
-            "1000000000 has no unit: write `1s` if it meant nanoseconds",
+            "1000000000 has no unit: write 1s if it meant nanoseconds",
         ),
         (json!({"httpTimeout": "-1s"}), "is negative"),
         (json!({"filterVerbs": "filter"}), "did you mean `filterVerb`?"),

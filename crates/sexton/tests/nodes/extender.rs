@@ -22,7 +22,7 @@ pub(super) fn address_of(controller: &Controller) -> String {
 }
 
 /// Starts the scheduler anew, with what `sexton manifests` prints for this URL.
-pub(super) fn heed(pool: &Pool, url: &str, rest: Value) {
+pub(super) fn stanza(pool: &Pool, url: &str, rest: Value) -> Value {
     let mut config = pool
         .sexton(&["manifests", "--only", "scheduler", "--extender-url", url, "-o", "json"])
         .ok()
@@ -30,7 +30,11 @@ pub(super) fn heed(pool: &Pool, url: &str, rest: Value) {
     // A test's machine can be too busy to answer in the time that is printed.
     config["extenders"][0] =
         with(with(config["extenders"][0].take(), json!({"httpTimeout": "30s"})), rest);
-    pool.lab.configure_scheduler(config).unwrap();
+    config
+}
+
+fn heed(pool: &Pool, url: &str, rest: Value) {
+    pool.lab.configure_scheduler(stanza(pool, url, rest)).unwrap();
 }
 
 /// The status and the body, unless the connection is refused.

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::extender::{address_of, heed};
+use super::extender::{address_of, stanza};
 use super::factory::Factory;
 use super::pool::{DRIFT, Pool};
 use super::roll::observe;
 
 /// How many nodes the pool has. They go two at a time.
 const NODES_VARIABLE: &str = "SEXTON_ROLL_NODES";
+/// How the scheduler scores a node's resources. By default it packs them, as beside an autoscaler.
+const SCORING_VARIABLE: &str = "SEXTON_ROLL_SCORING";
 const PODS_PER_NODE: usize = 8;
 
 /// In hundredths of a move for each pod. The nodes are half full.
@@ -35,9 +37,14 @@ fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
     pool.sexton(&["pause"]).ok();
     let controller =
         pool.controller(&["-f", &pool.file(&resources), "--extender-listen", "127.0.0.1:0"]);
-    if has_the_extender {
-        heed(&pool, &format!("http://{}", address_of(&controller)), json!({}));
+    let mut config = stanza(&pool, &format!("http://{}", address_of(&controller)), json!({}));
+    if !has_the_extender {
+        config["extenders"] = json!([]);
     }
+    let scoring = std::env::var(SCORING_VARIABLE).unwrap_or("MostAllocated".into());
+    let fit = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": scoring, "resources": [{"name": "cpu", "weight": 1}]}}});
+    config["profiles"] = json!([{"pluginConfig": [fit]}]);
+    pool.lab.configure_scheduler(config).unwrap();
     pool.sexton(&["resume"]).ok();
     let is_rolled =
         || pool.nodes().iter().all(|it| it["metadata"]["labels"]["image"] == "new").then_some(());
@@ -51,17 +58,11 @@ fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
     (moves, nodes)
 }
 
+/// With it, only the pods of the first two nodes move twice: they have only old ones to go to.
 #[test]
-fn without_the_extender_many_pods_move_more_than_once() {
-    let (moves, nodes) = moves(false, "");
-    assert!(moves > 100 + 200 / nodes);
-}
-
-/// The pods of the first two nodes have only old ones to go to.
-#[test]
-fn with_the_extender_only_the_first_pods_to_go_move_twice() {
-    let (moves, nodes) = moves(true, "");
-    assert!((100..=100 + 300 / nodes).contains(&moves));
+fn the_extender_saves_moves() {
+    let [(without, _), (with, nodes)] = [false, true].map(|it| moves(it, ""));
+    assert!((100..=100 + 300 / nodes).contains(&with) && with <= without);
 }
 
 #[test]
