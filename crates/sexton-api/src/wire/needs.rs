@@ -61,6 +61,13 @@ struct Status {
     phase: Option<Phase>,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    message: Option<String>,
 }
 
 /// A container's spec or its status, which have the same names for what they share.
@@ -78,7 +85,8 @@ struct Container {
 #[serde(default)]
 struct Requirements {
     requests: Quantities,
-    limits: Quantities,
+    /// Only a template's count, and nothing in a pod's is an error.
+    limits: BTreeMap<Text, serde_json::Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -222,6 +230,7 @@ pub(super) fn of_a_template(json: &str) -> Result<Needs, DecodeError> {
         spec.init_containers.iter_mut().chain(&mut spec.containers)
     {
         for (name, limit) in std::mem::take(&mut resources.limits) {
+            let limit = limit.as_str().map_or_else(|| limit.to_string(), Into::into);
             resources.requests.entry(name).or_insert(limit);
         }
         ports.iter_mut().filter(|_| spec.host_network).for_each(|port| port.number = port.inner);
@@ -231,7 +240,7 @@ pub(super) fn of_a_template(json: &str) -> Result<Needs, DecodeError> {
 }
 
 fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<Needs, DecodeError> {
-    let (requests, unmodelled) = (requests(&spec, status)?, unmodelled(&spec));
+    let (requests, unmodelled) = (requests(&spec, status)?, unmodelled(&spec, status));
     let ports = spec.init_containers.iter().chain(&spec.containers).flat_map(|it| &it.ports);
     let host_ports = ports.filter(|port| port.number != 0).map(|port| HostPort {
         protocol: set(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
@@ -271,11 +280,15 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
     })
 }
 
-fn unmodelled(spec: &Spec) -> Option<Text> {
+fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     let scheduler = set(spec.scheduler_name.clone()).filter(|it| it != "default-scheduler");
     let mut kinds = spec.volumes.iter().flat_map(|volume| volume.others.keys());
     let volume = kinds.find(|kind| !HARMLESS_VOLUMES.contains(&kind.as_str()));
+    // Only the scheduler's words tell such a claim from one that is bound once its pod has a node.
+    let mut messages = status.conditions.iter().flatten().filter_map(|it| it.message.as_ref());
+    let awaits_a_claim = messages.any(|it| it.contains("unbound immediate PersistentVolumeClaims"));
     let what = (scheduler.map(|name| format!("the scheduler {name}")))
+        .or_else(|| awaits_a_claim.then(|| "a claim that must be bound first".into()))
         .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
         .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
     what.map(Into::into).or_else(|| spec.unmodelled.clone())

@@ -44,8 +44,8 @@ pub struct Answers {
 struct Batch<'a> {
     objects: &'a Objects,
     nodes: WholeNodes,
-    /// By extender.
-    silences: Vec<AtomicU32>,
+    /// By extender: of its filter, and of its scores.
+    silences: Vec<[AtomicU32; 2]>,
     asked: Time,
 }
 
@@ -81,7 +81,7 @@ impl Advisers {
                 return Answers { failures, ..Answers::default() };
             }
         };
-        let silences = self.all.iter().map(|_| AtomicU32::new(0)).collect();
+        let silences = self.all.iter().map(|_| Default::default()).collect();
         let batch = &Batch { objects, nodes, silences, asked };
         let each = stream::iter(questions).map(|question| async move {
             let mut failures = Failures::new();
@@ -116,7 +116,8 @@ impl Advisers {
         let advisers: Vec<_> = self.all.iter().zip(&batch.silences).filter(is_asked).collect();
         let (mut nodes, mut refused, mut scores) =
             (Vec::from_iter(&*question.nodes), BTreeMap::new(), BTreeMap::new());
-        for &(adviser, silences) in &advisers {
+        let mut failed = None;
+        for &(adviser, [silences, _]) in &advisers {
             let Some(verb) = adviser.spec.filter_verb.as_ref().filter(|_| !nodes.is_empty()) else {
                 continue;
             };
@@ -127,6 +128,7 @@ impl Advisers {
                 let why = format!("the extender {name} {failure}");
                 let all = nodes.iter().filter(|_| !adviser.spec.ignorable);
                 let all = all.map(|node| ((*node).clone(), failure.to_string())).collect();
+                failed = failed.take().or((!adviser.spec.ignorable).then(|| why.as_str().into()));
                 failures.insert(name.clone(), why);
                 all
             });
@@ -141,7 +143,7 @@ impl Advisers {
                 false
             });
         }
-        for &(adviser, silences) in advisers.iter().filter(|_| nodes.len() > 1) {
+        for &(adviser, [_, silences]) in advisers.iter().filter(|_| nodes.len() > 1) {
             let Some(verb) = &adviser.spec.prioritize_verb else { continue };
             match patiently(silences, adviser.prioritize(verb, &pod, &nodes, &batch.nodes)).await {
                 Ok(own) => own.into_iter().for_each(|(node, score)| {
@@ -156,7 +158,13 @@ impl Advisers {
                 }
             }
         }
-        Some(Opinion { asked: batch.asked, offered: question.nodes.clone(), refused, scores })
+        Some(Opinion {
+            asked: batch.asked,
+            offered: question.nodes.clone(),
+            refused,
+            failed,
+            scores,
+        })
     }
 }
 

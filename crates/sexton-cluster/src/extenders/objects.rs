@@ -11,6 +11,8 @@ use sexton_core::text::Text;
 use crate::api::collection_path;
 use crate::{Api, ApiError};
 
+const MADE_UP_UID: &str = "00000000-0000-0000-0000-000000000000";
+
 /// Where whole objects come from.
 pub enum Objects {
     /// The API server.
@@ -41,6 +43,14 @@ impl Objects {
         let Some(Value::Object(spec)) = whole.get_mut("spec") else { return Ok(None) };
         spec.shift_remove("nodeName");
         whole["status"] = json!({"phase": "Pending"});
+        // Some extenders write to the pod that they filter for, and must not find this one.
+        if let Some(Value::Object(metadata)) = whole.get_mut("metadata") {
+            metadata.shift_remove("resourceVersion");
+            metadata.insert("uid".into(), MADE_UP_UID.into());
+            if pod.owner_kind() != Some("StatefulSet") {
+                metadata.insert("name".into(), format!("{}-next", pod.name).into());
+            }
+        }
         Ok(Some(whole))
     }
 

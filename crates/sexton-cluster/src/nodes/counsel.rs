@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sexton_core::node::{Extenders, Plan};
+use sexton_core::node::{Extenders, Plan, Subject};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -57,16 +57,29 @@ impl Counsel {
         });
     }
 
-    /// Waits for the next answers, and takes them in. `None` if nothing has been asked.
-    pub(super) async fn finished(&mut self, extenders: &mut Extenders) -> Option<()> {
+    /// Goes on with a plan that was made before these were answered.
+    pub(super) fn ask_on(&mut self, plan: &mut Plan, answered: &BTreeSet<Subject>) {
+        for questions in [&mut plan.drains.questions, &mut plan.questions] {
+            questions.retain(|question| !answered.contains(&question.subject));
+        }
+        self.ask(plan);
+    }
+
+    /// Waits for the next answers, takes them in and says what they were about. `None` if nothing
+    /// has been asked.
+    pub(super) async fn finished(
+        &mut self,
+        extenders: &mut Extenders,
+    ) -> Option<BTreeSet<Subject>> {
         let Answers { opinions, failures } = self.task.join_next().await?.ok()?;
         let oldest = crate::now() - MEMORY;
         extenders.opinions.retain(|_, opinion| opinion.asked > oldest);
+        let answered = opinions.iter().map(|(subject, _)| subject.clone()).collect();
         extenders.opinions.extend(opinions);
         for why in failures.iter().filter(|it| !self.failures.contains(it)) {
             tracing::warn!(why, "an extender could not be asked");
         }
         self.failures = failures;
-        Some(())
+        Some(answered)
     }
 }

@@ -172,6 +172,8 @@ impl Errands {
     /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
     pub(super) fn has_fresh_inventory(&mut self, source: Option<Source>, planned: Time) -> bool {
         let age = FRESH_FOR + (crate::now() - planned).to_std();
+        // A webhook that lists offerings has its token read with those, and not as a source of its own.
+        let source = source.filter(|it| self.inventories.contains_key(it));
         source.is_none_or(|source| self.refresh(&source, age).is_some())
     }
 

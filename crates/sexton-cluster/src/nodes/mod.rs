@@ -216,7 +216,9 @@ impl Nodes {
     pub(crate) async fn finished(&mut self) -> Option<()> {
         tokio::select! {
             Some(()) = self.errands.finished() => {}
-            Some(()) = self.counsel.finished(&mut self.fleet.extenders) => self.counsel.ask(&mut self.plan),
+            Some(answered) = self.counsel.finished(&mut self.fleet.extenders) => {
+                self.counsel.ask_on(&mut self.plan, &answered);
+            }
             else => return None,
         }
         if !self.errands.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use sexton_core::model::Node;
 use sexton_core::node::{
     Decision, Ending, Launch, LaunchStage, LaunchStep, Part, Plan, Provider, Retirement, Stage,
     Step, Verdict,
@@ -105,8 +104,13 @@ impl Once {
         self.waiting.is_empty() && self.unlaunched.is_empty()
     }
 
-    pub(super) fn awaits(&self, node: &Node) -> bool {
-        self.waiting.contains(&node.uid)
+    /// Whether the first plan removed this node too, and with the same successors.
+    pub(super) fn awaits(&self, fresh: &Decision) -> bool {
+        let first = self.plan.decisions.iter().find(|it| it.node.uid == fresh.node.uid);
+        let mut successors = first.map(|it| it.successors.clone()).unwrap_or_default();
+        self.waiting.contains(&fresh.node.uid)
+            && fresh.successors.iter().all(|it| take_twin(&mut successors, it).is_some())
+            && successors.is_empty()
     }
 
     pub(super) fn begin(&mut self, retirement: &Retirement) {
@@ -126,12 +130,15 @@ impl Once {
         }
         for uid in self.waiting.clone() {
             let decision = fresh.decisions.iter().find(|it| it.node.uid == uid);
-            if !decision.is_some_and(Decision::removes) {
+            if !decision.is_some_and(|it| it.removes() && self.awaits(it)) {
                 if let Some(decision) = decision {
                     self.note_fault(decision, now);
                 }
-                let why = decision
-                    .map_or("it is gone, or no longer due".into(), |it| it.judgement.message(now));
+                let why = match decision {
+                    None => "it is gone, or no longer due".into(),
+                    Some(it) if it.removes() => "its successor would not be the one planned".into(),
+                    Some(it) => it.judgement.message(now),
+                };
                 self.waiting.remove(&uid);
                 self.outcomes.insert(uid, Outcome::Skipped(why));
             }
@@ -159,7 +166,7 @@ impl Once {
     }
 }
 
-/// Takes one launch of the same offering for pods out of a list.
+/// Takes one launch of the same offering and purpose out of a list.
 fn take_twin(launches: &mut Vec<Launch>, launch: &Launch) -> Option<Launch> {
     let is_twin = |it: &Launch| {
         (&it.policy, &it.offering, &it.replaces)

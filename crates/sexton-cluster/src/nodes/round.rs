@@ -168,7 +168,7 @@ impl Nodes {
         let steps = self.ready_steps(pods, now);
         let removals = self.plan.decisions.iter().filter(|it| chose && it.removes());
         let mut removals: Vec<_> = removals
-            .filter(|it| self.once.as_ref().is_none_or(|once| once.awaits(&it.node)))
+            .filter(|it| self.once.as_ref().is_none_or(|once| once.awaits(it)))
             .cloned()
             .collect();
         let count = removals.len();

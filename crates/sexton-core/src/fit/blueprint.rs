@@ -3,8 +3,9 @@
 use typed_arena::Arena;
 
 use super::simulator::Site;
+use super::storage::PLACES;
 use super::{Attempt, HostPort, NoRoom, Simulator};
-use crate::model::Node;
+use crate::model::{Meta, Node};
 use crate::text::Text;
 
 pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -109,6 +110,24 @@ impl<'a> Simulator<'a> {
         }
         self.open(first..self.sites.len(), false);
         Some(attempt)
+    }
+
+    /// The claim of a pod that must move, if its volume is tied to this node by a label that no
+    /// other node has. A node that was made like it would not have the data.
+    pub(crate) fn local_claim(&self, node: &'a Node) -> Option<&'a Text> {
+        let pods = self.left_on(&node.meta.name);
+        let mounts = pods.iter().flat_map(|pod| self.storage.mounts(self.tenant(*pod)).flatten());
+        let mut mounts = mounts.peekable();
+        mounts.peek()?;
+        let others = || self.sites[..self.real].iter().filter(|it| it.node.uid != node.uid);
+        let places = PLACES.as_flattened().iter().filter_map(|key| node.meta.labels.get(key));
+        let places: Vec<_> = places.collect();
+        let shared = node.meta.labels.iter().filter(|(key, value)| {
+            places.contains(value) || others().any(|it| it.node.meta.labels.get(key) == Some(value))
+        });
+        let labels = shared.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let stranger = Meta { name: Text::new(), labels, ..node.meta.clone() };
+        mounts.find(|it| !it.volume.reaches(&stranger)).map(|it| &it.key.name)
     }
 
     /// Whether a pod would fit on an empty node of one of these kinds, or why not.

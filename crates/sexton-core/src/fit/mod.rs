@@ -29,3 +29,4 @@ pub use storage::{Attachment, Claim, Storage, StorageObject, Volume};
 
 /// The key of the NoSchedule taint that a leaving node carries.
 pub const LEAVING_TAINT: &str = "sexton.dev/leaving";
+pub(crate) use simulator::UNCOUNTED;

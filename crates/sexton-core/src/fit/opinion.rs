@@ -16,16 +16,17 @@ pub struct Opinion {
     pub offered: Arc<BTreeSet<Text>>,
     /// Those of them that a filter did not pass, each with why.
     pub refused: BTreeMap<Text, Text>,
+    /// Why a filter that is not ignorable gave no answer. It would pass no new node either.
+    pub failed: Option<Text>,
     /// Each score that is not zero, times its extender's weight.
     pub scores: BTreeMap<Text, i64>,
 }
 
 impl Opinion {
-    /// A node that has only just been launched is given the benefit of the doubt until they are
-    /// asked again, which they are before any eviction.
+    /// They cannot be asked about a node that is not Ready yet. No eviction counts on one.
     pub(super) fn obstacle(&self, node: &Text, is_new: bool) -> Option<Obstacle> {
         let unasked = || "extenders have not been asked about it yet".into();
         let unasked = (!is_new && !self.offered.contains(node)).then(unasked);
-        self.refused.get(node).cloned().or(unasked).map(Obstacle::Extender)
+        self.refused.get(node).or(self.failed.as_ref()).cloned().or(unasked).map(Obstacle::Extender)
     }
 }

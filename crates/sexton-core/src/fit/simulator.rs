@@ -15,6 +15,8 @@ pub(super) static PODS: Text = arcstr::literal!("pods");
 /// The scheduler makes ten points of each of an extender's, and a point is twenty of `appeal`.
 const APPEAL_PER_SCORE: i64 = 200;
 const LAST_CHOICE: i64 = i64::MIN / 2;
+/// What a node has of a resource that only an extender counts.
+pub(crate) const UNCOUNTED: i64 = i64::MAX / 2;
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// The sites that have each value of one label.
@@ -53,8 +55,10 @@ pub struct Simulator<'a> {
     /// No pod may go to a node that is due to be replaced.
     pub(crate) avoids_the_doomed: bool,
     opinions: HashMap<&'a PodKey, &'a Opinion>,
+    /// The resources that the scheduler leaves to extenders.
+    ignored: &'a [Text],
     pub(super) namespaces: &'a HashMap<Text, Labels>,
-    storage: &'a Storage,
+    pub(super) storage: &'a Storage,
     /// Each pod, with the site that it is on.
     pub(super) tenants: Vec<(&'a Tenant, Option<usize>)>,
     /// The moved pods whose places depend on where other pods are.
@@ -173,6 +177,7 @@ impl<'a> Simulator<'a> {
             real: sites.len(),
             avoids_the_doomed: false,
             opinions: HashMap::new(),
+            ignored: &[],
             sites,
             namespaces,
             storage,
@@ -221,13 +226,13 @@ impl<'a> Simulator<'a> {
         simulator
     }
 
-    /// Holds pods to what extenders have said of them, and stops counting the resources that the
-    /// scheduler leaves to extenders.
-    pub(crate) fn heed(&mut self, opinions: HashMap<&'a PodKey, &'a Opinion>, ignored: &[Text]) {
-        self.opinions = opinions;
+    /// Holds pods to what extenders have said of them. Of the `ignored` resources, a kubelet still
+    /// counts those that its node lists.
+    pub(crate) fn heed(&mut self, opinions: HashMap<&'a PodKey, &'a Opinion>, ignored: &'a [Text]) {
+        (self.opinions, self.ignored) = (opinions, ignored);
         for site in &mut self.sites {
-            for name in ignored {
-                site.free.set(name, i64::MAX / 2);
+            for name in ignored.iter().filter(|it| site.node.allocatable.get(it) == 0) {
+                site.free.set(name, UNCOUNTED);
             }
         }
     }
@@ -364,12 +369,27 @@ impl<'a> Simulator<'a> {
                 .or_else(|| self.port_obstacle(&tenant.needs, site))
                 .or_else(|| self.volume_obstacle(&mounts, index))
                 .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
+                .or_else(|| self.uncounted_obstacle(&tenant.needs, site))
                 .or_else(|| opinion?.obstacle(&site.node.meta.name, site.is_new))
         })
     }
 
     fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Tenant> {
         site.residents.iter().map(|index| self.tenants[*index].0)
+    }
+
+    /// An extender answers for a pod as things stand, so its word is good for one pod to a node.
+    fn uncounted_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
+        let is_promised = |name: &&Text| {
+            let is_moved = |it: &&Tenant| it.node.as_ref() != Some(&site.node.meta.name);
+            needs.requests.get(name) > 0
+                && [0, UNCOUNTED].contains(&site.node.allocatable.get(name))
+                && self.residents(site).filter(is_moved).any(|it| it.needs.requests.get(name) > 0)
+        };
+        let name = self.ignored.iter().find(is_promised)?;
+        Some(Obstacle::Extender(
+            format!("only an extender counts {name}, and another pod takes some").into(),
+        ))
     }
 
     fn port_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {

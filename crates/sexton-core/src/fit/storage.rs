@@ -7,7 +7,7 @@ use crate::model::{Labels, Meta, PodKey};
 use crate::text::Text;
 
 /// Each label that ties a volume to a place, with the older name that a node may have it under.
-const PLACES: [[&str; 2]; 2] = [
+pub(super) const PLACES: [[&str; 2]; 2] = [
     ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"],
     ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"],
 ];

@@ -16,20 +16,14 @@ use crate::text::Text;
 pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [Case<'s>]) {
     // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
     let mut lines: BTreeMap<Option<&Text>, Vec<&mut Case<'s>>> = BTreeMap::new();
-    for case in cases.iter_mut().filter(|case| case.open().next().is_some() || case.swap.is_some())
-    {
+    for case in cases.iter_mut().filter(|case| case.first_reason().is_some()) {
         let policy = case.pool.policy;
         lines.entry(policy.dry_run.then_some(&policy.name)).or_default().push(case);
     }
     let mut place = 0;
     for mut line in lines.into_values() {
         line.sort_by_key(|case| {
-            (
-                case.open().next().map_or(Reason::Underutilized, |(_, reason)| reason),
-                case.cost,
-                case.node.meta.created,
-                &case.node.meta.name,
-            )
+            (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
         });
         let mut allotment =
             Allotment { scene, room, tally: Tally::new(scene), attempts: Vec::new() };
@@ -92,6 +86,11 @@ impl<'s> Allotment<'_, 's> {
 
     /// Of the reasons that are due, the first that nothing holds is the one that it goes for.
     fn admit(&mut self, case: &mut Case<'s>) -> bool {
+        if let Some((reason, unheard)) = case.unheard()
+            && self.tally.hold(case, reason, true).is_none()
+        {
+            self.tally.unheard = Some(unheard.clone());
+        }
         let is_a_swap = |reason| reason == Reason::Underutilized && case.swap.is_some();
         for (index, reason) in case.open().filter(|it| !is_a_swap(it.1)).collect::<Vec<_>>() {
             let hold = self.tally.hold(case, reason, !reason.is_of_surplus());

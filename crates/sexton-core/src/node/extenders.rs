@@ -15,6 +15,10 @@ use crate::time::{Duration, Time};
 /// How long an answer is used before it is asked for again.
 pub(super) const FOR_CHOOSING: Duration = Duration::minutes(2);
 pub(super) const FOR_DRAINING: Duration = Duration::seconds(10);
+/// No eviction is sent on an answer that is older.
+pub(super) const OLDEST_FOR_EVICTING: Duration = Duration::minutes(1);
+/// The pods of any other owner may differ in what only an extender reads.
+const OWNERS_OF_REPLICAS: [&str; 3] = ["ReplicaSet", "ReplicationController", "Job"];
 
 /// The extenders that filter or prioritize, and what they have said.
 #[derive(Debug, Clone, Default)]
@@ -27,7 +31,7 @@ pub struct Extenders {
     pub opinions: HashMap<Subject, Opinion>,
 }
 
-/// The pods of one owner that ask for the same. One is asked about for all, as their replacements
+/// One pod, or the replicas of one template. One is asked about for all, as their replacements
 /// will differ from each of them just as much.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Subject(Text, u64);
@@ -52,7 +56,8 @@ impl Extenders {
 
     fn subject(&self, pod: &Pod) -> Option<Subject> {
         self.interests.iter().find(|it| Self::is_interested(it, pod))?;
-        let owner = pod.owner.as_ref().map_or(&pod.uid, |owner| &owner.uid);
+        let owner = pod.owner.as_ref().filter(|it| OWNERS_OF_REPLICAS.contains(&it.kind.as_str()));
+        let owner = owner.map_or(&pod.uid, |owner| &owner.uid);
         Some(Subject(owner.clone(), pod.needs.as_ref()?.likeness()))
     }
 
@@ -70,18 +75,22 @@ pub fn questions_about(inputs: Inputs<'_>, node: &str) -> Vec<Question> {
 
 impl Scene<'_> {
     /// Asks about a pod unless its answer is younger than `age`. Gives the pod if it has no answer
-    /// from `since` or later.
+    /// from `since` or later, or none about a node that has just been launched.
     pub(super) fn unheard(&self, pod: &Arc<Pod>, age: Duration, since: Time) -> Option<PodKey> {
         let fleet = self.inputs.fleet;
         let subject = fleet.extenders.subject(pod)?;
-        let asked =
-            fleet.extenders.opinions.get(&subject).map(|it| it.asked).filter(|it| *it >= since);
+        let needs = pod.needs.as_ref()?;
+        let is_offered = |node: &&Arc<Node>| node.is_ready && needs.suits(node);
+        let opinion = fleet.extenders.opinions.get(&subject).filter(|opinion| {
+            let mut new = self.arrivals.iter().filter_map(|it| it.ready()).filter(is_offered);
+            opinion.asked >= since && new.all(|node| opinion.offered.contains(&node.meta.name))
+        });
+        let asked = opinion.map(|it| it.asked);
         let mut questions = self.questions.borrow_mut();
         if let Some(asked) = asked.filter(|asked| *asked + age > self.now) {
             self.ask_again.set(self.ask_again.get().into_iter().chain([asked + age]).min());
         } else if !questions.contains_key(&subject) {
-            let needs = pod.needs.as_ref()?;
-            let nodes = fleet.nodes.values().filter(|node| node.is_ready && needs.suits(node));
+            let nodes = fleet.nodes.values().filter(is_offered);
             let nodes = Arc::new(nodes.map(|node| node.meta.name.clone()).collect());
             // Most pods can go to the same nodes, and then share the list.
             let known = questions.values().take(8).map(|it| &it.nodes).find(|it| **it == nodes);
@@ -97,6 +106,15 @@ impl Scene<'_> {
         pods.filter_map(|pod| self.unheard(pod, age, since)).min().map(Hindrance::Unheard)
     }
 
+    /// The same for the pods that room is kept for before any other node is chosen.
+    pub(super) fn unheard_on_those_that_go(&self) -> Option<Hindrance> {
+        let fleet = self.inputs.fleet;
+        let nodes = fleet.nodes.values().take_while(|_| !fleet.extenders.interests.is_empty());
+        let going =
+            nodes.filter(|it| it.is_deleted || !it.is_ready || self.retirement(it).is_some());
+        going.map(|node| self.unheard_on(node, FOR_CHOOSING, Time::MIN)).reduce(Option::or)?
+    }
+
     /// Whether they have said anything of a node's pods, which may no longer hold.
     pub(super) fn has_opinions_of(&self, node: &Node) -> bool {
         self.pods_on(node).iter().any(|pod| self.inputs.fleet.extenders.opinion(pod).is_some())
@@ -108,8 +126,11 @@ impl Scene<'_> {
         pods.for_each(|pod| drop(self.unheard(pod, FOR_CHOOSING, Time::MIN)));
     }
 
-    /// The questions so far, and when an answer that was used grows old.
+    /// The questions so far, the longest unanswered first, and when an answer that was used grows old.
     pub(super) fn take_questions(&self) -> (Vec<Question>, Option<Time>) {
-        (self.questions.take().into_values().collect(), self.ask_again.take())
+        let opinions = &self.inputs.fleet.extenders.opinions;
+        let mut questions: Vec<_> = self.questions.take().into_values().collect();
+        questions.sort_by_key(|it| opinions.get(&it.subject).map(|opinion| opinion.asked));
+        (questions, self.ask_again.take())
     }
 }

@@ -20,6 +20,7 @@ pub(super) struct Ground {
 impl Ground {
     pub(super) fn of(scene: &Scene<'_>) -> Self {
         let cluster = scene.inputs.pods.cluster;
+        let launches = scene.pools.iter().any(|pool| pool.policy.launch.is_some());
         let tenant = |pod: &Arc<Pod>| {
             // Its successor is made only once it has gone, and nothing else holds room for that.
             let is_to_follow = pod.owner_kind() == Some("StatefulSet") && pod.node.is_some();
@@ -29,7 +30,11 @@ impl Ground {
                 node: pod.node.clone(),
                 is_terminating: pod.is_terminating() && !is_to_follow,
                 is_fixture: is_fixture(pod),
-                needs: placeable(pod, &scene.inputs.fleet.storage)?,
+                needs: if launches {
+                    placeable(pod, &scene.inputs.fleet.storage)
+                } else {
+                    pod.needs.clone()
+                }?,
             })
         };
         let takes_room = |pod: &&Arc<Pod>| !pod.is_dead() && !pod.gated;
@@ -48,8 +53,8 @@ impl Ground {
     }
 }
 
-/// A pod that has no node yet may have claims that are bound only once it has one. It takes room
-/// all the same.
+/// A pod that has no node yet may have claims that are bound only once it has one. It needs a
+/// node launched all the same.
 fn placeable(pod: &Pod, storage: &Storage) -> Option<Arc<Needs>> {
     let needs = pod.needs.as_ref()?;
     let is_unbound = |name: &Text| {

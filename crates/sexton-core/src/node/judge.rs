@@ -46,6 +46,20 @@ impl Case<'_> {
             .map(|(index, (it, _))| (index, it.reason))
     }
 
+    /// The first reason that only the extenders' answers are missing for.
+    pub(super) fn unheard(&self) -> Option<(Reason, &Hindrance)> {
+        self.member.findings.iter().zip(&self.verdicts).find_map(|(finding, it)| match it {
+            Verdict::Held(unheard @ Hindrance::Unheard(_)) => Some((finding.reason, unheard)),
+            _ => None,
+        })
+    }
+
+    /// What gives it its place in the line, if it has one.
+    pub(super) fn first_reason(&self) -> Option<Reason> {
+        let open = self.open().next().map(|it| it.1).or(self.unheard().map(|it| it.0));
+        open.or(self.swap.is_some().then_some(Reason::Underutilized))
+    }
+
     /// Of the reasons that are due, the one nearest to removal. With none, the next to come due.
     pub(super) fn judgement(&self) -> Option<Judgement> {
         let all = self.member.findings.iter().zip(&self.verdicts);

@@ -20,6 +20,8 @@ pub(super) struct Tally<'s> {
     /// Replicas that each group will give up and still shows, by its path.
     promised: HashMap<&'s Text, u32>,
     space: usize,
+    /// A node that would go first is waiting for extenders. Whose answer comes first must not decide.
+    pub(super) unheard: Option<Hindrance>,
 }
 
 impl<'s> Tally<'s> {
@@ -35,7 +37,8 @@ impl<'s> Tally<'s> {
             }
         }
         let space = scene.inputs.ledger.map_or(0, NodeLedger::space);
-        Self { scene, books: Books::new(scene), taken: HashMap::new(), promised, space }
+        let (books, unheard) = (Books::new(scene), scene.unheard_on_those_that_go());
+        Self { scene, books, taken: HashMap::new(), promised, space, unheard }
     }
 
     fn backing(&self, case: &Case<'s>, action: Action) -> Option<Backing<'s>> {
@@ -77,6 +80,7 @@ impl<'s> Tally<'s> {
             .or_else(|| scene.pool_backoff(policy).or_else(backoff))
             .or_else(|| self.books.hold(case.node, reason))
             .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
+            .or_else(|| self.unheard.clone().filter(|_| reason != Reason::Unhealthy))
     }
 
     /// With `is_made_up_for`, a successor takes its place in service first.

@@ -87,6 +87,9 @@ impl Extender {
             let (this, acceptor) = (Arc::clone(&self), tls.as_mut().map(Tls::acceptor));
             tokio::spawn(async move {
                 let _seat = seat;
+                if timeout(PATIENCE, socket.peek(&mut [0])).await.is_err() {
+                    return;
+                }
                 let Some(acceptor) = acceptor else { return this.converse(socket).await };
                 match timeout(PATIENCE, acceptor.accept(socket)).await {
                     Ok(Ok(stream)) => this.converse(stream).await,

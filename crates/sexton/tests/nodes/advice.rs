@@ -54,10 +54,11 @@ fn preview(command: &[&str], config: &str, requests: &Value) -> Ran {
         json!([{"name": "app", "env": [{"name": "WHOLE"}], "resources": {"requests": requests}}]);
     let pods = ["web-0", "web-1"]
         .map(|name| pod(name, "a0", "0").with(json!({"spec": {"containers": containers}})).into());
-    let (snapshot, config) = (
-        file(&json!([[node("a0"), node("z0"), node("z1")].as_slice(), &pods].concat()).to_string()),
-        file(config),
-    );
+    preview_of(command, config, &[[node("a0"), node("z0"), node("z1")].as_slice(), &pods].concat())
+}
+
+fn preview_of(command: &[&str], config: &str, objects: &[Value]) -> Ran {
+    let (snapshot, config) = (file(&json!(objects).to_string()), file(config));
     let [snapshot, config] = [&snapshot, &config].map(|it| it.path().to_str().unwrap());
     let flags = ["-f", "-", "--snapshot", snapshot, "--scheduler-config", config, "-o", "json"];
     offline(&[command, &flags].concat(), policy("a", "expireAfter: 1d"))
@@ -95,6 +96,7 @@ fn a_filter_is_asked_once_for_a_workload_in_either_form_and_is_obeyed() {
         );
         assert!(
             args["Pod"]["spec"]["nodeName"].is_null()
+                && args["Pod"]["metadata"]["name"] == "web-0-next"
                 && args["Pod"]["spec"]["containers"][0]["env"][0]["name"] == "WHOLE"
         );
     }
@@ -131,7 +133,12 @@ fn only_the_pods_with_a_managed_resource_are_asked_about() {
             .contains("too little example.com/gpu (2 nodes)")
     );
     assert!(server.requests.lock().unwrap().is_empty());
-    assert_eq!(outcome(&managing(true), &json!({GPU: "1"})), "z1 z1");
+    // The extender passes `z1` for one pod, and says nothing of a second.
+    assert!(
+        outcome(&managing(true), &json!({GPU: "1"}))
+            .contains("only an extender counts example.com/gpu")
+    );
+    assert_eq!(server.requests.lock().unwrap().len(), 1);
 }
 
 #[test]
@@ -177,6 +184,23 @@ fn a_filter_that_fails_means_no_room_unless_it_is_ignorable_and_scores_that_fail
         ),
         "z1 z1"
     );
+}
+
+#[test]
+fn scores_that_never_come_do_not_silence_the_same_extenders_filter() {
+    let server = Server::start(None, |request| {
+        std::thread::sleep(Duration::from_mins(request.line.ends_with("score").into()));
+        passing(request, |it| it != "z0")
+    });
+    let rest =
+        json!({"prioritizeVerb": "score", "weight": 1, "httpTimeout": "5s", "ignorable": true});
+    let pods = (0..20).map(|index| pod(&format!("app{index}-0"), "a0", "0").into());
+    let objects: Vec<_> = [node("a0"), node("z0"), node("z1")].into_iter().chain(pods).collect();
+    let plan = preview_of(&["plan"], &config(&[filtering(&server, rest)]).to_string(), &objects)
+        .ok()
+        .json();
+    let pods = plan["decisions"][0]["pods"].as_array().unwrap();
+    assert!(pods.len() == 20 && pods.iter().all(|it| it["destination"] == "z1"), "{plan}");
 }
 
 #[test]

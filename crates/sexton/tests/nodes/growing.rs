@@ -38,7 +38,7 @@ pub(super) fn on_offer(least: usize, most: usize, price: &str) -> Value {
 }
 
 /// With its MachineSet, and a Machine and a Node of each of these names.
-fn group(name: &str, annotations: &Value, nodes: &[&str]) -> Vec<Value> {
+pub(super) fn group(name: &str, annotations: &Value, nodes: &[&str]) -> Vec<Value> {
     let rest = json!({"metadata": {"annotations": annotations}, "spec": {"replicas": nodes.len()}});
     let set = object(
         "MachineSet",
@@ -50,7 +50,7 @@ fn group(name: &str, annotations: &Value, nodes: &[&str]) -> Vec<Value> {
     [object("MachineDeployment", name, None, rest), set].into_iter().chain(members).collect()
 }
 
-fn yard(spec: &str, objects: Vec<Value>, waiting: usize) -> Yard {
+pub(super) fn yard(spec: &str, objects: Vec<Value>, waiting: usize) -> Yard {
     let resources = policy("a", &format!("{spec}, provider: {{clusterAPI: {{}}}}")) + &at_once("1");
     Yard::new(&resources, objects).and(pending("web", waiting, "4", &json!({})))
 }
@@ -158,4 +158,58 @@ fn a_full_group_is_raised_for_each_successor_and_lowered_for_each_old_node() {
     // The cheaper group would leave this one below its minimum.
     assert_eq!(yard.run(100).all("resized"), ["md to 3", "md to 2", "md to 3", "md to 2"]);
     assert_eq!(yard.names("Node"), ["a-md-0", "a-md-1"]);
+}
+
+#[test]
+fn launches_of_several_batches_are_all_taken_back_whatever_becomes_of_their_machines() {
+    for (is_stalled, is_replaced) in [(false, false), (false, true), (true, false)] {
+        let mut yard =
+            yard("launch: {timeout: 1m}", group("md", &on_offer(0, 9, "0.1"), &["a0"]), 2);
+        yard.cloud.quirks = json!({"md": null});
+        yard.patch("md", json!({"status": {"phase": is_stalled.then_some("Stalled")}}));
+        yard.run(20).objects.extend(pending("api", 1, "4", &json!({})));
+        while yard.all("ended").is_empty() {
+            yard.round();
+        }
+        if is_replaced {
+            let metadata =
+                json!({"name": "m-again", "uid": "m-again", "creationTimestamp": yard.now});
+            yard.patch("m-a-md-0", json!({"metadata": metadata}));
+        }
+        assert_eq!(yard.run(40).all("resized"), ["md to 2", "md to 3", "md to 2", "md to 1"]);
+        assert_eq!(yard.names("Machine"), ["m-a0"]);
+    }
+}
+
+#[test]
+fn a_launch_that_loses_its_machine_does_not_take_a_finished_siblings() {
+    let mut yard = yard("launch: {}", group("md", &on_offer(0, 9, "0.1"), &["a0"]), 3);
+    yard.cloud.quirks = json!({"md": {"status": {"conditions": []}}});
+    yard.run(25).delete("a-md-1");
+    yard.patch("a-md-0", json!({"status": node("a0")["status"]}));
+    assert_eq!(yard.run(20).all("ended"), ["fleet/md: its node is a-md-0"]);
+    yard.delete("m-a-md-1");
+    assert_eq!(yard.run(5).plan().drains.launches[0].message, "waiting for its node to join");
+}
+
+#[test]
+fn a_group_gives_up_a_drained_node_and_a_machine_that_never_joined_one_after_the_other() {
+    let spec = "launch: {timeout: 30s}, empty: {after: 0s}";
+    let mut yard = yard(spec, group("md", &on_offer(0, 9, "0.1"), &["a0"]), 1);
+    yard.cloud.quirks = json!({"md": null});
+    yard.patch("web-0", json!({"spec": {"nodeSelector": {"disk": "ssd"}}}));
+    yard.run(4).patch("md", json!({"status": {"observedGeneration": 1}}));
+    assert_eq!(yard.run(40).stages(), ["a0 Releasing"]);
+    yard.patch("md", json!({"status": null}));
+    assert_eq!(yard.run(20).all("resized"), ["md to 2", "md to 1", "md to 0"]);
+}
+
+#[test]
+fn a_group_that_is_rolling_out_gets_no_successor_and_loses_no_node_first() {
+    let spec = "launch: {}, removeFirst: true, drift: {osImage: Lab OS 2}";
+    let mut yard =
+        yard(spec, group("md", &on_offer(0, 9, "0.1"), &["a0"]), 0).and([pod("web-0", "a0", "4")]);
+    assert_eq!(yard.removals(), ["a0"]);
+    yard.patch("md", json!({"status": {"observedGeneration": 0}}));
+    assert!(yard.removals().is_empty() && yard.message("a0").contains("is rolling out"));
 }

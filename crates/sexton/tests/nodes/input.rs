@@ -74,6 +74,18 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
             "write 1s if it meant nanoseconds",
         ),
         (hook("url: 'https://nodes.example', httpTimeout: 6m"), "the limit is 5m"),
+        ("launch: true".into(), "it must be a mapping"),
+        ("launch: {limit: {cpu: 4}}".into(), "did you mean `limits`?"),
+        ("launch: {limits: {cpus: 4}}".into(), "did you mean `cpu`?"),
+        ("launch: {limits: {nodes: 1.5}}".into(), "is not a count"),
+        ("launch: {limits: {memory: 4GB}}".into(), "spec.launch.limits.memory"),
+        ("launch: {limits: {cpu: -1}}".into(), "spec.launch.limits.cpu"),
+        ("launch: {minSaving: 10}".into(), "it must be a percentage"),
+        ("launch: {weight: 101}".into(), "spec.launch.weight"),
+        ("launch: {timeout: 0s}".into(), "it must be above zero"),
+        ("launch: {batch: {idle: 2}}".into(), "has no unit"),
+        ("launch: {}, provider: {karpenter: {}}".into(), "the provider karpenter cannot launch"),
+        ("expireAfter: 1d, removeFirst: true, provider: {cordon: {}}".into(), "no successor comes"),
     ] {
         offline(&["validate", "-f", "-"], policy("a", &spec)).fails(2, message);
     }

@@ -139,6 +139,14 @@ fn a_claim_that_waits_for_its_first_pod_does_not_keep_that_pod_from_a_node() {
     let claim = || object("PersistentVolumeClaim", "data", json!({}));
     assert_eq!(yard().and([claim()]).launches(), ["small"]);
     assert_eq!(yard().and([claim(), node("z0")]).launches(), NONE);
+    let mut stuck = yard().and([claim()]);
+    stuck.get("db-0")["status"]["conditions"][0]["message"] =
+        "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.".into();
+    assert!(stuck.launches().is_empty() && stuck.unplaced().ends_with("must be bound first"));
+    // Where nothing launches, such a pod keeps no node.
+    let mut idle = yard().and([claim(), node("a0")]);
+    idle.apply(&policy("a", "empty: {after: 0s}"));
+    assert_eq!(idle.removals(), ["a0"]);
 }
 
 #[test]
@@ -262,13 +270,58 @@ fn an_offering_that_fails_in_any_way_is_backed_off_and_the_next_is_tried() {
 
 #[test]
 fn a_node_that_lacks_its_launchs_label_is_never_stopped() {
-    let mut yard = yard("timeout: 1m", plain(1, "2"));
-    yard.cloud.quirks = json!({"small": {"metadata": {"labels": {"sexton.dev/launch": null}}}});
-    assert_eq!(yard.run(70).all("stopped"), NONE);
+    for selector in ["pool: a", "sexton.dev/offering: small"] {
+        let mut yard = yard("", plain(1, "2"));
+        yard.apply(&policy("a", "launch: {timeout: 1m}").replace("pool: a", selector));
+        let labels = json!({"sexton.dev/launch": null, "sexton.dev/offering": null});
+        yard.cloud.quirks = json!({"small": {"metadata": {"labels": labels}}});
+        assert_eq!(yard.run(70).all("stopped"), NONE);
+        assert_eq!(
+            yard.all("ended")[1],
+            "small: a-small-0 has no label sexton.dev/launch, and may be its node"
+        );
+    }
+}
+
+#[test]
+fn a_policy_that_is_suspended_or_a_dry_run_stops_no_machine() {
+    for (rest, stopped) in [("", 1), (", suspend: true", 0), (", dryRun: true", 0)] {
+        let mut yard = yard("timeout: 1m", plain(1, "2"));
+        yard.cloud.quirks = json!({"small": null});
+        yard.run(5).apply(&policy("a", &format!("launch: {{timeout: 1m}}{rest}")));
+        assert_eq!(yard.run(70).all("stopped").len(), stopped, "{rest}");
+    }
+}
+
+#[test]
+fn an_offering_whose_node_takes_only_other_pods_is_not_launched_again_and_again() {
+    let mut yard =
+        Yard::new(&policy("a", "launch: {}"), plain(1, "2")).selling([offering("small", 2, "0.1")]);
+    yard.cloud.quirks = json!({"small": {"status": {"allocatable": {"cpu": "1900m"}}}});
+    yard.run(25).objects.push(pod("other", "a-small-0", "0").into());
+    assert_eq!(yard.run(120).all("started"), ["small"]);
+    assert!(yard.unplaced().ends_with("it took none of the pods that it was launched for"));
+}
+
+#[test]
+fn pods_that_no_offering_takes_do_not_starve_the_rest_and_large_shapes_keep_the_ledger_small() {
     assert_eq!(
-        yard.all("ended")[1],
-        "small: a-small-0 has no label sexton.dev/launch, and may be its node"
+        yard("", pending("huge", 3000, "64", &json!({}))).and(plain(1, "1")).launches(),
+        ["small"]
     );
+
+    let features =
+        (0..150).map(|index| (format!("feature.node.kubernetes.io/cpu-cpuid.{index}"), "true"));
+    let first = with(node("a0"), json!({"metadata": {"labels": features.collect::<Value>()}}));
+    let mut yard = super::growing::yard(
+        "launch: {}",
+        super::growing::group("md", &super::growing::on_offer(0, 500, "1"), &["a0"]),
+        200,
+    );
+    *yard.get("a0") = first;
+    let launches = yard.run(1).ledger.launches().len();
+    let size = serde_json::to_string(&yard.ledger).unwrap().len();
+    assert!((20..100).contains(&launches) && size < 400_000, "{launches} in {size} bytes");
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod factory;
 mod fit;
 mod groups;
 mod growing;
+mod hearing;
 mod input;
 mod launching;
 mod machines;

@@ -6,7 +6,7 @@ use sexton_core::node::{Action, Answer};
 use super::cloud::{offering, pending};
 use super::draining::upgraded;
 use super::yard::{Yard, at_once, budget, node, nodes, pod, policy, with};
-use crate::support::objects::{later, pdb};
+use crate::support::objects::{later, object, pdb};
 
 const DRIFT: &str = "drift: {osImage: Lab OS 2}";
 const UNDERUSED: &str = "underutilized: {after: 0s}";
@@ -279,4 +279,51 @@ fn removing_first_stops_at_a_successor_that_never_comes_and_at_pods_that_none_co
     pinned.patch("a0", json!({"metadata": {"labels": {"kubernetes.io/hostname": "a0"}}}));
     pinned.patch("web-0", json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "a0"}}}));
     assert!(pinned.message("a0").ends_with("its pods would not fit on a node like it either"));
+}
+
+#[test]
+fn a_node_is_not_removed_first_if_its_like_would_lack_a_volume_or_a_label_that_a_pod_needs() {
+    let spec = "drift: {labels: {image: new}}, removeFirst: true";
+    let labels = json!({
+        "image": "old", "topolvm.io/node": "a0", "example.com/disk": "wwn-17",
+        "topology.kubernetes.io/zone": "east", "ebs.csi.aws.com/zone": "east",
+    });
+    let yard = |rest: Value| {
+        let mut yard = yard(spec, "1", pool(1, "4"));
+        yard.patch("a0", json!({"metadata": {"labels": labels}}));
+        yard.patch("web-0", json!({"spec": rest}));
+        yard
+    };
+    for (key, is_local) in
+        [("topolvm.io/node", true), ("example.com/disk", true), ("ebs.csi.aws.com/zone", false)]
+    {
+        let term =
+            json!({"matchExpressions": [{"key": key, "operator": "In", "values": [labels[key]]}]});
+        let yard = yard(json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]})).and([
+            object("PersistentVolumeClaim", "data", json!({"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}, "spec": {"volumeName": "disk"}, "status": {"phase": "Bound"}})),
+            object("PersistentVolume", "disk", json!({"spec": {"csi": {"driver": "d"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}})),
+        ]);
+        assert_eq!(yard.removals().is_empty(), is_local, "{key}: {}", yard.message("a0"));
+        assert_eq!(yard.message("a0").ends_with("is on this node alone"), is_local);
+    }
+    for key in ["image", "topolvm.io/node"] {
+        assert_eq!(yard(json!({"nodeSelector": {key: labels[key]}})).removals(), NONE, "{key}");
+    }
+}
+
+#[test]
+fn a_successor_that_never_joined_is_no_reason_to_remove_a_node_first() {
+    let mut yard =
+        yard(&format!("{DRIFT}, launch: {{timeout: 30s}}, removeFirst: true"), "1", pool(2, "4"));
+    yard.cloud.quirks = json!({"medium": null});
+    assert_eq!((yard.run(90).all("stopped").len(), yard.all("evict").len()), (1, 0));
+}
+
+#[test]
+fn one_new_node_stands_for_only_one_that_was_removed_first() {
+    let mut yard = yard(&format!("{DRIFT}, removeFirst: true"), "2", pool(4, "4"));
+    assert_eq!(yard.run(30).all("taken"), ["a0", "a1"]);
+    let born = json!({"metadata": {"creationTimestamp": yard.now}});
+    yard.objects.push(with(node("a9"), with(upgraded(), born)));
+    assert!(yard.run(60).stages().contains(&"a1 Released".into()), "{:?}", yard.stages());
 }

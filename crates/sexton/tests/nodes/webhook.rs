@@ -94,6 +94,23 @@ fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_mome
     assert_eq!((&body, &body["node"]["labels"]["image"]), (&expected, &json!("old")));
 }
 
+#[test]
+fn a_webhook_that_lists_offerings_gets_its_token_with_both_kinds_of_request() {
+    let pool = Pool::new();
+    let (node, service) = (pool.maker.node("old"), Service::start(|_| 202));
+    pool.secret("hook", "token", "first");
+    let spec =
+        format!("{DRIFT}, launch: {{}}, {}", service.provider("tokenSecretRef: {name: hook}"));
+    let ran = pool.with_policies(&["run", "--once"], &pool.resources(&spec, 1)).ok();
+    assert_eq!(ran.decisions(&["name", "outcome"]), [format!("{node} Removed")]);
+    let requests = service.requests.lock().unwrap();
+    assert!(
+        requests[0].line.starts_with("GET")
+            && requests.iter().any(|it| it.line.starts_with("POST"))
+    );
+    assert!(requests.iter().all(|it| it.head.contains("authorization: Bearer first\r\n")));
+}
+
 /// Case 11, with a refusal, a redirect, and a certificate that is not the policy's.
 #[test]
 fn a_webhook_that_does_not_take_a_node_gives_it_back_and_holds_up_no_other_pool() {

@@ -1,6 +1,6 @@
 //! Which Machine and which node each launch has become.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::{LAUNCH_LABEL, Launch, LaunchStage};
@@ -25,20 +25,24 @@ impl<'a> Arrival<'a> {
         let launches = inputs.ledger.map_or(&[][..], NodeLedger::launches);
         let mut claimed: HashSet<_> = launches.iter().filter_map(|it| it.claim.as_ref()).collect();
         let nodes = || inputs.fleet.nodes.values();
-        let arrivals = launches.iter().map(|launch| {
+        // An awaited launch takes only a node that is no other's.
+        let mut in_turn: Vec<_> = launches.iter().enumerate().collect();
+        in_turn.sort_by_key(|(_, launch)| launch.is_awaited);
+        let arrivals = in_turn.into_iter().map(|(index, launch)| {
             let source = launch.provider.source().filter(|_| launch.group.is_some());
             let inventory = source.and_then(|it| inputs.inventories.get(&it)?.as_ref().ok());
-            let is_free =
-                |uid| launch.claim.as_ref().map_or(!claimed.contains(uid), |it| it == uid);
+            let is_own = |uid, is_new: bool| {
+                launch.claim.as_ref().map_or(is_new && !claimed.contains(uid), |it| it == uid)
+            };
             let machine = launch.growth.as_ref().zip(inventory).and_then(|(growth, inventory)| {
                 let members = inventory.members(&growth.path);
-                let new = members.filter(|it| it.created > growth.newest && is_free(&it.uid));
+                let new = members.filter(|it| is_own(&it.uid, it.created > growth.newest));
                 new.min_by_key(|it| (it.created, &it.name))
             });
             let node = if let Some(name) = &launch.node {
                 inputs.fleet.nodes.get(name)
             } else if launch.is_awaited {
-                let new = nodes().filter(|it| may_succeed(it, launch, inputs) && is_free(&it.uid));
+                let new = nodes().filter(|it| is_own(&it.uid, may_succeed(it, launch, inputs)));
                 new.min_by_key(|it| it.meta.created)
             } else if launch.group.is_some() {
                 machine.and_then(|it| it.node_in(inputs.fleet))
@@ -46,10 +50,10 @@ impl<'a> Arrival<'a> {
                 nodes().find(|it| it.meta.labels.get(LAUNCH_LABEL) == Some(&launch.id))
             };
             let arrival = Self { launch, inventory, machine, node };
-            claimed.extend(arrival.claim());
-            arrival
+            claimed.extend(machine.map(|it| &it.uid).into_iter().chain(node.map(|it| &it.uid)));
+            (index, arrival)
         });
-        arrivals.collect()
+        arrivals.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     /// What no other launch may take for its own.

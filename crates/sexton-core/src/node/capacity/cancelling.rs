@@ -1,7 +1,10 @@
 //! Taking back a machine that never joined. One that has joined is never touched here.
 
+use std::collections::BTreeMap;
+
 use super::progress::{Next, Surveyor, close, wait};
-use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, Request, Resize};
+use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, OFFERING_LABEL, Request, Resize};
+use crate::model::Node;
 use crate::node::inventory::Backing;
 use crate::node::scene::count;
 use crate::node::{Inventory, NodePolicy};
@@ -30,6 +33,14 @@ impl<'s> Surveyor<'s> {
         if let Some(pause) = self.scene.pause() {
             return wait(pause.to_string());
         }
+        if policy.suspend || policy.dry_run {
+            return wait("its policy is suspended, or a dry run");
+        }
+        // A health check may have replaced its Machine.
+        let is_known = arrival.inventory.is_some() && launch.in_doubt.is_none();
+        if is_known && arrival.claim() != launch.claim.as_ref() {
+            return (LaunchStep::Claim(arrival.claim().cloned()), status);
+        }
         if !launch.retry_at.is_none_or(|at| self.has_come(at)) {
             return wait(status);
         }
@@ -45,10 +56,19 @@ impl<'s> Surveyor<'s> {
 
     /// A service that forgets the label must not be told to stop a node that is at work.
     fn stop(&self, launch: &Launch, policy: &NodePolicy) -> Result<Request, Next> {
+        // The pool's selector may go by the very label that was forgotten.
+        let labelled = |node: &Node| {
+            let (mut node, name) = (node.clone(), launch.offering.clone());
+            let mut labels = BTreeMap::from(node.meta.labels);
+            labels
+                .extend([(OFFERING_LABEL.into(), name), (LAUNCH_LABEL.into(), launch.id.clone())]);
+            node.meta.labels = labels.into();
+            node
+        };
         let unlabelled = self.scene.inputs.fleet.nodes.values().find(|node| {
             node.meta.created >= Some(launch.began.whole_seconds())
-                && policy.exclusion(node).is_none()
                 && node.meta.labels.get(LAUNCH_LABEL).is_none()
+                && (policy.exclusion(node).is_none() || policy.exclusion(&labelled(node)).is_none())
         });
         unlabelled.map_or(Ok(Request::Stop), |node| {
             let why =
@@ -65,7 +85,8 @@ impl<'s> Surveyor<'s> {
         let done = || (LaunchStep::Close(Ending::Cancelled), "nothing is left of it".to_owned());
         let growth = launch.growth.as_ref().ok_or_else(done)?;
         let group = inventory.group(&growth.path).filter(|it| it.uid == growth.uid);
-        let group = group.filter(|it| it.replicas > growth.from).ok_or_else(done)?;
+        let group =
+            group.filter(|it| machine.is_some() || it.replicas > growth.from).ok_or_else(done)?;
         let members = || inventory.members(&group.path);
         if self.is_busy(group) || self.resizing.contains_key(&group.path) || group.is_paused {
             return Err(wait(format!("{} is paused, or changing size already", group.name)));
@@ -79,6 +100,9 @@ impl<'s> Surveyor<'s> {
             }
             Some(machine) => {
                 let backing = Backing { machine, shrinks: Some(group) };
+                backing
+                    .floor(0)
+                    .map_or(Ok(()), |floor| Err(close(Ending::Abandoned, floor.to_string())))?;
                 inventory.unrest(backing).map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
                 Request::Discard(backing.target().into())
             }

@@ -1,11 +1,11 @@
 //! Launches for the pods that fit nowhere.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Launch, Offer, likeness};
 use crate::fit::{Attempt, NoRoom};
-use crate::model::PodKey;
+use crate::model::{Node, PodKey};
 use crate::node::room::Room;
 use crate::node::scene::{Pool, Scene};
 use crate::node::{Source, Stage};
@@ -81,7 +81,10 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
     demand.consults.extend(pools.iter().filter_map(|pool| pool.policy.source()));
     let halt = scene.blind_spot.as_ref().map(ToString::to_string);
     let halt = halt.or_else(|| scene.pause().map(|it| it.to_string()));
-    pods.truncate(MOST_PODS);
+    if pods.len() > MOST_PODS {
+        room.put_the_hopeless_last(&mut pods, &pools);
+        pods.truncate(MOST_PODS);
+    }
     for tier in tiers.values().filter(|_| halt.is_none()) {
         attempts.push(room.provide_from(tier, &mut pods, &mut demand.launches));
     }
@@ -103,6 +106,21 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
 }
 
 impl<'s> Room<'s> {
+    /// So that pods which no offering could take do not keep the rest out of every plan.
+    fn put_the_hopeless_last(&mut self, pods: &mut [usize], pools: &[&'s Pool<'s>]) {
+        let (market, stocks) = (self.scene.market(), self.stocks().clone());
+        let offers = pools.iter().flat_map(|it| market.offers(&it.policy.name));
+        let offers: Vec<_> = offers.filter(|it| market.shortage(it, &stocks).is_none()).collect();
+        let (simulator, mut known) = (self.simulator(), HashMap::new());
+        pods.sort_by_cached_key(|pod| {
+            let needs = &simulator.tenant(*pod).needs;
+            let takes = |node: &Node| node.allocatable.covers(&needs.requests) && needs.suits(node);
+            let is_hopeless =
+                || needs.unmodelled.is_some() || !offers.iter().any(|it| takes(&it.blueprint.node));
+            *known.entry(needs).or_insert_with(is_hopeless)
+        });
+    }
+
     /// Plans nodes of these pools, and leaves in `pods` those that get none.
     fn provide_from(
         &mut self,
@@ -131,8 +149,11 @@ impl<'s> Room<'s> {
             Some((last? + spec.batch_idle).min(first? + spec.batch_max))
         });
         let not_before = batch.min().filter(|at| *at > scene.now);
-        for (choice, pods) in nodes.iter().take(self.space_for_launches) {
+        let mut space = self.space_for_launches;
+        for (choice, pods) in &nodes {
             let (policy, Offer { offering, group, .. }) = (policies[*choice], offers[*choice]);
+            let Some(left) = space.checked_sub(offering.shape.places()) else { break };
+            space = left;
             let mut launch = Launch::new(scene, policy, offering, group.clone());
             let tenants: Vec<_> = pods.iter().map(|it| self.simulator().tenant(*it)).collect();
             for likeness in tenants.iter().map(|it| likeness(&it.needs)) {
@@ -141,7 +162,9 @@ impl<'s> Room<'s> {
                 }
             }
             let pods = tenants.iter().map(|it| it.key.clone()).collect();
-            self.space_for_launches -= usize::from(!policy.dry_run);
+            if !policy.dry_run {
+                self.space_for_launches = space;
+            }
             planned.push(Planned { launch, pods, dry_run: policy.dry_run, not_before });
         }
         attempt

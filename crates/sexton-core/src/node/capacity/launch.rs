@@ -53,7 +53,7 @@ pub struct Resize {
     pub from: u32,
     /// The size to set.
     pub to: u32,
-    /// When its newest Machine then was made: any later one is new.
+    /// A Machine that was made after this is new.
     pub(super) newest: Option<Time>,
 }
 
@@ -128,9 +128,10 @@ pub struct Launch {
     pub(super) failures: u32,
 }
 
-/// The key of a pod in [`Launch::pods`].
+/// The key of a pod in [`Launch::pods`]. It stays the same when the pod's claims are bound.
 pub(in crate::node) fn likeness(needs: &Needs) -> String {
-    format!("{:08x}", needs.likeness() >> 32)
+    let bare = Needs { claims: Vec::new(), unmodelled: None, ..needs.clone() };
+    format!("{:08x}", bare.likeness() >> 32)
 }
 
 impl Launch {

@@ -27,6 +27,8 @@ pub(in crate::node) struct Market {
     shortages: Vec<String>,
     /// By policy: the offerings that cannot be used, and why.
     flaws: BTreeMap<Text, Vec<String>>,
+    /// The policies that have an offering backed off.
+    pub(super) failing: BTreeSet<Text>,
     /// When back-offs end.
     pub(in crate::node) moments: Vec<Time>,
 }
@@ -133,6 +135,7 @@ impl Market {
             ledger.and_then(|it| it.offering_backoff(policy, name, planner, scene.now))
         {
             self.moments.push(until);
+            self.failing.insert(policy.name.clone());
             return Err(format!("{name} is left alone until {}: {why}", until.whole_seconds()));
         }
         let draw = |(name, stock): &(Text, usize)| {
@@ -221,7 +224,7 @@ fn of_a_group(
     };
     let stated = &growth.shape;
     let mut shape = match Shape::common_to(nodes) {
-        Some(shape) => shape,
+        Some(shape) => shape.undrifted(policy),
         None if stated.allocatable.get("cpu") > 0 && stated.allocatable.get("memory") > 0 => {
             stated.clone()
         }
@@ -233,8 +236,6 @@ fn of_a_group(
             labels.entry(key.into()).or_insert(value.into());
         }
     } else {
-        // That its nodes have drifted says nothing of the next.
-        labels.extend(policy.drift.iter().flat_map(|drift| drift.labels.iter().cloned()));
         labels.extend(BTreeMap::from(stated.labels.clone()));
     }
     shape.labels = labels.into();

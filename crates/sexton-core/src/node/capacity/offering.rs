@@ -1,11 +1,13 @@
 //! What a provider can launch.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::fit::{Blueprint, HOSTNAME_LABEL, Resources};
+use crate::fit::{Blueprint, HOSTNAME_LABEL, Resources, UNCOUNTED};
 use crate::model::{Annotations, Effect, Labels, Meta, Node, Taint};
-use crate::node::marks;
 use crate::node::scene::Scene;
+use crate::node::{NodePolicy, marks};
 use crate::price::Price;
 use crate::text::Text;
 
@@ -14,6 +16,7 @@ pub const LAUNCH_LABEL: &str = "sexton.dev/launch";
 /// The label by which it says which offering.
 pub const OFFERING_LABEL: &str = "sexton.dev/offering";
 const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
+const BYTES_PER_PLACE: usize = 3000;
 /// Taints that say what is happening to a node, and not what it is.
 const PASSING_TAINTS: [&str; 4] = [
     "sexton.dev/",
@@ -69,6 +72,8 @@ impl Shape {
         }
         let labels = first.meta.labels.iter().filter(|(key, value)| {
             ![HOSTNAME_LABEL, LAUNCH_LABEL, marks::UNLISTED_LABEL].contains(&key.as_str())
+                && ![Some(&first.meta.name), first.meta.labels.get(HOSTNAME_LABEL)]
+                    .contains(&Some(value))
                 && nodes.iter().all(|it| it.meta.labels.get(key) == Some(value))
         });
         let taints = first.taints.iter().filter(|taint| {
@@ -80,6 +85,21 @@ impl Shape {
             labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
             taints: taints.cloned().collect(),
         })
+    }
+
+    /// That a node has drifted says nothing of the next.
+    pub(super) fn undrifted(self, policy: &NodePolicy) -> Self {
+        let mut labels = BTreeMap::from(self.labels);
+        labels.extend(policy.drift.iter().flat_map(|drift| drift.labels.iter().cloned()));
+        Self { labels: labels.into(), ..self }
+    }
+
+    /// How many of the ledger's places a launch of this takes.
+    pub(super) fn places(&self) -> usize {
+        let labels = self.labels.iter().map(|(key, value)| key.len() + value.len() + 10);
+        let taints = self.taints.iter().map(|it| it.key.len() + it.value.len() + 60);
+        let resources = self.allocatable.iter().map(|(name, _)| name.len() + 30);
+        1 + labels.chain(taints).chain(resources).sum::<usize>() / BYTES_PER_PLACE
     }
 
     /// What a node that has joined still lacks, to take the pods that it was launched for.
@@ -127,7 +147,9 @@ impl Shape {
             }
         }
         for name in &scene.inputs.fleet.extenders.ignored {
-            node.allocatable.set(name, i64::MAX / 2);
+            if self.allocatable.get(name) == 0 {
+                node.allocatable.set(name, UNCOUNTED);
+            }
         }
         Blueprint { node, ports, draws: Vec::new() }
     }

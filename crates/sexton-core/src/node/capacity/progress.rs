@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arrival, Launch, LaunchStage, Request, Resize, likeness};
-use crate::model::Node;
-use crate::node::occupant::moves;
+use crate::model::Pod;
 use crate::node::scene::{Scene, count};
 use crate::node::{
-    Drains, Group, Inventory, NodePolicy, Part, Provider, Retirement, Source, Stage,
+    Drains, Group, Inventory, NodePolicy, Part, Provider, Retirement, Source, Stage, Step,
 };
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
-const SETTLING: Duration = Duration::seconds(10);
+pub(super) const SETTLING: Duration = Duration::seconds(10);
 const LONGEST_SETTLING: Duration = Duration::minutes(1);
 /// After this long past its time, a launch that no controller has a policy for is dropped.
 const ABANDONED_AFTER: Duration = Duration::minutes(5);
@@ -98,7 +97,11 @@ pub(super) struct Surveyor<'s> {
 
 /// Adds each launch's progress to `drains`.
 pub(in crate::node) fn survey<'s>(scene: &'s Scene<'s>, drains: &mut Drains) {
-    let (resizing, consults, moments) = Default::default();
+    let handed_over = drains.progress.iter().filter_map(|it| match &it.step {
+        Step::HandOver { target, .. } => Some((target.as_ref()?.group.clone()?, None)),
+        _ => None,
+    });
+    let (resizing, (consults, moments)) = (handed_over.collect(), Default::default());
     let mut surveyor = Surveyor { scene, resizing, consults, moments };
     for &arrival in &scene.arrivals {
         let (step, message) = surveyor.next(arrival);
@@ -312,7 +315,13 @@ impl<'s> Surveyor<'s> {
             return wait(message);
         }
         // Or else it would be launched again and again, for pods that the scheduler will not put on it.
-        if node.is_some_and(|node| self.is_used(node)) || !self.has_waiting_pods(launch) {
+        let is_wanted = |pod: &Pod| {
+            pod.needs.as_ref().is_some_and(|it| launch.pods.contains_key(&likeness(it)))
+        };
+        let is_used =
+            node.is_some_and(|it| self.scene.pods_on(it).iter().any(|pod| is_wanted(pod)));
+        let mut pods = self.scene.inputs.pods.cluster.pods();
+        if is_used || !pods.any(|pod| pod.unschedulable_since().is_some() && is_wanted(pod)) {
             (LaunchStep::Close(Ending::Launched), message)
         } else if self.has_come(launch.since + LONGEST_SETTLING) {
             close(
@@ -322,16 +331,6 @@ impl<'s> Surveyor<'s> {
         } else {
             wait(format!("{message}, and has no pod yet"))
         }
-    }
-
-    fn is_used(&self, node: &Node) -> bool {
-        self.scene.pods_on(node).iter().any(|pod| moves(pod))
-    }
-
-    fn has_waiting_pods(&self, launch: &Launch) -> bool {
-        let pods =
-            self.scene.inputs.pods.cluster.pods().filter(|it| it.unschedulable_since().is_some());
-        pods.filter_map(|pod| pod.needs.as_ref()).any(|it| launch.pods.contains_key(&likeness(it)))
     }
 
     /// The successor of a node that is removed first.

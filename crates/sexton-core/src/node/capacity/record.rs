@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::progress::SETTLING;
 use super::{Ending, Launch, LaunchProgress, LaunchStage, LaunchStep, Request, Resize};
 use crate::node::ledger::{LONGEST_NOTE, MEMORY, MOST_FAILURES, pause_after, pool_key};
 use crate::node::{Answer, NodeLedger, NodePolicy, Planner};
@@ -11,7 +12,7 @@ use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
 
 /// With the rest, these keep the ledger within a ConfigMap's 1 MiB.
-const MOST_LAUNCHES: usize = 100;
+const MOST_PLACES: usize = 100;
 const MOST_BACKOFFS: usize = 100;
 /// Shorter than a node's, since pods are waiting.
 const FIRST_BACKOFF_MINUTES: i64 = 3;
@@ -41,6 +42,23 @@ fn backoff_key(policy: &str, from_file: bool, offering: &str) -> String {
 impl Launch {
     fn backoff_key(&self) -> String {
         backoff_key(&self.policy, self.from_file, &self.offering)
+    }
+
+    /// Keeps it from taking the Machine or the node of a launch that is over for its own.
+    fn outlive(&mut self, other: &Self, ending: &Ending, now: Time) {
+        let before = now - SETTLING;
+        if self.is_awaited
+            && self.stage != LaunchStage::Requesting
+            && other.stage >= LaunchStage::Starting
+        {
+            self.began = self.began.max(before + Duration::seconds(1));
+        }
+        let Some((own, theirs)) = self.growth.as_mut().zip(other.growth.as_ref()) else { return };
+        if own.path == theirs.path && *ending == Ending::Cancelled {
+            own.from -= u32::from(own.from > theirs.from);
+        } else if own.path == theirs.path && other.claim.is_some() {
+            own.newest = own.newest.max(Some(before));
+        }
     }
 
     fn enter(&mut self, stage: LaunchStage, now: Time) {
@@ -96,7 +114,7 @@ impl NodeLedger {
     }
 
     pub(in crate::node) fn space_for_launches(&self) -> usize {
-        MOST_LAUNCHES.saturating_sub(self.launches.open.len())
+        MOST_PLACES.saturating_sub(self.launches.open.iter().map(|it| it.shape.places()).sum())
     }
 
     /// Why an offering is left alone, and until when.
@@ -147,6 +165,7 @@ impl NodeLedger {
             }
             LaunchStep::Close(ending) => {
                 self.launches.open.retain(|it| it.id != id);
+                self.launches.open.iter_mut().for_each(|it| it.outlive(&before, ending, now));
                 match ending {
                     Ending::Launched => {
                         let key = before.backoff_key();

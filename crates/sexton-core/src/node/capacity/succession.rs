@@ -64,7 +64,7 @@ impl<'s> Room<'s> {
     pub(in crate::node) fn commit(&mut self, way: &Way<'s>) {
         way.offers.iter().for_each(|offer| self.stocks().take(&offer.blueprint.draws));
         self.growing.extend(way.offers.first().map(|offer| &offer.policy));
-        self.space_for_launches -= way.successors.len();
+        self.space_for_launches -= way.successors.iter().map(|it| it.shape.places()).sum::<usize>();
     }
 
     /// The way out for a node that is to be replaced. With `is_needed` its pool cannot do without
@@ -80,7 +80,10 @@ impl<'s> Room<'s> {
         promised: u32,
     ) -> Result<Way<'s>, Option<String>> {
         let (policy, names) = (&**pool.policy, [&node.meta.name]);
-        let offers = self.successors_on_offer(policy, node, promised);
+        let unrest = self.unrest(policy, node);
+        let offers = unrest
+            .clone()
+            .map_or_else(|| self.successors_on_offer(policy, node, promised), |why| Err(Some(why)));
         for is_strict in [true, false].into_iter().filter(|it| !it || policy.launch.is_some()) {
             self.simulator().avoids_the_doomed = is_strict;
             let nodes = &self.scene.nodes;
@@ -94,10 +97,22 @@ impl<'s> Room<'s> {
         }
         let why =
             offers.map_or_else(|why| why, |_| Some("no offering has room for its pods".into()));
-        if !policy.remove_first || is_needed {
+        // Where a launch has just failed, the successor of a node that has gone may not come either.
+        let is_in_doubt = unrest.is_some() || self.scene.market().failing.contains(&policy.name);
+        if !policy.remove_first || is_needed || is_in_doubt {
             return Err(why);
         }
         self.remove_first(pool, node).map_err(Some)
+    }
+
+    /// Why the node's group could not give it up once it has a successor, unless that is Sexton's doing.
+    fn unrest(&self, policy: &NodePolicy, node: &Node) -> Option<String> {
+        let scene = policy.launch.as_ref().map(|_| self.scene)?;
+        let (backing, unrest) = scene.backing(policy, node, Action::Shrink)?.ok()?;
+        let launching = scene.arrivals.iter().map(|it| &it.launch.group);
+        let releasing = scene.leaving().filter_map(|it| Some(&it.target.as_ref()?.group));
+        let is_own = launching.chain(releasing).any(|group| *group == backing.machine.group);
+        unrest.filter(|_| !is_own).map(|it| it.to_string())
     }
 
     /// `Err(None)` if the policy launches nothing.
@@ -188,7 +203,8 @@ impl<'s> Room<'s> {
         offers: Vec<&'s Offer>,
     ) -> Option<Way<'s>> {
         let (scene, blueprints) = (self.scene, offers.iter().map(|it| &it.blueprint));
-        if offers.is_empty() || offers.len() > self.space_for_launches {
+        let places: usize = offers.iter().map(|it| it.offering.shape.places()).sum();
+        if offers.is_empty() || places > self.space_for_launches {
             return None;
         }
         let attempt =
@@ -219,7 +235,11 @@ impl<'s> Room<'s> {
         if has_successors {
             return Err("the pool's room to grow is in use for another node".into());
         }
-        let shape = Shape::common_to(&[node]).filter(|_| self.space_for_launches > 0);
+        if let Some(claim) = self.simulator().local_claim(node) {
+            return Err(format!("the volume of the claim {claim} is on this node alone"));
+        }
+        let shape = Shape::common_to(&[node]).map(|it| it.undrifted(policy));
+        let shape = shape.filter(|it| it.places() <= self.space_for_launches);
         let shape = shape.ok_or("too many launches are in progress")?;
         let (title, price) = (format!("like {name}").into(), scene.price_of(policy, node));
         let twin = Offering { name: title, shape, price, available: None };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Next, SETTLING, Step, Surveyor, Underway, back_out, wait};
 use crate::model::{Pod, PodKey};
-use crate::node::extenders::FOR_DRAINING;
+use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
 use crate::node::occupant::{Wave, could_return, stuck_at};
 use crate::node::{Hindrance, Marks, Penalty, Role, Stage};
 use crate::plan::{self, Verdict, drain_policy};
@@ -102,10 +102,15 @@ impl<'s> Surveyor<'_, 's> {
     ) -> (BTreeMap<Text, Eviction>, String) {
         let Underway { retirement, pool, .. } = underway;
         let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
+        let since = retirement.began.max(self.scene.now - OLDEST_FOR_EVICTING);
+        if !underway.is_repair() {
+            // So that the answers are fresh when a later wave comes.
+            self.scene.unheard_on(underway.node, FOR_DRAINING, since);
+        }
         for pod in pods.iter().filter(|pod| pod.is_active()) {
             // Room that was there as the drain began may have been taken since.
             let mut lack = || {
-                let unheard = self.scene.unheard(pod, FOR_DRAINING, retirement.began);
+                let unheard = self.scene.unheard(pod, FOR_DRAINING, since);
                 unheard.map(Hindrance::Unheard).or_else(|| self.room.stranded(pod))
             };
             if let Some(stranded) = (!underway.is_repair()).then(&mut lack).flatten() {
