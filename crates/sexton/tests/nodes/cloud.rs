@@ -88,7 +88,7 @@ impl Yard {
     }
 
     pub(super) fn launch(&mut self, plan: &Plan) {
-        let now = self.now;
+        let (now, mut answers) = (self.now, Vec::<(&Request, Answer)>::new());
         for LaunchProgress { launch: before, step, message, .. } in &plan.drains.launches {
             self.ledger.record_launch(&before.id, step, now);
             if step.is_final() {
@@ -97,7 +97,12 @@ impl Yard {
             let LaunchStep::Call { request, .. } = step else { continue };
             let called =
                 self.ledger.launches().iter().find(|it| it.id == before.id).unwrap().clone();
-            let answer = (self.cloud.answer)(&called, request);
+            // Launches share the write that raises their group, and so its answer.
+            let shared =
+                answers.iter().find(|it| it.0 == request && matches!(request, Request::Resize(_)));
+            let answer =
+                shared.map_or_else(|| (self.cloud.answer)(&called, request), |it| it.1.clone());
+            answers.push((request, answer.clone()));
             if matches!(answer, Answer::Taken | Answer::Unknown(_)) {
                 self.carry_out(&called, request);
             }
@@ -123,7 +128,14 @@ impl Yard {
                 });
                 self.start(launch.id.clone(), &launch.offering, node);
             }
-            Request::Stop => self.history.push((self.now, format!("stopped {}", launch.offering))),
+            Request::Stop => {
+                for id in self.cloud.started.iter_mut().filter(|id| **id == launch.id) {
+                    *id = Text::new();
+                    self.history.push((self.now, format!("stopped {}", launch.offering)));
+                }
+            }
+            Request::Discard(target) if !self.names("Machine").contains(&name_in(&target.path)) => {
+            }
             Request::Resize(resize) => self.resize(&resize.path, resize.generation, resize.to),
             Request::Discard(target) => {
                 self.history.push((self.now, format!("discarded {}", name_in(&target.path))));

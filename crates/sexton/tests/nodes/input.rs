@@ -211,3 +211,23 @@ fn version_1_of_what_node_policies_store_opens_whole() {
         ["a0 Empty InProgress", "c1 Expired InProgress", "a1 Drifted Keep", "a2 Drifted Keep"]
     );
 }
+
+/// Nor this one.
+#[test]
+fn version_2_of_the_node_ledger_opens_whole() {
+    const LEDGER: &str = "crates/sexton/tests/nodes/stored/ledger-2.json";
+    let stored: Value =
+        serde_json::from_slice(&std::fs::read(repository().join(LEDGER)).unwrap()).unwrap();
+    let ledger = NodeLedger::from_config_map(&stored).unwrap();
+    assert_eq!(ledger.to_config_map("")["data"], stored["data"]);
+    let launches = ledger.launches().iter().map(|it| format!("{} {}", it.stage, it.purpose()));
+    assert_eq!(
+        launches.collect::<Vec<_>>(),
+        [
+            "Starting the successor of a0",
+            "Starting the successor of c0",
+            "Cancelling for 1 pod that fits nowhere",
+            "Starting for 1 pod that fits nowhere"
+        ]
+    );
+}

@@ -13,9 +13,10 @@ use super::roll::observe;
 
 /// How many nodes the pool has. They go two at a time.
 const NODES_VARIABLE: &str = "SEXTON_ROLL_NODES";
-/// How the scheduler scores a node's resources. By default it packs them, as beside an autoscaler.
+/// How the scheduler scores a node's resources. By default it spreads pods, as the scheduler does.
 const SCORING_VARIABLE: &str = "SEXTON_ROLL_SCORING";
 const PODS_PER_NODE: usize = 8;
+const REPLICAS: usize = 2;
 
 /// In hundredths of a move for each pod. The nodes are half full.
 fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
@@ -25,7 +26,9 @@ fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
     for _ in 0..nodes {
         pool.maker.node("old");
     }
-    pool.replicas("web", pods, "250m", json!({}));
+    for app in 0..pods / REPLICAS {
+        pool.replicas(&format!("app{app}"), REPLICAS, "250m", json!({}));
+    }
     pool.wait_for_ready_pods(pods);
     let born = Arc::new(Mutex::new(BTreeSet::new()));
     let seen = Arc::clone(&born);
@@ -41,7 +44,7 @@ fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
     if !has_the_extender {
         config["extenders"] = json!([]);
     }
-    let scoring = std::env::var(SCORING_VARIABLE).unwrap_or("MostAllocated".into());
+    let scoring = std::env::var(SCORING_VARIABLE).unwrap_or("LeastAllocated".into());
     let fit = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": scoring, "resources": [{"name": "cpu", "weight": 1}]}}});
     config["profiles"] = json!([{"pluginConfig": [fit]}]);
     pool.lab.configure_scheduler(config).unwrap();

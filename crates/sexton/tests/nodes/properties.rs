@@ -8,11 +8,14 @@ use sexton_api::snapshot::Snapshot;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{Answer, Stage};
 
+use super::cloud::{offering, pending};
+use super::growing::{group, on_offer};
 use super::random::Case;
 use super::yard::{Yard, at_once, nodes, pod, policy};
 use crate::support::world::source;
 
 const KEEP: &str = "sexton.dev/keep";
+const MOST_NODES: usize = 9;
 
 fn of_kind<'a>(yard: &'a Yard, kind: &'a str) -> impl Iterator<Item = &'a Value> {
     yard.objects.iter().filter(move |it| it["kind"] == kind)
@@ -99,6 +102,87 @@ fn no_limit_is_passed_no_pod_is_lost_and_no_node_is_overfilled() {
         taken += yard.all("taken").len();
     }
     assert!(taken > 80, "only {taken} nodes went, which tests too little");
+}
+
+/// An expired pool that may launch, of either provider, whose cheapest offering may never join.
+fn elastic_yard(random: &mut Rng, most: usize) -> Yard {
+    let has_groups = random.bool();
+    let provider = if has_groups { ", provider: {clusterAPI: {}}" } else { "" };
+    let spec = format!(
+        "launch: {{timeout: 30s, limits: {{nodes: {MOST_NODES}}}}}, expireAfter: 30d, empty: {{after: 5s}}, underutilized: {{after: 10s}}{provider}"
+    );
+    let objects = if has_groups {
+        [
+            group("dud", &on_offer(0, 9, "0.1"), &[]),
+            group("md", &on_offer(0, 9, "0.2"), &["a0", "a1"]),
+        ]
+        .concat()
+    } else {
+        nodes("a", 2)
+    };
+    let shop = [offering("dud", 4, "0.1"), offering("md", 4, "0.2"), offering("big", 8, "0.3")];
+    let pods = ["a0", "a1"]
+        .map(|node| pod(&format!("old-{node}"), node, &format!("{}", random.u8(1..=4))));
+    let mut yard = Yard::new(&(policy("a", &spec) + &at_once(&most.to_string())), objects)
+        .selling(shop)
+        .and(pods);
+    yard.cloud.quirks = if random.bool() { json!({"dud": null}) } else { json!({}) };
+    let mut own = random.fork();
+    yard.cloud.answer = Box::new(move |_, _| match own.u8(..10) {
+        0 => Answer::Unknown("lost".into()),
+        1 => Answer::Failed("busy".into()),
+        _ => Answer::Taken,
+    });
+    yard
+}
+
+#[test]
+fn launching_keeps_to_its_limit_leaks_no_machine_and_comes_to_rest_with_every_pod_running() {
+    let mut started = 0;
+    for seed in 0..std::env::var("SEXTON_LAUNCH_CASES").map_or(12, |it| it.parse().unwrap()) {
+        let mut random = Rng::with_seed(seed);
+        let most = random.usize(1..4);
+        let (mut yard, mut pods, mut quiet) = (elastic_yard(&mut random, most), 2, 0);
+        let machines = |yard: &Yard| {
+            2 + yard.all("started").len()
+                - ["stopped", "discarded", "taken"]
+                    .map(|it| yard.all(it).len())
+                    .iter()
+                    .sum::<usize>()
+        };
+        for second in 0.. {
+            if second < 60 && second % 20 == 0 {
+                let (count, cpu) = (random.usize(..3), format!("{}m", 100 * random.u32(1..=30)));
+                yard.objects.extend(pending(&format!("app{second}"), count, &cpu, &json!({})));
+                pods += count;
+            }
+            let before = yard.history.len();
+            yard.round();
+            let story = || {
+                format!(
+                    "seed {seed}: {:#?}",
+                    yard.history.iter().map(|it| &it.1).collect::<Vec<_>>()
+                )
+            };
+            assert!(second < 900 && yard.stages().len() <= most, "{}", story());
+            assert!(
+                of_kind(&yard, "Pod").count() == pods
+                    && of_kind(&yard, "Node").count() <= MOST_NODES,
+                "{}",
+                story()
+            );
+            let is_idle = yard.stages().is_empty()
+                && yard.ledger.launches().is_empty()
+                && yard.waiting_pods() == 0;
+            quiet = if is_idle && yard.history.len() == before { quiet + 1 } else { 0 };
+            if quiet > 25 {
+                assert_eq!(machines(&yard), of_kind(&yard, "Node").count(), "{}", story());
+                break;
+            }
+        }
+        started += yard.all("started").len();
+    }
+    assert!(started > 30, "only {started} nodes were launched, which tests too little");
 }
 
 #[test]
