@@ -31,6 +31,8 @@ pub enum Refusal {
 pub(crate) enum Effort {
     UntilOneIsStranded,
     EveryPod,
+    /// The same, without finding out why one fits nowhere.
+    EveryPodUnexplained,
 }
 
 /// The moves that emptying some nodes called for. They stand until they are taken back.
@@ -93,7 +95,7 @@ impl Simulator<'_> {
             let is_alike = |it: &usize| self.tenant(*it).is_like(tenant);
             if is_waiting(tenant)
                 && !self.unseated.last().is_some_and(is_alike)
-                && self.seat(index).is_err()
+                && self.seat(index, Effort::EveryPodUnexplained).is_err()
             {
                 self.unseated.push(index);
             }
@@ -159,9 +161,13 @@ impl Simulator<'_> {
         let pods: Vec<_> = own.chain(unsettled.iter().copied()).collect();
         let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
         for pod in unsettled {
-            self.put(pod, self.tenants[pod].0.node.as_ref().and_then(|home| self.site_of(home)));
+            let (tenant, site) = self.tenants[pod];
+            self.berths.extend(site.filter(|it| self.sites[*it].is_shut).map(|site| (pod, site)));
+            self.put(pod, tenant.node.as_ref().and_then(|home| self.site_of(home)));
         }
-        Attempt { moves: self.relocate(pods, effort), sites, before, built: None }
+        let moves = self.relocate(pods, effort);
+        self.berths.clear();
+        Attempt { moves, sites, before, built: None }
     }
 
     fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
@@ -181,7 +187,7 @@ impl Simulator<'_> {
         self.sort_largest_first(&mut pods);
         let mut results = Vec::new();
         for pod in &pods {
-            results.push(self.seat(*pod));
+            results.push(self.seat(*pod, effort));
             let is_stranded = results.last().is_some_and(Result::is_err) && !self.may_follow(*pod);
             if is_stranded && effort == Effort::UntilOneIsStranded {
                 break;
@@ -191,7 +197,7 @@ impl Simulator<'_> {
         while std::mem::take(&mut has_moved) {
             for (pod, result) in pods.iter().zip(&mut results) {
                 if result.is_err() && self.may_follow(*pod) {
-                    *result = self.seat(*pod);
+                    *result = self.seat(*pod, effort);
                     has_moved |= result.is_ok();
                 }
             }
@@ -231,10 +237,18 @@ impl Simulator<'_> {
     }
 
     /// Moves a pod to the emptiest node that it fits on, or else leaves it where it is.
-    fn seat(&mut self, index: usize) -> Result<Text, NoRoom> {
+    fn seat(&mut self, index: usize, effort: Effort) -> Result<Text, NoRoom> {
+        if let Some(berth) = self.berths.get(&index).copied() {
+            self.open([berth], true);
+            let seated = self.seat_on(index, [berth]);
+            self.open([berth], false);
+            if seated.is_some() {
+                return Ok(self.sites[berth].node.meta.name.clone());
+            }
+        }
         let (tenant, from) = self.tenants[index];
         self.put(index, None);
-        let best = self.best_site(tenant);
+        let best = self.best_site(tenant, effort != Effort::EveryPodUnexplained);
         self.put(index, best.as_ref().ok().copied().or(from));
         best.map(|site| self.sites[site].node.meta.name.clone())
     }

@@ -55,7 +55,12 @@ impl<'a> Simulator<'a> {
             cost: *cost,
             draws: &blueprint.draws,
         });
-        let bins = pack(&kinds.collect::<Vec<_>>(), &self.classes(&lots, &names), stocks);
+        let bins = pack(
+            &kinds.collect::<Vec<_>>(),
+            &self.classes(&lots, &names),
+            stocks,
+            self.is_sketching,
+        );
 
         let (mut built, mut berths) = (Vec::new(), HashMap::new());
         let mut queues: Vec<_> = lots.iter().map(|lot| lot.pods.iter()).collect();

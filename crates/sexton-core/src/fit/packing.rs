@@ -58,14 +58,19 @@ fn real(number: impl TryInto<i64>) -> f64 {
 }
 
 /// Packs as many items as `stocks` allow, and takes the bins from them.
-pub(super) fn pack(kinds: &[Kind<'_>], classes: &[Class], stocks: &mut Stocks) -> Vec<Bin> {
+pub(super) fn pack(
+    kinds: &[Kind<'_>],
+    classes: &[Class],
+    stocks: &mut Stocks,
+    is_sketch: bool,
+) -> Vec<Bin> {
     let mut packer = Packer::new(kinds, classes);
     let mut left: Load = classes.iter().map(|it| it.count).enumerate().collect();
     left.retain(|(class, _)| classes[*class].allowed.contains(&true));
     let mut bins = packer.fill_all(&mut left, stocks, 0.0);
     packer.work = 0;
     for _ in 0..ROUNDS_PER_BIN * bins.len() {
-        if packer.work > WORK {
+        if packer.work > WORK || is_sketch && left.is_empty() {
             break;
         }
         packer.improve(&mut bins, &mut left, stocks);

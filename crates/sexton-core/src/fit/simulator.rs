@@ -54,6 +54,8 @@ pub struct Simulator<'a> {
     pub(super) real: usize,
     /// No pod may go to a node that is due to be replaced.
     pub(crate) avoids_the_doomed: bool,
+    /// New nodes are chosen quickly, since all that is asked is whether there are any.
+    pub(crate) is_sketching: bool,
     opinions: HashMap<&'a PodKey, &'a Opinion>,
     /// The resources that the scheduler leaves to extenders.
     ignored: &'a [Text],
@@ -63,6 +65,8 @@ pub struct Simulator<'a> {
     pub(super) tenants: Vec<(&'a Tenant, Option<usize>)>,
     /// The moved pods whose places depend on where other pods are.
     pub(super) dependants: BTreeSet<usize>,
+    /// While those are moved again: the successors that are shut to all but them.
+    pub(super) berths: HashMap<usize, usize>,
     /// One of each run of alike pods that are waiting for a node and fit on none.
     pub(super) unseated: Vec<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
@@ -176,6 +180,7 @@ impl<'a> Simulator<'a> {
         let mut simulator = Self {
             real: sites.len(),
             avoids_the_doomed: false,
+            is_sketching: false,
             opinions: HashMap::new(),
             ignored: &[],
             sites,
@@ -183,6 +188,7 @@ impl<'a> Simulator<'a> {
             storage,
             tenants: Vec::new(),
             dependants,
+            berths: HashMap::new(),
             unseated,
             cohorts,
             repellent,
@@ -322,7 +328,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// The first of those. Only a node that would beat the best so far is tested.
-    pub(super) fn best_site(&self, tenant: &'a Tenant) -> Result<usize, NoRoom> {
+    pub(super) fn best_site(&self, tenant: &'a Tenant, explains: bool) -> Result<usize, NoRoom> {
         let test = self.test_for(tenant)?;
         let mut best: Option<(usize, i64)> = None;
         let scores = self.opinions.get(&tenant.key).map(|it| &it.scores);
@@ -333,7 +339,7 @@ impl<'a> Simulator<'a> {
                 best = Some((index, appeal));
             }
         }
-        let no_room = || no_room((0..self.sites.len()).filter_map(test));
+        let no_room = || no_room((0..self.sites.len()).take_while(|_| explains).filter_map(test));
         best.map(|(index, _)| index).ok_or_else(no_room)
     }
 

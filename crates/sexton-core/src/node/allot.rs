@@ -89,7 +89,8 @@ impl<'s> Allotment<'_, 's> {
         if let Some((reason, unheard)) = case.unheard()
             && self.tally.hold(case, reason, true).is_none()
         {
-            self.tally.unheard = Some(unheard.clone());
+            // Whose answer comes first must not decide which node goes.
+            self.tally.stop = Some(unheard.clone());
         }
         let is_a_swap = |reason| reason == Reason::Underutilized && case.swap.is_some();
         for (index, reason) in case.open().filter(|it| !is_a_swap(it.1)).collect::<Vec<_>>() {
@@ -123,6 +124,9 @@ impl<'s> Allotment<'_, 's> {
                 Ok(way) => return Ok(way),
                 Err(cause) => why = cause,
             }
+        }
+        if why.is_some() && !self.attempts.is_empty() {
+            self.tally.miss();
         }
         if let Some(floor) = floor {
             return Err(floor.without_successor(why));

@@ -199,14 +199,17 @@ impl<'s> Judge<'s> {
         };
         let way = match reason {
             Reason::Underutilized if policy.launch.is_some() => {
-                known.swap = room.swap_of(policy, node);
+                let (swap, left) = room.swap_of(policy, node).unzip();
+                known.swap = swap;
                 let swap = known.swap.as_ref().ok_or(None);
-                let way = swap.and_then(|swap| room.swap(policy, &[node], swap));
+                let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
                 way.map(|it| it.0).map_err(|hindrance| hindrance.unwrap_or(lack))
             }
             Reason::Drifted | Reason::Expired if policy.launch.is_some() || policy.remove_first => {
-                room.way_out(pool, node, floor.is_some(), 0)
-                    .map_err(|why| lack.without_successor(why))
+                room.simulator().is_sketching = true;
+                let way = room.way_out(pool, node, floor.is_some(), 0);
+                room.simulator().is_sketching = false;
+                way.map_err(|why| lack.without_successor(why))
             }
             _ => Err(lack),
         };

@@ -53,7 +53,7 @@ impl<'s> Allotment<'_, 's> {
             for size in 1..=group.len() {
                 let nodes: Vec<_> = group[..size].iter().map(|case| &**case.node).collect();
                 if let Ok((way, saving)) =
-                    self.room.swap(policy, &nodes, &Swap::of_all(&group[..size]))
+                    self.room.swap(policy, &nodes, &Swap::of_all(&group[..size]), None)
                 {
                     self.room.take_back(way.attempt);
                     best = if saving > best.0 { (saving, size) } else { best };
@@ -61,14 +61,20 @@ impl<'s> Allotment<'_, 's> {
             }
             group.drain(best.1.max(1)..).rev().for_each(|case| line.push_front(case));
             let nodes: Vec<_> = group.iter().map(|case| &**case.node).collect();
-            match self.room.swap(policy, &nodes, &Swap::of_all(&group)) {
+            match self.room.swap(policy, &nodes, &Swap::of_all(&group), None) {
                 Ok((way, _)) => {
                     let verdicts = group.iter_mut().filter_map(|it| it.verdict_as_underused());
                     verdicts.for_each(|verdict| *verdict = Verdict::Remove);
                     self.grant(&mut group, REASON, way);
                     admitted.extend(group);
                 }
-                Err(hindrance) => group[0].put_off(hindrance.unwrap_or(Hindrance::SwapTaken)),
+                Err(hindrance) => {
+                    // One that could not go alone either is no miss, or it would starve the rest.
+                    if group[0].open().next().is_some() {
+                        self.tally.miss();
+                    }
+                    group[0].put_off(hindrance.unwrap_or(Hindrance::SwapTaken));
+                }
             }
         }
         admitted

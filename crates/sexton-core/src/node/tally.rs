@@ -11,6 +11,9 @@ use super::{Action, Hindrance, NodeLedger, Reason, Stage};
 use crate::plan::Deferral;
 use crate::text::Text;
 
+/// Looking for a successor in vain is what costs the most. The next plan goes on from there.
+const MOST_MISSES: usize = 20;
+
 #[derive(Clone)]
 pub(super) struct Tally<'s> {
     scene: &'s Scene<'s>,
@@ -20,8 +23,9 @@ pub(super) struct Tally<'s> {
     /// Replicas that each group will give up and still shows, by its path.
     promised: HashMap<&'s Text, u32>,
     space: usize,
-    /// A node that would go first is waiting for extenders. Whose answer comes first must not decide.
-    pub(super) unheard: Option<Hindrance>,
+    /// What the rest of the line waits for, repairs apart.
+    pub(super) stop: Option<Hindrance>,
+    misses: usize,
 }
 
 impl<'s> Tally<'s> {
@@ -37,8 +41,16 @@ impl<'s> Tally<'s> {
             }
         }
         let space = scene.inputs.ledger.map_or(0, NodeLedger::space);
-        let (books, unheard) = (Books::new(scene), scene.unheard_on_those_that_go());
-        Self { scene, books, taken: HashMap::new(), promised, space, unheard }
+        let (books, stop) = (Books::new(scene), scene.unheard_on_those_that_go());
+        Self { scene, books, taken: HashMap::new(), promised, space, stop, misses: 0 }
+    }
+
+    /// Notes that those admitted so far have left a node no way to a successor.
+    pub(super) fn miss(&mut self) {
+        self.misses += 1;
+        if self.misses == MOST_MISSES {
+            self.stop = Some(Hindrance::SwapTaken);
+        }
     }
 
     fn backing(&self, case: &Case<'s>, action: Action) -> Option<Backing<'s>> {
@@ -80,7 +92,7 @@ impl<'s> Tally<'s> {
             .or_else(|| scene.pool_backoff(policy).or_else(backoff))
             .or_else(|| self.books.hold(case.node, reason))
             .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
-            .or_else(|| self.unheard.clone().filter(|_| reason != Reason::Unhealthy))
+            .or_else(|| self.stop.clone().filter(|_| reason != Reason::Unhealthy))
     }
 
     /// With `is_made_up_for`, a successor takes its place in service first.

@@ -13,7 +13,7 @@ use super::roll::observe;
 
 /// How many nodes the pool has. They go two at a time.
 const NODES_VARIABLE: &str = "SEXTON_ROLL_NODES";
-/// How the scheduler scores a node's resources. By default it spreads pods, as the scheduler does.
+/// How the scheduler scores a node's resources. By default it packs them, where steering matters most.
 const SCORING_VARIABLE: &str = "SEXTON_ROLL_SCORING";
 const PODS_PER_NODE: usize = 8;
 const REPLICAS: usize = 2;
@@ -44,7 +44,7 @@ fn moves(has_the_extender: bool, spec: &str) -> (usize, usize) {
     if !has_the_extender {
         config["extenders"] = json!([]);
     }
-    let scoring = std::env::var(SCORING_VARIABLE).unwrap_or("LeastAllocated".into());
+    let scoring = std::env::var(SCORING_VARIABLE).unwrap_or("MostAllocated".into());
     let fit = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": scoring, "resources": [{"name": "cpu", "weight": 1}]}}});
     config["profiles"] = json!([{"pluginConfig": [fit]}]);
     pool.lab.configure_scheduler(config).unwrap();

@@ -312,6 +312,16 @@ fn a_node_is_not_removed_first_if_its_like_would_lack_a_volume_or_a_label_that_a
 }
 
 #[test]
+fn nodes_whose_pods_spread_by_zone_get_their_successors_together() {
+    let mut yard = yard(&format!("{DRIFT}, launch: {{}}"), "3", pool(3, "4"));
+    let spread = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "pool", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
+    for name in ["web-0", "web-1", "web-2"] {
+        yard.patch(name, json!({"metadata": {"labels": {"app": "web"}}, "spec": {"topologySpreadConstraints": [spread]}}));
+    }
+    assert_eq!((yard.removals().len(), yard.plan().successors().count()), (3, 3));
+}
+
+#[test]
 fn a_successor_that_never_joined_is_no_reason_to_remove_a_node_first() {
     let mut yard =
         yard(&format!("{DRIFT}, launch: {{timeout: 30s}}, removeFirst: true"), "1", pool(2, "4"));

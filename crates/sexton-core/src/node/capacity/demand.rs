@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Launch, Offer, likeness};
 use crate::fit::{Attempt, NoRoom};
-use crate::model::{Node, PodKey};
+use crate::model::PodKey;
 use crate::node::room::Room;
 use crate::node::scene::{Pool, Scene};
 use crate::node::{Source, Stage};
@@ -114,10 +114,7 @@ impl<'s> Room<'s> {
         let (simulator, mut known) = (self.simulator(), HashMap::new());
         pods.sort_by_cached_key(|pod| {
             let needs = &simulator.tenant(*pod).needs;
-            let takes = |node: &Node| node.allocatable.covers(&needs.requests) && needs.suits(node);
-            let is_hopeless =
-                || needs.unmodelled.is_some() || !offers.iter().any(|it| takes(&it.blueprint.node));
-            *known.entry(needs).or_insert_with(is_hopeless)
+            *known.entry(needs).or_insert_with(|| !offers.iter().any(|it| it.could_take(needs)))
         });
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LaunchStage, Offering, Shape};
-use crate::fit::{Blueprint, Choice, Stocks};
+use crate::fit::{Blueprint, Choice, Needs, Stocks};
 use crate::model::Node;
 use crate::node::scene::{Pool, Scene};
 use crate::node::{Action, Group, Inventory, Launching, NodePolicy, Source};
@@ -34,6 +34,12 @@ pub(in crate::node) struct Market {
 }
 
 impl Offer {
+    /// Whether nothing about the pod alone rules it out.
+    pub(super) fn could_take(&self, needs: &Needs) -> bool {
+        let node = &self.blueprint.node;
+        needs.unmodelled.is_none() && node.allocatable.covers(&needs.requests) && needs.suits(node)
+    }
+
     /// Prices, unless one has none. Then all go by their size.
     pub(super) fn choices<'a>(offers: &[&'a Self]) -> Vec<Choice<'a>> {
         let has_prices = offers.iter().all(|it| it.offering.price.is_some());

@@ -13,6 +13,7 @@ use crate::text::Text;
 
 /// How many offerings that are large enough are tried in the simulator, the cheapest first.
 const MOST_TRIED: usize = 30;
+const TOO_MANY: &str = "too many launches are in progress";
 
 /// Whether a leaving node's pods count on a node that is not there yet.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,6 +127,9 @@ impl<'s> Room<'s> {
         if let Some(dearth) = scene.market().dearth(&policy.name, self.stocks()) {
             return Err(Some(dearth));
         }
+        if self.space_for_launches == 0 {
+            return Err(Some(TOO_MANY.into()));
+        }
         let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
         offers.retain(|offer| self.stocks().lack(&offer.blueprint.draws).is_none());
         let backing = scene.backing(policy, node, Action::Shrink).transpose();
@@ -139,9 +143,11 @@ impl<'s> Room<'s> {
     }
 
     /// The pods of these nodes that fit on no other.
-    fn left_behind(&mut self, nodes: &[&Text]) -> (Vec<usize>, Attempt) {
-        let attempt = self.simulator().attempt_all(nodes, Effort::EveryPod);
-        (nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect(), attempt)
+    fn left_behind(&mut self, nodes: &[&Text]) -> Vec<usize> {
+        let attempt = self.simulator().attempt_all(nodes, Effort::EveryPodUnexplained);
+        let left = nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect();
+        self.take_back(attempt);
+        left
     }
 
     fn requests_of(&mut self, pods: &[usize]) -> Resources {
@@ -159,11 +165,16 @@ impl<'s> Room<'s> {
         nodes: &[&Text],
         offers: &[&'s Offer],
     ) -> Option<Way<'s>> {
-        if let Some(way) = self.one_successor(policy, nodes, offers) {
+        let left = self.left_behind(nodes);
+        let simulator = self.simulator();
+        let has_an_offer =
+            |pod: &usize| offers.iter().any(|it| it.could_take(&simulator.tenant(*pod).needs));
+        if !left.iter().all(has_an_offer) {
+            return None;
+        }
+        if let Some(way) = self.one_successor(policy, nodes, &left, offers) {
             return Some(way);
         }
-        let (left, attempt) = self.left_behind(nodes);
-        self.take_back(attempt);
         let all = nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect();
         [left, all].into_iter().find_map(|pods| {
             let (choices, mut stocks) = (Offer::choices(offers), self.stocks().clone());
@@ -179,11 +190,10 @@ impl<'s> Room<'s> {
         &mut self,
         policy: &NodePolicy,
         nodes: &[&Text],
+        left: &[usize],
         offers: &[&'s Offer],
     ) -> Option<Way<'s>> {
-        let (left, attempt) = self.left_behind(nodes);
-        self.take_back(attempt);
-        let (wanted, simulator) = (self.requests_of(&left), self.simulator());
+        let (wanted, simulator) = (self.requests_of(left), self.simulator());
         let mut offers: Vec<_> = Offer::choices(offers).into_iter().zip(offers).collect();
         offers.retain(|((blueprint, _), _)| {
             blueprint.node.allocatable.covers(&wanted)
@@ -240,7 +250,7 @@ impl<'s> Room<'s> {
         }
         let shape = Shape::common_to(&[node]).map(|it| it.undrifted(policy));
         let shape = shape.filter(|it| it.places() <= self.space_for_launches);
-        let shape = shape.ok_or("too many launches are in progress")?;
+        let shape = shape.ok_or(TOO_MANY)?;
         let (title, price) = (format!("like {name}").into(), scene.price_of(policy, node));
         let twin = Offering { name: title, shape, price, available: None };
         let blueprint = &*scene.blueprints.alloc(twin.shape.blueprint(&twin.name, scene));
@@ -251,13 +261,18 @@ impl<'s> Room<'s> {
         Ok(Way { attempt, succession: Succession::RemoveFirst, successors, offers: Vec::new() })
     }
 
-    /// `None` unless both it and some offering have a price.
-    pub(in crate::node) fn swap_of(&mut self, policy: &'s NodePolicy, node: &Node) -> Option<Swap> {
+    /// With the pods that it leaves behind. `None` unless both it and some offering have a price.
+    pub(in crate::node) fn swap_of(
+        &mut self,
+        policy: &'s NodePolicy,
+        node: &Node,
+    ) -> Option<(Swap, Vec<usize>)> {
         let price = self.scene.price_of(policy, node)?;
         self.scene.market().offers(&policy.name).find(|it| it.offering.price.is_some())?;
-        let (left, attempt) = self.left_behind(&[&node.meta.name]);
-        self.take_back(attempt);
-        Some(Swap { price, left: self.requests_of(&left) })
+        self.simulator().avoids_the_doomed = true;
+        let left = self.left_behind(&[&node.meta.name]);
+        self.simulator().avoids_the_doomed = false;
+        Some((Swap { price, left: self.requests_of(&left) }, left))
     }
 
     /// Whether any offering is large enough for this.
@@ -274,6 +289,7 @@ impl<'s> Room<'s> {
         policy: &'s NodePolicy,
         nodes: &[&Node],
         Swap { price, left }: &Swap,
+        known_to_be_left: Option<Vec<usize>>,
     ) -> Result<(Way<'s>, Price), Option<Hindrance>> {
         let (scene, least) = (self.scene, policy.launch.as_ref().ok_or(None)?.min_saving);
         let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
@@ -285,7 +301,8 @@ impl<'s> Room<'s> {
         offers.first().ok_or(None)?;
         let names: Vec<_> = nodes.iter().map(|node| &node.meta.name).collect();
         self.simulator().avoids_the_doomed = true;
-        let way = self.one_successor(policy, &names, &offers);
+        let left = known_to_be_left.unwrap_or_else(|| self.left_behind(&names));
+        let way = self.one_successor(policy, &names, &left, &offers);
         self.simulator().avoids_the_doomed = false;
         let way = way.ok_or(None)?;
         let offering = &way.offers[0].offering;
