@@ -69,8 +69,8 @@ pub(super) fn pack(
     left.retain(|(class, _)| classes[*class].allowed.contains(&true));
     let mut bins = packer.fill_all(&mut left, stocks, 0.0);
     packer.work = 0;
-    for _ in 0..ROUNDS_PER_BIN * bins.len() {
-        if packer.work > WORK || is_sketch && left.is_empty() {
+    for _ in 0..ROUNDS_PER_BIN * bins.len().max(5) {
+        if bins.is_empty() || packer.work > WORK || is_sketch && left.is_empty() {
             break;
         }
         packer.improve(&mut bins, &mut left, stocks);
@@ -102,7 +102,9 @@ impl<'a> Packer<'a> {
 
     /// Packs a few bins anew, with what has no bin, and keeps the result if it is no worse.
     fn improve(&mut self, bins: &mut Vec<Bin>, left: &mut Load, stocks: &mut Stocks) {
-        let count = self.random.usize(1..=MOST_REPACKED).min(bins.len());
+        // Only now and then does one large bin beat many small ones.
+        let most = if self.random.u8(..8) == 0 { 3 * MOST_REPACKED } else { MOST_REPACKED };
+        let count = self.random.usize(1..=most).min(bins.len());
         let old: Vec<_> =
             (0..count).map(|_| bins.swap_remove(self.random.usize(..bins.len()))).collect();
         let (mut items, mut freed) = (left.clone(), stocks.clone());

@@ -35,6 +35,8 @@ pub(super) struct Cloud {
     pub(super) answer: Box<Answerer>,
     /// What is merged into the nodes of an offering. With null they never join.
     pub(super) quirks: Value,
+    /// Cluster API acts on no hand-over unless the test does so for it.
+    pub(super) is_idle: bool,
     /// The nodes that will join, and when.
     starting: Vec<(Time, Value)>,
     started: Vec<Text>,
@@ -43,7 +45,14 @@ pub(super) struct Cloud {
 impl Default for Cloud {
     fn default() -> Self {
         let (offerings, quirks, starting, started) = Default::default();
-        Self { offerings, answer: Box::new(|_, _| Answer::Taken), quirks, starting, started }
+        Self {
+            offerings,
+            answer: Box::new(|_, _| Answer::Taken),
+            quirks,
+            is_idle: false,
+            starting,
+            started,
+        }
     }
 }
 

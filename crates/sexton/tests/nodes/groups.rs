@@ -149,6 +149,7 @@ fn a_shrink_and_a_replacement_in_one_group_are_never_handed_over_together() {
             && yard.all("asked").iter().all(|it| it == "a0")
     );
     // It is lowered and marked, and Cluster API has yet to act.
+    yard.cloud.is_idle = true;
     yard.patch("md", json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}}));
     yard.patch(
         "m0",

@@ -112,7 +112,12 @@ fn what_is_launched_costs_within_a_tenth_of_the_optimum() {
     let (optimal, worst) = (excess.iter().filter(|it| it.0 == 0).count(), excess[excess.len() - 1]);
     let mean = excess.iter().map(|it| it.0).sum::<u64>() * 100 / count;
     println!(
-        "{optimal} of {count} are optimal; the mean excess is {mean} millionths, and the worst {worst:?} ten-thousandths"
+        "{optimal} of {count} are optimal; the mean excess is {}.{:04}%, and the worst {}.{:02}%, at the seed {}",
+        mean / 10_000,
+        mean % 10_000,
+        worst.0 / 100,
+        worst.0 % 100,
+        worst.1
     );
     assert!(worst.0 <= 1000, "{worst:?}");
 }

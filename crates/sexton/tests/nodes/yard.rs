@@ -330,7 +330,7 @@ impl Yard {
         self.mark(name, Marks::None);
         let mut successor = self.get(name).clone();
         self.delete(name);
-        if let Step::HandOver { target: Some(target), .. } = step {
+        if let (Step::HandOver { target: Some(target), .. }, false) = (step, self.cloud.is_idle) {
             self.discard(target);
         }
         if !self.successor.is_null() && before.succession != Succession::LaunchFirst {
