@@ -17,6 +17,16 @@ const PODS: usize = 11;
 /// The evicted pod, the Job's pod, the one with no image and the three of `web`.
 const REMOVALS: usize = 6;
 
+pub(crate) fn cluster() -> Result<()> {
+    let lab = Lab::builder().nodes(3).start()?;
+    let kubectl = std::path::PathBuf::from(lab.kubectl().get_program());
+    println!("In another shell:\n\n  export KUBECONFIG={}", lab.kubeconfig().display());
+    println!("  export PATH={}:$PATH", kubectl.parent().unwrap_or(&kubectl).display());
+    loop {
+        std::thread::park();
+    }
+}
+
 pub(crate) fn run() -> Result<()> {
     let sexton = binary::build("dev")?;
     heading("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler");

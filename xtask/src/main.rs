@@ -16,6 +16,8 @@ use clap::Parser;
 enum Task {
     /// Show Sexton at work on a throwaway real control plane
     Demo,
+    /// Run a throwaway real control plane with three simulated nodes, until Ctrl-C
+    Cluster,
     /// Measure the controller's memory and punctuality on a throwaway real control plane
     Bench(bench::Bench),
     /// Measure a plan for nodes, the controller's memory with a node policy, and the extender
@@ -27,6 +29,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
+        Task::Cluster => demo::cluster(),
         Task::Bench(bench) => bench.run(),
         Task::BenchNodes(bench) => bench.run(),
         Task::Image(image) => image.run(),
