@@ -68,6 +68,13 @@ impl Image {
         Ok(image.set("Entrypoint", json!(["sexton"])).set("User", json!("65532:65532")))
     }
 
+    /// Makes Sexton's image one that runs as pod-reaper's does, with no command given.
+    pub fn as_pod_reaper(self) -> Self {
+        self.link("pod-reaper", "usr/local/bin/sexton")
+            .set("Entrypoint", Value::Null)
+            .set("Cmd", json!(["/pod-reaper"]))
+    }
+
     fn add(mut self, path: &str, entry: Entry) -> Self {
         let path = Path::new(path.trim_start_matches('/'));
         for folder in path.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty()) {

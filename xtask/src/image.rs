@@ -18,6 +18,9 @@ pub(crate) struct Image {
     /// Also put this program in it, such as Trivy or Grype
     #[arg(long = "with", value_name = "FILE")]
     others: Vec<PathBuf>,
+    /// Make it stand in for pod-reaper's image
+    #[arg(long)]
+    pod_reaper: bool,
     /// The Cargo profile to build Sexton with
     #[arg(long, default_value = "release")]
     profile: String,
@@ -42,7 +45,8 @@ impl Image {
                 other.display()
             );
         }
-        let archive = lab::Image::sexton(&name, &build(&self.profile)?, &self.others)?.archive()?;
+        let image = lab::Image::sexton(&name, &build(&self.profile)?, &self.others)?;
+        let archive = if self.pod_reaper { image.as_pod_reaper() } else { image }.archive()?;
         let output = match self.output {
             Some(output) => output,
             None => repository().canonicalize()?.join("target/sexton-image.tar"),

@@ -3,6 +3,7 @@
 mod bench;
 mod bench_extender;
 mod bench_nodes;
+mod bench_reaper;
 mod binary;
 mod crowd;
 mod demo;
@@ -22,6 +23,8 @@ enum Task {
     Bench(bench::Bench),
     /// Measure a plan for nodes, the controller's memory with a node policy, and the extender
     BenchNodes(bench_nodes::BenchNodes),
+    /// Measure the memory of the drop-in for pod-reaper
+    BenchReaper(bench_reaper::BenchReaper),
     /// Build Sexton's container image as a file, with no registry and no container engine
     Image(image::Image),
 }
@@ -32,6 +35,7 @@ fn main() -> anyhow::Result<()> {
         Task::Cluster => demo::cluster(),
         Task::Bench(bench) => bench.run(),
         Task::BenchNodes(bench) => bench.run(),
+        Task::BenchReaper(bench) => bench.run(),
         Task::Image(image) => image.run(),
     }
 }

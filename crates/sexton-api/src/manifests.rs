@@ -30,6 +30,24 @@ pub fn crds() -> Vec<Value> {
     Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
 }
 
+/// A CRD for Eraser's ImageList, for a cluster that no longer has Eraser's own.
+pub fn image_list_crd() -> Value {
+    let count = json!({"type": "integer", "format": "int64"});
+    let schema = json!({"type": "object", "properties": {
+        "spec": {"type": "object", "required": ["images"], "properties": {"images": {"type": "array", "items": {"type": "string"}}}},
+        "status": {"type": "object", "properties": {"success": count, "failed": count, "skipped": count, "timestamp": {"type": "string", "format": "date-time"}}},
+    }});
+    let versions = ["v1", "v1alpha1"].map(|name| {
+        json!({"name": name, "served": true, "storage": name == "v1", "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}})
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "imagelists.eraser.sh"},
+        "spec": {"group": "eraser.sh", "scope": "Cluster", "names": {"kind": "ImageList", "plural": "imagelists"}, "versions": versions},
+    })
+}
+
 /// A KubeSchedulerConfiguration that has Sexton, at `url`, as its one extender.
 pub fn scheduler_config(url: &str) -> Value {
     let mut extender = json!({
@@ -170,6 +188,23 @@ impl Install<'_> {
         let bound =
             controller.iter().flat_map(|it| [it.clone(), binding(it, self.namespace, "sexton")]);
         bound.chain([role("sexton-nodes-viewer", None, &reading)]).collect()
+    }
+
+    /// What serving Eraser's ImageList needs, beside what image runs do.
+    pub fn eraser_rbac(self, eraser_namespace: &str) -> Vec<Value> {
+        let rules = [
+            rule("eraser.sh", &["imagelists"], &["get", "list", "watch"]),
+            rule("eraser.sh", &["imagelists/status"], &["patch"]),
+            rule(GROUP, &[Kind::ImagePolicy.plural()], &["create", "delete"]),
+        ];
+        let exclusions = [rule("", &["configmaps"], &["list"])];
+        let roles = [
+            role("sexton-eraser", None, &rules),
+            role("sexton-eraser", Some(eraser_namespace), &exclusions),
+        ];
+        let bound = roles.iter().flat_map(|it| [it.clone(), binding(it, self.namespace, "sexton")]);
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": eraser_namespace}});
+        [namespace].into_iter().chain(bound).collect()
     }
 
     /// What image runs need besides: the workers' namespace and ServiceAccount, their rights, and

@@ -22,8 +22,8 @@ use crate::{Api, ApiError, View};
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {what}: {cause}")]
 pub struct SurveyError {
-    what: String,
-    cause: ApiError,
+    pub(crate) what: String,
+    pub(crate) cause: ApiError,
 }
 
 impl SurveyError {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use wildmatch::WildMatch;
 
-use crate::model::{Cluster, Labels, Pod, PodKey, Withheld};
+use crate::model::{Cluster, Coverage, Labels, Pod, PodKey, Resource, Traits, Withheld};
 use crate::text::Text;
 
 /// The label that the API server puts on every namespace.
@@ -71,6 +71,9 @@ pub struct Scope {
     pub annotations: Vec<(Text, Vec<Glob>)>,
     pub owner_kinds: Vec<Text>,
     pub exclude_owner_kinds: Vec<Text>,
+    pub exclude_pods_with: Traits,
+    pub node_selector: Selector,
+    pub ready_nodes_only: bool,
 }
 
 /// Whether a scope selects a pod.
@@ -134,6 +137,13 @@ impl Scope {
         if !self.selector.matches(&pod.labels) {
             return Selection::Out("scope.selector");
         }
+        if pod.traits.overlaps(self.exclude_pods_with) {
+            return Selection::Out("scope.excludePodsWith");
+        }
+        let of_the_node = self.selects_node(pod, cluster);
+        if matches!(of_the_node, Selection::Out(_)) {
+            return of_the_node;
+        }
         let is_included =
             self.owner_kinds.is_empty() || is_owned_by(&self.owner_kinds, pod, cluster);
         let might_be_included =
@@ -150,7 +160,7 @@ impl Scope {
             .or_else(|| unread_job(&self.exclude_owner_kinds, pod, cluster))
         {
             Some(job) => Selection::Unknown(Missing::Job(job.clone())),
-            None => Selection::In,
+            None => of_the_node,
         };
         for (key, patterns) in &self.annotations {
             match pod.annotations.get(key) {
@@ -165,6 +175,30 @@ impl Scope {
             Some(true) => selection,
             Some(false) => Selection::Out("scope.namespaceSelector"),
             None => Selection::Unknown(Missing::Namespace(pod.namespace.clone())),
+        }
+    }
+
+    fn selects_node(&self, pod: &Pod, cluster: &Cluster) -> Selection {
+        let by_labels = !self.node_selector.0.is_empty();
+        let field = if by_labels { "scope.nodeSelector" } else { "scope.readyNodesOnly" };
+        let name = match &pod.node {
+            _ if !by_labels && !self.ready_nodes_only => return Selection::In,
+            None => return Selection::Out(field),
+            Some(name) => name,
+        };
+        // A plan of a dump lists its nodes as unchecked if it has none.
+        let is_a_dump = cluster.coverage(Resource::Pods) == Coverage::Unchecked;
+        match cluster.node(name) {
+            None if is_a_dump
+                && !by_labels
+                && cluster.objects(Resource::Nodes).next().is_none() =>
+            {
+                Selection::In
+            }
+            Some(node) if !self.node_selector.matches(&node.labels) => Selection::Out(field),
+            Some(node) if !self.ready_nodes_only || node.readiness == Some(true) => Selection::In,
+            Some(node) if node.readiness.is_some() => Selection::Out("scope.readyNodesOnly"),
+            _ => Selection::Unknown(Missing::Node(name.clone())),
         }
     }
 

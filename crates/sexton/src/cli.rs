@@ -2,7 +2,9 @@ use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{explain, images, manifests, pause, plan, run, snapshot, validate};
+use crate::commands::{
+    explain, images, import, manifests, pause, plan, reaper, run, snapshot, validate,
+};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 
@@ -40,6 +42,8 @@ enum Command {
     Validate(validate::Validate),
     Snapshot(snapshot::Snapshot),
     Manifests(manifests::Manifests),
+    Import(import::Import),
+    Reaper(reaper::Reaper),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  source <(sexton completions bash)")]
     Completions {
@@ -49,6 +53,15 @@ enum Command {
 }
 
 impl Cli {
+    /// pod-reaper ignores its arguments, and so does this when it is called that.
+    pub(crate) fn read() -> Self {
+        let program = std::env::args_os().next().map(std::path::PathBuf::from);
+        if program.is_some_and(|it| it.ends_with("pod-reaper")) {
+            return Self::parse_from(["sexton", "reaper"]);
+        }
+        Self::parse()
+    }
+
     pub(crate) async fn execute(self) -> Result<(), Failure> {
         let cluster = &self.cluster;
         match self.command {
@@ -61,6 +74,8 @@ impl Cli {
             Command::Validate(command) => command.execute(cluster),
             Command::Snapshot(command) => command.execute(cluster).await,
             Command::Manifests(command) => command.execute(cluster),
+            Command::Import(command) => command.execute(cluster).await,
+            Command::Reaper(command) => command.execute(cluster).await,
             Command::Completions { shell } => {
                 // The generator panics if its writer fails, so it gets one that cannot.
                 let mut script = Vec::new();

@@ -15,6 +15,8 @@ pub(crate) enum Failure {
     Input(String),
     /// Bad input, at a place in a file.
     File(Box<Diagnostic>),
+    /// Bad input, of which the log has spoken already.
+    Said,
     /// The reader of standard output has gone, as `head` does.
     OutputClosed,
 }
@@ -32,12 +34,12 @@ impl Failure {
         match &self {
             Self::Running(message) | Self::Input(message) => messages::error(message),
             Self::File(diagnostic) => messages::diagnostic(diagnostic),
-            Self::OutputClosed => {}
+            Self::Said | Self::OutputClosed => {}
         }
         ExitCode::from(match self {
             Self::OutputClosed => 0,
             Self::Running(_) => 1,
-            Self::Input(_) | Self::File(_) => 2,
+            Self::Input(_) | Self::File(_) | Self::Said => 2,
         })
     }
 }

@@ -45,10 +45,12 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 }
 
 impl ClusterFlags {
+    pub(crate) fn connection(&self) -> Connection {
+        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+
     pub(crate) async fn connect(&self) -> Result<Api, Failure> {
-        let connection =
-            Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
-        connection.open().await.map_err(Failure::input)
+        self.connection().open().await.map_err(Failure::input)
     }
 
     pub(crate) fn view(&self) -> Result<View, Failure> {
@@ -94,6 +96,13 @@ fn privilege() -> impl TypedValueParser<Value = Privilege> {
 pub(crate) struct WorkerNamespace {
     /// Where image workers run
     #[arg(long = "worker-namespace", id = "worker_namespace", default_value = worker::DEFAULT_NAMESPACE, value_name = "NAME", value_parser = namespace, help_heading = "Images")]
+    pub(crate) name: String,
+}
+
+#[derive(Args)]
+pub(crate) struct EraserNamespace {
+    /// With --with-eraser: where Eraser's configuration and exclusions are
+    #[arg(long = "eraser-namespace", id = "eraser_namespace", default_value = "eraser-system", requires = "with_eraser", value_name = "NAME", value_parser = namespace, help_heading = "Images")]
     pub(crate) name: String,
 }
 

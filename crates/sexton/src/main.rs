@@ -11,10 +11,8 @@ mod scheduler;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::read();
     // One thread is plenty for 15,000 pods, and keeps the allocator to one arena.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(failure::Failure::from).and_then(|runtime| {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sexton_api::input::{Diagnostic, POLICY_FILE_LIMIT, Severity, Source, SourceError};
+use sexton_api::input::{self, Diagnostic, POLICY_FILE_LIMIT, Severity, Source, SourceError};
 use sexton_api::resource::{self, Checked, Kind};
 use tokio::sync::watch;
 
@@ -27,6 +27,26 @@ impl PolicyFiles {
         paths: &[PathBuf],
         default_namespace: Option<&str>,
     ) -> Result<Self, Failure> {
+        Self::read_unless(paths, default_namespace, |_| false)
+    }
+
+    /// The same, but a `List` with no items is no mistake: it is what an import of nothing prints.
+    pub(crate) fn check(
+        paths: &[PathBuf],
+        default_namespace: Option<&str>,
+    ) -> Result<Self, Failure> {
+        Self::read_unless(
+            paths,
+            default_namespace,
+            |source| matches!(input::documents(source).as_deref(), Ok([(_, only)]) if only["kind"] == "List"),
+        )
+    }
+
+    fn read_unless(
+        paths: &[PathBuf],
+        default_namespace: Option<&str>,
+        may_be_empty: fn(&Source) -> bool,
+    ) -> Result<Self, Failure> {
         let sources = paths.iter().map(|path| Source::read(path, POLICY_FILE_LIMIT));
         let sources = sources.collect::<Result<Vec<_>, _>>().map_err(Failure::input)?;
         let loaded = resource::load(&sources.concat(), default_namespace);
@@ -34,7 +54,7 @@ impl PolicyFiles {
         if loaded.has_errors() {
             return Err(Failure::input("the policies have errors, so nothing was done"));
         }
-        if loaded.resources.is_empty() {
+        if loaded.resources.is_empty() && !sources.iter().flatten().any(may_be_empty) {
             let names: Vec<_> =
                 sources.iter().flatten().map(|source| source.name.as_str()).collect();
             return Err(Failure::input(format!("there is no policy in {}", names.join(", "))));

@@ -50,7 +50,7 @@ impl SchedulerConfigFlag {
 #[command(next_help_heading = "Scheduler")]
 pub(crate) struct ExtenderFlags {
     /// Serve /filter, /prioritize and /preempt at this address, to keep new pods off nodes that leave soon
-    #[arg(long = "extender-listen", id = "extender", value_name = "ADDR", conflicts_with_all = ["once", "dry_run"])]
+    #[arg(long = "extender-listen", id = "extender", value_name = "ADDR", value_parser = address, conflicts_with_all = ["once", "dry_run"])]
     listen: Option<SocketAddr>,
     /// How soon that is, for a pod that does not say how long it stays
     #[arg(
@@ -69,6 +69,10 @@ pub(crate) struct ExtenderFlags {
     /// Answer only clients whose certificates this CA has signed
     #[arg(long = "extender-client-ca", value_name = "FILE", requires = "certificate")]
     client_authority: Option<PathBuf>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "write an IP address and a port, like 127.0.0.1:8888 or 0.0.0.0:8888")
 }
 
 /// An extender whose files have been read, and that has yet to listen.

@@ -3,12 +3,14 @@
 //! - `planner`: policies and objects in, verdicts out, in this process.
 //! - `cli`: the binary, on files.
 //! - `cluster`: the binary, against a real control plane.
+//! - `compat`: pod-reaper's drop-in, and what imported pod policies select.
 //! - `images`: image policies, at each of those levels and on a real runtime.
 //! - `nodes`: node policies at each of those levels, and the fit simulator beside the real scheduler.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
 mod cli;
 mod cluster;
+mod compat;
 mod images;
 mod nodes;
 mod planner;

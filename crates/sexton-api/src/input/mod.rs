@@ -12,6 +12,17 @@ pub use source::{Source, SourceError};
 pub(crate) use tree::{Node, Path};
 pub(crate) use yaml::{Piece, read_yaml};
 
+/// Each document of a file as `kubectl apply` reads it, and each item of a list, with where it begins.
+pub fn documents(source: &Source) -> Result<Vec<(Position, serde_json::Value)>, Box<Diagnostic>> {
+    let mut all = Vec::new();
+    read_yaml(source, Dialect::Applied, &mut |piece| {
+        let (Piece::Item(node) | Piece::Document(node)) = piece;
+        all.push((node.position, node.to_value()));
+        Ok(())
+    })?;
+    Ok(all)
+}
+
 /// The largest file of policies. etcd itself takes no object above 1.5 MiB.
 pub const POLICY_FILE_LIMIT: u64 = 8 << 20;
 

@@ -30,6 +30,9 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
         } else if let Some(limit) =
             problems.check(&path, Resources::parse([(&name, most.as_str())]))
         {
+            if name == "memory" && (1..1 << 20).contains(&limit.get(&name)) {
+                problems.warn(&path, "that is in bytes", "write it like 64Gi");
+            }
             limits.add(&limit);
         }
     }

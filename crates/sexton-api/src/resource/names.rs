@@ -90,7 +90,8 @@ impl Name {
     }
 }
 
-pub(crate) fn is_label_pair(key: &str, value: &str) -> bool {
+/// Whether a label can have this key and value.
+pub fn is_label_pair(key: &str, value: &str) -> bool {
     Name::LabelKey.accepts(key) && Name::LabelValue.accepts(value)
 }
 

@@ -98,6 +98,7 @@ fn tests(spec: &spec::Rule, path: &Path, problems: &mut Problems) -> Vec<Test> {
     let mut length = |spec: &Option<_>, key: &str| duration(spec.as_ref(), &path.to(key), problems);
     let tests = [
         length(&spec.older_than, "olderThan").map(Test::OlderThan),
+        length(&spec.since_start, "sinceStart").map(Test::SinceStart),
         length(&spec.unready_for, "unreadyFor").map(Test::UnreadyFor),
         length(&spec.terminating_for, "terminatingFor").map(Test::TerminatingFor),
         spec.restarts.as_ref().and_then(|restarts| {
@@ -105,7 +106,20 @@ fn tests(spec: &spec::Rule, path: &Path, problems: &mut Problems) -> Vec<Test> {
             let within = positive_duration(restarts.within.as_ref(), &path.to("within"), problems);
             let at_least =
                 problems.check(&path.to("atLeast"), NonZeroU32::try_from(restarts.at_least))?;
-            Some(Test::Restarts { at_least, within })
+            let Some(containers) = restarts.sum_of else {
+                return Some(Test::Restarts { at_least, within });
+            };
+            if restarts.within.is_some() {
+                problems.key_error(
+                    &path.to("within"),
+                    "a sum is over the pod's whole life",
+                    "leave out within or sumOf",
+                );
+            }
+            Some(Test::TotalRestarts {
+                at_least,
+                with_init: containers == spec::Containers::AllContainers,
+            })
         }),
         spec.ttl.as_ref().and_then(|spec| ttl(spec, &path.to("ttl"), problems)).map(Test::Ttl),
         spec.chance.and_then(|chance| {

@@ -72,6 +72,9 @@ pub(super) fn scope(spec: Option<spec::Scope>, path: &Path, problems: &mut Probl
             .collect(),
         owner_kinds,
         exclude_owner_kinds,
+        exclude_pods_with: spec.exclude_pods_with.into_iter().flatten().collect(),
+        node_selector: selector(spec.node_selector, &path.to("nodeSelector"), problems),
+        ready_nodes_only: spec.ready_nodes_only.unwrap_or(false),
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use sexton_core::model::Trait;
 
 /// Which pods to remove, and how.
 #[derive(Deserialize, JsonSchema)]
@@ -61,6 +62,12 @@ pub(super) struct Scope {
     pub(super) owner_kinds: Option<Vec<String>>,
     /// Kinds of direct or top owner to leave out. None stands for a pod with no owner.
     pub(super) exclude_owner_kinds: Option<Vec<String>>,
+    /// Leaves out pods that have any of these. LocalStorage is an emptyDir or a hostPath, and OtherOwner an owner that is not its controller.
+    pub(super) exclude_pods_with: Option<Vec<Trait>>,
+    /// Labels that the pod's node must have.
+    pub(super) node_selector: Option<Selector>,
+    /// The pod must be on a node that is Ready.
+    pub(super) ready_nodes_only: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -106,6 +113,8 @@ pub(super) struct Rule {
     pub(super) r#for: Option<Duration>,
     /// The pod was created at least this long ago.
     pub(super) older_than: Option<Duration>,
+    /// The pod's kubelet started it at least this long ago, whatever its phase is now.
+    pub(super) since_start: Option<Duration>,
     /// The pod is live and has not been Ready for this long.
     pub(super) unready_for: Option<Duration>,
     /// The pod is this long past its deletion deadline.
@@ -142,6 +151,14 @@ pub(super) struct Restarts {
     pub(super) at_least: u32,
     /// How far back to count. Without it, the pod's whole life.
     pub(super) within: Option<Duration>,
+    /// Adds up the restarts of these containers, over the pod's whole life, instead of taking each alone.
+    pub(super) sum_of: Option<Containers>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+pub(super) enum Containers {
+    AppContainers,
+    AllContainers,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -70,6 +70,10 @@ impl Metadata<'_> {
         pairs.collect()
     }
 
+    pub(super) fn has_other_owners(&self) -> bool {
+        self.owner_references.iter().flatten().any(|it| it.controller != Some(true))
+    }
+
     pub(super) fn take_controller(&mut self) -> Option<OwnerRef> {
         let owner =
             self.owner_references.take()?.into_iter().find(|it| it.controller == Some(true))?;
@@ -83,6 +87,7 @@ impl Metadata<'_> {
             created: self.creation_timestamp,
             labels: self.take_labels(),
             annotations: self.annotations(filter),
+            readiness: None,
         })
     }
 }

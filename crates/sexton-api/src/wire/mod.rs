@@ -20,7 +20,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::fit::StorageObject;
-use sexton_core::model::{AnnotationFilter, Node, Object, OwnerKind, Resource};
+use sexton_core::model::{
+    AnnotationFilter, Condition, ConditionStatus, Meta, Node, Object, OwnerKind, Resource,
+};
 
 pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
 pub use needs::decode_tenant;
@@ -88,8 +90,22 @@ pub fn decode(
     struct MetadataOnly<'a> {
         #[serde(borrow)]
         metadata: metadata::Metadata<'a>,
+        status: Option<Status>,
     }
-    let meta = || serde_json::from_str::<MetadataOnly<'_>>(json)?.metadata.into_meta(filter);
+    #[derive(Deserialize)]
+    struct Status {
+        conditions: Option<Vec<pod::Condition>>,
+    }
+    let meta = || -> Result<Meta, DecodeError> {
+        let MetadataOnly { metadata, status } = serde_json::from_str(json)?;
+        let conditions =
+            status.filter(|_| resource == Resource::Nodes).map(|it| pod::conditions(it.conditions));
+        let is_ready = |it: &Condition| it.kind == "Ready" && it.status == ConditionStatus::True;
+        Ok(Meta {
+            readiness: conditions.map(|all| all.iter().any(is_ready)),
+            ..metadata.into_meta(filter)?
+        })
+    };
     Ok(match resource {
         Resource::Pods => Object::Pod(Arc::new(pod::decode(json, filter)?)),
         Resource::Namespaces => Object::Namespace(meta()?),
@@ -104,7 +120,9 @@ pub fn encode(object: &Object) -> Value {
     let body = match object {
         Object::Pod(pod) => pod::encode(pod),
         Object::Namespace(meta) | Object::Node(meta) => {
-            json!({"metadata": metadata::encode_meta(meta)})
+            let ready = meta.readiness.map(|it| if it { "True" } else { "False" });
+            let status = ready.map(|it| json!({"conditions": [{"type": "Ready", "status": it}]}));
+            json!({"metadata": metadata::encode_meta(meta), "status": status})
         }
         Object::Pdb(pdb) => pdb::encode(pdb),
         Object::Owner(owner) => owner::encode(owner),

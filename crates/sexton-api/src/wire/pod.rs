@@ -5,6 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_core::model::{
     self, AnnotationFilter, ConditionStatus, ContainerRole, ContainerState, Phase, Termination,
+    Trait, Traits,
 };
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -35,11 +36,19 @@ struct Spec<'a> {
     #[serde(borrow)]
     ephemeral_containers: Option<Vec<Container<'a>>>,
     volumes: Option<Vec<Volume>>,
+    resource_claims: Option<Vec<IgnoredAny>>,
+    /// A snapshot has this in the place of what it was read from.
+    #[serde(rename = "sexton.dev/traits")]
+    traits: Option<Vec<Option<Trait>>>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Volume {
     image: Option<ImageVolume>,
+    empty_dir: Option<IgnoredAny>,
+    host_path: Option<IgnoredAny>,
+    persistent_volume_claim: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -108,7 +117,7 @@ struct Run {
 pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod, DecodeError> {
     let Pod { mut metadata, spec, status } = serde_json::from_str(json)?;
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
-    let mut containers = Vec::new();
+    let (traits, mut containers) = (traits(&metadata, &spec), Vec::new());
     join(
         spec.init_containers,
         status.init_container_statuses,
@@ -147,7 +156,22 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
         conditions: conditions(status.conditions),
         containers: containers.into(),
         other_images: mounted.chain(ephemeral).collect(),
+        traits,
     })
+}
+
+fn traits(metadata: &Metadata<'_>, spec: &Spec<'_>) -> Traits {
+    if let Some(stated) = &spec.traits {
+        return stated.iter().copied().flatten().collect();
+    }
+    let has = |wanted: fn(&Volume) -> bool| spec.volumes.iter().flatten().any(wanted);
+    let all = [
+        (Trait::LocalStorage, has(|it| it.empty_dir.is_some() || it.host_path.is_some())),
+        (Trait::PersistentVolumeClaim, has(|it| it.persistent_volume_claim.is_some())),
+        (Trait::ResourceClaim, spec.resource_claims.as_ref().is_some_and(|it| !it.is_empty())),
+        (Trait::OtherOwner, metadata.has_other_owners()),
+    ];
+    all.into_iter().filter_map(|(it, applies)| applies.then_some(it)).collect()
 }
 
 pub(super) fn conditions(conditions: Option<Vec<Condition>>) -> Box<[model::Condition]> {
@@ -273,6 +297,11 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
             "containerStatuses": statuses(true),
         },
     });
+    // The null keeps the list from being left out, so that the claims among its needs are not taken for traits.
+    let has_claims = pod.needs.as_ref().is_some_and(|it| !it.claims.is_empty());
+    let traits: Vec<_> = pod.traits.iter().map(Some).collect();
+    body["spec"]["sexton.dev/traits"] =
+        json!(if traits.is_empty() && has_claims { vec![None] } else { traits });
     if let Some(needs) = &pod.needs {
         super::needs_out::add_to_spec(needs, &mut body["spec"]);
     }

@@ -145,7 +145,7 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
             }
         }
         (Some(Object::Node(a)), Some(Object::Node(b)))
-            if a.labels == b.labels
+            if (&a.labels, a.readiness) == (&b.labels, b.readiness)
                 && a.annotations.get(annotation::KEEP) == b.annotations.get(annotation::KEEP) => {}
         _ => {
             for object in before.into_iter().chain(after) {

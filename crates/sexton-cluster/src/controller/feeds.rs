@@ -8,6 +8,7 @@ use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::resources::Resources;
 use crate::feed::{Feed, Topic, Update};
 use crate::nodes::WHOLE_NODES;
 use crate::{Api, ApiError, View};
@@ -56,20 +57,28 @@ impl Feeds {
         while self.tasks.try_join_next().is_some() {}
     }
 
-    /// Reads the pods again if one of these keys is of an annotation whose value was not kept.
-    pub(super) fn serve(&mut self, keys: impl Iterator<Item = Text>) {
-        let pods = Topic::Objects(Resource::Pods);
-
-        if Arc::make_mut(&mut self.filter).want(keys) && self.running.contains_key(&pods) {
-            self.start(pods);
-        }
+    /// Reads pods or nodes again, if policies and budgets now need something of them that was not kept.
+    pub(super) fn serve(&mut self, resources: &Resources) {
+        let filter = Arc::make_mut(&mut self.filter);
+        let (pods, nodes) = (
+            filter.want(resources.annotation_keys()),
+            resources.reads_readiness() && filter.want_readiness(),
+        );
+        self.restart_if([
+            (Topic::Objects(Resource::Pods), pods),
+            (Topic::Objects(Resource::Nodes), nodes),
+        ]);
     }
 
     /// The same for node policies, which need more of pods and read the annotations of nodes.
     pub(super) fn serve_placement(&mut self, keys: impl Iterator<Item = Text>) {
         let filter = Arc::make_mut(&mut self.filter);
         let (pods, nodes) = (filter.want_placement(), filter.want(keys));
-        for (topic, is_new) in [(Topic::Objects(Resource::Pods), pods), (WHOLE_NODES, nodes)] {
+        self.restart_if([(Topic::Objects(Resource::Pods), pods), (WHOLE_NODES, nodes)]);
+    }
+
+    fn restart_if(&mut self, topics: [(Topic, bool); 2]) {
+        for (topic, is_new) in topics {
             if is_new && self.running.contains_key(&topic) {
                 self.start(topic);
             }

@@ -432,7 +432,7 @@ impl Controller {
         self.statuses.touch();
         if changed {
             self.dirty.everything = true;
-            self.feeds.serve(self.resources.annotation_keys());
+            self.feeds.serve(&self.resources);
             self.follow_node_policies();
             self.follow_image_policies();
         }

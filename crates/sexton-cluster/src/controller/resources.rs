@@ -101,6 +101,12 @@ impl Resources {
         of_policies.chain(self.budgets.iter().flat_map(|budget| budget.annotation_keys()))
     }
 
+    pub(super) fn reads_readiness(&self) -> bool {
+        let mut scopes =
+            self.policies.iter().map(|it| &it.scope).chain(self.budgets.iter().map(|it| &it.scope));
+        scopes.any(|scope| scope.ready_nodes_only)
+    }
+
     /// Takes what the files now hold. Returns whether what is in force changed.
     pub(super) fn take_files(&mut self, resources: Vec<Checked>) -> bool {
         // Of two with one name, both are invalid, and neither's scope can be trusted alone.

@@ -97,7 +97,7 @@ impl Controller {
                 }
             }
         }
-        controller.feeds.serve(controller.resources.annotation_keys());
+        controller.feeds.serve(&controller.resources);
         if once {
             controller.look_for_leftovers().await;
         }

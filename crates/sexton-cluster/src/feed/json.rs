@@ -87,6 +87,7 @@ impl Codec for Json {
 
     fn accept(&self, is_list: bool) -> &'static str {
         match self.topic {
+            Topic::Objects(Resource::Nodes) if self.filter.keeps_readiness() => JSON,
             Topic::Objects(Resource::Nodes | Resource::Namespaces) if is_list => METADATA_LIST,
             Topic::Objects(Resource::Nodes | Resource::Namespaces) => METADATA,
             _ => JSON,

@@ -26,7 +26,7 @@ pub(crate) use codec::Change;
 use codec::Codec;
 use json::Json;
 pub(crate) use json::METADATA_LIST;
-use protocol::Collection;
+pub(crate) use protocol::Collection;
 
 use crate::api::{collection_path, is_older};
 use crate::images::{FleetItem, Part};
@@ -104,7 +104,7 @@ impl Topic {
         };
         let of_workers = |api_version, plural| Collection::Labelled {
             path: collection_path(api_version, Some(&view.worker_namespace), plural),
-            label: worker::RUN_LABEL,
+            label: worker::RUN_LABEL.into(),
         };
         match (self, namespace) {
             (Self::Fleet(Part::Nodes), _) => all("v1", None, "nodes"),
@@ -121,7 +121,9 @@ impl Topic {
             (Self::Storage(kind), _) => all(kind.api_type().0, None, kind.part().plural()),
             (Self::Ledger | Self::NodeLedger, _) => Collection::Listed {
                 path: collection_path("v1", Some(&view.state_namespace), "configmaps"),
-                name: Some(if self == Self::Ledger { Ledger::NAME } else { NodeLedger::NAME }),
+                name: Some(
+                    if self == Self::Ledger { Ledger::NAME } else { NodeLedger::NAME }.into(),
+                ),
             },
         }
     }
@@ -140,8 +142,17 @@ impl Feed {
         topic: Topic,
         filter: &Arc<AnnotationFilter>,
     ) -> Self {
-        let codec = Json { topic, filter: Arc::clone(filter) };
-        Self { api: api.clone(), collection: topic.collection(view), codec }
+        Self::of(api, topic.collection(view), topic, filter)
+    }
+
+    /// Some other collection, whose objects are read as those of `topic` are.
+    pub(crate) fn of(
+        api: &Api,
+        collection: Collection,
+        topic: Topic,
+        filter: &Arc<AnnotationFilter>,
+    ) -> Self {
+        Self { api: api.clone(), collection, codec: Json { topic, filter: Arc::clone(filter) } }
     }
 
     /// Reads everything once, a page at a time, and returns the list's version.

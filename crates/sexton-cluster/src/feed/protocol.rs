@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use http_body_util::BodyExt;
 use kube::client::Body;
+use sexton_core::text::Text;
 use tokio::time::Instant;
 
 use super::codec::{Codec, Event, Page};
@@ -20,9 +21,9 @@ const WATCH_SECONDS: std::ops::Range<u64> = 40..60;
 /// Where some objects are.
 pub(crate) enum Collection {
     /// Under a path, all of them or the one with a name.
-    Listed { path: String, name: Option<&'static str> },
-    /// Under a path, those that have a label.
-    Labelled { path: String, label: &'static str },
+    Listed { path: String, name: Option<Text> },
+    /// Under a path, those that a label selector takes.
+    Labelled { path: String, label: Text },
     /// One Namespace. A Role inside it can grant reading it by its path, but not by a list.
     Namespace(String),
 }
@@ -34,7 +35,7 @@ impl Collection {
         match self {
             Self::Listed { path, name } => {
                 url.extend_pairs(
-                    name.map(|name| ("fieldSelector", format!("metadata.name={name}"))),
+                    name.as_ref().map(|name| ("fieldSelector", format!("metadata.name={name}"))),
                 );
                 url.extend_pairs(is_watch.then_some(("watch", "true")));
                 format!("{path}?{}", url.finish())

@@ -3,6 +3,7 @@
 mod keeper;
 mod provider;
 mod rate;
+mod reaper;
 mod send;
 
 use std::collections::{HashMap, HashSet};
@@ -20,6 +21,7 @@ use tokio::time::Instant;
 pub(crate) use keeper::Keeper;
 pub(crate) use provider::{Errand, LaunchOrder, Order, Providers};
 use rate::Rate;
+pub use reaper::Reaper;
 use send::Removal;
 pub(crate) use send::{SEND_WITHIN, Sent};
 pub use sexton_core::plan::Outcome;

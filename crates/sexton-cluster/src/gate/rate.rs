@@ -2,17 +2,23 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// A token bucket that holds a tenth of a second's worth, so that there is hardly a burst.
+/// A token bucket.
 pub(super) struct Rate {
     /// Zero lifts the limit.
     per_second: f64,
+    burst: f64,
     tokens: f64,
     refilled: Instant,
 }
 
 impl Rate {
+    /// It holds a tenth of a second's worth, so that there is hardly a burst.
     pub(super) fn new(per_second: f64, now: Instant) -> Self {
-        Self { per_second, tokens: 1.0, refilled: now }
+        Self { per_second, burst: 1.0 + per_second / 10.0, tokens: 1.0, refilled: now }
+    }
+
+    pub(super) fn with_burst(self, burst: f64) -> Self {
+        Self { burst, tokens: burst, ..self }
     }
 
     /// How many of `wanted` may go now.
@@ -21,7 +27,7 @@ impl Rate {
             return wanted;
         }
         let earned = now.saturating_duration_since(self.refilled).as_secs_f64() * self.per_second;
-        self.tokens = (self.tokens + earned).min(1.0 + self.per_second / 10.0);
+        self.tokens = (self.tokens + earned).min(self.burst);
         self.refilled = now;
         (1..=wanted).rev().find(|count| f64::from(*count) <= self.tokens).unwrap_or(0)
     }

@@ -27,6 +27,41 @@ impl From<ApiError> for Outcome {
     }
 }
 
+/// The very pod that was judged.
+pub(super) struct Judged<'a> {
+    pub(super) namespace: &'a str,
+    pub(super) name: &'a str,
+    pub(super) uid: &'a str,
+    pub(super) resource_version: &'a str,
+}
+
+impl Judged<'_> {
+    fn path(&self) -> String {
+        format!("{}/{}", collection_path("v1", Some(self.namespace), "pods"), self.name)
+    }
+
+    pub(super) fn deletion(&self, grace: Option<Duration>) -> (Method, String, Value) {
+        let mut options = json!({
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "preconditions": {"uid": self.uid, "resourceVersion": self.resource_version},
+        });
+        if let Some(grace) = grace {
+            options["gracePeriodSeconds"] = grace.seconds_rounded_up().into();
+        }
+        (Method::DELETE, self.path(), options)
+    }
+
+    /// The Eviction API ignores a stale version on an unready pod, and debits a PDB before it
+    /// notices one on a Ready pod, so the pod must have been read just now.
+    pub(super) fn eviction(&self, grace: Option<Duration>) -> (Method, String, Value) {
+        let (_, path, options) = self.deletion(grace);
+        let metadata = json!({"name": self.name, "namespace": self.namespace});
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
+        (Method::POST, format!("{path}/eviction"), eviction)
+    }
+}
+
 /// One removal that has been reserved.
 pub(super) struct Removal {
     pub(super) api: Api,
@@ -51,20 +86,15 @@ impl Removal {
 
     async fn request(&self) -> Result<Value, Outcome> {
         let Decision { pod, judgement, .. } = &self.decision;
-        let path = format!("{}/{}", collection_path("v1", Some(&pod.namespace), "pods"), pod.name);
+        let Pod { namespace, name, uid, resource_version, .. } = &**pod;
+        let judged = Judged { namespace, name, uid, resource_version };
+        let (path, grace) = (judged.path(), judgement.policy.grace_period);
         let (method, path, body) = match judgement.action {
-            Action::Delete | Action::ForceDelete => (Method::DELETE, path, self.delete_options()),
-            // The Eviction API ignores a stale version on an unready pod, and debits a PDB before
-            // it notices one on a Ready pod, so the pod is looked at first.
+            Action::Delete => judged.deletion(grace),
+            Action::ForceDelete => judged.deletion(Some(Duration::ZERO)),
             Action::Evict => {
                 self.confirm(pod, &path).await?;
-                let eviction = json!({
-                    "apiVersion": "policy/v1",
-                    "kind": "Eviction",
-                    "metadata": {"name": pod.name, "namespace": pod.namespace},
-                    "deleteOptions": self.delete_options(),
-                });
-                (Method::POST, format!("{path}/eviction"), eviction)
+                judged.eviction(grace)
             }
             Action::Restart => {
                 self.confirm(pod, &path).await?;
@@ -98,22 +128,5 @@ impl Removal {
         let is_same =
             metadata["uid"] == *pod.uid && metadata["resourceVersion"] == *pod.resource_version;
         if is_same { Ok(()) } else { Err(Outcome::Changed) }
-    }
-
-    fn delete_options(&self) -> Value {
-        let Decision { pod, judgement, .. } = &self.decision;
-        let mut options = json!({
-            "apiVersion": "v1",
-            "kind": "DeleteOptions",
-            "preconditions": {"uid": pod.uid, "resourceVersion": pod.resource_version},
-        });
-        let grace = match judgement.action {
-            Action::ForceDelete => Some(0),
-            _ => judgement.policy.grace_period.map(Duration::seconds_rounded_up),
-        };
-        if let Some(seconds) = grace {
-            options["gracePeriodSeconds"] = seconds.into();
-        }
-        options
     }
 }

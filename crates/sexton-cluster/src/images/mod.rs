@@ -5,6 +5,7 @@
 
 mod fleet;
 mod jobs;
+mod lists;
 mod round;
 mod runs;
 mod usage;
@@ -23,6 +24,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use self::fleet::{Fleet, FleetItem, Part};
+pub use self::lists::serve_image_lists;
 use self::round::{Brief, Rounds, Summary};
 pub(crate) use self::round::{News, What};
 use self::usage::Usage;

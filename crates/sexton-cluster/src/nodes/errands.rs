@@ -146,7 +146,7 @@ impl Errands {
 
     /// Has a source hold back its nodes until its inventory has been read, and forgets all others.
     pub(super) fn expect(&mut self, sources: impl Iterator<Item = Source>) {
-        let unread = || Err("they have not been read yet".into());
+        let unread = || Err(Inventory::UNREAD.into());
         let kept = sources
             .map(|it| (it.clone(), self.inventories.get(&it).cloned().unwrap_or_else(unread)));
         self.inventories = kept.collect();

@@ -23,8 +23,8 @@ macro_rules! log_launch {
 impl Recorder {
     pub(crate) fn launch_began(&self, launch: &Launch) {
         let why = launch.purpose();
-        log_launch!(info, launch, stage = %launch.stage, why, "launching");
         if !launch.is_awaited {
+            log_launch!(info, launch, stage = %launch.stage, why, "launching");
             self.launch_event(launch, "Launching", false, &why);
         }
     }
@@ -99,7 +99,9 @@ impl Recorder {
             }
         }
         for Unplaced { pod, count, why } in &plan.demand.unplaced {
-            if is_new(format!("{pod} {why}")) {
+            if !why.ends_with(sexton_core::node::Inventory::UNREAD)
+                && is_new(format!("{pod} {why}"))
+            {
                 tracing::info!(namespace = %pod.namespace, pod = %pod.name, count, why, "no node is launched");
             }
         }

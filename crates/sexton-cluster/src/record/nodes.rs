@@ -76,7 +76,9 @@ impl Recorder {
 
     pub(crate) fn node_began(&self, decision: &Decision, now: Time) {
         let why = decision.judgement.message(now);
-        log_node!(info, decision, stage = %Stage::Tainting, why, "retiring");
+        let waits = decision.judgement.succession == sexton_core::node::Succession::LaunchFirst;
+        let stage = if waits { Stage::Launching } else { Stage::Tainting };
+        log_node!(info, decision, %stage, why, "retiring");
         self.node_event(decision.into(), "Retiring", false, &why);
     }
 

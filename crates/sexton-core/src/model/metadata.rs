@@ -14,6 +14,10 @@ pub mod annotation {
     pub const TTL: &str = "sexton.dev/ttl";
     /// Karpenter's opt-out.
     pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    /// The same before Karpenter 1.0, which drains alone heed.
+    pub const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
+    /// The same for a node.
+    pub const DO_NOT_CONSOLIDATE: &str = "karpenter.sh/do-not-consolidate";
     /// Cluster Autoscaler's opt-out.
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     /// Cluster Autoscaler's opt-out for a node.
@@ -100,6 +104,7 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations 
 pub struct AnnotationFilter {
     wanted: BTreeSet<Text>,
     wants_placement: bool,
+    wants_readiness: bool,
 }
 
 impl AnnotationFilter {
@@ -113,6 +118,16 @@ impl AnnotationFilter {
     /// Also keeps all that bears on where pods can run. Returns whether that is new.
     pub fn want_placement(&mut self) -> bool {
         !std::mem::replace(&mut self.wants_placement, true)
+    }
+
+    /// Also reads whether nodes are Ready, which takes whole nodes. Returns whether that is new.
+    pub fn want_readiness(&mut self) -> bool {
+        !std::mem::replace(&mut self.wants_readiness, true)
+    }
+
+    /// Whether to read that.
+    pub fn keeps_readiness(&self) -> bool {
+        self.wants_readiness
     }
 
     /// Whether to keep what bears on where pods can run.
@@ -139,4 +154,6 @@ pub struct Meta {
     pub created: Option<Time>,
     pub labels: Labels,
     pub annotations: Annotations,
+    /// Of a node whose status was read: whether its Ready condition is true.
+    pub readiness: Option<bool>,
 }

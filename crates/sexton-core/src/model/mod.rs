@@ -11,6 +11,7 @@ mod pdb;
 mod pod;
 mod pool;
 mod status_word;
+mod traits;
 
 pub use cluster::{Cluster, Coverage, Object, Resource};
 pub use metadata::{AnnotationFilter, Annotations, Labels, Meta, Withheld, annotation};
@@ -22,3 +23,4 @@ pub use pod::{
     Termination,
 };
 pub use status_word::{StatusWord, WordSource};
+pub use traits::{Trait, Traits};

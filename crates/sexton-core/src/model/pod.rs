@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Annotations, Labels, OwnerRef, annotation};
+use super::{Annotations, Labels, OwnerRef, Traits, annotation};
 use crate::fit::Needs;
 use crate::text::Text;
 use crate::time::Time;
@@ -53,6 +53,7 @@ pub struct Pod {
     pub containers: Box<[Container]>,
     /// The images of its image volumes and ephemeral containers.
     pub other_images: Box<[Text]>,
+    pub traits: Traits,
     /// What it asks of a node. Only node policies need that, so it is read only for them.
     pub needs: Option<Arc<Needs>>,
 }

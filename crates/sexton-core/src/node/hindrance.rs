@@ -44,6 +44,8 @@ pub enum Hindrance {
     Unheard(PodKey),
     JustLaunched,
     SwapTaken,
+    /// An empty node that is soon to go, and that its pods would move to.
+    Idle(Text),
     InProgress(String),
     AlreadyLeaving,
     NotReady,
@@ -84,7 +86,7 @@ impl Hindrance {
             Self::InProgress(_) | Self::AlreadyLeaving => "InProgress",
             Self::NotReady => "NotReady",
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.code(),
-            Self::RoomTaken(_) | Self::SwapTaken => "RoomTaken",
+            Self::RoomTaken(_) | Self::SwapTaken | Self::Idle(_) => "RoomTaken",
             Self::GroupBusy { .. } => "RolloutInProgress",
             Self::BackedOff { .. } => "BackedOff",
         }
@@ -101,6 +103,7 @@ impl Hindrance {
                 | Self::Unheard(_)
                 | Self::JustLaunched
                 | Self::SwapTaken
+                | Self::Idle(_)
                 | Self::AlreadyLeaving
                 | Self::NotReady
                 | Self::Limit(_)
@@ -185,6 +188,9 @@ impl Hindrance {
                 old.saving(*new)
             ),
             Self::Unheard(_) => "the scheduler's extenders have yet to say where it may go".into(),
+            Self::Idle(node) => {
+                format!("its pods would move to {node}, which is soon to go as Empty")
+            }
             Self::SwapTaken => {
                 "the room or the cheaper node that it needs is promised to others".into()
             }

@@ -161,6 +161,9 @@ impl Machine {
 }
 
 impl Inventory {
+    /// In [`Inventories`], why there is none for a source that has yet to be asked.
+    pub const UNREAD: &str = "they have not been read yet";
+
     pub(super) fn group(&self, path: &Text) -> Option<&Group> {
         self.groups.iter().find(|group| group.path == *path)
     }

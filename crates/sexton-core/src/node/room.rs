@@ -80,7 +80,10 @@ impl<'s> Room<'s> {
         let attempt = self.attempt(node, Effort::UntilOneIsStranded);
         let stranded =
             attempt.stranded().map(|(pod, why)| Hindrance::NoRoom(pod.clone(), why.clone()));
-        let suitor = stranded.is_none().then(|| self.suitor(node)).flatten();
+        let mut destinations = attempt.moves.iter().filter_map(|it| it.to.as_ref().ok());
+        let idle = destinations.find(|it| self.scene.is_soon_given_up_as_empty(it)).cloned();
+        let suitor =
+            stranded.is_none().then(|| self.suitor(node).or(idle.map(Hindrance::Idle))).flatten();
         self.take_back(attempt);
         Shortage { stranded, suitor }
     }

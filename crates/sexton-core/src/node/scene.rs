@@ -230,6 +230,17 @@ impl<'a> Scene<'a> {
         self.protection(member.node).map_or(Some(due), |it| Some(it.until()?.max(due)))
     }
 
+    /// Whether a node is empty, and all that keeps it is that it has not been so for long enough.
+    pub(super) fn is_soon_given_up_as_empty(&self, name: &Text) -> bool {
+        let mut pools = self.pools_of.get(name).into_iter().flatten().map(|it| &self.pools[*it]);
+        pools.any(|pool| {
+            let member = pool
+                .member(name)
+                .filter(|it| !pool.policy.dry_run && self.protection(it.node).is_none());
+            member.and_then(|it| it.finding(Reason::Empty)?.waits_until(self.now)).is_some()
+        })
+    }
+
     /// Whether it is due to be replaced.
     pub(super) fn is_doomed(&self, pool: &Pool<'_>, member: &Member<'_>) -> bool {
         let is_due = |reason| self.departure(pool, member, reason) == Some(self.now);
@@ -261,7 +272,11 @@ impl<'a> Scene<'a> {
 
     /// What keeps one of a node's pods, and so the node.
     pub(super) fn pod_protection(&self, pod: &Pod, drain: &Drain) -> Option<Hindrance> {
-        let blocker = Appraiser::protection(self.inputs.pods, pod, is_fixture(pod), &drain.allow)?;
+        let key = crate::model::annotation::DO_NOT_EVICT;
+        let opts_out = pod.is_active()
+            && pod.annotations.get(key).is_some_and(|it| it.is_ok_and(|it| it == "true"));
+        let blocker = Appraiser::protection(self.inputs.pods, pod, is_fixture(pod), &drain.allow)
+            .or(opts_out.then_some(Blocker::OptedOut { key, until: None }))?;
         Some(Hindrance::ProtectedPod(pod.key(), blocker))
     }
 

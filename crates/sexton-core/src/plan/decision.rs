@@ -199,6 +199,7 @@ fn describe(timer: &Timer, now: Time) -> String {
     let elapsed = (now - since.at).max(Duration::ZERO).rough();
     let measure = match *field {
         "olderThan" | "ttl" => format!("{elapsed} old"),
+        "sinceStart" => format!("started {elapsed} ago"),
         "unreadyFor" => format!("unready for {elapsed}"),
         "terminatingFor" => format!("{elapsed} past its deletion deadline"),
         _ => format!("in this state for {elapsed}"),

@@ -69,7 +69,7 @@ impl Case {
 #[derive(Clone, Copy)]
 pub(super) struct Active<'a> {
     pub(super) policy: &'a Arc<PodPolicy>,
-    open: Option<Tick>,
+    pub(super) open: Option<Tick>,
 }
 
 pub(super) struct Judge<'a> {

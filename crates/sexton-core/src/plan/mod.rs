@@ -15,6 +15,7 @@ mod order;
 mod outcome;
 mod protect;
 mod reason;
+mod sieve;
 mod tally;
 mod tick;
 
@@ -29,6 +30,7 @@ pub use outcome::Outcome;
 pub(crate) use protect::{is_kept, kept_until, node_keep};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
+pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 
 use crate::budget::Budget;

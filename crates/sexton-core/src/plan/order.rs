@@ -6,7 +6,7 @@ use crate::policy::Order;
 
 /// A pod's place in its policy's order: each key in turn, then the name.
 pub(super) struct Place<'a> {
-    keys: Vec<i128>,
+    pub(super) keys: Vec<i128>,
     pod: &'a Pod,
 }
 

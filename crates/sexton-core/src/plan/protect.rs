@@ -264,7 +264,12 @@ pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
 /// What keeps a node from being retired.
 pub(crate) fn node_keep(node: &crate::model::Meta, now: Time) -> Option<Blocker> {
     let holder = || Holder::Node(node.name.clone());
-    let keys = [annotation::KEEP, annotation::DO_NOT_DISRUPT, annotation::SCALE_DOWN_DISABLED];
+    let keys = [
+        annotation::KEEP,
+        annotation::DO_NOT_DISRUPT,
+        annotation::DO_NOT_CONSOLIDATE,
+        annotation::SCALE_DOWN_DISABLED,
+    ];
     keys.into_iter().find_map(|key| {
         match read_hold(&node.annotations, key, node.created.unwrap_or(now), now, &holder) {
             Ok(hold) if key == annotation::KEEP => {

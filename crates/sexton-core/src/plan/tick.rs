@@ -28,6 +28,10 @@ impl Tick {
         Self { at, by_hand: false, seed: (at.unix_seconds(), 0) }
     }
 
+    pub(super) fn seeded(at: Time, seed: u32) -> Self {
+        Self { at, by_hand: false, seed: (at.unix_seconds(), seed) }
+    }
+
     /// The run that may act now, if there is one.
     pub(super) fn open(policy: &PodPolicy, runs: &Runs, inputs: Inputs<'_>) -> Option<Self> {
         let Some(at) = inputs.once else {

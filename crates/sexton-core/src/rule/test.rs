@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use super::{Doubt, Match, Timer};
 use crate::clocks::{Evidence, Since, Source};
 use crate::expression::Expression;
-use crate::model::{ConditionStatus, Withheld};
+use crate::model::{ConditionStatus, ContainerRole, Withheld};
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -15,6 +15,8 @@ use crate::time::{Duration, Time};
 pub enum Test {
     /// Created at least this long ago.
     OlderThan(Duration),
+    /// Started by its kubelet at least this long ago, whatever its phase is now.
+    SinceStart(Duration),
     /// Live, and not Ready for this long.
     UnreadyFor(Duration),
     /// This long past the end of its grace period.
@@ -25,6 +27,13 @@ pub enum Test {
         at_least: NonZeroU32,
         /// In this much of the recent past, or else ever.
         within: Option<Duration>,
+    },
+    /// Its containers have restarted this often between them.
+    TotalRestarts {
+        /// How often.
+        at_least: NonZeroU32,
+        /// Init containers and sidecars count too.
+        with_init: bool,
     },
     /// Past the lifetime that the pod asks for.
     Ttl(Ttl),
@@ -66,9 +75,10 @@ impl Test {
     pub(super) fn field(&self) -> &'static str {
         match self {
             Self::OlderThan(_) => "olderThan",
+            Self::SinceStart(_) => "sinceStart",
             Self::UnreadyFor(_) => "unreadyFor",
             Self::TerminatingFor(_) => "terminatingFor",
-            Self::Restarts { .. } => "restarts",
+            Self::Restarts { .. } | Self::TotalRestarts { .. } => "restarts",
             Self::Ttl(_) => "ttl",
             Self::Chance(_) => "chance",
             Self::Expression(_) => "expression",
@@ -81,6 +91,16 @@ impl Test {
         let timer = |since, wait: &Duration| Timer { field: self.field(), since, wait: *wait };
         match self {
             Self::OlderThan(age) => found.wait_for_age(timer(evidence.created(), age)),
+            Self::SinceStart(age) => {
+                let Some(started) = pod.started else { return false };
+                found.wait_for_age(timer(Since::new(started, Source::Start), age));
+            }
+            Self::TotalRestarts { at_least, with_init } => {
+                let counted =
+                    pod.containers.iter().filter(|it| *with_init || it.role == ContainerRole::App);
+                return counted.map(|it| u64::from(it.restarts)).sum::<u64>()
+                    >= at_least.get().into();
+            }
             Self::UnreadyFor(wait) => match pod.condition("Ready") {
                 Some(ready) if ready.status != ConditionStatus::True && !pod.is_dead() => {
                     found.wait_in_state(timer(evidence.condition(ready), wait));

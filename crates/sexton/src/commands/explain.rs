@@ -105,6 +105,13 @@ impl Explain {
                 )));
             }
         };
+        if let Some(nodes) = preview.node_inputs().filter(|_| pod.node.is_none()) {
+            crate::output::launches::remark_on(
+                pod,
+                &sexton_core::node::plan(nodes),
+                inputs.cluster,
+            );
+        }
         let explanation = sexton_core::plan::explain(inputs, pod);
         let view = ExplanationView {
             explanation: &explanation,

@@ -1,8 +1,8 @@
 use clap::{Args, ValueEnum};
-use sexton_api::manifests::{Install, crds, scheduler_config};
+use sexton_api::manifests::{Install, crds, image_list_crd, scheduler_config};
 
 use crate::failure::Failure;
-use crate::flags::{ClusterFlags, WorkerNamespace};
+use crate::flags::{ClusterFlags, EraserNamespace, WorkerNamespace};
 use crate::output::{DataFormat, data};
 
 /// Print the CRDs, and a ServiceAccount with only the rights that the controller uses
@@ -19,6 +19,7 @@ Examples:
 
   # Rights inside one namespace only
   sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Manifests {
     /// Print only one part
     #[arg(long, value_enum, value_name = "PART")]
@@ -33,11 +34,16 @@ pub(crate) struct Manifests {
     /// Also set up image workers. Whoever may start those is in effect root on every node
     #[arg(long)]
     with_images: bool,
+    /// Also the CRD of Eraser's ImageList, and what serving that needs
+    #[arg(long, requires = "with_images")]
+    with_eraser: bool,
     /// With --only scheduler: where the scheduler reaches --extender-listen [default: http://127.0.0.1:8888]
     #[arg(long, value_name = "URL", value_parser = url)]
     extender_url: Option<String>,
     #[command(flatten)]
     workers: WorkerNamespace,
+    #[command(flatten)]
+    eraser: EraserNamespace,
     /// How to print them
     #[arg(short, long, value_enum, default_value = "yaml", value_name = "FORMAT")]
     output: DataFormat,
@@ -97,10 +103,15 @@ impl Manifests {
             return Err(Failure::input("node policies need the pods of every namespace"));
         }
         rbac.extend(self.with_nodes.then(|| install.node_rbac()).into_iter().flatten());
+        rbac.extend(
+            self.with_eraser.then(|| install.eraser_rbac(&self.eraser.name)).into_iter().flatten(),
+        );
+        let crds: Vec<_> =
+            crds().into_iter().chain(self.with_eraser.then(image_list_crd)).collect();
         let objects = match self.only {
-            Some(Part::Crds) => crds(),
+            Some(Part::Crds) => crds,
             Some(Part::Rbac) => rbac,
-            _ => [crds(), rbac].concat(),
+            _ => [crds, rbac].concat(),
         };
         Ok(data::print_objects(self.output, objects.into_iter())?)
     }

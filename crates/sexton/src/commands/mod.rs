@@ -2,10 +2,12 @@
 
 pub(crate) mod explain;
 pub(crate) mod images;
+pub(crate) mod import;
 pub(crate) mod manifests;
 pub(crate) mod pause;
 pub(crate) mod plan;
 mod preview;
+pub(crate) mod reaper;
 pub(crate) mod run;
 pub(crate) mod snapshot;
 pub(crate) mod validate;

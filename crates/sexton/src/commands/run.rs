@@ -8,7 +8,9 @@ use sexton_core::image::Phase;
 use tokio::net::TcpListener;
 
 use crate::failure::Failure;
-use crate::flags::{ClusterFlags, PolicyFlags, WorkerNamespace, read_worker_config};
+use crate::flags::{
+    ClusterFlags, EraserNamespace, PolicyFlags, WorkerNamespace, read_worker_config,
+};
 use crate::output::Format;
 use crate::output::plan::PlanView;
 use crate::policy_files::PolicyFiles;
@@ -30,7 +32,7 @@ Examples:
 
   # Do what is due now, and exit
   sexton run -f tidy.yaml --once")]
-#[expect(clippy::struct_field_names, reason = "the field is the flag --dry-run")]
+#[expect(clippy::struct_field_names, clippy::struct_excessive_bools, reason = "they are flags")]
 pub(crate) struct Run {
     #[command(flatten)]
     policies: PolicyFlags,
@@ -62,6 +64,11 @@ pub(crate) struct Run {
     worker_config: Option<PathBuf>,
     #[command(flatten)]
     workers: WorkerNamespace,
+    /// Also do what Eraser's ImageList asks, and write its status
+    #[arg(long, help_heading = "Images", conflicts_with_all = ["once", "dry_run", "files"])]
+    with_eraser: bool,
+    #[command(flatten)]
+    eraser: EraserNamespace,
     #[command(flatten)]
     scheduler: SchedulerConfigFlag,
     #[command(flatten)]
@@ -88,8 +95,14 @@ impl Run {
         };
         let advisers = self.scheduler.advisers()?;
         let extender = self.extender.prepare(view.namespace.is_none())?;
+        if self.with_eraser && view.namespace.is_some() {
+            return Err(Failure::input("--with-eraser makes image policies, which -n leaves out"));
+        }
         let api = cluster.connect().await?;
         self.log.start();
+        if self.with_eraser {
+            tokio::spawn(sexton_cluster::serve_image_lists(api.clone(), self.eraser.name.clone()));
+        }
         let metrics = Metrics::default();
         if let Some(address) = self.metrics_listen {
             let listener = TcpListener::bind(address).await;

@@ -22,10 +22,13 @@ pub(crate) struct Validate {
 impl Validate {
     pub(crate) fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let files =
-            PolicyFiles::read(&self.files, cluster.namespace.as_deref().or(Some("default")))?;
+            PolicyFiles::check(&self.files, cluster.namespace.as_deref().or(Some("default")))?;
         let mut out = std::io::stdout().lock();
         for checked in &files.resources {
             writeln!(out, "{} is valid", checked.identity)?;
+        }
+        if files.resources.is_empty() {
+            writeln!(out, "the list is valid, and empty")?;
         }
         Ok(())
     }

@@ -38,6 +38,10 @@ pub(crate) fn print_objects(
             writeln!(out, "\n]}}")?;
         }
         DataFormat::Yaml => {
+            let mut objects = objects.peekable();
+            if objects.peek().is_none() {
+                writeln!(out, "apiVersion: v1\nkind: List\nitems: []")?;
+            }
             for object in objects {
                 write!(out, "---\n{}", yaml(&object)?)?;
             }

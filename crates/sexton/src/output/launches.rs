@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use sexton_cluster::Outcome;
+use sexton_core::model::{Cluster, Pod};
 use sexton_core::node::{Launch, Plan, Unplaced};
 use sexton_core::price::Price;
 use sexton_core::text::Text;
@@ -111,8 +112,17 @@ impl<'a> Capacity<'a> {
                 )
             }
         });
-        let successors =
-            plan.successors().map(|(launch, dry_run)| LaunchEntry::new(launch, dry_run));
+        let successors = plan.successors().map(|(launch, dry_run)| {
+            let mut replaced =
+                plan.decisions.iter().filter(|it| launch.replaces.contains(&it.node.meta.name));
+            let has_gone = outcomes.is_some_and(|all| {
+                replaced.any(|it| all.get(&it.node.uid) == Some(&Outcome::Removed))
+            });
+            LaunchEntry {
+                outcome: has_gone.then_some("Launched"),
+                ..LaunchEntry::new(launch, dry_run)
+            }
+        });
         let in_progress = plan.drains.launches.iter().map(|it| LaunchEntry {
             verdict: "InProgress",
             message: format!("{}: {}", it.launch.stage, it.message),
@@ -216,5 +226,16 @@ impl<'a> Capacity<'a> {
             ));
         }
         Ok(())
+    }
+}
+
+/// Says what launching does for a pod that has no node.
+pub(crate) fn remark_on(pod: &Pod, plan: &Plan, cluster: &Cluster) {
+    let is_like = |it: &&Unplaced| cluster.pod(&it.pod).is_some_and(|it| it.needs == pod.needs);
+    if let Some(planned) = plan.demand.launches.iter().find(|it| it.pods.contains(&pod.key())) {
+        let Launch { policy, offering, .. } = &planned.launch;
+        messages::note(&format!("the NodePolicy {policy} would launch a new {offering} for it"));
+    } else if let Some(Unplaced { why, .. }) = plan.demand.unplaced.iter().find(is_like) {
+        messages::note(&format!("no node is launched for it: {why}"));
     }
 }

@@ -4,7 +4,7 @@ pub(crate) mod data;
 mod entry;
 pub(crate) mod explanation;
 pub(crate) mod images;
-mod launches;
+pub(crate) mod launches;
 pub(crate) mod messages;
 pub(crate) mod node_explanation;
 mod nodes;

@@ -159,7 +159,7 @@ pub(super) fn table(
                 format!("{moves}; a new {} comes first", offerings.join(" and a new "))
             }
             Succession::RemoveFirst if !successors.is_empty() => {
-                format!("{moves}; its successor comes after")
+                format!("{moves}; they wait for its successor, which comes after")
             }
             _ => moves,
         };

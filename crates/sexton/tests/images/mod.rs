@@ -3,6 +3,7 @@
 mod containerd;
 mod controller;
 mod cri_o;
+mod eraser;
 mod fleet;
 mod input;
 mod own_scanner;

@@ -74,7 +74,7 @@ fn a_group_is_on_offer_within_its_bounds_and_by_its_annotations() {
         (capacity("cpu", "12".into()), 1, ""),
         (capacity("maxPods", "0".into()), 0, "too many pods"),
         (capacity("memory", Value::Null), 0, "no annotations for its cpu and memory"),
-        (capacity("labels", "pool=b".into()), 0, "there is no offering"),
+        (capacity("labels", "pool=b".into()), 0, "none has the labels"),
         (capacity("labels", "pool".into()), 0, "is not key=value"),
         (capacity("taints", "gpu=yes:NoSchedule".into()), 0, "the taint gpu"),
         (capacity("taints", "gpu".into()), 0, "is not key=value:Effect"),

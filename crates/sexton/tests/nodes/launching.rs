@@ -154,6 +154,11 @@ fn requirements_limits_and_stock_narrow_the_choice() {
     let not_large = "requirements: {matchExpressions: [{key: sexton.dev/offering, operator: NotIn, values: [large]}]}";
     for (launch, expected, unplaced) in [
         (not_large, "medium medium medium medium", ""),
+        (
+            "requirements: {matchLabels: {zone: x}}",
+            "",
+            "there is no offering; of the 3 that its provider lists, none has the labels that selector, launch.requirements and drift.labels ask for",
+        ),
         ("limits: {nodes: 2}", "large", ""),
         ("limits: {nodes: 1}", "", "the pool is at its launch.limits for nodes"),
         ("limits: {cpu: 10}", "medium small", "the pool is at its launch.limits for cpu"),
@@ -281,6 +286,17 @@ fn a_node_that_lacks_its_launchs_label_is_never_stopped() {
             "small: a-small-0 has no label sexton.dev/launch, and may be its node"
         );
     }
+}
+
+#[test]
+fn a_pod_is_not_moved_to_an_empty_node_that_is_soon_to_go() {
+    let resources = policy("a", "empty: {after: 20s}, underutilized: {after: 0s}");
+    let mut yard = Yard::new(&resources, nodes("a", 3)).and([pod("web-0", "a0", "1")]);
+    assert!(yard.message("a0").ends_with("which is soon to go as Empty"));
+    assert_eq!(
+        (yard.run(60).all("taken"), yard.all("evict").len()),
+        (vec!["a1".into(), "a2".into()], 0)
+    );
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod fit;
 mod groups;
 mod growing;
 mod hearing;
+mod imported;
 mod input;
 mod launching;
 mod machines;

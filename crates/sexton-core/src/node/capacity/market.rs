@@ -65,8 +65,10 @@ impl Market {
         for pool in &scene.pools {
             let Some(launching) = &pool.policy.launch else { continue };
             let limits = market.limits(scene, pool, launching);
-            let mut flaws = Vec::new();
-            for listed in offerings(scene, pool.policy) {
+            let (mut flaws, all, before) =
+                (Vec::new(), offerings(scene, pool.policy), market.offers.len());
+            let count = all.len();
+            for listed in all {
                 let offer = listed.and_then(|(offering, group)| {
                     market.offer(scene, pool.policy, &limits, offering, group)
                 });
@@ -74,6 +76,9 @@ impl Market {
                     Ok(offer) => market.offers.extend(offer),
                     Err(flaw) => flaws.push(flaw),
                 }
+            }
+            if count > 0 && flaws.is_empty() && market.offers.len() == before {
+                flaws.push(format!("of the {count} that its provider lists, none has the labels that selector, launch.requirements and drift.labels ask for"));
             }
             market.flaws.insert(pool.policy.name.clone(), flaws);
         }
@@ -190,7 +195,10 @@ type Listed = Result<(Offering, Option<Text>), String>;
 fn offerings(scene: &Scene<'_>, policy: &NodePolicy) -> Vec<Listed> {
     let Some(source) = policy.source() else { return Vec::new() };
     match scene.inputs.inventories.get(&source) {
-        None => vec![Err(format!("its {} have not been read", source.plural()))],
+        None => vec![Err(format!(
+            "its {} have not been read; `sexton snapshot` has them only for policies that are applied",
+            source.plural()
+        ))],
         Some(Err(why)) => vec![Err(format!("cannot read {}: {why}", source.plural()))],
         Some(Ok(inventory)) => {
             let (own, fleet) = (own_clusters(scene, inventory), scene.inputs.fleet);

@@ -122,7 +122,7 @@ impl Shape {
     pub(in crate::node) fn blueprint(&self, name: &Text, scene: &Scene<'_>) -> Blueprint {
         let (labels, annotations) = (self.labels.clone(), Annotations::default());
         let mut node = Node {
-            meta: Meta { name: name.clone(), created: None, labels, annotations },
+            meta: Meta { name: name.clone(), created: None, labels, annotations, readiness: None },
             uid: Text::new(),
             resource_version: Text::new(),
             provider_id: None,

@@ -1,7 +1,7 @@
 //! Signs that another autoscaler works on the same nodes.
 
 use crate::node::scene::{Pool, Scene};
-use crate::node::{Platform, Provider};
+use crate::node::{Inventory, Platform, Provider};
 
 const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
 const AUTOSCALER_TAINTS: [&str; 2] =
@@ -15,7 +15,13 @@ impl Scene<'_> {
         }
         let rival =
             self.rival(pool).map(|sign| format!("{sign}, so both may launch for the same pods"));
-        rival.into_iter().chain(self.market().flaws(&pool.policy.name).iter().cloned()).collect()
+        // A provider is read only once something depends on it.
+        let flaws = self
+            .market()
+            .flaws(&pool.policy.name)
+            .iter()
+            .filter(|it| !it.ends_with(Inventory::UNREAD));
+        rival.into_iter().chain(flaws.cloned()).collect()
     }
 
     fn rival(&self, pool: &Pool<'_>) -> Option<String> {

@@ -1,0 +1,156 @@
+//! The drop-in's cycles, with no ledger and no rights but to list, and to delete or evict.
+
+use std::sync::Arc;
+
+use sexton_compat::reaper::{Deed, Reaped, Settings};
+use sexton_core::model::{AnnotationFilter, Object, Pod, Resource};
+use sexton_core::plan::{Outcome, Rank, Sieve};
+use sexton_core::policy::PodPolicy;
+use sexton_core::text::Text;
+use sexton_core::time::{Duration, Time};
+use tokio::time::{Instant, sleep};
+
+use super::rate::Rate;
+use super::send::Judged;
+use crate::api::collection_path;
+use crate::feed::{Collection, Feed, Item, Topic};
+use crate::{Api, ApiError};
+
+/// The pace of pod-reaper's client.
+const PER_SECOND: f64 = 5.0;
+const BURST: f64 = 10.0;
+/// How often a pod that keeps changing is judged afresh in one cycle.
+const MOST_ATTEMPTS: usize = 3;
+
+/// Does what pod-reaper would.
+pub struct Reaper {
+    api: Api,
+    settings: Settings,
+    policy: Option<Arc<PodPolicy>>,
+    filter: Arc<AnnotationFilter>,
+    rate: Rate,
+}
+
+/// All that is kept of a pod that matches. Nothing is kept of any other.
+struct Match {
+    rank: Rank,
+    pod: Reaped,
+    uid: Text,
+    resource_version: Text,
+}
+
+struct Cycle {
+    sieve: Sieve,
+    began: Time,
+}
+
+impl Reaper {
+    /// With no `policy`, no pod matches.
+    pub fn new(api: Api, settings: Settings, policy: Option<PodPolicy>) -> Self {
+        let mut filter = AnnotationFilter::default();
+        filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
+        let rate = Rate::new(PER_SECOND, Instant::now()).with_burst(BURST);
+        Self { api, settings, policy: policy.map(Arc::new), filter: filter.into(), rate }
+    }
+
+    /// Lists the pods and removes those that match, in order. If the list fails, it removes none.
+    pub async fn cycle(&mut self, report: impl Fn(&Reaped, Deed)) -> Result<(), ApiError> {
+        let Some(policy) = self.policy.clone() else { return Ok(()) };
+        let began = crate::now();
+        let cycle = Cycle { sieve: Sieve::new(policy, began, fastrand::u32(..)), began };
+        let path = collection_path("v1", self.settings.namespace.as_deref(), "pods");
+        let all = Collection::Labelled { path, label: self.settings.label_selector().into() };
+        let mut matches = self.matches(all, &cycle).await?;
+        matches.sort_unstable_by(|a, b| (&a.rank, &a.pod).cmp(&(&b.rank, &b.pod)));
+        let mut reaped = 0;
+        for found in matches {
+            let cap = self.settings.max_pods.map(u32::from).filter(|max| reaped >= *max);
+            if self.settings.dry_run {
+                report(&found.pod, Deed::DryRun);
+            } else if let Some(max) = cap {
+                report(&found.pod, Deed::OverTheCap { max, reaped });
+                reaped += 1;
+            } else {
+                report(&found.pod, Deed::Reaping);
+                let outcome = self.remove(&found, &cycle).await;
+                // A pod that stays takes no other's turn.
+                reaped += u32::from(matches!(outcome, Outcome::Removed | Outcome::Unknown(_)));
+                let why = match outcome {
+                    Outcome::Removed => continue,
+                    Outcome::Gone => "the pod is gone",
+                    ref other => {
+                        other.detail().unwrap_or("the pod has changed since it was judged")
+                    }
+                };
+                report(&found.pod, Deed::Failed(why.into()));
+            }
+        }
+        Ok(())
+    }
+
+    async fn matches(&self, pods: Collection, cycle: &Cycle) -> Result<Vec<Match>, ApiError> {
+        let (feed, mut matches) =
+            (Feed::of(&self.api, pods, Topic::Objects(Resource::Pods), &self.filter), Vec::new());
+        let sift = |items: Vec<Item>| {
+            for item in items {
+                let Item::Object(Object::Pod(pod)) = item else { continue };
+                matches.extend(self.judge(&pod, cycle));
+            }
+            std::future::ready(())
+        };
+        feed.list(sift).await?;
+        Ok(matches)
+    }
+
+    fn judge(&self, pod: &Pod, Cycle { sieve, began }: &Cycle) -> Option<Match> {
+        // Only a force delete does anything more to a pod that is on its way out.
+        let is_forced = self.settings.grace_period == Some(Duration::ZERO) && !pod.has_finalizers;
+        let rank = (is_forced || !pod.is_terminating()).then(|| sieve.catch(pod))??;
+        let reasons =
+            self.settings.rules.reasons(pod, *began).into_iter().map(Into::into).collect();
+        let (uid, resource_version) = (pod.uid.clone(), pod.resource_version.clone());
+        Some(Match {
+            rank,
+            pod: Reaped { namespace: pod.namespace.clone(), name: pod.name.clone(), reasons },
+            uid,
+            resource_version,
+        })
+    }
+
+    async fn remove(&mut self, listed: &Match, cycle: &Cycle) -> Outcome {
+        while self.rate.allows(1, Instant::now()) == 0 {
+            sleep(self.rate.wait()).await;
+        }
+        self.rate.spend();
+        let (Reaped { namespace, name, .. }, Settings { evict, grace_period, .. }) =
+            (&listed.pod, &self.settings);
+        let mut version = listed.resource_version.clone();
+        for attempt in 0..MOST_ATTEMPTS {
+            if *evict || attempt > 0 {
+                let path = collection_path("v1", Some(namespace), "pods");
+                match self
+                    .matches(Collection::Listed { path, name: Some(name.clone()) }, cycle)
+                    .await
+                {
+                    Ok(found) => match found.into_iter().find(|it| it.uid == listed.uid) {
+                        Some(fresh) => version = fresh.resource_version,
+                        None => break,
+                    },
+                    Err(error) => return Outcome::Failed(error.to_string()),
+                }
+            }
+            let judged = Judged { namespace, name, uid: &listed.uid, resource_version: &version };
+            let (method, path, body) = if *evict {
+                judged.eviction(*grace_period)
+            } else {
+                judged.deletion(*grace_period)
+            };
+            match self.api.write(method, &path, &body).await.map_err(Outcome::from) {
+                Ok(_) => return Outcome::Removed,
+                Err(Outcome::Changed) => {}
+                Err(outcome) => return outcome,
+            }
+        }
+        Outcome::Changed
+    }
+}

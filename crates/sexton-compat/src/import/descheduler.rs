@@ -1,0 +1,348 @@
+//! A DeschedulerPolicy: one ClusterPodPolicy for each plugin that removes pods for their own state.
+
+use serde_json::{Value, json};
+use sexton_api::resource::Kind;
+use sexton_core::text::shorten;
+use sexton_core::time::Duration;
+
+use super::evictor::Evictor;
+use super::workload::{self, Workload, text};
+use super::{Importer, Role};
+use crate::cel;
+use crate::fields::{Fault, Fields};
+use crate::selector::Selector;
+
+const VERSION: &str = "descheduler/v1alpha2";
+const INTERVAL_FLAG: &str = "--descheduling-interval";
+const CAPS: [&str; 3] =
+    ["maxNoOfPodsToEvictTotal", "maxNoOfPodsToEvictPerNamespace", "maxNoOfPodsToEvictPerNode"];
+
+pub(super) fn container(workload: Workload<'_>) -> Option<&Value> {
+    workload.containers().find(|it| workload::image(it).0 == "descheduler")
+}
+
+/// What one plugin selects, before the evictor has its say.
+#[derive(Default)]
+struct Plugin {
+    rule: Value,
+    order: Option<&'static str>,
+    clauses: Vec<String>,
+    exclude_owner_kinds: Vec<String>,
+    /// What it has that Sexton cannot narrow a policy by.
+    obstacles: Vec<String>,
+}
+
+fn seconds(count: u32) -> String {
+    Duration::seconds(count.into()).to_string()
+}
+
+fn words(args: &mut Fields, key: &str) -> Result<Vec<String>, Fault> {
+    let words: Vec<String> = args.or_default(key)?;
+    if words.contains(&String::new()) {
+        Err(args.fault(key, "an entry is empty"))
+    } else {
+        Ok(words)
+    }
+}
+
+fn exit_codes(args: &mut Fields, with_init: bool) -> Result<Option<String>, Fault> {
+    let codes: Vec<i32> = args.or_default("exitCodes")?;
+    let test = format!("has(c.state.terminated) && c.state.terminated.exitCode in {codes:?}");
+    Ok((!codes.is_empty()).then(|| cel::any_container(with_init, &test)))
+}
+
+impl Plugin {
+    fn pod_life_time(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+        // descheduler wants more than that many whole seconds.
+        let age =
+            args.take::<u32>("maxPodLifeTimeSeconds")?.map(|it| seconds(it.saturating_add(1)));
+        let mut plugin = Self {
+            rule: json!({"name": "lifetime", "olderThan": age}),
+            order: Some("OldestFirst"),
+            ..Self::default()
+        };
+        let states = words(args, "states")?;
+        if !states.is_empty() {
+            let phase = format!("pod.status.phase in {}", cel::list(&states));
+            plugin.clauses.push(cel::any(&[
+                phase,
+                cel::pod_reason(&states),
+                cel::container_reason(with_init, &states),
+            ]));
+        }
+        plugin.clauses.extend(exit_codes(args, with_init)?);
+        plugin.conditions(args.or_default("conditions")?)?;
+        if age.is_none() && plugin.clauses.is_empty() {
+            return Err(args.fault(
+                "maxPodLifeTimeSeconds",
+                "descheduler needs it, or states, conditions or exitCodes",
+            ));
+        }
+        let included = words(args, "ownerKinds.include")?;
+        plugin.exclude_owner_kinds = words(args, "ownerKinds.exclude")?;
+        let is_included =
+            format!("pod.metadata.ownerReferences.exists(o, o.kind in {})", cel::list(&included));
+        plugin.clauses.extend((!included.is_empty()).then_some(is_included));
+        Ok(plugin)
+    }
+
+    fn conditions(&mut self, filters: Vec<Value>) -> Result<(), Fault> {
+        let (mut exact, mut timed, mut is_timed, mut lacks_a_type) =
+            (Vec::new(), Vec::new(), false, false);
+        for filter in filters {
+            let mut filter = Fields::new(filter, "conditions[]");
+            let mut word =
+                |key| filter.take::<String>(key).map(|it| it.filter(|it| !it.is_empty()));
+            let (kind, status, reason) = (word("type")?, word("status")?, word("reason")?);
+            let tests =
+                [("c.type", &kind), ("c.status", &status), ("c.?reason.orValue('')", &reason)];
+            let tests: Vec<_> = tests
+                .iter()
+                .filter_map(|(own, it)| Some(format!("{own} == {}", cel::text(it.as_ref()?))))
+                .collect();
+            exact.push(cel::all(&tests).ok_or_else(|| {
+                filter.fault("type", "descheduler needs it, or status or reason")
+            })?);
+            let wait = filter.take("minTimeSinceLastTransitionSeconds")?.map(seconds);
+            let statuses = ["True", "False", "Unknown"]
+                .into_iter()
+                .filter(|it| status.as_ref().is_none_or(|own| own == it));
+            timed.extend(statuses.map(
+                |status| json!({"type": kind, "status": status, "reason": reason, "for": wait}),
+            ));
+            (is_timed, lacks_a_type) = (is_timed || wait.is_some(), lacks_a_type || kind.is_none());
+            self.obstacles.extend(filter.rest(1));
+        }
+        self.clauses.extend(
+            (!exact.is_empty())
+                .then(|| format!("pod.status.conditions.exists(c, {})", exact.join(" || "))),
+        );
+        self.obstacles.extend(
+            (is_timed && (lacks_a_type || timed.is_empty()))
+                .then(|| "a time on conditions that have no type".into()),
+        );
+        self.rule["conditions"] = json!(is_timed.then_some(timed));
+        Ok(())
+    }
+
+    fn failed_pods(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+        let age = seconds(args.take("minPodLifetimeSeconds")?.unwrap_or(3600));
+        let reasons = words(args, "reasons")?;
+        let has_reason =
+            cel::any(&[cel::pod_reason(&reasons), cel::container_reason(with_init, &reasons)]);
+        Ok(Self {
+            rule: json!({"name": "failed", "phases": ["Failed"], "olderThan": age}),
+            clauses: (!reasons.is_empty())
+                .then_some(has_reason)
+                .into_iter()
+                .chain(exit_codes(args, with_init)?)
+                .collect(),
+            exclude_owner_kinds: words(args, "excludeOwnerKinds")?,
+            ..Self::default()
+        })
+    }
+
+    fn too_many_restarts(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+        let threshold = args.take::<u32>("podRestartThreshold")?.filter(|it| *it > 0);
+        let threshold = threshold
+            .ok_or_else(|| args.fault("podRestartThreshold", "descheduler needs 1 or more"))?;
+        let containers = if with_init { "AllContainers" } else { "AppContainers" };
+        let states = words(args, "states")?;
+        let phase = format!("pod.status.phase in {}", cel::list(&states));
+        let is_in_a_state = cel::any(&[
+            phase,
+            cel::any_container(with_init, &cel::container_is("waiting", &states)),
+        ]);
+        Ok(Self {
+            rule: json!({"name": "restarts", "restarts": {"atLeast": threshold, "sumOf": containers}}),
+            order: Some("MostRestarts"),
+            clauses: (!states.is_empty()).then_some(is_in_a_state).into_iter().collect(),
+            ..Self::default()
+        })
+    }
+
+    fn spec(mut self, evictor: &Evictor, args: &mut Fields) -> Result<Value, Fault> {
+        let mut pods_with = evictor.exclude_pods_with.clone();
+        // descheduler goes by every owner, and Sexton knows only the kind of the controlling one.
+        pods_with.extend((!self.exclude_owner_kinds.is_empty()).then_some("OtherOwner"));
+        self.exclude_owner_kinds.retain(|it| !evictor.exclude_owner_kinds.contains(it));
+        self.rule["sinceStart"] = json!(evictor.since_start.map(|it| it.to_string()));
+        self.rule["expression"] =
+            cel::all(&[self.clauses, evictor.clauses.clone()].concat()).into();
+        let scope = json!({
+            "namespaces": words(args, "namespaces.include")?,
+            "excludeNamespaces": words(args, "namespaces.exclude")?,
+            "namespaceSelector": evictor.namespace_selector,
+            "selector": evictor.selector.clone().and(args.or_default("labelSelector")?),
+            "excludeOwnerKinds": ([evictor.exclude_owner_kinds.clone(), self.exclude_owner_kinds].concat()),
+            "excludePodsWith": pods_with,
+            "readyNodesOnly": true,
+        });
+        Ok(
+            json!({"scope": scope, "rules": [self.rule], "order": self.order.as_slice(), "maxUnavailable": "100%", "allow": evictor.allow}),
+        )
+    }
+}
+
+impl Importer<'_> {
+    pub(super) fn descheduler_policy(&mut self) -> Result<(), Fault> {
+        let workloads = self.having(|role| role == Role::Context).filter_map(Workload::of);
+        let workloads: Vec<_> = workloads.filter_map(|it| Some((it, container(it)?))).collect();
+        let mut common = json!({});
+        if let [(workload, container)] = workloads[..] {
+            let words: Vec<_> = workload::words(container).flat_map(|it| it.split('=')).collect();
+            let interval = words
+                .windows(2)
+                .find(|it| it[0] == INTERVAL_FLAG)
+                .map(|it| format!("@every {}", it[1]));
+            let (schedule, zone) = workload.schedule().unzip();
+            common = json!({"schedule": schedule.map(Into::into).or(interval), "timeZone": zone});
+            self.follow_if_stopped(Some(workload), &mut common);
+        }
+        let mut policy = Fields::new(self.current.value.clone(), "");
+        policy.take::<Value>("kind")?;
+        let version = policy.or_default("apiVersion")?;
+        self.descheduler(policy, &version, common)
+    }
+
+    pub(super) fn descheduler_values(&mut self) -> Result<(), Fault> {
+        let mut values = Fields::new(self.current.value.clone(), "");
+        let (schedule, interval) =
+            (values.take::<String>("schedule")?, values.take::<String>("deschedulingInterval")?);
+        let zone = values.take::<String>("timeZone")?;
+        let mut common = match values.take::<String>("kind")?.as_deref() {
+            Some("Deployment") => {
+                json!({"schedule": format!("@every {}", interval.as_deref().unwrap_or("5m"))})
+            }
+            _ => {
+                json!({"schedule": schedule.as_deref().unwrap_or("*/2 * * * *"), "timeZone": zone})
+            }
+        };
+        common["suspend"] = json!(values.take::<bool>("suspend")?.filter(|it| *it));
+        if common["suspend"] == true {
+            self.note("descheduler is suspended, and so is what comes of it");
+        }
+        let version = values.take("deschedulerPolicyAPIVersion")?.unwrap_or(VERSION.to_owned());
+        let policy = values.part("deschedulerPolicy")?;
+        self.name_the_rest(&values.rest(1), "since they are about descheduler's own pods");
+        self.descheduler(policy, &version, common)
+    }
+
+    /// `common` has the fields that every policy gets.
+    fn descheduler(
+        &mut self,
+        mut policy: Fields,
+        version: &String,
+        mut common: Value,
+    ) -> Result<(), Fault> {
+        if version != VERSION {
+            return Err(format!(
+                "apiVersion: only {VERSION} is read, and this is {:?}",
+                shorten(version)
+            ));
+        }
+        let mut specs = Vec::new();
+        for (index, profile) in policy.or_default::<Vec<Value>>("profiles")?.into_iter().enumerate()
+        {
+            specs.extend(self.profile(Fields::new(profile, &format!("profiles[{index}]")))?);
+        }
+        let nodes = Selector::parse(&policy.or_default::<String>("nodeSelector")?)
+            .map_err(|why| policy.fault("nodeSelector", why))?;
+        common["gracePeriod"] =
+            json!(policy.take::<u32>("gracePeriodSeconds")?.filter(|it| *it > 0).map(seconds));
+        let caps: Vec<Option<usize>> =
+            CAPS.iter().map(|key| policy.take(key)).collect::<Result<_, _>>()?;
+        let cap = caps.into_iter().flatten().min();
+        self.name_the_rest(&policy.rest(1), "since Sexton has nothing like them");
+        if specs.is_empty() {
+            self.note("nothing comes of this policy");
+            return Ok(());
+        }
+        self.warn("unlike descheduler, the policies also act in a cluster with one Ready node, and ignore its `evict` annotation");
+        if let Some(cap) = cap {
+            self.warn(format!("the least of its caps, {cap}, is shared out among the policies as maxPerRun, for all nodes and namespaces together"));
+        }
+        if common["schedule"].is_null() {
+            common["schedule"] = json!(cap.map(|_| "@daily"));
+            let instead = if cap.is_some() {
+                "the policies act once a day"
+            } else {
+                "pods go as soon as they are due"
+            };
+            self.warn(format!("how often descheduler runs is not known, so {instead}. Give its CronJob or Deployment too, or set `schedule`"));
+        }
+        let count = specs.len();
+        for (index, (name, mut spec)) in specs.into_iter().enumerate() {
+            let share = cap.map(|cap| cap / count + usize::from(index < cap % count));
+            if share == Some(0) {
+                self.warn(format!("{name} is left out: none of the cap is left for it"));
+                continue;
+            }
+            (spec["scope"]["nodeSelector"], spec["maxPerRun"]) = (json!(nodes), json!(share));
+            for (key, value) in common.as_object().into_iter().flatten() {
+                spec[key] = value.clone();
+            }
+            self.emit(Kind::ClusterPodPolicy, &name, spec)?;
+        }
+        Ok(())
+    }
+
+    /// The name and the spec of each policy.
+    fn profile(&mut self, mut profile: Fields) -> Result<Vec<(String, Value)>, Fault> {
+        let title = shorten(&profile.or_default::<String>("name")?);
+        let configs: Vec<Value> = profile.or_default("pluginConfig")?;
+        let args = |name: &str| {
+            let config = configs.iter().find(|it| it["name"] == name);
+            Fields::new(config.map(|it| it["args"].clone()).unwrap_or_default(), name)
+        };
+        let mut evictor = self.evictor(args("DefaultEvictor"))?;
+        for point in ["filter", "preevictionfilter", "preEvictionFilter"] {
+            let filters = words(&mut profile, &format!("plugins.{point}.enabled"))?;
+            evictor.obstacles.extend(
+                filters
+                    .iter()
+                    .filter(|it| *it != "DefaultEvictor")
+                    .map(|it| format!("the filter {}", shorten(it))),
+            );
+        }
+        let enabled = words(&mut profile, "plugins.deschedule.enabled")?;
+        let (mut specs, mut others) = (Vec::new(), words(&mut profile, "plugins.balance.enabled")?);
+        let idle = configs
+            .iter()
+            .map(|it| text(&it["name"]))
+            .filter(|it| it != "DefaultEvictor" && !enabled.contains(it) && !others.contains(it));
+        self.name_the_rest(
+            &idle.collect::<Vec<_>>(),
+            &format!("since the profile {title} does not enable them"),
+        );
+        for name in enabled {
+            let read = match name.as_str() {
+                "PodLifeTime" => Plugin::pod_life_time,
+                "RemoveFailedPods" => Plugin::failed_pods,
+                "RemovePodsHavingTooManyRestarts" => Plugin::too_many_restarts,
+                _ => {
+                    others.push(name);
+                    continue;
+                }
+            };
+            let mut args = args(&name);
+            let with_init = args.or_default("includingInitContainers")?;
+            if args.or_default("includingEphemeralContainers")? {
+                self.warn(format!("{name}.includingEphemeralContainers is not carried over: their states are not looked at"));
+            }
+            let plugin = read(&mut args, with_init)?;
+            let (mut obstacles, rule) =
+                ([&evictor.obstacles[..], &plugin.obstacles].concat(), text(&plugin.rule["name"]));
+            let spec = plugin.spec(&evictor, &mut args)?;
+            obstacles.extend(args.rest(2));
+            if obstacles.is_empty() {
+                specs.push((format!("descheduler-{title}-{rule}"), spec));
+            } else {
+                self.warn(format!("{name} of the profile {title} is left out, since it would remove more without {}", obstacles.join(", ")));
+            }
+        }
+        others.extend(profile.rest(3));
+        self.name_the_rest(&others, "since Sexton has nothing like them");
+        Ok(specs)
+    }
+}

@@ -1,0 +1,258 @@
+//! Finding other tools' configurations among documents, and translating each.
+
+mod cron;
+mod descheduler;
+mod eraser;
+mod evictor;
+mod karpenter;
+mod pod_reaper;
+mod workload;
+
+use serde_json::{Value, json};
+use sexton_api::API_VERSION;
+use sexton_api::input::{self, Diagnostic, Position, Severity, Source};
+use sexton_api::resource::{Checked, Kind};
+use sexton_core::text::shorten;
+
+use self::workload::Workload;
+use crate::fields::{Fault, tidy};
+
+/// One YAML document, or one object of a cluster.
+#[derive(Debug, Clone)]
+pub struct Document {
+    /// Its file, or its kind and name.
+    pub origin: String,
+    /// Where it begins in its file.
+    pub position: Option<Position>,
+    /// What it holds.
+    pub value: Value,
+}
+
+/// What some documents come to.
+#[derive(Debug, Default)]
+pub struct Imported {
+    /// Each is valid, and each policy is a dry run. With any error, some are missing.
+    pub resources: Vec<Value>,
+    /// A warning names what is not carried over, and a note what was passed over or is done otherwise.
+    pub remarks: Vec<Diagnostic>,
+    /// How many configurations were found, whether or not anything came of them.
+    pub found: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Reaper,
+    ReaperValues,
+    Descheduler,
+    DeschedulerValues,
+    NodePool,
+    Eraser,
+    EraserValues,
+    ImageList,
+    /// It bears on one of those.
+    Context,
+}
+
+impl Document {
+    /// Those of a file.
+    pub fn all_in(source: &Source) -> Result<Vec<Self>, Box<Diagnostic>> {
+        let documents = input::documents(source)?.into_iter();
+        Ok(documents
+            .map(|(position, value)| Self {
+                origin: source.name.clone(),
+                position: Some(position),
+                value,
+            })
+            .collect())
+    }
+
+    fn kind(&self) -> &str {
+        self.value["kind"].as_str().unwrap_or_default()
+    }
+
+    fn name(&self) -> &str {
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self.value["metadata"]["namespace"].as_str()
+    }
+
+    fn role(&self) -> Option<Role> {
+        let (value, version) = (&self.value, self.value["apiVersion"].as_str().unwrap_or_default());
+        Some(match self.kind() {
+            "NodePool" if version.starts_with("karpenter.sh/") => Role::NodePool,
+            "DeschedulerPolicy" => Role::Descheduler,
+            "EraserConfig" => Role::Eraser,
+            "ImageList" if version.starts_with("eraser.sh/") => Role::ImageList,
+            "PriorityClass" => Role::Context,
+            "ConfigMap"
+                if crate::eraser::is_exclusion(value) || self.embedded().next().is_some() =>
+            {
+                Role::Context
+            }
+            _ if value.get("runtimeConfig").is_some() => Role::EraserValues,
+            _ if value.get("deschedulerPolicy").is_some() => Role::DeschedulerValues,
+            _ if value.get("reapers").is_some() => Role::ReaperValues,
+            _ if Workload::of(self)?.containers().any(pod_reaper::is_one) => Role::Reaper,
+            _ => descheduler::container(Workload::of(self)?).map(|_| Role::Context)?,
+        })
+    }
+
+    /// The keys and texts of the configuration files that a ConfigMap holds.
+    fn embedded(&self) -> impl Iterator<Item = (&String, &str)> {
+        let data = self.value["data"].as_object().filter(|_| self.kind() == "ConfigMap");
+        let texts =
+            data.into_iter().flatten().filter_map(|(key, text)| Some((key, text.as_str()?)));
+        texts.filter(|(_, text)| {
+            let mut kinds = text
+                .split("kind")
+                .skip(1)
+                .map(|rest| rest.trim_start_matches([':', ' ', '"', '\'']));
+            kinds.any(|kind| {
+                kind.starts_with("DeschedulerPolicy") || kind.starts_with("EraserConfig")
+            })
+        })
+    }
+
+    /// Whether it is a configuration, or bears on one.
+    pub fn matters(&self) -> bool {
+        self.role().is_some()
+    }
+
+    /// The namespaces and names of the ConfigMaps that it takes variables from.
+    pub fn config_maps(&self) -> Vec<(String, String)> {
+        let containers = Workload::of(self).into_iter().flat_map(Workload::containers);
+        let names = containers.filter(|it| pod_reaper::is_one(it)).flat_map(workload::config_maps);
+        names.filter_map(|name| Some((self.namespace()?.into(), name.into()))).collect()
+    }
+}
+
+/// The translation of one document, in progress.
+struct Importer<'a> {
+    all: &'a [Document],
+    current: &'a Document,
+    imported: &'a mut Imported,
+}
+
+/// Adds the files that ConfigMaps hold, and says which of those cannot be read.
+pub(crate) fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec<Diagnostic>) {
+    let (mut inner, mut broken) = (Vec::new(), Vec::new());
+    for document in &documents {
+        for (key, text) in document.embedded() {
+            let name =
+                format!("{} ({}, {})", document.origin, shorten(document.name()), shorten(key));
+            match Document::all_in(&Source { name, text: text.into() }) {
+                Ok(found) => inner.extend(found),
+                Err(diagnostic) => broken.push(*diagnostic),
+            }
+        }
+    }
+    documents.extend(inner);
+    (documents, broken)
+}
+
+/// Translates every configuration among the documents.
+pub fn import(documents: Vec<Document>) -> Imported {
+    let (documents, remarks) = with_embedded(documents);
+    let mut imported = Imported { remarks, ..Imported::default() };
+    let used: Vec<_> = documents.iter().flat_map(Document::config_maps).collect();
+    for current in &documents {
+        let mut importer = Importer { all: &documents, current, imported: &mut imported };
+        let done = match current.role() {
+            Some(Role::Reaper) => importer.reaper_workload(),
+            Some(Role::ReaperValues) => importer.reaper_values(),
+            Some(Role::Descheduler) => importer.descheduler_policy(),
+            Some(Role::DeschedulerValues) => importer.descheduler_values(),
+            Some(Role::NodePool) => importer.node_pool(),
+            Some(Role::Eraser | Role::EraserValues) => importer.eraser_config(),
+            Some(Role::ImageList) => importer.image_list(),
+            None if current.kind() != "ConfigMap"
+                || used.iter().all(|(_, name)| name != current.name()) =>
+            {
+                importer.skip();
+                continue;
+            }
+            Some(Role::Context) | None => continue,
+        };
+        if let Err(fault) = done {
+            importer.say(Severity::Error, fault);
+        }
+        imported.found += 1;
+    }
+    imported
+}
+
+/// A name that Kubernetes takes, with room for a suffix.
+fn slug(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let words: Vec<_> =
+        lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    words.join("-").chars().take(56).collect::<String>().trim_end_matches('-').into()
+}
+
+impl<'a> Importer<'a> {
+    fn say(&mut self, severity: Severity, message: String) {
+        let Document { origin, position, .. } = self.current;
+        let remark =
+            Diagnostic { position: *position, ..Diagnostic::new(severity, origin, message) };
+        if self.imported.remarks.last() != Some(&remark) {
+            self.imported.remarks.push(remark);
+        }
+    }
+
+    fn warn(&mut self, message: impl Into<String>) {
+        self.say(Severity::Warning, message.into());
+    }
+
+    fn note(&mut self, message: impl Into<String>) {
+        self.say(Severity::Note, message.into());
+    }
+
+    fn name_the_rest(&mut self, paths: &[String], why: &str) {
+        if !paths.is_empty() {
+            self.warn(format!("not carried over, {why}: {}", paths.join(", ")));
+        }
+    }
+
+    fn skip(&mut self) {
+        let (document, kind) = (self.current, shorten(self.current.kind()));
+        let is_a_list = kind.ends_with("List") && document.value["items"].is_array()
+            || document.value == json!([]);
+        match document.name() {
+            _ if is_a_list => {}
+            _ if kind.is_empty() => {
+                self.note("skipped a document that is none of these tools' configurations")
+            }
+            name => self.note(format!("skipped the {kind} {}", shorten(name))),
+        }
+    }
+
+    fn having(&self, wanted: impl Fn(Role) -> bool) -> impl Iterator<Item = &'a Document> {
+        self.all.iter().filter(move |it| it.role().is_some_and(&wanted))
+    }
+
+    /// Adds a resource, under a name that no other of its kind has.
+    fn emit(&mut self, kind: Kind, name: &str, spec: Value) -> Result<(), Fault> {
+        let (stem, resources) = (slug(name), &self.imported.resources);
+        let is_free = |name: &String| {
+            !resources
+                .iter()
+                .any(|it| it["kind"] == kind.as_str() && it["metadata"]["name"] == *name)
+        };
+        let numbered = (2..=resources.len() + 2).map(|number| format!("{stem}-{number}"));
+        let name = [stem.clone()].into_iter().chain(numbered).find(is_free);
+        let mut whole = serde_json::Map::from_iter(
+            (kind != Kind::Budget).then(|| ("dryRun".into(), true.into())),
+        );
+        if let Value::Object(fields) = tidy(spec) {
+            whole.extend(fields);
+        }
+        let object = json!({"apiVersion": API_VERSION, "kind": kind.as_str(), "metadata": {"name": name}, "spec": whole});
+        if let Some(why) = Checked::from_cluster(kind, object.clone()).error() {
+            return Err(format!("its {} would not be valid: {why}", kind.as_str()));
+        }
+        self.imported.resources.push(object);
+        Ok(())
+    }
+}
