@@ -9,8 +9,9 @@ use crate::api::collection_path;
 use crate::{Api, ApiError, SurveyError};
 
 /// The versions to try, a kind, and whether its objects have a namespace.
-const KINDS: [(&[&str], &str, bool); 10] = [
+const KINDS: [(&[&str], &str, bool); 11] = [
     (&["apps/v1"], "Deployment", true),
+    (&["apps/v1"], "ReplicaSet", true),
     (&["apps/v1"], "StatefulSet", true),
     (&["apps/v1"], "DaemonSet", true),
     (&["batch/v1"], "CronJob", true),
@@ -28,7 +29,7 @@ fn document(mut value: Value, api_version: &str, kind: &str) -> Document {
     }
     let place: Vec<_> =
         ["namespace", "name"].iter().filter_map(|key| value["metadata"][key].as_str()).collect();
-    Document { origin: format!("{kind} {}", place.join("/")), position: None, value }
+    Document::new(format!("{kind} {}", place.join("/")), value)
 }
 
 /// Reads all that an import needs, from one namespace or from the whole cluster. It fails rather

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::image::{Key, Pattern};
 use sexton_core::text::shorten;
@@ -14,6 +13,7 @@ use crate::selector::Selector;
 
 /// The only ImageList that Eraser acts on.
 pub const LIST_NAME: &str = "imagelist";
+pub(crate) const CONFIG_KEY: &str = "controller_manager_config.yaml";
 const EXCLUSION_LABEL: &str = "eraser.sh/exclude.list";
 const FILTER_LABEL: &str = "eraser.sh/cleanup.filter";
 
@@ -31,24 +31,26 @@ pub struct Translation {
     pub warnings: Vec<String>,
 }
 
+/// Eraser itself goes by the version alone.
+pub(crate) fn is_config(value: &Value) -> bool {
+    let is_erasers = value["apiVersion"].as_str().is_some_and(|it| it.starts_with("eraser.sh/"));
+    value["kind"] == "EraserConfig" || is_erasers && value["kind"].is_null()
+}
+
 pub(crate) fn is_exclusion(config_map: &Value) -> bool {
     config_map["metadata"]["labels"][EXCLUSION_LABEL] == "true"
 }
 
 /// What Eraser would do for an ImageList, given the ConfigMaps of its namespace.
 pub fn translate(list: &Value, config_maps: Vec<Value>) -> Result<Translation, EraserError> {
-    let documents = config_maps.into_iter().map(|value| Document {
-        origin: "a ConfigMap".into(),
-        position: None,
-        value,
-    });
+    let documents = config_maps.into_iter().map(|value| Document::new("a ConfigMap".into(), value));
     let (documents, broken) = crate::import::with_embedded(documents.collect());
     if let Some(diagnostic) = broken.first() {
         return Err(EraserError(diagnostic.to_string()));
     }
     let Setup { mut spec, mut warnings, is_cri_o, .. } =
         Setup::read(&documents).map_err(EraserError)?;
-    if !documents.iter().any(|it| is_exclusion(&it.value) || it.value["kind"] == "EraserConfig") {
+    if !documents.iter().any(|it| is_exclusion(&it.value) || is_config(&it.value)) {
         warnings.push("Eraser's namespace has neither its configuration nor any exclusions".into());
     }
     let rule = rule_of(list, is_cri_o, &mut warnings).map_err(EraserError)?;
@@ -73,7 +75,7 @@ impl Setup {
     pub(crate) fn read(documents: &[Document]) -> Result<Self, Fault> {
         let mut configs = documents.iter().filter_map(|it| match it.value.get("runtimeConfig") {
             Some(config) => Some((config, true)),
-            None => (it.value["kind"] == "EraserConfig").then_some((&it.value, false)),
+            None => is_config(&it.value).then_some((&it.value, false)),
         });
         let (config, is_of_the_chart) = configs.next().unwrap_or((&Value::Null, false));
         if configs.next().is_some() {
@@ -141,11 +143,6 @@ fn nodes(config: &mut Fields, is_of_the_chart: bool) -> Result<Value, Fault> {
 
 /// Patterns that protect at least what Eraser's do.
 fn exclusions(documents: &[Document], warnings: &mut Vec<String>) -> Result<Vec<String>, Fault> {
-    #[derive(Deserialize)]
-    struct List {
-        #[serde(alias = "Excluded")]
-        excluded: Option<Vec<String>>,
-    }
     let mut keep = Vec::new();
     for Document { value, .. } in
         documents.iter().filter(|it| it.value["kind"] == "ConfigMap" && is_exclusion(&it.value))
@@ -160,12 +157,26 @@ fn exclusions(documents: &[Document], warnings: &mut Vec<String>) -> Result<Vec<
             .into_iter()
             .flatten()
             .filter(|(key, _)| key.rsplit('.').next() == Some("json"));
-        let lists: Result<Vec<List>, _> = files
+        let lists: Result<Vec<BTreeMap<String, Value>>, _> = files
             .map(|(_, text)| serde_json::from_str(text.as_str().unwrap_or_default()))
             .collect();
         let lists = lists.map_err(|error| fault(&error))?;
         lists.first().ok_or_else(|| fault(&"it has no key that ends in .json"))?;
-        for entry in lists.into_iter().filter_map(|it| it.excluded).flatten() {
+        let mut entries = Vec::new();
+        for (key, value) in lists.into_iter().flatten() {
+            // Go reads a key in any letter case.
+            if key.eq_ignore_ascii_case("excluded") {
+                let listed: Option<Vec<String>> =
+                    serde_json::from_value(value).map_err(|error| fault(&error))?;
+                entries.extend(listed.into_iter().flatten());
+            } else {
+                warnings.push(format!(
+                    "the key {:?} in {name} protects nothing: Eraser reads only `excluded`",
+                    shorten(&key)
+                ));
+            }
+        }
+        for entry in entries {
             let cut = [("/*", '*'), (":*", ':')].into_iter().find(|(end, _)| entry.ends_with(end));
             let prefix = cut.and_then(|(_, at)| entry.split(at).next());
             let pattern = prefix.map_or(entry.clone(), |prefix| format!("{prefix}*"));

@@ -26,7 +26,7 @@ const MOST_ATTEMPTS: usize = 3;
 pub struct Reaper {
     api: Api,
     settings: Settings,
-    policy: Option<Arc<PodPolicy>>,
+    sieve: Option<Sieve>,
     filter: Arc<AnnotationFilter>,
     rate: Rate,
 }
@@ -39,28 +39,29 @@ struct Match {
     resource_version: Text,
 }
 
-struct Cycle {
-    sieve: Sieve,
-    began: Time,
-}
-
 impl Reaper {
     /// With no `policy`, no pod matches.
     pub fn new(api: Api, settings: Settings, policy: Option<PodPolicy>) -> Self {
         let mut filter = AnnotationFilter::default();
         filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
         let rate = Rate::new(PER_SECOND, Instant::now()).with_burst(BURST);
-        Self { api, settings, policy: policy.map(Arc::new), filter: filter.into(), rate }
+        Self {
+            api,
+            settings,
+            sieve: policy.map(|it| Sieve::new(Arc::new(it))),
+            filter: filter.into(),
+            rate,
+        }
     }
 
     /// Lists the pods and removes those that match, in order. If the list fails, it removes none.
     pub async fn cycle(&mut self, report: impl Fn(&Reaped, Deed)) -> Result<(), ApiError> {
-        let Some(policy) = self.policy.clone() else { return Ok(()) };
+        let Some(sieve) = &mut self.sieve else { return Ok(()) };
         let began = crate::now();
-        let cycle = Cycle { sieve: Sieve::new(policy, began, fastrand::u32(..)), began };
+        sieve.tick(began, fastrand::u32(..));
         let path = collection_path("v1", self.settings.namespace.as_deref(), "pods");
         let all = Collection::Labelled { path, label: self.settings.label_selector().into() };
-        let mut matches = self.matches(all, &cycle).await?;
+        let mut matches = self.matches(all, began).await?;
         matches.sort_unstable_by(|a, b| (&a.rank, &a.pod).cmp(&(&b.rank, &b.pod)));
         let mut reaped = 0;
         for found in matches {
@@ -72,7 +73,7 @@ impl Reaper {
                 reaped += 1;
             } else {
                 report(&found.pod, Deed::Reaping);
-                let outcome = self.remove(&found, &cycle).await;
+                let outcome = self.remove(&found, began).await;
                 // A pod that stays takes no other's turn.
                 reaped += u32::from(matches!(outcome, Outcome::Removed | Outcome::Unknown(_)));
                 let why = match outcome {
@@ -88,13 +89,13 @@ impl Reaper {
         Ok(())
     }
 
-    async fn matches(&self, pods: Collection, cycle: &Cycle) -> Result<Vec<Match>, ApiError> {
+    async fn matches(&mut self, pods: Collection, began: Time) -> Result<Vec<Match>, ApiError> {
         let (feed, mut matches) =
             (Feed::of(&self.api, pods, Topic::Objects(Resource::Pods), &self.filter), Vec::new());
         let sift = |items: Vec<Item>| {
             for item in items {
                 let Item::Object(Object::Pod(pod)) = item else { continue };
-                matches.extend(self.judge(&pod, cycle));
+                matches.extend(self.judge(&pod, began));
             }
             std::future::ready(())
         };
@@ -102,12 +103,15 @@ impl Reaper {
         Ok(matches)
     }
 
-    fn judge(&self, pod: &Pod, Cycle { sieve, began }: &Cycle) -> Option<Match> {
+    fn judge(&mut self, pod: &Pod, began: Time) -> Option<Match> {
+        let sieve = self.sieve.as_mut()?;
+        if self.settings.rules.is_timed() {
+            sieve.observe(pod);
+        }
         // Only a force delete does anything more to a pod that is on its way out.
         let is_forced = self.settings.grace_period == Some(Duration::ZERO) && !pod.has_finalizers;
         let rank = (is_forced || !pod.is_terminating()).then(|| sieve.catch(pod))??;
-        let reasons =
-            self.settings.rules.reasons(pod, *began).into_iter().map(Into::into).collect();
+        let reasons = self.settings.rules.reasons(pod, began).into_iter().map(Into::into).collect();
         let (uid, resource_version) = (pod.uid.clone(), pod.resource_version.clone());
         Some(Match {
             rank,
@@ -117,19 +121,19 @@ impl Reaper {
         })
     }
 
-    async fn remove(&mut self, listed: &Match, cycle: &Cycle) -> Outcome {
+    async fn remove(&mut self, listed: &Match, began: Time) -> Outcome {
         while self.rate.allows(1, Instant::now()) == 0 {
             sleep(self.rate.wait()).await;
         }
         self.rate.spend();
-        let (Reaped { namespace, name, .. }, Settings { evict, grace_period, .. }) =
+        let (Reaped { namespace, name, .. }, &Settings { evict, grace_period, .. }) =
             (&listed.pod, &self.settings);
         let mut version = listed.resource_version.clone();
         for attempt in 0..MOST_ATTEMPTS {
-            if *evict || attempt > 0 {
+            if evict || attempt > 0 {
                 let path = collection_path("v1", Some(namespace), "pods");
                 match self
-                    .matches(Collection::Listed { path, name: Some(name.clone()) }, cycle)
+                    .matches(Collection::Listed { path, name: Some(name.clone()) }, began)
                     .await
                 {
                     Ok(found) => match found.into_iter().find(|it| it.uid == listed.uid) {
@@ -140,11 +144,8 @@ impl Reaper {
                 }
             }
             let judged = Judged { namespace, name, uid: &listed.uid, resource_version: &version };
-            let (method, path, body) = if *evict {
-                judged.eviction(*grace_period)
-            } else {
-                judged.deletion(*grace_period)
-            };
+            let (method, path, body) =
+                if evict { judged.eviction(grace_period) } else { judged.deletion(grace_period) };
             match self.api.write(method, &path, &body).await.map_err(Outcome::from) {
                 Ok(_) => return Outcome::Removed,
                 Err(Outcome::Changed) => {}

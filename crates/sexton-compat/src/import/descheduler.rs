@@ -1,7 +1,7 @@
 //! A DeschedulerPolicy: one ClusterPodPolicy for each plugin that removes pods for their own state.
 
 use serde_json::{Value, json};
-use sexton_api::resource::Kind;
+use sexton_api::resource::{Kind, is_namespace};
 use sexton_core::text::shorten;
 use sexton_core::time::Duration;
 
@@ -14,8 +14,14 @@ use crate::selector::Selector;
 
 const VERSION: &str = "descheduler/v1alpha2";
 const INTERVAL_FLAG: &str = "--descheduling-interval";
+const DRY_RUN: &str = "descheduler has --dry-run, so it removes nothing today";
 const CAPS: [&str; 3] =
     ["maxNoOfPodsToEvictTotal", "maxNoOfPodsToEvictPerNamespace", "maxNoOfPodsToEvictPerNode"];
+
+/// The `states` that PodLifeTime takes.
+const STATES: &str = "Pending Running Succeeded Failed Unknown NodeAffinity NodeLost Shutdown UnexpectedAdmissionError \
+    PodInitializing ContainerCreating ImagePullBackOff CrashLoopBackOff CreateContainerConfigError ErrImagePull \
+    CreateContainerError InvalidImageName OOMKilled Error Completed DeadlineExceeded Evicted ContainerCannotRun StartError";
 
 pub(super) fn container(workload: Workload<'_>) -> Option<&Value> {
     workload.containers().find(|it| workload::image(it).0 == "descheduler")
@@ -45,6 +51,26 @@ fn words(args: &mut Fields, key: &str) -> Result<Vec<String>, Fault> {
     }
 }
 
+fn states(args: &mut Fields, known: &str) -> Result<Vec<String>, Fault> {
+    let states = words(args, "states")?;
+    match states.iter().find(|it| !known.split(' ').any(|known| known == *it)) {
+        Some(other) => {
+            Err(args.fault("states", format!("descheduler refuses {:?}", shorten(other))))
+        }
+        None => Ok(states),
+    }
+}
+
+/// What a key includes, and what it excludes.
+fn either(args: &mut Fields, key: &str) -> Result<[Vec<String>; 2], Fault> {
+    let lists = [words(args, &format!("{key}.include"))?, words(args, &format!("{key}.exclude"))?];
+    if lists.iter().any(Vec::is_empty) {
+        Ok(lists)
+    } else {
+        Err(args.fault(key, "descheduler refuses include beside exclude"))
+    }
+}
+
 fn exit_codes(args: &mut Fields, with_init: bool) -> Result<Option<String>, Fault> {
     let codes: Vec<i32> = args.or_default("exitCodes")?;
     let test = format!("has(c.state.terminated) && c.state.terminated.exitCode in {codes:?}");
@@ -61,7 +87,7 @@ impl Plugin {
             order: Some("OldestFirst"),
             ..Self::default()
         };
-        let states = words(args, "states")?;
+        let states = states(args, STATES)?;
         if !states.is_empty() {
             let phase = format!("pod.status.phase in {}", cel::list(&states));
             plugin.clauses.push(cel::any(&[
@@ -78,8 +104,8 @@ impl Plugin {
                 "descheduler needs it, or states, conditions or exitCodes",
             ));
         }
-        let included = words(args, "ownerKinds.include")?;
-        plugin.exclude_owner_kinds = words(args, "ownerKinds.exclude")?;
+        let [included, excluded] = either(args, "ownerKinds")?;
+        plugin.exclude_owner_kinds = excluded;
         let is_included =
             format!("pod.metadata.ownerReferences.exists(o, o.kind in {})", cel::list(&included));
         plugin.clauses.extend((!included.is_empty()).then_some(is_included));
@@ -147,7 +173,7 @@ impl Plugin {
         let threshold = threshold
             .ok_or_else(|| args.fault("podRestartThreshold", "descheduler needs 1 or more"))?;
         let containers = if with_init { "AllContainers" } else { "AppContainers" };
-        let states = words(args, "states")?;
+        let states = states(args, "Running CrashLoopBackOff")?;
         let phase = format!("pod.status.phase in {}", cel::list(&states));
         let is_in_a_state = cel::any(&[
             phase,
@@ -161,7 +187,12 @@ impl Plugin {
         })
     }
 
-    fn spec(mut self, evictor: &Evictor, args: &mut Fields) -> Result<Value, Fault> {
+    fn spec(
+        mut self,
+        evictor: &Evictor,
+        [included, excluded]: [Vec<String>; 2],
+        args: &mut Fields,
+    ) -> Result<Value, Fault> {
         let mut pods_with = evictor.exclude_pods_with.clone();
         // descheduler goes by every owner, and Sexton knows only the kind of the controlling one.
         pods_with.extend((!self.exclude_owner_kinds.is_empty()).then_some("OtherOwner"));
@@ -170,8 +201,8 @@ impl Plugin {
         self.rule["expression"] =
             cel::all(&[self.clauses, evictor.clauses.clone()].concat()).into();
         let scope = json!({
-            "namespaces": words(args, "namespaces.include")?,
-            "excludeNamespaces": words(args, "namespaces.exclude")?,
+            "namespaces": included,
+            "excludeNamespaces": excluded,
             "namespaceSelector": evictor.namespace_selector,
             "selector": evictor.selector.clone().and(args.or_default("labelSelector")?),
             "excludeOwnerKinds": ([evictor.exclude_owner_kinds.clone(), self.exclude_owner_kinds].concat()),
@@ -187,9 +218,21 @@ impl Plugin {
 impl Importer<'_> {
     pub(super) fn descheduler_policy(&mut self) -> Result<(), Fault> {
         let workloads = self.having(|role| role == Role::Context).filter_map(Workload::of);
-        let workloads: Vec<_> = workloads.filter_map(|it| Some((it, container(it)?))).collect();
-        let mut common = json!({});
-        if let [(workload, container)] = workloads[..] {
+        let mut workloads: Vec<_> = workloads.filter_map(|it| Some((it, container(it)?))).collect();
+        let (mut common, holder) = (json!({}), &self.current.holder);
+        if !(holder.is_null() || workloads.is_empty()) {
+            workloads.retain(|(it, _)| it.mounts(holder));
+            if workloads.is_empty() {
+                self.warn("no descheduler mounts this ConfigMap, so what comes of it is suspended");
+                common["suspend"] = true.into();
+            }
+        }
+        let is_dry = |word: &str| ["--dry-run", "--dry-run=true"].contains(&word);
+        if workloads.iter().any(|(_, container)| workload::words(container).any(is_dry)) {
+            self.warn(DRY_RUN);
+        }
+        workloads.sort_by_key(|(it, _)| it.is_stopped());
+        if let Some(&(workload, container)) = workloads.first() {
             let words: Vec<_> = workload::words(container).flat_map(|it| it.split('=')).collect();
             let interval = words
                 .windows(2)
@@ -218,7 +261,13 @@ impl Importer<'_> {
                 json!({"schedule": schedule.as_deref().unwrap_or("*/2 * * * *"), "timeZone": zone})
             }
         };
-        common["suspend"] = json!(values.take::<bool>("suspend")?.filter(|it| *it));
+        let is_stopped =
+            values.or_default::<bool>("suspend")? | (values.take::<u32>("replicas")? == Some(0));
+        common["suspend"] = json!(is_stopped.then_some(true));
+        // The chart turns a key with no value into a bare flag.
+        if self.current.value["cmdOptions"].get("dry-run").is_some_and(|it| text(it) != "false") {
+            self.warn(DRY_RUN);
+        }
         if common["suspend"] == true {
             self.note("descheduler is suspended, and so is what comes of it");
         }
@@ -326,6 +375,23 @@ impl Importer<'_> {
                 }
             };
             let mut args = args(&name);
+            let [mut included, excluded] = either(&mut args, "namespaces")?;
+            // descheduler has no wildcards, and a scope has.
+            let odd: Vec<_> =
+                included.extract_if(.., |it| !is_namespace(it)).map(|it| shorten(&it)).collect();
+            self.name_the_rest(&odd, "since no namespace has such a name");
+            let has_no_config = configs.iter().all(|it| it["name"] != name);
+            if has_no_config || included.is_empty() && !odd.is_empty() {
+                let why = if has_no_config {
+                    "it has no pluginConfig"
+                } else {
+                    "it includes no namespace"
+                };
+                self.warn(format!(
+                    "{name} of the profile {title} is left out: {why}, and so evicts nothing"
+                ));
+                continue;
+            }
             let with_init = args.or_default("includingInitContainers")?;
             if args.or_default("includingEphemeralContainers")? {
                 self.warn(format!("{name}.includingEphemeralContainers is not carried over: their states are not looked at"));
@@ -333,7 +399,7 @@ impl Importer<'_> {
             let plugin = read(&mut args, with_init)?;
             let (mut obstacles, rule) =
                 ([&evictor.obstacles[..], &plugin.obstacles].concat(), text(&plugin.rule["name"]));
-            let spec = plugin.spec(&evictor, &mut args)?;
+            let spec = plugin.spec(&evictor, [included, excluded], &mut args)?;
             obstacles.extend(args.rest(2));
             if obstacles.is_empty() {
                 specs.push((format!("descheduler-{title}-{rule}"), spec));

@@ -72,7 +72,7 @@ impl Importer<'_> {
             self.note("its collector is off, so it has no timed runs");
             None
         } else if scans {
-            self.vulnerable(&mut config, version != VERSIONS[2])?
+            self.vulnerable(&mut config, &version)?
                 .map(|it| json!({"name": "vulnerable", "vulnerable": it}))
         } else {
             Some(json!({"name": "unused", "unused": true}))
@@ -97,7 +97,7 @@ impl Importer<'_> {
     }
 
     /// `None` if Sexton's scan would condemn more.
-    fn vulnerable(&mut self, config: &mut Fields, is_old: bool) -> Result<Option<Value>, Fault> {
+    fn vulnerable(&mut self, config: &mut Fields, version: &str) -> Result<Option<Value>, Fault> {
         const PATH: &str = "components.scanner.config";
         let repository: String = config.or_default("components.scanner.image.repo")?;
         let tag: String = config.or_default("components.scanner.image.tag")?;
@@ -127,14 +127,20 @@ impl Importer<'_> {
             self.warn("its timed runs are left out: Sexton cannot narrow a scan by vulnerabilities.types or securityChecks");
             return Ok(None);
         }
+        // Each release's defaults condemn more than the last one's.
+        let minor =
+            tag.strip_prefix("v1.").and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+        let is_first = minor.map_or(version == VERSIONS[0], |it| it == 0);
         if severities.is_empty() {
-            severities = SEVERITIES.map(Into::into).into();
+            severities =
+                SEVERITIES[..if is_first { 1 } else { 4 }].iter().map(|it| (*it).into()).collect();
         }
-        // It was the default until 1.4, and Trivy disregards it beside statuses.
-        let is_old = is_old
-            || ["v0.", "v1.0.", "v1.1.", "v1.2.", "v1.3."].iter().any(|it| tag.starts_with(it));
-        let only_fixed =
-            scanner.take("vulnerabilities.ignoreUnfixed")?.unwrap_or(is_old) && statuses.is_empty();
+        let only_fixed = scanner.take::<bool>("vulnerabilities.ignoreUnfixed")?;
+        if only_fixed.is_none() && minor.is_none() && statuses.is_empty() {
+            self.warn("the scanner's release is not known, so unfixed findings are ignored, as they were before 1.4");
+        }
+        // Trivy disregards it beside statuses.
+        let only_fixed = only_fixed.unwrap_or(minor < Some(4)) && statuses.is_empty();
         statuses.retain(|it| it != "not_affected");
         if scanner.take("deleteFailedImages")?.unwrap_or(true) {
             self.warn(
@@ -146,7 +152,7 @@ impl Importer<'_> {
             "severities": severities,
             "ignoreUnfixed": only_fixed.then_some(true),
             "ignoreStatuses": statuses,
-            "endOfLife": scanner.take("deleteEOLImages")?.unwrap_or(true),
+            "endOfLife": scanner.take("deleteEOLImages")?.unwrap_or(!is_first),
             "timeout": scanner.duration("timeout.perImage")?.map(|it| it.to_string()),
         });
         self.name_the_rest(&scanner.rest(2), "since a WorkerConfig says how Trivy is run");

@@ -102,7 +102,15 @@ impl Importer<'_> {
                     ));
                 }
             };
-        let limits = self.limits(spec.take("disruption.budgets")?.unwrap_or(vec![json!({})]));
+        let mut budgets = spec.take("disruption.budgets")?.unwrap_or(vec![json!({})]);
+        for budget in budgets.iter_mut().filter_map(Value::as_object_mut).filter(|_| is_beta) {
+            if budget.shift_remove("reasons").is_some() {
+                self.warn(format!(
+                    "{name}: v1beta1 has no `reasons`, so that budget holds for every reason"
+                ));
+            }
+        }
+        let limits = self.limits(budgets);
         // A misspelt key may have been meant to hold removals back.
         if let Some(other) = spec.part("disruption")?.rest(1).first() {
             return Err(format!("{other}: this version of NodePool has no such field"));

@@ -8,6 +8,8 @@ mod karpenter;
 mod pod_reaper;
 mod workload;
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use sexton_api::API_VERSION;
 use sexton_api::input::{self, Diagnostic, Position, Severity, Source};
@@ -26,6 +28,8 @@ pub struct Document {
     pub position: Option<Position>,
     /// What it holds.
     pub value: Value,
+    /// The metadata of the ConfigMap that it is a file of, or null.
+    holder: Value,
 }
 
 /// What some documents come to.
@@ -54,14 +58,18 @@ enum Role {
 }
 
 impl Document {
+    /// One that has no place in a file.
+    pub fn new(origin: String, value: Value) -> Self {
+        Self { origin, position: None, value, holder: Value::Null }
+    }
+
     /// Those of a file.
     pub fn all_in(source: &Source) -> Result<Vec<Self>, Box<Diagnostic>> {
         let documents = input::documents(source)?.into_iter();
         Ok(documents
             .map(|(position, value)| Self {
-                origin: source.name.clone(),
                 position: Some(position),
-                value,
+                ..Self::new(source.name.clone(), value)
             })
             .collect())
     }
@@ -83,7 +91,7 @@ impl Document {
         Some(match self.kind() {
             "NodePool" if version.starts_with("karpenter.sh/") => Role::NodePool,
             "DeschedulerPolicy" => Role::Descheduler,
-            "EraserConfig" => Role::Eraser,
+            _ if crate::eraser::is_config(value) => Role::Eraser,
             "ImageList" if version.starts_with("eraser.sh/") => Role::ImageList,
             "PriorityClass" => Role::Context,
             "ConfigMap"
@@ -104,14 +112,15 @@ impl Document {
         let data = self.value["data"].as_object().filter(|_| self.kind() == "ConfigMap");
         let texts =
             data.into_iter().flatten().filter_map(|(key, text)| Some((key, text.as_str()?)));
-        texts.filter(|(_, text)| {
+        texts.filter(|(key, text)| {
             let mut kinds = text
                 .split("kind")
                 .skip(1)
                 .map(|rest| rest.trim_start_matches([':', ' ', '"', '\'']));
-            kinds.any(|kind| {
-                kind.starts_with("DeschedulerPolicy") || kind.starts_with("EraserConfig")
-            })
+            *key == crate::eraser::CONFIG_KEY && text.contains("eraser.sh/")
+                || kinds.any(|kind| {
+                    kind.starts_with("DeschedulerPolicy") || kind.starts_with("EraserConfig")
+                })
         })
     }
 
@@ -133,6 +142,8 @@ struct Importer<'a> {
     all: &'a [Document],
     current: &'a Document,
     imported: &'a mut Imported,
+    /// The names that have been asked for, and the last number that each was given.
+    names: &'a mut HashMap<(&'static str, String), usize>,
 }
 
 /// Adds the files that ConfigMaps hold, and says which of those cannot be read.
@@ -143,7 +154,11 @@ pub(crate) fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec
             let name =
                 format!("{} ({}, {})", document.origin, shorten(document.name()), shorten(key));
             match Document::all_in(&Source { name, text: text.into() }) {
-                Ok(found) => inner.extend(found),
+                Ok(found) => inner.extend(
+                    found
+                        .into_iter()
+                        .map(|it| Document { holder: document.value["metadata"].clone(), ..it }),
+                ),
                 Err(diagnostic) => broken.push(*diagnostic),
             }
         }
@@ -157,8 +172,10 @@ pub fn import(documents: Vec<Document>) -> Imported {
     let (documents, remarks) = with_embedded(documents);
     let mut imported = Imported { remarks, ..Imported::default() };
     let used: Vec<_> = documents.iter().flat_map(Document::config_maps).collect();
+    let mut names = HashMap::new();
     for current in &documents {
-        let mut importer = Importer { all: &documents, current, imported: &mut imported };
+        let mut importer =
+            Importer { all: &documents, current, imported: &mut imported, names: &mut names };
         let done = match current.role() {
             Some(Role::Reaper) => importer.reaper_workload(),
             Some(Role::ReaperValues) => importer.reaper_values(),
@@ -234,14 +251,12 @@ impl<'a> Importer<'a> {
 
     /// Adds a resource, under a name that no other of its kind has.
     fn emit(&mut self, kind: Kind, name: &str, spec: Value) -> Result<(), Fault> {
-        let (stem, resources) = (slug(name), &self.imported.resources);
-        let is_free = |name: &String| {
-            !resources
-                .iter()
-                .any(|it| it["kind"] == kind.as_str() && it["metadata"]["name"] == *name)
-        };
-        let numbered = (2..=resources.len() + 2).map(|number| format!("{stem}-{number}"));
-        let name = [stem.clone()].into_iter().chain(numbered).find(is_free);
+        let mut name = slug(name);
+        while let Some(number) = self.names.get_mut(&(kind.as_str(), name.clone())) {
+            *number += 1;
+            name = format!("{name}-{number}");
+        }
+        self.names.insert((kind.as_str(), name.clone()), 1);
         let mut whole = serde_json::Map::from_iter(
             (kind != Kind::Budget).then(|| ("dryRun".into(), true.into())),
         );

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use sexton_api::resource::Kind;
+use sexton_core::text::shorten;
 use sexton_core::time::Duration;
 
 use super::workload::{self, Workload, items, text};
@@ -47,11 +48,35 @@ pub(super) fn is_one(container: &Value) -> bool {
         || items(&container["env"]).any(|it| Rules::TELLING.iter().any(|name| it["name"] == *name))
 }
 
+/// What pod-reaper itself would not start with, although the drop-in does. `minor` is its release.
+fn beyond_pod_reaper(environment: &Environment, minor: u32) -> Option<String> {
+    let has_days = |text: &str| text.contains(['d', 'w']);
+    let odd = environment.iter().find(|(name, text)| match name.as_str() {
+        "MAX_DURATION" | "MAX_UNREADY" | "RUN_DURATION" | "GRACE_PERIOD" => has_days(text),
+        "SCHEDULE" => {
+            let zone = text.split_once("TZ=").and_then(|(_, rest)| rest.split_whitespace().next());
+            text.split_once("@every").is_some_and(|(_, it)| has_days(it))
+                || zone.is_some_and(|it| !["UTC", "Local"].contains(&it))
+        }
+        _ => false,
+    });
+    let is_a_rule = |name: &&str| *name != "POD_STATUS_PHASES" || minor >= 14;
+    let has_a_rule = Rules::TELLING
+        .into_iter()
+        .filter(is_a_rule)
+        .chain(["MAX_DURATION"])
+        .any(|it| environment.contains_key(it));
+    odd.map(|(name, _)| format!("that {name}"))
+        .or((!has_a_rule).then(|| "no rule that it reads".into()))
+}
+
 /// One reaper, and what it runs in.
 struct Reaper<'a> {
     name: String,
     environment: Environment,
     tag: &'a str,
+    /// Its image, if only its variables suggest that it is a reaper.
+    stranger: Option<String>,
     workload: Option<Workload<'a>>,
 }
 
@@ -63,7 +88,14 @@ impl Importer<'_> {
             let own = (containers.len() > 1).then(|| format!("-{}", text(&container["name"])));
             let name =
                 Some(self.current.name()).filter(|it| !it.is_empty()).unwrap_or("pod-reaper");
-            let name = format!("{name}{}", own.unwrap_or_default());
+            let has_a_namesake = self.all.iter().any(|it| {
+                it.name() == name
+                    && it.kind() == self.current.kind()
+                    && it.namespace() != self.current.namespace()
+            });
+            let place =
+                self.current.namespace().filter(|_| has_a_namesake).map(|it| format!("{it}-"));
+            let name = format!("{}{name}{}", place.unwrap_or_default(), own.unwrap_or_default());
             let others =
                 items(&container["env"]).map(|it| text(&it["name"])).filter(|it| !is_known(it));
             self.name_the_rest(
@@ -72,8 +104,17 @@ impl Importer<'_> {
             );
             match workload.environment(container, is_known, self.all) {
                 Ok(environment) => {
-                    let tag = workload::image(container).1;
-                    self.reaper(&Reaper { name, environment, tag, workload: Some(workload) })?;
+                    let (image, tag) = workload::image(container);
+                    let is_named =
+                        workload::words(container).chain([image]).any(|it| it.contains("reaper"));
+                    let stranger = (!is_named).then(|| shorten(&text(&container["image"])));
+                    self.reaper(&Reaper {
+                        name,
+                        environment,
+                        tag,
+                        stranger,
+                        workload: Some(workload),
+                    })?;
                 }
                 Err(why) => self.warn(format!("{name} is left out: {why}")),
             }
@@ -104,14 +145,14 @@ impl Importer<'_> {
                 &others.cloned().collect::<Vec<_>>(),
                 &format!("since they do not bear on what {name} removes"),
             );
-            self.reaper(&Reaper { name, environment, tag: &tag, workload: None })?;
+            self.reaper(&Reaper { name, environment, tag: &tag, stranger: None, workload: None })?;
         }
         Ok(())
     }
 
     fn reaper(
         &mut self,
-        Reaper { name, environment, tag, workload }: &Reaper<'_>,
+        Reaper { name, environment, tag, stranger, workload }: &Reaper<'_>,
     ) -> Result<(), Fault> {
         let broken = |why: &dyn std::fmt::Display| format!("{name} would not start: {why}");
         let mut settings = Settings::read(environment).map_err(|why| broken(&why))?;
@@ -135,6 +176,10 @@ impl Importer<'_> {
         for warning in settings.rules.warnings() {
             self.warn(format!("{name}: {warning}"));
         }
+        if let Some(deadline) = workload.and_then(Workload::deadline) {
+            let own = Some(settings.run_duration).filter(|it| *it != Duration::ZERO);
+            settings.run_duration = own.map_or(deadline, |own| own.min(deadline));
+        }
         let (ends, mut schedule) =
             (settings.run_duration != Duration::ZERO, settings.schedule.clone());
         let mut has_a_cycle = settings.run_duration >= Duration::ZERO;
@@ -152,6 +197,10 @@ impl Importer<'_> {
             self.warn(format!("{name}: the policy has one cycle for each run of the CronJob, whatever SCHEDULE and RUN_DURATION say"));
         } else if ends && !workload.is_none_or(Workload::goes_on) {
             self.warn(format!("{name}: RUN_DURATION is not carried over. The policy does not stop by itself: use it with `sexton run --once -f`, and do not apply it"));
+        } else if workload.and_then(Workload::schedule).is_some() {
+            self.warn(format!(
+                "{name}: the CronJob's schedule is not carried over, since its first run never ends"
+            ));
         } else if ends {
             self.note(format!(
                 "{name}: RUN_DURATION is not carried over, since its pod is started again anyway"
@@ -164,6 +213,15 @@ impl Importer<'_> {
             self.warn(format!(
                 "{name}: a GRACE_PERIOD of zero is a force delete, and the policy has 1s instead"
             ));
+        }
+        let doubt =
+            stranger.as_ref().map(|image| format!("its image, {image}, may be another program"));
+        let beyond = beyond_pod_reaper(environment, minor.unwrap_or(14));
+        if let Some(why) =
+            doubt.or(beyond.map(|it| format!("pod-reaper itself would not start with {it}")))
+        {
+            self.warn(format!("{name} is suspended: {why}"));
+            spec["suspend"] = true.into();
         }
         self.follow_if_stopped(*workload, &mut spec);
         self.emit(Kind::ClusterPodPolicy, name, spec)

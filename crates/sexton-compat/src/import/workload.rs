@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use sexton_core::text::shorten;
+use sexton_core::time::Duration;
 
 use super::Document;
 use crate::fields::Fault;
@@ -43,16 +44,18 @@ pub(super) fn config_maps(container: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Workload<'a> {
-    /// `None` for a pod or a Job that one of the others has made.
+    /// `None` for a pod, a ReplicaSet or a Job that one of the others has made.
     pub(super) fn of(document: &'a Document) -> Option<Self> {
         let spec = &document.value["spec"];
         let pod = match document.kind() {
             "Pod" => spec,
-            "Deployment" | "StatefulSet" | "DaemonSet" | "Job" => &spec["template"]["spec"],
+            "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job" => {
+                &spec["template"]["spec"]
+            }
             "CronJob" => &spec["jobTemplate"]["spec"]["template"]["spec"],
             _ => return None,
         };
-        let makers = ["ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"];
+        let makers = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"];
         let mut owners = items(&document.value["metadata"]["ownerReferences"]);
         (!owners.any(|it| makers.iter().any(|kind| it["kind"] == *kind)))
             .then_some(Self { document, pod })
@@ -69,12 +72,35 @@ impl<'a> Workload<'a> {
         spec["replicas"] == 0
             || spec["suspend"] == true
             || status["phase"] == "Succeeded"
+            || status["phase"] == "Failed"
+            || items(&status["conditions"])
+                .any(|it| it["type"] == "Failed" && it["status"] == "True")
             || status["completionTime"].is_string()
     }
 
-    /// Whether a container that ends well is started again.
+    /// Whether a container that ends well is started again, for ever.
     pub(super) fn goes_on(self) -> bool {
         self.pod["restartPolicy"].as_str().is_none_or(|it| it == "Always")
+            && self.deadline().is_none()
+    }
+
+    /// How long its pod may run.
+    pub(super) fn deadline(self) -> Option<Duration> {
+        let spec = &self.document.value["spec"];
+        let limits = [self.pod, spec, &spec["jobTemplate"]["spec"]]
+            .map(|it| it["activeDeadlineSeconds"].as_i64());
+        limits.into_iter().flatten().min().map(|it| Duration::seconds(it.clamp(1, u32::MAX.into())))
+    }
+
+    /// Whether the ConfigMap with this metadata is among its volumes.
+    pub(super) fn mounts(self, config_map: &Value) -> bool {
+        let own = items(&self.pod["volumes"])
+            .flat_map(|it| items(&it["projected"]["sources"]).chain([it]));
+        let is_near = config_map["namespace"]
+            .as_str()
+            .zip(self.document.namespace())
+            .is_none_or(|(a, b)| a == b);
+        is_near && own.map(|it| &it["configMap"]["name"]).any(|name| *name == config_map["name"])
     }
 
     /// A CronJob's schedule and time zone.

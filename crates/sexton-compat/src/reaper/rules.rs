@@ -141,12 +141,17 @@ impl Rules {
         &self.warnings
     }
 
+    /// Whether it matters since when a pod has had its status.
+    pub fn is_timed(&self) -> bool {
+        self.all.iter().any(|(it, _)| matches!(it, Rule::StatusDuration(_)))
+    }
+
     /// One rule of a policy, and the clauses of its expression. `None` if no pod can match.
     pub(super) fn translate(&self) -> Option<(Value, Vec<String>)> {
         let (mut rule, mut clauses, mut phases) =
             (json!({"name": "reap"}), Vec::new(), PHASES.to_vec());
         // Only a rule's own fields know since when a state has held.
-        let is_timed = self.all.iter().any(|(it, _)| matches!(it, Rule::StatusDuration(_)));
+        let is_timed = self.is_timed();
         for (own, _) in &self.all {
             match own {
                 Rule::Chaos(chance) => {

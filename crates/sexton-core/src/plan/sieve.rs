@@ -1,15 +1,16 @@
-//! One tick of one policy with no ledger, for pods that are seen one at a time and not kept.
+//! The ticks of one policy with no ledger, for pods that are seen one at a time and not kept.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::judge::{Active, Judge};
 use super::order::Place;
 use super::protect::untouchable;
 use super::{Inputs, Tick, Verdict};
-use crate::clocks::Clocks;
+use crate::clocks::{Clocks, Sighting};
 use crate::model::{Cluster, Pod};
 use crate::policy::PodPolicy;
+use crate::text::Text;
 use crate::time::Time;
 
 /// The planner's first pass, with no budget and no protection but those that nothing lifts: mirror
@@ -19,6 +20,8 @@ pub struct Sieve {
     tick: Tick,
     cluster: Cluster,
     clocks: Clocks,
+    /// The pods on record that have not been seen at this tick.
+    unseen: HashSet<Text>,
 }
 
 /// The place of a pod that is to go. The lowest goes first, and then the namespace and name decide.
@@ -26,14 +29,37 @@ pub struct Sieve {
 pub struct Rank(Box<[i128]>);
 
 impl Sieve {
-    /// A tick at `now`, whose lots are drawn from `seed`.
-    pub fn new(policy: Arc<PodPolicy>, now: Time, seed: u32) -> Self {
+    /// It has had no tick yet.
+    pub fn new(policy: Arc<PodPolicy>) -> Self {
         Self {
             policy,
-            tick: Tick::seeded(now, seed),
+            tick: Tick::seeded(Time::MIN, 0),
             cluster: Cluster::default(),
             clocks: Clocks::default(),
+            unseen: HashSet::new(),
         }
+    }
+
+    /// Begins a tick at `now`, whose lots are drawn from `seed`. A pod that missed the last one is forgotten.
+    pub fn tick(&mut self, now: Time, seed: u32) {
+        for uid in &self.unseen {
+            self.clocks.forget(uid);
+        }
+        self.unseen = self.clocks.pods().map(|(uid, _)| uid.clone()).collect();
+        self.tick = Tick::seeded(now, seed);
+    }
+
+    /// Takes note of a pod, so that a crash loop counts from the tick at which it was first seen.
+    pub fn observe(&mut self, pod: &Pod) {
+        let now = self.tick.at;
+        self.unseen.remove(&pod.uid);
+        self.clocks.observe(Sighting {
+            pod,
+            before: None,
+            now,
+            watching_since: now,
+            restart_window: None,
+        });
     }
 
     /// `None` if the pod stays. The same pod gets the same answer each time.

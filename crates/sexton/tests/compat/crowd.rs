@@ -12,8 +12,8 @@ use crate::support::world::World;
 pub(super) const PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 /// With twins that differ only in letter case, which Sexton's own fields would not tell apart.
 pub(super) const REASONS: [&str; 7] = [
-    "Evicted",
     "evicted",
+    "Evicted",
     "Error",
     "Completed",
     "OOMKilled",

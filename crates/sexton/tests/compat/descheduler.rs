@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::descheduler_policy;
+use crate::support::command::offline;
 use crate::support::import::{import, live_policies};
 use crate::support::objects::merge;
 
@@ -17,7 +18,7 @@ fn sample(rng: &mut Rng, odds: u8, fields: &Value) -> Value {
 
 fn plugin(rng: &mut Rng) -> (&'static str, Value) {
     let (seconds, kinds) = (rng.u32(..3) * 3600, some(rng, &["Job", "StatefulSet"]));
-    let states = [some(rng, &PHASES), some(rng, &REASONS)].concat();
+    let states = [some(rng, &PHASES), some(rng, &REASONS[1..])].concat();
     let condition = json!({"type": "Ready", "status": "False", "minTimeSinceLastTransitionSeconds": rng.bool().then_some(3600)});
     let (name, mut args, optional) = match rng.u8(..3) {
         0 => (
@@ -182,12 +183,16 @@ fn its_least_cap_and_its_schedule_hold_for_all_of_its_policies_together() {
     let second = descheduler_policy(RESTARTS, &json!({"podRestartThreshold": 1}), &json!({}));
     policy["profiles"].as_array_mut().unwrap().push(second["profiles"][0].clone());
     merge(&mut policy, json!({"maxNoOfPodsToEvictTotal": 9, "maxNoOfPodsToEvictPerNode": 3}));
-    let pod =
-        json!({"containers": [{"name": "d", "image": "registry.example/descheduler:v0.36.0"}]});
+    let pod = json!({"containers": [{"name": "d", "image": "registry.example/descheduler:v0.36.0", "args": ["--dry-run"]}], "volumes": [{"configMap": {"name": "d"}}]});
     let spec = json!({"schedule": "0 3 * * *", "timeZone": "Europe/Oslo", "jobTemplate": {"spec": {"template": {"spec": pod}}}});
     let job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "d"}, "spec": spec});
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "d"}, "data": {"policy.yaml": policy.to_string()}});
-    let ran = import(&format!("{job}\n---\n{map}"));
+    let stale = import(&format!(
+        "{job}\n---\n{}",
+        map.to_string().replace(r#""name":"d""#, r#""name":"backup""#)
+    ));
+    assert_eq!(stale.says("no descheduler mounts").resources()[0]["spec"]["suspend"], true);
+    let ran = import(&format!("{job}\n---\n{map}")).says("removes nothing today");
     let fields = ran
         .resources()
         .into_iter()
@@ -198,4 +203,28 @@ fn its_least_cap_and_its_schedule_hold_for_all_of_its_policies_together() {
     );
     let removed = crowd::removed(&ran.live(), &crowd::pods(&mut Rng::with_seed(1)));
     assert!((1..=3).contains(&removed.len()), "{removed:?}");
+}
+
+#[test]
+fn what_evicts_nothing_in_descheduler_gives_no_policy() {
+    let policy = |args| descheduler_policy("PodLifeTime", &args, &json!({}));
+    let wild = policy(json!({"states": ["Failed"], "namespaces": {"include": ["team-*"]}}));
+    assert_eq!(import(&wild.to_string()).says("includes no namespace").resources().len(), 0);
+    let mut bare = descheduler_policy("RemoveFailedPods", &json!({}), &json!({}));
+    bare["profiles"][0]["pluginConfig"] = json!([]);
+    assert_eq!(import(&bare.to_string()).says("has no pluginConfig").resources().len(), 0);
+    for (args, words) in [
+        (json!({"states": ["Running", "Terminating"]}), r#"refuses "Terminating""#),
+        (
+            json!({"states": ["Failed"], "namespaces": {"include": ["a"], "exclude": ["b"]}}),
+            "include beside exclude",
+        ),
+    ] {
+        offline(&["import", "-"], policy(args).to_string()).fails(2, words);
+    }
+    let values = json!({"kind": "Deployment", "replicas": 0, "cmdOptions": {"dry-run": true}, "deschedulerPolicy": policy(json!({"states": ["Failed"]}))});
+    assert_eq!(
+        import(&values.to_string()).says("--dry-run").resources()[0]["spec"]["suspend"],
+        true
+    );
 }

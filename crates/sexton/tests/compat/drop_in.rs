@@ -143,6 +143,19 @@ fn the_time_in_a_status_counts_from_when_that_began() {
 }
 
 #[test]
+fn a_crash_loop_is_timed_across_its_crashes() {
+    let sandbox = confined(false);
+    sandbox.deployment("web", 1, &json!({}));
+    // It crashes every four seconds, so that its own timestamps never show more.
+    sandbox.patch_pod(
+        &sandbox.names()[0],
+        &json!({"metadata": {"annotations": {"lab.sexton.dev/behaviour": "crashloop"}}}),
+    );
+    start(&sandbox, "CONTAINER_STATUSES=CrashLoopBackOff; MAX_POD_STATUS_DURATION=9s")
+        .wait_for_line(&json!({"msg": REAPING}));
+}
+
+#[test]
 fn a_dry_run_reports_every_match_and_a_cap_the_rest() {
     let sandbox = confined(false);
     populate(&sandbox);

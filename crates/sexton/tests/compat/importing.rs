@@ -31,6 +31,17 @@ fn unrelated_documents_are_skipped_with_a_note_and_names_never_clash() {
         import(&format!("{reaper}\n---\n{service}\n---\n{reaper}")).says("skipped the Service web");
     let names = ran.resources().into_iter().map(|it| it["metadata"]["name"].clone());
     assert_eq!(names.collect::<Value>(), json!(["reaper", "reaper-2"]));
+    let placed = |namespace| {
+        reaper.to_string().replace(
+            r#"{"name":"reaper"}"#,
+            &json!({"name": "reaper", "namespace": namespace}).to_string(),
+        )
+    };
+    let names = import(&format!("{}\n---\n{}", placed("b"), placed("a"))).resources().into_iter();
+    assert_eq!(
+        names.map(|it| it["metadata"]["name"].clone()).collect::<Value>(),
+        json!(["b-reaper", "a-reaper"])
+    );
     offline(&["import", "-"], service).fails(2, "found no configuration");
     assert_eq!(
         offline(&["import", "-"], format!("{reaper}\n---\na: [")).fails(2, "error").stdout,

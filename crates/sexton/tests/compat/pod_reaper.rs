@@ -7,6 +7,7 @@ use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::{reaper_container, reaper_deployment, variables};
 use crate::support::command::offline;
 use crate::support::import::{import, live_policies};
+use crate::support::objects::merge;
 
 fn settings(rng: &mut Rng) -> String {
     let hours = |rng: &mut Rng| format!("{}h", rng.u8(..3));
@@ -150,4 +151,47 @@ reapers:
     );
     import(&values.replace("image: {tag: 2.14.0}", "")).says("ignores MAX_PODS");
     assert_eq!(import("reapers: {}").says("remove nothing").resources().len(), 0);
+}
+
+#[test]
+fn a_reaper_that_removes_nothing_today_or_may_be_none_is_suspended() {
+    let pod = |settings, patch| {
+        let mut pod = json!({"kind": "Pod", "metadata": {"name": "r"}, "spec": {"containers": [reaper_container(settings)]}});
+        merge(&mut pod, patch);
+        pod.to_string()
+    };
+    let plain = |settings| pod(settings, json!({}));
+    for (input, words) in [
+        (plain("CHAOS_CHANCE=0.5").replace("pod-reaper:", "checkout:"), "may be another program"),
+        (plain("MAX_DURATION=7d"), "would not start with that MAX_DURATION"),
+        (plain("MAX_DURATION=1h; SCHEDULE=@every 1d"), "would not start with that SCHEDULE"),
+        (
+            plain("MAX_DURATION=1h; SCHEDULE=TZ=Asia/Tokyo @daily"),
+            "would not start with that SCHEDULE",
+        ),
+        (plain("POD_STATUS_PHASES=Failed").replace("2.14.0", "2.8.0"), "no rule that it reads"),
+        (pod("MAX_DURATION=1h", json!({"status": {"phase": "Failed"}})), "is not running"),
+    ] {
+        assert_eq!(import(&input).says(words).resources()[0]["spec"]["suspend"], true, "{input}");
+    }
+    assert_eq!(
+        import(&plain("MAX_DURATION=1h; SCHEDULE=0 0 * * wed")).resources()[0]["spec"]["suspend"],
+        Value::Null
+    );
+}
+
+#[test]
+fn a_cron_jobs_schedule_holds_when_its_runs_end() {
+    for (settings, deadline, schedule) in [
+        ("CHAOS_CHANCE=0.1; RUN_DURATION=10m", None, "0 10 * * 2"),
+        ("CHAOS_CHANCE=0.1", Some(600), "0 10 * * 2"),
+        ("CHAOS_CHANCE=0.1", None, "@every 1m"),
+    ] {
+        let job = json!({"activeDeadlineSeconds": deadline, "template": {"spec": {"containers": [reaper_container(settings)]}}});
+        let cron = json!({"kind": "CronJob", "metadata": {"name": "r"}, "spec": {"schedule": "0 10 * * 2", "jobTemplate": {"spec": job}}});
+        assert_eq!(
+            import(&cron.to_string()).says("CronJob").resources()[0]["spec"]["schedule"],
+            schedule
+        );
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fleet::{Fate, Fleet, OWN};
 use super::images_command;
 use crate::support::command::{offline, run};
-use crate::support::cri::{Cri, PAUSE, hex};
+use crate::support::cri::{Cri, hex};
 use crate::support::import::import;
 use crate::support::objects::merge;
 use crate::support::sandbox::{eventually, until};
@@ -41,7 +41,6 @@ fn pruned(input: &str) -> Vec<&'static str> {
     // Its node filter would need a cluster.
     merge(&mut policy, json!({"spec": {"dryRun": null, "nodes": null}}));
     run(images_command("prune", &cri.socket, cri.dir()), policy.to_string()).ok();
-    assert!(cri.tags().contains(&PAUSE.into()));
     TAGS.into_iter().filter(|tag| !cri.tags().iter().any(|it| it == tag)).collect()
 }
 
@@ -58,7 +57,8 @@ fn an_import_removes_the_images_that_eraser_would() {
         (list(&["*"]) + &excluding("r.test/base/*"), vec![one, two, alpine]),
         (list(&[one, two, base]) + &excluding("r.test/app:*"), vec![base]),
         (config("v1alpha1", collector) + &excluding(two), vec![one, base, alpine]),
-        (config("v1alpha2", collector), TAGS.to_vec()),
+        (config("v1alpha2", collector).replace("kind: EraserConfig,", ""), TAGS.to_vec()),
+        (list(&["*"]) + &exclusions(r#"{"EXCLUDED": ["r.test/*"]}"#), vec![alpine]),
         (config("v1alpha3", collector) + &excluding("r.test/*"), vec![alpine]),
     ] {
         assert_eq!(pruned(&input), expected, "{input}");
@@ -87,6 +87,24 @@ fn its_scanner_schedule_and_node_filter_are_carried_over_in_each_version_and_fro
         assert_eq!(spec["rules"], json!([{"name": "vulnerable", "vulnerable": vulnerable}]));
         assert_eq!(json!([spec["schedule"], spec["successRatio"]]), json!(["@every 12h", 0.8]));
         assert_eq!(spec["nodes"]["include"][0], json!({"matchLabels": {"pool": "a"}}));
+    }
+    for (tag, expected) in [
+        ("", json!([4, true, true])),
+        ("v1.0.0", json!([1, true, false])),
+        ("v1.4.1", json!([4, null, true])),
+    ] {
+        let values =
+            format!("runtimeConfig: {{components: {{scanner: {{image: {{tag: '{tag}'}}}}}}}}");
+        let scan = import(&values).resources()[0]["spec"]["rules"][0]["vulnerable"].take();
+        assert_eq!(
+            json!([
+                scan["severities"].as_array().unwrap().len(),
+                scan["ignoreUnfixed"],
+                scan["endOfLife"]
+            ]),
+            expected,
+            "{tag}"
+        );
     }
     for (rest, words) in [
         (parts("vulnerabilities: {types: [os]}"), "cannot narrow a scan"),

@@ -107,6 +107,8 @@ fn its_budgets_hold_as_they_do_in_karpenter() {
         let pool = node_pool("v1", &format!("disruption: {{{budgets}}}"));
         assert_eq!(retired(&pool, |_| ()).len(), count, "{budgets}");
     }
+    let beta = node_pool("v1beta1", "disruption: {budgets: [{nodes: '0', reasons: [Drifted]}]}");
+    assert_eq!(retired(&beta, |_| ()).len(), 0);
 }
 
 #[test]

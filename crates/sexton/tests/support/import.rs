@@ -18,11 +18,7 @@ pub(crate) fn import(input: &str) -> Ran {
 /// The same in this process, for a test of many inputs. The policies are live.
 #[track_caller]
 pub(crate) fn live_policies(documents: &[Value]) -> String {
-    let document = |it: &Value| sexton_compat::import::Document {
-        origin: "test".into(),
-        position: None,
-        value: it.clone(),
-    };
+    let document = |it: &Value| sexton_compat::import::Document::new("test".into(), it.clone());
     let imported = sexton_compat::import::import(documents.iter().map(document).collect());
     let is_error =
         |it: &sexton_api::input::Diagnostic| it.severity == sexton_api::input::Severity::Error;
