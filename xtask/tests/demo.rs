@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 #[test]
-fn the_demo_removes_pods_holds_others_back_and_cleans_up() {
+fn the_demo_removes_pods_rolls_nodes_holds_others_back_and_cleans_up() {
     let output = Command::new(env!("CARGO_BIN_EXE_xtask"))
         .arg("demo")
         .env("NO_COLOR", "1")
@@ -15,6 +15,11 @@ fn the_demo_removes_pods_holds_others_back_and_cleans_up() {
     for expected in [
         "Delete  shop/thumbnailer",
         "Evict   ci-main/lint",
+        "Evict   shop/web-",
+        "Delete  node/node-2",
+        "Budget databases",
+        "Open http://127.0.0.1:",
+        "Removal of shop/thumbnailer",
         "allows no more disruptions",
         "Keep: sexton.dev/keep",
     ] {

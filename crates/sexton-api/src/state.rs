@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
+use sexton_core::history::History;
 use sexton_core::image::Sightings;
 use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::node::{NodeClocks, NodeLedger};
@@ -132,5 +133,11 @@ impl Stored for NodeLedger {
 impl Stored for NodeClocks {
     const NAME: &'static str = "sexton-node-clocks";
     const KEY: &'static str = "clocks.json";
+    const VERSION: u32 = 1;
+}
+
+impl Stored for History {
+    const NAME: &'static str = "sexton-history";
+    const KEY: &'static str = "history.json";
     const VERSION: u32 = 1;
 }

@@ -82,6 +82,32 @@ impl Election {
     }
 }
 
+/// The holder of a Lease of Sexton's that is still being renewed, if there is one.
+pub(crate) async fn acting_leader(api: &Api, namespace: &str) -> Result<Option<String>, ApiError> {
+    let held = async || {
+        let mut specs = Vec::new();
+        let keep = |mut lease: Value| {
+            let is_own = lease["metadata"]["name"]
+                .as_str()
+                .is_some_and(|it| it.split('-').next() == Some("sexton"));
+            specs.extend(
+                (is_own && lease["spec"]["holderIdentity"].is_string())
+                    .then(|| lease["spec"].take()),
+            );
+        };
+        api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep)
+            .await
+            .map(|()| specs)
+    };
+    let before = held().await?;
+    if before.is_empty() {
+        return Ok(None);
+    }
+    sleep(2 * RENEW_EVERY + LOOK_EVERY).await;
+    let renewed = held().await?.into_iter().find(|it| !before.contains(it));
+    Ok(renewed.and_then(|it| it["holderIdentity"].as_str().map(Into::into)))
+}
+
 /// `host_pid_nonce`.
 struct Identity {
     host: String,
@@ -127,6 +153,9 @@ impl Candidate {
             match api.within(ATTEMPT_DEADLINE, self.attempt()).await {
                 Ok(leads) => {
                     has_warned = false;
+                    if !leads && standing == Standing::Unknown {
+                        tracing::info!(lease = self.name, "standing by");
+                    }
                     self.standing.send_replace(if leads {
                         Standing::LeaderUntil(began + ACT_FOR)
                     } else {

@@ -14,6 +14,7 @@ mod extenders;
 mod feed;
 mod gate;
 mod images;
+mod mirror;
 mod node_view;
 mod nodes;
 mod pause;
@@ -21,6 +22,7 @@ mod peers;
 mod record;
 mod store;
 mod survey;
+mod teardown;
 mod tracked;
 mod view;
 
@@ -30,11 +32,13 @@ pub use controller::{Options, Policies, Report, RunError, Scheduler, run, run_be
 pub use extenders::{Advisers, Answers, Objects};
 pub use gate::{Outcome, Reaper};
 pub use images::serve_image_lists;
+pub use mirror::Mirror;
 pub use node_view::NodeView;
 pub use pause::set_pause;
 pub use peers::survey_peers;
 pub use record::Metrics;
-pub use survey::{SurveyError, survey, survey_providers};
+pub use survey::{SurveyError, survey, survey_providers, survey_records, survey_with};
+pub use teardown::{Leftover, TeardownError, teardown};
 pub use view::View;
 
 /// The wall clock. Only this crate reads it: the planner is told the time.

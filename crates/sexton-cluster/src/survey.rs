@@ -5,18 +5,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, try_join_all};
-use sexton_api::resource;
 use sexton_api::snapshot::{DRAINS, NodeState, Snapshot};
+use sexton_api::state::Stored;
+use sexton_api::{API_VERSION, image_run, resource};
 use sexton_core::clocks::Clocks;
+use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
 
+use crate::api::collection_path;
 use crate::feed::{Feed, Item, Topic};
 use crate::gate::Providers;
 use crate::nodes::{self, WHOLE_NODES};
 use crate::store::{Store, StoreError};
-use crate::{Api, ApiError, View};
+use crate::{Api, ApiError, Mirror, View};
 
 /// Why a cluster could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -37,14 +40,24 @@ impl SurveyError {
 pub async fn survey(
     api: &Api,
     view: &View,
+    filter: AnnotationFilter,
+) -> Result<Snapshot, SurveyError> {
+    survey_with(api, view, filter, None).await
+}
+
+/// The same, taking what it can from a mirror.
+pub async fn survey_with(
+    api: &Api,
+    view: &View,
     mut filter: AnnotationFilter,
+    mirror: Option<&Mirror>,
 ) -> Result<Snapshot, SurveyError> {
     let snapshot = Snapshot {
         taken: Some(crate::now()),
         namespace: view.namespace.clone(),
         ..Snapshot::default()
     };
-    let surveyor = Surveyor { api, view, snapshot: RefCell::new(snapshot) };
+    let surveyor = Surveyor { api, view, mirror, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
     let nothing = Arc::default();
@@ -123,16 +136,48 @@ pub async fn survey_providers(
     }
 }
 
+/// Adds the history, and the image policies and their runs. What cannot be read is named among the gaps.
+pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
+    let Snapshot { records, resources, .. } = snapshot;
+    let mut failures = Vec::new();
+    let config_maps = collection_path("v1", Some(&view.state_namespace), "configmaps");
+    let history = api.get(&format!("{config_maps}/{}", History::NAME)).await;
+    failures.push(("the history", history.map(|it| records.take_history(&it))));
+    if let Some(namespace) = &view.namespace {
+        records.history.confine(namespace);
+    } else {
+        let (kind, path) =
+            (resource::Kind::ImagePolicy, |plural| collection_path(API_VERSION, None, plural));
+        let take = |object| {
+            let checked = resource::Checked::from_cluster(kind, object);
+            resources.insert(checked.identity.clone(), checked);
+        };
+        failures.push(("image policies", api.list(&path(kind.plural()), take).await));
+        // Without a policy there may be no right to them either.
+        let has_policies = resources.keys().any(|it| it.kind == kind);
+        let runs = api.list(&path(image_run::PLURAL), |it| records.take_run(&it)).await;
+        failures.extend(has_policies.then_some(("image runs", runs)));
+    }
+    for (what, result) in failures {
+        records.gaps.extend(
+            result
+                .err()
+                .filter(|it| it.code() != Some(404))
+                .map(|it| format!("cannot read {what}: {it}")),
+        );
+    }
+}
+
 struct Surveyor<'a> {
     api: &'a Api,
     view: &'a View,
+    mirror: Option<&'a Mirror>,
     snapshot: RefCell<Snapshot>,
 }
 
 impl Surveyor<'_> {
     async fn read(&self, topic: Topic, filter: &Arc<AnnotationFilter>) -> Result<(), SurveyError> {
-        let feed = Feed::new(self.api, self.view, topic, filter);
-        let listed = feed.list(|items| {
+        let receive = |items: Vec<Item>| {
             let snapshot = &mut *self.snapshot.borrow_mut();
             for item in items {
                 match item {
@@ -146,14 +191,26 @@ impl Surveyor<'_> {
                 }
             }
             std::future::ready(())
-        });
-        let listed = listed.await;
+        };
+        let mirrored = match (self.mirror, topic) {
+            (Some(mirror), Topic::Objects(resource)) => {
+                mirror.objects(self.api, self.view, resource, filter).await
+            }
+            _ => None,
+        };
+        let listed = match mirrored {
+            Some(items) => {
+                receive(items).await;
+                Ok(())
+            }
+            None => Feed::new(self.api, self.view, topic, filter).list(receive).await.map(drop),
+        };
         let snapshot = &mut *self.snapshot.borrow_mut();
         match (listed, topic) {
-            (Ok(_), Topic::Objects(resource)) => {
+            (Ok(()), Topic::Objects(resource)) => {
                 snapshot.cluster.set_coverage(resource, Coverage::Current)
             }
-            (Ok(_), _) => {}
+            (Ok(()), _) => {}
             // Without the CRD there is nothing of that kind to miss.
             (Err(error), Topic::Own(_)) if error.code() == Some(404) => {}
             (Err(error), Topic::Storage(_)) if error.is_denied_or_absent() => {

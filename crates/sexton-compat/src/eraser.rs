@@ -144,9 +144,7 @@ fn nodes(config: &mut Fields, is_of_the_chart: bool) -> Result<Value, Fault> {
 /// Patterns that protect at least what Eraser's do.
 fn exclusions(documents: &[Document], warnings: &mut Vec<String>) -> Result<Vec<String>, Fault> {
     let mut keep = Vec::new();
-    for Document { value, .. } in
-        documents.iter().filter(|it| it.value["kind"] == "ConfigMap" && is_exclusion(&it.value))
-    {
+    for Document { value, .. } in documents.iter().filter(|it| is_exclusion(&it.value)) {
         let name = shorten(value["metadata"]["name"].as_str().unwrap_or_default());
         let fault = |why: &dyn std::fmt::Display| {
             format!("the exclusions in the ConfigMap {name} cannot be read: {why}")

@@ -8,6 +8,8 @@ pub mod budget;
 pub mod clocks;
 pub mod expression;
 pub mod fit;
+pub mod forecast;
+pub mod history;
 pub mod image;
 pub mod ledger;
 pub mod model;

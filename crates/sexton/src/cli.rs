@@ -1,9 +1,10 @@
 use std::io::Write;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    explain, images, import, manifests, pause, plan, reaper, run, snapshot, validate,
+    dashboard, explain, forecast, images, import, manifests, pause, plan, reaper, run, snapshot,
+    teardown, validate,
 };
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
@@ -35,6 +36,8 @@ pub(crate) struct Cli {
 enum Command {
     Plan(plan::Plan),
     Explain(explain::Explain),
+    Forecast(forecast::Forecast),
+    Dashboard(dashboard::Dashboard),
     Run(run::Run),
     Images(images::Images),
     Pause(pause::Pause),
@@ -42,6 +45,7 @@ enum Command {
     Validate(validate::Validate),
     Snapshot(snapshot::Snapshot),
     Manifests(manifests::Manifests),
+    Teardown(teardown::Teardown),
     Import(import::Import),
     Reaper(reaper::Reaper),
     /// Print a shell's completion script
@@ -56,10 +60,14 @@ impl Cli {
     /// pod-reaper ignores its arguments, and so does this when it is called that.
     pub(crate) fn read() -> Self {
         let program = std::env::args_os().next().map(std::path::PathBuf::from);
-        if program.is_some_and(|it| it.ends_with("pod-reaper")) {
-            return Self::parse_from(["sexton", "reaper"]);
+        match program.as_deref().and_then(|it| it.file_name()?.to_str()) {
+            Some("pod-reaper") => Self::parse_from(["sexton", "reaper"]),
+            Some("kubectl-sexton") => {
+                let matches = Self::command().bin_name("kubectl sexton").get_matches();
+                Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+            }
+            _ => Self::parse(),
         }
-        Self::parse()
     }
 
     pub(crate) async fn execute(self) -> Result<(), Failure> {
@@ -67,6 +75,9 @@ impl Cli {
         match self.command {
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,
+            Command::Forecast(command) => command.execute(cluster).await,
+            Command::Dashboard(command) => command.execute(cluster).await,
+            Command::Teardown(command) => command.execute(cluster).await,
             Command::Run(command) => command.execute(cluster).await,
             Command::Images(command) => command.execute(cluster).await,
             Command::Pause(command) => command.execute(cluster).await,

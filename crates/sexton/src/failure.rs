@@ -44,6 +44,16 @@ impl Failure {
     }
 }
 
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Running(message) | Self::Input(message) => f.write_str(message),
+            Self::File(diagnostic) => diagnostic.fmt(f),
+            Self::Said | Self::OutputClosed => Ok(()),
+        }
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {

@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -42,6 +43,10 @@ fn namespace(name: &str) -> Result<String, &'static str> {
     is_valid
         .then(|| name.into())
         .ok_or("a namespace has up to 63 lower-case letters, digits and dashes")
+}
+
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "write an IP address and a port, like 127.0.0.1:8888 or 0.0.0.0:8888")
 }
 
 impl ClusterFlags {

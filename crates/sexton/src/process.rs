@@ -6,7 +6,10 @@ use clap::{Args, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::prelude::*;
+
+use crate::output::harmless;
 
 #[derive(Args)]
 pub(crate) struct LogFlags {
@@ -35,7 +38,15 @@ impl LogFlags {
             LogFormat::Text => {
                 let wants_colour =
                     io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                lines.with_ansi(wants_colour).boxed()
+                // A server's message or an object's field must not forge a line, or steer the terminal.
+                let fields = debug_fn(|out, field, value| {
+                    let value = format!("{value:?}");
+                    match field.name() {
+                        "message" => write!(out, "{}", harmless(&value)),
+                        name => write!(out, "{name}={}", harmless(&value)),
+                    }
+                });
+                lines.with_ansi(wants_colour).fmt_fields(fields.delimited(" ")).boxed()
             }
         };
         let only_ours = Targets::new().with_target("sexton", self.log_level);

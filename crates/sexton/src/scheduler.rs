@@ -13,6 +13,7 @@ use sexton_web::extender::{Extender, Tls, TlsFiles};
 use tokio::sync::watch;
 
 use crate::failure::Failure;
+use crate::flags::address;
 use crate::output::messages;
 
 #[derive(Args)]
@@ -69,10 +70,6 @@ pub(crate) struct ExtenderFlags {
     /// Answer only clients whose certificates this CA has signed
     #[arg(long = "extender-client-ca", value_name = "FILE", requires = "certificate")]
     client_authority: Option<PathBuf>,
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.parse().map_err(|_| "write an IP address and a port, like 127.0.0.1:8888 or 0.0.0.0:8888")
 }
 
 /// An extender whose files have been read, and that has yet to listen.

@@ -5,6 +5,8 @@
 //! - `cluster`: the binary, against a real control plane.
 //! - `compat`: pod-reaper's drop-in, and what imported pod policies select.
 //! - `images`: image policies, at each of those levels and on a real runtime.
+//! - `install`: the chart, the packages and the teardown.
+//! - `watching`: metrics, probes, alerts, the history, the forecast and the dashboard.
 //! - `nodes`: node policies at each of those levels, and the fit simulator beside the real scheduler.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
@@ -12,6 +14,8 @@ mod cli;
 mod cluster;
 mod compat;
 mod images;
+mod install;
 mod nodes;
 mod planner;
 mod support;
+mod watching;

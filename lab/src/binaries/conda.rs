@@ -50,6 +50,8 @@ fn package(name: &str) -> &str {
     match name {
         "etcd" | "trivy" | "grype" => name,
         "kubectl" => "kubernetes-client",
+        "helm" => "kubernetes-helm",
+        "promtool" => "prometheus",
         "kubelet" => "kubernetes-node",
         _ => "kubernetes-server",
     }

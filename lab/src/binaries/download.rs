@@ -18,14 +18,11 @@ use crate::{
     error::{Doing, Error},
 };
 
-const KUBERNETES: &str = "https://dl.k8s.io/release";
-const ETCD: &str = "https://github.com/etcd-io/etcd/releases/download";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Releases {
     agent: Agent,
-    kubernetes: String,
-    etcd: String,
+    mirror: Option<String>,
     arch: &'static str,
 }
 
@@ -51,30 +48,47 @@ impl Releases {
             .timeout_per_read(Some(Duration::from_mins(1)))
             .build()
             .new_agent();
-        let (kubernetes, etcd) = match mirror.map(|mirror| mirror.trim_end_matches('/')) {
-            Some(mirror) => (format!("{mirror}/kubernetes"), format!("{mirror}/etcd")),
-            None => (KUBERNETES.to_owned(), ETCD.to_owned()),
-        };
-        Self { agent, kubernetes, etcd, arch }
+        Self { agent, mirror: mirror.map(|it| it.trim_end_matches('/').to_owned()), arch }
+    }
+
+    fn base(&self, project: &str, makers: &str) -> String {
+        self.mirror.as_ref().map_or_else(|| makers.to_owned(), |it| format!("{it}/{project}"))
     }
 
     /// Puts the named program in `staging`.
     pub(super) fn fetch(&self, name: &str, staging: &Path) -> Result<(), Error> {
         let (version, arch, target) = (version(name), self.arch, staging.join(name));
-        if name != "etcd" {
-            let url = format!("{}/v{version}/bin/linux/{arch}/{name}", self.kubernetes);
-            let listed = self.text(&format!("{url}.sha256"))?;
-            return self.save(&url, listed.split_whitespace().next(), &target);
-        }
-        let release = format!("{}/v{version}", self.etcd);
-        let folder = format!("etcd-v{version}-linux-{arch}");
-        let file = format!("{folder}.tar.gz");
-        let sums = self.text(&format!("{release}/SHA256SUMS"))?;
+        let on_github = |project: &str, owner: &str| {
+            let makers = format!("https://github.com/{owner}/{project}/releases/download");
+            format!("{}/v{version}", self.base(project, &makers))
+        };
+        let (release, file, sums) = match name {
+            "etcd" => {
+                let file = format!("etcd-v{version}-linux-{arch}.tar.gz");
+                (on_github("etcd", "etcd-io"), file, "SHA256SUMS".to_owned())
+            }
+            "promtool" => {
+                let file = format!("prometheus-{version}.linux-{arch}.tar.gz");
+                (on_github("prometheus", "prometheus"), file, "sha256sums.txt".to_owned())
+            }
+            "helm" => {
+                let file = format!("helm-v{version}-linux-{arch}.tar.gz");
+                let sums = format!("{file}.sha256sum");
+                (self.base("helm", "https://get.helm.sh"), file, sums)
+            }
+            _ => {
+                let base = self.base("kubernetes", "https://dl.k8s.io/release");
+                let url = format!("{base}/v{version}/bin/linux/{arch}/{name}");
+                let listed = self.text(&format!("{url}.sha256"))?;
+                return self.save(&url, listed.split_whitespace().next(), &target);
+            }
+        };
+        let sums = self.text(&format!("{release}/{sums}"))?;
         let line = sums.lines().find(|line| line.trim_end().ends_with(&file));
         let archive = staging.join(&file);
         let expected = line.and_then(|line| line.split_whitespace().next());
         self.save(&format!("{release}/{file}"), expected, &archive)?;
-        extract(&archive, &Path::new(&folder).join(name), &target).doing(format!("unpack {file}"))
+        extract(&archive, Path::new(name), &target).doing(format!("unpack {file}"))
     }
 
     fn text(&self, url: &str) -> Result<String, Error> {
@@ -120,7 +134,7 @@ impl Releases {
 fn extract(archive: &Path, member: &Path, target: &Path) -> io::Result<()> {
     for entry in tar::Archive::new(GzDecoder::new(File::open(archive)?)).entries()? {
         let mut entry = entry?;
-        if entry.path()?.ends_with(member) {
+        if entry.header().entry_type().is_file() && entry.path()?.ends_with(member) {
             return io::copy(&mut entry, &mut File::create(target)?).map(drop);
         }
     }
@@ -196,24 +210,40 @@ mod tests {
     }
 
     #[test]
-    fn etcd_is_taken_from_its_archive_only_if_that_is_listed() {
-        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-        for (name, contents) in [("etcdctl", &b"its client"[..]), ("etcd", PROGRAM)] {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(contents.len() as u64);
-            let path = format!("etcd-v3.4.16-linux-amd64/{name}");
-            archive.append_data(&mut header, path, contents).unwrap();
+    fn a_program_is_taken_from_its_archive_only_if_that_is_listed() {
+        for (name, release, file, list) in [
+            ("etcd", "/etcd/v3.4.16", "etcd-v3.4.16-linux-amd64.tar.gz", "SHA256SUMS"),
+            (
+                "promtool",
+                "/prometheus/v2.34.0",
+                "prometheus-2.34.0.linux-amd64.tar.gz",
+                "sha256sums.txt",
+            ),
+            (
+                "helm",
+                "/helm",
+                "helm-v4.2.0-linux-amd64.tar.gz",
+                "helm-v4.2.0-linux-amd64.tar.gz.sha256sum",
+            ),
+        ] {
+            let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+            for (name, contents) in
+                [(format!("{name}ctl"), &b"its client"[..]), (name.into(), PROGRAM)]
+            {
+                let mut header = tar::Header::new_gnu();
+                header.set_size(contents.len() as u64);
+                archive.append_data(&mut header, format!("folder/{name}"), contents).unwrap();
+            }
+            let archive = archive.into_inner().unwrap().finish().unwrap();
+            let other = format!("{}  {}\n", sha256(b"another"), file.replace("amd64", "arm64"));
+            let sums = format!("{other}{}  {file}\n", sha256(&archive));
+
+            let (outcome, paths) = fetch(name, &sums, &archive, 0);
+            assert_eq!(outcome.unwrap(), PROGRAM);
+            assert_eq!(paths, [list, file].map(|it| format!("{release}/{it}")));
+
+            let (outcome, _) = fetch(name, &other, &archive, 0);
+            assert!(matches!(outcome, Err(Error::Needs(_))), "{outcome:?}");
         }
-        let archive = archive.into_inner().unwrap().finish().unwrap();
-        let other = format!("{}  etcd-v3.4.16-linux-arm64.tar.gz\n", sha256(b"another"));
-        let sums = format!("{other}{}  etcd-v3.4.16-linux-amd64.tar.gz\n", sha256(&archive));
-
-        let (outcome, paths) = fetch("etcd", &sums, &archive, 0);
-        assert_eq!(outcome.unwrap(), PROGRAM);
-        assert_eq!(paths[0], "/etcd/v3.4.16/SHA256SUMS");
-        assert_eq!(paths[1], "/etcd/v3.4.16/etcd-v3.4.16-linux-amd64.tar.gz");
-
-        let (outcome, _) = fetch("etcd", &other, &archive, 0);
-        assert!(matches!(outcome, Err(Error::Needs(_))), "{outcome:?}");
     }
 }

@@ -16,6 +16,7 @@ use crate::error::{Doing, Error};
 
 pub(crate) const KUBERNETES_VERSION: &str = "1.34.3";
 const ETCD_VERSION: &str = "3.4.16";
+/// These come from conda-forge alone.
 const SCANNERS: [&str; 2] = ["trivy", "grype"];
 
 /// Where the control plane's programs are.
@@ -48,6 +49,16 @@ pub fn binaries() -> Result<Binaries, Error> {
 /// Finds Trivy and Grype, installing the missing ones in the lab's cache.
 pub fn scanners() -> Result<[PathBuf; 2], Error> {
     provide(SCANNERS)
+}
+
+/// The same for Helm.
+pub fn helm() -> Result<PathBuf, Error> {
+    provide(["helm"]).map(|[path]| path)
+}
+
+/// The same for Prometheus' promtool.
+pub fn promtool() -> Result<PathBuf, Error> {
+    provide(["promtool"]).map(|[path]| path)
 }
 
 /// Looks each program up in `KUBEBUILDER_ASSETS`, `PATH` and the cache, else installs it.
@@ -108,6 +119,8 @@ fn version(name: &str) -> &'static str {
         "etcd" => ETCD_VERSION,
         "trivy" => "0.70.0",
         "grype" => "0.110.0",
+        "helm" => "4.2.0",
+        "promtool" => "2.34.0",
         _ => KUBERNETES_VERSION,
     }
 }
@@ -120,8 +133,9 @@ fn report(progress: &str) {
 /// Puts each named program in `staging`.
 fn install(names: &[&str], staging: &Path) -> Result<(), Error> {
     if names.iter().any(|name| SCANNERS.contains(name)) {
-        let needs =
-            || Error::Needs("trivy and grype on PATH, or micromamba to install them".into());
+        let needs = || {
+            Error::Needs(format!("{} on PATH, or micromamba to install that", names.join(" and ")))
+        };
         return conda::install(&conda::find().ok_or_else(needs)?, names, staging);
     }
     if let Some(tool) = conda::find() {

@@ -4,6 +4,7 @@
 mod json;
 mod nodes;
 mod read;
+mod records;
 mod write;
 
 use std::collections::{BTreeMap, HashMap};
@@ -22,6 +23,7 @@ use sexton_core::time::Time;
 
 pub use self::nodes::{NODE_LEDGER, NodeState};
 pub use self::read::WholeObjects;
+pub use self::records::Records;
 use crate::resource::{Checked, Identity};
 
 /// The kind of the one item in a snapshot that is not a Kubernetes object.
@@ -57,6 +59,8 @@ pub struct Snapshot {
     pub nodes: Option<NodeState>,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
+    /// The history and the image runs, if those were read.
+    pub records: Records,
 }
 
 impl Snapshot {
@@ -68,6 +72,8 @@ impl Snapshot {
         }
         self.resources.retain(|it, _| it.namespace.as_ref().is_none_or(|own| own == namespace));
         self.nodes = None;
+        self.records.history.confine(namespace);
+        self.records.image_runs.clear();
         self.namespace.get_or_insert_with(|| namespace.into());
     }
 
@@ -127,6 +133,7 @@ impl Default for Snapshot {
             clocks: Clocks::default(),
             nodes: None,
             unchecked: Vec::new(),
+            records: Records::default(),
         }
     }
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sexton_core::clocks::Clocks;
+use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, PodKey, Resource};
 use sexton_core::text::Text;
@@ -199,6 +200,8 @@ impl Reader<'_> {
             self.snapshot.resources.insert(checked.identity.clone(), checked);
         } else if kind == "ConfigMap" && is_in("") {
             self.config_map(&serde_json::from_str(text)?);
+        } else if kind == crate::image_run::KIND && is_in(GROUP) {
+            self.snapshot.records.take_run(&serde_json::from_str(text)?);
         } else if kind == INFO_KIND && is_in(GROUP) {
             let info: Value = serde_json::from_str(text)?;
             if info["version"] != FORMAT_VERSION {
@@ -221,6 +224,7 @@ impl Reader<'_> {
                 self.snapshot.ledger =
                     Ledger::from_config_map(config_map).map_err(|it| it.to_string());
             }
+            Some(History::NAME) => self.snapshot.records.take_history(config_map),
             Some(Clocks::NAME) => {
                 self.snapshot.clocks = Clocks::from_config_map(config_map).unwrap_or_default();
             }

@@ -36,6 +36,7 @@ impl Snapshot {
             .into_iter()
             .chain(resources)
             .chain(state)
+            .chain(self.records.items(state_namespace))
             .chain(objects)
             .chain(of_nodes.into_iter().flatten())
     }

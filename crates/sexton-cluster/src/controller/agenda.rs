@@ -23,11 +23,30 @@ impl Dirty {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Class {
+    Remove,
+    Defer,
+    Wait,
+    Block,
+}
+
+impl Class {
+    fn count(self, counts: &mut PodCounts) -> &mut u64 {
+        match self {
+            Self::Remove => &mut counts.due,
+            Self::Defer => &mut counts.deferred,
+            Self::Wait => &mut counts.waiting,
+            Self::Block => &mut counts.blocked,
+        }
+    }
+}
+
 /// One policy's verdict on a pod, without its words.
 struct Standing {
     policy: Arc<PodPolicy>,
     reason: &'static str,
-    count: fn(&mut PodCounts) -> &mut u64,
+    class: Class,
     /// The removal time that its owner has been told.
     notified: Option<Time>,
 }
@@ -72,11 +91,11 @@ impl Agenda {
         let standings = decision.judgements().map(|judgement| Standing {
             policy: Arc::clone(&judgement.policy),
             reason: judgement.verdict.reason(),
-            count: match judgement.verdict {
-                Verdict::Remove => |counts| &mut counts.due,
-                Verdict::Defer(_) => |counts| &mut counts.deferred,
-                Verdict::Wait(_) => |counts| &mut counts.waiting,
-                Verdict::Block(_) => |counts| &mut counts.blocked,
+            class: match judgement.verdict {
+                Verdict::Remove => Class::Remove,
+                Verdict::Defer(_) => Class::Defer,
+                Verdict::Wait(_) => Class::Wait,
+                Verdict::Block(_) => Class::Block,
             },
             notified: judgement.notice_due(now),
         });
@@ -95,8 +114,8 @@ impl Agenda {
         for (group, stake) in &entry.groups {
             self.members.entry(group.clone()).or_default().insert((*stake, key.clone()));
         }
-        for Standing { policy, count, .. } in &entry.standings {
-            *count(self.counts.entry(policy.id.clone()).or_default()) += 1;
+        for Standing { policy, class, .. } in &entry.standings {
+            *class.count(self.counts.entry(policy.id.clone()).or_default()) += 1;
         }
         self.entries.insert(key, entry);
         replaced
@@ -115,9 +134,9 @@ impl Agenda {
                 self.members.remove(group);
             }
         }
-        for Standing { policy, count, .. } in &entry.standings {
+        for Standing { policy, class, .. } in &entry.standings {
             if let Some(counts) = self.counts.get_mut(&policy.id) {
-                *count(counts) -= 1;
+                *class.count(counts) -= 1;
                 if *counts == PodCounts::default() {
                     self.counts.remove(&policy.id);
                 }
@@ -132,6 +151,16 @@ impl Agenda {
 
     pub(super) fn counts(&self, policy: &PolicyId) -> PodCounts {
         self.counts.get(policy).copied().unwrap_or_default()
+    }
+
+    /// Each policy's verdict on each pod, and its reason.
+    pub(super) fn verdicts(
+        &self,
+    ) -> impl Iterator<Item = (&PodPolicy, &'static str, &'static str)> {
+        let standings = self.entries.values().flat_map(|entry| &entry.standings);
+        standings.map(|it| {
+            (&*it.policy, ["Remove", "Defer", "Wait", "Block"][it.class as usize], it.reason)
+        })
     }
 
     /// The pods of a group that have at least this stake in it.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use sexton_api::resource::Kind;
 use sexton_core::model::{AnnotationFilter, Resource};
 use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
@@ -30,6 +32,8 @@ pub(super) struct Feeds {
     pub(super) updates: Receiver<(Topic, Update)>,
     tasks: JoinSet<()>,
     running: BTreeMap<Topic, (AbortHandle, Health)>,
+    /// Since when each that is not up has not been.
+    down_since: BTreeMap<Topic, Instant>,
 }
 
 impl Feeds {
@@ -44,6 +48,7 @@ impl Feeds {
             updates,
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
+            down_since: BTreeMap::new(),
         }
     }
 
@@ -54,6 +59,7 @@ impl Feeds {
         if let Some((replaced, _)) = self.running.insert(topic, (task, Health::Starting)) {
             replaced.abort();
         }
+        self.down_since.entry(topic).or_insert_with(Instant::now);
         while self.tasks.try_join_next().is_some() {}
     }
 
@@ -109,6 +115,11 @@ impl Feeds {
         }
         *health =
             if let Update::Lost(error) = update { Health::Down(error.clone()) } else { Health::Up };
+        if matches!(health, Health::Up) {
+            self.down_since.remove(&topic);
+        } else {
+            self.down_since.entry(topic).or_insert_with(Instant::now);
+        }
     }
 
     /// Whether every feed has had an answer that asking again would not change.
@@ -118,6 +129,22 @@ impl Feeds {
             Health::Up => true,
             Health::Down(error) => error.is_denied_or_absent(),
         })
+    }
+
+    /// Each feed that it cannot do without, and how long that has been down, if it is.
+    pub(super) fn outages(&self) -> impl Iterator<Item = (Topic, Option<Duration>)> {
+        let is_spared = |topic: Topic, health: &Health| {
+            let Health::Down(error) = health else { return false };
+            let is_beyond = matches!(
+                topic,
+                Topic::Own(Kind::Budget) | Topic::Objects(Resource::Nodes | Resource::Namespaces)
+            );
+            matches!(topic, Topic::Own(_)) && error.code() == Some(404)
+                || self.view.namespace_only && is_beyond && error.is_denied_or_absent()
+        };
+        let needed =
+            self.running.iter().filter(move |(topic, (_, health))| !is_spared(**topic, health));
+        needed.map(|(topic, _)| (*topic, self.down_since.get(topic).map(Instant::elapsed)))
     }
 
     /// The feeds that are down, and why.

@@ -13,16 +13,16 @@ mod planning;
 mod resources;
 mod spending;
 mod start;
+mod statuses;
 mod timekeeper;
+mod vitals;
 
 use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use sexton_api::resource::{BudgetStatus, Checked, ConfigFile, Kind};
-use sexton_core::budget::Target;
-use sexton_core::ledger::{ImageLedger, Ledger};
+use sexton_api::resource::{Checked, ConfigFile};
+use sexton_core::ledger::Ledger;
 use sexton_core::model::{Pod, Resource};
 use sexton_core::node;
 use sexton_core::pause::Pause;
@@ -113,6 +113,7 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
+    state_namespace: String,
     nodes: Nodes,
     /// Without that it leaves node policies alone.
     sees_all_pods: bool,
@@ -173,6 +174,7 @@ pub async fn run_beside(
     }
     loop {
         controller.turn().await;
+        controller.recorder.metrics.beat(controller.lack());
         if controller.once.as_ref().is_some_and(Once::is_done)
             && controller.images.has_settled()
             && controller.nodes.has_settled()
@@ -185,6 +187,7 @@ pub async fn run_beside(
             () = controller.wait() => {}
         }
     }
+    controller.recorder.metrics.beat(Some("it is stopping".into()));
     if timeout(STOP_DEADLINE, controller.wind_down()).await.is_err() {
         tracing::warn!("stopped before everything was written; the ledger settles by itself");
     }
@@ -273,55 +276,6 @@ impl Controller {
         leads
     }
 
-    fn report(&mut self, now: Time) {
-        if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
-            self.statuses.touch();
-        }
-        if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
-            // A passing process leaves the status to the one that stays.
-            let reports = !self.dry_run && self.once.is_none();
-            let statuses = self.resources.in_the_cluster().filter(|_| reports);
-            let statuses: Vec<_> =
-                statuses.filter_map(|it| Some((it, self.status(it, now)?))).collect();
-            self.statuses_age_at = statuses.iter().filter_map(|(_, (_, ages))| *ages).min();
-            self.statuses
-                .write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
-        }
-    }
-
-    /// The status that a resource should have, and when time alone changes it.
-    fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
-        if checked.identity.kind == Kind::ImagePolicy {
-            return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
-        }
-        if checked.identity.kind == Kind::NodePolicy {
-            return self.node_status(checked, now).map(|status| (status, None));
-        }
-        let Some(budget) = checked.budget() else {
-            return Some((json!(self.resources.policy_status(checked, &self.agenda, now)), None));
-        };
-        // A budget's numbers are its ledger's.
-        let inputs = self.inputs(now);
-        let status = if budget.target == Some(Target::ImageRuns) {
-            // With no image policy it reads no ledger, and defers to a controller that does.
-            let is_idle = !self.images.is_awake() && !BudgetStatus::shows_spending(checked);
-            let nothing = is_idle.then(ImageLedger::default);
-            BudgetStatus::for_image_runs(
-                checked,
-                &budget,
-                self.images.ledger().or(nothing.as_ref())?,
-                inputs,
-            )
-        } else if budget.target == Some(Target::Nodes) {
-            self.node_budget_status(checked, &budget, now)?
-        } else {
-            inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
-        };
-        // What a rate counts runs out by itself.
-        let ages = budget.memory().map(|_| now + sexton_core::time::Duration::seconds(10));
-        Some((json!(status), status.next_change.into_iter().chain(ages).min()))
-    }
-
     /// Sleeps until there is something to do, and takes in all that has happened.
     async fn wait(&mut self) {
         let now = crate::now();
@@ -368,6 +322,7 @@ impl Controller {
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
             Some(()) = self.election.changed() => {}
+            () = self.recorder.metrics.asked() => self.measure(),
             () = sleep(nap) => {}
         }
         self.catch_up();

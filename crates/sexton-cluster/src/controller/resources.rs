@@ -282,6 +282,10 @@ impl Resources {
         self.removed.get(&of_drains(checked.identity.name.clone())).copied()
     }
 
+    pub(super) fn in_force(&self) -> impl Iterator<Item = &Checked> {
+        self.current().map(|(_, checked)| checked)
+    }
+
     /// The resources that can have a status.
     pub(super) fn in_the_cluster(&self) -> impl Iterator<Item = &Checked> {
         self.current().filter(|(origin, _)| *origin == Origin::Cluster).map(|(_, checked)| checked)

@@ -81,3 +81,15 @@ pub(super) async fn mark(
         .await
         .or_else(|error| if matches!(error.code(), Some(404 | 409)) { Ok(()) } else { Err(error) })
 }
+
+/// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.
+pub(crate) fn clearing_patch(node: &Value) -> Option<(Value, Vec<&'static str>)> {
+    let keys = [marks::LEAVING_TAINT, marks::DUE_TAINT];
+    let mut found: Vec<_> =
+        keys.into_iter().filter(|key| taints(node).any(|it| it["key"] == *key)).collect();
+    let mut patch = marking_patch(node, Marks::None, Reason::Empty);
+    patch["spec"]["taints"] =
+        taints(node).filter(|it| keys.iter().all(|key| it["key"] != *key)).cloned().collect();
+    found.extend(patch["metadata"].get("labels").map(|_| marks::UNLISTED_LABEL));
+    (!found.is_empty()).then_some((patch, found))
+}

@@ -30,7 +30,7 @@ use self::clocks::Clockwork;
 use self::counsel::Counsel;
 use self::errands::Errands;
 pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
-pub(crate) use self::marking::{marking_patch, node_path};
+pub(crate) use self::marking::{clearing_patch, marking_patch, node_path};
 pub(crate) use self::once::Once;
 use self::pace::Pace;
 use crate::feed::Update;

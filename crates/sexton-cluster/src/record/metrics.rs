@@ -1,10 +1,31 @@
+use std::sync::Arc;
+
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use sexton_core::image::{EntryKind, Report, RunSpec};
 use sexton_core::plan::{Decision, Judgement};
 
+use sexton_core::time::Time;
+
+use super::gauges::Gauges;
+use super::pulse::Pulse;
 use crate::Outcome;
+
+/// In seconds: from a punctual removal to one that has waited a day for its budget.
+const LATENESS: [f64; 12] =
+    [0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 120.0, 600.0, 3600.0, 21_600.0, 86_400.0];
+
+#[derive(Debug, Clone)]
+struct Lateness(Family<[(&'static str, String); 1], Histogram>);
+
+impl Default for Lateness {
+    fn default() -> Self {
+        Self(Family::new_with_constructor(|| Histogram::new(LATENESS)))
+    }
+}
 
 /// The controller's metrics. No label holds a pod's name, so their number stays bounded.
 #[derive(Debug, Clone, Default)]
@@ -14,7 +35,10 @@ pub struct Metrics {
     image_nodes: Family<[(&'static str, String); 2], Counter>,
     image_runs: Family<[(&'static str, String); 2], Counter>,
     launches: Family<[(&'static str, String); 3], Counter>,
+    lateness: Lateness,
     pub(super) events_lost: Counter,
+    pub(crate) gauges: Gauges,
+    pub(super) pulse: Arc<Pulse>,
 }
 
 impl Metrics {
@@ -47,6 +71,17 @@ impl Metrics {
             self.image_runs.clone(),
         );
         registry.register("launches", "Launches that ended, by outcome", self.launches.clone());
+        registry.register(
+            "removal_lateness_seconds",
+            "From when a pod was due until it was removed",
+            self.lateness.0.clone(),
+        );
+        registry.register(
+            "build",
+            "The release",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
+        self.gauges.register(&mut registry);
         registry
     }
 
@@ -90,8 +125,14 @@ impl Metrics {
         decision: &Decision,
         judgement: &Judgement,
         outcome: &Outcome,
+        now: Time,
     ) {
-        // An owner's kind is free text, and the encoder does not escape label values.
+        if *outcome == Outcome::Removed && !judgement.policy.id.drains() {
+            let due = judgement.found.due().max(judgement.tick.map_or(Time::MIN, |tick| tick.at));
+            let labels = [("policy", judgement.policy.id.name.to_string())];
+            self.lateness.0.get_or_create(&labels).observe((now - due).to_std().as_secs_f64());
+        }
+        // An owner's kind is free text.
         let owner_kind =
             decision.workload.kind.chars().filter(char::is_ascii_alphanumeric).take(63);
         let (owner_kind, action) = (owner_kind.collect::<String>(), judgement.action.to_string());

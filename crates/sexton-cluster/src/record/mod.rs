@@ -1,21 +1,26 @@
-//! Putting what happens on record: a log line, an Event and a metric.
+//! Putting what happens on record: a log line, an Event, a metric and the history.
 
 mod events;
+mod gauges;
+mod history;
 mod images;
 mod launches;
 mod metrics;
 mod nodes;
+mod pulse;
 mod status;
 
 use std::time::Duration;
 
+use sexton_core::history::Removal;
 use sexton_core::ledger::Slot;
 use sexton_core::plan::{Decision, Judgement};
 use sexton_core::time::Time;
-use tokio::sync::mpsc::{self, Sender};
+use tokio::sync::mpsc::{self, Sender, UnboundedSender};
 use tokio::task::JoinHandle;
 
 use events::{Delivery, Event};
+pub(crate) use gauges::Gauge;
 pub use metrics::Metrics;
 pub(crate) use status::StatusWriter;
 
@@ -30,9 +35,11 @@ const ALARMING: [&str; 5] =
     ["BackedOff", "ExpressionError", "Finalizers", "InvalidAnnotation", "StuckTerminating"];
 
 pub(crate) struct Recorder {
-    metrics: Metrics,
+    pub(crate) metrics: Metrics,
     /// A dry run writes no Events.
     events: Option<(Sender<Event>, JoinHandle<()>)>,
+    /// Nor any history. Its writer keeps what is queued within bounds.
+    history: Option<(UnboundedSender<Removal>, JoinHandle<()>)>,
 }
 
 /// Logs one line about a pod, always with the same fields.
@@ -52,13 +59,27 @@ macro_rules! log_pod {
 }
 
 impl Recorder {
-    pub(crate) fn new(api: &Api, metrics: Metrics, dry_run: bool) -> Self {
+    pub(crate) fn new(api: &Api, state_namespace: &str, metrics: Metrics, dry_run: bool) -> Self {
         let events = (!dry_run).then(|| {
             let (sender, receiver) = mpsc::channel(MOST_QUEUED_EVENTS);
             let lost = metrics.events_lost.clone();
             (sender, tokio::spawn(events::write_events(api.clone(), receiver, lost)))
         });
-        Self { metrics, events }
+        let history = (!dry_run).then(|| {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            (
+                sender,
+                tokio::spawn(history::write_history(api.clone(), state_namespace.into(), receiver)),
+            )
+        });
+        Self { metrics, events, history }
+    }
+
+    fn remember(&self, removal: Option<Removal>) {
+        if let Some(((sender, _), removal)) = self.history.as_ref().zip(removal) {
+            // The writer ends only with the recorder.
+            let _ = sender.send(removal);
+        }
     }
 
     /// A removal that was sent, or would have been.
@@ -69,7 +90,8 @@ impl Recorder {
         outcome: &Outcome,
         now: Time,
     ) {
-        self.metrics.count_removal(decision, judgement, outcome);
+        self.metrics.count_removal(decision, judgement, outcome, now);
+        self.remember(Removal::of_a_pod(decision, outcome, now));
         let why = outcome.detail().map_or_else(|| judgement.message(now), str::to_owned);
         let name = outcome.name();
         match outcome {
@@ -155,13 +177,12 @@ impl Recorder {
         }
     }
 
-    /// Writes the Events that are still queued.
+    /// Writes the Events and the history that are still queued.
     pub(crate) async fn close(self) {
-        if let Some((sender, task)) = self.events {
-            drop(sender);
-            if tokio::time::timeout(LAST_WRITES_DEADLINE, task).await.is_err() {
-                tracing::warn!("some Events were not written in time");
-            }
+        let tasks = [self.events.map(|(_, task)| task), self.history.map(|(_, task)| task)];
+        let all = futures_util::future::join_all(tasks.into_iter().flatten());
+        if tokio::time::timeout(LAST_WRITES_DEADLINE, all).await.is_err() {
+            tracing::warn!("some Events or history were not written in time");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Putting the retirement of nodes on record.
 
+use sexton_core::history::Removal;
 use sexton_core::model::PodKey;
 use sexton_core::node::{Action, Answer, Decision, Reason, Retirement, Stage};
 use sexton_core::text::Text;
@@ -110,6 +111,7 @@ impl Recorder {
         let why = format!("its provider, {}, has taken it", retirement.provider.name());
         log_node!(info, retirement, stage = %Stage::Released, outcome = "Removed", why, "removed");
         self.count_node(retirement.into(), "Removed");
+        self.remember(Some(Removal::of_a_node(retirement, crate::now())));
         self.node_event(retirement.into(), "Removed", false, &why);
     }
 

@@ -94,9 +94,7 @@ impl Document {
             _ if crate::eraser::is_config(value) => Role::Eraser,
             "ImageList" if version.starts_with("eraser.sh/") => Role::ImageList,
             "PriorityClass" => Role::Context,
-            "ConfigMap"
-                if crate::eraser::is_exclusion(value) || self.embedded().next().is_some() =>
-            {
+            _ if crate::eraser::is_exclusion(value) || self.embedded().next().is_some() => {
                 Role::Context
             }
             _ if value.get("runtimeConfig").is_some() => Role::EraserValues,
@@ -109,7 +107,8 @@ impl Document {
 
     /// The keys and texts of the configuration files that a ConfigMap holds.
     fn embedded(&self) -> impl Iterator<Item = (&String, &str)> {
-        let data = self.value["data"].as_object().filter(|_| self.kind() == "ConfigMap");
+        // Whatever its kind: a misspelt one must not lose what holds removals back.
+        let data = self.value["data"].as_object();
         let texts =
             data.into_iter().flatten().filter_map(|(key, text)| Some((key, text.as_str()?)));
         texts.filter(|(key, text)| {

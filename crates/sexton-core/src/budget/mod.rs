@@ -5,12 +5,14 @@
 
 mod calendar;
 mod room;
+mod spans;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use calendar::{Calendar, Window};
 pub use room::{Hold, LimitRoom, Room, Usage};
+pub use spans::{Effect, Span};
 
 use crate::amount::Amount;
 use crate::model::Meta;
@@ -36,7 +38,7 @@ pub struct Budget {
 }
 
 /// What a budget limits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[expect(missing_docs, reason = "the variants are those of the resource")]
 pub enum Target {
     Pods,
@@ -119,6 +121,11 @@ impl Budget {
 }
 
 impl Limit {
+    /// Whether it allows nothing, however large the group.
+    pub(crate) fn is_a_freeze(&self) -> bool {
+        self.max.of(1) == 0
+    }
+
     /// Whether it gates a removal for `reason`. `None` is a reason that cannot be trusted.
     fn gates(&self, reason: Option<&str>) -> bool {
         self.reasons.is_empty()

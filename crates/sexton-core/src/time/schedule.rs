@@ -20,6 +20,17 @@ pub struct ZoneError {
     example: String,
 }
 
+impl Zone {
+    /// What a clock there shows: `Fri 2026-12-25 10:07`.
+    pub fn clock(&self, time: Time) -> String {
+        let instant = jiff::Timestamp::from_second(time.unix_seconds());
+        instant.map_or_else(
+            |_| time.to_string(),
+            |it| self.0.to_datetime(it).strftime("%a %F %R").to_string(),
+        )
+    }
+}
+
 impl Default for Zone {
     fn default() -> Self {
         Self(TimeZone::UTC)

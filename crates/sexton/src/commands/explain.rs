@@ -1,14 +1,16 @@
 use clap::Args;
-use sexton_api::snapshot::DRAINS;
+use sexton_api::snapshot::{DRAINS, Records};
+use sexton_core::history::{Kind, Removal};
 use sexton_core::text::{Text, did_you_mean, shorten};
 
-use super::preview::PreviewFlags;
+use super::preview::{Needs, PreviewFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;
+use crate::output::history::GoneView;
 use crate::output::node_explanation::NodeExplanationView;
 
-/// Show every policy, rule, protection and budget that bears on one pod or node
+/// Show every policy, rule, protection and budget that bears on one pod or node, or why it was removed
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -21,6 +23,32 @@ pub(crate) struct Explain {
     object: Vec<String>,
     #[command(flatten)]
     flags: PreviewFlags,
+}
+
+const WITH_NODES: Needs<'_> = Needs { nodes: true, records: true, mirror: None };
+
+/// The removals of objects of that name, the newest first.
+pub(super) fn removals_of<'a>(
+    records: &'a Records,
+    kind: Kind,
+    namespace: Option<&str>,
+    name: &str,
+) -> Vec<&'a Removal> {
+    let is_there = |it: &Removal| namespace.is_none() || it.namespace.as_deref() == namespace;
+    records
+        .history
+        .removals()
+        .filter(|it| it.kind == kind && it.name == name && is_there(it))
+        .collect()
+}
+
+/// What to add to "there is no such object".
+fn not_on_record(records: &Records) -> String {
+    records
+        .gaps
+        .iter()
+        .find(|it| it.contains("history"))
+        .map_or_else(|| ", and no removal of it is on record".into(), |gap| format!(" ({gap})"))
 }
 
 impl Explain {
@@ -41,24 +69,30 @@ impl Explain {
     }
 
     async fn node(&self, name: &str, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let mut preview = self.flags.gather(cluster, true).await?;
+        let mut preview = self.flags.gather(cluster, WITH_NODES).await?;
         preview.consult(|inputs| sexton_core::node::questions_about(inputs, name)).await;
         let inputs =
             preview.node_inputs().ok_or_else(|| Failure::input(super::preview::TOO_LITTLE))?;
+        let records = &preview.snapshot.records;
+        let removals = &removals_of(records, Kind::Node, None, name);
         let Some(node) = inputs.fleet.nodes.get(name) else {
+            if let Some(gone) = GoneView::new(removals, inputs.pods.now) {
+                return Ok(gone.print(self.flags.output)?);
+            }
             let near = did_you_mean(name, inputs.fleet.nodes.keys().map(Text::as_str));
             let hint = match near {
                 Some(near) => format!("; did you mean {near}?"),
                 None if preview.snapshot.unchecked.iter().any(|it| it == "nodes") => {
                     " that could be read".into()
                 }
-                None => String::new(),
+                None => not_on_record(records),
             };
             return Err(Failure::running(format!("there is no node {}{hint}", shorten(name))));
         };
         let explanation = &sexton_core::node::explain(inputs, node);
         let view = NodeExplanationView {
             explanation,
+            removals,
             at: inputs.pods.now,
             unchecked: &preview.snapshot.unchecked,
         };
@@ -66,18 +100,18 @@ impl Explain {
     }
 
     async fn pod(&self, name: &str, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let mut preview = self.flags.gather(cluster, false).await?;
+        let mut preview = self.flags.gather(cluster, Needs { nodes: false, ..WITH_NODES }).await?;
         // Whether a drain takes the pod depends on the pods of every namespace.
         if preview.snapshot.unchecked.iter().any(|it| it == DRAINS)
-            && self.flags.reads_only_the_cluster()
+            && self.flags.source.reads_only_the_cluster()
         {
-            preview = self.flags.gather(cluster, true).await.unwrap_or(preview);
+            preview = self.flags.gather(cluster, WITH_NODES).await.unwrap_or(preview);
         }
         preview.add_evictions(
             &preview.node_inputs().map(sexton_core::node::progress).unwrap_or_default(),
         );
         let inputs = preview.inputs();
-        let namespace = cluster.view()?.namespace;
+        let (namespace, records) = (cluster.view()?.namespace, &preview.snapshot.records);
         let pods = || {
             inputs
                 .cluster
@@ -87,10 +121,15 @@ impl Explain {
         let pod = match *pods().filter(|pod| pod.name == name).collect::<Vec<_>>() {
             [pod] => pod,
             [] => {
+                let removals = removals_of(records, Kind::Pod, namespace.as_deref(), name);
+                if let Some(gone) = GoneView::new(&removals, inputs.now) {
+                    return Ok(gone.print(self.flags.output)?);
+                }
                 let place =
                     cluster.namespace.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
                 let near = did_you_mean(name, pods().map(|pod| pod.name.as_str()));
                 let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+                let hint = not_on_record(records) + &hint;
                 return Err(Failure::running(format!(
                     "there is no pod {}{place}{hint}",
                     shorten(name)
@@ -115,6 +154,7 @@ impl Explain {
         let explanation = sexton_core::plan::explain(inputs, pod);
         let view = ExplanationView {
             explanation: &explanation,
+            removals: &removals_of(records, Kind::Pod, Some(&pod.namespace), name),
             at: inputs.now,
             unchecked: &preview.snapshot.unchecked,
         };

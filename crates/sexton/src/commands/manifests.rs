@@ -1,15 +1,18 @@
 use clap::{Args, ValueEnum};
-use sexton_api::manifests::{Install, crds, image_list_crd, scheduler_config};
+use sexton_api::manifests::{Controller, Install, crds, image_list_crd, scheduler_config};
 
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, EraserNamespace, WorkerNamespace};
 use crate::output::{DataFormat, data};
 
-/// Print the CRDs, and a ServiceAccount with only the rights that the controller uses
+/// Print the CRDs, the least rights that the controller needs and, given an image, its Deployment
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   sexton manifests | kubectl apply -f -
+
+  # With the controller itself, and what the Prometheus operator needs
+  sexton manifests --image registry.example/sexton:0.1.0 --with-monitoring | kubectl apply -f -
 
   # With what node policies and image policies need
   sexton manifests --with-nodes --with-images | kubectl apply -f -
@@ -24,6 +27,15 @@ pub(crate) struct Manifests {
     /// Print only one part
     #[arg(long, value_enum, value_name = "PART")]
     only: Option<Part>,
+    /// Also print the controller's Deployment, Service and PodDisruptionBudget, with this image of Sexton
+    #[arg(long, value_name = "IMAGE", value_parser = image, required_if_eq("only", "controller"))]
+    image: Option<String>,
+    /// How many pods the controller has
+    #[arg(long, default_value_t = 2, value_name = "N", requires = "image", value_parser = clap::value_parser!(u32).range(0..=100))]
+    replicas: u32,
+    /// Also print a ServiceMonitor, a PrometheusRule and a Grafana dashboard
+    #[arg(long)]
+    with_monitoring: bool,
     /// Also grant what the Restart action and drain.surge need: patching Deployments
     #[arg(long)]
     with_restart: bool,
@@ -53,8 +65,18 @@ pub(crate) struct Manifests {
 enum Part {
     Crds,
     Rbac,
+    Controller,
+    Monitoring,
+    /// A rule file for a Prometheus that has no operator. It is not for kubectl
+    Alerts,
     /// A KubeSchedulerConfiguration with Sexton as its extender. It is a file, and not for kubectl
     Scheduler,
+}
+
+fn image(text: &str) -> Result<String, &'static str> {
+    let is_plain = !text.is_empty()
+        && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"./:@_-[]".contains(&it));
+    is_plain.then(|| text.into()).ok_or("write it like registry.example/sexton:0.1.0")
 }
 
 fn url(text: &str) -> Result<String, &'static str> {
@@ -90,6 +112,9 @@ impl Manifests {
             namespace_only: view.namespace_only,
             restart: self.with_restart,
         };
+        if self.only == Some(Part::Alerts) {
+            return Ok(data::print(self.output, &install.alerts())?);
+        }
         let mut rbac = install.rbac();
         if self.with_images && (view.namespace_only || self.workers.name == view.state_namespace) {
             return Err(Failure::input(
@@ -108,10 +133,20 @@ impl Manifests {
         );
         let crds: Vec<_> =
             crds().into_iter().chain(self.with_eraser.then(image_list_crd)).collect();
+        let controller = self.image.as_deref().map(|image| Controller {
+            image,
+            replicas: self.replicas,
+            worker_namespace: self.with_images.then_some(&self.workers.name),
+            eraser_namespace: self.with_eraser.then_some(&self.eraser.name),
+        });
+        let controller = controller.map(|it| install.controller(it)).unwrap_or_default();
         let objects = match self.only {
             Some(Part::Crds) => crds,
             Some(Part::Rbac) => rbac,
-            _ => [crds, rbac].concat(),
+            Some(Part::Controller) => controller,
+            Some(Part::Monitoring) => install.monitoring(),
+            _ if self.with_monitoring => [crds, rbac, controller, install.monitoring()].concat(),
+            _ => [crds, rbac, controller].concat(),
         };
         Ok(data::print_objects(self.output, objects.into_iter())?)
     }

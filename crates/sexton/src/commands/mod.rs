@@ -1,6 +1,8 @@
 //! One module for each command.
 
+pub(crate) mod dashboard;
 pub(crate) mod explain;
+pub(crate) mod forecast;
 pub(crate) mod images;
 pub(crate) mod import;
 pub(crate) mod manifests;
@@ -10,4 +12,5 @@ mod preview;
 pub(crate) mod reaper;
 pub(crate) mod run;
 pub(crate) mod snapshot;
+pub(crate) mod teardown;
 pub(crate) mod validate;

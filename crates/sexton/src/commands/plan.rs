@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::preview::PreviewFlags;
+use super::preview::{Needs, PreviewFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::messages;
@@ -26,8 +26,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let mut preview = self.flags.gather(cluster, false).await?;
-        let nodes = preview.node_inputs().map(sexton_core::node::plan).unwrap_or_default();
+        let mut preview = self.flags.gather(cluster, Needs::default()).await?;
+        let (plan, nodes) = preview.plan();
         for (policy, census) in &nodes.pools {
             if let Some(first) = census.conflicts.first() {
                 let count = census.conflicts.len();
@@ -39,8 +39,6 @@ impl Plan {
                 messages::warning(&format!("NodePolicy {policy}: {warning}"));
             }
         }
-        preview.add_evictions(&nodes.drains);
-        let plan = sexton_core::plan::plan(preview.inputs());
         let view = PlanView {
             plan: &plan,
             nodes: &nodes,

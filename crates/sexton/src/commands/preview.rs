@@ -1,4 +1,4 @@
-//! Gathering the planner's inputs without touching anything, for `plan` and `explain`.
+//! Gathering the planner's inputs without touching anything, for the commands that only look.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,11 +7,11 @@ use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, Source};
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
-use sexton_cluster::{Advisers, Answers, Objects, View};
+use sexton_cluster::{Advisers, Answers, Mirror, Objects, View};
 use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{self, Drains, NodePolicy};
-use sexton_core::plan::Inputs;
+use sexton_core::plan::{self, Inputs};
 use sexton_core::policy::{PodPolicy, Privilege};
 use sexton_core::time::{Duration, Time};
 
@@ -27,7 +27,7 @@ const ROUNDS_OF_QUESTIONS: usize = 3;
 pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every namespace, and this snapshot has too little; take another without -n";
 
 #[derive(Args)]
-pub(super) struct PreviewFlags {
+pub(super) struct SourceFlags {
     #[command(flatten)]
     policies: PolicyFlags,
     /// Read this instead of a cluster: what `sexton snapshot` or `kubectl get -o json` printed
@@ -36,6 +36,12 @@ pub(super) struct PreviewFlags {
     /// Judge at this time instead of now: 2026-12-25T10:00:00Z, or +2h
     #[arg(long, value_name = "TIME", value_parser = time)]
     at: Option<Time>,
+    #[command(flatten)]
+    scheduler: SchedulerConfigFlag,
+}
+
+#[derive(Args)]
+pub(super) struct PreviewFlags {
     /// Preview `run --once`, which acts as a tick of every schedule
     #[arg(long)]
     once: bool,
@@ -43,7 +49,17 @@ pub(super) struct PreviewFlags {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     pub(super) output: Format,
     #[command(flatten)]
-    scheduler: SchedulerConfigFlag,
+    pub(super) source: SourceFlags,
+}
+
+/// What a command needs beyond a plan for the policies.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs<'a> {
+    /// Nodes, even without a policy for them. `-n` then narrows nothing.
+    pub(super) nodes: bool,
+    /// The history, and the image policies with their runs.
+    pub(super) records: bool,
+    pub(super) mirror: Option<&'a Mirror>,
 }
 
 fn time(text: &str) -> Result<Time, String> {
@@ -60,6 +76,8 @@ pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     policies: Vec<Arc<PodPolicy>>,
     node_policies: Vec<Arc<NodePolicy>>,
+    /// The policies and budgets that it goes by, valid or not. It is empty without `Needs::records`.
+    pub(super) resources: Vec<Checked>,
     from_files: bool,
     budgets: Vec<Arc<Budget>>,
     now: Time,
@@ -68,28 +86,48 @@ pub(super) struct Preview {
 }
 
 impl PreviewFlags {
-    /// With `of_a_node`, nodes are read even without a policy for them, and `-n` narrows nothing.
     pub(super) async fn gather(
         &self,
         cluster: &ClusterFlags,
-        of_a_node: bool,
+        needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
-        let mut view = cluster.view()?;
-        let PolicyFlags { files, lent } = &self.policies;
-        if files
-            .iter()
-            .chain(&self.snapshots)
-            .chain(&self.scheduler.path)
-            .filter(|path| path.as_os_str() == "-")
-            .count()
-            > 1
-        {
+        Ok(Preview { once: self.once, ..self.source.gather(cluster, needs).await? })
+    }
+}
+
+impl SourceFlags {
+    pub(super) fn read_files(
+        &self,
+        cluster: &ClusterFlags,
+    ) -> Result<Option<PolicyFiles>, Failure> {
+        let (files, view) = (&self.policies.files, cluster.view()?);
+        let paths = files.iter().chain(&self.snapshots).chain(&self.scheduler.path);
+        if paths.filter(|path| path.as_os_str() == "-").count() > 1 {
             return Err(Failure::input("standard input can be read only once"));
         }
-        let from_files =
-            (!files.is_empty()).then(|| PolicyFiles::read(files, view.namespace.as_deref()));
-        let from_files = from_files.transpose()?.map(|files| files.resources);
-        for checked in from_files.iter().flatten().filter(|it| it.image_policy().is_some()) {
+        (!files.is_empty()).then(|| PolicyFiles::read(files, view.namespace.as_deref())).transpose()
+    }
+
+    pub(super) async fn gather(
+        &self,
+        cluster: &ClusterFlags,
+        needs: Needs<'_>,
+    ) -> Result<Preview, Failure> {
+        self.gather_with(self.read_files(cluster)?.map(|files| files.resources), cluster, needs)
+            .await
+    }
+
+    /// `from_files` is what `-f` has.
+    pub(super) async fn gather_with(
+        &self,
+        from_files: Option<Vec<Checked>>,
+        cluster: &ClusterFlags,
+        Needs { nodes: of_a_node, records, mirror }: Needs<'_>,
+    ) -> Result<Preview, Failure> {
+        let (mut view, lent) = (cluster.view()?, &self.policies.lent);
+        for checked in
+            from_files.iter().flatten().filter(|it| it.image_policy().is_some() && !records)
+        {
             let help = "preview it with `sexton images plan` on a node, or with dryRun";
             messages::note(&format!("{} is left out: {help}", checked.identity));
         }
@@ -105,7 +143,16 @@ impl PreviewFlags {
 
         let advisers = self.scheduler.advisers()?;
         let (mut snapshot, whole) = if self.snapshots.is_empty() {
-            (super::snapshot::survey(cluster, &view, filter).await?, None)
+            (
+                super::snapshot::survey(
+                    cluster,
+                    &view,
+                    filter,
+                    Needs { nodes: of_a_node, records, mirror },
+                )
+                .await?,
+                None,
+            )
         } else {
             self.read_snapshots(&view, &filter)?
         };
@@ -150,14 +197,21 @@ impl PreviewFlags {
                 "Budget {name} is invalid, and blocks all that it selects: {error}"
             ));
         }
+        let stored = snapshot
+            .resources
+            .values()
+            .filter(|it| from_files.is_none() || it.identity.kind == Kind::Budget);
+        let resources =
+            stored.chain(from_files.iter().flatten()).filter(|_| records).cloned().collect();
         let mut preview = Preview {
+            resources,
             snapshot,
             policies,
             node_policies,
             from_files: from_files.is_some(),
             budgets,
             now,
-            once: self.once,
+            once: false,
             advice: None,
         };
         preview.settle_launches();
@@ -169,6 +223,14 @@ impl PreviewFlags {
             preview.take_advice(advisers, objects).await;
         }
         Ok(preview)
+    }
+
+    pub(super) fn reads_a_snapshot(&self) -> bool {
+        !self.snapshots.is_empty()
+    }
+
+    pub(super) fn fixes_the_time(&self) -> bool {
+        self.at.is_some()
     }
 
     pub(super) fn reads_only_the_cluster(&self) -> bool {
@@ -304,6 +366,13 @@ impl Preview {
             &self.node_policies,
             self.from_files,
         ))
+    }
+
+    /// The plans for pods and for nodes.
+    pub(super) fn plan(&mut self) -> (plan::Plan, node::Plan) {
+        let nodes = self.node_inputs().map(node::plan).unwrap_or_default();
+        self.add_evictions(&nodes.drains);
+        (plan::plan(self.inputs()), nodes)
     }
 
     /// Has the pod planner judge the evictions of the drains in progress, as the controller does.

@@ -48,7 +48,7 @@ pub(crate) struct Run {
     /// Act only while holding a Lease, so that replicas take turns. Limits hold either way
     #[arg(long, default_value_t = true, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     leader_elect: bool,
-    /// Serve Prometheus metrics on /metrics at this address
+    /// Serve /metrics, /healthz and /readyz at this address
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
     /// How --once prints what it did
@@ -83,6 +83,23 @@ fn qps(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a number from 0.001 to 1000000, or 0 for no limit")
 }
 
+#[derive(Clone)]
+struct Vitals(Metrics);
+
+impl sexton_web::Vitals for Vitals {
+    fn health(&self) -> Result<(), String> {
+        self.0.health()
+    }
+
+    fn readiness(&self) -> Result<(), String> {
+        self.0.readiness()
+    }
+
+    async fn refresh(&self) {
+        self.0.refresh().await;
+    }
+}
+
 impl Run {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let stop = stop_signal()?;
@@ -114,7 +131,7 @@ impl Run {
             if let Some(it) = &extender {
                 it.extender.register(&mut registry);
             }
-            tokio::spawn(sexton_web::serve(listener, registry));
+            tokio::spawn(sexton_web::serve_with(listener, registry, Vitals(metrics.clone())));
         }
         let scheduler = Scheduler { advisers, outlook: extender.map(Unserved::serve).transpose()? };
         let Self {

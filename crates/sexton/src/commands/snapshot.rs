@@ -2,6 +2,7 @@ use clap::Args;
 use sexton_cluster::View;
 use sexton_core::model::AnnotationFilter;
 
+use super::preview::Needs;
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::{DataFormat, data, messages};
@@ -29,7 +30,8 @@ impl Snapshot {
         if view.namespace.is_none() {
             filter.want_placement();
         }
-        let mut snapshot = survey(cluster, &view, filter).await?;
+        let mut snapshot =
+            survey(cluster, &view, filter, Needs { records: true, ..Needs::default() }).await?;
         let policies: Vec<_> =
             snapshot.resources.values().filter_map(|it| it.node_policy().cloned()).collect();
         let mut unchecked = snapshot.unchecked.clone();
@@ -40,6 +42,7 @@ impl Snapshot {
         }
         data::print_objects(self.output, snapshot.items(&view.state_namespace))?;
         messages::unchecked(&unchecked);
+        snapshot.records.gaps.iter().for_each(|gap| messages::note(gap));
         Ok(())
     }
 }
@@ -48,12 +51,19 @@ pub(super) async fn survey(
     cluster: &ClusterFlags,
     view: &View,
     filter: AnnotationFilter,
+    needs: Needs<'_>,
 ) -> Result<sexton_api::snapshot::Snapshot, Failure> {
-    sexton_cluster::survey(&cluster.connect().await?, view, filter).await.map_err(|error| {
-        let could_narrow = error.is_forbidden() && view.namespace.is_none();
-        Failure::running(format!(
-            "{error}{}",
-            if could_narrow { "; try one namespace, with -n" } else { "" }
-        ))
-    })
+    let api = cluster.connect().await?;
+    let mut snapshot =
+        sexton_cluster::survey_with(&api, view, filter, needs.mirror).await.map_err(|error| {
+            let could_narrow = error.is_forbidden() && view.namespace.is_none();
+            Failure::running(format!(
+                "{error}{}",
+                if could_narrow { "; try one namespace, with -n" } else { "" }
+            ))
+        })?;
+    if needs.records {
+        sexton_cluster::survey_records(&api, view, &mut snapshot).await;
+    }
+    Ok(snapshot)
 }

@@ -2,6 +2,7 @@ use std::io;
 
 use serde::Serialize;
 use sexton_api::resource::GroupStatus;
+use sexton_core::history::Removal;
 use sexton_core::plan::{Balance, Explanation, Judgement, PolicyExplanation};
 use sexton_core::rule::{Finding, Match};
 use sexton_core::select::Selection;
@@ -13,6 +14,8 @@ use super::{Format, data, messages};
 
 pub(crate) struct ExplanationView<'a> {
     pub(crate) explanation: &'a Explanation,
+    /// Of objects that had its name.
+    pub(crate) removals: &'a [&'a Removal],
     pub(crate) at: Time,
     pub(crate) unchecked: &'a [String],
 }
@@ -22,10 +25,12 @@ pub(crate) struct ExplanationView<'a> {
 struct Document<'a> {
     at: Time,
     object: Object<'a>,
-    status: &'a str,
+    status: String,
     decisions: Vec<Entry<'a>>,
     policies: Vec<PolicyEntry<'a>>,
     budgets: Vec<BalanceEntry<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    removals: &'a [&'a Removal],
     unchecked: &'a [String],
 }
 
@@ -80,25 +85,29 @@ impl<'a> BalanceEntry<'a> {
 
 impl ExplanationView<'_> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
-        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
         let Some(format) = format.for_programs() else {
             self.table().print()?;
             messages::unchecked(self.unchecked);
             return Ok(());
         };
-        let document = Document {
+        data::print(format, &self.document())
+    }
+
+    pub(crate) fn document(&self) -> impl Serialize {
+        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
+        Document {
             at: self.at,
             object: Object::new(pod, workload),
-            status: &pod.status_word().word,
+            status: pod.status_word().word.to_string(),
             decisions: decision
                 .iter()
                 .map(|decision| Entry::new(decision, None, self.at))
                 .collect(),
             policies: policies.iter().map(|policy| policy_entry(policy, self.at)).collect(),
             budgets: budgets.iter().map(BalanceEntry::new).collect(),
+            removals: self.removals,
             unchecked: self.unchecked,
-        };
-        data::print(format, &document)
+        }
     }
 
     fn table(&self) -> Table {
@@ -138,6 +147,7 @@ impl ExplanationView<'_> {
             table.row::<&str>([]);
             budget(&mut table, balance);
         }
+        super::history::add_removals(&mut table, self.removals, self.at);
         table
     }
 

@@ -1,6 +1,7 @@
 //! What goes to stderr. If that cannot be written, there is nobody left to tell.
 
 use std::io::Write;
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use sexton_api::input::{Diagnostic, Severity};
@@ -22,7 +23,23 @@ pub(super) fn line(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
+/// While this is `Some`, notes and warnings go into it instead.
+static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+/// Gives what `work` would have said, for a page that shows it.
+pub(crate) async fn collect<T>(work: impl Future<Output = T>) -> (T, Vec<String>) {
+    let swap = |with| HELD.lock().ok().and_then(|mut held| std::mem::replace(&mut *held, with));
+    swap(Some(Vec::new()));
+    let done = work.await;
+    (done, swap(None).unwrap_or_default())
+}
+
 fn say(severity: Severity, message: &str) {
+    if let Ok(Some(held)) = HELD.lock().as_deref_mut().map(Option::as_mut)
+        && severity != Severity::Error
+    {
+        return held.push(message.into());
+    }
     line(&format!("{}: {}", label(severity), harmless(message)));
 }
 

@@ -1,8 +1,11 @@
 //! How results and messages look. Results go to stdout, and all else to stderr.
 
+pub(crate) mod board;
 pub(crate) mod data;
 mod entry;
 pub(crate) mod explanation;
+pub(crate) mod forecast;
+pub(crate) mod history;
 pub(crate) mod images;
 pub(crate) mod launches;
 pub(crate) mod messages;

@@ -3,6 +3,7 @@
 use std::io;
 
 use serde::Serialize;
+use sexton_core::history::Removal;
 use sexton_core::node::{
     Explanation, Finding, Hindrance, Placement, PolicyExplanation, Reason, Role,
 };
@@ -17,6 +18,8 @@ use super::{Format, data, messages};
 
 pub(crate) struct NodeExplanationView<'a> {
     pub(crate) explanation: &'a Explanation,
+    /// Of objects that had its name.
+    pub(crate) removals: &'a [&'a Removal],
     pub(crate) at: Time,
     pub(crate) unchecked: &'a [String],
 }
@@ -32,6 +35,8 @@ struct Document<'a> {
     policies: Vec<PolicyEntry<'a>>,
     pods: Vec<PodEntry<'a>>,
     budgets: Vec<BalanceEntry<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    removals: &'a [&'a Removal],
     unchecked: &'a [String],
 }
 
@@ -57,7 +62,7 @@ struct RuleEntry {
 
 impl NodeExplanationView<'_> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
-        let Explanation { node, decision, protection, policies, pods, budgets } = self.explanation;
+        let pods = &self.explanation.pods;
         let Some(format) = format.for_programs() else {
             self.facts().print()?;
             if !pods.is_empty() {
@@ -66,6 +71,11 @@ impl NodeExplanationView<'_> {
             messages::unchecked(self.unchecked);
             return Ok(());
         };
+        data::print(format, &self.document())
+    }
+
+    pub(crate) fn document(&self) -> impl Serialize {
+        let Explanation { node, decision, protection, policies, pods, budgets } = self.explanation;
         let policies = policies.iter().map(|PolicyExplanation { policy, excluded_by, reasons }| {
             let rules = reasons.iter().map(|(name, finding)| RuleEntry {
                 name: *name,
@@ -81,7 +91,7 @@ impl NodeExplanationView<'_> {
                 rules: rules.collect(),
             }
         });
-        let document = Document {
+        Document {
             at: self.at,
             object: NodeObject::new(node),
             status: self.status(),
@@ -93,9 +103,9 @@ impl NodeExplanationView<'_> {
             policies: policies.collect(),
             pods: pods.iter().map(PodEntry::new).collect(),
             budgets: budgets.iter().map(BalanceEntry::new).collect(),
+            removals: self.removals,
             unchecked: self.unchecked,
-        };
-        data::print(format, &document)
+        }
     }
 
     /// As `kubectl get nodes` shows it.
@@ -156,6 +166,7 @@ impl NodeExplanationView<'_> {
             table.row::<&str>([]);
             budget(&mut table, balance);
         }
+        super::history::add_removals(&mut table, self.removals, self.at);
         table
     }
 

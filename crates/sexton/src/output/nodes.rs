@@ -83,7 +83,7 @@ impl<'a> NodeEntry<'a> {
 }
 
 impl<'a> JudgementEntry<'a> {
-    fn of_a_node(judgement: &'a Judgement, at: Time) -> Self {
+    pub(super) fn of_a_node(judgement: &'a Judgement, at: Time) -> Self {
         let Judgement { policy, dry_run, provider, reason, finding, verdict, .. } = judgement;
         Self {
             policy,

@@ -107,7 +107,10 @@ fn every_command_has_help_with_examples() {
 fn what_the_docs_show_is_what_it_prints() {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut blocks = 0;
-    for page in docs.chain([repository().join("README.md")]) {
+    for page in docs
+        .filter(|it| it.extension().is_some_and(|it| it == "md"))
+        .chain([repository().join("README.md")])
+    {
         let text = fs::read_to_string(&page).unwrap();
         for block in
             text.split("```console\n$ ").skip(1).filter_map(|rest| rest.split("```").next())

@@ -55,6 +55,7 @@ fn an_import_removes_the_images_that_eraser_would() {
         (list(&[&format!("sha256:{}", hex(two))]), vec![two]),
         (list(&["*"]), TAGS.to_vec()),
         (list(&["*"]) + &excluding("r.test/base/*"), vec![one, two, alpine]),
+        (list(&["*"]) + &excluding("r.test/*").replace("ConfigMap", "Configmap"), vec![alpine]),
         (list(&[one, two, base]) + &excluding("r.test/app:*"), vec![base]),
         (config("v1alpha1", collector) + &excluding(two), vec![one, base, alpine]),
         (config("v1alpha2", collector).replace("kind: EraserConfig,", ""), TAGS.to_vec()),

@@ -1,5 +1,6 @@
 pub(crate) mod command;
 pub(crate) mod cri;
+pub(crate) mod http;
 pub(crate) mod import;
 pub(crate) mod objects;
 pub(crate) mod proxy;

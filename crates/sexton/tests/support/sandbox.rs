@@ -1,7 +1,6 @@
 //! A namespace of one test's own on a real control plane, and Sexton pointed at it.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -231,7 +230,7 @@ impl Sandbox {
         self.kubeconfig = self.lab.service_account_kubeconfig(&self.namespace, account).unwrap();
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = self.lab.command(SEXTON);
         command
             .env("KUBECONFIG", &self.kubeconfig)
@@ -299,12 +298,16 @@ impl Controller {
         eventually(&format!("the log line {wanted}"), || self.lines(wanted).into_iter().next())
     }
 
-    /// What it serves on `/metrics`, if it was given `--metrics-listen`.
+    /// Where it serves, if it was given `--metrics-listen`.
+    pub(crate) fn address(&self) -> String {
+        self.wait_for_line(&json!({"message": "serving metrics"}))["address"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
     pub(crate) fn metrics(&self) -> String {
-        let address = self.wait_for_line(&json!({"message": "serving metrics"}))["address"].take();
-        let mut connection = std::net::TcpStream::connect(address.as_str().unwrap()).unwrap();
-        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-        std::io::read_to_string(connection).unwrap()
+        super::http::get(&self.address(), "/metrics").body
     }
 
     pub(crate) fn signal(&self, name: &str) {

@@ -1,73 +1,20 @@
-//! What is installed in a cluster: the CRDs, and no more rights than the controller uses.
+//! No more rights than the controller uses.
 
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
+use sexton_core::history::History;
 use sexton_core::image::Sightings;
 use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::model::Resource;
 use sexton_core::node::{NodeClocks, NodeLedger};
 
-use crate::resource::{Kind, definition, run_definition};
+use super::{Install, metadata};
+use crate::resource::Kind;
 use crate::state::Stored;
 use crate::{GROUP, image_run, wire, worker};
 
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 const READ: [&str; 2] = ["list", "watch"];
-
-/// How the controller will be run.
-#[derive(Debug, Clone, Copy)]
-pub struct Install<'a> {
-    /// Where its ServiceAccount and its state live.
-    pub namespace: &'a str,
-    /// It is confined to that namespace.
-    pub namespace_only: bool,
-    /// Its policies may use the `Restart` action.
-    pub restart: bool,
-}
-
-/// The CustomResourceDefinitions.
-pub fn crds() -> Vec<Value> {
-    Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
-}
-
-/// A CRD for Eraser's ImageList, for a cluster that no longer has Eraser's own.
-pub fn image_list_crd() -> Value {
-    let count = json!({"type": "integer", "format": "int64"});
-    let schema = json!({"type": "object", "properties": {
-        "spec": {"type": "object", "required": ["images"], "properties": {"images": {"type": "array", "items": {"type": "string"}}}},
-        "status": {"type": "object", "properties": {"success": count, "failed": count, "skipped": count, "timestamp": {"type": "string", "format": "date-time"}}},
-    }});
-    let versions = ["v1", "v1alpha1"].map(|name| {
-        json!({"name": name, "served": true, "storage": name == "v1", "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}})
-    });
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": "imagelists.eraser.sh"},
-        "spec": {"group": "eraser.sh", "scope": "Cluster", "names": {"kind": "ImageList", "plural": "imagelists"}, "versions": versions},
-    })
-}
-
-/// A KubeSchedulerConfiguration that has Sexton, at `url`, as its one extender.
-pub fn scheduler_config(url: &str) -> Value {
-    let mut extender = json!({
-        "urlPrefix": url,
-        "filterVerb": "filter",
-        "prioritizeVerb": "prioritize",
-        "preemptVerb": "preempt",
-        // The built-in plugins' weights add up to 12.
-        "weight": 5,
-        // Pods are scheduled one at a time, so a stalled extender costs each of them this.
-        "httpTimeout": "200ms",
-        "nodeCacheCapable": true,
-        "ignorable": true,
-    });
-    if url.starts_with("https:") {
-        let file = |name| format!("/etc/kubernetes/sexton/{name}");
-        extender["tlsConfig"] = json!({"caFile": file("ca.crt"), "certFile": file("tls.crt"), "keyFile": file("tls.key")});
-    }
-    json!({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "extenders": [extender]})
-}
 
 fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
@@ -76,15 +23,6 @@ fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
 fn named(mut rule: Value, names: &[&str]) -> Value {
     rule["resourceNames"] = names.into();
     rule
-}
-
-fn metadata(name: &str, namespace: Option<&str>) -> Value {
-    let mut metadata = json!({"name": name});
-    if let Some(namespace) = namespace {
-        metadata["namespace"] = namespace.into();
-    }
-    metadata["labels"] = json!({"app.kubernetes.io/name": "sexton"});
-    metadata
 }
 
 fn role(name: &str, namespace: Option<&str>, rules: &[Value]) -> Value {
@@ -100,7 +38,7 @@ impl Install<'_> {
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata("sexton", Some(self.namespace))});
         let controller = role("sexton", confined_to, &[self.reading(), self.acting()].concat());
-        let state_names = [Ledger::NAME, Clocks::NAME];
+        let state_names = [Ledger::NAME, Clocks::NAME, History::NAME];
         let state_rules = [
             // RBAC cannot tie `create` to a name.
             rule("", &["configmaps"], &["create"]),
@@ -108,7 +46,9 @@ impl Install<'_> {
             rule("coordination.k8s.io", &["leases"], &["create", "get", "update"]),
         ];
         let state = role("sexton-state", Some(self.namespace), &state_rules);
-        let read_state = vec![named(rule("", &["configmaps"], &["get"]), &state_names)];
+        let mut read_state = vec![named(rule("", &["configmaps"], &["get"]), &state_names)];
+        read_state
+            .extend((!self.namespace_only).then(|| rule(GROUP, &[image_run::PLURAL], &["list"])));
         let viewer = role("sexton-viewer", confined_to, &[self.reading(), read_state].concat());
         let bindings = [&controller, &state].map(|role| binding(role, self.namespace, "sexton"));
         // Whoever is confined to a namespace does not own the Namespace object.

@@ -1,0 +1,4117 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpodpolicies.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: ClusterPodPolicy
+    plural: clusterpodpolicies
+    singular: clusterpodpolicy
+    categories:
+    - sexton
+    shortNames:
+    - cpp
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Removed
+      type: integer
+      jsonPath: .status.removed
+      priority: 0
+    - name: Due
+      type: integer
+      jsonPath: .status.pods.due
+      priority: 0
+    - name: Waiting
+      type: integer
+      jsonPath: .status.pods.waiting
+      priority: 0
+    - name: Deferred
+      type: integer
+      jsonPath: .status.pods.deferred
+      priority: 0
+    - name: Blocked
+      type: integer
+      jsonPath: .status.pods.blocked
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Schedule
+      type: string
+      jsonPath: .spec.schedule
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Which pods to remove, and how.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              scope:
+                type: object
+                description: The pods that the policy may touch. Without it, all that it can see.
+                properties:
+                  namespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to include. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeNamespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to leave out. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  namespaceSelector:
+                    type: object
+                    description: Labels that the pod's namespace must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  selector:
+                    type: object
+                    description: Labels that the pod must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  annotations:
+                    type: object
+                    description: >-
+                      Annotations that the pod must have, each with a value or a list of values. *
+                      and ? are wildcards.
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  ownerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to include. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeOwnerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to leave out. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludePodsWith:
+                    type: array
+                    items:
+                      description: Something about a pod that a scope can leave it out for.
+                      type: string
+                      enum:
+                      - LocalStorage
+                      - PersistentVolumeClaim
+                      - ResourceClaim
+                      - OtherOwner
+                      nullable: true
+                    description: >-
+                      Leaves out pods that have any of these. LocalStorage is an emptyDir or a
+                      hostPath, and OtherOwner an owner that is not its controller.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  nodeSelector:
+                    type: object
+                    description: Labels that the pod's node must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  readyNodesOnly:
+                    type: boolean
+                    description: The pod must be on a node that is Ready.
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
+                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
+                    'nodeSelector', 'readyNodesOnly'])
+                  message: >-
+                    has an unknown key; the keys here are namespaces, excludeNamespaces,
+                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
+                    nodeSelector, readyNodesOnly
+              rules:
+                type: array
+                items:
+                  description: Every field of a rule must match. A list matches when any entry does.
+                  type: object
+                  properties:
+                    name:
+                      description: Shown in plans, Events and metrics. The default is rule-1, rule-2 and so on.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    status:
+                      description: The phase, status.reason or the word that kubectl shows, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    phases:
+                      description: The phase.
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - Pending
+                        - Running
+                        - Succeeded
+                        - Failed
+                        - Unknown
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    statusReasons:
+                      description: status.reason, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    conditions:
+                      description: The pod's conditions.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          type:
+                            description: The condition's type.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          status:
+                            description: Its status.
+                            type: string
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            nullable: true
+                          reason:
+                            description: Its reason.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          for:
+                            description: How long it must have had that status.
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                        required:
+                        - type
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['type', 'status', 'reason', 'for', '__for__'])
+                          message: has an unknown key; the keys here are type, status, reason, for
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    containerReasons:
+                      description: Why a container is waiting or terminated, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    exitCodes:
+                      description: The exit code of a terminated container.
+                      type: array
+                      items:
+                        type: integer
+                        minimum: -2147483648
+                        maximum: 2147483647
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    for:
+                      description: How long the pod must have been in the state that the fields above describe.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    olderThan:
+                      description: The pod was created at least this long ago.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    sinceStart:
+                      description: The pod's kubelet started it at least this long ago, whatever its phase is now.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    unreadyFor:
+                      description: The pod is live and has not been Ready for this long.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    terminatingFor:
+                      description: The pod is this long past its deletion deadline.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    restarts:
+                      description: One container has restarted often.
+                      type: object
+                      properties:
+                        atLeast:
+                          description: How many restarts of one container.
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                          nullable: true
+                        within:
+                          description: How far back to count. Without it, the pod's whole life.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        sumOf:
+                          description: >-
+                            Adds up the restarts of these containers, over the pod's whole life, instead of
+                            taking each alone.
+                          type: string
+                          enum:
+                          - AppContainers
+                          - AllContainers
+                          nullable: true
+                      required:
+                      - atLeast
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['atLeast', 'within', 'sumOf'])
+                        message: has an unknown key; the keys here are atLeast, within, sumOf
+                    ttl:
+                      description: The pod has outlived the lifetime in one of its annotations.
+                      type: object
+                      properties:
+                        annotation:
+                          description: >-
+                            The annotation with a duration from creation, or a timestamp. The default is
+                            sexton.dev/ttl.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        default:
+                          description: The lifetime of pods without the annotation. Without it, they do not match.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        max:
+                          description: The longest lifetime that a pod can ask for.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      required:
+                      - max
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['annotation', 'default', 'max'])
+                        message: has an unknown key; the keys here are annotation, default, max
+                    chance:
+                      description: The probability that a pod is drawn at each tick of the schedule.
+                      type: number
+                      minimum: 0
+                      maximum: 1
+                      nullable: true
+                    expression:
+                      description: A CEL expression over `pod` that must be true.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: >-
+                      dyn(self).all(k, k in ['name', 'status', 'phases', 'statusReasons',
+                      'conditions', 'containerReasons', 'exitCodes', 'for', 'olderThan', 'sinceStart',
+                      'unreadyFor', 'terminatingFor', 'restarts', 'ttl', 'chance', 'expression', '__for__'])
+                    message: >-
+                      has an unknown key; the keys here are name, status, phases, statusReasons,
+                      conditions, containerReasons, exitCodes, for, olderThan, sinceStart, unreadyFor,
+                      terminatingFor, restarts, ttl, chance, expression
+                description: A pod is removed when any one rule matches it.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              order:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - DeletionCost
+                  - OldestFirst
+                  - YoungestFirst
+                  - MostRestarts
+                  - Random
+                  nullable: true
+                description: Which pods go first. Later keys break ties, and then the namespace and name.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              keepNewest:
+                type: integer
+                minimum: 0
+                description: How many matching dead pods to keep in each workload, newest first.
+                maximum: 2147483647
+                nullable: true
+              action:
+                type: string
+                enum:
+                - Evict
+                - Delete
+                - Restart
+                description: How live pods are removed. The default is Evict. Dead pods are always deleted.
+                nullable: true
+              maxUnavailable:
+                x-kubernetes-int-or-string: true
+                description: >-
+                  How many of a workload's pods may be down, as a count or a percentage. The
+                  default is 1.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              allow:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - SystemCritical
+                  - DaemonSet
+                  - Ownerless
+                  - ActiveJob
+                  - LastReplica
+                  - SchedulingGated
+                  - ForceStatefulSet
+                  nullable: true
+                description: Protections to lift.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              schedule:
+                type: string
+                description: >-
+                  When to act, as a cron line or @every. Without it, a pod goes when its time is
+                  up.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              timeZone:
+                type: string
+                description: The IANA time zone of the schedule. The default is UTC.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              maxPerRun:
+                type: integer
+                minimum: 1
+                description: The most pods to remove at one tick of the schedule.
+                maximum: 2147483647
+                nullable: true
+              gracePeriod:
+                x-kubernetes-int-or-string: true
+                description: Replaces the termination grace period of live pods.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              notifyBefore:
+                x-kubernetes-int-or-string: true
+                description: How long before its removal a pod gets an Event that announces it.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              force:
+                type: boolean
+                description: Force-deletes the pods that a terminatingFor rule matches.
+                nullable: true
+              dryRun:
+                type: boolean
+                description: Reports what the policy would do, and removes nothing.
+                nullable: true
+              suspend:
+                type: boolean
+                description: Switches the policy off.
+                nullable: true
+            required:
+            - rules
+            description: Which pods to remove, and how.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: >-
+                dyn(self).all(k, k in ['scope', 'rules', 'order', 'keepNewest', 'action',
+                'maxUnavailable', 'allow', 'schedule', 'timeZone', 'maxPerRun', 'gracePeriod',
+                'notifyBefore', 'force', 'dryRun', 'suspend'])
+              message: >-
+                has an unknown key; the keys here are scope, rules, order, keepNewest, action,
+                maxUnavailable, allow, schedule, timeZone, maxPerRun, gracePeriod, notifyBefore,
+                force, dryRun, suspend
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the policy is in force, and if not, why.
+              pods:
+                type: object
+                properties:
+                  due:
+                    type: integer
+                    minimum: 0
+                    description: Being removed, or would be without dryRun.
+                  waiting:
+                    type: integer
+                    minimum: 0
+                    description: Their time is not up yet.
+                  deferred:
+                    type: integer
+                    minimum: 0
+                    description: Due, and waiting their turn.
+                  blocked:
+                    type: integer
+                    minimum: 0
+                    description: Due, and protected.
+                description: The pods that the policy matches now, by verdict.
+              removed:
+                type: integer
+                minimum: 0
+                description: How many pods the policy has removed.
+              lastRemovalTime:
+                type: string
+                description: When it last removed one.
+                format: date-time
+            description: What the controller last made of the policy.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podpolicies.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: PodPolicy
+    plural: podpolicies
+    singular: podpolicy
+    categories:
+    - sexton
+    shortNames:
+    - pp
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Removed
+      type: integer
+      jsonPath: .status.removed
+      priority: 0
+    - name: Due
+      type: integer
+      jsonPath: .status.pods.due
+      priority: 0
+    - name: Waiting
+      type: integer
+      jsonPath: .status.pods.waiting
+      priority: 0
+    - name: Deferred
+      type: integer
+      jsonPath: .status.pods.deferred
+      priority: 0
+    - name: Blocked
+      type: integer
+      jsonPath: .status.pods.blocked
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Schedule
+      type: string
+      jsonPath: .spec.schedule
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Which pods to remove, and how.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              scope:
+                type: object
+                description: The pods that the policy may touch. Without it, all that it can see.
+                properties:
+                  namespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to include. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeNamespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to leave out. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  namespaceSelector:
+                    type: object
+                    description: Labels that the pod's namespace must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  selector:
+                    type: object
+                    description: Labels that the pod must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  annotations:
+                    type: object
+                    description: >-
+                      Annotations that the pod must have, each with a value or a list of values. *
+                      and ? are wildcards.
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  ownerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to include. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeOwnerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to leave out. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludePodsWith:
+                    type: array
+                    items:
+                      description: Something about a pod that a scope can leave it out for.
+                      type: string
+                      enum:
+                      - LocalStorage
+                      - PersistentVolumeClaim
+                      - ResourceClaim
+                      - OtherOwner
+                      nullable: true
+                    description: >-
+                      Leaves out pods that have any of these. LocalStorage is an emptyDir or a
+                      hostPath, and OtherOwner an owner that is not its controller.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  nodeSelector:
+                    type: object
+                    description: Labels that the pod's node must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  readyNodesOnly:
+                    type: boolean
+                    description: The pod must be on a node that is Ready.
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
+                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
+                    'nodeSelector', 'readyNodesOnly'])
+                  message: >-
+                    has an unknown key; the keys here are namespaces, excludeNamespaces,
+                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
+                    nodeSelector, readyNodesOnly
+              rules:
+                type: array
+                items:
+                  description: Every field of a rule must match. A list matches when any entry does.
+                  type: object
+                  properties:
+                    name:
+                      description: Shown in plans, Events and metrics. The default is rule-1, rule-2 and so on.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    status:
+                      description: The phase, status.reason or the word that kubectl shows, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    phases:
+                      description: The phase.
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - Pending
+                        - Running
+                        - Succeeded
+                        - Failed
+                        - Unknown
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    statusReasons:
+                      description: status.reason, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    conditions:
+                      description: The pod's conditions.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          type:
+                            description: The condition's type.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          status:
+                            description: Its status.
+                            type: string
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            nullable: true
+                          reason:
+                            description: Its reason.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          for:
+                            description: How long it must have had that status.
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                        required:
+                        - type
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['type', 'status', 'reason', 'for', '__for__'])
+                          message: has an unknown key; the keys here are type, status, reason, for
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    containerReasons:
+                      description: Why a container is waiting or terminated, in any letter case.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    exitCodes:
+                      description: The exit code of a terminated container.
+                      type: array
+                      items:
+                        type: integer
+                        minimum: -2147483648
+                        maximum: 2147483647
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    for:
+                      description: How long the pod must have been in the state that the fields above describe.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    olderThan:
+                      description: The pod was created at least this long ago.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    sinceStart:
+                      description: The pod's kubelet started it at least this long ago, whatever its phase is now.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    unreadyFor:
+                      description: The pod is live and has not been Ready for this long.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    terminatingFor:
+                      description: The pod is this long past its deletion deadline.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    restarts:
+                      description: One container has restarted often.
+                      type: object
+                      properties:
+                        atLeast:
+                          description: How many restarts of one container.
+                          type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                          nullable: true
+                        within:
+                          description: How far back to count. Without it, the pod's whole life.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        sumOf:
+                          description: >-
+                            Adds up the restarts of these containers, over the pod's whole life, instead of
+                            taking each alone.
+                          type: string
+                          enum:
+                          - AppContainers
+                          - AllContainers
+                          nullable: true
+                      required:
+                      - atLeast
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['atLeast', 'within', 'sumOf'])
+                        message: has an unknown key; the keys here are atLeast, within, sumOf
+                    ttl:
+                      description: The pod has outlived the lifetime in one of its annotations.
+                      type: object
+                      properties:
+                        annotation:
+                          description: >-
+                            The annotation with a duration from creation, or a timestamp. The default is
+                            sexton.dev/ttl.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        default:
+                          description: The lifetime of pods without the annotation. Without it, they do not match.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        max:
+                          description: The longest lifetime that a pod can ask for.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      required:
+                      - max
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['annotation', 'default', 'max'])
+                        message: has an unknown key; the keys here are annotation, default, max
+                    chance:
+                      description: The probability that a pod is drawn at each tick of the schedule.
+                      type: number
+                      minimum: 0
+                      maximum: 1
+                      nullable: true
+                    expression:
+                      description: A CEL expression over `pod` that must be true.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: >-
+                      dyn(self).all(k, k in ['name', 'status', 'phases', 'statusReasons',
+                      'conditions', 'containerReasons', 'exitCodes', 'for', 'olderThan', 'sinceStart',
+                      'unreadyFor', 'terminatingFor', 'restarts', 'ttl', 'chance', 'expression', '__for__'])
+                    message: >-
+                      has an unknown key; the keys here are name, status, phases, statusReasons,
+                      conditions, containerReasons, exitCodes, for, olderThan, sinceStart, unreadyFor,
+                      terminatingFor, restarts, ttl, chance, expression
+                description: A pod is removed when any one rule matches it.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              order:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - DeletionCost
+                  - OldestFirst
+                  - YoungestFirst
+                  - MostRestarts
+                  - Random
+                  nullable: true
+                description: Which pods go first. Later keys break ties, and then the namespace and name.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              keepNewest:
+                type: integer
+                minimum: 0
+                description: How many matching dead pods to keep in each workload, newest first.
+                maximum: 2147483647
+                nullable: true
+              action:
+                type: string
+                enum:
+                - Evict
+                - Delete
+                - Restart
+                description: How live pods are removed. The default is Evict. Dead pods are always deleted.
+                nullable: true
+              maxUnavailable:
+                x-kubernetes-int-or-string: true
+                description: >-
+                  How many of a workload's pods may be down, as a count or a percentage. The
+                  default is 1.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              allow:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - SystemCritical
+                  - DaemonSet
+                  - Ownerless
+                  - ActiveJob
+                  - LastReplica
+                  - SchedulingGated
+                  - ForceStatefulSet
+                  nullable: true
+                description: Protections to lift.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              schedule:
+                type: string
+                description: >-
+                  When to act, as a cron line or @every. Without it, a pod goes when its time is
+                  up.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              timeZone:
+                type: string
+                description: The IANA time zone of the schedule. The default is UTC.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              maxPerRun:
+                type: integer
+                minimum: 1
+                description: The most pods to remove at one tick of the schedule.
+                maximum: 2147483647
+                nullable: true
+              gracePeriod:
+                x-kubernetes-int-or-string: true
+                description: Replaces the termination grace period of live pods.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              notifyBefore:
+                x-kubernetes-int-or-string: true
+                description: How long before its removal a pod gets an Event that announces it.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              force:
+                type: boolean
+                description: Force-deletes the pods that a terminatingFor rule matches.
+                nullable: true
+              dryRun:
+                type: boolean
+                description: Reports what the policy would do, and removes nothing.
+                nullable: true
+              suspend:
+                type: boolean
+                description: Switches the policy off.
+                nullable: true
+            required:
+            - rules
+            description: Which pods to remove, and how.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: >-
+                dyn(self).all(k, k in ['scope', 'rules', 'order', 'keepNewest', 'action',
+                'maxUnavailable', 'allow', 'schedule', 'timeZone', 'maxPerRun', 'gracePeriod',
+                'notifyBefore', 'force', 'dryRun', 'suspend'])
+              message: >-
+                has an unknown key; the keys here are scope, rules, order, keepNewest, action,
+                maxUnavailable, allow, schedule, timeZone, maxPerRun, gracePeriod, notifyBefore,
+                force, dryRun, suspend
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the policy is in force, and if not, why.
+              pods:
+                type: object
+                properties:
+                  due:
+                    type: integer
+                    minimum: 0
+                    description: Being removed, or would be without dryRun.
+                  waiting:
+                    type: integer
+                    minimum: 0
+                    description: Their time is not up yet.
+                  deferred:
+                    type: integer
+                    minimum: 0
+                    description: Due, and waiting their turn.
+                  blocked:
+                    type: integer
+                    minimum: 0
+                    description: Due, and protected.
+                description: The pods that the policy matches now, by verdict.
+              removed:
+                type: integer
+                minimum: 0
+                description: How many pods the policy has removed.
+              lastRemovalTime:
+                type: string
+                description: When it last removed one.
+                format: date-time
+            description: What the controller last made of the policy.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: budgets.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: Budget
+    plural: budgets
+    singular: budget
+    categories:
+    - sexton
+    shortNames: []
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Target
+      type: string
+      jsonPath: .spec.target
+      priority: 0
+    - name: Allowed
+      type: integer
+      jsonPath: .status.allowed
+      priority: 0
+    - name: In-Use
+      type: integer
+      jsonPath: .status.inUse
+      priority: 0
+    - name: Available
+      type: integer
+      jsonPath: .status.available
+      priority: 0
+    - name: Next-Change
+      type: string
+      jsonPath: .status.nextChange
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Limits on disruption that every policy shares.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              target:
+                type: string
+                enum:
+                - Pods
+                - Nodes
+                - ImageRuns
+                description: What is limited.
+                nullable: true
+              scope:
+                type: object
+                description: The objects that it applies to. Without it, all of them.
+                properties:
+                  namespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to include. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeNamespaces:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Namespaces to leave out. In a name, * and ? are wildcards.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  namespaceSelector:
+                    type: object
+                    description: Labels that the pod's namespace must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  selector:
+                    type: object
+                    description: Labels that the pod must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  annotations:
+                    type: object
+                    description: >-
+                      Annotations that the pod must have, each with a value or a list of values. *
+                      and ? are wildcards.
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  ownerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to include. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludeOwnerKinds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: Kinds of direct or top owner to leave out. None stands for a pod with no owner.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  excludePodsWith:
+                    type: array
+                    items:
+                      description: Something about a pod that a scope can leave it out for.
+                      type: string
+                      enum:
+                      - LocalStorage
+                      - PersistentVolumeClaim
+                      - ResourceClaim
+                      - OtherOwner
+                      nullable: true
+                    description: >-
+                      Leaves out pods that have any of these. LocalStorage is an emptyDir or a
+                      hostPath, and OtherOwner an owner that is not its controller.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  nodeSelector:
+                    type: object
+                    description: Labels that the pod's node must have.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  readyNodesOnly:
+                    type: boolean
+                    description: The pod must be on a node that is Ready.
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
+                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
+                    'nodeSelector', 'readyNodesOnly'])
+                  message: >-
+                    has an unknown key; the keys here are namespaces, excludeNamespaces,
+                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
+                    nodeSelector, readyNodesOnly
+              groupBy:
+                x-kubernetes-preserve-unknown-fields: true
+                description: "Workload, Namespace, Node, or {label: KEY}. The limits then hold in each group."
+                nullable: true
+              oneGroupAtATime:
+                type: boolean
+                description: >-
+                  Removals in progress are all in one group, and the next group starts when that
+                  is done.
+                nullable: true
+              limits:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    max:
+                      description: >-
+                        How many at once, as a count or a percentage that rounds up. With per, how many
+                        in that time.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    per:
+                      description: Makes it a rate, over a sliding window of this length.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    schedule:
+                      description: It is active only from each tick of this cron line, for duration.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    duration:
+                      description: How long it is active from each tick, in w, d, h and m.
+                      type: string
+                      pattern: ^([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?(0s)?$
+                      maxLength: 32
+                      x-kubernetes-validations:
+                      - rule: self.matches('[1-9]')
+                        message: must be above zero
+                      minLength: 1
+                      nullable: true
+                    timeZone:
+                      description: The IANA time zone of the schedule. The default is UTC.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    from:
+                      description: It is active from this timestamp on.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    until:
+                      description: It is active before this timestamp.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    reasons:
+                      description: >-
+                        The rule names, or for nodes the reasons, whose removals it gates. It still
+                        counts every removal.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                  required:
+                  - max
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: >-
+                      dyn(self).all(k, k in ['max', 'per', 'schedule', 'duration', 'timeZone',
+                      'from', 'until', 'reasons'])
+                    message: >-
+                      has an unknown key; the keys here are max, per, schedule, duration, timeZone,
+                      from, until, reasons
+                description: Every limit that is active must hold.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              onlyDuring:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    schedule:
+                      description: When it opens, as a cron line.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    duration:
+                      description: How long it stays open, in w, d, h and m.
+                      type: string
+                      pattern: ^([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?(0s)?$
+                      maxLength: 32
+                      x-kubernetes-validations:
+                      - rule: self.matches('[1-9]')
+                        message: must be above zero
+                      minLength: 1
+                      nullable: true
+                    timeZone:
+                      description: The IANA time zone of the schedule. The default is UTC.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                  required:
+                  - schedule
+                  - duration
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: dyn(self).all(k, k in ['schedule', 'duration', 'timeZone'])
+                    message: has an unknown key; the keys here are schedule, duration, timeZone
+                description: Nothing at all is removed outside these windows.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              slotTimeout:
+                x-kubernetes-int-or-string: true
+                description: >-
+                  How long a removal may hold its slot. The default is 15m for pods and 1h for
+                  nodes.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+            required:
+            - target
+            description: Limits on disruption that every policy shares.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: >-
+                dyn(self).all(k, k in ['target', 'scope', 'groupBy', 'oneGroupAtATime',
+                'limits', 'onlyDuring', 'slotTimeout'])
+              message: >-
+                has an unknown key; the keys here are target, scope, groupBy, oneGroupAtATime,
+                limits, onlyDuring, slotTimeout
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the budget is valid, and if not, why.
+              allowed:
+                type: integer
+                minimum: 0
+                description: >-
+                  How many may be in progress at once now; with groups, in the fullest. Absent if
+                  no limit says.
+                maximum: 2147483647
+              inUse:
+                type: integer
+                minimum: 0
+                description: How many removals are in progress, in all groups.
+                maximum: 2147483647
+              available:
+                type: integer
+                minimum: 0
+                description: >-
+                  How many more may start now; with groups, in the fullest. Absent if there is no
+                  limit.
+                maximum: 2147483647
+              nextChange:
+                type: string
+                description: When a window next opens or closes, or a full rate next has room.
+                format: date-time
+              groups:
+                type: array
+                items:
+                  description: A budget's numbers in one group.
+                  type: object
+                  properties:
+                    name:
+                      description: The group, which is empty without groupBy.
+                      type: string
+                    limits:
+                      description: One for each of spec.limits.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          limit:
+                            description: The limit, in words.
+                            type: string
+                          active:
+                            description: Whether it applies now.
+                            type: boolean
+                          allowed:
+                            description: Its max, as a count.
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                          used:
+                            description: In progress or, for a rate, in its window.
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                        required:
+                        - limit
+                        - active
+                        - allowed
+                        - used
+                  required:
+                  - name
+                  - limits
+                description: The numbers of each limit in the 20 fullest groups.
+              holders:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      description: The removed object's namespace.
+                      type: string
+                    name:
+                      description: Its name; for an image run, the node's.
+                      type: string
+                    workload:
+                      description: Its workload.
+                      type: string
+                    policy:
+                      description: The policy that removed it.
+                      type: string
+                    group:
+                      description: Its group, which is empty without groupBy.
+                      type: string
+                    since:
+                      description: When it took the slot.
+                      type: string
+                      format: date-time
+                  required:
+                  - namespace
+                  - name
+                  - workload
+                  - policy
+                  - group
+                  - since
+                description: The 20 oldest removals in progress.
+            description: What the budget allows, and what is in use.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imagepolicies.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: ImagePolicy
+    plural: imagepolicies
+    singular: imagepolicy
+    categories:
+    - sexton
+    shortNames: []
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Schedule
+      type: string
+      jsonPath: .spec.schedule
+      priority: 0
+    - name: Last-Run
+      type: string
+      jsonPath: .status.lastRun.name
+      priority: 0
+    - name: Result
+      type: string
+      jsonPath: .status.lastRun.phase
+      priority: 0
+    - name: Next-Run
+      type: string
+      jsonPath: .status.nextRun
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Which container images to remove from nodes, and when.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              schedule:
+                type: string
+                description: >-
+                  When to run, as a cron line or @every. Without it, once for each change of the
+                  spec.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              timeZone:
+                type: string
+                description: The IANA time zone of the schedule. The default is UTC.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              rules:
+                type: array
+                items:
+                  description: Every field of a rule must match. A list matches when any entry does.
+                  type: object
+                  properties:
+                    name:
+                      description: Shown in plans, Events and metrics. The default is rule-1, rule-2 and so on.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    names:
+                      description: Tags, digests or ids, such as alpine:3.7. * and ? are wildcards.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    unused:
+                      description: True matches every image that nothing uses.
+                      type: boolean
+                      nullable: true
+                    unusedFor:
+                      description: Nothing on the node has used the image for this long.
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    vulnerable:
+                      description: A scanner finds vulnerabilities in it.
+                      type: object
+                      properties:
+                        scanner:
+                          description: >-
+                            Trivy, which is the default, Grype, or a name from the controller's
+                            configuration.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        severities:
+                          description: "The severities that count: a set, not a threshold. The default is CRITICAL and HIGH."
+                          type: array
+                          items:
+                            description: How bad a vulnerability is. The worst sorts first.
+                            type: string
+                            enum:
+                            - CRITICAL
+                            - HIGH
+                            - MEDIUM
+                            - LOW
+                            - NEGLIGIBLE
+                            - UNKNOWN
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        ignoreUnfixed:
+                          description: Only findings with a fix count.
+                          type: boolean
+                          nullable: true
+                        ignoreStatuses:
+                          description: Findings with these statuses do not count.
+                          type: array
+                          items:
+                            description: What the package's vendor says of a vulnerability.
+                            type: string
+                            enum:
+                            - unknown
+                            - not_affected
+                            - affected
+                            - fixed
+                            - under_investigation
+                            - will_not_fix
+                            - fix_deferred
+                            - end_of_life
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        endOfLife:
+                          description: An operating system past its end of life counts too, whatever the findings.
+                          type: boolean
+                          nullable: true
+                        timeout:
+                          description: >-
+                            The time limit for one image, with any download of the database. The default is
+                            10m.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: >-
+                          dyn(self).all(k, k in ['scanner', 'severities', 'ignoreUnfixed',
+                          'ignoreStatuses', 'endOfLife', 'timeout'])
+                        message: >-
+                          has an unknown key; the keys here are scanner, severities, ignoreUnfixed,
+                          ignoreStatuses, endOfLife, timeout
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: dyn(self).all(k, k in ['name', 'names', 'unused', 'unusedFor', 'vulnerable'])
+                    message: has an unknown key; the keys here are name, names, unused, unusedFor, vulnerable
+                description: An image that nothing uses is removed when any one rule matches it.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              keep:
+                type: array
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 4096
+                  nullable: true
+                description: Images that this policy leaves, by any of their names. * and ? are wildcards.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              nodes:
+                type: object
+                description: The nodes to clean. Without it, all that run Linux.
+                properties:
+                  include:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels and their exact values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            minLength: 0
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              operator:
+                                description: What is asked of it.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                nullable: true
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  nullable: true
+                                minItems: 1
+                                maxItems: 1000
+                                nullable: true
+                            required:
+                            - key
+                            - operator
+                            minProperties: 1
+                            maxProperties: 1000
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                              message: has an unknown key; the keys here are key, operator, values
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                        message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    description: Only nodes that match one of these selectors.
+                    maxItems: 16
+                    minItems: 1
+                    nullable: true
+                  exclude:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels and their exact values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            minLength: 0
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              operator:
+                                description: What is asked of it.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                nullable: true
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  nullable: true
+                                minItems: 1
+                                maxItems: 1000
+                                nullable: true
+                            required:
+                            - key
+                            - operator
+                            minProperties: 1
+                            maxProperties: 1000
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                              message: has an unknown key; the keys here are key, operator, values
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                        message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    description: No node that matches one of these selectors.
+                    maxItems: 16
+                    minItems: 1
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['include', 'exclude'])
+                  message: has an unknown key; the keys here are include, exclude
+              worker:
+                type: object
+                description: How the worker on each node runs.
+                properties:
+                  timeout:
+                    x-kubernetes-int-or-string: true
+                    description: The time limit for one node. The default is 10m, or 1h with a scanner.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  retries:
+                    type: integer
+                    minimum: 0
+                    description: >-
+                      How often a worker that was turned away, evicted or lost is replaced. The
+                      default is 2.
+                    maximum: 10
+                    nullable: true
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The taint's key. Without it, all keys.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        operator:
+                          description: Equal, which is the default, or Exists.
+                          type: string
+                          enum:
+                          - Equal
+                          - Exists
+                          nullable: true
+                        value:
+                          description: The taint's value, for Equal.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        effect:
+                          description: The taint's effect. Without it, all effects.
+                          type: string
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['key', 'operator', 'value', 'effect'])
+                        message: has an unknown key; the keys here are key, operator, value, effect
+                    description: The taints to tolerate. Nodes with others are skipped. The default is all.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  resources:
+                    type: object
+                    description: Replaces the default requests and limits.
+                    properties:
+                      requests:
+                        type: object
+                        description: What the kubelet must have free.
+                        properties:
+                          cpu:
+                            x-kubernetes-int-or-string: true
+                            description: Cores, such as 100m.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          memory:
+                            x-kubernetes-int-or-string: true
+                            description: Memory, such as 64Mi.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          ephemeral-storage:
+                            x-kubernetes-int-or-string: true
+                            description: Scratch space, in which scanners unpack images.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+                          message: has an unknown key; the keys here are cpu, memory, ephemeral-storage
+                      limits:
+                        type: object
+                        description: What the worker may use.
+                        properties:
+                          cpu:
+                            x-kubernetes-int-or-string: true
+                            description: Cores, such as 100m.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          memory:
+                            x-kubernetes-int-or-string: true
+                            description: Memory, such as 64Mi.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          ephemeral-storage:
+                            x-kubernetes-int-or-string: true
+                            description: Scratch space, in which scanners unpack images.
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+                          message: has an unknown key; the keys here are cpu, memory, ephemeral-storage
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['requests', 'limits'])
+                      message: has an unknown key; the keys here are requests, limits
+                  priorityClassName:
+                    type: string
+                    description: >-
+                      The worker's priority. A system-critical class lets the kubelet evict workloads
+                      for it.
+                    minLength: 1
+                    maxLength: 4096
+                    nullable: true
+                  imagePullSecrets:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                      required:
+                      - name
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['name'])
+                        message: has an unknown key; the keys here are name
+                    description: Secrets in the workers' namespace to pull the worker's image with.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  labels:
+                    type: object
+                    description: Labels to add to the worker's pod.
+                    additionalProperties:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['timeout', 'retries', 'tolerations', 'resources',
+                    'priorityClassName', 'imagePullSecrets', 'labels'])
+                  message: >-
+                    has an unknown key; the keys here are timeout, retries, tolerations, resources,
+                    priorityClassName, imagePullSecrets, labels
+              successRatio:
+                type: number
+                description: The share of visited nodes that must succeed for a run to. The default is 1.
+                minimum: 0
+                maximum: 1
+                nullable: true
+              cleanup:
+                type: object
+                description: What is kept after a run.
+                properties:
+                  delayOnSuccess:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long workers and their logs are kept after a run that succeeded. The
+                      default is 0s.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  delayOnFailure:
+                    x-kubernetes-int-or-string: true
+                    description: The same after a run that failed. The default is 24h.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  keepRuns:
+                    type: integer
+                    minimum: 1
+                    description: How many finished ImageRuns are kept. The default is 5.
+                    maximum: 100
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['delayOnSuccess', 'delayOnFailure', 'keepRuns'])
+                  message: has an unknown key; the keys here are delayOnSuccess, delayOnFailure, keepRuns
+              dryRun:
+                type: boolean
+                description: Runs the workers and reports what they would remove, and removes nothing.
+                nullable: true
+              suspend:
+                type: boolean
+                description: Switches the policy off, and cancels its run.
+                nullable: true
+            required:
+            - rules
+            description: Which container images to remove from nodes, and when.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: >-
+                dyn(self).all(k, k in ['schedule', 'timeZone', 'rules', 'keep', 'nodes',
+                'worker', 'successRatio', 'cleanup', 'dryRun', 'suspend'])
+              message: >-
+                has an unknown key; the keys here are schedule, timeZone, rules, keep, nodes,
+                worker, successRatio, cleanup, dryRun, suspend
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the policy is in force, and if not, why.
+              lastRun:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: The ImageRun's name.
+                  phase:
+                    type: string
+                    enum:
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - NoNodes
+                    - Cancelled
+                    description: Running, Succeeded, Failed, NoNodes or Cancelled.
+                  message:
+                    type: string
+                    description: The outcome, or what the run is waiting for.
+                required:
+                - name
+                - phase
+                - message
+                description: Its newest ImageRun.
+              nextRun:
+                type: string
+                description: The schedule's next tick.
+                format: date-time
+            description: What the controller last made of the policy.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepolicies.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: NodePolicy
+    plural: nodepolicies
+    singular: nodepolicy
+    categories:
+    - sexton
+    shortNames: []
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Nodes
+      type: integer
+      jsonPath: .status.nodes.total
+      priority: 0
+    - name: Leaving
+      type: integer
+      jsonPath: .status.nodes.leaving
+      priority: 0
+    - name: Deferred
+      type: integer
+      jsonPath: .status.nodes.deferred
+      priority: 0
+    - name: Blocked
+      type: integer
+      jsonPath: .status.nodes.blocked
+      priority: 0
+    - name: Removed
+      type: integer
+      jsonPath: .status.removed
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Waiting
+      type: integer
+      jsonPath: .status.nodes.waiting
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Which nodes to retire or launch, and how.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              selector:
+                type: object
+                description: The nodes of its pool. Without it, all but those of the control plane.
+                properties:
+                  matchLabels:
+                    type: object
+                    description: Labels and their exact values.
+                    additionalProperties:
+                      type: string
+                      minLength: 0
+                      maxLength: 4096
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  matchExpressions:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        operator:
+                          description: What is asked of it.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          nullable: true
+                        values:
+                          description: The values, for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      required:
+                      - key
+                      - operator
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                        message: has an unknown key; the keys here are key, operator, values
+                    description: Requirements that must all hold.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                  message: has an unknown key; the keys here are matchLabels, matchExpressions
+              controlPlane:
+                type: boolean
+                description: Lets the pool have control-plane nodes.
+                nullable: true
+              expireAfter:
+                x-kubernetes-int-or-string: true
+                description: Replaces a node this long after its creation.
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              empty:
+                type: object
+                description: Removes a node that runs nothing but DaemonSet and mirror pods.
+                properties:
+                  after:
+                    x-kubernetes-int-or-string: true
+                    description: How long it must have been empty.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                required:
+                - after
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['after'])
+                  message: has an unknown key; the keys here are after
+              underutilized:
+                type: object
+                description: Removes a node whose pods fit on the others.
+                properties:
+                  after:
+                    x-kubernetes-int-or-string: true
+                    description: How long no pod must have come or gone.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  below:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      Only if its pods request less than this percentage of both its CPU and its
+                      memory.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                required:
+                - after
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['after', 'below'])
+                  message: has an unknown key; the keys here are after, below
+              drift:
+                type: object
+                description: Replaces a node that differs from this in any way.
+                properties:
+                  kubeletVersion:
+                    type: string
+                    description: >-
+                      The wanted version, such as v1.34.3, or v1.34 for any patch. Vendor suffixes
+                      are ignored.
+                    minLength: 1
+                    maxLength: 4096
+                    nullable: true
+                  osImage:
+                    type: string
+                    description: The wanted status.nodeInfo.osImage, exactly.
+                    minLength: 1
+                    maxLength: 4096
+                    nullable: true
+                  labels:
+                    type: object
+                    description: The wanted labels.
+                    additionalProperties:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  expression:
+                    type: string
+                    description: A CEL expression about `node` that is true if it has drifted.
+                    minLength: 1
+                    maxLength: 4096
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['kubeletVersion', 'osImage', 'labels', 'expression'])
+                  message: >-
+                    has an unknown key; the keys here are kubeletVersion, osImage, labels,
+                    expression
+              repair:
+                type: object
+                description: Replaces a node that is broken.
+                properties:
+                  conditions:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: The condition's type, such as Ready.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        status:
+                          description: The status that means trouble.
+                          type: string
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          nullable: true
+                        for:
+                          description: How long it must have lasted.
+                          x-kubernetes-int-or-string: true
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      required:
+                      - type
+                      - status
+                      - for
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: dyn(self).all(k, k in ['type', 'status', 'for', '__for__'])
+                        message: has an unknown key; the keys here are type, status, for
+                    description: A node is broken once any of these has lasted.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  maxUnhealthy:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      Repair stops while more of the pool than this has any of them. The default is
+                      20%.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                required:
+                - conditions
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['conditions', 'maxUnhealthy'])
+                  message: has an unknown key; the keys here are conditions, maxUnhealthy
+              minNodes:
+                type: integer
+                minimum: 0
+                description: The pool keeps at least this many nodes in service.
+                maximum: 2147483647
+                nullable: true
+              drain:
+                type: object
+                description: How a node is emptied.
+                properties:
+                  timeout:
+                    x-kubernetes-int-or-string: true
+                    description: After this long the drain is undone. The default is 1h.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  volumeTimeout:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long volumes have to detach before the node goes regardless. The default is
+                      5m.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  allow:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - Ownerless
+                      - ActiveJob
+                      - Tolerating
+                      nullable: true
+                    description: The kinds of pod that do not block a drain.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  surge:
+                    type: boolean
+                    description: >-
+                      Restarts a Deployment of one replica instead of evicting it, so that its new
+                      pod starts first.
+                    nullable: true
+                  force:
+                    type: boolean
+                    description: >-
+                      From the timeout on, deletes the pods that have yet to move, past any
+                      PodDisruptionBudget.
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: dyn(self).all(k, k in ['timeout', 'volumeTimeout', 'allow', 'surge', 'force'])
+                  message: >-
+                    has an unknown key; the keys here are timeout, volumeTimeout, allow, surge,
+                    force
+              steer:
+                type: boolean
+                description: >-
+                  Taints expired and drifted nodes PreferNoSchedule, so that new pods go
+                  elsewhere.
+                nullable: true
+              launch:
+                type: object
+                description: "Launches nodes: for pods that fit nowhere, and as successors before a drain. {} is enough."
+                properties:
+                  requirements:
+                    type: object
+                    description: Only offerings with these labels. They must match the pool's selector too.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels and their exact values.
+                        additionalProperties:
+                          type: string
+                          minLength: 0
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            operator:
+                              description: What is asked of it.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              nullable: true
+                            values:
+                              description: The values, for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              minItems: 1
+                              maxItems: 1000
+                              nullable: true
+                          required:
+                          - key
+                          - operator
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
+                            message: has an unknown key; the keys here are key, operator, values
+                        description: Requirements that must all hold.
+                        minItems: 1
+                        maxItems: 1000
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
+                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                  weight:
+                    type: integer
+                    minimum: 0
+                    description: >-
+                      Pods go to the policy with the highest weight that has a node for them. The
+                      default is 0.
+                    maximum: 100
+                    nullable: true
+                  limits:
+                    type: object
+                    maxProperties: 32
+                    description: >-
+                      The most that the pool may have of nodes, cpu, memory or any other allocatable
+                      resource.
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                      minLength: 1
+                      maxLength: 64
+                      nullable: true
+                    minProperties: 1
+                    nullable: true
+                  batch:
+                    type: object
+                    description: How long pods are gathered before nodes are chosen for them.
+                    properties:
+                      idle:
+                        x-kubernetes-int-or-string: true
+                        description: Until no new pod has come for this long. The default is 2s.
+                        minLength: 1
+                        maxLength: 64
+                        nullable: true
+                      max:
+                        x-kubernetes-int-or-string: true
+                        description: Or until the first has waited this long. The default is 10s.
+                        minLength: 1
+                        maxLength: 64
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['idle', 'max'])
+                      message: has an unknown key; the keys here are idle, max
+                  timeout:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long a node has to be Ready. Its offering is then backed off. The default
+                      is 15m.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  minSaving:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      The least that swapping underused nodes for a cheaper one must save. The
+                      default is 10%.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                minProperties: 0
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['requirements', 'weight', 'limits', 'batch', 'timeout',
+                    'minSaving'])
+                  message: >-
+                    has an unknown key; the keys here are requirements, weight, limits, batch,
+                    timeout, minSaving
+              removeFirst:
+                type: boolean
+                description: >-
+                  Drains an expired or drifted node whose pods fit nowhere, if the pool cannot
+                  grow. They wait for its successor.
+                nullable: true
+              provider:
+                type: object
+                description: Who takes a drained node away. Name exactly one.
+                properties:
+                  clusterAPI:
+                    type: object
+                    description: Deletes the node's Machine to replace it, or lowers its MachineDeployment.
+                    properties:
+                      namespace:
+                        type: string
+                        description: The namespace of the Machines. Without it, all are searched.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      kubeconfigSecretRef:
+                        type: object
+                        description: The kubeconfig of a separate management cluster. The default key is value.
+                        properties:
+                          name:
+                            type: string
+                            description: A Secret in Sexton's state namespace.
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          key:
+                            type: string
+                            description: The key in it.
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                        required:
+                        - name
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['name', 'key'])
+                          message: has an unknown key; the keys here are name, key
+                    minProperties: 0
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['namespace', 'kubeconfigSecretRef', '__namespace__'])
+                      message: has an unknown key; the keys here are namespace, kubeconfigSecretRef
+                  webhook:
+                    type: object
+                    description: Calls an HTTP service.
+                    properties:
+                      url:
+                        type: string
+                        description: Where each drained node and each launch is posted, and offerings are read from.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      httpTimeout:
+                        x-kubernetes-int-or-string: true
+                        description: The time limit for one request. The default is 10s.
+                        minLength: 1
+                        maxLength: 64
+                        nullable: true
+                      caBundle:
+                        type: string
+                        description: The certificates to trust instead of the system's, in PEM.
+                        maxLength: 65536
+                        minLength: 1
+                        nullable: true
+                      tokenSecretRef:
+                        type: object
+                        description: A bearer token. The default key is token.
+                        properties:
+                          name:
+                            type: string
+                            description: A Secret in Sexton's state namespace.
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          key:
+                            type: string
+                            description: The key in it.
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                        required:
+                        - name
+                        minProperties: 1
+                        maxProperties: 1000
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: dyn(self).all(k, k in ['name', 'key'])
+                          message: has an unknown key; the keys here are name, key
+                    required:
+                    - url
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in ['url', 'httpTimeout', 'caBundle', 'tokenSecretRef'])
+                      message: has an unknown key; the keys here are url, httpTimeout, caBundle, tokenSecretRef
+                  karpenter:
+                    type: object
+                    description: Deletes the node's NodeClaim.
+                    minProperties: 0
+                    properties: {}
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in [''])
+                      message: has an unknown key; there are none here
+                  deleteNode:
+                    type: object
+                    description: Deletes the Node object, and nothing else.
+                    minProperties: 0
+                    properties: {}
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in [''])
+                      message: has an unknown key; there are none here
+                  cordon:
+                    type: object
+                    description: Leaves the node drained and cordoned.
+                    minProperties: 0
+                    properties: {}
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(k, k in [''])
+                      message: has an unknown key; there are none here
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: >-
+                    dyn(self).all(k, k in ['clusterAPI', 'webhook', 'karpenter', 'deleteNode',
+                    'cordon'])
+                  message: >-
+                    has an unknown key; the keys here are clusterAPI, webhook, karpenter,
+                    deleteNode, cordon
+              dryRun:
+                type: boolean
+                description: Reports what it would remove, and touches nothing.
+                nullable: true
+              suspend:
+                type: boolean
+                description: Switches the policy off, and undoes its drains.
+                nullable: true
+            required:
+            - provider
+            description: Which nodes to retire or launch, and how.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: >-
+                dyn(self).all(k, k in ['selector', 'controlPlane', 'expireAfter', 'empty',
+                'underutilized', 'drift', 'repair', 'minNodes', 'drain', 'steer', 'launch',
+                'removeFirst', 'provider', 'dryRun', 'suspend'])
+              message: >-
+                has an unknown key; the keys here are selector, controlPlane, expireAfter,
+                empty, underutilized, drift, repair, minNodes, drain, steer, launch, removeFirst,
+                provider, dryRun, suspend
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the policy is in force, and if not, why.
+              nodes:
+                type: object
+                properties:
+                  total:
+                    type: integer
+                    minimum: 0
+                    description: All of them.
+                    maximum: 2147483647
+                  leaving:
+                    type: integer
+                    minimum: 0
+                    description: Being retired.
+                    maximum: 2147483647
+                  coming:
+                    type: integer
+                    minimum: 0
+                    description: Being launched, and not yet Ready. They are not in the total until they join.
+                    maximum: 2147483647
+                  due:
+                    type: integer
+                    minimum: 0
+                    description: About to be, or would be without dryRun.
+                    maximum: 2147483647
+                  waiting:
+                    type: integer
+                    minimum: 0
+                    description: Their time is not up yet.
+                    maximum: 2147483647
+                  deferred:
+                    type: integer
+                    minimum: 0
+                    description: Due, and waiting their turn.
+                    maximum: 2147483647
+                  blocked:
+                    type: integer
+                    minimum: 0
+                    description: Due, and protected.
+                    maximum: 2147483647
+                description: The nodes of its pool.
+              retiring:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node:
+                      description: The node.
+                      type: string
+                    reason:
+                      description: Why it goes.
+                      type: string
+                      enum:
+                      - Unhealthy
+                      - Empty
+                      - Drifted
+                      - Expired
+                      - Underutilized
+                    stage:
+                      description: How far it has got.
+                      type: string
+                      enum:
+                      - Launching
+                      - Tainting
+                      - Checking
+                      - Evicting
+                      - Detaching
+                      - Releasing
+                      - Released
+                      - Overdue
+                      - Undoing
+                    since:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    message:
+                      description: What it is doing or waiting for.
+                      type: string
+                  required:
+                  - node
+                  - reason
+                  - stage
+                  - since
+                  - message
+                description: The 20 oldest retirements in progress.
+              launching:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      description: What its provider knows it by.
+                      type: string
+                    offering:
+                      description: The kind of node.
+                      type: string
+                    stage:
+                      description: How far it has got.
+                      type: string
+                      enum:
+                      - Requesting
+                      - Starting
+                      - Ready
+                      - Cancelling
+                      - Overdue
+                    since:
+                      description: When it reached that stage.
+                      type: string
+                      format: date-time
+                    message:
+                      description: What it is doing or waiting for.
+                      type: string
+                  required:
+                  - id
+                  - offering
+                  - stage
+                  - since
+                  - message
+                description: The 20 oldest launches in progress.
+              held:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node:
+                      description: The node.
+                      type: string
+                    reason:
+                      description: The reason code, as in a plan.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                  required:
+                  - node
+                  - reason
+                  - message
+                description: The first 20 nodes that are due and held back, the blocked ones first.
+              removed:
+                type: integer
+                minimum: 0
+                description: How many nodes its provider has taken.
+              lastRemovalTime:
+                type: string
+                description: When it last took one.
+                format: date-time
+            description: What the controller last made of the policy.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imageruns.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: ImageRun
+    plural: imageruns
+    singular: imagerun
+    categories:
+    - sexton
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Succeeded
+      type: integer
+      jsonPath: .status.counts.succeeded
+      priority: 0
+    - name: Failed
+      type: integer
+      jsonPath: .status.counts.failed
+      priority: 0
+    - name: Skipped
+      type: integer
+      jsonPath: .status.counts.skipped
+      priority: 0
+    - name: Running
+      type: integer
+      jsonPath: .status.counts.running
+      priority: 0
+    - name: Pending
+      type: integer
+      jsonPath: .status.counts.pending
+      priority: 0
+    - name: Removed
+      type: integer
+      jsonPath: .status.removed
+      priority: 0
+    - name: Dry-Run
+      type: boolean
+      jsonPath: .spec.dryRun
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Bytes
+      type: integer
+      jsonPath: .status.bytes
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: One run of an ImagePolicy, and what came of it on each node.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              formatVersion:
+                type: integer
+                minimum: 0
+                description: The version of this resource's format.
+                maximum: 2147483647
+              policy:
+                type: string
+                description: The ImagePolicy's name.
+              fromFile:
+                type: boolean
+                description: Whether the policy came from a file.
+              number:
+                type: integer
+                minimum: 0
+                description: Which of the policy's runs this is.
+                maximum: 2147483647
+              revision:
+                type: string
+                description: A hash of the policy's spec. The run is cancelled if that changes.
+              trigger:
+                type: string
+                description: The schedule's tick, or else "spec" or "once".
+              stateNamespace:
+                type: string
+                description: Where its ledger is. A controller that uses another leaves the run alone.
+              workerNamespace:
+                type: string
+                description: Where its workers run. The same goes for this.
+              dryRun:
+                type: boolean
+                description: Whether it only reports.
+              successRatio:
+                type: number
+                description: The share of visited nodes that must succeed.
+              retries:
+                type: integer
+                minimum: 0
+                description: How often a worker that could not run is replaced.
+                maximum: 2147483647
+              delayOnSuccessSeconds:
+                type: integer
+                description: How long workers are kept after a run that succeeded.
+              delayOnFailureSeconds:
+                type: integer
+                description: How long workers are kept after a run that failed.
+            required:
+            - formatVersion
+            - policy
+            - fromFile
+            - number
+            - revision
+            - trigger
+            - stateNamespace
+            - workerNamespace
+            - dryRun
+            - successRatio
+            - retries
+            - delayOnSuccessSeconds
+            - delayOnFailureSeconds
+            description: What started the run, and how it is judged. The controller writes it.
+            x-kubernetes-validations:
+            - rule: self == oldSelf
+              message: a run's spec cannot be changed
+          status:
+            type: object
+            properties:
+              phase:
+                type: string
+                enum:
+                - Running
+                - Succeeded
+                - Failed
+                - NoNodes
+                - Cancelled
+                description: Running, Succeeded, Failed, NoNodes or Cancelled.
+              message:
+                type: string
+                description: The outcome, or what the run is waiting for.
+              counts:
+                type: object
+                properties:
+                  pending:
+                    type: integer
+                    minimum: 0
+                    description: Waiting for their turn, or for a retry.
+                    maximum: 2147483647
+                  running:
+                    type: integer
+                    minimum: 0
+                    description: With a worker.
+                    maximum: 2147483647
+                  succeeded:
+                    type: integer
+                    minimum: 0
+                    description: Cleaned without a fault.
+                    maximum: 2147483647
+                  failed:
+                    type: integer
+                    minimum: 0
+                    description: Not cleaned, or only in part.
+                    maximum: 2147483647
+                  skipped:
+                    type: integer
+                    minimum: 0
+                    description: Left out. They count on neither side of the ratio.
+                    maximum: 2147483647
+                description: The nodes, by outcome.
+              ratio:
+                type: string
+                description: Succeeded over succeeded and failed, rounded down to three places.
+              removed:
+                type: integer
+                minimum: 0
+                description: How many images were removed or, in a dry run, would have been.
+              bytes:
+                type: integer
+                minimum: 0
+                description: Their size, as the runtimes count it.
+              heartbeatTime:
+                type: string
+                description: When a controller that has its policy last looked at it, to ten minutes.
+                format: date-time
+              completionTime:
+                type: string
+                description: When it ended.
+                format: date-time
+              cleanupTime:
+                type: string
+                description: When its remaining workers are deleted.
+                format: date-time
+              nodes:
+                type: array
+                items:
+                  description: What became of one node.
+                  type: object
+                  properties:
+                    name:
+                      description: The node's name. One of over 63 characters is cut, and ends in ~ and a hash.
+                      type: string
+                    outcome:
+                      description: Pending, Running, Succeeded, Failed or Skipped.
+                      type: string
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Skipped
+                    reason:
+                      description: Why it failed, is skipped or is to be tried again, as one word.
+                      type: string
+                    message:
+                      description: The same for people. Only the first 100 nodes with one keep it.
+                      type: string
+                    attempts:
+                      description: How many of its workers are over.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    retried:
+                      description: How many of those count toward the retries.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    retryAt:
+                      description: When it may be tried again.
+                      type: string
+                      format: date-time
+                    removed:
+                      description: How many images were removed or, in a dry run, would have been.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    bytes:
+                      description: Their size, as the runtime counts it.
+                      type: integer
+                      minimum: 0
+                  required:
+                  - name
+                  - outcome
+                description: Each node, by name.
+              images:
+                type: array
+                items:
+                  description: One image with one outcome, on some nodes.
+                  type: object
+                  properties:
+                    id:
+                      description: The image's id.
+                      type: string
+                    names:
+                      description: Its first two names.
+                      type: array
+                      items:
+                        type: string
+                    rule:
+                      description: The rule that matched it.
+                      type: string
+                    outcome:
+                      description: >-
+                        Removed, DryRun, RemovalFailed or, for a vulnerable image that stays, InUse or
+                        Kept.
+                      type: string
+                      enum:
+                      - Removed
+                      - DryRun
+                      - RemovalFailed
+                      - InUse
+                      - Kept
+                    bytes:
+                      description: Its size, as the runtime counts it.
+                      type: integer
+                      minimum: 0
+                    findings:
+                      description: The identifiers of its ten worst findings.
+                      type: array
+                      items:
+                        type: string
+                    moreFindings:
+                      description: How many more findings it has.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    nodeCount:
+                      description: How many nodes.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    nodes:
+                      description: The first five of them.
+                      type: array
+                      items:
+                        type: string
+                  required:
+                  - id
+                  - rule
+                  - outcome
+                  - nodeCount
+                  - nodes
+                description: >-
+                  Each image that went, failed to go or is vulnerable, as far as they fit in 200
+                  kB.
+              imagesOmitted:
+                type: integer
+                minimum: 0
+                description: How many times an image on a node was left out of that list.
+            description: What has come of the run.

@@ -1,0 +1,86 @@
+image:
+  # Required. No image is published: build and push your own.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  # Takes the tag's place.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+replicas: 2
+
+# Policies and budgets. With none, nothing is removed.
+policies: []
+# - kind: ClusterPodPolicy
+#   name: tidy
+#   spec:
+#     rules:
+#       - {name: evicted, status: [Evicted], for: 1h}
+
+# Sees only the release's namespace, with Roles and no cluster-wide right.
+namespaceOnly: false
+
+# Each brings the rights that it needs. With none, the controller can remove only pods.
+restart:
+  # The Restart action and drain.surge, which patch Deployments.
+  enabled: false
+nodes:
+  enabled: false
+images:
+  # Whoever may start image workers is in effect root on every node.
+  enabled: false
+  # The chart creates it, and Pod Security is off there.
+  workerNamespace: sexton-workers
+  # The fields of a WorkerConfig.
+  workerConfig: {}
+eraser:
+  # Serves Eraser's ImageList. It needs images.enabled, and Eraser's CRD and namespace.
+  enabled: false
+  namespace: eraser-system
+
+extender:
+  # Serves kube-scheduler's extender on port 8888.
+  enabled: false
+  # A Secret with tls.crt, tls.key and ca.crt. The scheduler must then show a certificate of that CA.
+  tlsSecret: ""
+  # A fixed address for the Service, since a scheduler on the host's network cannot resolve its name.
+  clusterIP: ""
+
+# What a namespaced PodPolicy may use, of Delete, Restart, force, gracePeriod and allow.
+podPolicyAllow: []
+log:
+  format: json
+  level: info
+# "::" in a cluster that has only IPv6.
+listenAddress: 0.0.0.0
+# More flags of `sexton run`, such as --qps=100 or --dry-run.
+extraArgs: []
+extraVolumes: []
+extraVolumeMounts: []
+
+monitoring:
+  # These two need the Prometheus operator's CRDs.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's sidecar.
+  grafanaDashboard: false
+  # On all three, for an operator that selects by label.
+  labels: {}
+
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 512Mi}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+# Where the platform assigns ids, as OpenShift does, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,73 @@
+//! What is installed in a cluster. The Helm chart has the same, and a test holds them together.
+
+mod controller;
+mod rbac;
+
+use serde_json::{Value, json};
+
+pub use self::controller::Controller;
+use crate::resource::{Kind, definition, run_definition};
+
+/// How the controller will be run.
+#[derive(Debug, Clone, Copy)]
+pub struct Install<'a> {
+    /// Where its ServiceAccount and its state live.
+    pub namespace: &'a str,
+    /// It is confined to that namespace.
+    pub namespace_only: bool,
+    /// Its policies may use the `Restart` action.
+    pub restart: bool,
+}
+
+/// The CustomResourceDefinitions.
+pub fn crds() -> Vec<Value> {
+    Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
+}
+
+/// A CRD for Eraser's ImageList, for a cluster that no longer has Eraser's own.
+pub fn image_list_crd() -> Value {
+    let count = json!({"type": "integer", "format": "int64"});
+    let schema = json!({"type": "object", "properties": {
+        "spec": {"type": "object", "required": ["images"], "properties": {"images": {"type": "array", "items": {"type": "string"}}}},
+        "status": {"type": "object", "properties": {"success": count, "failed": count, "skipped": count, "timestamp": {"type": "string", "format": "date-time"}}},
+    }});
+    let versions = ["v1", "v1alpha1"].map(|name| {
+        json!({"name": name, "served": true, "storage": name == "v1", "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}})
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "imagelists.eraser.sh"},
+        "spec": {"group": "eraser.sh", "scope": "Cluster", "names": {"kind": "ImageList", "plural": "imagelists"}, "versions": versions},
+    })
+}
+
+/// A KubeSchedulerConfiguration that has Sexton, at `url`, as its one extender.
+pub fn scheduler_config(url: &str) -> Value {
+    let mut extender = json!({
+        "urlPrefix": url,
+        "filterVerb": "filter",
+        "prioritizeVerb": "prioritize",
+        "preemptVerb": "preempt",
+        // The built-in plugins' weights add up to 12.
+        "weight": 5,
+        // Pods are scheduled one at a time, so a stalled extender costs each of them this.
+        "httpTimeout": "200ms",
+        "nodeCacheCapable": true,
+        "ignorable": true,
+    });
+    if url.starts_with("https:") {
+        let file = |name| format!("/etc/kubernetes/sexton/{name}");
+        extender["tlsConfig"] = json!({"caFile": file("ca.crt"), "certFile": file("tls.crt"), "keyFile": file("tls.key")});
+    }
+    json!({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "extenders": [extender]})
+}
+
+fn metadata(name: &str, namespace: Option<&str>) -> Value {
+    let mut metadata = json!({"name": name});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = namespace.into();
+    }
+    metadata["labels"] = json!({"app.kubernetes.io/name": "sexton"});
+    metadata
+}

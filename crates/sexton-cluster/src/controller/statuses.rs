@@ -1,0 +1,61 @@
+//! The loop's side of the resources' statuses.
+
+use serde_json::{Value, json};
+use sexton_api::resource::{BudgetStatus, Checked, Kind};
+use sexton_core::budget::Target;
+use sexton_core::ledger::ImageLedger;
+use sexton_core::time::Time;
+use tokio::time::Instant;
+
+use super::Controller;
+
+impl Controller {
+    pub(super) fn report(&mut self, now: Time) {
+        if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
+            self.statuses.touch();
+        }
+        if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
+            // A passing process leaves the status to the one that stays.
+            let reports = !self.dry_run && self.once.is_none();
+            let statuses = self.resources.in_the_cluster().filter(|_| reports);
+            let statuses: Vec<_> =
+                statuses.filter_map(|it| Some((it, self.status(it, now)?))).collect();
+            self.statuses_age_at = statuses.iter().filter_map(|(_, (_, ages))| *ages).min();
+            self.statuses
+                .write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
+        }
+    }
+
+    /// The status that a resource should have, and when time alone changes it.
+    pub(super) fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
+        if checked.identity.kind == Kind::ImagePolicy {
+            return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
+        }
+        if checked.identity.kind == Kind::NodePolicy {
+            return self.node_status(checked, now).map(|status| (status, None));
+        }
+        let Some(budget) = checked.budget() else {
+            return Some((json!(self.resources.policy_status(checked, &self.agenda, now)), None));
+        };
+        // A budget's numbers are its ledger's.
+        let inputs = self.inputs(now);
+        let status = if budget.target == Some(Target::ImageRuns) {
+            // With no image policy it reads no ledger, and defers to a controller that does.
+            let is_idle = !self.images.is_awake() && !BudgetStatus::shows_spending(checked);
+            let nothing = is_idle.then(ImageLedger::default);
+            BudgetStatus::for_image_runs(
+                checked,
+                &budget,
+                self.images.ledger().or(nothing.as_ref())?,
+                inputs,
+            )
+        } else if budget.target == Some(Target::Nodes) {
+            self.node_budget_status(checked, &budget, now)?
+        } else {
+            inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
+        };
+        // What a rate counts runs out by itself.
+        let ages = budget.memory().map(|_| now + sexton_core::time::Duration::seconds(10));
+        Some((json!(status), status.next_change.into_iter().chain(ages).min()))
+    }
+}

@@ -1,0 +1,117 @@
+//! Undoing what a controller that is gone has left half done.
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_api::worker;
+use sexton_core::node::{NodeLedger, Retirement, Stage};
+
+use crate::api::collection_path;
+use crate::election::acting_leader;
+use crate::nodes::{clearing_patch, node_path};
+use crate::store::Store;
+use crate::{Api, ApiError, View};
+
+const MOST_CONFLICTS: usize = 5;
+
+/// Why a teardown did not finish.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum TeardownError {
+    #[error(
+        "a controller is still running, as {0}: stop it first, or suspend its policies and it cleans up by itself"
+    )]
+    Running(String),
+    #[error("cannot read the node ledger, which says what a provider has already: {0}")]
+    Ledger(String),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+/// One thing that was left behind.
+#[derive(Debug)]
+pub enum Leftover {
+    /// A node, and the marks that were taken off it.
+    Marks(String, Vec<&'static str>),
+    /// A node that keeps its marks, since its provider may be taking it away.
+    Released(String),
+    /// A worker's Job, which was deleted.
+    Worker(String),
+    /// A launch that nobody will follow up.
+    Launch(String),
+}
+
+/// Takes Sexton's marks off nodes and deletes its workers, and tells `report` of each thing. With
+/// `dry_run` it only tells.
+pub async fn teardown(
+    api: &Api,
+    view: &View,
+    dry_run: bool,
+    mut report: impl FnMut(Leftover),
+) -> Result<(), TeardownError> {
+    if let Some(holder) = acting_leader(api, &view.state_namespace).await? {
+        return Err(TeardownError::Running(holder));
+    }
+    let mut ledger = Store::<NodeLedger>::new(api, &view.state_namespace);
+    ledger.load().await.map_err(|error| TeardownError::Ledger(error.to_string()))?;
+    let is_released = |it: &Retirement| {
+        it.in_doubt || matches!(it.stage, Stage::Releasing | Stage::Released | Stage::Overdue)
+    };
+    let name = |object: &Value| object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+
+    let mut marked = Vec::new();
+    api.list(&collection_path("v1", None, "nodes"), |node| {
+        marked.extend(
+            clearing_patch(&node)
+                .map(|(_, marks)| (name(&node), node["metadata"]["uid"].clone(), marks)),
+        );
+    })
+    .await?;
+    for (node, uid, marks) in marked {
+        if ledger.value().retirements().iter().any(|it| uid == *it.uid && is_released(it)) {
+            report(Leftover::Released(node));
+            continue;
+        }
+        if !dry_run {
+            clear(api, &node_path(&node)).await?;
+        }
+        report(Leftover::Marks(node, marks));
+    }
+
+    let (jobs, mut workers) =
+        (collection_path("batch/v1", Some(&view.worker_namespace), "jobs"), Vec::new());
+    api.list(&jobs, |job| {
+        workers.extend(job["metadata"]["labels"].get(worker::RUN_LABEL).map(|_| name(&job)))
+    })
+    .await?;
+    for job in workers {
+        if !dry_run {
+            let options = json!({"propagationPolicy": "Background"});
+            unless_gone(
+                api.write(Method::DELETE, &format!("{jobs}/{job}"), &options).await.map(drop),
+            )?;
+        }
+        report(Leftover::Worker(job));
+    }
+    for launch in ledger.value().launches() {
+        report(Leftover::Launch(format!("{} of {}", launch.id, launch.offering)));
+    }
+    Ok(())
+}
+
+fn unless_gone(result: Result<(), ApiError>) -> Result<(), ApiError> {
+    result.or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })
+}
+
+async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
+    let attempt = async || match clearing_patch(&api.get(path).await?) {
+        Some((patch, _)) => api.write(Method::PATCH, path, &patch).await.map(drop),
+        None => Ok(()),
+    };
+    for _ in 0..MOST_CONFLICTS {
+        match attempt().await {
+            Err(error) if error.code() == Some(409) => {}
+            result => return unless_gone(result),
+        }
+    }
+    unless_gone(attempt().await)
+}

@@ -1,0 +1,149 @@
+//! The latest removals, so that an object can be explained after it has gone.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::node::Retirement;
+use crate::plan::{Decision, Outcome};
+use crate::text::{Text, cut};
+use crate::time::Time;
+
+/// For dead pods, and as much again for the rest, so that a sweep of the dead pushes out no live pod or node.
+const MOST_BYTES: usize = 300_000;
+const MOST_BYTES_OF_A_TEXT: usize = 253;
+/// The keys, quotes and time of one removal in JSON.
+const FRAME_BYTES: usize = 200;
+
+/// Removals, the oldest first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct History {
+    #[serde(default)]
+    removals: Vec<Removal>,
+}
+
+/// What was removed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
+pub enum Kind {
+    Pod,
+    Node,
+}
+
+/// One removal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "undocumented fields are those of a decision")]
+pub struct Removal {
+    pub at: Time,
+    pub kind: Kind,
+    pub namespace: Option<Text>,
+    pub name: Text,
+    pub uid: Text,
+    pub node: Option<Text>,
+    /// A pod's workload, as `Deployment/web`.
+    pub owner: Option<Text>,
+    /// The word that kubectl showed for a pod.
+    pub status: Option<Text>,
+    /// It was a pod that had Succeeded or Failed.
+    pub dead: bool,
+    pub policy: Text,
+    pub rule: Text,
+    pub action: Text,
+    /// `Removed`, or `Unknown` if the answer was lost.
+    pub outcome: Text,
+    pub message: Text,
+}
+
+fn short(text: &str) -> Text {
+    cut(text, MOST_BYTES_OF_A_TEXT).into()
+}
+
+impl Removal {
+    /// `None` if the pod cannot have gone for this.
+    pub fn of_a_pod(decision: &Decision, outcome: &Outcome, now: Time) -> Option<Self> {
+        let Decision { pod, workload, judgement, .. } = decision;
+        matches!(outcome, Outcome::Removed | Outcome::Unknown(_)).then(|| Self {
+            at: now.whole_seconds(),
+            kind: Kind::Pod,
+            namespace: Some(pod.namespace.clone()),
+            name: pod.name.clone(),
+            uid: pod.uid.clone(),
+            node: pod.node.clone(),
+            owner: Some(short(&workload.to_string())),
+            status: Some(short(&pod.status_word().word)),
+            dead: pod.is_dead(),
+            policy: judgement.policy.id.name.clone(),
+            rule: judgement.rule().name().clone(),
+            action: judgement.action.to_string().into(),
+            outcome: outcome.name().into(),
+            message: short(&judgement.message(now)),
+        })
+    }
+
+    /// A node that its provider has taken.
+    pub fn of_a_node(retirement: &Retirement, now: Time) -> Self {
+        let Retirement { node, uid, policy, reason, provider, began, .. } = retirement;
+        let message =
+            format!("handed to {} after a drain of {}", provider.name(), (now - *began).rough());
+        Self {
+            at: now.whole_seconds(),
+            kind: Kind::Node,
+            namespace: None,
+            name: node.clone(),
+            uid: uid.clone(),
+            node: Some(node.clone()),
+            owner: None,
+            status: None,
+            dead: false,
+            policy: policy.clone(),
+            rule: reason.as_str().into(),
+            action: retirement.action().to_string().into(),
+            outcome: Outcome::Removed.name().into(),
+            message: message.into(),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        let Self {
+            namespace, name, uid, node, owner, status, policy, rule, action, message, ..
+        } = self;
+        let texts = [namespace, node, owner, status]
+            .into_iter()
+            .flatten()
+            .chain([name, uid, policy, rule, action, message]);
+        // A quote and a backslash take two.
+        FRAME_BYTES + texts.map(|it| it.len() + it.matches(['"', '\\']).count()).sum::<usize>()
+    }
+}
+
+impl History {
+    /// The newest first.
+    pub fn removals(&self) -> impl DoubleEndedIterator<Item = &Removal> {
+        self.removals.iter().rev()
+    }
+
+    /// Adds removals, and forgets the oldest that do not fit. Of one object only the last is kept.
+    pub fn add(&mut self, removals: impl IntoIterator<Item = Removal>) {
+        self.removals.extend(removals);
+        self.removals.sort_by_key(|it| it.at);
+        self.removals.reverse();
+        let (mut seen, mut bytes) = (HashSet::new(), [0, 0]);
+        self.removals.retain(|it| {
+            seen.insert(it.uid.clone()) && {
+                bytes[usize::from(it.dead)] += it.bytes();
+                bytes[usize::from(it.dead)] <= MOST_BYTES
+            }
+        });
+        self.removals.reverse();
+    }
+
+    /// Forgets all but the pods of one namespace.
+    pub fn confine(&mut self, namespace: &str) {
+        self.removals.retain(|it| it.namespace.as_deref() == Some(namespace));
+    }
+
+    /// About how long it is as JSON.
+    pub fn bytes(&self) -> usize {
+        self.removals.iter().map(Removal::bytes).sum()
+    }
+}

@@ -1,0 +1,72 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use prometheus_client::encoding::{prometheus_text, text};
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const CLASSIC: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// How a process is doing. Each `Err` says why not.
+pub trait Vitals: Clone + Send + Sync + 'static {
+    /// Whether to leave it running.
+    fn health(&self) -> Result<(), String>;
+    /// Whether it can do its work.
+    fn readiness(&self) -> Result<(), String>;
+    /// Brings its metrics up to date.
+    fn refresh(&self) -> impl Future<Output = ()> + Send;
+}
+
+/// Serves `/metrics` until the future is dropped.
+pub async fn serve(listener: TcpListener, registry: Registry) -> io::Result<()> {
+    let registry = Arc::new(registry);
+    let routes =
+        Router::new().route("/metrics", get(async move |headers| metrics(&registry, &headers)));
+    axum::serve(listener, routes).await
+}
+
+/// The same, with `/healthz` and `/readyz`.
+pub async fn serve_with(
+    listener: TcpListener,
+    registry: Registry,
+    vitals: impl Vitals,
+) -> io::Result<()> {
+    let (registry, alive, ready) = (Arc::new(registry), vitals.clone(), vitals.clone());
+    let scrape = async move |headers| {
+        vitals.refresh().await;
+        metrics(&registry, &headers)
+    };
+    let routes = Router::new()
+        .route("/metrics", get(scrape))
+        .route("/healthz", get(async move || probe(alive.health())))
+        .route("/readyz", get(async move || probe(ready.readiness())));
+    axum::serve(listener, routes).await
+}
+
+fn probe(answer: Result<(), String>) -> (StatusCode, String) {
+    answer.map_or_else(
+        |why| (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+        |()| (StatusCode::OK, "ok\n".into()),
+    )
+}
+
+fn metrics(
+    registry: &Registry,
+    headers: &HeaderMap,
+) -> Result<impl IntoResponse + use<>, StatusCode> {
+    let mut body = String::new();
+    let accepted = headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    let format = if accepted.contains("application/openmetrics-text") {
+        text::encode(&mut body, registry).map(|()| OPEN_METRICS)
+    } else {
+        prometheus_text::encode(&mut body, registry).map(|()| CLASSIC)
+    };
+    Ok(([(header::CONTENT_TYPE, format.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?)], body))
+}

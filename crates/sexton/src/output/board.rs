@@ -1,0 +1,246 @@
+//! What the dashboard shows, as JSON. It is for the page alone, and is no promise.
+//!
+//! Filtering happens here, so that the page gets a few rows however large the cluster is.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use sexton_api::resource::{Checked, Kind as ResourceKind};
+use sexton_api::snapshot::Snapshot;
+use sexton_core::forecast::{Arrival, Held, forecast};
+use sexton_core::history::Kind;
+use sexton_core::image::{Phase, Run};
+use sexton_core::node;
+use sexton_core::plan::{Inputs, Plan};
+use sexton_core::text::Text;
+use sexton_core::time::{Duration, Time};
+use sexton_web::dashboard::Filter;
+
+use super::entry::JudgementEntry;
+use super::forecast::image_runs;
+
+const DAY: Duration = Duration::hours(24);
+const WEEK: Duration = Duration::hours(7 * 24);
+const MOST_ENDED_RUNS: usize = 2;
+
+pub(crate) struct Board {
+    at: Time,
+    /// What goes next, what is held back, and what has gone.
+    lists: [Vec<Row>; 3],
+    /// What no filter changes.
+    rest: Value,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    kind: Kind,
+    namespace: Option<Text>,
+    name: Text,
+    uid: Text,
+    policy: String,
+    rule: String,
+    action: String,
+    dry_run: bool,
+    verdict: &'static str,
+    reason: &'static str,
+    message: String,
+    /// When it can go at the earliest, or when it went.
+    at: Option<Time>,
+    /// What will hold it once it is due.
+    then: Option<Held>,
+    /// All that a filter looks at, in lower case.
+    #[serde(skip)]
+    words: String,
+}
+
+impl Row {
+    fn new(
+        object: (Kind, Option<&Text>, &Text, &Text),
+        entry: JudgementEntry<'_>,
+        arrival: Option<&Arrival>,
+    ) -> Self {
+        let (kind, namespace, name, uid) = object;
+        let JudgementEntry {
+            policy,
+            rule,
+            action,
+            dry_run,
+            verdict,
+            reason,
+            message,
+            not_before,
+            ..
+        } = entry;
+        Self {
+            kind,
+            namespace: namespace.cloned(),
+            name: name.clone(),
+            uid: uid.clone(),
+            policy: policy.into(),
+            rule: rule.into(),
+            action,
+            dry_run,
+            verdict,
+            reason,
+            message,
+            at: arrival.map_or(not_before, |it| it.earliest),
+            then: arrival.filter(|_| verdict == "Wait").and_then(|it| it.held.clone()),
+            words: String::new(),
+        }
+    }
+
+    fn findable(mut self, node: Option<&Text>) -> Self {
+        let Self { kind, namespace, name, policy, rule, action, verdict, reason, message, .. } =
+            &self;
+        let (namespace, node) =
+            (namespace.as_deref().unwrap_or_default(), node.map_or("", Text::as_str));
+        self.words = format!("{kind:?} {namespace}/{name} {node} {policy}/{rule} {action} {verdict} {reason} {message}").to_lowercase();
+        self
+    }
+}
+
+fn history(snapshot: &Snapshot) -> Vec<Row> {
+    let rows = snapshot.records.history.removals().map(|it| {
+        let row = Row {
+            kind: it.kind,
+            namespace: it.namespace.clone(),
+            name: it.name.clone(),
+            uid: it.uid.clone(),
+            policy: it.policy.to_string(),
+            rule: it.rule.to_string(),
+            action: it.action.to_string(),
+            dry_run: false,
+            verdict: if it.outcome == "Removed" { "Removed" } else { "Unknown" },
+            reason: "",
+            message: it.message.to_string(),
+            at: Some(it.at),
+            then: None,
+            words: String::new(),
+        };
+        row.findable(it.node.as_ref())
+    });
+    rows.collect()
+}
+
+fn runs(all: &[Run]) -> Vec<Value> {
+    let (open, mut ended): (Vec<_>, Vec<_>) =
+        all.iter().partition(|it| it.status.phase == Phase::Running);
+    ended.sort_by_key(|it| std::cmp::Reverse(it.status.completion_time));
+    let shown = open.into_iter().chain(ended.into_iter().take(MOST_ENDED_RUNS));
+    shown.map(|it| json!({"name": it.name, "policy": it.spec.policy, "dryRun": it.spec.dry_run, "status": it.status})).collect()
+}
+
+fn resource(checked: &Checked) -> Value {
+    let spec = &checked.object["spec"];
+    let states = [
+        (checked.error().is_some(), "Invalid"),
+        (spec["suspend"] == true, "Suspended"),
+        (spec["dryRun"] == true, "DryRun"),
+    ];
+    let state = states.into_iter().find(|(holds, _)| *holds).map_or("Active", |(_, state)| state);
+    json!({"kind": checked.identity.kind.as_str(), "namespace": checked.identity.namespace, "name": checked.identity.name, "state": state, "isWindowed": spec["onlyDuring"].is_array()})
+}
+
+impl Board {
+    pub(crate) fn new(
+        snapshot: &Snapshot,
+        resources: &[Checked],
+        inputs: Inputs<'_>,
+        (pods, nodes): &(Plan, node::Plan),
+    ) -> Self {
+        let (at, until) = (pods.at, pods.at + WEEK);
+        let ahead = forecast(inputs, pods, nodes, until);
+        let arrivals: HashMap<_, _> = ahead.arrivals.iter().map(|it| (&it.uid, it)).collect();
+        let of_pods = pods.decisions.iter().map(|it| {
+            let (pod, entry) = (&it.pod, JudgementEntry::new(&it.judgement, at));
+            Row::new(
+                (Kind::Pod, Some(&pod.namespace), &pod.name, &pod.uid),
+                entry,
+                arrivals.get(&pod.uid).copied(),
+            )
+            .findable(pod.node.as_ref())
+        });
+        // Those have a panel of their own.
+        let of_nodes =
+            nodes.decisions.iter().filter(|it| it.judgement.verdict.reason() != "InProgress").map(
+                |it| {
+                    let (node, entry) = (&it.node, JudgementEntry::of_a_node(&it.judgement, at));
+                    Row::new(
+                        (Kind::Node, None, &node.meta.name, &node.uid),
+                        entry,
+                        arrivals.get(&node.uid).copied(),
+                    )
+                    .findable(None)
+                },
+            );
+        let (mut next, mut held): (Vec<_>, Vec<_>) =
+            of_nodes.chain(of_pods).partition(|it| matches!(it.verdict, "Remove" | "Wait"));
+        next.sort_by_key(|it| it.at.unwrap_or(Time::MAX));
+        held.sort_by_key(|it| it.verdict);
+
+        let drains = nodes.drains.progress.iter().map(|node::Progress { retirement: it, message, .. }| {
+            json!({"kind": Kind::Node, "name": it.node, "uid": it.uid, "policy": it.policy, "rule": it.reason, "stage": it.stage, "began": it.began, "message": message})
+        });
+        let launches =
+            snapshot.nodes.iter().flat_map(|it| &it.ledger).flat_map(node::NodeLedger::launches);
+        let ticks = resources.iter().filter_map(Checked::image_policy).map(
+            |it| json!({"policy": it.name, "ticks": image_runs(it, at, until).collect::<Vec<_>>()}),
+        );
+        let rest = json!({
+            "at": at,
+            "until": until,
+            "paused": pods.pause.as_ref().map(ToString::to_string),
+            "pods": snapshot.cluster.pods().count(),
+            "nodes": snapshot.cluster.nodes().count(),
+            "resources": resources.iter().map(resource).collect::<Value>(),
+            "hasPolicies": resources.iter().any(|it| it.identity.kind != ResourceKind::Budget),
+            "windows": ahead.windows,
+            "cutShort": ahead.cut_short,
+            "imageTicks": ticks.collect::<Value>(),
+            "drains": drains.collect::<Value>(),
+            "launches": launches.map(|it| json!({"id": it.id, "policy": it.policy, "offering": it.offering, "stage": it.stage})).collect::<Value>(),
+            "imageRuns": runs(&snapshot.records.image_runs),
+            "unchecked": snapshot.unchecked,
+            "gaps": snapshot.records.gaps,
+        });
+        Self { at, lists: [next, held, history(snapshot)], rest }
+    }
+
+    pub(crate) fn filtered(&self, Filter { words, reason, rows, .. }: &Filter) -> Value {
+        let [next, held, history] = self.lists.each_ref().map(|list| {
+            list.iter()
+                .filter(|row| words.iter().all(|word| row.words.contains(word)))
+                .collect::<Vec<_>>()
+        });
+        let (mut reasons, mut hours) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u32>::new());
+        for row in &held {
+            *reasons.entry((row.verdict, row.reason)).or_default() += 1;
+        }
+        for at in next.iter().chain(&held).filter_map(|it| it.at).filter(|at| *at <= self.at + WEEK)
+        {
+            *hours.entry(at.unix_seconds() / 3600 * 3600).or_default() += 1;
+        }
+        let count = |rows: &[&Row], wanted: &dyn Fn(&Row) -> bool| {
+            rows.iter().filter(|it| wanted(it)).count()
+        };
+        let mut board = self.rest.clone();
+        board["counts"] = json!({
+            "now": count(&next, &|it| it.verdict == "Remove"),
+            "soon": count(&next, &|it| it.verdict == "Wait" && it.at.is_some_and(|at| at <= self.at + DAY)),
+            "deferred": count(&held, &|it| it.verdict == "Defer"),
+            "blocked": count(&held, &|it| it.verdict == "Block"),
+            "removed": count(&history, &|it| it.at >= Some(self.at - DAY)),
+        });
+        board["reasons"] = reasons.iter().map(|((verdict, reason), count)| json!({"verdict": verdict, "reason": reason, "count": count})).collect();
+        board["hours"] = json!(hours.into_iter().collect::<Vec<_>>());
+        let held = held.into_iter().filter(|it| reason.is_empty() || it.reason == reason).collect();
+        for ((key, list), most) in
+            [("next", next), ("held", held), ("history", history)].into_iter().zip(rows)
+        {
+            board[key] = json!({"total": list.len(), "rows": list[..list.len().min(*most)]});
+        }
+        board
+    }
+}

@@ -1,0 +1,207 @@
+//! A forecast as a timeline.
+
+use std::collections::HashMap;
+use std::io;
+
+use anstyle::Style;
+use serde::Serialize;
+use serde_json::json;
+use sexton_core::budget::{Effect, Span, Target};
+use sexton_core::forecast::{Arrival, Forecast};
+use sexton_core::image::ImagePolicy;
+use sexton_core::pause::Pause;
+use sexton_core::time::{Time, Zone};
+
+use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::{Format, data, messages};
+
+const MOST_RUNS_OF_A_POLICY: usize = 1000;
+
+pub(crate) struct ForecastView<'a> {
+    pub(crate) forecast: &'a Forecast,
+    pub(crate) image_policies: Vec<&'a ImagePolicy>,
+    pub(crate) pause: Option<&'a Pause>,
+    pub(crate) at: Time,
+    pub(crate) until: Time,
+    pub(crate) unchecked: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Event<'a> {
+    at: Time,
+    #[serde(flatten)]
+    what: What<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+enum What<'a> {
+    WindowCloses(&'a Span),
+    WindowOpen(&'a Span),
+    WindowOpens(&'a Span),
+    PauseEnds,
+    ImageRun { policy: &'a str, dry_run: bool },
+    Due(&'a Arrival),
+}
+
+/// The ticks of an image policy's schedule after `from`.
+pub(super) fn image_runs(
+    policy: &ImagePolicy,
+    from: Time,
+    until: Time,
+) -> impl Iterator<Item = Time> {
+    let schedule = policy.schedule.as_ref().filter(|_| !policy.suspend);
+    let ticks = std::iter::successors(Some(from), move |last| Some(schedule?.next_after(*last)));
+    ticks.skip(1).take_while(move |tick| *tick <= until).take(MOST_RUNS_OF_A_POLICY)
+}
+
+impl ForecastView<'_> {
+    fn events(&self) -> Vec<Event<'_>> {
+        let spans = || self.forecast.windows.iter();
+        let closes = spans().filter_map(|it| Some((it.closes?, What::WindowCloses(it))));
+        let opens = spans().map(|it| {
+            it.opens.map_or((self.at, What::WindowOpen(it)), |at| (at, What::WindowOpens(it)))
+        });
+        let pause = self
+            .pause
+            .and_then(|it| it.until)
+            .filter(|at| *at <= self.until)
+            .map(|at| (at, What::PauseEnds));
+        let runs = self.image_policies.iter().flat_map(|it| {
+            image_runs(it, self.at, self.until)
+                .map(|at| (at, What::ImageRun { policy: &it.name, dry_run: it.dry_run }))
+        });
+        let due = self.forecast.arrivals.iter().map(|it| (it.due, What::Due(it)));
+        let all = closes.chain(opens).chain(pause).chain(runs).chain(due);
+        let mut events: Vec<_> = all.map(|(at, what)| Event { at, what }).collect();
+        events.sort_by_key(|it| it.at);
+        events
+    }
+
+    pub(crate) fn print(&self, format: Format, zone: &Zone) -> io::Result<()> {
+        let events = self.events();
+        for (budget, end) in &self.forecast.cut_short {
+            messages::warning(&format!(
+                "Budget {budget} has too many windows: they are shown until {end}"
+            ));
+        }
+        for policy in &self.image_policies {
+            if let Some(end) =
+                image_runs(policy, self.at, self.until).nth(MOST_RUNS_OF_A_POLICY - 1)
+            {
+                messages::warning(&format!(
+                    "ImagePolicy {} has too many runs: they are shown until {end}",
+                    policy.name
+                ));
+            }
+        }
+        if let Some(format) = format.for_programs() {
+            let mut document = json!({"at": self.at, "until": self.until, "events": events, "unchecked": self.unchecked});
+            if let Some(pause) = self.pause {
+                document["paused"] = json!(pause);
+            }
+            return data::print(format, &document);
+        }
+        if events.is_empty() {
+            messages::line(&format!(
+                "Nothing comes due, and no window opens or closes, until {}.",
+                self.until.whole_seconds()
+            ));
+        } else {
+            self.table(&events, zone).print()?;
+        }
+        messages::unchecked(self.unchecked);
+        self.pause.inspect(|pause| messages::warning(&pause.to_string()));
+        Ok(())
+    }
+
+    fn table(&self, events: &[Event<'_>], zone: &Zone) -> Table {
+        // Objects that share an hour and a fate share a line.
+        let (mut lines, mut places) = (Vec::<(&Event<'_>, usize)>::new(), HashMap::new());
+        for event in events {
+            let hour = |at: Time| (at > self.at).then(|| at.unix_seconds() / 3600);
+            let place = match event.what {
+                What::Due(it) => {
+                    let fate = (it.held.as_ref().map(|it| it.reason), it.earliest.map(hour));
+                    *places
+                        .entry((hour(it.due), it.kind, &it.policy, &it.rule, fate))
+                        .or_insert(lines.len())
+                }
+                _ => lines.len(),
+            };
+            match lines.get_mut(place) {
+                Some((_, others)) => *others += 1,
+                None => lines.push((event, 0)),
+            }
+        }
+        let mut table = Table::default();
+        table.row(["WHEN", "EVENT", "OF", "WHAT"].map(|it| (BOLD, it)));
+        for (Event { at, what }, others) in lines {
+            let (style, event, of, detail) = describe(what, others, zone);
+            let when = if *at > self.at { zone.clock(*at) } else { "now".into() };
+            table.row([(PLAIN, when), (style, event.into()), (PLAIN, of), (PLAIN, detail)]);
+        }
+        table
+    }
+}
+
+fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str, String, String) {
+    let dry = |is_dry| if is_dry { " (dry run)" } else { "" };
+    let window = |span: &Span, event, is_open| {
+        let things = match span.target {
+            Some(Target::Nodes) => "nodes",
+            Some(Target::ImageRuns) => "images",
+            Some(Target::Pods) | None => "live pods",
+        };
+        let (verdict, detail) = match (span.effect, is_open) {
+            (Effect::Allows, true) => ("Launch", format!("{things} may go")),
+            (Effect::Allows, false) => ("Defer", format!("{things} wait")),
+            (_, true) => ("Defer", format!("{things}: {}", span.limit)),
+            (Effect::Freezes, false) => ("Launch", format!("the freeze on {things} ends")),
+            (Effect::Limits, false) => ("Launch", format!("the limit on {things} ends")),
+        };
+        (style_of(verdict), event, format!("Budget {}", span.budget), detail)
+    };
+    match *what {
+        What::WindowOpen(span) => window(span, "Open", true),
+        What::WindowOpens(span) => window(span, "Opens", true),
+        What::WindowCloses(span) => window(span, "Closes", false),
+        What::PauseEnds => (style_of("Launch"), "Resumes", "-".into(), "the pause ends".into()),
+        What::ImageRun { policy, dry_run } => (
+            PLAIN,
+            "Runs",
+            format!("ImagePolicy {policy}"),
+            format!("on its nodes{}", dry(dry_run)),
+        ),
+        What::Due(Arrival {
+            namespace,
+            name,
+            policy,
+            rule,
+            action,
+            dry_run,
+            earliest,
+            held,
+            ..
+        }) => {
+            let first = namespace
+                .as_ref()
+                .map_or_else(|| format!("node {name}"), |it| format!("{it}/{name}"));
+            let more = if others > 0 { format!(" and {others} more") } else { String::new() };
+            let fate = match (held, earliest) {
+                (None, _) => action.clone(),
+                (Some(held), Some(at)) => {
+                    format!("{action} from {} ({})", zone.clock(*at), held.reason)
+                }
+                (Some(held), None) => format!("held ({}): {}", held.reason, held.message),
+            };
+            let style = style_of(held.as_ref().map_or("Remove", |it| it.verdict));
+            (
+                style,
+                "Due",
+                format!("{policy}/{rule}"),
+                format!("{first}{more}: {fate}{}", dry(*dry_run)),
+            )
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! `sexton forecast`, from noon on Friday 25 December.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use sexton_core::forecast::forecast;
+use sexton_core::plan::Decision;
+use sexton_core::time::Duration;
+
+use crate::support::command::{Ran, offline};
+use crate::support::objects::{ago, condition, later, noon, pod, replicas};
+use crate::support::world::World;
+use crate::support::{budget, policy, resource};
+
+fn ahead(args: &[&str], resources: &str, objects: &[Value]) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, resources).unwrap();
+    let all = [
+        &[
+            "forecast",
+            "--snapshot",
+            "-",
+            "--at",
+            "2026-12-25T12:00:00Z",
+            "-f",
+            file.path().to_str().unwrap(),
+        ],
+        args,
+    ]
+    .concat();
+    offline(&all, json!({"kind": "List", "items": objects}).to_string())
+}
+
+/// These fields of each event, where it has them.
+fn events(length: &str, resources: &str, objects: &[Value], fields: &[&str]) -> Vec<String> {
+    let events =
+        ahead(&["--for", length, "-o", "json"], resources, objects).ok().json()["events"].take();
+    let line = |it: &Value| {
+        fields
+            .iter()
+            .filter_map(|key| it.pointer(key)?.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace("2026-", "")
+            .replace(":00Z", "")
+    };
+    events.as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn each_window_opens_and_closes_in_its_own_zone_and_overlaps_are_one() {
+    let nights = "onlyDuring: [{schedule: '0 22 * * *', duration: 3h}, {schedule: '0 0 * * sat', duration: 4h}]";
+    let limits = "limits: [{max: 5}, {max: 0, schedule: '0 6 * * fri', duration: 1h10m, timeZone: America/New_York}, \
+        {max: 1, from: '2026-12-26T12:00:00Z'}]";
+    let images = resource("ImagePolicy", "i", "schedule: '0 2 * * sun', rules: [{unused: true}]");
+    assert_eq!(
+        events(
+            "2d",
+            &(budget(&format!("{nights}, {limits}")) + &images),
+            &[],
+            &["/at", "/type", "/effect", "/policy"]
+        ),
+        [
+            "12-25T12:00 WindowOpen Freezes",
+            "12-25T12:10 WindowCloses Freezes",
+            "12-25T22:00 WindowOpens Allows",
+            "12-26T04:00 WindowCloses Allows",
+            "12-26T12:00 WindowOpens Limits",
+            "12-26T22:00 WindowOpens Allows",
+            "12-27T01:00 WindowCloses Allows",
+            "12-27T02:00 ImageRun i",
+        ]
+    );
+    ahead(&[], &budget("onlyDuring: [{schedule: '*/2 * * * *', duration: 1m}]"), &[])
+        .ok()
+        .says("too many windows");
+    for length in ["0s", "400d", "-1h", "7"] {
+        ahead(&["--for", length], &images, &[]).fails(2, "--for");
+    }
+}
+
+#[test]
+fn what_comes_due_says_when_it_can_go_or_what_will_hold_it() {
+    let labels = json!({"pool": "a"});
+    let status = json!({"conditions": [condition("Ready", "True", ago("9d"))]});
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "uid": "n", "labels": labels, "creationTimestamp": ago("9d")}, "status": status});
+    let pods = [
+        pod("web-0").born(ago("23h")),
+        pod("web-1").born(ago("1h")),
+        pod("web-2").born(ago("22h")).annotated("sexton.dev/keep", "true"),
+        pod("lone-0").of("lone"),
+        pod("dead").failed("Evicted", ago("1h")),
+    ];
+    let resources = policy("rules: [{olderThan: 1d}]")
+        + &budget("limits: [{max: 0, schedule: '0 9 * * mon-fri', duration: 8h}]")
+        + &resource(
+            "NodePolicy",
+            "a",
+            "selector: {matchLabels: {pool: a}}, expireAfter: 10d, provider: {cordon: {}}",
+        )
+        + &resource(
+            "Budget",
+            "nodes",
+            "target: Nodes, limits: [{max: 0, until: '2027-01-04T00:00:00Z'}]",
+        );
+    let objects: Vec<_> = pods.map(Value::from).into_iter().chain([node]).collect();
+    let due = |length| {
+        let all = events(
+            length,
+            &resources,
+            &objects,
+            &["/type", "/at", "/name", "/earliest", "/held/reason"],
+        );
+        all.iter().filter_map(|it| Some(it.strip_prefix("Due ")?.to_owned())).collect::<Vec<_>>()
+    };
+    let expected = [
+        "12-25T12:00 dead 12-25T12:00",
+        "12-25T12:00 lone-0 LastReplica",
+        "12-25T13:00 web-0 12-25T17:00 Budget",
+        "12-25T14:00 web-2 Keep",
+        "12-26T11:00 web-1 12-26T11:00",
+        "12-26T12:00 n 2027-01-04T00:00 Budget",
+    ];
+    assert_eq!(due("7d"), expected);
+    assert_eq!(due("1h"), expected[..3]);
+    let table = ahead(&["--time-zone", "Asia/Tokyo"], &resources, &objects).ok().stdout;
+    assert!(
+        table.contains("Fri 2026-12-25 22:00")
+            && table.contains("shop/web-0: Evict from Sat 2026-12-26 02:00 (Budget)"),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_plan_removes_each_pod_at_the_time_that_was_forecast_and_not_a_second_sooner() {
+    let mut checked = 0;
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let schedule =
+            rng.choice(["", "schedule: '15 */5 * * *',", "schedule: '@every 50m',"]).unwrap();
+        let window = format!("schedule: '0 {} * * *', duration: {}h", rng.u8(..24), rng.u8(1..20));
+        let limits = if rng.bool() {
+            format!("onlyDuring: [{{{window}}}]")
+        } else {
+            format!("limits: [{{max: 0, {window}}}, {{max: 100%}}]")
+        };
+        let resources = policy(&format!(
+            "{schedule} rules: [{{olderThan: 2d}}], maxUnavailable: 100%, allow: [LastReplica]"
+        )) + &budget(&limits);
+        let world = World::new(
+            &resources,
+            replicas("web", 5).into_iter().map(|it| it.born(ago(&format!("{}m", rng.u32(..2800))))),
+        );
+        let foreseen = forecast(
+            world.inputs(noon()),
+            &world.plan(noon()),
+            &sexton_core::node::Plan::default(),
+            later("7d"),
+        );
+        assert_eq!(foreseen.arrivals.len(), 5);
+        for arrival in foreseen.arrivals {
+            let goes = |at| {
+                world
+                    .plan(at)
+                    .decisions
+                    .iter()
+                    .any(|it: &Decision| it.removes() && it.pod.uid == arrival.uid)
+            };
+            let Some(earliest) = arrival.earliest else { continue };
+            assert!(
+                goes(earliest) && !goes(earliest - Duration::seconds(1)),
+                "seed {seed}: {arrival:?}"
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked > 180, "{checked}");
+}
