@@ -29,7 +29,7 @@ mod wait;
 mod watchdog;
 
 pub use api::Api;
-pub use binaries::{Binaries, binaries, helm, promtool, scanners};
+pub use binaries::{Binaries, binaries, helm, scanners};
 pub use builder::Builder;
 pub use error::Error;
 pub use image::{Archive, Image};

@@ -51,7 +51,6 @@ fn package(name: &str) -> &str {
         "etcd" | "trivy" | "grype" => name,
         "kubectl" => "kubernetes-client",
         "helm" => "kubernetes-helm",
-        "promtool" => "prometheus",
         "kubelet" => "kubernetes-node",
         _ => "kubernetes-server",
     }

@@ -58,18 +58,11 @@ impl Releases {
     /// Puts the named program in `staging`.
     pub(super) fn fetch(&self, name: &str, staging: &Path) -> Result<(), Error> {
         let (version, arch, target) = (version(name), self.arch, staging.join(name));
-        let on_github = |project: &str, owner: &str| {
-            let makers = format!("https://github.com/{owner}/{project}/releases/download");
-            format!("{}/v{version}", self.base(project, &makers))
-        };
         let (release, file, sums) = match name {
             "etcd" => {
+                let base = self.base("etcd", "https://github.com/etcd-io/etcd/releases/download");
                 let file = format!("etcd-v{version}-linux-{arch}.tar.gz");
-                (on_github("etcd", "etcd-io"), file, "SHA256SUMS".to_owned())
-            }
-            "promtool" => {
-                let file = format!("prometheus-{version}.linux-{arch}.tar.gz");
-                (on_github("prometheus", "prometheus"), file, "sha256sums.txt".to_owned())
+                (format!("{base}/v{version}"), file, "SHA256SUMS".to_owned())
             }
             "helm" => {
                 let file = format!("helm-v{version}-linux-{arch}.tar.gz");
@@ -213,12 +206,6 @@ mod tests {
     fn a_program_is_taken_from_its_archive_only_if_that_is_listed() {
         for (name, release, file, list) in [
             ("etcd", "/etcd/v3.4.16", "etcd-v3.4.16-linux-amd64.tar.gz", "SHA256SUMS"),
-            (
-                "promtool",
-                "/prometheus/v2.34.0",
-                "prometheus-2.34.0.linux-amd64.tar.gz",
-                "sha256sums.txt",
-            ),
             (
                 "helm",
                 "/helm",

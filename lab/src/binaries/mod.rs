@@ -56,11 +56,6 @@ pub fn helm() -> Result<PathBuf, Error> {
     provide(["helm"]).map(|[path]| path)
 }
 
-/// The same for Prometheus' promtool.
-pub fn promtool() -> Result<PathBuf, Error> {
-    provide(["promtool"]).map(|[path]| path)
-}
-
 /// Looks each program up in `KUBEBUILDER_ASSETS`, `PATH` and the cache, else installs it.
 pub(crate) fn provide<const N: usize>(names: [&str; N]) -> Result<[PathBuf; N], Error> {
     let mut paths = names.map(|name| in_assets(name).or_else(|| usable_on_path(name)));
@@ -120,7 +115,6 @@ fn version(name: &str) -> &'static str {
         "trivy" => "0.70.0",
         "grype" => "0.110.0",
         "helm" => "4.2.0",
-        "promtool" => "2.34.0",
         _ => KUBERNETES_VERSION,
     }
 }

@@ -87,7 +87,7 @@ fn it_shows_what_plan_and_explain_print() {
     let totals =
         |query| json!(["next", "held"].map(|list| dashboard.board(query)[list]["total"].take()));
     assert_eq!(
-        (totals("q=TIDY/evicted+seeds"), totals("q=nothing"), totals("reason=Keep")),
+        (totals("q=TIDY/evicted+seeds"), totals("q=absent"), totals("reason=Keep")),
         (json!([2, 0]), json!([0, 0]), json!([5, 0]))
     );
 }
