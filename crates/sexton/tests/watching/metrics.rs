@@ -42,7 +42,7 @@ fn a_scrape_shows_what_went_what_is_held_and_what_budgets_have_left() {
         r#"sexton_removal_lateness_seconds_count{policy="p"} 1"#.into(),
         r#"sexton_resource_ready{kind="ClusterPodPolicy",namespace="",name="idle",state="Suspended"} 0"#.into(),
         r#"sexton_cache_stale_seconds{topic="pods"} 0"#.into(),
-        "sexton_paused{} 0".into(),
+        "sexton_paused 0".into(),
     ];
     let metrics = eventually(&format!("{wanted:#?}"), || {
         Some(controller.metrics())
@@ -59,7 +59,7 @@ fn a_scrape_shows_what_went_what_is_held_and_what_budgets_have_left() {
     sandbox.sexton(&["pause"]).ok();
     until("the pause to take the budget's place", || {
         let metrics = controller.metrics();
-        metrics.contains("sexton_paused{} 1")
+        metrics.contains("sexton_paused 1")
             && metrics.contains(r#"reason="Paused"} 3"#)
             && !metrics.contains(r#"reason="Budget""#)
     });

@@ -54,7 +54,8 @@ fn at_15000_pods_it_holds_a_few_rows_and_filters_explains_and_changes_its_theme(
         of_a_snapshot(&resources, &crowd.chain([odd]).map(Value::from).collect::<Vec<_>>());
     let browser = Browser::open(&dashboard.address);
     browser.wait_for("#source", "15,001 pods");
-    assert_eq!(browser.texts("#counts strong"), ["0", "5,760", "3,360", "1", "0"]);
+    // Those that come due before the window closes on Saturday go within the day.
+    assert_eq!(browser.texts("#counts strong"), ["0", "4,316", "3,480", "1", "0"]);
     assert_eq!(browser.texts(".row").len(), 12);
     assert_eq!(
         browser.evaluate(
