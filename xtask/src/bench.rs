@@ -11,8 +11,8 @@ use lab::Lab;
 use serde_json::{Value, json};
 use sexton_core::time::{self, Time};
 
-use crate::binary;
 use crate::crowd::{self, REPLICAS, names};
+use crate::{bench_dashboard, binary};
 
 const DEADLINES: usize = 200;
 pub(crate) const PATIENCE: Duration = Duration::from_mins(30);
@@ -88,7 +88,7 @@ impl Bench {
         if drained < self.finished {
             println!("backlog drained meanwhile                 {drain_rate:.0} a second");
         }
-        Ok(())
+        bench_dashboard::run(&lab, &sexton)
     }
 
     /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.

@@ -1,6 +1,6 @@
 //! Building and running the `sexton` binary.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -62,4 +62,14 @@ pub(crate) fn terminate(mut controller: Child) -> Result<()> {
     Command::new("sh").args(["-c", &format!("kill -TERM {}", controller.id())]).status()?;
     ensure!(controller.wait()?.success(), "the controller failed");
     Ok(())
+}
+
+/// Runs a `sexton dashboard` command on a free port, and gives its address.
+pub(crate) fn start_dashboard(lab: &Lab, mut command: Command) -> Result<(Child, String)> {
+    command.args(["--listen=127.0.0.1:0", "--refresh=1s"]).stdout(Stdio::piped());
+    let mut dashboard = command.spawn()?;
+    lab.adopt(dashboard.id());
+    let url = dashboard.stdout.take().and_then(|it| BufReader::new(it).lines().next());
+    let url = url.context("the dashboard did not start")??;
+    Ok((dashboard, url.trim_start_matches("http://").trim_end_matches('/').to_owned()))
 }

@@ -1,6 +1,7 @@
 //! Project tasks, run with `cargo xtask`.
 
 mod bench;
+mod bench_dashboard;
 mod bench_extender;
 mod bench_nodes;
 mod bench_reaper;
@@ -19,7 +20,7 @@ enum Task {
     Demo,
     /// Run a throwaway real control plane with three simulated nodes, until Ctrl-C
     Cluster,
-    /// Measure the controller's memory and punctuality on a throwaway real control plane
+    /// Measure the controller's memory and punctuality, and the dashboard, on a throwaway real control plane
     Bench(bench::Bench),
     /// Measure a plan for nodes, the controller's memory with a node policy, and the extender
     BenchNodes(bench_nodes::BenchNodes),

@@ -38,7 +38,7 @@ pub use pause::set_pause;
 pub use peers::survey_peers;
 pub use record::Metrics;
 pub use survey::{SurveyError, survey, survey_providers, survey_records, survey_with};
-pub use teardown::{Leftover, TeardownError, teardown};
+pub use teardown::{Leftover, Teardown, TeardownError, teardown};
 pub use view::View;
 
 /// The wall clock. Only this crate reads it: the planner is told the time.

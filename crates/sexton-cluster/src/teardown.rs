@@ -3,6 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::worker;
+use sexton_core::node::marks::LEAVING_TAINT;
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
 use crate::api::collection_path;
@@ -23,6 +24,11 @@ pub enum TeardownError {
     Running(String),
     #[error("cannot read the node ledger, which says what a provider has already: {0}")]
     Ledger(String),
+    #[error(
+        "the node {node} is marked as leaving, and the ledger in {namespace} has no record of it, so its provider may be \
+         taking it away. Name Sexton's namespace with --state-namespace or, if that is gone, use --force"
+    )]
+    Unrecorded { node: String, namespace: String },
     #[error(transparent)]
     Api(#[from] ApiError),
 }
@@ -40,12 +46,20 @@ pub enum Leftover {
     Launch(String),
 }
 
-/// Takes Sexton's marks off nodes and deletes its workers, and tells `report` of each thing. With
-/// `dry_run` it only tells.
+/// How to tear down.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Teardown {
+    /// Only tell.
+    pub dry_run: bool,
+    /// Also clear the nodes that the ledger does not know.
+    pub force: bool,
+}
+
+/// Takes Sexton's marks off nodes and deletes its workers, and tells `report` of each thing.
 pub async fn teardown(
     api: &Api,
     view: &View,
-    dry_run: bool,
+    Teardown { dry_run, force }: Teardown,
     mut report: impl FnMut(Leftover),
 ) -> Result<(), TeardownError> {
     if let Some(holder) = acting_leader(api, &view.state_namespace).await? {
@@ -66,8 +80,18 @@ pub async fn teardown(
         );
     })
     .await?;
+    let record = |uid: &Value| ledger.value().retirements().iter().find(|it| *uid == *it.uid);
+    let stray = marked
+        .iter()
+        .find(|(_, uid, marks)| marks.contains(&LEAVING_TAINT) && record(uid).is_none());
+    if let Some((node, ..)) = stray.filter(|_| !force) {
+        return Err(TeardownError::Unrecorded {
+            node: node.clone(),
+            namespace: view.state_namespace.clone(),
+        });
+    }
     for (node, uid, marks) in marked {
-        if ledger.value().retirements().iter().any(|it| uid == *it.uid && is_released(it)) {
+        if record(&uid).is_some_and(is_released) {
             report(Leftover::Released(node));
             continue;
         }

@@ -11,6 +11,7 @@ use sexton_api::state::DEFAULT_NAMESPACE;
 use sexton_api::worker;
 use sexton_cluster::{Api, Connection, View};
 use sexton_core::policy::Privilege;
+use tokio::sync::OnceCell;
 
 use crate::failure::Failure;
 use crate::output::messages;
@@ -36,6 +37,8 @@ pub(crate) struct ClusterFlags {
     /// Where the ledger is kept [default: sexton-system]
     #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
     state_namespace: Option<String>,
+    #[arg(skip)]
+    api: OnceCell<Api>,
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {
@@ -54,8 +57,10 @@ impl ClusterFlags {
         Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
     }
 
+    /// Always to the same cluster, though the kubeconfig's current context may change meanwhile.
     pub(crate) async fn connect(&self) -> Result<Api, Failure> {
-        self.connection().open().await.map_err(Failure::input)
+        let connection = self.connection();
+        self.api.get_or_try_init(|| connection.open()).await.cloned().map_err(Failure::input)
     }
 
     pub(crate) fn view(&self) -> Result<View, Failure> {

@@ -4,7 +4,7 @@ mod cast;
 
 use std::io::{BufRead, BufReader, IsTerminal};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -56,7 +56,10 @@ pub(crate) fn run() -> Result<()> {
     run(&["forecast", "--for", "4d"])?;
 
     heading("sexton dashboard");
-    let (dashboard, url) = start_the_dashboard(&lab, &sexton)?;
+    let mut command = lab.command(&sexton);
+    command.arg("dashboard");
+    let (dashboard, address) = binary::start_dashboard(&lab, command)?;
+    let url = format!("http://{address}/");
     println!("Open {url} to watch what follows.");
 
     heading("sexton run");
@@ -82,17 +85,6 @@ fn heading(text: &str) {
 fn show(command: &mut Command) -> Result<()> {
     ensure!(command.status()?.success(), "{} failed", command.get_program().display());
     Ok(())
-}
-
-fn start_the_dashboard(lab: &Lab, sexton: &Path) -> Result<(Child, String)> {
-    let mut command = lab.command(sexton);
-    let mut dashboard = command
-        .args(["dashboard", "--listen=127.0.0.1:0", "--refresh=1s"])
-        .stdout(Stdio::piped())
-        .spawn()?;
-    lab.adopt(dashboard.id());
-    let url = dashboard.stdout.take().and_then(|it| BufReader::new(it).lines().next());
-    Ok((dashboard, url.context("the dashboard did not start")??))
 }
 
 fn watch_the_controller(lab: &Lab, sexton: &Path, mut autoscaler: Autoscaler) -> Result<()> {

@@ -7,6 +7,7 @@ use sexton_core::time::Time;
 
 use super::Controller;
 use crate::feed::Topic;
+use crate::nodes::WHOLE_NODES;
 use crate::record::Gauge;
 
 impl Controller {
@@ -24,6 +25,18 @@ impl Controller {
         })
     }
 
+    /// A feed goes on after the last policy that needed it has gone.
+    fn needs(&self, topic: Topic) -> bool {
+        let has = |kind| self.resources.in_force().any(|it| it.identity.kind == kind);
+        let of_nodes = has(Kind::NodePolicy) || !self.nodes.plan.drains.progress.is_empty();
+        match topic {
+            Topic::NodeLedger | Topic::Storage(_) => of_nodes,
+            WHOLE_NODES if of_nodes => true,
+            Topic::Fleet(_) => has(Kind::ImagePolicy),
+            _ => true,
+        }
+    }
+
     pub(super) fn measure(&self) {
         let (now, gauges) = (crate::now(), &self.recorder.metrics.gauges);
         gauges.clear();
@@ -31,7 +44,7 @@ impl Controller {
         let is_paused = self.gate.keeper.pause().ok().flatten().is_some_and(|it| it.holds_at(now));
         gauges.add(Gauge::Paused, &[], u8::from(is_paused));
         let mut outages = HashMap::<_, u64>::new();
-        for (topic, outage) in self.feeds.outages() {
+        for (topic, outage) in self.feeds.outages().filter(|(topic, _)| self.needs(*topic)) {
             // Nodes can have two watches.
             let longest = outages.entry(topic.to_string()).or_default();
             *longest = outage.map_or(0, |it| it.as_secs().max(1)).max(*longest);

@@ -7,7 +7,6 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use sexton_core::image::{EntryKind, Report, RunSpec};
 use sexton_core::plan::{Decision, Judgement};
-
 use sexton_core::time::Time;
 
 use super::gauges::Gauges;
@@ -127,7 +126,9 @@ impl Metrics {
         outcome: &Outcome,
         now: Time,
     ) {
-        if *outcome == Outcome::Removed && !judgement.policy.id.drains() {
+        // Nothing says since when a rule with no clock has matched.
+        let has_a_deadline = judgement.found.timer.is_some() || judgement.tick.is_some();
+        if *outcome == Outcome::Removed && has_a_deadline && !judgement.policy.id.drains() {
             let due = judgement.found.due().max(judgement.tick.map_or(Time::MIN, |tick| tick.at));
             let labels = [("policy", judgement.policy.id.name.to_string())];
             self.lateness.0.get_or_create(&labels).observe((now - due).to_std().as_secs_f64());

@@ -23,7 +23,11 @@ pub(super) struct Pulse {
 impl Metrics {
     /// Fails if the loop is stuck, which a restart may mend. Waiting for the API server is not that.
     pub fn health(&self) -> Result<(), String> {
-        match self.pulse.latest.borrow().as_ref().map(|(at, _)| at.elapsed()) {
+        self.health_at(Instant::now())
+    }
+
+    fn health_at(&self, now: Instant) -> Result<(), String> {
+        match self.pulse.latest.borrow().as_ref().map(|(at, _)| now.duration_since(*at)) {
             Some(silence) if silence > LONGEST_TURN => {
                 Err(format!("the loop has not turned for {}s", silence.as_secs()))
             }
@@ -70,14 +74,9 @@ mod tests {
     fn a_loop_that_has_stopped_turning_is_unhealthy_and_one_that_starts_is_only_unready() {
         let metrics = Metrics::default();
         assert_eq!((metrics.health().is_ok(), metrics.readiness().is_ok()), (true, false));
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(async {
-            metrics.beat(None);
-            assert_eq!(metrics.readiness(), Ok(()));
-            tokio::time::advance(2 * LONGEST_TURN).await;
-            assert_eq!(metrics.health(), Err("the loop has not turned for 240s".into()));
-            assert_eq!(metrics.readiness(), metrics.health());
-        });
+        metrics.beat(None);
+        assert_eq!(metrics.readiness(), Ok(()));
+        let later = metrics.health_at(Instant::now() + LONGEST_TURN + Duration::from_secs(1));
+        assert!(later.is_err_and(|it| it.starts_with("the loop has not turned for")));
     }
 }

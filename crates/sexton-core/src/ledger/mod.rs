@@ -85,6 +85,15 @@ impl Ledger {
         }
     }
 
+    /// As it will be once what is in progress is over. Rates and back-offs stay.
+    pub(crate) fn rested(&self, now: Time) -> Self {
+        let mut rested = Self { slots: Vec::new(), ..self.clone() };
+        for slot in &self.slots {
+            rested.histories.remember(&slot.charges, slot.counts_from(now));
+        }
+        rested
+    }
+
     pub(crate) fn slots_of(&self, workload: &Workload) -> impl Iterator<Item = &Slot> {
         self.slots.iter().filter(move |slot| slot.workload == *workload)
     }
@@ -169,8 +178,7 @@ impl Ledger {
                 self.back_off_after_timeout(&slot);
             }
             if state != SlotState::Unsent {
-                let time = slot.latest_effect().min(now.max(slot.reserved));
-                self.histories.remember(&slot.charges, time);
+                self.histories.remember(&slot.charges, slot.counts_from(now));
             }
             freed.push((slot, state));
         }

@@ -55,6 +55,11 @@ pub enum SlotState {
 }
 
 impl Slot {
+    /// The time that rates give it, if it is freed `now`.
+    pub(super) fn counts_from(&self, now: Time) -> Time {
+        self.latest_effect().min(now.max(self.reserved))
+    }
+
     pub(super) fn new(decision: &Decision, cluster: &Cluster, ledger: &Ledger, now: Time) -> Self {
         let Decision { pod, workload, judgement, .. } = decision;
         let reservation = decision.reservation.as_deref();

@@ -123,7 +123,7 @@ impl Hindrance {
         }
     }
 
-    pub(super) fn until(&self) -> Option<Time> {
+    pub(crate) fn until(&self) -> Option<Time> {
         match self {
             Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.until(),
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.until(),

@@ -141,15 +141,7 @@ impl<'s> Judge<'s> {
         if let Some(until) = finding.waits_until(scene.now) {
             return scene.conflict(node).map_or(Verdict::Wait(until), Verdict::Held);
         }
-        let doubt =
-            || scene.blind_spot.clone().or_else(|| finding.doubt.clone().map(Blocker::Doubt));
-        let may_have_a_successor = reason != Reason::Empty && pool.can_spare_with_a_successor(0);
-        let of_the_node = (scene.protection(node))
-            .or_else(|| doubt().or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected))
-            .or_else(|| node.has_taint(LEAVING_TAINT).then_some(Hindrance::StrayTaint))
-            .or_else(|| pool.stoppage(reason))
-            .or_else(|| pool.floor(member, 0).filter(|_| !may_have_a_successor));
-        if let Some(hindrance) = of_the_node {
+        if let Some(hindrance) = self.of_the_node(pool, member, finding).next() {
             return Verdict::Held(hindrance);
         }
         let is_out_of_reach = !node.is_ready && reason != Reason::Unhealthy;
@@ -182,6 +174,44 @@ impl<'s> Judge<'s> {
         known.swap.take_if(|_| !found.is_empty());
         found.extend(lack);
         found.into_iter().min_by_key(Hindrance::defers).map_or(Verdict::Remove, Verdict::Held)
+    }
+
+    /// What keeps a node whatever its pods are, the most lasting first.
+    fn of_the_node(
+        &self,
+        pool: &Pool<'_>,
+        member @ Member { node, .. }: &Member<'_>,
+        Finding { reason, doubt, .. }: &Finding,
+    ) -> impl Iterator<Item = Hindrance> + use<> {
+        let scene = self.scene;
+        let doubt = scene.blind_spot.clone().or_else(|| doubt.clone().map(Blocker::Doubt));
+        let may_have_a_successor = *reason != Reason::Empty && pool.can_spare_with_a_successor(0);
+        let all = [
+            scene.protection(node),
+            doubt.or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected),
+            node.has_taint(LEAVING_TAINT).then_some(Hindrance::StrayTaint),
+            pool.stoppage(*reason),
+            pool.floor(member, 0).filter(|_| !may_have_a_successor),
+        ];
+        all.into_iter().flatten()
+    }
+
+    /// All that would block a node if it were due, room apart.
+    pub(super) fn blockers(&mut self, node: &Node, judgement: &Judgement) -> Vec<Hindrance> {
+        let (scene, reason) = (self.scene, judgement.reason);
+        let pool = scene.pools_of(node).find(|it| it.policy.name == judgement.policy);
+        let member = pool.and_then(|it| it.member(&node.meta.name));
+        let (Some(pool), Some(member), Some(finding)) = (pool, member, &judgement.finding) else {
+            return Vec::new();
+        };
+        let mut found: Vec<_> = self.of_the_node(pool, member, finding).collect();
+        for pod in scene.pods_on(node) {
+            found.extend(self.hindrances(pod, &pool.policy.drain, reason));
+        }
+        let backing = scene.backing(pool.policy, node, judgement.action());
+        found.extend(backing.and_then(|it| it.map_or_else(Some, |(backing, _)| backing.floor(0))));
+        found.retain(|it| !it.defers());
+        found
     }
 
     /// What keeps a node for want of room or for `minNodes`, unless a new node would lift that.

@@ -153,6 +153,13 @@ impl Plan {
     }
 }
 
+/// For each decision, all that would block its node if it were due now, room apart.
+pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<Hindrance>> {
+    let scene = Scene::new(inputs);
+    let mut judge = judge::Judge::new(&scene);
+    decisions.iter().map(|it| judge.blockers(&it.node, &it.judgement)).collect()
+}
+
 /// Plans for every node.
 pub fn plan(inputs: Inputs<'_>) -> Plan {
     let scene = Scene::new(inputs);

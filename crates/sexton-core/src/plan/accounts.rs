@@ -106,7 +106,6 @@ fn sizes<'a>(
 /// One budget's state, as the ledger has it and as a plan goes on to spend it.
 struct Book {
     calendar: Calendar,
-    sizes: HashMap<Text, u32>,
     /// Each group's usage before this plan, and with it.
     usage: HashMap<Text, (Usage, Usage)>,
     /// A group with removals in progress before this plan, and with it.
@@ -120,14 +119,18 @@ pub(super) enum View {
     WithThePlan,
 }
 
+/// By the budget's index, and then by group.
+pub(super) type Sizes = HashMap<usize, HashMap<Text, u32>>;
+
 pub(super) struct Books<'a> {
     inputs: Inputs<'a>,
-    books: HashMap<usize, Book>,
+    pub(super) sizes: Sizes,
+    opened: HashMap<usize, Book>,
 }
 
 impl<'a> Books<'a> {
     pub(super) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, books: HashMap::new() }
+        Self { inputs, sizes: Sizes::new(), opened: HashMap::new() }
     }
 
     /// Opens the seat's account. `near` is a workload in its group, which narrows the counting.
@@ -137,20 +140,24 @@ impl<'a> Books<'a> {
         near: Option<&Workload>,
     ) -> &mut Book {
         let Inputs { cluster, ledger, now, .. } = self.inputs;
-        let book = self.books.entry(*index).or_insert_with(|| {
+        let book = self.opened.entry(*index).or_insert_with(|| {
             let charges = ledger.into_iter().flat_map(|ledger| ledger.charged_to(&budget.name));
             let mut busy: Vec<_> =
                 charges.map(|(_, charge)| charge.account.group.clone()).collect();
             busy.sort();
             busy.dedup();
-            let (sizes, usage) = Default::default();
-            Book { calendar: budget.calendar(now), sizes, usage, busy: [busy.clone(), busy] }
+            Book {
+                calendar: budget.calendar(now),
+                usage: HashMap::new(),
+                busy: [busy.clone(), busy],
+            }
         });
         if book.usage.contains_key(&account.group) {
             return book;
         }
-        if budget.has_percentages() && !book.sizes.contains_key(&account.group) {
-            book.sizes.extend(match (&budget.group_by, near) {
+        let known = self.sizes.entry(*index).or_default();
+        if budget.has_percentages() && !known.contains_key(&account.group) {
+            known.extend(match (&budget.group_by, near) {
                 (Some(GroupBy::Workload), Some(near)) => {
                     sizes(budget, cluster.pods_of(near).into_iter(), cluster)
                 }
@@ -160,7 +167,7 @@ impl<'a> Books<'a> {
                 _ => sizes(budget, cluster.pods(), cluster),
             });
         }
-        let size = book.sizes.get(&account.group).copied().unwrap_or(0);
+        let size = known.get(&account.group).copied().unwrap_or(0);
         let usage =
             ledger.map_or(Usage { size, ..Usage::default() }, |ledger| ledger.usage(account, size));
         book.usage.insert(account.group.clone(), (usage.clone(), usage));

@@ -76,6 +76,12 @@ pub(super) struct Judge<'a> {
     pub(super) inputs: Inputs<'a>,
     /// Live policies first, drains first among those, and then by name.
     policies: Vec<Active<'a>>,
+    pub(super) counts: Counts,
+}
+
+/// What is worked out once for a whole workload.
+#[derive(Default)]
+pub(super) struct Counts {
     health: HashMap<Workload, Health>,
     newest_dead: HashMap<(*const PodPolicy, Workload), HashSet<Text>>,
 }
@@ -89,7 +95,7 @@ impl<'a> Judge<'a> {
         let mut policies: Vec<_> =
             inputs.policies.iter().filter(|it| !it.suspend).map(active).collect();
         policies.sort_by_key(|it| (it.policy.dry_run, &it.policy.id));
-        Self { inputs, policies, health: HashMap::new(), newest_dead: HashMap::new() }
+        Self { inputs, policies, counts: Counts::default() }
     }
 
     pub(super) fn policies(&self) -> &[Active<'a>] {
@@ -227,14 +233,14 @@ impl<'a> Judge<'a> {
 
     pub(super) fn health(&mut self, workload: &Workload) -> Health {
         let inputs = self.inputs;
-        *self.health.entry(workload.clone()).or_insert_with(|| Health::of(workload, inputs))
+        *self.counts.health.entry(workload.clone()).or_insert_with(|| Health::of(workload, inputs))
     }
 
     /// Whether the pod is among the newest dead ones that the policy matches in its workload.
     pub(super) fn is_among_newest_dead(&mut self, policy: &Arc<PodPolicy>, case: &Case) -> bool {
         let Inputs { cluster, clocks, now, .. } = self.inputs;
         let key = (Arc::as_ptr(policy), case.workload.clone());
-        let newest = self.newest_dead.entry(key).or_insert_with(|| {
+        let newest = self.counts.newest_dead.entry(key).or_insert_with(|| {
             let mut dead: Vec<_> = (cluster.pods_of(&case.workload).into_iter())
                 .filter(|pod| pod.is_dead() && !pod.is_terminating())
                 .filter(|pod| policy.select(pod, cluster) == Selection::In)

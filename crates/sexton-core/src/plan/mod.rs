@@ -15,6 +15,7 @@ mod order;
 mod outcome;
 mod protect;
 mod reason;
+mod rehearsal;
 mod sieve;
 mod tally;
 mod tick;
@@ -30,6 +31,7 @@ pub use outcome::Outcome;
 pub(crate) use protect::{is_kept, kept_until, node_keep};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
+pub(crate) use rehearsal::Rehearsal;
 pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 

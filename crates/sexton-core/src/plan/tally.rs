@@ -18,10 +18,10 @@ use crate::text::Text;
 pub(super) struct Tally<'a> {
     inputs: Inputs<'a>,
     admitted: HashSet<Text>,
-    health: HashMap<Workload, Health>,
+    pub(super) health: HashMap<Workload, Health>,
     evictions: HashMap<(Text, Text), u32>,
     runs: HashMap<PolicyId, u32>,
-    books: Books<'a>,
+    pub(super) books: Books<'a>,
     space: Space,
     /// The budgets that had room, but not for all who wanted it.
     pub(super) contested: HashSet<Account>,
@@ -29,6 +29,10 @@ pub(super) struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub(super) fn new(inputs: Inputs<'a>) -> Self {
+        Self::with_space(inputs, inputs.ledger.map(Ledger::space).unwrap_or_default())
+    }
+
+    pub(super) fn with_space(inputs: Inputs<'a>, space: Space) -> Self {
         Self {
             inputs,
             admitted: HashSet::new(),
@@ -36,7 +40,7 @@ impl<'a> Tally<'a> {
             evictions: HashMap::new(),
             runs: HashMap::new(),
             books: Books::new(inputs),
-            space: inputs.ledger.map(Ledger::space).unwrap_or_default(),
+            space,
             contested: HashSet::new(),
         }
     }

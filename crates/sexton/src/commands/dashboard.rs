@@ -84,7 +84,7 @@ impl Dashboard {
 
     async fn serve(&self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let files = self.source.read_files(cluster)?.map(PolicyFiles::follow);
-        let reader = Reader { flags: self, cluster, files, mirror: Mirror::default() };
+        let mut reader = Reader { flags: self, cluster, files, mirror: Mirror::default() };
         let reading = reader.read().await?;
         let listener = TcpListener::bind(self.listen).await;
         let listener = listener.map_err(|error| {
@@ -108,24 +108,30 @@ impl Dashboard {
 }
 
 impl Reader<'_> {
-    async fn read(&self) -> Result<Reading, Failure> {
-        let files = self.files.as_ref().map(|it| it.borrow().clone());
+    async fn read(&mut self) -> Result<Reading, Failure> {
+        let files = self.files.as_mut().map(|it| it.borrow_and_update().clone());
         let needs = Needs { records: true, mirror: Some(&self.mirror), nodes: false };
         let (preview, notes) =
             messages::collect(Box::pin(self.flags.source.gather_with(files, self.cluster, needs)))
                 .await;
         let mut preview = preview?;
         let plans = preview.plan();
-        let board = Board::new(&preview.snapshot, &preview.resources, preview.inputs(), &plans);
+        let board = Board::new(
+            &preview.snapshot,
+            &preview.resources,
+            (preview.inputs(), preview.node_inputs()),
+            &plans,
+        );
         Ok(Reading { preview, board, notes, tried: Instant::now(), failure: None })
     }
 
     /// Nothing is planned while no page is open.
-    async fn answer(&self, mut reading: Reading, mut questions: mpsc::Receiver<Asked>) {
+    async fn answer(&mut self, mut reading: Reading, mut questions: mpsc::Receiver<Asked>) {
         let Dashboard { source, refresh, .. } = self.flags;
         while let Some((question, reply)) = questions.recv().await {
-            let is_due =
-                reading.tried.elapsed() >= refresh.to_std() / 2 && !source.reads_a_snapshot();
+            let may_differ = !source.reads_a_snapshot()
+                || self.files.as_ref().is_some_and(|it| it.has_changed().unwrap_or(false));
+            let is_due = may_differ && reading.tried.elapsed() >= refresh.to_std() / 2;
             if is_due && matches!(question, Question::Board(Filter { is_poll: true, .. })) {
                 match self.read().await {
                     Ok(fresh) => reading = fresh,

@@ -53,7 +53,12 @@ impl Forecast {
             .filter(|it| it.contains("image policies"))
             .for_each(|gap| messages::note(gap));
         let view = ForecastView {
-            forecast: &forecast(preview.inputs(), &pods, &nodes, until),
+            forecast: &forecast(
+                (preview.inputs(), &pods),
+                preview.node_inputs().zip(Some(&nodes)),
+                until,
+            ),
+            inputs: preview.inputs(),
             image_policies: preview
                 .resources
                 .iter()

@@ -11,11 +11,14 @@ use crate::output::{harmless, messages};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  helm uninstall sexton -n sexton-system && sexton teardown")]
+  helm uninstall sexton -n sexton-system --wait && sexton teardown")]
 pub(crate) struct Teardown {
     /// Only say what there is to undo
     #[arg(long)]
     dry_run: bool,
+    /// Also clear nodes that the ledger has no record of, as after Sexton's namespace was deleted
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     workers: WorkerNamespace,
 }
@@ -50,7 +53,8 @@ impl Teardown {
             // The work goes on even if nobody reads of it.
             let _ = writeln!(std::io::stdout(), "{}", harmless(&done));
         };
-        sexton_cluster::teardown(&cluster.connect().await?, &view, self.dry_run, report)
+        let how = sexton_cluster::Teardown { dry_run: self.dry_run, force: self.force };
+        sexton_cluster::teardown(&cluster.connect().await?, &view, how, report)
             .await
             .map_err(Failure::running)?;
         if count == 0 {

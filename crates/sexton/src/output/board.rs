@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sexton_api::resource::{Checked, Kind as ResourceKind};
 use sexton_api::snapshot::Snapshot;
-use sexton_core::forecast::{Arrival, Held, forecast};
+use sexton_core::forecast::{Arrival, Held, forecast, hold_on_images};
 use sexton_core::history::Kind;
 use sexton_core::image::{Phase, Run};
 use sexton_core::node;
@@ -147,20 +147,20 @@ impl Board {
     pub(crate) fn new(
         snapshot: &Snapshot,
         resources: &[Checked],
-        inputs: Inputs<'_>,
+        (inputs, node_inputs): (Inputs<'_>, Option<node::Inputs<'_>>),
         (pods, nodes): &(Plan, node::Plan),
     ) -> Self {
         let (at, until) = (pods.at, pods.at + WEEK);
-        let ahead = forecast(inputs, pods, nodes, until);
-        let arrivals: HashMap<_, _> = ahead.arrivals.iter().map(|it| (&it.uid, it)).collect();
+        let ahead = forecast((inputs, pods), node_inputs.zip(Some(nodes)), until);
+        // What will really happen to an object outranks a dry run.
+        let (dry, live): (Vec<_>, Vec<_>) = ahead.arrivals.iter().partition(|it| it.dry_run);
+        let arrivals: HashMap<_, _> = dry.into_iter().chain(live).map(|it| (&it.uid, it)).collect();
         let of_pods = pods.decisions.iter().map(|it| {
-            let (pod, entry) = (&it.pod, JudgementEntry::new(&it.judgement, at));
-            Row::new(
-                (Kind::Pod, Some(&pod.namespace), &pod.name, &pod.uid),
-                entry,
-                arrivals.get(&pod.uid).copied(),
-            )
-            .findable(pod.node.as_ref())
+            let (pod, arrival) = (&it.pod, arrivals.get(&it.pod.uid).copied());
+            let followed = arrival.and_then(|arrival| it.judgements().nth(arrival.judgement));
+            let entry = JudgementEntry::new(followed.unwrap_or(&it.judgement), at);
+            Row::new((Kind::Pod, Some(&pod.namespace), &pod.name, &pod.uid), entry, arrival)
+                .findable(pod.node.as_ref())
         });
         // Those have a panel of their own.
         let of_nodes =
@@ -185,8 +185,9 @@ impl Board {
         });
         let launches =
             snapshot.nodes.iter().flat_map(|it| &it.ledger).flat_map(node::NodeLedger::launches);
+        let tick = |at| json!({"at": at, "held": hold_on_images(inputs, at)});
         let ticks = resources.iter().filter_map(Checked::image_policy).map(
-            |it| json!({"policy": it.name, "ticks": image_runs(it, at, until).collect::<Vec<_>>()}),
+            |it| json!({"policy": it.name, "ticks": image_runs(it, at, until).map(tick).collect::<Value>()}),
         );
         let rest = json!({
             "at": at,
@@ -218,8 +219,8 @@ impl Board {
         for row in &held {
             *reasons.entry((row.verdict, row.reason)).or_default() += 1;
         }
-        for at in next.iter().chain(&held).filter_map(|it| it.at).filter(|at| *at <= self.at + WEEK)
-        {
+        let live = next.iter().chain(&held).filter(|it| !it.dry_run);
+        for at in live.filter_map(|it| it.at).filter(|at| *at <= self.at + WEEK) {
             *hours.entry(at.unix_seconds() / 3600 * 3600).or_default() += 1;
         }
         let count = |rows: &[&Row], wanted: &dyn Fn(&Row) -> bool| {
@@ -227,11 +228,12 @@ impl Board {
         };
         let mut board = self.rest.clone();
         board["counts"] = json!({
-            "now": count(&next, &|it| it.verdict == "Remove"),
-            "soon": count(&next, &|it| it.verdict == "Wait" && it.at.is_some_and(|at| at <= self.at + DAY)),
+            "now": count(&next, &|it| it.verdict == "Remove" && !it.dry_run),
+            "rehearsed": count(&next, &|it| it.verdict == "Remove" && it.dry_run),
+            "soon": count(&next, &|it| it.verdict == "Wait" && !it.dry_run && it.at.is_some_and(|at| at <= self.at + DAY)),
             "deferred": count(&held, &|it| it.verdict == "Defer"),
             "blocked": count(&held, &|it| it.verdict == "Block"),
-            "removed": count(&history, &|it| it.at >= Some(self.at - DAY)),
+            "removed": count(&history, &|it| it.verdict == "Removed" && it.at >= Some(self.at - DAY)),
         });
         board["reasons"] = reasons.iter().map(|((verdict, reason), count)| json!({"verdict": verdict, "reason": reason, "count": count})).collect();
         board["hours"] = json!(hours.into_iter().collect::<Vec<_>>());

@@ -7,9 +7,10 @@ use anstyle::Style;
 use serde::Serialize;
 use serde_json::json;
 use sexton_core::budget::{Effect, Span, Target};
-use sexton_core::forecast::{Arrival, Forecast};
+use sexton_core::forecast::{Arrival, Forecast, Held, hold_on_images};
 use sexton_core::image::ImagePolicy;
 use sexton_core::pause::Pause;
+use sexton_core::plan::Inputs;
 use sexton_core::time::{Time, Zone};
 
 use super::terminal::{BOLD, PLAIN, Table, style_of};
@@ -20,6 +21,7 @@ const MOST_RUNS_OF_A_POLICY: usize = 1000;
 pub(crate) struct ForecastView<'a> {
     pub(crate) forecast: &'a Forecast,
     pub(crate) image_policies: Vec<&'a ImagePolicy>,
+    pub(crate) inputs: Inputs<'a>,
     pub(crate) pause: Option<&'a Pause>,
     pub(crate) at: Time,
     pub(crate) until: Time,
@@ -40,7 +42,7 @@ enum What<'a> {
     WindowOpen(&'a Span),
     WindowOpens(&'a Span),
     PauseEnds,
-    ImageRun { policy: &'a str, dry_run: bool },
+    ImageRun { policy: &'a str, dry_run: bool, held: Option<Held> },
     Due(&'a Arrival),
 }
 
@@ -68,8 +70,16 @@ impl ForecastView<'_> {
             .filter(|at| *at <= self.until)
             .map(|at| (at, What::PauseEnds));
         let runs = self.image_policies.iter().flat_map(|it| {
-            image_runs(it, self.at, self.until)
-                .map(|at| (at, What::ImageRun { policy: &it.name, dry_run: it.dry_run }))
+            image_runs(it, self.at, self.until).map(|at| {
+                (
+                    at,
+                    What::ImageRun {
+                        policy: &it.name,
+                        dry_run: it.dry_run,
+                        held: hold_on_images(self.inputs, at),
+                    },
+                )
+            })
         });
         let due = self.forecast.arrivals.iter().map(|it| (it.due, What::Due(it)));
         let all = closes.chain(opens).chain(pause).chain(runs).chain(due);
@@ -167,12 +177,14 @@ fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str
         What::WindowOpens(span) => window(span, "Opens", true),
         What::WindowCloses(span) => window(span, "Closes", false),
         What::PauseEnds => (style_of("Launch"), "Resumes", "-".into(), "the pause ends".into()),
-        What::ImageRun { policy, dry_run } => (
-            PLAIN,
-            "Runs",
-            format!("ImagePolicy {policy}"),
-            format!("on its nodes{}", dry(dry_run)),
-        ),
+        What::ImageRun { policy, dry_run, ref held } => {
+            let (event, detail) = match held {
+                None => ("Runs", "on its nodes".into()),
+                Some(Held { reason: "Paused", message, .. }) => ("Skipped", message.clone()),
+                Some(Held { message, .. }) => ("Held", message.clone()),
+            };
+            (PLAIN, event, format!("ImagePolicy {policy}"), detail + dry(dry_run))
+        }
         What::Due(Arrival {
             namespace,
             name,

@@ -3,6 +3,7 @@
 use lab::Lab;
 use serde_json::{Value, json};
 
+use crate::support::command::{SEXTON, run};
 use crate::support::resource;
 use crate::support::sandbox::{Sandbox, until};
 
@@ -55,6 +56,13 @@ fn it_undoes_a_drain_and_deletes_workers_and_touches_nothing_else() {
     drop(controller);
 
     let before = node("node-0");
+    let elsewhere = |flags: &[&str]| {
+        let mut command = sandbox.lab.command(SEXTON);
+        command.args(["teardown", "--state-namespace=elsewhere"]).args(flags);
+        run(command, "")
+    };
+    elsewhere(&[]).fails(1, "the ledger in elsewhere has no record of it");
+    assert!(elsewhere(&["--force", "--dry-run"]).ok().stdout.contains("node/node-0: took off"));
     let preview = sandbox.sexton(&["teardown", "--dry-run"]).ok().stdout;
     assert_eq!(node("node-0"), before);
     let done = sandbox.sexton(&["teardown"]).ok().stdout;

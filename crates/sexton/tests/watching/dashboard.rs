@@ -158,3 +158,22 @@ fn it_follows_a_cluster_by_watching_writes_nothing_and_says_when_it_is_stale() {
     switch.store(false, std::sync::atomic::Ordering::SeqCst);
     until("the recovery", || dashboard.board("")["source"]["failure"].is_null());
 }
+
+#[test]
+fn a_dry_run_is_not_counted_as_going_and_an_edited_file_shows() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let write = |is_dry| {
+        std::fs::write(&file, policy(&format!("dryRun: {is_dry}, rules: [{{status: [Evicted]}}]")))
+    };
+    write(true).unwrap();
+    let dashboard = Dashboard::offline(&[
+        "-f",
+        file.path().to_str().unwrap(),
+        "--snapshot",
+        "examples/snapshots/pods.json",
+    ]);
+    let counts = || json!(["now", "rehearsed"].map(|it| dashboard.board("")["counts"][it].take()));
+    assert_eq!(counts(), json!([0, 1]));
+    write(false).unwrap();
+    until("the edit", || counts() == json!([1, 0]));
+}

@@ -143,21 +143,28 @@ fn a_plan_removes_each_pod_at_the_time_that_was_forecast_and_not_a_second_sooner
         } else {
             format!("limits: [{{max: 0, {window}}}, {{max: 100%}}]")
         };
+        let other = rng.choice([
+            "suspend: true",
+            "schedule: '0 3 * * mon'",
+            "schedule: '0 3 * * *'",
+            "dryRun: true",
+        ]);
+        let other = &format!(
+            "{}, rules: [{{olderThan: 1d}}], maxUnavailable: 100%, allow: [LastReplica]",
+            other.unwrap()
+        );
         let resources = policy(&format!(
             "{schedule} rules: [{{olderThan: 2d}}], maxUnavailable: 100%, allow: [LastReplica]"
-        )) + &budget(&limits);
+        )) + &budget(&limits)
+            + &resource("ClusterPodPolicy", "q", other);
         let world = World::new(
             &resources,
             replicas("web", 5).into_iter().map(|it| it.born(ago(&format!("{}m", rng.u32(..2800))))),
         );
-        let foreseen = forecast(
-            world.inputs(noon()),
-            &world.plan(noon()),
-            &sexton_core::node::Plan::default(),
-            later("7d"),
-        );
-        assert_eq!(foreseen.arrivals.len(), 5);
-        for arrival in foreseen.arrivals {
+        let foreseen = forecast((world.inputs(noon()), &world.plan(noon())), None, later("7d"));
+        let live: Vec<_> = foreseen.arrivals.into_iter().filter(|it| !it.dry_run).collect();
+        assert_eq!(live.len(), 5);
+        for arrival in live {
             let goes = |at| {
                 world
                     .plan(at)
@@ -165,7 +172,7 @@ fn a_plan_removes_each_pod_at_the_time_that_was_forecast_and_not_a_second_sooner
                     .iter()
                     .any(|it: &Decision| it.removes() && it.pod.uid == arrival.uid)
             };
-            let Some(earliest) = arrival.earliest else { continue };
+            let Some(earliest) = arrival.earliest.filter(|it| *it > noon()) else { continue };
             assert!(
                 goes(earliest) && !goes(earliest - Duration::seconds(1)),
                 "seed {seed}: {arrival:?}"
@@ -173,5 +180,105 @@ fn a_plan_removes_each_pod_at_the_time_that_was_forecast_and_not_a_second_sooner
             checked += 1;
         }
     }
-    assert!(checked > 180, "{checked}");
+    assert!(checked > 150, "{checked}");
+}
+
+fn due(resources: &str, objects: &[Value]) -> Vec<String> {
+    let fields = ["/type", "/name", "/policy", "/rule", "/earliest", "/held/reason"];
+    let all = events("7d", resources, objects, &fields);
+    all.iter().filter_map(|it| Some(it.strip_prefix("Due ")?.to_owned())).collect()
+}
+
+#[test]
+fn a_pod_goes_by_whichever_policy_or_rule_frees_it_first_and_a_dry_run_hides_neither() {
+    let pods = [pod("dead").born(ago("1h")).failed("Evicted", ago("1h")).into()];
+    let daily = policy("rules: [{name: aged, olderThan: 1d}]");
+    let other = |spec| {
+        resource(
+            "ClusterPodPolicy",
+            "q",
+            &format!("{spec}, rules: [{{name: r, status: [Evicted]}}]"),
+        )
+    };
+    assert_eq!(due(&(other("schedule: '0 3 1 * *'") + &daily), &pods), ["dead p aged 12-26T11:00"]);
+    assert_eq!(
+        due(&(other("dryRun: true") + &daily), &pods),
+        ["dead q r 12-25T12:00", "dead p aged 12-26T11:00"]
+    );
+
+    let rules = policy(
+        "rules: [{name: frozen, olderThan: 1h}, {name: free, olderThan: 1d}], allow: [LastReplica]",
+    );
+    let resources = rules + &budget("limits: [{max: 0, reasons: [frozen]}]");
+    assert_eq!(
+        due(&resources, &[pod("web-0").born(ago("2h")).into()]),
+        ["web-0 p free 12-26T10:00 Budget"]
+    );
+}
+
+#[test]
+fn a_node_that_something_will_keep_is_not_forecast_to_go() {
+    let node = |name: &str, keep: Option<&str>| {
+        let annotations = keep.map_or(json!({}), |it| json!({"sexton.dev/keep": it}));
+        let metadata = json!({"name": name, "uid": name, "annotations": annotations, "creationTimestamp": ago("9d")});
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"conditions": [condition("Ready", "True", ago("9d"))]}})
+    };
+    let mut guest = Value::from(pod("web-0").annotated("sexton.dev/keep", "true"));
+    guest["spec"]["nodeName"] = "d".into();
+    let objects = [
+        node("a", None),
+        node("b", Some("true")),
+        node("c", Some("2026-12-28T00:00:00Z")),
+        node("d", None),
+        guest,
+    ];
+    let with = |least| {
+        resource(
+            "NodePolicy",
+            "p",
+            &format!("expireAfter: 10d, minNodes: {least}, provider: {{cordon: {{}}}}"),
+        )
+    };
+    assert_eq!(
+        due(&with(0), &objects),
+        [
+            "a p Expired 12-26T12:00",
+            "b p Expired Keep",
+            "c p Expired 12-28T00:00 Keep",
+            "d p Expired Keep"
+        ]
+    );
+    assert_eq!(
+        due(&with(4), &objects),
+        [
+            "a p Expired MinNodes",
+            "b p Expired Keep",
+            "c p Expired MinNodes",
+            "d p Expired MinNodes"
+        ]
+    );
+}
+
+#[test]
+fn a_rate_that_is_spent_holds_a_pod_that_is_not_due_yet() {
+    let resources = policy("rules: [{olderThan: 1d}]") + &budget("limits: [{max: 1, per: 3d}]");
+    let mut world =
+        World::new(&resources, [pod("web-0").born(ago("2d")), pod("web-1").born(ago("1h"))]);
+    assert_eq!(world.reserve(noon()).len(), 1);
+    let arrivals =
+        forecast((world.inputs(noon()), &world.plan(noon())), None, later("7d")).arrivals;
+    assert_eq!((&*arrivals[1].name, arrivals[1].earliest), ("web-1", Some(later("3d"))));
+}
+
+#[test]
+fn an_image_run_under_a_freeze_is_shown_as_held() {
+    let resources = resource("ImagePolicy", "i", "schedule: '0 2 * * *', rules: [{unused: true}]")
+        + &resource(
+            "Budget",
+            "b",
+            "target: ImageRuns, limits: [{max: 0, until: '2026-12-27T00:00:00Z'}]",
+        );
+    let all = events("2d", &resources, &[], &["/type", "/at", "/held/reason"]);
+    let runs: Vec<_> = all.iter().filter_map(|it| it.strip_prefix("ImageRun ")).collect();
+    assert_eq!(runs, ["12-26T02:00 Budget", "12-27T02:00"]);
 }

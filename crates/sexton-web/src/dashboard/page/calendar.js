@@ -40,8 +40,10 @@ export function showWeek({ at, until, windows, hours, imageTicks, resources }) {
   });
   // A budget that never opens this week is the one that most needs to be seen.
   const shut = resources.filter((it) => it.isWindowed && !windows.some((span) => span.budget === it.name && span.effect === "Allows"));
+  const tick = ({ at, held }) =>
+    h(held ? "span.tick.held" : "span.tick", { style: { left: place(at, at).left }, title: clock(at) + (held ? `: ${held.message}` : "") });
   const runs = imageTicks.filter((it) => it.ticks.length > 0).map(({ policy, ticks }) =>
-    lane(policy, "image runs", ticks.map((tick) => h("span.tick", { style: { left: place(tick, tick).left }, title: clock(tick) }))),
+    lane(policy, "image runs", ticks.map(tick)),
   );
 
   const legend = Object.entries(EFFECTS).map(([effect, word]) => h("span", h(`i.window.${effect}`), word));

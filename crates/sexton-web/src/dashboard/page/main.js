@@ -6,6 +6,8 @@ import { showBanners, showCounts, showLists, showProgress, showResources, showSo
 
 const FIRST_ROWS = 6;
 const MOST_ROWS = 1000;
+/** Milliseconds, after which the page says that it is stale. */
+const PATIENCE = 20_000;
 const [filter, dialog] = ["filter", "explanation"].map((id) => document.getElementById(id));
 const rows = { next: FIRST_ROWS, held: FIRST_ROWS, history: FIRST_ROWS };
 const linked = new URLSearchParams(location.hash.slice(1));
@@ -39,7 +41,7 @@ const page = {
 
 /** Null if there is no such thing. */
 async function ask(route, query) {
-  const response = await fetch(`api/${route}?${new URLSearchParams(query)}`);
+  const response = await fetch(`api/${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(PATIENCE) });
   if (response.status === 404) return null;
   if (!response.ok) throw new Error(response.statusText);
   return response.json();

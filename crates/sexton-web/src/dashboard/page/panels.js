@@ -37,6 +37,7 @@ export function showCounts({ counts }) {
   fill(
     "counts",
     tile("Remove", counts.now, "go now"),
+    counts.rehearsed > 0 && tile("Wait", counts.rehearsed, "would go, in a dry run"),
     tile("Wait", counts.soon, "go within a day"),
     tile("Defer", counts.deferred, "wait their turn"),
     tile("Block", counts.blocked, "are protected"),
@@ -59,7 +60,7 @@ function list(board, id, nothing, page) {
   const { rows, total } = board[id];
   const rest = total - rows.length;
   const more = page.canShowMore(id)
-    ? h("button.more", { type: "button", key: "more", onclick: () => page.showMore(id) }, `Show more of ${number(total)}`)
+    ? h("button.more", { type: "button", key: "more", onclick: () => page.showMore(id) }, `${number(rest)} more`)
     : empty(`Filter to see the other ${number(rest)}.`);
   return [rows.map((it) => row(it, board.at, page)), total === 0 && empty(page.isFiltered() ? "Nothing matches the filter." : nothing), rest > 0 && more];
 }
