@@ -38,13 +38,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An image run of the policy {{ $labels.policy }} has failed. Its ImageRun says where."
-      # What somebody has asked to keep is not news.
+      # What somebody has asked to keep is not news, and neither is a queue at a PodDisruptionBudget that moves.
       - alert: SextonBlocked
         expr: >-
           sum by (kind, policy, reason) (
             sexton_held_back{dry_run="false", verdict="Block", reason!~"Keep|KeepNewest|DoNotDisrupt|MirrorPod|OwnPod|MinNodes|GroupMinimum|SmallSaving"}
             or sexton_held_back{dry_run="false", reason=~"BackedOff|LedgerFull"}
           ) > 0
+          unless label_replace(
+            sum by (kind, policy) (increase(sexton_removals_total{action="Evict", outcome="Removed"}[1h])) > 0,
+            "reason", "PodDisruptionBudget", "", ""
+          )
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -82,29 +82,32 @@ impl Election {
     }
 }
 
+/// The specs of Sexton's Leases that have a holder.
+async fn held_leases(api: &Api, namespace: &str) -> Result<Vec<Value>, ApiError> {
+    let mut specs = Vec::new();
+    let keep = |mut lease: Value| {
+        let name = lease["metadata"]["name"].as_str().unwrap_or_default();
+        let is_held =
+            name.split('-').next() == Some("sexton") && lease["spec"]["holderIdentity"].is_string();
+        specs.extend(is_held.then(|| lease["spec"].take()));
+    };
+    api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep).await?;
+    Ok(specs)
+}
+
+/// Whether a controller holds a Lease in this state namespace, or did when it crashed.
+pub async fn has_a_leader(api: &Api, namespace: &str) -> Result<bool, ApiError> {
+    Ok(!held_leases(api, namespace).await?.is_empty())
+}
+
 /// The holder of a Lease of Sexton's that is still being renewed, if there is one.
 pub(crate) async fn acting_leader(api: &Api, namespace: &str) -> Result<Option<String>, ApiError> {
-    let held = async || {
-        let mut specs = Vec::new();
-        let keep = |mut lease: Value| {
-            let is_own = lease["metadata"]["name"]
-                .as_str()
-                .is_some_and(|it| it.split('-').next() == Some("sexton"));
-            specs.extend(
-                (is_own && lease["spec"]["holderIdentity"].is_string())
-                    .then(|| lease["spec"].take()),
-            );
-        };
-        api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep)
-            .await
-            .map(|()| specs)
-    };
-    let before = held().await?;
+    let before = held_leases(api, namespace).await?;
     if before.is_empty() {
         return Ok(None);
     }
     sleep(2 * RENEW_EVERY + LOOK_EVERY).await;
-    let renewed = held().await?.into_iter().find(|it| !before.contains(it));
+    let renewed = held_leases(api, namespace).await?.into_iter().find(|it| !before.contains(it));
     Ok(renewed.and_then(|it| it["holderIdentity"].as_str().map(Into::into)))
 }
 

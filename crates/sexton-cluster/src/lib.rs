@@ -29,6 +29,7 @@ mod view;
 pub use api::{Api, ApiError};
 pub use connect::{ConnectError, Connection};
 pub use controller::{Options, Policies, Report, RunError, Scheduler, run, run_beside};
+pub use election::has_a_leader;
 pub use extenders::{Advisers, Answers, Objects};
 pub use gate::{Outcome, Reaper};
 pub use images::serve_image_lists;

@@ -62,7 +62,7 @@ pub async fn teardown(
     Teardown { dry_run, force }: Teardown,
     mut report: impl FnMut(Leftover),
 ) -> Result<(), TeardownError> {
-    if let Some(holder) = acting_leader(api, &view.state_namespace).await? {
+    if !dry_run && let Some(holder) = acting_leader(api, &view.state_namespace).await? {
         return Err(TeardownError::Running(holder));
     }
     let mut ledger = Store::<NodeLedger>::new(api, &view.state_namespace);

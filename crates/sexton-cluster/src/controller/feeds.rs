@@ -101,6 +101,13 @@ impl Feeds {
             (Update::Lost(error), _) if error.code() == Some(404) => {
                 tracing::debug!(%topic, "not installed")
             }
+            (Update::Lost(error), _)
+                if self.view.namespace_only
+                    && topic == Topic::Own(Kind::Budget)
+                    && error.is_denied_or_absent() =>
+            {
+                tracing::warn!(%topic, %error, "not watching; the cluster's budgets do not limit this controller");
+            }
             // An expired watch is routine, and one namespace's rights do not reach further.
             (Update::Lost(error), _)
                 if error.code() == Some(410)

@@ -44,11 +44,10 @@ pub(super) fn removals_of<'a>(
 
 /// What to add to "there is no such object".
 fn not_on_record(records: &Records) -> String {
-    records
-        .gaps
-        .iter()
-        .find(|it| it.contains("history"))
-        .map_or_else(|| ", and no removal of it is on record".into(), |gap| format!(" ({gap})"))
+    records.gaps.iter().find(|it| it.contains("history")).map_or_else(
+        || ", and no removal of it is on record in this --state-namespace".into(),
+        |gap| format!(" ({gap})"),
+    )
 }
 
 impl Explain {

@@ -5,6 +5,7 @@ pub(crate) mod explain;
 pub(crate) mod forecast;
 pub(crate) mod images;
 pub(crate) mod import;
+mod in_force;
 pub(crate) mod manifests;
 pub(crate) mod pause;
 pub(crate) mod plan;

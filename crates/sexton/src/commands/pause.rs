@@ -5,7 +5,7 @@ use sexton_core::time::{Duration, Time};
 
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
-use crate::output::harmless;
+use crate::output::{harmless, messages};
 
 const LONGEST_REASON: usize = 500;
 
@@ -52,6 +52,11 @@ impl Pause {
             reason: self.reason.filter(|reason| !reason.is_empty()).map(Into::into),
         };
         let (namespace, _) = set(cluster, Some(&pause)).await?;
+        if sexton_cluster::has_a_leader(&cluster.connect().await?, &namespace).await == Ok(false) {
+            messages::warning(&format!(
+                "no controller holds a Lease in {namespace}. One that keeps its state elsewhere goes on: name that with --state-namespace"
+            ));
+        }
         Ok(writeln!(
             std::io::stdout(),
             "{} (state namespace {namespace})",

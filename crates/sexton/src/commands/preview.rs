@@ -12,9 +12,10 @@ use sexton_core::budget::Budget;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{self, Drains, NodePolicy};
 use sexton_core::plan::{self, Inputs};
-use sexton_core::policy::{PodPolicy, Privilege};
+use sexton_core::policy::PodPolicy;
 use sexton_core::time::{Duration, Time};
 
+use super::in_force;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, PolicyFlags};
 use crate::output::{Format, messages};
@@ -163,9 +164,9 @@ impl SourceFlags {
             snapshot.unchecked.retain(|name| !name.ends_with("policies"));
             resources.iter().filter_map(|checked| checked.pod_policy(lent)).map(Arc::new).collect()
         } else {
-            policies_in(&snapshot, lent)
+            in_force::pod_policies(&snapshot, lent)
         };
-        let node_policies = node_policies(from_files.as_deref(), &snapshot, &view);
+        let node_policies = in_force::node_policies(from_files.as_deref(), &snapshot, &view);
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             of_a_node || !node_policies.is_empty() || from_files.is_none() && it.is_draining()
         }) {
@@ -185,18 +186,7 @@ impl SourceFlags {
         } else {
             snapshot.nodes = None;
         }
-        let budgets = snapshot
-            .resources
-            .values()
-            .chain(from_files.iter().flatten())
-            .filter_map(Checked::budget);
-        let budgets: Vec<_> = budgets.collect();
-        for (name, error) in budgets.iter().filter_map(|it| Some((&it.name, it.invalid.as_ref()?)))
-        {
-            messages::warning(&format!(
-                "Budget {name} is invalid, and blocks all that it selects: {error}"
-            ));
-        }
+        let budgets = in_force::budgets(from_files.as_deref(), &snapshot, &view);
         let stored = snapshot
             .resources
             .values()
@@ -261,58 +251,6 @@ impl SourceFlags {
         }
         Ok((snapshot, whole.transpose().map_err(Failure::File)?))
     }
-}
-
-/// The node policies that can be judged. Each of the others is named.
-fn node_policies(
-    from_files: Option<&[Checked]>,
-    snapshot: &Snapshot,
-    view: &View,
-) -> Vec<Arc<NodePolicy>> {
-    let all: Vec<_> =
-        from_files.map_or_else(|| snapshot.resources.values().collect(), |it| it.iter().collect());
-    let policies =
-        all.into_iter().filter(|it| it.identity.kind == Kind::NodePolicy).filter_map(|checked| {
-            warn_if_invalid(checked);
-            if snapshot.nodes.is_none() {
-                let why = if view.namespace.is_some() {
-                    "-n shows only some of each node's pods"
-                } else {
-                    TOO_LITTLE
-                };
-                messages::note(&format!("{} is left out: {why}", checked.identity));
-            }
-            checked.node_policy_or_claim().filter(|_| snapshot.nodes.is_some())
-        });
-    policies.collect()
-}
-
-fn warn_if_invalid(checked: &Checked) {
-    if let Some(error) = checked.error() {
-        messages::warning(&format!(
-            "{} is invalid, and removes nothing: {error}",
-            checked.identity
-        ));
-    }
-}
-
-fn policies_in(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
-    let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
-    if policies().next().is_none()
-        && snapshot.resources.keys().all(|it| it.kind != Kind::NodePolicy)
-    {
-        messages::note("there is no policy, so nothing would be removed; try one with -f");
-    }
-    let policies = policies().filter_map(|checked| {
-        warn_if_invalid(checked);
-        // Unless told, a preview goes by what the running controller has lent.
-        checked.pod_policy(if lent.is_empty() && checked.was_permitted() {
-            &Privilege::ALL
-        } else {
-            lent
-        })
-    });
-    policies.map(Arc::new).collect()
 }
 
 impl Preview {

@@ -26,7 +26,10 @@ pub(crate) struct Teardown {
 impl Teardown {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let view = View { worker_namespace: self.workers.name, ..cluster.view()? };
-        if view.namespace.is_some() {
+        if view.namespace_only {
+            messages::note("a controller with --namespace-only marks no node and starts no worker");
+            return Ok(());
+        } else if view.namespace.is_some() {
             return Err(Failure::input(
                 "nodes have no namespace: leave out -n. --state-namespace says where Sexton was",
             ));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::ANY_AGE;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{policy, resource};
+use crate::support::{budget, policy, resource};
 
 fn bind(sandbox: &mut Sandbox, account: &str, role: &str) {
     let subject = format!("--serviceaccount={}:{account}", sandbox.namespace);
@@ -40,6 +40,7 @@ fn plan_needs_only_to_list_pods_and_says_what_it_could_not_check() {
             "{name}"
         );
     }
+    sandbox.sexton(&["plan"]).ok().says("podpolicies could not be read, so a run may remove");
     sandbox
         .with_policies(&["run", "--once"], &policy(ANY_AGE))
         .fails(1, "the view of namespaces is missing");
@@ -73,4 +74,21 @@ fn one_namespaces_roles_are_enough_to_preview_and_to_run() {
     assert_eq!(controller.lines(&json!({"level": "WARN"})), [] as [Value; 0]);
     controller.stop();
     assert_eq!(sandbox.events("Removed").len(), 1);
+}
+
+#[test]
+fn it_says_where_a_budget_or_a_pause_may_not_reach_a_confined_controller() {
+    let admin = Sandbox::on(Arc::new(Lab::builder().nodes(0).start().unwrap()), true);
+    admin.install(&["--namespace-only"]);
+    admin.kubectl(&["apply", "-f", "-"], &budget("limits: [{max: 0}]")).ok();
+    admin.sexton(&["plan", "--namespace-only"]).ok().says("only if it has been given the right");
+    admin.sexton(&["pause"]).ok().says("no controller holds a Lease");
+
+    let mut confined = admin.twin();
+    confined.act_as("sexton");
+    let controller = confined.controller(&["--namespace-only"]);
+    controller.wait_for_line(&json!({"level": "WARN", "topic": "budgets"}));
+    controller.wait_for_line(&json!({"message": "leading"}));
+    assert_eq!(admin.sexton(&["pause"]).ok().stderr, "");
+    controller.stop();
 }

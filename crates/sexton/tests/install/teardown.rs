@@ -53,6 +53,7 @@ fn it_undoes_a_drain_and_deletes_workers_and_touches_nothing_else() {
     let controller = sandbox.controller(&["-f", &sandbox.file(&resource("NodePolicy", "a", spec))]);
     until("the eviction", || !sandbox.has(&pod));
     sandbox.sexton(&["teardown"]).fails(1, "a controller is still running");
+    assert!(sandbox.sexton(&["teardown", "--dry-run"]).ok().stdout.contains("node/node-0"));
     drop(controller);
 
     let before = node("node-0");

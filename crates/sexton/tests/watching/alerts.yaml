@@ -8,7 +8,8 @@ tests:
       - {series: 'sexton_leader{state_namespace="sexton-system", pod="a"}', values: 1x30 0x90}
       - {series: 'sexton_leader{state_namespace="sexton-system", pod="b"}', values: 0x32 1x88}
       - {series: 'sexton_cache_stale_seconds{topic="pods"}', values: 0x10 60 120 0x108}
-      - {series: 'sexton_removals_total{kind="Pod", policy="p", outcome="Removed"}', values: 0+5x120}
+      - {series: 'sexton_removals_total{kind="Pod", policy="p", action="Evict", outcome="Removed"}', values: 0+5x120}
+      - {series: 'sexton_held_back{kind="Pod", policy="p", dry_run="false", verdict="Block", reason="PodDisruptionBudget"}', values: 3x120}
       - {series: 'sexton_removals_total{kind="Pod", policy="p", outcome="Unknown"}', values: _x20 1x100}
       - {series: 'sexton_held_back{kind="Pod", policy="p", dry_run="false", verdict="Block", reason="Keep"}', values: 3x120}
       - {series: 'sexton_held_back{kind="Pod", policy="p", dry_run="false", verdict="Defer", reason="Budget"}', values: 3x120}

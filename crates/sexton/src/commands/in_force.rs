@@ -1,0 +1,96 @@
+//! The policies and budgets that a preview goes by, with a word on each that it cannot use.
+
+use std::sync::Arc;
+
+use sexton_api::resource::{Checked, Kind};
+use sexton_api::snapshot::Snapshot;
+use sexton_cluster::View;
+use sexton_core::budget::Budget;
+use sexton_core::node::NodePolicy;
+use sexton_core::policy::{PodPolicy, Privilege};
+
+use super::preview::TOO_LITTLE;
+use crate::output::messages;
+
+/// The node policies that can be judged. Each of the others is named.
+pub(super) fn node_policies(
+    from_files: Option<&[Checked]>,
+    snapshot: &Snapshot,
+    view: &View,
+) -> Vec<Arc<NodePolicy>> {
+    let all: Vec<_> =
+        from_files.map_or_else(|| snapshot.resources.values().collect(), |it| it.iter().collect());
+    let policies =
+        all.into_iter().filter(|it| it.identity.kind == Kind::NodePolicy).filter_map(|checked| {
+            warn_if_invalid(checked);
+            if snapshot.nodes.is_none() {
+                let why = if view.namespace.is_some() {
+                    "-n shows only some of each node's pods"
+                } else {
+                    TOO_LITTLE
+                };
+                messages::note(&format!("{} is left out: {why}", checked.identity));
+            }
+            checked.node_policy_or_claim().filter(|_| snapshot.nodes.is_some())
+        });
+    policies.collect()
+}
+
+fn warn_if_invalid(checked: &Checked) {
+    if let Some(error) = checked.error() {
+        messages::warning(&format!(
+            "{} is invalid, and removes nothing: {error}",
+            checked.identity
+        ));
+    }
+}
+
+pub(super) fn pod_policies(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
+    let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
+    let unread: Vec<_> =
+        snapshot.unchecked.iter().filter(|it| it.ends_with("policies")).cloned().collect();
+    if !unread.is_empty() {
+        messages::warning(&format!(
+            "the cluster's {} could not be read, so a run may remove what this does not show; the role sexton-viewer can read them",
+            unread.join(", ")
+        ));
+    } else if policies().next().is_none()
+        && snapshot.resources.keys().all(|it| it.kind != Kind::NodePolicy)
+    {
+        messages::note("there is no policy, so nothing would be removed; try one with -f");
+    }
+    let policies = policies().filter_map(|checked| {
+        warn_if_invalid(checked);
+        // Unless told, a preview goes by what the running controller has lent.
+        checked.pod_policy(if lent.is_empty() && checked.was_permitted() {
+            &Privilege::ALL
+        } else {
+            lent
+        })
+    });
+    policies.map(Arc::new).collect()
+}
+
+pub(super) fn budgets(
+    from_files: Option<&[Checked]>,
+    snapshot: &Snapshot,
+    view: &View,
+) -> Vec<Arc<Budget>> {
+    if view.namespace_only && snapshot.resources.keys().any(|it| it.kind == Kind::Budget) {
+        messages::warning(
+            "this obeys the cluster's budgets, and a controller with --namespace-only does so only if it has been given the right to list and watch them",
+        );
+    }
+    let budgets = snapshot
+        .resources
+        .values()
+        .chain(from_files.into_iter().flatten())
+        .filter_map(Checked::budget);
+    let budgets: Vec<_> = budgets.collect();
+    for (name, error) in budgets.iter().filter_map(|it| Some((&it.name, it.invalid.as_ref()?))) {
+        messages::warning(&format!(
+            "Budget {name} is invalid, and blocks all that it selects: {error}"
+        ));
+    }
+    budgets
+}
