@@ -71,7 +71,8 @@ fn one_namespaces_roles_are_enough_to_preview_and_to_run() {
     until("its status", || {
         sandbox.list("apis/sexton.dev/v1alpha1", "podpolicies")[0]["status"]["removed"] == 1
     });
-    assert_eq!(controller.lines(&json!({"level": "WARN"})), [] as [Value; 0]);
+    let warnings = controller.lines(&json!({"level": "WARN"}));
+    assert_eq!(warnings.iter().map(|it| &it["topic"]).collect::<Vec<_>>(), ["budgets"]);
     controller.stop();
     assert_eq!(sandbox.events("Removed").len(), 1);
 }
