@@ -93,9 +93,12 @@ fn a_thousand_pending_pods_get_nodes_and_scaling_down_gives_them_back_without_ch
         plan["launches"] == json!([])
             && plan["decisions"].as_array().unwrap().iter().all(|it| it["verdict"] == "Block")
     };
-    lab::wait_for("consolidation to end", Duration::from_mins(6), || {
+    // Anything dearer could be swapped for one `l`. A preview alone cannot tell that this is the end:
+    // it reads the ledger before the nodes, and a retirement may begin between the two.
+    let is_cheapest = || cost() <= 1.92 / 0.9;
+    lab::wait_for("consolidation to end at the least cost", Duration::from_mins(6), || {
         std::thread::sleep(Duration::from_secs(2));
-        (pool.retirements().is_empty() && is_at_rest(&preview())).then_some(())
+        (is_cheapest() && is_at_rest(&preview()) && pool.retirements().is_empty()).then_some(())
     })
     .unwrap();
     wait_for(25);
@@ -107,8 +110,7 @@ fn a_thousand_pending_pods_get_nodes_and_scaling_down_gives_them_back_without_ch
         cost(),
         &deeds[first..]
     );
-    // Anything dearer could be swapped for one `l`.
-    assert!(cost() <= 1.92 / 0.9 && evicted <= 300);
+    assert!(is_cheapest() && evicted <= 300, "{} an hour after {evicted} evictions", cost());
     let swaps = deeds[first..].iter().filter(|it| it.starts_with("NodeLaunch")).count();
     assert!(swaps <= 2, "nodes come and go");
     controller.stop();
