@@ -1,17 +1,20 @@
 //! Requests, each with a deadline. A write is sent exactly once.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, CONTENT_TYPE};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, DATE};
 use http::{Method, Request};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
+use sexton_api::wire::protobuf;
 use sexton_core::text::shorten;
 use tokio::time::{sleep, timeout};
 
 pub(crate) const JSON: &str = "application/json";
+pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
 
 /// The deadline for a request about one object.
 pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
@@ -24,6 +27,14 @@ const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
 pub struct Api {
     client: kube::Client,
     server: Arc<str>,
+    /// It is the cluster's own, and not that of a provider's machines.
+    tells_the_time: bool,
+}
+
+/// A successful answer, whose body is still to come.
+pub(crate) struct Reply {
+    body: Body,
+    pub(crate) is_protobuf: bool,
 }
 
 /// Why a request did not succeed.
@@ -68,7 +79,8 @@ impl ApiError {
     }
 
     pub(crate) fn from_status(code: u16, body: &[u8]) -> Self {
-        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let status = protobuf::status_as_json(body);
+        let status = status.or_else(|| serde_json::from_slice(body).ok()).unwrap_or_default();
         let mut message = match status["message"].as_str() {
             Some(message) => message.to_owned(),
             None => shorten(String::from_utf8_lossy(body).trim()),
@@ -88,7 +100,11 @@ impl ApiError {
 impl Api {
     pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        Ok(Self { client: crate::connect::client_for(config)?, server })
+        Ok(Self { client: crate::connect::client_for(config)?, server, tells_the_time: false })
+    }
+
+    pub(crate) fn telling_the_time(self) -> Self {
+        Self { tells_the_time: true, ..self }
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
@@ -129,7 +145,7 @@ impl Api {
     }
 
     /// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
-    pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Body, ApiError> {
+    pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Reply, ApiError> {
         for pause in PAUSES_WHEN_THROTTLED {
             match self.open(Method::GET, path, accept, Vec::new()).await {
                 Err(error) if error.code() == Some(429) => {
@@ -148,13 +164,34 @@ impl Api {
         path: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
+        let reply = self.write_as(method, path, body, JSON).await?;
+        serde_json::from_slice(&reply).map_err(ApiError::unreadable)
+    }
+
+    /// The same where the answer is of no use, so that the server spends the least on it.
+    pub(crate) async fn write_unread(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        self.write_as(method, path, body, PROTOBUF).await.map(drop)
+    }
+
+    async fn write_as(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+        accept: &str,
+    ) -> Result<Vec<u8>, ApiError> {
         // The server gives up first, so that nothing takes effect long after the client has.
         let path = format!("{path}?timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
         let body = body.to_string().into_bytes();
-        let reply = self.within(REQUEST_DEADLINE, async {
-            self.collect(self.open(method, &path, JSON, body).await?).await
-        });
-        serde_json::from_slice(&reply.await?).map_err(ApiError::unreadable)
+        self.within(REQUEST_DEADLINE, async {
+            self.collect(self.open(method, &path, accept, body).await?).await
+        })
+        .await
     }
 
     /// Sends a request, and gives the body of a successful answer as it arrives.
@@ -164,26 +201,39 @@ impl Api {
         path: &str,
         accept: &str,
         body: Vec<u8>,
-    ) -> Result<Body, ApiError> {
+    ) -> Result<Reply, ApiError> {
         let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
         let request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
         let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
         let request = request.map_err(|error| self.no_answer(&error))?;
+        let sent = Instant::now();
         let response = self.client.send(request).await.map_err(|error| self.no_answer(&error))?;
-        if response.status().is_success() {
-            return Ok(response.into_body());
+        let (head, body) = response.into_parts();
+        let header = |name| head.headers.get(name)?.to_str().ok();
+        let date = header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+        if let Some(date) = date.filter(|_| self.tells_the_time) {
+            crate::clock::hear(date, sent);
         }
-        let code = response.status().as_u16();
-        Err(ApiError::from_status(code, &self.collect(response.into_body()).await?))
+        let is_protobuf =
+            header(CONTENT_TYPE).is_some_and(|it| it.starts_with(protobuf::MEDIA_TYPE));
+        let reply = Reply { body, is_protobuf };
+        if head.status.is_success() {
+            return Ok(reply);
+        }
+        Err(ApiError::from_status(head.status.as_u16(), &self.collect(reply).await?))
     }
 
-    pub(crate) async fn collect(&self, mut body: Body) -> Result<Vec<u8>, ApiError> {
+    /// `None` at the end of the body.
+    pub(crate) async fn next_chunk(&self, reply: &mut Reply) -> Result<Option<Bytes>, ApiError> {
+        let frame = reply.body.frame().await.transpose().map_err(|error| self.no_answer(&error))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    pub(crate) async fn collect(&self, mut reply: Reply) -> Result<Vec<u8>, ApiError> {
         // Chunk by chunk, so that a page is never in memory twice.
         let mut bytes = Vec::new();
-        while let Some(frame) = body.frame().await {
-            bytes.extend_from_slice(
-                &frame.map_err(|error| self.no_answer(&error))?.into_data().unwrap_or_default(),
-            );
+        while let Some(chunk) = self.next_chunk(&mut reply).await? {
+            bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
     }

@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::api::{collection_path, micro_time};
+use crate::clock::GREATEST_SKEW;
 use crate::store::create_in_state_namespace;
 use crate::{Api, ApiError};
 
@@ -21,8 +22,6 @@ const ACT_FOR: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
-/// A Lease that is this much past its end by the local clock is over, whatever the skew.
-const GREATEST_SKEW: time::Duration = time::Duration::minutes(1);
 
 /// Whether this process may act.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,6 +57,7 @@ impl Election {
     /// Read from the clock each time, so that a process that was frozen does not wake as a leader.
     pub(crate) fn leads(&self) -> bool {
         match *self.standing.borrow() {
+            _ if crate::skew().is_some() => false,
             Standing::Alone => true,
             Standing::LeaderUntil(until) => Instant::now() < until,
             Standing::Unknown | Standing::Follower => false,
@@ -201,9 +201,8 @@ impl Candidate {
             .filter(|it| it["spec"]["holderIdentity"] == self.identity.text)
     }
 
-    /// Takes or renews the Lease. `Ok(false)` if another holds it.
+    /// Takes or renews the Lease. `Ok(false)` if it is left to another.
     async fn attempt(&mut self) -> Result<bool, ApiError> {
-        let now = crate::now();
         let mut lease = match self.api.get(&self.path()).await {
             Ok(lease) => lease,
             Err(error) if error.code() == Some(404) => {
@@ -211,6 +210,11 @@ impl Candidate {
             }
             Err(error) => return Err(error),
         };
+        // A replica whose clock is right may take over.
+        if crate::skew().is_some() {
+            return Ok(false);
+        }
+        let now = crate::now();
         let is_first_look = *self.standing.borrow() == Standing::Unknown;
         if self.seen.as_ref().is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) {
             self.seen = Some((lease.clone(), Instant::now()));

@@ -7,6 +7,7 @@
 //! image policies out as Jobs, whose workers read the cluster through a [`NodeView`].
 
 mod api;
+mod clock;
 mod connect;
 mod controller;
 mod election;
@@ -27,6 +28,7 @@ mod tracked;
 mod view;
 
 pub use api::{Api, ApiError};
+pub use clock::{Skew, now, skew};
 pub use connect::{ConnectError, Connection};
 pub use controller::{Options, Policies, Report, RunError, Scheduler, run, run_beside};
 pub use election::has_a_leader;
@@ -41,8 +43,3 @@ pub use record::Metrics;
 pub use survey::{SurveyError, survey, survey_providers, survey_records, survey_with};
 pub use teardown::{Leftover, Teardown, TeardownError, teardown};
 pub use view::View;
-
-/// The wall clock. Only this crate reads it: the planner is told the time.
-pub fn now() -> sexton_core::time::Time {
-    std::time::SystemTime::now().into()
-}

@@ -52,17 +52,15 @@ pub async fn survey_with(
     mut filter: AnnotationFilter,
     mirror: Option<&Mirror>,
 ) -> Result<Snapshot, SurveyError> {
-    let snapshot = Snapshot {
-        taken: Some(crate::now()),
-        namespace: view.namespace.clone(),
-        ..Snapshot::default()
-    };
+    let snapshot = Snapshot { namespace: view.namespace.clone(), ..Snapshot::default() };
     let surveyor = Surveyor { api, view, mirror, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
     let nothing = Arc::default();
     let own = Topic::own(view).filter(|it| *it != Topic::Own(resource::Kind::ImagePolicy));
     try_join_all(own.map(|topic| surveyor.read(topic, &nothing))).await?;
+    // Only a reply tells whether this machine's clock is right.
+    surveyor.snapshot.borrow_mut().taken = Some(crate::now());
     for resource in
         surveyor.snapshot.borrow().resources.values().filter_map(|it| it.resource.as_ref())
     {

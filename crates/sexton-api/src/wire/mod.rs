@@ -1,4 +1,4 @@
-//! Kubernetes objects in JSON, to core's records and back.
+//! Kubernetes objects in JSON or protobuf, to core's records and back.
 //!
 //! The types here name only the fields that decisions need, so the rest is skipped unparsed.
 //! k8s-openapi's types would build every object whole.
@@ -13,6 +13,7 @@ mod offerings;
 mod owner;
 mod pdb;
 mod pod;
+pub mod protobuf;
 mod storage;
 
 use std::sync::Arc;
@@ -24,10 +25,11 @@ use sexton_core::model::{
     AnnotationFilter, Condition, ConditionStatus, Meta, Node, Object, OwnerKind, Resource,
 };
 
+use self::protobuf::schema::{self, Message};
 pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
 pub use needs::decode_tenant;
 pub use newcomer::{Newcomer, decode_newcomer};
-pub use node::{decode_node, decode_node_keeping};
+pub use node::{decode_node, decode_node_from, decode_node_keeping};
 pub use offerings::{OfferingsError, decode_offerings};
 pub use storage::{StorageKind, decode_storage, decode_storage_object};
 
@@ -40,7 +42,7 @@ const UNMODELLED: &str = "sexton.dev/unmodelled";
 /// Why an object cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
-    /// It is not JSON, or a field has the wrong type.
+    /// It is not well formed, or a field has the wrong type.
     #[error(transparent)]
     Json(#[from] serde_json::Error),
     /// A request or a capacity is not a quantity.
@@ -49,6 +51,34 @@ pub enum DecodeError {
     /// It lacks a field that the API server always sets.
     #[error("it has no {0}, so it did not come from a cluster")]
     Missing(&'static str),
+}
+
+/// One object, as the API server sent it.
+#[derive(Debug, Clone, Copy)]
+pub enum Encoded<'a> {
+    /// As JSON.
+    Json(&'a str),
+    /// As its own message, with no envelope. Only pods, their owners and nodes can be read so.
+    Protobuf(&'a [u8]),
+}
+
+impl<'a> Encoded<'a> {
+    fn read<T: Deserialize<'a>>(self, message: Message) -> Result<T, serde_json::Error> {
+        match self {
+            Self::Json(json) => serde_json::from_str(json),
+            Self::Protobuf(bytes) => protobuf::read(bytes, message),
+        }
+    }
+
+    /// Its JSON, for the kinds that are read in no other way.
+    pub fn json(self) -> Result<&'a str, serde_json::Error> {
+        match self {
+            Self::Json(json) => Ok(json),
+            Self::Protobuf(_) => {
+                Err(serde::de::Error::custom("it is not the JSON that was asked for"))
+            }
+        }
+    }
 }
 
 /// An object whose spec or status may be absent.
@@ -80,10 +110,19 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Reads one object of a known resource.
+/// Reads one object of a known resource, from JSON.
 pub fn decode(
     resource: Resource,
     json: &str,
+    filter: &AnnotationFilter,
+) -> Result<Object, DecodeError> {
+    decode_from(resource, Encoded::Json(json), filter)
+}
+
+/// The same, from either encoding.
+pub fn decode_from(
+    resource: Resource,
+    object: Encoded<'_>,
     filter: &AnnotationFilter,
 ) -> Result<Object, DecodeError> {
     #[derive(Deserialize)]
@@ -97,7 +136,7 @@ pub fn decode(
         conditions: Option<Vec<pod::Condition>>,
     }
     let meta = || -> Result<Meta, DecodeError> {
-        let MetadataOnly { metadata, status } = serde_json::from_str(json)?;
+        let MetadataOnly { metadata, status } = object.read(schema::NODE)?;
         let conditions =
             status.filter(|_| resource == Resource::Nodes).map(|it| pod::conditions(it.conditions));
         let is_ready = |it: &Condition| it.kind == "Ready" && it.status == ConditionStatus::True;
@@ -107,11 +146,11 @@ pub fn decode(
         })
     };
     Ok(match resource {
-        Resource::Pods => Object::Pod(Arc::new(pod::decode(json, filter)?)),
+        Resource::Pods => Object::Pod(Arc::new(pod::decode(object, filter)?)),
         Resource::Namespaces => Object::Namespace(meta()?),
         Resource::Nodes => Object::Node(meta()?),
-        Resource::PodDisruptionBudgets => Object::Pdb(pdb::decode(json)?),
-        Resource::Owners(kind) => Object::Owner(owner::decode(kind, json)?),
+        Resource::PodDisruptionBudgets => Object::Pdb(pdb::decode(object.json()?)?),
+        Resource::Owners(kind) => Object::Owner(owner::decode(kind, object)?),
     })
 }
 

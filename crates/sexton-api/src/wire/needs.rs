@@ -8,12 +8,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sexton_core::fit::{self, HostPort, Needs, NodeTerm, NodeTest, PodTerm, Resources, Tenant};
-use sexton_core::model::{AnnotationFilter, Effect, Labels, Phase, PodKey, annotation};
+use sexton_core::model::{AnnotationFilter, Effect, Labels, OwnerKind, Phase, PodKey, annotation};
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
 
 use super::pdb::Selector;
-use super::{DecodeError, Parts, set};
+use super::{DecodeError, Encoded, Parts, schema, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
 const HARMLESS_VOLUMES: [&str; 10] = [
@@ -192,7 +192,11 @@ struct ClaimName {
 
 /// Reads what a pod asks of a node. `None` if it has finished, and so takes no room.
 pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
-    let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
+    tenant(Encoded::Json(json))
+}
+
+pub(super) fn tenant(pod: Encoded<'_>) -> Result<Option<Tenant>, DecodeError> {
+    let Parts::<Spec, Status> { mut metadata, spec, status } = pod.read(schema::POD)?;
     if matches!(status.phase, Some(Phase::Succeeded | Phase::Failed)) {
         return Ok(None);
     }
@@ -213,7 +217,7 @@ pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
 }
 
 /// What the pods of a DaemonSet will ask. The API server fills in a pod's defaults, but not a template's.
-pub(super) fn of_a_template(json: &str) -> Result<Needs, DecodeError> {
+pub(super) fn of_a_template(daemon_set: Encoded<'_>) -> Result<Needs, DecodeError> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct DaemonSet {
@@ -224,7 +228,8 @@ pub(super) fn of_a_template(json: &str) -> Result<Needs, DecodeError> {
     struct Template {
         spec: Spec,
     }
-    let Parts::<DaemonSet, IgnoredAny> { metadata, spec, .. } = serde_json::from_str(json)?;
+    let Parts::<DaemonSet, IgnoredAny> { metadata, spec, .. } =
+        daemon_set.read(schema::owner(OwnerKind::DaemonSet))?;
     let mut spec = spec.template.spec;
     for Container { resources, ports, .. } in
         spec.init_containers.iter_mut().chain(&mut spec.containers)

@@ -7,7 +7,7 @@ use super::metadata::encode_meta;
 use super::needs::{Quantities, resources};
 use super::needs_out::encode_resources;
 use super::pod::{Condition, conditions, encode_conditions};
-use super::{DecodeError, Parts, set};
+use super::{DecodeError, Encoded, Parts, schema, set};
 
 const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
@@ -47,7 +47,15 @@ pub fn decode_node_keeping(
     json: &str,
     filter: &AnnotationFilter,
 ) -> Result<model::Node, DecodeError> {
-    let Parts::<Spec, Status> { metadata, spec, status } = serde_json::from_str(json)?;
+    decode_node_from(Encoded::Json(json), filter)
+}
+
+/// The same, from either encoding.
+pub fn decode_node_from(
+    node: Encoded<'_>,
+    filter: &AnnotationFilter,
+) -> Result<model::Node, DecodeError> {
+    let Parts::<Spec, Status> { metadata, spec, status } = node.read(schema::NODE)?;
     let mut filter = filter.clone();
     let known = [
         CRI_SOCKET,

@@ -6,7 +6,7 @@ use sexton_core::model::{self, OwnerKind, Rollout};
 use sexton_core::text::Text;
 
 use super::metadata::{Metadata, encode_controller};
-use super::{DecodeError, RESTARTED_AT};
+use super::{DecodeError, Encoded, RESTARTED_AT, schema};
 
 /// The fields of every kind of owner, in one: none of them clash.
 #[derive(Deserialize)]
@@ -70,14 +70,15 @@ struct Status {
     conditions: Option<Vec<Condition>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Condition {
     r#type: Text,
     status: Text,
 }
 
-pub(super) fn decode(kind: OwnerKind, json: &str) -> Result<model::Owner, DecodeError> {
-    let Owner { mut metadata, spec, status } = serde_json::from_str(json)?;
+pub(super) fn decode(kind: OwnerKind, object: Encoded<'_>) -> Result<model::Owner, DecodeError> {
+    let Owner { mut metadata, spec, status } = object.read(schema::owner(kind))?;
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let desired = match kind {
         OwnerKind::DaemonSet => status.desired_number_scheduled,
@@ -93,7 +94,7 @@ pub(super) fn decode(kind: OwnerKind, json: &str) -> Result<model::Owner, Decode
         desired,
         // Pod policies do not mind one that cannot be read.
         needs: (kind == OwnerKind::DaemonSet)
-            .then(|| super::needs::of_a_template(json).ok().map(Arc::new))
+            .then(|| super::needs::of_a_template(object).ok().map(Arc::new))
             .flatten(),
         rollout: (kind == OwnerKind::Deployment)
             .then(|| Box::new(rollout(metadata.generation, spec, &status))),

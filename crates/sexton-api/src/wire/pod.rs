@@ -11,7 +11,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::metadata::{Borrowed, Metadata, encode_annotations, encode_controller, encode_labels};
-use super::{DecodeError, set};
+use super::{DecodeError, Encoded, schema, set};
 
 #[derive(Deserialize)]
 struct Pod<'a> {
@@ -80,6 +80,7 @@ struct Status {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Condition {
+    #[serde(default)]
     r#type: Text,
     status: Option<ConditionStatus>,
     reason: Option<Text>,
@@ -114,8 +115,11 @@ struct Run {
     finished_at: Option<Time>,
 }
 
-pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod, DecodeError> {
-    let Pod { mut metadata, spec, status } = serde_json::from_str(json)?;
+pub(super) fn decode(
+    object: Encoded<'_>,
+    filter: &AnnotationFilter,
+) -> Result<model::Pod, DecodeError> {
+    let Pod { mut metadata, spec, status } = object.read(schema::POD)?;
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let (traits, mut containers) = (traits(&metadata, &spec), Vec::new());
     join(
@@ -130,7 +134,7 @@ pub(super) fn decode(json: &str, filter: &AnnotationFilter) -> Result<model::Pod
     let phase = status.phase.unwrap_or(Phase::Pending);
     let is_placed = filter.keeps_placement() && !matches!(phase, Phase::Succeeded | Phase::Failed);
     // Without them no node goes, and pod policies do not mind.
-    let tenant = is_placed.then(|| super::decode_tenant(json).ok()?).flatten();
+    let tenant = is_placed.then(|| super::needs::tenant(object).ok()?).flatten();
     Ok(model::Pod {
         needs: tenant.map(|tenant| tenant.needs),
         namespace: metadata.namespace()?,

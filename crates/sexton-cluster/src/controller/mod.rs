@@ -129,6 +129,8 @@ struct Controller {
     election: Election,
     /// Whether it led at the last turn.
     led: bool,
+    /// Whether its clock was far from the API server's then.
+    was_skewed: bool,
     /// When a run, a window or a pause next begins or ends.
     next_boundary: Option<Time>,
     /// When to look again at the budgets that go by the size of a group.
@@ -165,6 +167,10 @@ pub async fn run_beside(
         started = Controller::start(api, options, scheduler) => started?,
         () = &mut stop => return Ok(None),
     };
+    if let Some(skew) = crate::skew().filter(|_| once) {
+        let cause = ApiError::Unusable(skew.to_string());
+        return Err(RunError::Unreadable { what: "the time".into(), cause });
+    }
     let (pods, policies) =
         (controller.cache.cluster.pods().count(), controller.resources.policies().len());
     let node_policies = controller.resources.node_policies().map_or(0, <[_]>::len);
@@ -263,7 +269,14 @@ impl Controller {
 
     /// Returns whether this process leads.
     fn follow_election(&mut self) -> bool {
-        let leads = self.election.leads();
+        let (leads, skew) = (self.election.leads(), crate::skew());
+        match (skew, std::mem::replace(&mut self.was_skewed, skew.is_some())) {
+            (Some(skew), false) => {
+                tracing::error!(why = %skew, "removing nothing until the clocks agree")
+            }
+            (None, true) => tracing::info!("the clocks agree again"),
+            _ => {}
+        }
         if leads != std::mem::replace(&mut self.led, leads) {
             self.dirty.everything = true;
             self.images.touch();

@@ -73,6 +73,7 @@ impl Controller {
             planned_pause: Ok(None),
             election: Election::none(),
             led: false,
+            was_skewed: false,
             resize_at: None,
             statuses_age_at: None,
         };

@@ -20,7 +20,7 @@ impl Controller {
         let stale =
             self.feeds.outages().find(|(topic, outage)| outage.is_some() && is_for_pods(*topic));
         let stale = stale.map(|(topic, _)| format!("it is not watching {topic}"));
-        stale.or_else(|| {
+        stale.or_else(|| crate::skew().map(|skew| skew.to_string())).or_else(|| {
             Some(format!("it cannot use the ledger: {}", self.gate.keeper.ledger().err()?))
         })
     }

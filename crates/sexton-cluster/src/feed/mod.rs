@@ -1,8 +1,9 @@
 //! Keeping up with the API server: one [`Feed`] for each [`Topic`], all into one channel.
 
-mod codec;
-mod json;
+mod decoder;
+mod list;
 mod protocol;
+mod watch;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -22,10 +23,8 @@ use sexton_core::text::Text;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub(crate) use codec::Change;
-use codec::Codec;
-use json::Json;
-pub(crate) use json::METADATA_LIST;
+use decoder::Decoder;
+pub(crate) use decoder::METADATA_LIST;
 pub(crate) use protocol::Collection;
 
 use crate::api::{collection_path, is_older};
@@ -54,6 +53,11 @@ pub(crate) enum Item {
     ConfigMap(Box<Value>),
     Fleet(Text, Box<FleetItem>),
     Storage(Box<StorageObject>),
+}
+
+pub(crate) enum Change<T> {
+    Stored(T),
+    Deleted(T),
 }
 
 /// What a feed reports. A list is `Listing`, any number of `Page`s, and then `Listed`.
@@ -132,7 +136,7 @@ impl Topic {
 pub(crate) struct Feed {
     api: Api,
     collection: Collection,
-    codec: Json,
+    decoder: Decoder,
 }
 
 impl Feed {
@@ -152,7 +156,11 @@ impl Feed {
         topic: Topic,
         filter: &Arc<AnnotationFilter>,
     ) -> Self {
-        Self { api: api.clone(), collection, codec: Json { topic, filter: Arc::clone(filter) } }
+        Self {
+            api: api.clone(),
+            collection,
+            decoder: Decoder { topic, filter: Arc::clone(filter) },
+        }
     }
 
     /// Reads everything once, a page at a time, and returns the list's version.
@@ -160,13 +168,12 @@ impl Feed {
         &self,
         mut receive: impl FnMut(Vec<Item>) -> F,
     ) -> Result<String, ApiError> {
-        let mut token = None;
+        let mut token = String::new();
         loop {
-            let page = self.collection.page(&self.api, &self.codec, token.as_deref()).await?;
-            receive(page.items).await;
-            token = page.more;
-            if token.is_none() {
-                return Ok(page.version);
+            let page = self.collection.page(&self.api, &self.decoder, &token, &mut receive).await?;
+            token = page.r#continue;
+            if token.is_empty() {
+                return Ok(page.resource_version);
             }
         }
     }
@@ -191,13 +198,13 @@ impl Feed {
     ) -> Result<Infallible, ApiError> {
         self.report(updates, Update::Listing).await;
         let mut version = self.list(|items| self.report(updates, Update::Page(items))).await?;
-        let accept = self.codec.accept(false);
+        let accept = self.decoder.accept(false);
         // A list that cannot be followed is stale at once, so it is not reported as done.
         let mut watch = self.collection.watch(&self.api, accept, &version).await?;
         self.report(updates, Update::Listed { version: version.clone() }).await;
         loop {
             let not_too_soon = Instant::now() + FIRST_RETRY;
-            while let Some(event) = watch.next(&self.api, &self.codec).await? {
+            while let Some(event) = watch.next(&self.api, &self.decoder).await? {
                 if is_older(&event.version, &version) {
                     continue;
                 }
@@ -214,6 +221,6 @@ impl Feed {
 
     async fn report(&self, updates: &Sender<(Topic, Update)>, update: Update) {
         // The receiver goes only with the controller, which then ends this task too.
-        let _ = updates.send((self.codec.topic, update)).await;
+        let _ = updates.send((self.decoder.topic, update)).await;
     }
 }

@@ -1,22 +1,23 @@
-//! Paged lists and watches, in any encoding. kube's watcher is tied to serde, fails a whole page
+//! The requests for paged lists and watches. kube's watcher reads only JSON, fails a whole page
 //! for one object, and has no deadline for a watch that goes silent.
 
 use std::time::Duration;
 
-use bytes::BytesMut;
-use http_body_util::BodyExt;
-use kube::client::Body;
+use sexton_api::wire::protobuf::ListMetadata;
 use sexton_core::text::Text;
 use tokio::time::Instant;
 
-use super::codec::{Codec, Event, Page};
+use super::Item;
+use super::decoder::Decoder;
+use super::list::{read_list, read_single};
+use super::watch::Watch;
 use crate::api::REQUEST_DEADLINE;
 use crate::{Api, ApiError};
 
 const PAGE_SIZE: &str = "500";
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// Silence proves nothing, so each watch is ended after about this long to show that it was alive.
-const WATCH_SECONDS: std::ops::Range<u64> = 40..60;
+const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
 
 /// Where some objects are.
 pub(crate) enum Collection {
@@ -52,32 +53,36 @@ impl Collection {
         }
     }
 
-    /// Reads the first page, or the one that `token` leads to.
-    pub(crate) async fn page<C: Codec>(
+    /// Reads the page that `token` leads to, or the first if that is empty.
+    pub(super) async fn page<F: Future<Output = ()>>(
         &self,
         api: &Api,
-        codec: &C,
-        token: Option<&str>,
-    ) -> Result<Page<C::Item>, ApiError> {
-        let is_list = !matches!(self, Self::Namespace(_));
+        decoder: &Decoder,
+        token: &str,
+        receive: &mut impl FnMut(Vec<Item>) -> F,
+    ) -> Result<ListMetadata, ApiError> {
         let mut query = vec![("limit", PAGE_SIZE)];
-        query.extend(token.map(|token| ("continue", token)));
+        query.extend((!token.is_empty()).then_some(("continue", token)));
         let url = self.url(false, &query);
-        let body = api.within(PAGE_DEADLINE, async {
-            api.collect(api.open_patiently(&url, codec.accept(is_list)).await?).await
-        });
-        match body.await {
-            Ok(body) if is_list => codec.page(&body),
-            Ok(body) => codec.single(&body),
-            Err(error) if !is_list && error.code() == Some(404) => {
-                Ok(Page { items: Vec::new(), version: "0".into(), more: None })
-            }
-            Err(error) => Err(error),
+        if !matches!(self, Self::Namespace(_)) {
+            let page = async {
+                let reply = api.open_patiently(&url, decoder.accept(true)).await?;
+                read_list(api, decoder, reply, receive).await
+            };
+            return api.within(PAGE_DEADLINE, page).await;
         }
+        let (item, metadata) = match api.read(&url, decoder.accept(false)).await {
+            Err(error) if error.code() == Some(404) => {
+                (None, ListMetadata { resource_version: "0".into(), ..ListMetadata::default() })
+            }
+            body => read_single(decoder, &body?)?,
+        };
+        receive(item.into_iter().collect()).await;
+        Ok(metadata)
     }
 
     /// Watches for what comes after `version`.
-    pub(crate) async fn watch(
+    pub(super) async fn watch(
         &self,
         api: &Api,
         accept: &str,
@@ -92,39 +97,7 @@ impl Collection {
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let url = self.url(true, &query);
-        let body = api.within(REQUEST_DEADLINE, api.open_patiently(&url, accept)).await?;
-        let deadline = Instant::now() + Duration::from_secs(seconds) + REQUEST_DEADLINE;
-        Ok(Watch { body, stream: BytesMut::new(), deadline })
-    }
-}
-
-pub(crate) struct Watch {
-    body: Body,
-    stream: BytesMut,
-    deadline: Instant,
-}
-
-impl Watch {
-    /// The next event, or `None` when the server ends the watch in good order.
-    pub(crate) async fn next<C: Codec>(
-        &mut self,
-        api: &Api,
-        codec: &C,
-    ) -> Result<Option<Event<C::Item>>, ApiError> {
-        loop {
-            if let Some(frame) = codec.frame(&mut self.stream) {
-                return codec.event(&frame).map(Some);
-            }
-            let left = self.deadline.saturating_duration_since(Instant::now());
-            let chunk = async {
-                self.body.frame().await.transpose().map_err(|error| api.no_answer(&error))
-            };
-            match api.within(left, chunk).await? {
-                Some(chunk) => {
-                    self.stream.extend_from_slice(&chunk.into_data().unwrap_or_default())
-                }
-                None => return Ok(None),
-            }
-        }
+        let reply = api.within(REQUEST_DEADLINE, api.open_patiently(&url, accept)).await?;
+        Ok(Watch::new(reply, Instant::now() + Duration::from_secs(seconds) + REQUEST_DEADLINE))
     }
 }

@@ -146,8 +146,8 @@ impl Reaper {
             let judged = Judged { namespace, name, uid: &listed.uid, resource_version: &version };
             let (method, path, body) =
                 if evict { judged.eviction(grace_period) } else { judged.deletion(grace_period) };
-            match self.api.write(method, &path, &body).await.map_err(Outcome::from) {
-                Ok(_) => return Outcome::Removed,
+            match self.api.write_unread(method, &path, &body).await.map_err(Outcome::from) {
+                Ok(()) => return Outcome::Removed,
                 Err(Outcome::Changed) => {}
                 Err(outcome) => return outcome,
             }

@@ -9,7 +9,7 @@ use sexton_core::policy::Action;
 use sexton_core::time::{Duration, Time};
 
 use crate::api::collection_path;
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, clock};
 
 /// A reservation that has not been used by then is given up. With the request's own deadline this
 /// stays well inside the time after which another process may take the slot back.
@@ -84,7 +84,7 @@ impl Removal {
         Sent { decision: self.decision, reserved: self.reserved, outcome }
     }
 
-    async fn request(&self) -> Result<Value, Outcome> {
+    async fn request(&self) -> Result<(), Outcome> {
         let Decision { pod, judgement, .. } = &self.decision;
         let Pod { namespace, name, uid, resource_version, .. } = &**pod;
         let judged = Judged { namespace, name, uid, resource_version };
@@ -107,10 +107,10 @@ impl Removal {
                 (Method::PATCH, format!("{deployments}/{}", owner.name), patch)
             }
         };
-        if crate::now() > self.reserved + SEND_WITHIN {
+        if clock::may_be_past(self.reserved + SEND_WITHIN) {
             return Err(Outcome::Skipped("its reservation grew too old to use".into()));
         }
-        self.api.write(method, &path, &body).await.map_err(|error| match error.code() {
+        self.api.write_unread(method, &path, &body).await.map_err(|error| match error.code() {
             Some(403) if judgement.action == Action::Restart => {
                 Outcome::Failed(format!("{error}; is `sexton manifests --with-restart` applied?"))
             }

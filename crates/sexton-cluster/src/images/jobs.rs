@@ -46,7 +46,8 @@ pub(super) struct Jobs {
 async fn each<T, F: Future>(items: Vec<T>, work: impl FnMut(T) -> F) -> Vec<F::Output> {
     let until = crate::now() + BATCH_TIME;
     let requests: Vec<_> = items.into_iter().map(work).collect();
-    let in_time = stream::iter(requests).take_while(|_| std::future::ready(crate::now() < until));
+    let in_time = stream::iter(requests)
+        .take_while(|_| std::future::ready(!crate::clock::may_be_past(until)));
     in_time.buffer_unordered(IN_FLIGHT).collect().await
 }
 

@@ -7,7 +7,7 @@ use sexton_core::node::{Marks, Reason, marks};
 use sexton_core::time::Time;
 
 use crate::gate::SEND_WITHIN;
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, clock};
 
 /// What a node's marks should become.
 #[derive(Clone, Copy)]
@@ -60,7 +60,7 @@ pub(super) async fn mark(
     let path = node_path(&node.meta.name);
     let write = async {
         let current = api.get(&path).await?;
-        if current["metadata"]["uid"] != *node.uid || crate::now() > planned + SEND_WITHIN {
+        if current["metadata"]["uid"] != *node.uid || clock::may_be_past(planned + SEND_WITHIN) {
             return Ok(());
         }
         let patch = match marking {

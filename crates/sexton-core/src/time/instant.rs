@@ -140,6 +140,7 @@ impl Serialize for Time {
     }
 }
 
+/// From text, or from the whole seconds that Kubernetes' protobuf has.
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
@@ -156,7 +157,11 @@ impl<'de> Deserialize<'de> for Time {
             }
         }
 
-        deserializer.deserialize_str(Visitor)
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_str(Visitor)
+        } else {
+            i64::deserialize(deserializer).map(Self::from_unix_seconds)
+        }
     }
 }
 

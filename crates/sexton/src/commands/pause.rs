@@ -1,6 +1,7 @@
 use std::io::Write;
 
 use clap::Args;
+use sexton_cluster::Api;
 use sexton_core::time::{Duration, Time};
 
 use crate::failure::Failure;
@@ -34,9 +35,9 @@ pub(crate) struct Resume;
 
 impl Pause {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
+        let end = |now| self.until.or(self.length.map(|length| now + length));
         let now = sexton_cluster::now();
-        let asked = self.until.or(self.length.map(|length| now + length));
-        if asked.is_some_and(|until| until <= now) {
+        if end(now).is_some_and(|until| until <= now) {
             return Err(Failure::input(
                 "the pause would be over already: give a time in the future",
             ));
@@ -46,13 +47,17 @@ impl Pause {
                 "the reason is longer than the limit of {LONGEST_REASON} characters"
             )));
         }
+        // This comes first, since its reply tells the time that controllers go by.
+        let (api, namespace) = open(cluster).await?;
+        let has_a_leader = sexton_cluster::has_a_leader(&api, &namespace).await;
+        let now = sexton_cluster::now();
         let pause = sexton_core::pause::Pause {
             since: Some(now.whole_seconds()),
-            until: asked.map(Time::next_whole_second),
+            until: end(now).map(Time::next_whole_second),
             reason: self.reason.filter(|reason| !reason.is_empty()).map(Into::into),
         };
-        let (namespace, _) = set(cluster, Some(&pause)).await?;
-        if sexton_cluster::has_a_leader(&cluster.connect().await?, &namespace).await == Ok(false) {
+        set(&api, &namespace, Some(&pause)).await?;
+        if has_a_leader == Ok(false) {
             messages::warning(&format!(
                 "no controller holds a Lease in {namespace}. One that keeps its state elsewhere goes on: name that with --state-namespace"
             ));
@@ -67,25 +72,31 @@ impl Pause {
 
 impl Resume {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let (namespace, was_paused) = set(cluster, None).await?;
+        let (api, namespace) = open(cluster).await?;
+        let was_paused = set(&api, &namespace, None).await?;
         let what = if was_paused { "removals are resumed" } else { "removals were not paused" };
         Ok(writeln!(std::io::stdout(), "{what} (state namespace {namespace})")?)
     }
 }
 
-/// Returns the state namespace, and whether a pause was in force there.
-async fn set(
-    cluster: &ClusterFlags,
-    pause: Option<&sexton_core::pause::Pause>,
-) -> Result<(String, bool), Failure> {
+/// The cluster, and its state namespace.
+async fn open(cluster: &ClusterFlags) -> Result<(Api, String), Failure> {
     let view = cluster.view()?;
     if view.namespace.as_ref().is_some_and(|namespace| *namespace != view.state_namespace) {
         let message = "a pause is not for one namespace: leave out -n, or annotate the namespace with sexton.dev/keep";
         return Err(Failure::input(message));
     }
-    let before =
-        sexton_cluster::set_pause(&cluster.connect().await?, &view.state_namespace, pause).await;
+    Ok((cluster.connect().await?, view.state_namespace))
+}
+
+/// Returns whether a pause was in force.
+async fn set(
+    api: &Api,
+    namespace: &str,
+    pause: Option<&sexton_core::pause::Pause>,
+) -> Result<bool, Failure> {
+    let before = sexton_cluster::set_pause(api, namespace, pause).await;
     let before =
         before.map_err(|error| Failure::running(format!("cannot change the pause: {error}")))?;
-    Ok((view.state_namespace, before.is_some_and(|pause| pause.holds_at(sexton_cluster::now()))))
+    Ok(before.is_some_and(|pause| pause.holds_at(sexton_cluster::now())))
 }

@@ -62,6 +62,11 @@ pub(super) async fn survey(
                 if could_narrow { "; try one namespace, with -n" } else { "" }
             ))
         })?;
+    if let Some(skew) = sexton_cluster::skew() {
+        messages::warning(&format!(
+            "{skew}. This goes by the server's, and a run from here removes nothing"
+        ));
+    }
     if needs.records {
         sexton_cluster::survey_records(&api, view, &mut snapshot).await;
     }

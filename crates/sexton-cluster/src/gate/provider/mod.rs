@@ -115,7 +115,7 @@ impl Order {
 impl Errand {
     /// Another process goes by how long ago the call was recorded, so a late one is not made.
     fn check_time(self) -> Result<(), Answer> {
-        if crate::now() > self.recorded + SEND_WITHIN {
+        if crate::clock::may_be_past(self.recorded + SEND_WITHIN) {
             return Err(Answer::Failed("the call grew too old to make".into()));
         }
         Ok(())
