@@ -10,13 +10,15 @@ use std::{
 use serde_json::Value;
 use ureq::{
     Agent, Body,
-    http::{Method, Request},
+    http::Request,
     tls::{Certificate, RootCerts, TlsConfig, TlsConfigBuilder},
 };
 
 use crate::Error;
 
+const ANY: &str = "*/*";
 const JSON: &str = "application/json";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
 const IDLE_CONNECTIONS: usize = 128;
@@ -57,7 +59,7 @@ impl Api {
 
     /// Reads an object or a list.
     pub fn get(&self, path: &str) -> Result<Value, Error> {
-        self.call(Method::GET, path, JSON, None)
+        self.call("GET", path, JSON, None)
     }
 
     /// Reads an object that may not exist.
@@ -70,24 +72,24 @@ impl Api {
 
     /// Sends a POST.
     pub fn post(&self, path: &str, body: &Value) -> Result<Value, Error> {
-        self.call(Method::POST, path, JSON, Some(body))
+        self.call("POST", path, JSON, Some(body))
     }
 
     /// Replaces an object.
     pub fn put(&self, path: &str, body: &Value) -> Result<Value, Error> {
-        self.call(Method::PUT, path, JSON, Some(body))
+        self.call("PUT", path, JSON, Some(body))
     }
 
     /// Sends a JSON merge patch, in which a list replaces the whole list.
     pub fn merge_patch(&self, path: &str, body: &Value) -> Result<Value, Error> {
-        self.call(Method::PATCH, path, MERGE_PATCH, Some(body))
+        self.call("PATCH", path, MERGE_PATCH, Some(body))
     }
 
     /// Creates or updates an object by forced server-side apply.
     pub fn apply(&self, object: &Value) -> Result<Value, Error> {
         let (collection, name) = (collection_path(object)?, text(object, "/metadata/name")?);
         let path = format!("{collection}/{name}?fieldManager=lab&force=true");
-        self.call(Method::PATCH, &path, APPLY_PATCH, Some(object))
+        self.call("PATCH", &path, APPLY_PATCH, Some(object))
     }
 
     /// Creates an object. A namespaced one must name its namespace.
@@ -97,7 +99,7 @@ impl Api {
 
     /// Deletes an object or a collection.
     pub fn delete(&self, path: &str) -> Result<Value, Error> {
-        self.call(Method::DELETE, path, JSON, None)
+        self.call("DELETE", path, JSON, None)
     }
 
     /// Watches a collection, yielding `{"type", "object"}` events until the server ends the watch.
@@ -114,7 +116,7 @@ impl Api {
         // cannot tell it when that is so, and the watch fails with 504.
         let start = if path.contains("resourceVersion=") { "" } else { "&resourceVersion=0" };
         let path = format!("{path}{separator}watch=true{start}");
-        let body = self.send(Method::GET, &path, JSON, None)?;
+        let body = self.send("GET", &path, (JSON, ANY), None)?;
         let url = self.url(&path);
         let mut lines = Some(BufReader::new(body.into_reader()).lines());
         Ok(std::iter::from_fn(move || {
@@ -127,17 +129,27 @@ impl Api {
         }))
     }
 
-    /// Like [`Self::merge_patch`], without the cost of parsing the answer.
-    pub(crate) fn merge_patch_unread(&self, path: &str, body: &Value) -> Result<(), Error> {
-        let body = self.send(Method::PATCH, path, MERGE_PATCH, Some(body))?;
-        // Only a drained connection returns to the pool.
-        io::copy(&mut body.into_reader(), &mut io::sink())
-            .map(drop)
+    /// The least that a client can do: sends a request, takes the answer as protobuf, and drops it.
+    ///
+    /// A PATCH is a merge patch. Gives the answer's size.
+    pub fn transfer(&self, method: &str, path: &str, body: Option<&Value>) -> Result<u64, Error> {
+        io::copy(&mut self.open(method, path, body)?, &mut io::sink())
             .map_err(|e| Error::request(&self.url(path), e))
     }
 
+    /// The same, with the answer to read as it arrives.
+    pub fn open(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<impl Read + use<>, Error> {
+        let content = if method == "PATCH" { MERGE_PATCH } else { JSON };
+        Ok(self.send(method, path, (content, PROTOBUF), body)?.into_reader())
+    }
+
     pub(crate) fn delete_with(&self, path: &str, options: &Value) -> Result<Value, Error> {
-        self.call(Method::DELETE, path, JSON, Some(options))
+        self.call("DELETE", path, JSON, Some(options))
     }
 
     fn url(&self, path: &str) -> String {
@@ -146,19 +158,19 @@ impl Api {
 
     fn call(
         &self,
-        method: Method,
+        method: &str,
         path: &str,
         content_type: &str,
         body: Option<&Value>,
     ) -> Result<Value, Error> {
-        self.read(path, self.send(method, path, content_type, body)?)
+        self.read(path, self.send(method, path, (content_type, ANY), body)?)
     }
 
     fn send(
         &self,
-        method: Method,
+        method: &str,
         path: &str,
-        content_type: &str,
+        (content_type, accept): (&str, &str),
         body: Option<&Value>,
     ) -> Result<Body, Error> {
         let url = self.url(path);
@@ -166,6 +178,7 @@ impl Api {
             .method(method)
             .uri(&url)
             .header("authorization", &self.authorization)
+            .header("accept", accept)
             .header("content-type", content_type);
         let response = match body {
             Some(body) => request.body(serde_json::to_vec(body)?).map(|r| self.agent.run(r)),

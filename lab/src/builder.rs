@@ -1,5 +1,7 @@
 //! The choice of what a lab contains.
 
+use serde_json::{Value, json};
+
 use crate::{Error, Lab};
 
 const ATTEMPTS: usize = 5;
@@ -10,12 +12,12 @@ pub struct Builder {
     pub(crate) nodes: usize,
     pub(crate) controllers: bool,
     pub(crate) real_node: bool,
-    pub(crate) audit: bool,
+    pub(crate) audit_policy: Option<Value>,
 }
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        Self { nodes: 2, controllers: true, real_node: false, audit: false }
+        Self { nodes: 2, controllers: true, real_node: false, audit_policy: None }
     }
 
     /// How many simulated nodes there are, named from `node-0`. The default is 2.
@@ -35,7 +37,24 @@ impl Builder {
 
     /// Whether to record requests for [`Lab::audit_events`].
     pub fn audit(self, audit: bool) -> Self {
-        Self { audit, ..self }
+        let policy = json!({
+            "omitStages": ["RequestReceived"],
+            "rules": [
+                {
+                    "level": "Request",
+                    "verbs": ["delete", "deletecollection"],
+                    "resources": [{"group": "", "resources": ["pods"]}],
+                },
+                {"level": "Request", "resources": [{"group": "", "resources": ["pods/eviction"]}]},
+                {"level": "Metadata"},
+            ],
+        });
+        Self { audit_policy: audit.then_some(policy), ..self }
+    }
+
+    /// The same by an audit Policy of one's own, less its `apiVersion` and `kind`.
+    pub fn audit_policy(self, policy: Value) -> Self {
+        Self { audit_policy: Some(policy), ..self }
     }
 
     /// Starts the cluster and waits until its nodes are Ready.

@@ -175,21 +175,8 @@ fn api_server_flags(site: &Site, options: &Builder) -> Result<Vec<String>, Error
             "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount".to_owned()
         },
     ];
-    if options.audit {
-        let policy = json!({
-            "apiVersion": "audit.k8s.io/v1",
-            "kind": "Policy",
-            "omitStages": ["RequestReceived"],
-            "rules": [
-                {
-                    "level": "Request",
-                    "verbs": ["delete", "deletecollection"],
-                    "resources": [{"group": "", "resources": ["pods"]}],
-                },
-                {"level": "Request", "resources": [{"group": "", "resources": ["pods/eviction"]}]},
-                {"level": "Metadata"},
-            ],
-        });
+    if let Some(mut policy) = options.audit_policy.clone() {
+        (policy["apiVersion"], policy["kind"]) = ("audit.k8s.io/v1".into(), "Policy".into());
         flags.extend([
             path_flag("audit-policy-file", &site.write("audit-policy.json", policy.to_string())?),
             path_flag("audit-log-path", &site.dir.join(AUDIT_LOG)),

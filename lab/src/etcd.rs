@@ -39,6 +39,8 @@ impl Etcd {
         ]);
         // A lone member still waits for an election before it serves.
         command.args(["--heartbeat-interval=20", "--election-timeout=100", "--unsafe-no-fsync"]);
+        // Kubernetes' full size does not fit in the default of 2 GiB.
+        command.arg("--quota-backend-bytes=8589934592");
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }

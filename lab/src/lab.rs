@@ -184,12 +184,17 @@ impl Lab {
         self.control_plane.compact(&self.site)
     }
 
+    /// The file of audit events, one to a line.
+    pub fn audit_log(&self) -> PathBuf {
+        self.dir().join(AUDIT_LOG)
+    }
+
     /// The audit events so far, oldest first. Pod deletions and evictions have a `requestObject`.
     ///
     /// An event may be written just after its response arrives.
     pub fn audit_events(&self) -> Result<Vec<Value>, Error> {
-        let log = fs::read(self.dir().join(AUDIT_LOG))
-            .doing("read the audit log, which needs `audit(true)`")?;
+        let log =
+            fs::read(self.audit_log()).doing("read the audit log, which needs `audit(true)`")?;
         // A line is incomplete while it is being written, or if the server was killed then.
         let lines = log.split(|&byte| byte == b'\n');
         Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())

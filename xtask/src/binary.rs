@@ -2,11 +2,13 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use lab::Lab;
 use serde_json::Value;
+
+use crate::running::Running;
 
 pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -14,6 +16,11 @@ pub(crate) fn repository() -> PathBuf {
 
 /// Builds it with a Cargo profile, and returns its path.
 pub(crate) fn build(profile: &str) -> Result<PathBuf> {
+    build_in(&repository(), profile, None)
+}
+
+/// The same from other sources, or into another folder.
+pub(crate) fn build_in(sources: &Path, profile: &str, target: Option<&Path>) -> Result<PathBuf> {
     let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
     let mut command = Command::new(cargo);
     // The whole workspace, so that dependencies have the features that the tests build them with.
@@ -34,7 +41,8 @@ pub(crate) fn build(profile: &str) -> Result<PathBuf> {
     }
     let output = command
         .args(["--profile", profile])
-        .current_dir(repository())
+        .envs(target.map(|it| ("CARGO_TARGET_DIR", it)))
+        .current_dir(sources)
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "sexton did not build");
@@ -57,19 +65,19 @@ pub(crate) fn apply(lab: &Lab, manifests: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Stops the controller as Kubernetes would.
-pub(crate) fn terminate(mut controller: Child) -> Result<()> {
-    Command::new("sh").args(["-c", &format!("kill -TERM {}", controller.id())]).status()?;
-    ensure!(controller.wait()?.success(), "the controller failed");
+/// Applies `sexton manifests` with these flags, and waits for its CRDs.
+pub(crate) fn install(lab: &Lab, sexton: &Path, flags: &[&str]) -> Result<()> {
+    apply(lab, &lab.command(sexton).arg("manifests").args(flags).output()?.stdout)?;
+    let wait = ["wait", "--for=condition=Established", "crd", "--all", "--timeout=2m"];
+    ensure!(lab.kubectl().args(wait).output()?.status.success(), "the CRDs are not served");
     Ok(())
 }
 
 /// Runs a `sexton dashboard` command on a free port, and gives its address.
-pub(crate) fn start_dashboard(lab: &Lab, mut command: Command) -> Result<(Child, String)> {
+pub(crate) fn start_dashboard(lab: &Lab, mut command: Command) -> Result<(Running, String)> {
     command.args(["--listen=127.0.0.1:0", "--refresh=1s"]).stdout(Stdio::piped());
-    let mut dashboard = command.spawn()?;
-    lab.adopt(dashboard.id());
-    let url = dashboard.stdout.take().and_then(|it| BufReader::new(it).lines().next());
+    let mut dashboard = Running::start(lab, "dashboard", &mut command)?;
+    let url = dashboard.child().stdout.take().and_then(|it| BufReader::new(it).lines().next());
     let url = url.context("the dashboard did not start")??;
     Ok((dashboard, url.trim_start_matches("http://").trim_end_matches('/').to_owned()))
 }

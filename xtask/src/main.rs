@@ -1,14 +1,11 @@
 //! Project tasks, run with `cargo xtask`.
 
 mod bench;
-mod bench_dashboard;
-mod bench_extender;
-mod bench_nodes;
-mod bench_reaper;
 mod binary;
-mod crowd;
 mod demo;
 mod image;
+mod running;
+mod soak;
 mod workloads;
 
 use clap::Parser;
@@ -20,12 +17,13 @@ enum Task {
     Demo,
     /// Run a throwaway real control plane with three simulated nodes, until Ctrl-C
     Cluster,
-    /// Measure the controller's memory and punctuality, and the dashboard, on a throwaway real control plane
+    /// Measure Sexton on a throwaway real control plane, beside a raw client and its peers
     Bench(bench::Bench),
-    /// Measure a plan for nodes, the controller's memory with a node policy, and the extender
-    BenchNodes(bench_nodes::BenchNodes),
-    /// Measure the memory of the drop-in for pod-reaper
-    BenchReaper(bench_reaper::BenchReaper),
+    /// The same as bench --only nodes,extender
+    #[command(hide = true)]
+    BenchNodes(bench::Bench),
+    /// Run pod, node and image policies under churn and faults, and check the audit log
+    Soak(soak::Soak),
     /// Build Sexton's container image as a file, with no registry and no container engine
     Image(image::Image),
 }
@@ -35,8 +33,8 @@ fn main() -> anyhow::Result<()> {
         Task::Demo => demo::run(),
         Task::Cluster => demo::cluster(),
         Task::Bench(bench) => bench.run(),
-        Task::BenchNodes(bench) => bench.run(),
-        Task::BenchReaper(bench) => bench.run(),
+        Task::BenchNodes(bench) => bench.of_nodes().run(),
+        Task::Soak(soak) => soak.run(),
         Task::Image(image) => image.run(),
     }
 }

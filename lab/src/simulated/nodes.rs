@@ -49,9 +49,10 @@ pub(super) fn renew_leases(api: &Api, count: usize, stop: &Stop) {
             return;
         }
         // The server may be down, or the node deleted. Either way the next round will do.
-        let _ = api.merge_patch_unread(
+        let _ = api.transfer(
+            "PATCH",
             &format!("{LEASES}/{}", name(index)),
-            &json!({"spec": {"renewTime": renew_time()}}),
+            Some(&json!({"spec": {"renewTime": renew_time()}})),
         );
     }
 }

@@ -153,7 +153,7 @@ impl Worker {
                 "metadata": {"resourceVersion": pod.version},
                 "status": status::patch(&pod.facts, stage),
             });
-            self.api.merge_patch_unread(&format!("{}/status", pod.path), &patch)?;
+            self.api.transfer("PATCH", &format!("{}/status", pod.path), Some(&patch))?;
         }
         let now = Instant::now();
         let started = progress.map_or(now, |progress| progress.started);

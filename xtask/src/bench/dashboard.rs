@@ -2,13 +2,11 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use lab::Lab;
 
-use crate::bench::mebibytes;
+use super::stage::{Stage, Times, output, row, timed};
 use crate::binary;
 
 const RUNS: usize = 5;
@@ -25,52 +23,36 @@ metadata: {name: nights}
 spec: {target: Pods, onlyDuring: [{schedule: '0 1 * * *', duration: 1m}]}
 ";
 
-/// With a rest before each, so that the dashboard finds a new plan due.
-fn median(mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        std::thread::sleep(Duration::from_secs(1));
-        let began = Instant::now();
-        work()?;
-        times.push(began.elapsed());
-    }
-    times.sort();
-    Ok(times[RUNS / 2])
-}
-
-pub(crate) fn run(lab: &Lab, sexton: &Path) -> Result<()> {
-    let policy = lab.dir().join("dashboard.yaml");
-    std::fs::write(&policy, POLICY)?;
-    let command = |name: &str| {
-        let mut command = lab.command(sexton);
-        command.args([name, "-f"]).arg(&policy);
-        command
-    };
+pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     let whole = |name| {
-        median(|| {
-            ensure!(command(name).output()?.status.success(), "{name} failed");
-            Ok(())
-        })
+        let mut command = stage.command(&[name], POLICY)?;
+        Times::of(RUNS, || timed(|| output(&mut command)))
     };
     let (plan, forecast) = (whole("plan")?, whole("forecast")?);
-    let (dashboard, address) = binary::start_dashboard(lab, command("dashboard"))?;
+    let (dashboard, address) =
+        binary::start_dashboard(stage.lab, stage.command(&["dashboard"], POLICY)?)?;
     let ask = |query: &str| {
-        median(|| {
-            let (mut stream, mut reply) = (TcpStream::connect(&address)?, String::new());
-            write!(stream, "GET /api/board?{query} HTTP/1.0\r\nhost: localhost\r\n\r\n")?;
-            stream.read_to_string(&mut reply)?;
-            ensure!(reply.contains(r#""verdict":"Wait""#), "it has no rows: {reply}");
-            Ok(())
+        Times::of(RUNS, || {
+            // So that the dashboard finds a new plan due.
+            std::thread::sleep(Duration::from_secs(1));
+            timed(|| {
+                let (mut stream, mut reply) = (TcpStream::connect(&address)?, String::new());
+                write!(stream, "GET /api/board?{query} HTTP/1.0\r\nhost: localhost\r\n\r\n")?;
+                stream.read_to_string(&mut reply)?;
+                ensure!(reply.contains(r#""verdict":"Wait""#), "it has no rows: {reply}");
+                Ok(())
+            })
         })
     };
-    for (what, time) in [
-        ("plan", plan),
+    println!("Previews in which every pod has a row");
+    row("plan", &plan);
+    for (what, times) in [
         ("forecast", forecast),
         ("the dashboard's refresh", ask("poll")?),
         ("the dashboard's filter", ask("q=bench+evict")?),
     ] {
-        println!("{what:42}{time:.0?}, {:.3} of a plan", time.div_duration_f64(plan));
+        row(what, format!("{times}, {:.3} of a plan", times.over(&plan)));
     }
-    println!("{:42}{:.1} MiB", "the dashboard's peak memory", mebibytes(&dashboard, "VmHWM:")?);
-    binary::terminate(dashboard)
+    row("the dashboard's peak memory", format!("{:.1} MiB", dashboard.mebibytes("VmHWM")?));
+    dashboard.stop()
 }

@@ -1,133 +1,127 @@
-//! Memory and punctuality at size. Linux only, since it reads the peak from `/proc`.
+//! Sexton at size on a real control plane, beside a raw HTTP client and any peer that is given.
+//!
+//! Linux only, since it reads `/proc`.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::Child;
-use std::time::{Duration, Instant, SystemTime};
+mod cold;
+mod controller;
+mod crowd;
+mod dashboard;
+mod extender;
+mod nodes;
+mod peers;
+mod reaper;
+mod removal;
+mod stage;
 
-use anyhow::{Context, Result};
-use clap::Args;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
 use lab::Lab;
-use serde_json::{Value, json};
-use sexton_core::time::{self, Time};
 
-use crate::crowd::{self, REPLICAS, names};
-use crate::{bench_dashboard, binary};
+use self::crowd::Crowd;
+use self::peers::Peers;
+use self::stage::{Stage, row};
+use crate::binary;
 
-const DEADLINES: usize = 200;
-pub(crate) const PATIENCE: Duration = Duration::from_mins(30);
-
-/// Every live pod matches `old` and waits, which is the most that the controller has to remember.
-const POLICY: &str = "
-apiVersion: sexton.dev/v1alpha1
-kind: ClusterPodPolicy
-metadata: {name: bench}
-spec:
-  rules:
-    - {name: old, olderThan: 100w}
-    - {name: finished, phases: [Succeeded]}
-    - {name: expired, ttl: {max: 1d}}
-";
+/// Kubernetes' full size is this many times the default.
+const FULL_SIZE: usize = 10;
 
 #[derive(Args)]
 pub(crate) struct Bench {
-    /// How many pods there are
+    /// How many pods there are, 30 to a node
     #[arg(long, default_value_t = 15_000)]
     pods: usize,
-    /// How many of them have finished, and so are a backlog to drain
+    /// How many of them have finished, and so are a backlog for the controller
     #[arg(long, default_value_t = 0)]
     finished: usize,
+    /// Also create each workload's Deployment and ReplicaSet
+    #[arg(long)]
+    owners: bool,
+    /// Then grow the cluster tenfold, and measure the cold plan and the controller again
+    #[arg(long, conflicts_with = "finished")]
+    full_size: bool,
+    /// Measure only these
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "PART")]
+    only: Vec<Part>,
+    #[command(flatten)]
+    peers: Peers,
+    /// Measure this binary, and build none
+    #[arg(long, value_name = "PATH")]
+    sexton: Option<PathBuf>,
+    /// Also save the snapshot of the part `nodes` here, to profile with
+    #[arg(long, value_name = "FILE")]
+    keep_snapshot: Option<PathBuf>,
+    /// Keep the cluster at the end, until Ctrl-C, to profile on
+    #[arg(long)]
+    keep: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Cold,
+    Removal,
+    Reaper,
+    Dashboard,
+    Nodes,
+    Extender,
+    Controller,
 }
 
 impl Bench {
+    pub(crate) fn of_nodes(self) -> Self {
+        Self { only: vec![Part::Nodes, Part::Extender], ..self }
+    }
+
+    fn measure<T>(&self, part: Part, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        (self.only.is_empty() || self.only.contains(&part)).then(work).transpose()
+    }
+
     pub(crate) fn run(&self) -> Result<()> {
-        let sexton = binary::build("release")?;
+        let live = self.pods.saturating_sub(self.finished);
+        ensure!(live >= 100, "leave at least 100 pods unfinished");
+        self.peers.check()?;
+        let sexton = self.sexton.clone().map_or_else(|| binary::build("release"), Ok)?;
         let lab = Lab::builder().nodes(0).controllers(false).start()?;
-        eprintln!("Creating {} pods", self.pods);
-        let first_finished = self.pods.saturating_sub(self.finished);
-        crowd::fill(&lab, self.pods, |index, pod| {
-            if index >= first_finished {
-                pod["status"]["phase"] = "Succeeded".into();
+        let mut crowd = Crowd::new(&lab, self.owners)?;
+        crowd.grow(self.pods, self.finished)?;
+        let mut stage = Stage { lab: &lab, sexton: &sexton, peers: &self.peers, crowd };
+
+        println!("{}", stage.crowd);
+        let cold = self.measure(Part::Cold, || cold::run(&stage))?;
+        // Finished pods would be taken for the dead ones that this part makes.
+        if self.finished == 0 {
+            self.measure(Part::Removal, || removal::run(&stage))?;
+        }
+        self.measure(Part::Reaper, || reaper::run(&stage))?;
+        self.measure(Part::Dashboard, || dashboard::run(&stage))?;
+        self.measure(Part::Nodes, || nodes::run(&stage, self.keep_snapshot.as_deref()))?;
+        self.measure(Part::Extender, || extender::run(&stage))?;
+        // Last, since it removes live pods.
+        let costs = self.measure(Part::Controller, || controller::run(&stage))?;
+
+        if self.full_size {
+            stage.crowd.grow(FULL_SIZE * self.pods, 0)?;
+            println!("\n{}", stage.crowd);
+            let large_cold = self.measure(Part::Cold, || cold::run(&stage))?;
+            let large_costs = self.measure(Part::Controller, || controller::run(&stage))?;
+            println!("\nTen times the size");
+            if let Some((small, large)) = cold.zip(large_cold) {
+                row("cold plan", format!("{:.2} times", large.plan.div_duration_f64(small.plan)));
+                row("raw list", format!("{:.2} times", large.floor.div_duration_f64(small.floor)));
             }
-        })?;
-        let (policy, log) = (lab.dir().join("policy.yaml"), lab.dir().join("sexton.log"));
-        fs::write(&policy, POLICY)?;
-
-        let mut command = lab.command(&sexton);
-        command
-            .args(["run", "--log-format", "json", "-f"])
-            .arg(&policy)
-            .stderr(File::create(&log)?);
-        let controller = command.spawn()?;
-        lab.adopt(controller.id());
-        lab::wait_for("the controller", PATIENCE, || logged(&log, "message", "started").pop())?;
-        let began = Instant::now();
-        let mut lateness = self.deadlines(&lab, &log)?;
-        let drained = logged(&log, "rule", "finished").len();
-        let drain_rate = f64::from(u32::try_from(drained)?) / began.elapsed().as_secs_f64();
-        lab.compact()?;
-        let relisted = || {
-            logged(&log, "topic", "pods").into_iter().find(|it| it["message"] == "watching again")
-        };
-        lab::wait_for("a second list", PATIENCE, relisted)?;
-        let (peak, mapped) =
-            (mebibytes(&controller, "VmHWM:")?, mebibytes(&controller, "RssFile:")?);
-        binary::terminate(controller)?;
-
-        lateness.sort();
-        println!(
-            "pods                                      {} ({} finished)",
-            self.pods, self.finished
-        );
-        println!("peak memory, with start-up and a relist   {peak:.1} MiB");
-        println!("  of which program code                   {mapped:.1} MiB");
-        for (name, percent) in [("median", 50), ("99th percentile", 99), ("worst", 100)] {
-            let late = lateness[(lateness.len() - 1) * percent / 100].to_std();
-            println!("deadline to removal, {name:21}{} ms", late.as_millis());
+            for (small, large) in
+                costs.into_iter().zip(large_costs).flat_map(|it| it.0.into_iter().zip(it.1))
+            {
+                small.compare(&large);
+            }
         }
-        if drained < self.finished {
-            println!("backlog drained meanwhile                 {drain_rate:.0} a second");
+        if self.keep {
+            println!("\nexport KUBECONFIG={}", lab.kubeconfig().display());
+            loop {
+                std::thread::park();
+            }
         }
-        bench_dashboard::run(&lab, &sexton)
+        Ok(())
     }
-
-    /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.
-    fn deadlines(&self, lab: &Lab, log: &Path) -> Result<Vec<time::Duration>> {
-        let count = DEADLINES.min(self.pods.saturating_sub(self.finished) / REPLICAS);
-        anyhow::ensure!(count > 0, "leave at least {REPLICAS} pods unfinished");
-        let first = Time::from(SystemTime::now()) + time::Duration::seconds(10);
-        let mut deadlines = Vec::new();
-        for (workload, tenths) in (0..count).zip(0..) {
-            let (namespace, _, name) = names(workload * REPLICAS);
-            let deadline = first + time::Duration::from_nanos(tenths * 100_000_000);
-            let patch = json!({"metadata": {"annotations": {"sexton.dev/ttl": deadline}}});
-            lab.api()
-                .merge_patch(&format!("/api/v1/namespaces/{namespace}/pods/{name}"), &patch)?;
-            deadlines.push((name, deadline));
-        }
-        let removals = lab::wait_for("the removals", PATIENCE, || {
-            std::thread::sleep(Duration::from_secs(1));
-            let mut lines = logged(log, "rule", "expired");
-            lines.retain(|line| line["message"] == "removed");
-            (lines.len() == count).then_some(lines)
-        })?;
-        let lateness = deadlines.iter().map(|(name, deadline)| {
-            let line = removals.iter().find(|line| line["pod"] == **name)?;
-            Some(line["timestamp"].as_str()?.parse::<Time>().ok()? - *deadline)
-        });
-        lateness.collect::<Option<_>>().context("a removal is not in the log")
-    }
-}
-
-pub(crate) fn mebibytes(process: &Child, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-    Ok(kibibytes.context("/proc does not tell the memory")?.parse::<f64>()? / 1024.0)
-}
-
-pub(crate) fn logged(log: &Path, field: &str, value: &str) -> Vec<Value> {
-    let text = fs::read_to_string(log).unwrap_or_default();
-    let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    lines.filter(|line| line[field] == value).collect()
 }

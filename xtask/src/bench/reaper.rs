@@ -1,60 +1,35 @@
-//! The drop-in's memory, when every pod matches.
+//! The drop-in's memory.
 
-use std::fs::File;
+use anyhow::{Result, ensure};
+use serde_json::json;
 
-use anyhow::Result;
-use clap::Args;
-use lab::Lab;
-
-use crate::bench::{PATIENCE, logged, mebibytes};
-use crate::{binary, crowd};
+use super::stage::{Stage, row};
 
 const CYCLES: usize = 3;
 
-#[derive(Args)]
-pub(crate) struct BenchReaper {
-    /// How many pods there are
-    #[arg(long, default_value_t = 15_000)]
-    pods: usize,
-}
-
-impl BenchReaper {
-    pub(crate) fn run(&self) -> Result<()> {
-        let sexton = binary::build("release")?;
-        let lab = Lab::builder().nodes(0).controllers(false).start()?;
-        eprintln!("Creating {} pods", self.pods);
-        crowd::fill(&lab, self.pods, |_, _| ())?;
-        for (title, phase, matches) in
-            [("no pod matches", "Failed", 0), ("every pod matches", "Running", self.pods)]
-        {
-            let log = lab.dir().join("reaper.log");
-            let mut command = lab.command(&sexton);
-            command.arg("reaper").stderr(File::create(&log)?).envs([
-                ("POD_STATUS_PHASES", phase),
-                ("MAX_DURATION", "0s"),
-                ("POD_SORTING_STRATEGY", "oldest-first"),
-                ("SCHEDULE", "@every 5s"),
-                ("DRY_RUN", "true"),
-                ("LOG_LEVEL", "debug"),
-            ]);
-            let reaper = command.spawn()?;
-            lab.adopt(reaper.id());
-            lab::wait_for("its cycles", PATIENCE, || {
-                std::thread::sleep(std::time::Duration::from_secs(2));
-                (logged(&log, "msg", "starting reap cycle").len() > CYCLES).then_some(())
-            })?;
-            let (peak, mapped) = (mebibytes(&reaper, "VmHWM:")?, mebibytes(&reaper, "RssFile:")?);
-            binary::terminate(reaper)?;
-            let reported =
-                logged(&log, "msg", "pod would be reaped but pod-reaper is in dry-run mode").len();
-            anyhow::ensure!(
-                reported >= CYCLES * matches && logged(&log, "level", "error").is_empty(),
-                "its cycles failed"
-            );
-            println!(
-                "peak memory when {title:18} {peak:.1} MiB, of which program code {mapped:.1} MiB"
-            );
-        }
-        Ok(())
+pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
+    println!("The drop-in's peak memory");
+    let live = stage.crowd.pods - stage.crowd.finished;
+    for (what, phase, matches) in
+        [("no pod matches", "Failed", 0), ("every live pod matches", "Running", live)]
+    {
+        let mut command = stage.lab.command(stage.sexton);
+        let mut reaper = stage.start(command.arg("reaper").envs([
+            ("POD_STATUS_PHASES", phase),
+            ("MAX_DURATION", "0s"),
+            ("POD_SORTING_STRATEGY", "oldest-first"),
+            ("SCHEDULE", "@every 5s"),
+            ("DRY_RUN", "true"),
+            ("LOG_LEVEL", "debug"),
+        ]))?;
+        reaper.wait_for(CYCLES + 1, &json!({"msg": "starting reap cycle"}))?;
+        let (peak, code) = (reaper.mebibytes("VmHWM")?, reaper.mebibytes("RssFile")?);
+        let reported =
+            reaper.lines(&json!({"msg": "pod would be reaped but pod-reaper is in dry-run mode"}));
+        let has_errors = !reaper.lines(&json!({"level": "error"})).is_empty();
+        ensure!(reported.len() >= CYCLES * matches && !has_errors, "its cycles failed");
+        row(what, format!("{peak:.1} MiB, {code:.1} of it program code"));
+        reaper.stop()?;
     }
+    Ok(())
 }

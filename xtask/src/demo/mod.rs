@@ -2,17 +2,17 @@
 
 mod cast;
 
-use std::io::{BufRead, BufReader, IsTerminal};
+use std::io::IsTerminal;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use lab::Lab;
-use serde_json::Value;
 
 use self::cast::Autoscaler;
 use crate::binary;
+use crate::running::Running;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 /// The evicted pod, the Job's pod, the one with no image and the three of `web`.
@@ -36,11 +36,7 @@ pub(crate) fn run() -> Result<()> {
     let autoscaler = Autoscaler::new(&lab)?;
 
     heading("sexton manifests --with-nodes | kubectl apply -f -");
-    binary::apply(
-        &lab,
-        &lab.command(&sexton).args(["manifests", "--with-nodes"]).output()?.stdout,
-    )?;
-    show(lab.kubectl().args(["wait", "--for=condition=Established", "crd", "--all"]))?;
+    binary::install(&lab, &sexton, &["--with-nodes"])?;
 
     heading("kubectl apply -f examples/demo.yaml");
     let policy = std::fs::read_to_string(binary::repository().join("examples/demo.yaml"))?;
@@ -75,7 +71,7 @@ pub(crate) fn run() -> Result<()> {
         std::io::stdin().read_line(&mut String::new())?;
     }
     heading("Cleaning up");
-    binary::terminate(dashboard)
+    dashboard.stop()
 }
 
 fn heading(text: &str) {
@@ -90,14 +86,8 @@ fn show(command: &mut Command) -> Result<()> {
 fn watch_the_controller(lab: &Lab, sexton: &Path, mut autoscaler: Autoscaler) -> Result<()> {
     let mut command = lab.command(sexton);
     command.env("KUBECONFIG", lab.service_account_kubeconfig("sexton-system", "sexton")?);
-    let mut controller =
-        command.args(["run", "--log-format", "json"]).stderr(Stdio::piped()).spawn()?;
-    lab.adopt(controller.id());
-    let log = BufReader::new(controller.stderr.take().context("the controller has no log")?);
-    let (sender, lines) = std::sync::mpsc::channel();
-    std::thread::spawn(move || {
-        log.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-    });
+    let mut controller = Running::start(lab, "sexton", command.args(["run", "--log-format=json"]))?;
+    let mut log = controller.follow()?;
 
     let (began, mut tidied) = (Instant::now(), 0);
     let tell = |action: &str, object: &str, rule: &str, why: &str| {
@@ -107,8 +97,9 @@ fn watch_the_controller(lab: &Lab, sexton: &Path, mut autoscaler: Autoscaler) ->
         );
     };
     while tidied < TIDIED || !autoscaler.is_done() {
-        let line = lines.recv_timeout(PATIENCE).context("the controller has stopped removing")?;
-        let entry: Value = serde_json::from_str(&line).with_context(|| line.clone())?;
+        let entry = controller
+            .next_line(&mut log, PATIENCE)
+            .context("the controller has stopped removing")?;
         let field = |name: &str| entry[name].as_str().unwrap_or_default();
         let (rule, why, node) = (field("rule"), field("why"), format!("node/{}", field("node")));
         match (field("message"), field("pod")) {
@@ -126,7 +117,7 @@ fn watch_the_controller(lab: &Lab, sexton: &Path, mut autoscaler: Autoscaler) ->
                 tidied += usize::from(field("policy") == "tidy");
                 tell(field("action"), &format!("{}/{pod}", field("namespace")), rule, why);
             }
-            _ if field("level") != "INFO" => println!("{line}"),
+            _ if field("level") != "INFO" => println!("{entry}"),
             _ => {}
         }
     }
@@ -139,5 +130,5 @@ fn watch_the_controller(lab: &Lab, sexton: &Path, mut autoscaler: Autoscaler) ->
             && removed("nodepolicies/general")? == cast::OLD_NODES as u64)
             .then_some(())
     })?;
-    binary::terminate(controller)
+    controller.stop()
 }

@@ -1,0 +1,188 @@
+//! What the controller costs when idle, under churn and through a relist, and how punctual it is.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value, json};
+use sexton_core::time::{self, Time};
+
+use super::crowd::{REPLICAS, in_parallel, names, pod_path};
+use super::nodes;
+use super::removal::timestamp;
+use super::stage::{Stage, Times, row};
+use crate::running::Running;
+
+const DEADLINES: usize = 200;
+const IDLE_FOR: Duration = Duration::from_mins(1);
+const CHURN_FOR: Duration = Duration::from_secs(20);
+const CHURNERS: usize = 5;
+const BETWEEN_UPDATES: Duration = Duration::from_millis(10);
+
+/// Every live pod matches `old` and waits, which is the most that the controller has to remember.
+const POD_POLICY: &str = "
+apiVersion: sexton.dev/v1alpha1
+kind: ClusterPodPolicy
+metadata: {name: bench}
+spec:
+  rules:
+    - {name: old, olderThan: 100w}
+    - {name: finished, phases: [Succeeded]}
+    - {name: expired, ttl: {max: 1d}}
+";
+
+/// What should grow with the cluster, and what should not.
+pub(super) struct Cost {
+    policies: &'static str,
+    mebibytes: f64,
+    per_update: Duration,
+}
+
+impl Cost {
+    pub(super) fn compare(&self, larger: &Self) {
+        let (memory, update) = (
+            larger.mebibytes / self.mebibytes,
+            larger.per_update.div_duration_f64(self.per_update),
+        );
+        row(&format!("peak memory with {}", self.policies), format!("{memory:.2} times"));
+        row(&format!("one pod update with {}", self.policies), format!("{update:.2} times"));
+    }
+}
+
+pub(super) fn run(stage: &Stage<'_>) -> Result<Vec<Cost>> {
+    let mut costs = vec![measure(stage, "pod policies", POD_POLICY)?];
+    if stage.crowd.finished == 0 {
+        let both = format!("{POD_POLICY}---\n{}", nodes::policy(false));
+        costs.push(measure(stage, "pod and node policies", &both)?);
+    }
+    for (name, mut command) in stage.peers.resident(stage.lab)? {
+        let peer = stage.start(&mut command)?;
+        sleep(IDLE_FOR / 2);
+        stage.lab.compact()?;
+        sleep(IDLE_FOR);
+        let peak = peer.mebibytes("VmHWM")?;
+        println!("{name}");
+        row("peak memory, with start-up and a relist", format!("{peak:.1} MiB"));
+        for Cost { policies, mebibytes, .. } in &costs {
+            row(
+                &format!("  sexton's with {policies}, over that"),
+                format!("{:.3}", mebibytes / peak),
+            );
+        }
+    }
+    Ok(costs)
+}
+
+fn measure(stage: &Stage<'_>, policies: &'static str, resources: &str) -> Result<Cost> {
+    let mut controller =
+        stage.start(&mut stage.command(&["run", "--log-format=json"], resources)?)?;
+    controller.wait_for(1, &json!({"message": "leading"}))?;
+    let began = Instant::now();
+    println!("The controller, with {policies}");
+    sleep(Duration::from_secs(10));
+    if stage.crowd.finished == 0 {
+        idle(stage, &controller)?;
+    }
+
+    let before = controller.cpu()?;
+    let ((), updates) = under_churn(stage, || {
+        sleep(CHURN_FOR);
+        Ok(())
+    })?;
+    let per_update = controller.cpu()?.saturating_sub(before) / updates;
+    let rate = f64::from(updates) / CHURN_FOR.as_secs_f64();
+    row(&format!("CPU for one pod update, at {rate:.0} a second"), format!("{per_update:.0?}"));
+
+    let (lateness, _) = under_churn(stage, || deadlines(stage, &mut controller))?;
+    let [median, slow, worst] = [50, 99, 100].map(|it| lateness.percentile(it).as_millis());
+    row(
+        "deadline to removal under that churn",
+        format!("{median} ms; p99 {slow} ms; worst {worst} ms"),
+    );
+    if stage.crowd.finished > 0 {
+        let drained = u32::try_from(controller.lines(&json!({"rule": "finished"})).len())?;
+        let rate = f64::from(drained) / began.elapsed().as_secs_f64();
+        row("finished pods removed meanwhile", format!("{drained}, {rate:.0} a second"));
+    }
+
+    stage.lab.compact()?;
+    controller.wait_for(1, &json!({"topic": "pods", "message": "watching again"}))?;
+    // Time to lead again, and to plan for everything.
+    sleep(Duration::from_secs(10));
+    let (mebibytes, code) = (controller.mebibytes("VmHWM")?, controller.mebibytes("RssFile")?);
+    row(
+        "peak memory, with start-up and a relist",
+        format!("{mebibytes:.1} MiB, {code:.1} of it program code"),
+    );
+    controller.stop()?;
+    Ok(Cost { policies, mebibytes, per_update })
+}
+
+fn idle(stage: &Stage<'_>, controller: &Running) -> Result<()> {
+    let (lists_before, cpu_before) = (lists(stage)?, controller.cpu()?);
+    sleep(IDLE_FOR);
+    let share = controller.cpu()?.saturating_sub(cpu_before).div_duration_f64(IDLE_FOR);
+    let lists = lists(stage)? - lists_before;
+    row(
+        "a minute with nothing changing",
+        format!("{:.2}% of a core, {lists} list requests", 100.0 * share),
+    );
+    Ok(())
+}
+
+/// How many lists the API server has served to anyone, less the ones that it makes of Services itself.
+fn lists(stage: &Stage<'_>) -> Result<u64> {
+    let metrics = stage.lab.api().get("/metrics")?;
+    let lines = metrics.as_str().context("the metrics are not text")?.lines();
+    let counts = lines
+        .filter(|it| it.starts_with("apiserver_request_total{") && it.contains(r#"verb="LIST""#))
+        .filter(|it| !it.contains(r#"resource="service"#));
+    Ok(counts.filter_map(|it| it.rsplit(' ').next()?.parse::<u64>().ok()).sum())
+}
+
+/// Has containers restart while `work` goes on. Also gives how many did.
+fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result<(T, u32)> {
+    let (is_over, updates, began) = (AtomicBool::new(false), AtomicU32::new(0), Instant::now());
+    let workloads = (stage.crowd.pods - stage.crowd.finished) / REPLICAS;
+    let churn = |_| {
+        while !is_over.load(Ordering::Relaxed) {
+            let count = updates.fetch_add(1, Ordering::Relaxed);
+            sleep((BETWEEN_UPDATES * count).saturating_sub(began.elapsed()));
+            // The last pod of a workload is never given a deadline.
+            let path = pod_path(fastrand::usize(..workloads) * REPLICAS + REPLICAS - 1);
+            let status = json!({"status": {"containerStatuses": stage.crowd.restarted(count)}});
+            stage.lab.api().transfer("PATCH", &format!("{path}/status"), Some(&status))?;
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let churning = scope.spawn(|| in_parallel(0..CHURNERS, CHURNERS, churn));
+        let result = work();
+        is_over.store(true, Ordering::Relaxed);
+        churning.join().map_err(|_| anyhow!("a thread panicked"))??;
+        Ok((result?, updates.load(Ordering::Relaxed)))
+    })
+}
+
+/// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.
+fn deadlines(stage: &Stage<'_>, controller: &mut Running) -> Result<Times> {
+    let count = DEADLINES.min((stage.crowd.pods - stage.crowd.finished) / REPLICAS);
+    let first = Time::from(SystemTime::now()) + time::Duration::seconds(10);
+    let mut deadlines = Vec::new();
+    for (workload, tenths) in (0..count).zip(0..) {
+        let deadline = first + time::Duration::from_nanos(tenths * 100_000_000);
+        let patch = json!({"metadata": {"annotations": {"sexton.dev/ttl": deadline}}});
+        stage.lab.api().merge_patch(&pod_path(workload * REPLICAS), &patch)?;
+        deadlines.push((workload * REPLICAS, deadline));
+    }
+    let removals = controller.wait_for(count, &json!({"rule": "expired", "message": "removed"}))?;
+    let mut lateness = Times::default();
+    for (index, deadline) in deadlines {
+        let is_its = |line: &&Value| line["pod"] == names(index).2;
+        let removed = removals.iter().find(is_its).and_then(timestamp);
+        lateness.add((removed.context("a removal is not in the log")? - deadline).to_std());
+        stage.crowd.replace(index)?;
+    }
+    Ok(lateness)
+}
