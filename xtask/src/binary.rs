@@ -21,16 +21,14 @@ pub(crate) fn build(profile: &str) -> Result<PathBuf> {
 
 /// The same from other sources, or into another folder.
 pub(crate) fn build_in(sources: &Path, profile: &str, target: Option<&Path>) -> Result<PathBuf> {
-    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-    let mut command = Command::new(cargo);
+    let mut cargo = cargo(sources);
     // The whole workspace, so that dependencies have the features that the tests build them with.
-    command.args([
-        "build",
-        "--workspace",
-        "--bin",
-        "sexton",
-        "--message-format=json-render-diagnostics",
-    ]);
+    cargo.args(["build", "--workspace", "--bin", "sexton", "--profile", profile]);
+    executable(cargo.envs(target.map(|it| ("CARGO_TARGET_DIR", it))))
+}
+
+pub(crate) fn cargo(sources: &Path) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // What Cargo tells this program about itself would make build scripts run again.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| {
@@ -39,17 +37,19 @@ pub(crate) fn build_in(sources: &Path, profile: &str, target: Option<&Path>) -> 
             command.env_remove(name);
         }
     }
-    let output = command
-        .args(["--profile", profile])
-        .envs(target.map(|it| ("CARGO_TARGET_DIR", it)))
-        .current_dir(sources)
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "sexton did not build");
+    command.current_dir(sources);
+    command
+}
+
+/// Runs a `cargo build`, and gives the path of what it built.
+pub(crate) fn executable(build: &mut Command) -> Result<PathBuf> {
+    let output =
+        build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the build failed");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let path =
         messages.flatten().filter_map(|it| it["executable"].as_str().map(PathBuf::from)).last();
-    path.context("cargo did not say where it put sexton")
+    path.context("cargo did not say what it built")
 }
 
 /// `kubectl apply`, quietly.

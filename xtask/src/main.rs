@@ -3,6 +3,7 @@
 mod bench;
 mod binary;
 mod demo;
+mod fuzz;
 mod image;
 mod running;
 mod soak;
@@ -24,6 +25,8 @@ enum Task {
     BenchNodes(bench::Bench),
     /// Run pod, node and image policies under churn and faults, and check the audit log
     Soak(soak::Soak),
+    /// Fuzz the parsers with libFuzzer, which needs a C++ compiler
+    Fuzz(fuzz::Fuzz),
     /// Build Sexton's container image as a file, with no registry and no container engine
     Image(image::Image),
 }
@@ -35,6 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(bench) => bench.run(),
         Task::BenchNodes(bench) => bench.of_nodes().run(),
         Task::Soak(soak) => soak.run(),
+        Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image(image) => image.run(),
     }
 }

@@ -16,7 +16,7 @@ pub(crate) const GREATEST_SKEW: Duration = Duration::minutes(1);
 /// Two machines' timers run apart by less than one part in this many.
 const DRIFT: i64 = 1000;
 
-/// The time that plans are made for. Only this crate reads it: the planner is told.
+/// The time that plans are made for. The planner reads no clock: it is told.
 pub fn now() -> Time {
     clock().now(Reading::take())
 }

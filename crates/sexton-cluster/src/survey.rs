@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, try_join_all};
-use sexton_api::snapshot::{DRAINS, NodeState, Snapshot};
+use sexton_api::snapshot::{DRAINS, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
 use sexton_api::{API_VERSION, image_run, resource};
 use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
-use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
+use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy, marks};
 
 use crate::api::collection_path;
 use crate::feed::{Feed, Item, Topic};
@@ -20,6 +20,9 @@ use crate::gate::Providers;
 use crate::nodes::{self, WHOLE_NODES};
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, Mirror, View};
+
+const CLOCKS: &str = "clocks";
+const NODE_CLOCKS: &str = "node clocks";
 
 /// Why a cluster could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -61,10 +64,8 @@ pub async fn survey_with(
     try_join_all(own.map(|topic| surveyor.read(topic, &nothing))).await?;
     // Only a reply tells whether this machine's clock is right.
     surveyor.snapshot.borrow_mut().taken = Some(crate::now());
-    for resource in
-        surveyor.snapshot.borrow().resources.values().filter_map(|it| it.resource.as_ref())
-    {
-        resource.widen(&mut filter);
+    for checked in surveyor.snapshot.borrow().resources.values() {
+        checked.widen(&mut filter);
     }
     let nodes = if view.namespace_only { None } else { Some(node_records(api, view).await) };
     // A drain is shown even if its policy is gone.
@@ -80,7 +81,7 @@ pub async fn survey_with(
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
-    let (ledger_read, _) = join(ledger.load(), clocks.load()).await;
+    let (ledger_read, clocks_read) = join(ledger.load(), clocks.load()).await;
     let filter = Arc::new(filter);
     let of_nodes = nodes::topics().map(|(_, topic)| topic).filter(|_| reads_nodes);
     let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
@@ -95,16 +96,38 @@ pub async fn survey_with(
         }
         Err(error) => snapshot.ledger = Err(error.to_string()),
     }
+    snapshot.unchecked.extend(has_failed(&clocks_read).then(|| CLOCKS.into()));
+    // A drain that began while the nodes were read is not in the ledger that came before them.
+    if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| has_stray_taints(it)) {
+        let mut later = Store::<NodeLedger>::new(api, &view.state_namespace);
+        if later.load().await.is_ok() {
+            nodes.ledger = Ok(later.value().clone());
+        }
+    }
     snapshot.unchecked.sort();
     snapshot.nodes.iter_mut().for_each(|nodes| nodes.unchecked.sort());
     Ok(snapshot)
+}
+
+/// Whether clocks that a controller goes by could not be read. Damaged ones start afresh there too.
+fn has_failed(read: &Result<(), StoreError>) -> bool {
+    matches!(read, Err(StoreError::Api(error)) if !error.is_denied_or_absent())
+}
+
+fn has_stray_taints(NodeState { ledger, fleet, .. }: &NodeState) -> bool {
+    let mut leaving = fleet.nodes.values().filter(|node| node.has_taint(marks::LEAVING_TAINT));
+    ledger.as_ref().is_ok_and(|ledger| {
+        leaving.any(|node| ledger.retirements().iter().all(|it| it.uid != node.uid))
+    })
 }
 
 async fn node_records(api: &Api, view: &View) -> NodeState {
     let mut ledger = Store::<NodeLedger>::new(api, &view.state_namespace);
     let mut clocks = Store::<NodeClocks>::new(api, &view.state_namespace);
     let mut nodes = NodeState::default();
-    match join(ledger.load(), clocks.load()).await.0 {
+    let (ledger_read, clocks_read) = join(ledger.load(), clocks.load()).await;
+    nodes.unchecked.extend(has_failed(&clocks_read).then(|| NODE_CLOCKS.into()));
+    match ledger_read {
         Ok(()) => nodes.ledger = Ok(ledger.value().clone()),
         Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
             nodes.unchecked.push(Topic::NodeLedger.to_string())
@@ -140,7 +163,7 @@ pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
     let mut failures = Vec::new();
     let config_maps = collection_path("v1", Some(&view.state_namespace), "configmaps");
     let history = api.get(&format!("{config_maps}/{}", History::NAME)).await;
-    failures.push(("the history", history.map(|it| records.take_history(&it))));
+    failures.push((Records::HISTORY, history.map(|it| records.take_history(&it))));
     if let Some(namespace) = &view.namespace {
         records.history.confine(namespace);
     } else {
@@ -150,19 +173,16 @@ pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
             let checked = resource::Checked::from_cluster(kind, object);
             resources.insert(checked.identity.clone(), checked);
         };
-        failures.push(("image policies", api.list(&path(kind.plural()), take).await));
+        failures.push((Records::IMAGE_POLICIES, api.list(&path(kind.plural()), take).await));
         // Without a policy there may be no right to them either.
         let has_policies = resources.keys().any(|it| it.kind == kind);
         let runs = api.list(&path(image_run::PLURAL), |it| records.take_run(&it)).await;
         failures.extend(has_policies.then_some(("image runs", runs)));
     }
     for (what, result) in failures {
-        records.gaps.extend(
-            result
-                .err()
-                .filter(|it| it.code() != Some(404))
-                .map(|it| format!("cannot read {what}: {it}")),
-        );
+        if let Some(error) = result.err().filter(|it| it.code() != Some(404)) {
+            records.add_gap(what, error);
+        }
     }
 }
 

@@ -351,14 +351,19 @@ fn log(Decision { image, judgement, .. }: &Decision, outcome: &Outcome) {
         _ if outcome.is_failure() => "removal failed",
         _ => "not removed",
     };
-    tracing::info!(
-        image = image.title(),
-        id = image.id,
-        bytes = image.size,
-        policy = %judgement.policy.name,
-        rule = %judgement.rule().name,
-        outcome = %outcome.name(),
-        why,
-        "{message}"
-    );
+    macro_rules! log {
+        ($level:ident) => {
+            tracing::$level!(
+                image = image.title(),
+                id = image.id,
+                bytes = image.size,
+                policy = %judgement.policy.name,
+                rule = %judgement.rule().name,
+                outcome = %outcome.name(),
+                why,
+                "{message}"
+            )
+        };
+    }
+    if outcome.is_failure() { log!(error) } else { log!(info) }
 }

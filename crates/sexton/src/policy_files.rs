@@ -19,6 +19,8 @@ pub(crate) struct PolicyFiles {
     /// What each path held.
     sources: Vec<Vec<Source>>,
     pub(crate) resources: Vec<Checked>,
+    /// What is wrong with them since they changed.
+    pub(crate) faults: watch::Sender<Vec<String>>,
 }
 
 impl PolicyFiles {
@@ -60,7 +62,13 @@ impl PolicyFiles {
             return Err(Failure::input(format!("there is no policy in {}", names.join(", "))));
         }
         let default_namespace = default_namespace.map(Into::into);
-        Ok(Self { paths: paths.to_vec(), default_namespace, sources, resources: loaded.resources })
+        Ok(Self {
+            paths: paths.to_vec(),
+            default_namespace,
+            sources,
+            resources: loaded.resources,
+            faults: watch::Sender::default(),
+        })
     }
 
     /// Sends the resources again each time that the files change, until nobody listens.
@@ -115,6 +123,9 @@ impl PolicyFiles {
                 }
             }
         }
+        let errors = loaded.diagnostics.iter().filter(|it| it.severity == Severity::Error);
+        let unread = unreadable.map(ToString::to_string);
+        self.faults.send_replace(errors.map(Diagnostic::to_string).chain(unread).collect());
         // A budget that a broken or empty file no longer shows has not been taken away on purpose.
         let fault = loaded.diagnostics.iter().find(|it| it.severity == Severity::Error).cloned();
         let fault = fault

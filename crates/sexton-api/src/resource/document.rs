@@ -238,6 +238,12 @@ impl Checked {
         Some(Arc::new(budget))
     }
 
+    /// Has `filter` keep all that it reads, as an invalid budget does too. Returns whether any is new.
+    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+        let budget = self.budget().map(|it| Resource::Budget(Arc::unwrap_or_clone(it).into()));
+        self.resource.as_ref().or(budget.as_ref()).is_some_and(|it| it.widen(filter))
+    }
+
     /// Refuses it for a fault in its file, after which not even its scope can be trusted.
     pub fn discredit(&mut self, cause: Diagnostic) {
         self.resource = None;

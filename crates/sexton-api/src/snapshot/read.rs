@@ -60,8 +60,7 @@ impl Snapshot {
         let mut filter = filter.clone();
         let snapshot = read_all(sources, &filter, None)?;
         // A policy in the dump may read more of the pods that came before it.
-        let policies = snapshot.resources.values().filter_map(|checked| checked.resource.as_ref());
-        if policies.fold(false, |is_new, policy| policy.widen(&mut filter) | is_new) {
+        if snapshot.resources.values().fold(false, |is_new, it| it.widen(&mut filter) | is_new) {
             drop(snapshot);
             return read_all(sources, &filter, None);
         }

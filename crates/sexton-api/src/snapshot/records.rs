@@ -1,5 +1,7 @@
 //! What has happened and what image runs are at, which no plan depends on.
 
+use std::fmt::Display;
+
 use serde_json::Value;
 use sexton_core::history::History;
 use sexton_core::image::Run;
@@ -19,11 +21,27 @@ pub struct Records {
 }
 
 impl Records {
+    /// What a gap can be in.
+    pub const HISTORY: &str = "the history";
+    /// The same.
+    pub const IMAGE_POLICIES: &str = "image policies";
+
+    /// Notes that something could not be read.
+    pub fn add_gap(&mut self, what: &str, cause: impl Display) {
+        self.gaps.push(format!("cannot read {what}: {cause}"));
+    }
+
+    /// Why that could not be read, if it could not.
+    pub fn gap_in(&self, what: &str) -> Option<&str> {
+        let start = format!("cannot read {what}: ");
+        self.gaps.iter().map(String::as_str).find(|gap| gap.starts_with(&start))
+    }
+
     /// Takes the history's ConfigMap.
     pub fn take_history(&mut self, config_map: &Value) {
         match History::from_config_map(config_map) {
             Ok(history) => self.history = history,
-            Err(error) => self.gaps.push(format!("cannot read the history: {error}")),
+            Err(error) => self.add_gap(Self::HISTORY, error),
         }
     }
 
@@ -35,9 +53,9 @@ impl Records {
                 self.image_runs.retain(|it| it.name != run.name);
                 self.image_runs.push(run);
             }
-            Err(error) => self
-                .gaps
-                .push(format!("cannot read the ImageRun {}: {error}", object["metadata"]["name"])),
+            Err(error) => {
+                self.add_gap(&format!("the ImageRun {}", object["metadata"]["name"]), error)
+            }
         }
     }
 

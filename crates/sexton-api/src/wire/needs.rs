@@ -29,6 +29,8 @@ const HARMLESS_VOLUMES: [&str; 10] = [
     "secret",
 ];
 
+const EPHEMERAL: &str = "ephemeral";
+
 pub(super) type Quantities = BTreeMap<Text, String>;
 
 pub(super) fn resources(quantities: &Quantities) -> Result<Resources, DecodeError> {
@@ -256,10 +258,8 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
         terms.required.into_iter().flatten().map(|term| term.read(&key.namespace)).collect()
     };
     let claims = spec.volumes.into_iter().filter_map(|volume| {
-        let own = volume
-            .others
-            .contains_key("ephemeral")
-            .then(|| format!("{}-{}", key.name, volume.name));
+        let own =
+            volume.others.contains_key(EPHEMERAL).then(|| format!("{}-{}", key.name, volume.name));
         volume.persistent_volume_claim.map(|it| it.claim_name).or(own.map(Into::into))
     });
     let (passing, lasting): (Vec<_>, _) =
@@ -287,15 +287,16 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
 
 fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     let scheduler = set(spec.scheduler_name.clone()).filter(|it| it != "default-scheduler");
-    let mut kinds = spec.volumes.iter().flat_map(|volume| volume.others.keys());
-    let volume = kinds.find(|kind| !HARMLESS_VOLUMES.contains(&kind.as_str()));
+    let kinds = || spec.volumes.iter().flat_map(|volume| volume.others.keys());
+    let volume = kinds().find(|it| *it != EPHEMERAL && !HARMLESS_VOLUMES.contains(&it.as_str()));
     // Only the scheduler's words tell such a claim from one that is bound once its pod has a node.
     let mut messages = status.conditions.iter().flatten().filter_map(|it| it.message.as_ref());
     let awaits_a_claim = messages.any(|it| it.contains("unbound immediate PersistentVolumeClaims"));
     let what = (scheduler.map(|name| format!("the scheduler {name}")))
         .or_else(|| awaits_a_claim.then(|| "a claim that must be bound first".into()))
         .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
-        .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
+        .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")))
+        .or_else(|| kinds().any(|it| it == EPHEMERAL).then(|| Needs::EPHEMERAL_VOLUME.into()));
     what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
 

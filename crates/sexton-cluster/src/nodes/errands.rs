@@ -74,6 +74,7 @@ impl Errands {
 
     /// When a node that is resting may have its next request.
     pub(super) fn next_free(&mut self) -> Option<Instant> {
+        self.looks.retain(|_, look| look.is_fresh());
         self.busy.retain(|_, free_at| free_at.is_none_or(|at| at > Instant::now()));
         self.busy.values().flatten().min().copied()
     }

@@ -35,9 +35,32 @@ pub(super) struct Event {
     pub(super) action: String,
     /// What it shares with others like it: the policy and the rule.
     pub(super) heading: String,
-    /// What is true of this pod alone.
+    /// What is true of this object alone.
     pub(super) detail: String,
     pub(super) delivery: Delivery,
+}
+
+impl Event {
+    pub(super) fn about_a_node(
+        name: &Text,
+        reason: &'static str,
+        action: String,
+        heading: String,
+        detail: String,
+    ) -> Self {
+        Self {
+            regarding: ("v1", "Node"),
+            object: PodKey { namespace: Text::new(), name: name.clone() },
+            // As the kubelet's do, which is how `kubectl describe node` finds them.
+            uid: name.clone(),
+            is_warning: false,
+            reason,
+            action,
+            heading,
+            detail,
+            delivery: Delivery::Alone,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +68,7 @@ pub(super) enum Delivery {
     Alone,
     /// In one Event with others of its namespace, reason and heading.
     Gathered,
-    /// At most once for this pod and this time, across restarts.
+    /// At most once for this object and this time, across restarts.
     OnceFor(Time),
 }
 

@@ -2,11 +2,10 @@
 
 use sexton_api::{API_VERSION, image_run};
 use sexton_core::image::{Entry, EntryKind, Phase, Report, Run, Visit, VisitOutcome};
-use sexton_core::model::PodKey;
 use sexton_core::text::{Text, size};
 
 use super::Recorder;
-use super::events::{Delivery, Event};
+use super::events::Event;
 use crate::images::{News, What};
 
 impl Recorder {
@@ -66,7 +65,12 @@ impl Recorder {
                 EntryKind::InUse | EntryKind::Kept => "vulnerable image stays",
             };
             let (names, findings) = (entry.names.join(" "), entry.findings.join(" "));
-            tracing::info!(run = %run.name, policy = run.spec.policy, rule, %node, id, names, bytes, ?outcome, findings, "{message}");
+            macro_rules! log {
+                ($level:ident) => {
+                    tracing::$level!(run = %run.name, policy = run.spec.policy, rule, %node, id, names, bytes, ?outcome, findings, "{message}")
+                };
+            }
+            if *outcome == EntryKind::RemovalFailed { log!(error) } else { log!(info) }
         }
         self.metrics.count_images(&run.spec, report);
         let list = |kind| {
@@ -99,16 +103,6 @@ impl Recorder {
 
 /// An Event about a node.
 fn event(run: &Run, name: &Text, reason: &'static str, detail: String) -> Event {
-    Event {
-        regarding: ("v1", "Node"),
-        object: PodKey { namespace: Text::new(), name: name.clone() },
-        // As the kubelet's do, which is how `kubectl describe node` finds them.
-        uid: name.clone(),
-        is_warning: false,
-        reason,
-        action: "RemoveImages".into(),
-        heading: format!("policy {}, run {}", run.spec.policy, run.name),
-        detail,
-        delivery: Delivery::Alone,
-    }
+    let heading = format!("policy {}, run {}", run.spec.policy, run.name);
+    Event::about_a_node(name, reason, "RemoveImages".into(), heading, detail)
 }

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
@@ -11,33 +10,43 @@ use sexton_core::time::Time;
 
 use super::gauges::Gauges;
 use super::pulse::Pulse;
+use super::recent::Recent;
 use crate::Outcome;
 
 /// In seconds: from a punctual removal to one that has waited a day for its budget.
 const LATENESS: [f64; 12] =
     [0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0, 120.0, 600.0, 3600.0, 21_600.0, 86_400.0];
 
+/// The controller's metrics. No label holds a pod's name.
 #[derive(Debug, Clone)]
-struct Lateness(Family<[(&'static str, String); 1], Histogram>);
-
-impl Default for Lateness {
-    fn default() -> Self {
-        Self(Family::new_with_constructor(|| Histogram::new(LATENESS)))
-    }
-}
-
-/// The controller's metrics. No label holds a pod's name, so their number stays bounded.
-#[derive(Debug, Clone, Default)]
 pub struct Metrics {
-    removals: Family<[(&'static str, String); 7], Counter>,
-    image_bytes: Family<[(&'static str, String); 1], Counter>,
-    image_nodes: Family<[(&'static str, String); 2], Counter>,
-    image_runs: Family<[(&'static str, String); 2], Counter>,
-    launches: Family<[(&'static str, String); 3], Counter>,
-    lateness: Lateness,
+    removals: Recent<7>,
+    image_bytes: Recent<1>,
+    image_nodes: Recent<2>,
+    image_runs: Recent<2>,
+    launches: Recent<3>,
+    lateness: Recent<1, Histogram>,
     pub(super) events_lost: Counter,
     pub(crate) gauges: Gauges,
     pub(super) pulse: Arc<Pulse>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let of_removals =
+            ["kind", "policy", "rule", "namespace", "owner_kind", "action", "outcome"];
+        Self {
+            removals: Recent::new(of_removals, Counter::default),
+            image_bytes: Recent::new(["policy"], Counter::default),
+            image_nodes: Recent::new(["policy", "outcome"], Counter::default),
+            image_runs: Recent::new(["policy", "outcome"], Counter::default),
+            launches: Recent::new(["policy", "offering", "outcome"], Counter::default),
+            lateness: Recent::new(["policy"], || Histogram::new(LATENESS)),
+            events_lost: Counter::default(),
+            gauges: Gauges::default(),
+            pulse: Arc::default(),
+        }
+    }
 }
 
 impl Metrics {
@@ -47,7 +56,7 @@ impl Metrics {
         registry.register(
             "removals",
             "Removals that were attempted, by outcome",
-            self.removals.clone(),
+            self.removals.family.clone(),
         );
         registry.register(
             "events_lost",
@@ -57,23 +66,27 @@ impl Metrics {
         registry.register(
             "image_removed_bytes",
             "The size of the images removed",
-            self.image_bytes.clone(),
+            self.image_bytes.family.clone(),
         );
         registry.register(
             "image_nodes",
             "Nodes that had a worker, by outcome",
-            self.image_nodes.clone(),
+            self.image_nodes.family.clone(),
         );
         registry.register(
             "image_runs",
             "Image runs that ended, by outcome",
-            self.image_runs.clone(),
+            self.image_runs.family.clone(),
         );
-        registry.register("launches", "Launches that ended, by outcome", self.launches.clone());
+        registry.register(
+            "launches",
+            "Launches that ended, by outcome",
+            self.launches.family.clone(),
+        );
         registry.register(
             "removal_lateness_seconds",
             "From when a pod was due until it was removed",
-            self.lateness.0.clone(),
+            self.lateness.family.clone(),
         );
         registry.register(
             "build",
@@ -85,20 +98,15 @@ impl Metrics {
     }
 
     pub(super) fn count_launch(&self, policy: &str, offering: &str, outcome: &str) {
-        let labels = [("policy", policy), ("offering", offering), ("outcome", outcome)];
-        self.launches.get_or_create(&labels.map(|(key, value)| (key, value.into()))).inc();
+        self.launches.update([policy, offering, outcome], Counter::inc);
     }
 
     pub(super) fn count_image_run(&self, policy: &str, outcome: &str) {
-        self.image_runs
-            .get_or_create(&[("policy", policy.into()), ("outcome", outcome.into())])
-            .inc();
+        self.image_runs.update([policy, outcome], Counter::inc);
     }
 
     pub(super) fn count_image_node(&self, policy: &str, outcome: &str) {
-        self.image_nodes
-            .get_or_create(&[("policy", policy.into()), ("outcome", outcome.into())])
-            .inc();
+        self.image_nodes.update([policy, outcome], Counter::inc);
     }
 
     pub(super) fn count_images(&self, RunSpec { policy, dry_run, .. }: &RunSpec, report: &Report) {
@@ -109,14 +117,12 @@ impl Metrics {
             self.add_removals(["Image", policy, rule, "", "", "Remove", outcome], count);
         }
         if !dry_run {
-            self.image_bytes.get_or_create(&[("policy", policy.clone())]).inc_by(report.bytes);
+            self.image_bytes.update([policy], |it| it.inc_by(report.bytes));
         }
     }
 
     pub(super) fn add_removals(&self, values: [&str; 7], count: u32) {
-        let keys = ["kind", "policy", "rule", "namespace", "owner_kind", "action", "outcome"];
-        let labels = std::array::from_fn(|index| (keys[index], values[index].to_owned()));
-        self.removals.get_or_create(&labels).inc_by(count.into());
+        self.removals.update(values, |it| it.inc_by(count.into()));
     }
 
     pub(super) fn count_removal(
@@ -130,8 +136,8 @@ impl Metrics {
         let has_a_deadline = judgement.found.timer.is_some() || judgement.tick.is_some();
         if *outcome == Outcome::Removed && has_a_deadline && !judgement.policy.id.drains() {
             let due = judgement.found.due().max(judgement.tick.map_or(Time::MIN, |tick| tick.at));
-            let labels = [("policy", judgement.policy.id.name.to_string())];
-            self.lateness.0.get_or_create(&labels).observe((now - due).to_std().as_secs_f64());
+            let seconds = (now - due).to_std().as_secs_f64();
+            self.lateness.update([&judgement.policy.id.name], |it| it.observe(seconds));
         }
         // An owner's kind is free text.
         let owner_kind =

@@ -8,6 +8,7 @@ mod launches;
 mod metrics;
 mod nodes;
 mod pulse;
+mod recent;
 mod status;
 
 use std::time::Duration;

@@ -1,13 +1,12 @@
 //! Putting the retirement of nodes on record.
 
 use sexton_core::history::Removal;
-use sexton_core::model::PodKey;
 use sexton_core::node::{Action, Answer, Decision, Reason, Retirement, Stage};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::Recorder;
-use super::events::{Delivery, Event};
+use super::events::Event;
 
 /// The reasons for holding a node back that need a person, and so get a warning.
 const ALARMING: [&str; 7] = [
@@ -126,17 +125,9 @@ impl Recorder {
     }
 
     fn node_event(&self, subject: Subject<'_>, reason: &'static str, is_warning: bool, why: &str) {
-        self.emit(Event {
-            regarding: ("v1", "Node"),
-            object: PodKey { namespace: Text::new(), name: subject.node.clone() },
-            // As the kubelet's do, which is how `kubectl describe node` finds them.
-            uid: subject.node.clone(),
-            is_warning,
-            reason,
-            action: subject.action.to_string(),
-            heading: format!("policy {}, rule {}", subject.policy, subject.rule),
-            detail: why.into(),
-            delivery: Delivery::Alone,
-        });
+        let Subject { node, policy, rule, action, .. } = subject;
+        let heading = format!("policy {policy}, rule {rule}");
+        let event = Event::about_a_node(node, reason, action.to_string(), heading, why.into());
+        self.emit(Event { is_warning, ..event });
     }
 }

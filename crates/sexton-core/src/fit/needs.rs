@@ -135,6 +135,9 @@ impl Tenant {
 }
 
 impl Needs {
+    /// What is `unmodelled` of a pod whose only such thing is an ephemeral volume.
+    pub const EPHEMERAL_VOLUME: &str = "a volume of the kind ephemeral";
+
     /// The same for pods that ask for the same. It need not be so between releases.
     pub(crate) fn likeness(&self) -> u64 {
         let mut hasher = SipHasher13::new();

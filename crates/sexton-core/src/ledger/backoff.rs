@@ -51,6 +51,11 @@ fn was_born_bad(pod: &Pod, judgement: &Judgement) -> bool {
     is_at_fault && judgement.found.onset - pod.created < BORN_BAD_WITHIN
 }
 
+/// The round, from 1, that a failure is in. Several within one back-off are one round.
+pub(crate) fn next_round(earlier: Option<(u32, Time)>, now: Time) -> u32 {
+    earlier.map_or(1, |(rounds, until)| rounds.saturating_add((until <= now).into()).max(1))
+}
+
 impl Ledger {
     /// The back-off that holds this pod, if any.
     pub(crate) fn backoff(
@@ -114,9 +119,8 @@ impl Ledger {
         }
         let timed_out = slot.times_out;
         let earlier = self.take_backoff(&slot.workload, BackoffCause::NotRecovering);
-        let rounds =
-            earlier.map_or(1, |it| it.rounds.saturating_add((it.until <= timed_out).into()));
-        let until = timed_out + length(rounds.saturating_sub(1));
+        let rounds = next_round(earlier.map(|it| (it.rounds, it.until)), timed_out);
+        let until = timed_out + length(rounds - 1);
         self.store_backoff(Backoff {
             workload: slot.workload.clone(),
             cause: BackoffCause::NotRecovering,

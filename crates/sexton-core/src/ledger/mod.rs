@@ -1,4 +1,4 @@
-//! What has been spent: the one record that makes limits hold across policies and processes.
+//! What removals of pods have spent: the record that makes limits hold across policies and processes.
 //!
 //! The planner reads it, and the gate changes it by a checked write before any live pod goes.
 
@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use backoff::length as backoff_length;
 pub use backoff::{Backoff, BackoffCause};
+pub(crate) use backoff::{length as backoff_length, next_round};
 pub use images::{ImageLedger, WorkerSlot};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;

@@ -137,9 +137,14 @@ impl AnnotationFilter {
 
     /// Whether to keep this value: its key has a meaning, or it is too plain to be a secret.
     pub fn keeps(&self, key: &str, value: &str) -> bool {
-        use annotation::{DELETION_COST, DO_NOT_DISRUPT, SAFE_TO_EVICT};
+        use annotation::{
+            DELETION_COST, DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT,
+        };
         key.starts_with("sexton.dev/")
-            || matches!(key, DO_NOT_DISRUPT | SAFE_TO_EVICT | DELETION_COST)
+            || matches!(
+                key,
+                DO_NOT_CONSOLIDATE | DO_NOT_DISRUPT | DO_NOT_EVICT | SAFE_TO_EVICT | DELETION_COST
+            )
             || self.wanted.contains(key)
             || matches!(value, "true" | "false")
             || (value.len() <= 12 && value.parse::<Duration>().is_ok())

@@ -21,7 +21,9 @@ pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [
         lines.entry(policy.dry_run.then_some(&policy.name)).or_default().push(case);
     }
     let mut place = 0;
-    for mut line in lines.into_values() {
+    let (space_at_first, mut space_left) = (room.space_for_launches, room.space_for_launches);
+    for (dry_run, mut line) in lines {
+        room.space_for_launches = space_at_first;
         line.sort_by_key(|case| {
             (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
         });
@@ -54,7 +56,11 @@ pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [
             case.price = scene.price_of(case.pool.policy, case.node);
         }
         attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
+        if dry_run.is_none() {
+            space_left = room.space_for_launches;
+        }
     }
+    room.space_for_launches = space_left;
 }
 
 /// Each pool's candidates, the pool that was served longest ago first.

@@ -65,7 +65,7 @@ fn placeable(pod: &Pod, storage: &Storage) -> Option<Arc<Needs>> {
         return Some(Arc::clone(needs));
     }
     let claims = needs.claims.iter().filter(|name| !is_unbound(name)).cloned().collect();
-    let unmodelled = needs.unmodelled.clone().filter(|it| !it.ends_with("of the kind ephemeral"));
+    let unmodelled = needs.unmodelled.clone().filter(|it| it != Needs::EPHEMERAL_VOLUME);
     Some(Arc::new(Needs { claims, unmodelled, ..Needs::clone(needs) }))
 }
 

@@ -13,7 +13,7 @@ use super::{
     Answer, Decision, Fleet, Hindrance, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
     Stage, Step, Succession,
 };
-use crate::ledger::{Histories, backoff_length};
+use crate::ledger::{Histories, backoff_length, next_round};
 use crate::model::Node;
 use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
@@ -283,8 +283,7 @@ impl NodeLedger {
         let revision = retirement.revision.clone();
         let earlier = self.backoffs.extract_if(.., |it| it.pool == pool && it.node == node).last();
         let earlier = earlier.filter(|it| it.revision == revision);
-        // Several nodes that fail together are one round.
-        let rounds = earlier.map_or(1, |it| it.rounds.saturating_add((it.until <= now).into()));
+        let rounds = next_round(earlier.map(|it| (it.rounds, it.until)), now);
         let until = now + backoff_length(rounds - 1);
         self.backoffs.push(Backoff { pool, node, revision, why, rounds, until });
         self.backoffs.drain(..self.backoffs.len().saturating_sub(MOST_BACKOFFS));

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::fit::{Blueprint, LEAVING_TAINT, Needs};
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
-use crate::plan::{Appraiser, Blocker, Deferral, node_keep};
+use crate::plan::{Appraiser, Blocker, Deferral, drain_opt_out, node_keep};
 use crate::policy::Action;
 use crate::select::Missing;
 use crate::text::Text;
@@ -272,11 +272,8 @@ impl<'a> Scene<'a> {
 
     /// What keeps one of a node's pods, and so the node.
     pub(super) fn pod_protection(&self, pod: &Pod, drain: &Drain) -> Option<Hindrance> {
-        let key = crate::model::annotation::DO_NOT_EVICT;
-        let opts_out = pod.is_active()
-            && pod.annotations.get(key).is_some_and(|it| it.is_ok_and(|it| it == "true"));
         let blocker = Appraiser::protection(self.inputs.pods, pod, is_fixture(pod), &drain.allow)
-            .or(opts_out.then_some(Blocker::OptedOut { key, until: None }))?;
+            .or_else(|| drain_opt_out(pod, self.now))?;
         Some(Hindrance::ProtectedPod(pod.key(), blocker))
     }
 
@@ -295,8 +292,7 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) fn pause(&self) -> Option<Hindrance> {
-        let pause = self.inputs.pods.pause.ok()??;
-        pause.holds_at(self.now).then(|| Hindrance::Limit(Deferral::Paused(pause.clone())))
+        Some(Hindrance::Limit(Deferral::Paused(self.inputs.pods.pause_in_force()?.clone())))
     }
 
     pub(super) fn pool_backoff(&self, policy: &NodePolicy) -> Option<Hindrance> {

@@ -84,6 +84,10 @@ pub struct Judgement {
     pub(super) seats: Box<[Seat]>,
     /// Its place in the order of sending.
     pub(super) place: usize,
+    /// What it spends, if it has been admitted and takes a slot.
+    pub(super) reservation: Option<Box<Reservation>>,
+    /// It says `Remove` only because another policy's judgement has been admitted.
+    pub(super) follows: bool,
 }
 
 /// Whether a matching pod goes now.
@@ -188,6 +192,7 @@ impl Judgement {
         (
             self.verdict.distance_from_removal(),
             policy.dry_run,
+            self.follows,
             self.verdict.not_before(),
             policy.id.clone(),
         )

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::accounts::{self, Books, View};
-use super::protect::{charged_pdb, is_critical, opt_outs, untouchable};
+use super::keep::{opt_outs, untouchable};
+use super::protect::{is_critical, pdb_blocker};
 use super::{Blocker, Deferral, Holder, Inputs};
 use crate::amount::Amount;
 use crate::ledger::Backoff;
@@ -91,14 +92,7 @@ impl<'a> Appraiser<'a> {
 
     /// The PodDisruptionBudget that would turn its removal down now.
     pub(crate) fn pdb(inputs: Inputs<'_>, pod: &Pod, action: Action) -> Option<Blocker> {
-        match charged_pdb(pod, action, inputs) {
-            Ok(Some(pdb)) if pdb.outdated => Some(Blocker::PdbOutdated { name: pdb.name.clone() }),
-            Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
-                Some(Blocker::PdbExhausted { name: pdb.name.clone() })
-            }
-            Ok(_) => None,
-            Err(blocker) => Some(blocker),
-        }
+        pdb_blocker(pod, action, inputs)
     }
 
     /// Whether it is a Deployment's only replica, and a restart would start its successor first.

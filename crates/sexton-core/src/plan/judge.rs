@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::accounts;
 use super::health::Health;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Reservation, Stake, Verdict};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Stake, Verdict};
 use crate::budget::Budget;
 use crate::clocks::Evidence;
 use crate::model::{Cluster, Pod, Workload};
@@ -33,8 +33,6 @@ pub(super) struct Case {
     pub(super) workload: Workload,
     pub(super) judgements: Vec<Judgement>,
     pub(super) groups: Vec<(Group, Stake)>,
-
-    pub(super) reservation: Option<Box<Reservation>>,
 }
 
 impl Case {
@@ -44,8 +42,6 @@ impl Case {
             workload: cluster.workload_of(pod),
             judgements: Vec::with_capacity(1),
             groups: Vec::new(),
-
-            reservation: None,
         }
     }
 
@@ -57,9 +53,10 @@ impl Case {
     }
 
     pub(super) fn decide(self) -> Option<Decision> {
-        let Self { pod, workload, judgements: mut also_matched, groups, reservation } = self;
+        let Self { pod, workload, judgements: mut also_matched, groups } = self;
         also_matched.sort_by_cached_key(Judgement::nearness);
-        let judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
+        let mut judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
+        let reservation = judgement.reservation.take();
         also_matched.shrink_to_fit();
         Some(Decision { pod, workload, judgement, also_matched, groups, reservation })
     }
@@ -163,6 +160,8 @@ impl<'a> Judge<'a> {
                 due_rules: Box::default(),
                 seats: Box::default(),
                 place: 0,
+                reservation: None,
+                follows: false,
             })
         });
         let mut judgements: Vec<_> = judgements.collect();

@@ -11,6 +11,7 @@ mod drain;
 mod explain;
 mod health;
 mod judge;
+mod keep;
 mod order;
 mod outcome;
 mod protect;
@@ -27,8 +28,8 @@ pub use accounts::{Balance, balances};
 pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
 pub(crate) use drain::{Appraiser, drain_policy};
 pub use explain::{Explanation, PolicyExplanation, explain};
+pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
 pub use outcome::Outcome;
-pub(crate) use protect::{is_kept, kept_until, node_keep};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub(crate) use rehearsal::Rehearsal;
@@ -65,6 +66,12 @@ pub struct Inputs<'a> {
     pub now: Time,
     /// When a `run --once` began: it stands in for a tick of every schedule.
     pub once: Option<Time>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn pause_in_force(self) -> Option<&'a Pause> {
+        self.pause.ok()?.filter(|pause| pause.holds_at(self.now))
+    }
 }
 
 /// A removal that the API server turned down.
@@ -110,6 +117,5 @@ pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<
     allot::allot(inputs, judge.policies(), &mut cases);
     let mut decisions: Vec<_> = cases.into_iter().filter_map(judge::Case::decide).collect();
     decisions.sort_by(Decision::presentation_order);
-    let pause = inputs.pause.ok().flatten().filter(|pause| pause.holds_at(inputs.now)).cloned();
-    Plan { at: inputs.now, pause, decisions, leaving }
+    Plan { at: inputs.now, pause: inputs.pause_in_force().cloned(), decisions, leaving }
 }

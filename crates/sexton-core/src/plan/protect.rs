@@ -2,14 +2,12 @@
 
 use super::accounts::{self, Seat};
 use super::judge::{Case, Judge};
-use super::{Blocker, Group, Holder, Inputs, Judgement, RestartProblem, Stake};
-use crate::model::{
-    Annotations, Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Withheld, Workload, annotation,
-};
+use super::keep::{opt_outs, untouchable};
+use super::{Blocker, Group, Inputs, Judgement, RestartProblem, Stake};
+use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Workload};
 use crate::policy::{Action, PodPolicy, Protection};
 use crate::select::Missing;
-use crate::text::Text;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 /// The priority of `system-cluster-critical`, the lower of the two built-in classes.
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
@@ -81,16 +79,7 @@ impl Judge<'_> {
                 self.restart_problem(&pod, &workload, judgement).map(Blocker::CannotRestart),
             );
         }
-        match charged_pdb(&pod, judgement.action, self.inputs) {
-            Ok(Some(pdb)) if pdb.outdated => {
-                found.push(Blocker::PdbOutdated { name: pdb.name.clone() });
-            }
-            Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
-                found.push(Blocker::PdbExhausted { name: pdb.name.clone() });
-            }
-            Ok(_) => {}
-            Err(blocker) => found.push(blocker),
-        }
+        found.extend(pdb_blocker(&pod, judgement.action, self.inputs));
         for pdb in self.inputs.cluster.pdbs_selecting(&pod) {
             case.depend_on(Group::Pdb(pdb.namespace.clone(), pdb.name.clone()), Stake::Awaits);
         }
@@ -156,6 +145,18 @@ pub(super) fn charged_pdb<'a>(
     }
 }
 
+/// The PodDisruptionBudget that would turn this removal down now.
+pub(super) fn pdb_blocker(pod: &Pod, action: Action, inputs: Inputs<'_>) -> Option<Blocker> {
+    match charged_pdb(pod, action, inputs) {
+        Ok(Some(pdb)) if pdb.outdated => Some(Blocker::PdbOutdated { name: pdb.name.clone() }),
+        Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
+            Some(Blocker::PdbExhausted { name: pdb.name.clone() })
+        }
+        Ok(_) => None,
+        Err(blocker) => Some(blocker),
+    }
+}
+
 fn protect_terminating(pod: &Pod, deadline: Time, judgement: &Judgement, found: &mut Vec<Blocker>) {
     if judgement.action != Action::ForceDelete {
         found.push(Blocker::StuckTerminating { deadline });
@@ -187,126 +188,6 @@ pub(super) fn is_critical(pod: &Pod) -> bool {
             pod.priority_class.as_deref(),
             Some("system-cluster-critical" | "system-node-critical")
         )
-}
-
-/// What no policy can lift, for pods dead or live.
-pub(super) fn untouchable(
-    pod: &Pod,
-    Inputs { cluster, now, .. }: Inputs<'_>,
-    found: &mut Vec<Blocker>,
-) {
-    if pod.is_mirror() {
-        found.push(Blocker::MirrorPod);
-    }
-    if pod.is_own() {
-        found.push(Blocker::OwnPod);
-    }
-    let mut keep = |annotations, created: Option<Time>, holder: &dyn Fn() -> Holder| {
-        // Which creation a duration counts from is ambiguous here, so the later one does.
-        let created = created.map_or(pod.created, |created| created.max(pod.created));
-        match read_hold(annotations, annotation::KEEP, created, now, holder) {
-            Ok(Some(Hold { until })) => found.push(Blocker::Keep { holder: holder(), until }),
-            Ok(None) => {}
-            Err(blocker) => found.push(blocker),
-        }
-    };
-    keep(&pod.annotations, None, &|| Holder::Pod);
-    if let Some(namespace) = cluster.namespace(&pod.namespace) {
-        keep(&namespace.annotations, namespace.created, &|| {
-            Holder::Namespace(namespace.name.clone())
-        });
-    }
-    if let Some(node) = pod.node.as_ref().and_then(|name| cluster.node(name)) {
-        keep(&node.annotations, node.created, &|| Holder::Node(node.name.clone()));
-    }
-}
-
-/// Other tools' annotations that keep a live pod.
-pub(super) fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
-    let key = annotation::DO_NOT_DISRUPT;
-    let since = pod.started.map_or(pod.created, |started| started.max(pod.created));
-    match read_hold(&pod.annotations, key, since, now, &|| Holder::Pod) {
-        Ok(Some(Hold { until })) => found.push(Blocker::OptedOut { key, until }),
-        Ok(None) => {}
-        Err(blocker) => found.push(blocker),
-    }
-    let key = annotation::SAFE_TO_EVICT;
-    if pod
-        .annotations
-        .get(key)
-        .is_some_and(|value| !value.is_ok_and(|it| it.eq_ignore_ascii_case("true")))
-    {
-        found.push(Blocker::OptedOut { key, until: None });
-    }
-}
-
-/// Until when a pod's own annotations would keep it, were it to start now.
-pub(crate) fn kept_until(annotations: &Annotations, created: Time, now: Time) -> Option<Time> {
-    let is_unsafe = |it: Result<&Text, _>| !it.is_ok_and(|it| it.eq_ignore_ascii_case("true"));
-    let opted_out = annotations.get(annotation::SAFE_TO_EVICT).is_some_and(is_unsafe);
-    let holds =
-        [(annotation::KEEP, created), (annotation::DO_NOT_DISRUPT, now)].map(|(key, since)| {
-            match read_hold(annotations, key, since, now, &|| Holder::Pod) {
-                Ok(hold) => hold.map(|it| it.until.unwrap_or(Time::MAX)),
-                Err(_) => Some(Time::MAX),
-            }
-        });
-    holds.into_iter().flatten().chain(opted_out.then_some(Time::MAX)).max()
-}
-
-/// Whether `sexton.dev/keep` on a node holds, or cannot be read.
-pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
-    let holder = || Holder::Node(node.name.clone());
-    let since = node.created.unwrap_or(now);
-    !matches!(read_hold(&node.annotations, annotation::KEEP, since, now, &holder), Ok(None))
-}
-
-/// What keeps a node from being retired.
-pub(crate) fn node_keep(node: &crate::model::Meta, now: Time) -> Option<Blocker> {
-    let holder = || Holder::Node(node.name.clone());
-    let keys = [
-        annotation::KEEP,
-        annotation::DO_NOT_DISRUPT,
-        annotation::DO_NOT_CONSOLIDATE,
-        annotation::SCALE_DOWN_DISABLED,
-    ];
-    keys.into_iter().find_map(|key| {
-        match read_hold(&node.annotations, key, node.created.unwrap_or(now), now, &holder) {
-            Ok(hold) if key == annotation::KEEP => {
-                Some(Blocker::Keep { holder: holder(), until: hold?.until })
-            }
-            Ok(hold) => Some(Blocker::OptedOut { key, until: hold?.until }),
-            Err(blocker) => Some(blocker),
-        }
-    })
-}
-
-struct Hold {
-    until: Option<Time>,
-}
-
-/// Reads `"true"`, `"false"`, a duration from `since`, or a timestamp.
-fn read_hold(
-    annotations: &Annotations,
-    key: &'static str,
-    since: Time,
-    now: Time,
-    holder: &dyn Fn() -> Holder,
-) -> Result<Option<Hold>, Blocker> {
-    let value = match annotations.get(key) {
-        None => return Ok(None),
-        Some(Err(Withheld)) => return Err(Missing::Annotation(key.into()).into()),
-        Some(Ok(value)) if value.eq_ignore_ascii_case("false") => return Ok(None),
-        Some(Ok(value)) if value.eq_ignore_ascii_case("true") => {
-            return Ok(Some(Hold { until: None }));
-        }
-        Some(Ok(value)) => value,
-    };
-    let after = value.parse::<Duration>().map(|length| since + length);
-    match after.ok().or_else(|| value.parse().ok()) {
-        Some(until) => Ok((until > now).then_some(Hold { until: Some(until) })),
-        None => Err(Blocker::UnreadableKeep { holder: holder(), key, value: value.clone() }),
-    }
 }
 
 fn missing_data(

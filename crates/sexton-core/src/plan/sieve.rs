@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::judge::{Active, Judge};
+use super::keep::untouchable;
 use super::order::Place;
-use super::protect::untouchable;
 use super::{Inputs, Tick, Verdict};
 use crate::clocks::{Clocks, Sighting};
 use crate::model::{Cluster, Pod};

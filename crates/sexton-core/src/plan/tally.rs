@@ -51,7 +51,8 @@ impl<'a> Tally<'a> {
 
     pub(super) fn admit(&mut self, case: &mut Case, judgement: &mut Judgement) -> Verdict {
         let pod = Arc::clone(&case.pod);
-        if self.admitted.contains(&pod.uid) {
+        (judgement.reservation, judgement.follows) = (None, self.admitted.contains(&pod.uid));
+        if judgement.follows {
             return Verdict::Remove;
         }
         if self
@@ -101,7 +102,7 @@ impl<'a> Tally<'a> {
             let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
             let charges = self.books.spend(&judgement.seats, &case.workload, times_out);
             self.space.take(&pod.name, &case.workload, &charges);
-            case.reservation = Some(Box::new(Reservation { charges, times_out }));
+            judgement.reservation = Some(Box::new(Reservation { charges, times_out }));
             let health = self.health(&case.workload);
             if judgement.action == Action::Restart {
                 health.restarting = true;
@@ -117,8 +118,7 @@ impl<'a> Tally<'a> {
     }
 
     fn pause(&self) -> Option<Deferral> {
-        let pause = self.inputs.pause.ok()??;
-        pause.holds_at(self.inputs.now).then(|| Deferral::Paused(pause.clone()))
+        self.inputs.pause_in_force().cloned().map(Deferral::Paused)
     }
 
     /// Rules are ORed, so of those that are due, the first that no budget holds gives the reason.

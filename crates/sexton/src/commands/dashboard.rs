@@ -60,6 +60,7 @@ struct Reader<'a> {
     flags: &'a Dashboard,
     cluster: &'a ClusterFlags,
     files: Option<watch::Receiver<Vec<Checked>>>,
+    faults: Option<watch::Receiver<Vec<String>>>,
     mirror: Mirror,
 }
 
@@ -83,8 +84,10 @@ impl Dashboard {
     }
 
     async fn serve(&self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let files = self.source.read_files(cluster)?.map(PolicyFiles::follow);
-        let mut reader = Reader { flags: self, cluster, files, mirror: Mirror::default() };
+        let files = self.source.read_files(cluster)?;
+        let faults = files.as_ref().map(|it| it.faults.subscribe());
+        let files = files.map(PolicyFiles::follow);
+        let mut reader = Reader { flags: self, cluster, files, faults, mirror: Mirror::default() };
         let reading = reader.read().await?;
         let listener = TcpListener::bind(self.listen).await;
         let listener = listener.map_err(|error| {
@@ -111,9 +114,10 @@ impl Reader<'_> {
     async fn read(&mut self) -> Result<Reading, Failure> {
         let files = self.files.as_mut().map(|it| it.borrow_and_update().clone());
         let needs = Needs { records: true, mirror: Some(&self.mirror), nodes: false };
-        let (preview, notes) =
+        let (preview, mut notes) =
             messages::collect(Box::pin(self.flags.source.gather_with(files, self.cluster, needs)))
                 .await;
+        notes.extend(self.faults.iter().flat_map(|it| it.borrow().clone()));
         let mut preview = preview?;
         let plans = preview.plan();
         let board = Board::new(

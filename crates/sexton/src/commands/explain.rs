@@ -8,6 +8,7 @@ use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;
 use crate::output::history::GoneView;
+use crate::output::messages;
 use crate::output::node_explanation::NodeExplanationView;
 
 /// Show every policy, rule, protection and budget that bears on one pod or node, or why it was removed
@@ -44,7 +45,7 @@ pub(super) fn removals_of<'a>(
 
 /// What to add to "there is no such object".
 fn not_on_record(records: &Records) -> String {
-    records.gaps.iter().find(|it| it.contains("history")).map_or_else(
+    records.gap_in(Records::HISTORY).map_or_else(
         || ", and no removal of it is on record in this --state-namespace".into(),
         |gap| format!(" ({gap})"),
     )
@@ -104,7 +105,10 @@ impl Explain {
         if preview.snapshot.unchecked.iter().any(|it| it == DRAINS)
             && self.flags.source.reads_only_the_cluster()
         {
-            preview = self.flags.gather(cluster, WITH_NODES).await.unwrap_or(preview);
+            // Its warnings have been given already.
+            let (wider, _) =
+                messages::collect(Box::pin(self.flags.gather(cluster, WITH_NODES))).await;
+            preview = wider.unwrap_or(preview);
         }
         preview.add_evictions(
             &preview.node_inputs().map(sexton_core::node::progress).unwrap_or_default(),

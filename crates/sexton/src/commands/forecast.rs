@@ -1,4 +1,5 @@
 use clap::Args;
+use sexton_api::snapshot::Records;
 use sexton_core::forecast::forecast;
 use sexton_core::time::{Duration, Zone};
 
@@ -48,10 +49,9 @@ impl Forecast {
         preview
             .snapshot
             .records
-            .gaps
-            .iter()
-            .filter(|it| it.contains("image policies"))
-            .for_each(|gap| messages::note(gap));
+            .gap_in(Records::IMAGE_POLICIES)
+            .into_iter()
+            .for_each(messages::note);
         let view = ForecastView {
             forecast: &forecast(
                 (preview.inputs(), &pods),

@@ -45,10 +45,15 @@ fn warn_if_invalid(checked: &Checked) {
     }
 }
 
+/// Whether an entry of `unchecked` is a kind of policy.
+pub(super) fn is_of_policies(unchecked: &str) -> bool {
+    Kind::ALL.into_iter().any(|kind| kind != Kind::Budget && kind.plural() == unchecked)
+}
+
 pub(super) fn pod_policies(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
     let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
     let unread: Vec<_> =
-        snapshot.unchecked.iter().filter(|it| it.ends_with("policies")).cloned().collect();
+        snapshot.unchecked.iter().filter(|it| is_of_policies(it)).cloned().collect();
     if !unread.is_empty() {
         messages::warning(&format!(
             "the cluster's {} could not be read, so a run may remove what this does not show; the role sexton-viewer can read them",

@@ -133,9 +133,8 @@ impl SourceFlags {
             messages::note(&format!("{} is left out: {help}", checked.identity));
         }
         let mut filter = AnnotationFilter::default();
-        for resource in from_files.iter().flatten().filter_map(|checked| checked.resource.as_ref())
-        {
-            resource.widen(&mut filter);
+        for checked in from_files.iter().flatten() {
+            checked.widen(&mut filter);
         }
         if of_a_node {
             filter.want_placement();
@@ -161,7 +160,7 @@ impl SourceFlags {
         snapshot.settle(now);
 
         let policies = if let Some(resources) = &from_files {
-            snapshot.unchecked.retain(|name| !name.ends_with("policies"));
+            snapshot.unchecked.retain(|name| !in_force::is_of_policies(name));
             resources.iter().filter_map(|checked| checked.pod_policy(lent)).map(Arc::new).collect()
         } else {
             in_force::pod_policies(&snapshot, lent)

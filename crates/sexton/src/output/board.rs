@@ -132,11 +132,15 @@ fn runs(all: &[Run]) -> Vec<Value> {
     shown.map(|it| json!({"name": it.name, "policy": it.spec.policy, "dryRun": it.spec.dry_run, "status": it.status})).collect()
 }
 
-fn resource(checked: &Checked) -> Value {
+fn resource(checked: &Checked, inputs: Inputs<'_>) -> Value {
+    let mut policies = inputs.policies.iter().filter(|_| checked.identity.kind.is_pod_policy());
+    let is_denied =
+        policies.any(|it| it.id == checked.identity.policy_id() && !it.denied.is_empty());
     let spec = &checked.object["spec"];
     let states = [
-        (checked.error().is_some(), "Invalid"),
+        (checked.resource.is_none(), "Invalid"),
         (spec["suspend"] == true, "Suspended"),
+        (is_denied, "NotPermitted"),
         (spec["dryRun"] == true, "DryRun"),
     ];
     let state = states.into_iter().find(|(holds, _)| *holds).map_or("Active", |(_, state)| state);
@@ -195,7 +199,7 @@ impl Board {
             "paused": pods.pause.as_ref().map(ToString::to_string),
             "pods": snapshot.cluster.pods().count(),
             "nodes": snapshot.cluster.nodes().count(),
-            "resources": resources.iter().map(resource).collect::<Value>(),
+            "resources": resources.iter().map(|it| resource(it, inputs)).collect::<Value>(),
             "hasPolicies": resources.iter().any(|it| it.identity.kind != ResourceKind::Budget),
             "windows": ahead.windows,
             "cutShort": ahead.cut_short,

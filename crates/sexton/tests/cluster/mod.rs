@@ -1,6 +1,8 @@
 mod budgets;
+mod clocks;
 mod crds;
 mod election;
+mod encodings;
 mod faults;
 mod limits;
 mod real_kubelet;

@@ -186,6 +186,10 @@ fn what_is_not_modelled_or_not_read_blocks_by_name() {
         (json!({"resourceClaims": [{"name": "gpu"}]}), "its resourceClaims"),
         (json!({"volumes": [{"name": "v", "iscsi": {}}]}), "a volume of the kind iscsi"),
         (json!({"volumes": [{"name": "v", "ephemeral": {}}]}), "a volume of the kind ephemeral"),
+        (
+            json!({"volumes": [{"name": "v", "ephemeral": {}}, {"name": "w", "iscsi": {}}]}),
+            "a volume of the kind iscsi",
+        ),
         (mounts("old"), "a volume of the kind gcePersistentDisk"),
         (mounts("unbound"), "the claim unbound, which is unbound or being deleted"),
         (mounts("absent"), "the claim absent, which has not been read"),

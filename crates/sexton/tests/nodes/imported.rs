@@ -114,14 +114,15 @@ fn its_budgets_hold_as_they_do_in_karpenter() {
 #[test]
 fn karpenters_older_annotations_keep_nodes_too() {
     let pool = node_pool("v1beta1", &format!("disruption: {{{ALL}}}"));
-    let annotated = |name, key: &'static str| {
-        retired(&pool, |yard| yard.patch(name, json!({"metadata": {"annotations": {key: "true"}}})))
+    let annotated = |name, key: &str, value: &str| {
+        retired(&pool, |yard| yard.patch(name, json!({"metadata": {"annotations": {key: value}}})))
     };
-    assert_eq!(annotated("y-0", "karpenter.sh/do-not-evict"), ["a0 Expired", "a1 Empty"]);
-    assert_eq!(
-        annotated("a1", "karpenter.sh/do-not-consolidate"),
-        ["a0 Expired", "a2 Underutilized"]
-    );
+    let (evict, consolidate) = ("karpenter.sh/do-not-evict", "karpenter.sh/do-not-consolidate");
+    for keeps in ["true", "True", "who knows"] {
+        assert_eq!(annotated("y-0", evict, keeps), ["a0 Expired", "a1 Empty"]);
+        assert_eq!(annotated("a1", consolidate, keeps), ["a0 Expired", "a2 Underutilized"]);
+    }
+    assert_eq!(annotated("a1", consolidate, "False"), retired(&pool, |_| ()));
 }
 
 #[test]

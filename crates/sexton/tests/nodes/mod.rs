@@ -23,7 +23,7 @@ mod optimum;
 mod outlook;
 mod pool;
 mod properties;
-mod random;
+pub(crate) mod random;
 mod real_kubelet;
 mod roll;
 mod room;

@@ -9,10 +9,10 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const DRIVER: &str = "disk.lab.test";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
-pub(super) struct Case {
+pub(crate) struct Case {
     /// In an order that they can be made in.
-    pub(super) objects: Vec<Value>,
-    pub(super) probe: Value,
+    pub(crate) objects: Vec<Value>,
+    pub(crate) probe: Value,
     id: String,
     nodes: Vec<String>,
     random: Rng,
@@ -21,7 +21,7 @@ pub(super) struct Case {
 }
 
 impl Case {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         let (mut random, id) = (Rng::with_seed(seed), format!("c{seed}"));
         let nodes = (0..random.usize(1..5)).map(|index| format!("{id}-n{index}")).collect();
         let themes = [random.u8(..8), random.u8(..8)];

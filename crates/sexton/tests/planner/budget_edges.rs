@@ -1,6 +1,7 @@
 //! Ways around a budget, each closed.
 
 use serde_json::json;
+use sexton_api::resource::Checked;
 use sexton_core::model::{Coverage, Resource};
 
 use crate::support::objects::*;
@@ -128,4 +129,46 @@ fn a_pod_goes_if_any_rule_that_is_due_is_not_held_whatever_their_order() {
         let removals = World::new(&spec, [pod("a").unready(ago("1h"))]).reserve(noon());
         assert_eq!(removals[0].judgement.rule().name(), "sick");
     }
+}
+
+/// The groups that the ledger charges for the first removal, and that removal's policy.
+fn charged(policies: &str) -> (String, Vec<String>) {
+    let pods = [pod("a").label("zone", "a"), pod("b").label("zone", "b")];
+    let mut world = World::new(policies, pods).with([deployment("web", 2)]);
+    let first = world.reserve(noon()).into_iter().find(|it| it.pod.name == "a").unwrap();
+    let groups = first.reservation.iter().flat_map(|it| &it.charges);
+    (
+        first.judgement.policy.id.name.to_string(),
+        groups.map(|it| it.account.group.to_string()).collect(),
+    )
+}
+
+#[test]
+fn a_dry_run_on_the_same_pod_does_not_lighten_what_a_live_removal_is_charged() {
+    let live = policy(RESTART) + &budget("groupBy: {label: zone}, limits: [{max: 1}]");
+    let dry = resource("ClusterPodPolicy", "dry", &format!("{OLD}, dryRun: true"));
+    assert_eq!(charged(&(live + &dry)), ("p".into(), vec!["zone=a".into(), "zone=b".into()]));
+}
+
+#[test]
+fn a_policy_that_a_budget_holds_does_not_go_on_the_strength_of_another_that_it_lets_through() {
+    let only = |zone| format!("scope: {{selector: {{matchLabels: {{zone: {zone}}}}}}}");
+    let policies = [
+        resource("ClusterPodPolicy", "a-first", &format!("{}, {OLD}", only("b"))),
+        resource("ClusterPodPolicy", "b-restart", &format!("{}, {RESTART}", only("a"))),
+        resource("ClusterPodPolicy", "c-evict", &format!("{}, {OLD}", only("a"))),
+        budget("groupBy: {label: zone}, limits: [{max: 1}]"),
+    ];
+    assert_eq!(charged(&policies.concat()), ("c-evict".into(), vec!["zone=a".into()]));
+}
+
+#[test]
+fn an_invalid_budget_in_a_snapshot_blocks_only_what_its_annotations_select() {
+    let scope = json!({"annotations": {"team": ["bank"]}});
+    let spec = json!({"target": "Pods", "scope": scope, "limits": [{"max": "lots"}]});
+    let broken = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "Budget", "metadata": {"name": "b"}, "spec": spec});
+    let pods = [pod("a").annotated("team", "bank"), pod("b").annotated("team", "shop")];
+    let mut world = World::new(&policy(OLD), pods.map(Into::into).into_iter().chain([broken]));
+    world.budgets = world.snapshot.resources.values().filter_map(Checked::budget).collect();
+    assert_eq!(world.verdicts(noon()), ["b Remove", "a Block InvalidBudget"]);
 }

@@ -177,3 +177,19 @@ fn a_dry_run_is_not_counted_as_going_and_an_edited_file_shows() {
     write(false).unwrap();
     until("the edit", || counts() == json!([1, 0]));
 }
+
+#[test]
+fn a_file_that_breaks_while_it_is_served_is_named_on_the_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tidy.yaml");
+    std::fs::write(&file, policy("rules: [{status: [Evicted]}]")).unwrap();
+    let dashboard = Dashboard::offline(&[
+        "-f",
+        file.to_str().unwrap(),
+        "--snapshot",
+        "examples/snapshots/pods.json",
+    ]);
+    assert!(!dashboard.board("").to_string().contains("tidy.yaml"));
+    std::fs::write(&file, "kind: [").unwrap();
+    until("the cause", || dashboard.board("")["notes"].to_string().contains("tidy.yaml"));
+}

@@ -325,7 +325,9 @@ impl<'a> Round<'a> {
     }
 
     async fn play(mut self) -> Result<(), RoundError> {
-        self.kept.ever_in_files.extend(self.policies.iter().map(|it| it.identity.name.clone()));
+        if self.has_files() {
+            self.kept.ever_in_files.extend(self.policies.iter().map(|it| it.identity.name.clone()));
+        }
         let mut ledger = self.kept.ledger.value().clone();
         // Runs end first, so that a policy's next can begin in the same round.
         let mut current = self.advance(&ledger, &HashSet::new()).await;

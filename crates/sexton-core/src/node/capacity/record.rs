@@ -89,9 +89,8 @@ impl Launches {
     fn back_off(&mut self, launch: &Launch, why: &str, now: Time) {
         let key = launch.backoff_key();
         let earlier = self.backoffs.remove(&key).filter(|it| it.revision == launch.revision);
-        // Several that fail together are one round.
-        let rounds = earlier.map_or(1, |it| it.rounds.saturating_add((it.until <= now).into()));
-        let length = Duration::minutes(FIRST_BACKOFF_MINUTES << rounds.saturating_sub(1).min(8));
+        let rounds = crate::ledger::next_round(earlier.map(|it| (it.rounds, it.until)), now);
+        let length = Duration::minutes(FIRST_BACKOFF_MINUTES << (rounds - 1).min(8));
         while self.backoffs.len() >= MOST_BACKOFFS {
             let oldest = self.backoffs.iter().min_by_key(|(_, it)| it.until).map(|it| it.0.clone());
             self.backoffs.remove(&oldest.unwrap_or_default());

@@ -124,7 +124,7 @@ impl Flags {
                 let (node, unchecked) = surroundings.survey(mode, &mut policies).await?;
                 (Some(node), unchecked)
             }
-            None => (None, vec!["ledger".into(), "pods".into()]),
+            None => (None, vec![sexton_api::snapshot::LEDGER.into(), "pods".into()]),
         };
         let state_dir = &self.state_dir.unwrap_or_else(|| config.state_dir().into());
         let (runtime, policies, config) = (&runtime, &policies, &config);

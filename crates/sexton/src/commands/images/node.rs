@@ -50,7 +50,7 @@ impl Surroundings {
             Err(error) => return Err(Failure::running(format!("cannot read the node: {error}"))),
         }
         self.skips_pause = mode == Mode::Plan && is_forbidden(&self.view.pause().await);
-        unchecked.extend(self.skips_pause.then(|| "ledger".into()));
+        unchecked.extend(self.skips_pause.then(|| sexton_api::snapshot::LEDGER.into()));
         let name = self.name.clone();
         Ok((OnNode { name, cluster: self, just_used: Vec::new(), is_in_a_pod: false }, unchecked))
     }
