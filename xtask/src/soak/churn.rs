@@ -67,6 +67,7 @@ impl<'a> Churn<'a> {
             0 => self.replace_nodes(is_calm),
             3 | 8 => self.end_workers(),
             5 => self.annotate(is_calm),
+            7 => self.lift_backoffs(),
             _ if is_calm => Ok(()),
             _ => self.start_batch_pod(),
         };
@@ -123,6 +124,19 @@ impl<'a> Churn<'a> {
         if self.random.u8(..4) == 0 {
             std::thread::sleep(Duration::from_millis(self.random.u64(..30)));
             set(pod, json!({KEEP: "true"}))?;
+        }
+        Ok(())
+    }
+
+    /// Sexton rightly backs off from a workload whose new pods keep coming due, as these do.
+    fn lift_backoffs(&self) -> Result<(), Error> {
+        let path = "/api/v1/namespaces/sexton-system/configmaps/sexton-ledger";
+        let mut stored = self.api.get(path)?;
+        let mut ledger: Value = serde_json::from_str(text(&stored, "/data/ledger.json"))?;
+        let Some(backoffs) = ledger["backoffs"].as_array_mut() else { return Ok(()) };
+        if backoffs.extract_if(.., |it| it["cause"] == "Rematching").count() > 0 {
+            stored["data"]["ledger.json"] = ledger.to_string().into();
+            self.api.put(path, &stored)?;
         }
         Ok(())
     }

@@ -126,12 +126,18 @@ fn soak(lab: &Lab, sexton: &Path, length: Duration, seed: u64) -> Result<()> {
 
 /// Takes censuses, of which the checker will read the last, until nothing is left or time is up.
 fn wait_for_the_end(lab: &Lab, replicas: &mut Replicas<'_>) -> Result<()> {
-    let (began, mut quiet) = (Instant::now(), 0);
+    let (began, mut told, mut quiet) = (Instant::now(), Instant::now(), 0);
     // Twice, since the churn may have had a request under way.
     while quiet < 2 && began.elapsed() < TIME_TO_FINISH {
         thread::sleep(Duration::from_secs(2));
         replicas.check()?;
-        quiet = if Census::take(lab.api())?.leftovers().is_empty() { quiet + 1 } else { 0 };
+        let left = Census::take(lab.api())?.leftovers();
+        quiet = if left.is_empty() { quiet + 1 } else { 0 };
+        if let Some((_, first)) = left.first().filter(|_| told.elapsed() > Duration::from_secs(30))
+        {
+            eprintln!("Waiting for {} things, such as {first}", left.len());
+            told = Instant::now();
+        }
     }
     println!("Sexton had {:.0?} more without faults", began.elapsed());
     Ok(())

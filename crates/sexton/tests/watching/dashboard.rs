@@ -191,5 +191,5 @@ fn a_file_that_breaks_while_it_is_served_is_named_on_the_page() {
     ]);
     assert!(!dashboard.board("").to_string().contains("tidy.yaml"));
     std::fs::write(&file, "kind: [").unwrap();
-    until("the cause", || dashboard.board("")["notes"].to_string().contains("tidy.yaml"));
+    until("the cause", || dashboard.board("")["source"]["notes"].to_string().contains("tidy.yaml"));
 }
