@@ -55,8 +55,8 @@ pub(crate) fn policy(input: &[u8]) {
     let loaded = resource::load(&[source], Some("seeds"));
     assert!(loaded.has_errors() || loaded.resources.iter().all(|it| it.resource.is_some()));
     SNAPSHOT.with(|snapshot| {
-        assert!(snapshot.is_some());
-        snapshot.iter().for_each(|it| plan_with(it, &loaded));
+        let Some(snapshot) = snapshot else { unreachable!("the example snapshot is sound") };
+        plan_with(snapshot, &loaded);
     });
 }
 

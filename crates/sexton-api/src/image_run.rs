@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::image::{ImagePolicy, Run, RunSpec, RunStatus};
-use siphasher::sip::SipHasher13;
 
 use crate::API_VERSION;
 use crate::resource::Checked;
@@ -56,9 +55,8 @@ impl Home {
 impl Checked {
     /// What tells this policy, as it is now, from any other and from itself at other times.
     pub fn revision(&self) -> String {
-        let mut essence = json!([self.object["metadata"]["uid"], self.object["spec"]]);
-        essence.sort_all_objects();
-        format!("{:016x}", SipHasher13::new().hash(essence.to_string().as_bytes()))
+        crate::resource::revision(&json!([self.object["metadata"]["uid"], self.object["spec"]]))
+            .to_string()
     }
 
     /// The spec of a new run of `policy`, which must be this one's.

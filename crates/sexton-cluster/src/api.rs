@@ -111,6 +111,11 @@ impl Api {
         self.get_as(path, JSON).await
     }
 
+    /// Reads an object that may not exist.
+    pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        unless(404, self.get(path).await)
+    }
+
     pub(crate) async fn get_as(&self, path: &str, accept: &str) -> Result<Value, ApiError> {
         serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
     }
@@ -254,17 +259,16 @@ impl Api {
     }
 }
 
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+/// `None` in the place of a failure with this status.
+pub(crate) fn unless<T>(code: u16, result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code() == Some(code) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
-/// The path of a collection: `/api/v1/namespaces/shop/pods`.
-pub(crate) fn collection_path(api_version: &str, namespace: Option<&str>, plural: &str) -> String {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
-    match namespace {
-        Some(namespace) => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),
-        None => format!("/{root}/{api_version}/{plural}"),
-    }
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// Whether one `resourceVersion` is known to be before another of the same resource.

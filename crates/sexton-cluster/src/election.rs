@@ -11,8 +11,9 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::api::{collection_path, micro_time};
+use crate::api::micro_time;
 use crate::clock::GREATEST_SKEW;
+use crate::paths::collection_path;
 use crate::store::create_in_state_namespace;
 use crate::{Api, ApiError};
 
@@ -203,13 +204,9 @@ impl Candidate {
 
     /// Takes or renews the Lease. `Ok(false)` if it is left to another.
     async fn attempt(&mut self) -> Result<bool, ApiError> {
-        let mut lease = match self.api.get(&self.path()).await {
-            Ok(lease) => lease,
-            Err(error) if error.code() == Some(404) => {
-                json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}, "spec": {}})
-            }
-            Err(error) => return Err(error),
-        };
+        let mut lease = self.api.find(&self.path()).await?.unwrap_or_else(|| {
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}, "spec": {}})
+        });
         // A replica whose clock is right may take over.
         if crate::skew().is_some() {
             return Ok(false);

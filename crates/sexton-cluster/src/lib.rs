@@ -1,6 +1,6 @@
 //! Sexton against a real API server.
 //!
-//! [`survey`] reads a cluster once, for previews. [`run`] is the controller: `feed`s list and
+//! [`survey_with`] reads a cluster once, for previews. [`run_beside`] is the controller: `feed`s list and
 //! watch into one lean cache, the planner decides, and every removal goes through the one `gate`,
 //! which reserves it in the ledger, sends it and has it put on `record`. `nodes` drives
 //! drains, whose evictions and hand-overs go through the same gate. `images` fans
@@ -18,6 +18,7 @@ mod images;
 mod mirror;
 mod node_view;
 mod nodes;
+mod paths;
 mod pause;
 mod peers;
 mod record;

@@ -9,6 +9,7 @@ use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
 use sexton_core::pause::Pause;
 
 use crate::api::JSON;
+use crate::paths::{node_path, pods_on};
 use crate::pause::pause_path;
 use crate::store::Store;
 use crate::{Api, ApiError};
@@ -28,7 +29,7 @@ impl NodeView {
 
     /// The Node itself.
     pub async fn node(&self) -> Result<Node, ApiError> {
-        let node = self.api.get(&format!("/api/v1/nodes/{}", self.name)).await?;
+        let node = self.api.get(&node_path(&self.name)).await?;
         wire::decode_node(&node.to_string()).map_err(ApiError::unreadable)
     }
 
@@ -39,8 +40,7 @@ impl NodeView {
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
-        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", self.name);
-        let body = self.api.read(&path, JSON).await?;
+        let body = self.api.read(&pods_on(&self.name), JSON).await?;
         let List { items } = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
         let filter = AnnotationFilter::default();
         let pods = items.into_iter().flatten().filter_map(|item| {
@@ -55,10 +55,7 @@ impl NodeView {
 
     /// The pause, if one is stored.
     pub async fn pause(&self) -> Result<Option<Pause>, ApiError> {
-        match self.api.get(&pause_path(&self.state_namespace)).await {
-            Err(error) if error.code() == Some(404) => Ok(None),
-            found => found.map(|config_map| pause_in(&config_map)),
-        }
+        Ok(self.api.find(&pause_path(&self.state_namespace)).await?.as_ref().and_then(pause_in))
     }
 
     /// The controller's record of image use, or why it cannot be read.

@@ -9,7 +9,7 @@ use sexton_api::state::{PAUSE_KEY, Stored, encode_pause, pause_in};
 use sexton_core::ledger::Ledger;
 use sexton_core::pause::Pause;
 
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::store::create_config_map;
 use crate::{Api, ApiError};
 

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use sexton_api::state::{PAUSE_KEY, StateError, Stored, pause_in};
 use sexton_core::pause::Pause;
 
-use crate::api::{collection_path, is_older};
+use crate::api::is_older;
+use crate::paths::collection_path;
+use crate::paths::config_map_path;
 use crate::{Api, ApiError};
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -48,17 +50,13 @@ impl<T: Stored> Store<T> {
         self.pause.as_ref().map(|(pause, _)| pause)
     }
 
-    fn collection(&self) -> String {
-        collection_path("v1", Some(&self.namespace), "configmaps")
+    fn path(&self) -> String {
+        config_map_path(&self.namespace, T::NAME)
     }
 
     pub(crate) async fn load(&mut self) -> Result<(), StoreError> {
-        match self.api.get(&format!("{}/{}", self.collection(), T::NAME)).await {
-            Ok(config_map) => self.accept(Some(config_map))?,
-            Err(error) if error.code() == Some(404) => self.accept(None)?,
-            Err(error) => return Err(error.into()),
-        }
-        Ok(())
+        let config_map = self.api.find(&self.path()).await?;
+        Ok(self.accept(config_map)?)
     }
 
     /// Whether a report of this version brings nothing that the store's own writes have not.
@@ -89,9 +87,7 @@ impl<T: Stored> Store<T> {
         }
         let written = if let Some(metadata) = &self.metadata {
             config_map["metadata"] = metadata.clone();
-            self.api
-                .write(Method::PUT, &format!("{}/{}", self.collection(), T::NAME), &config_map)
-                .await
+            self.api.write(Method::PUT, &self.path(), &config_map).await
         } else {
             create_config_map(&self.api, &self.namespace, &config_map).await
         };

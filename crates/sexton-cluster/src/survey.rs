@@ -14,10 +14,10 @@ use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy, marks};
 
-use crate::api::collection_path;
 use crate::feed::{Feed, Item, Topic};
 use crate::gate::Providers;
 use crate::nodes::{self, WHOLE_NODES};
+use crate::paths::{collection_path, config_map_path};
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, Mirror, View};
 
@@ -161,8 +161,7 @@ pub async fn survey_providers(
 pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
     let Snapshot { records, resources, .. } = snapshot;
     let mut failures = Vec::new();
-    let config_maps = collection_path("v1", Some(&view.state_namespace), "configmaps");
-    let history = api.get(&format!("{config_maps}/{}", History::NAME)).await;
+    let history = api.get(&config_map_path(&view.state_namespace, History::NAME)).await;
     failures.push((Records::HISTORY, history.map(|it| records.take_history(&it))));
     if let Some(namespace) = &view.namespace {
         records.history.confine(namespace);
@@ -195,35 +194,18 @@ struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     async fn read(&self, topic: Topic, filter: &Arc<AnnotationFilter>) -> Result<(), SurveyError> {
-        let receive = |items: Vec<Item>| {
-            let snapshot = &mut *self.snapshot.borrow_mut();
-            for item in items {
-                match item {
-                    Item::Object(object) => drop(snapshot.cluster.insert(object)),
-                    Item::Own(checked) => {
-                        drop(snapshot.resources.insert(checked.identity.clone(), *checked))
-                    }
-                    item => {
-                        snapshot.nodes.iter_mut().for_each(|it| nodes::store(&mut it.fleet, &item))
-                    }
-                }
-            }
-            std::future::ready(())
-        };
         let mirrored = match (self.mirror, topic) {
             (Some(mirror), Topic::Objects(resource)) => {
                 mirror.objects(self.api, self.view, resource, filter).await
             }
             _ => None,
         };
-        let listed = match mirrored {
-            Some(items) => {
-                receive(items).await;
-                Ok(())
-            }
-            None => Feed::new(self.api, self.view, topic, filter).list(receive).await.map(drop),
+        let items = match mirrored {
+            Some(items) => Ok(items),
+            None => Feed::new(self.api, self.view, topic, filter).glance().await,
         };
         let snapshot = &mut *self.snapshot.borrow_mut();
+        let listed = items.map(|all| all.into_iter().for_each(|item| store(snapshot, item)));
         match (listed, topic) {
             (Ok(()), Topic::Objects(resource)) => {
                 snapshot.cluster.set_coverage(resource, Coverage::Current)
@@ -244,5 +226,13 @@ impl Surveyor<'_> {
             (Err(cause), _) => return Err(SurveyError { what: topic.to_string(), cause }),
         }
         Ok(())
+    }
+}
+
+fn store(snapshot: &mut Snapshot, item: Item) {
+    match item {
+        Item::Object(object) => drop(snapshot.cluster.insert(object)),
+        Item::Own(checked) => drop(snapshot.resources.insert(checked.identity.clone(), *checked)),
+        item => snapshot.nodes.iter_mut().for_each(|it| nodes::store(&mut it.fleet, &item)),
     }
 }

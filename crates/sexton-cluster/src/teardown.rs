@@ -6,9 +6,11 @@ use sexton_api::worker;
 use sexton_core::node::marks::LEAVING_TAINT;
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
-use crate::api::collection_path;
+use crate::api::unless;
 use crate::election::acting_leader;
-use crate::nodes::{clearing_patch, node_path};
+use crate::nodes::clearing_patch;
+use crate::paths::collection_path;
+use crate::paths::node_path;
 use crate::store::Store;
 use crate::{Api, ApiError, View};
 
@@ -110,7 +112,8 @@ pub async fn teardown(
     for job in workers {
         if !dry_run {
             let options = json!({"propagationPolicy": "Background"});
-            unless_gone(
+            unless(
+                404,
                 api.write(Method::DELETE, &format!("{jobs}/{job}"), &options).await.map(drop),
             )?;
         }
@@ -122,10 +125,6 @@ pub async fn teardown(
     Ok(())
 }
 
-fn unless_gone(result: Result<(), ApiError>) -> Result<(), ApiError> {
-    result.or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })
-}
-
 async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
     let attempt = async || match clearing_patch(&api.get(path).await?) {
         Some((patch, _)) => api.write(Method::PATCH, path, &patch).await.map(drop),
@@ -134,8 +133,8 @@ async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
     for _ in 0..MOST_CONFLICTS {
         match attempt().await {
             Err(error) if error.code() == Some(409) => {}
-            result => return unless_gone(result),
+            result => return unless(404, result).map(drop),
         }
     }
-    unless_gone(attempt().await)
+    unless(404, attempt().await).map(drop)
 }

@@ -199,7 +199,9 @@ impl<'a> Checker<'a> {
             };
             *counts.entry(what).or_default() += 1;
         }
-        counts.into_iter().for_each(|(what, count)| self.verdict.figure(count, what));
+        for (what, count) in counts {
+            self.verdict.figure(count, what);
+        }
     }
 
     fn may_have_changed_unlogged(&self, removal: &Write) -> bool {

@@ -6,8 +6,9 @@
 use serde_json::{Map, Value, json};
 use sexton_core::image::{RunSpec, RunStatus};
 
-use super::document::{Kind, TOP_KEYS};
+use super::document::TOP_KEYS;
 use super::{BudgetStatus, ImagePolicyStatus, NodePolicyStatus, PolicyStatus, schema};
+use crate::resource::Kind;
 use crate::{GROUP, image_run};
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use serde_json::Value;
 use sexton_core::text::{did_you_mean, shorten};
 
-use super::document::{self, Checked, Identity, Kind};
+use super::document::{self};
 use super::structure::suggest;
 use super::worker_config;
 use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Position, Severity, Source, read_yaml};
+use crate::resource::{Checked, Identity, Kind};
 use crate::{GROUP, image_run};
 
 /// Beyond this, more messages about one run's files help nobody.

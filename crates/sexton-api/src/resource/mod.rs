@@ -1,18 +1,20 @@
 //! Sexton's own resources.
 //!
-//! The types in `spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
+//! The types in `spec` and each `*_spec` are the one definition. Their schema becomes the CRDs (`crd`), and the same
 //! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`,
 //! `node_policy`, `image_policy` or `budget` turns it into what the planner takes.
 
 mod budget;
 mod budget_spec;
 mod budget_status;
+mod checked;
 mod crd;
 mod document;
 mod files;
 mod image_policy;
 mod image_spec;
 mod image_status;
+mod kind;
 mod launch;
 mod names;
 mod node_policy;
@@ -32,12 +34,14 @@ mod values;
 mod worker_config;
 
 pub use budget_status::{BudgetStatus, GroupStatus};
+pub use checked::{Checked, Resource};
 pub(crate) use crd::{definition, run_definition};
-pub use document::{Checked, Identity, Kind, Resource};
 pub use files::{Loaded, load};
 pub use image_status::{ImagePolicyStatus, LastRun};
+pub use kind::{Identity, Kind};
 pub use names::{is_label_pair, is_namespace, is_object_name};
 pub use node_status::NodePolicyStatus;
 pub use scheduler_config::{Extender, SchedulerConfig, Tls};
 pub use status::{Condition, PodCounts, PolicyStatus, Readiness};
+pub(crate) use values::revision;
 pub use worker_config::ConfigFile;

@@ -8,7 +8,6 @@ use sexton_core::model::ConditionStatus;
 use sexton_core::node::{Drain, Drift, NodePolicy, Reason, Repair, Symptom, Underutilized};
 use sexton_core::policy::Protection;
 use sexton_core::text::Text;
-use siphasher::sip::SipHasher13;
 
 use super::launch::{check_fit, launching};
 use super::names::{Name, warn_of_slips};
@@ -16,6 +15,7 @@ use super::node_spec::{self as spec, NodePolicySpec};
 use super::problem::Problems;
 use super::provider::provider;
 use super::scope::selector;
+use super::values::revision;
 use super::values::{amount, duration, positive_duration};
 use super::{Kind, structure};
 use crate::input::Path;
@@ -88,13 +88,6 @@ pub(super) fn salvage(name: Text, spec: &Value) -> Option<NodePolicy> {
     let policy = check(name, &claim, &path, &mut problems).filter(|_| problems.errors() == 0)?;
     let suspend = spec["suspend"] == true;
     Some(NodePolicy { expire_after: None, dry_run: true, is_invalid: true, suspend, ..policy })
-}
-
-/// The API server orders keys in its own way, so their order does not count.
-fn revision(value: &Value) -> Text {
-    let mut sorted = value.clone();
-    sorted.sort_all_objects();
-    format!("{:016x}", SipHasher13::new().hash(sorted.to_string().as_bytes())).into()
 }
 
 fn underutilized(

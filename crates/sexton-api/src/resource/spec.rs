@@ -1,4 +1,5 @@
-//! The resources as users write them. Each doc comment is what `kubectl explain` shows.
+//! Pod policies as users write them, and the parts that all resources share.
+//! Each doc comment is what `kubectl explain` shows.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

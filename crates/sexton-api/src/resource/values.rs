@@ -49,3 +49,11 @@ pub(super) fn amount(spec: &spec::Amount, path: &Path, problems: &mut Problems) 
 pub(super) fn zone(spec: Option<&str>, path: &Path, problems: &mut Problems) -> Option<Zone> {
     problems.check(path, spec?.parse())
 }
+
+/// A hash to store. The API server orders keys in its own way, so their order does not count.
+pub(crate) fn revision(value: &serde_json::Value) -> sexton_core::text::Text {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    format!("{:016x}", siphasher::sip::SipHasher13::new().hash(sorted.to_string().as_bytes()))
+        .into()
+}

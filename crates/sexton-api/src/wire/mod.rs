@@ -14,6 +14,7 @@ mod owner;
 mod pdb;
 mod pod;
 pub mod protobuf;
+mod selector;
 mod storage;
 
 use std::sync::Arc;

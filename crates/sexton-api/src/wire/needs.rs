@@ -12,7 +12,7 @@ use sexton_core::model::{AnnotationFilter, Effect, Labels, OwnerKind, Phase, Pod
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
 
-use super::pdb::Selector;
+use super::selector::Selector;
 use super::{DecodeError, Encoded, Parts, schema, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.

@@ -8,7 +8,7 @@ use sexton_core::model::Toleration;
 use sexton_core::select::Requirement;
 
 use super::UNMODELLED;
-use super::pdb::{encode_requirement, encode_selector};
+use super::selector::{encode_requirement, encode_selector};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 

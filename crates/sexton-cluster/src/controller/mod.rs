@@ -264,7 +264,7 @@ impl Controller {
         if self.timekeeper.due().is_some_and(|at| at <= Instant::now()) {
             self.timekeeper.save();
         }
-        self.report(now);
+        self.write_statuses(now);
     }
 
     /// Returns whether this process leads.

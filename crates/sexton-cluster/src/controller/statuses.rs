@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::Controller;
 
 impl Controller {
-    pub(super) fn report(&mut self, now: Time) {
+    pub(super) fn write_statuses(&mut self, now: Time) {
         if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
             self.statuses.touch();
         }

@@ -26,9 +26,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 use decoder::Decoder;
 pub(crate) use decoder::METADATA_LIST;
 pub(crate) use protocol::Collection;
+use protocol::Start;
 
-use crate::api::{collection_path, is_older};
+use crate::api::is_older;
 use crate::images::{FleetItem, Part};
+use crate::paths::collection_path;
 use crate::{Api, ApiError, View};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -166,15 +168,45 @@ impl Feed {
     /// Reads everything once, a page at a time, and returns the list's version.
     pub(crate) async fn list<F: Future<Output = ()>>(
         &self,
+        receive: impl FnMut(Vec<Item>) -> F,
+    ) -> Result<String, ApiError> {
+        self.list_from(Start::Current, receive).await
+    }
+
+    /// Reads everything once, for a preview. Nothing may be removed on what this gives.
+    ///
+    /// Pages can cost the server several times as much as its cache does, so many pods come from
+    /// there. That is as fresh as a watch, but unlike `list` it can be older than an earlier read.
+    pub(crate) async fn glance(&self) -> Result<Vec<Item>, ApiError> {
+        let whole = async |start| {
+            let mut all = Vec::new();
+            let gather = |items| {
+                all.extend(items);
+                std::future::ready(())
+            };
+            self.list_from(start, gather).await.map(|_| all)
+        };
+        let is_of_pods = self.decoder.topic == Topic::Objects(Resource::Pods);
+        if is_of_pods && self.collection.is_large(&self.api).await? {
+            // Over a slow link the one reply may outlast its deadline, where pages do not.
+            if let Ok(all) = whole(Start::Cached).await {
+                return Ok(all);
+            }
+        }
+        whole(Start::Current).await
+    }
+
+    async fn list_from<F: Future<Output = ()>>(
+        &self,
+        mut start: Start,
         mut receive: impl FnMut(Vec<Item>) -> F,
     ) -> Result<String, ApiError> {
-        let mut token = String::new();
         loop {
-            let page = self.collection.page(&self.api, &self.decoder, &token, &mut receive).await?;
-            token = page.r#continue;
-            if token.is_empty() {
+            let page = self.collection.page(&self.api, &self.decoder, &start, &mut receive).await?;
+            if page.r#continue.is_empty() {
                 return Ok(page.resource_version);
             }
+            start = Start::After(page.r#continue);
         }
     }
 

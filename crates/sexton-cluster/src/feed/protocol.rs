@@ -8,13 +8,13 @@ use sexton_core::text::Text;
 use tokio::time::Instant;
 
 use super::Item;
-use super::decoder::Decoder;
+use super::decoder::{Decoder, METADATA_LIST};
 use super::list::{read_list, read_single};
 use super::watch::Watch;
 use crate::api::REQUEST_DEADLINE;
 use crate::{Api, ApiError};
 
-const PAGE_SIZE: &str = "500";
+const PAGE_SIZE: u64 = 500;
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// Silence proves nothing, so each watch is ended after about this long to show that it was alive.
 const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
@@ -27,6 +27,16 @@ pub(crate) enum Collection {
     Labelled { path: String, label: Text },
     /// One Namespace. A Role inside it can grant reading it by its path, but not by a list.
     Namespace(String),
+}
+
+/// Where a page of a list starts.
+pub(super) enum Start {
+    /// At the top, as of now.
+    Current,
+    /// At the top, as the API server's cache has it. From there it comes as one page.
+    Cached,
+    /// Where this token says.
+    After(String),
 }
 
 impl Collection {
@@ -53,16 +63,26 @@ impl Collection {
         }
     }
 
-    /// Reads the page that `token` leads to, or the first if that is empty.
+    /// Whether the server says that there is more than a page of it.
+    pub(super) async fn is_large(&self, api: &Api) -> Result<bool, ApiError> {
+        let first = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
+        Ok(first["metadata"]["remainingItemCount"].as_u64() >= Some(PAGE_SIZE))
+    }
+
     pub(super) async fn page<F: Future<Output = ()>>(
         &self,
         api: &Api,
         decoder: &Decoder,
-        token: &str,
+        start: &Start,
         receive: &mut impl FnMut(Vec<Item>) -> F,
     ) -> Result<ListMetadata, ApiError> {
-        let mut query = vec![("limit", PAGE_SIZE)];
-        query.extend((!token.is_empty()).then_some(("continue", token)));
+        let limit = PAGE_SIZE.to_string();
+        let mut query = vec![("limit", limit.as_str())];
+        query.extend(match start {
+            Start::Current => None,
+            Start::Cached => Some(("resourceVersion", "0")),
+            Start::After(token) => Some(("continue", token.as_str())),
+        });
         let url = self.url(false, &query);
         if !matches!(self, Self::Namespace(_)) {
             let page = async {

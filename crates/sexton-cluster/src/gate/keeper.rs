@@ -13,8 +13,9 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
-use crate::api::{collection_path, is_older};
+use crate::api::is_older;
 use crate::feed::Update;
+use crate::paths::collection_path;
 use crate::tracked::{Tracked, Unwritten};
 use crate::{Api, View};
 

@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep};
 
 use super::rate::Rate;
 use super::send::Judged;
-use crate::api::collection_path;
 use crate::feed::{Collection, Feed, Item, Topic};
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 /// The pace of pod-reaper's client.

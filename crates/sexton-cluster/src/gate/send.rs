@@ -8,7 +8,7 @@ use sexton_core::plan::{Decision, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::time::{Duration, Time};
 
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::{Api, ApiError, clock};
 
 /// A reservation that has not been used by then is given up. With the request's own deadline this

@@ -12,7 +12,7 @@ use sexton_core::ledger::WorkerSlot;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 const IN_FLIGHT: usize = 16;

@@ -15,8 +15,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::api::collection_path;
+use crate::api::unless;
 use crate::feed::{Collection, Feed, Topic, Update};
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 const VERSION: &str = "eraser.sh/v1";
@@ -39,13 +40,6 @@ fn policies() -> String {
     collection_path(API_VERSION, None, Kind::ImagePolicy.plural())
 }
 
-fn unless(code: u16, result: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
-    match result {
-        Err(error) if error.code() == Some(code) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 /// Goes on for as long as it is polled. `namespace` has Eraser's configuration and exclusions.
 pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
     let (sender, mut updates) = mpsc::channel(16);
@@ -55,7 +49,8 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
         Collection::Labelled { path: policies(), label: LABEL.into() },
     ];
     for collection in watched {
-        // They only say when to look. What is acted on is read afresh.
+        // They only say when to look, so any topic that is read whole will do.
+        // What is acted on is read afresh.
         feeds.spawn(
             Feed::of(&api, collection, Topic::Ledger, &Arc::default()).follow(sender.clone()),
         );
@@ -78,7 +73,7 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
 async fn tend(api: &Api, namespace: &str) -> Result<(), ListError> {
     // Before the list is read, so that none of these is of a later generation.
     let made = api.get(&format!("{}?labelSelector={LABEL}", policies())).await?;
-    let list = unless(404, api.get(&format!("{}/{LIST_NAME}", lists())).await)?;
+    let list = api.find(&format!("{}/{LIST_NAME}", lists())).await?;
     let name = list.as_ref().map(policy_name);
     let mut current = None;
     for policy in made["items"].as_array().into_iter().flatten() {
@@ -132,7 +127,7 @@ async fn report(api: &Api, list: &Value, policy: &Value) -> Result<(), ApiError>
     let has_ended = ["Succeeded", "Failed", "NoNodes"].iter().any(|it| last["phase"] == *it);
     let Some(run) = last["name"].as_str().filter(|_| has_ended) else { return Ok(()) };
     let path = format!("{}/{run}", collection_path(API_VERSION, None, image_run::PLURAL));
-    let Some(run) = unless(404, api.get(&path).await)? else { return Ok(()) };
+    let Some(run) = api.find(&path).await? else { return Ok(()) };
     let count = |key| run["status"]["counts"][key].as_u64().unwrap_or(0);
     let status = json!({"failed": count("failed"), "skipped": count("skipped"), "success": count("succeeded"), "timestamp": run["status"]["completionTime"]});
     if list["status"] != status {

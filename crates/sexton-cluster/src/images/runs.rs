@@ -9,8 +9,8 @@ use sexton_api::{API_VERSION, image_run};
 use sexton_core::image::{Run, RunSpec};
 use sexton_core::text::Text;
 
-use crate::api::collection_path;
 use crate::feed::METADATA_LIST;
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 struct Stored {
@@ -47,12 +47,10 @@ impl Runs {
             items.map(|it| (text(it, "name"), text(it, "resourceVersion"))).collect();
         self.by_name.retain(|name, known| listed.get(name.as_str()) == Some(&known.version));
         for name in listed.keys() {
-            if !self.by_name.contains_key(name.as_str()) {
-                match self.api.get(&format!("{}/{name}", collection())).await {
-                    Ok(object) => self.keep(&object),
-                    Err(error) if error.code() == Some(404) => {}
-                    Err(error) => return Err(error),
-                }
+            if !self.by_name.contains_key(name.as_str())
+                && let Some(object) = self.api.find(&format!("{}/{name}", collection())).await?
+            {
+                self.keep(&object);
             }
         }
         Ok(())

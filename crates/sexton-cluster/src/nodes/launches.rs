@@ -8,7 +8,7 @@ use crate::gate::{Errand, LaunchOrder};
 use crate::record::Recorder;
 
 /// How many requests at once are kept for drains.
-const ROOM_FOR_DRAINS: usize = 4;
+const KEPT_FROM_LAUNCHES: usize = 4;
 
 impl Nodes {
     /// The launches for pods that a fresh plan calls for. Each policy's offerings must be fresh too,
@@ -27,7 +27,7 @@ impl Nodes {
 
     /// Launches that share a request are recorded and answered together, so they are ready together.
     pub(super) fn ready_launch_steps(&mut self, now: Time) -> Vec<LaunchProgress> {
-        let mut room = self.errands.room().saturating_sub(ROOM_FOR_DRAINS);
+        let mut room = self.errands.room().saturating_sub(KEPT_FROM_LAUNCHES);
         let (errands, all) = (&mut self.errands, self.plan.drains.launches.iter());
         let ready = all.filter(|LaunchProgress { launch, step, .. }| match step {
             _ if errands.launching.contains(&launch.id) => false,

@@ -7,9 +7,9 @@ use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::{Fleet, Retirement, Stage};
 use tokio::time::Instant;
 
-use super::node_path;
 use crate::api::is_older;
 use crate::feed::METADATA_LIST;
+use crate::paths::{node_path, pods_on};
 use crate::{Api, ApiError, NodeView};
 
 /// How long a look, or a provider's inventory, counts as fresh.
@@ -37,12 +37,9 @@ impl Look {
         state_namespace: &str,
         Retirement { node: name, uid, .. }: &Retirement,
     ) -> Result<Self, ApiError> {
-        let node = match api.get(&node_path(name)).await {
-            Err(error) if error.code() == Some(404) => None,
-            found => Some(version(&found?)).filter(|(found, _)| found == uid.as_str()),
-        };
-        let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{name}");
-        let list = api.get_as(&path, METADATA_LIST).await?;
+        let node = api.find(&node_path(name)).await?.as_ref().map(version);
+        let node = node.filter(|(found, _)| found == uid.as_str());
+        let list = api.get_as(&pods_on(name), METADATA_LIST).await?;
         let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
             let field = |key| pod["metadata"][key].as_str().unwrap_or_default().into();
             (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))

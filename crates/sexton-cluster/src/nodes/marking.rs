@@ -7,6 +7,7 @@ use sexton_core::node::{Marks, Reason, marks};
 use sexton_core::time::Time;
 
 use crate::gate::SEND_WITHIN;
+use crate::paths::node_path;
 use crate::{Api, ApiError, clock};
 
 /// What a node's marks should become.
@@ -16,10 +17,6 @@ pub(super) enum Marking {
     Due(bool),
     /// It has been uncordoned, so a later cordon must not pass for its retirement.
     BackInService,
-}
-
-pub(crate) fn node_path(name: &str) -> String {
-    format!("/api/v1/nodes/{name}")
 }
 
 fn taints(node: &Value) -> impl Iterator<Item = &Value> {

@@ -30,7 +30,7 @@ use self::clocks::Clockwork;
 use self::counsel::Counsel;
 use self::errands::Errands;
 pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
-pub(crate) use self::marking::{clearing_patch, marking_patch, node_path};
+pub(crate) use self::marking::{clearing_patch, marking_patch};
 pub(crate) use self::once::Once;
 use self::pace::Pace;
 use crate::feed::Update;
@@ -69,7 +69,7 @@ pub(crate) struct Nodes {
     remarks: BTreeSet<String>,
     /// The reason code that each node was last reported with, by UID.
     standings: HashMap<Text, &'static str>,
-    /// A removal was put off for a fresh one, which a plan at its usual pace would find stale again.
+    /// A removal was put off for a fresh inventory, which a plan at its usual pace would find stale again.
     awaits_an_inventory: bool,
     choosing: Pace,
     draining: Pace,

@@ -25,7 +25,7 @@ const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
 const INVENTORY_PACE_FOR_A_LAUNCH: Duration = Duration::from_secs(5);
 
 /// How many requests at once are kept from what is only tidying.
-const ROOM_FOR_DRAINS: usize = 8;
+const KEPT_FROM_TIDYING: usize = 8;
 
 pub(super) type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
 
@@ -218,7 +218,7 @@ impl Nodes {
             for (node, marking) in
                 steered.chain(returned.map(|node| (node, Marking::BackInService)))
             {
-                if self.errands.room() > ROOM_FOR_DRAINS {
+                if self.errands.room() > KEPT_FROM_TIDYING {
                     self.errands.mark(node, marking, now);
                 }
             }

@@ -5,6 +5,7 @@ mod descheduler;
 mod eraser;
 mod evictor;
 mod karpenter;
+mod plugins;
 mod pod_reaper;
 mod workload;
 

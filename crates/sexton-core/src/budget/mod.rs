@@ -3,6 +3,7 @@
 //! The arithmetic here knows nothing of pods. It takes a group's [`Usage`] and gives its [`Room`];
 //! what counts as a group's size, and as in use, is up to each target.
 
+mod balance;
 mod calendar;
 mod room;
 mod spans;
@@ -10,6 +11,7 @@ mod spans;
 use std::fmt;
 use std::sync::Arc;
 
+pub use balance::Balance;
 pub use calendar::{Calendar, Window};
 pub use room::{Hold, LimitRoom, Room, Usage};
 pub use spans::{Effect, Span};
@@ -81,6 +83,16 @@ pub struct Limit {
 }
 
 impl Budget {
+    /// What holds `own` back, if groups take turns and another is `busy`.
+    pub(crate) fn other_group<'a>(
+        &self,
+        own: &Text,
+        busy: impl Iterator<Item = &'a Text>,
+    ) -> Option<Hold> {
+        let busy = self.one_group_at_a_time.then(|| busy.filter(|it| *it != own).min())??;
+        Some(Hold::OtherGroup { busy: busy.clone() })
+    }
+
     /// Whether it bears on removals of that kind.
     pub fn targets(&self, target: Target) -> bool {
         self.target.is_none_or(|own| own == target)

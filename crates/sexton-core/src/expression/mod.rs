@@ -1,4 +1,4 @@
-//! CEL expressions over a pod: checked when they are loaded, and bounded in size and cost.
+//! CEL expressions over a pod or a node: checked when they are loaded, and bounded in size and cost.
 
 mod check;
 mod shape;

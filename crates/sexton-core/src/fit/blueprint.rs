@@ -2,7 +2,7 @@
 
 use typed_arena::Arena;
 
-use super::simulator::Site;
+use super::site::Site;
 use super::storage::PLACES;
 use super::{Attempt, HostPort, NoRoom, Simulator};
 use crate::model::{Meta, Node};
@@ -145,7 +145,7 @@ impl<'a> Simulator<'a> {
         let sites = first..self.sites.len();
         let prospects = self.test_for(tenant).and_then(|test| {
             let fits = sites.clone().any(|site| test(site).is_none());
-            if fits { Ok(()) } else { Err(super::simulator::no_room(sites.filter_map(test))) }
+            if fits { Ok(()) } else { Err(super::filters::no_room(sites.filter_map(test))) }
         });
         self.demolish(first);
         self.put(pod, home);

@@ -5,6 +5,7 @@
 //! Nodes that do not exist yet can be added from blueprints, and `outfit` chooses which.
 
 mod blueprint;
+mod filters;
 mod moves;
 mod needs;
 mod neighbours;
@@ -14,6 +15,7 @@ mod outfit;
 mod packing;
 mod resources;
 mod simulator;
+mod site;
 mod storage;
 
 pub(crate) use blueprint::{Blueprint, HOSTNAME_LABEL, Stocks};

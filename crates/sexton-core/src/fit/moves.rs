@@ -57,6 +57,7 @@ impl Simulator<'_> {
     /// Marks a node as leaving and moves its pods. If any has nowhere to go, nothing is changed.
     ///
     /// What they take stays taken, so emptying several nodes never counts the same room twice.
+    /// Unlike the planner, it refuses a node that pods have been moved to.
     pub fn vacate(&mut self, node: &str) -> Result<Vec<Move>, Refusal> {
         let from = self.site_of(node).ok_or(Refusal::UnknownNode)?;
         if self.sites[from].arrivals > 0 {

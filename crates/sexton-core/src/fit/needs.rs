@@ -152,7 +152,7 @@ impl Needs {
 
     /// Whether the taint of a leaving node does not keep it off.
     pub(crate) fn tolerates_leaving(&self) -> bool {
-        let taint = super::simulator::hard_taint(super::LEAVING_TAINT);
+        let taint = super::site::hard_taint(super::LEAVING_TAINT);
         taint.is_tolerated_by(&self.tolerations) || taint.is_tolerated_by(&self.passing_tolerations)
     }
 

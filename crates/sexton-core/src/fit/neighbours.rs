@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::simulator::{Simulator, Site};
+use super::simulator::Simulator;
+use super::site::Site;
 use super::{Obstacle, PodTerm, Spread, Tenant};
 use crate::model::{Labels, Node};
 use crate::text::Text;
@@ -35,13 +36,13 @@ fn domain<'a>(node: &'a Node, key: &'a str) -> Option<Domain<'a>> {
 }
 
 impl<'a> Neighbours<'a> {
-    /// With `with_doomed`, the pods that are yet to be moved off leaving nodes are still there.
+    /// With `with_leaving`, the pods that are yet to be moved off leaving nodes are still there.
     ///
     /// An `Err` names a namespace whose labels it would have to know.
     pub(super) fn of(
         tenant: &'a Tenant,
         cluster: &Simulator<'a>,
-        with_doomed: bool,
+        with_leaving: bool,
     ) -> Result<Self, Text> {
         let needs = &*tenant.needs;
         let selects = |term: &PodTerm, pod: &Tenant| term.selects(pod, cluster.namespaces);
@@ -63,7 +64,7 @@ impl<'a> Neighbours<'a> {
             }
             let attracts = selects_all(other)?;
             let is_relevant = attracts || !keys.is_empty();
-            for (pod, site) in cluster.placed(cohort, with_doomed).take_while(|_| is_relevant) {
+            for (pod, site) in cluster.placed(cohort, with_leaving).take_while(|_| is_relevant) {
                 repelling.extend(keys.iter().filter_map(|key| domain(site.node, key)));
                 let terms = needs.affinity.iter().filter(|_| attracts);
                 for near in terms.filter_map(|term| domain(site.node, &term.topology_key)) {
@@ -74,7 +75,8 @@ impl<'a> Neighbours<'a> {
             }
         }
         let is_first = !has_kin && selects_all(tenant)?;
-        let crowding = needs.spread.iter().map(|it| Crowding::of(it, tenant, cluster, with_doomed));
+        let crowding =
+            needs.spread.iter().map(|it| Crowding::of(it, tenant, cluster, with_leaving));
         Ok(Self { tenant, attracting, is_first, repelling, crowding: crowding.collect() })
     }
 
@@ -110,7 +112,12 @@ struct Crowding<'a> {
 impl<'a> Crowding<'a> {
     /// A leaving node is still a domain while it drains, with fewer and fewer pods in it. So a
     /// spread by host name holds its pods back until the node has gone, unless it honours taints.
-    fn of(spread: &'a Spread, tenant: &Tenant, cluster: &Simulator<'a>, with_doomed: bool) -> Self {
+    fn of(
+        spread: &'a Spread,
+        tenant: &Tenant,
+        cluster: &Simulator<'a>,
+        with_leaving: bool,
+    ) -> Self {
         let needs = &tenant.needs;
         let value = |site: &Site<'a>| {
             let node = site.node;
@@ -128,7 +135,7 @@ impl<'a> Crowding<'a> {
             alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
         {
             let staying =
-                cluster.placed(cohort, with_doomed).filter(|(pod, _)| !pod.is_terminating);
+                cluster.placed(cohort, with_leaving).filter(|(pod, _)| !pod.is_terminating);
             for value in staying.filter_map(|(_, site)| value(site)) {
                 *counts.entry(value).or_default() += 1;
             }

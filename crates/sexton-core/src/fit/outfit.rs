@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use typed_arena::Arena;
 
 use super::packing::{Class, Kind, pack};
-use super::simulator::PODS;
+use super::site::PODS;
 use super::{Attempt, Blueprint, HOSTNAME_LABEL, Needs, Simulator, Stocks, Tenant};
 use crate::model::Node;
 use crate::text::Text;

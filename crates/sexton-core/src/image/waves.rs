@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
 use crate::amount::Amount;
+use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, Hold, Target, Usage};
 use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot};
 use crate::model::Meta;
-use crate::plan::Balance;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -196,10 +196,8 @@ impl<'a> Waves<'a> {
             // One worker applies all of a policy's rules, so a limit on any of them holds it.
             let hold =
                 policy.rules.iter().find_map(|rule| room.hold(Some(&rule.name))).or_else(|| {
-                    let groups = budget.one_group_at_a_time.then_some(usage).into_iter().flatten();
-                    let others =
-                        groups.filter(|(other, it)| it.in_progress > 0 && **other != group);
-                    others.map(|(busy, _)| busy.clone()).min().map(|busy| Hold::OtherGroup { busy })
+                    let busy = usage.iter().filter(|(_, it)| it.in_progress > 0);
+                    budget.other_group(&group, busy.map(|(busy, _)| busy))
                 });
             let until = match hold.as_ref()? {
                 Hold::Closed { .. } => Until::BudgetOpens,
@@ -279,7 +277,5 @@ pub fn balances<'a>(
         let size = sizes.get(&group).copied().unwrap_or(0);
         Balance::new(budget, group, budget.room(&calendar, &Usage { size, ..usage }))
     });
-    let mut balances: Vec<_> = balances.collect();
-    balances.sort_by_key(|balance| (balance.available.unwrap_or(u32::MAX), balance.group.clone()));
-    balances
+    Balance::fullest_first(balances)
 }

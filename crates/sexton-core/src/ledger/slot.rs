@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Charge, Ledger};
+use crate::amount::count;
 use crate::model::{Cluster, Coverage, Owner, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::plan::Decision;
 use crate::policy::Action;
@@ -163,8 +164,4 @@ fn serving(workload: &Workload, cluster: &Cluster, ledger: &Ledger) -> u32 {
     let reserved: Vec<_> = ledger.slots_of(workload).map(|slot| &slot.uid).collect();
     let pods = cluster.pods_of(workload).into_iter();
     count(pods.filter(|pod| pod.is_ready() && !reserved.contains(&&pod.uid)))
-}
-
-fn count<T>(items: impl Iterator<Item = T>) -> u32 {
-    items.count().try_into().unwrap_or(u32::MAX)
 }

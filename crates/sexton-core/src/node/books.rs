@@ -7,11 +7,12 @@ use super::decision::Reservation;
 use super::scene::Scene;
 use super::{Hindrance, Inputs, NodeLedger, Reason, marks};
 use crate::amount::Amount;
+use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, Hold, Limit, Target, Usage};
 use crate::fit::LEAVING_TAINT;
 use crate::ledger::{Account, Charge};
 use crate::model::Node;
-use crate::plan::{Balance, Blocker, Deferral};
+use crate::plan::{Blocker, Deferral};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -24,14 +25,14 @@ const SLOT_TIMEOUT: Duration = Duration::hours(1);
 
 /// What one group has in use.
 #[derive(Clone, Default)]
-struct Tally {
+struct GroupUse {
     usage: Usage,
     /// Nodes that are not Ready, and that no retirement accounts for.
     broken: u32,
     is_busy: bool,
 }
 
-impl Tally {
+impl GroupUse {
     /// Broken nodes do not use up the slots that their own repair needs.
     fn usage_for(&self, reason: Option<Reason>) -> (Usage, u32) {
         let broken = if reason == Some(Reason::Unhealthy) { 0 } else { self.broken };
@@ -51,7 +52,7 @@ impl Tally {
 struct Book {
     budget: Arc<Budget>,
     calendar: Calendar,
-    groups: HashMap<Text, Tally>,
+    groups: HashMap<Text, GroupUse>,
 }
 
 impl Book {
@@ -63,7 +64,7 @@ impl Book {
         group_of: impl Fn(&Node) -> Option<Text>,
     ) -> Self {
         let (now, ledger) = (inputs.pods.now, inputs.ledger.ok());
-        let mut groups: HashMap<Text, Tally> = HashMap::new();
+        let mut groups: HashMap<Text, GroupUse> = HashMap::new();
         for (group, recent) in ledger.iter().flat_map(|it| it.histories.of(&budget.name)) {
             groups.entry(group.clone()).or_default().usage.recent = recent.to_vec();
         }
@@ -79,15 +80,15 @@ impl Book {
             }
         }
         for node in inputs.fleet.nodes.values().filter(|node| !marks::is_retired(node)) {
-            let Some(tally) = group_of(node).map(|it| groups.entry(it).or_default()) else {
+            let Some(used) = group_of(node).map(|it| groups.entry(it).or_default()) else {
                 continue;
             };
-            tally.usage.size += 1;
+            used.usage.size += 1;
             match recorded.get(&node.uid) {
                 Some(true) => {}
-                _ if !node.is_ready => tally.broken += 1,
+                _ if !node.is_ready => used.broken += 1,
                 None if node.is_deleted || node.has_taint(LEAVING_TAINT) => {
-                    tally.usage.in_progress += 1
+                    used.usage.in_progress += 1
                 }
                 _ => {}
             }
@@ -100,9 +101,8 @@ impl Book {
             self.groups.get(group).cloned().unwrap_or_default().usage_for(Some(reason));
         let hold =
             self.budget.room(&self.calendar, &usage).hold(Some(reason.as_str())).or_else(|| {
-                let groups = self.groups.iter().filter(|_| self.budget.one_group_at_a_time);
-                let others = groups.filter(|(other, tally)| tally.is_busy && *other != group);
-                others.map(|(busy, _)| busy.clone()).min().map(|busy| Hold::OtherGroup { busy })
+                let busy = self.groups.iter().filter(|(_, it)| it.is_busy);
+                self.budget.other_group(group, busy.map(|(busy, _)| busy))
             })?;
         let counts_them = matches!(&hold, Hold::Full { limit, room, .. } if limit.per.is_none() && room.allowed > 0);
         let account = Account { budget: self.budget.name.clone(), group: group.clone() };
@@ -233,11 +233,9 @@ impl<'s> Books<'s> {
 /// has anything in use, the fullest first.
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
     let book = Book::open(budget, inputs, |node| group_of(budget, node));
-    let is_used = |it: &Tally| it.usage.in_progress + it.broken > 0 || !it.usage.recent.is_empty();
-    let used =
-        book.groups.iter().filter(|(_, tally)| is_used(tally)).map(|(group, _)| group.clone());
+    let is_used =
+        |it: &GroupUse| it.usage.in_progress + it.broken > 0 || !it.usage.recent.is_empty();
+    let used = book.groups.iter().filter(|(_, used)| is_used(used)).map(|(group, _)| group.clone());
     let groups: BTreeSet<_> = used.chain(budget.group_by.is_none().then(Text::new)).collect();
-    let mut balances: Vec<_> = groups.iter().map(|group| book.balance(group)).collect();
-    balances.sort_by_key(|balance| balance.available.unwrap_or(u32::MAX));
-    balances
+    Balance::fullest_first(groups.iter().map(|group| book.balance(group)))
 }

@@ -8,8 +8,9 @@ use super::capacity::Swap;
 use super::decision::Reservation;
 use super::extenders::FOR_CHOOSING;
 use super::occupant::{could_return, disruption_cost, moves};
+use super::pool::{Member, Pool};
 use super::room::{Room, Shortage};
-use super::scene::{Member, Pool, Scene};
+use super::scene::Scene;
 use super::{
     Drain, Finding, Hindrance, Judgement, Launch, Placement, Reason, Source, Succession, Verdict,
 };
@@ -86,7 +87,7 @@ impl Case<'_> {
 
 /// What has been found out about one node's room.
 #[derive(Default)]
-struct Findings {
+struct RoomKnown {
     /// Whether its pods fit is the same for every reason, and the costly part.
     shortage: Option<Shortage>,
     swap: Option<Swap>,
@@ -107,7 +108,7 @@ impl<'s> Judge<'s> {
         let (scene, mut cases) = (self.scene, Vec::new());
         for pool in &scene.pools {
             for member in pool.members.iter().filter(|it| scene.retirement(it.node).is_none()) {
-                let mut known = Findings::default();
+                let mut known = RoomKnown::default();
                 let verdicts = member.findings.iter();
                 let verdicts = verdicts.map(|it| self.verdict(pool, member, it, room, &mut known));
                 cases.push(Case {
@@ -135,7 +136,7 @@ impl<'s> Judge<'s> {
         member @ Member { node, .. }: &'s Member<'s>,
         finding: &Finding,
         room: &mut Room<'s>,
-        known: &mut Findings,
+        known: &mut RoomKnown,
     ) -> Verdict {
         let (scene, policy, reason) = (self.scene, pool.policy, finding.reason);
         if let Some(until) = finding.waits_until(scene.now) {
@@ -220,7 +221,7 @@ impl<'s> Judge<'s> {
         member @ Member { node, .. }: &'s Member<'s>,
         reason: Reason,
         room: &mut Room<'s>,
-        known: &mut Findings,
+        known: &mut RoomKnown,
     ) -> Option<Hindrance> {
         let (policy, floor) = (pool.policy, pool.floor(member, 0));
         let shortage = known.shortage.get_or_insert_with(|| room.shortage(node));

@@ -25,6 +25,7 @@ mod ledger;
 mod occupant;
 mod outlook;
 mod policy;
+mod pool;
 mod provider;
 mod retirement;
 mod room;

@@ -199,7 +199,7 @@ impl Reason {
     pub const ALL: [Self; 5] =
         [Self::Unhealthy, Self::Empty, Self::Drifted, Self::Expired, Self::Underutilized];
 
-    /// Whether the node goes because it is not needed, and so gets no successor.
+    /// Whether the node goes because it is not needed, and not in order to be replaced.
     pub(super) fn is_of_surplus(self) -> bool {
         matches!(self, Self::Empty | Self::Underutilized)
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Inputs;
+use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, GroupBy, Hold, Room, Target, Usage};
 use crate::ledger::{Account, Charge, SLOT_TIMEOUT};
 use crate::model::{Cluster, Coverage, Pod, Resource, Workload};
@@ -252,33 +253,10 @@ pub(super) fn timeout(seats: &[Seat], now: Time) -> Time {
         .unwrap_or(SLOT_TIMEOUT)
 }
 
-/// A budget's numbers in one of its groups.
-#[derive(Debug, Clone)]
-pub struct Balance {
-    /// The budget.
-    pub budget: Arc<Budget>,
-    /// The group's name, which is empty without `groupBy`.
-    pub group: Text,
-    /// When `onlyDuring` next opens, if it is closed.
-    pub closed_until: Option<Time>,
-    /// One for each of the budget's limits.
-    pub limits: Vec<crate::budget::LimitRoom>,
-    /// How many more removals may start, by the limits that gate every reason. `None` is no limit.
-    pub available: Option<u32>,
-}
-
 impl Books<'_> {
     pub(super) fn balance(&mut self, seat: &Seat, near: Option<&Workload>) -> Balance {
         let room = self.room(seat, near, View::BeforeThePlan);
         Balance::new(&seat.budget, seat.account.group.clone(), room)
-    }
-}
-
-impl Balance {
-    pub(crate) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
-        // No rule has an empty name, so this leaves out every limit with `reasons`.
-        let (budget, available) = (Arc::clone(budget), room.available(Some("")));
-        Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }
     }
 }
 
@@ -298,7 +276,5 @@ pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
         let account = Account { budget: budget.name.clone(), group };
         books.balance(&Seat { index: 0, budget: Arc::clone(budget), account }, None)
     });
-    let mut balances: Vec<_> = balances.collect();
-    balances.sort_by_key(|balance| balance.available.unwrap_or(u32::MAX));
-    balances
+    Balance::fullest_first(balances)
 }

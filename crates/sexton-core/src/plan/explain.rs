@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::accounts::{self, Balance, Books};
+use super::accounts::{self, Books};
 use super::judge::{Case, Judge};
 use super::{Blocker, Decision, Inputs, Judgement, plan};
+use crate::budget::Balance;
 use crate::clocks::Evidence;
 use crate::model::{Pod, Workload};
 use crate::policy::PodPolicy;

@@ -24,7 +24,7 @@ mod tick;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use accounts::{Balance, balances};
+pub use accounts::balances;
 pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
 pub(crate) use drain::{Appraiser, drain_policy};
 pub use explain::{Explanation, PolicyExplanation, explain};
@@ -36,6 +36,7 @@ pub(crate) use rehearsal::Rehearsal;
 pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 
+pub use crate::budget::Balance;
 use crate::budget::Budget;
 use crate::clocks::Clocks;
 use crate::ledger::Ledger;

@@ -14,7 +14,8 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 
 use super::explain::removals_of;
-use super::preview::{Needs, Preview, SourceFlags};
+use super::gather::{Needs, SourceFlags};
+use super::preview::Preview;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, address};
 use crate::output::board::Board;

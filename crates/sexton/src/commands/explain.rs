@@ -3,7 +3,7 @@ use sexton_api::snapshot::{DRAINS, Records};
 use sexton_core::history::{Kind, Removal};
 use sexton_core::text::{Text, did_you_mean, shorten};
 
-use super::preview::{Needs, PreviewFlags};
+use super::gather::{Needs, PreviewFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;

@@ -3,7 +3,7 @@ use sexton_api::snapshot::Records;
 use sexton_core::forecast::forecast;
 use sexton_core::time::{Duration, Zone};
 
-use super::preview::{Needs, SourceFlags};
+use super::gather::{Needs, SourceFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::forecast::ForecastView;

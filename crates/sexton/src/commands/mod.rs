@@ -3,6 +3,7 @@
 pub(crate) mod dashboard;
 pub(crate) mod explain;
 pub(crate) mod forecast;
+mod gather;
 pub(crate) mod images;
 pub(crate) mod import;
 mod in_force;

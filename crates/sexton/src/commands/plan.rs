@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::preview::{Needs, PreviewFlags};
+use super::gather::{Needs, PreviewFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::messages;

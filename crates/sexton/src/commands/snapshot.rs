@@ -1,8 +1,7 @@
 use clap::Args;
-use sexton_cluster::View;
 use sexton_core::model::AnnotationFilter;
 
-use super::preview::Needs;
+use super::gather::{Needs, survey};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::{DataFormat, data, messages};
@@ -45,30 +44,4 @@ impl Snapshot {
         snapshot.records.gaps.iter().for_each(|gap| messages::note(gap));
         Ok(())
     }
-}
-
-pub(super) async fn survey(
-    cluster: &ClusterFlags,
-    view: &View,
-    filter: AnnotationFilter,
-    needs: Needs<'_>,
-) -> Result<sexton_api::snapshot::Snapshot, Failure> {
-    let api = cluster.connect().await?;
-    let mut snapshot =
-        sexton_cluster::survey_with(&api, view, filter, needs.mirror).await.map_err(|error| {
-            let could_narrow = error.is_forbidden() && view.namespace.is_none();
-            Failure::running(format!(
-                "{error}{}",
-                if could_narrow { "; try one namespace, with -n" } else { "" }
-            ))
-        })?;
-    if let Some(skew) = sexton_cluster::skew() {
-        messages::warning(&format!(
-            "{skew}. This goes by the server's, and a run from here removes nothing"
-        ));
-    }
-    if needs.records {
-        sexton_cluster::survey_records(&api, view, &mut snapshot).await;
-    }
-    Ok(snapshot)
 }

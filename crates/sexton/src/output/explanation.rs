@@ -1,13 +1,13 @@
 use std::io;
 
 use serde::Serialize;
-use sexton_api::resource::GroupStatus;
 use sexton_core::history::Removal;
-use sexton_core::plan::{Balance, Explanation, Judgement, PolicyExplanation};
+use sexton_core::plan::{Explanation, Judgement, PolicyExplanation};
 use sexton_core::rule::{Finding, Match};
 use sexton_core::select::Selection;
 use sexton_core::time::{Duration, Time};
 
+use super::balance::{BalanceEntry, budget};
 use super::entry::{Clock, Entry, JudgementEntry, Object, Protection};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
@@ -60,27 +60,6 @@ struct RuleEntry<'a> {
     due: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     clock: Option<Clock>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct BalanceEntry<'a> {
-    name: &'a str,
-    error: Option<&'a str>,
-    closed_until: Option<Time>,
-    group: GroupStatus,
-}
-
-impl<'a> BalanceEntry<'a> {
-    pub(super) fn new(balance: &'a Balance) -> Self {
-        let Balance { budget, closed_until, .. } = balance;
-        Self {
-            name: &budget.name,
-            error: budget.invalid.as_deref(),
-            closed_until: *closed_until,
-            group: balance.into(),
-        }
-    }
 }
 
 impl ExplanationView<'_> {
@@ -203,34 +182,6 @@ impl ExplanationView<'_> {
             String::new()
         };
         format!("{answer}: {field} counts from {since} ({source}){due}")
-    }
-}
-
-pub(super) fn budget(
-    table: &mut Table,
-    Balance { budget, group, closed_until, limits, .. }: &Balance,
-) {
-    table.row([(BOLD, format!("Budget {}", budget.name))]);
-    let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
-    if let Some(error) = &budget.invalid {
-        line("  invalid", error);
-    }
-    if !group.is_empty() {
-        line("  group", group);
-    }
-    if !budget.only_during.is_empty() {
-        line(
-            "  onlyDuring",
-            &closed_until.map_or("open".into(), |opens| format!("closed until {opens}")),
-        );
-    }
-    for (limit, room) in budget.limits.iter().zip(limits) {
-        let state = if room.active {
-            format!("{} of {} used", room.used, room.allowed)
-        } else {
-            "not active".into()
-        };
-        line("  limit", &format!("{limit}: {state}"));
     }
 }
 

@@ -1,5 +1,6 @@
 //! How results and messages look. Results go to stdout, and all else to stderr.
 
+mod balance;
 pub(crate) mod board;
 pub(crate) mod data;
 mod entry;
@@ -13,6 +14,7 @@ pub(crate) mod node_explanation;
 mod nodes;
 pub(crate) mod plan;
 mod terminal;
+mod words;
 
 use clap::ValueEnum;
 pub(crate) use terminal::harmless;

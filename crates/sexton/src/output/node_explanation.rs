@@ -10,8 +10,8 @@ use sexton_core::node::{
 use sexton_core::policy::Action;
 use sexton_core::time::Time;
 
+use super::balance::{BalanceEntry, budget};
 use super::entry::{Clock, Protection};
-use super::explanation::{BalanceEntry, budget};
 use super::nodes::{NodeEntry, NodeObject, PodEntry};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};

@@ -10,8 +10,8 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::entry::{BudgetEntry, Clock, JudgementEntry, OutcomeEntry, Protection};
-use super::plan::{summary_word, when};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::words::{summary_word, when};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const PLAIN: Style = Style::new();
 
-/// By the verdict's name, which pods and images share.
+/// By the verdict's name, which pods, nodes and images share.
 pub(super) fn style_of(verdict: &str) -> Style {
     match verdict {
         "Remove" => AnsiColor::Red.on_default().bold(),

@@ -196,7 +196,8 @@ fn a_server_that_has_only_json_is_listed_and_watched_all_the_same() {
 #[test]
 fn a_list_that_is_cut_short_is_never_taken_for_the_whole() {
     let sandbox = Sandbox::new();
-    ["a", "b"].into_iter().for_each(|name| sandbox.dead_pod(name));
+    sandbox.dead_pod("a");
+    sandbox.dead_pod("b");
     let (path, mut bytes) = (sandbox.path("api/v1", "pods"), Vec::new());
     sandbox.lab.api().open("GET", &path, None).unwrap().read_to_end(&mut bytes).unwrap();
     for length in 0..=bytes.len() {

@@ -7,7 +7,7 @@ use sexton_core::time::Duration;
 
 use super::DEAD;
 use crate::support::policy;
-use crate::support::proxy::{Fate, Proxy};
+use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{Sandbox, eventually, time, until};
 
 #[test]
@@ -151,10 +151,11 @@ fn removals_are_counted_by_policy_namespace_and_outcome_with_no_pod_name() {
     assert_eq!(b.events("Removed")[0]["regarding"]["name"], "four");
 }
 
-#[test]
-fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() {
-    const BACKLOG: usize = 600;
-    let mut sandbox = Sandbox::alone(Lab::builder().controllers(false));
+/// More than a page.
+const BACKLOG: usize = 600;
+
+fn with_a_backlog() -> Sandbox {
+    let sandbox = Sandbox::alone(Lab::builder().controllers(false));
     std::thread::scope(|threads| {
         for thread in 0..4 {
             let sandbox = &sandbox;
@@ -165,6 +166,30 @@ fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() 
             });
         }
     });
+    sandbox
+}
+
+#[test]
+fn a_preview_of_many_pods_reads_the_servers_cache_and_else_pages() {
+    let mut sandbox = with_a_backlog();
+    let is_cached = |it: &Request| it.line.contains("/pods?") && it.line.contains("Version=0");
+    until("the cache to catch up", || {
+        let cached = sandbox.lab.api().get("/api/v1/pods?resourceVersion=0").unwrap();
+        cached["items"].as_array().unwrap().len() == BACKLOG
+    });
+    for (fate, pages) in [(Fate::Pass, 0), (Fate::CutReply(100_000), 1), (Fate::Refuse(504), 1)] {
+        let proxy =
+            Proxy::interpose(&mut sandbox, move |it| if is_cached(it) { fate } else { Fate::Pass });
+        let plan = sandbox.with_policies(&["plan", "-o", "json"], &policy(DEAD)).json();
+        assert_eq!(plan["decisions"].as_array().unwrap().len(), BACKLOG, "{fate:?}");
+        assert_eq!(proxy.requests(is_cached).len(), 1);
+        assert_eq!(proxy.requests(|it| it.line.contains("continue=")).len(), pages);
+    }
+}
+
+#[test]
+fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() {
+    let mut sandbox = with_a_backlog();
     let proxy = Proxy::interpose(&mut sandbox, |_| Fate::Pass);
     let began = now();
     sandbox.with_policies(&["run", "--once", "--qps", "100"], &policy(DEAD)).ok();
@@ -174,7 +199,7 @@ fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() 
     let lists =
         proxy.requests(|it| it.line.starts_with("GET /api/v1/pods?") && !it.line.contains("watch"));
     assert!(lists.len() == 2 && lists.iter().all(|it| it.line.contains("limit=500")), "{lists:?}");
-    assert_eq!(proxy.requests(crate::support::proxy::Request::is_removal).len(), BACKLOG);
+    assert_eq!(proxy.requests(Request::is_removal).len(), BACKLOG);
     let events = sandbox.events("Removed");
     let count = |note: &str| note.split(": ").nth(1)?.strip_suffix(" pods")?.parse::<usize>().ok();
     assert_eq!(

@@ -6,7 +6,7 @@ use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP}
 use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
 
 use super::{Errand, LaunchOrder, Order, Provider, Providers, delete_options, either, living};
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 /// The value of the mark, which tells Sexton's from another's.
@@ -36,10 +36,7 @@ impl Machines {
             ),
             Platform::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
         };
-        let discovered = self.0.get(&format!("/apis/{group}")).await;
-        let served = discovered.or_else(|error| {
-            if error.code() == Some(404) { Ok(Value::Null) } else { Err(error) }
-        })?;
+        let served = self.0.find(&format!("/apis/{group}")).await?.unwrap_or_default();
         let served = || served["versions"].as_array().into_iter().flatten();
         let version = versions.iter().find(|known| served().any(|it| it["version"] == **known));
         let version = version.ok_or_else(|| {

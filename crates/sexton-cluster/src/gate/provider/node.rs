@@ -6,7 +6,8 @@ use sexton_core::node::{Answer, Marks, marks};
 
 use super::{Order, Provider, delete_options, either, living};
 use crate::Api;
-use crate::nodes::{marking_patch, node_path};
+use crate::nodes::marking_patch;
+use crate::paths::node_path;
 
 pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
 

@@ -7,7 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use sexton_core::node::SecretKey;
 
 use super::Providers;
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
 impl Providers {

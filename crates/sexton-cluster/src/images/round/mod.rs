@@ -32,7 +32,7 @@ use super::Policies;
 use super::jobs::Jobs;
 use super::runs::Runs;
 use super::usage::UsageReport;
-use crate::api::collection_path;
+use crate::paths::collection_path;
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, View};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::progress::{Next, Surveyor, close, wait};
 use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, OFFERING_LABEL, Request, Resize};
+use crate::amount::count;
 use crate::model::Node;
 use crate::node::inventory::Backing;
-use crate::node::scene::count;
 use crate::node::{Inventory, NodePolicy};
 use crate::time::Duration;
 

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Launch, Offer, likeness};
 use crate::fit::{Attempt, NoRoom};
 use crate::model::PodKey;
+use crate::node::pool::Pool;
 use crate::node::room::Room;
-use crate::node::scene::{Pool, Scene};
+use crate::node::scene::Scene;
 use crate::node::{Source, Stage};
 use crate::time::Time;
 

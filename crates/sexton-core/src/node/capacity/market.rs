@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{LaunchStage, Offering, Shape};
 use crate::fit::{Blueprint, Choice, Needs, Stocks};
 use crate::model::Node;
-use crate::node::scene::{Pool, Scene};
+use crate::node::pool::Pool;
+use crate::node::scene::Scene;
 use crate::node::{Action, Group, Inventory, Launching, NodePolicy, Source};
 use crate::price::Price;
 use crate::text::Text;
@@ -158,7 +159,7 @@ impl Market {
             let asked = scene.arrivals.iter().map(|it| it.launch).filter(|it| {
                 it.stage == LaunchStage::Requesting && it.offering == *name && !it.is_awaited
             });
-            let left = i64::from(available.saturating_sub(crate::node::scene::count(asked)));
+            let left = i64::from(available.saturating_sub(crate::amount::count(asked)));
             blueprint.draws.push((self.stock(left, format!("no more of {name} can be had")), 1));
         }
         Ok(Some(Offer { policy: policy.name.clone(), offering, group, blueprint }))

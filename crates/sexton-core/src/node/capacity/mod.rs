@@ -8,11 +8,13 @@
 mod arrival;
 mod cancelling;
 mod demand;
+mod joining;
 mod launch;
 mod market;
 mod offering;
 mod progress;
 mod record;
+mod requesting;
 mod rival;
 mod succession;
 
@@ -23,8 +25,9 @@ pub(super) use launch::likeness;
 pub use launch::{Launch, LaunchStage, Request, Resize};
 pub(super) use market::{Market, Offer};
 pub use offering::{LAUNCH_LABEL, OFFERING_LABEL, Offering, Shape};
+pub(super) use progress::survey;
 pub use progress::{Ending, LaunchProgress, LaunchStep};
-pub(super) use progress::{contested, survey};
 pub(super) use record::Launches;
+pub(super) use requesting::contested;
 pub use succession::Succession;
 pub(super) use succession::{Swap, Way};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::progress::SETTLING;
+use super::joining::SETTLING;
 use super::{Ending, Launch, LaunchProgress, LaunchStage, LaunchStep, Request, Resize};
 use crate::node::ledger::{LONGEST_NOTE, MEMORY, MOST_FAILURES, pause_after, pool_key};
 use crate::node::{Answer, NodeLedger, NodePolicy, Planner};

@@ -1,6 +1,7 @@
 //! Signs that another autoscaler works on the same nodes.
 
-use crate::node::scene::{Pool, Scene};
+use crate::node::pool::Pool;
+use crate::node::scene::Scene;
 use crate::node::{Inventory, Platform, Provider};
 
 const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use super::books::Books;
 use super::extenders::FOR_DRAINING;
 use super::ledger::Roll;
+use super::pool::Pool;
 use super::room::Room;
-use super::scene::{Pool, Scene};
+use super::scene::Scene;
 use super::{
     Inputs, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question, Reason, Retirement,
     Setback, Source, Stage, Target, capacity, marks,
@@ -152,7 +153,7 @@ fn back_out(why: String, penalty: Option<Penalty>) -> Next {
     (Step::BackOut(Setback { why: why.clone(), penalty }), why)
 }
 
-/// A retirement that is this process's to carry on, and that nothing objects to.
+/// A retirement that is this process's to carry on.
 #[derive(Clone, Copy)]
 struct Underway<'s> {
     retirement: &'s Retirement,

@@ -1,0 +1,132 @@
+//! A resource after its checks, valid or not.
+
+use super::document::{check, describe};
+use super::{Identity, Kind};
+use super::{budget, node_policy};
+use crate::input::Diagnostic;
+use serde_json::Value;
+use sexton_core::budget::Budget;
+use sexton_core::image::ImagePolicy;
+use sexton_core::model::AnnotationFilter;
+use sexton_core::node::NodePolicy;
+use sexton_core::policy::{PodPolicy, Privilege};
+use sexton_core::text::Text;
+use std::sync::Arc;
+
+/// A resource in the form that the planner takes.
+#[derive(Debug, Clone)]
+pub enum Resource {
+    /// A ClusterPodPolicy or a PodPolicy.
+    PodPolicy(Box<PodPolicy>),
+    /// A Budget.
+    Budget(Box<Budget>),
+    /// An ImagePolicy.
+    ImagePolicy(Arc<ImagePolicy>),
+    /// A NodePolicy.
+    NodePolicy(Arc<NodePolicy>),
+}
+
+impl Resource {
+    /// Has `filter` keep all that it reads. Returns whether any of that is new.
+    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+        let is_of_nodes = matches!(self, Self::NodePolicy(_));
+        let reads_readiness = match self {
+            Self::PodPolicy(policy) => policy.scope.ready_nodes_only,
+            Self::Budget(budget) => budget.scope.ready_nodes_only,
+            Self::ImagePolicy(_) | Self::NodePolicy(_) => false,
+        };
+        filter.want(self.annotation_keys())
+            | (is_of_nodes && filter.want_placement())
+            | (reads_readiness && filter.want_readiness())
+    }
+
+    /// The annotations whose values it reads.
+    pub fn annotation_keys(&self) -> Vec<Text> {
+        match self {
+            Self::PodPolicy(policy) => policy.annotation_keys().collect(),
+            Self::Budget(budget) => budget.annotation_keys().collect(),
+            Self::ImagePolicy(_) => Vec::new(),
+            Self::NodePolicy(policy) => policy.annotation_keys().to_vec(),
+        }
+    }
+}
+
+/// One resource, after every check.
+#[derive(Debug, Clone)]
+pub struct Checked {
+    /// Which one.
+    pub identity: Identity,
+    /// What the planner takes. `None` if there is any error.
+    pub resource: Option<Resource>,
+    /// Its errors and warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The object as it was given, less what only the API server's bookkeeping needs.
+    pub object: Value,
+}
+
+impl Checked {
+    /// Checks an object that came from the API server, or from a dump of it.
+    pub fn from_cluster(kind: Kind, object: Value) -> Self {
+        let (mut checked, problems) = check(kind, object, None);
+        let origin = checked.identity.to_string();
+        checked.diagnostics = problems.0.iter().map(|problem| describe(problem, &origin)).collect();
+        checked
+    }
+
+    /// The pod policy, if this is a valid one, confined to the privileges in `lent`.
+    pub fn pod_policy(&self, lent: &[Privilege]) -> Option<PodPolicy> {
+        let Some(Resource::PodPolicy(policy)) = &self.resource else { return None };
+        let mut policy = PodPolicy::clone(policy);
+        policy.confine(lent);
+        Some(policy)
+    }
+
+    /// The image policy, if this is a valid one.
+    pub fn image_policy(&self) -> Option<&Arc<ImagePolicy>> {
+        if let Some(Resource::ImagePolicy(policy)) = &self.resource { Some(policy) } else { None }
+    }
+
+    /// The node policy, if this is a valid one.
+    pub fn node_policy(&self) -> Option<&Arc<NodePolicy>> {
+        if let Some(Resource::NodePolicy(policy)) = &self.resource { Some(policy) } else { None }
+    }
+
+    /// The node policy, if this is one. An invalid one retires nothing, and still claims its nodes.
+    pub fn node_policy_or_claim(&self) -> Option<Arc<NodePolicy>> {
+        let salvage = || node_policy::salvage(self.identity.name.clone(), &self.object["spec"]);
+        let claim = || (self.identity.kind == Kind::NodePolicy).then(salvage)?.map(Arc::new);
+        self.node_policy().cloned().or_else(claim)
+    }
+
+    /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.
+    pub fn budget(&self) -> Option<Arc<Budget>> {
+        let budget = match &self.resource {
+            _ if self.identity.kind != Kind::Budget => return None,
+            Some(Resource::Budget(budget)) => Budget::clone(budget),
+            _ => Budget {
+                invalid: Some(self.error().unwrap_or_else(|| "its file has errors".into()).into()),
+                ..budget::salvage(self.identity.name.clone(), &self.object["spec"])
+            },
+        };
+        Some(Arc::new(budget))
+    }
+
+    /// Has `filter` keep all that it reads, as an invalid budget does too. Returns whether any is new.
+    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+        let budget = self.budget().map(|it| Resource::Budget(Arc::unwrap_or_clone(it).into()));
+        self.resource.as_ref().or(budget.as_ref()).is_some_and(|it| it.widen(filter))
+    }
+
+    /// Refuses it for a fault in its file, after which not even its scope can be trusted.
+    pub fn discredit(&mut self, cause: Diagnostic) {
+        self.resource = None;
+        self.object["spec"] = Value::Null;
+        self.diagnostics.insert(0, cause);
+    }
+
+    /// The first error, on one line.
+    pub fn error(&self) -> Option<String> {
+        let is_error = |it: &&Diagnostic| it.severity == crate::input::Severity::Error;
+        self.diagnostics.iter().find(is_error).map(Diagnostic::summary)
+    }
+}

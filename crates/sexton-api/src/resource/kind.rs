@@ -1,0 +1,109 @@
+//! The kinds of Sexton's resources, and what names one.
+
+use super::budget_spec::BudgetSpec;
+use super::image_spec::ImagePolicySpec;
+use super::node_spec::NodePolicySpec;
+use super::schema;
+use super::spec::PodPolicySpec;
+use serde_json::Value;
+use sexton_core::policy::{PolicyId, Purpose};
+use sexton_core::text::Text;
+use std::fmt;
+use std::sync::LazyLock;
+
+/// The kinds of Sexton's resources.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the variants are the kinds' names")]
+pub enum Kind {
+    ClusterPodPolicy,
+    PodPolicy,
+    Budget,
+    ImagePolicy,
+    NodePolicy,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 5] = [
+        Self::ClusterPodPolicy,
+        Self::PodPolicy,
+        Self::Budget,
+        Self::ImagePolicy,
+        Self::NodePolicy,
+    ];
+
+    /// The `kind` in the API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ClusterPodPolicy => "ClusterPodPolicy",
+            Self::PodPolicy => "PodPolicy",
+            Self::Budget => "Budget",
+            Self::ImagePolicy => "ImagePolicy",
+            Self::NodePolicy => "NodePolicy",
+        }
+    }
+
+    /// The name in API paths and RBAC rules.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::ClusterPodPolicy => "clusterpodpolicies",
+            Self::PodPolicy => "podpolicies",
+            Self::Budget => "budgets",
+            Self::ImagePolicy => "imagepolicies",
+            Self::NodePolicy => "nodepolicies",
+        }
+    }
+
+    /// Whether its objects live in a namespace.
+    pub fn is_namespaced(self) -> bool {
+        self == Self::PodPolicy
+    }
+
+    /// Whether it is one of the two kinds of policy for pods.
+    pub fn is_pod_policy(self) -> bool {
+        matches!(self, Self::ClusterPodPolicy | Self::PodPolicy)
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+
+    pub(super) fn spec_schema(self) -> &'static Value {
+        static POD_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<PodPolicySpec>);
+        static BUDGET: LazyLock<Value> = LazyLock::new(schema::strict::<BudgetSpec>);
+        static IMAGE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<ImagePolicySpec>);
+        static NODE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<NodePolicySpec>);
+        match self {
+            Self::NodePolicy => &NODE_POLICY,
+            Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
+            Self::Budget => &BUDGET,
+            Self::ImagePolicy => &IMAGE_POLICY,
+        }
+    }
+}
+
+/// Names one resource.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
+pub struct Identity {
+    pub kind: Kind,
+    pub namespace: Option<Text>,
+    pub name: Text,
+}
+
+impl Identity {
+    /// The planner's name for it, if it is a pod policy.
+    pub fn policy_id(&self) -> PolicyId {
+        PolicyId {
+            purpose: Purpose::Rules,
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.as_str(), self.policy_id())
+    }
+}

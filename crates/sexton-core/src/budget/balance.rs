@@ -1,0 +1,36 @@
+//! A budget's numbers, for statuses and explanations, whatever its target.
+
+use std::sync::Arc;
+
+use super::{Budget, LimitRoom, Room};
+use crate::text::Text;
+use crate::time::Time;
+
+/// A budget's numbers in one of its groups.
+#[derive(Debug, Clone)]
+pub struct Balance {
+    /// The budget.
+    pub budget: Arc<Budget>,
+    /// The group's name, which is empty without `groupBy`.
+    pub group: Text,
+    /// When `onlyDuring` next opens, if it is closed.
+    pub closed_until: Option<Time>,
+    /// One for each of the budget's limits.
+    pub limits: Vec<LimitRoom>,
+    /// How many more removals may start, by the limits that gate every reason. `None` is no limit.
+    pub available: Option<u32>,
+}
+
+impl Balance {
+    pub(crate) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
+        // No rule has an empty name, so this leaves out every limit with `reasons`.
+        let (budget, available) = (Arc::clone(budget), room.available(Some("")));
+        Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }
+    }
+
+    pub(crate) fn fullest_first(balances: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut balances: Vec<_> = balances.collect();
+        balances.sort_by_key(|it| (it.available.unwrap_or(u32::MAX), it.group.clone()));
+        balances
+    }
+}

@@ -1,0 +1,140 @@
+//! What stops a pod from going to a node, and which node it would go to.
+
+use super::neighbours::Neighbours;
+use super::site::Site;
+use super::storage::Mount;
+use super::{Needs, NoRoom, Obstacle, Tenant};
+use super::{Simulator, UNCOUNTED};
+use crate::text::Text;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The scheduler makes ten points of each of an extender's, and a point is twenty of `appeal`.
+const APPEAL_PER_SCORE: i64 = 200;
+
+pub(super) fn no_room(obstacles: impl Iterator<Item = Obstacle>) -> NoRoom {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for obstacle in obstacles.filter(|it| *it != Obstacle::Leaving) {
+        *counts.entry(obstacle).or_default() += 1;
+    }
+    let mut obstacles: Vec<_> = counts.into_iter().collect();
+    obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
+    NoRoom::Everywhere(obstacles)
+}
+
+impl<'a> Simulator<'a> {
+    /// The nodes that a pod which is on none would fit on, the emptiest first.
+    pub fn candidates(&self, tenant: &'a Tenant) -> Result<Vec<&'a Text>, NoRoom> {
+        let test = self.test_for(tenant)?;
+        let mut sites: Vec<_> = (0..self.sites.len()).filter(|it| test(*it).is_none()).collect();
+        if sites.is_empty() {
+            return Err(no_room((0..self.sites.len()).filter_map(test)));
+        }
+        sites.sort_by_key(|site| Reverse(self.sites[*site].appeal));
+        Ok(sites.into_iter().map(|site| &self.sites[site].node.meta.name).collect())
+    }
+
+    /// The first of those. Only a node that would beat the best so far is tested.
+    pub(super) fn best_site(&self, tenant: &'a Tenant, explains: bool) -> Result<usize, NoRoom> {
+        let test = self.test_for(tenant)?;
+        let mut best: Option<(usize, i64)> = None;
+        let scores = self.opinions.get(&tenant.key).map(|it| &it.scores);
+        for (index, Site { node, appeal, .. }) in self.sites.iter().enumerate() {
+            let score = scores.and_then(|it| it.get(&node.meta.name)).copied().unwrap_or(0);
+            let appeal = appeal.saturating_add(score.saturating_mul(APPEAL_PER_SCORE));
+            if best.is_none_or(|(_, most)| appeal > most) && test(index).is_none() {
+                best = Some((index, appeal));
+            }
+        }
+        let no_room = || no_room((0..self.sites.len()).take_while(|_| explains).filter_map(test));
+        best.map(|(index, _)| index).ok_or_else(no_room)
+    }
+
+    pub(super) fn fits_on(&self, tenant: &'a Tenant, site: usize) -> bool {
+        self.sites[site].obstacle(&tenant.needs).is_none()
+            && self.test_for(tenant).is_ok_and(|test| test(site).is_none())
+    }
+
+    /// What says of each site why a pod cannot go there.
+    pub(super) fn test_for(
+        &self,
+        tenant: &'a Tenant,
+    ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
+        let refuse =
+            |what: &Option<Text>| what.clone().map_or(Ok(()), |it| Err(NoRoom::Unknown(it)));
+        refuse(&tenant.needs.unmodelled)?;
+        let mounts: Vec<_> =
+            self.storage.mounts(tenant).collect::<Result<_, _>>().map_err(NoRoom::Unknown)?;
+        mounts.iter().try_for_each(|mount| refuse(&mount.volume.unmodelled))?;
+        // A drain takes pods in no set order, so each must fit both first and last.
+        let [first, last] = [true, false].map(|with_leaving| {
+            let neighbours = Neighbours::of(tenant, self, with_leaving);
+            neighbours.map_err(|it| {
+                NoRoom::Unknown(format!("the Namespace {it}, which has not been read").into())
+            })
+        });
+        let (first, last, opinion) = (first?, last?, self.opinions.get(&tenant.key));
+        Ok(move |index: usize| {
+            let site = &self.sites[index];
+            (self.avoids_the_doomed && site.is_doomed)
+                .then_some(Obstacle::Leaving)
+                .or_else(|| site.obstacle(&tenant.needs))
+                .or_else(|| self.port_obstacle(&tenant.needs, site))
+                .or_else(|| self.volume_obstacle(&mounts, index))
+                .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
+                .or_else(|| self.uncounted_obstacle(&tenant.needs, site))
+                .or_else(|| opinion?.obstacle(&site.node.meta.name, site.is_new))
+        })
+    }
+
+    fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Tenant> {
+        site.residents.iter().map(|index| self.tenants[*index].0)
+    }
+
+    /// An extender answers for a pod as things stand, so its word is good for one pod to a node.
+    fn uncounted_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
+        let is_promised = |name: &&Text| {
+            let is_moved = |it: &&Tenant| it.node.as_ref() != Some(&site.node.meta.name);
+            needs.requests.get(name) > 0
+                && [0, UNCOUNTED].contains(&site.node.allocatable.get(name))
+                && self.residents(site).filter(is_moved).any(|it| it.needs.requests.get(name) > 0)
+        };
+        let name = self.ignored.iter().find(is_promised)?;
+        Some(Obstacle::Extender(
+            format!("only an extender counts {name}, and another pod takes some").into(),
+        ))
+    }
+
+    fn port_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
+        let taken = || self.residents(site).flat_map(|pod| &pod.needs.host_ports).chain(site.ports);
+        let clash =
+            needs.host_ports.iter().find(|own| taken().any(|other| own.clashes_with(other)));
+        clash.map(|it| Obstacle::HostPort(it.port))
+    }
+
+    fn volume_obstacle(&self, mounts: &[Mount<'a>], index: usize) -> Option<Obstacle> {
+        let site = &self.sites[index];
+        mounts.iter().find_map(|Mount { key, claim, volume, .. }| {
+            let users = self.claimants.get(key).into_iter().flatten();
+            let mut elsewhere = users.filter_map(|it| self.tenants[*it].1);
+            if !volume.reaches(&site.node.meta) {
+                return Some(Obstacle::VolumeTopology(key.name.clone()));
+            }
+            // The scheduler does not mind the second, and the pod would then never start.
+            if elsewhere
+                .any(|other| claim.is_for_one_pod || claim.is_for_one_node && other != index)
+            {
+                return Some(Obstacle::ClaimInUse(key.name.clone()));
+            }
+            let place = (site.node.meta.name.clone(), volume.driver.clone()?);
+            let limit = self.storage.limits.get(&place)?;
+            let theirs: Vec<_> =
+                self.residents(site).flat_map(|pod| self.storage.mounts(pod).flatten()).collect();
+            let of_driver =
+                theirs.iter().chain(mounts).filter(|it| it.volume.driver == volume.driver);
+            let attached = self.storage.attached.get(&place).into_iter().flatten();
+            let all: BTreeSet<_> = of_driver.map(|it| it.name).chain(attached).collect();
+            (all.len() > *limit).then_some(Obstacle::AttachLimit(place.1))
+        })
+    }
+}

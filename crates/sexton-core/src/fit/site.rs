@@ -1,0 +1,102 @@
+//! A node in the simulator, and what it has against a pod by itself.
+
+use super::{HostPort, LEAVING_TAINT, Needs, Obstacle, Resources};
+use crate::model::{Effect, Node, Taint, Toleration};
+use crate::text::Text;
+
+pub(super) static PODS: Text = arcstr::literal!("pods");
+
+const LAST_CHOICE: i64 = i64::MIN / 2;
+
+const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
+/// A node, with what is on it.
+#[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
+pub(super) struct Site<'a> {
+    pub(super) node: &'a Node,
+    pub(super) is_leaving: bool,
+    pub(super) free: Resources,
+    /// Those that are taken without a tenant.
+    pub(super) ports: &'a [HostPort],
+    pub(super) residents: Vec<usize>,
+    /// How many of those were moved here.
+    pub(super) arrivals: usize,
+    /// It is itself due to leave, so pods go there only if nothing else will have them.
+    pub(super) is_due: bool,
+    /// It is due to be replaced.
+    pub(super) is_doomed: bool,
+    /// It does not exist yet, or has only just come.
+    pub(super) is_new: bool,
+    /// No more pods may be put here.
+    pub(super) is_shut: bool,
+    pub(super) appeal: i64,
+}
+
+pub(super) fn hard_taint(key: &str) -> Taint {
+    Taint { key: key.into(), value: String::new(), effect: Effect::NoSchedule }
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn of(node: &'a Node) -> Self {
+        let mut site = Self {
+            node,
+            is_leaving: node.has_taint(LEAVING_TAINT),
+            free: node.allocatable.clone(),
+            ports: &[],
+            residents: Vec::new(),
+            arrivals: 0,
+            is_due: false,
+            is_doomed: false,
+            is_new: false,
+            is_shut: false,
+            appeal: 0,
+        };
+        site.rate();
+        site
+    }
+
+    /// Whether the scheduler takes its taints for tolerated, which a passing toleration is enough for.
+    pub(super) fn is_tolerated_for_now(&self, needs: &Needs) -> bool {
+        let leaving = self.is_leaving.then(|| hard_taint(LEAVING_TAINT));
+        let mut taints = self.node.taints.iter().chain(&leaving);
+        taints.all(|it| {
+            it.is_tolerated_by(&needs.tolerations) || it.is_tolerated_by(&needs.passing_tolerations)
+        })
+    }
+
+    pub(super) fn obstacle(&self, needs: &Needs) -> Option<Obstacle> {
+        let Self { node, free, .. } = self;
+        let is_cordoned =
+            |it: &[Toleration]| node.is_cordoned && !hard_taint(CORDON_TAINT).is_tolerated_by(it);
+        let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
+        if self.is_leaving || self.is_shut || node.is_deleted {
+            Some(Obstacle::Leaving)
+        } else if !node.is_ready {
+            Some(Obstacle::NotReady)
+        } else if is_cordoned(&needs.tolerations) {
+            Some(Obstacle::Cordoned)
+        } else if let Some(taint) = node
+            .taints
+            .iter()
+            .find(|it| !it.is_tolerated_by(&needs.tolerations) && it.key != LEAVING_TAINT)
+        {
+            Some(Obstacle::Taint(taint.key.as_str().into()))
+        } else if !needs.allows(&node.meta) {
+            Some(Obstacle::NodeAffinity)
+        } else {
+            let short = wanted.find(|(name, amount)| *amount > 0 && *amount > free.get(name));
+            short.map(|(name, _)| Obstacle::Insufficient(name.clone()))
+        }
+    }
+
+    /// Goes by the thousandths of its CPU and memory that are free, as the scheduler does by default.
+    pub(super) fn rate(&mut self) {
+        let share = |name| {
+            i128::from(self.free.get(name)) * 1000
+                / i128::from(self.node.allocatable.get(name).max(1))
+        };
+        let slack = (share("cpu") + share("memory")).clamp(0, 2000);
+        self.appeal = i64::try_from(slack).unwrap_or(0) + if self.is_due { LAST_CHOICE } else { 0 };
+    }
+}

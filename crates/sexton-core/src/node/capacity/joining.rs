@@ -1,0 +1,107 @@
+//! A launch's steps from then until its node has its pods.
+
+use super::progress::{Ending, LONGEST_SETTLING, LaunchStep, Next, Surveyor, close, wait};
+use super::{Arrival, LaunchStage, likeness};
+use crate::model::Pod;
+use crate::node::{NodePolicy, Stage};
+use crate::time::Duration;
+
+/// How long the scheduler is given to fill a new node, and at most to put one pod on it.
+pub(super) const SETTLING: Duration = Duration::seconds(10);
+
+impl<'s> Surveyor<'s> {
+    pub(super) fn starting(
+        &mut self,
+        arrival @ Arrival { launch, machine, node, .. }: Arrival<'s>,
+    ) -> Next {
+        let is_known = launch.group.is_none() || arrival.inventory.is_some();
+        if is_known && arrival.claim() != launch.claim.as_ref() {
+            return (LaunchStep::Claim(arrival.claim().cloned()), "it has a Machine".into());
+        }
+        let (is_late, limit) = (self.has_come(launch.times_out()), launch.timeout());
+        let give_up = |why: String| (LaunchStep::GiveUp(why.clone()), why);
+        match (node, machine) {
+            (Some(node), _) => {
+                let lack = launch.shape.unreadiness(node).unwrap_or_default();
+                let why = format!("its node {} {lack}", node.meta.name);
+                // A node that has joined may have pods, so only a drain may take it.
+                if is_late {
+                    close(Ending::Failed, format!("after {limit}, {why}"))
+                } else {
+                    wait(why)
+                }
+            }
+            (_, Some(it)) if it.has_failed => {
+                give_up(format!("the Machine {} has failed", it.name))
+            }
+            _ if is_late => give_up(format!("no node joined in {limit}")),
+            _ => wait("waiting for its node to join"),
+        }
+    }
+
+    pub(super) fn settling(&mut self, Arrival { launch, node, .. }: Arrival<'s>) -> Next {
+        let message = format!("its node is {}", launch.node.clone().unwrap_or_default());
+        let is_counted_on = self.predecessor(launch).is_some_and(|it| it.stage <= Stage::Releasing);
+        if is_counted_on || !self.has_come(launch.since + SETTLING) {
+            return wait(message);
+        }
+        // Or else it would be launched again and again, for pods that the scheduler will not put on it.
+        let is_wanted = |pod: &Pod| {
+            pod.needs.as_ref().is_some_and(|it| launch.pods.contains_key(&likeness(it)))
+        };
+        let is_used =
+            node.is_some_and(|it| self.scene.pods_on(it).iter().any(|pod| is_wanted(pod)));
+        let mut pods = self.scene.inputs.pods.cluster.pods();
+        if is_used || !pods.any(|pod| pod.unschedulable_since().is_some() && is_wanted(pod)) {
+            (LaunchStep::Close(Ending::Launched), message)
+        } else if self.has_come(launch.since + LONGEST_SETTLING) {
+            close(
+                Ending::Failed,
+                format!("{message}, and it took none of the pods that it was launched for"),
+            )
+        } else {
+            wait(format!("{message}, and has no pod yet"))
+        }
+    }
+
+    /// The successor of a node that is removed first.
+    pub(super) fn awaiting(
+        &mut self,
+        arrival @ Arrival { launch, .. }: Arrival<'s>,
+        policy: Option<&NodePolicy>,
+    ) -> Next {
+        let (old, predecessor) = (launch.replaces.join(", "), self.predecessor(launch));
+        if launch.stage == LaunchStage::Requesting {
+            return match predecessor {
+                None => close(Ending::Dropped, format!("{old} is staying")),
+                Some(it) if it.stage <= Stage::Releasing => {
+                    wait(format!("it comes once {old} has gone"))
+                }
+                Some(_) => (LaunchStep::Enter(LaunchStage::Starting), format!("{old} has gone")),
+            };
+        }
+        if arrival.claim() != launch.claim.as_ref() {
+            return (LaunchStep::Claim(arrival.claim().cloned()), "its node has joined".into());
+        }
+        if let Some(node) = arrival.ready() {
+            return (LaunchStep::Arrive(node.meta.name.clone()), "its node is Ready".into());
+        }
+        if !self.has_come(launch.times_out()) && launch.stage == LaunchStage::Starting {
+            return wait(format!("waiting for the successor of {old}"));
+        }
+        let why = format!("{old} has had no successor, so no other node is removed first");
+        let is_of_this_origin = launch.from_file == self.scene.inputs.planner.from_files;
+        let is_lifted = match policy {
+            Some(policy) => policy.revision != launch.revision,
+            None => {
+                is_of_this_origin && !launch.from_file
+                    || self.has_come(launch.since + Duration::hours(24))
+            }
+        };
+        match launch.stage {
+            LaunchStage::Starting => (LaunchStep::Enter(LaunchStage::Overdue), why),
+            _ if is_lifted => close(Ending::Dropped, "its policy has changed"),
+            _ => wait(why),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! A budget's numbers, in the explanation of a pod or a node.
+
+use super::terminal::{BOLD, PLAIN, Table};
+use serde::Serialize;
+use sexton_api::resource::GroupStatus;
+use sexton_core::plan::Balance;
+use sexton_core::time::Time;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct BalanceEntry<'a> {
+    name: &'a str,
+    error: Option<&'a str>,
+    closed_until: Option<Time>,
+    group: GroupStatus,
+}
+
+impl<'a> BalanceEntry<'a> {
+    pub(super) fn new(balance: &'a Balance) -> Self {
+        let Balance { budget, closed_until, .. } = balance;
+        Self {
+            name: &budget.name,
+            error: budget.invalid.as_deref(),
+            closed_until: *closed_until,
+            group: balance.into(),
+        }
+    }
+}
+
+pub(super) fn budget(
+    table: &mut Table,
+    Balance { budget, group, closed_until, limits, .. }: &Balance,
+) {
+    table.row([(BOLD, format!("Budget {}", budget.name))]);
+    let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
+    if let Some(error) = &budget.invalid {
+        line("  invalid", error);
+    }
+    if !group.is_empty() {
+        line("  group", group);
+    }
+    if !budget.only_during.is_empty() {
+        line(
+            "  onlyDuring",
+            &closed_until.map_or("open".into(), |opens| format!("closed until {opens}")),
+        );
+    }
+    for (limit, room) in budget.limits.iter().zip(limits) {
+        let state = if room.active {
+            format!("{} of {} used", room.used, room.allowed)
+        } else {
+            "not active".into()
+        };
+        line("  limit", &format!("{limit}: {state}"));
+    }
+}
