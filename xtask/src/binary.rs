@@ -22,8 +22,9 @@ pub(crate) fn build(profile: &str) -> Result<PathBuf> {
 /// The same from other sources, or into another folder.
 pub(crate) fn build_in(sources: &Path, profile: &str, target: Option<&Path>) -> Result<PathBuf> {
     let mut cargo = cargo(sources);
-    // The whole workspace, so that dependencies have the features that the tests build them with.
-    cargo.args(["build", "--workspace", "--bin", "sexton", "--profile", profile]);
+    cargo.args(["build", "--bin", "sexton", "--profile", profile]);
+    // So that dependencies have the features that the tests have already built them with.
+    cargo.args((profile == "dev").then_some("--workspace"));
     executable(cargo.envs(target.map(|it| ("CARGO_TARGET_DIR", it))))
 }
 

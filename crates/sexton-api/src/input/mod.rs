@@ -14,10 +14,15 @@ pub(crate) use yaml::{Piece, read_yaml};
 
 /// Each document of a file as `kubectl apply` reads it, and each item of a list, with where it begins.
 pub fn documents(source: &Source) -> Result<Vec<(Position, serde_json::Value)>, Box<Diagnostic>> {
+    Ok(nodes(source)?.iter().map(|node| (node.position, node.to_value())).collect())
+}
+
+/// The same as trees, which know where each of their values is.
+pub(crate) fn nodes(source: &Source) -> Result<Vec<Node>, Box<Diagnostic>> {
     let mut all = Vec::new();
     read_yaml(source, Dialect::Applied, &mut |piece| {
         let (Piece::Item(node) | Piece::Document(node)) = piece;
-        all.push((node.position, node.to_value()));
+        all.push(node);
         Ok(())
     })?;
     Ok(all)

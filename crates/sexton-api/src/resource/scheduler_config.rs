@@ -13,7 +13,7 @@ use super::document::describe;
 use super::problem::Problems;
 use super::values::duration;
 use super::{schema, spec, structure};
-use crate::input::{Diagnostic, Dialect, Path, Piece, Severity, Source, read_yaml};
+use crate::input::{self, Diagnostic, Path, Severity, Source};
 
 const KIND: &str = "KubeSchedulerConfiguration";
 /// Kubernetes read this kind until 1.22.
@@ -107,13 +107,7 @@ struct ManagedResource {
 impl SchedulerConfig {
     /// Reads the file and the certificates that it names, or gives all that is wrong with them.
     pub fn read(source: &Source) -> Result<Self, Vec<Diagnostic>> {
-        let mut nodes = Vec::new();
-        let read = read_yaml(source, Dialect::Applied, &mut |piece| {
-            let (Piece::Item(node) | Piece::Document(node)) = piece;
-            nodes.push(node);
-            Ok(())
-        });
-        read.map_err(|diagnostic| vec![*diagnostic])?;
+        let mut nodes = input::nodes(source).map_err(|diagnostic| vec![*diagnostic])?;
         nodes.retain(|node| matches!(node.to_value()["kind"].as_str(), Some(KIND | OLD_KIND)));
         let [node] = nodes.as_slice() else {
             let message = format!("it must hold one {KIND}, and holds {}", nodes.len());

@@ -15,7 +15,7 @@ use super::problem::Problems;
 use super::spec::Selector;
 use super::{schema, scope, structure};
 use crate::API_VERSION;
-use crate::input::{Diagnostic, Dialect, Path, Piece, Severity, Source, read_yaml};
+use crate::input::{self, Diagnostic, Path, Severity, Source};
 
 pub(super) const KIND: &str = "WorkerConfig";
 pub(super) const BUILT_IN_SCANNERS: [&str; 2] = ["Trivy", "Grype"];
@@ -74,13 +74,7 @@ pub struct ConfigFile {
 impl ConfigFile {
     /// Reads a file that holds one WorkerConfig, or gives all that is wrong with it.
     pub fn read(source: &Source) -> Result<Self, Vec<Diagnostic>> {
-        let mut nodes = Vec::new();
-        let read = read_yaml(source, Dialect::Applied, &mut |piece| {
-            let (Piece::Item(node) | Piece::Document(node)) = piece;
-            nodes.push(node);
-            Ok(())
-        });
-        read.map_err(|diagnostic| vec![*diagnostic])?;
+        let nodes = input::nodes(source).map_err(|diagnostic| vec![*diagnostic])?;
         let [node] = nodes.as_slice() else {
             let message = format!("it holds {} documents, and must hold one {KIND}", nodes.len());
             return Err(vec![Diagnostic::new(Severity::Error, &source.name, message)]);

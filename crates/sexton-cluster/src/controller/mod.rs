@@ -7,8 +7,10 @@ mod agenda;
 mod cache;
 mod feeds;
 mod images;
+mod intake;
 mod nodes;
 mod once;
+mod options;
 mod planning;
 mod resources;
 mod spending;
@@ -17,19 +19,15 @@ mod statuses;
 mod timekeeper;
 mod vitals;
 
-use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
-use sexton_api::resource::{Checked, ConfigFile};
+use sexton_api::resource::Checked;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::{Pod, Resource};
-use sexton_core::node;
 use sexton_core::pause::Pause;
-use sexton_core::policy::Privilege;
 use sexton_core::time::Time;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use self::agenda::{Agenda, Dirty};
 use self::cache::Cache;
@@ -37,69 +35,18 @@ use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
 pub(crate) use self::once::note_fault;
+pub use self::options::{Options, Policies, RunError, Scheduler};
 use self::resources::Resources;
 use self::timekeeper::Timekeeper;
 use crate::election::Election;
-use crate::feed::{Topic, Update};
-use crate::gate::{Gate, Sent};
+use crate::gate::Gate;
 use crate::images::ImageRuns;
-use crate::nodes::{Nodes, WHOLE_NODES};
+use crate::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
-use crate::{Advisers, Api, ApiError, Metrics, Outcome, View};
+use crate::{Api, ApiError};
 
-/// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// Inside the 30 seconds that Kubernetes gives a pod to stop.
 const STOP_DEADLINE: Duration = Duration::from_secs(15);
-
-/// How to run the controller.
-pub struct Options {
-    /// What it looks at.
-    pub view: View,
-    /// Where its policies come from.
-    pub policies: Policies,
-    /// Do what is due now, and return.
-    pub once: bool,
-    /// Remove nothing, and write nothing.
-    pub dry_run: bool,
-    /// Act only while holding a Lease. A single run and a dry run never take one.
-    pub leader_elect: bool,
-    /// Removals a second; 0 lifts the limit.
-    pub qps: f64,
-    /// What namespaced policies may use.
-    pub lent: Vec<Privilege>,
-    /// How image workers run.
-    pub workers: ConfigFile,
-    /// Where it counts.
-    pub metrics: Metrics,
-}
-
-/// What the controller has to do with kube-scheduler. By default, nothing.
-#[derive(Default)]
-pub struct Scheduler {
-    /// The extenders to ask where pods fit.
-    pub advisers: Advisers,
-    /// Where to say when nodes will leave, for Sexton's own extender.
-    pub outlook: Option<watch::Sender<node::Outlook>>,
-}
-
-/// Where policies come from.
-pub enum Policies {
-    /// Sexton's CRDs.
-    Cluster,
-    /// Files, whose reader sends them again when they change.
-    Files(watch::Receiver<Vec<Checked>>),
-}
-
-/// Why the controller could not start.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
-pub enum RunError {
-    #[error("cannot read {what}: {cause}")]
-    Unreadable { what: String, cause: ApiError },
-    #[error("Sexton's CRDs are not installed: apply `sexton manifests`, or pass policies with -f")]
-    NoCrds,
-}
 
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 struct Controller {
@@ -287,139 +234,6 @@ impl Controller {
             }
         }
         leads
-    }
-
-    /// Sleeps until there is something to do, and takes in all that has happened.
-    async fn wait(&mut self) {
-        let now = crate::now();
-        let deadlines = [
-            self.agenda.next_timer(),
-            self.next_boundary,
-            self.settle_at,
-            self.resize_at,
-            self.statuses_age_at,
-        ];
-        let paced = [
-            self.timekeeper.due(),
-            self.statuses.due(),
-            self.gate.keeper.resumes(),
-            self.images.due(now),
-            self.nodes.due(),
-        ];
-        let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
-            .chain(
-                paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
-            )
-            .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
-            .chain((!self.dirty.is_empty()).then_some(Duration::ZERO))
-            .filter(|_| self.led)
-            .chain(self.nodes.outlook_due().map(|at| at.saturating_duration_since(Instant::now())))
-            .fold(LONGEST_SLEEP, Duration::min);
-        let files = async {
-            match &mut self.files {
-                Some(files) if self.once.is_none() => {
-                    files.changed().await.ok().map(|()| files.borrow().clone())
-                }
-                _ => pending().await,
-            }
-        };
-        tokio::select! {
-            Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
-            Some(sent) = self.gate.finished() => self.conclude(sent),
-            Some(resources) = files => {
-                let changed = self.resources.take_files(resources);
-                self.follow_policies(changed);
-            }
-            Some(()) = self.timekeeper.finished() => {}
-            Some(()) = self.statuses.finished() => {}
-            Some(news) = self.images.finished() => self.record_images(&news),
-            Some(()) = self.nodes.finished() => {}
-            Some(()) = self.election.changed() => {}
-            () = self.recorder.metrics.asked() => self.measure(),
-            () = sleep(nap) => {}
-        }
-        self.catch_up();
-    }
-
-    fn catch_up(&mut self) {
-        while let Some(sent) = self.gate.finished_already() {
-            self.conclude(sent);
-        }
-        while let Ok((topic, update)) = self.feeds.updates.try_recv() {
-            self.apply(topic, update);
-        }
-    }
-
-    fn apply(&mut self, topic: Topic, update: Update) {
-        self.feeds.note(topic, &update);
-        match topic {
-            Topic::Ledger => self.gate.keeper.apply(update),
-            Topic::NodeLedger => self.nodes.apply_ledger(update),
-            Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
-            Topic::Fleet(part) => {
-                if topic == WHOLE_NODES {
-                    self.nodes.apply(node::Part::Nodes, &update);
-                }
-                if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
-                    self.statuses.touch();
-                }
-                self.images.apply(part, update);
-            }
-            Topic::Own(kind) => {
-                let changed = self.resources.apply(kind, update);
-                self.follow_policies(changed);
-            }
-            Topic::Objects(resource) => {
-                let is_watching = self.has_current_pods();
-                let Self { cache, dirty, timekeeper, gate, resources, images, nodes, .. } = self;
-                nodes.touch();
-                if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
-                    timekeeper.watching_since = crate::now();
-                }
-                cache.apply(resource, update, dirty, |cluster, (before, after)| {
-                    images.usage.observe(before.as_deref(), after.as_deref());
-                    if is_watching {
-                        nodes.observe(before.as_deref(), after.as_deref());
-                    }
-                    let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
-                    if let Some(gone) = before.as_deref().filter(is_gone) {
-                        timekeeper.forget(&gone.uid);
-                        gate.forget(&gone.uid);
-                    }
-                    // A first list is gone through as a whole, once it is complete.
-                    if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
-                    {
-                        timekeeper.observe(pod, before.as_deref(), resources.policies(), cluster);
-                    }
-                });
-            }
-        }
-    }
-
-    fn follow_policies(&mut self, changed: bool) {
-        self.statuses.touch();
-        if changed {
-            self.dirty.everything = true;
-            self.feeds.serve(&self.resources);
-            self.follow_node_policies();
-            self.follow_image_policies();
-        }
-    }
-
-    fn conclude(&mut self, sent: Sent) {
-        let decision = &sent.decision;
-        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
-        let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
-        self.gate.conclude(&sent, is_cached, now);
-        let outcome = sent.outcome;
-        self.recorder.removal(decision, &decision.judgement, &outcome, now);
-        if outcome == Outcome::Removed {
-            self.resources.count_removal(&decision.judgement.policy.id, now);
-        }
-        if let Some(once) = &mut self.once {
-            once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
-        }
-        self.dirty.pods.insert(key);
     }
 
     /// Lets the removals in flight finish, and writes what would otherwise be lost.

@@ -53,6 +53,9 @@ struct Batch<'a> {
 type Failures = BTreeMap<String, String>;
 
 impl Advisers {
+    /// How often one plan asks. An answer can make room where there was none, and so lead to more questions.
+    pub const ROUNDS: usize = 3;
+
     /// Makes a client for each. It does not contact them yet.
     pub fn new(config: SchedulerConfig) -> Result<Self, ApiError> {
         let all = config.extenders.into_iter().map(Adviser::new).collect::<Result<_, _>>()?;

@@ -14,13 +14,12 @@ use tokio::time::Instant;
 
 use super::round::Policies;
 use super::{Nodes, Reach};
-use crate::Outcome;
 use crate::controller::note_fault;
 use crate::record::Recorder;
+use crate::{Advisers, Outcome};
 
 /// How long it puts up with a view that is missing or stale.
 const PATIENCE: Duration = Duration::from_secs(20);
-const ROUNDS_OF_QUESTIONS: usize = 4;
 
 pub(crate) struct Once {
     pub(crate) plan: Plan,
@@ -194,7 +193,8 @@ impl Nodes {
             }
         }
         self.read_inventories().await;
-        for _ in 0..if self.reach > Reach::Nothing { ROUNDS_OF_QUESTIONS } else { 0 } {
+        // One more than a preview takes, since no node has been chosen before the first.
+        for _ in 0..if self.reach > Reach::Nothing { 1 + Advisers::ROUNDS } else { 0 } {
             self.counsel.ask(&mut self.plan);
             while self.finished().await.is_some() {}
             self.replan(pods, policies, true).await;

@@ -13,9 +13,6 @@ use sexton_core::time::Time;
 
 use crate::output::messages;
 
-/// An answer can make room where there was none, and so lead to more questions.
-const ROUNDS_OF_QUESTIONS: usize = 3;
-
 pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every namespace, and this snapshot has too little; take another without -n";
 
 pub(super) struct Preview {
@@ -60,7 +57,7 @@ impl Preview {
         questions: impl Fn(node::Inputs<'_>) -> Vec<node::Question>,
     ) {
         let mut said = Vec::new();
-        for _ in 0..ROUNDS_OF_QUESTIONS {
+        for _ in 0..Advisers::ROUNDS {
             let Some((advisers, objects)) = &self.advice else { return };
             let questions = self.node_inputs().map(&questions).unwrap_or_default();
             if questions.is_empty() {

@@ -1,0 +1,152 @@
+//! Waiting for news, and taking it in. Nothing is decided here.
+
+use std::future::pending;
+use std::time::Duration;
+
+use sexton_core::model::{Pod, Resource};
+use sexton_core::node;
+use tokio::time::{Instant, sleep};
+
+use super::Controller;
+use crate::Outcome;
+use crate::feed::{Topic, Update};
+use crate::gate::Sent;
+use crate::nodes::WHOLE_NODES;
+
+/// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+impl Controller {
+    /// Sleeps until there is something to do, and takes in all that has happened.
+    pub(super) async fn wait(&mut self) {
+        let now = crate::now();
+        let deadlines = [
+            self.agenda.next_timer(),
+            self.next_boundary,
+            self.settle_at,
+            self.resize_at,
+            self.statuses_age_at,
+        ];
+        let paced = [
+            self.timekeeper.due(),
+            self.statuses.due(),
+            self.gate.keeper.resumes(),
+            self.images.due(now),
+            self.nodes.due(),
+        ];
+        let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
+            .chain(
+                paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
+            )
+            .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
+            .chain((!self.dirty.is_empty()).then_some(Duration::ZERO))
+            .filter(|_| self.led)
+            .chain(self.nodes.outlook_due().map(|at| at.saturating_duration_since(Instant::now())))
+            .fold(LONGEST_SLEEP, Duration::min);
+        let files = async {
+            match &mut self.files {
+                Some(files) if self.once.is_none() => {
+                    files.changed().await.ok().map(|()| files.borrow().clone())
+                }
+                _ => pending().await,
+            }
+        };
+        tokio::select! {
+            Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
+            Some(sent) = self.gate.finished() => self.conclude(sent),
+            Some(resources) = files => {
+                let changed = self.resources.take_files(resources);
+                self.follow_policies(changed);
+            }
+            Some(()) = self.timekeeper.finished() => {}
+            Some(()) = self.statuses.finished() => {}
+            Some(news) = self.images.finished() => self.record_images(&news),
+            Some(()) = self.nodes.finished() => {}
+            Some(()) = self.election.changed() => {}
+            () = self.recorder.metrics.asked() => self.measure(),
+            () = sleep(nap) => {}
+        }
+        self.catch_up();
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        while let Some(sent) = self.gate.finished_already() {
+            self.conclude(sent);
+        }
+        while let Ok((topic, update)) = self.feeds.updates.try_recv() {
+            self.apply(topic, update);
+        }
+    }
+
+    pub(super) fn apply(&mut self, topic: Topic, update: Update) {
+        self.feeds.note(topic, &update);
+        match topic {
+            Topic::Ledger => self.gate.keeper.apply(update),
+            Topic::NodeLedger => self.nodes.apply_ledger(update),
+            Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
+            Topic::Fleet(part) => {
+                if topic == WHOLE_NODES {
+                    self.nodes.apply(node::Part::Nodes, &update);
+                }
+                if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
+                    self.statuses.touch();
+                }
+                self.images.apply(part, update);
+            }
+            Topic::Own(kind) => {
+                let changed = self.resources.apply(kind, update);
+                self.follow_policies(changed);
+            }
+            Topic::Objects(resource) => {
+                let is_watching = self.has_current_pods();
+                let Self { cache, dirty, timekeeper, gate, resources, images, nodes, .. } = self;
+                nodes.touch();
+                if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
+                    timekeeper.watching_since = crate::now();
+                }
+                cache.apply(resource, update, dirty, |cluster, (before, after)| {
+                    images.usage.observe(before.as_deref(), after.as_deref());
+                    if is_watching {
+                        nodes.observe(before.as_deref(), after.as_deref());
+                    }
+                    let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
+                    if let Some(gone) = before.as_deref().filter(is_gone) {
+                        timekeeper.forget(&gone.uid);
+                        gate.forget(&gone.uid);
+                    }
+                    // A first list is gone through as a whole, once it is complete.
+                    if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
+                    {
+                        timekeeper.observe(pod, before.as_deref(), resources.policies(), cluster);
+                    }
+                });
+            }
+        }
+    }
+
+    pub(super) fn follow_policies(&mut self, changed: bool) {
+        self.statuses.touch();
+        if changed {
+            self.dirty.everything = true;
+            self.feeds.serve(&self.resources);
+            self.follow_node_policies();
+            self.follow_image_policies();
+        }
+    }
+
+    pub(super) fn conclude(&mut self, sent: Sent) {
+        let decision = &sent.decision;
+        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
+        let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
+        self.gate.conclude(&sent, is_cached, now);
+        let outcome = sent.outcome;
+        self.recorder.removal(decision, &decision.judgement, &outcome, now);
+        if outcome == Outcome::Removed {
+            self.resources.count_removal(&decision.judgement.policy.id, now);
+        }
+        if let Some(once) = &mut self.once {
+            once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
+        }
+        self.dirty.pods.insert(key);
+    }
+}
