@@ -180,7 +180,7 @@ fn a_preview_of_many_pods_reads_the_servers_cache_and_else_pages() {
     for (fate, pages) in [(Fate::Pass, 0), (Fate::CutReply(100_000), 1), (Fate::Refuse(504), 1)] {
         let proxy =
             Proxy::interpose(&mut sandbox, move |it| if is_cached(it) { fate } else { Fate::Pass });
-        let plan = sandbox.with_policies(&["plan", "-o", "json"], &policy(DEAD)).json();
+        let plan = sandbox.with_policies(&["plan"], &policy(DEAD)).json();
         assert_eq!(plan["decisions"].as_array().unwrap().len(), BACKLOG, "{fate:?}");
         assert_eq!(proxy.requests(is_cached).len(), 1);
         assert_eq!(proxy.requests(|it| it.line.contains("continue=")).len(), pages);
