@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::census::{Census, items, text};
-use super::rules::{BATCH, KEEP, LEAVING, SHOP, TTL};
+use super::rules::{BATCH, KEEP, KEPT_NODE, LEAVING, SHOP, TTL};
 
 pub(super) const SEXTON: &str = "system:serviceaccount:sexton-system:sexton";
 pub(super) const CHURN: &str = "lab-admin";
@@ -60,7 +60,7 @@ impl Pod {
             node: text(pod, "/spec/nodeName").into(),
             job: text(pod, "/metadata/labels/job-name").into(),
             phase: text(pod, "/status/phase").into(),
-            is_kept: annotations[KEEP].is_string(),
+            is_kept: annotations[KEEP].is_string() || pod["spec"]["nodeName"] == KEPT_NODE,
             deadline: time(&annotations[TTL], ""),
             ready: ready.and_then(|it| time(it, "/lastTransitionTime")),
             is_terminating: pod["metadata"]["deletionTimestamp"].is_string(),

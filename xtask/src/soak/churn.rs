@@ -56,6 +56,12 @@ impl<'a> Churn<'a> {
                 .all(|it| it["status"]["readyReplicas"] == it["spec"]["replicas"])
                 .then_some(())
         })?;
+        // No pod ever leaves it, so in time they would all be there.
+        let taints = json!([{"key": "full", "effect": "NoSchedule"}]);
+        api.merge_patch(
+            &format!("/api/v1/nodes/{KEPT_NODE}"),
+            &json!({"spec": {"taints": taints}}),
+        )?;
         Ok(Self { api, random, node: api.get("/api/v1/nodes/node-9")?, steps: 0 })
     }
 

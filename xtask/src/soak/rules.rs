@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 pub(super) const NODES: usize = 10;
 /// The nodes that start in the pool that is rolled. The others are spare.
 pub(super) const ROLLED: Range<usize> = 0..7;
-/// In the pool, and annotated to stay.
+/// In the pool, and annotated to stay, which keeps its pods too.
 pub(super) const KEPT_NODE: &str = "node-0";
 /// Left out of image runs.
 pub(super) const UNCLEANED_NODE: &str = "node-9";

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::audit::{Audit, CHURN, SEXTON};
 use super::census::{HALF_DONE, STILL_THERE};
 use super::check::{GROWING, OVER_A_LIMIT, UNJUDGED, UNMATCHED, Verdict, check};
-use super::rules::{DEPLOYMENTS, KEEP, LEAVING, NODES, Rules, TTL};
+use super::rules::{DEPLOYMENTS, KEEP, KEPT_NODE, LEAVING, NODES, Rules, TTL};
 use super::sabotage::Sabotage;
 
 fn at(second: i64) -> String {
@@ -19,11 +19,23 @@ fn at(second: i64) -> String {
 fn pod(namespace: &str, name: &str, phase: &str, annotations: &Value) -> Value {
     let labels = json!({"app": name.split('-').next()});
     let ready = json!([{"type": "Ready", "status": "True", "lastTransitionTime": at(0)}]);
+    let node = match name {
+        "web-9" => "node-1",
+        "web-kept" => KEPT_NODE,
+        _ => "node-8",
+    };
     json!({
         "metadata": {"namespace": namespace, "name": name, "uid": name, "resourceVersion": "1", "labels": labels, "annotations": annotations},
-        "spec": {"nodeName": if name == "web-9" { "node-1" } else { "node-8" }},
+        "spec": {"nodeName": node},
         "status": {"phase": phase, "conditions": ready},
     })
+}
+
+fn deployed(annotations: &Value) -> Vec<Value> {
+    let names = DEPLOYMENTS
+        .into_iter()
+        .flat_map(|(app, count)| (0..count).map(move |it| format!("{app}-{it}")));
+    names.map(|name| pod("shop", &name, "Running", annotations)).collect()
 }
 
 fn node(name: &str, pool: &str, taint: &str) -> Value {
@@ -38,14 +50,8 @@ impl Log {
     /// The Deployments' pods, each due at second 10, and a last census with nothing left over.
     fn new() -> Self {
         let mut log = Self(Vec::new());
-        let pods = |annotations: Value| -> Vec<_> {
-            let names = DEPLOYMENTS
-                .into_iter()
-                .flat_map(|(app, count)| (0..count).map(move |it| format!("{app}-{it}")));
-            names.map(|name| pod("shop", &name, "Running", &annotations)).collect()
-        };
-        log.list("pods", &pods(json!({TTL: at(10)})));
-        log.list("pods", &pods(json!({})));
+        log.list("pods", &deployed(&json!({TTL: at(10)})));
+        log.list("pods", &deployed(&json!({})));
         log.list("nodes", &vec![node("spare", "spare", "other"); NODES]);
         let data = json!({"ledger.json": r#"{"slots": [], "retirements": []}"#});
         let names = ["sexton-ledger", "sexton-node-ledger", "sexton-image-ledger"];
@@ -99,6 +105,11 @@ impl Log {
             .remove(20, &format!("delete pods a {namespace}"))
     }
 
+    fn leave_failed(&mut self, name: &str) -> &mut Self {
+        let failed = pod("batch", name, "Failed", &json!({}));
+        self.list("pods", &[deployed(&json!({})), vec![failed]].concat())
+    }
+
     fn evict(&mut self, second: i64, names: &str) -> &mut Self {
         names.split(' ').fold(self, |log, name| {
             log.remove(second, &format!("create pods/eviction {name} shop"))
@@ -146,7 +157,7 @@ type Story = fn(&mut Log) -> &mut Log;
 
 #[test]
 fn each_rule_passes_a_sound_log_and_fails_its_broken_twin() {
-    let twins: [(&str, Story, Story); 17] = [
+    let twins: [(&str, Story, Story); 19] = [
         (
             UNMATCHED,
             |it| it.delete("batch", "Failed", &json!({})),
@@ -154,6 +165,15 @@ fn each_rule_passes_a_sound_log_and_fails_its_broken_twin() {
         ),
         (UNMATCHED, |it| it, |it| it.delete("outside", "Failed", &json!({}))),
         (UNMATCHED, |it| it, |it| it.delete("batch", "Failed", &json!({KEEP: "true"}))),
+        (
+            UNMATCHED,
+            |it| it,
+            |it| {
+                it.store(&pod("batch", "web-kept", "Failed", &json!({})))
+                    .remove(20, "delete pods web-kept batch")
+            },
+        ),
+        (STILL_THERE, |it| it.leave_failed("web-kept"), |it| it.leave_failed("a")),
         (UNMATCHED, |it| it.evict(10, "web-0"), |it| it.evict(9, "web-0")),
         (UNMATCHED, |it| it, |it| it.remove(20, "delete pods web-0 shop")),
         (UNMATCHED, |it| it.taint(100, "node-1"), |it| it.taint(99, "node-1")),
