@@ -49,7 +49,7 @@ impl Peers {
         let Some(binary) = &self.descheduler else { return Ok(None) };
         let profile = json!({
             "name": "bench",
-            "pluginConfig": [{"name": "DefaultEvictor"}, {"name": "RemoveFailedPods"}],
+            "pluginConfig": [{"name": "DefaultEvictor"}, {"name": "RemoveFailedPods", "args": {"minPodLifetimeSeconds": 0}}],
             "plugins": {"deschedule": {"enabled": ["RemoveFailedPods"]}},
         });
         let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});
