@@ -10,6 +10,7 @@ use sexton_core::time::{self, Time};
 
 use super::crowd::{REPLICAS, in_parallel, names, pod_path};
 use super::nodes;
+use super::peers::Resident;
 use super::removal::timestamp;
 use super::stage::{Stage, Times, row};
 use crate::running::Running;
@@ -56,11 +57,13 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<Vec<Cost>> {
         let both = format!("{POD_POLICY}---\n{}", nodes::policy(false));
         costs.push(measure(stage, "pod and node policies", &both)?);
     }
-    for (name, mut command) in stage.peers.resident(stage.lab)? {
+    for Resident { name, mut command, watches } in stage.peers.resident(stage.lab)? {
         let peer = stage.start(&mut command)?;
         sleep(IDLE_FOR / 2);
-        stage.lab.compact()?;
-        sleep(IDLE_FOR);
+        if watches {
+            stage.lab.compact()?;
+            sleep(IDLE_FOR);
+        }
         let peak = peer.mebibytes("VmHWM")?;
         println!("{name}");
         row("peak memory, with start-up and a relist", format!("{peak:.1} MiB"));

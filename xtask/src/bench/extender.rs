@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -68,6 +69,8 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     let names: Vec<_> = (0..nodes).map(|index| format!("node-{index}")).collect();
     let args = json!({"Pod": pod, "Nodes": null, "NodeNames": names});
     let request = message("POST /filter HTTP/1.1", args.to_string().as_bytes());
+    // Time for the API server, which shares the cores, to collect its garbage from the lists.
+    std::thread::sleep(Duration::from_secs(5));
     let (times, reply) = measure(&address, &request)?;
     let passed = serde_json::from_slice::<Value>(&reply)?["NodeNames"].as_array().map(Vec::len);
     ensure!(passed == Some(nodes.div_ceil(3)), "{passed:?} nodes passed");

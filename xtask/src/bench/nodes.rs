@@ -30,8 +30,11 @@ pub(super) fn run(stage: &Stage<'_>, snapshot: Option<&Path>) -> Result<()> {
         let plan: Value = serde_json::from_slice(&output(&mut active)?)?;
         let judged = plan["decisions"].as_array().map_or(0, Vec::len);
         ensure!(judged == stage.crowd.nodes, "only {judged} nodes were judged");
-        let whole = Times::of(RUNS, || timed(|| output(&mut active)))?;
-        let reading = Times::of(RUNS, || timed(|| output(&mut idle)))?;
+        let [mut whole, mut reading] = <[Times; 2]>::default();
+        for _ in 0..RUNS {
+            whole.add(timed(|| output(&mut active))?);
+            reading.add(timed(|| output(&mut idle))?);
+        }
         row(&format!("from {what}"), &whole);
         row("  over reading alone", format!("{:.2}", whole.over(&reading)));
     }

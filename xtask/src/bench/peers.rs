@@ -36,6 +36,13 @@ pub(super) struct Peers {
     pod_reaper: Option<PathBuf>,
 }
 
+pub(super) struct Resident {
+    pub(super) name: &'static str,
+    pub(super) command: Command,
+    /// If not, it lists at every cycle, and need not be made to.
+    pub(super) watches: bool,
+}
+
 impl Peers {
     pub(super) fn check(&self) -> Result<()> {
         for path in self.descheduler.iter().chain(&self.pod_reaper) {
@@ -64,12 +71,12 @@ impl Peers {
         Ok(Some(command))
     }
 
-    /// Each that was given, by name, as it runs for good.
-    pub(super) fn resident(&self, lab: &Lab) -> Result<Vec<(&'static str, Command)>> {
+    /// Each that was given, as it runs for good.
+    pub(super) fn resident(&self, lab: &Lab) -> Result<Vec<Resident>> {
         let mut peers = Vec::new();
         if let Some(mut command) = self.descheduler(lab)? {
             command.arg("--descheduling-interval=1m");
-            peers.push(("descheduler", command));
+            peers.push(Resident { name: "descheduler", command, watches: true });
         }
         if let Some(binary) = &self.pod_reaper {
             let kubeconfig: Value = serde_json::from_slice(&fs::read(lab.kubeconfig())?)?;
@@ -86,7 +93,7 @@ impl Peers {
                     ("SCHEDULE", "@every 10s"),
                 ],
             );
-            peers.push(("pod-reaper", command));
+            peers.push(Resident { name: "pod-reaper", command, watches: false });
         }
         Ok(peers)
     }
