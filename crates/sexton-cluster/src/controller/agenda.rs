@@ -1,6 +1,6 @@
 //! What was last decided for each pod, indexed so that a change costs only what it touches.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use sexton_api::resource::PodCounts;
@@ -74,7 +74,8 @@ impl Entry {
 
 #[derive(Default)]
 pub(super) struct Agenda {
-    entries: HashMap<PodKey, Entry>,
+    /// A hash table this large would double at a stroke, and set the process's peak.
+    entries: BTreeMap<PodKey, Entry>,
     timers: BTreeSet<(Time, PodKey)>,
     /// Sorted by stake, so that a group's contenders can be found without the rest.
     members: HashMap<Group, BTreeSet<(Stake, PodKey)>>,
