@@ -150,7 +150,9 @@ impl<'a> Churn<'a> {
     /// Starts a pod that soon fails, or one of the many like it that must stay.
     fn start_batch_pod(&mut self) -> Result<(), Error> {
         let namespace = if self.random.u8(..6) == 0 { OUTSIDE } else { BATCH };
-        let name = format!("batch-{}", self.random.usize(..BATCH_NAMES));
+        let index = self.random.usize(..BATCH_NAMES);
+        // kube-scheduler exits if a name comes back on another node while it is not watching.
+        let (name, node) = (format!("batch-{index}"), ROLLED.end + index % (NODES - ROLLED.end));
         let behaviour = self.random.choice(["fail", "fail", "fail", "succeed", "unready"]);
         let mut annotations = json!({"lab.sexton.dev/behaviour": behaviour});
         if self.random.u8(..6) == 0 {
@@ -158,7 +160,7 @@ impl<'a> Churn<'a> {
         }
         let mut pod = workloads::pod(namespace, &name, &annotations);
         pod["spec"]["restartPolicy"] = "Never".into();
-        pod["spec"]["nodeName"] = format!("node-{}", self.random.usize(ROLLED.end..NODES)).into();
+        pod["spec"]["nodeName"] = format!("node-{node}").into();
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
         let _ = self.api.delete(&format!("{path}?gracePeriodSeconds=0"));
         self.api.create(&pod)?;
