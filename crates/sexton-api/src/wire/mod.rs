@@ -3,6 +3,7 @@
 //! The types here name only the fields that decisions need, so the rest is skipped unparsed.
 //! k8s-openapi's types would build every object whole.
 
+mod constraints;
 mod machines;
 mod metadata;
 mod needs;

@@ -1,18 +1,17 @@
 //! A pod as the scheduler sees it.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sexton_core::fit::{self, HostPort, Needs, NodeTerm, NodeTest, PodTerm, Resources, Tenant};
-use sexton_core::model::{AnnotationFilter, Effect, Labels, OwnerKind, Phase, PodKey, annotation};
+use sexton_core::fit::{HostPort, Needs, Resources, Tenant};
+use sexton_core::model::{AnnotationFilter, Labels, OwnerKind, Phase, PodKey, annotation};
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
 
-use super::selector::Selector;
+use super::constraints::{Affinity, NodeSelector, Required, Spread, Term, Toleration};
 use super::{DecodeError, Encoded, Parts, schema, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
@@ -101,78 +100,6 @@ struct Port {
     #[serde(rename = "hostIP")]
     address: String,
     protocol: Option<Text>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Toleration {
-    key: String,
-    operator: String,
-    value: String,
-    effect: String,
-    #[serde(rename = "tolerationSeconds")]
-    seconds: Option<i64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Affinity {
-    #[serde(rename = "nodeAffinity")]
-    nodes: Required<NodeSelector>,
-    #[serde(rename = "podAffinity")]
-    near: Required<Vec<Term>>,
-    #[serde(rename = "podAntiAffinity")]
-    apart: Required<Vec<Term>>,
-}
-
-#[derive(Default, Deserialize)]
-struct Required<T> {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    required: Option<T>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct NodeSelector {
-    node_selector_terms: Vec<NodeSelectorTerm>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct NodeSelectorTerm {
-    match_expressions: Vec<Expression>,
-    match_fields: Vec<Expression>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Expression {
-    key: Text,
-    operator: String,
-    values: Vec<Text>,
-}
-
-/// The API server has already put `matchLabelKeys` and `mismatchLabelKeys` into the selector.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Term {
-    label_selector: Option<Selector>,
-    namespaces: Vec<Text>,
-    namespace_selector: Option<Selector>,
-    topology_key: Text,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Spread {
-    when_unsatisfiable: String,
-    label_selector: Option<Selector>,
-    match_label_keys: Vec<Text>,
-    topology_key: Text,
-    max_skew: usize,
-    min_domains: usize,
-    node_affinity_policy: String,
-    node_taints_policy: String,
 }
 
 #[derive(Deserialize)]
@@ -329,89 +256,4 @@ fn requests(spec: &Spec, status: &Status) -> Result<Resources, DecodeError> {
     peak.raise_to(&resources(&spec.resources.requests)?);
     peak.add(&resources(&spec.overhead)?);
     Ok(peak)
-}
-
-impl Toleration {
-    /// One with an operator or an effect that is new to Sexton tolerates nothing.
-    fn read(self) -> Option<sexton_core::model::Toleration> {
-        let value = match self.operator.as_str() {
-            "" | "Equal" => Some(self.value),
-            "Exists" => None,
-            _ => return None,
-        };
-        let key = Some(self.key).filter(|key| !key.is_empty());
-        let effect = match self.effect.as_str() {
-            "" => None,
-            word => Some(serde_json::from_value::<Effect>(word.into()).ok()?),
-        };
-        Some(sexton_core::model::Toleration { key, value, effect })
-    }
-}
-
-impl NodeSelector {
-    pub(super) fn has_fields(&self) -> bool {
-        self.node_selector_terms.iter().any(|term| !term.match_fields.is_empty())
-    }
-
-    pub(super) fn read(self) -> Vec<NodeTerm> {
-        let terms = self.node_selector_terms.into_iter().map(|term| {
-            let labels = term.match_expressions.into_iter().map(|it| it.read(false));
-            NodeTerm(labels.chain(term.match_fields.into_iter().map(|it| it.read(true))).collect())
-        });
-        terms.collect()
-    }
-}
-
-impl Expression {
-    /// One that Sexton cannot read holds of no node.
-    fn read(self, is_field: bool) -> NodeTest {
-        let Self { key, operator, values } = self;
-        let bound = values.first().and_then(|it| it.parse().ok());
-        let requirement = match operator.as_str() {
-            _ if is_field && key != "metadata.name" => Requirement::In(Vec::new()),
-            "In" => Requirement::In(values),
-            "NotIn" => Requirement::NotIn(values),
-            "Exists" => Requirement::Exists,
-            "DoesNotExist" => Requirement::DoesNotExist,
-            "Gt" => return NodeTest::Compare(key, Ordering::Greater, bound),
-            "Lt" => return NodeTest::Compare(key, Ordering::Less, bound),
-            _ => Requirement::In(Vec::new()),
-        };
-        if is_field { NodeTest::Name(requirement) } else { NodeTest::Label(key, requirement) }
-    }
-}
-
-impl Term {
-    fn read(mut self, namespace: &Text) -> PodTerm {
-        if self.namespaces.is_empty() && self.namespace_selector.is_none() {
-            self.namespaces.push(namespace.clone());
-        }
-        PodTerm {
-            selector: self.label_selector.map(Into::into),
-            namespaces: self.namespaces,
-            namespace_selector: self.namespace_selector.map(Into::into),
-            topology_key: self.topology_key,
-        }
-    }
-}
-
-impl Spread {
-    fn read(self, labels: &Labels) -> fit::Spread {
-        let keys = self.match_label_keys.into_iter();
-        let own = keys.filter_map(|key| {
-            Some((key.clone(), Requirement::In(vec![labels.get(&key)?.clone()])))
-        });
-        let selector = self.label_selector.map(|selector| {
-            let select::Selector(given) = selector.into();
-            select::Selector(given.into_iter().chain(own).collect())
-        });
-        fit::Spread {
-            selector,
-            topology_key: self.topology_key,
-            max_skew: self.max_skew,
-            min_domains: self.min_domains,
-            honours_affinity: self.node_affinity_policy != "Ignore",
-            honours_taints: self.node_taints_policy == "Honor",
-        }
-    }
 }

@@ -10,8 +10,8 @@ use sexton_core::model::PodKey;
 use sexton_core::node::Part;
 use sexton_core::text::Text;
 
+use super::constraints::NodeSelector;
 use super::metadata::encode_labels;
-use super::needs::NodeSelector;
 use super::needs_out::encode_terms;
 use super::{DecodeError, Parts, UNMODELLED, set};
 
