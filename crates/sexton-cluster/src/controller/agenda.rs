@@ -74,7 +74,7 @@ impl Entry {
 
 #[derive(Default)]
 pub(super) struct Agenda {
-    /// A hash table this large would double at a stroke, and set the process's peak.
+    /// A hash table this large would double at a stroke.
     entries: BTreeMap<PodKey, Entry>,
     timers: BTreeSet<(Time, PodKey)>,
     /// Sorted by stake, so that a group's contenders can be found without the rest.
