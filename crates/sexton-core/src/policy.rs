@@ -141,6 +141,8 @@ pub enum Protection {
     LastReplica,
     SchedulingGated,
     ForceStatefulSet,
+    LocalData,
+    NoRoom,
 }
 
 /// Something that a namespaced policy may use only if the controller lends it.

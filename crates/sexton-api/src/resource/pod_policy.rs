@@ -118,5 +118,7 @@ fn protection(spec: spec::Protection) -> Protection {
         spec::Protection::LastReplica => Protection::LastReplica,
         spec::Protection::SchedulingGated => Protection::SchedulingGated,
         spec::Protection::ForceStatefulSet => Protection::ForceStatefulSet,
+        spec::Protection::LocalData => Protection::LocalData,
+        spec::Protection::NoRoom => Protection::NoRoom,
     }
 }
