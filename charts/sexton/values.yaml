@@ -24,9 +24,10 @@ namespaceOnly: false
 
 # Each brings the rights that it needs. With none, the controller can remove only pods.
 restart:
-  # The Restart action and drain.surge, which patch Deployments.
+  # The Restart action, which patches Deployments.
   enabled: false
 nodes:
+  # Node policies. They also patch Deployments, to start a new pod before an only replica is drained.
   enabled: false
 images:
   # Whoever may start image workers is in effect root on every node.

@@ -16,7 +16,7 @@
 {{- $feature := get (dict "NodePolicy" "nodes" "ImagePolicy" "images") .kind }}
 {{- if and $feature (not (get $values $feature).enabled) }}
 {{- fail (printf "%s needs %s.enabled" $title $feature) }}
-{{- else if and (or (eq (toString .spec.action) "Restart") (dig "drain" "surge" false .spec)) (not $values.restart.enabled) }}
+{{- else if and (eq (toString .spec.action) "Restart") (not $values.restart.enabled) }}
 {{- fail (printf "%s needs restart.enabled" $title) }}
 {{- else if and .namespace (ne .kind "PodPolicy") }}
 {{- fail (printf "%s has a namespace, and is for the whole cluster: use a PodPolicy, or a scope" $title) }}

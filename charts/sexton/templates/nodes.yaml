@@ -12,6 +12,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: {{ $records }}, verbs: [get]}
   {{- if eq $name "sexton-nodes" }}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinesets/scale, machinedeployments/scale], verbs: [patch]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [delete]}

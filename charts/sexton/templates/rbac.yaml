@@ -18,6 +18,10 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get{{ if $confined }}, watch{{ end }}]}
   - {apiGroups: [sexton.dev], resources: {{ toJson $kinds }}, verbs: [list, watch]}
+  {{- if not $confined }}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  {{- end }}
   {{- if eq $name "sexton" }}
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

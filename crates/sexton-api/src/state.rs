@@ -98,7 +98,7 @@ pub enum StateError {
 impl Stored for Ledger {
     const NAME: &'static str = "sexton-ledger";
     const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 impl Stored for Clocks {

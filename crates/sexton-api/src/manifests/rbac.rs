@@ -83,6 +83,11 @@ impl Install<'_> {
             if self.namespace_only { &["get", "watch"] } else { &["get"] },
         ));
         rules.push(rule(GROUP, &self.kinds().map(Kind::plural).collect::<Vec<_>>(), &READ));
+        if !self.namespace_only {
+            // Where a pod's replacement could run.
+            rules.push(rule("", &["persistentvolumeclaims", "persistentvolumes"], &READ));
+            rules.push(rule("storage.k8s.io", &["csinodes"], &READ));
+        }
         rules
     }
 
@@ -99,8 +104,8 @@ impl Install<'_> {
         rules
     }
 
-    /// What node policies need besides: to read where pods can run, to mark and delete nodes, and
-    /// to use each provider. The Secrets are those of Sexton's own namespace.
+    /// What node policies need besides: to read where pods can run, to mark and delete nodes, to
+    /// surge Deployments and to use each provider. The Secrets are those of Sexton's own namespace.
     pub fn node_rbac(self) -> Vec<Value> {
         let (state, records) = (Some(self.namespace), [NodeLedger::NAME, NodeClocks::NAME]);
         let (capi, karpenter) = (wire::CLUSTER_API_GROUP, wire::KARPENTER_GROUP);
@@ -113,6 +118,7 @@ impl Install<'_> {
         ];
         let acting = [
             rule("", &["nodes"], &["get", "patch", "delete"]),
+            rule("apps", &["deployments"], &["get", "patch"]),
             rule(capi, &["machines"], &["patch", "delete"]),
             rule(capi, &["machinesets/scale", "machinedeployments/scale"], &["patch"]),
             rule(karpenter, &["nodeclaims"], &["delete"]),

@@ -36,10 +36,10 @@ pub(crate) struct Manifests {
     /// Also print a ServiceMonitor, a PrometheusRule and a Grafana dashboard
     #[arg(long)]
     with_monitoring: bool,
-    /// Also grant what the Restart action and drain.surge need: patching Deployments
+    /// Also grant what the Restart action needs: patching Deployments
     #[arg(long)]
     with_restart: bool,
-    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims, and scaling groups
+    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims, scaling groups and surging Deployments
     #[arg(long)]
     with_nodes: bool,
 

@@ -163,10 +163,6 @@ fn a_mistake_in_the_values_stops_helm_and_is_named() {
         ),
         ("eraser: {enabled: true}".into(), "needs images.enabled"),
         (policy("NodePolicy", "spec: {expireAfter: 1d}"), "needs nodes.enabled"),
-        (
-            policy("NodePolicy", "spec: {drain: {surge: true}}") + "\nnodes: {enabled: true}",
-            "needs restart.enabled",
-        ),
         (policy("PodPolicy", "spec: {action: Restart}"), "needs restart.enabled"),
         (
             policy("PodPolicy", "spec: {scope: {selector: null}}"),
