@@ -46,6 +46,8 @@ pub struct Eviction {
     pub action: Action,
     /// It is down already, on a broken node, and so spends nothing.
     pub is_free: bool,
+    /// How many of its workload may be down. `None` leaves that to a PodDisruptionBudget, or to nothing.
+    pub max_unavailable: Option<u32>,
 }
 
 /// What a policy removes pods for. Drains come first in every order.

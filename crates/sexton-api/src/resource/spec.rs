@@ -25,7 +25,7 @@ pub(super) struct PodPolicySpec {
     pub(super) action: Option<Action>,
     /// How many of a workload's pods may be down, as a count or a percentage. The default is 1.
     pub(super) max_unavailable: Option<Amount>,
-    /// Protections to lift. ActiveJob holds pods whose work would be lost, since they would not simply be run again. LocalData holds pods whose removal would destroy the only copy of some data. NoRoom holds Ready pods whose replacement could not be scheduled.
+    /// Protections to lift. ActiveJob holds pods whose work would be lost, since they would not simply be run again, and finished pods whose custom owner is still running. LocalData holds pods whose removal would destroy the only copy of some data. NoRoom holds Ready pods whose replacement could not be scheduled.
     pub(super) allow: Option<Vec<Protection>>,
     /// When to act, as a cron line or @every. Without it, a pod goes when its time is up.
     pub(super) schedule: Option<String>,
