@@ -63,6 +63,8 @@ pub(super) fn check(
         min_nodes: spec.min_nodes.unwrap_or(0),
         drain: drain(spec.drain.unwrap_or_default(), &path.to("drain"), problems),
         steer: spec.steer.unwrap_or(false),
+        allows_other_autoscaler: (spec.launch.iter().flat_map(|it| it.allow.iter().flatten()))
+            .any(|it| *it == spec::LaunchProtection::OtherAutoscaler),
         launch: spec.launch.map(|it| launching(it, &path.to("launch"), problems)),
         remove_first: spec.remove_first.unwrap_or(false),
         dry_run: spec.dry_run.unwrap_or(false),

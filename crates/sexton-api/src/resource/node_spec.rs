@@ -126,6 +126,13 @@ pub(super) struct Launch {
     pub(super) timeout: Option<Duration>,
     /// The least that swapping underused nodes for a cheaper one must save. The default is 10%.
     pub(super) min_saving: Option<Amount>,
+    /// OtherAutoscaler launches for pending pods although another autoscaler may do so too.
+    pub(super) allow: Option<Vec<LaunchProtection>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+pub(super) enum LaunchProtection {
+    OtherAutoscaler,
 }
 
 #[derive(Deserialize, JsonSchema)]

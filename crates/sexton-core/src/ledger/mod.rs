@@ -141,8 +141,21 @@ impl Ledger {
     pub fn confirm(&mut self, uid: &str, reserved: Time, accepted: Time) {
         let has_a_rate = |slot: &Slot| slot.charges.iter().any(|it| it.remember_seconds.is_some());
         let slot = self.slots.iter_mut().find(|slot| slot.uid == uid && slot.reserved == reserved);
-        if let Some(slot) = slot.filter(|slot| has_a_rate(slot)) {
+        if let Some(slot) = slot.filter(|slot| has_a_rate(slot) || slot.denied.is_some()) {
+            if slot.denied.is_some() && slot.accepted.is_none() {
+                // The workload's time to recover starts only now.
+                slot.times_out = accepted + (slot.times_out - slot.reserved);
+            }
             slot.accepted = Some(accepted);
+        }
+    }
+
+    /// Notes that a webhook has denied an eviction, or that one which it denied is sent again.
+    pub fn deny(&mut self, uid: &str, reserved: Time, at: Time) {
+        if let Some(slot) =
+            self.slots.iter_mut().find(|it| it.uid == uid && it.reserved == reserved)
+        {
+            slot.denied = slot.denied.max(Some(at));
         }
     }
 

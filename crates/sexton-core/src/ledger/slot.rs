@@ -36,6 +36,9 @@ pub struct Slot {
     /// When the API server accepted it, if a rate needs to know.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) accepted: Option<Time>,
+    /// When its eviction was last sent, once an admission webhook has denied it. The webhook may be moving the pod itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denied: Option<Time>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) charges: Vec<Charge>,
 }
@@ -77,6 +80,7 @@ impl Slot {
             was_ready: pod.is_ready(),
             times_out: reservation.map_or(now + SLOT_TIMEOUT, |it| it.times_out),
             accepted: None,
+            denied: None,
             charges,
             ready_before: earlier.fold(serving(workload, cluster, ledger), u32::max),
         }
@@ -89,7 +93,8 @@ impl Slot {
 
     /// The latest that the removal can have taken effect.
     pub(super) fn latest_effect(&self) -> Time {
-        self.accepted.unwrap_or(self.reserved + UNSENT_AFTER)
+        let unanswered = self.reserved + UNSENT_AFTER;
+        self.accepted.unwrap_or(self.denied.map_or(unanswered, |_| self.times_out.max(unanswered)))
     }
 
     pub(super) fn weight(&self) -> usize {
@@ -104,7 +109,9 @@ impl Slot {
 
     /// Where the removal stands, going by `cluster`.
     pub fn state(&self, cluster: &Cluster, ledger: &Ledger, now: Time) -> SlotState {
-        match cluster.pod(&self.key()).filter(|pod| pod.uid == self.uid) {
+        // A pod that its operator has moved may be left behind, finished.
+        let is_there = |pod: &Pod| pod.uid == self.uid && !(self.denied.is_some() && pod.is_dead());
+        match cluster.pod(&self.key()).filter(|pod| is_there(pod)) {
             None if self.workload_has_recovered(cluster, ledger) => SlotState::Recovered,
             // However short its timeout, the request may still be on its way.
             Some(pod) if self.left_no_mark(pod, cluster) => {
@@ -131,7 +138,7 @@ impl Slot {
     fn left_no_mark(&self, pod: &Pod, cluster: &Cluster) -> bool {
         let is_restarting = self.action == Action::Restart
             && cluster.owner(&self.workload).is_some_and(|it| self.has_restarted(it));
-        !pod.is_terminating() && !is_restarting
+        !pod.is_terminating() && !is_restarting && self.denied.is_none()
     }
 
     fn workload_has_recovered(&self, cluster: &Cluster, ledger: &Ledger) -> bool {

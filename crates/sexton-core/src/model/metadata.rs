@@ -52,7 +52,8 @@ impl From<Labels> for BTreeMap<Text, Text> {
 impl Labels {
     /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&Text> {
-        self.0.iter().find(|(k, _)| k == key).map(|(_, value)| value)
+        let index = self.0.binary_search_by(|(k, _)| k.as_str().cmp(key)).ok()?;
+        Some(&self.0[index].1)
     }
 
     /// Every label, in key order.
@@ -80,7 +81,8 @@ pub struct Withheld;
 impl Annotations {
     /// The value of one annotation, if the object has it.
     pub fn get(&self, key: &str) -> Option<Result<&Text, Withheld>> {
-        self.0.iter().find(|(k, _)| k == key).map(|(_, value)| value.as_ref().ok_or(Withheld))
+        let index = self.0.binary_search_by(|(k, _)| k.as_str().cmp(key)).ok()?;
+        Some(self.0[index].1.as_ref().ok_or(Withheld))
     }
 
     /// Every annotation, in key order.

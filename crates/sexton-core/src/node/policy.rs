@@ -43,6 +43,8 @@ pub struct NodePolicy {
     pub drain: Drain,
     pub steer: bool,
     pub launch: Option<Launching>,
+    /// `launch.allow` names `OtherAutoscaler`.
+    pub allows_other_autoscaler: bool,
     pub remove_first: bool,
     pub provider: Provider,
     pub dry_run: bool,

@@ -160,6 +160,8 @@ pub(crate) fn protection_text(protection: Protection) -> (&'static str, &'static
         Protection::DaemonSet => ("DaemonSet", "a DaemonSet runs it"),
         Protection::Ownerless => ("Ownerless", "nothing would replace it"),
         Protection::ActiveJob => ("ActiveJob", "its Job would count a failure"),
+        Protection::LocalData => ("LocalData", "its data would be lost"),
+        Protection::NoRoom => ("NoRoom", "its replacement could not be scheduled"),
         Protection::LastReplica => ("LastReplica", "it is its workload's only Ready pod"),
         Protection::SchedulingGated => ("SchedulingGated", "a scheduling gate holds it on purpose"),
         Protection::ForceStatefulSet => {

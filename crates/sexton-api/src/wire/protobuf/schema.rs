@@ -302,6 +302,15 @@ pub(in crate::wire) fn owner(kind: OwnerKind) -> Message {
 
 pub(super) const STATUS: Message = &[
     (3, "message", Text),
-    (5, "details", of(&[(4, "causes", List(&of(&[(2, "message", Text)])))])),
+    (
+        5,
+        "details",
+        of(&[
+            (1, "name", Text),
+            (3, "kind", Text),
+            (4, "causes", List(&of(&[(2, "message", Text)]))),
+            (5, "retryAfterSeconds", Integer),
+        ]),
+    ),
     (6, "code", Integer),
 ];

@@ -120,7 +120,12 @@ impl<'s> Surveyor<'_, 's> {
             let action = if is_forced { Action::Delete } else { self.scene.action(pod, drain) };
             evictions.insert(
                 pod.uid.clone(),
-                Eviction { pod: pod.key(), action, is_free: underway.is_repair() },
+                Eviction {
+                    pod: pod.key(),
+                    action,
+                    is_free: underway.is_repair(),
+                    max_unavailable: None,
+                },
             );
         }
         let policy = drain_policy(
