@@ -1,5 +1,9 @@
 //! Requests, each with a deadline. A write is sent exactly once.
 
+mod client;
+mod error;
+mod throttle;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,8 +14,11 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 use sexton_api::wire::protobuf;
-use sexton_core::text::shorten;
 use tokio::time::{sleep, timeout};
+
+use self::client::Client;
+pub use self::error::ApiError;
+use self::throttle::Throttle;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
@@ -19,13 +26,19 @@ pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,applicati
 /// The deadline for a request about one object.
 pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
 
+/// How long a write waits for new credentials. It must not be sent long after it was judged.
+const WRITES_WAIT: Duration = Duration::from_secs(1);
+
 /// In milliseconds.
 const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
+/// Of those pauses together, so that the last attempt has time before the deadline.
+const PATIENCE: Duration = Duration::from_secs(8);
 
 /// A client for one API server.
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    client: Client,
+    throttle: Throttle,
     server: Arc<str>,
     /// It is the cluster's own, and not that of a provider's machines.
     tells_the_time: bool,
@@ -37,70 +50,15 @@ pub(crate) struct Reply {
     pub(crate) is_protobuf: bool,
 }
 
-/// Why a request did not succeed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum ApiError {
-    /// The server answered with a failure.
-    #[error("{message} ({code})")]
-    Status {
-        /// The HTTP status.
-        code: u16,
-        /// What the server said.
-        message: String,
-    },
-    /// There was no answer, so the request may or may not have taken effect.
-    #[error("no answer from {server}: {cause}")]
-    NoAnswer {
-        /// The server's address.
-        server: Arc<str>,
-        /// What happened instead.
-        cause: String,
-    },
-    /// The answer made no sense.
-    #[error("the API server's answer cannot be read: {0}")]
-    Unreadable(String),
-    /// What the request needs is missing or wrong, so it was not sent.
-    #[error("{0}")]
-    Unusable(String),
-}
-
-impl ApiError {
-    /// The HTTP status, if there was an answer.
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Status { code, .. } => Some(*code),
-            Self::NoAnswer { .. } | Self::Unreadable(_) | Self::Unusable(_) => None,
-        }
-    }
-
-    /// Whether there is no right to it, or no such thing. Asking again at once will not help.
-    pub fn is_denied_or_absent(&self) -> bool {
-        matches!(self.code(), Some(403 | 404))
-    }
-
-    pub(crate) fn from_status(code: u16, body: &[u8]) -> Self {
-        let status = protobuf::status_as_json(body);
-        let status = status.or_else(|| serde_json::from_slice(body).ok()).unwrap_or_default();
-        let mut message = match status["message"].as_str() {
-            Some(message) => message.to_owned(),
-            None => shorten(String::from_utf8_lossy(body).trim()),
-        };
-        let cause = status["details"]["causes"][0]["message"].as_str();
-        if let Some(cause) = cause.filter(|cause| !message.contains(cause)) {
-            message = format!("{message} {cause}");
-        }
-        Self::Status { code, message }
-    }
-
-    pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Self {
-        Self::Unreadable(cause.to_string())
-    }
-}
-
 impl Api {
     pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        Ok(Self { client: crate::connect::client_for(config)?, server, tells_the_time: false })
+        Ok(Self {
+            client: Client::new(config)?,
+            throttle: Throttle::default(),
+            server,
+            tells_the_time: false,
+        })
     }
 
     pub(crate) fn telling_the_time(self) -> Self {
@@ -113,6 +71,11 @@ impl Api {
 
     /// Reads an object that may not exist.
     pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        unless_gone(self.get(path).await)
+    }
+
+    /// The same where its resource or its API group may not be served either.
+    pub(crate) async fn find_if_served(&self, path: &str) -> Result<Option<Value>, ApiError> {
         unless(404, self.get(path).await)
     }
 
@@ -150,19 +113,24 @@ impl Api {
     }
 
     /// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
+    /// If it asks for a longer pause than there is time for, that is left to the caller.
     pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Reply, ApiError> {
+        let began = Instant::now();
         for pause in PAUSES_WHEN_THROTTLED {
-            match self.open(Method::GET, path, accept, Vec::new()).await {
-                Err(error) if error.code() == Some(429) => {
-                    sleep(Duration::from_millis(pause)).await
-                }
+            let error = match self.open(Method::GET, path, accept, Vec::new()).await {
+                Err(error) if error.is_of_load() => error,
                 answer => return answer,
+            };
+            let pause = Duration::from_millis(pause).max(error.retry_after().unwrap_or_default());
+            if began.elapsed() + pause > PATIENCE {
+                return Err(error);
             }
+            sleep(pause).await;
         }
         self.open(Method::GET, path, accept, Vec::new()).await
     }
 
-    /// Sends one object. A PATCH is a merge patch.
+    /// Sends one object. A PATCH is a merge patch, or a JSON patch if it is an array.
     pub(crate) async fn write(
         &self,
         method: Method,
@@ -191,7 +159,8 @@ impl Api {
         accept: &str,
     ) -> Result<Vec<u8>, ApiError> {
         // The server gives up first, so that nothing takes effect long after the client has.
-        let path = format!("{path}?timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
+        let joiner = if path.contains('?') { '&' } else { '?' };
+        let path = format!("{path}{joiner}timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
         let body = body.to_string().into_bytes();
         self.within(REQUEST_DEADLINE, async {
             self.collect(self.open(method, &path, accept, body).await?).await
@@ -207,12 +176,19 @@ impl Api {
         accept: &str,
         body: Vec<u8>,
     ) -> Result<Reply, ApiError> {
-        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-        let request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        self.throttle.check(&method, path)?;
+        let is_read = method == Method::GET;
+        let content = match (&method, body.first()) {
+            (&Method::PATCH, Some(b'[')) => "application/json-patch+json",
+            (&Method::PATCH, _) => "application/merge-patch+json",
+            _ => JSON,
+        };
+        let request = Request::builder().method(&method).uri(path).header(ACCEPT, accept);
         let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
         let request = request.map_err(|error| self.no_answer(&error))?;
+        let client = self.client.get(if is_read { REQUEST_DEADLINE } else { WRITES_WAIT }).await?;
         let sent = Instant::now();
-        let response = self.client.send(request).await.map_err(|error| self.no_answer(&error))?;
+        let response = client.send(request).await.map_err(|error| self.no_answer(&error))?;
         let (head, body) = response.into_parts();
         let header = |name| head.headers.get(name)?.to_str().ok();
         let date = header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
@@ -225,7 +201,11 @@ impl Api {
         if head.status.is_success() {
             return Ok(reply);
         }
-        Err(ApiError::from_status(head.status.as_u16(), &self.collect(reply).await?))
+        let body = self.collect(reply).await?;
+        let error = ApiError::from_reply(path, head.status.as_u16(), &head.headers, &body);
+        self.client.hear(&error);
+        self.throttle.hear(&method, path, &error);
+        Err(error)
     }
 
     /// `None` at the end of the body.
@@ -263,6 +243,14 @@ impl Api {
 pub(crate) fn unless<T>(code: u16, result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.code() == Some(code) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// `None` in the place of the failure that says that the object does not exist.
+pub(crate) fn unless_gone<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.is_gone() => Ok(None),
         other => other.map(Some),
     }
 }

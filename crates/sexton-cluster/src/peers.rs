@@ -6,7 +6,7 @@ use serde_json::Value;
 use sexton_compat::import::Document;
 
 use crate::paths::collection_path;
-use crate::{Api, ApiError, SurveyError};
+use crate::{Api, SurveyError};
 
 /// The versions to try, a kind, and whether its objects have a namespace.
 const KINDS: [(&[&str], &str, bool); 11] = [
@@ -62,7 +62,7 @@ pub async fn survey_peers(
             Ok(value) => {
                 found.extend(Some(document(value, "v1", "ConfigMap")).filter(|it| !it.matters()))
             }
-            Err(ApiError::Status { code: 404, .. }) => {}
+            Err(error) if error.is_gone() => {}
             Err(cause) => return Err(SurveyError { what: format!("the ConfigMap {name}"), cause }),
         }
     }

@@ -43,7 +43,7 @@ pub(super) struct Jobs {
 }
 
 /// Does `work` for as many of `items` as can be started in time.
-async fn each<T, F: Future>(items: Vec<T>, work: impl FnMut(T) -> F) -> Vec<F::Output> {
+pub(super) async fn each<T, F: Future>(items: Vec<T>, work: impl FnMut(T) -> F) -> Vec<F::Output> {
     let until = crate::now() + BATCH_TIME;
     let requests: Vec<_> = items.into_iter().map(work).collect();
     let in_time = stream::iter(requests)
@@ -96,7 +96,7 @@ impl Jobs {
             None => Ending::Unsent,
         };
         let error = self.api.get(&format!("{}/{job}", self.collection())).await.err()?;
-        (error.code() == Some(404)).then_some(ending)
+        error.is_gone().then_some(ending)
     }
 
     async fn whole_report(&self, worker: &Worker) -> Option<Ending> {
@@ -156,7 +156,7 @@ impl Jobs {
         for (answer, job) in each(jobs, send).await {
             left.remove(&job);
             match answer {
-                Err(error) if error.code() != Some(404) => result = Err(error),
+                Err(error) if !error.is_gone() => result = Err(error),
                 _ => drop(self.deleted.insert(job, crate::now())),
             }
         }

@@ -122,7 +122,7 @@ impl Runs {
             .write(Method::DELETE, &format!("{}/{}", collection(), run.name), &options)
             .await
         {
-            Err(error) if error.code() != Some(404) => Err(error),
+            Err(error) if !error.is_gone() => Err(error),
             _ => Ok(()),
         }
     }

@@ -1,4 +1,5 @@
 mod budgets;
+mod client;
 mod clocks;
 mod crds;
 mod election;
