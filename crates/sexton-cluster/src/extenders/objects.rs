@@ -24,6 +24,12 @@ pub enum Objects {
 /// In JSON, by name.
 pub(super) type WholeNodes = HashMap<Text, String>;
 
+/// A valid name that no pod has, or can be given in advance.
+fn made_up_name(like: &str) -> String {
+    let stem: String = like.chars().take(40).collect();
+    format!("{}-next-{:016x}", stem.trim_end_matches(['.', '-']), fastrand::u64(..))
+}
+
 impl Objects {
     /// The pod as its replacement would come before the scheduler. `None` if it is gone.
     pub(super) async fn replacement(&self, pod: &Pod) -> Result<Option<Value>, ApiError> {
@@ -43,13 +49,17 @@ impl Objects {
         let Some(Value::Object(spec)) = whole.get_mut("spec") else { return Ok(None) };
         spec.shift_remove("nodeName");
         whole["status"] = json!({"phase": "Pending"});
-        // Some extenders write to the pod that they filter for, and must not find this one.
+        // Some extenders write to the pod that they filter for, by its name alone, and must find none.
+        let name = made_up_name(&pod.name);
+        for copy in ["/spec/hostname", "/metadata/labels/statefulset.kubernetes.io~1pod-name"] {
+            if let Some(copy) = whole.pointer_mut(copy).filter(|it| **it == *pod.name) {
+                *copy = name.as_str().into();
+            }
+        }
         if let Some(Value::Object(metadata)) = whole.get_mut("metadata") {
             metadata.shift_remove("resourceVersion");
             metadata.insert("uid".into(), MADE_UP_UID.into());
-            if pod.owner_kind() != Some("StatefulSet") {
-                metadata.insert("name".into(), format!("{}-next", pod.name).into());
-            }
+            metadata.insert("name".into(), name.into());
         }
         Ok(Some(whole))
     }

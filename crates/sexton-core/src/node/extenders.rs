@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::occupant::moves;
+use super::pool::{Member, Pool};
 use super::scene::Scene;
 use super::{Hindrance, Inputs};
-use crate::fit::Opinion;
+use crate::fit::{Needs, Opinion};
 use crate::model::{Node, Pod, PodKey};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -58,7 +59,13 @@ impl Extenders {
         self.interests.iter().find(|it| Self::is_interested(it, pod))?;
         let owner = pod.owner.as_ref().filter(|it| OWNERS_OF_REPLICAS.contains(&it.kind.as_str()));
         let owner = owner.map_or(&pod.uid, |owner| &owner.uid);
-        Some(Subject(owner.clone(), pod.needs.as_ref()?.likeness()))
+        // No answer gives room to a pod that is not modelled, such as another scheduler's. An
+        // ephemeral volume does not count while the pod waits for a node.
+        let needs = pod.needs.as_ref().filter(|needs| match &needs.unmodelled {
+            Some(what) => what == Needs::EPHEMERAL_VOLUME && pod.node.is_none(),
+            None => true,
+        })?;
+        Some(Subject(owner.clone(), needs.likeness()))
     }
 
     pub(super) fn opinion(&self, pod: &Pod) -> Option<&Opinion> {
@@ -69,7 +76,10 @@ impl Extenders {
 /// What [`explain`](super::explain) needs to know of a node that may not be due.
 pub fn questions_about(inputs: Inputs<'_>, node: &str) -> Vec<Question> {
     let scene = Scene::new(inputs);
-    inputs.fleet.nodes.get(node).and_then(|node| scene.unheard_on(node, FOR_CHOOSING, Time::MIN));
+    let node = inputs.fleet.nodes.get(node);
+    for node in node.into_iter().chain(scene.going().take_while(|_| node.is_some())) {
+        scene.unheard_on(node, FOR_CHOOSING, Time::MIN);
+    }
     scene.take_questions().0
 }
 
@@ -108,11 +118,20 @@ impl Scene<'_> {
 
     /// The same for the pods that room is kept for before any other node is chosen.
     pub(super) fn unheard_on_those_that_go(&self) -> Option<Hindrance> {
-        let fleet = self.inputs.fleet;
-        let nodes = fleet.nodes.values().take_while(|_| !fleet.extenders.interests.is_empty());
-        let going =
-            nodes.filter(|it| it.is_deleted || !it.is_ready || self.retirement(it).is_some());
+        let is_due = |member: &Member<'_>| {
+            member.findings.iter().any(|finding| finding.waits_until(self.now).is_none())
+        };
+        let needs_room =
+            |pool: &Pool<'_>| pool.policy.launch.is_some() || pool.members.iter().any(is_due);
+        let has_a_use = !self.inputs.fleet.extenders.interests.is_empty()
+            && (self.leaving().next().is_some() || self.pools.iter().any(needs_room));
+        let going = self.going().take_while(|_| has_a_use);
         going.map(|node| self.unheard_on(node, FOR_CHOOSING, Time::MIN)).reduce(Option::or)?
+    }
+
+    fn going(&self) -> impl Iterator<Item = &Arc<Node>> {
+        let nodes = self.inputs.fleet.nodes.values();
+        nodes.filter(|it| it.is_deleted || !it.is_ready || self.retirement(it).is_some())
     }
 
     /// Whether they have said anything of a node's pods, which may no longer hold.

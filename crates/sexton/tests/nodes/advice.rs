@@ -96,7 +96,7 @@ fn a_filter_is_asked_once_for_a_workload_in_either_form_and_is_obeyed() {
         );
         assert!(
             args["Pod"]["spec"]["nodeName"].is_null()
-                && args["Pod"]["metadata"]["name"] == "web-0-next"
+                && args["Pod"]["metadata"]["name"].as_str().unwrap().starts_with("web-0-next-")
                 && args["Pod"]["spec"]["containers"][0]["env"][0]["name"] == "WHOLE"
         );
     }
@@ -116,6 +116,55 @@ fn a_filter_is_asked_once_for_a_workload_in_either_form_and_is_obeyed() {
         second.requests.lock().unwrap()[0].body.contains(r#""NodeNames":["a0","z1"]"#),
         "ignorable ones come last"
     );
+}
+
+/// What an extender is sent, with `a0` expired.
+fn pods_sent(command: &[&str], objects: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let server = Server::start(None, |request| passing(request, |_| true));
+    let objects: Vec<_> = [node("a0"), node("z0")].into_iter().chain(objects).collect();
+    preview_of(command, &config(&[filtering(&server, json!({}))]).to_string(), &objects).ok();
+    let requests = server.requests.lock().unwrap();
+    requests
+        .iter()
+        .map(|it| serde_json::from_str::<Value>(&it.body).unwrap()["Pod"].take())
+        .collect()
+}
+
+#[test]
+fn an_extender_is_never_sent_a_name_by_which_it_could_find_a_live_pod() {
+    let long = format!("{}.{}", "a".repeat(39), "b".repeat(213));
+    let names = ["db-0", "db-0-next", &long];
+    let member = |name: &str| {
+        let labels = json!({"statefulset.kubernetes.io/pod-name": name});
+        let mut pod: Value = pod(name, "a0", "1")
+            .with(json!({"metadata": {"labels": labels}, "spec": {"hostname": name}}))
+            .into();
+        pod["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
+        pod
+    };
+    for command in [&["plan"][..], &["explain", "node/a0"]] {
+        let sent = pods_sent(command, names.map(member));
+        assert_eq!(sent.len(), 3);
+        for pod in sent {
+            let name = pod["metadata"]["name"].as_str().unwrap();
+            assert!(sexton_api::resource::is_object_name(name) && name.len() <= 63, "{name}");
+            assert!(
+                names.iter().all(|live| !pod.to_string().contains(&format!(":\"{live}\""))
+                    || pod["metadata"]["ownerReferences"][0]["name"] == *live),
+                "{pod}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_extender_is_asked_nothing_whose_answer_would_go_unused() {
+    for spec in [json!({"schedulerName": "batch"}), json!({"resourceClaims": [{"name": "gpu"}]})] {
+        for command in [&["plan"][..], &["explain", "node/a0"]] {
+            let pod = pod("web-0", "a0", "1").with(json!({"spec": spec}));
+            assert_eq!(pods_sent(command, [pod.into()]), [] as [Value; 0], "{spec}");
+        }
+    }
 }
 
 #[test]
@@ -217,11 +266,11 @@ fn tls_config_says_whom_to_trust_and_who_is_asking() {
         json!({"caFile": ca, "certFile": certificate, "keyFile": key, "serverName": "gpu.example"});
     for (patch, https, is_answered) in [
         (json!({}), true, true),
-        (json!({"serverName": null}), true, false),
+        (json!({"serverName": null}), true, true),
         (json!({"caFile": other}), true, false),
         (json!({"certFile": null, "keyFile": null}), true, false),
         (json!({"caFile": null, "serverName": null, "insecure": true}), false, true),
-        (json!({"caFile": null, "serverName": null}), true, true),
+        (json!({"caFile": null, "serverName": null}), true, false),
     ] {
         let said = outcome(
             &[filtering(

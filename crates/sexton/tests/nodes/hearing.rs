@@ -79,6 +79,16 @@ fn only_replicas_of_one_template_share_a_question() {
 }
 
 #[test]
+fn the_pods_of_a_broken_node_are_asked_about_only_while_another_needs_the_room() {
+    for (spec, expected) in [("expireAfter: 1d", 1), ("expireAfter: 9000d", 0)] {
+        let mut yard =
+            Yard::new(&policy("a", spec), nodes("z", 2)).and([node("a0"), gpu_pod("ml-0", "z0")]);
+        yard.patch("z0", json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}}));
+        assert_eq!(plan(&yard, |_| None).questions.len(), expected, "{spec}");
+    }
+}
+
+#[test]
 fn a_filter_that_fails_launches_no_successor() {
     let yard = yard(", launch: {}", 0).selling([offering("medium", 4, "0.1")]);
     let failing =
