@@ -90,18 +90,22 @@ impl NodeState {
         if self.inventories.contains_key(source) {
             return;
         }
-        // A snapshot has a webhook's URL, and not how it is called.
-        if let Source::Offerings(Webhook { url, .. }) = source {
-            let stored = Source::Offerings(Webhook { url: url.clone(), ..Webhook::default() });
-            if let Some(inventory) = self.inventories.get(&stored).cloned() {
-                self.inventories.insert(source.clone(), inventory);
-                return;
+        // A snapshot has a webhook's URL and not how it is called, and may have a token alone.
+        let stored = match source.clone() {
+            Source::Offerings(Webhook { url, .. }) => {
+                Source::Offerings(Webhook { url, ..Webhook::default() })
             }
+            Source::Token { secret, .. } => Source::Token { secret, url: Text::default() },
+            machines @ Source::Machines(_) => machines,
+        };
+        if let Some(inventory) = self.inventories.get(&stored).cloned() {
+            self.inventories.insert(source.clone(), inventory);
+            return;
         }
         let objects: Vec<_> = self.dumped.values().cloned().collect();
         let inventory = match source {
             Source::Machines(platform) => wire::decode_inventory(platform, &objects),
-            Source::Token(_) | Source::Offerings(_) => Inventory::default(),
+            Source::Token { .. } | Source::Offerings(_) => Inventory::default(),
         };
         // Machines alone do not say what their groups allow.
         let lacks_groups = inventory.machines.iter().all(|it| it.group.is_none())

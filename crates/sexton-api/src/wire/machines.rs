@@ -17,6 +17,18 @@ pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+/// The field managers that put a group's replicas back, each with how to make it stop.
+const RECONCILERS: [(&str, &str); 3] = [
+    (
+        "capi-topology",
+        "its ClusterClass would write its replicas back; leave them out of the Cluster's topology",
+    ),
+    ("kustomize-controller", "Flux would write its replicas back; leave them out of its manifest"),
+    (
+        "kube-controller-manager",
+        "a HorizontalPodAutoscaler would write its replicas back; delete that, and scale the group once by hand",
+    ),
+];
 
 /// Reads those of `objects` that belong to `platform`. Each must have its `apiVersion` and `kind`.
 pub fn decode_inventory(platform: &Platform, objects: &[Value]) -> Inventory {
@@ -130,6 +142,10 @@ fn group(object: &Value) -> Group {
     let replicas = count(&spec["replicas"]).unwrap_or(0);
     let up_to_date = count(&status["upToDateReplicas"]).or(count(&status["updatedReplicas"]));
     let managers = metadata["managedFields"].as_array().into_iter().flatten();
+    let sets_replicas = |it: &&Value| !it["fieldsV1"]["f:spec"]["f:replicas"].is_null();
+    let written_back = managers.clone().filter(sets_replicas).find_map(|it| {
+        RECONCILERS.iter().find(|(name, _)| it["manager"] == *name).map(|(_, why)| Text::from(*why))
+    });
     Group {
         path: path(object),
         name: title(&object["kind"], &metadata["name"]),
@@ -147,7 +163,9 @@ fn group(object: &Value) -> Group {
         cluster: cluster(object),
         price: offerings::price(&metadata["annotations"]),
         growth: offerings::growth(&metadata["annotations"])
-            .filter(|_| metadata["annotations"][MIN_SIZE].is_string()),
+            .filter(|_| metadata["annotations"][MIN_SIZE].is_string())
+            .map(|growth| written_back.clone().map_or(growth, Err)),
+        written_back,
         scaled_by: managers
             .filter_map(|it| text(&it["manager"]))
             .find(|it| it.contains("autoscaler")),

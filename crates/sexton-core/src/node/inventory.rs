@@ -80,6 +80,9 @@ pub struct Group {
     pub growth: Option<Result<Growth, Text>>,
     /// Another autoscaler that has set its size.
     pub scaled_by: Option<Text>,
+    /// What would undo a change of its size, and how to stop that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_back: Option<Text>,
 }
 
 /// What a group's annotations say of the nodes that it can add.
@@ -206,6 +209,9 @@ impl Inventory {
             }
             (Action::Shrink, Some(owner), None) => {
                 bar(format!("the Machine {name} belongs to {owner}, which Sexton cannot shrink"))
+            }
+            (Action::Shrink, _, Some(Group { name, written_back: Some(why), .. })) => {
+                bar(format!("{name} is not lowered: {why}"))
             }
             _ => Ok(Backing { machine, shrinks: group.filter(|_| action == Action::Shrink) }),
         }

@@ -28,8 +28,15 @@ pub enum Provider {
 pub enum Source {
     /// Its machines.
     Machines(Platform),
-    /// A webhook's token, which only has to be there.
-    Token(SecretKey),
+    /// A webhook's token, which only has to be there, and be meant for this URL.
+    Token {
+        /// Where it is.
+        #[serde(flatten)]
+        secret: SecretKey,
+        /// Where it would be sent. Older snapshots do not say.
+        #[serde(default)]
+        url: Text,
+    },
     /// What a webhook can launch. Only its URL is stored.
     Offerings(Webhook),
 }
@@ -142,7 +149,9 @@ impl Provider {
     pub fn source(&self) -> Option<Source> {
         match self {
             Self::Machines(platform) => Some(Source::Machines(platform.clone())),
-            Self::Webhook(webhook) => webhook.token.clone().map(Source::Token),
+            Self::Webhook(webhook) => {
+                Some(Source::Token { secret: webhook.token.clone()?, url: webhook.url.clone() })
+            }
             Self::DeleteNode | Self::Cordon => None,
         }
     }
@@ -166,7 +175,7 @@ impl Source {
         match self {
             Self::Machines(Platform::ClusterApi { .. }) => "machines",
             Self::Machines(Platform::Karpenter) => "nodeclaims",
-            Self::Token(_) => "secrets",
+            Self::Token { .. } => "secrets",
             Self::Offerings(_) => "offerings",
         }
     }

@@ -37,7 +37,13 @@ fn cluster_api_is_asked_only_for_what_it_can_do() {
     let (all, busy) =
         ("Matched Matched Matched", "RolloutInProgress RolloutInProgress RolloutInProgress");
     let owners = |owners| json!({"metadata": {"ownerReferences": owners}});
+    let managed = |manager: &str, field: &str| json!({"metadata": {"managedFields": [{"manager": manager, "fieldsV1": {"f:spec": {field: {}}}}]}});
     for (spec, object, patch, expected) in [
+        (EMPTY, "md", managed("capi-topology", "f:replicas"), "Provider Provider Provider"),
+        (EMPTY, "md", managed("kustomize-controller", "f:replicas"), "Provider Provider Provider"),
+        (DRIFT, "md", managed("capi-topology", "f:replicas"), all),
+        (EMPTY, "md", managed("capi-topology", "f:template"), all),
+        (EMPTY, "md", managed("kubectl", "f:replicas"), all),
         (EMPTY, "md", json!({}), all),
         (EMPTY, "md", least("2"), "Matched GroupMinimum GroupMinimum"),
         (DRIFT, "md", least("3"), all),

@@ -100,10 +100,13 @@ fn a_groups_nodes_say_what_the_next_is_like_and_which_cluster_this_is() {
     assert_eq!(yard.launches(), ["fleet/md"; 2]);
     assert!(yard.plan().pools["a"].warnings.is_empty());
     yard.patch("md", json!({"metadata": {"managedFields": [{"manager": "cluster-autoscaler"}]}}));
-    assert!(
-        yard.plan().pools["a"].warnings[0]
-            .starts_with("cluster-autoscaler has scaled MachineDeployment/md")
-    );
+    assert!(yard.launches().is_empty());
+    assert!(yard.unplaced().contains("cluster-autoscaler has scaled MachineDeployment/md"));
+    let topology = json!({"manager": "capi-topology", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+    yard.patch("md", json!({"metadata": {"managedFields": [topology]}}));
+    assert!(yard.launches().is_empty() && yard.unplaced().contains("its ClusterClass"));
+    yard.patch("md", json!({"metadata": {"managedFields": null}}));
+    assert_eq!(yard.launches().len(), 2);
     // With no node to go by, either cluster could be this one.
     yard.delete("a0");
     assert!(yard.launches().is_empty());

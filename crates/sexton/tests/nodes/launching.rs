@@ -350,15 +350,28 @@ fn a_new_node_is_not_given_up_before_its_pods_have_had_time_to_come() {
 }
 
 #[test]
-fn a_rival_is_named_and_a_bad_list_of_offerings_launches_nothing() {
-    let karpenter =
-        with(node("a0"), json!({"metadata": {"labels": {"karpenter.sh/nodepool": "x"}}}));
-    let warnings = |yard: Yard| yard.plan().pools["a"].warnings.concat();
-    assert_eq!(warnings(yard("", nodes("a", 1))), "");
-    assert_eq!(
-        warnings(yard("", vec![karpenter])),
-        "Karpenter manages its node a0, so both may launch for the same pods"
-    );
+fn nothing_is_launched_for_pods_that_another_autoscaler_launches_for_unless_it_is_allowed() {
+    let taint = |key| json!({"spec": {"taints": [{"key": key, "effect": "PreferNoSchedule"}]}});
+    for (sign, who) in [
+        (json!({"metadata": {"labels": {"karpenter.sh/nodepool": "x"}}}), "Karpenter"),
+        (taint("DeletionCandidateOfClusterAutoscaler"), "Cluster Autoscaler"),
+    ] {
+        let objects = |pool| [vec![with(node(pool), sign.clone())], plain(1, "15")].concat();
+        let held = yard("", objects("a0"));
+        assert_eq!(held.launches(), NONE);
+        for said in [held.unplaced(), held.plan().pools["a"].warnings.concat()] {
+            assert!(said.contains(&format!("{who} manages its node a0")), "{said}");
+            assert!(said.contains("launch.allow: [OtherAutoscaler]"), "{said}");
+        }
+        for free in [yard("allow: [OtherAutoscaler]", objects("a0")), yard("", objects("z0"))] {
+            assert_eq!(free.launches(), ["large"]);
+            assert_eq!(free.plan().pools["a"].warnings, NONE);
+        }
+    }
+}
+
+#[test]
+fn a_bad_list_of_offerings_launches_nothing() {
     for (patch, why) in [
         (json!({"name": "small"}), "it is listed twice"),
         (json!({"name": "x y"}), "its name is not a label value"),

@@ -200,6 +200,57 @@ fn a_shrink_that_is_refused_takes_its_mark_off_the_machine() {
 }
 
 #[test]
+fn a_group_is_not_lowered_while_a_cluster_class_applies_its_replicas() {
+    let pool = Pool::new();
+    let nodes = [pool.maker.node("new"), pool.maker.node("new")];
+    let group = Deployment::new(&pool.lab, "v1beta2", &pool.namespace, &nodes, 0);
+    let spec = format!("{SHRINK}, provider: {{clusterAPI: {{namespace: {}}}}}", pool.namespace);
+    let apply = |spec: Value| {
+        let metadata = json!({"name": "md", "namespace": pool.namespace});
+        let object = json!({"apiVersion": format!("{CAPI}/v1beta2"), "kind": "MachineDeployment", "metadata": metadata, "spec": spec});
+        let args = [
+            "apply",
+            "--server-side",
+            "--field-manager=capi-topology",
+            "--validate=false",
+            "-f",
+            "-",
+        ];
+        pool.kubectl(&args, &object.to_string()).ok();
+    };
+    let run_once = || pool.with_policies(&["run", "--once"], &pool.resources(&spec, 1)).ok();
+    apply(json!({"clusterName": "lab", "replicas": 2}));
+    let held = run_once().decisions(&["reason", "message"]);
+    assert!(
+        held.len() == 2
+            && held.iter().all(|it| it.starts_with("Provider") && it.contains("ClusterClass")),
+        "{held:?}"
+    );
+    assert!(group.replicas() == 2 && pool.is_unmarked(&nodes[0]));
+    apply(json!({"clusterName": "lab"}));
+    run_once();
+    assert_eq!(group.replicas(), 1);
+}
+
+#[test]
+fn a_404_that_is_not_about_the_machine_does_not_mean_that_it_was_taken() {
+    for method in ["GET", "DELETE"] {
+        let mut pool = Pool::new();
+        let (nodes, lab) = ([pool.maker.node("old")], std::sync::Arc::clone(&pool.lab));
+        let group = Deployment::new(&lab, "v1beta2", &pool.namespace, &nodes, 0);
+        let _proxy = Proxy::interpose(&mut pool.sandbox, move |it| {
+            let is_hit = it.line.starts_with(method) && it.line.contains("/machines/");
+            if is_hit { Fate::Refuse(404) } else { Fate::Pass }
+        });
+        let spec = format!("{DRIFT}, provider: {{clusterAPI: {{namespace: {}}}}}", pool.namespace);
+        let controller = pool.controller(&["-f", &pool.file(&pool.resources(&spec, 1))]);
+        controller.wait_for_line(&json!({"outcome": "Failed", "why": "injected (404)"}));
+        assert!(pool.retirements().iter().all(|it| it["stage"] != "Released"));
+        assert_eq!(group.machines(false), nodes);
+    }
+}
+
+#[test]
 fn a_management_cluster_on_v1beta1_replaces_one_node_and_gives_up_another() {
     let (pool, management) =
         (Pool::new(), Lab::builder().nodes(0).controllers(false).start().unwrap());

@@ -39,6 +39,12 @@ impl Service {
         Self { url: url + "/retire?site=lab", certificate: authority.pem(), requests }
     }
 
+    /// Puts this token in the Secret `hook`, marked for the service.
+    fn entrust(&self, pool: &Pool, token: &str) {
+        pool.secret("hook", "token", token);
+        mark(pool, &self.url);
+    }
+
     /// A policy's `provider`, with more fields for its webhook.
     pub(super) fn provider(&self, rest: &str) -> String {
         format!(
@@ -47,6 +53,36 @@ impl Service {
             json!(self.certificate)
         )
     }
+}
+
+fn mark(pool: &Pool, url: &str) {
+    let patch = json!({"metadata": {"annotations": {"sexton.dev/webhook-url": url}}});
+    pool.lab.api().merge_patch(&pool.path("api/v1", "secrets/hook"), &patch).unwrap();
+}
+
+#[test]
+fn a_secret_is_sent_only_to_the_url_that_it_names() {
+    let pool = Pool::new();
+    let (node, service) = (pool.maker.node("old"), Service::start(|_| 202));
+    let provider = service.provider("tokenSecretRef: {name: hook}");
+    let run_once = |more: &str| {
+        let resources = pool.resources(&format!("{DRIFT}, {more}{provider}"), 1);
+        pool.with_policies(&["run", "--once"], &resources)
+    };
+    pool.secret("hook", "token", "precious");
+    let (url, bare) = (&service.url, service.url.split('?').next().unwrap());
+    for other in [None, Some(""), Some("*"), Some(bare), Some(&format!("{url}2"))] {
+        other.inspect(|it| mark(&pool, it));
+        for more in ["", "launch: {}, "] {
+            let ran = run_once(more).fails(1, "the Secret hook is not marked for this webhook");
+            assert!(!format!("{ran:?}").contains("precious"));
+        }
+    }
+    assert!(service.requests.lock().unwrap().is_empty());
+    assert!(pool.node_events(&node, "Retiring").is_empty());
+    mark(&pool, &format!("https://other.test/retire\n{url}\n"));
+    assert_eq!(run_once("").ok().decisions(&["outcome"]), ["Removed"]);
+    assert!(service.requests.lock().unwrap()[0].head.contains("Bearer precious"));
 }
 
 #[test]
@@ -69,11 +105,11 @@ fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_mome
     // A missing token must not cost a drain.
     pool.with_policies(&["run", "--once"], &resources).fails(1, "there is no Secret hook in test-");
     assert!(pool.node_events(&node, "Retiring").is_empty());
-    pool.secret("hook", "token", "first\n");
+    service.entrust(&pool, "first\n");
     let controller = pool.controller(&["-f", &pool.file(&resources)]);
     controller
         .wait_for_line(&json!({"outcome": "Unknown", "why": "the webhook did not answer in 3s"}));
-    pool.secret("hook", "token", "second");
+    service.entrust(&pool, "second");
     controller.wait_for_line(&json!({"message": "removed", "node": node}));
 
     // After a request of unknown outcome, a refusal of the next proves nothing.
@@ -98,7 +134,7 @@ fn a_request_that_times_out_is_sent_again_as_the_same_with_the_token_of_the_mome
 fn a_webhook_that_lists_offerings_gets_its_token_with_both_kinds_of_request() {
     let pool = Pool::new();
     let (node, service) = (pool.maker.node("old"), Service::start(|_| 202));
-    pool.secret("hook", "token", "first");
+    service.entrust(&pool, "first");
     let spec =
         format!("{DRIFT}, launch: {{}}, {}", service.provider("tokenSecretRef: {name: hook}"));
     let ran = pool.with_policies(&["run", "--once"], &pool.resources(&spec, 1)).ok();

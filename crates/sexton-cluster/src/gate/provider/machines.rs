@@ -36,7 +36,7 @@ impl Machines {
             ),
             Platform::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
         };
-        let served = self.0.find(&format!("/apis/{group}")).await?.unwrap_or_default();
+        let served = self.0.find_if_served(&format!("/apis/{group}")).await?.unwrap_or_default();
         let served = || served["versions"].as_array().into_iter().flatten();
         let version = versions.iter().find(|known| served().any(|it| it["version"] == **known));
         let version = version.ok_or_else(|| {
@@ -60,14 +60,7 @@ impl Machines {
             Some(shrink) => living(&self.0, &shrink.path, &shrink.uid).await?.unwrap_or_default(),
             None => Value::Null,
         };
-        let Some(machine) = living(&self.0, &target.path, &target.uid).await? else {
-            // A version that is no longer served answers 404 too.
-            let (collection, _) = target.path.rsplit_once('/').unwrap_or_default();
-            let served = self.0.get(&format!("{collection}?limit=1")).await;
-            return Err(
-                served.map_or_else(|error| Answer::Failed(error.to_string()), |_| Answer::Taken)
-            );
-        };
+        let machine = living(&self.0, &target.path, &target.uid).await?.ok_or(Answer::Taken)?;
         let is_lowered = |it: &Shrink| {
             group["spec"]["replicas"].as_u64().is_some_and(|now| now <= it.replicas.into())
         };
@@ -172,7 +165,9 @@ fn slim(mut object: Value) -> Value {
     }
     if let Some(Value::Array(managers)) = object.pointer_mut("/metadata/managedFields") {
         for it in managers {
-            *it = json!({"manager": it["manager"]});
+            let replicas = &it["fieldsV1"]["f:spec"]["f:replicas"];
+            *it =
+                json!({"manager": it["manager"], "fieldsV1": {"f:spec": {"f:replicas": replicas}}});
         }
     }
     for list in ["/status/conditions", "/status/v1beta2/conditions"] {

@@ -97,7 +97,9 @@ impl Providers {
             Source::Machines(platform) => {
                 Machines::open(self, platform).await?.inventory(platform).await
             }
-            Source::Token(secret) => self.secret(secret).await.map(|_| Inventory::default()),
+            Source::Token { secret, url } => {
+                self.token(secret, url).await.map(|_| Inventory::default())
+            }
             Source::Offerings(webhook) => {
                 let offerings = Caller { providers: self, webhook }.offerings().await?;
                 Ok(Inventory { offerings, ..Inventory::default() })
@@ -131,8 +133,9 @@ impl Errand {
     ) -> Result<(), Answer> {
         self.check_time()?;
         api.write(method, path, body).await.map(drop).map_err(|error| match error.code() {
-            Some(404 | 409) => Answer::Changed,
-            Some(401 | 429) => Answer::Failed(error.to_string()),
+            Some(404) if error.is_gone() => Answer::Changed,
+            Some(409) => Answer::Changed,
+            Some(401 | 404 | 429) => Answer::Failed(error.to_string()),
             Some(400..=407 | 410..=499) => Answer::Refused(error.to_string()),
             _ => Answer::Unknown(error.to_string()),
         })
@@ -145,7 +148,7 @@ async fn living(api: &Api, path: &str, uid: &str) -> Result<Option<Value>, Answe
         Ok(it) if it["metadata"]["uid"] == uid && it["metadata"]["deletionTimestamp"].is_null() => {
             Ok(Some(it))
         }
-        Err(error) if error.code() != Some(404) => Err(Answer::Failed(error.to_string())),
+        Err(error) if !error.is_gone() => Err(Answer::Failed(error.to_string())),
         _ => Ok(None),
     }
 }

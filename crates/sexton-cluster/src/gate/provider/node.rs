@@ -9,6 +9,9 @@ use crate::Api;
 use crate::nodes::marking_patch;
 use crate::paths::node_path;
 
+const RETIRED_AT: &str = "sexton.dev/retired-at";
+const CORDONED: &str = "sexton.dev/cordoned";
+
 pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
 
 pub(super) struct Cordon<'a>(pub(super) &'a Api);
@@ -19,9 +22,12 @@ async fn untaken(api: &Api, order: &Order, is_taken: fn(&Value) -> bool) -> Resu
     node.filter(|node| !is_taken(node)).ok_or(Answer::Taken)
 }
 
+/// A drain cordons too, and the node may still have the annotation of an earlier retirement.
 fn is_retired(node: &Value) -> bool {
+    let annotations = &node["metadata"]["annotations"];
     node["spec"]["unschedulable"] == true
-        && node["metadata"]["annotations"][marks::RETIRED].is_string()
+        && annotations[marks::RETIRED].is_string()
+        && annotations[CORDONED].is_null()
 }
 
 impl Provider for DeleteNode<'_> {
@@ -53,7 +59,10 @@ impl Provider for Cordon<'_> {
             let node = untaken(self.0, order, is_retired).await?;
             let mut patch = marking_patch(&node, Marks::None, order.retirement.reason);
             patch["metadata"]["resourceVersion"] = json!(order.node.resource_version);
-            patch["metadata"]["annotations"] = json!({marks::RETIRED: order.retirement.reason});
+            let annotations = &mut patch["metadata"]["annotations"];
+            annotations[marks::RETIRED] = json!(order.retirement.reason);
+            annotations[RETIRED_AT] = json!(crate::now().whole_seconds());
+            annotations[CORDONED] = Value::Null;
             patch["spec"]["unschedulable"] = true.into();
             order
                 .errand

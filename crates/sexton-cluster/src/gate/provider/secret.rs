@@ -4,33 +4,44 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
 use sexton_core::node::SecretKey;
 
 use super::Providers;
 use crate::paths::collection_path;
 use crate::{Api, ApiError};
 
+/// The annotation by which a Secret's owner says which webhook may be sent it.
+const WEBHOOK_URL: &str = "sexton.dev/webhook-url";
+
+fn text_in(secret: &Value, SecretKey { name, key }: &SecretKey) -> Result<String, ApiError> {
+    let bytes = secret["data"][key.as_str()].as_str().and_then(|it| STANDARD.decode(it).ok());
+    let text = bytes.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.trim().is_empty());
+    text.ok_or_else(|| {
+        ApiError::Unusable(format!("the Secret {name} has no text under the key {key}"))
+    })
+}
+
 impl Providers {
-    pub(super) async fn secret(
-        &self,
-        SecretKey { name, key }: &SecretKey,
-    ) -> Result<String, ApiError> {
+    async fn secret(&self, name: &str) -> Result<Value, ApiError> {
         let secrets = collection_path("v1", Some(&self.namespace), "secrets");
-        let secret = match self.api.get(&format!("{secrets}/{name}")).await {
-            Err(error) if error.code() == Some(404) => {
-                return Err(ApiError::Unusable(format!(
-                    "there is no Secret {name} in {}",
-                    self.namespace
-                )));
-            }
-            found => found?,
-        };
-        let bytes = secret["data"][key.as_str()].as_str().and_then(|it| STANDARD.decode(it).ok());
-        let text =
-            bytes.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.trim().is_empty());
-        text.ok_or_else(|| {
-            ApiError::Unusable(format!("the Secret {name} has no text under the key {key}"))
+        self.api.find(&format!("{secrets}/{name}")).await?.ok_or_else(|| {
+            ApiError::Unusable(format!("there is no Secret {name} in {}", self.namespace))
         })
+    }
+
+    /// The token for the webhook at `url`. A policy's author chooses both the Secret and the URL,
+    /// and may have no right to read Secrets, so the Secret itself must name that very URL.
+    pub(super) async fn token(&self, token: &SecretKey, url: &str) -> Result<String, ApiError> {
+        let (secret, name) = (self.secret(&token.name).await?, &token.name);
+        let meant_for = secret["metadata"]["annotations"][WEBHOOK_URL].as_str().unwrap_or_default();
+        if !meant_for.split_whitespace().any(|it| it == url) {
+            return Err(ApiError::Unusable(format!(
+                "the Secret {name} is not marked for this webhook, so it is not sent; \
+                 if it is meant for it, put the policy's url in its annotation {WEBHOOK_URL}"
+            )));
+        }
+        text_in(&secret, token)
     }
 
     /// A client for the cluster whose kubeconfig is in a Secret.
@@ -39,7 +50,7 @@ impl Providers {
             ApiError::Unusable(format!("the kubeconfig in the Secret {} {why}", secret.name))
         };
         // The parser's own message could quote a credential.
-        let file = Kubeconfig::from_yaml(&self.secret(secret).await?)
+        let file = Kubeconfig::from_yaml(&text_in(&self.secret(&secret.name).await?, secret)?)
             .map_err(|_| unusable("is not valid"))?;
         // Whoever can write the Secret must not get to run a program or read a file, here or on
         // the machine of someone who runs `sexton plan`.

@@ -48,7 +48,7 @@ impl Caller<'_> {
                 .header("idempotency-key", key);
         }
         if let Some(secret) = &self.webhook.token {
-            let token = self.providers.secret(secret).await?;
+            let token = self.providers.token(secret, &self.webhook.url).await?;
             let mut value =
                 HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
                     let name = &secret.name;

@@ -82,8 +82,15 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
     demand.consults.extend(pools.iter().filter_map(|pool| pool.policy.source()));
     let halt = scene.blind_spot.as_ref().map(ToString::to_string);
     let halt = halt.or_else(|| scene.pause().map(|it| it.to_string()));
+    let rivals: BTreeMap<_, _> =
+        pools.iter().filter_map(|pool| Some((&pool.policy.name, scene.rival(pool)?))).collect();
+    for tier in tiers.values_mut() {
+        tier.retain(|pool| !rivals.contains_key(&pool.policy.name));
+    }
+    tiers.retain(|_, tier| !tier.is_empty());
     if pods.len() > MOST_PODS {
-        room.put_the_hopeless_last(&mut pods, &pools);
+        let free: Vec<_> = tiers.values().flatten().copied().collect();
+        room.put_the_hopeless_last(&mut pods, &free);
         pods.truncate(MOST_PODS);
     }
     for tier in tiers.values().filter(|_| halt.is_none()) {
@@ -98,7 +105,11 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
         if let Some(known) = demand.unplaced.iter_mut().find(|it| is_like(it)) {
             known.count += 1;
         } else if demand.unplaced.len() < MOST_EXPLAINED {
-            let why = halt.clone().unwrap_or_else(|| room.hopelessness(pod, &pools));
+            let mut rivals = rivals.iter();
+            let rival = rivals
+                .find(|(it, _)| scene.market().offers(it).any(|it| it.could_take(&tenant.needs)));
+            let why = halt.clone().or(rival.map(|(_, why)| why.clone()));
+            let why = why.unwrap_or_else(|| room.hopelessness(pod, &pools));
             demand.unplaced.push(Unplaced { pod: tenant.key.clone(), count: 1, why });
         }
     }

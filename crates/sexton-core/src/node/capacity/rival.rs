@@ -14,19 +14,19 @@ impl Scene<'_> {
         if pool.policy.launch.is_none() {
             return Vec::new();
         }
-        let rival =
-            self.rival(pool).map(|sign| format!("{sign}, so both may launch for the same pods"));
         // A provider is read only once something depends on it.
         let flaws = self
             .market()
             .flaws(&pool.policy.name)
             .iter()
             .filter(|it| !it.ends_with(Inventory::UNREAD));
-        rival.into_iter().chain(flaws.cloned()).collect()
+        self.rival(pool).into_iter().chain(flaws.cloned()).collect()
     }
 
-    fn rival(&self, pool: &Pool<'_>) -> Option<String> {
-        let policy = pool.policy;
+    /// Why the pool launches nothing for pending pods, if another autoscaler would do that too.
+    /// A successor comes before any pod is pending, so no other launches for the same ones.
+    pub(super) fn rival(&self, pool: &Pool<'_>) -> Option<String> {
+        let policy = Some(pool.policy).filter(|it| !it.allows_other_autoscaler)?;
         let of_a_node = pool.members.iter().map(|it| it.node).find_map(|node| {
             let who = match node.meta.labels.get(KARPENTER_LABEL) {
                 Some(_) => "Karpenter",
@@ -54,6 +54,10 @@ impl Scene<'_> {
             })?;
             Some(format!("Cluster Autoscaler runs as {}", pod.key()))
         };
-        of_a_node.or_else(of_a_group).or_else(of_a_pod)
+        let sign = of_a_node.or_else(of_a_group).or_else(of_a_pod)?;
+        Some(format!(
+            "{sign}, so nothing is launched for pending pods, which would get two nodes; \
+             launch.allow: [OtherAutoscaler] lifts this"
+        ))
     }
 }
