@@ -50,10 +50,17 @@ pub fn translate(list: &Value, config_maps: Vec<Value>) -> Result<Translation, E
     }
     let Setup { mut spec, mut warnings, is_cri_o, .. } =
         Setup::read(&documents).map_err(EraserError)?;
-    if !documents.iter().any(|it| is_exclusion(&it.value) || is_config(&it.value)) {
-        warnings.push("Eraser's namespace has neither its configuration nor any exclusions".into());
-    }
     let rule = rule_of(list, is_cri_o, &mut warnings).map_err(EraserError)?;
+    if !documents.iter().any(|it| is_exclusion(&it.value) || is_config(&it.value)) {
+        let bare = "Eraser's namespace has neither its configuration nor any exclusions";
+        if rule.as_ref().is_some_and(|it| it["unused"] == true) {
+            return Err(EraserError(format!(
+                "{bare}, so * could take images that were excluded; check --eraser-namespace, or add \
+                 a ConfigMap labelled {EXCLUSION_LABEL}=true, whose list may be empty"
+            )));
+        }
+        warnings.push(bare.into());
+    }
     // Eraser visits the nodes all the same, and whoever made the list waits for their count.
     let nothing = || json!({"name": "listed", "names": [format!("sha256:{}", "0".repeat(64))]});
     spec["rules"] = json!([rule.unwrap_or_else(nothing)]);

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 
 use crate::cri::Surveyor;
 use crate::history_file::HistoryFile;
+use crate::scanner::ScanError;
 use crate::{Runtime, RuntimeError, scanner};
 
 /// What only the cluster knows of a node.
@@ -219,10 +220,14 @@ impl<'a, C: Cluster> Sweep<'a, C> {
                 known.inventory.images.retain(|it| it.id != request.image.id);
                 continue;
             }
-            let scan = self.scan_one(&request).await.map_err(|error| format!("{scanner}: {error}"));
+            let scan = self.scan_one(&request).await;
+            // No scan of it can ever work, which says nothing of the node.
+            let is_excused =
+                request.is_optional || scan.as_ref().is_err_and(ScanError::is_of_the_name);
+            let scan = scan.map_err(|error| format!("{scanner}: {error}"));
             if let Err(error) = &scan {
                 tracing::warn!(image, error, "scan failed");
-                failures.extend((!request.is_optional).then(|| format!("{image}: {error}")));
+                failures.extend((!is_excused).then(|| format!("{image}: {error}")));
             }
             known.scans.insert((request.scanner, request.image.id), scan);
         }
@@ -236,18 +241,16 @@ impl<'a, C: Cluster> Sweep<'a, C> {
     async fn scan_one(
         &self,
         ScanRequest { scanner, image, timeout, .. }: &ScanRequest,
-    ) -> Result<image::Scan, String> {
+    ) -> Result<image::Scan, ScanError> {
         let left = self.scan_until.map(|until| until.saturating_duration_since(Instant::now()));
         let left = left.map(|left| Duration::from_secs(left.as_secs()));
         if left == Some(Duration::ZERO) {
-            return Err("the worker's time limit left no time for it".into());
+            return Err(ScanError::NoTime);
         }
         let timeout = left.unwrap_or(Duration::MAX).min(timeout.to_std());
         let cache = self.state_dir.join("scanners").join(scanner.to_lowercase());
-        let scanner = self.config.scanner(scanner)?;
-        scanner::scan(&scanner, image, self.runtime, &cache, timeout)
-            .await
-            .map_err(|it| it.to_string())
+        let scanner = self.config.scanner(scanner).map_err(ScanError::Unknown)?;
+        scanner::scan(&scanner, image, self.runtime, &cache, timeout).await
     }
 
     async fn prune(
@@ -308,11 +311,7 @@ impl<'a, C: Cluster> Sweep<'a, C> {
         if !decision.removes() {
             return Ok(Outcome::Skipped(decision.judgement.message(now())));
         }
-        let removed = async {
-            self.runtime.remove(&image).await?;
-            self.runtime.image(&image.id).await
-        };
-        Ok(match removed.await {
+        Ok(match self.runtime.remove(&image).await {
             Ok(None) => {
                 known.record.iter_mut().for_each(|file| file.history.forget(&image));
                 Outcome::Removed

@@ -22,6 +22,7 @@ use crate::input::Path;
 
 /// A worker gets the spec in one environment variable, and Linux allows those 128 KiB.
 const MOST_BYTES: usize = 64 << 10;
+const DISK_PRESSURE_TAINT: &str = "node.kubernetes.io/disk-pressure";
 
 /// Checks a well-formed spec. The result means nothing if any error was added to `problems`.
 pub(super) fn check(
@@ -60,6 +61,7 @@ pub(super) fn check(
         schedule,
         rules,
         keep: patterns(spec.keep, &path.to("keep"), problems),
+        allows_local: spec.allow.is_some_and(|it| it.contains(&spec::ImageProtection::LocalImage)),
         nodes: spec.nodes.map(|it| nodes(it, &path.to("nodes"), problems)).unwrap_or_default(),
         worker: worker(spec.worker.unwrap_or_default(), scans, &path.to("worker"), problems),
         success_ratio: spec.success_ratio.unwrap_or(1.0),
@@ -157,7 +159,10 @@ fn worker(spec: spec::Worker, scans: bool, path: &Path, problems: &mut Problems)
     };
     let tolerations = spec.tolerations.map(|list| {
         let list = list.into_iter().enumerate();
-        list.map(|(i, it)| toleration(it, &path.to("tolerations").to(i), problems)).collect()
+        let own = list.map(|(i, it)| toleration(it, &path.to("tolerations").to(i), problems));
+        // A full disk is what a worker is for.
+        let key = Some(DISK_PRESSURE_TAINT.into());
+        own.chain([Toleration { key, value: None, effect: None }]).collect()
     });
     let labels = spec.labels.unwrap_or_default();
     for (key, value) in &labels {

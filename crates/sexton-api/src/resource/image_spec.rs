@@ -22,6 +22,8 @@ pub(super) struct ImagePolicySpec {
     pub(super) rules: Vec<Rule>,
     /// Images that this policy leaves, by any of their names. * and ? are wildcards.
     pub(super) keep: Option<Vec<String>>,
+    /// Protections to lift. LocalImage holds an image that was imported or built on the node.
+    pub(super) allow: Option<Vec<ImageProtection>>,
     /// The nodes to clean. Without it, all that run Linux.
     pub(super) nodes: Option<Nodes>,
     /// How the worker on each node runs.
@@ -35,6 +37,11 @@ pub(super) struct ImagePolicySpec {
     pub(super) dry_run: Option<bool>,
     /// Switches the policy off, and cancels its run.
     pub(super) suspend: Option<bool>,
+}
+
+#[derive(PartialEq, Eq, Deserialize, JsonSchema)]
+pub(super) enum ImageProtection {
+    LocalImage,
 }
 
 /// Every field of a rule must match. A list matches when any entry does.

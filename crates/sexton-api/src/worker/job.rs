@@ -37,6 +37,11 @@ pub struct Launch<'a> {
     pub config: &'a ConfigFile,
     /// What the node's pods use now.
     pub in_use: &'a [Key],
+    /// When a budget closes, if that is within the worker's time limit.
+    pub closes_at: Option<Time>,
+    /// Its node is under disk pressure, where the kubelet admits only critical pods. It evicts
+    /// others to make room for those, so the worker then requests nothing.
+    pub is_critical: bool,
 }
 
 impl Launch<'_> {
@@ -50,6 +55,7 @@ impl Launch<'_> {
             socket: socket.into(),
             state_namespace: run.spec.state_namespace.clone(),
             in_use: self.in_use.to_vec(),
+            closes_at: self.closes_at,
             seconds: (slot.times_out - now).seconds_rounded_up().max(1),
             policy: Order::policy_of(self.checked),
             config: self.config.document.clone(),
@@ -65,6 +71,10 @@ impl Launch<'_> {
         let secrets = settings.image_pull_secrets.iter().map(|name| json!({"name": name}));
         // CRI-O's socket is closed to ordinary containers wherever SELinux is on.
         let se_linux = config.se_linux_type.as_deref().or(node.is_cri_o().then_some("spc_t"));
+        let class = match settings.priority_class_name.as_deref() {
+            own if !self.is_critical || own == Some("system-node-critical") => own,
+            _ => Some("system-cluster-critical"),
+        };
         let pod = json!({
             // Without the scheduler nothing is preempted, and a full node turns the worker away.
             "nodeName": slot.node,
@@ -72,7 +82,7 @@ impl Launch<'_> {
             "serviceAccountName": ACCOUNT,
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": 10,
-            "priorityClassName": settings.priority_class_name,
+            "priorityClassName": class,
             "tolerations": tolerations.iter().map(toleration).collect::<Value>(),
             "imagePullSecrets": secrets.collect::<Value>(),
             "securityContext": {
@@ -112,6 +122,8 @@ impl Launch<'_> {
     fn container(&self, order: &Order) -> Result<Value, String> {
         let (config, settings) = (&self.config.config, &self.policy.worker);
         let secrets = config.env_from_secrets.iter().map(|it| json!({"secretRef": {"name": it}}));
+        let nothing = || json!({"cpu": "0", "memory": "0", "ephemeral-storage": "0"});
+        let requests = if self.is_critical { nothing() } else { json!(settings.requests) };
         Ok(json!({
             "name": "worker",
             "image": image_for(self.policy, config)?,
@@ -119,7 +131,7 @@ impl Launch<'_> {
             "command": ["sexton", "images", "work"],
             "env": [{"name": ORDER_VARIABLE, "value": order.encode()}, {"name": "HOME", "value": "/tmp"}],
             "envFrom": secrets.collect::<Value>(),
-            "resources": {"requests": settings.requests, "limits": settings.limits},
+            "resources": {"requests": requests, "limits": settings.limits},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
                 "allowPrivilegeEscalation": false,

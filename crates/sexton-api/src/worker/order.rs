@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_core::image::{ImagePolicy, Key};
-use sexton_core::time::Duration;
+use sexton_core::time::{Duration, Time};
 use sexton_core::versioned::{Header, Versioned};
 
 use crate::API_VERSION;
@@ -13,7 +13,8 @@ use crate::resource::{Checked, ConfigFile, Kind};
 
 /// The environment variable that holds the order.
 pub const ORDER_VARIABLE: &str = "SEXTON_ORDER";
-const VERSION: u32 = 1;
+/// A worker that reads only version 1 would remove the images that cannot be pulled again.
+const VERSION: u32 = 2;
 
 /// One worker's task.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +28,9 @@ pub struct Order {
     pub state_namespace: String,
     /// What the node's pods used as the order was given, which that record may not show yet.
     pub in_use: Vec<Key>,
+    /// When a budget closes, if that is within its time limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closes_at: Option<Time>,
     pub(super) seconds: i64,
     pub(super) policy: Value,
     pub(super) config: Option<Value>,
@@ -59,9 +63,9 @@ impl Order {
     pub fn decode(text: &str) -> Result<(Self, Arc<ImagePolicy>, ConfigFile), OrderError> {
         let broken = |error: serde_json::Error| OrderError(error.to_string());
         let Header { version } = serde_json::from_str(text).map_err(broken)?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(OrderError(format!(
-                "it has version {version}, and this release reads {VERSION}"
+                "it has version {version}, and this release reads up to {VERSION}"
             )));
         }
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(text).map_err(broken)?;

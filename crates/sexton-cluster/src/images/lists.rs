@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::api::unless;
+use crate::api::{unless, unless_gone};
 use crate::feed::{Collection, Feed, Topic, Update};
 use crate::paths::collection_path;
 use crate::{Api, ApiError};
@@ -55,14 +55,16 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
             Feed::of(&api, collection, Topic::Ledger, &Arc::default()).follow(sender.clone()),
         );
     }
-    let mut trouble = None;
+    let (mut trouble, mut is_running) = (None, false);
     loop {
-        let next =
-            timeout(if trouble.is_some() { RETRY } else { Duration::MAX }, updates.recv()).await;
+        let patience = if trouble.is_some() || is_running { RETRY } else { Duration::MAX };
+        let next = timeout(patience, updates.recv()).await;
         if matches!(next, Ok(Some((_, Update::Listing | Update::Page(_))))) {
             continue;
         }
-        let latest = tend(&api, &namespace).await.err().map(|error| error.to_string());
+        let tended = tend(&api, &namespace).await;
+        is_running = matches!(tended, Ok(true));
+        let latest = tended.err().map(|error| error.to_string());
         if let Some(error) = latest.as_ref().filter(|_| latest != trouble) {
             tracing::error!(error, "cannot serve the ImageList");
         }
@@ -70,10 +72,11 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
     }
 }
 
-async fn tend(api: &Api, namespace: &str) -> Result<(), ListError> {
+/// Returns whether a run for the list has yet to end.
+async fn tend(api: &Api, namespace: &str) -> Result<bool, ListError> {
     // Before the list is read, so that none of these is of a later generation.
     let made = api.get(&format!("{}?labelSelector={LABEL}", policies())).await?;
-    let list = api.find(&format!("{}/{LIST_NAME}", lists())).await?;
+    let list = api.find_if_served(&format!("{}/{LIST_NAME}", lists())).await?;
     let name = list.as_ref().map(policy_name);
     let mut current = None;
     for policy in made["items"].as_array().into_iter().flatten() {
@@ -81,18 +84,39 @@ async fn tend(api: &Api, namespace: &str) -> Result<(), ListError> {
         if name.as_deref() == Some(own) {
             current = Some(policy);
         } else {
-            let options = json!({"preconditions": {"uid": policy["metadata"]["uid"]}});
-            unless(
-                404,
-                api.write(Method::DELETE, &format!("{}/{own}", policies()), &options).await,
-            )?;
+            delete(api, policy).await?;
         }
     }
     match (list, current) {
-        (None, _) => Ok(()),
-        (Some(list), None) => begin(api, &list, namespace).await,
-        (Some(list), Some(policy)) => Ok(report(api, &list, policy).await?),
+        (None, _) => Ok(false),
+        (Some(list), None) => begin(api, &list, namespace).await.map(|()| true),
+        (Some(list), Some(policy)) if has_ended(policy) => {
+            report(api, &list, policy).await?;
+            Ok(false)
+        }
+        // A run can wait for days. An exclusion that is added meanwhile makes it begin again.
+        (Some(list), Some(policy)) => {
+            let fresh = translation(api, &list, namespace).await?.ok();
+            let is_same = |it: Translation| {
+                ["keep", "nodes"].iter().all(|key| it.spec[key] == policy["spec"][key])
+            };
+            if !fresh.is_some_and(is_same) {
+                delete(api, policy).await?;
+            }
+            Ok(true)
+        }
     }
+}
+
+async fn delete(api: &Api, policy: &Value) -> Result<(), ApiError> {
+    let (name, uid) = (policy["metadata"]["name"].as_str(), &policy["metadata"]["uid"]);
+    let path = format!("{}/{}", policies(), name.unwrap_or_default());
+    let options = json!({"preconditions": {"uid": uid}});
+    unless_gone(api.write(Method::DELETE, &path, &options).await).map(drop)
+}
+
+fn has_ended(policy: &Value) -> bool {
+    ["Succeeded", "Failed", "NoNodes"].iter().any(|it| policy["status"]["lastRun"]["phase"] == *it)
 }
 
 fn policy_name(list: &Value) -> String {
@@ -100,15 +124,23 @@ fn policy_name(list: &Value) -> String {
     format!("{LIST_NAME}-{}-{}", uid.unwrap_or_default(), list["metadata"]["generation"])
 }
 
-async fn begin(api: &Api, list: &Value, namespace: &str) -> Result<(), ListError> {
+async fn translation(
+    api: &Api,
+    list: &Value,
+    namespace: &str,
+) -> Result<Result<Translation, EraserError>, ApiError> {
     let mut config_maps = Vec::new();
     let keep = |it: Value| {
         config_maps
             .push(json!({"kind": "ConfigMap", "metadata": it["metadata"], "data": it["data"]}))
     };
     api.list(&collection_path("v1", Some(namespace), "configmaps"), keep).await?;
+    Ok(eraser::translate(list, config_maps))
+}
+
+async fn begin(api: &Api, list: &Value, namespace: &str) -> Result<(), ListError> {
     let (Translation { spec, warnings }, name) =
-        (eraser::translate(list, config_maps)?, policy_name(list));
+        (translation(api, list, namespace).await??, policy_name(list));
     let owner = json!({"apiVersion": VERSION, "kind": "ImageList", "name": LIST_NAME, "uid": list["metadata"]["uid"]});
     let metadata = json!({"name": name, "labels": {LABEL: LIST_NAME}, "ownerReferences": [owner]});
     let policy = json!({"apiVersion": API_VERSION, "kind": Kind::ImagePolicy.as_str(), "metadata": metadata, "spec": spec});
@@ -123,9 +155,7 @@ async fn begin(api: &Api, list: &Value, namespace: &str) -> Result<(), ListError
 
 /// As with Eraser, the status is that of the last run that ended.
 async fn report(api: &Api, list: &Value, policy: &Value) -> Result<(), ApiError> {
-    let last = &policy["status"]["lastRun"];
-    let has_ended = ["Succeeded", "Failed", "NoNodes"].iter().any(|it| last["phase"] == *it);
-    let Some(run) = last["name"].as_str().filter(|_| has_ended) else { return Ok(()) };
+    let Some(run) = policy["status"]["lastRun"]["name"].as_str() else { return Ok(()) };
     let path = format!("{}/{run}", collection_path(API_VERSION, None, image_run::PLURAL));
     let Some(run) = api.find(&path).await? else { return Ok(()) };
     let count = |key| run["status"]["counts"][key].as_u64().unwrap_or(0);

@@ -22,6 +22,7 @@ impl Importer<'_> {
         if !self.all.iter().any(|it| is_exclusion(&it.value)) {
             self.note("no exclusion ConfigMap was given. If Eraser has any, import them with this");
         }
+        self.note("an image that was imported or built on a node stays unless it is named, where Eraser removes it. `allow: [LocalImage]` lifts that");
         Ok(setup)
     }
 

@@ -53,6 +53,7 @@ pub enum Protection {
     Pinned,
     InUse(User),
     Keep,
+    LocalImage(String),
     ScanFailed(String),
     MissingData(String),
 }
@@ -85,6 +86,7 @@ impl Verdict {
             Self::Block(Protection::Pinned) => "Pinned",
             Self::Block(Protection::InUse(_)) => "InUse",
             Self::Block(Protection::Keep) => "Keep",
+            Self::Block(Protection::LocalImage(_)) => "LocalImage",
             Self::Block(Protection::ScanFailed(_)) => "ScanFailed",
             Self::Block(Protection::MissingData(_)) => "MissingData",
         }
@@ -145,6 +147,11 @@ impl fmt::Display for Protection {
             Self::Pinned => f.write_str("the runtime has pinned it"),
             Self::InUse(user) => user.fmt(f),
             Self::Keep => f.write_str("the policy's keep list matches it"),
+            Self::LocalImage(name) => write!(
+                f,
+                "no pull gave it the name {name}, so this may be its only copy; \
+                 to remove it, put that in a rule's names, or set allow: [LocalImage]"
+            ),
             Self::ScanFailed(why) => write!(f, "its scan failed: {why}"),
             Self::MissingData(what) => f.write_str(what),
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::Key;
-use super::name::split_registry;
+use super::name::{Parts, is_made_up_by_an_import, split_registry};
 
 /// One image on a node. Removing it removes all of its names.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,6 +30,22 @@ impl Image {
     /// The name that people know it by, or else its id.
     pub fn title(&self) -> &str {
         self.names().next().unwrap_or(&self.id)
+    }
+
+    /// The digests by which a registry has it. A pull records one, and an import or a build does
+    /// not, apart from those that containerd makes up and those under `localhost/`.
+    pub fn pulled_digests(&self) -> impl Iterator<Item = &str> {
+        let is_real = |it: &&str| !it.starts_with("localhost/") && !is_made_up_by_an_import(it);
+        self.digests.iter().map(String::as_str).filter(is_real)
+    }
+
+    /// A name that a pod could use and that no pull gave it, so that no pull may bring it back.
+    /// An image with no name is what a later one has replaced, and has none.
+    pub(super) fn local_name(&self) -> Option<&str> {
+        self.names().filter(|name| !is_made_up_by_an_import(name)).find(|name| {
+            let repository = Parts::of(name).repository;
+            !self.pulled_digests().any(|it| Parts::of(it).repository == repository)
+        })
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = Key> {

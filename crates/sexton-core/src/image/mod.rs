@@ -37,6 +37,6 @@ pub use scan::{Finding, Scan, Scans, Severity, Status};
 pub use settings::{ImageSource, KNOWN_SOCKETS, Scanner, ScannerKind, WorkerConfig};
 pub use sightings::{Departures, Sightings};
 pub use visit::{Visit, VisitOutcome};
-pub use waves::{Held, Until, Waves, balances};
+pub use waves::{Held, Until, Waves, balances, closing};
 pub(crate) use worker::WATCH_LAG;
 pub use worker::{Ending, JobState, PodState, Worker};

@@ -50,6 +50,14 @@ pub(super) fn qualify(repository: &str) -> String {
     }
 }
 
+/// `ctr images import --digests`, which kind uses, names each image `import-DATE@DIGEST`.
+pub(super) fn is_made_up_by_an_import(name: &str) -> bool {
+    let Parts { repository, digest, .. } = Parts::of(name);
+    let date = repository.trim_start_matches("docker.io/library/").strip_prefix("import-");
+    let is_date = |it: &str| it.len() == 10 && it.chars().all(|c| c.is_ascii_digit() || c == '-');
+    digest.is_some() && date.is_some_and(is_date)
+}
+
 pub(super) fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -113,6 +113,13 @@ impl Pattern {
         matches!(self.form, Form::Named { version: Version::Unstated, .. })
     }
 
+    /// Whether it spells out an id, or the last part of a repository's name. `registry.example/*`
+    /// only says where to look, and its author may not know what is there.
+    pub(super) fn is_explicit(&self) -> bool {
+        let repository = Parts::of(&self.text).repository;
+        !repository.rsplit('/').next().unwrap_or(repository).contains(['*', '?'])
+    }
+
     /// Whether, in a rule, it matches the image.
     pub fn selects(&self, image: &Image) -> bool {
         match &self.form {

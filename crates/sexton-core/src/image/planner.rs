@@ -41,7 +41,7 @@ pub struct ScanRequest {
     pub image: Image,
     /// How long it may take.
     pub timeout: Duration,
-    /// Each policy that asks also keeps the image, so a failure costs only a line in a report.
+    /// Each policy that asks also keeps or spares the image, so a failure costs only a line in a report.
     pub is_optional: bool,
 }
 
@@ -79,8 +79,9 @@ pub fn scans_needed(inputs: Inputs<'_>) -> Vec<ScanRequest> {
         };
         for policy in active(inputs).filter(|policy| !goes_anyway(policy)) {
             let rules = policy.rules.iter().filter(|rule| rule.names(image));
-            for criteria in rules.filter_map(|rule| rule.vulnerable.as_ref()) {
-                let (timeout, is_optional) = (criteria.timeout, policy.keeps(image));
+            for (rule, criteria) in rules.filter_map(|it| Some((it, it.vulnerable.as_ref()?))) {
+                let is_spared = policy.spares_as_local(rule, image).is_some();
+                let (timeout, is_optional) = (criteria.timeout, policy.keeps(image) || is_spared);
                 if let Some(same) =
                     requests[first..].iter_mut().find(|it| it.scanner == criteria.scanner)
                 {
@@ -123,9 +124,20 @@ fn judge_by(policy: &Arc<ImagePolicy>, image: &Image, inputs: Inputs<'_>) -> Opt
         let shown = known.min_by_key(|it| it.evidence.is_none())?;
         return Some(Judgement { verdict: Verdict::Block(protection), idle: None, ..shown });
     }
+    let matches = matches.filter_map(|it| match policy.spares_as_local(it.rule(), image) {
+        None => Some(it),
+        Some(_) if matches!(it.verdict, Verdict::Block(Protection::ScanFailed(_))) => None,
+        Some(name) => {
+            let verdict = Verdict::Block(Protection::LocalImage(name.into()));
+            Some(Judgement { verdict, idle: None, ..it })
+        }
+    });
     // A rule that cannot be tried must show, unless another removes the image regardless.
-    let mut chosen = matches.min_by_key(|it| {
-        (it.verdict != Verdict::Remove, !matches!(it.verdict, Verdict::Block(_)), it.verdict.rank())
+    let mut chosen = matches.min_by_key(|it| match it.verdict {
+        Verdict::Remove => (0, None),
+        Verdict::Block(Protection::LocalImage(_)) => (3, None),
+        Verdict::Block(_) => (1, None),
+        Verdict::Wait(_) | Verdict::Defer(_) => (2, it.verdict.not_before()),
     })?;
     if chosen.verdict == Verdict::Remove {
         if !inputs.inventory.knows_sandbox_image() {

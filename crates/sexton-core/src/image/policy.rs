@@ -20,6 +20,8 @@ pub struct ImagePolicy {
     pub schedule: Option<Schedule>,
     pub rules: Vec<Rule>,
     pub keep: Vec<Pattern>,
+    /// `allow` has `LocalImage`.
+    pub allows_local: bool,
     pub nodes: NodeFilter,
     pub worker: WorkerSettings,
     pub success_ratio: f64,
@@ -132,6 +134,12 @@ impl ImagePolicy {
     /// Whether `keep` matches the image.
     pub fn keeps(&self, image: &Image) -> bool {
         self.keep.iter().any(|pattern| pattern.protects(image))
+    }
+
+    /// The name for which one of its rules must leave an image that cannot be pulled again.
+    pub(super) fn spares_as_local<'a>(&self, rule: &Rule, image: &'a Image) -> Option<&'a str> {
+        let is_named = || rule.names.iter().any(|it| it.is_explicit() && it.selects(image));
+        image.local_name().filter(|_| !self.allows_local && !is_named())
     }
 }
 

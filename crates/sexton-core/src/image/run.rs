@@ -9,8 +9,9 @@ use super::record::MOST_NODES;
 use super::visit::listed_name;
 use super::{
     Counts, Ending, Fault, ImagePolicy, Phase, Report, RunSpec, RunStatus, Skip, Visit,
-    VisitOutcome, Worker,
+    VisitOutcome, Worker, closing,
 };
+use crate::budget::Budget;
 use crate::ledger::{ImageLedger, WorkerSlot};
 use crate::model::Node;
 use crate::text::Text;
@@ -82,6 +83,30 @@ impl Run {
     pub fn awaits(&self, slot: &WorkerSlot) -> bool {
         let is_next = |visit: &Visit| !visit.is_final() && visit.attempts < slot.attempt;
         slot.run == self.uid && self.is_open() && self.visit(&slot.node).is_some_and(is_next)
+    }
+
+    /// Stops waiting for the workers that are at work where a budget has closed, which has them
+    /// stopped. Their nodes wait for another turn.
+    pub fn recall(
+        &mut self,
+        policy: &ImagePolicy,
+        budgets: &[Arc<Budget>],
+        ledger: &ImageLedger,
+        Scene { nodes, workers, now }: Scene<'_>,
+    ) {
+        for slot in ledger.slots() {
+            let is_closed =
+                |node: &Arc<Node>| closing(budgets, policy, &node.meta, now..=now).is_some();
+            if self.awaits(slot)
+                && !workers.get(&slot.job).is_some_and(Worker::has_ended)
+                && nodes.get(&slot.node).is_some_and(is_closed)
+                && let Ok(index) = self.position(&slot.node)
+            {
+                let visit = &mut self.status.nodes[index];
+                visit.conclude(&Ending::Unsent, self.spec.retries, now);
+                visit.attempts = slot.attempt;
+            }
+        }
     }
 
     /// Records all that has happened. Returns each worker that is newly over, with its report.

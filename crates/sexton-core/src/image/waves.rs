@@ -1,6 +1,7 @@
 //! Budgets as they bear on image runs: which nodes get a worker now.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
@@ -14,6 +15,8 @@ use crate::time::{Duration, Time};
 
 /// How many nodes are cleaned at once, unless a budget says.
 const DEFAULT_WAVE: Amount = Amount::Percent(20);
+/// Of one budget's windows within a worker's time limit. Past that, only the controller stops it.
+const MOST_EDGES: usize = 200;
 
 fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
     budget.group_of_node(Target::ImageRuns, node)
@@ -259,6 +262,34 @@ impl Share {
             ))
         })
     }
+}
+
+/// The first moment of `span` at which a budget allows a policy no worker at all on a node, by a
+/// freeze, a closed window or an error of its own. A worker that is at work must stop then.
+pub fn closing(
+    budgets: &[Arc<Budget>],
+    policy: &ImagePolicy,
+    node: &Meta,
+    span: RangeInclusive<Time>,
+) -> Option<Time> {
+    // Nothing is spent, and any percentage above zero leaves some.
+    let idle = Usage { size: 100, ..Usage::default() };
+    let covering = budgets.iter().filter(|budget| group_of(budget, node).is_some());
+    let each = covering.filter_map(|budget| {
+        let next = |it: &(Time, Calendar)| {
+            let at = it.1.next_change.filter(|at| *at > it.0 && span.contains(at))?;
+            Some((at, budget.calendar(at)))
+        };
+        let first = (*span.start(), budget.calendar(*span.start()));
+        let (at, _) =
+            std::iter::successors(Some(first), next).take(MOST_EDGES).find(|(_, calendar)| {
+                let room = budget.room(calendar, &idle);
+                budget.invalid.is_some()
+                    || policy.rules.iter().any(|it| room.hold(Some(&it.name)).is_some())
+            })?;
+        Some(at)
+    });
+    each.min()
 }
 
 /// An `ImageRuns` budget's numbers: one balance without `groupBy`, and with it one for each group

@@ -171,9 +171,27 @@ impl Runtime {
         }
     }
 
-    /// The only call in Sexton that removes an image. By name, CRI-O would only take one tag off.
-    pub(crate) async fn remove(&self, Image { id, .. }: &Image) -> Result<(), RuntimeError> {
-        match self.call("/runtime.v1.ImageService/RemoveImage", naming(id)).await {
+    /// Removes an image, and gives what the runtime still has under its id.
+    ///
+    /// It goes by id, since by name CRI-O would only take one tag off. But CRI-O also lists OCI
+    /// artifacts, which it finds only by name, and for whose ids it reports success all the same.
+    pub(crate) async fn remove(&self, image: &Image) -> Result<Option<Image>, RuntimeError> {
+        let left = async || Ok(self.image(&image.id).await?.filter(|it| it.id == image.id));
+        self.remove_by(&image.id).await?;
+        let mut survivor = left().await?;
+        // A tag could have moved on to another image, and a digest cannot.
+        for digest in image.digests.iter().filter(|_| self.name == "cri-o") {
+            if survivor.is_some() && self.image(digest).await?.is_some_and(|it| it.id == image.id) {
+                self.remove_by(digest).await?;
+                survivor = left().await?;
+            }
+        }
+        Ok(survivor)
+    }
+
+    /// The only call in Sexton that removes an image.
+    async fn remove_by(&self, reference: &str) -> Result<(), RuntimeError> {
+        match self.call("/runtime.v1.ImageService/RemoveImage", naming(reference)).await {
             Ok(Empty {}) => Ok(()),
             Err(error) if error.is_absent() => Ok(()),
             Err(error) => Err(error),

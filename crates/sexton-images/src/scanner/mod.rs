@@ -35,6 +35,19 @@ pub(crate) enum ScanError {
     OtherImage(String),
     #[error("the image has no name to ask for it by")]
     Nameless,
+    #[error("it was not pulled from a registry, which is where the scanner would read it")]
+    NotPulled,
+    #[error("the worker's time limit left no time for it")]
+    NoTime,
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl ScanError {
+    /// Whether the image has no name by which the scanner could find it.
+    pub(crate) fn is_of_the_name(&self) -> bool {
+        matches!(self, Self::Nameless | Self::NotPulled)
+    }
 }
 
 /// One image, as a scanner is pointed at it.
@@ -63,8 +76,15 @@ pub(crate) async fn scan(
     let local = if is_readable { ImageSource::Containerd } else { ImageSource::Registry };
     let source = scanner.source.unwrap_or(local);
     // A digest cannot have moved on to another image, here or in the registry.
-    let name = image.digests.first().or(image.tags.first());
-    let reference = name.or((scanner.kind == ScannerKind::Command).then_some(&image.id));
+    let (digest, tag) = (image.pulled_digests().next(), image.tags.first().map(String::as_str));
+    let reference = match (scanner.kind == ScannerKind::Command, source) {
+        (true, _) => digest.or(Some(image.title())),
+        // A name that was given on the node is nobody else's business, and may be a stranger's image.
+        (false, ImageSource::Registry) if digest.is_none() && tag.is_some() => {
+            return Err(ScanError::NotPulled);
+        }
+        (false, _) => digest.or(tag),
+    };
     let reference = reference.filter(|it| !it.starts_with('-')).ok_or(ScanError::Nameless)?;
     let cache = std::path::absolute(cache).map_err(ScanError::Folders)?;
     std::fs::create_dir_all(&cache).map_err(ScanError::Folders)?;

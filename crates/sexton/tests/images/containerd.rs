@@ -3,7 +3,7 @@
 use lab::{BUSYBOX_IMAGE, Image, Lab, PAUSE_IMAGE};
 use serde_json::json;
 
-use super::{alpine, backdate, holds, images, load, seed_trivy};
+use super::{IMPORTED, UNUSED, alpine, as_if_pulled, backdate, holds, images, load, seed_trivy};
 use crate::support::sandbox::{Sandbox, eventually, until};
 
 impl Sandbox {
@@ -40,6 +40,8 @@ fn named_idle_and_vulnerable_images_go_and_protected_ones_stay() {
     lab.ctr(&["images", "tag", "lab.test/precious:1", "lab.test/precious:stable"]).unwrap();
     lab.load_image(&alpine(Image::new("lab.test/leaky:1"), &["leaky", "creaky"])).unwrap();
     lab.load_image(&alpine(Image::new("lab.test/creaky:1"), &["creaky"])).unwrap();
+    as_if_pulled(lab, "lab.test/leaky:1");
+    as_if_pulled(lab, "lab.test/creaky:1");
     lab.load_image(&alpine(Image::busybox("lab.test/running:1").unwrap(), &["leaky"])).unwrap();
     sandbox.real_pod("running", "lab.test/running:1", "sleep 600", "Running");
     sandbox.real_pod("exited", BUSYBOX_IMAGE, "true", "Succeeded");
@@ -93,8 +95,32 @@ fn named_idle_and_vulnerable_images_go_and_protected_ones_stay() {
         assert!(holds(lab, name), "{name}");
     }
 
+    // An image that has lost its names cannot be scanned, which is no fault of the node.
+    let nameless = load(lab, "lab.test/nameless:1");
+    lab.ctr(&["images", "remove", "lab.test/nameless:1"]).unwrap();
+    until("the CRI to list it with no name", || {
+        sexton("plan", UNUSED).ok().images(&["name"]).contains(&format!("<none> {nameless}"))
+    });
+    let scanned = sexton("prune", "rules: [{vulnerable: {scanner: Trivy}}]").ok();
+    assert!(scanned.images(&["reason"]).contains(&"<none> ScanFailed".into()), "{scanned:?}");
+
+    let mut unused = sexton("prune", UNUSED).ok().images(&["reason"]);
+    unused.retain(|it| !it.ends_with("InUse"));
+    assert_eq!(
+        unused,
+        [
+            "<none> Matched",
+            "creaky:1 Matched",
+            "idle:2 LocalImage",
+            "library/alpine:3.8 LocalImage",
+            "pause:1 SandboxImage",
+            "precious:1 LocalImage"
+        ]
+    );
+    assert!(holds(lab, "lab.test/idle:2") && !holds(lab, &nameless));
+
     // The node still works after everything that can go has gone.
-    let rest = sexton("prune", super::UNUSED).ok();
+    let rest = sexton("prune", &format!("{UNUSED}, {IMPORTED}")).ok();
     let staying: Vec<_> =
         rest.images(&["verdict"]).into_iter().filter(|it| it.ends_with("Block")).collect();
     assert_eq!(staying, ["busybox:1 Block", "pause:1 Block", "running:1 Block"]);

@@ -291,6 +291,38 @@ fn a_frozen_pool_holds_up_neither_the_other_nodes_nor_their_next_run() {
 }
 
 #[test]
+fn a_worker_is_critical_only_under_disk_pressure_with_a_place_for_it_and_a_freeze_stops_it() {
+    let fleet = Fleet::of(3);
+    let conditions =
+        json!([{"type": "Ready", "status": "True"}, {"type": "DiskPressure", "status": "True"}]);
+    fleet.sandbox.pod("resident", json!({"spec": {"nodeName": "node-2"}}));
+    for (node, pods) in [("node-1", "110"), ("node-2", "1")] {
+        let status = json!({"conditions": conditions, "allocatable": {"pods": pods}});
+        fleet.patch_node(&format!("{node}/status"), &json!({"status": status}));
+    }
+    until("Kubernetes' own taint", || {
+        fleet.get("/api/v1/nodes/node-1")["spec"]["taints"].is_array()
+    });
+    let _controller = fleet.controller(&[]);
+    let worker = "worker: {retries: 0, tolerations: [{key: gpu, operator: Exists}]}";
+    fleet.apply(&[budget("limits: [{max: 3}]"), policy(&format!("{UNUSED}, {worker}"))].concat());
+    fleet.wait_for_workers_on(&["node-0", "node-1", "node-2"]);
+    let standing = |pod: &Value| {
+        let spec = &pod["spec"];
+        json!([spec["priorityClassName"], spec["containers"][0]["resources"]["requests"]["memory"]])
+    };
+    assert_eq!(
+        fleet.at_work().iter().map(standing).collect::<Value>(),
+        json!([[null, "32Mi"], ["system-cluster-critical", "0"], [null, "32Mi"]])
+    );
+
+    fleet.apply(&budget("limits: [{max: 0}]"));
+    fleet.wait_for_workers_on(&[]);
+    fleet.apply(&budget("limits: [{max: 3}]"));
+    assert_eq!(fleet.finish("p-1", |_| Fate::succeeds())["counts"]["succeeded"], 3);
+}
+
+#[test]
 fn a_controller_with_another_ledger_leaves_a_run_and_its_workers_alone() {
     let fleet = Fleet::of(1);
     let _controller = fleet.controller(&[]);

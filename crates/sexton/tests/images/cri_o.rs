@@ -95,6 +95,36 @@ fn an_image_goes_by_its_id_with_all_of_its_tags_and_the_preview_is_the_run() {
 }
 
 #[test]
+fn an_artifact_that_outlives_the_removal_of_its_id_goes_by_its_digest() {
+    let tags = ["r.test/model:1", "r.test/mounted:1"];
+    let cri = Cri::with(&tags);
+    cri.state().artifacts = tags.map(hex).into();
+    cri.state().containers = vec![Container { volumes: vec![hex(tags[1])], ..container("1") }];
+    let pruned = cri.images("prune", "rules: [{names: ['r.test/*']}]").ok();
+    assert_eq!(
+        pruned.images(&["reason", "outcome"]),
+        ["model:1 Matched Removed", "mounted:1 InUse"]
+    );
+    assert_eq!(cri.state().removals, [hex(tags[0]), image(tags[0]).digests.remove(0)]);
+    assert_eq!(cri.tags(), tags[1..]);
+}
+
+#[test]
+fn an_image_that_no_scanner_can_find_by_name_stays_and_does_not_fail_its_node() {
+    let cri = Cri::with(&["r.test/built:1", "r.test/nameless:1"]);
+    let mut state = cri.state();
+    state.images.pop();
+    state.images.iter_mut().for_each(|image| image.digests.clear());
+    state.images[1].tags.clear();
+    drop(state);
+    let spec = "allow: [LocalImage], rules: [{vulnerable: {scanner: Trivy}}]";
+    let pruned =
+        images("prune", &cri.socket, cri.dir(), "scanners: {Trivy: {command: ['false']}}", spec);
+    assert_eq!(pruned.ok().images(&["reason"]), ["<none> ScanFailed", "built:1 ScanFailed"]);
+    assert_eq!(cri.state().images.len(), 2);
+}
+
+#[test]
 fn whatever_protects_an_image_by_the_time_of_its_turn_keeps_it() {
     type Change = fn(&mut State);
     let changes: [(&str, Change); 4] = [

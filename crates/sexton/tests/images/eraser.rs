@@ -154,6 +154,23 @@ fn an_image_list_is_served_with_its_counts_its_filter_label_and_its_exclusions()
     finish("", [3, 0, 1]);
     let only = eventually("the first policy to go", || <[Value; 1]>::try_from(policies()).ok());
     assert_eq!(only[0]["spec"]["rules"][0]["unused"], true);
+
+    // An exclusion that is added while a run is open counts at once.
+    fleet.apply(&list(&["*", TAGS[0]]));
+    until("a worker", || !fleet.at_work().is_empty());
+    fleet.apply(&excluding("r.test/app:2"));
+    until("the new exclusion", || {
+        policies().iter().any(|it| it["spec"]["keep"] == json!(["r.test/app:2"]))
+    });
+    // With no sign of Eraser in the namespace, its exclusions may be in another.
+    fleet.sandbox.kubectl(&["delete", "configmap", "kept", "-n", "eraser-system"], "").ok();
+    until("the run to be given up", || policies().is_empty());
+    until("the cause to be logged", || {
+        let lines = controller.lines(&json!({"message": "cannot serve the ImageList"}));
+        lines.iter().any(|it| it["error"].to_string().contains("check --eraser-namespace"))
+    });
+    fleet.apply(&exclusions(r#"{"excluded": []}"#));
+    until("the list to be served again", || policies().len() == 1);
     fleet.sandbox.lab.api().delete(LIST).unwrap();
     until("its policy to go with it", || policies().is_empty());
     controller.stop();

@@ -27,6 +27,8 @@ use crate::support::cri::Cri;
 use crate::support::world::source;
 
 const UNUSED: &str = "rules: [{name: all, unused: true}]";
+/// The lab has no registry, so every image on its real node is imported.
+const IMPORTED: &str = "allow: [LocalImage]";
 
 /// An ImagePolicy named `p`. `spec` is the inside of a YAML flow mapping.
 fn policy(spec: &str) -> String {
@@ -113,6 +115,14 @@ fn load(lab: &Lab, name: &str) -> String {
     let archive = Image::new(name).archive().unwrap();
     lab.load_image(&archive).unwrap();
     archive.id
+}
+
+/// Names an image by its digest too, as a pull does.
+fn as_if_pulled(lab: &Lab, tag: &str) {
+    let listing = lab.ctr(&["images", "list", &format!("name=={tag}")]).unwrap();
+    let digest = listing.split_whitespace().find(|word| word.starts_with("sha256:")).unwrap();
+    let repository = tag.rsplit_once(':').unwrap().0;
+    lab.ctr(&["images", "tag", tag, &format!("{repository}@{digest}")]).unwrap();
 }
 
 /// Whether containerd itself has any image by this name or id.

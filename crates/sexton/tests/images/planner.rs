@@ -9,7 +9,7 @@ use sexton_core::image::{
 use sexton_core::pause::Pause;
 use sexton_core::time::{Duration, Time};
 
-use super::{parsed, policy};
+use super::{UNUSED, parsed, policy};
 use crate::support::cri::hex;
 use crate::support::objects::noon;
 use crate::support::resource;
@@ -17,6 +17,10 @@ use crate::support::resource;
 fn image(names: &[&str]) -> Image {
     let (digests, tags) = names.iter().map(|it| (*it).to_owned()).partition(|it| it.contains('@'));
     Image { id: format!("sha256:{}", hex(&names.concat())), tags, digests, size: 1, pinned: false }
+}
+
+fn pulled(tag: &str) -> Image {
+    image(&[tag, &format!("{}@sha256:{}", tag.rsplit_once(':').unwrap().0, hex(tag))])
 }
 
 fn hours(count: i64) -> Duration {
@@ -42,7 +46,7 @@ impl Node {
     /// Starts a fresh look, at which these images are there and none is in use.
     fn hold(&mut self, tags: &[&str]) {
         self.inventory = Inventory::default();
-        self.inventory.images = tags.iter().map(|it| image(&[&format!("r.test/{it}")])).collect();
+        self.inventory.images = tags.iter().map(|it| pulled(&format!("r.test/{it}"))).collect();
         self.inventory.note_sandbox_image("r.test/pause:1");
     }
 
@@ -171,6 +175,46 @@ fn keep_protects_an_image_through_any_of_its_names() {
 }
 
 #[test]
+fn an_image_that_no_pull_can_bring_back_stays_unless_it_is_named_or_allowed() {
+    let digest = |repository: &str| format!("{repository}@sha256:{}", hex("manifest"));
+    let (own, other) = (digest("r.test/app"), digest("r.test/base"));
+    let (made_up, local) = (digest("docker.io/library/import-2027-03-03"), digest("localhost/app"));
+    let reason = |names: &[&str], spec: &str| {
+        let mut node = Node::with(&[]);
+        node.inventory.images = vec![image(names)];
+        node.ask(&policy(spec), noon(), plan)[0].judgement.verdict.reason()
+    };
+    let table: [(&[&str], _); 9] = [
+        (&["r.test/app:1"], "LocalImage"),
+        (&["r.test/app:1", &made_up], "LocalImage"),
+        (&["r.test/app:1", "r.test/base:1", &other], "LocalImage"),
+        (&["localhost/app:1", &local], "LocalImage"),
+        (&["r.test/app:1", &own], "Matched"),
+        (&["r.test/app:1", "r.test/app:stable", &own], "Matched"),
+        (&[&own], "Matched"),
+        (&[&made_up], "Matched"),
+        (&[], "Matched"),
+    ];
+    for (names, expected) in table {
+        assert_eq!(reason(names, UNUSED), expected, "{names:?}");
+        assert_eq!(reason(names, &format!("{UNUSED}, allow: [LocalImage]")), "Matched");
+    }
+    let id = image(&["r.test/app:1"]).id;
+    for (rules, expected) in [
+        ("{names: [r.test/app:1]}", "Matched"),
+        ("{names: ['r.test/app:*']}", "Matched"),
+        (&format!("{{names: ['{id}']}}"), "Matched"),
+        ("{unused: true}, {names: ['*/app:1']}", "Matched"),
+        ("{unused: true}, {names: [r.test/app:1], unusedFor: 1d}", "NotYetDue"),
+        ("{names: ['*']}", "LocalImage"),
+        ("{names: ['r.test/*', r.test/other:1]}", "LocalImage"),
+        ("{unusedFor: 0}", "LocalImage"),
+    ] {
+        assert_eq!(reason(&["r.test/app:1"], &format!("rules: [{rules}]")), expected, "{rules}");
+    }
+}
+
+#[test]
 fn fields_are_anded_rules_are_ored_and_a_pause_defers() {
     let mut node = Node::with(&["a:1", "b:1", "c:1"]);
     node.history.observe(&node.inventory, noon() - hours(2));
@@ -265,9 +309,9 @@ fn idle_time_counts_from_the_last_use_or_else_from_first_sight() {
     node.hold(&["never:1"]);
     node.history.observe(&node.inventory, noon());
     node.hold(&["never:1", "y:1"]);
-    node.inventory.images[0].tags = vec!["r.test/other:1".into()];
+    node.inventory.images[0].tags = vec!["r.test/never:2".into()];
     node.history.observe(&node.inventory, noon());
-    assert_eq!(node.verdicts(IDLE, noon()), ["other:1 NotYetDue", "y:1 NotYetDue"]);
+    assert_eq!(node.verdicts(IDLE, noon()), ["never:2 NotYetDue", "y:1 NotYetDue"]);
 }
 
 /// A node whose workers have never seen these images in use, and a controller that has watched

@@ -9,7 +9,7 @@ use sexton_api::{image_run, wire};
 use sexton_core::budget::Budget;
 use sexton_core::image::{
     Ending, Entry, EntryKind, Fault, ImagePolicy, JobState, Phase, PodState, Report, Run,
-    RunStatus, Scene, Standing, Until, Waves, Worker,
+    RunStatus, Scene, Standing, Until, Waves, Worker, closing,
 };
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::Node;
@@ -72,6 +72,7 @@ impl Simulation {
         let scene = Scene { nodes, workers, now: *now };
         for (run, policy) in runs.iter_mut().filter(|(run, _)| run.is_open()) {
             ledger.note_run(&run.spec, *now);
+            run.recall(policy, budgets, ledger, scene);
             run.advance(Standing::InForce(policy), ledger, scene);
         }
         let is_awaited = |slot: &WorkerSlot| runs.iter().any(|(run, _)| run.awaits(slot));
@@ -93,6 +94,10 @@ impl Simulation {
         assert!((0..1000).any(|_| !self.step(&mut fate)), "the run never ended");
         self.runs.remove(0).0
     }
+}
+
+fn budgets(name: &str, spec: &str) -> Vec<Arc<Budget>> {
+    Simulation::of(0, &resource("Budget", name, &format!("target: ImageRuns, {spec}"))).budgets
 }
 
 fn reports(fault: Option<Fault>) -> PodState {
@@ -186,11 +191,49 @@ fn a_budget_that_is_added_in_the_middle_of_a_wave_counts_the_workers_already_the
     ] {
         let mut simulation = Simulation::of(30, &policy(UNUSED));
         simulation.step(|_| PodState::Running);
-        simulation.budgets =
-            Simulation::of(0, &resource("Budget", "b", &format!("target: ImageRuns, {budget}")))
-                .budgets;
+        simulation.budgets = budgets("b", budget);
         simulation.step(|_| PodState::Running);
         assert_eq!(simulation.ledger.slots().len(), workers, "{budget}");
+    }
+}
+
+#[test]
+fn a_budget_that_closes_stops_the_workers_that_it_covers_and_their_nodes_get_another_turn() {
+    for (budget, workers) in [
+        ("limits: [{max: 0}]", 0),
+        ("limits: [{max: 0, reasons: [all]}]", 0),
+        ("onlyDuring: [{schedule: '0 2 * * *', duration: 1h}]", 0),
+        ("limits: [{max: 0, reasons: [other]}]", 6),
+        ("limits: [{max: 1, per: 1h}]", 6),
+        ("scope: {selector: {matchLabels: {zone: z9}}}, limits: [{max: 0}]", 6),
+    ] {
+        let mut simulation =
+            Simulation::of(30, &policy(&format!("{UNUSED}, worker: {{retries: 0}}")));
+        simulation.step(|_| PodState::Running);
+        simulation.budgets = budgets("b", budget);
+        simulation.step(|_| PodState::Running);
+        assert_eq!(simulation.workers.len(), workers, "{budget}");
+        simulation.budgets.clear();
+        assert_eq!(simulation.finish(|_| reports(None)).status.counts.succeeded, 30, "{budget}");
+    }
+}
+
+#[test]
+fn a_worker_is_told_when_its_window_closes() {
+    let simulation = Simulation::of(1, &policy(UNUSED));
+    let (policy, node) = (&simulation.runs[0].1, &simulation.nodes["node-0"].meta);
+    let after = |minutes| noon() + Duration::minutes(minutes);
+    for (budget, expected) in [
+        ("onlyDuring: [{schedule: '0 11 * * *', duration: 65m}]", Some(after(5))),
+        ("onlyDuring: [{schedule: '0 11 * * *', duration: 2h}]", None),
+        ("limits: [{max: 0, schedule: '7 12 * * *', duration: 1m}]", Some(after(7))),
+        ("limits: [{max: 1, schedule: '7 12 * * *', duration: 1m}]", None),
+    ] {
+        assert_eq!(
+            closing(&budgets("b", budget), policy, node, noon()..=after(10)),
+            expected,
+            "{budget}"
+        );
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use lab::{Image, Lab};
 use serde_json::{Value, json};
 
-use super::{alpine, databases, holds, images};
+use super::{IMPORTED, alpine, as_if_pulled, databases, holds, images};
 use crate::support::command::{Ran, run};
 use crate::support::cri::{Cri, Image as Listed};
 
@@ -141,15 +141,13 @@ fn both_scanners_use_a_mirror_keep_a_cache_and_fail_safe() {
     for name in ["leaky", "creaky", "rusty"] {
         lab.load_image(&alpine(Image::new(&format!("scan.test/{name}:1")), &[name])).unwrap();
     }
-    // A pull also names an image by its digest, which is then what scanners are given.
-    let listing = lab.ctr(&["images", "list", "name==scan.test/leaky:1"]).unwrap();
-    let digest = listing.split_whitespace().find(|word| word.starts_with("sha256:")).unwrap();
-    lab.ctr(&["images", "tag", "scan.test/leaky:1", &format!("scan.test/leaky@{digest}")]).unwrap();
+    // Scanners are then given its digest.
+    as_if_pulled(&lab, "scan.test/leaky:1");
     let mirror = Mirror::start();
     let config = config(&mirror, lab.dir());
     let sexton = |verb, scanner: &str, criteria: &str| {
         let spec = format!(
-            "rules: [{{names: ['scan.test/*'], vulnerable: {{scanner: {scanner}{criteria}}}}}]"
+            "{IMPORTED}, rules: [{{names: ['scan.test/*'], vulnerable: {{scanner: {scanner}{criteria}}}}}]"
         );
         images(verb, lab.containerd_socket().unwrap(), lab.dir(), &config, &spec)
     };

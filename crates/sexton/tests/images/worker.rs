@@ -6,7 +6,9 @@ use lab::{BUSYBOX_IMAGE, Image, Lab, PAUSE_IMAGE};
 use serde_json::{Value, json};
 
 use super::fleet::{Fate, Fleet, JOBS, exceptions};
-use super::{UNUSED, alpine, backdate, holds, load, seed_trivy, two_days_earlier, worker_config};
+use super::{
+    IMPORTED, UNUSED, alpine, backdate, holds, load, seed_trivy, two_days_earlier, worker_config,
+};
 use crate::support::command::SEXTON;
 use crate::support::sandbox::{Controller, eventually, until};
 
@@ -37,7 +39,7 @@ impl RealNode {
     }
 
     fn run(&self, name: &str, spec: &str) -> Value {
-        self.0.set_policy(spec);
+        self.0.set_policy(&format!("{spec}, {IMPORTED}"));
         self.0.finish(name, |_| Fate::Lingers)
     }
 }

@@ -53,6 +53,8 @@ pub(crate) struct State {
     pub(crate) sandbox_image: Option<String>,
     /// Bytes of a field that Sexton does not read, added to each listed image.
     pub(crate) padding: usize,
+    /// The ids of those that are OCI artifacts, which a removal finds only by name.
+    pub(crate) artifacts: Vec<String>,
     /// What each `RemoveImage` named.
     pub(crate) removals: Vec<String>,
     hook: Option<Hook>,
@@ -274,7 +276,12 @@ impl State {
                 if let Some(index) = self.find(subject) {
                     let image = &mut self.images[index];
                     image.tags.retain(|tag| tag != subject);
-                    if image.id == subject || image.tags.is_empty() {
+                    let goes = if self.artifacts.contains(&image.id) {
+                        image.id != subject
+                    } else {
+                        image.id == subject || image.tags.is_empty()
+                    };
+                    if goes {
                         self.images.remove(index);
                     }
                 }

@@ -48,6 +48,9 @@ impl Round<'_> {
                     && self.brief.workers.get(&slot.job).is_some_and(|it| !it.has_ended())
             };
             let at_work: Vec<_> = ledger.slots().iter().filter(is_at_work).collect();
+            if let (Standing::InForce(policy), Some(budgets)) = (standing, &self.brief.budgets) {
+                run.recall(policy, budgets, ledger, self.scene());
+            }
             let over = run.advance(standing, ledger, self.scene());
             if run != stored {
                 let saved = self.kept.runs.save(&run).await.map_err(doing("write an ImageRun"));

@@ -1,13 +1,17 @@
 //! A round's work on the next wave: reserving slots, and making their Jobs.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use sexton_api::worker::Launch;
-use sexton_core::image::{Held, Scene, Until, Waves};
-use sexton_core::ledger::ImageLedger;
+use sexton_core::image::{Held, Scene, Until, Waves, closing};
+use sexton_core::ledger::{ImageLedger, WorkerSlot};
+use sexton_core::model::{ConditionStatus, Node};
 use sexton_core::text::Text;
 
 use super::{Round, Rounds, doing};
+use crate::feed::METADATA_LIST;
+use crate::images::jobs::each;
 
 /// How the stored record of image use stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +90,26 @@ impl Round<'_> {
         held.collect()
     }
 
+    /// The nodes under disk pressure that have a place for one more pod. On any other, the kubelet
+    /// would evict a pod for a critical worker.
+    async fn need_a_critical_worker(&self, slots: &[&WorkerSlot]) -> HashSet<Text> {
+        let is_pressed = |node: &&Arc<Node>| {
+            let mut conditions = node.conditions.iter();
+            conditions.any(|it| it.kind == "DiskPressure" && it.status == ConditionStatus::True)
+        };
+        let nodes = slots.iter().filter_map(|it| self.brief.nodes.get(&it.node)).filter(is_pressed);
+        let api = &self.kept.api;
+        let ask = |node: Arc<Node>| async move {
+            let name = &node.meta.name;
+            let live = "status.phase!%3DSucceeded,status.phase!%3DFailed";
+            let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{name},{live}");
+            let pods = api.get_as(&path, METADATA_LIST).await.ok()?;
+            let count = i64::try_from(pods["items"].as_array().map_or(0, Vec::len)).ok()?;
+            (count < node.allocatable.get("pods")).then(|| name.clone())
+        };
+        each(nodes.cloned().collect(), ask).await.into_iter().flatten().collect()
+    }
+
     /// Makes the Job of each slot that has none, whichever process reserved it.
     pub(super) async fn launch(&mut self, is_use_recorded: bool) {
         let (now, ledger) = (crate::now(), self.kept.ledger.value().clone());
@@ -93,13 +117,19 @@ impl Round<'_> {
         let lacking = ledger.slots().iter().filter(|slot| {
             !self.brief.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)
         });
-        let wanted = lacking.filter(|_| self.stoppage().is_none()).filter_map(|slot| {
+        let lacking: Vec<_> = lacking.collect();
+        let critical = self.need_a_critical_worker(&lacking).await;
+        let budgets = self.brief.budgets.as_deref().unwrap_or_default();
+        let wanted = lacking.into_iter().filter(|_| self.stoppage().is_none()).filter_map(|slot| {
             let run = runs.with_uid(&slot.run)?.filter(|run| run.awaits(slot))?;
             let (checked, policy) = self.policy_of(run)?;
             let usage = self.brief.usage.as_ref().filter(|_| policy.longest_idle().is_some());
             let in_use = &usage.map(|it| it.in_use_on(&slot.node)).unwrap_or_default();
             let node = self.brief.nodes.get(&slot.node)?;
-            let launch = Launch { slot, run, node, checked, policy, config, in_use };
+            let closes_at = closing(budgets, policy, &node.meta, now..=slot.times_out);
+            let is_critical = critical.contains(&slot.node);
+            let launch =
+                Launch { slot, run, node, checked, policy, config, in_use, closes_at, is_critical };
             let may_start = is_use_recorded || policy.longest_idle().is_none();
             Some((slot.job.clone(), launch.job(now).ok().filter(|_| may_start)?))
         });

@@ -1,7 +1,9 @@
 //! The worker: `images prune`, with its order in the environment and its report for the controller.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::task::Poll;
 
 use clap::Args;
 use sexton_api::worker::{ORDER_VARIABLE, Order, report};
@@ -29,7 +31,8 @@ impl Work {
             Failure::input("only the controller starts workers; use `sexton images prune`")
         })?;
         LogFlags::FOR_PROGRAMS.start();
-        let report = match sweep(&order, stop).await {
+        let has_closed = Cell::new(false);
+        let mut report = match sweep(&order, stop, &has_closed).await {
             Ok(Swept { at, results, faults, .. }) => {
                 // A report has no room for these, and the sweep has logged the others.
                 for (Decision { image, judgement, .. }, _) in
@@ -52,6 +55,10 @@ impl Work {
             }
             Err(fault) => Report { fault: Some(fault), ..Report::default() },
         };
+        // As after a pause, the node has not failed, and is visited again.
+        if has_closed.get() && report.fault.take().is_some() {
+            report.paused = true;
+        }
         let written = std::fs::write(&self.report, report::encode_briefly(&report));
         writeln!(std::io::stdout(), "{}", report::encode(&report))?;
         written?;
@@ -59,7 +66,11 @@ impl Work {
     }
 }
 
-async fn sweep(order: &str, stop: impl Future<Output = ()>) -> Result<Swept, Fault> {
+async fn sweep(
+    order: &str,
+    stop: impl Future<Output = ()>,
+    has_closed: &Cell<bool>,
+) -> Result<Swept, Fault> {
     let (order, policy, file) = Order::decode(order).map_err(|it| Fault::new("BadOrder", it))?;
     // The rest of the time is for starting, removing and reporting.
     let scan_until = Instant::now().checked_add(order.time_limit().to_std() / 4 * 3);
@@ -71,5 +82,13 @@ async fn sweep(order: &str, stop: impl Future<Output = ()>) -> Result<Swept, Fau
     let node =
         Some(OnNode { name: order.node, cluster, just_used: order.in_use, is_in_a_pod: true });
     let state_dir = Path::new(config.state_dir());
+    // Asked before each removal, by the API server's clock, and with no need of the controller.
+    let closed = std::future::poll_fn(|_| {
+        has_closed.set(order.closes_at.is_some_and(|at| at <= sexton_cluster::now()));
+        if has_closed.get() { Poll::Ready(()) } else { Poll::Pending }
+    });
+    let stop = async {
+        tokio::select! { () = stop => {} () = closed => {} }
+    };
     Sweep { runtime, policies, config, state_dir, node, scan_until }.run(Mode::Prune, stop).await
 }
