@@ -48,7 +48,8 @@ fn version_1_of_a_nodes_record_opens_whole() {
     let file = cri.dir().join("state/image-use.json");
     std::fs::create_dir(cri.dir().join("state")).unwrap();
     std::fs::write(&file, stored("nodeRecord").to_string()).unwrap();
-    let pruned = cri.images("prune", "rules: [{unusedFor: 5000w}]").ok().json();
+    let pruned =
+        cri.images("prune", "rules: [{unusedFor: 5000w}], allow: [LocalImage]").ok().json();
     let since = |index: usize| pruned["decisions"][index]["clock"]["since"].clone();
     assert_eq!([since(0), since(1)], ["2026-12-02T02:00:00Z", "2026-12-20T02:00:00.5Z"]);
     assert_eq!(std::fs::read_to_string(file).unwrap(), stored("nodeRecord").to_string());

@@ -132,7 +132,7 @@ fn pods_sent(command: &[&str], objects: impl IntoIterator<Item = Value>) -> Vec<
 
 #[test]
 fn an_extender_is_never_sent_a_name_by_which_it_could_find_a_live_pod() {
-    let long = format!("{}.{}", "a".repeat(39), "b".repeat(213));
+    let long = format!("db-{}.{}", "a".repeat(36), "b".repeat(213));
     let names = ["db-0", "db-0-next", &long];
     let member = |name: &str| {
         let labels = json!({"statefulset.kubernetes.io/pod-name": name});
@@ -148,11 +148,8 @@ fn an_extender_is_never_sent_a_name_by_which_it_could_find_a_live_pod() {
         for pod in sent {
             let name = pod["metadata"]["name"].as_str().unwrap();
             assert!(sexton_api::resource::is_object_name(name) && name.len() <= 63, "{name}");
-            assert!(
-                names.iter().all(|live| !pod.to_string().contains(&format!(":\"{live}\""))
-                    || pod["metadata"]["ownerReferences"][0]["name"] == *live),
-                "{pod}"
-            );
+            let has = |live: &&str| pod.to_string().contains(&format!(":\"{live}\""));
+            assert!(!names.iter().any(has), "{pod}");
         }
     }
 }
@@ -266,11 +263,11 @@ fn tls_config_says_whom_to_trust_and_who_is_asking() {
         json!({"caFile": ca, "certFile": certificate, "keyFile": key, "serverName": "gpu.example"});
     for (patch, https, is_answered) in [
         (json!({}), true, true),
-        (json!({"serverName": null}), true, true),
+        (json!({"serverName": null}), true, false),
         (json!({"caFile": other}), true, false),
         (json!({"certFile": null, "keyFile": null}), true, false),
         (json!({"caFile": null, "serverName": null, "insecure": true}), false, true),
-        (json!({"caFile": null, "serverName": null}), true, false),
+        (json!({"caFile": null, "serverName": null}), true, true),
     ] {
         let said = outcome(
             &[filtering(
