@@ -42,13 +42,8 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
     const NAME: &'static str;
     /// The key under `data`.
     const KEY: &'static str;
-    /// The newest version that this release reads. Each so far only adds to the one before.
+    /// The version that this release writes, and the newest that it reads. Each so far only adds to the one before.
     const VERSION: u32;
-
-    /// The version that it is written as.
-    fn version(&self) -> u32 {
-        Self::VERSION
-    }
 
     /// Reads it from its ConfigMap. One with no data yet holds the default.
     fn from_config_map(config_map: &Value) -> Result<Self, StateError> {
@@ -71,7 +66,7 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
 
     /// Its ConfigMap.
     fn to_config_map(&self, namespace: &str) -> Value {
-        let text = json!(Versioned { version: self.version(), content: self }).to_string();
+        let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
@@ -122,12 +117,7 @@ impl Stored for Sightings {
 impl Stored for NodeLedger {
     const NAME: &'static str = "sexton-node-ledger";
     const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 2;
-
-    /// A release that knows no launches must refuse a ledger that has any, and may go on with the rest.
-    fn version(&self) -> u32 {
-        if self.speaks_of_launches() { 2 } else { 1 }
-    }
+    const VERSION: u32 = 3;
 }
 
 impl Stored for NodeClocks {

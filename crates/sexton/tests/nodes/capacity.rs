@@ -185,7 +185,7 @@ fn a_single_run_launches_what_its_preview_shows_and_a_second_launches_nothing() 
         ["Starting: waiting for its node to join"; 2]
     );
     assert_eq!(factory.summary(), ["NodeLaunch dud"; 2]);
-    assert_eq!(pool.state_key("node-ledger", "ledger")["version"], 2);
+    assert_eq!(pool.state_key("node-ledger", "ledger")["version"], 3);
     let requests = factory.service.requests.lock().unwrap();
     let body: Value =
         serde_json::from_str(&requests.iter().find(|it| it.line.starts_with("POST")).unwrap().body)

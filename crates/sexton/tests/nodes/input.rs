@@ -6,6 +6,7 @@ use sexton_core::node::{NodeClocks, NodeLedger};
 
 use super::yard::{budget, policy};
 use crate::support::command::offline;
+use crate::support::stored::assert_opens_whole;
 use crate::support::{repository, resource};
 
 const EXAMPLE: [&str; 6] = [
@@ -192,14 +193,14 @@ fn a_nodes_text_cannot_steer_the_terminal() {
 /// Never edit that file: add one for each new format version.
 #[test]
 fn version_1_of_what_node_policies_store_opens_whole() {
-    fn is_rewritten_alike<T: Stored>(items: &[Value]) {
+    fn opens_whole<T: Stored>(items: &[Value]) {
         let stored = items.iter().find(|it| it["metadata"]["name"] == T::NAME).unwrap();
-        assert_eq!(T::from_config_map(stored).unwrap().to_config_map("")["data"], stored["data"]);
+        assert_opens_whole::<T>(stored);
     }
     let snapshot: Value =
         serde_json::from_slice(&std::fs::read(repository().join(STORED)).unwrap()).unwrap();
-    is_rewritten_alike::<NodeLedger>(snapshot["items"].as_array().unwrap());
-    is_rewritten_alike::<NodeClocks>(snapshot["items"].as_array().unwrap());
+    opens_whole::<NodeLedger>(snapshot["items"].as_array().unwrap());
+    opens_whole::<NodeClocks>(snapshot["items"].as_array().unwrap());
     let plan =
         offline(&["plan", "--snapshot", STORED, "--at", "2026-12-25T12:00:14Z", "-o", "json"], "")
             .ok();
@@ -218,8 +219,7 @@ fn version_2_of_the_node_ledger_opens_whole() {
     const LEDGER: &str = "crates/sexton/tests/nodes/stored/ledger-2.json";
     let stored: Value =
         serde_json::from_slice(&std::fs::read(repository().join(LEDGER)).unwrap()).unwrap();
-    let ledger = NodeLedger::from_config_map(&stored).unwrap();
-    assert_eq!(ledger.to_config_map("")["data"], stored["data"]);
+    let ledger = assert_opens_whole::<NodeLedger>(&stored);
     let launches = ledger.launches().iter().map(|it| format!("{} {}", it.stage, it.purpose()));
     assert_eq!(
         launches.collect::<Vec<_>>(),

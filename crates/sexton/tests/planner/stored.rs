@@ -5,6 +5,7 @@ use serde_json::Value;
 use sexton_api::snapshot::Snapshot;
 use sexton_core::model::AnnotationFilter;
 
+use crate::support::stored::content;
 use crate::support::world::source;
 
 #[test]
@@ -17,5 +18,14 @@ fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
     assert_eq!(snapshot.pause.as_ref().unwrap().reason.as_deref(), Some("a fixture"));
     assert!(snapshot.resources.values().all(|checked| checked.resource.is_some()));
     let stored: Value = serde_json::from_str(text).unwrap();
-    assert_eq!(snapshot.items("sexton-system").collect::<Value>(), stored["items"]);
+    let opened = |mut item: Value| {
+        if item["kind"] == "ConfigMap" {
+            item["data"] = content(&item);
+        }
+        item
+    };
+    assert_eq!(
+        snapshot.items("sexton-system").map(opened).collect::<Value>(),
+        stored["items"].as_array().unwrap().iter().cloned().map(opened).collect::<Value>()
+    );
 }

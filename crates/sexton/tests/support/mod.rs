@@ -6,6 +6,7 @@ pub(crate) mod objects;
 pub(crate) mod proxy;
 pub(crate) mod sandbox;
 pub(crate) mod server;
+pub(crate) mod stored;
 pub(crate) mod tls;
 pub(crate) mod world;
 

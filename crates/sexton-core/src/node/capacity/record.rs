@@ -107,11 +107,6 @@ impl NodeLedger {
         &self.launches.open
     }
 
-    /// Whether it holds anything about launches, which a release that has none would drop.
-    pub fn speaks_of_launches(&self) -> bool {
-        !self.launches.is_empty() || self.retirements().iter().any(|it| !it.successors.is_empty())
-    }
-
     pub(in crate::node) fn space_for_launches(&self) -> usize {
         MOST_PLACES.saturating_sub(self.launches.open.iter().map(|it| it.shape.places()).sum())
     }
