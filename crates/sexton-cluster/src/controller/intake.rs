@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use sexton_core::model::{Pod, Resource};
 use sexton_core::node;
+use sexton_core::policy::Action;
 use tokio::time::{Instant, sleep};
 
 use super::Controller;
+use super::rights::Work;
 use crate::Outcome;
 use crate::feed::{Topic, Update};
 use crate::gate::Sent;
@@ -63,6 +65,7 @@ impl Controller {
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
             Some(()) = self.election.changed() => {}
+            Some(changed) = self.rights.finished() => self.follow_policies(changed),
             () = self.recorder.metrics.asked() => self.measure(),
             () = sleep(nap) => {}
         }
@@ -131,7 +134,20 @@ impl Controller {
             self.feeds.serve(&self.resources);
             self.follow_node_policies();
             self.follow_image_policies();
+            self.report_rights();
         }
+    }
+
+    pub(super) fn report_rights(&mut self) {
+        let Self { resources, rights, dry_run, .. } = self;
+        let of_pods = || resources.policies().iter().filter(|it| !it.suspend);
+        let of_nodes = resources.node_policies().into_iter().flatten().any(|it| !it.suspend);
+        rights.report(|work| match work {
+            _ if *dry_run => false,
+            Work::Pods => of_nodes || of_pods().next().is_some(),
+            Work::Restarts => of_pods().any(|it| it.action == Action::Restart),
+            Work::Drains | Work::Surges => of_nodes,
+        });
     }
 
     pub(super) fn conclude(&mut self, sent: Sent) {

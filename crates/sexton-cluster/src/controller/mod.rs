@@ -13,6 +13,7 @@ mod once;
 mod options;
 mod planning;
 mod resources;
+mod rights;
 mod spending;
 mod start;
 mod statuses;
@@ -37,6 +38,7 @@ pub use self::once::Report;
 pub(crate) use self::once::note_fault;
 pub use self::options::{Options, Policies, RunError, Scheduler};
 use self::resources::Resources;
+use self::rights::Rights;
 use self::timekeeper::Timekeeper;
 use crate::election::Election;
 use crate::gate::Gate;
@@ -54,6 +56,7 @@ struct Controller {
     cache: Cache,
     resources: Resources,
     files: Option<watch::Receiver<Vec<Checked>>>,
+    rights: Rights,
     timekeeper: Timekeeper,
     agenda: Agenda,
     dirty: Dirty,
@@ -176,6 +179,7 @@ impl Controller {
 
     async fn turn(&mut self) {
         self.gate.keeper.resume_if_rested();
+        self.rights.refresh();
         self.publish_outlook();
         if !self.follow_election() {
             // A replica that stands by keeps its cache and its clocks, and decides nothing.

@@ -10,6 +10,7 @@ use sexton_core::time::Time;
 
 use super::Controller;
 use super::planning::inputs;
+use super::rights::Work;
 use crate::feed::Topic;
 use crate::nodes::{Reach, WHOLE_NODES, topics};
 
@@ -121,6 +122,7 @@ impl Controller {
                 if is_of_rights { "; is `sexton manifests --with-nodes` applied?" } else { "" };
             format!("cannot read {topic}: {error}{hint}")
         });
+        let obstacle = obstacle.or_else(|| self.rights.lack(Work::Drains));
         let obstacle = obstacle.or_else(|| self.nodes.unreadable(checked.node_policy()?));
         let mut status = NodePolicyStatus::new(checked, &self.nodes.plan, obstacle, now);
         if let Some((count, last)) = self.resources.removed_nodes(checked) {

@@ -10,6 +10,7 @@ use super::agenda::{Agenda, Dirty};
 use super::cache::Cache;
 use super::feeds::Feeds;
 use super::resources::Resources;
+use super::rights::Rights;
 use super::timekeeper::Timekeeper;
 use super::{Controller, Options, Policies, RunError, Scheduler};
 use crate::election::Election;
@@ -47,6 +48,7 @@ impl Controller {
             cache: Cache::new(view.namespace_only),
             resources: Resources::new(lent, view.namespace_only),
             files: None,
+            rights: Rights::ask(api, &view).await,
             timekeeper,
             agenda: Agenda::default(),
             dirty: Dirty::default(),
@@ -85,6 +87,7 @@ impl Controller {
                 controller.nodes.from_files = true;
                 controller.follow_node_policies();
                 controller.follow_image_policies();
+                controller.report_rights();
                 // A file cannot dodge a freeze.
                 controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
             }
