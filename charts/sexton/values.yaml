@@ -19,8 +19,10 @@ policies: []
 #     rules:
 #       - {name: evicted, status: [Evicted], for: 1h}
 
-# Sees only the release's namespace, with Roles and no cluster-wide right.
+# Removes only the pods of the release's namespace. Outside it, it only reads nodes, Budgets and the cluster's pause.
 namespaceOnly: false
+# With namespaceOnly: it gets no cluster-wide right, and does without those three.
+standalone: false
 
 # Each brings the rights that it needs. With none, the controller can remove only pods.
 restart:

@@ -34,9 +34,15 @@ kind: {{ empty (index . 2) | ternary "ClusterRole" "Role" }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 {{ include "sexton.metadata" . }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ index . 1 }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ index . 1 | quote }}}
 subjects:
   - {kind: ServiceAccount, name: {{ index $account 0 }}, namespace: {{ index $account 1 | quote }}}
+{{- end }}
+
+{{/* To read the cluster's pause, and to tell a budget that is lifted from one that goes with its CRD. */}}
+{{- define "sexton.obeying" -}}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-pause], verbs: [get, list, watch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [budgets.sexton.dev], verbs: [get]}
 {{- end }}
 
 {{- define "sexton.image" -}}

@@ -4,6 +4,9 @@
 {{- fail (printf "%s.enabled needs the whole cluster, which namespaceOnly leaves out" $feature) }}
 {{- end }}
 {{- end }}
+{{- if and $values.standalone (not $values.namespaceOnly) }}
+{{- fail "standalone needs namespaceOnly" }}
+{{- end }}
 {{- if and $values.eraser.enabled (not $values.images.enabled) }}
 {{- fail "eraser.enabled needs images.enabled" }}
 {{- end }}

@@ -51,6 +51,9 @@ spec:
             - --namespace-only
             - --namespace={{ $own }}
             {{- end }}
+            {{- if $values.standalone }}
+            - --standalone
+            {{- end }}
             {{- with $values.podPolicyAllow }}
             - --pod-policy-allow={{ join "," . }}
             {{- end }}

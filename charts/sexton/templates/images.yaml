@@ -37,6 +37,7 @@ rules:
 rules:
   # RBAC cannot narrow this to the pods of one node.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-pause], verbs: [get]}
 ---
 {{ include "sexton.binding" (list . "sexton-worker" "" "sexton-worker" $workers) }}
 ---

@@ -6,7 +6,7 @@
 {{ include "sexton.role" (list $ $name "") }}
 rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, volumeattachments], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses, volumeattachments], verbs: [list, watch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments], verbs: [get, list]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: {{ $records }}, verbs: [get]}

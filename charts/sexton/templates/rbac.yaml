@@ -19,8 +19,9 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get{{ if $confined }}, watch{{ end }}]}
   - {apiGroups: [sexton.dev], resources: {{ toJson $kinds }}, verbs: [list, watch]}
   {{- if not $confined }}
+  {{- include "sexton.obeying" $ | nindent 2 }}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
   {{- end }}
   {{- if eq $name "sexton" }}
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
@@ -48,3 +49,14 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
 ---
 {{ include "sexton.binding" (list . "sexton-state" $own) }}
+{{- if and $confined (not .Values.standalone) }}
+{{- $name := printf "sexton:%s" $own }}
+---
+{{ include "sexton.role" (list . $name "") }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [sexton.dev], resources: [budgets], verbs: [list, watch]}
+  {{- include "sexton.obeying" . | nindent 2 }}
+---
+{{ include "sexton.binding" (list . $name "") }}
+{{- end }}

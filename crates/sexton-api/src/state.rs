@@ -1,39 +1,53 @@
 //! What the controller keeps in the cluster: versioned JSON, in ConfigMaps.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
 use sexton_core::image::Sightings;
 use sexton_core::ledger::{ImageLedger, Ledger};
 use sexton_core::node::{NodeClocks, NodeLedger};
-use sexton_core::pause::Pause;
+use sexton_core::pause::{Pause, Pauses};
 use sexton_core::versioned::{Header, Versioned};
 
 /// Where the state lives unless `--state-namespace` says otherwise.
 pub const DEFAULT_NAMESPACE: &str = "sexton-system";
 
-/// The key under which the ledger's ConfigMap holds a pause.
-pub const PAUSE_KEY: &str = "pause.json";
-const PAUSE_VERSION: u32 = 1;
+/// The ConfigMap with the pauses that are for every controller, wherever it keeps its state.
+pub const CLUSTER_PAUSE: &str = "sexton-pause";
+/// Its namespace, which every cluster has.
+pub const CLUSTER_PAUSE_NAMESPACE: &str = "kube-public";
 
-/// The text to store under [`PAUSE_KEY`].
-pub fn encode_pause(pause: &Pause) -> String {
-    json!(Versioned { version: PAUSE_VERSION, content: pause }).to_string()
+/// The key under which that ConfigMap and the ledger's hold pauses.
+pub const PAUSE_KEY: &str = "pause.json";
+const PAUSE_VERSION: u32 = 2;
+
+#[derive(Serialize, Deserialize)]
+struct StoredPauses {
+    #[serde(flatten)]
+    longest: Pause,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    also: Vec<Pause>,
 }
 
-/// The pause in the ledger's ConfigMap. One that cannot be read holds until it is lifted.
-pub fn pause_in(config_map: &Value) -> Option<Pause> {
-    let stored = serde_json::from_str(config_map["data"][PAUSE_KEY].as_str()?);
-    Some(match stored {
-        Ok(Versioned { version: PAUSE_VERSION, content }) => content,
-        _ => Pause {
-            since: None,
-            until: None,
-            reason: Some("the stored pause cannot be read".into()),
-        },
-    })
+/// The text to store under [`PAUSE_KEY`]. `None` for no pause.
+pub fn encode_pauses(pauses: &[Pause]) -> Option<String> {
+    let (longest, also) = pauses.split_first()?;
+    let content = StoredPauses { longest: longest.clone(), also: also.to_vec() };
+    Some(json!(Versioned { version: PAUSE_VERSION, content }).to_string())
+}
+
+/// The pauses in a ConfigMap. What cannot be read holds until it is lifted.
+pub fn pauses_in(config_map: &Value) -> Pauses {
+    let Some(text) = config_map["data"][PAUSE_KEY].as_str() else { return Pauses::default() };
+    if let Ok(Versioned { version: 1..=PAUSE_VERSION, content: StoredPauses { longest, also } }) =
+        serde_json::from_str(text)
+    {
+        return also.into_iter().chain([longest]).collect();
+    }
+    let reason = Some("the stored pause cannot be read".into());
+    Pauses::from_iter([Pause { since: None, until: None, reason }])
 }
 
 /// Something that is kept in a ConfigMap of its own.

@@ -26,6 +26,12 @@ pub fn skew() -> Option<Skew> {
     clock().skew(Reading::take())
 }
 
+/// Makes a request only for its reply, which tells the time that controllers go by.
+pub async fn learn_the_time(api: &crate::Api) {
+    // A refusal tells it too, and a failure shows in the request that follows.
+    let _ = api.get("/version").await;
+}
+
 /// Whether a deadline may have passed. A machine that has slept may be further on than it knows.
 pub(crate) fn may_be_past(deadline: Time) -> bool {
     clock().latest(Reading::take()) > deadline

@@ -14,12 +14,13 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::api::micro_time;
 use crate::clock::GREATEST_SKEW;
 use crate::paths::collection_path;
+use crate::pause::OBEYS;
 use crate::store::create_in_state_namespace;
 use crate::{Api, ApiError};
 
 const LEASE_SECONDS: u32 = 15;
 /// A leader stops acting this long after its last renewal, well before another may start.
-const ACT_FOR: Duration = Duration::from_secs(10);
+pub(crate) const ACT_FOR: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
@@ -36,13 +37,15 @@ enum Standing {
 
 pub(crate) struct Election {
     standing: watch::Receiver<Standing>,
+    obeys: watch::Sender<Option<String>>,
     candidate: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Election {
     /// Acts alone.
     pub(crate) fn none() -> Self {
-        Self { standing: watch::channel(Standing::Alone).1, candidate: None }
+        let (standing, obeys) = (watch::channel(Standing::Alone).1, watch::channel(None).0);
+        Self { standing, obeys, candidate: None }
     }
 
     /// Stands for the Lease of that name.
@@ -51,8 +54,16 @@ impl Election {
         let (resign, resigned) = oneshot::channel();
         let (api, namespace, identity) =
             (api.clone(), namespace.into(), Identity::of_this_process());
-        let candidate = Candidate { api, namespace, name, identity, standing: sender, seen: None };
-        Self { standing, candidate: Some((resign, tokio::spawn(candidate.campaign(resigned)))) }
+        let (obeys, told) = watch::channel(None);
+        let candidate =
+            Candidate { api, namespace, name, identity, standing: sender, obeys: told, seen: None };
+        let candidate = Some((resign, tokio::spawn(candidate.campaign(resigned))));
+        Self { standing, obeys, candidate }
+    }
+
+    /// Has the Lease say which pause this process obeys.
+    pub(crate) fn confirm(&self, pause: Option<String>) {
+        self.obeys.send_if_modified(|told| std::mem::replace(told, pause) != *told);
     }
 
     /// Read from the clock each time, so that a process that was frozen does not wake as a leader.
@@ -83,22 +94,22 @@ impl Election {
     }
 }
 
+/// Whether a Lease is named `sexton`, or that and the digest of a controller's work.
+pub(crate) fn is_sextons(lease: &Value) -> bool {
+    let name = lease["metadata"]["name"].as_str().unwrap_or_default();
+    let is_a_digest = |it: &str| it.len() == 8 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    name == "sexton" || name.strip_prefix("sexton-").is_some_and(is_a_digest)
+}
+
 /// The specs of Sexton's Leases that have a holder.
 async fn held_leases(api: &Api, namespace: &str) -> Result<Vec<Value>, ApiError> {
     let mut specs = Vec::new();
     let keep = |mut lease: Value| {
-        let name = lease["metadata"]["name"].as_str().unwrap_or_default();
-        let is_held =
-            name.split('-').next() == Some("sexton") && lease["spec"]["holderIdentity"].is_string();
+        let is_held = is_sextons(&lease) && lease["spec"]["holderIdentity"].is_string();
         specs.extend(is_held.then(|| lease["spec"].take()));
     };
     api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep).await?;
     Ok(specs)
-}
-
-/// Whether a controller holds a Lease in this state namespace, or did when it crashed.
-pub async fn has_a_leader(api: &Api, namespace: &str) -> Result<bool, ApiError> {
-    Ok(!held_leases(api, namespace).await?.is_empty())
 }
 
 /// The holder of a Lease of Sexton's that is still being renewed, if there is one.
@@ -144,6 +155,7 @@ struct Candidate {
     name: String,
     identity: Identity,
     standing: watch::Sender<Standing>,
+    obeys: watch::Receiver<Option<String>>,
     /// The Lease as it was last seen, and when it was first seen so.
     seen: Option<(Value, Instant)>,
 }
@@ -182,6 +194,7 @@ impl Candidate {
             let pause = if self.held().is_some() && !has_warned { RENEW_EVERY } else { LOOK_EVERY };
             tokio::select! {
                 _ = &mut resigned => return self.release().await,
+                Ok(()) = self.obeys.changed() => {}
                 () = sleep(pause) => {}
             }
         }
@@ -220,16 +233,22 @@ impl Candidate {
             if !self.is_free(&lease["spec"], is_first_look, now) {
                 return Ok(false);
             }
-            let transitions =
-                lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count + 1);
+            let transitions = lease["spec"]["leaseTransitions"].as_i64();
+            let transitions = transitions.and_then(|it| i32::try_from(it).ok()?.checked_add(1));
             lease["spec"] = json!({
                 "holderIdentity": self.identity.text,
-                "leaseDurationSeconds": LEASE_SECONDS,
                 "acquireTime": micro_time(now),
-                "leaseTransitions": transitions,
+                "leaseTransitions": transitions.unwrap_or(0),
             });
         }
         lease["spec"]["renewTime"] = micro_time(now).into();
+        lease["spec"]["leaseDurationSeconds"] = LEASE_SECONDS.into();
+        if let Some(pause) = self.obeys.borrow_and_update().clone() {
+            lease["metadata"]["annotations"][OBEYS] = pause.into();
+        } else if let Some(Value::Object(annotations)) = lease.pointer_mut("/metadata/annotations")
+        {
+            annotations.remove(OBEYS);
+        }
         let stored = if lease["metadata"]["resourceVersion"].is_null() {
             create_in_state_namespace(&self.api, &self.namespace, &self.collection(), &lease)
                 .await?
@@ -242,9 +261,8 @@ impl Candidate {
 
     fn is_free(&self, spec: &Value, is_first_look: bool, now: Time) -> bool {
         let holder = spec["holderIdentity"].as_str().unwrap_or_default();
-        let length = time::Duration::seconds(
-            spec["leaseDurationSeconds"].as_i64().unwrap_or(LEASE_SECONDS.into()),
-        );
+        // No Sexton acts for longer on one renewal, whatever the Lease claims.
+        let length = time::Duration::seconds(LEASE_SECONDS.into());
         // Timed by this process's own clock, from when it saw the Lease change.
         let has_lapsed =
             self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() >= length.to_std());

@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use sexton_api::state::pause_in;
 use sexton_api::wire;
 use sexton_core::image::Sightings;
 use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
@@ -10,7 +9,6 @@ use sexton_core::pause::Pause;
 
 use crate::api::JSON;
 use crate::paths::{node_path, pods_on};
-use crate::pause::pause_path;
 use crate::store::Store;
 use crate::{Api, ApiError};
 
@@ -53,9 +51,9 @@ impl NodeView {
         pods.collect()
     }
 
-    /// The pause, if one is stored.
+    /// The pause, if one is in force.
     pub async fn pause(&self) -> Result<Option<Pause>, ApiError> {
-        Ok(self.api.find(&pause_path(&self.state_namespace)).await?.as_ref().and_then(pause_in))
+        Ok(crate::pause::in_force(&self.api, &self.state_namespace).await?.merged())
     }
 
     /// The controller's record of image use, or why it cannot be read.

@@ -2,8 +2,8 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use sexton_api::state::{PAUSE_KEY, StateError, Stored, pause_in};
-use sexton_core::pause::Pause;
+use sexton_api::state::{PAUSE_KEY, StateError, Stored, encode_pauses, pauses_in};
+use sexton_core::pause::Pauses;
 
 use crate::api::is_older;
 use crate::paths::collection_path;
@@ -27,8 +27,14 @@ pub(crate) struct Store<T> {
     value: T,
     /// The ConfigMap's metadata, so that a write keeps others' labels. `None` if there is none.
     metadata: Option<Value>,
-    /// The pause beside the ledger, and the text that it is stored as, which a write keeps.
-    pause: Option<(Pause, Value)>,
+    /// The UID that the ConfigMap had when it was last seen, readable or not.
+    uid: Option<Value>,
+    /// The pauses beside the ledger.
+    pauses: Pauses,
+    /// The text that they are stored as, which a write keeps.
+    pause_text: Option<String>,
+    /// The cluster lacks what this has, so a write is due even if nothing changes.
+    is_owed: bool,
 }
 
 impl<T: Stored> Store<T> {
@@ -38,7 +44,10 @@ impl<T: Stored> Store<T> {
             namespace: namespace.into(),
             value: T::default(),
             metadata: None,
-            pause: None,
+            uid: None,
+            pauses: Pauses::default(),
+            pause_text: None,
+            is_owed: false,
         }
     }
 
@@ -46,8 +55,18 @@ impl<T: Stored> Store<T> {
         &self.value
     }
 
-    pub(crate) fn pause(&self) -> Option<&Pause> {
-        self.pause.as_ref().map(|(pause, _)| pause)
+    pub(crate) fn pauses(&self) -> &Pauses {
+        &self.pauses
+    }
+
+    pub(crate) fn is_owed(&self) -> bool {
+        self.is_owed
+    }
+
+    /// Has the ConfigMap made, though it may be empty. Returns whether it is there already.
+    pub(crate) fn insist(&mut self) -> bool {
+        self.is_owed |= self.uid.is_none();
+        self.uid.is_some()
     }
 
     fn path(&self) -> String {
@@ -66,33 +85,63 @@ impl<T: Stored> Store<T> {
     }
 
     /// Takes the ConfigMap as it now is. If it is unreadable, the next write will not overwrite it.
+    ///
+    /// One that was deleted lifts nothing: what it held is kept, and is owed to the cluster.
     pub(crate) fn accept(&mut self, config_map: Option<Value>) -> Result<(), StateError> {
-        self.pause =
-            config_map.as_ref().and_then(|it| Some((pause_in(it)?, it["data"][PAUSE_KEY].clone())));
-        self.value = config_map.as_ref().map_or_else(|| Ok(T::default()), T::from_config_map)?;
-        self.metadata = config_map.map(|mut it| it["metadata"].take());
+        let uid = config_map.as_ref().map(|it| it["metadata"]["uid"].clone());
+        let earlier = std::mem::replace(&mut self.uid, uid);
+        if earlier.is_some() && earlier != self.uid {
+            let (namespace, name) = (&self.namespace, T::NAME);
+            tracing::warn!(
+                namespace,
+                name,
+                "stored state was deleted, and is restored from memory"
+            );
+            (self.is_owed, self.metadata) = (true, None);
+        }
+        let Some(mut config_map) = config_map else { return Ok(()) };
+        let stored = pauses_in(&config_map);
+        let remembered =
+            if self.is_owed { self.pauses.at(crate::now()) } else { Pauses::default() };
+        self.pauses = stored.and(remembered.all());
+        let lacks_a_pause = self.pauses != stored;
+        self.pause_text = if lacks_a_pause {
+            encode_pauses(self.pauses.all())
+        } else {
+            config_map["data"][PAUSE_KEY].as_str().map(Into::into)
+        };
+        let value = T::from_config_map(&config_map)?;
+        // One that another process has made anew and filled is that process's copy, or newer.
+        let lacks_its_value = self.is_owed && value == T::default() && value != self.value;
+        if !lacks_its_value {
+            self.value = value;
+        }
+        self.is_owed = lacks_a_pause || lacks_its_value;
+        self.metadata = Some(config_map["metadata"].take());
         Ok(())
     }
 
     /// Changes only this process's copy.
     pub(crate) fn pretend(&mut self, value: T) {
-        self.value = value;
+        (self.value, self.is_owed) = (value, false);
     }
 
     /// Writes `value`, if nobody else has written since it was last read.
     pub(crate) async fn save(&mut self, value: T) -> Result<(), StoreError> {
         let mut config_map = value.to_config_map(&self.namespace);
-        if let Some((_, stored)) = &self.pause {
-            config_map["data"][PAUSE_KEY] = stored.clone();
+        if let Some(text) = &self.pause_text {
+            config_map["data"][PAUSE_KEY] = text.as_str().into();
         }
         let written = if let Some(metadata) = &self.metadata {
             config_map["metadata"] = metadata.clone();
             self.api.write(Method::PUT, &self.path(), &config_map).await
         } else {
-            create_config_map(&self.api, &self.namespace, &config_map).await
+            let collection = collection_path("v1", Some(&self.namespace), "configmaps");
+            create_in_state_namespace(&self.api, &self.namespace, &collection, &config_map).await
         };
         match written {
             Ok(mut stored) => {
+                (self.uid, self.is_owed) = (Some(stored["metadata"]["uid"].clone()), false);
                 (self.value, self.metadata) = (value, Some(stored["metadata"].take()));
                 Ok(())
             }
@@ -103,20 +152,6 @@ impl<T: Stored> Store<T> {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-pub(crate) async fn create_config_map(
-    api: &Api,
-    namespace: &str,
-    config_map: &Value,
-) -> Result<Value, ApiError> {
-    create_in_state_namespace(
-        api,
-        namespace,
-        &collection_path("v1", Some(namespace), "configmaps"),
-        config_map,
-    )
-    .await
 }
 
 /// Creates an object, and first its namespace if that is missing and may be created.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::future::{join, try_join_all};
+use futures_util::future::{join, join3, try_join_all};
 use sexton_api::snapshot::{DRAINS, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
 use sexton_api::{API_VERSION, image_run, resource};
@@ -14,10 +14,11 @@ use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy, marks};
 
-use crate::feed::{Feed, Item, Topic};
+use crate::feed::{BUDGET_CRD, Feed, Item, Topic, lacks_the_crd};
 use crate::gate::Providers;
 use crate::nodes::{self, WHOLE_NODES};
 use crate::paths::{collection_path, config_map_path};
+use crate::pause::Shelf;
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, Mirror, View};
 
@@ -81,14 +82,19 @@ pub async fn survey_with(
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
-    let (ledger_read, clocks_read) = join(ledger.load(), clocks.load()).await;
+    let (ledger_read, clocks_read, of_the_cluster) =
+        join3(ledger.load(), clocks.load(), Shelf::CLUSTER.read(api)).await;
     let filter = Arc::new(filter);
     let of_nodes = nodes::topics().map(|(_, topic)| topic).filter(|_| reads_nodes);
     let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
     try_join_all(topics.map(|topic| surveyor.read(topic, &filter))).await?;
 
     let mut snapshot = surveyor.snapshot.into_inner();
-    (snapshot.clocks, snapshot.pause) = (clocks.value().clone(), ledger.pause().cloned());
+    let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
+    let unread = of_the_cluster.as_ref().err().filter(|it| is_unchecked(it));
+    snapshot.unchecked.extend(unread.map(|_| Topic::ClusterPause.to_string()));
+    let pauses = ledger.pauses().and(of_the_cluster.unwrap_or_default().all());
+    (snapshot.clocks, snapshot.pause) = (clocks.value().clone(), pauses.at(crate::now()).merged());
     match ledger_read {
         Ok(()) => snapshot.ledger = Ok(ledger.value().clone()),
         Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
@@ -211,6 +217,7 @@ impl Surveyor<'_> {
                 snapshot.cluster.set_coverage(resource, Coverage::Current)
             }
             (Ok(()), _) => {}
+            (Err(error), _) if lacks_the_crd(&error) => snapshot.unchecked.push(BUDGET_CRD.into()),
             // Without the CRD there is nothing of that kind to miss.
             (Err(error), Topic::Own(_)) if error.code() == Some(404) => {}
             (Err(error), Topic::Storage(_)) if error.is_denied_or_absent() => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sexton_api::state::Stored;
-use sexton_core::pause::Pause;
+use sexton_core::pause::Pauses;
 use tokio::time::{Instant, sleep};
 
 use crate::Api;
@@ -59,8 +59,18 @@ impl<T: Stored> Tracked<T> {
         failure.map_or(Ok(self.store.value()), |why| Err(why))
     }
 
-    pub(crate) fn pause(&self) -> Option<&Pause> {
-        self.store.pause()
+    pub(crate) fn pauses(&self) -> &Pauses {
+        self.store.pauses()
+    }
+
+    /// Whether it has to be written even if nothing changes.
+    pub(crate) fn is_owed(&self) -> bool {
+        self.store.is_owed()
+    }
+
+    /// Has the ConfigMap made, though it may be empty. Returns whether nothing need wait for that.
+    pub(crate) fn insist(&mut self) -> bool {
+        self.dry_run || self.store.insist()
     }
 
     pub(crate) fn apply(&mut self, update: Update) {
@@ -93,7 +103,7 @@ impl<T: Stored> Tracked<T> {
 
     /// Makes one checked write, if there is anything to change.
     pub(crate) async fn write(&mut self, next: T) -> Result<(), Unwritten> {
-        if self.dry_run || next == *self.store.value() {
+        if self.dry_run || next == *self.store.value() && !self.is_owed() {
             self.store.pretend(next);
             return Ok(());
         }

@@ -3,8 +3,10 @@
 pub struct View {
     /// The one namespace whose pods are looked at, or else all.
     pub namespace: Option<String>,
-    /// Nothing outside that namespace is needed: no cluster-wide policy, and no right to read nodes.
+    /// Only that namespace's policies are used.
     pub namespace_only: bool,
+    /// It also does without the budgets, keeps and pause of the cluster that it has no right to read.
+    pub stands_alone: bool,
     /// Where the ledger and the clocks are.
     pub state_namespace: String,
     /// Where image workers run.
@@ -12,6 +14,11 @@ pub struct View {
 }
 
 impl View {
+    /// Whether it removes nothing without the right to read the cluster's pause.
+    pub(crate) fn needs_the_clusters_pause(&self) -> bool {
+        self.namespace_only && !self.stands_alone
+    }
+
     /// Whether the pods of `namespace` are looked at.
     pub fn covers(&self, namespace: &str) -> bool {
         self.namespace.as_deref().is_none_or(|only| only == namespace)

@@ -49,7 +49,7 @@ pub struct Removal {
     pub policy: Text,
     pub rule: Text,
     pub action: Text,
-    /// `Removed`, or `Unknown` if the answer was lost.
+    /// `Removed`, `Denied` if a webhook may have moved the pod itself, or `Unknown` if the answer was lost.
     pub outcome: Text,
     pub message: Text,
 }
@@ -62,21 +62,23 @@ impl Removal {
     /// `None` if the pod cannot have gone for this.
     pub fn of_a_pod(decision: &Decision, outcome: &Outcome, now: Time) -> Option<Self> {
         let Decision { pod, workload, judgement, .. } = decision;
-        matches!(outcome, Outcome::Removed | Outcome::Unknown(_)).then(|| Self {
-            at: now.whole_seconds(),
-            kind: Kind::Pod,
-            namespace: Some(pod.namespace.clone()),
-            name: pod.name.clone(),
-            uid: pod.uid.clone(),
-            node: pod.node.clone(),
-            owner: Some(short(&workload.to_string())),
-            status: Some(short(&pod.status_word().word)),
-            dead: pod.is_dead(),
-            policy: judgement.policy.id.name.clone(),
-            rule: judgement.rule().name().clone(),
-            action: judgement.action.to_string().into(),
-            outcome: outcome.name().into(),
-            message: short(&judgement.message(now)),
+        matches!(outcome, Outcome::Removed | Outcome::Denied(_) | Outcome::Unknown(_)).then(|| {
+            Self {
+                at: now.whole_seconds(),
+                kind: Kind::Pod,
+                namespace: Some(pod.namespace.clone()),
+                name: pod.name.clone(),
+                uid: pod.uid.clone(),
+                node: pod.node.clone(),
+                owner: Some(short(&workload.to_string())),
+                status: Some(short(&pod.status_word().word)),
+                dead: pod.is_dead(),
+                policy: judgement.policy.id.name.clone(),
+                rule: judgement.rule().name().clone(),
+                action: judgement.action.to_string().into(),
+                outcome: outcome.name().into(),
+                message: short(&judgement.message(now)),
+            }
         })
     }
 

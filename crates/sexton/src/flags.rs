@@ -9,7 +9,7 @@ use sexton_api::input::{POLICY_FILE_LIMIT, Source};
 use sexton_api::resource::ConfigFile;
 use sexton_api::state::DEFAULT_NAMESPACE;
 use sexton_api::worker;
-use sexton_cluster::{Api, Connection, View};
+use sexton_cluster::{Api, Audience, Connection, View};
 use sexton_core::policy::Privilege;
 use tokio::sync::OnceCell;
 
@@ -31,9 +31,12 @@ pub(crate) struct ClusterFlags {
     /// Look at all namespaces, which is the default
     #[arg(short = 'A', long, global = true, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// Need nothing outside the namespace of -n: use only its policies, and keep the ledger in it
+    /// Use only the policies of the namespace of -n, and keep the ledger in it
     #[arg(long, global = true)]
     namespace_only: bool,
+    /// With --namespace-only: do without the cluster's budgets, pause and keeps where there is no right to read them
+    #[arg(long, global = true)]
+    standalone: bool,
     /// Where the ledger is kept [default: sexton-system]
     #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
     state_namespace: Option<String>,
@@ -64,6 +67,9 @@ impl ClusterFlags {
     }
 
     pub(crate) fn view(&self) -> Result<View, Failure> {
+        if self.standalone && !self.namespace_only {
+            return Err(Failure::input("--standalone needs --namespace-only"));
+        }
         let own = match &self.namespace {
             None if self.namespace_only => return Err(Failure::input("--namespace-only needs -n")),
             namespace => namespace.as_deref().filter(|_| self.namespace_only),
@@ -72,9 +78,20 @@ impl ClusterFlags {
         Ok(View {
             namespace: self.namespace.clone(),
             namespace_only: self.namespace_only,
+            stands_alone: self.standalone,
             state_namespace: state_namespace.into(),
             worker_namespace: worker::DEFAULT_NAMESPACE.into(),
         })
+    }
+
+    /// Which controllers a pause is for. `-n sexton-system` alone is a habit from kubectl, and narrows nothing.
+    pub(crate) fn audience(&self) -> Audience {
+        let is_named = self.state_namespace.is_some();
+        if self.namespace_only || is_named && self.namespace.is_some() {
+            Audience::StateNamespace
+        } else {
+            Audience::Cluster { is_named }
+        }
     }
 
     /// Whether any flag is given that makes sense only with a cluster.

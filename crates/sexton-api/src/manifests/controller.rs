@@ -45,6 +45,7 @@ impl Install<'_> {
         if self.namespace_only {
             arguments.extend(["--namespace-only".into(), format!("--namespace={namespace}")]);
         }
+        arguments.extend(self.stands_alone.then(|| "--standalone".into()));
         if let Some(workers) = controller.worker_namespace {
             arguments.extend([
                 format!("--worker-image={}", controller.image),

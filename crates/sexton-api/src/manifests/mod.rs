@@ -15,6 +15,8 @@ pub struct Install<'a> {
     pub namespace: &'a str,
     /// It is confined to that namespace.
     pub namespace_only: bool,
+    /// Confined, it does without the cluster's budgets, pause and keeps, and gets no right to them.
+    pub stands_alone: bool,
     /// Its policies may use the `Restart` action.
     pub restart: bool,
 }

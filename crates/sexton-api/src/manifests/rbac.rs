@@ -10,7 +10,7 @@ use sexton_core::node::{NodeClocks, NodeLedger};
 
 use super::{Install, metadata};
 use crate::resource::Kind;
-use crate::state::Stored;
+use crate::state::{CLUSTER_PAUSE, Stored};
 use crate::{GROUP, image_run, wire, worker};
 
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
@@ -28,6 +28,15 @@ fn named(mut rule: Value, names: &[&str]) -> Value {
 fn role(name: &str, namespace: Option<&str>, rules: &[Value]) -> Value {
     let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
     json!({"apiVersion": RBAC_VERSION, "kind": kind, "metadata": metadata(name, namespace), "rules": rules})
+}
+
+/// To read the cluster's pause, and to tell a budget that is lifted from one that goes with its CRD.
+fn obeying() -> [Value; 2] {
+    let budgets = format!("{}.{GROUP}", Kind::Budget.plural());
+    [
+        named(rule("", &["configmaps"], &["get", "list", "watch"]), &[CLUSTER_PAUSE]),
+        named(rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get"]), &[&budgets]),
+    ]
 }
 
 impl Install<'_> {
@@ -53,7 +62,17 @@ impl Install<'_> {
         let bindings = [&controller, &state].map(|role| binding(role, self.namespace, "sexton"));
         // Whoever is confined to a namespace does not own the Namespace object.
         let namespace = (!self.namespace_only).then_some(namespace);
-        namespace.into_iter().chain([account, controller, state, viewer]).chain(bindings).collect()
+        let objects = namespace.into_iter().chain([account, controller, state, viewer]);
+        objects.chain(bindings).chain(self.outside_its_namespace().into_iter().flatten()).collect()
+    }
+
+    /// What a confined controller reads of the rest of the cluster, in order to obey it.
+    fn outside_its_namespace(self) -> Option<[Value; 2]> {
+        let limits = [rule("", &["nodes"], &READ), rule(GROUP, &[Kind::Budget.plural()], &READ)];
+        let name = format!("sexton:{}", self.namespace);
+        let role = role(&name, None, &[limits, obeying()].concat());
+        let bound = binding(&role, self.namespace, "sexton");
+        (self.namespace_only && !self.stands_alone).then_some([role, bound])
     }
 
     fn kinds(self) -> impl Iterator<Item = Kind> {
@@ -84,9 +103,10 @@ impl Install<'_> {
         ));
         rules.push(rule(GROUP, &self.kinds().map(Kind::plural).collect::<Vec<_>>(), &READ));
         if !self.namespace_only {
+            rules.extend(obeying());
             // Where a pod's replacement could run.
             rules.push(rule("", &["persistentvolumeclaims", "persistentvolumes"], &READ));
-            rules.push(rule("storage.k8s.io", &["csinodes"], &READ));
+            rules.push(rule("storage.k8s.io", &["csinodes", "storageclasses"], &READ));
         }
         rules
     }
@@ -111,7 +131,7 @@ impl Install<'_> {
         let (capi, karpenter) = (wire::CLUSTER_API_GROUP, wire::KARPENTER_GROUP);
         let reading = [
             rule("", &["persistentvolumeclaims", "persistentvolumes"], &READ),
-            rule("storage.k8s.io", &["csinodes", "volumeattachments"], &READ),
+            rule("storage.k8s.io", &["csinodes", "storageclasses", "volumeattachments"], &READ),
             rule(capi, &["machines", "machinesets", "machinedeployments"], &["get", "list"]),
             rule(karpenter, &["nodeclaims"], &["get", "list"]),
             named(rule("", &["configmaps"], &["get"]), &records),
@@ -182,9 +202,10 @@ impl Install<'_> {
             ),
         ];
         let read = named(rule("", &["configmaps"], &["get"]), &[Ledger::NAME, Sightings::NAME]);
+        let pause = named(rule("", &["configmaps"], &["get"]), &[CLUSTER_PAUSE]);
         let worker = [
             // RBAC cannot narrow this to the pods of one node.
-            role(worker::ACCOUNT, None, &[rule("", &["pods"], &["list"])]),
+            role(worker::ACCOUNT, None, &[rule("", &["pods"], &["list"]), pause]),
             role(worker::ACCOUNT, state, &[read]),
         ];
         let mut objects = vec![

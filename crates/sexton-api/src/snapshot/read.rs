@@ -15,7 +15,7 @@ use super::nodes::{self, NodeState};
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
 use crate::resource::{Checked, Kind};
-use crate::state::{Stored, pause_in};
+use crate::state::{Stored, pauses_in};
 use crate::{GROUP, wire};
 
 #[derive(Deserialize)]
@@ -219,7 +219,7 @@ impl Reader<'_> {
         match config_map["metadata"]["name"].as_str() {
             Some(Ledger::NAME) => {
                 self.present.insert(super::LEDGER);
-                self.snapshot.pause = pause_in(config_map);
+                self.snapshot.pause = pauses_in(config_map).merged();
                 self.snapshot.ledger =
                     Ledger::from_config_map(config_map).map_err(|it| it.to_string());
             }

@@ -3,7 +3,7 @@ use sexton_core::model::Resource;
 
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
 use crate::API_VERSION;
-use crate::state::{PAUSE_KEY, Stored, encode_pause};
+use crate::state::{PAUSE_KEY, Stored, encode_pauses};
 use crate::wire;
 
 impl Snapshot {
@@ -22,8 +22,8 @@ impl Snapshot {
             info["nodes"] = json!(nodes.info());
         }
         let mut ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
-        if let Some(pause) = &self.pause {
-            ledger["data"][PAUSE_KEY] = encode_pause(pause).into();
+        if let Some(pause) = encode_pauses(self.pause.as_slice()) {
+            ledger["data"][PAUSE_KEY] = pause.into();
         }
         let clocks = self.clocks.to_config_map(state_namespace);
         let resources = self.resources.values().map(|checked| checked.object.clone());

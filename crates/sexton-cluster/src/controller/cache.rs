@@ -19,14 +19,14 @@ pub(super) struct Cache {
     pub(super) pods_version: String,
     /// For each list in progress, what was cached before it and has not come again.
     unconfirmed: HashMap<Resource, HashSet<(Text, Text)>>,
-    namespace_only: bool,
+    stands_alone: bool,
 }
 
 impl Cache {
-    pub(super) fn new(namespace_only: bool) -> Self {
+    pub(super) fn new(stands_alone: bool) -> Self {
         let mut cluster = Cluster::default();
         Resource::all().for_each(|resource| cluster.set_coverage(resource, Coverage::Lost));
-        Self { cluster, pods_version: String::new(), unconfirmed: HashMap::new(), namespace_only }
+        Self { cluster, pods_version: String::new(), unconfirmed: HashMap::new(), stands_alone }
     }
 
     /// Takes in an update, and tells `on_pod` of each pod that it changed.
@@ -70,8 +70,8 @@ impl Cache {
                 return;
             }
             Update::Lost(error) => {
-                let is_optional = self.namespace_only
-                    && matches!(resource, Resource::Nodes | Resource::Namespaces);
+                let is_optional =
+                    self.stands_alone && matches!(resource, Resource::Nodes | Resource::Namespaces);
                 let does_without = is_optional && error.is_denied_or_absent();
                 return self.cover(
                     resource,

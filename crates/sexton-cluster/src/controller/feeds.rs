@@ -8,10 +8,11 @@ use sexton_api::resource::Kind;
 use sexton_core::model::{AnnotationFilter, Resource};
 use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::resources::Resources;
-use crate::feed::{Feed, Topic, Update};
+use crate::feed::{Feed, Progress, Topic, Update, lacks_the_crd};
 use crate::nodes::WHOLE_NODES;
 use crate::{Api, ApiError, View};
 
@@ -32,6 +33,9 @@ pub(super) struct Feeds {
     pub(super) updates: Receiver<(Topic, Update)>,
     tasks: JoinSet<()>,
     running: BTreeMap<Topic, (AbortHandle, Health)>,
+    /// How often this process has stalled, which has each feed catch up.
+    stalls: watch::Sender<u64>,
+    progress: BTreeMap<Topic, Progress>,
     /// Since when each that is not up has not been.
     down_since: BTreeMap<Topic, Instant>,
 }
@@ -48,6 +52,8 @@ impl Feeds {
             updates,
             tasks: JoinSet::new(),
             running: BTreeMap::new(),
+            stalls: watch::channel(0).0,
+            progress: BTreeMap::new(),
             down_since: BTreeMap::new(),
         }
     }
@@ -55,12 +61,20 @@ impl Feeds {
     /// Starts a feed, in the place of any that is running.
     pub(super) fn start(&mut self, topic: Topic) {
         let feed = Feed::new(&self.api, &self.view, topic, &self.filter);
-        let task = self.tasks.spawn(feed.follow(self.sender.clone()));
+        let progress = Progress::new(self.stalls.subscribe());
+        let task = self.tasks.spawn(feed.follow_with(self.sender.clone(), progress.clone()));
+        self.progress.insert(topic, progress);
         if let Some((replaced, _)) = self.running.insert(topic, (task, Health::Starting)) {
             replaced.abort();
         }
         self.down_since.entry(topic).or_insert_with(Instant::now);
         while self.tasks.try_join_next().is_some() {}
+    }
+
+    /// Whether every feed has queued all that happened up to the end of this stall. If not, they see to it.
+    pub(super) fn have_caught_up(&self, stalls: u64) -> bool {
+        self.stalls.send_if_modified(|known| std::mem::replace(known, stalls) != stalls);
+        self.progress.values().all(|it| it.has_caught_up(stalls))
     }
 
     /// Reads pods or nodes again, if policies and budgets now need something of them that was not kept.
@@ -102,16 +116,15 @@ impl Feeds {
                 tracing::debug!(%topic, "not installed")
             }
             (Update::Lost(error), _)
-                if self.view.namespace_only
+                if self.view.stands_alone
                     && topic == Topic::Own(Kind::Budget)
                     && error.is_denied_or_absent() =>
             {
                 tracing::warn!(%topic, %error, "not watching; the cluster's budgets do not limit this controller");
             }
-            // An expired watch is routine, and one namespace's rights do not reach further.
+            // An expired watch is routine.
             (Update::Lost(error), _)
-                if error.code() == Some(410)
-                    || self.view.namespace_only && error.is_denied_or_absent() =>
+                if error.code() == Some(410) || does_without(&self.view, topic, error) =>
             {
                 tracing::info!(%topic, %error, "not watching");
             }
@@ -134,7 +147,7 @@ impl Feeds {
         self.running.values().all(|(_, health)| match health {
             Health::Starting => false,
             Health::Up => true,
-            Health::Down(error) => error.is_denied_or_absent(),
+            Health::Down(error) => error.is_denied_or_absent() || lacks_the_crd(error),
         })
     }
 
@@ -142,12 +155,8 @@ impl Feeds {
     pub(super) fn outages(&self) -> impl Iterator<Item = (Topic, Option<Duration>)> {
         let is_spared = |topic: Topic, health: &Health| {
             let Health::Down(error) = health else { return false };
-            let is_beyond = matches!(
-                topic,
-                Topic::Own(Kind::Budget) | Topic::Objects(Resource::Nodes | Resource::Namespaces)
-            );
             matches!(topic, Topic::Own(_)) && error.code() == Some(404)
-                || self.view.namespace_only && is_beyond && error.is_denied_or_absent()
+                || does_without(&self.view, topic, error)
         };
         let needed =
             self.running.iter().filter(move |(topic, (_, health))| !is_spared(**topic, health));
@@ -161,4 +170,16 @@ impl Feeds {
             Health::Starting | Health::Up => None,
         })
     }
+}
+
+/// Whether a topic that it has no right to holds nothing back.
+fn does_without(view: &View, topic: Topic, error: &ApiError) -> bool {
+    error.is_denied_or_absent()
+        && match topic {
+            Topic::ClusterPause => !view.needs_the_clusters_pause(),
+            Topic::Own(Kind::Budget) | Topic::Objects(Resource::Nodes | Resource::Namespaces) => {
+                view.stands_alone
+            }
+            _ => false,
+        }
 }

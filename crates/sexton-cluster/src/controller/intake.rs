@@ -10,13 +10,13 @@ use tokio::time::{Instant, sleep};
 
 use super::Controller;
 use super::rights::Work;
-use crate::Outcome;
 use crate::feed::{Topic, Update};
-use crate::gate::Sent;
+use crate::freshness;
 use crate::nodes::WHOLE_NODES;
 
 /// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const WHILE_BEHIND: Duration = Duration::from_millis(50);
 
 impl Controller {
     /// Sleeps until there is something to do, and takes in all that has happened.
@@ -26,6 +26,7 @@ impl Controller {
             self.agenda.next_timer(),
             self.next_boundary,
             self.settle_at,
+            self.resend_at,
             self.resize_at,
             self.statuses_age_at,
         ];
@@ -41,8 +42,9 @@ impl Controller {
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
             )
             .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
-            .chain((!self.dirty.is_empty()).then_some(Duration::ZERO))
-            .filter(|_| self.led)
+            .chain((!self.dirty.is_empty() || self.gate.has_prepared()).then_some(Duration::ZERO))
+            .filter(|_| self.led && !self.is_behind)
+            .chain(self.is_behind.then_some(WHILE_BEHIND))
             .chain(self.nodes.outlook_due().map(|at| at.saturating_duration_since(Instant::now())))
             .fold(LONGEST_SLEEP, Duration::min);
         let files = async {
@@ -55,9 +57,12 @@ impl Controller {
         };
         tokio::select! {
             Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
-            Some(sent) = self.gate.finished() => self.conclude(sent),
+            Some(flight) = self.gate.finished() => self.follow_flight(flight),
             Some(resources) = files => {
                 let changed = self.resources.take_files(resources);
+                if changed {
+                    freshness::outdate();
+                }
                 self.follow_policies(changed);
             }
             Some(()) = self.timekeeper.finished() => {}
@@ -73,8 +78,8 @@ impl Controller {
     }
 
     pub(super) fn catch_up(&mut self) {
-        while let Some(sent) = self.gate.finished_already() {
-            self.conclude(sent);
+        while let Some(flight) = self.gate.finished_already() {
+            self.follow_flight(flight);
         }
         while let Ok((topic, update)) = self.feeds.updates.try_recv() {
             self.apply(topic, update);
@@ -85,6 +90,7 @@ impl Controller {
         self.feeds.note(topic, &update);
         match topic {
             Topic::Ledger => self.gate.keeper.apply(update),
+            Topic::ClusterPause => self.gate.keeper.apply_the_clusters_pause(update),
             Topic::NodeLedger => self.nodes.apply_ledger(update),
             Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
             Topic::Fleet(part) => {
@@ -98,6 +104,10 @@ impl Controller {
             }
             Topic::Own(kind) => {
                 let changed = self.resources.apply(kind, update);
+                // Pods are judged again in any case, and a tenant must not keep others' requests back.
+                if changed && !kind.is_pod_policy() {
+                    freshness::outdate();
+                }
                 self.follow_policies(changed);
             }
             Topic::Objects(resource) => {
@@ -144,25 +154,9 @@ impl Controller {
         let of_nodes = resources.node_policies().into_iter().flatten().any(|it| !it.suspend);
         rights.report(|work| match work {
             _ if *dry_run => false,
-            Work::Pods => of_nodes || of_pods().next().is_some(),
+            Work::Pods | Work::Obedience => of_nodes || of_pods().next().is_some(),
             Work::Restarts => of_pods().any(|it| it.action == Action::Restart),
             Work::Drains | Work::Surges => of_nodes,
         });
-    }
-
-    pub(super) fn conclude(&mut self, sent: Sent) {
-        let decision = &sent.decision;
-        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
-        let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
-        self.gate.conclude(&sent, is_cached, now);
-        let outcome = sent.outcome;
-        self.recorder.removal(decision, &decision.judgement, &outcome, now);
-        if outcome == Outcome::Removed {
-            self.resources.count_removal(&decision.judgement.policy.id, now);
-        }
-        if let Some(once) = &mut self.once {
-            once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
-        }
-        self.dirty.pods.insert(key);
     }
 }

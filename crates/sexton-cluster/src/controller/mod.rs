@@ -14,6 +14,7 @@ mod options;
 mod planning;
 mod resources;
 mod rights;
+mod sending;
 mod spending;
 mod start;
 mod statuses;
@@ -45,7 +46,7 @@ use crate::gate::Gate;
 use crate::images::ImageRuns;
 use crate::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, View, freshness};
 
 /// Inside the 30 seconds that Kubernetes gives a pod to stop.
 const STOP_DEADLINE: Duration = Duration::from_secs(15);
@@ -63,7 +64,7 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
-    state_namespace: String,
+    view: View,
     nodes: Nodes,
     /// Without that it leaves node policies alone.
     sees_all_pods: bool,
@@ -74,6 +75,8 @@ struct Controller {
     ignores_images: Option<&'static str>,
     is_single_run: bool,
     dry_run: bool,
+    ignores_schedules: bool,
+    /// When a single run that ignores schedules began.
     began_once: Option<Time>,
     once: Option<Once>,
     election: Election,
@@ -81,6 +84,12 @@ struct Controller {
     led: bool,
     /// Whether its clock was far from the API server's then.
     was_skewed: bool,
+    /// The latest stall of this process that the cache has caught up with.
+    stalls: u64,
+    /// There has been a later one.
+    is_behind: bool,
+    /// When to look for denied evictions to send again.
+    resend_at: Option<Time>,
     /// When a run, a window or a pause next begins or ends.
     next_boundary: Option<Time>,
     /// When to look again at the budgets that go by the size of a group.
@@ -161,9 +170,10 @@ impl Controller {
         self.follow_election();
         self.settle(crate::now()).await;
         let now = crate::now();
-        self.began_once = Some(now);
+        self.began_once = self.ignores_schedules.then_some(now);
+        let policies = self.resources.policies().iter();
         let drawing: Vec<_> =
-            self.resources.policies().iter().filter(|policy| policy.draws_lots()).collect();
+            policies.filter(|it| self.ignores_schedules && it.draws_lots()).collect();
         let begin = |ledger: &mut Ledger| {
             for policy in drawing {
                 ledger.begin_run_by_hand(&policy.id, now);
@@ -179,9 +189,13 @@ impl Controller {
 
     async fn turn(&mut self) {
         self.gate.keeper.resume_if_rested();
+        self.gate.keeper.follow_pauses();
         self.rights.refresh();
         self.publish_outlook();
-        if !self.follow_election() {
+        self.follow_stalls();
+        self.confirm_the_pause();
+        if !self.follow_election() || self.is_behind {
+            self.withdraw_prepared();
             // A replica that stands by keeps its cache and its clocks, and decides nothing.
             self.dirty = Dirty::default();
             return;
@@ -196,6 +210,10 @@ impl Controller {
         }
         self.follow_ledger();
         self.tend_nodes(now).await;
+        // More may have happened while a ledger was being written.
+        self.catch_up();
+        self.follow_ledger();
+        self.send_prepared().await;
 
         let now = crate::now();
         self.follow_sizes(now);
@@ -209,6 +227,7 @@ impl Controller {
         } else if !dirty.is_empty() {
             self.plan_part(dirty, now);
         }
+        self.send_denied_again(now).await;
         self.send_next().await;
         self.tend_images(now);
 
@@ -216,6 +235,31 @@ impl Controller {
             self.timekeeper.save();
         }
         self.write_statuses(now);
+    }
+
+    /// After a stall nothing is decided until the watches have caught up.
+    fn follow_stalls(&mut self) {
+        let stalls = freshness::stalls();
+        let is_behind = !self.feeds.have_caught_up(stalls);
+        if is_behind && !self.is_behind {
+            tracing::info!("this process has stalled, and waits for its watches to catch up");
+        } else if !is_behind && (self.is_behind || self.stalls != stalls) {
+            self.catch_up();
+            freshness::note_caught_up(stalls);
+            tracing::info!("the watches have caught up");
+            (self.stalls, self.dirty.everything) = (stalls, true);
+            self.images.touch();
+            self.nodes.hurry();
+        }
+        self.is_behind = is_behind;
+    }
+
+    /// Tells `sexton pause` that it has been obeyed, once no removal is under way.
+    fn confirm_the_pause(&self) {
+        let confirmation = self.gate.keeper.confirmation();
+        if confirmation.is_none() || self.gate.is_idle() {
+            self.election.confirm(confirmation);
+        }
     }
 
     /// Returns whether this process leads.
@@ -242,9 +286,10 @@ impl Controller {
 
     /// Lets the removals in flight finish, and writes what would otherwise be lost.
     async fn wind_down(&mut self) {
-        while let Some(sent) = self.gate.finished().await {
-            self.conclude(sent);
+        while let Some(flight) = self.gate.finished().await {
+            self.follow_flight(flight);
         }
+        self.withdraw_prepared();
         while self.gate.keeper.has_news() {
             self.gate.keeper.change(|_| {}).await;
         }

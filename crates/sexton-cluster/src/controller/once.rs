@@ -16,7 +16,7 @@ const MOST_ATTEMPTS: u32 = 7;
 /// What a `run --once` did.
 #[derive(Debug)]
 pub struct Report {
-    /// The plan that it began with, which `plan --once` previews.
+    /// The plan that it began with, which `plan` previews.
     pub plan: Plan,
     /// The same for nodes.
     pub nodes: node::Plan,

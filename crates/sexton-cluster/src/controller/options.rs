@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use crate::{Advisers, ApiError, Metrics, View};
 
 /// How to run the controller.
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Options {
     /// What it looks at.
     pub view: View,
@@ -15,6 +16,8 @@ pub struct Options {
     pub policies: Policies,
     /// Do what is due now, and return.
     pub once: bool,
+    /// With `once`: act as a tick of every schedule.
+    pub ignores_schedules: bool,
     /// Remove nothing, and write nothing.
     pub dry_run: bool,
     /// Act only while holding a Lease. A single run and a dry run never take one.

@@ -55,7 +55,7 @@ impl Controller {
     }
 
     /// A single run keeps to its first plan, but for the evictions that its drains come to.
-    fn sends(&self, decision: &Decision) -> bool {
+    pub(super) fn sends(&self, decision: &Decision) -> bool {
         let may = self.is_awaited(&decision.pod) || decision.judgement.policy.id.drains();
         decision.removes() && may && !self.dry_run
     }

@@ -15,7 +15,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::agenda::Agenda;
-use crate::feed::{Change, Item, Update};
+use crate::feed::{Change, Item, Update, lacks_the_crd};
 
 /// A file's budget is added to the cluster's, even if they have one name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +32,9 @@ pub(super) struct Resources {
     /// Kinds whose feed is down. A policy may have been suspended since, or a budget tightened.
     stale: BTreeSet<Kind>,
     lent: Vec<Privilege>,
-    namespace_only: bool,
+    stands_alone: bool,
+    /// The budgets that went with their CRD. Nobody lifted them, so each holds until it is made again.
+    orphans: BTreeSet<Identity>,
     policies: Vec<Arc<PodPolicy>>,
     /// The evictions of the drains in progress, and then `policies`.
     with_drains: Vec<Arc<PodPolicy>>,
@@ -55,8 +57,8 @@ fn of_drains(name: Text) -> PolicyId {
 }
 
 impl Resources {
-    pub(super) fn new(lent: Vec<Privilege>, namespace_only: bool) -> Self {
-        Self { lent, namespace_only, ..Self::default() }
+    pub(super) fn new(lent: Vec<Privilege>, stands_alone: bool) -> Self {
+        Self { lent, stands_alone, ..Self::default() }
     }
 
     pub(super) fn policies(&self) -> &[Arc<PodPolicy>] {
@@ -136,12 +138,31 @@ impl Resources {
             }
             Update::Listed { .. } => {
                 let listed = self.listing.remove(&kind).unwrap_or_default();
-                self.replace(Origin::Cluster, is_of_kind, listed) | self.stale.remove(&kind)
+                self.orphans.retain(|orphan| listed.iter().all(|it| it.identity != *orphan));
+                let orphans: BTreeSet<_> =
+                    self.orphans.iter().filter(|it| is_of_kind(it)).cloned().collect();
+                for orphan in &orphans {
+                    tracing::warn!(
+                        resource = orphan.to_string(),
+                        "it went with its CRD, and holds until it is applied again or this process ends"
+                    );
+                }
+                let is_replaced = |it: &Identity| is_of_kind(it) && !orphans.contains(it);
+                self.replace(Origin::Cluster, is_replaced, listed) | self.stale.remove(&kind)
             }
-            // Without the CRD there are none, and one namespace's rights need not reach them.
+            Update::Lost(error)
+                if lacks_the_crd(&error)
+                    || kind == Kind::Budget
+                        && error.code() == Some(404)
+                        && self.stored_budgets().next().is_some() =>
+            {
+                self.orphans = self.stored_budgets().cloned().collect();
+                self.stale.insert(kind)
+            }
+            // Without the CRD there are none.
             Update::Lost(error)
                 if error.code() == Some(404)
-                    || self.namespace_only && error.is_denied_or_absent() =>
+                    || self.stands_alone && error.is_denied_or_absent() =>
             {
                 self.replace(Origin::Cluster, is_of_kind, Vec::new()) | self.stale.remove(&kind)
             }
@@ -156,6 +177,11 @@ impl Resources {
             }
         };
         self.rebuild_if(changed)
+    }
+
+    fn stored_budgets(&self) -> impl Iterator<Item = &Identity> {
+        let stored = self.all.keys().filter(|(origin, _)| *origin == Origin::Cluster);
+        stored.map(|(_, identity)| identity).filter(|it| it.kind == Kind::Budget)
     }
 
     fn replace(
@@ -185,6 +211,9 @@ impl Resources {
 
     fn store(&mut self, origin: Origin, checked: Checked) -> bool {
         let key = (origin, checked.identity.clone());
+        if origin == Origin::Cluster {
+            self.orphans.remove(&checked.identity);
+        }
         let changed = self.all.get(&key).is_none_or(|old| !is_same(old, &checked));
         if changed {
             self.announce(&checked);
@@ -288,7 +317,8 @@ impl Resources {
 
     /// The resources that can have a status.
     pub(super) fn in_the_cluster(&self) -> impl Iterator<Item = &Checked> {
-        self.current().filter(|(origin, _)| *origin == Origin::Cluster).map(|(_, checked)| checked)
+        let stored = self.current().filter(|(origin, _)| *origin == Origin::Cluster);
+        stored.map(|(_, checked)| checked).filter(|it| !self.orphans.contains(&it.identity))
     }
 
     /// The image policies, valid or not. `None` if the view of them is stale.

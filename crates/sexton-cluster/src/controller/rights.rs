@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use http::Method;
 use serde_json::json;
-use sexton_api::state::Stored;
+use sexton_api::state::{CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, Stored};
 use sexton_core::ledger::Ledger;
 use sexton_core::node::NodeLedger;
 use tokio::task::JoinSet;
@@ -22,6 +22,8 @@ const PACE_WHILE_LACKING: Duration = Duration::from_secs(15);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Work {
     Pods,
+    /// A confined controller's, outside its namespace.
+    Obedience,
     Restarts,
     Drains,
     Surges,
@@ -31,6 +33,7 @@ impl Work {
     fn name(self) -> &'static str {
         match self {
             Self::Pods => "removing pods",
+            Self::Obedience => "obeying the cluster's budgets, pause and keeps",
             Self::Restarts => "the Restart action",
             Self::Drains => "draining nodes",
             Self::Surges => "surging a Deployment's only replica in a drain",
@@ -41,6 +44,9 @@ impl Work {
         match self {
             Self::Pods if view.namespace_only => {
                 "apply this release's `sexton manifests --namespace-only`, or its chart with namespaceOnly"
+            }
+            Self::Obedience => {
+                "apply this release's `sexton manifests --namespace-only`, or its chart; or do without them by --standalone, or the chart's standalone"
             }
             Self::Pods => "apply this release's `sexton manifests`, or its chart",
             Self::Restarts => {
@@ -76,8 +82,20 @@ fn needs(view: &View) -> Vec<(Work, Right<'_>)> {
     need(Work::Pods, &["create"], "pods/eviction", seen, None);
     need(Work::Pods, &["create"], "configmaps", state, None);
     need(Work::Pods, KEEP, "configmaps", state, Some(Ledger::NAME));
+    let (pause, public) = (Some(CLUSTER_PAUSE), Some(CLUSTER_PAUSE_NAMESPACE));
+    if view.needs_the_clusters_pause() {
+        need(Work::Obedience, READ, "budgets.sexton.dev", None, None);
+        need(Work::Obedience, READ, "nodes", None, None);
+        need(Work::Obedience, READ, "configmaps", public, pause);
+    }
     if !view.namespace_only {
-        for resource in ["persistentvolumeclaims", "persistentvolumes", "csinodes.storage.k8s.io"] {
+        need(Work::Pods, READ, "configmaps", public, pause);
+        for resource in [
+            "persistentvolumeclaims",
+            "persistentvolumes",
+            "csinodes.storage.k8s.io",
+            "storageclasses.storage.k8s.io",
+        ] {
             need(Work::Pods, READ, resource, None, None);
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use sexton_api::resource::Kind;
 use sexton_core::model::Resource;
 use siphasher::sip::SipHasher13;
+use tokio::time::Instant;
 
 use super::agenda::{Agenda, Dirty};
 use super::cache::Cache;
@@ -14,15 +15,17 @@ use super::rights::Rights;
 use super::timekeeper::Timekeeper;
 use super::{Controller, Options, Policies, RunError, Scheduler};
 use crate::election::Election;
-use crate::feed::Topic;
+use crate::feed::{Topic, lacks_the_crd};
 use crate::gate::Gate;
 use crate::images::ImageRuns;
 use crate::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
 use crate::store::StoreError;
-use crate::{Api, View};
+use crate::{Api, ApiError, View, freshness};
 
 const RETRY: Duration = Duration::from_secs(2);
+/// How long a single run puts up with throttling, or with watches that expire.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
@@ -31,8 +34,9 @@ impl Controller {
         options: Options,
         scheduler: Scheduler,
     ) -> Result<Self, RunError> {
-        let Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics } =
-            options;
+        let Options { view, policies, qps, lent, workers, metrics, .. } = options;
+        let Options { once, ignores_schedules, dry_run, leader_elect, .. } = options;
+        freshness::watch_for_stalls();
         let timekeeper = loop {
             match Timekeeper::load(api, &view, dry_run).await {
                 Ok(timekeeper) => break timekeeper,
@@ -45,8 +49,8 @@ impl Controller {
         };
         let mut controller = Self {
             feeds: Feeds::new(api, &view),
-            cache: Cache::new(view.namespace_only),
-            resources: Resources::new(lent, view.namespace_only),
+            cache: Cache::new(view.stands_alone),
+            resources: Resources::new(lent, view.stands_alone),
             files: None,
             rights: Rights::ask(api, &view).await,
             timekeeper,
@@ -55,11 +59,11 @@ impl Controller {
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, &view.state_namespace, metrics, dry_run),
             statuses: StatusWriter::new(api),
-            state_namespace: view.state_namespace.clone(),
+            view: view.clone(),
             nodes: Nodes::new(api, &view, dry_run, scheduler.advisers, scheduler.outlook),
             sees_all_pods: view.namespace.is_none(),
             leftovers_at: None,
-            images: ImageRuns::new(api, &view, workers, once),
+            images: ImageRuns::new(api, &view, workers, once, ignores_schedules),
             ignores_images: match (dry_run, &view.namespace) {
                 (true, _) => Some("--dry-run starts no worker; use the policy's own dryRun"),
                 (_, Some(_)) => Some("-n looks at one namespace, and images belong to nodes"),
@@ -67,6 +71,10 @@ impl Controller {
             },
             is_single_run: once,
             dry_run,
+            ignores_schedules,
+            stalls: 0,
+            is_behind: false,
+            resend_at: None,
             began_once: None,
             once: None,
             next_boundary: None,
@@ -106,7 +114,10 @@ impl Controller {
         if once {
             controller.look_for_leftovers().await;
         }
-        let topics: Vec<_> = Resource::all().map(Topic::Objects).chain([Topic::Ledger]).collect();
+        let topics: Vec<_> = Resource::all()
+            .map(Topic::Objects)
+            .chain([Topic::Ledger, Topic::ClusterPause])
+            .collect();
         controller.follow(&topics, once).await?;
         controller.refuse_to_start(|topic, _| topic == Topic::Objects(Resource::Pods))?;
         // Only now, so that a replica with a cold cache never keeps a warm one waiting.
@@ -140,21 +151,23 @@ impl Controller {
         for topic in topics {
             self.feeds.start(*topic);
         }
+        let began = Instant::now();
         while !self.feeds.have_settled() {
-            if let Some((topic, update)) = self.feeds.updates.recv().await {
-                self.apply(topic, update);
+            tokio::select! {
+                Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
+                () = self.recorder.metrics.asked() => self.measure(),
             }
-            // Throttling and an expired list pass by themselves.
-            self.refuse_to_start(|_, code| once && !matches!(code, Some(403 | 404 | 410 | 429)))?;
+            self.refuse_to_start(|_, error| {
+                let may_pass =
+                    matches!(error.code(), Some(410 | 429)) && began.elapsed() < PATIENCE;
+                once && !(may_pass || error.is_denied_or_absent() || lacks_the_crd(error))
+            })?;
         }
         Ok(())
     }
 
-    fn refuse_to_start(
-        &self,
-        is_fatal: impl Fn(Topic, Option<u16>) -> bool,
-    ) -> Result<(), RunError> {
-        match self.feeds.failures().find(|(topic, error)| is_fatal(*topic, error.code())) {
+    fn refuse_to_start(&self, is_fatal: impl Fn(Topic, &ApiError) -> bool) -> Result<(), RunError> {
+        match self.feeds.failures().find(|(topic, error)| is_fatal(*topic, error)) {
             None => Ok(()),
             Some((Topic::Own(_), error)) if error.code() == Some(404) => Err(RunError::NoCrds),
             Some((topic, error)) => {

@@ -17,7 +17,10 @@ impl Controller {
         if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
             // A passing process leaves the status to the one that stays.
             let reports = !self.dry_run && self.once.is_none();
-            let statuses = self.resources.in_the_cluster().filter(|_| reports);
+            let statuses = self.resources.in_the_cluster().filter(|it| {
+                // One namespace's ledger does not have a budget's numbers.
+                reports && (it.identity.kind.is_namespaced() || !self.view.namespace_only)
+            });
             let statuses: Vec<_> =
                 statuses.filter_map(|it| Some((it, self.status(it, now)?))).collect();
             self.statuses_age_at = statuses.iter().filter_map(|(_, (_, ages))| *ages).min();

@@ -15,13 +15,19 @@ impl Controller {
     pub(super) fn lack(&self) -> Option<String> {
         let is_for_pods = |topic| match topic {
             Topic::Own(kind) => kind.is_pod_policy() || kind == Kind::Budget,
-            _ => matches!(topic, Topic::Objects(_) | Topic::Ledger),
+            _ => matches!(topic, Topic::Objects(_) | Topic::Ledger | Topic::ClusterPause),
         };
         let stale =
             self.feeds.outages().find(|(topic, outage)| outage.is_some() && is_for_pods(*topic));
         let stale = stale.map(|(topic, _)| format!("it is not watching {topic}"));
-        stale.or_else(|| crate::skew().map(|skew| skew.to_string())).or_else(|| {
-            Some(format!("it cannot use the ledger: {}", self.gate.keeper.ledger().err()?))
+        let unread =
+            || self.resources.budgets().is_none().then(|| "it is not watching budgets".into());
+        stale.or_else(unread).or_else(|| crate::skew().map(|skew| skew.to_string())).or_else(|| {
+            let keeper = &self.gate.keeper;
+            Some(format!(
+                "it cannot use the ledger: {}",
+                keeper.ledger().err().or(keeper.pause().err())?
+            ))
         })
     }
 
@@ -40,7 +46,7 @@ impl Controller {
     pub(super) fn measure(&self) {
         let (now, gauges) = (crate::now(), &self.recorder.metrics.gauges);
         gauges.clear();
-        gauges.add(Gauge::Leader, &[&self.state_namespace], u8::from(self.led));
+        gauges.add(Gauge::Leader, &[&self.view.state_namespace], u8::from(self.led));
         let is_paused = self.gate.keeper.pause().ok().flatten().is_some_and(|it| it.holds_at(now));
         gauges.add(Gauge::Paused, &[], u8::from(is_paused));
         let mut outages = HashMap::<_, u64>::new();

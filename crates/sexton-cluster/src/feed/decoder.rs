@@ -14,7 +14,7 @@ use crate::images::{FleetItem, Part};
 
 pub(crate) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const METADATA: &str =
+pub(super) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const PROTOBUF_METADATA_LIST: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PROTOBUF_METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -62,7 +62,9 @@ impl Decoder {
                 Some(Item::Object(wire::decode_from(resource, object, &self.filter)?))
             }
             Topic::Own(kind) => Some(Item::Own(Checked::from_cluster(kind, whole()?).into())),
-            Topic::Ledger | Topic::NodeLedger => Some(Item::ConfigMap(Box::new(whole()?))),
+            Topic::Ledger | Topic::NodeLedger | Topic::ClusterPause => {
+                Some(Item::ConfigMap(Box::new(whole()?)))
+            }
             Topic::Storage(kind) => {
                 Some(Item::Storage(wire::decode_storage_object(kind, object.json()?)?.into()))
             }

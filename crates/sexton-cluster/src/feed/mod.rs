@@ -1,18 +1,18 @@
 //! Keeping up with the API server: one [`Feed`] for each [`Topic`], all into one channel.
 
 mod decoder;
+mod definition;
+mod follow;
 mod list;
 mod protocol;
 mod watch;
 
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 use sexton_api::resource::{Checked, Kind};
-use sexton_api::state::Stored;
+use sexton_api::state::{CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, Stored};
 use sexton_api::wire::StorageKind;
 use sexton_api::{API_VERSION, wire, worker};
 use sexton_core::fit::StorageObject;
@@ -20,22 +20,18 @@ use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Object, Resource};
 use sexton_core::node::NodeLedger;
 use sexton_core::text::Text;
-use tokio::sync::mpsc::Sender;
-use tokio::time::{Instant, sleep, sleep_until};
 
 use decoder::Decoder;
 pub(crate) use decoder::METADATA_LIST;
+pub use definition::BUDGET_CRD;
+pub(crate) use definition::{Definition, lacks_the_crd};
+pub(crate) use follow::Progress;
 pub(crate) use protocol::Collection;
 use protocol::Start;
 
-use crate::api::is_older;
 use crate::images::{FleetItem, Part};
 use crate::paths::collection_path;
 use crate::{Api, ApiError, View};
-
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY_WHEN_DENIED: Duration = Duration::from_secs(30);
 
 /// One thing that is listed and watched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +40,7 @@ pub(crate) enum Topic {
     Own(Kind),
     Ledger,
     NodeLedger,
+    ClusterPause,
     Fleet(Part),
     Storage(StorageKind),
 }
@@ -84,6 +81,7 @@ impl fmt::Display for Topic {
             Self::Own(kind) => kind.plural(),
             Self::Ledger => sexton_api::snapshot::LEDGER,
             Self::NodeLedger => sexton_api::snapshot::NODE_LEDGER,
+            Self::ClusterPause => "pause",
             Self::Storage(kind) => kind.part().plural(),
             Self::Fleet(part) => return part.fmt(f),
         })
@@ -125,6 +123,10 @@ impl Topic {
                 all(API_VERSION, namespace.filter(|_| kind.is_namespaced()), kind.plural())
             }
             (Self::Storage(kind), _) => all(kind.api_type().0, None, kind.part().plural()),
+            (Self::ClusterPause, _) => Collection::Listed {
+                path: collection_path("v1", Some(CLUSTER_PAUSE_NAMESPACE), "configmaps"),
+                name: Some(CLUSTER_PAUSE.into()),
+            },
             (Self::Ledger | Self::NodeLedger, _) => Collection::Listed {
                 path: collection_path("v1", Some(&view.state_namespace), "configmaps"),
                 name: Some(
@@ -193,7 +195,16 @@ impl Feed {
                 return Ok(all);
             }
         }
-        whole(Start::Current).await
+        let listed = whole(Start::Current).await;
+        if self.is_of_budgets() {
+            Definition::default().vouch(&self.api, listed).await
+        } else {
+            listed
+        }
+    }
+
+    fn is_of_budgets(&self) -> bool {
+        self.decoder.topic == Topic::Own(Kind::Budget)
     }
 
     async fn list_from<F: Future<Output = ()>>(
@@ -208,51 +219,5 @@ impl Feed {
             }
             start = Start::After(page.r#continue);
         }
-    }
-
-    /// Lists and watches for ever. After any failure it lists again: that alone proves freshness.
-    pub(crate) async fn follow(self, updates: Sender<(Topic, Update)>) {
-        let mut pause = FIRST_RETRY;
-        loop {
-            let began = Instant::now();
-            let Err(error) = self.list_and_watch(&updates).await;
-            let longest =
-                if error.code() == Some(403) { LONGEST_RETRY_WHEN_DENIED } else { LONGEST_RETRY };
-            pause = if began.elapsed() > longest { FIRST_RETRY } else { longest.min(pause * 2) };
-            self.report(&updates, Update::Lost(error)).await;
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-        }
-    }
-
-    async fn list_and_watch(
-        &self,
-        updates: &Sender<(Topic, Update)>,
-    ) -> Result<Infallible, ApiError> {
-        self.report(updates, Update::Listing).await;
-        let mut version = self.list(|items| self.report(updates, Update::Page(items))).await?;
-        let accept = self.decoder.accept(false);
-        // A list that cannot be followed is stale at once, so it is not reported as done.
-        let mut watch = self.collection.watch(&self.api, accept, &version).await?;
-        self.report(updates, Update::Listed { version: version.clone() }).await;
-        loop {
-            let not_too_soon = Instant::now() + FIRST_RETRY;
-            while let Some(event) = watch.next(&self.api, &self.decoder).await? {
-                if is_older(&event.version, &version) {
-                    continue;
-                }
-                version = event.version;
-                if let Some(change) = event.change {
-                    self.report(updates, Update::Changed { change, version: version.clone() })
-                        .await;
-                }
-            }
-            sleep_until(not_too_soon).await;
-            watch = self.collection.watch(&self.api, accept, &version).await?;
-        }
-    }
-
-    async fn report(&self, updates: &Sender<(Topic, Update)>, update: Update) {
-        // The receiver goes only with the controller, which then ends this task too.
-        let _ = updates.send((self.decoder.topic, update)).await;
     }
 }

@@ -16,8 +16,6 @@ use crate::{Api, ApiError};
 
 const PAGE_SIZE: u64 = 500;
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
-/// Silence proves nothing, so each watch is ended after about this long to show that it was alive.
-const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
 
 /// Where some objects are.
 pub(crate) enum Collection {
@@ -101,14 +99,20 @@ impl Collection {
         Ok(metadata)
     }
 
-    /// Watches for what comes after `version`.
+    /// The version that a list would have now.
+    pub(super) async fn version(&self, api: &Api) -> Result<String, ApiError> {
+        let first = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
+        Ok(first["metadata"]["resourceVersion"].as_str().unwrap_or_default().into())
+    }
+
+    /// Watches for what comes after `version`, until the server ends it after so many seconds.
     pub(super) async fn watch(
         &self,
         api: &Api,
         accept: &str,
         version: &str,
+        seconds: u64,
     ) -> Result<Watch, ApiError> {
-        let seconds = fastrand::u64(WATCH_SECONDS);
         // One object's own version can be too old to watch from, however current the object is.
         let version = if matches!(self, Self::Namespace(_)) { "0" } else { version };
         let query = [

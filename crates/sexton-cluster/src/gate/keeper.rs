@@ -13,6 +13,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
+use super::pauses::PauseWatch;
 use crate::api::is_older;
 use crate::feed::Update;
 use crate::paths::collection_path;
@@ -30,8 +31,9 @@ pub(crate) struct Keeper {
     refunds: Vec<(Decision, Time)>,
     /// Removals that the API server accepted, with when they were reserved and accepted, which the ledger does not have yet.
     confirmations: Vec<(Text, Time, Time)>,
-    /// Why a pause could have been set without this process knowing.
-    is_deaf: Option<String>,
+    /// The same for the evictions that a webhook denied.
+    denials: Vec<(Text, Time, Time)>,
+    pauses: PauseWatch,
 }
 
 impl Keeper {
@@ -42,7 +44,8 @@ impl Keeper {
             ledger: Tracked::new(api, &view.state_namespace, dry_run),
             refunds: Vec::new(),
             confirmations: Vec::new(),
-            is_deaf: None,
+            denials: Vec::new(),
+            pauses: PauseWatch::new(view),
         }
     }
 
@@ -51,21 +54,29 @@ impl Keeper {
         self.ledger.value()
     }
 
-    /// The pause, or why it cannot be told.
+    /// The pause, or why it cannot be told. What cannot be paused removes nothing.
     pub(crate) fn pause(&self) -> Result<Option<&Pause>, &str> {
-        self.is_deaf.as_deref().map_or(Ok(self.ledger.pause()), Err)
+        self.pauses.in_force()
+    }
+
+    /// What tells `sexton pause` that this process has seen the pauses that are stored.
+    pub(crate) fn confirmation(&self) -> Option<String> {
+        crate::pause::confirmation(self.pauses.stored())
     }
 
     pub(crate) fn apply(&mut self, update: Update) {
-        match &update {
-            Update::Listing | Update::Page(_) => {}
-            // With no right to the ledger at all, dead pods still go, as they need none.
-            Update::Lost(error) => {
-                self.is_deaf = (!error.is_denied_or_absent()).then(|| error.to_string())
-            }
-            Update::Listed { .. } | Update::Changed { .. } => self.is_deaf = None,
-        }
+        self.pauses.note_the_ledgers(&update);
         self.ledger.apply(update);
+        self.follow_pauses();
+    }
+
+    pub(crate) fn apply_the_clusters_pause(&mut self, update: Update) {
+        self.pauses.apply_the_clusters(update);
+        self.follow_pauses();
+    }
+
+    pub(crate) fn follow_pauses(&mut self) {
+        self.pauses.follow(&mut self.ledger);
     }
 
     /// When a failed write may be tried again.
@@ -82,9 +93,13 @@ impl Keeper {
         let Ok(current) = self.ledger() else { return false };
         let mut next = current.clone();
         self.refunds.iter().for_each(|(decision, reserved)| next.release(decision, *reserved));
+        self.denials.iter().for_each(|(uid, reserved, at)| next.deny(uid, *reserved, *at));
         self.confirmations.iter().for_each(|(uid, reserved, at)| next.confirm(uid, *reserved, *at));
         change(&mut next);
-        let Err(unwritten) = self.ledger.write(next).await else {
+        let written = self.ledger.write(next).await;
+        self.follow_pauses();
+        let Err(unwritten) = written else {
+            self.denials.clear();
             self.refunds.clear();
             self.confirmations.clear();
             return true;
@@ -107,9 +122,15 @@ impl Keeper {
         self.confirmations.push((uid, reserved, accepted));
     }
 
-    /// Whether there is news of removals that the ledger can take now.
+    pub(super) fn deny(&mut self, uid: Text, reserved: Time, denied: Time) {
+        self.denials.push((uid, reserved, denied));
+    }
+
+    /// Whether the stored ledger lacks something that it can take now.
     pub(crate) fn has_news(&self) -> bool {
-        !(self.refunds.is_empty() && self.confirmations.is_empty()) && self.ledger().is_ok()
+        let is_whole =
+            self.refunds.is_empty() && self.confirmations.is_empty() && self.denials.is_empty();
+        (!is_whole || self.ledger.is_owed()) && self.ledger().is_ok()
     }
 
     /// Frees the slots that are over, and returns them. `None` if it has to be tried again.

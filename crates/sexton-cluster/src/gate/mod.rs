@@ -1,12 +1,14 @@
 //! The one way out for every removal: reserve it, send it, and remember what came of it.
 
 mod keeper;
+mod pauses;
 mod provider;
 mod rate;
 mod reaper;
 mod send;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration as StdDuration;
 
 use sexton_core::ledger::Ledger;
@@ -22,20 +24,24 @@ pub(crate) use keeper::Keeper;
 pub(crate) use provider::{Errand, LaunchOrder, Order, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
-use send::Removal;
-pub(crate) use send::{SEND_WITHIN, Sent};
+pub(crate) use send::{Flight, Removal, SEND_WITHIN, Sent};
 pub use sexton_core::plan::Outcome;
 
+use crate::freshness::Stamp;
 use crate::{Api, View};
 
 const MOST_IN_FLIGHT: u16 = 16;
 const LONGEST_COOLDOWN: Duration = Duration::minutes(5);
+/// A denied eviction holds a slot, so a webhook that has become ready for it is not kept waiting.
+const LONGEST_COOLDOWN_IN_A_SLOT: Duration = Duration::seconds(30);
 
 pub(crate) struct Gate {
     api: Api,
     pub(crate) keeper: Keeper,
     rate: Rate,
-    in_flight: JoinSet<Sent>,
+    in_flight: JoinSet<Flight>,
+    /// Those that wait to be judged once more.
+    prepared: Vec<Removal>,
     sending: HashSet<PodKey>,
     /// The judged version of each pod whose removal has been accepted.
     sent: HashMap<Text, Text>,
@@ -50,6 +56,7 @@ impl Gate {
             keeper: Keeper::new(api, view, dry_run),
             rate: Rate::new(per_second, Instant::now()),
             in_flight: JoinSet::new(),
+            prepared: Vec::new(),
             sending: HashSet::new(),
             sent: HashMap::new(),
             refusals: HashMap::new(),
@@ -83,72 +90,117 @@ impl Gate {
 
     /// How many removals may be sent now.
     pub(crate) fn room(&mut self) -> u16 {
-        let busy = self.in_flight.len().try_into().unwrap_or(u16::MAX);
+        let busy = self.sending.len().try_into().unwrap_or(u16::MAX);
         self.rate.allows(MOST_IN_FLIGHT.saturating_sub(busy), Instant::now())
     }
 
     /// How long until there is room, unless that takes a removal to finish.
     pub(crate) fn wait_for_room(&mut self) -> Option<StdDuration> {
         self.room();
-        (self.in_flight.len() < MOST_IN_FLIGHT.into()).then(|| self.rate.wait())
+        (self.sending.len() < MOST_IN_FLIGHT.into()).then(|| self.rate.wait())
     }
 
-    /// Sends removals that were planned just now, but none whose reservation fails.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.sending.is_empty()
+    }
+
+    /// Sets off removals that were planned just now, but none whose reservation fails.
     pub(crate) async fn admit(&mut self, batch: Vec<Decision>, cluster: &Cluster, now: Time) {
-        let (to_reserve, free): (Vec<_>, Vec<_>) =
-            batch.into_iter().partition(Decision::needs_the_ledger);
-        for decision in free {
-            self.send(decision, cluster, now);
+        let stamp = Stamp::now();
+        // A dead pod that spends nothing has nothing to wait for, so its plan is still fresh.
+        let (slow, quick): (Vec<_>, Vec<_>) =
+            batch.into_iter().partition(|it| it.needs_the_ledger() || !it.pod.is_dead());
+        for decision in quick {
+            let removal = self.begin(decision, stamp, now);
+            self.send(removal);
         }
+        let grounds = self.keeper.ledger().ok().filter(|_| !slow.is_empty());
+        let Some(grounds) = grounds.cloned().map(Arc::new) else { return };
         let reserve = |ledger: &mut Ledger| {
-            for decision in &to_reserve {
+            for decision in slow.iter().filter(|it| it.needs_the_ledger()) {
                 ledger.reserve(decision, cluster, now);
             }
         };
-        if !to_reserve.is_empty() && !self.keeper.change(reserve).await {
-            return;
-        }
-        for decision in to_reserve {
-            self.send(decision, cluster, now);
+        let is_reserved =
+            !slow.iter().any(Decision::needs_the_ledger) || self.keeper.change(reserve).await;
+        for decision in slow.into_iter().filter(|it| is_reserved || !it.needs_the_ledger()) {
+            let restarts = decision.judgement.action == Action::Restart;
+            let owner = cluster.owner(&decision.workload).filter(|_| restarts).cloned();
+            let (grounds, removal) = (Some(Arc::clone(&grounds)), self.begin(decision, stamp, now));
+            self.in_flight.spawn(Removal { owner, grounds, ..removal }.prepare());
         }
     }
 
-    fn send(&mut self, decision: Decision, cluster: &Cluster, reserved: Time) {
+    /// The same for an eviction that a webhook has denied, whose slot was `reserved` then.
+    pub(crate) async fn admit_again(
+        &mut self,
+        decision: Decision,
+        grounds: Ledger,
+        reserved: Time,
+        now: Time,
+    ) {
+        let stamp = Stamp::now();
+        if self.keeper.change(|ledger| ledger.deny(&decision.pod.uid, reserved, now)).await {
+            let (grounds, removal) = (Some(Arc::new(grounds)), self.begin(decision, stamp, now));
+            self.in_flight.spawn(Removal { grounds, repeats: Some(reserved), ..removal }.prepare());
+        }
+    }
+
+    fn begin(&mut self, decision: Decision, stamp: Stamp, planned: Time) -> Removal {
         self.rate.spend();
         self.sending.insert(decision.pod.key());
-        let restarts = decision.judgement.action == Action::Restart;
-        let owner = cluster.owner(&decision.workload).filter(|_| restarts).cloned();
-        self.in_flight.spawn(Removal { api: self.api.clone(), decision, owner, reserved }.send());
+        let api = self.api.clone();
+        Removal { api, decision, owner: None, grounds: None, stamp, planned, repeats: None }
     }
 
-    /// The next removal to finish. `None` if none is in flight.
-    pub(crate) async fn finished(&mut self) -> Option<Sent> {
+    pub(crate) fn hold(&mut self, prepared: Removal) {
+        self.prepared.push(prepared);
+    }
+
+    pub(crate) fn has_prepared(&self) -> bool {
+        !self.prepared.is_empty()
+    }
+
+    /// Each of these must then be sent or concluded.
+    pub(crate) fn take_prepared(&mut self, is_taken: impl Fn(&Removal) -> bool) -> Vec<Removal> {
+        self.prepared.extract_if(.., |it| is_taken(it)).collect()
+    }
+
+    pub(crate) fn send(&mut self, removal: Removal) {
+        self.in_flight.spawn(async { Flight::Over(removal.send().await) });
+    }
+
+    /// The next removal to get further. `None` if none is in flight.
+    pub(crate) async fn finished(&mut self) -> Option<Flight> {
         self.in_flight.join_next().await?.ok()
     }
 
-    pub(crate) fn finished_already(&mut self) -> Option<Sent> {
+    pub(crate) fn finished_already(&mut self) -> Option<Flight> {
         self.in_flight.try_join_next()?.ok()
     }
 
     /// Takes note of an outcome. `is_cached` says whether the pod is still in the cache.
     pub(crate) fn conclude(
         &mut self,
-        Sent { decision, reserved, outcome }: &Sent,
+        Sent { decision, reserved, outcome, retry_after, is_repeat, is_withdrawn }: &Sent,
         is_cached: bool,
         now: Time,
     ) {
         let uid = &decision.pod.uid;
         self.sending.remove(&decision.pod.key());
-        if outcome.had_no_effect() && decision.needs_the_ledger() {
+        if outcome.had_no_effect() && decision.needs_the_ledger() && !is_repeat {
             self.keeper.refund(decision.clone(), *reserved);
         }
-        if *outcome == Outcome::Removed
-            && decision.reservation.as_ref().is_some_and(|it| !it.charges.is_empty())
-        {
+        let is_charged = decision.reservation.as_ref().is_some_and(|it| !it.charges.is_empty());
+        if *outcome == Outcome::Removed && (is_charged || *is_repeat) {
             self.keeper.confirm(uid.clone(), *reserved, now);
+        }
+        if matches!(outcome, Outcome::Denied(_)) && !is_repeat {
+            self.keeper.deny(uid.clone(), *reserved, now);
         }
         match outcome {
             _ if !is_cached => self.forget(uid),
+            _ if *is_withdrawn => {}
             // A restart leaves the pod as it is for a while, and its slot stands for it meanwhile.
             Outcome::Removed if decision.judgement.action == Action::Restart => self.forget(uid),
             Outcome::Removed | Outcome::Gone => {
@@ -157,14 +209,45 @@ impl Gate {
             _ => {
                 let attempts = self.attempts.entry(uid.clone()).or_default();
                 *attempts += 1;
-                // A pod that changed needs only a moment for the watch to bring the news.
-                let first = if *outcome == Outcome::Changed { 50_000_000 } else { 1_000_000_000 };
-                let cooldown =
-                    Duration::from_nanos(first << (*attempts).min(16)).min(LONGEST_COOLDOWN);
+                let cooldown = cooldown(outcome, *attempts, *retry_after);
                 let message =
                     outcome.detail().unwrap_or("the pod changed after it was judged").into();
                 self.refusals.insert(uid.clone(), Refusal { until: now + cooldown, message });
             }
+        }
+    }
+}
+
+/// How long a pod is left alone after so many attempts, and at least what the server `asked` for.
+fn cooldown(outcome: &Outcome, attempts: u32, asked: Option<StdDuration>) -> Duration {
+    let (first, longest) = match outcome {
+        // A pod that changed needs only a moment for the watch to bring the news.
+        Outcome::Changed => (50_000_000, LONGEST_COOLDOWN),
+        Outcome::Denied(_) => (1_000_000_000, LONGEST_COOLDOWN_IN_A_SLOT),
+        _ => (1_000_000_000, LONGEST_COOLDOWN),
+    };
+    let asked = asked.and_then(|it| it.as_nanos().try_into().ok()).unwrap_or(0);
+    Duration::from_nanos(first << attempts.min(16)).min(longest).max(Duration::from_nanos(asked))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cooldown_doubles_up_to_its_bound_and_is_never_less_than_the_server_asked() {
+        let (refused, denied) = (Outcome::Refused(String::new()), Outcome::Denied(String::new()));
+        for (outcome, attempts, asked, seconds) in [
+            (&refused, 1, None, 2),
+            (&refused, 1, Some(10), 10),
+            (&refused, 5, Some(10), 32),
+            (&refused, 99, None, 300),
+            (&refused, 99, Some(600), 600),
+            (&denied, 99, None, 30),
+            (&denied, 1, Some(45), 45),
+        ] {
+            let found = cooldown(outcome, attempts, asked.map(StdDuration::from_secs));
+            assert_eq!(found, Duration::seconds(seconds), "{outcome:?} {attempts} {asked:?}");
         }
     }
 }

@@ -1,13 +1,17 @@
 //! The only requests in Sexton that remove a pod.
 
+use std::sync::Arc;
+
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::wire::RESTARTED_AT;
+use sexton_core::ledger::Ledger;
 use sexton_core::model::{Owner, Pod};
 use sexton_core::plan::{Decision, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::time::{Duration, Time};
 
+use crate::freshness::Stamp;
 use crate::paths::collection_path;
 use crate::{Api, ApiError, clock};
 
@@ -18,7 +22,7 @@ pub(crate) const SEND_WITHIN: Duration = Duration::seconds(10);
 impl From<ApiError> for Outcome {
     fn from(error: ApiError) -> Self {
         match error.code() {
-            Some(404) => Self::Gone,
+            Some(404) if error.is_gone() => Self::Gone,
             Some(409) => Self::Changed,
             Some(429) => Self::Refused(error.to_string()),
             Some(400..=407 | 410..=499) => Self::Failed(error.to_string()),
@@ -62,13 +66,32 @@ impl Judged<'_> {
     }
 }
 
+/// Whether the API server's reply passes on an admission webhook's denial, whose status is the webhook's own choice.
+fn is_denial(error: &ApiError) -> bool {
+    let ApiError::Status { message, .. } = error else { return false };
+    let named = message.strip_prefix("admission webhook \"").and_then(|rest| rest.split_once('"'));
+    named.is_some_and(|(_, rest)| rest.starts_with(" denied the request"))
+}
+
 /// One removal that has been reserved.
-pub(super) struct Removal {
+pub(crate) struct Removal {
     pub(super) api: Api,
-    pub(super) decision: Decision,
+    pub(crate) decision: Decision,
     /// The workload's own object as it was judged, for a restart.
     pub(super) owner: Option<Owner>,
-    pub(super) reserved: Time,
+    /// The ledger that it was planned against, if it has to be judged once more.
+    pub(super) grounds: Option<Arc<Ledger>>,
+    pub(super) stamp: Stamp,
+    pub(super) planned: Time,
+    /// When its slot was reserved, if that was for an earlier eviction that a webhook denied.
+    pub(super) repeats: Option<Time>,
+}
+
+/// How far a removal has got.
+pub(crate) enum Flight {
+    /// Its pod is as it was judged, and only the request itself is left.
+    Prepared(Removal),
+    Over(Sent),
 }
 
 /// A removal that is over.
@@ -76,57 +99,101 @@ pub(crate) struct Sent {
     pub(crate) decision: Decision,
     pub(super) reserved: Time,
     pub(crate) outcome: Outcome,
+    /// The least that the server asked to be left alone for.
+    pub(super) retry_after: Option<std::time::Duration>,
+    pub(crate) is_repeat: bool,
+    /// It was dropped unsent, and its pod may be planned again at once.
+    pub(crate) is_withdrawn: bool,
 }
 
 impl Removal {
-    pub(super) async fn send(self) -> Sent {
-        let outcome = self.request().await.err().unwrap_or(Outcome::Removed);
-        Sent { decision: self.decision, reserved: self.reserved, outcome }
+    pub(crate) fn grounds(&self) -> Option<&Ledger> {
+        self.grounds.as_deref().filter(|_| self.stamp.holds())
     }
 
-    async fn request(&self) -> Result<(), Outcome> {
-        let Decision { pod, judgement, .. } = &self.decision;
-        let Pod { namespace, name, uid, resource_version, .. } = &**pod;
-        let judged = Judged { namespace, name, uid, resource_version };
-        let (path, grace) = (judged.path(), judgement.policy.grace_period);
-        let (method, path, body) = match judgement.action {
-            Action::Delete => judged.deletion(grace),
-            Action::ForceDelete => judged.deletion(Some(Duration::ZERO)),
-            Action::Evict => {
-                self.confirm(pod, &path).await?;
-                judged.eviction(grace)
-            }
-            Action::Restart => {
-                self.confirm(pod, &path).await?;
-                let owner = self.owner.as_ref().ok_or(Outcome::Changed)?;
-                let deployments = collection_path("apps/v1", Some(&owner.namespace), "deployments");
-                let patch = json!({
-                    "metadata": {"uid": owner.uid, "resourceVersion": owner.resource_version},
-                    "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: self.reserved.whole_seconds()}}}},
-                });
-                (Method::PATCH, format!("{deployments}/{}", owner.name), patch)
-            }
-        };
-        if clock::may_be_past(self.reserved + SEND_WITHIN) {
-            return Err(Outcome::Skipped("its reservation grew too old to use".into()));
+    fn judged(&self) -> Judged<'_> {
+        let Pod { namespace, name, uid, resource_version, .. } = &*self.decision.pod;
+        Judged { namespace, name, uid, resource_version }
+    }
+
+    fn end(self, outcome: Outcome) -> Sent {
+        Sent {
+            decision: self.decision,
+            reserved: self.repeats.unwrap_or(self.planned),
+            outcome,
+            retry_after: None,
+            is_repeat: self.repeats.is_some(),
+            is_withdrawn: false,
         }
-        self.api.write_unread(method, &path, &body).await.map_err(|error| match error.code() {
-            Some(403) if judgement.action == Action::Restart => {
+    }
+
+    pub(crate) fn withdraw(self) -> Sent {
+        let why = "what it rested on may have changed, so it is judged again";
+        Sent { is_withdrawn: true, ..self.end(Outcome::Skipped(why.into())) }
+    }
+
+    /// Reads the pod again, where the request's own preconditions cannot be relied on.
+    pub(super) async fn prepare(self) -> Flight {
+        if matches!(self.decision.judgement.action, Action::Delete | Action::ForceDelete) {
+            return Flight::Prepared(self);
+        }
+        let judged = self.judged();
+        let is_same = |metadata: &Value| {
+            metadata["uid"] == judged.uid && metadata["resourceVersion"] == judged.resource_version
+        };
+        match self.api.get(&judged.path()).await {
+            Ok(current) if is_same(&current["metadata"]) => Flight::Prepared(self),
+            Ok(_) => Flight::Over(self.end(Outcome::Changed)),
+            Err(error) => {
+                let retry_after = error.retry_after();
+                let outcome = match Outcome::from(error) {
+                    // Only a read was sent.
+                    Outcome::Unknown(cause) => Outcome::Failed(cause),
+                    outcome => outcome,
+                };
+                Flight::Over(Sent { retry_after, ..self.end(outcome) })
+            }
+        }
+    }
+
+    pub(super) async fn send(self) -> Sent {
+        let Some((method, path, body)) = self.request() else { return self.end(Outcome::Changed) };
+        if !self.stamp.holds() {
+            return self.withdraw();
+        }
+        if clock::may_be_past(self.planned + SEND_WITHIN) {
+            return self.end(Outcome::Skipped("its reservation grew too old to use".into()));
+        }
+        let Err(error) = self.api.write_unread(method, &path, &body).await else {
+            return self.end(Outcome::Removed);
+        };
+        let retry_after = error.retry_after();
+        let outcome = match self.decision.judgement.action {
+            Action::Evict if is_denial(&error) => Outcome::Denied(error.to_string()),
+            Action::Restart if error.code() == Some(403) => {
                 Outcome::Failed(format!("{error}; is `sexton manifests --with-restart` applied?"))
             }
             _ => error.into(),
-        })
+        };
+        Sent { retry_after, ..self.end(outcome) }
     }
 
-    async fn confirm(&self, pod: &Pod, path: &str) -> Result<(), Outcome> {
-        let current = self.api.get(path).await.map_err(|error| match Outcome::from(error) {
-            // Only a read was sent.
-            Outcome::Unknown(cause) => Outcome::Failed(cause),
-            outcome => outcome,
-        })?;
-        let metadata = &current["metadata"];
-        let is_same =
-            metadata["uid"] == *pod.uid && metadata["resourceVersion"] == *pod.resource_version;
-        if is_same { Ok(()) } else { Err(Outcome::Changed) }
+    fn request(&self) -> Option<(Method, String, Value)> {
+        let (judged, judgement) = (self.judged(), &self.decision.judgement);
+        let grace = judgement.policy.grace_period;
+        Some(match judgement.action {
+            Action::Delete => judged.deletion(grace),
+            Action::ForceDelete => judged.deletion(Some(Duration::ZERO)),
+            Action::Evict => judged.eviction(grace),
+            Action::Restart => {
+                let owner = self.owner.as_ref()?;
+                let deployments = collection_path("apps/v1", Some(&owner.namespace), "deployments");
+                let patch = json!({
+                    "metadata": {"uid": owner.uid, "resourceVersion": owner.resource_version},
+                    "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: self.planned.whole_seconds()}}}},
+                });
+                (Method::PATCH, format!("{deployments}/{}", owner.name), patch)
+            }
+        })
     }
 }

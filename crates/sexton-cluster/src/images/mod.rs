@@ -29,6 +29,7 @@ use self::round::{Brief, Rounds, Summary};
 pub(crate) use self::round::{News, What};
 use self::usage::Usage;
 use crate::feed::Update;
+use crate::freshness::Stamp;
 use crate::{Api, ApiError, View};
 
 const PACE: Duration = Duration::from_millis(500);
@@ -66,10 +67,16 @@ pub(crate) struct ImageRuns {
 }
 
 impl ImageRuns {
-    pub(crate) fn new(api: &Api, view: &View, config: ConfigFile, once: bool) -> Self {
+    pub(crate) fn new(
+        api: &Api,
+        view: &View,
+        config: ConfigFile,
+        once: bool,
+        ignores_schedules: bool,
+    ) -> Self {
         let config = Arc::new(config);
         Self {
-            rounds: Some(Rounds::new(api, view, Arc::clone(&config), once)),
+            rounds: Some(Rounds::new(api, view, Arc::clone(&config), once, ignores_schedules)),
             config,
             fleet: None,
             usage: Usage::default(),
@@ -124,6 +131,7 @@ impl ImageRuns {
         let Some(mut rounds) = self.rounds.take() else { return };
         let brief = Brief {
             at: crate::now(),
+            stamp: Stamp::now(),
             policies,
             budgets: budgets.map(<[_]>::to_vec),
             pause: pause.map(Option::<&_>::cloned).map_err(Into::into),

@@ -70,7 +70,7 @@ impl Nodes {
             if let Some(order) = orders.iter_mut().find(|it| is_shared && it.request == request) {
                 order.launches.push(launch);
             } else {
-                let errand = Errand { was_in_doubt: before.in_doubt.is_some(), recorded: now };
+                let errand = Errand::new(before.in_doubt.is_some(), now);
                 orders.push(LaunchOrder { launches: vec![launch], provider, request, errand });
             }
         }

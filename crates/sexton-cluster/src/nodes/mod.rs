@@ -48,6 +48,7 @@ pub(crate) enum Reach {
     Everything,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub(crate) struct Nodes {
     pub(crate) reach: Reach,
     /// The latest plan, with the latest progress.
@@ -56,6 +57,8 @@ pub(crate) struct Nodes {
     /// The policy of each node that has been removed, and that no status counts yet.
     pub(crate) removed: Vec<Text>,
     pub(crate) from_files: bool,
+    /// What the drains' evictions rest on has changed since they were planned.
+    pub(crate) is_outdated: bool,
     instance: String,
     dry_run: bool,
     fleet: Fleet,
@@ -91,6 +94,7 @@ impl Nodes {
             once: None,
             removed: Vec::new(),
             from_files: false,
+            is_outdated: false,
             instance: format!("{:016x}", fastrand::u64(..)),
             dry_run,
             fleet: Fleet {
@@ -149,6 +153,7 @@ impl Nodes {
     pub(crate) fn hurry(&mut self) {
         self.touch();
         self.draining.hurry();
+        self.is_outdated = true;
     }
 
     pub(crate) fn follow_policies(&mut self, policies: &[Arc<NodePolicy>]) {
@@ -163,15 +168,24 @@ impl Nodes {
 
     pub(crate) fn apply(&mut self, part: Part, update: &Update) {
         if self.reach > Reach::Nothing {
+            let draining = |fleet: &Fleet| -> Vec<_> {
+                let progress = self.plan.drains.progress.iter().filter(|_| part == Part::Nodes);
+                progress
+                    .map(|it| {
+                        it.retirement.node_in(fleet).map(|node| node.resource_version.clone())
+                    })
+                    .collect()
+            };
+            let before = draining(&self.fleet);
             fleet::apply(&mut self.fleet, part, update);
-            self.touch();
+            if draining(&self.fleet) == before { self.touch() } else { self.hurry() }
         }
     }
 
     pub(crate) fn apply_ledger(&mut self, update: Update) {
         let before = self.ledger.value().cloned().map_err(str::to_owned);
         self.ledger.apply(update);
-        if before.as_ref().map_err(String::as_str) != self.ledger.value() {
+        if before.as_ref().map_err(String::as_str) != self.ledger.value() || self.ledger.is_owed() {
             self.hurry();
         }
     }

@@ -97,6 +97,7 @@ impl Nodes {
             // It changes only this process's copy, and cannot fail.
             let _ = self.ledger.write(ledger).await;
         }
+        self.is_outdated = false;
         let (began, now) = (Instant::now(), crate::now());
         let inputs = self.inputs(plan::Inputs { now, ..pods }, policies);
         if chooses {
@@ -251,7 +252,7 @@ impl Nodes {
         if let Some((retirement, node)) =
             recorded.cloned().zip(before.node_in(&self.fleet).cloned())
         {
-            let errand = Errand { was_in_doubt: before.in_doubt, recorded: now };
+            let errand = Errand::new(before.in_doubt, now);
             self.errands.call(Order { retirement, node, provider, withdraws, errand });
         }
     }
@@ -272,7 +273,7 @@ impl Nodes {
     /// Writes the ledger, and reports each change of stage. On `false` nothing may be acted on.
     pub(super) async fn commit(&mut self, next: NodeLedger, recorder: &Recorder) -> bool {
         let Ok(before) = self.ledger.value().cloned() else { return false };
-        if before == next {
+        if before == next && !self.ledger.is_owed() {
             return true;
         }
         let written = self.ledger.write(next.clone()).await;

@@ -111,6 +111,9 @@ impl Recorder {
         match outcome {
             Outcome::Removed if decision.pod.is_dead() => self.emit(event),
             Outcome::Removed => self.emit(Event { delivery: Delivery::Alone, ..event }),
+            Outcome::Denied(_) => {
+                self.emit(Event { reason: "EvictionDenied", delivery: Delivery::Alone, ..event })
+            }
             _ if outcome.is_failure() => {
                 self.emit(Event { is_warning: true, reason: "RemovalFailed", ..event })
             }
@@ -154,8 +157,10 @@ impl Recorder {
     /// A slot that was freed although its workload has not recovered.
     pub(crate) fn timed_out(&self, slot: &Slot) {
         let Slot { workload, name, policy, .. } = slot;
+        let what =
+            if slot.denied.is_some() { "eviction, which a webhook denied" } else { "removal" };
         let why = format!(
-            "{workload} has not recovered {} after this pod's removal",
+            "{workload} has not recovered {} after this pod's {what}",
             slot.times_out - slot.reserved
         );
         tracing::warn!(namespace = %workload.namespace, pod = %name, %policy, why, "backing off");

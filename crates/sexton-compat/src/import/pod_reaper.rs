@@ -196,7 +196,7 @@ impl Importer<'_> {
             (spec["schedule"], spec["timeZone"]) = (schedule.into(), json!(zone));
             self.warn(format!("{name}: the policy has one cycle for each run of the CronJob, whatever SCHEDULE and RUN_DURATION say"));
         } else if ends && !workload.is_none_or(Workload::goes_on) {
-            self.warn(format!("{name}: RUN_DURATION is not carried over. The policy does not stop by itself: use it with `sexton run --once -f`, and do not apply it"));
+            self.warn(format!("{name}: RUN_DURATION is not carried over. The policy does not stop by itself: use it with `sexton run --once --ignore-schedule -f`, and do not apply it"));
         } else if workload.and_then(Workload::schedule).is_some() {
             self.warn(format!(
                 "{name}: the CronJob's schedule is not carried over, since its first run never ends"

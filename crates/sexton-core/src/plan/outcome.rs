@@ -13,6 +13,8 @@ pub enum Outcome {
     Skipped(String),
     /// A PodDisruptionBudget or throttling turned it down, for now.
     Refused(String),
+    /// An admission webhook denied the eviction, and may be moving the pod itself. It stays spent.
+    Denied(String),
     /// It was turned down for a reason that waiting will not mend, such as missing rights.
     Failed(String),
     /// There was no clear answer. It stays spent until the pod is seen to be untouched.
@@ -29,6 +31,7 @@ impl Outcome {
             Self::Changed => "Changed",
             Self::Skipped(_) => "Skipped",
             Self::Refused(_) => "Refused",
+            Self::Denied(_) => "Denied",
             Self::Failed(_) => "Failed",
             Self::Unknown(_) => "Unknown",
         }
@@ -38,9 +41,11 @@ impl Outcome {
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Removed | Self::DryRun | Self::Gone | Self::Changed => None,
-            Self::Skipped(why) | Self::Refused(why) | Self::Failed(why) | Self::Unknown(why) => {
-                Some(why)
-            }
+            Self::Skipped(why)
+            | Self::Refused(why)
+            | Self::Denied(why)
+            | Self::Failed(why)
+            | Self::Unknown(why) => Some(why),
         }
     }
 

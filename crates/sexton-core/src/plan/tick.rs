@@ -18,7 +18,7 @@ const RUN_LENGTH: Duration = Duration::minutes(5);
 pub struct Tick {
     /// When it begins. Only pods that are due by then are part of it.
     pub at: Time,
-    /// It is a `run --once`.
+    /// It is a `run --once --ignore-schedule`.
     pub by_hand: bool,
     seed: (i64, u32),
 }
@@ -37,7 +37,7 @@ impl Tick {
         let Some(at) = inputs.once else {
             return open_tick(&runs.schedule, policy.created, inputs.now).map(Self::scheduled);
         };
-        // Not seeded by the clock, or `plan --once` could not preview the run that follows it.
+        // Not seeded by the clock, or `plan` could not preview the run that follows it.
         let period = runs.schedule.latest_at(at).map_or(0, Time::unix_seconds);
         let number = inputs.ledger.map_or(0, |ledger| ledger.run(&policy.id, at, true).number);
         Some(Self { at, by_hand: true, seed: (period, number.wrapping_add(1)) })

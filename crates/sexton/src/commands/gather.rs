@@ -33,9 +33,12 @@ pub(super) struct SourceFlags {
 
 #[derive(Args)]
 pub(super) struct PreviewFlags {
-    /// Preview `run --once`, which acts as a tick of every schedule
+    /// Act as a tick of every policy's schedule, as `run --once --ignore-schedule` does
     #[arg(long)]
-    once: bool,
+    ignore_schedule: bool,
+    /// Preview `run --once`, as every plan does
+    #[arg(long = "once", hide = true)]
+    _once: bool,
     /// How to print the result
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     pub(super) output: Format,
@@ -69,7 +72,10 @@ impl PreviewFlags {
         cluster: &ClusterFlags,
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
-        Ok(Preview { once: self.once, ..self.source.gather(cluster, needs).await? })
+        Ok(Preview {
+            ignores_schedules: self.ignore_schedule,
+            ..self.source.gather(cluster, needs).await?
+        })
     }
 }
 
@@ -115,7 +121,7 @@ impl SourceFlags {
         }
         if of_a_node {
             filter.want_placement();
-            (view.namespace, view.namespace_only) = (None, false);
+            (view.namespace, view.namespace_only, view.stands_alone) = (None, false, false);
         }
 
         let advisers = self.scheduler.advisers()?;
@@ -171,7 +177,7 @@ impl SourceFlags {
             from_files: from_files.is_some(),
             budgets,
             now,
-            once: false,
+            ignores_schedules: false,
             advice: None,
         };
         preview.settle_launches();

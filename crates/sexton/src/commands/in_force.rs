@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::Snapshot;
-use sexton_cluster::View;
+use sexton_cluster::{BUDGET_CRD, View};
 use sexton_core::budget::Budget;
 use sexton_core::node::NodePolicy;
 use sexton_core::policy::{PodPolicy, Privilege};
@@ -81,9 +81,14 @@ pub(super) fn budgets(
     snapshot: &Snapshot,
     view: &View,
 ) -> Vec<Arc<Budget>> {
-    if view.namespace_only && snapshot.resources.keys().any(|it| it.kind == Kind::Budget) {
+    if snapshot.unchecked.iter().any(|it| it == BUDGET_CRD) {
+        messages::warning(&format!(
+            "the CRD {BUDGET_CRD} is missing or being deleted, so no live pod or node goes: apply `sexton manifests`, and then the budgets"
+        ));
+    }
+    if view.stands_alone && snapshot.resources.keys().any(|it| it.kind == Kind::Budget) {
         messages::warning(
-            "this obeys the cluster's budgets, and a controller with --namespace-only does so only if it has been given the right to list and watch them",
+            "this obeys the cluster's budgets, and a controller with --standalone does so only if it has been given the right to list and watch them",
         );
     }
     let budgets = snapshot

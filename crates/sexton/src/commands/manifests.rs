@@ -20,7 +20,7 @@ Examples:
   # The stanza for kube-scheduler's own configuration
   sexton manifests --only scheduler --extender-url https://10.96.0.50:8443
 
-  # Rights inside one namespace only
+  # For a controller that removes the pods of one namespace only
   sexton manifests --only rbac --namespace-only -n shop | kubectl apply -f -")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct Manifests {
@@ -110,6 +110,7 @@ impl Manifests {
         let install = Install {
             namespace: &view.state_namespace,
             namespace_only: view.namespace_only,
+            stands_alone: view.stands_alone,
             restart: self.with_restart,
         };
         if self.only == Some(Part::Alerts) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_api::resource::Checked;
 use sexton_api::snapshot::Snapshot;
-use sexton_cluster::{Advisers, Answers, Objects};
+use sexton_cluster::{Advisers, Answers, BUDGET_CRD, Objects};
 use sexton_core::budget::Budget;
 use sexton_core::node::{self, Drains, NodePolicy};
 use sexton_core::plan::{self, Inputs};
@@ -24,7 +24,7 @@ pub(super) struct Preview {
     pub(super) from_files: bool,
     pub(super) budgets: Vec<Arc<Budget>>,
     pub(super) now: Time,
-    pub(super) once: bool,
+    pub(super) ignores_schedules: bool,
     pub(super) advice: Option<(Advisers, Objects)>,
 }
 
@@ -94,6 +94,9 @@ impl Preview {
     }
 
     pub(super) fn inputs(&self) -> Inputs<'_> {
-        self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.once)
+        let inputs =
+            self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.ignores_schedules);
+        let are_known = self.snapshot.unchecked.iter().all(|it| it != BUDGET_CRD);
+        Inputs { budgets: inputs.budgets.filter(|_| are_known), ..inputs }
     }
 }

@@ -36,9 +36,12 @@ Examples:
 pub(crate) struct Run {
     #[command(flatten)]
     policies: PolicyFlags,
-    /// Do what is due now and exit, without waiting for replacements. It acts as a tick of every schedule
+    /// Do what `plan` shows as due now and exit, without waiting for replacements
     #[arg(long)]
     once: bool,
+    /// With --once: act as a tick of every policy's schedule. Budgets' windows still hold
+    #[arg(long, requires = "once")]
+    ignore_schedule: bool,
     /// Remove nothing and write nothing: only log what would go
     #[arg(long)]
     dry_run: bool,
@@ -136,6 +139,7 @@ impl Run {
         let scheduler = Scheduler { advisers, outlook: extender.map(Unserved::serve).transpose()? };
         let Self {
             once,
+            ignore_schedule: ignores_schedules,
             dry_run,
             leader_elect,
             qps,
@@ -143,8 +147,18 @@ impl Run {
             policies: PolicyFlags { lent, .. },
             ..
         } = self;
-        let options =
-            Options { view, policies, once, dry_run, leader_elect, qps, lent, workers, metrics };
+        let options = Options {
+            view,
+            policies,
+            once,
+            ignores_schedules,
+            dry_run,
+            leader_elect,
+            qps,
+            lent,
+            workers,
+            metrics,
+        };
         let report = Box::pin(sexton_cluster::run_beside(&api, options, scheduler, stop))
             .await
             .map_err(Failure::running)?;

@@ -76,3 +76,18 @@ fn a_leader_that_cannot_renew_stops_acting_until_it_can() {
     is_cut_off.store(false, Ordering::SeqCst);
     until("it to lead again", || !sandbox.has("b"));
 }
+
+#[test]
+fn a_lease_that_is_not_renewed_runs_out_whatever_duration_it_claims() {
+    let sandbox = Sandbox::new();
+    let controller = sandbox.controller(&["-f", &sandbox.file(&policy(DEAD))]);
+    controller.wait_for_line(&json!({"message": "leading"}));
+    let name = sandbox.list("apis/coordination.k8s.io/v1", "leases")[0]["metadata"]["name"].clone();
+    let path =
+        sandbox.path("apis/coordination.k8s.io/v1", &format!("leases/{}", name.as_str().unwrap()));
+    let foreign = json!({"holderIdentity": "other", "leaseDurationSeconds": i32::MAX, "leaseTransitions": i32::MAX});
+    sandbox.lab.api().merge_patch(&path, &json!({"spec": foreign})).unwrap();
+    controller.wait_for_line(&json!({"message": "no longer leading"}));
+    has_removed(&controller, &sandbox, "a");
+    assert_eq!(lease(&sandbox)["leaseDurationSeconds"], 15);
+}

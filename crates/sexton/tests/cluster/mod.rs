@@ -2,14 +2,18 @@ mod budgets;
 mod client;
 mod clocks;
 mod crds;
+mod denials;
 mod election;
 mod encodings;
 mod faults;
 mod limits;
+mod pauses;
 mod real_kubelet;
 mod removals;
 mod rights;
 mod running;
+mod stalls;
+mod vanishing;
 mod workloads;
 
 /// Everything, now.

@@ -15,10 +15,24 @@ fn the_preview_is_the_run() {
     before.extend(sandbox.deployment("open", 8, &json!({})));
     sandbox.pdb("guarded", 2, 0);
     let spec = policy(&format!(
-        "{ANY_AGE}, schedule: '@yearly', maxPerRun: 5, maxUnavailable: '100%', order: [Random]"
+        "{ANY_AGE}, schedule: '0 0 29 2 *', maxPerRun: 5, maxUnavailable: '100%', order: [Random]"
     ));
 
-    let preview = sandbox.with_policies(&["plan", "--once"], &spec).ok();
+    for command in [&["plan"][..], &["plan", "--once"], &["run", "--once"]] {
+        let reasons = sandbox.with_policies(command, &spec).ok().decisions(&["reason"]);
+        assert_eq!(reasons, [vec!["Schedule"; 8], vec!["PodDisruptionBudget"; 2]].concat());
+    }
+    let explained = |flags: &[&str]| {
+        let pod = format!("pod/{}", before[2]);
+        sandbox
+            .with_policies(&[&["explain", &pod], flags].concat(), &spec)
+            .ok()
+            .decisions(&["reason"])
+    };
+    assert_eq!(explained(&[]), ["Schedule"]);
+    assert_ne!(explained(&["--ignore-schedule"]), ["Schedule"]);
+
+    let preview = sandbox.with_policies(&["plan", "--ignore-schedule"], &spec).ok();
     let expected = [
         vec!["Remove Matched"; 5],
         vec!["Defer MaxPerRun"; 3],
@@ -31,17 +45,19 @@ fn the_preview_is_the_run() {
         .kubectl(&["get", "pods,pdb,rs,deploy", "-n", &sandbox.namespace, "-o", "yaml"], "")
         .ok();
     let others = [
-        sandbox.with_policies(&["plan", "--once", "--snapshot", &snapshot], &spec),
-        sandbox
-            .with_policies(&["plan", "--once", "--snapshot", &sandbox.file(&dump.stdout)], &spec),
-        sandbox.with_policies(&["run", "--once", "--dry-run"], &spec),
+        sandbox.with_policies(&["plan", "--ignore-schedule", "--snapshot", &snapshot], &spec),
+        sandbox.with_policies(
+            &["plan", "--ignore-schedule", "--snapshot", &sandbox.file(&dump.stdout)],
+            &spec,
+        ),
+        sandbox.with_policies(&["run", "--once", "--ignore-schedule", "--dry-run"], &spec),
     ];
     for other in others {
         assert_eq!(other.ok().decisions(&VERDICT), preview.decisions(&VERDICT));
     }
     assert_eq!((sandbox.names(), sandbox.state("ledger")), (before.clone(), json!(null)));
 
-    let run = sandbox.with_policies(&["run", "--once"], &spec).ok();
+    let run = sandbox.with_policies(&["run", "--once", "--ignore-schedule"], &spec).ok();
     assert_eq!(run.decisions(&VERDICT), preview.decisions(&VERDICT));
     assert_eq!(
         run.decisions(&["outcome"])[..6],

@@ -120,7 +120,7 @@ fn the_live_cluster_imports_once_for_each_tool_and_the_api_server_takes_the_outp
         applied,
         "clusterpodpolicy.sexton.dev/reaper\nclusterpodpolicy.sexton.dev/descheduler-own-failed\n"
     );
-    let ran = sandbox.sexton(&["run", "--once", "-o", "json"]).ok();
+    let ran = sandbox.sexton(&["run", "--once", "--ignore-schedule", "-o", "json"]).ok();
     assert_eq!(ran.decisions(&["name", "policy", "outcome"]), ["dead reaper DryRun"]);
     assert!(sandbox.has("dead"));
     sandbox

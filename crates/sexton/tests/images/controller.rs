@@ -424,15 +424,29 @@ fn each_worker_gets_its_pools_socket_the_policys_settings_and_no_more_rights_tha
         own.retain(|right| !anyones.contains(right));
         own
     };
-    assert_eq!(beyond_anyones("sexton-workers"), ["pods [] [] [list]"]);
+    assert_eq!(
+        beyond_anyones("sexton-workers"),
+        ["configmaps [] [sexton-pause] [get]", "pods [] [] [list]"]
+    );
     assert_eq!(
         beyond_anyones(&fleet.sandbox.namespace),
         [
             "configmaps [] [sexton-image-use] [get]",
             "configmaps [] [sexton-ledger] [get]",
+            "configmaps [] [sexton-pause] [get]",
             "pods [] [] [list]"
         ]
     );
+}
+
+#[test]
+fn a_single_run_that_ignores_schedules_runs_a_scheduled_policy_now() {
+    let fleet = Fleet::of(1);
+    let args = ["run", "--once", "--ignore-schedule", "--worker-image", "lab.test/sexton:1"];
+    let policies =
+        [policy(&format!("schedule: '0 0 29 2 *', {UNUSED}")), budget("limits: [{max: 0}]")];
+    let ran = fleet.sandbox.with_policies(&args, &policies.concat()).ok();
+    assert_eq!(ran.json()["imageRuns"][0]["name"], "p-file-1");
 }
 
 #[test]
@@ -450,6 +464,8 @@ fn a_single_run_waits_for_its_nodes_and_says_what_keeps_it_from_running() {
             .stderr
             .contains("starts no worker")
     );
+    let scheduled = policy(&format!("schedule: '0 0 29 2 *', {UNUSED}"));
+    once(&image, &scheduled).ok();
     assert_eq!(fleet.items(&format!("{OWN}/imageruns")), [] as [Value; 0]);
 
     let frozen = once(&image, &[policy(UNUSED), budget("limits: [{max: 0}]")].concat()).ok().json();

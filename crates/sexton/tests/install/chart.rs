@@ -55,6 +55,10 @@ fn the_chart_and_sexton_manifests_give_the_same_objects() {
             "{namespaceOnly: true, restart: {enabled: true}}",
             "--namespace-only --namespace=ops --with-restart",
         ),
+        (
+            "{namespaceOnly: true, standalone: true}",
+            "--namespace-only --namespace=ops --standalone",
+        ),
         (monitoring, "--with-monitoring"),
     ] {
         let image = concat!("--image=r.test/sexton:", env!("CARGO_PKG_VERSION"));
@@ -111,7 +115,7 @@ fn by_default_it_may_change_only_pods_and_its_own_state_and_has_no_policy() {
     );
     assert!(rendered.values().all(|it| it["apiVersion"] != "sexton.dev/v1alpha1"));
     assert!(
-        objects(template("namespaceOnly: true"))
+        objects(template("{namespaceOnly: true, standalone: true}"))
             .values()
             .all(|it| it["metadata"]["namespace"] == "ops")
     );
@@ -161,6 +165,7 @@ fn a_mistake_in_the_values_stops_helm_and_is_named() {
             "{namespaceOnly: true, nodes: {enabled: true}}".into(),
             "nodes.enabled needs the whole cluster",
         ),
+        ("standalone: true".into(), "needs namespaceOnly"),
         ("eraser: {enabled: true}".into(), "needs images.enabled"),
         (policy("NodePolicy", "spec: {expireAfter: 1d}"), "needs nodes.enabled"),
         (policy("PodPolicy", "spec: {action: Restart}"), "needs restart.enabled"),

@@ -28,6 +28,7 @@ mod real_kubelet;
 mod roll;
 mod room;
 mod scheduler;
+mod stopping;
 mod succession;
 mod webhook;
 mod yard;

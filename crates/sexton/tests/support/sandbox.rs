@@ -236,10 +236,19 @@ impl Sandbox {
             .env("KUBECONFIG", &self.kubeconfig)
             .args(args)
             .args(["--state-namespace", &self.namespace]);
-        if self.confined {
+        // Without -n these would reach the controllers of other tests.
+        let is_of_the_pause = matches!(args, ["pause" | "resume", ..]) && !args.contains(&"-n");
+        if self.confined || is_of_the_pause {
             command.args(["-n", &self.namespace]);
         }
         command
+    }
+
+    /// Runs a command with no flag for a namespace.
+    pub(crate) fn sexton_anywhere(&self, args: &[&str]) -> Ran {
+        let mut command = self.lab.command(SEXTON);
+        command.env("KUBECONFIG", &self.kubeconfig).args(args);
+        run(command, "")
     }
 
     pub(crate) fn sexton(&self, args: &[&str]) -> Ran {
@@ -313,6 +322,14 @@ impl Controller {
     pub(crate) fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// Freezes it for long enough to count as a stall, and does something meanwhile.
+    pub(crate) fn stall(&self, meanwhile: impl FnOnce()) {
+        self.signal("STOP");
+        meanwhile();
+        std::thread::sleep(Duration::from_millis(1500));
+        self.signal("CONT");
     }
 
     /// Sends SIGTERM, and checks that it stops in good order.

@@ -17,6 +17,7 @@ use self::machines::Machines;
 use self::node::{Cordon, DeleteNode};
 use self::webhook::Caller;
 use super::send::SEND_WITHIN;
+use crate::freshness::Stamp;
 use crate::{Api, ApiError};
 
 /// Who takes a drained node away. Both calls may be repeated, by any process, at any point.
@@ -54,6 +55,7 @@ pub(crate) struct Errand {
     /// An earlier call may have taken effect.
     pub(crate) was_in_doubt: bool,
     pub(crate) recorded: Time,
+    stamp: Stamp,
 }
 
 /// What providers are reached through.
@@ -115,8 +117,15 @@ impl Order {
 }
 
 impl Errand {
+    pub(crate) fn new(was_in_doubt: bool, recorded: Time) -> Self {
+        Self { was_in_doubt, recorded, stamp: Stamp::now() }
+    }
+
     /// Another process goes by how long ago the call was recorded, so a late one is not made.
     fn check_time(self) -> Result<(), Answer> {
+        if !self.stamp.holds() {
+            return Err(Answer::Failed("what the call rested on may have changed".into()));
+        }
         if crate::clock::may_be_past(self.recorded + SEND_WITHIN) {
             return Err(Answer::Failed("the call grew too old to make".into()));
         }

@@ -32,6 +32,7 @@ use super::Policies;
 use super::jobs::Jobs;
 use super::runs::Runs;
 use super::usage::UsageReport;
+use crate::freshness::Stamp;
 use crate::paths::collection_path;
 use crate::store::{Store, StoreError};
 use crate::{Api, ApiError, View};
@@ -45,6 +46,7 @@ const FRESH_FOR: Duration = Duration::seconds(15);
 /// What the controller knows as a round begins.
 pub(super) struct Brief {
     pub(super) at: Time,
+    pub(super) stamp: Stamp,
     pub(super) policies: Policies,
     /// `None` if the view of them is stale.
     pub(super) budgets: Option<Vec<Arc<Budget>>>,
@@ -123,6 +125,7 @@ pub(super) struct Rounds {
     runs: Runs,
     jobs: Jobs,
     is_single_run: bool,
+    ignores_schedules: bool,
     /// Every policy that the files have held. A run of any other is another controller's.
     ever_in_files: HashSet<Text>,
     /// What each open run was last waiting for, by UID.
@@ -154,7 +157,13 @@ struct Round<'a> {
 }
 
 impl Rounds {
-    pub(super) fn new(api: &Api, view: &View, config: Arc<ConfigFile>, once: bool) -> Self {
+    pub(super) fn new(
+        api: &Api,
+        view: &View,
+        config: Arc<ConfigFile>,
+        once: bool,
+        ignores_schedules: bool,
+    ) -> Self {
         Self {
             api: api.clone(),
             config,
@@ -169,6 +178,7 @@ impl Rounds {
             ),
             jobs: Jobs::new(api, &view.worker_namespace),
             is_single_run: once,
+            ignores_schedules,
             ever_in_files: HashSet::new(),
             held: HashMap::new(),
             begun: HashMap::new(),
@@ -300,13 +310,18 @@ impl<'a> Round<'a> {
             .filter(|it| had < Some(*it))
     }
 
+    /// Whether a `run --once` gives a policy a run whatever the time.
+    fn runs_at_once(&self, policy: &ImagePolicy) -> bool {
+        self.kept.is_single_run && (self.kept.ignores_schedules || policy.schedule.is_none())
+    }
+
     /// Whether to give up on the nodes that budgets hold, so that a frozen pool does not keep the
     /// others from their next run. With none cleaned yet, that would be this run over again.
     fn is_overtaken(&self, run: &Run, policy: &ImagePolicy) -> bool {
-        let Rounds { is_single_run, ledger, held, .. } = &*self.kept;
+        let Rounds { ledger, held, .. } = &*self.kept;
         let is_stalled = held.get(&run.uid).is_some_and(|held| held.until == Until::BudgetOpens);
         let has_begun = run.status.counts.succeeded + run.status.counts.failed > 0;
-        let is_due = *is_single_run || self.due_tick(policy, ledger.value()).is_some();
+        let is_due = self.runs_at_once(policy) || self.due_tick(policy, ledger.value()).is_some();
         is_stalled && has_begun && is_due && self.stoppage().is_none()
     }
 
@@ -344,18 +359,20 @@ impl<'a> Round<'a> {
         );
         let record = self.record_use(&ledger, &current).await;
         // After a slow start, a policy may have been suspended or a freeze begun.
-        let is_fresh = crate::now() - self.brief.at < FRESH_FOR;
-        if is_fresh {
+        let (began, stamp) = (self.brief.at, self.brief.stamp);
+        let is_fresh = || crate::now() - began < FRESH_FOR && stamp.holds();
+        if is_fresh() {
             self.admit(&mut ledger, &current, record != Record::Unwritable);
         }
-        if ledger != *self.kept.ledger.value() {
+        if ledger != *self.kept.ledger.value() || self.kept.ledger.is_owed() {
             self.kept.ledger.save(ledger).await.map_err(doing("write the ledger"))?;
             self.summary.goes_again = true;
         }
-        if is_fresh {
+        if is_fresh() {
             self.launch(record == Record::Current).await;
+        } else {
+            self.summary.goes_again = true;
         }
-        self.summary.goes_again |= !is_fresh;
         self.sum_up();
         self.setback.map_or(Ok(()), Err)
     }

@@ -154,8 +154,11 @@ impl Round<'_> {
         policy: &ImagePolicy,
         ledger: &ImageLedger,
     ) -> Option<String> {
-        if self.kept.is_single_run {
-            return (!self.kept.by_hand.contains_key(&policy.name)).then(|| "once".into());
+        if self.kept.by_hand.contains_key(&policy.name) {
+            return None;
+        }
+        if self.runs_at_once(policy) {
+            return Some("once".into());
         }
         if policy.schedule.is_some() {
             return self.due_tick(policy, ledger).map(|tick| tick.to_string());

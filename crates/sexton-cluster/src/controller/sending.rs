@@ -1,0 +1,124 @@
+//! The loop's side of removals that are under way: the last word before each is sent, and what came of it.
+
+use std::sync::Arc;
+
+use sexton_core::ledger::{Ledger, Slot};
+use sexton_core::model::Pod;
+use sexton_core::plan::{self, Decision, Inputs};
+use sexton_core::policy::Action;
+use sexton_core::time::{Duration, Time};
+
+use super::Controller;
+use crate::Outcome;
+use crate::gate::{Flight, Removal, Sent};
+
+const LOOK_FOR_DENIALS_EVERY: Duration = Duration::seconds(2);
+
+impl Controller {
+    fn judge(&self, pod: &Arc<Pod>, ledger: &Ledger, now: Time) -> Option<Decision> {
+        plan::plan_pods(Inputs { ledger: Ok(ledger), ..self.inputs(now) }, [pod]).decisions.pop()
+    }
+
+    /// Whether the planner still calls for a removal, but for what its own reservation has spent.
+    fn stands(&self, removal: &Removal) -> bool {
+        let Decision { pod, judgement, .. } = &removal.decision;
+        let is_alike = |fresh: Decision| {
+            fresh.removes()
+                && fresh.judgement.action == judgement.action
+                && fresh.judgement.policy.id == judgement.policy.id
+        };
+        let cached = self.cache.cluster.pod(&pod.key());
+        cached.is_some_and(|it| it.resource_version == pod.resource_version)
+            && removal
+                .grounds()
+                .and_then(|it| self.judge(pod, it, crate::now()))
+                .is_some_and(is_alike)
+    }
+
+    /// Reserving a removal and reading its pod take time, so it is judged once more when those are done.
+    pub(super) async fn send_prepared(&mut self) {
+        let waits =
+            |it: &Removal| self.nodes.is_outdated && it.decision.judgement.policy.id.drains();
+        let prepared = self.gate.take_prepared(|it| !waits(it));
+        if prepared.is_empty() {
+            return;
+        }
+        for removal in prepared {
+            if self.election.leads() && self.stands(&removal) {
+                self.gate.send(removal);
+            } else {
+                self.conclude(removal.withdraw());
+            }
+        }
+        // So that they leave before the next plan, however long that takes.
+        tokio::task::yield_now().await;
+    }
+
+    pub(super) fn withdraw_prepared(&mut self) {
+        for removal in self.gate.take_prepared(|_| true) {
+            self.conclude(removal.withdraw());
+        }
+    }
+
+    /// Some webhooks deny an eviction only until they are ready for it. It is sent again in its slot.
+    pub(super) async fn send_denied_again(&mut self, now: Time) {
+        if self.resend_at.is_some_and(|at| at > now) {
+            return;
+        }
+        let slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
+        let denied: Vec<_> = slots.filter(|it| it.denied.is_some()).cloned().collect();
+        self.resend_at = (!denied.is_empty()).then(|| now + LOOK_FOR_DENIALS_EVERY);
+        for slot in denied {
+            if self.gate.room() > 0
+                && let Some((decision, grounds)) = self.judge_without(&slot, now)
+            {
+                self.gate.admit_again(decision, grounds, slot.reserved, now).await;
+            }
+        }
+    }
+
+    /// The eviction that would be planned if this slot were free, and the ledger as it would then be.
+    fn judge_without(&self, slot: &Slot, now: Time) -> Option<(Decision, Ledger)> {
+        let pod = self.cache.cluster.pod(&slot.key()).filter(|pod| pod.uid == slot.uid)?;
+        let is_resting = self.gate.refusals().get(&pod.uid).is_some_and(|it| it.until > now);
+        if is_resting || pod.is_dead() || pod.is_terminating() || self.gate.has_sent(pod) {
+            return None;
+        }
+        let mut ledger = self.gate.keeper.ledger().ok()?.clone();
+        let in_progress = self.judge(pod, &ledger, now)?;
+        ledger.release(&in_progress, slot.reserved);
+        let is_the_same = |it: &Decision| {
+            it.judgement.action == Action::Evict
+                && it.judgement.policy.id.to_string() == *slot.policy
+        };
+        let decision =
+            self.judge(pod, &ledger, now).filter(|it| self.sends(it) && is_the_same(it))?;
+        Some((decision, ledger))
+    }
+
+    pub(super) fn follow_flight(&mut self, flight: Flight) {
+        match flight {
+            Flight::Prepared(removal) => self.gate.hold(removal),
+            Flight::Over(sent) => self.conclude(sent),
+        }
+    }
+
+    fn conclude(&mut self, sent: Sent) {
+        let decision = &sent.decision;
+        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
+        let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
+        self.gate.conclude(&sent, is_cached, now);
+        let outcome = sent.outcome;
+        // The first denial is on record, and stands for those that follow.
+        if !(sent.is_repeat && matches!(outcome, Outcome::Denied(_))) {
+            self.recorder.removal(decision, &decision.judgement, &outcome, now);
+        }
+        if outcome == Outcome::Removed {
+            self.resources.count_removal(&decision.judgement.policy.id, now);
+        }
+        if let Some(once) = self.once.as_mut().filter(|_| !sent.is_withdrawn) {
+            once.conclude(&key, outcome, self.gate.attempts(&pod.uid));
+        }
+        self.dirty.pods.insert(key);
+    }
+}

@@ -1,0 +1,179 @@
+//! Setting and lifting pauses.
+//!
+//! A pause is kept in each ledger's ConfigMap, so that setting it also fails every reservation that
+//! was planned without it. One for the whole cluster is also kept in a ConfigMap that every
+//! controller watches, so that it holds for those that start later.
+
+mod roll_call;
+mod shelf;
+
+use std::collections::BTreeSet;
+
+use sexton_api::state::Stored;
+use sexton_core::ledger::Ledger;
+use sexton_core::pause::{Pause, Pauses};
+
+pub use self::roll_call::{Leader, Obedience};
+pub(crate) use self::roll_call::{OBEYS, confirmation};
+pub(crate) use self::shelf::Shelf;
+use crate::feed::METADATA_LIST;
+use crate::{Api, ApiError};
+
+/// Which controllers a command is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// Those of one state namespace.
+    StateNamespace,
+    /// All. If the state namespace is only the default, it need not exist.
+    Cluster {
+        /// The user gave the state namespace.
+        is_named: bool,
+    },
+}
+
+/// Why nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum PauseError {
+    #[error(
+        "there is no namespace {0}, so nothing was changed: name Sexton's own with --state-namespace"
+    )]
+    NoNamespace(String),
+    #[error("no pause has the reason {0:?}, so none was lifted; `sexton plan` shows the reasons")]
+    NoSuchReason(String),
+    #[error("cannot change the pause: {0}")]
+    Api(#[from] ApiError),
+}
+
+/// What came of a pause.
+#[derive(Debug, Default)]
+pub struct Paused {
+    /// Each state namespace that has it now.
+    pub namespaces: Vec<String>,
+    /// It, and the earlier ones that still hold.
+    pub in_force: Pauses,
+    /// Each controller that holds a Lease.
+    pub leaders: Vec<(Leader, Obedience)>,
+    /// Why it may not have reached every controller.
+    pub faults: Vec<String>,
+}
+
+/// What came of lifting pauses.
+#[derive(Debug, Default)]
+pub struct Resumed {
+    /// Those that held until now.
+    pub lifted: Pauses,
+    /// Those that still hold for the state namespace's controllers.
+    pub in_force: Pauses,
+    /// The other state namespaces that have a pause of their own.
+    pub still_paused: Vec<(String, Pause)>,
+    /// Why some controllers may still be paused.
+    pub faults: Vec<String>,
+}
+
+/// The pauses that hold for a state namespace, read afresh. With no right to the cluster's, only its own.
+pub(crate) async fn in_force(api: &Api, state_namespace: &str) -> Result<Pauses, ApiError> {
+    let own = Shelf::of(state_namespace).read(api).await?;
+    let all = match Shelf::CLUSTER.read(api).await {
+        Err(error) if error.is_denied_or_absent() => own,
+        of_the_cluster => own.and(of_the_cluster?.all()),
+    };
+    Ok(all.at(crate::now()))
+}
+
+/// The namespaces but `home` that have a ledger or a leader.
+async fn other_namespaces(api: &Api, home: &str) -> Result<BTreeSet<String>, ApiError> {
+    let path = format!("/api/v1/configmaps?fieldSelector=metadata.name%3D{}", Ledger::NAME);
+    let ledgers = api.get_as(&path, METADATA_LIST).await?;
+    let ledgers = ledgers["items"].as_array().into_iter().flatten();
+    let with_a_ledger = ledgers.filter_map(|it| Some(it["metadata"]["namespace"].as_str()?.into()));
+    let with_a_leader = roll_call::leaders(api, None).await?.into_iter().map(|it| it.namespace);
+    Ok(with_a_ledger.chain(with_a_leader).filter(|it| it != home).collect())
+}
+
+/// Takes note of a failure, so that the other controllers are still reached.
+fn noting<T>(faults: &mut Vec<String>, what: &str, result: Result<T, ApiError>) -> Option<T> {
+    result.map_err(|error| faults.push(format!("cannot {what}: {error}"))).ok()
+}
+
+/// Adds a pause to those that there are, and waits for each leader to say that it obeys.
+pub async fn pause(
+    api: &Api,
+    home: &str,
+    audience: Audience,
+    pause: &Pause,
+) -> Result<Paused, PauseError> {
+    let add = |pauses: &Pauses| pauses.at(crate::now()).and(std::slice::from_ref(pause));
+    let mut paused = Paused { in_force: add(&Pauses::default()), ..Paused::default() };
+    let Paused { namespaces, in_force, faults, leaders } = &mut paused;
+    match Shelf::of(home).change(api, add).await {
+        Ok(pauses) => (*namespaces, *in_force) = (vec![home.into()], pauses),
+        Err(error) if error.code() == Some(404) => {
+            let may_be_elsewhere = audience == Audience::Cluster { is_named: false };
+            if !may_be_elsewhere || other_namespaces(api, home).await?.is_empty() {
+                return Err(PauseError::NoNamespace(home.into()));
+            }
+        }
+        Err(error) if audience == Audience::StateNamespace => return Err(error.into()),
+        Err(error) => faults.push(format!("cannot write the pause in {home}: {error}")),
+    }
+    if audience != Audience::StateNamespace {
+        let written = Shelf::CLUSTER.change(api, add).await;
+        if let Some(pauses) = noting(faults, "write the cluster's pause", written) {
+            *in_force = in_force.and(pauses.all());
+        }
+        let others = other_namespaces(api, home).await;
+        for other in noting(faults, "look for other controllers", others).unwrap_or_default() {
+            let written = Shelf::of(&other).change(api, add).await;
+            let written = noting(faults, &format!("write the pause in {other}"), written);
+            namespaces.extend(written.map(|_| other));
+        }
+    }
+    let only = (audience == Audience::StateNamespace).then_some(home);
+    let answers = roll_call::take(api, only, pause).await;
+    *leaders = noting(faults, "tell which controllers have obeyed", answers).unwrap_or_default();
+    Ok(paused)
+}
+
+/// Lifts the pauses of a state namespace and of the cluster, or only those with one reason.
+/// What another state namespace has set for itself stays.
+pub async fn resume(
+    api: &Api,
+    home: &str,
+    audience: Audience,
+    reason: Option<&str>,
+) -> Result<Resumed, PauseError> {
+    let own = Shelf::of(home);
+    let mut known = own.read(api).await?;
+    if audience != (Audience::Cluster { is_named: false }) && own.lacks_its_namespace(api).await {
+        return Err(PauseError::NoNamespace(home.into()));
+    }
+    let mut resumed = Resumed::default();
+    let Resumed { lifted, in_force, still_paused, faults } = &mut resumed;
+    let of_the_cluster = Shelf::CLUSTER.read(api).await;
+    let mut shelves = vec![own];
+    if audience == Audience::StateNamespace {
+        *in_force = of_the_cluster.unwrap_or_default();
+    } else if let Some(pauses) = noting(faults, "read the cluster's pause", of_the_cluster) {
+        known = known.and(pauses.all());
+        shelves.insert(0, Shelf::CLUSTER);
+    }
+    *lifted = known.at(crate::now()).only(|it| reason.is_none() || it.reason.as_deref() == reason);
+    if let Some(reason) = reason.filter(|_| lifted.all().is_empty()) {
+        return Err(PauseError::NoSuchReason(reason.into()));
+    }
+    let lift = |pauses: &Pauses| pauses.at(crate::now()).only(|it| !lifted.all().contains(it));
+    // These come first, so that a command that fails halfway can be repeated.
+    if audience != Audience::StateNamespace {
+        let others = other_namespaces(api, home).await;
+        for other in noting(faults, "look for other controllers", others).unwrap_or_default() {
+            let left = Shelf::of(&other).change(api, lift).await;
+            let left = noting(faults, &format!("lift the pause in {other}"), left);
+            still_paused.extend(left.and_then(|it| Some((other, it.merged()?))));
+        }
+    }
+    for shelf in shelves {
+        *in_force = in_force.and(shelf.change(api, lift).await?.all()).at(crate::now());
+    }
+    Ok(resumed)
+}

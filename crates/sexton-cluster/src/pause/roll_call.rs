@@ -1,0 +1,110 @@
+//! Which controllers have obeyed a pause. Each leader says so on its Lease.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sexton_core::pause::{Pause, Pauses};
+use sexton_core::time::Time;
+use tokio::time::{Instant, sleep};
+
+use crate::election::{ACT_FOR, is_sextons};
+use crate::paths::collection_path;
+use crate::{Api, ApiError};
+
+/// The annotation of a Lease with its holder's [`confirmation`].
+pub(crate) const OBEYS: &str = "sexton.dev/paused";
+
+/// Longer than a request that is under way can take.
+const PATIENCE: Duration = Duration::from_secs(15);
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// A controller that holds a Lease.
+#[derive(Debug)]
+pub struct Leader {
+    pub(super) namespace: String,
+    identity: String,
+    renewed: Option<Time>,
+    confirmed: Option<Pause>,
+}
+
+/// What a leader has made of a pause.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Obedience {
+    /// It has seen the pause, and has no removal of a pod under way.
+    Obeyed,
+    /// It has stopped renewing its Lease, and so acting. It reads the pause before it acts again.
+    NotRunning,
+    /// It is running, and has not said that it obeys.
+    Unconfirmed,
+}
+
+/// When the newest of these pauses was set, and when the last ends.
+pub(crate) fn confirmation(pauses: &Pauses) -> Option<String> {
+    let since = pauses.all().iter().filter_map(|it| it.since).max();
+    Some(json!(Pause { since, until: pauses.all().first()?.until, reason: None }).to_string())
+}
+
+impl Leader {
+    fn of(lease: &Value) -> Option<Self> {
+        let confirmation = lease["metadata"]["annotations"][OBEYS].as_str();
+        Some(Self {
+            namespace: lease["metadata"]["namespace"].as_str()?.into(),
+            identity: lease["spec"]["holderIdentity"].as_str().filter(|it| !it.is_empty())?.into(),
+            renewed: lease["spec"]["renewTime"].as_str().and_then(|it| it.parse().ok()),
+            confirmed: confirmation.and_then(|it| serde_json::from_str(it).ok()),
+        })
+    }
+
+    fn obedience(&self, pause: &Pause) -> Obedience {
+        let covers = |it: &Pause| {
+            it.since >= pause.since
+                && it.until.is_none_or(|end| pause.until.is_some_and(|until| until <= end))
+        };
+        if self.confirmed.as_ref().is_some_and(covers) {
+            Obedience::Obeyed
+        } else if self.renewed.is_none_or(|at| (crate::now() - at).to_std() > ACT_FOR) {
+            Obedience::NotRunning
+        } else {
+            Obedience::Unconfirmed
+        }
+    }
+}
+
+impl fmt::Display for Leader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the controller {} in {}", self.identity, self.namespace)
+    }
+}
+
+/// The leaders of one state namespace, or of all.
+pub(super) async fn leaders(api: &Api, namespace: Option<&str>) -> Result<Vec<Leader>, ApiError> {
+    let path = collection_path("coordination.k8s.io/v1", namespace, "leases");
+    // Every node has a Lease there.
+    let list =
+        api.get(&format!("{path}?fieldSelector=metadata.namespace%21%3Dkube-node-lease")).await?;
+    Ok(list["items"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|it| is_sextons(it))
+        .filter_map(Leader::of)
+        .collect())
+}
+
+/// Waits until each leader has obeyed or stopped, or has had its time.
+pub(super) async fn take(
+    api: &Api,
+    namespace: Option<&str>,
+    pause: &Pause,
+) -> Result<Vec<(Leader, Obedience)>, ApiError> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let leaders = leaders(api, namespace).await?;
+        let answers: Vec<_> = leaders.iter().map(|it| it.obedience(pause)).collect();
+        if !answers.contains(&Obedience::Unconfirmed) || Instant::now() >= deadline {
+            return Ok(leaders.into_iter().zip(answers).collect());
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}

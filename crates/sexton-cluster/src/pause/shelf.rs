@@ -1,0 +1,86 @@
+//! One ConfigMap's pauses, which are changed whatever state the rest of it is in.
+
+use http::Method;
+use serde_json::{Value, json};
+use sexton_api::state::{
+    CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, PAUSE_KEY, Stored, encode_pauses, pauses_in,
+};
+use sexton_core::ledger::Ledger;
+use sexton_core::pause::Pauses;
+
+use crate::paths::{collection_path, config_map_path};
+use crate::{Api, ApiError};
+
+/// A busy controller writes its ledger many times a second.
+const MOST_CONFLICTS: usize = 200;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shelf<'a> {
+    namespace: &'a str,
+    name: &'static str,
+}
+
+impl<'a> Shelf<'a> {
+    pub(crate) const CLUSTER: Self =
+        Self { namespace: CLUSTER_PAUSE_NAMESPACE, name: CLUSTER_PAUSE };
+
+    pub(super) fn of(state_namespace: &'a str) -> Self {
+        Self { namespace: state_namespace, name: Ledger::NAME }
+    }
+
+    pub(crate) async fn read(self, api: &Api) -> Result<Pauses, ApiError> {
+        let stored = api.find(&config_map_path(self.namespace, self.name)).await?;
+        Ok(stored.as_ref().map(pauses_in).unwrap_or_default())
+    }
+
+    async fn create(self, api: &Api, query: &str, data: &Value) -> Result<Value, ApiError> {
+        let metadata = json!({"name": self.name, "labels": {"app.kubernetes.io/name": "sexton"}});
+        let object =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+        let collection = collection_path("v1", Some(self.namespace), "configmaps");
+        api.write(Method::POST, &format!("{collection}{query}"), &object).await
+    }
+
+    /// By a dry run, since whoever may pause need not have the right to read namespaces.
+    pub(super) async fn lacks_its_namespace(self, api: &Api) -> bool {
+        self.create(api, "?dryRun=All", &json!({})).await.is_err_and(|it| it.code() == Some(404))
+    }
+
+    /// Makes a checked write, and returns what is there after it. No namespace is created.
+    pub(super) async fn change(
+        self,
+        api: &Api,
+        change: impl Fn(&Pauses) -> Pauses,
+    ) -> Result<Pauses, ApiError> {
+        let path = config_map_path(self.namespace, self.name);
+        let attempt = async || {
+            let stored = api.find(&path).await?;
+            let before = stored.as_ref().map(pauses_in).unwrap_or_default();
+            let after = change(&before);
+            let text = encode_pauses(after.all());
+            match stored {
+                Some(stored) if after != before => {
+                    let checked = json!({"resourceVersion": stored["metadata"]["resourceVersion"]});
+                    let patch = json!({"metadata": checked, "data": {PAUSE_KEY: text}});
+                    api.write(Method::PATCH, &path, &patch).await?;
+                }
+                None if text.is_some() => {
+                    self.create(api, "", &json!({PAUSE_KEY: text})).await?;
+                }
+                // Controllers remember a pause that has vanished until they see that there is none.
+                None if self.name == CLUSTER_PAUSE => {
+                    self.create(api, "", &json!({})).await?;
+                }
+                _ => {}
+            }
+            Ok::<_, ApiError>(after)
+        };
+        for _ in 0..MOST_CONFLICTS {
+            match attempt().await {
+                Err(error) if error.code() == Some(409) || error.is_gone() => {}
+                result => return result,
+            }
+        }
+        attempt().await
+    }
+}

@@ -1,0 +1,104 @@
+//! Evictions that a real admission webhook denies.
+
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::workloads::{OLD, mark_old};
+use crate::support::sandbox::{Sandbox, until};
+use crate::support::server::Server;
+use crate::support::tls::Authority;
+use crate::support::{budget, policy};
+
+#[derive(Default)]
+struct Operator {
+    /// The pod of each eviction that it has denied.
+    denied: Vec<String>,
+    allows: bool,
+}
+
+/// Has the evictions of the sandbox's namespace denied with this status.
+fn deny(sandbox: &Sandbox, code: u16, pod: &str) -> Arc<Mutex<Operator>> {
+    let (authority, operator) = (Authority::new(), Arc::<Mutex<Operator>>::default());
+    let shared = Arc::clone(&operator);
+    let server = Server::start(Some(authority.server("127.0.0.1", false)), move |request| {
+        let mut review: Value = serde_json::from_str(&request.body).unwrap();
+        let (asked, mut operator) = (review["request"].take(), shared.lock().unwrap());
+        if asked["dryRun"] != true && !operator.allows {
+            operator.denied.push(asked["name"].as_str().unwrap().into());
+        }
+        let status = json!({"code": code, "message": "it will be moved"});
+        review["response"] =
+            json!({"uid": asked["uid"], "allowed": operator.allows, "status": status});
+        (200, review.to_string())
+    });
+    let webhook = json!({
+        "name": "operator.lab.test",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "NoneOnDryRun",
+        "clientConfig": {"url": server.url, "caBundle": STANDARD.encode(authority.pem())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": sandbox.namespace}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
+    });
+    let configuration = json!({"metadata": {"name": sandbox.namespace}, "webhooks": [webhook]});
+    let api = sandbox.lab.api();
+    api.post(
+        "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+        &configuration,
+    )
+    .unwrap();
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+    let path = sandbox.path("api/v1", &format!("pods/{pod}/eviction?dryRun=All"));
+    until("the webhook to be called", || api.post(&path, &eviction).is_err());
+    operator
+}
+
+fn three_old_pods(code: u16) -> (Sandbox, Arc<Mutex<Operator>>, String) {
+    let sandbox = Sandbox::new();
+    let old = sandbox.deployment("vm", 3, &json!({}));
+    mark_old(&sandbox, &old);
+    let operator = deny(&sandbox, code, &old[0]);
+    let file = sandbox
+        .file(&(policy(&format!("{OLD}, maxUnavailable: 2")) + &budget("limits: [{max: 1}]")));
+    (sandbox, operator, file)
+}
+
+#[test]
+fn a_denied_eviction_holds_its_slot_until_the_pod_goes_and_is_sent_again_in_it() {
+    let (sandbox, operator, file) = three_old_pods(429);
+    let denied = || operator.lock().unwrap().denied.clone();
+    let controller = sandbox.controller(&["-f", &file]);
+    until("the denial to be on record", || sandbox.events("EvictionDenied").len() == 1);
+    until("a second attempt", || denied().len() >= 2);
+    drop(controller);
+    let (so_far, _controller) = (denied().len(), sandbox.controller(&["-f", &file]));
+    until("an attempt after the restart", || denied().len() > so_far);
+    let first = denied().remove(0);
+    assert!(denied().iter().all(|pod| *pod == first), "{:?}", denied());
+
+    sandbox.lab.api().delete(&sandbox.path("api/v1", &format!("pods/{first}"))).unwrap();
+    until("the next pod's turn", || denied().last() != Some(&first));
+    operator.lock().unwrap().allows = true;
+    until("the other two to be evicted", || sandbox.events("Removed").len() == 2);
+}
+
+#[test]
+fn a_denial_stays_spent_whatever_its_status_until_its_slot_times_out() {
+    for code in [403, 404, 409, 500] {
+        let (sandbox, operator, file) = three_old_pods(code);
+        let run = || sandbox.sexton(&["run", "--once", "-f", &file, "-o", "json"]).ok();
+        assert_eq!(run().decisions(&["outcome"]), ["Denied", "", ""], "{code}");
+        let plan = |at| {
+            let plan = sandbox.sexton(&["plan", "-f", &file, "-o", "json", "--at", at]).ok();
+            let mut reasons = plan.decisions(&["reason"]);
+            reasons.sort();
+            reasons
+        };
+        assert_eq!(plan("+5m"), ["Budget", "Budget", "InProgress"], "{code}");
+        assert_eq!(plan("+16m"), ["BackedOff"; 3], "{code}");
+        assert_eq!(operator.lock().unwrap().denied.len(), 1, "{code}");
+    }
+}
