@@ -12,12 +12,13 @@ pub struct Builder {
     pub(crate) nodes: usize,
     pub(crate) controllers: bool,
     pub(crate) real_node: bool,
+    pub(crate) oldest: bool,
     pub(crate) audit_policy: Option<Value>,
 }
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        Self { nodes: 2, controllers: true, real_node: false, audit_policy: None }
+        Self { nodes: 2, controllers: true, real_node: false, oldest: false, audit_policy: None }
     }
 
     /// How many simulated nodes there are, named from `node-0`. The default is 2.
@@ -33,6 +34,11 @@ impl Builder {
     /// Whether to add `real-0`, with a real kubelet and containerd. Needs Linux and root.
     pub fn real_node(self, real_node: bool) -> Self {
         Self { real_node, ..self }
+    }
+
+    /// Whether the control plane is of the oldest Kubernetes that the chart allows.
+    pub fn oldest(self, oldest: bool) -> Self {
+        Self { oldest, ..self }
     }
 
     /// Whether to record requests for [`Lab::audit_events`].

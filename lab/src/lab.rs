@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     Api, Archive, Builder,
     api::text,
-    binaries,
+    binaries::{binaries, oldest_binaries},
     control_plane::{AUDIT_LOG, ControlPlane},
     credentials::{ADMIN, KUBELET, random_hex},
     error::{Doing, Error},
@@ -59,7 +59,7 @@ impl Lab {
 
     pub(crate) fn start(options: &Builder) -> Result<Self, Error> {
         let prerequisites = options.real_node.then(Prerequisites::find).transpose()?;
-        let binaries = binaries()?;
+        let binaries = if options.oldest { oldest_binaries()? } else { binaries()? };
         let mut site = Site::create()?;
         if options.real_node {
             site.network = Some(Network::create(&site)?);

@@ -18,9 +18,16 @@ pub(super) fn find() -> Option<PathBuf> {
 }
 
 /// Builds an environment in `staging`, and copies the named programs out of it.
-pub(super) fn install(tool: &Path, names: &[&str], staging: &Path) -> Result<(), Error> {
-    let packages: BTreeSet<_> =
-        names.iter().map(|name| format!("{}={}", package(name), version(name))).collect();
+pub(super) fn install(
+    tool: &Path,
+    names: &[&str],
+    kubernetes: &str,
+    staging: &Path,
+) -> Result<(), Error> {
+    let packages: BTreeSet<_> = names
+        .iter()
+        .map(|name| format!("{}={}", package(name), version(name, kubernetes)))
+        .collect();
     let packages = Vec::from_iter(packages);
     report(&format!("installing {} with {}", packages.join(", "), tool.display()));
     let prefix = staging.join("environment");

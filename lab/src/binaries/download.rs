@@ -56,8 +56,8 @@ impl Releases {
     }
 
     /// Puts the named program in `staging`.
-    pub(super) fn fetch(&self, name: &str, staging: &Path) -> Result<(), Error> {
-        let (version, arch, target) = (version(name), self.arch, staging.join(name));
+    pub(super) fn fetch(&self, name: &str, kubernetes: &str, staging: &Path) -> Result<(), Error> {
+        let (version, arch, target) = (version(name, kubernetes), self.arch, staging.join(name));
         let (release, file, sums) = match name {
             "etcd" => {
                 let base = self.base("etcd", "https://github.com/etcd-io/etcd/releases/download");
@@ -178,7 +178,8 @@ mod tests {
             }
         });
         let staging = tempfile::tempdir().unwrap();
-        let outcome = Releases::new(Some(&mirror), None, "amd64").fetch(name, staging.path());
+        let outcome =
+            Releases::new(Some(&mirror), None, "amd64").fetch(name, "1.34.3", staging.path());
         (outcome.map(|()| fs::read(staging.path().join(name)).unwrap()), paths.try_iter().collect())
     }
 

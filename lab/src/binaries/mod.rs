@@ -15,6 +15,8 @@ use std::{
 use crate::error::{Doing, Error};
 
 pub(crate) const KUBERNETES_VERSION: &str = "1.34.3";
+/// The oldest that the chart allows.
+const OLDEST_KUBERNETES_VERSION: &str = "1.30.3";
 const ETCD_VERSION: &str = "3.4.16";
 /// These come from conda-forge alone.
 const SCANNERS: [&str; 2] = ["trivy", "grype"];
@@ -46,6 +48,17 @@ pub fn binaries() -> Result<Binaries, Error> {
     Ok(Binaries { etcd, api_server, controller_manager, scheduler, kubectl })
 }
 
+/// The same with the servers of the oldest Kubernetes that Sexton supports. They come from the
+/// cache alone, since a program from elsewhere could be of any version.
+pub(crate) fn oldest_binaries() -> Result<Binaries, Error> {
+    let [etcd, kubectl] = provide(["etcd", "kubectl"])?;
+    let cache = Cache::locate(OLDEST_KUBERNETES_VERSION)?;
+    let names = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+    cache.fill(&names, |names, staging| install(names, cache.kubernetes, staging))?;
+    let [api_server, controller_manager, scheduler] = names.map(|name| cache.path(name));
+    Ok(Binaries { etcd, api_server, controller_manager, scheduler, kubectl })
+}
+
 /// Finds Trivy and Grype, installing the missing ones in the lab's cache.
 pub fn scanners() -> Result<[PathBuf; 2], Error> {
     provide(SCANNERS)
@@ -60,13 +73,13 @@ pub fn helm() -> Result<PathBuf, Error> {
 pub(crate) fn provide<const N: usize>(names: [&str; N]) -> Result<[PathBuf; N], Error> {
     let mut paths = names.map(|name| in_assets(name).or_else(|| usable_on_path(name)));
     if paths.contains(&None) {
-        let cache = Cache::locate()?;
+        let cache = Cache::locate(KUBERNETES_VERSION)?;
         let mut wanted = Vec::new();
         for (name, path) in names.into_iter().zip(&mut paths).filter(|(_, path)| path.is_none()) {
             *path = Some(cache.path(name));
             wanted.push(name);
         }
-        cache.fill(&wanted, install)?;
+        cache.fill(&wanted, |names, staging| install(names, cache.kubernetes, staging))?;
     }
     Ok(paths.map(Option::unwrap_or_default))
 }
@@ -109,13 +122,13 @@ fn path_variable(name: &str) -> Option<PathBuf> {
     path::absolute(env::var_os(name)?).ok()
 }
 
-fn version(name: &str) -> &'static str {
+fn version<'a>(name: &str, kubernetes: &'a str) -> &'a str {
     match name {
         "etcd" => ETCD_VERSION,
         "trivy" => "0.70.0",
         "grype" => "0.110.0",
         "helm" => "4.2.0",
-        _ => KUBERNETES_VERSION,
+        _ => kubernetes,
     }
 }
 
@@ -125,38 +138,42 @@ fn report(progress: &str) {
 }
 
 /// Puts each named program in `staging`.
-fn install(names: &[&str], staging: &Path) -> Result<(), Error> {
+fn install(names: &[&str], kubernetes: &str, staging: &Path) -> Result<(), Error> {
     if names.iter().any(|name| SCANNERS.contains(name)) {
         let needs = || {
             Error::Needs(format!("{} on PATH, or micromamba to install that", names.join(" and ")))
         };
-        return conda::install(&conda::find().ok_or_else(needs)?, names, staging);
+        return conda::install(&conda::find().ok_or_else(needs)?, names, kubernetes, staging);
     }
     if let Some(tool) = conda::find() {
-        match conda::install(&tool, names, staging) {
+        match conda::install(&tool, names, kubernetes, staging) {
             Ok(()) => return Ok(()),
             Err(error) => report(&format!("{error}\nlab: trying the makers' releases instead")),
         }
     }
     let releases = download::Releases::for_this_machine()?;
-    names.iter().try_for_each(|name| releases.fetch(name, staging))
+    names.iter().try_for_each(|name| releases.fetch(name, kubernetes, staging))
 }
 
 /// A folder of installed programs that several processes share.
-struct Cache(PathBuf);
+struct Cache {
+    dir: PathBuf,
+    /// The version of Kubernetes' own programs.
+    kubernetes: &'static str,
+}
 
 impl Cache {
-    fn locate() -> Result<Self, Error> {
+    fn locate(kubernetes: &'static str) -> Result<Self, Error> {
         let in_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
         path_variable("SEXTON_LAB_CACHE")
             .or_else(|| Some(path_variable("XDG_CACHE_HOME")?.join("sexton-lab")))
             .or_else(|| Some(env::home_dir()?.join(in_home).join("sexton-lab")))
-            .map(Self)
+            .map(|dir| Self { dir, kubernetes })
             .ok_or_else(|| Error::Needs("SEXTON_LAB_CACHE or a home folder".to_owned()))
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.join(version(name)).join(name)
+        self.dir.join(version(name, self.kubernetes)).join(name)
     }
 
     /// Has `install` stage the programs that are missing, then moves each into place whole.
@@ -169,13 +186,13 @@ impl Cache {
         if !names.iter().any(absent) {
             return Ok(());
         }
-        let _lock = self.lock().doing(format!("lock {}", self.0.display()))?;
+        let _lock = self.lock().doing(format!("lock {}", self.dir.display()))?;
         // Whoever held the lock may have done the work.
         let missing: Vec<_> = names.iter().copied().filter(absent).collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let staging = self.0.join("staging");
+        let staging = self.dir.join("staging");
         // An interrupted install leaves it behind.
         let _ = fs::remove_dir_all(&staging);
         fs::create_dir(&staging).doing(format!("create {}", staging.display()))?;
@@ -191,13 +208,13 @@ impl Cache {
     fn admit(&self, name: &str, staged: &Path) -> io::Result<()> {
         fs::set_permissions(staged, fs::Permissions::from_mode(0o755))?;
         File::open(staged)?.sync_all()?;
-        fs::create_dir_all(self.0.join(version(name)))?;
+        fs::create_dir_all(self.dir.join(version(name, self.kubernetes)))?;
         fs::rename(staged, self.path(name))
     }
 
     fn lock(&self) -> io::Result<File> {
-        fs::create_dir_all(&self.0)?;
-        let file = File::create(self.0.join("lock"))?;
+        fs::create_dir_all(&self.dir)?;
+        let file = File::create(self.dir.join("lock"))?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
@@ -226,7 +243,7 @@ mod tests {
     #[test]
     fn racing_users_install_once() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache(dir.path().to_owned());
+        let cache = Cache { dir: dir.path().to_owned(), kubernetes: KUBERNETES_VERSION };
         let installs = AtomicUsize::new(0);
         thread::scope(|scope| {
             for _ in 0..8 {
@@ -246,7 +263,7 @@ mod tests {
     #[test]
     fn a_broken_install_is_not_mistaken_for_a_whole_one() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache(dir.path().to_owned());
+        let cache = Cache { dir: dir.path().to_owned(), kubernetes: KUBERNETES_VERSION };
         fs::create_dir(dir.path().join("staging")).unwrap();
         fs::write(dir.path().join("staging/etcd"), "ha").unwrap();
         assert!(cache.fill(&["etcd"], |_, _| Ok(())).is_err());

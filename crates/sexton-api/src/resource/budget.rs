@@ -13,6 +13,7 @@ use sexton_core::time::{Schedule, Time};
 use super::budget_spec::{self as spec, BudgetSpec};
 use super::names::Name;
 use super::problem::Problems;
+use super::slips::Known;
 use super::values::{amount, positive_duration, zone};
 use super::{Kind, scope, structure};
 use crate::input::Path;
@@ -56,7 +57,7 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
     let budget = Budget {
         name,
         target: Some(target),
-        scope: scope::scope(spec.scope, &path.to("scope"), problems),
+        scope: scope::scope(spec.scope, scope::Of::Budget, &path.to("scope"), problems),
         group_by,
         one_group_at_a_time,
         limits,
@@ -73,7 +74,7 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         problems.warn(&path.to("slotTimeout"), "it has no effect on image runs", help);
     }
     if target == Target::Nodes {
-        warn_of_unknown_reasons(&budget, &path.to("limits"), problems);
+        check_reasons(&budget, &path.to("limits"), problems);
     }
     if target != Target::Pods && !is_by_labels(&budget.scope) {
         problems.key_error(
@@ -86,14 +87,14 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
 }
 
 /// A misspelt reason gates nothing, and so would quietly lift a freeze.
-fn warn_of_unknown_reasons(budget: &Budget, path: &Path, problems: &mut Problems) {
+fn check_reasons(budget: &Budget, path: &Path, problems: &mut Problems) {
     let known = || Reason::ALL.into_iter().map(Reason::as_str);
     for (index, limit) in budget.limits.iter().enumerate() {
         for (place, reason) in limit.reasons.iter().enumerate() {
             if !known().any(|it| it.eq_ignore_ascii_case(reason)) {
                 let message = format!("no node goes for the reason {:?}", shorten(reason));
                 let path = path.to(index).to("reasons").to(place);
-                problems.warn(&path, message, structure::suggest(reason, known()));
+                problems.error(&path, message, structure::suggest(reason, known()));
             }
         }
     }
@@ -112,8 +113,8 @@ pub(super) fn salvage(name: Text, spec: &Value) -> Budget {
         &path,
         &mut problems,
     );
-    let scope =
-        scope::scope(super::spec::Scope::deserialize(&spec["scope"]).ok(), &path, &mut problems);
+    let scope = super::spec::Scope::deserialize(&spec["scope"]).ok();
+    let scope = scope::scope(scope, scope::Of::Budget, &path, &mut problems);
     let target = spec::Target::deserialize(&spec["target"]).ok().map(target);
     let fits = |target| target == Target::Pods || is_by_labels(&scope);
     let is_readable = problems.errors() == 0 && target.is_some_and(fits);
@@ -144,6 +145,7 @@ fn group_by(spec: &Value, target: Target, path: &Path, problems: &mut Problems) 
         (Some("Node"), _) => GroupBy::Node,
         (_, Some(key)) => {
             Name::LabelKey.check(key, &path.to("label"), problems);
+            Known::Label.check(key, &path.to("label"), problems);
             GroupBy::Label(key.into())
         }
         _ => {

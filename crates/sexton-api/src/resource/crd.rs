@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use sexton_core::image::{RunSpec, RunStatus};
 
 use super::document::TOP_KEYS;
+use super::launch::BATCH_MAX;
 use super::{BudgetStatus, ImagePolicyStatus, NodePolicyStatus, PolicyStatus, schema};
 use crate::resource::Kind;
 use crate::{GROUP, image_run};
@@ -87,6 +88,9 @@ pub(crate) fn definition(kind: Kind) -> Value {
     let mut spec = kind.spec_schema().clone();
     schema::visit(&mut spec, &mut refuse_instead_of_pruning);
     spec["nullable"] = false.into();
+    if kind == Kind::NodePolicy {
+        add_node_rules(&mut spec);
+    }
     let (short_names, status, columns): (&[&str], _, &[Column]) = match kind {
         Kind::ClusterPodPolicy => (&["cpp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::PodPolicy => (&["pp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
@@ -165,18 +169,49 @@ fn refuse_instead_of_pruning(schema: &mut Map<String, Value>) {
     schema.insert("x-kubernetes-validations".into(), json!([rule]));
 }
 
+/// It counts the known keys, because before Kubernetes 1.33 a loop over `dyn(self)` is taken to be
+/// endless, and the definition is refused for its cost. A key that is null does not count.
 fn only_keys(keys: &[&str]) -> Value {
-    // The server hands a key that is a reserved word in CEL to the rule in this escaped form.
-    let escaped = [("for", &"__for__"), ("namespace", &"__namespace__")];
-    let escaped = escaped.into_iter().filter(|(key, _)| keys.contains(key)).map(|(_, it)| it);
-    let spelt = keys.iter().chain(escaped).copied().collect::<Vec<_>>().join("', '");
-    let known = if keys.is_empty() {
-        "there are none here".into()
+    let (count, known) = if keys.is_empty() {
+        ("0".into(), "there are none here".into())
     } else {
-        format!("the keys here are {}", keys.join(", "))
+        let terms: Vec<_> = keys.iter().map(|key| format!("({} ? 1 : 0)", has(key))).collect();
+        (terms.join(" + "), format!("the keys here are {}", keys.join(", ")))
     };
     json!({
-        "rule": format!("dyn(self).all(k, k in ['{spelt}'])"),
-        "message": format!("has an unknown key; {known}"),
+        "rule": format!("size(dyn(self)) == {count}"),
+        "message": format!("has an unknown key, or a key with no value; {known}"),
     })
+}
+
+/// Tests for a key, which the server hands to a rule escaped unless it is a plain name in CEL.
+fn has(key: &str) -> String {
+    let escaped = match key {
+        "for" | "namespace" => format!("__{key}__"),
+        _ => key.replace('-', "__dash__"),
+    };
+    format!("has(dyn(self).{escaped})")
+}
+
+fn add_node_rules(spec: &mut Value) {
+    let provider = &mut spec["properties"]["provider"];
+    add_rule(provider, "size(dyn(self)) == 1", "must name exactly one provider");
+
+    // CEL reads only Go's durations, so days and weeks are left to the controller.
+    let is_readable =
+        |key| format!("type(self.{key}) == string && self.{key}.matches('^[0-9][0-9.hms]*[hms]$')");
+    let (idle, max) = (is_readable("idle"), is_readable("max"));
+    let rule = format!(
+        "!(has(self.idle) && {idle}) || (has(self.max) \
+         ? !({max}) || duration(self.idle) <= duration(self.max) \
+         : duration(self.idle) <= duration('{BATCH_MAX}'))"
+    );
+    let message = format!("idle must not be above max, whose default is {BATCH_MAX}");
+    add_rule(&mut spec["properties"]["launch"]["properties"]["batch"], &rule, &message);
+}
+
+fn add_rule(schema: &mut Value, rule: &str, message: &str) {
+    if let Some(rules) = schema["x-kubernetes-validations"].as_array_mut() {
+        rules.push(json!({"rule": rule, "message": message}));
+    }
 }

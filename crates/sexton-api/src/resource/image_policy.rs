@@ -16,6 +16,7 @@ use super::image_spec::{self as spec, ImagePolicySpec, TolerationOperator};
 use super::names::{Name, warn_of_slips};
 use super::problem::Problems;
 use super::scope::selector;
+use super::slips::Known;
 use super::values::{duration, positive_duration, zone};
 use super::worker_config::BUILT_IN_SCANNERS;
 use crate::input::Path;
@@ -54,6 +55,9 @@ pub(super) fn check(
         }
         rules.push(rule);
     }
+    let kept = spec.keep.iter().flatten();
+    let registries: Vec<_> = kept.map(|it| it.split('/').next().unwrap_or_default()).collect();
+    Known::Registry.check_list(&registries, &path.to("keep"), problems);
     let scans = rules.iter().any(|rule| rule.vulnerable.is_some());
     Some(ImagePolicy {
         name,

@@ -10,10 +10,12 @@ use super::names::Name;
 use super::node_spec as spec;
 use super::problem::Problems;
 use super::scope::selector;
+use super::slips::Known;
 use super::values::{amount, duration, positive_duration};
 use crate::input::Path;
 
 const LIMITED: [&str; 5] = ["nodes", "cpu", "memory", "ephemeral-storage", "pods"];
+pub(super) const BATCH_MAX: Duration = Duration::seconds(10);
 
 pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems) -> Launching {
     let mut limits = Resources::default();
@@ -36,7 +38,7 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
             limits.add(&limit);
         }
     }
-    let (batch, at) = (spec.batch.as_ref(), path.to("batch"));
+    let (batch_idle, batch_max) = batch(spec.batch.as_ref(), &path.to("batch"), problems);
     let min_saving =
         spec.min_saving.and_then(|it| match amount(&it, &path.to("minSaving"), problems)? {
             Amount::Percent(percent) => Some(percent),
@@ -53,19 +55,30 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
         requirements: selector(spec.requirements, &path.to("requirements"), problems),
         weight: spec.weight.unwrap_or(0),
         limits,
-        // The scheduler's times are in whole seconds, so this is one to two of quiet.
-        batch_idle: duration(batch.and_then(|it| it.idle.as_ref()), &at.to("idle"), problems)
-            .unwrap_or(Duration::seconds(2)),
-        batch_max: duration(batch.and_then(|it| it.max.as_ref()), &at.to("max"), problems)
-            .unwrap_or(Duration::seconds(10)),
+        batch_idle,
+        batch_max,
         timeout: positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems)
             .unwrap_or(Launching::TIMEOUT),
         min_saving: min_saving.unwrap_or(10),
     }
 }
 
+/// `idle` and `max`.
+fn batch(spec: Option<&spec::Batch>, path: &Path, problems: &mut Problems) -> (Duration, Duration) {
+    let errors_before = problems.errors();
+    let idle = duration(spec.and_then(|it| it.idle.as_ref()), &path.to("idle"), problems);
+    let max = duration(spec.and_then(|it| it.max.as_ref()), &path.to("max"), problems)
+        .unwrap_or(BATCH_MAX);
+    if problems.errors() == errors_before && idle > Some(max) {
+        problems.error(&path.to("idle"), format!("it is above the max of {max}"), "raise max");
+    }
+    // The scheduler's times are in whole seconds, so this is one to two of quiet.
+    (idle.unwrap_or(Duration::seconds(2)), max)
+}
+
 /// A misspelt name would limit nothing.
 fn check_resource(name: &str, path: &Path, problems: &mut Problems) {
+    Known::Resource.check(name, path, problems);
     if name.contains('/') {
         Name::LabelKey.check(name, path, problems);
     } else if !LIMITED.contains(&name) && !name.starts_with("hugepages-") {

@@ -27,6 +27,7 @@ mod rule;
 mod scheduler_config;
 mod schema;
 mod scope;
+mod slips;
 mod spec;
 mod status;
 mod structure;

@@ -108,11 +108,7 @@ pub fn is_object_name(name: &str) -> bool {
 /// Warns about entries that are a slip away from a well-known word. Others may be a cluster's own.
 pub(super) fn warn_of_slips(list: &[String], known: &[&str], path: &Path, problems: &mut Problems) {
     for (index, word) in list.iter().enumerate() {
-        let distance =
-            |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &word.to_lowercase());
-        let slips = 1..=(if word.len() > 8 { 2 } else { 1 });
-        let nearest = known.iter().copied().min_by_key(distance);
-        if let Some(near) = nearest.filter(|near| slips.contains(&distance(near))) {
+        if let Some(near) = super::slips::in_any_case(word, known) {
             let message = format!("Kubernetes does not use {:?}", shorten(word));
             problems.warn(&path.to(index), message, format!("did you mean `{near}`?"));
         }

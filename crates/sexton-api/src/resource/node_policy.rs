@@ -15,6 +15,7 @@ use super::node_spec::{self as spec, NodePolicySpec};
 use super::problem::Problems;
 use super::provider::provider;
 use super::scope::selector;
+use super::slips::Known;
 use super::values::revision;
 use super::values::{amount, duration, positive_duration};
 use super::{Kind, structure};
@@ -115,6 +116,7 @@ fn drift(spec: spec::Drift, value: &Value, path: &Path, problems: &mut Problems)
     let labels = spec.labels.into_iter().flatten().map(|(key, value)| {
         let path = path.to("labels").to(key.as_str());
         Name::LabelKey.check(&key, &path, problems);
+        Known::Label.check(&key, &path, problems);
         Name::LabelValue.check(&value, &path, problems);
         (key.into(), value.into())
     });

@@ -35,7 +35,7 @@ pub(super) fn pod_policy(
     PodPolicy {
         id,
         created,
-        scope: scope::scope(spec.scope, &path.to("scope"), problems),
+        scope: scope::scope(spec.scope, scope::Of::Policy, &path.to("scope"), problems),
         rules,
         order: spec.order.into_iter().flatten().map(order).collect(),
         keep_newest: spec.keep_newest.unwrap_or(0),

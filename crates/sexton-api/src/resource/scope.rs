@@ -3,22 +3,20 @@
 use sexton_core::select::{Glob, Requirement, Scope, Selector};
 use sexton_core::text::Text;
 
-use super::names::{Name, warn_of_slips};
+use super::names::Name;
 use super::problem::Problems;
+use super::slips::Known;
 use super::spec::{self, OneOrMore, Operator};
 use crate::input::Path;
 
-const COMMON_OWNER_KINDS: [&str; 9] = [
-    "CronJob",
-    "DaemonSet",
-    "Deployment",
-    "Job",
-    "Node",
-    "None",
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-];
+const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// What a scope is the scope of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Of {
+    Policy,
+    Budget,
+}
 
 pub(super) fn texts(list: Vec<String>) -> Vec<Text> {
     list.into_iter().map(Text::from).collect()
@@ -28,17 +26,28 @@ fn globs(patterns: &[String]) -> Vec<Glob> {
     patterns.iter().map(|pattern| Glob::new(pattern)).collect()
 }
 
-pub(super) fn scope(spec: Option<spec::Scope>, path: &Path, problems: &mut Problems) -> Scope {
+pub(super) fn scope(
+    spec: Option<spec::Scope>,
+    of: Of,
+    path: &Path,
+    problems: &mut Problems,
+) -> Scope {
     let Some(spec) = spec else { return Scope::default() };
-    let mut kinds = |list, key: &str| {
-        let kinds = Name::Kind.list(list, &path.to(key), problems);
-        warn_of_slips(&kinds, &COMMON_OWNER_KINDS, &path.to(key), problems);
-        texts(kinds)
+    let mut names = |list, key: &str, name: Name, known: Known| {
+        let (path, protects) = (path.to(key), of == Of::Budget || key.starts_with("exclude"));
+        let list = name.list(list, &path, problems);
+        if protects {
+            known.check_list(&list, &path, problems);
+        } else {
+            known.warn(&list, &path, problems);
+        }
+        list
     };
+    let mut kinds = |list, key: &str| texts(names(list, key, Name::Kind, Known::OwnerKind));
     let owner_kinds = kinds(spec.owner_kinds, "ownerKinds");
     let exclude_owner_kinds = kinds(spec.exclude_owner_kinds, "excludeOwnerKinds");
     let mut namespaces =
-        |list, key: &str| globs(&Name::NamespacePattern.list(list, &path.to(key), problems));
+        |list, key: &str| globs(&names(list, key, Name::NamespacePattern, Known::Namespace));
     Scope {
         namespaces: namespaces(spec.namespaces, "namespaces"),
         exclude_namespaces: namespaces(spec.exclude_namespaces, "excludeNamespaces"),
@@ -89,12 +98,20 @@ pub(super) fn selector(
         let path = path.to("matchLabels").to(key.as_str());
         Name::LabelKey.check(&key, &path, problems);
         Name::LabelValue.check(&value, &path, problems);
+        Known::Label.check(&key, &path, problems);
+        if key == NAMESPACE_NAME_LABEL {
+            Known::Namespace.check(&value, &path, problems);
+        }
         requirements.push((key.into(), Requirement::In(vec![value.into()])));
     }
     for (index, spec) in spec.match_expressions.into_iter().flatten().enumerate() {
         let path = path.to("matchExpressions").to(index);
         Name::LabelKey.check(&spec.key, &path.to("key"), problems);
         let values = texts(Name::LabelValue.list(spec.values, &path.to("values"), problems));
+        Known::Label.check(&spec.key, &path.to("key"), problems);
+        if spec.key == NAMESPACE_NAME_LABEL {
+            Known::Namespace.check_list(&values, &path.to("values"), problems);
+        }
         match (spec.operator, values.is_empty()) {
             (Operator::In | Operator::NotIn, true) => {
                 problems.error(&path, "In and NotIn need `values`", "add them, or use Exists");

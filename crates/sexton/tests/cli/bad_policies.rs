@@ -21,7 +21,7 @@ fn an_error_names_the_file_line_column_cause_and_cure() {
 }
 
 /// Specs that must never be taken for a wider one, with a part of what is said about each.
-pub(crate) const MISTAKES: [(&str, &str); 16] = [
+pub(crate) const MISTAKES: [(&str, &str); 17] = [
     ("scop: {namespaces: [a]}, rules: [{olderThan: 1h}]", "did you mean `scope`?"),
     ("scope: {namespcaes: [a]}, rules: [{olderThan: 1h}]", "did you mean `namespaces`?"),
     (
@@ -44,6 +44,10 @@ pub(crate) const MISTAKES: [(&str, &str); 16] = [
     ("rules: [{}]", "spec.rules[0]: it is empty"),
     ("rules: [{name: all}]", "it would match every pod"),
     ("scope: {excludeNamespaces: ['a,b']}, rules: [{olderThan: 1h}]", "one name to an entry"),
+    (
+        "scope: {excludeOwnerKinds: [Deployments]}, rules: [{olderThan: 1h}]",
+        "did you mean `Deployment`?",
+    ),
 ];
 
 #[test]
@@ -149,6 +153,7 @@ fn a_document_that_is_nearly_a_policy_is_refused_and_not_skipped() {
             good.replace("name: p", "name:\u{a0}p"),
             "standard input:4:17: warning: this is a no-break space",
         ),
+        (good.replace("name: p", "name: p, namespace: shop"), "use spec.scope.namespaces"),
         (good.repeat(2), "is also defined at standard input:2"),
         (good.replace("---\n", "").repeat(2), "put --- between resources"),
         (good.clone() + "status:\n\tphase: x\n", "indent with spaces"),
@@ -162,14 +167,64 @@ fn a_document_that_is_nearly_a_policy_is_refused_and_not_skipped() {
 
 #[test]
 fn a_likely_slip_that_could_be_meant_gets_a_warning() {
-    let spec =
-        "scope: {excludeOwnerKinds: [Deamonset, TFJob]}, rules: [{status: [Evicetd, OutOfmemory]}]";
+    let spec = "scope: {ownerKinds: [Deamonset, TFJob]}, rules: [{status: [Evicetd, OutOfmemory]}]";
     let ran = offline(&["validate", "-f", "-"], policy(spec)).ok();
     assert_eq!(ran.stderr.matches("warning").count(), 2, "{}", ran.stderr);
     assert!(
         ran.stderr.contains("did you mean `DaemonSet`?")
             && ran.stderr.contains("did you mean `Evicted`?")
     );
+}
+
+#[test]
+fn a_near_miss_that_would_lift_a_protection_is_refused() {
+    let scoped = |scope: &str| policy(&format!("scope: {{{scope}}}, rules: [{{olderThan: 1h}}]"));
+    let limited = |spec: &str| budget(&format!("{spec}, limits: [{{max: 1}}]"));
+    let unless = |key: &str, value: &str| {
+        format!("{{matchExpressions: [{{key: {key}, operator: NotIn, values: [{value}]}}]}}")
+    };
+    let pool = |spec: &str| {
+        resource("NodePolicy", "n", &format!("{spec}, provider: {{clusterAPI: {{}}}}"))
+    };
+    let images =
+        |spec: &str| resource("ImagePolicy", "i", &format!("{spec}, rules: [{{unused: true}}]"));
+    let of_nodes = |reason: &str| {
+        resource(
+            "Budget",
+            "b",
+            &format!("target: Nodes, limits: [{{max: 0, reasons: [{reason}]}}]"),
+        )
+    };
+    let by_name = "kubernetes.io/metadata.name";
+    for (text, meant) in [
+        (scoped("excludeOwnerKinds: [Deamonset]"), "DaemonSet"),
+        (scoped("excludeOwnerKinds: [Job, sts]"), "StatefulSet"),
+        (scoped("excludeNamespaces: [kube-sytem]"), "kube-system"),
+        (scoped(&format!("namespaceSelector: {}", unless(by_name, "kubesystem"))), "kube-system"),
+        (
+            scoped(&format!("selector: {}", unless("app.kubernetes.io/Name", "db"))),
+            "app.kubernetes.io/name",
+        ),
+        (limited("scope: {ownerKinds: [StatefulSets]}"), "StatefulSet"),
+        (limited("scope: {namespaces: [defualt]}"), "default"),
+        (limited("groupBy: {label: topology.kubernetes.io/zones}"), "topology.kubernetes.io/zone"),
+        (of_nodes("Drifed"), "Drifted"),
+        (pool("launch: {limits: {nvidia.com/gpus: 8}}"), "nvidia.com/gpu"),
+        (pool("drift: {labels: {kubernetes.io/arc: arm64}}"), "kubernetes.io/arch"),
+        (images("nodes: {exclude: [{matchLabels: {kubernets.io/os: a}}]}"), "kubernetes.io/os"),
+        (images("keep: ['registry.k8.io/*']"), "registry.k8s.io"),
+    ] {
+        offline(&["validate", "-f", "-"], text).fails(2, &format!("did you mean `{meant}`?"));
+    }
+    for text in [
+        scoped("excludeOwnerKinds: [TFJob, CloneSet, daemonset, XStatefulSet, StatefulSet]"),
+        scoped("excludeNamespaces: [kuma-system, tekton-system, 'kube-system*', 'default?']"),
+        scoped(&format!("selector: {}", unless("node-role.kubernetes.io/controlplane", "a"))),
+        of_nodes("drifted"),
+        images("keep: ['gcr.io/*', 'nvcr.io/*', 'quay.io*', alpine]"),
+    ] {
+        assert_eq!(offline(&["validate", "-f", "-"], &text).ok().stderr, "", "{text}");
+    }
 }
 
 #[test]

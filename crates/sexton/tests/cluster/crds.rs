@@ -1,5 +1,7 @@
 //! Policies as resources in a cluster, with the rights that `sexton manifests` grants.
 
+mod schemas;
+
 use lab::Lab;
 use serde_json::{Value, json};
 
@@ -38,9 +40,9 @@ fn a_mistake_never_widens_a_policy_whichever_way_it_arrives() {
             .api()
             .create(&serde_saphyr::from_str(&named("post", index, spec)).unwrap())
             .err();
-        // A schema can refuse a key, but only the controller can judge a value or a null.
+        // A schema can refuse a key, but only the controller can judge a value.
         let is_left_to_the_controller =
-            ["null", "name: all", "a,b"].iter().any(|it| spec.contains(it));
+            ["name: all", "a,b", "Deployments"].iter().any(|it| spec.contains(it));
         assert_eq!(refusal.is_none(), is_left_to_the_controller, "{spec}: {refusal:?}");
     }
     let ways = [

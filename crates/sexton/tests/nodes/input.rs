@@ -96,9 +96,8 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
     ] {
         offline(&["validate", "-f", "-"], resource("NodePolicy", "a", spec)).fails(2, message);
     }
-    let misspelt =
-        offline(&["validate", "-f", "-"], budget("limits: [{max: 0, reasons: [Drift]}]")).ok();
-    assert!(misspelt.stderr.contains("did you mean `Drifted`?"));
+    offline(&["validate", "-f", "-"], budget("limits: [{max: 0, reasons: [Drift]}]"))
+        .fails(2, "did you mean `Drifted`?");
     offline(&["validate", "-f", "examples/nodes"], "").ok();
 }
 
