@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use wildmatch::WildMatch;
-
+pub use crate::glob::Glob;
 use crate::model::{Cluster, Coverage, Labels, Pod, PodKey, Resource, Traits, Withheld};
 use crate::text::Text;
+use crate::work::{Bound, MOST_STEPS_AT_ONCE, Measure, STEP};
 
 /// The label that the API server puts on every namespace.
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// The longest that a namespace's name or a label's value can be.
+const LONGEST_NAME: u64 = 63;
 
 /// The word for "has no owner" in lists of owner kinds.
 const NO_OWNER: &str = "None";
@@ -32,6 +35,14 @@ impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
     }
+
+    pub(crate) fn work(&self) -> Bound {
+        let values = self.0.iter().map(|(_, requirement)| match requirement {
+            Requirement::In(values) | Requirement::NotIn(values) => values.len() as u64,
+            Requirement::Exists | Requirement::DoesNotExist => 0,
+        });
+        values.map(|count| Bound::steps(2 + count / 4)).sum()
+    }
 }
 
 impl Requirement {
@@ -45,19 +56,8 @@ impl Requirement {
     }
 }
 
-/// A whole-text pattern in which `*` is any run of characters and `?` is one.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Glob(WildMatch);
-
-impl Glob {
-    /// Every text is a pattern.
-    pub fn new(pattern: &str) -> Self {
-        Self(WildMatch::new(pattern))
-    }
-}
-
 fn any_matches(globs: &[Glob], text: &str) -> bool {
-    globs.iter().any(|glob| glob.0.matches(text))
+    globs.iter().any(|glob| glob.matches(text))
 }
 
 /// Which pods something applies to. Every part must agree; an empty part asks nothing.
@@ -98,6 +98,8 @@ pub enum Missing {
     Job(Text),
     /// The value of one of the pod's annotations.
     Annotation(Text),
+    /// The same, where it is too long to match within the limit on work.
+    LongAnnotation(Text),
     /// A whole resource, by its plural name.
     Resource(&'static str),
     /// A field of a node's status.
@@ -116,6 +118,9 @@ impl fmt::Display for Missing {
             Self::Job(name) => write!(f, "the Job {name} has not been read"),
             Self::Annotation(key) => {
                 write!(f, "the value of the annotation {key} has not been read")
+            }
+            Self::LongAnnotation(key) => {
+                write!(f, "the annotation {key} is too long to match in {MOST_STEPS_AT_ONCE} steps")
             }
             Self::Field(name) => write!(f, "the node reports no {name} that can be read"),
             Self::Needs(pod) => write!(f, "what the pod {pod} asks of a node has not been read"),
@@ -162,8 +167,17 @@ impl Scope {
             Some(job) => Selection::Unknown(Missing::Job(job.clone())),
             None => of_the_node,
         };
+        let mut work = 0_u64;
         for (key, patterns) in &self.annotations {
-            match pod.annotations.get(key) {
+            let value = pod.annotations.get(key);
+            let length = value.and_then(Result::ok).map_or(0, Text::len) as u64;
+            let passes: u64 = patterns.iter().map(Glob::passes).sum();
+            work = work.saturating_add(length.saturating_mul(passes));
+            match value {
+                Some(Ok(_)) if work > MOST_STEPS_AT_ONCE * STEP => {
+                    selection = Selection::Unknown(Missing::LongAnnotation(key.clone()));
+                    break;
+                }
                 Some(Ok(value)) if any_matches(patterns, value) => {}
                 Some(Err(Withheld)) => {
                     selection = Selection::Unknown(Missing::Annotation(key.clone()));
@@ -176,6 +190,25 @@ impl Scope {
             Some(false) => Selection::Out("scope.namespaceSelector"),
             None => Selection::Unknown(Missing::Namespace(pod.namespace.clone())),
         }
+    }
+
+    /// False only if it selects no pod of that namespace.
+    pub fn covers_namespace(&self, name: &str) -> bool {
+        (self.namespaces.is_empty() || any_matches(&self.namespaces, name))
+            && !any_matches(&self.exclude_namespaces, name)
+    }
+
+    /// The most work that selecting one pod can take.
+    pub(crate) fn work(&self) -> Bound {
+        let names = self.namespaces.iter().chain(&self.exclude_namespaces);
+        let values = self.annotations.iter().flat_map(|(_, patterns)| patterns);
+        let selectors = [&self.namespace_selector, &self.selector, &self.node_selector];
+        let kinds = self.owner_kinds.len() + self.exclude_owner_kinds.len();
+        (names.map(|it| it.work(LONGEST_NAME)))
+            .chain(values.map(|it| it.work(Measure::Annotation)))
+            .chain(selectors.map(Selector::work))
+            .sum::<Bound>()
+            + Bound::steps(5 + kinds as u64)
     }
 
     fn selects_node(&self, pod: &Pod, cluster: &Cluster) -> Selection {

@@ -177,3 +177,15 @@ proptest! {
         prop_assert_eq!(schedule.latest_at(now), stepped);
     }
 }
+
+#[test]
+fn the_second_pass_of_a_repeated_hour_has_no_ticks() {
+    assert_eq!(
+        ticks("* * * * * *", "Europe/Berlin", "2027-10-31T00:59:58Z", 2),
+        ["2027-10-31T00:59:59Z", "2027-10-31T02:00:00Z"]
+    );
+    assert_eq!(
+        ticks("*/20 * * * *", "Europe/Berlin", "2027-10-31T01:10:00Z", 2),
+        ["2027-10-31T02:00:00Z", "2027-10-31T02:20:00Z"]
+    );
+}

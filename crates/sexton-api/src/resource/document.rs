@@ -14,6 +14,8 @@ use super::{budget, image_policy, node_policy, pod_policy};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 
+/// For the spec of a PodPolicy, as JSON.
+const MOST_BYTES_IN_A_NAMESPACE: usize = 64 << 10;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(super) const TOP_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA_KEYS: [&str; 15] = [
@@ -62,10 +64,20 @@ pub(super) fn check(
         ),
     }
     let identity = identity(kind, &object["metadata"], default_namespace, &mut problems);
+    check_stray_namespace(kind, &object, &mut problems);
 
-    let (spec, path) = (&object["spec"], top.to("spec"));
-    let before = problems.errors();
+    let (path, before) = (top.to("spec"), problems.errors());
+    let size = if kind.is_namespaced() { object["spec"].to_string().len() } else { 0 };
+    if size > MOST_BYTES_IN_A_NAMESPACE {
+        let message =
+            format!("it takes {size} bytes, and the limit is {MOST_BYTES_IN_A_NAMESPACE}");
+        problems.error(&path, message, "use patterns and selectors, or split the policy");
+        // What is refused for its size is not held either.
+        object["spec"].take();
+    }
+    let spec = &object["spec"];
     match object.get("spec") {
+        Some(_) if problems.errors() > before => {}
         Some(spec) => structure::check(spec, kind.spec_schema(), &path, &mut problems),
         None => problems.error(&top, "`spec` is missing", "add it"),
     }
@@ -145,17 +157,22 @@ fn identity(
     let name = text("name", Name::Object, None, "add it");
     let namespace = (kind.is_namespaced())
         .then(|| text("namespace", Name::Namespace, default_namespace, "add it, or pass -n"));
-    if namespace.is_none() && metadata.get("namespace").is_some() {
-        let message =
-            format!("a {} is cluster-wide, so its namespace has no effect", kind.as_str());
-        let help = if matches!(kind, Kind::ImagePolicy | Kind::NodePolicy) {
-            "leave it out"
-        } else {
-            "use spec.scope.namespaces to confine it"
-        };
-        problems.warn(&path.to("namespace"), message, help);
-    }
     Identity { kind, namespace, name }
+}
+
+/// Whoever gives a cluster-wide resource a namespace may believe that this confines it.
+fn check_stray_namespace(kind: Kind, object: &Value, problems: &mut Problems) {
+    if kind.is_namespaced() || object["metadata"].get("namespace").is_none() {
+        return;
+    }
+    let (spec, path) = (&object["spec"], Path::default().to("metadata").to("namespace"));
+    let message = format!("a {} is cluster-wide, so its namespace has no effect", kind.as_str());
+    let is_of_pods = kind == Kind::ClusterPodPolicy || spec["target"] == "Pods";
+    if is_of_pods && spec["scope"].get("namespaces").is_none() {
+        problems.error(&path, message, "use spec.scope.namespaces to confine it, or leave it out");
+    } else {
+        problems.warn(&path, message, "leave it out");
+    }
 }
 
 /// Client-side `kubectl apply` drops a key that has no value before the server sees it. Losing

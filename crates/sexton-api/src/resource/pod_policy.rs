@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use sexton_core::amount::Amount;
+use sexton_core::expression::PATTERN_BYTES;
 use sexton_core::policy::{Action, Order, PodPolicy, PolicyId, Protection, Runs};
 use sexton_core::rule::Rule;
+use sexton_core::tenant;
 use sexton_core::time::{Schedule, Time};
 
 use super::problem::Problems;
@@ -24,7 +26,7 @@ pub(super) fn pod_policy(
 ) -> PodPolicy {
     let runs = runs(&spec, path, problems);
     let rule_count = spec.rules.len();
-    let rules = rules(spec.rules, &path.to("rules"), problems);
+    let rules = rules(spec.rules, &id, &path.to("rules"), problems);
     let force = spec.force.unwrap_or(false);
     if force && rules.len() == rule_count && !rules.iter().any(Rule::asks_for_terminating) {
         let message = "only pods that a terminatingFor rule matches are ever forced";
@@ -32,12 +34,12 @@ pub(super) fn pod_policy(
     }
     let max_unavailable =
         spec.max_unavailable.and_then(|it| amount(&it, &path.to("maxUnavailable"), problems));
-    PodPolicy {
+    let policy = PodPolicy {
         id,
         created,
         scope: scope::scope(spec.scope, scope::Of::Policy, &path.to("scope"), problems),
         rules,
-        order: spec.order.into_iter().flatten().map(order).collect(),
+        order: orders(spec.order.unwrap_or_default()),
         keep_newest: spec.keep_newest.unwrap_or(0),
         action: match spec.action {
             None | Some(spec::Action::Evict) => Action::Evict,
@@ -63,14 +65,28 @@ pub(super) fn pod_policy(
         suspend: spec.suspend.unwrap_or(false),
         denied: Vec::new(),
         evictions: BTreeMap::new(),
+    };
+    if policy.id.namespace.is_some() {
+        problems.check(path, tenant::check(&policy));
     }
+    policy
 }
 
-fn rules(specs: Vec<spec::Rule>, path: &Path, problems: &mut Problems) -> Vec<Rule> {
+fn rules(specs: Vec<spec::Rule>, id: &PolicyId, path: &Path, problems: &mut Problems) -> Vec<Rule> {
     let mut rules: Vec<Rule> = Vec::new();
+    let mut pattern_room = PATTERN_BYTES;
     for (index, spec) in specs.into_iter().enumerate() {
         let path = path.to(index);
-        let Some(rule) = rule::rule(spec, index, &path, problems) else { continue };
+        if id.namespace.is_none() {
+            pattern_room = PATTERN_BYTES;
+        }
+        let Some(rule) = rule::rule(spec, index, &mut pattern_room, &path, problems) else {
+            // Each further expression would only be refused for the same cause.
+            if pattern_room == 0 && id.namespace.is_some() {
+                break;
+            }
+            continue;
+        };
         if rules.iter().any(|earlier| earlier.name() == rule.name()) {
             problems.error(&path.to("name"), "an earlier rule has the same name", "rename one");
         }
@@ -97,6 +113,17 @@ fn runs(spec: &PodPolicySpec, path: &Path, problems: &mut Problems) -> Option<Ru
     };
     let schedule = problems.check(&path.to("schedule"), Schedule::for_policy(schedule, zone))?;
     Some(Runs { schedule, max_per_run: spec.max_per_run.and_then(NonZeroU32::new) })
+}
+
+/// A key that comes again breaks no tie, and is left out.
+fn orders(specs: Vec<spec::Order>) -> Vec<Order> {
+    let mut orders = Vec::new();
+    for key in specs.into_iter().map(order) {
+        if !orders.contains(&key) {
+            orders.push(key);
+        }
+    }
+    orders
 }
 
 fn order(spec: spec::Order) -> Order {

@@ -45,6 +45,7 @@ const COMMON_WORDS: [&str; 26] = [
 pub(super) fn rule(
     mut spec: spec::Rule,
     index: usize,
+    pattern_room: &mut usize,
     path: &Path,
     problems: &mut Problems,
 ) -> Option<Rule> {
@@ -52,7 +53,7 @@ pub(super) fn rule(
     let name = spec.name.take().unwrap_or_else(|| format!("rule-{}", index + 1));
     Name::Rule.check(&name, &path.to("name"), problems);
     let wait = duration(spec.r#for.as_ref(), &path.to("for"), problems);
-    let tests = tests(&spec, path, problems);
+    let tests = tests(&spec, pattern_room, path, problems);
     let states = states(spec, path, problems);
     // A field that failed is left out above, and a rule without it would match more.
     if problems.errors() > errors_before {
@@ -94,7 +95,12 @@ fn states(spec: spec::Rule, path: &Path, problems: &mut Problems) -> Vec<StateTe
     states.into_iter().flatten().collect()
 }
 
-fn tests(spec: &spec::Rule, path: &Path, problems: &mut Problems) -> Vec<Test> {
+fn tests(
+    spec: &spec::Rule,
+    pattern_room: &mut usize,
+    path: &Path,
+    problems: &mut Problems,
+) -> Vec<Test> {
     let mut length = |spec: &Option<_>, key: &str| duration(spec.as_ref(), &path.to(key), problems);
     let tests = [
         length(&spec.older_than, "olderThan").map(Test::OlderThan),
@@ -127,7 +133,9 @@ fn tests(spec: &spec::Rule, path: &Path, problems: &mut Problems) -> Vec<Test> {
             problems.check(&path.to("chance"), chance).map(Test::Chance)
         }),
         (spec.expression.as_deref())
-            .and_then(|source| problems.check(&path.to("expression"), Expression::new(source)))
+            .and_then(|source| {
+                problems.check(&path.to("expression"), Expression::within(source, pattern_room))
+            })
             .map(Test::Expression),
     ];
     tests.into_iter().flatten().collect()

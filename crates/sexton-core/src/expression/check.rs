@@ -1,16 +1,17 @@
 //! The load-time checker. The `cel` crate has none, and without one a misspelt field under `!has`
 //! or a number compared with a string would quietly match every pod.
 
+use std::collections::BTreeSet;
+
 use cel::IdedExpr;
 use cel::common::ast::operators as op;
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue};
-use regex::{Regex, RegexBuilder};
 
+use super::pattern::{Pattern, PatternError};
 use super::shape::{Object, Type};
-use super::{ASSUMED_LIST_LENGTH, COMPILED_MATCHES, Checked};
+use super::{COMPILED_MATCHES, Checked, PATTERN_BYTES};
 use crate::text::{Text, did_you_mean, shorten};
 
-const LARGEST_COMPILED_PATTERN: usize = 256 * 1024;
 /// Bounds the evaluator's stack: a long chain of operators is deep without any brackets.
 const DEEPEST_TREE: usize = 64;
 
@@ -31,38 +32,43 @@ const FUNCTIONS: [&str; 14] = [
     "upperAscii",
 ];
 
-pub(super) fn check(mut tree: IdedExpr, subject: Object) -> Result<Checked, String> {
+/// Its patterns may take `room` bytes between them.
+pub(super) fn check(
+    mut tree: IdedExpr,
+    subject: Object,
+    room: &mut usize,
+) -> Result<Checked, String> {
     let mut checker = Checker {
         variables: vec![(subject.variable().0.into(), Type::Object(subject))],
         subject,
-        repeats: 1,
+        room: *room,
         ..Checker::default()
     };
-    match checker.type_of(&mut tree)? {
+    let found = checker.type_of(&mut tree);
+    *room = checker.room;
+    match found? {
         Type::Bool => {}
         other => return Err(format!("the expression gives {other}, not true or false")),
     }
-    let Checker { patterns, annotation_keys, cost, deepest_loop, .. } = checker;
-    Ok(Checked { tree, patterns, annotation_keys, cost, loop_depth: deepest_loop })
+    let Checker { patterns, mut annotation_keys, fields, .. } = checker;
+    annotation_keys.sort_unstable();
+    annotation_keys.dedup();
+    Ok(Checked { tree, patterns, annotation_keys, fields })
 }
 
 #[derive(Default)]
 struct Checker {
     subject: Object,
     variables: Vec<(String, Type)>,
-    patterns: Vec<Regex>,
+    patterns: Vec<Pattern>,
+    room: usize,
     annotation_keys: Vec<Text>,
-    /// How many times the node in hand can be evaluated.
-    repeats: u64,
-    cost: u64,
+    fields: BTreeSet<&'static str>,
     depth: usize,
-    loops: u32,
-    deepest_loop: u32,
 }
 
 impl Checker {
     fn type_of(&mut self, node: &mut IdedExpr) -> Result<Type, String> {
-        self.cost = self.cost.saturating_add(self.repeats);
         self.depth += 1;
         if self.depth > DEEPEST_TREE {
             return Err(format!("the expression is more than {DEEPEST_TREE} operations deep"));
@@ -115,6 +121,7 @@ impl Checker {
                 let fields = object.fields();
                 let names = || fields.iter().map(|(name, _)| *name);
                 let found = fields.iter().find(|(known, _)| *known == name);
+                self.fields.extend(found.map(|(name, _)| *name));
                 found.map(|(_, of)| of.clone()).ok_or_else(|| {
                     let hint = did_you_mean(name, names()).map_or_else(
                         || format!("it can see: {}", names().collect::<Vec<_>>().join(", ")),
@@ -141,31 +148,23 @@ impl Checker {
                 return Err("a list's elements must all have one type".into());
             }
         }
-        Ok(Type::List(element_type.map(Box::new), elements.len() as u64))
+        Ok(Type::List(element_type.map(Box::new)))
     }
 
     fn comprehension(&mut self, the_loop: &mut ComprehensionExpr) -> Result<Type, String> {
-        let (element, length) = match self.type_of(&mut the_loop.iter_range)? {
-            Type::List(Some(element), length) => (*element, length),
-            Type::Labels => (Type::Text, ASSUMED_LIST_LENGTH),
+        let element = match self.type_of(&mut the_loop.iter_range)? {
+            Type::List(Some(element)) => *element,
+            Type::Labels => Type::Text,
             Type::Annotations => return Err(ANNOTATIONS_BY_KEY.into()),
             other => return Err(format!("there is nothing to loop over in {other}")),
         };
         let start = self.type_of(&mut the_loop.accu_init)?;
         self.variables.push((the_loop.accu_var.clone(), start));
         self.variables.push((the_loop.iter_var.clone(), element));
-        let outside = self.repeats;
-        self.repeats = outside.saturating_mul(length);
-        self.loops += 1;
-        self.deepest_loop = self.deepest_loop.max(self.loops);
         self.type_of(&mut the_loop.loop_cond)?;
-        let step = self.type_of(&mut the_loop.loop_step)?;
-        self.loops -= 1;
-        self.repeats = outside;
+        let total = self.type_of(&mut the_loop.loop_step)?;
         self.variables.truncate(self.variables.len() - 2);
 
-        let total =
-            if let Type::List(element, _) = step { Type::List(element, length) } else { step };
         self.variables.push((the_loop.accu_var.clone(), total));
         let result = self.type_of(&mut the_loop.result);
         self.variables.pop();
@@ -203,10 +202,14 @@ impl Checker {
     }
 
     fn compile_matches(&mut self, call: &mut CallExpr, pattern: &str) -> Result<(), String> {
-        let compiled = RegexBuilder::new(pattern).size_limit(LARGEST_COMPILED_PATTERN).build();
-        let compiled = compiled.map_err(|error| {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let compiled = Pattern::new(pattern, &mut self.room).map_err(|error| {
+            let cause = match error {
+                PatternError::Unusable(cause) => cause,
+                PatternError::TooLarge => format!(
+                    "the limit for all patterns together is {} KiB when compiled; write [a-z0-9] for \\w",
+                    PATTERN_BYTES >> 10
+                ),
+            };
             format!("{:?} is not a usable pattern: {cause}", shorten(pattern))
         })?;
         let index = i64::try_from(self.patterns.len()).map_err(|error| error.to_string())?;
@@ -241,15 +244,13 @@ fn result_of(name: &str, is_method: bool, operands: &[Type]) -> Option<Type> {
         | ("hasValue", true, [Optional(_)]) => Bool,
         (_, _, [Number, Number] | [Text, Text]) if is_comparison => Bool,
         (op::EQUALS | op::NOT_EQUALS, _, [a, b]) => a.join(b).map(|_| Bool)?,
-        (op::IN, _, [item, List(Some(element), _)]) => item.join(element).map(|_| Bool)?,
-        (op::CONDITIONAL, _, [Bool, a, b]) => a.join(b)?,
-        (op::ADD, _, [a @ List(_, m), b @ List(_, n)]) => match a.join(b)? {
-            List(element, _) => List(element, m.saturating_add(*n)),
-            other => other,
-        },
+        (op::IN, _, [item, List(Some(element))]) => item.join(element).map(|_| Bool)?,
+        (op::CONDITIONAL, _, [Bool, a, b]) | (op::ADD, _, [a @ List(_), b @ List(_)]) => {
+            a.join(b)?
+        }
         (op::ADD | op::SUBSTRACT | op::MULTIPLY | op::DIVIDE | op::MODULO, _, [Number, Number])
         | (op::NEGATE, _, [Number])
-        | ("size", _, [Text | List(..) | Labels])
+        | ("size", _, [Text | List(_) | Labels])
         | ("int", false, [Text | Number])
         | ("indexOf", true, [Text, Text]) => Number,
         (op::ADD, _, [Text, Text])
@@ -257,7 +258,7 @@ fn result_of(name: &str, is_method: bool, operands: &[Type]) -> Option<Type> {
         | ("string", false, [Text | Number | Bool])
         | ("lowerAscii" | "upperAscii" | "trim", true, [Text])
         | ("substring", true, [Text, Number] | [Text, Number, Number]) => Text,
-        (op::INDEX, _, [List(Some(element), _), Number]) => (**element).clone(),
+        (op::INDEX, _, [List(Some(element)), Number]) => (**element).clone(),
         (op::OPT_INDEX, _, operands) => optional(result_of(op::INDEX, false, operands)?),
         ("orValue", true, [Optional(value), fallback]) => value.join(fallback)?,
         _ => return None,

@@ -7,8 +7,8 @@ pub(super) enum Type {
     Bool,
     Number,
     Text,
-    /// The element type (unknown while empty), and the most elements.
-    List(Option<Box<Type>>, u64),
+    /// The element type is unknown while it is empty.
+    List(Option<Box<Type>>),
     Optional(Box<Type>),
     Labels,
     Annotations,
@@ -50,7 +50,7 @@ impl Object {
     pub(super) fn fields(self) -> Vec<(&'static str, Type)> {
         use Type::{Bool, Number, Text};
         let one = Type::Object;
-        let many = |of| Type::List(Some(Box::new(one(of))), super::ASSUMED_LIST_LENGTH);
+        let many = |of| Type::List(Some(Box::new(one(of))));
         match self {
             Self::Node => vec![
                 ("metadata", one(Self::NodeMetadata)),
@@ -126,8 +126,8 @@ impl Type {
     /// The type that holds both, if they are alike.
     pub(super) fn join(&self, other: &Self) -> Option<Self> {
         match (self, other) {
-            (Self::List(a, m), Self::List(b, n)) if a.is_none() || b.is_none() || a == b => {
-                Some(Self::List(a.clone().or_else(|| b.clone()), *m.max(n)))
+            (Self::List(a), Self::List(b)) if a.is_none() || b.is_none() || a == b => {
+                Some(Self::List(a.clone().or_else(|| b.clone())))
             }
             _ => (self == other).then(|| self.clone()),
         }
@@ -140,7 +140,7 @@ impl fmt::Display for Type {
             Self::Bool => "a boolean",
             Self::Number => "a number",
             Self::Text => "a string",
-            Self::List(..) => "a list",
+            Self::List(_) => "a list",
             Self::Optional(_) => "an optional",
             Self::Labels => "the labels",
             Self::Annotations => "the annotations",

@@ -4,18 +4,17 @@ use std::collections::HashMap;
 
 use cel::Value;
 
+use super::Checked;
 use crate::model::{
     Annotations, Condition, Container, ContainerRole, ContainerState, Labels, Node, Pod,
     Termination,
 };
 use crate::text::Text;
 
-pub(super) fn longest_list(pod: &Pod) -> u64 {
-    let longest = pod.containers.len().max(pod.conditions.len()).max(pod.labels.iter().count());
-    longest.max(1).try_into().unwrap_or(u64::MAX)
-}
-
-pub(super) fn of(pod: &Pod, annotation_keys: &[Text]) -> Value {
+/// Of the lists and maps, it has only those that the expression names.
+pub(super) fn of(pod: &Pod, checked: &Checked) -> Value {
+    let if_read =
+        |name, value: &dyn Fn() -> Option<Value>| (name, checked.reads(name).then(value).flatten());
     let owners = pod.owner.iter().map(|owner| {
         object([
             ("apiVersion", text(&owner.api_version)),
@@ -37,30 +36,25 @@ pub(super) fn of(pod: &Pod, annotation_keys: &[Text]) -> Value {
         ("name", text(&pod.name)),
         ("namespace", text(&pod.namespace)),
         ("uid", text(&pod.uid)),
-        ("labels", labels(&pod.labels)),
-        ("annotations", annotations(&pod.annotations, annotation_keys)),
-        ("ownerReferences", list(owners)),
+        if_read("labels", &|| labels(&pod.labels)),
+        ("annotations", annotations(&pod.annotations, &checked.annotation_keys)),
+        if_read("ownerReferences", &|| list(owners.clone())),
     ]);
     let spec = object([
         ("nodeName", pod.node.as_deref().and_then(text)),
         ("priority", number(pod.priority)),
         ("priorityClassName", pod.priority_class.as_deref().and_then(text)),
-        ("containers", specs(true)),
-        ("initContainers", specs(false)),
+        if_read("containers", &|| specs(true)),
+        if_read("initContainers", &|| specs(false)),
     ]);
     let status = object([
         ("phase", text(pod.phase.as_str())),
         ("reason", pod.reason.as_deref().and_then(text)),
-        ("conditions", conditions(&pod.conditions)),
-        ("containerStatuses", statuses(true)),
-        ("initContainerStatuses", statuses(false)),
+        if_read("conditions", &|| conditions(&pod.conditions)),
+        if_read("containerStatuses", &|| statuses(true)),
+        if_read("initContainerStatuses", &|| statuses(false)),
     ]);
     object([("metadata", metadata), ("spec", spec), ("status", status)]).unwrap_or(Value::Null)
-}
-
-pub(super) fn longest_list_of_node(node: &Node) -> u64 {
-    let longest = node.taints.len().max(node.conditions.len()).max(node.meta.labels.iter().count());
-    longest.max(1).try_into().unwrap_or(u64::MAX)
 }
 
 pub(super) fn of_node(node: &Node, annotation_keys: &[Text]) -> Value {

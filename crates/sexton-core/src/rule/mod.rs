@@ -12,6 +12,7 @@ use crate::clocks::{Evidence, Since};
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::{Duration, Time};
+use crate::work::Bound;
 
 /// Tests that must all pass. It has at least one, so it never matches everything by accident.
 #[derive(Debug, Clone)]
@@ -172,6 +173,13 @@ impl Rule {
         Finding::Yes(found)
     }
 
+    /// The most work that judging one pod can take.
+    pub(crate) fn work(&self) -> Bound {
+        let tests =
+            self.states.iter().map(StateTest::work).chain(self.tests.iter().map(Test::work));
+        tests.sum::<Bound>() + Bound::steps(10)
+    }
+
     pub(crate) fn chance(&self) -> Option<Chance> {
         self.tests.iter().find_map(|test| match test {
             Test::Chance(chance) => Some(*chance),
@@ -183,6 +191,14 @@ impl Rule {
     pub fn asks_for_terminating(&self) -> bool {
         self.states.iter().any(StateTest::asks_for_terminating)
             || self.tests.iter().any(|test| matches!(test, Test::TerminatingFor(_)))
+    }
+
+    /// False only if no Ready pod can match.
+    pub fn may_match_ready(&self) -> bool {
+        let is_of_the_unready =
+            |it: &Test| matches!(it, Test::UnreadyFor(_) | Test::TerminatingFor(_));
+        self.states.iter().all(StateTest::may_match_ready)
+            && !self.tests.iter().any(is_of_the_unready)
     }
 
     pub(crate) fn asks_for_gated(&self) -> bool {

@@ -4,6 +4,7 @@ use crate::clocks::{Evidence, Since, Source};
 use crate::model::{ConditionStatus, ContainerRole, Phase, WordSource};
 use crate::text::Text;
 use crate::time::Duration;
+use crate::work::{Bound, Measure};
 
 /// A list of states, of which the pod must be in one. Words match in any letter case.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,8 +45,53 @@ impl StateTest {
         }
     }
 
+    pub(super) fn work(&self) -> Bound {
+        // Dating a state can take a look at each container and condition.
+        let dating = (Bound::from(Measure::Containers) + Measure::Conditions + 1) * 16;
+        let of_containers = |entries: usize| {
+            (dating.clone() + Bound::steps(4 + entries as u64))
+                * (Bound::from(Measure::Containers) + 1)
+        };
+        match self {
+            Self::Phases(phases) => dating + phases.len() as u64,
+            Self::Status(words) | Self::StatusReasons(words) => {
+                (dating + Bound::steps(words.len() as u64)) * 3
+            }
+            Self::ContainerReasons(words) => of_containers(words.len()),
+            Self::ExitCodes(codes) => of_containers(codes.len()),
+            Self::Conditions(tests) => {
+                dating * (Bound::from(Measure::Conditions) + 1) * tests.len() as u64
+            }
+        }
+    }
+
     pub(super) fn asks_for_terminating(&self) -> bool {
         matches!(self, Self::Status(_)) && self.names("Terminating")
+    }
+
+    pub(super) fn may_match_ready(&self) -> bool {
+        const NEVER_READY: [&str; 10] = [
+            "Completed",
+            "CrashLoopBackOff",
+            "ErrImagePull",
+            "Evicted",
+            "Failed",
+            "ImagePullBackOff",
+            "Pending",
+            "SchedulingGated",
+            "Succeeded",
+            "Terminating",
+        ];
+        match self {
+            Self::Phases(phases) => {
+                phases.iter().any(|it| matches!(it, Phase::Running | Phase::Unknown))
+            }
+            Self::Status(words) => {
+                words.iter().any(|word| !NEVER_READY.iter().any(|it| it.eq_ignore_ascii_case(word)))
+            }
+            Self::StatusReasons(_) => false,
+            Self::Conditions(_) | Self::ContainerReasons(_) | Self::ExitCodes(_) => true,
+        }
     }
 
     pub(super) fn names(&self, word: &str) -> bool {

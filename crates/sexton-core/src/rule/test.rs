@@ -9,6 +9,7 @@ use crate::model::{ConditionStatus, ContainerRole, Withheld};
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::{Duration, Time};
+use crate::work::{Bound, Measure};
 
 /// One field of a rule, other than a state.
 #[derive(Debug, Clone)]
@@ -82,6 +83,17 @@ impl Test {
             Self::Ttl(_) => "ttl",
             Self::Chance(_) => "chance",
             Self::Expression(_) => "expression",
+        }
+    }
+
+    pub(super) fn work(&self) -> Bound {
+        match self {
+            Self::Expression(expression) => expression.work(),
+            Self::Restarts { .. } | Self::TotalRestarts { .. } | Self::UnreadyFor(_) => {
+                Bound::steps(2) * (Bound::from(Measure::Containers) + Measure::Conditions)
+            }
+            Self::Ttl(_) | Self::Chance(_) => Bound::steps(10),
+            Self::OlderThan(_) | Self::SinceStart(_) | Self::TerminatingFor(_) => Bound::steps(1),
         }
     }
 

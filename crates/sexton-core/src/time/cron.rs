@@ -140,6 +140,9 @@ impl Cron {
         let mut date = start.date();
         let mut earliest = (start.hour(), start.minute(), start.second());
         for _ in 0..=MOST_DAYS_BETWEEN_HITS {
+            if !self.months.has(date.month()) {
+                date = date.last_of_month();
+            }
             if self.matches_date(date)
                 && let Some((hour, minute, second)) = self.first_time_from(earliest)
             {

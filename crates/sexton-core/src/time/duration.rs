@@ -15,6 +15,9 @@ const DAY: i64 = 24 * HOUR;
 /// The size of `i64::MIN`: no term and no sum may pass it.
 const MAGNITUDE_LIMIT: u64 = 1 << 63;
 
+/// No duration needs more, and an annotation that holds one is read at every plan.
+const LONGEST_TEXT: usize = 128;
+
 /// A length of time, to the nanosecond, up to about 292 years.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Duration(i64);
@@ -191,6 +194,9 @@ impl FromStr for Duration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, DurationError> {
+        if text.len() > LONGEST_TEXT {
+            return Err(DurationError::Malformed(shorten(text)));
+        }
         match Self::parse_signed(text)? {
             Self(..0) => Err(DurationError::Negative(shorten(text))),
             duration => Ok(duration),

@@ -172,10 +172,18 @@ impl Schedule {
 }
 
 fn next_hit(cron: &Cron, zone: &TimeZone, after: Time) -> Option<Time> {
-    let mut wall = zone.to_datetime(after.whole_seconds().timestamp());
+    const SECOND: jiff::SignedDuration = jiff::SignedDuration::from_secs(1);
+    let start = after.whole_seconds().timestamp();
+    let mut wall = zone.to_datetime(start);
     loop {
-        wall = cron.first_from(wall.checked_add(jiff::SignedDuration::from_secs(1)).ok()?)?;
+        wall = cron.first_from(wall.checked_add(SECOND).ok()?)?;
         let hit = match zone.to_ambiguous_timestamp(wall).offset() {
+            // In the second pass of a repeated hour, none of it is left to fire.
+            AmbiguousOffset::Fold { before, .. } if before.to_timestamp(wall).ok()? <= start => {
+                let change = zone.following(before.to_timestamp(wall).ok()?).next()?.timestamp();
+                wall = before.to_datetime(change).checked_sub(SECOND).ok()?;
+                continue;
+            }
             // A repeated time fires on its first pass only.
             AmbiguousOffset::Unambiguous { offset }
             | AmbiguousOffset::Fold { before: offset, .. } => offset.to_timestamp(wall).ok()?,
