@@ -63,9 +63,11 @@ impl Metadata<'_> {
     }
 
     pub(super) fn annotations(&self, filter: &AnnotationFilter) -> Annotations {
+        let here = self.namespace.as_deref().and_then(|it| filter.wanted_in(it));
+        let is_wanted_here = |key: &str| here.is_some_and(|it| it.contains(key));
         let pairs = self.annotations.iter().flatten().map(|(Borrowed(key), value)| {
             let value = value.as_ref().map(|Borrowed(value)| value.as_ref());
-            (key.as_ref(), value.filter(|value| filter.keeps(key, value)))
+            (key.as_ref(), value.filter(|value| filter.keeps(key, value) || is_wanted_here(key)))
         });
         pairs.collect()
     }

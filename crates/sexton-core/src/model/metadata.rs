@@ -105,6 +105,7 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct AnnotationFilter {
     wanted: BTreeSet<Text>,
+    wanted_in: BTreeMap<Text, BTreeSet<Text>>,
     wants_placement: bool,
     wants_readiness: bool,
 }
@@ -115,6 +116,20 @@ impl AnnotationFilter {
         let before = self.wanted.len();
         self.wanted.extend(keys);
         self.wanted.len() > before
+    }
+
+    /// Keeps the values of `keys` in one namespace, in place of those that it kept there.
+    pub fn want_in(&mut self, namespace: Text, keys: BTreeSet<Text>) {
+        if keys.is_empty() {
+            self.wanted_in.remove(&namespace);
+        } else {
+            self.wanted_in.insert(namespace, keys);
+        }
+    }
+
+    /// The keys whose values it keeps in this namespace alone.
+    pub fn wanted_in(&self, namespace: &str) -> Option<&BTreeSet<Text>> {
+        self.wanted_in.get(namespace)
     }
 
     /// Also keeps all that bears on where pods can run. Returns whether that is new.
