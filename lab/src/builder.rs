@@ -8,17 +8,26 @@ const ATTEMPTS: usize = 5;
 
 /// The options of a lab that has yet to start. See [`Lab::builder`].
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate option")]
 pub struct Builder {
     pub(crate) nodes: usize,
     pub(crate) controllers: bool,
     pub(crate) real_node: bool,
+    pub(crate) disk_pressure: bool,
     pub(crate) oldest: bool,
     pub(crate) audit_policy: Option<Value>,
 }
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        Self { nodes: 2, controllers: true, real_node: false, oldest: false, audit_policy: None }
+        Self {
+            nodes: 2,
+            controllers: true,
+            real_node: false,
+            disk_pressure: false,
+            oldest: false,
+            audit_policy: None,
+        }
     }
 
     /// How many simulated nodes there are, named from `node-0`. The default is 2.
@@ -34,6 +43,11 @@ impl Builder {
     /// Whether to add `real-0`, with a real kubelet and containerd. Needs Linux and root.
     pub fn real_node(self, real_node: bool) -> Self {
         Self { real_node, ..self }
+    }
+
+    /// Whether the real node's kubelet takes its disk for full, however much room there is.
+    pub fn disk_pressure(self, disk_pressure: bool) -> Self {
+        Self { disk_pressure, ..self }
     }
 
     /// Whether the control plane is of the oldest Kubernetes that the chart allows.

@@ -67,8 +67,9 @@ impl Lab {
         let control_plane = ControlPlane::start(&site, &binaries, options)?;
         let credentials = &control_plane.credentials;
         let kubelets = Kubelets::start(&credentials.api(KUBELET), options.nodes)?;
-        let real_node =
-            prerequisites.map(|found| RealNode::start(&site, credentials, &found)).transpose()?;
+        let real_node = prerequisites
+            .map(|found| RealNode::start(&site, credentials, &found, options.disk_pressure))
+            .transpose()?;
         Ok(Self {
             kubeconfig: credentials.kubeconfig(&site, ADMIN)?,
             kubectl: binaries.kubectl,

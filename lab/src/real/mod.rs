@@ -72,6 +72,7 @@ impl RealNode {
         site: &Site,
         credentials: &Credentials,
         found: &Prerequisites,
+        disk_pressure: bool,
     ) -> Result<Self, Error> {
         let dir = &site.dir;
         let socket = dir.join("containerd/containerd.sock");
@@ -80,7 +81,13 @@ impl RealNode {
         }
         site.write("containerd/config.toml", containerd_config(dir, &socket, found.cni_dir))?;
         site.write("cni/net.d/lab.conflist", cni_config(dir).to_string())?;
-        let config = site.write("kubelet.json", kubelet_config(dir, &socket).to_string())?;
+        let mut config = kubelet_config(dir, &socket);
+        if disk_pressure {
+            // Within its grace period a soft limit sets the condition, and nothing is reclaimed.
+            config["evictionSoft"] = json!({"nodefs.available": "1Ei"});
+            config["evictionSoftGracePeriod"] = json!({"nodefs.available": "24h"});
+        }
+        let config = site.write("kubelet.json", config.to_string())?;
 
         let mut command = site.command("unshare");
         command
@@ -106,8 +113,10 @@ impl RealNode {
         process.wait_until(|| {
             let node = api.get(&format!("/api/v1/nodes/{NAME}")).ok()?;
             let conditions = node["status"]["conditions"].as_array()?;
-            let ready = conditions.iter().any(|c| c["type"] == "Ready" && c["status"] == "True");
-            (ready && node["spec"]["taints"].is_null()).then_some(())
+            let has = |kind| conditions.iter().any(|c| c["type"] == kind && c["status"] == "True");
+            let is_settled =
+                if disk_pressure { has("DiskPressure") } else { node["spec"]["taints"].is_null() };
+            (has("Ready") && is_settled).then_some(())
         })?;
         Ok(Self { socket, _process: process })
     }

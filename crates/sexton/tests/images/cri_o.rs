@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use sexton_api::worker::{ORDER_VARIABLE, report};
 use sexton_images::Runtime;
 
 use super::{UNUSED, images, images_command, policy};
-use crate::support::command::{Ran, run};
+use crate::support::command::{Ran, SEXTON, run};
 use crate::support::cri::{Answer, Container, Cri, PAUSE, State, hex, image};
 use crate::support::sandbox::Sandbox;
 
@@ -365,6 +366,26 @@ fn with_a_cluster_the_nodes_pods_its_labels_and_the_pause_count_too() {
 
     node.0.act_as("nobody");
     node.images("prune", &cri, UNUSED).fails(1, "forbidden");
+}
+
+#[test]
+fn a_worker_removes_nothing_once_its_window_has_closed_and_asks_for_another_turn() {
+    let (node, cri) = (OnNode::new(), Cri::with(&["r.test/a:1"]));
+    node.0.pod("worker", json!({"spec": {"nodeName": "edge"}}));
+    cri.state().sandboxes.push((format!("{}/worker", node.0.namespace), None));
+    for (closes_at, left) in [("2001-01-01T00:00:00Z", 1), ("2201-01-01T00:00:00Z", 0)] {
+        let resource = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "ImagePolicy", "metadata": {"name": "p"}, "spec": {"rules": [{"unused": true}]}});
+        let config = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "WorkerConfig", "stateDir": cri.dir().join("state")});
+        let order = json!({
+            "version": 2, "node": "edge", "socket": cri.socket, "stateNamespace": node.0.namespace, "inUse": [],
+            "seconds": 600, "closesAt": closes_at, "policy": resource, "config": config,
+        });
+        let mut command = node.0.lab.command(SEXTON);
+        command.args(["images", "work", "--report"]).arg(cri.dir().join("report"));
+        command.env(ORDER_VARIABLE, order.to_string());
+        let report = report::decode(&run(command, "").ok().stdout).unwrap();
+        assert_eq!((cri.tags().len(), report.paused, report.fault), (left, left == 1, None));
+    }
 }
 
 #[test]

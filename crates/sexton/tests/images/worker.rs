@@ -16,7 +16,11 @@ struct RealNode(Fleet);
 
 impl RealNode {
     fn start(scanners: &[PathBuf]) -> Self {
-        let node = Self(Fleet::start(Lab::builder().nodes(0).real_node(true)));
+        Self::on(Lab::builder(), scanners)
+    }
+
+    fn on(lab: lab::Builder, scanners: &[PathBuf]) -> Self {
+        let node = Self(Fleet::start(lab.nodes(0).real_node(true)));
         let image = Image::sexton("lab.test/sexton:1", Path::new(SEXTON), scanners).unwrap();
         node.lab().load_image(&image.archive().unwrap()).unwrap();
         node
@@ -213,4 +217,18 @@ fn a_wrong_socket_or_a_failed_scan_fails_the_node_and_says_why() {
         "{why}"
     );
     assert!(holds(lab, BUSYBOX_IMAGE));
+}
+
+#[test]
+#[ignore = "needs root and containerd"]
+fn a_kubelet_under_disk_pressure_turns_a_plain_pod_away_and_admits_the_worker() {
+    let node = RealNode::on(Lab::builder().disk_pressure(true), &[]);
+    let (fleet, lab) = (&node.0, node.lab());
+    fleet.sandbox.real_pod("plain", PAUSE_IMAGE, "true", "Failed");
+    let plain = fleet.get(&fleet.sandbox.path("api/v1", "pods/plain"))["status"].take();
+    assert!(plain["message"].as_str().unwrap().contains("DiskPressure"), "{plain}");
+    let _controller = node.controller(lab.containerd_socket().unwrap());
+    let status = node.run("p-1", &format!("{UNUSED}, worker: {{retries: 0}}"));
+    assert_eq!(status["phase"], "Succeeded", "{status}");
+    assert!(!holds(lab, BUSYBOX_IMAGE));
 }
