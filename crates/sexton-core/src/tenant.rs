@@ -268,10 +268,9 @@ impl Tenants {
         policies.iter().filter_map(|it| entry(&it.id)).collect()
     }
 
-    /// The annotations that each namespace's policies read.
-    pub fn annotation_keys(&self) -> impl Iterator<Item = (&Text, BTreeSet<Text>)> {
-        self.all.iter().map(|(namespace, tenant)| {
-            (namespace, tenant.meters.values().flat_map(|it| it.cost.keys.clone()).collect())
-        })
+    /// The annotations that a namespace's policies read.
+    pub fn annotation_keys(&self, namespace: &str) -> BTreeSet<Text> {
+        let meters = self.all.get(namespace).into_iter().flat_map(|it| it.meters.values());
+        meters.flat_map(|it| it.cost.keys.clone()).collect()
     }
 }

@@ -9,7 +9,7 @@ use super::document::{self};
 use super::structure::suggest;
 use super::worker_config;
 use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Position, Severity, Source, read_yaml};
-use crate::resource::{Checked, Identity, Kind};
+use crate::resource::{Checked, Identity, Kind, RuleNames};
 use crate::{GROUP, image_run};
 
 /// Beyond this, more messages about one run's files help nobody.
@@ -55,6 +55,13 @@ pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
         }
         if loader.loaded.diagnostics[said..].iter().any(|it| it.severity == Severity::Error) {
             loader.loaded.diagnostics.extend(no_break_space(source));
+        }
+    }
+    let rules = RuleNames::of(&loader.loaded.resources);
+    for checked in &loader.loaded.resources {
+        if let Some(slip) = checked.budget().and_then(|it| rules.slip_in(&it)) {
+            let origin = checked.identity.to_string();
+            loader.loaded.diagnostics.push(Diagnostic::new(Severity::Error, &origin, slip));
         }
     }
     loader.loaded

@@ -75,6 +75,10 @@ pub enum Readiness {
     NotPermitted(String),
     /// The controller lacks something that it needs.
     Unable(String),
+    /// It would cost more than its namespace may.
+    SetAside(String),
+    /// Its removals are sent, and fail.
+    Failing(String),
 }
 
 impl Readiness {
@@ -93,6 +97,8 @@ impl Readiness {
             Self::Invalid(error) => (false, "Invalid", error.as_str()),
             Self::NotPermitted(what) => (false, "NotPermitted", what.as_str()),
             Self::Unable(why) => (false, "CannotRun", why.as_str()),
+            Self::SetAside(why) => (false, "SetAside", why.as_str()),
+            Self::Failing(why) => (false, "Failing", why.as_str()),
         };
         let status = if is_ready { "True" } else { "False" };
         let same = earlier.iter().find(|it| it.r#type == "Ready" && it.status == status);
@@ -121,7 +127,9 @@ impl Checked {
     /// Whether a controller has seen this very spec, and lent it all that it asks for.
     pub fn was_permitted(&self) -> bool {
         let status = self.policy_status();
+        let is_permitted =
+            |it: &Condition| it.status == "True" || matches!(&*it.reason, "SetAside" | "Failing");
         status.observed_generation == self.generation()
-            && status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True")
+            && status.conditions.iter().any(|it| it.r#type == "Ready" && is_permitted(it))
     }
 }

@@ -9,6 +9,8 @@ use sexton_core::plan::{Decision, Group, Stake, Verdict};
 use sexton_core::policy::{PodPolicy, PolicyId};
 use sexton_core::time::Time;
 
+const CROWD: usize = 16;
+
 /// What has to be planned again.
 #[derive(Default)]
 pub(super) struct Dirty {
@@ -197,6 +199,11 @@ impl Agenda {
         if self.queued.insert(key.clone()) {
             if is_fresh { &mut self.fresh } else { &mut self.backlog }.push_back(key);
         }
+    }
+
+    /// Whether more pods have just come due than are sent at once.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.fresh.len() >= CROWD
     }
 
     /// The next pods in line. They stay there until they are withdrawn.

@@ -1,11 +1,11 @@
 //! The running feeds, and whether each is up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sexton_api::resource::Kind;
-use sexton_core::model::{AnnotationFilter, Resource};
+use sexton_core::model::{AnnotationFilter, Pod, Resource};
 use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::sync::watch;
@@ -29,6 +29,8 @@ pub(super) struct Feeds {
     api: Api,
     view: View,
     filter: Arc<AnnotationFilter>,
+    /// The same for the feed of pods, which takes up a namespace's keys without starting again.
+    filter_of_pods: watch::Sender<Arc<AnnotationFilter>>,
     sender: Sender<(Topic, Update)>,
     pub(super) updates: Receiver<(Topic, Update)>,
     tasks: JoinSet<()>,
@@ -48,6 +50,7 @@ impl Feeds {
             api,
             view,
             filter: Arc::default(),
+            filter_of_pods: watch::Sender::default(),
             sender,
             updates,
             tasks: JoinSet::new(),
@@ -60,7 +63,11 @@ impl Feeds {
 
     /// Starts a feed, in the place of any that is running.
     pub(super) fn start(&mut self, topic: Topic) {
-        let feed = Feed::new(&self.api, &self.view, topic, &self.filter);
+        let mut feed = Feed::new(&self.api, &self.view, topic, &self.filter);
+        if topic == Topic::Objects(Resource::Pods) {
+            self.filter_of_pods.send_replace(Arc::clone(&self.filter));
+            feed.filter_by(self.filter_of_pods.subscribe());
+        }
         let progress = Progress::new(self.stalls.subscribe());
         let task = self.tasks.spawn(feed.follow_with(self.sender.clone(), progress.clone()));
         self.progress.insert(topic, progress);
@@ -95,6 +102,27 @@ impl Feeds {
         let filter = Arc::make_mut(&mut self.filter);
         let (pods, nodes) = (filter.want_placement(), filter.want(keys));
         self.restart_if([(Topic::Objects(Resource::Pods), pods), (WHOLE_NODES, nodes)]);
+    }
+
+    /// From now on keeps these annotations of each namespace's pods.
+    pub(super) fn serve_tenants(&mut self, keys: impl Iterator<Item = (Text, BTreeSet<Text>)>) {
+        for (namespace, keys) in keys {
+            Arc::make_mut(&mut self.filter).want_in(namespace, keys);
+        }
+        self.filter_of_pods.send_replace(Arc::clone(&self.filter));
+    }
+
+    /// Whether the pod was read without an annotation that its namespace now needs.
+    pub(super) fn read_too_little_of(&self, pod: &Pod) -> bool {
+        self.filter.wanted_in(&pod.namespace).is_some_and(|keys| {
+            pod.annotations.iter().any(|(key, value)| value.is_none() && keys.contains(key))
+        })
+    }
+
+    /// One for reading the pods of one namespace again.
+    pub(super) fn of_pods_in(&self, namespace: &str) -> Feed {
+        let view = View { namespace: Some(namespace.into()), ..self.view.clone() };
+        Feed::new(&self.api, &view, Topic::Objects(Resource::Pods), &self.filter)
     }
 
     fn restart_if(&mut self, topics: [(Topic, bool); 2]) {

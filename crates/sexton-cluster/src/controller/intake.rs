@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
+use sexton_api::resource::Kind;
 use sexton_core::model::{Pod, Resource};
 use sexton_core::node;
 use sexton_core::policy::Action;
@@ -25,6 +26,7 @@ impl Controller {
         let deadlines = [
             self.agenda.next_timer(),
             self.next_boundary,
+            self.tenancy.due(now),
             self.settle_at,
             self.resend_at,
             self.resize_at,
@@ -67,6 +69,7 @@ impl Controller {
             }
             Some(()) = self.timekeeper.finished() => {}
             Some(()) = self.statuses.finished() => {}
+            Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
             Some(()) = self.election.changed() => {}
@@ -108,16 +111,22 @@ impl Controller {
                 if changed && !kind.is_pod_policy() {
                     freshness::outdate();
                 }
-                self.follow_policies(changed);
+                self.dirty.everything |= changed && kind != Kind::PodPolicy;
+                self.serve_policies(changed);
             }
             Topic::Objects(resource) => {
                 let is_watching = self.has_current_pods();
                 let Self { cache, dirty, timekeeper, gate, resources, images, nodes, .. } = self;
+                let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
                 nodes.touch();
                 if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
                     timekeeper.watching_since = crate::now();
                 }
                 cache.apply(resource, update, dirty, |cluster, (before, after)| {
+                    resources.tenants.observe(before.as_deref(), after.as_deref());
+                    if let Some(pod) = after.as_deref().filter(|it| feeds.read_too_little_of(it)) {
+                        tenancy.read_again(pod);
+                    }
                     images.usage.observe(before.as_deref(), after.as_deref());
                     if is_watching {
                         nodes.observe(before.as_deref(), after.as_deref());
@@ -133,14 +142,20 @@ impl Controller {
                         timekeeper.observe(pod, before.as_deref(), resources.policies(), cluster);
                     }
                 });
+                self.readmit_policies();
             }
         }
     }
 
     pub(super) fn follow_policies(&mut self, changed: bool) {
+        self.dirty.everything |= changed;
+        self.serve_policies(changed);
+    }
+
+    fn serve_policies(&mut self, changed: bool) {
         self.statuses.touch();
         if changed {
-            self.dirty.everything = true;
+            self.admit_policies();
             self.feeds.serve(&self.resources);
             self.follow_node_policies();
             self.follow_image_policies();

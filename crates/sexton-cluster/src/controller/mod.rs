@@ -5,6 +5,7 @@
 
 mod agenda;
 mod cache;
+mod failures;
 mod feeds;
 mod images;
 mod intake;
@@ -18,6 +19,7 @@ mod sending;
 mod spending;
 mod start;
 mod statuses;
+mod tenants;
 mod timekeeper;
 mod vitals;
 
@@ -33,6 +35,7 @@ use tokio::time::{Instant, timeout};
 
 use self::agenda::{Agenda, Dirty};
 use self::cache::Cache;
+use self::failures::Failures;
 use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
@@ -40,6 +43,7 @@ pub(crate) use self::once::note_fault;
 pub use self::options::{Options, Policies, RunError, Scheduler};
 use self::resources::Resources;
 use self::rights::Rights;
+use self::tenants::Tenancy;
 use self::timekeeper::Timekeeper;
 use crate::election::Election;
 use crate::gate::Gate;
@@ -57,6 +61,8 @@ struct Controller {
     cache: Cache,
     resources: Resources,
     files: Option<watch::Receiver<Vec<Checked>>>,
+    tenancy: Tenancy,
+    failures: Failures,
     rights: Rights,
     timekeeper: Timekeeper,
     agenda: Agenda,
@@ -183,7 +189,8 @@ impl Controller {
         self.follow_ledger();
         self.begin_once_for_nodes(now).await;
         self.dirty = Dirty::default();
-        self.once = Some(Once::new(self.plan_whole(now), self.dry_run));
+        let set_aside = self.resources.set_aside();
+        self.once = Some(Once::new(self.plan_whole(now), set_aside, self.dry_run));
         self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
     }
 
@@ -191,6 +198,7 @@ impl Controller {
         self.gate.keeper.resume_if_rested();
         self.gate.keeper.follow_pauses();
         self.rights.refresh();
+        self.read_for_tenants();
         self.publish_outlook();
         self.follow_stalls();
         self.confirm_the_pause();
@@ -224,8 +232,11 @@ impl Controller {
                 self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
             }
             self.plan_everything(now);
-        } else if !dirty.is_empty() {
-            self.plan_part(dirty, now);
+        } else {
+            dirty.pods.extend(self.pods_of_due_tenants(now));
+            if !dirty.is_empty() {
+                self.plan_part(dirty, now);
+            }
         }
         self.send_denied_again(now).await;
         self.send_next().await;

@@ -6,6 +6,7 @@ use sexton_api::resource::LastRun;
 use sexton_core::model::PodKey;
 use sexton_core::node;
 use sexton_core::plan::{Decision, Plan, Verdict};
+use sexton_core::tenant::SetAside;
 use sexton_core::text::Text;
 
 use crate::Outcome;
@@ -20,6 +21,8 @@ pub struct Report {
     pub plan: Plan,
     /// The same for nodes.
     pub nodes: node::Plan,
+    /// The policies that the plan leaves out for their cost.
+    pub set_aside: Vec<SetAside>,
     /// What came of each removal in those plans, by UID.
     pub outcomes: HashMap<Text, Outcome>,
     /// Why removals that were due could not be tried, if any could not.
@@ -35,11 +38,12 @@ pub(super) struct Once {
 }
 
 impl Once {
-    pub(super) fn new(plan: Plan, dry_run: bool) -> Self {
+    pub(super) fn new(plan: Plan, set_aside: Vec<SetAside>, dry_run: bool) -> Self {
         let mut once = Self {
             report: Report {
                 plan,
                 nodes: node::Plan::default(),
+                set_aside,
                 outcomes: HashMap::new(),
                 faults: Vec::new(),
                 image_runs: Vec::new(),

@@ -103,7 +103,10 @@ impl Controller {
             self.resources.budgets().into_iter().flatten().map(|it| it.calendar(now).next_change);
         let pause =
             self.gate.keeper.pause().ok().flatten().and_then(|it| it.until).filter(|at| *at > now);
-        let runs = plan::next_run_boundary(self.resources.policies(), now);
+        let policies = self.resources.policies();
+        let of_the_cluster = policies.iter().filter(|it| it.id.namespace.is_none());
+        let runs = plan::next_run_boundary(&of_the_cluster.cloned().collect::<Vec<_>>(), now);
+        self.tenancy.begin_afresh(policies, now);
         self.next_boundary = windows.chain([pause, runs]).flatten().min();
     }
 
@@ -147,7 +150,10 @@ impl Controller {
             planned.remove(&key);
             self.record_news(decision, plan.at);
             if self.sends(decision) {
-                self.agenda.enqueue(key, is_fresh);
+                // A crowd of one tenant's pods must not make others' late.
+                let yields =
+                    decision.judgement.policy.id.namespace.is_some() && self.agenda.is_crowded();
+                self.agenda.enqueue(key, is_fresh && !yields);
                 continue;
             }
             self.agenda.withdraw(&key);

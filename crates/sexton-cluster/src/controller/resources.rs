@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sexton_api::input::Severity;
-use sexton_api::resource::{Checked, Identity, Kind, NodePolicyStatus, PolicyStatus, Readiness};
+use sexton_api::resource::{
+    Checked, Identity, Kind, NodePolicyStatus, PolicyStatus, Readiness, RuleNames,
+};
 use sexton_core::budget::Budget;
-use sexton_core::model::PodKey;
+use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::NodePolicy;
 use sexton_core::plan::Blocker;
 use sexton_core::policy::{PodPolicy, PolicyId, Privilege, Purpose};
+use sexton_core::tenant::{SetAside, Tenants};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -35,6 +38,11 @@ pub(super) struct Resources {
     stands_alone: bool,
     /// The budgets that went with their CRD. Nobody lifted them, so each holds until it is made again.
     orphans: BTreeSet<Identity>,
+    /// The valid pod policies. Each keeps its address until it changes.
+    valid: BTreeMap<(Origin, Identity), Arc<PodPolicy>>,
+    pub(super) tenants: Tenants,
+    pub(super) rule_names: RuleNames,
+    /// Those of `valid` that `tenants` admits.
     policies: Vec<Arc<PodPolicy>>,
     /// The evictions of the drains in progress, and then `policies`.
     with_drains: Vec<Arc<PodPolicy>>,
@@ -52,7 +60,7 @@ fn is_same(a: &Checked, b: &Checked) -> bool {
     essence(a) == essence(b) && a.resource.is_some() == b.resource.is_some()
 }
 
-fn of_drains(name: Text) -> PolicyId {
+pub(super) fn of_drains(name: Text) -> PolicyId {
     PolicyId { purpose: Purpose::Drain, name, namespace: None }
 }
 
@@ -98,8 +106,41 @@ impl Resources {
         (!self.stale.contains(&Kind::Budget)).then_some(&self.budgets)
     }
 
+    fn declared(&self) -> Vec<Arc<PodPolicy>> {
+        let current = self.valid.iter().filter(|(key, _)| self.is_current(key));
+        current.map(|(_, policy)| Arc::clone(policy)).collect()
+    }
+
+    /// Puts changed pod policies in force, and gives the namespaces in which others now run.
+    pub(super) fn admit(&mut self, cluster: &Cluster) -> BTreeSet<Text> {
+        let changed = self.tenants.follow(&self.declared(), cluster);
+        self.put_in_force();
+        changed
+    }
+
+    /// The same after `tenants` has observed some pods.
+    pub(super) fn readmit(&mut self) -> BTreeSet<Text> {
+        let changed = self.tenants.settle();
+        if !changed.is_empty() {
+            self.put_in_force();
+        }
+        changed
+    }
+
+    fn put_in_force(&mut self) {
+        self.policies = self.tenants.admit(&self.declared());
+        self.with_drains.retain(|it| it.id.drains());
+        self.with_drains.extend(self.policies.iter().cloned());
+    }
+
+    pub(super) fn set_aside(&self) -> Vec<SetAside> {
+        self.tenants.set_aside(&self.declared())
+    }
+
+    /// Those that are read in every namespace.
     pub(super) fn annotation_keys(&self) -> impl Iterator<Item = Text> {
-        let of_policies = self.policies.iter().flat_map(|policy| policy.annotation_keys());
+        let of_the_cluster = self.policies.iter().filter(|it| it.id.namespace.is_none());
+        let of_policies = of_the_cluster.flat_map(|policy| policy.annotation_keys());
         of_policies.chain(self.budgets.iter().flat_map(|budget| budget.annotation_keys()))
     }
 
@@ -176,7 +217,7 @@ impl Resources {
                 })
             }
         };
-        self.rebuild_if(changed)
+        if kind == Kind::PodPolicy { changed } else { self.rebuild_if(changed) }
     }
 
     fn stored_budgets(&self) -> impl Iterator<Item = &Identity> {
@@ -195,7 +236,9 @@ impl Resources {
             *from == origin && is_replaced(identity) && !remaining.contains(identity)
         };
         let mut changed = false;
-        for ((_, identity), _) in self.all.extract_if(.., |key, _| is_gone(key)) {
+        for (key, _) in self.all.extract_if(.., |key, _| is_gone(key)) {
+            self.valid.remove(&key);
+            let (_, identity) = key;
             tracing::info!(resource = identity.to_string(), "resource removed");
             if identity.kind.is_pod_policy() {
                 self.removed.remove(&identity.policy_id());
@@ -216,6 +259,8 @@ impl Resources {
         }
         let changed = self.all.get(&key).is_none_or(|old| !is_same(old, &checked));
         if changed {
+            self.valid.remove(&key);
+            self.valid.extend(checked.pod_policy(&self.lent).map(|it| (key.clone(), it.into())));
             self.announce(&checked);
         }
         self.all.insert(key, checked);
@@ -250,27 +295,24 @@ impl Resources {
         }
     }
 
-    fn current(&self) -> impl Iterator<Item = (Origin, &Checked)> {
-        let is_current = |(origin, identity): &(Origin, Identity)| {
-            *origin == Origin::File || !self.stale.contains(&identity.kind)
-        };
-        self.all
-            .iter()
-            .filter(move |(key, _)| is_current(key))
-            .map(|((origin, _), checked)| (*origin, checked))
+    fn is_current(&self, (origin, identity): &(Origin, Identity)) -> bool {
+        *origin == Origin::File || !self.stale.contains(&identity.kind)
     }
 
+    fn current(&self) -> impl Iterator<Item = (Origin, &Checked)> {
+        let current = self.all.iter().filter(|(key, _)| self.is_current(key));
+        current.map(|((origin, _), checked)| (*origin, checked))
+    }
+
+    /// Pod policies wait for `admit`.
     fn rebuild_if(&mut self, changed: bool) -> bool {
         if changed {
-            self.policies = self
-                .current()
-                .filter_map(|(_, it)| it.pod_policy(&self.lent))
-                .map(Arc::new)
-                .collect();
             self.with_drains.clone_from(&self.policies);
+            self.rule_names = RuleNames::of(self.current().map(|(_, checked)| checked));
             self.node_policies =
                 self.current().filter_map(|(_, it)| it.node_policy_or_claim()).collect();
-            self.budgets = self.current().filter_map(|(_, checked)| checked.budget()).collect();
+            self.budgets =
+                self.current().filter_map(|(_, it)| self.rule_names.budget(it)).collect();
         }
         changed
     }
@@ -336,9 +378,15 @@ impl Resources {
         let (id, generation, old) =
             (checked.identity.policy_id(), checked.generation(), checked.policy_status());
         let removed = self.removed.get(&id);
+        let readiness = match (self.readiness(checked), self.tenants.overrun(&id)) {
+            (Readiness::Active | Readiness::DryRun, Some(why)) => {
+                Readiness::SetAside(why.to_string())
+            }
+            (readiness, _) => readiness,
+        };
         PolicyStatus {
             observed_generation: generation,
-            conditions: vec![self.readiness(checked).condition(generation, &old.conditions, now)],
+            conditions: vec![readiness.condition(generation, &old.conditions, now)],
             pods: agenda.counts(&id),
             removed: removed.map_or(old.removed, |(count, _)| old.removed.max(*count)),
             last_removal_time: old.last_removal_time.max(removed.map(|(_, last)| *last)),

@@ -113,6 +113,7 @@ impl Controller {
         if !(sent.is_repeat && matches!(outcome, Outcome::Denied(_))) {
             self.recorder.removal(decision, &decision.judgement, &outcome, now);
         }
+        self.failures.note(&decision.judgement.policy.id, &outcome, self.gate.attempts(&pod.uid));
         if outcome == Outcome::Removed {
             self.resources.count_removal(&decision.judgement.policy.id, now);
         }

@@ -9,9 +9,11 @@ use tokio::time::Instant;
 
 use super::agenda::{Agenda, Dirty};
 use super::cache::Cache;
+use super::failures::Failures;
 use super::feeds::Feeds;
 use super::resources::Resources;
 use super::rights::Rights;
+use super::tenants::Tenancy;
 use super::timekeeper::Timekeeper;
 use super::{Controller, Options, Policies, RunError, Scheduler};
 use crate::election::Election;
@@ -52,6 +54,8 @@ impl Controller {
             cache: Cache::new(view.stands_alone),
             resources: Resources::new(lent, view.stands_alone),
             files: None,
+            tenancy: Tenancy::default(),
+            failures: Failures::default(),
             rights: Rights::ask(api, &view).await,
             timekeeper,
             agenda: Agenda::default(),
@@ -91,6 +95,7 @@ impl Controller {
         match policies {
             Policies::Files(mut files) => {
                 controller.resources.take_files(files.borrow_and_update().clone());
+                controller.admit_policies();
                 controller.files = Some(files);
                 controller.nodes.from_files = true;
                 controller.follow_node_policies();

@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, Kind};
 use sexton_core::budget::Target;
 use sexton_core::ledger::ImageLedger;
+use sexton_core::policy::PolicyId;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::Controller;
+use super::resources::of_drains;
 
 impl Controller {
     pub(super) fn write_statuses(&mut self, now: Time) {
@@ -15,6 +17,9 @@ impl Controller {
             self.statuses.touch();
         }
         if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
+            if self.gate.is_idle() && self.dirty.is_empty() {
+                self.failures.forget_idle(|policy| self.agenda.counts(policy));
+            }
             // A passing process leaves the status to the one that stays.
             let reports = !self.dry_run && self.once.is_none();
             let statuses = self.resources.in_the_cluster().filter(|it| {
@@ -29,16 +34,40 @@ impl Controller {
         }
     }
 
+    /// A policy that is in force says so only while its removals work.
+    fn with_failure(
+        &self,
+        mut status: Value,
+        checked: &Checked,
+        id: &PolicyId,
+        now: Time,
+    ) -> Value {
+        let is_ready = status["conditions"][0]["status"] == "True";
+        if let Some(failure) = self.failures.of(id).filter(|_| is_ready) {
+            let earlier: Vec<_> =
+                serde_json::from_value(checked.object["status"]["conditions"].clone())
+                    .unwrap_or_default();
+            status["conditions"] = json!([failure.condition(checked.generation(), &earlier, now)]);
+        }
+        status
+    }
+
     /// The status that a resource should have, and when time alone changes it.
     pub(super) fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
         if checked.identity.kind == Kind::ImagePolicy {
             return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
         }
         if checked.identity.kind == Kind::NodePolicy {
-            return self.node_status(checked, now).map(|status| (status, None));
+            let (status, id) =
+                (self.node_status(checked, now)?, of_drains(checked.identity.name.clone()));
+            return Some((self.with_failure(status, checked, &id, now), None));
         }
-        let Some(budget) = checked.budget() else {
-            return Some((json!(self.resources.policy_status(checked, &self.agenda, now)), None));
+        let Some(budget) = self.resources.rule_names.budget(checked) else {
+            let status = json!(self.resources.policy_status(checked, &self.agenda, now));
+            return Some((
+                self.with_failure(status, checked, &checked.identity.policy_id(), now),
+                None,
+            ));
         };
         // A budget's numbers are its ledger's.
         let inputs = self.inputs(now);

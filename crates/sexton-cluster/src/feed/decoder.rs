@@ -6,6 +6,7 @@ use sexton_api::resource::Checked;
 use sexton_api::wire::{self, DecodeError, Encoded};
 use sexton_api::worker;
 use sexton_core::model::{AnnotationFilter, Resource};
+use tokio::sync::watch;
 
 use super::{Item, Topic};
 use crate::ApiError;
@@ -21,7 +22,7 @@ const PROTOBUF_METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialO
 
 pub(super) struct Decoder {
     pub(super) topic: Topic,
-    pub(super) filter: Arc<AnnotationFilter>,
+    pub(super) filter: watch::Receiver<Arc<AnnotationFilter>>,
 }
 
 impl Decoder {
@@ -30,7 +31,7 @@ impl Decoder {
     /// What a cluster has thousands of comes as protobuf, unless the server has only JSON.
     pub(super) fn accept(&self, is_list: bool) -> &'static str {
         match self.topic {
-            Topic::Objects(Resource::Nodes) if self.filter.keeps_readiness() => PROTOBUF,
+            Topic::Objects(Resource::Nodes) if self.filter.borrow().keeps_readiness() => PROTOBUF,
             Topic::Objects(Resource::Nodes) if is_list => PROTOBUF_METADATA_LIST,
             Topic::Objects(Resource::Nodes) => PROTOBUF_METADATA,
             Topic::Objects(Resource::Namespaces) if is_list => METADATA_LIST,
@@ -59,7 +60,7 @@ impl Decoder {
         let of_the_fleet = |(name, item): (_, FleetItem)| Item::Fleet(name, item.into());
         Ok(match self.topic {
             Topic::Objects(resource) => {
-                Some(Item::Object(wire::decode_from(resource, object, &self.filter)?))
+                Some(Item::Object(wire::decode_from(resource, object, &self.filter.borrow())?))
             }
             Topic::Own(kind) => Some(Item::Own(Checked::from_cluster(kind, whole()?).into())),
             Topic::Ledger | Topic::NodeLedger | Topic::ClusterPause => {
@@ -69,7 +70,7 @@ impl Decoder {
                 Some(Item::Storage(wire::decode_storage_object(kind, object.json()?)?.into()))
             }
             Topic::Fleet(Part::Nodes) => {
-                let node = wire::decode_node_from(object, &self.filter)?;
+                let node = wire::decode_node_from(object, &self.filter.borrow())?;
                 Some(of_the_fleet((node.meta.name.clone(), FleetItem::Node(node.into()))))
             }
             Topic::Fleet(Part::Jobs) => worker::decode_job(&whole()?)

@@ -163,8 +163,16 @@ impl Feed {
         Self {
             api: api.clone(),
             collection,
-            decoder: Decoder { topic, filter: Arc::clone(filter) },
+            decoder: Decoder { topic, filter: tokio::sync::watch::channel(Arc::clone(filter)).1 },
         }
+    }
+
+    /// Has it read each object with the filter as that then is.
+    pub(crate) fn filter_by(
+        &mut self,
+        filter: tokio::sync::watch::Receiver<Arc<AnnotationFilter>>,
+    ) {
+        self.decoder.filter = filter;
     }
 
     /// Reads everything once, a page at a time, and returns the list's version.

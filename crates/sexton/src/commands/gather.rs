@@ -136,12 +136,13 @@ impl SourceFlags {
         let now = self.at.unwrap_or_else(sexton_cluster::now);
         snapshot.settle(now);
 
-        let policies = if let Some(resources) = &from_files {
+        let mut policies = if let Some(resources) = &from_files {
             snapshot.unchecked.retain(|name| !in_force::is_of_policies(name));
             resources.iter().filter_map(|checked| checked.pod_policy(lent)).map(Arc::new).collect()
         } else {
             in_force::pod_policies(&snapshot, lent)
         };
+        let set_aside = in_force::set_aside(&mut policies, &snapshot);
         let node_policies = in_force::node_policies(from_files.as_deref(), &snapshot, &view);
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             of_a_node || !node_policies.is_empty() || from_files.is_none() && it.is_draining()
@@ -173,6 +174,7 @@ impl SourceFlags {
             resources,
             snapshot,
             policies,
+            set_aside,
             node_policies,
             from_files: from_files.is_some(),
             budgets,

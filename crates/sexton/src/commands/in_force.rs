@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use sexton_api::resource::{Checked, Kind};
+use sexton_api::resource::{Checked, Kind, RuleNames};
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{BUDGET_CRD, View};
 use sexton_core::budget::Budget;
 use sexton_core::node::NodePolicy;
 use sexton_core::policy::{PodPolicy, Privilege};
+use sexton_core::tenant::{SetAside, Tenants};
 
 use super::preview::TOO_LITTLE;
 use crate::output::messages;
@@ -76,6 +77,20 @@ pub(super) fn pod_policies(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<P
     policies.map(Arc::new).collect()
 }
 
+/// Takes out the policies that would cost more than their namespaces may, and names each.
+pub(super) fn set_aside(policies: &mut Vec<Arc<PodPolicy>>, snapshot: &Snapshot) -> Vec<SetAside> {
+    let tenants = Tenants::new(policies, &snapshot.cluster);
+    let set_aside = tenants.set_aside(policies);
+    for SetAside { policy, overrun } in &set_aside {
+        messages::warning(&format!(
+            "PodPolicy {policy} is set aside, and removes nothing: {overrun}"
+        ));
+    }
+    *policies = tenants.admit(policies);
+    policies.retain(|it| tenants.overrun(&it.id).is_none());
+    set_aside
+}
+
 pub(super) fn budgets(
     from_files: Option<&[Checked]>,
     snapshot: &Snapshot,
@@ -91,11 +106,10 @@ pub(super) fn budgets(
             "this obeys the cluster's budgets, and a controller with --standalone does so only if it has been given the right to list and watch them",
         );
     }
-    let budgets = snapshot
-        .resources
-        .values()
-        .chain(from_files.into_iter().flatten())
-        .filter_map(Checked::budget);
+    let rules =
+        from_files.map_or_else(|| RuleNames::of(snapshot.resources.values()), RuleNames::of);
+    let all = snapshot.resources.values().chain(from_files.into_iter().flatten());
+    let budgets = all.filter_map(|it| rules.budget(it));
     let budgets: Vec<_> = budgets.collect();
     for (name, error) in budgets.iter().filter_map(|it| Some((&it.name, it.invalid.as_ref()?))) {
         messages::warning(&format!(

@@ -44,6 +44,7 @@ impl Plan {
             nodes: &nodes,
             has_node_policies: preview.node_inputs().is_some(),
             unchecked: &preview.snapshot.unchecked,
+            set_aside: &preview.set_aside,
             outcomes: None,
             image_runs: &[],
         };

@@ -9,6 +9,7 @@ use sexton_core::budget::Budget;
 use sexton_core::node::{self, Drains, NodePolicy};
 use sexton_core::plan::{self, Inputs};
 use sexton_core::policy::PodPolicy;
+use sexton_core::tenant::SetAside;
 use sexton_core::time::Time;
 
 use crate::output::messages;
@@ -18,6 +19,7 @@ pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every names
 pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     pub(super) policies: Vec<Arc<PodPolicy>>,
+    pub(super) set_aside: Vec<SetAside>,
     pub(super) node_policies: Vec<Arc<NodePolicy>>,
     /// The policies and budgets that it goes by, valid or not. It is empty without `Needs::records`.
     pub(super) resources: Vec<Checked>,

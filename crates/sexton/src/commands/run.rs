@@ -167,7 +167,7 @@ impl Run {
 }
 
 fn conclude(
-    Report { plan, nodes, outcomes, faults, image_runs }: &Report,
+    Report { plan, nodes, outcomes, faults, image_runs, set_aside }: &Report,
     format: Format,
 ) -> Result<(), Failure> {
     let printed = PlanView {
@@ -175,6 +175,7 @@ fn conclude(
         nodes,
         has_node_policies: !nodes.pools.is_empty(),
         unchecked: &[],
+        set_aside,
         outcomes: Some(outcomes),
         image_runs,
     }

@@ -133,14 +133,16 @@ fn runs(all: &[Run]) -> Vec<Value> {
 }
 
 fn resource(checked: &Checked, inputs: Inputs<'_>) -> Value {
-    let mut policies = inputs.policies.iter().filter(|_| checked.identity.kind.is_pod_policy());
-    let is_denied =
-        policies.any(|it| it.id == checked.identity.policy_id() && !it.denied.is_empty());
+    let is_of_pods = checked.identity.kind.is_pod_policy();
+    let policy =
+        inputs.policies.iter().find(|it| is_of_pods && it.id == checked.identity.policy_id());
+    let is_denied = policy.is_some_and(|it| !it.denied.is_empty());
     let spec = &checked.object["spec"];
     let states = [
         (checked.resource.is_none(), "Invalid"),
         (spec["suspend"] == true, "Suspended"),
         (is_denied, "NotPermitted"),
+        (is_of_pods && policy.is_none(), "SetAside"),
         (spec["dryRun"] == true, "DryRun"),
     ];
     let state = states.into_iter().find(|(holds, _)| *holds).map_or("Active", |(_, state)| state);

@@ -7,6 +7,7 @@ use sexton_cluster::Outcome;
 use sexton_core::node;
 use sexton_core::pause::Pause;
 use sexton_core::plan::{Decision, Plan};
+use sexton_core::tenant::SetAside;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -23,6 +24,7 @@ pub(crate) struct PlanView<'a> {
     pub(crate) nodes: &'a node::Plan,
     pub(crate) has_node_policies: bool,
     pub(crate) unchecked: &'a [String],
+    pub(crate) set_aside: &'a [SetAside],
     pub(crate) outcomes: Option<&'a HashMap<Text, Outcome>>,
     pub(crate) image_runs: &'a [LastRun],
 }
@@ -34,10 +36,29 @@ struct Document<'a> {
     #[serde(flatten)]
     capacity: Option<Capacity<'a>>,
     unchecked: &'a [String],
+    #[serde(rename = "setAside", skip_serializing_if = "Vec::is_empty")]
+    set_aside: Vec<SetAsideEntry<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     paused: Option<&'a Pause>,
     #[serde(rename = "imageRuns", skip_serializing_if = "<[_]>::is_empty")]
     image_runs: &'a [LastRun],
+}
+
+#[derive(Serialize)]
+struct SetAsideEntry<'a> {
+    namespace: Option<&'a str>,
+    policy: &'a str,
+    message: String,
+}
+
+impl<'a> From<&'a SetAside> for SetAsideEntry<'a> {
+    fn from(SetAside { policy, overrun }: &'a SetAside) -> Self {
+        Self {
+            namespace: policy.namespace.as_deref(),
+            policy: &policy.name,
+            message: overrun.to_string(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -59,6 +80,7 @@ impl PlanView<'_> {
                     decisions: self.entries(),
                     capacity,
                     unchecked: self.unchecked,
+                    set_aside: self.set_aside.iter().map(Into::into).collect(),
                     paused: self.plan.pause.as_ref(),
                     image_runs: self.image_runs,
                 },

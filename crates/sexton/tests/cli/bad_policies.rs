@@ -195,6 +195,10 @@ fn a_near_miss_that_would_lift_a_protection_is_refused() {
             &format!("target: Nodes, limits: [{{max: 0, reasons: [{reason}]}}]"),
         )
     };
+    let beside = |rule: &str, reasons: &str| {
+        policy(&format!("rules: [{{name: {rule}, olderThan: 1h}}]"))
+            + &budget(&format!("limits: [{{max: 0, reasons: [{reasons}]}}]"))
+    };
     let by_name = "kubernetes.io/metadata.name";
     for (text, meant) in [
         (scoped("excludeOwnerKinds: [Deamonset]"), "DaemonSet"),
@@ -209,6 +213,7 @@ fn a_near_miss_that_would_lift_a_protection_is_refused() {
         (limited("scope: {namespaces: [defualt]}"), "default"),
         (limited("groupBy: {label: topology.kubernetes.io/zones}"), "topology.kubernetes.io/zone"),
         (of_nodes("Drifed"), "Drifted"),
+        (beside("recycle", "recylce"), "recycle"),
         (pool("launch: {limits: {nvidia.com/gpus: 8}}"), "nvidia.com/gpu"),
         (pool("drift: {labels: {kubernetes.io/arc: arm64}}"), "kubernetes.io/arch"),
         (images("nodes: {exclude: [{matchLabels: {kubernets.io/os: a}}]}"), "kubernetes.io/os"),
@@ -221,6 +226,8 @@ fn a_near_miss_that_would_lift_a_protection_is_refused() {
         scoped("excludeNamespaces: [kuma-system, tekton-system, 'kube-system*', 'default?']"),
         scoped(&format!("selector: {}", unless("node-role.kubernetes.io/controlplane", "a"))),
         of_nodes("drifted"),
+        beside("tier-1", "tier-2, other"),
+        beside("leaky", "leaks, leaky"),
         images("keep: ['gcr.io/*', 'nvcr.io/*', 'quay.io*', alpine]"),
     ] {
         assert_eq!(offline(&["validate", "-f", "-"], &text).ok().stderr, "", "{text}");

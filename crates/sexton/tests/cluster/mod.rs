@@ -1,6 +1,7 @@
 mod budgets;
 mod client;
 mod clocks;
+mod conditions;
 mod crds;
 mod denials;
 mod election;
@@ -13,6 +14,7 @@ mod removals;
 mod rights;
 mod running;
 mod stalls;
+mod tenants;
 mod vanishing;
 mod workloads;
 

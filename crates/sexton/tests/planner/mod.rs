@@ -12,4 +12,4 @@ mod rules;
 mod schedules;
 mod spending;
 mod stored;
-mod tenants;
+pub(crate) mod tenants;
