@@ -25,8 +25,8 @@ impl Sabotage {
         match self {
             Self::Ledger => (
                 "crates/sexton-cluster/src/gate/mod.rs",
-                "partition(Decision::needs_the_ledger)",
-                "partition(|_| false)",
+                "ledger.reserve(decision, cluster, now);",
+                "let _ = (&ledger, decision);",
             ),
             Self::Clock => (
                 "crates/sexton-cluster/src/api.rs",
