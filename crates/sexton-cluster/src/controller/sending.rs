@@ -77,7 +77,7 @@ impl Controller {
         }
     }
 
-    /// The eviction that would be planned if this slot were free, and the ledger as it would then be.
+    /// The removal that would be planned if this slot were free, and the ledger as it would then be.
     fn judge_without(&self, slot: &Slot, now: Time) -> Option<(Decision, Ledger)> {
         let pod = self.cache.cluster.pod(&slot.key()).filter(|pod| pod.uid == slot.uid)?;
         let is_resting = self.gate.refusals().get(&pod.uid).is_some_and(|it| it.until > now);
@@ -87,8 +87,9 @@ impl Controller {
         let mut ledger = self.gate.keeper.ledger().ok()?.clone();
         let in_progress = self.judge(pod, &ledger, now)?;
         ledger.release(&in_progress, slot.reserved);
+        // A drain that has come to its `force` plans a delete, which must not wait for the slot.
         let is_the_same = |it: &Decision| {
-            it.judgement.action == Action::Evict
+            it.judgement.action != Action::Restart
                 && it.judgement.policy.id.to_string() == *slot.policy
         };
         let decision =

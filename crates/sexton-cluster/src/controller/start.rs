@@ -158,6 +158,8 @@ impl Controller {
         }
         let began = Instant::now();
         while !self.feeds.have_settled() {
+            // So that a watch that never comes up shows in the metrics.
+            self.recorder.metrics.beat(Some("it has not read the cluster yet".into()));
             tokio::select! {
                 Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
                 () = self.recorder.metrics.asked() => self.measure(),

@@ -151,12 +151,12 @@ pub async fn resume(
     let mut resumed = Resumed::default();
     let Resumed { lifted, in_force, still_paused, faults } = &mut resumed;
     let of_the_cluster = Shelf::CLUSTER.read(api).await;
-    let mut shelves = vec![own];
+    let mut lifts_the_clusters = false;
     if audience == Audience::StateNamespace {
         *in_force = of_the_cluster.unwrap_or_default();
     } else if let Some(pauses) = noting(faults, "read the cluster's pause", of_the_cluster) {
         known = known.and(pauses.all());
-        shelves.insert(0, Shelf::CLUSTER);
+        lifts_the_clusters = true;
     }
     *lifted = known.at(crate::now()).only(|it| reason.is_none() || it.reason.as_deref() == reason);
     if let Some(reason) = reason.filter(|_| lifted.all().is_empty()) {
@@ -172,8 +172,10 @@ pub async fn resume(
             still_paused.extend(left.and_then(|it| Some((other, it.merged()?))));
         }
     }
-    for shelf in shelves {
-        *in_force = in_force.and(shelf.change(api, lift).await?.all()).at(crate::now());
+    if lifts_the_clusters {
+        let left = Shelf::CLUSTER.change(api, lift).await;
+        *in_force = noting(faults, "lift the cluster's pause", left).unwrap_or_default();
     }
+    *in_force = in_force.and(own.change(api, lift).await?.all()).at(crate::now());
     Ok(resumed)
 }

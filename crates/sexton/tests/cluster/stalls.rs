@@ -73,8 +73,9 @@ fn a_reserved_removal_is_dropped_when_what_it_rested_on_changes_even_during_a_st
 
 #[test]
 fn a_list_whose_watch_expires_at_once_is_never_taken_for_current() {
-    let mut sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::alone(lab::Lab::builder().controllers(false));
     sandbox.dead_pod("dead");
+    sandbox.lab.compact().unwrap();
     let (is_mended, expired) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
     let (switch, count) = (Arc::clone(&is_mended), Arc::clone(&expired));
     let age = move |request: &mut Request| {
