@@ -118,7 +118,10 @@ impl Meter {
             policy.scope.selector.work().steps_at(Extent::ASSUMED) <= STEPS_TO_DECIDE;
         let mut meter =
             Self { policy: Arc::clone(policy), cost, goes_by_selector, steps: 0, overrun: None };
-        meter.steps = pods.iter().map(|(pod, extent)| meter.steps_for(pod, *extent)).sum();
+        // Patterns are compiled and held only for a policy that runs, so this bounds their memory too.
+        let compiling = policy.rules.iter().map(Rule::pattern_bytes).sum::<usize>() / 2;
+        let judging = pods.iter().map(|(pod, extent)| meter.steps_for(pod, *extent));
+        meter.steps = judging.sum::<u128>() + compiling as u128;
         meter
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sexton_api::resource::Checked;
+use sexton_api::resource::{Checked, Kind};
 use sexton_api::wire::{self, DecodeError, Encoded};
 use sexton_api::worker;
 use sexton_core::model::{AnnotationFilter, Resource};
@@ -40,6 +40,14 @@ impl Decoder {
                 PROTOBUF
             }
             _ => JSON,
+        }
+    }
+
+    /// Lets the controller have a turn before a tenant's policy, since each takes a while to check
+    /// and there can be any number.
+    pub(super) async fn give_way(&self) {
+        if self.topic == Topic::Own(Kind::PodPolicy) {
+            tokio::task::yield_now().await;
         }
     }
 

@@ -156,6 +156,7 @@ impl Follower {
         let mut count = 0;
         while let Some(event) = watch.next(&self.feed.api, &self.feed.decoder).await? {
             self.pass_on(event).await?;
+            self.feed.decoder.give_way().await;
             count += 1;
         }
         Ok(count)

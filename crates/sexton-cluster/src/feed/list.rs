@@ -33,6 +33,7 @@ pub(super) async fn read_list<F: Future<Output = ()>>(
         let JsonList { metadata, items } =
             serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
         for object in items.into_iter().flatten() {
+            decoder.give_way().await;
             batch.extend(decoder.item(Encoded::Json(object.get()))?);
         }
         receive(batch).await;

@@ -38,6 +38,7 @@ static ENVIRONMENT: LazyLock<Result<Arc<Env>, String>> = LazyLock::new(|| {
 pub struct Expression {
     checked: Arc<Checked>,
     work: Arc<Bound>,
+    pattern_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -101,10 +102,15 @@ impl Expression {
             let (column, message) = first.map_or((1, String::new()), |it| (it.pos.1, it.msg));
             ExpressionError::Syntax { column, message }
         })?;
+        let room_before = *room;
         let checked = check::check(tree, subject, room).map_err(ExpressionError::Invalid)?;
         let work = cost::work(&checked, subject);
         match work.steps_at(Extent::ASSUMED) {
-            ..=MOST_STEPS_AT_ONCE => Ok(Self { checked: checked.into(), work: work.into() }),
+            ..=MOST_STEPS_AT_ONCE => Ok(Self {
+                checked: checked.into(),
+                work: work.into(),
+                pattern_bytes: room_before - *room,
+            }),
             steps => Err(ExpressionError::TooCostly(steps)),
         }
     }
@@ -115,6 +121,10 @@ impl Expression {
 
     pub(crate) fn work(&self) -> Bound {
         Bound::clone(&self.work)
+    }
+
+    pub(crate) fn pattern_bytes(&self) -> usize {
+        self.pattern_bytes
     }
 
     pub(crate) fn evaluate(&self, pod: &Pod) -> Result<bool, Doubt> {

@@ -17,6 +17,8 @@ const SMALLEST: usize = 1 << 10;
 const WIDE_CLASS: usize = 8 << 10;
 /// The same for folding the case of one, which visits each character in it.
 const FOLDED_CLASS: usize = 32 << 10;
+/// The same for one that may have nearly all of Unicode.
+const FOLDED_VAST_CLASS: usize = 256 << 10;
 /// The work of trying one position of a pattern on one byte.
 const WORK_PER_POSITION: u64 = 6;
 
@@ -95,6 +97,7 @@ fn positions(hir: &Hir) -> u64 {
 #[derive(Default)]
 struct Classes {
     wide: usize,
+    has_a_vast_one: bool,
     foldable: usize,
     ignores_case: bool,
 }
@@ -105,7 +108,8 @@ impl ast::Visitor for Classes {
 
     fn finish(self) -> Result<usize, Self::Err> {
         let folded = if self.ignores_case && self.wide > 0 { self.foldable } else { 0 };
-        Ok(SMALLEST + self.wide * WIDE_CLASS + folded * FOLDED_CLASS)
+        let each = if self.has_a_vast_one { FOLDED_VAST_CLASS } else { FOLDED_CLASS };
+        Ok(SMALLEST + self.wide * WIDE_CLASS + folded * each)
     }
 
     fn visit_pre(&mut self, node: &Ast) -> Result<(), Self::Err> {
@@ -117,17 +121,25 @@ impl ast::Visitor for Classes {
         self.ignores_case |=
             flags.and_then(|it| it.flag_state(Flag::CaseInsensitive)) == Some(true);
         self.wide += usize::from(matches!(node, Ast::ClassUnicode(_) | Ast::ClassPerl(_)));
+        self.has_a_vast_one |= matches!(node, Ast::ClassUnicode(_));
         self.foldable += usize::from(matches!(node, Ast::ClassUnicode(_) | Ast::ClassBracketed(_)));
         Ok(())
     }
 
     fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Self::Err> {
-        self.wide += usize::from(match item {
-            ClassSetItem::Unicode(_) | ClassSetItem::Perl(_) => true,
-            ClassSetItem::Range(range) => !range.end.c.is_ascii(),
+        let is_vast = match item {
+            ClassSetItem::Unicode(_) => true,
+            ClassSetItem::Perl(class) => class.negated,
+            ClassSetItem::Range(range) => range.end.c > '\u{ffff}',
             ClassSetItem::Bracketed(class) => class.negated,
             ClassSetItem::Ascii(class) => class.negated,
             _ => false,
+        };
+        self.has_a_vast_one |= is_vast;
+        self.wide += usize::from(match item {
+            ClassSetItem::Perl(_) => true,
+            ClassSetItem::Range(range) => !range.end.c.is_ascii(),
+            _ => is_vast,
         });
         self.foldable +=
             usize::from(matches!(item, ClassSetItem::Unicode(_) | ClassSetItem::Bracketed(_)));

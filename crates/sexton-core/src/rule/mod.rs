@@ -180,6 +180,13 @@ impl Rule {
         tests.sum::<Bound>() + Bound::steps(10)
     }
 
+    /// What its patterns take when compiled.
+    pub(crate) fn pattern_bytes(&self) -> usize {
+        let bytes =
+            |test: &Test| if let Test::Expression(it) = test { it.pattern_bytes() } else { 0 };
+        self.tests.iter().map(bytes).sum()
+    }
+
     pub(crate) fn chance(&self) -> Option<Chance> {
         self.tests.iter().find_map(|test| match test {
             Test::Chance(chance) => Some(*chance),

@@ -27,7 +27,7 @@ pub(super) fn await_state(sandbox: &Sandbox, object: &str, reason: &str) -> Stri
     let mut ready = Value::Null;
     until(&format!("{object} to be {reason}"), || {
         let args = ["get", object, "-n", &sandbox.namespace, "-o", "json"];
-        ready = sandbox.kubectl(&args, "").ok().json()["status"]["conditions"][0].take();
+        ready = sandbox.kubectl(&args, "").ok().json()["status"]["conditions"][0].clone();
         ready["reason"] == reason
     });
     ready["message"].as_str().unwrap().into()

@@ -62,7 +62,7 @@ fn what_is_past_a_limit_is_refused_in_a_namespace_and_left_to_an_administrator()
 #[test]
 fn a_pattern_that_is_slow_to_compile_is_refused_before_it_is_compiled() {
     for pattern in [
-        format!("(?i){}", r"\p{Any}".repeat(100)),
+        format!("(?i){}", r"\p{Any}".repeat(4)),
         format!(r"(?i:{}\S{})", "[".repeat(40), "a]".repeat(40)),
         format!("[{}]", r"\pL".repeat(200)),
         "((((a{99}){99}){99}){99})".into(),
@@ -164,6 +164,9 @@ fn the_costliest_policy_is_set_aside_and_no_other() {
     // Dividing the work between policies gains nothing.
     let divided: String = (0..8).map(|it| with_expression(&format!("p{it}"), &loops(90))).collect();
     assert_eq!(set_aside(&World::new(&divided, dead(10))).len(), 6);
+    let large = r"pod.metadata.name.matches('\\w{50}')";
+    let patterns: String = (0..6).map(|it| with_expression(&format!("p{it}"), large)).collect();
+    assert_eq!(set_aside(&World::new(&patterns, dead(1))).len(), 2);
 }
 
 #[test]
