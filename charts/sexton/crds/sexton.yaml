@@ -69,8 +69,10 @@ spec:
         - spec
         x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
         properties:
           spec:
             type: object
@@ -155,8 +157,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -166,8 +170,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   selector:
                     type: object
                     description: Labels that the pod must have.
@@ -222,8 +228,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -233,8 +241,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   annotations:
                     type: object
                     description: >-
@@ -339,8 +349,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -350,8 +362,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   readyNodesOnly:
                     type: boolean
                     description: The pod must be on a node that is Ready.
@@ -361,14 +375,11 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
-                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
-                    'nodeSelector', 'readyNodesOnly'])
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are namespaces, excludeNamespaces,
-                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
-                    nodeSelector, readyNodesOnly
+                    has an unknown key, or a key with no value; the keys here are namespaces,
+                    excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
               rules:
                 type: array
                 items:
@@ -457,8 +468,10 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['type', 'status', 'reason', 'for', '__for__'])
-                          message: has an unknown key; the keys here are type, status, reason, for
+                        - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).reason) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                          message: >-
+                            has an unknown key, or a key with no value; the keys here are type, status,
+                            reason, for
                       minItems: 1
                       maxItems: 1000
                       nullable: true
@@ -546,8 +559,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['atLeast', 'within', 'sumOf'])
-                        message: has an unknown key; the keys here are atLeast, within, sumOf
+                      - rule: "size(dyn(self)) == (has(dyn(self).atLeast) ? 1 : 0) + (has(dyn(self).within) ? 1 : 0) + (has(dyn(self).sumOf) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are atLeast, within,
+                          sumOf
                     ttl:
                       description: The pod has outlived the lifetime in one of its annotations.
                       type: object
@@ -579,8 +594,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['annotation', 'default', 'max'])
-                        message: has an unknown key; the keys here are annotation, default, max
+                      - rule: "size(dyn(self)) == (has(dyn(self).annotation) ? 1 : 0) + (has(dyn(self).default) ? 1 : 0) + (has(dyn(self).max) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are annotation,
+                          default, max
                     chance:
                       description: The probability that a pod is drawn at each tick of the schedule.
                       type: number
@@ -598,14 +615,11 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: >-
-                      dyn(self).all(k, k in ['name', 'status', 'phases', 'statusReasons',
-                      'conditions', 'containerReasons', 'exitCodes', 'for', 'olderThan', 'sinceStart',
-                      'unreadyFor', 'terminatingFor', 'restarts', 'ttl', 'chance', 'expression', '__for__'])
+                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
                     message: >-
-                      has an unknown key; the keys here are name, status, phases, statusReasons,
-                      conditions, containerReasons, exitCodes, for, olderThan, sinceStart, unreadyFor,
-                      terminatingFor, restarts, ttl, chance, expression
+                      has an unknown key, or a key with no value; the keys here are name, status,
+                      phases, statusReasons, conditions, containerReasons, exitCodes, for, olderThan,
+                      sinceStart, unreadyFor, terminatingFor, restarts, ttl, chance, expression
                 description: A pod is removed when any one rule matches it.
                 maxItems: 64
                 minItems: 1
@@ -659,8 +673,14 @@ spec:
                   - LastReplica
                   - SchedulingGated
                   - ForceStatefulSet
+                  - LocalData
+                  - NoRoom
                   nullable: true
-                description: Protections to lift.
+                description: >-
+                  Protections to lift. ActiveJob holds pods whose work would be lost, since they
+                  would not simply be run again, and finished pods whose custom owner is still
+                  running. LocalData holds pods whose removal would destroy the only copy of some data.
+                  NoRoom holds Ready pods whose replacement could not be scheduled.
                 minItems: 1
                 maxItems: 1000
                 nullable: true
@@ -716,14 +736,11 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: >-
-                dyn(self).all(k, k in ['scope', 'rules', 'order', 'keepNewest', 'action',
-                'maxUnavailable', 'allow', 'schedule', 'timeZone', 'maxPerRun', 'gracePeriod',
-                'notifyBefore', 'force', 'dryRun', 'suspend'])
+            - rule: "size(dyn(self)) == (has(dyn(self).scope) ? 1 : 0) + (has(dyn(self).rules) ? 1 : 0) + (has(dyn(self).order) ? 1 : 0) + (has(dyn(self).keepNewest) ? 1 : 0) + (has(dyn(self).action) ? 1 : 0) + (has(dyn(self).maxUnavailable) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).maxPerRun) ? 1 : 0) + (has(dyn(self).gracePeriod) ? 1 : 0) + (has(dyn(self).notifyBefore) ? 1 : 0) + (has(dyn(self).force) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
-                has an unknown key; the keys here are scope, rules, order, keepNewest, action,
-                maxUnavailable, allow, schedule, timeZone, maxPerRun, gracePeriod, notifyBefore,
-                force, dryRun, suspend
+                has an unknown key, or a key with no value; the keys here are scope, rules,
+                order, keepNewest, action, maxUnavailable, allow, schedule, timeZone, maxPerRun,
+                gracePeriod, notifyBefore, force, dryRun, suspend
           status:
             type: object
             properties:
@@ -862,8 +879,10 @@ spec:
         - spec
         x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
         properties:
           spec:
             type: object
@@ -948,8 +967,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -959,8 +980,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   selector:
                     type: object
                     description: Labels that the pod must have.
@@ -1015,8 +1038,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -1026,8 +1051,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   annotations:
                     type: object
                     description: >-
@@ -1132,8 +1159,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -1143,8 +1172,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   readyNodesOnly:
                     type: boolean
                     description: The pod must be on a node that is Ready.
@@ -1154,14 +1185,11 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
-                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
-                    'nodeSelector', 'readyNodesOnly'])
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are namespaces, excludeNamespaces,
-                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
-                    nodeSelector, readyNodesOnly
+                    has an unknown key, or a key with no value; the keys here are namespaces,
+                    excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
               rules:
                 type: array
                 items:
@@ -1250,8 +1278,10 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['type', 'status', 'reason', 'for', '__for__'])
-                          message: has an unknown key; the keys here are type, status, reason, for
+                        - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).reason) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                          message: >-
+                            has an unknown key, or a key with no value; the keys here are type, status,
+                            reason, for
                       minItems: 1
                       maxItems: 1000
                       nullable: true
@@ -1339,8 +1369,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['atLeast', 'within', 'sumOf'])
-                        message: has an unknown key; the keys here are atLeast, within, sumOf
+                      - rule: "size(dyn(self)) == (has(dyn(self).atLeast) ? 1 : 0) + (has(dyn(self).within) ? 1 : 0) + (has(dyn(self).sumOf) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are atLeast, within,
+                          sumOf
                     ttl:
                       description: The pod has outlived the lifetime in one of its annotations.
                       type: object
@@ -1372,8 +1404,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['annotation', 'default', 'max'])
-                        message: has an unknown key; the keys here are annotation, default, max
+                      - rule: "size(dyn(self)) == (has(dyn(self).annotation) ? 1 : 0) + (has(dyn(self).default) ? 1 : 0) + (has(dyn(self).max) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are annotation,
+                          default, max
                     chance:
                       description: The probability that a pod is drawn at each tick of the schedule.
                       type: number
@@ -1391,14 +1425,11 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: >-
-                      dyn(self).all(k, k in ['name', 'status', 'phases', 'statusReasons',
-                      'conditions', 'containerReasons', 'exitCodes', 'for', 'olderThan', 'sinceStart',
-                      'unreadyFor', 'terminatingFor', 'restarts', 'ttl', 'chance', 'expression', '__for__'])
+                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
                     message: >-
-                      has an unknown key; the keys here are name, status, phases, statusReasons,
-                      conditions, containerReasons, exitCodes, for, olderThan, sinceStart, unreadyFor,
-                      terminatingFor, restarts, ttl, chance, expression
+                      has an unknown key, or a key with no value; the keys here are name, status,
+                      phases, statusReasons, conditions, containerReasons, exitCodes, for, olderThan,
+                      sinceStart, unreadyFor, terminatingFor, restarts, ttl, chance, expression
                 description: A pod is removed when any one rule matches it.
                 maxItems: 64
                 minItems: 1
@@ -1452,8 +1483,14 @@ spec:
                   - LastReplica
                   - SchedulingGated
                   - ForceStatefulSet
+                  - LocalData
+                  - NoRoom
                   nullable: true
-                description: Protections to lift.
+                description: >-
+                  Protections to lift. ActiveJob holds pods whose work would be lost, since they
+                  would not simply be run again, and finished pods whose custom owner is still
+                  running. LocalData holds pods whose removal would destroy the only copy of some data.
+                  NoRoom holds Ready pods whose replacement could not be scheduled.
                 minItems: 1
                 maxItems: 1000
                 nullable: true
@@ -1509,14 +1546,11 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: >-
-                dyn(self).all(k, k in ['scope', 'rules', 'order', 'keepNewest', 'action',
-                'maxUnavailable', 'allow', 'schedule', 'timeZone', 'maxPerRun', 'gracePeriod',
-                'notifyBefore', 'force', 'dryRun', 'suspend'])
+            - rule: "size(dyn(self)) == (has(dyn(self).scope) ? 1 : 0) + (has(dyn(self).rules) ? 1 : 0) + (has(dyn(self).order) ? 1 : 0) + (has(dyn(self).keepNewest) ? 1 : 0) + (has(dyn(self).action) ? 1 : 0) + (has(dyn(self).maxUnavailable) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).maxPerRun) ? 1 : 0) + (has(dyn(self).gracePeriod) ? 1 : 0) + (has(dyn(self).notifyBefore) ? 1 : 0) + (has(dyn(self).force) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
-                has an unknown key; the keys here are scope, rules, order, keepNewest, action,
-                maxUnavailable, allow, schedule, timeZone, maxPerRun, gracePeriod, notifyBefore,
-                force, dryRun, suspend
+                has an unknown key, or a key with no value; the keys here are scope, rules,
+                order, keepNewest, action, maxUnavailable, allow, schedule, timeZone, maxPerRun,
+                gracePeriod, notifyBefore, force, dryRun, suspend
           status:
             type: object
             properties:
@@ -1650,8 +1684,10 @@ spec:
         - spec
         x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
         properties:
           spec:
             type: object
@@ -1744,8 +1780,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -1755,8 +1793,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   selector:
                     type: object
                     description: Labels that the pod must have.
@@ -1811,8 +1851,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -1822,8 +1864,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   annotations:
                     type: object
                     description: >-
@@ -1928,8 +1972,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -1939,8 +1985,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   readyNodesOnly:
                     type: boolean
                     description: The pod must be on a node that is Ready.
@@ -1950,14 +1998,11 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['namespaces', 'excludeNamespaces', 'namespaceSelector',
-                    'selector', 'annotations', 'ownerKinds', 'excludeOwnerKinds', 'excludePodsWith',
-                    'nodeSelector', 'readyNodesOnly'])
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are namespaces, excludeNamespaces,
-                    namespaceSelector, selector, annotations, ownerKinds, excludeOwnerKinds, excludePodsWith,
-                    nodeSelector, readyNodesOnly
+                    has an unknown key, or a key with no value; the keys here are namespaces,
+                    excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
               groupBy:
                 x-kubernetes-preserve-unknown-fields: true
                 description: "Workload, Namespace, Node, or {label: KEY}. The limits then hold in each group."
@@ -2041,12 +2086,10 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: >-
-                      dyn(self).all(k, k in ['max', 'per', 'schedule', 'duration', 'timeZone',
-                      'from', 'until', 'reasons'])
+                  - rule: "size(dyn(self)) == (has(dyn(self).max) ? 1 : 0) + (has(dyn(self).per) ? 1 : 0) + (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).duration) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).from) ? 1 : 0) + (has(dyn(self).until) ? 1 : 0) + (has(dyn(self).reasons) ? 1 : 0)"
                     message: >-
-                      has an unknown key; the keys here are max, per, schedule, duration, timeZone,
-                      from, until, reasons
+                      has an unknown key, or a key with no value; the keys here are max, per,
+                      schedule, duration, timeZone, from, until, reasons
                 description: Every limit that is active must hold.
                 maxItems: 64
                 minItems: 1
@@ -2086,8 +2129,10 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: dyn(self).all(k, k in ['schedule', 'duration', 'timeZone'])
-                    message: has an unknown key; the keys here are schedule, duration, timeZone
+                  - rule: "size(dyn(self)) == (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).duration) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0)"
+                    message: >-
+                      has an unknown key, or a key with no value; the keys here are schedule,
+                      duration, timeZone
                 description: Nothing at all is removed outside these windows.
                 maxItems: 64
                 minItems: 1
@@ -2108,12 +2153,10 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: >-
-                dyn(self).all(k, k in ['target', 'scope', 'groupBy', 'oneGroupAtATime',
-                'limits', 'onlyDuring', 'slotTimeout'])
+            - rule: "size(dyn(self)) == (has(dyn(self).target) ? 1 : 0) + (has(dyn(self).scope) ? 1 : 0) + (has(dyn(self).groupBy) ? 1 : 0) + (has(dyn(self).oneGroupAtATime) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).onlyDuring) ? 1 : 0) + (has(dyn(self).slotTimeout) ? 1 : 0)"
               message: >-
-                has an unknown key; the keys here are target, scope, groupBy, oneGroupAtATime,
-                limits, onlyDuring, slotTimeout
+                has an unknown key, or a key with no value; the keys here are target, scope,
+                groupBy, oneGroupAtATime, limits, onlyDuring, slotTimeout
           status:
             type: object
             properties:
@@ -2310,8 +2353,10 @@ spec:
         - spec
         x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
         properties:
           spec:
             type: object
@@ -2432,19 +2477,19 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: >-
-                          dyn(self).all(k, k in ['scanner', 'severities', 'ignoreUnfixed',
-                          'ignoreStatuses', 'endOfLife', 'timeout'])
+                      - rule: "size(dyn(self)) == (has(dyn(self).scanner) ? 1 : 0) + (has(dyn(self).severities) ? 1 : 0) + (has(dyn(self).ignoreUnfixed) ? 1 : 0) + (has(dyn(self).ignoreStatuses) ? 1 : 0) + (has(dyn(self).endOfLife) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0)"
                         message: >-
-                          has an unknown key; the keys here are scanner, severities, ignoreUnfixed,
-                          ignoreStatuses, endOfLife, timeout
+                          has an unknown key, or a key with no value; the keys here are scanner,
+                          severities, ignoreUnfixed, ignoreStatuses, endOfLife, timeout
                   minProperties: 1
                   maxProperties: 1000
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: dyn(self).all(k, k in ['name', 'names', 'unused', 'unusedFor', 'vulnerable'])
-                    message: has an unknown key; the keys here are name, names, unused, unusedFor, vulnerable
+                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).names) ? 1 : 0) + (has(dyn(self).unused) ? 1 : 0) + (has(dyn(self).unusedFor) ? 1 : 0) + (has(dyn(self).vulnerable) ? 1 : 0)"
+                    message: >-
+                      has an unknown key, or a key with no value; the keys here are name, names,
+                      unused, unusedFor, vulnerable
                 description: An image that nothing uses is removed when any one rule matches it.
                 maxItems: 64
                 minItems: 1
@@ -2457,6 +2502,19 @@ spec:
                   maxLength: 4096
                   nullable: true
                 description: Images that this policy leaves, by any of their names. * and ? are wildcards.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              allow:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - LocalImage
+                  nullable: true
+                description: >-
+                  Protections to lift. LocalImage holds an image that was imported or built on
+                  the node.
                 minItems: 1
                 maxItems: 1000
                 nullable: true
@@ -2520,8 +2578,10 @@ spec:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
-                            - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                              message: has an unknown key; the keys here are key, operator, values
+                            - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                              message: >-
+                                has an unknown key, or a key with no value; the keys here are key, operator,
+                                values
                           minItems: 1
                           maxItems: 1000
                           nullable: true
@@ -2530,8 +2590,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                        message: has an unknown key; the keys here are matchLabels, matchExpressions
+                      - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are matchLabels,
+                          matchExpressions
                     description: Only nodes that match one of these selectors.
                     maxItems: 16
                     minItems: 1
@@ -2592,8 +2654,10 @@ spec:
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
-                            - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                              message: has an unknown key; the keys here are key, operator, values
+                            - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                              message: >-
+                                has an unknown key, or a key with no value; the keys here are key, operator,
+                                values
                           minItems: 1
                           maxItems: 1000
                           nullable: true
@@ -2602,8 +2666,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                        message: has an unknown key; the keys here are matchLabels, matchExpressions
+                      - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are matchLabels,
+                          matchExpressions
                     description: No node that matches one of these selectors.
                     maxItems: 16
                     minItems: 1
@@ -2613,8 +2679,8 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['include', 'exclude'])
-                  message: has an unknown key; the keys here are include, exclude
+                - rule: "size(dyn(self)) == (has(dyn(self).include) ? 1 : 0) + (has(dyn(self).exclude) ? 1 : 0)"
+                  message: has an unknown key, or a key with no value; the keys here are include, exclude
               worker:
                 type: object
                 description: How the worker on each node runs.
@@ -2670,8 +2736,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['key', 'operator', 'value', 'effect'])
-                        message: has an unknown key; the keys here are key, operator, value, effect
+                      - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).value) ? 1 : 0) + (has(dyn(self).effect) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are key, operator,
+                          value, effect
                     description: The taints to tolerate. Nodes with others are skipped. The default is all.
                     maxItems: 64
                     minItems: 1
@@ -2707,8 +2775,10 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
-                          message: has an unknown key; the keys here are cpu, memory, ephemeral-storage
+                        - rule: "size(dyn(self)) == (has(dyn(self).cpu) ? 1 : 0) + (has(dyn(self).memory) ? 1 : 0) + (has(dyn(self).ephemeral__dash__storage) ? 1 : 0)"
+                          message: >-
+                            has an unknown key, or a key with no value; the keys here are cpu, memory,
+                            ephemeral-storage
                       limits:
                         type: object
                         description: What the worker may use.
@@ -2736,15 +2806,17 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
-                          message: has an unknown key; the keys here are cpu, memory, ephemeral-storage
+                        - rule: "size(dyn(self)) == (has(dyn(self).cpu) ? 1 : 0) + (has(dyn(self).memory) ? 1 : 0) + (has(dyn(self).ephemeral__dash__storage) ? 1 : 0)"
+                          message: >-
+                            has an unknown key, or a key with no value; the keys here are cpu, memory,
+                            ephemeral-storage
                     minProperties: 1
                     maxProperties: 1000
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['requests', 'limits'])
-                      message: has an unknown key; the keys here are requests, limits
+                    - rule: "size(dyn(self)) == (has(dyn(self).requests) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0)"
+                      message: has an unknown key, or a key with no value; the keys here are requests, limits
                   priorityClassName:
                     type: string
                     description: >-
@@ -2771,8 +2843,8 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['name'])
-                        message: has an unknown key; the keys here are name
+                      - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0)"
+                        message: has an unknown key, or a key with no value; the keys here are name
                     description: Secrets in the workers' namespace to pull the worker's image with.
                     maxItems: 64
                     minItems: 1
@@ -2793,12 +2865,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['timeout', 'retries', 'tolerations', 'resources',
-                    'priorityClassName', 'imagePullSecrets', 'labels'])
+                - rule: "size(dyn(self)) == (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).retries) ? 1 : 0) + (has(dyn(self).tolerations) ? 1 : 0) + (has(dyn(self).resources) ? 1 : 0) + (has(dyn(self).priorityClassName) ? 1 : 0) + (has(dyn(self).imagePullSecrets) ? 1 : 0) + (has(dyn(self).labels) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are timeout, retries, tolerations, resources,
-                    priorityClassName, imagePullSecrets, labels
+                    has an unknown key, or a key with no value; the keys here are timeout, retries,
+                    tolerations, resources, priorityClassName, imagePullSecrets, labels
               successRatio:
                 type: number
                 description: The share of visited nodes that must succeed for a run to. The default is 1.
@@ -2834,8 +2904,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['delayOnSuccess', 'delayOnFailure', 'keepRuns'])
-                  message: has an unknown key; the keys here are delayOnSuccess, delayOnFailure, keepRuns
+                - rule: "size(dyn(self)) == (has(dyn(self).delayOnSuccess) ? 1 : 0) + (has(dyn(self).delayOnFailure) ? 1 : 0) + (has(dyn(self).keepRuns) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are delayOnSuccess,
+                    delayOnFailure, keepRuns
               dryRun:
                 type: boolean
                 description: Runs the workers and reports what they would remove, and removes nothing.
@@ -2852,12 +2924,10 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: >-
-                dyn(self).all(k, k in ['schedule', 'timeZone', 'rules', 'keep', 'nodes',
-                'worker', 'successRatio', 'cleanup', 'dryRun', 'suspend'])
+            - rule: "size(dyn(self)) == (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).rules) ? 1 : 0) + (has(dyn(self).keep) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).nodes) ? 1 : 0) + (has(dyn(self).worker) ? 1 : 0) + (has(dyn(self).successRatio) ? 1 : 0) + (has(dyn(self).cleanup) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
-                has an unknown key; the keys here are schedule, timeZone, rules, keep, nodes,
-                worker, successRatio, cleanup, dryRun, suspend
+                has an unknown key, or a key with no value; the keys here are schedule,
+                timeZone, rules, keep, allow, nodes, worker, successRatio, cleanup, dryRun, suspend
           status:
             type: object
             properties:
@@ -2994,8 +3064,10 @@ spec:
         - spec
         x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
-        - rule: dyn(self).all(k, k in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: has an unknown key; the keys here are apiVersion, kind, metadata, spec, status
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
         properties:
           spec:
             type: object
@@ -3054,8 +3126,10 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                        message: has an unknown key; the keys here are key, operator, values
+                      - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are key, operator,
+                          values
                     description: Requirements that must all hold.
                     minItems: 1
                     maxItems: 1000
@@ -3065,8 +3139,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                  message: has an unknown key; the keys here are matchLabels, matchExpressions
+                - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are matchLabels,
+                    matchExpressions
               controlPlane:
                 type: boolean
                 description: Lets the pool have control-plane nodes.
@@ -3094,8 +3170,8 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['after'])
-                  message: has an unknown key; the keys here are after
+                - rule: "size(dyn(self)) == (has(dyn(self).after) ? 1 : 0)"
+                  message: has an unknown key, or a key with no value; the keys here are after
               underutilized:
                 type: object
                 description: Removes a node whose pods fit on the others.
@@ -3109,8 +3185,8 @@ spec:
                   below:
                     x-kubernetes-int-or-string: true
                     description: >-
-                      Only if its pods request less than this percentage of both its CPU and its
-                      memory.
+                      Only if its pods request less than this percentage of its CPU, its memory and
+                      each extended resource. DaemonSets' pods do not count.
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3121,8 +3197,8 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['after', 'below'])
-                  message: has an unknown key; the keys here are after, below
+                - rule: "size(dyn(self)) == (has(dyn(self).after) ? 1 : 0) + (has(dyn(self).below) ? 1 : 0)"
+                  message: has an unknown key, or a key with no value; the keys here are after, below
               drift:
                 type: object
                 description: Replaces a node that differs from this in any way.
@@ -3163,10 +3239,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['kubeletVersion', 'osImage', 'labels', 'expression'])
+                - rule: "size(dyn(self)) == (has(dyn(self).kubeletVersion) ? 1 : 0) + (has(dyn(self).osImage) ? 1 : 0) + (has(dyn(self).labels) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are kubeletVersion, osImage, labels,
-                    expression
+                    has an unknown key, or a key with no value; the keys here are kubeletVersion,
+                    osImage, labels, expression
               repair:
                 type: object
                 description: Replaces a node that is broken.
@@ -3205,8 +3281,8 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: dyn(self).all(k, k in ['type', 'status', 'for', '__for__'])
-                        message: has an unknown key; the keys here are type, status, for
+                      - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                        message: has an unknown key, or a key with no value; the keys here are type, status, for
                     description: A node is broken once any of these has lasted.
                     maxItems: 64
                     minItems: 1
@@ -3214,8 +3290,8 @@ spec:
                   maxUnhealthy:
                     x-kubernetes-int-or-string: true
                     description: >-
-                      Repair stops while more of the pool than this has any of them. The default is
-                      20%.
+                      Repair stops while more of the pool than this has any of them, or of the
+                      cluster than this and 20%. The default is 20%.
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3226,8 +3302,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['conditions', 'maxUnhealthy'])
-                  message: has an unknown key; the keys here are conditions, maxUnhealthy
+                - rule: "size(dyn(self)) == (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).maxUnhealthy) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are conditions,
+                    maxUnhealthy
               minNodes:
                 type: integer
                 minimum: 0
@@ -3259,17 +3337,29 @@ spec:
                       enum:
                       - Ownerless
                       - ActiveJob
+                      - LocalData
+                      - Pinned
+                      - NoRoom
                       - Tolerating
                       nullable: true
-                    description: The kinds of pod that do not block a drain.
+                    description: The protections that do not block a drain. A Pinned pod then goes with its node.
                     minItems: 1
                     maxItems: 1000
+                    nullable: true
+                  maxUnavailable:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How many replicas of a workload all drains together may have down. Without a
+                      PodDisruptionBudget, the default is 10%, rounded down, at least 1, and 1 for a
+                      StatefulSet.
+                    minLength: 1
+                    maxLength: 64
                     nullable: true
                   surge:
                     type: boolean
                     description: >-
                       Restarts a Deployment of one replica instead of evicting it, so that its new
-                      pod starts first.
+                      pod starts first. The default is true.
                     nullable: true
                   force:
                     type: boolean
@@ -3282,10 +3372,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: dyn(self).all(k, k in ['timeout', 'volumeTimeout', 'allow', 'surge', 'force'])
+                - rule: "size(dyn(self)) == (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).volumeTimeout) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).maxUnavailable) ? 1 : 0) + (has(dyn(self).surge) ? 1 : 0) + (has(dyn(self).force) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are timeout, volumeTimeout, allow, surge,
-                    force
+                    has an unknown key, or a key with no value; the keys here are timeout,
+                    volumeTimeout, allow, maxUnavailable, surge, force
               steer:
                 type: boolean
                 description: >-
@@ -3350,8 +3440,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
-                          - rule: dyn(self).all(k, k in ['key', 'operator', 'values'])
-                            message: has an unknown key; the keys here are key, operator, values
+                          - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                            message: >-
+                              has an unknown key, or a key with no value; the keys here are key, operator,
+                              values
                         description: Requirements that must all hold.
                         minItems: 1
                         maxItems: 1000
@@ -3361,8 +3453,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['matchLabels', 'matchExpressions'])
-                      message: has an unknown key; the keys here are matchLabels, matchExpressions
+                    - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are matchLabels,
+                        matchExpressions
                   weight:
                     type: integer
                     minimum: 0
@@ -3405,8 +3499,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['idle', 'max'])
-                      message: has an unknown key; the keys here are idle, max
+                    - rule: "size(dyn(self)) == (has(dyn(self).idle) ? 1 : 0) + (has(dyn(self).max) ? 1 : 0)"
+                      message: has an unknown key, or a key with no value; the keys here are idle, max
+                    - rule: "!(has(self.idle) && type(self.idle) == string && self.idle.matches('^[0-9][0-9.hms]*[hms]$')) || (has(self.max) ? !(type(self.max) == string && self.max.matches('^[0-9][0-9.hms]*[hms]$')) || duration(self.idle) <= duration(self.max) : duration(self.idle) <= duration('10s'))"
+                      message: idle must not be above max, whose default is 10s
                   timeout:
                     x-kubernetes-int-or-string: true
                     description: >-
@@ -3423,17 +3519,28 @@ spec:
                     minLength: 1
                     maxLength: 64
                     nullable: true
+                  allow:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - OtherAutoscaler
+                      nullable: true
+                    description: >-
+                      OtherAutoscaler launches for pending pods although another autoscaler may do so
+                      too.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
                 minProperties: 0
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['requirements', 'weight', 'limits', 'batch', 'timeout',
-                    'minSaving'])
+                - rule: "size(dyn(self)) == (has(dyn(self).requirements) ? 1 : 0) + (has(dyn(self).weight) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).batch) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).minSaving) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are requirements, weight, limits, batch,
-                    timeout, minSaving
+                    has an unknown key, or a key with no value; the keys here are requirements,
+                    weight, limits, batch, timeout, minSaving, allow
               removeFirst:
                 type: boolean
                 description: >-
@@ -3477,15 +3584,17 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['name', 'key'])
-                          message: has an unknown key; the keys here are name, key
+                        - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)"
+                          message: has an unknown key, or a key with no value; the keys here are name, key
                     minProperties: 0
                     maxProperties: 1000
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['namespace', 'kubeconfigSecretRef', '__namespace__'])
-                      message: has an unknown key; the keys here are namespace, kubeconfigSecretRef
+                    - rule: "size(dyn(self)) == (has(dyn(self).__namespace__) ? 1 : 0) + (has(dyn(self).kubeconfigSecretRef) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are namespace,
+                        kubeconfigSecretRef
                   webhook:
                     type: object
                     description: Calls an HTTP service.
@@ -3531,8 +3640,8 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
-                        - rule: dyn(self).all(k, k in ['name', 'key'])
-                          message: has an unknown key; the keys here are name, key
+                        - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)"
+                          message: has an unknown key, or a key with no value; the keys here are name, key
                     required:
                     - url
                     minProperties: 1
@@ -3540,8 +3649,10 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in ['url', 'httpTimeout', 'caBundle', 'tokenSecretRef'])
-                      message: has an unknown key; the keys here are url, httpTimeout, caBundle, tokenSecretRef
+                    - rule: "size(dyn(self)) == (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).httpTimeout) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).tokenSecretRef) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are url, httpTimeout,
+                        caBundle, tokenSecretRef
                   karpenter:
                     type: object
                     description: Deletes the node's NodeClaim.
@@ -3551,8 +3662,8 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in [''])
-                      message: has an unknown key; there are none here
+                    - rule: size(dyn(self)) == 0
+                      message: has an unknown key, or a key with no value; there are none here
                   deleteNode:
                     type: object
                     description: Deletes the Node object, and nothing else.
@@ -3562,8 +3673,8 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in [''])
-                      message: has an unknown key; there are none here
+                    - rule: size(dyn(self)) == 0
+                      message: has an unknown key, or a key with no value; there are none here
                   cordon:
                     type: object
                     description: Leaves the node drained and cordoned.
@@ -3573,19 +3684,19 @@ spec:
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
-                    - rule: dyn(self).all(k, k in [''])
-                      message: has an unknown key; there are none here
+                    - rule: size(dyn(self)) == 0
+                      message: has an unknown key, or a key with no value; there are none here
                 minProperties: 1
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: >-
-                    dyn(self).all(k, k in ['clusterAPI', 'webhook', 'karpenter', 'deleteNode',
-                    'cordon'])
+                - rule: "size(dyn(self)) == (has(dyn(self).clusterAPI) ? 1 : 0) + (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).karpenter) ? 1 : 0) + (has(dyn(self).deleteNode) ? 1 : 0) + (has(dyn(self).cordon) ? 1 : 0)"
                   message: >-
-                    has an unknown key; the keys here are clusterAPI, webhook, karpenter,
-                    deleteNode, cordon
+                    has an unknown key, or a key with no value; the keys here are clusterAPI,
+                    webhook, karpenter, deleteNode, cordon
+                - rule: size(dyn(self)) == 1
+                  message: must name exactly one provider
               dryRun:
                 type: boolean
                 description: Reports what it would remove, and touches nothing.
@@ -3602,14 +3713,11 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: >-
-                dyn(self).all(k, k in ['selector', 'controlPlane', 'expireAfter', 'empty',
-                'underutilized', 'drift', 'repair', 'minNodes', 'drain', 'steer', 'launch',
-                'removeFirst', 'provider', 'dryRun', 'suspend'])
+            - rule: "size(dyn(self)) == (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).controlPlane) ? 1 : 0) + (has(dyn(self).expireAfter) ? 1 : 0) + (has(dyn(self).empty) ? 1 : 0) + (has(dyn(self).underutilized) ? 1 : 0) + (has(dyn(self).drift) ? 1 : 0) + (has(dyn(self).repair) ? 1 : 0) + (has(dyn(self).minNodes) ? 1 : 0) + (has(dyn(self).drain) ? 1 : 0) + (has(dyn(self).steer) ? 1 : 0) + (has(dyn(self).launch) ? 1 : 0) + (has(dyn(self).removeFirst) ? 1 : 0) + (has(dyn(self).provider) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
-                has an unknown key; the keys here are selector, controlPlane, expireAfter,
-                empty, underutilized, drift, repair, minNodes, drain, steer, launch, removeFirst,
-                provider, dryRun, suspend
+                has an unknown key, or a key with no value; the keys here are selector,
+                controlPlane, expireAfter, empty, underutilized, drift, repair, minNodes, drain, steer,
+                launch, removeFirst, provider, dryRun, suspend
           status:
             type: object
             properties:

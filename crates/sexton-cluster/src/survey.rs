@@ -77,7 +77,9 @@ pub async fn survey_with(
     } else if is_draining {
         surveyor.snapshot.borrow_mut().unchecked.push(DRAINS.into());
     }
-    let nodes = nodes.filter(|_| reads_nodes);
+    // One namespace's pods tell nothing of room, but their own nodes say whether they could come back.
+    let reads_own_nodes = !reads_nodes && filter.keeps_placement();
+    let nodes = nodes.filter(|_| reads_nodes).or_else(|| reads_own_nodes.then(NodeState::default));
     surveyor.snapshot.borrow_mut().nodes = nodes;
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
@@ -85,11 +87,15 @@ pub async fn survey_with(
     let (ledger_read, clocks_read, of_the_cluster) =
         join3(ledger.load(), clocks.load(), Shelf::CLUSTER.read(api)).await;
     let filter = Arc::new(filter);
-    let of_nodes = nodes::topics().map(|(_, topic)| topic).filter(|_| reads_nodes);
+    let of_nodes = nodes::topics().map(|(_, topic)| topic);
+    let of_nodes = of_nodes.filter(|topic| reads_nodes || reads_own_nodes && *topic == WHOLE_NODES);
     let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
     try_join_all(topics.map(|topic| surveyor.read(topic, &filter))).await?;
 
     let mut snapshot = surveyor.snapshot.into_inner();
+    if reads_own_nodes {
+        snapshot.set_nodes_aside();
+    }
     let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
     let unread = of_the_cluster.as_ref().err().filter(|it| is_unchecked(it));
     snapshot.unchecked.extend(unread.map(|_| Topic::ClusterPause.to_string()));

@@ -3,10 +3,10 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::worker;
-use sexton_core::node::marks::LEAVING_TAINT;
+use sexton_core::node::marks::{CORDONED, LEAVING_TAINT, RETIRED};
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
-use crate::api::unless;
+use crate::api::unless_gone;
 use crate::election::acting_leader;
 use crate::nodes::clearing_patch;
 use crate::paths::collection_path;
@@ -42,6 +42,8 @@ pub enum Leftover {
     Marks(String, Vec<&'static str>),
     /// A node that keeps its marks, since its provider may be taking it away.
     Released(String),
+    /// A node that was drained for the `cordon` provider, and stays cordoned.
+    Retired(String),
     /// A worker's Job, which was deleted.
     Worker(String),
     /// A launch that nobody will follow up.
@@ -74,8 +76,11 @@ pub async fn teardown(
     };
     let name = |object: &Value| object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
 
-    let mut marked = Vec::new();
+    let (mut marked, mut retired) = (Vec::new(), Vec::new());
     api.list(&collection_path("v1", None, "nodes"), |node| {
+        let annotations = &node["metadata"]["annotations"];
+        let is_retired = annotations[RETIRED].is_string() && annotations[CORDONED].is_null();
+        retired.extend((is_retired && node["spec"]["unschedulable"] == true).then(|| name(&node)));
         marked.extend(
             clearing_patch(&node)
                 .map(|(_, marks)| (name(&node), node["metadata"]["uid"].clone(), marks)),
@@ -103,6 +108,8 @@ pub async fn teardown(
         report(Leftover::Marks(node, marks));
     }
 
+    retired.into_iter().map(Leftover::Retired).for_each(&mut report);
+
     let (jobs, mut workers) =
         (collection_path("batch/v1", Some(&view.worker_namespace), "jobs"), Vec::new());
     api.list(&jobs, |job| {
@@ -112,8 +119,7 @@ pub async fn teardown(
     for job in workers {
         if !dry_run {
             let options = json!({"propagationPolicy": "Background"});
-            unless(
-                404,
+            unless_gone(
                 api.write(Method::DELETE, &format!("{jobs}/{job}"), &options).await.map(drop),
             )?;
         }
@@ -133,8 +139,8 @@ async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
     for _ in 0..MOST_CONFLICTS {
         match attempt().await {
             Err(error) if error.code() == Some(409) => {}
-            result => return unless(404, result).map(drop),
+            result => return unless_gone(result).map(drop),
         }
     }
-    unless(404, attempt().await).map(drop)
+    unless_gone(attempt().await).map(drop)
 }

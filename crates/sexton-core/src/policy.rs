@@ -48,6 +48,10 @@ pub struct Eviction {
     pub is_free: bool,
     /// How many of its workload may be down. `None` leaves that to a PodDisruptionBudget, or to nothing.
     pub max_unavailable: Option<u32>,
+    /// It runs once, and its operator has let it go by withdrawing its PodDisruptionBudget.
+    pub is_released: bool,
+    /// It is its workload's only Ready pod, and no other starts first.
+    pub causes_downtime: bool,
 }
 
 /// What a policy removes pods for. Drains come first in every order.
@@ -145,6 +149,7 @@ pub enum Protection {
     ForceStatefulSet,
     LocalData,
     NoRoom,
+    Pinned,
 }
 
 /// Something that a namespaced policy may use only if the controller lends it.
@@ -205,6 +210,11 @@ impl PodPolicy {
     /// Whether a drain takes this pod without spending anything.
     pub(crate) fn takes_for_free(&self, pod: &Pod) -> bool {
         !pod.is_ready() && self.evictions.get(&pod.uid).is_some_and(|it| it.is_free)
+    }
+
+    /// Whether it may take a Ready pod, and so must know where a replacement could run.
+    pub fn reads_room(&self) -> bool {
+        !self.allow.contains(&Protection::NoRoom) && self.rules.iter().any(Rule::may_match_ready)
     }
 
     /// The pod annotations whose values it reads.

@@ -9,7 +9,7 @@ use sexton_core::budget::Budget;
 use sexton_core::image;
 use sexton_core::ledger::ImageLedger;
 use sexton_core::node::{self, NodeLedger};
-use sexton_core::plan::{Balance, Inputs, balances};
+use sexton_core::plan::{Balance, Holding, Inputs, balances, holdings};
 use sexton_core::time::Time;
 
 use super::{Checked, Condition, Readiness};
@@ -94,15 +94,15 @@ impl From<&Balance> for GroupStatus {
 impl BudgetStatus {
     /// The status that `checked`, whose budget is `budget`, should have.
     pub fn new(checked: &Checked, budget: &Arc<Budget>, inputs: Inputs<'_>) -> Self {
-        let slots = inputs.ledger.into_iter().flat_map(|it| it.charged_to(&budget.name));
-        let holders = slots.map(|(slot, charge)| Holder {
-            namespace: slot.workload.namespace.to_string(),
-            name: slot.name.to_string(),
-            workload: slot.workload.to_string(),
-            policy: slot.policy.to_string(),
-            group: charge.account.group.to_string(),
-            since: slot.reserved.whole_seconds(),
-        });
+        let holders =
+            holdings(budget, inputs).into_iter().map(|Holding { slot, group, .. }| Holder {
+                namespace: slot.workload.namespace.to_string(),
+                name: slot.name.to_string(),
+                workload: slot.workload.to_string(),
+                policy: slot.policy.to_string(),
+                group: group.unwrap_or_default().to_string(),
+                since: slot.reserved.whole_seconds(),
+            });
         Self::of(checked, budget, &balances(budget, inputs), holders.collect(), inputs.now)
     }
 

@@ -29,14 +29,18 @@ pub enum Resource {
 impl Resource {
     /// Has `filter` keep all that it reads. Returns whether any of that is new.
     pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
-        let is_of_nodes = matches!(self, Self::NodePolicy(_));
+        let reads_room = match self {
+            Self::PodPolicy(policy) => policy.reads_room(),
+            Self::NodePolicy(_) => true,
+            Self::Budget(_) | Self::ImagePolicy(_) => false,
+        };
         let reads_readiness = match self {
             Self::PodPolicy(policy) => policy.scope.ready_nodes_only,
             Self::Budget(budget) => budget.scope.ready_nodes_only,
             Self::ImagePolicy(_) | Self::NodePolicy(_) => false,
         };
         filter.want(self.annotation_keys())
-            | (is_of_nodes && filter.want_placement())
+            | (reads_room && filter.want_placement())
             | (reads_readiness && filter.want_readiness())
     }
 

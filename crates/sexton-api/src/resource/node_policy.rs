@@ -173,8 +173,20 @@ fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
     let of_pods = allow.iter().filter_map(|protection| match protection {
         spec::Protection::Ownerless => Some(Protection::Ownerless),
         spec::Protection::ActiveJob => Some(Protection::ActiveJob),
+        spec::Protection::LocalData => Some(Protection::LocalData),
+        spec::Protection::Pinned => Some(Protection::Pinned),
+        spec::Protection::NoRoom => Some(Protection::NoRoom),
         spec::Protection::Tolerating => None,
     });
+    let limit = path.to("maxUnavailable");
+    let max_unavailable = spec.max_unavailable.and_then(|it| amount(&it, &limit, problems));
+    if max_unavailable.is_some_and(|it| it.of(1) == 0) {
+        problems.error(
+            &limit,
+            "with zero no Ready pod could ever move",
+            "use 1 or more, or suspend the policy",
+        );
+    }
     Drain {
         timeout: positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems)
             .unwrap_or(default.timeout),
@@ -182,7 +194,8 @@ fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
             .unwrap_or(default.volume_timeout),
         allow: of_pods.collect(),
         allows_tolerating: allow.contains(&spec::Protection::Tolerating),
-        surge: spec.surge.unwrap_or(false),
+        max_unavailable,
+        surge: spec.surge.unwrap_or(default.surge),
         force: spec.force.unwrap_or(false),
     }
 }

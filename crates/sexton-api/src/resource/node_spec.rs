@@ -55,7 +55,7 @@ pub(super) struct Empty {
 pub(super) struct Underutilized {
     /// How long no pod must have come or gone.
     pub(super) after: Duration,
-    /// Only if its pods request less than this percentage of both its CPU and its memory.
+    /// Only if its pods request less than this percentage of its CPU, its memory and each extended resource. DaemonSets' pods do not count.
     pub(super) below: Option<Amount>,
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Repair {
     /// A node is broken once any of these has lasted.
     #[schemars(length(max = 64))]
     pub(super) conditions: Vec<Symptom>,
-    /// Repair stops while more of the pool than this has any of them. The default is 20%.
+    /// Repair stops while more of the pool than this has any of them, or of the cluster than this and 20%. The default is 20%.
     pub(super) max_unhealthy: Option<Amount>,
 }
 
@@ -100,9 +100,11 @@ pub(super) struct Drain {
     pub(super) timeout: Option<Duration>,
     /// How long volumes have to detach before the node goes regardless. The default is 5m.
     pub(super) volume_timeout: Option<Duration>,
-    /// The kinds of pod that do not block a drain.
+    /// The protections that do not block a drain. A Pinned pod then goes with its node.
     pub(super) allow: Option<Vec<Protection>>,
-    /// Restarts a Deployment of one replica instead of evicting it, so that its new pod starts first.
+    /// How many replicas of a workload all drains together may have down. Without a PodDisruptionBudget, the default is 10%, rounded down, at least 1, and 1 for a StatefulSet.
+    pub(super) max_unavailable: Option<Amount>,
+    /// Restarts a Deployment of one replica instead of evicting it, so that its new pod starts first. The default is true.
     pub(super) surge: Option<bool>,
     /// From the timeout on, deletes the pods that have yet to move, past any PodDisruptionBudget.
     pub(super) force: Option<bool>,
@@ -148,6 +150,9 @@ pub(super) struct Batch {
 pub(super) enum Protection {
     Ownerless,
     ActiveJob,
+    LocalData,
+    Pinned,
+    NoRoom,
     Tolerating,
 }
 

@@ -14,7 +14,7 @@ use sexton_core::budget::Budget;
 use sexton_core::clocks::Clocks;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Resource};
-use sexton_core::node::Part;
+use sexton_core::node::{Fleet, Part};
 use sexton_core::pause::Pause;
 use sexton_core::plan::{Inputs, Refusal};
 use sexton_core::policy::PodPolicy;
@@ -30,7 +30,10 @@ use crate::resource::{Checked, Identity};
 const INFO_KIND: &str = "SnapshotInfo";
 
 /// The version of the format that this release writes, and the newest that it reads.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
+
+/// In [`Snapshot::unchecked`]: it is of version 1, which has too little of pods and volumes to tell.
+const SHAPES: &str = "run-once pods and local data";
 
 /// The ledger's name in [`Snapshot::unchecked`].
 pub const LEDGER: &str = "ledger";
@@ -57,6 +60,8 @@ pub struct Snapshot {
     pub clocks: Clocks,
     /// What node policies need besides, if that was read. It takes the pods of every namespace.
     pub nodes: Option<NodeState>,
+    /// Whole nodes and storage, if those were read and no node is judged.
+    pub fleet: Option<Fleet>,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
     /// The history and the image runs, if those were read.
@@ -71,10 +76,18 @@ impl Snapshot {
             self.cluster.remove(Resource::Pods, &key.namespace, &key.name);
         }
         self.resources.retain(|it, _| it.namespace.as_ref().is_none_or(|own| own == namespace));
-        self.nodes = None;
+        self.set_nodes_aside();
+        self.fleet.iter_mut().for_each(|fleet| fleet.is_of_one_namespace = true);
         self.records.history.confine(namespace);
         self.records.image_runs.clear();
         self.namespace.get_or_insert_with(|| namespace.into());
+    }
+
+    /// Has no node judged, and keeps of them what pods' replacements depend on.
+    pub fn set_nodes_aside(&mut self) {
+        if let Some(NodeState { fleet, .. }) = self.nodes.take() {
+            self.fleet = Some(Fleet { is_of_one_namespace: self.namespace.is_some(), ..fleet });
+        }
     }
 
     /// What the planner takes to preview this snapshot. With `once`, `now` stands in for a tick.
@@ -88,6 +101,7 @@ impl Snapshot {
         static NO_REFUSALS: LazyLock<HashMap<Text, Refusal>> = LazyLock::new(HashMap::new);
         Inputs {
             cluster: &self.cluster,
+            fleet: self.nodes.as_ref().map(|it| &it.fleet).or(self.fleet.as_ref()),
             policies,
             budgets: Some(budgets),
             pause: Ok(self.pause.as_ref()),
@@ -132,6 +146,7 @@ impl Default for Snapshot {
             pause: None,
             clocks: Clocks::default(),
             nodes: None,
+            fleet: None,
             unchecked: Vec::new(),
             records: Records::default(),
         }

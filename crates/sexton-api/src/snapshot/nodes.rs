@@ -162,7 +162,11 @@ impl NodeState {
 
     /// kubectl's output does not say what was asked for, so what is absent is unknown.
     pub(super) fn finish_dump(&mut self, present: &BTreeSet<&'static str>) {
-        let all = Part::ALL.into_iter().filter(|part| *part != Part::Nodes).map(Part::plural);
+        // Without classes a plan holds back more than a run, and not less.
+        let all = Part::ALL
+            .into_iter()
+            .filter(|it| *it != Part::Nodes && it.is_essential())
+            .map(Part::plural);
         let absent = all.chain([NODE_LEDGER]).filter(|name| !present.contains(name));
         self.unchecked = absent.map(Into::into).collect();
     }
@@ -185,11 +189,8 @@ impl NodeState {
         Info { unchecked, ledger_error, inventories: inventories.collect() }
     }
 
-    pub(super) fn items(&self, state_namespace: &str) -> impl Iterator<Item = Value> + use<'_> {
+    pub(super) fn items(&self, state_namespace: &str) -> [Value; 2] {
         let ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
         [ledger, self.clocks.to_config_map(state_namespace)]
-            .into_iter()
-            .chain(self.fleet.nodes.values().map(|node| wire::encode_node(node)))
-            .chain(self.fleet.storage.objects().map(|object| wire::encode_storage(&object)))
     }
 }

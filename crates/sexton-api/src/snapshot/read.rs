@@ -12,7 +12,7 @@ use sexton_core::time::Time;
 
 use super::json::{self, Header};
 use super::nodes::{self, NodeState};
-use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
+use super::{FORMAT_VERSION, INFO_KIND, SHAPES, Snapshot};
 use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
 use crate::resource::{Checked, Kind};
 use crate::state::{Stored, pauses_in};
@@ -21,6 +21,7 @@ use crate::{GROUP, wire};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Info {
+    version: u32,
     taken_at: Option<Time>,
     namespace: Option<String>,
     #[serde(default)]
@@ -203,10 +204,11 @@ impl Reader<'_> {
             self.snapshot.records.take_run(&serde_json::from_str(text)?);
         } else if kind == INFO_KIND && is_in(GROUP) {
             let info: Value = serde_json::from_str(text)?;
-            if info["version"] != FORMAT_VERSION {
+            if !info["version"].as_u64().is_some_and(|it| (1..=FORMAT_VERSION.into()).contains(&it))
+            {
                 let version = &info["version"];
                 return Err(format!(
-                    "it has format version {version}, and this release reads {FORMAT_VERSION}"
+                    "it has format version {version}, and this release reads 1 to {FORMAT_VERSION}"
                 )
                 .into());
             }
@@ -250,15 +252,13 @@ impl Reader<'_> {
             snapshot.cluster.set_coverage(resource, Coverage::Current);
         }
         // One that was taken of a single namespace, or by an earlier release, has too little.
-        let nodes = snapshot.nodes.take().zip(info.nodes.take());
-        snapshot.nodes = nodes.map(|(nodes, info)| nodes.with_info(info));
-        let ledger = info.ledger_error.map_or(snapshot.ledger, Err);
-        Snapshot {
-            taken: info.taken_at,
-            namespace: info.namespace,
-            unchecked: info.unchecked,
-            ledger,
-            ..snapshot
+        snapshot.namespace = info.namespace;
+        match info.nodes.take() {
+            Some(info) => snapshot.nodes = snapshot.nodes.take().map(|nodes| nodes.with_info(info)),
+            None => snapshot.set_nodes_aside(),
         }
+        info.unchecked.extend((info.version == 1).then(|| SHAPES.into()));
+        let ledger = info.ledger_error.map_or(snapshot.ledger, Err);
+        Snapshot { taken: info.taken_at, unchecked: info.unchecked, ledger, ..snapshot }
     }
 }

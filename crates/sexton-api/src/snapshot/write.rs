@@ -28,7 +28,9 @@ impl Snapshot {
         let clocks = self.clocks.to_config_map(state_namespace);
         let resources = self.resources.values().map(|checked| checked.object.clone());
         // Whole nodes take the place of their metadata.
-        let kinds = Resource::all().filter(|it| *it != Resource::Nodes || self.nodes.is_none());
+        let fleet = self.nodes.as_ref().map(|it| &it.fleet).or(self.fleet.as_ref());
+        let fleet = fleet.filter(|it| self.nodes.is_some() || !it.nodes.is_empty());
+        let kinds = Resource::all().filter(move |it| *it != Resource::Nodes || fleet.is_none());
         let objects = kinds.flat_map(|resource| self.cluster.objects(resource));
         let of_nodes = self.nodes.as_ref().map(|nodes| nodes.items(state_namespace));
         let (state, objects) = ([ledger, clocks], objects.map(|it| wire::encode(&it)));
@@ -39,5 +41,9 @@ impl Snapshot {
             .chain(self.records.items(state_namespace))
             .chain(objects)
             .chain(of_nodes.into_iter().flatten())
+            .chain(fleet.into_iter().flat_map(|fleet| {
+                let nodes = fleet.nodes.values().map(|node| wire::encode_node(node));
+                nodes.chain(fleet.storage.objects().map(|object| wire::encode_storage(&object)))
+            }))
     }
 }

@@ -11,7 +11,7 @@ use sexton_core::time::Time;
 use super::DecodeError;
 
 /// Text that stays in the input unless it has escapes.
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Borrowed<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
 #[derive(Default, Deserialize)]
@@ -70,6 +70,11 @@ impl Metadata<'_> {
             (key.as_ref(), value.filter(|value| filter.keeps(key, value) || is_wanted_here(key)))
         });
         pairs.collect()
+    }
+
+    pub(super) fn annotation(&self, key: &str) -> Option<&str> {
+        let mut all = self.annotations.iter().flatten();
+        all.find(|(Borrowed(own), _)| own == key)?.1.as_ref().map(|Borrowed(value)| value.as_ref())
     }
 
     pub(super) fn has_other_owners(&self) -> bool {

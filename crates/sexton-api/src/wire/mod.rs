@@ -4,6 +4,7 @@
 //! k8s-openapi's types would build every object whole.
 
 mod constraints;
+mod local_volumes;
 mod machines;
 mod metadata;
 mod needs;

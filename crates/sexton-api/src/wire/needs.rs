@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sexton_core::fit::{HostPort, Needs, Resources, Tenant};
+use sexton_core::fit::{HostPort, Needs, Resources, Standing, Tenant};
 use sexton_core::model::{AnnotationFilter, Labels, OwnerKind, Phase, PodKey, annotation};
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
@@ -15,7 +15,8 @@ use super::constraints::{Affinity, NodeSelector, Required, Spread, Term, Tolerat
 use super::{DecodeError, Encoded, Parts, schema, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
-const HARMLESS_VOLUMES: [&str; 10] = [
+const HARMLESS_VOLUMES: [&str; 11] = [
+    EPHEMERAL,
     "configMap",
     "csi",
     "downwardAPI",
@@ -41,6 +42,7 @@ pub(super) fn resources(quantities: &Quantities) -> Result<Resources, DecodeErro
 struct Spec {
     node_name: Option<Text>,
     scheduler_name: Option<Text>,
+    preemption_policy: Option<Text>,
     init_containers: Vec<Container>,
     containers: Vec<Container>,
     resources: Requirements,
@@ -134,11 +136,14 @@ pub(super) fn tenant(pod: Encoded<'_>) -> Result<Option<Tenant>, DecodeError> {
         metadata.annotations(&AnnotationFilter::default()).get(annotation::MIRROR).is_some();
     let owner = metadata.take_controller();
     let (labels, node) = (metadata.take_labels(), set(spec.node_name.clone()));
+    let is_fixture =
+        is_mirror || owner.is_some_and(|it| matches!(it.kind.as_str(), "DaemonSet" | "Node"));
     Ok(Some(Tenant {
         needs: Arc::new(needs(spec, &status, &key, &labels)?),
         is_terminating: metadata.deletion_timestamp.is_some(),
-        is_fixture: is_mirror
-            || owner.is_some_and(|it| matches!(it.kind.as_str(), "DaemonSet" | "Node")),
+        standing: if is_fixture { Standing::Fixture } else { Standing::Serving },
+        preempts: false,
+        also_runs_on: Vec::new(),
         key,
         labels,
         node,
@@ -208,6 +213,7 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
         anti_affinity: terms(spec.affinity.apart),
         spread: hard.map(|it| it.read(labels)).collect(),
         claims: claims.collect(),
+        never_preempts: spec.preemption_policy.is_some_and(|it| it == "Never"),
         unmodelled,
     })
 }
@@ -215,15 +221,14 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
 fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     let scheduler = set(spec.scheduler_name.clone()).filter(|it| it != "default-scheduler");
     let kinds = || spec.volumes.iter().flat_map(|volume| volume.others.keys());
-    let volume = kinds().find(|it| *it != EPHEMERAL && !HARMLESS_VOLUMES.contains(&it.as_str()));
+    let volume = kinds().find(|it| !HARMLESS_VOLUMES.contains(&it.as_str()));
     // Only the scheduler's words tell such a claim from one that is bound once its pod has a node.
     let mut messages = status.conditions.iter().flatten().filter_map(|it| it.message.as_ref());
     let awaits_a_claim = messages.any(|it| it.contains("unbound immediate PersistentVolumeClaims"));
     let what = (scheduler.map(|name| format!("the scheduler {name}")))
         .or_else(|| awaits_a_claim.then(|| "a claim that must be bound first".into()))
         .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
-        .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")))
-        .or_else(|| kinds().any(|it| it == EPHEMERAL).then(|| Needs::EPHEMERAL_VOLUME.into()));
+        .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
     what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
 

@@ -36,6 +36,7 @@ pub(super) fn add_to_spec(needs: &Needs, spec: &mut Value) {
             .then(|| json!({"nodeAffinity": nodes, "podAffinity": near, "podAntiAffinity": apart}))
     );
     spec["topologySpreadConstraints"] = needs.spread.iter().map(spread).collect();
+    spec["preemptionPolicy"] = json!(needs.never_preempts.then_some("Never"));
     spec[UNMODELLED] = json!(needs.unmodelled);
     if let Some(volumes) = spec["volumes"].as_array_mut() {
         volumes.extend(

@@ -32,6 +32,7 @@ struct Status {
     disruptions_allowed: i32,
     current_healthy: i32,
     desired_healthy: i32,
+    expected_pods: i32,
 }
 
 pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
@@ -50,6 +51,7 @@ pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
         disruptions_allowed: count(status.disruptions_allowed),
         current_healthy: count(status.current_healthy),
         desired_healthy: count(status.desired_healthy),
+        expected_pods: count(status.expected_pods),
         outdated: status.observed_generation < metadata.generation,
         always_evicts_unhealthy: spec
             .unhealthy_pod_eviction_policy
@@ -69,6 +71,7 @@ pub(super) fn encode(pdb: &model::Pdb) -> Value {
             "disruptionsAllowed": pdb.disruptions_allowed,
             "currentHealthy": pdb.current_healthy,
             "desiredHealthy": pdb.desired_healthy,
+            "expectedPods": Some(pdb.expected_pods).filter(|it| *it > 0),
         },
     })
 }

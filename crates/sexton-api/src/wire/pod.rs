@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_core::model::{
-    self, AnnotationFilter, ConditionStatus, ContainerRole, ContainerState, Phase, Termination,
-    Trait, Traits,
+    self, AnnotationFilter, ConditionStatus, ContainerRole, ContainerState, LocalVolume,
+    LocalVolumeKind, Phase, Termination, Trait, Traits,
 };
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -24,31 +24,66 @@ struct Pod<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec<'a> {
+pub(super) struct Spec<'a> {
+    #[serde(borrow)]
+    restart_policy: Option<Borrowed<'a>>,
     node_name: Option<Text>,
     priority: Option<i32>,
     priority_class_name: Option<Text>,
     scheduling_gates: Option<Vec<IgnoredAny>>,
     #[serde(borrow)]
-    init_containers: Option<Vec<Container<'a>>>,
+    pub(super) init_containers: Option<Vec<Container<'a>>>,
     #[serde(borrow)]
-    containers: Option<Vec<Container<'a>>>,
+    pub(super) containers: Option<Vec<Container<'a>>>,
     #[serde(borrow)]
     ephemeral_containers: Option<Vec<Container<'a>>>,
-    volumes: Option<Vec<Volume>>,
+    #[serde(borrow)]
+    pub(super) volumes: Option<Vec<Volume<'a>>>,
     resource_claims: Option<Vec<IgnoredAny>>,
     /// A snapshot has this in the place of what it was read from.
     #[serde(rename = "sexton.dev/traits")]
     traits: Option<Vec<Option<Trait>>>,
+    /// The same.
+    #[serde(rename = "sexton.dev/localVolumes")]
+    pub(super) local_volumes: Option<Vec<LocalVolume>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Volume {
+pub(super) struct Volume<'a> {
+    #[serde(borrow, default)]
+    pub(super) name: Borrowed<'a>,
     image: Option<ImageVolume>,
-    empty_dir: Option<IgnoredAny>,
-    host_path: Option<IgnoredAny>,
-    persistent_volume_claim: Option<IgnoredAny>,
+    #[serde(borrow)]
+    pub(super) empty_dir: Option<Source<'a>>,
+    #[serde(borrow)]
+    pub(super) host_path: Option<Source<'a>>,
+    #[serde(borrow)]
+    pub(super) persistent_volume_claim: Option<Source<'a>>,
+}
+
+/// The fields of those three kinds of volume, in one: none of them clash.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Source<'a> {
+    #[serde(borrow)]
+    pub(super) medium: Option<Borrowed<'a>>,
+    #[serde(borrow)]
+    pub(super) path: Borrowed<'a>,
+    #[serde(borrow)]
+    pub(super) r#type: Option<Borrowed<'a>>,
+    pub(super) read_only: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Mount<'a> {
+    #[serde(borrow)]
+    pub(super) name: Borrowed<'a>,
+    #[serde(borrow)]
+    #[serde(rename = "mountPath")]
+    pub(super) path: Borrowed<'a>,
+    pub(super) read_only: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -58,8 +93,10 @@ struct ImageVolume {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Container<'a> {
-    name: Text,
+pub(super) struct Container<'a> {
+    pub(super) name: Text,
+    #[serde(borrow)]
+    pub(super) volume_mounts: Option<Vec<Mount<'a>>>,
     image: Text,
     #[serde(borrow)]
     restart_policy: Option<Borrowed<'a>>,
@@ -122,6 +159,8 @@ pub(super) fn decode(
     let Pod { mut metadata, spec, status } = object.read(schema::POD)?;
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let (traits, mut containers) = (traits(&metadata, &spec), Vec::new());
+    let owner = metadata.take_controller();
+    let local_volumes = super::local_volumes::read(&spec, &metadata, owner.as_ref());
     join(
         spec.init_containers,
         status.init_container_statuses,
@@ -132,8 +171,11 @@ pub(super) fn decode(
     let mounted = spec.volumes.into_iter().flatten().filter_map(|it| it.image?.reference);
     let ephemeral = spec.ephemeral_containers.into_iter().flatten().map(|it| it.image);
     let phase = status.phase.unwrap_or(Phase::Pending);
-    let is_placed = filter.keeps_placement() && !matches!(phase, Phase::Succeeded | Phase::Failed);
-    // Without them no node goes, and pod policies do not mind.
+    // Whether a `hostPath` is left behind depends on whether the pod is pinned.
+    let has_a_host_path = local_volumes.iter().any(|it| it.kind == LocalVolumeKind::HostPath);
+    let is_placed = (filter.keeps_placement() || has_a_host_path)
+        && !matches!(phase, Phase::Succeeded | Phase::Failed);
+    // Without them no node goes, and no Ready pod.
     let tenant = is_placed.then(|| super::needs::tenant(object).ok()?).flatten();
     Ok(model::Pod {
         needs: tenant.map(|tenant| tenant.needs),
@@ -145,7 +187,7 @@ pub(super) fn decode(
             .ok_or(DecodeError::Missing("metadata.creationTimestamp"))?,
         labels: metadata.take_labels(),
         annotations: metadata.annotations(filter),
-        owner: metadata.take_controller().map(Arc::new),
+        owner: owner.map(Arc::new),
         deletion_deadline: metadata.deletion_timestamp,
         has_finalizers: metadata.finalizers.is_some_and(|it| !it.is_empty()),
         resource_version: metadata.resource_version.unwrap_or_default(),
@@ -161,6 +203,8 @@ pub(super) fn decode(
         containers: containers.into(),
         other_images: mounted.chain(ephemeral).collect(),
         traits,
+        runs_once: spec.restart_policy.is_some_and(|Borrowed(it)| !it.is_empty() && it != "Always"),
+        local_volumes,
     })
 }
 
@@ -168,7 +212,7 @@ fn traits(metadata: &Metadata<'_>, spec: &Spec<'_>) -> Traits {
     if let Some(stated) = &spec.traits {
         return stated.iter().copied().flatten().collect();
     }
-    let has = |wanted: fn(&Volume) -> bool| spec.volumes.iter().flatten().any(wanted);
+    let has = |wanted: fn(&Volume<'_>) -> bool| spec.volumes.iter().flatten().any(wanted);
     let all = [
         (Trait::LocalStorage, has(|it| it.empty_dir.is_some() || it.host_path.is_some())),
         (Trait::PersistentVolumeClaim, has(|it| it.persistent_volume_claim.is_some())),
@@ -284,6 +328,8 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
         },
         "spec": {
             "nodeName": pod.node,
+    "restartPolicy": pod.runs_once.then_some("Never"),
+            "sexton.dev/localVolumes": pod.local_volumes,
             "priority": pod.priority,
             "priorityClassName": pod.priority_class,
             "schedulingGates": pod.gated.then(|| json!([{"name": "sexton.dev/withheld"}])),

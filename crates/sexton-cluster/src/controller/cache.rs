@@ -167,6 +167,10 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
                     }
                     Object::Pod(pod) => {
                         mark_pods(&mut std::iter::once(pod));
+                        // Budgets count another tool's eviction for as long as its pod is terminating.
+                        if pod.is_terminating() && pod.condition("DisruptionTarget").is_some() {
+                            dirty.groups.insert(Group::Ledger);
+                        }
                         // A dead pod that goes frees nothing for the rest of its workload.
                         if !pod.is_dead()
                             || after.is_some() && !pod.is_terminating() && before != Some(object)

@@ -205,9 +205,9 @@ fn does_without(view: &View, topic: Topic, error: &ApiError) -> bool {
     error.is_denied_or_absent()
         && match topic {
             Topic::ClusterPause => !view.needs_the_clusters_pause(),
-            Topic::Own(Kind::Budget) | Topic::Objects(Resource::Nodes | Resource::Namespaces) => {
-                view.stands_alone
-            }
+            Topic::Own(Kind::Budget)
+            | Topic::Objects(Resource::Nodes | Resource::Namespaces)
+            | WHOLE_NODES => view.stands_alone,
             _ => false,
         }
 }

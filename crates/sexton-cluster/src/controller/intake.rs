@@ -130,6 +130,13 @@ impl Controller {
                     images.usage.observe(before.as_deref(), after.as_deref());
                     if is_watching {
                         nodes.observe(before.as_deref(), after.as_deref());
+                        // A slot says as much of a pod that Sexton has taken.
+                        let slots = gate.keeper.ledger().map_or(&[][..], |it| it.slots());
+                        if let Some(pod) =
+                            before.as_deref().filter(|pod| slots.iter().all(|it| it.uid != pod.uid))
+                        {
+                            timekeeper.observe_loss(pod, cluster);
+                        }
                     }
                     let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
                     if let Some(gone) = before.as_deref().filter(is_gone) {

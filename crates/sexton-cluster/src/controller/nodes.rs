@@ -15,8 +15,28 @@ use crate::feed::Topic;
 use crate::nodes::{Reach, WHOLE_NODES, topics};
 
 impl Controller {
+    /// Starts watching what it takes to tell where a replacement fits, once a pod policy needs that.
+    fn follow_room(&mut self) {
+        if self.resources.policies().iter().any(|it| it.reads_room()) {
+            self.feeds.serve_placement(std::iter::empty());
+            let sees_all_pods = self.sees_all_pods;
+            self.watch(|part| {
+                part == Part::Nodes || sees_all_pods && part != Part::VolumeAttachments
+            });
+        }
+    }
+
+    fn watch(&mut self, is_needed: impl Fn(Part) -> bool) {
+        for (part, topic) in topics().filter(|(part, _)| is_needed(*part)) {
+            if self.nodes.watched.insert(part) {
+                self.feeds.start(topic);
+            }
+        }
+    }
+
     /// Starts watching what node policies need, once there is one.
     pub(super) fn follow_node_policies(&mut self) {
+        self.follow_room();
         let policies = self.resources.node_policies().unwrap_or_default().to_vec();
         if !self.sees_all_pods {
             let why = "-n looks at one namespace, and a node has the pods of all";
@@ -47,12 +67,7 @@ impl Controller {
         if before == Reach::Nothing {
             self.feeds.start(Topic::NodeLedger);
         }
-        for (part, topic) in topics() {
-            let needed_from = if part == Part::Nodes { Reach::Ledger } else { Reach::Everything };
-            if before < needed_from && needed_from <= reach {
-                self.feeds.start(topic);
-            }
-        }
+        self.watch(|part| part == Part::Nodes || reach == Reach::Everything);
     }
 
     /// A policy may have been deleted, in the middle of a drain, while no controller ran.
@@ -80,6 +95,7 @@ impl Controller {
         if self.leftovers_at.is_some_and(|at| at <= now) {
             self.look_for_leftovers().await;
         }
+        self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
         let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
         let pods = inputs(cache, resources, gate, timekeeper, now);
         if nodes.tend(pods, resources.node_policies(), recorder).await {
@@ -92,6 +108,7 @@ impl Controller {
     }
 
     pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
+        self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
         let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
         nodes
             .begin_once(

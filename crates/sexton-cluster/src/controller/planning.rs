@@ -27,6 +27,8 @@ pub(super) fn inputs<'a>(
 ) -> Inputs<'a> {
     Inputs {
         cluster: &cache.cluster,
+        // Node policies have it already, and `Controller::inputs` adds it for pod policies.
+        fleet: None,
         policies: resources.policies_with_drains(),
         budgets: resources.budgets(),
         pause: gate.keeper.pause(),
@@ -41,7 +43,11 @@ pub(super) fn inputs<'a>(
 impl Controller {
     pub(super) fn inputs(&self, now: Time) -> Inputs<'_> {
         let Self { cache, resources, gate, timekeeper, .. } = self;
-        Inputs { once: self.began_once, ..inputs(cache, resources, gate, timekeeper, now) }
+        Inputs {
+            once: self.began_once,
+            fleet: Some(&self.nodes.fleet),
+            ..inputs(cache, resources, gate, timekeeper, now)
+        }
     }
 
     fn is_open_to_planning(&self, pod: &Pod) -> bool {

@@ -181,7 +181,6 @@ impl Rights {
     }
 
     /// Whether a drain can start a Deployment's new pod before its only one goes.
-    #[expect(dead_code, reason = "the node planner does not ask yet")]
     pub(super) fn may_patch_deployments(&self) -> bool {
         !self.lacks.contains_key(&Work::Surges)
     }

@@ -77,6 +77,11 @@ impl Timekeeper {
         }
     }
 
+    /// Takes note of a pod that has changed or gone, since its owner may now be one short.
+    pub(super) fn observe_loss(&mut self, before: &Pod, cluster: &Cluster) {
+        self.is_unsaved |= self.clocks.observe_loss(before, cluster, crate::now());
+    }
+
     pub(super) fn forget(&mut self, uid: &str) {
         self.is_unsaved |= self.clocks.forget(uid);
     }

@@ -165,7 +165,7 @@ impl Keeper {
     /// Asks the API server itself, since the cache could be behind.
     async fn is_untouched(&self, slot: &Slot) -> bool {
         let (resource, name) = match slot.action {
-            Action::Restart => (Resource::Owners(OwnerKind::Deployment), &slot.workload.name),
+            Action::Restart => (Resource::Owners(OwnerKind::Deployment), &slot.scale_unit().name),
             _ => (Resource::Pods, &slot.name),
         };
         let path = collection_path(

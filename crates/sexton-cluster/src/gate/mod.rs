@@ -125,7 +125,7 @@ impl Gate {
             !slow.iter().any(Decision::needs_the_ledger) || self.keeper.change(reserve).await;
         for decision in slow.into_iter().filter(|it| is_reserved || !it.needs_the_ledger()) {
             let restarts = decision.judgement.action == Action::Restart;
-            let owner = cluster.owner(&decision.workload).filter(|_| restarts).cloned();
+            let owner = cluster.owner(&decision.scale_unit).filter(|_| restarts).cloned();
             let (grounds, removal) = (Some(Arc::clone(&grounds)), self.begin(decision, stamp, now));
             self.in_flight.spawn(Removal { owner, grounds, ..removal }.prepare());
         }

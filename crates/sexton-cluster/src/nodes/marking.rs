@@ -6,6 +6,7 @@ use sexton_core::model::Node;
 use sexton_core::node::{Marks, Reason, marks};
 use sexton_core::time::Time;
 
+use crate::api::unless_gone;
 use crate::gate::SEND_WITHIN;
 use crate::paths::node_path;
 use crate::{Api, ApiError, clock};
@@ -15,7 +16,7 @@ use crate::{Api, ApiError, clock};
 pub(super) enum Marking {
     Leaving(Marks, Reason),
     Due(bool),
-    /// It has been uncordoned, so a later cordon must not pass for its retirement.
+    /// It has been uncordoned, so a later cordon must not pass for Sexton's.
     BackInService,
 }
 
@@ -32,6 +33,21 @@ fn taint_patch(node: &Value, key: &str, wanted: Option<Value>) -> Value {
     json!({"metadata": {"uid": uid, "resourceVersion": version}, "spec": {"taints": all}})
 }
 
+/// Whether the node's cordon is a drain's. Someone may have lifted that and set their own, and
+/// then whoever wrote the annotation no longer manages the field.
+fn has_own_cordon(node: &Value) -> bool {
+    let fields = || {
+        node["metadata"]["managedFields"].as_array().into_iter().flatten().map(|it| &it["fieldsV1"])
+    };
+    let mut of_the_cordon =
+        fields().filter(|it| it["f:spec"].get("f:unschedulable").is_some()).peekable();
+    let note = format!("f:{}", marks::CORDONED);
+    node["spec"]["unschedulable"] == true
+        && node["metadata"]["annotations"][marks::CORDONED].is_string()
+        && (of_the_cordon.peek().is_none()
+            || of_the_cordon.any(|it| it["f:metadata"]["f:annotations"].get(&note).is_some()))
+}
+
 pub(crate) fn marking_patch(node: &Value, wanted: Marks, reason: Reason) -> Value {
     let has_taint = taints(node).any(|it| it["key"] == marks::LEAVING_TAINT);
     // A person who has taken the taint off since is not overruled.
@@ -43,6 +59,17 @@ pub(crate) fn marking_patch(node: &Value, wanted: Marks, reason: Reason) -> Valu
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: marks::UNLISTED_VALUE});
     } else if wanted == Marks::None && label == marks::UNLISTED_VALUE {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: null});
+    }
+    let is_noted = node["metadata"]["annotations"][marks::CORDONED].is_string();
+    // Nor is one who has lifted the cordon.
+    if is_tainted && node["spec"]["unschedulable"] != true && !(is_noted && has_taint) {
+        patch["spec"]["unschedulable"] = true.into();
+        patch["metadata"]["annotations"] = json!({marks::CORDONED: reason});
+    } else if wanted == Marks::None && is_noted {
+        patch["metadata"]["annotations"] = json!({marks::CORDONED: null});
+        if has_own_cordon(node) {
+            patch["spec"]["unschedulable"] = Value::Null;
+        }
     }
     patch
 }
@@ -64,8 +91,13 @@ pub(super) async fn mark(
             Marking::Leaving(marks, reason) => marking_patch(&current, marks, reason),
             Marking::BackInService if current["spec"]["unschedulable"] == true => return Ok(()),
             Marking::BackInService => {
+                let mut annotations =
+                    json!({marks::RETIRED: null, marks::RETIRED_AT: null, marks::CORDONED: null});
+                if current["metadata"]["annotations"][marks::RETIRED].is_string() {
+                    annotations[marks::RETURNED_AT] = json!(planned.whole_seconds());
+                }
                 let version = &current["metadata"]["resourceVersion"];
-                json!({"metadata": {"resourceVersion": version, "annotations": {marks::RETIRED: null}}})
+                json!({"metadata": {"resourceVersion": version, "annotations": annotations}})
             }
             Marking::Due(is_due) => {
                 let taint = json!({"key": marks::DUE_TAINT, "effect": "PreferNoSchedule"});
@@ -74,9 +106,10 @@ pub(super) async fn mark(
         };
         api.write(Method::PATCH, &path, &patch).await.map(drop)
     };
-    write
-        .await
-        .or_else(|error| if matches!(error.code(), Some(404 | 409)) { Ok(()) } else { Err(error) })
+    match write.await {
+        Err(error) if error.code() == Some(409) => Ok(()),
+        result => unless_gone(result).map(drop),
+    }
 }
 
 /// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.
@@ -88,5 +121,6 @@ pub(crate) fn clearing_patch(node: &Value) -> Option<(Value, Vec<&'static str>)>
     patch["spec"]["taints"] =
         taints(node).filter(|it| keys.iter().all(|key| it["key"] != *key)).cloned().collect();
     found.extend(patch["metadata"].get("labels").map(|_| marks::UNLISTED_LABEL));
+    found.extend(patch["metadata"].get("annotations").map(|_| marks::CORDONED));
     (!found.is_empty()).then_some((patch, found))
 }

@@ -39,7 +39,7 @@ use crate::store::Store;
 use crate::tracked::Tracked;
 use crate::{Advisers, Api, View};
 
-/// How much is watched. Without a node policy, nothing is.
+/// How much is watched for node policies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
     Nothing,
@@ -61,7 +61,9 @@ pub(crate) struct Nodes {
     pub(crate) is_outdated: bool,
     instance: String,
     dry_run: bool,
-    fleet: Fleet,
+    pub(crate) fleet: Fleet,
+    /// The parts of it that have a feed.
+    pub(crate) watched: BTreeSet<Part>,
     ledger: Tracked<NodeLedger>,
     clockwork: Clockwork,
     errands: Errands,
@@ -70,6 +72,8 @@ pub(crate) struct Nodes {
     extender: Option<(watch::Sender<Outlook>, Pace)>,
     /// What has been said about launches, and still holds.
     remarks: BTreeSet<String>,
+    /// The nodes that have been reported as marked without a record, by UID.
+    strays: BTreeSet<Text>,
     /// The reason code that each node was last reported with, by UID.
     standings: HashMap<Text, &'static str>,
     /// A removal was put off for a fresh inventory, which a plan at its usual pace would find stale again.
@@ -100,14 +104,17 @@ impl Nodes {
             fleet: Fleet {
                 lost: Part::ALL.into(),
                 extenders: advisers.unheard(),
+                is_of_one_namespace: view.namespace.is_some(),
                 ..Fleet::default()
             },
+            watched: BTreeSet::new(),
             ledger: Tracked::new(api, namespace, dry_run),
             clockwork: Clockwork::new(api, namespace, dry_run),
             errands: Errands::new(Providers { api: api.clone(), namespace: namespace.into() }),
             counsel: Counsel::new(advisers, api),
             extender: outlook.map(|sender| (sender, Pace::new(Duration::from_millis(250)))),
             remarks: BTreeSet::new(),
+            strays: BTreeSet::new(),
             standings: HashMap::new(),
             awaits_an_inventory: false,
             choosing: Pace::new(Duration::from_millis(500)),
@@ -167,7 +174,7 @@ impl Nodes {
     }
 
     pub(crate) fn apply(&mut self, part: Part, update: &Update) {
-        if self.reach > Reach::Nothing {
+        if self.watched.contains(&part) {
             let draining = |fleet: &Fleet| -> Vec<_> {
                 let progress = self.plan.drains.progress.iter().filter(|_| part == Part::Nodes);
                 progress

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sexton_core::model::{Coverage, Resource};
+use sexton_core::model::{Coverage, Node, Resource};
 use sexton_core::node::{
     self, Decision, LaunchProgress, NodeLedger, NodePolicy, Part, Planner, Progress, Retirement,
     Stage, Step, Verdict, marks,
@@ -54,6 +54,7 @@ impl Nodes {
         let now = self.replan(pods, policies, chooses).await;
         if chooses {
             self.report_standings(recorder, now);
+            self.report_strays();
             self.remarks = Recorder::launch_remarks(&self.plan, &self.remarks, self.dry_run);
         }
         if !self.dry_run {
@@ -126,6 +127,26 @@ impl Nodes {
                 }
                 Verdict::Held(_) => recorder.node_held(decision, now),
                 _ => {}
+            }
+        }
+    }
+
+    /// Such a node may be its provider's, so only a person can say that it stays.
+    fn report_strays(&mut self) {
+        let Ok(ledger) = self.ledger.value() else { return };
+        let is_stray = |node: &&Arc<Node>| {
+            marks::is_marked(node) && ledger.retirements().iter().all(|it| it.uid != node.uid)
+        };
+        let before = std::mem::take(&mut self.strays);
+        for node in self.fleet.nodes.values().filter(is_stray) {
+            self.strays.insert(node.uid.clone());
+            if !before.contains(&node.uid) {
+                let (node, remedy) = (node.meta.name.as_str(), marks::lifting_command(node));
+                tracing::warn!(
+                    node,
+                    remedy,
+                    "a node is marked as leaving, and the ledger has no record of why"
+                );
             }
         }
     }
@@ -214,8 +235,9 @@ impl Nodes {
             let steered = steering.iter().filter_map(|(name, is_due)| {
                 Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
             });
-            let returned =
-                self.fleet.nodes.values().filter(|node| chose && marks::has_returned(node));
+            let returned = self.fleet.nodes.values().filter(|node| {
+                chose && (marks::has_returned(node) || marks::has_a_stale_note(node))
+            });
             for (node, marking) in
                 steered.chain(returned.map(|node| (node, Marking::BackInService)))
             {

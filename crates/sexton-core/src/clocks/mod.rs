@@ -6,6 +6,7 @@
 mod evidence;
 mod record;
 mod restarts;
+mod sizes;
 mod streak;
 
 pub(crate) use evidence::Evidence;

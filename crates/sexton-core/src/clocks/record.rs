@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Evidence;
 use super::restarts::{self, Sample};
+use super::sizes::Size;
 use super::streak::Streak;
 use crate::model::{Container, Pod, PodKey};
 use crate::text::Text;
@@ -14,6 +15,8 @@ use crate::time::{Duration, Time};
 pub struct Clocks {
     #[serde(default)]
     pods: BTreeMap<Text, PodClocks>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) sizes: Vec<Size>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +112,14 @@ impl Clocks {
     pub fn adopt(&mut self, other: Self, is_theirs: impl Fn(&PodKey) -> bool) {
         self.pods.retain(|_, record| !is_theirs(&record.key()));
         self.pods.extend(other.pods.into_iter().filter(|(_, record)| is_theirs(&record.key())));
+        let is_theirs = |Size { workload, .. }: &Size| {
+            is_theirs(&PodKey {
+                namespace: workload.namespace.clone(),
+                name: workload.name.clone(),
+            })
+        };
+        self.sizes.retain(|size| !is_theirs(size));
+        self.sizes.extend(other.sizes.into_iter().filter(is_theirs));
     }
 
     /// A copy with at most `most` pods. Records that hold a removal back are the last to go.
@@ -116,7 +127,8 @@ impl Clocks {
         let mut records: Vec<_> = self.pods.iter().collect();
         records.sort_by_key(|(_, record)| record.died.is_none() && record.ungated.is_none());
         let kept = records.into_iter().take(most);
-        Self { pods: kept.map(|(uid, record)| (uid.clone(), record.clone())).collect() }
+        let pods = kept.map(|(uid, record)| (uid.clone(), record.clone())).collect();
+        Self { pods, sizes: self.sizes.clone() }
     }
 }
 

@@ -35,8 +35,13 @@ impl<'a> Simulator<'a> {
     }
 
     /// The first of those. Only a node that would beat the best so far is tested.
-    pub(super) fn best_site(&self, tenant: &'a Tenant, explains: bool) -> Result<usize, NoRoom> {
-        let test = self.test_for(tenant)?;
+    pub(super) fn best_site(
+        &self,
+        tenant: &'a Tenant,
+        explains: bool,
+        preempts: bool,
+    ) -> Result<usize, NoRoom> {
+        let test = self.test_with(tenant, preempts)?;
         let mut best: Option<(usize, i64)> = None;
         let scores = self.opinions.get(&tenant.key).map(|it| &it.scores);
         for (index, Site { node, appeal, .. }) in self.sites.iter().enumerate() {
@@ -51,7 +56,7 @@ impl<'a> Simulator<'a> {
     }
 
     pub(super) fn fits_on(&self, tenant: &'a Tenant, site: usize) -> bool {
-        self.sites[site].obstacle(&tenant.needs).is_none()
+        self.sites[site].obstacle(&tenant.needs, false).is_none()
             && self.test_for(tenant).is_ok_and(|test| test(site).is_none())
     }
 
@@ -59,6 +64,15 @@ impl<'a> Simulator<'a> {
     pub(super) fn test_for(
         &self,
         tenant: &'a Tenant,
+    ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
+        self.test_with(tenant, false)
+    }
+
+    /// With `preempts`, the room of placeholders counts as free.
+    fn test_with(
+        &self,
+        tenant: &'a Tenant,
+        preempts: bool,
     ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
         let refuse =
             |what: &Option<Text>| what.clone().map_or(Ok(()), |it| Err(NoRoom::Unknown(it)));
@@ -74,11 +88,13 @@ impl<'a> Simulator<'a> {
             })
         });
         let (first, last, opinion) = (first?, last?, self.opinions.get(&tenant.key));
+        let home = self.home_of(tenant).map(|it| &it.platform);
         Ok(move |index: usize| {
             let site = &self.sites[index];
             (self.avoids_the_doomed && site.is_doomed)
                 .then_some(Obstacle::Leaving)
-                .or_else(|| site.obstacle(&tenant.needs))
+                .or_else(|| site.obstacle(&tenant.needs, preempts))
+                .or_else(|| home?.obstacle(tenant, &site.platform, site.node))
                 .or_else(|| self.port_obstacle(&tenant.needs, site))
                 .or_else(|| self.volume_obstacle(&mounts, index))
                 .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
@@ -127,6 +143,17 @@ impl<'a> Simulator<'a> {
                 return Some(Obstacle::ClaimInUse(key.name.clone()));
             }
             let place = (site.node.meta.name.clone(), volume.driver.clone()?);
+            // A node that does not exist yet has no CSINode to tell by.
+            let drivers = self
+                .storage
+                .csi_nodes
+                .get(&place.0)
+                .filter(|_| claim.is_ephemeral && index < self.real);
+            if drivers.is_some_and(|all| all.iter().all(|(driver, _)| *driver != place.1))
+                && self.storage.is_a_csi_driver(&place.1)
+            {
+                return Some(Obstacle::NoDriver(place.1));
+            }
             let limit = self.storage.limits.get(&place)?;
             let theirs: Vec<_> =
                 self.residents(site).flat_map(|pod| self.storage.mounts(pod).flatten()).collect();

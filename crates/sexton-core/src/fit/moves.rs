@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{NoRoom, Simulator, Tenant};
+use super::{Departure, NoRoom, Simulator, Standing, Tenant};
 use crate::model::PodKey;
 use crate::text::Text;
 
@@ -49,7 +49,9 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub(crate) fn stranded(&self) -> Option<(&PodKey, &NoRoom)> {
-        self.moves.iter().find_map(|it| Some((&it.pod, it.to.as_ref().err()?)))
+        self.moves
+            .iter()
+            .find_map(|it| Some((&it.pod, it.to.as_ref().err().filter(|why| why.holds())?)))
     }
 }
 
@@ -80,6 +82,50 @@ impl Simulator<'_> {
         }
     }
 
+    /// Says why a node would be emptied.
+    pub(crate) fn set_departure(&mut self, node: &str, departure: Departure) {
+        if let Some(site) = self.site_of(node) {
+            self.sites[site].departure = departure;
+        }
+    }
+
+    /// Takes a pod away and seats its replacement, after the waiting pods that fit where it was. If
+    /// that fits nowhere, nothing is changed.
+    pub(crate) fn replace(&mut self, index: usize) -> Result<(), NoRoom> {
+        let (tenant, from) = self.tenants[index];
+        self.put(index, None);
+        let mut seated = Vec::new();
+        if let Some(site) = from {
+            let suitors: Vec<_> = self
+                .unseated
+                .iter()
+                .map(|it| self.tenant(*it))
+                .filter(|it| self.fits_on(it, site))
+                .collect();
+            for other in (0..self.tenants.len()).take_while(|_| !suitors.is_empty()) {
+                let (waiting, place) = self.tenants[other];
+                let is_a_suitor = place.is_none()
+                    && waiting.node.is_none()
+                    && suitors.iter().any(|it| it.is_like(waiting));
+                if is_a_suitor && self.seat_on(other, [site]).is_some() {
+                    seated.push(other);
+                }
+            }
+        }
+        let best = self.best_site(tenant, true, false);
+        if best.is_err() {
+            for other in seated {
+                self.put(other, None);
+            }
+        }
+        self.put(index, best.as_ref().ok().copied().or(from));
+        best.map(drop)
+    }
+
+    fn has_placeholders(&self) -> bool {
+        self.sites.iter().any(|site| site.yielded.get("pods") > 0)
+    }
+
     /// Marks a node as leaving, and moves nothing yet.
     pub(crate) fn close(&mut self, node: &str) {
         if let Some(site) = self.site_of(node) {
@@ -89,7 +135,7 @@ impl Simulator<'_> {
 
     /// Gives room to the pods that are waiting for a node, where they fit. Returns the others.
     pub(crate) fn seat_the_waiting(&mut self) -> Vec<usize> {
-        let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture && !it.is_terminating;
+        let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture() && !it.is_terminating;
         for index in 0..self.tenants.len() {
             let (tenant, _) = self.tenants[index];
             // Replicas that fit nowhere come in their thousands, and one answers for all.
@@ -174,7 +220,7 @@ impl Simulator<'_> {
     fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
         let residents = self.sites[site].residents.iter().copied();
         residents
-            .filter(|it| !self.tenants[*it].0.is_fixture && !self.tenants[*it].0.is_terminating)
+            .filter(|it| !self.tenants[*it].0.is_fixture() && !self.tenants[*it].0.is_terminating)
     }
 
     pub(crate) fn sort_largest_first(&self, pods: &mut [usize]) {
@@ -189,7 +235,9 @@ impl Simulator<'_> {
         let mut results = Vec::new();
         for pod in &pods {
             results.push(self.seat(*pod, effort));
-            let is_stranded = results.last().is_some_and(Result::is_err) && !self.may_follow(*pod);
+            let is_stranded =
+                results.last().is_some_and(|it| it.as_ref().is_err_and(NoRoom::holds))
+                    && !self.may_follow(*pod);
             if is_stranded && effort == Effort::UntilOneIsStranded {
                 break;
             }
@@ -249,8 +297,24 @@ impl Simulator<'_> {
         }
         let (tenant, from) = self.tenants[index];
         self.put(index, None);
-        let best = self.best_site(tenant, effort != Effort::EveryPodUnexplained);
+        let explains = effort != Effort::EveryPodUnexplained;
+        let departure = self.home_of(tenant).map_or(Departure::Surplus, |it| it.departure);
+        let mut best = self.best_site(tenant, explains, false);
+        if best.is_err()
+            && departure > Departure::Surplus
+            && tenant.preempts
+            && self.has_placeholders()
+        {
+            best = self.best_site(tenant, explains, true);
+        }
         self.put(index, best.as_ref().ok().copied().or(from));
+        let may_wait = departure
+            >= match tenant.standing {
+                Standing::Placeholder => Departure::Replacement,
+                Standing::Down => Departure::Repair,
+                Standing::Serving | Standing::Fixture => Departure::Regardless,
+            };
         best.map(|site| self.sites[site].node.meta.name.clone())
+            .map_err(|why| if may_wait { NoRoom::Accepted(why.into()) } else { why })
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use siphasher::sip::SipHasher13;
 
-use super::Resources;
-use crate::model::{Labels, Meta, PodKey, Toleration};
+use super::{HOSTNAME_LABEL, Obstacle, Platform, Resources};
+use crate::model::{Labels, Meta, Pod, PodKey, Toleration};
 use crate::select::{Requirement, Selector};
 use crate::text::Text;
 
@@ -22,10 +22,27 @@ pub struct Tenant {
     pub node: Option<Text>,
     /// It is being deleted. It still takes room, and needs none elsewhere.
     pub is_terminating: bool,
-    /// It is a DaemonSet's or a mirror pod, and goes only with its node.
-    pub is_fixture: bool,
+    /// How much it matters that it finds room.
+    pub standing: Standing,
+    /// The scheduler would take room for it from pods of negative priority.
+    pub preempts: bool,
+    /// The platforms that its images are seen to run on.
+    pub also_runs_on: Vec<Platform>,
     /// What it asks for.
     pub needs: Arc<Needs>,
+}
+
+/// What a pod is to its node's drain.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It is Ready.
+    Serving,
+    /// It is not, so the repair of its node does not wait for room for it.
+    Down,
+    /// It has a negative priority and nothing protects it, so it gives its room up.
+    Placeholder,
+    /// It goes only with its node.
+    Fixture,
 }
 
 /// A pod's hard constraints.
@@ -51,6 +68,8 @@ pub struct Needs {
     pub spread: Vec<Spread>,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<Text>,
+    /// Its `preemptionPolicy` is `Never`.
+    pub never_preempts: bool,
     /// Something that bears on where it can run and that is not modelled, by name.
     pub unmodelled: Option<Text>,
 }
@@ -127,6 +146,11 @@ impl NodeTest {
 }
 
 impl Tenant {
+    /// Whether it goes only with its node.
+    pub fn is_fixture(&self) -> bool {
+        self.standing == Standing::Fixture
+    }
+
     /// Whether the scheduler has no way to tell the two apart.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.key.namespace == other.key.namespace
@@ -135,9 +159,6 @@ impl Tenant {
 }
 
 impl Needs {
-    /// What is `unmodelled` of a pod whose only such thing is an ephemeral volume.
-    pub const EPHEMERAL_VOLUME: &str = "a volume of the kind ephemeral";
-
     /// The same for pods that ask for the same. It need not be so between releases.
     pub(crate) fn likeness(&self) -> u64 {
         let mut hasher = SipHasher13::new();
@@ -150,15 +171,44 @@ impl Needs {
         self.allows(&node.meta) && node.admits(&self.tolerations)
     }
 
+    /// What keeps it off a node, however much room that has.
+    pub(crate) fn is_kept_off(&self, node: &crate::model::Node) -> Option<Obstacle> {
+        super::site::Site::of(node).bars(self)
+    }
+
+    /// Whether it can run on only one node, which it names.
+    fn is_pinned(&self) -> bool {
+        let is_one = |it: &Requirement| matches!(it, Requirement::In(names) if names.len() == 1);
+        let pins = |test: &NodeTest| match test {
+            NodeTest::Name(it) => is_one(it),
+            NodeTest::Label(key, it) => key == HOSTNAME_LABEL && is_one(it),
+            NodeTest::Compare(..) => false,
+        };
+        let pin = |NodeTerm(tests): &NodeTerm| tests.iter().find(|it| pins(it)).cloned();
+        let by_affinity = self.node_affinity.as_deref().is_some_and(|terms| {
+            let first = terms.first().and_then(pin);
+            first.is_some() && terms.iter().all(|term| pin(term) == first)
+        });
+        by_affinity
+            || self.node_selector.0.iter().any(|(key, it)| key == HOSTNAME_LABEL && is_one(it))
+    }
+
     /// Whether the taint of a leaving node does not keep it off.
     pub(crate) fn tolerates_leaving(&self) -> bool {
         let taint = super::site::hard_taint(super::LEAVING_TAINT);
         taint.is_tolerated_by(&self.tolerations) || taint.is_tolerated_by(&self.passing_tolerations)
     }
 
-    pub(super) fn allows(&self, node: &Meta) -> bool {
+    pub(crate) fn allows(&self, node: &Meta) -> bool {
         self.node_selector.matches(&node.labels)
             && self.node_affinity.as_ref().is_none_or(|terms| NodeTerm::any_holds(terms, node))
+    }
+}
+
+impl Pod {
+    /// Whether its replacement could run only on the same node. That takes its needs to tell.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.needs.as_ref().is_some_and(|needs| needs.is_pinned())
     }
 }
 

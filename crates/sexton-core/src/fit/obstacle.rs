@@ -14,6 +14,8 @@ pub enum Obstacle {
     Taint(Text),
     NodeAffinity,
     Insufficient(Text),
+    Platform(&'static str, Text),
+    NoDriver(Text),
     HostPort(u16),
     VolumeTopology(Text),
     AttachLimit(Text),
@@ -31,6 +33,15 @@ pub enum NoRoom {
     Unknown(Text),
     /// The first obstacle on each node that stays, with how many nodes have it, the commonest first.
     Everywhere(Vec<(Obstacle, usize)>),
+    /// One of those, which does not keep its node.
+    Accepted(Box<NoRoom>),
+}
+
+impl NoRoom {
+    /// Whether it keeps the pod's node.
+    pub fn holds(&self) -> bool {
+        !matches!(self, Self::Accepted(_))
+    }
 }
 
 impl fmt::Display for Obstacle {
@@ -43,6 +54,11 @@ impl fmt::Display for Obstacle {
             Self::NodeAffinity => f.write_str("its node selector or affinity"),
             Self::Insufficient(resource) if resource == "pods" => f.write_str("too many pods"),
             Self::Insufficient(resource) => write!(f, "too little {resource}"),
+            Self::Platform(key, value) => write!(
+                f,
+                "nothing shows that it runs on {value}, as a node selector or affinity that lists it under {key} would"
+            ),
+            Self::NoDriver(driver) => write!(f, "no driver {driver} for a new volume"),
             Self::HostPort(port) => write!(f, "the host port {port} is taken"),
             Self::VolumeTopology(claim) => write!(f, "out of reach of the volume of {claim}"),
             Self::AttachLimit(driver) => write!(f, "the limit on volumes of {driver}"),
@@ -59,6 +75,7 @@ impl fmt::Display for NoRoom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unknown(what) => write!(f, "cannot tell where it fits, because of {what}"),
+            Self::Accepted(why) => why.fmt(f),
             Self::Everywhere(obstacles) if obstacles.is_empty() => {
                 f.write_str("there is no other node")
             }

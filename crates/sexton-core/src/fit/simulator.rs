@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::neighbours::Cohort;
 use super::site::{PODS, Site};
-use super::{Opinion, Spread, Storage, Tenant};
+use super::{Opinion, Resources, Spread, Standing, Storage, Tenant};
 use crate::model::{Labels, Node, PodKey};
 use crate::text::Text;
 
@@ -142,6 +142,11 @@ impl<'a> Simulator<'a> {
         self.sites[..self.real].binary_search_by_key(&node, |site| &site.node.meta.name).ok()
     }
 
+    /// The site that a pod is bound to.
+    pub(super) fn home_of(&self, tenant: &Tenant) -> Option<&Site<'a>> {
+        Some(&self.sites[self.site_of(tenant.node.as_ref()?)?])
+    }
+
     /// Takes a pod off its site, if it is on one, and puts it on this.
     pub(super) fn put(&mut self, index: usize, to: Option<usize>) {
         let (tenant, from) = self.tenants[index];
@@ -157,6 +162,11 @@ impl<'a> Simulator<'a> {
             let Some(site) = site.map(|site| &mut self.sites[site]) else { continue };
             let is_visitor = usize::from(tenant.node.as_ref() != Some(&site.node.meta.name));
             site.free.set(&PODS, site.free.get(&PODS) + if arrives { -1 } else { 1 });
+            if tenant.standing == Standing::Placeholder {
+                site.yielded.set(&PODS, site.yielded.get(&PODS) + if arrives { 1 } else { -1 });
+                let change = if arrives { Resources::add } else { Resources::subtract };
+                change(&mut site.yielded, &tenant.needs.requests);
+            }
             if arrives {
                 site.free.subtract(&tenant.needs.requests);
                 site.residents.push(index);
@@ -204,6 +214,6 @@ impl<'a> Simulator<'a> {
             .members
             .iter()
             .filter_map(|it| Some((self.tenants[*it].0, &self.sites[self.tenants[*it].1?])));
-        placed.filter(move |(pod, site)| with_leaving || !site.is_leaving || pod.is_fixture)
+        placed.filter(move |(pod, site)| with_leaving || !site.is_leaving || pod.is_fixture())
     }
 }

@@ -1,7 +1,8 @@
 //! A node in the simulator, and what it has against a pod by itself.
 
-use super::{HostPort, LEAVING_TAINT, Needs, Obstacle, Resources};
+use super::{HostPort, LEAVING_TAINT, Needs, Obstacle, Platform, Resources};
 use crate::model::{Effect, Node, Taint, Toleration};
+use crate::node::marks;
 use crate::text::Text;
 
 pub(super) static PODS: Text = arcstr::literal!("pods");
@@ -10,6 +11,19 @@ const LAST_CHOICE: i64 = i64::MIN / 2;
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
+/// Why a node is emptied, which decides what its pods may take and which of them may wait.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Departure {
+    /// It is not needed, so every pod must fit in room that is free.
+    Surplus,
+    /// Placeholders give up their room, here and on other nodes.
+    Replacement,
+    /// Nor do pods that are down need any.
+    Repair,
+    /// No pod does.
+    Regardless,
+}
+
 /// A node, with what is on it.
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
@@ -17,6 +31,10 @@ pub(super) struct Site<'a> {
     pub(super) node: &'a Node,
     pub(super) is_leaving: bool,
     pub(super) free: Resources,
+    /// What its placeholders take.
+    pub(super) yielded: Resources,
+    pub(super) departure: Departure,
+    pub(super) platform: Platform,
     /// Those that are taken without a tenant.
     pub(super) ports: &'a [HostPort],
     pub(super) residents: Vec<usize>,
@@ -41,8 +59,11 @@ impl<'a> Site<'a> {
     pub(super) fn of(node: &'a Node) -> Self {
         let mut site = Self {
             node,
-            is_leaving: node.has_taint(LEAVING_TAINT),
+            is_leaving: node.has_taint(LEAVING_TAINT) || marks::has_own_cordon(node),
             free: node.allocatable.clone(),
+            yielded: Resources::default(),
+            departure: Departure::Surplus,
+            platform: Platform::of(node),
             ports: &[],
             residents: Vec::new(),
             arrivals: 0,
@@ -65,11 +86,32 @@ impl<'a> Site<'a> {
         })
     }
 
-    pub(super) fn obstacle(&self, needs: &Needs) -> Option<Obstacle> {
-        let Self { node, free, .. } = self;
-        let is_cordoned =
-            |it: &[Toleration]| node.is_cordoned && !hard_taint(CORDON_TAINT).is_tolerated_by(it);
-        let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
+    pub(super) fn obstacle(&self, needs: &Needs, preempts: bool) -> Option<Obstacle> {
+        self.bars(needs).or_else(|| {
+            let room = |name| {
+                self.free.get(name).saturating_add(if preempts {
+                    self.yielded.get(name)
+                } else {
+                    0
+                })
+            };
+            let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
+            let short = wanted.find(|(name, amount)| *amount > 0 && *amount > room(name));
+            short.map(|(name, _)| Obstacle::Insufficient(name.clone()))
+        })
+    }
+
+    /// What keeps a pod off it, however much room it has.
+    pub(super) fn bars(&self, needs: &Needs) -> Option<Obstacle> {
+        let node = self.node;
+        // Sexton's own marks come off if the node stays, and `is_leaving` stands for them until then.
+        let is_own =
+            |key: &str| key == LEAVING_TAINT || key == CORDON_TAINT && marks::has_own_cordon(node);
+        let is_cordoned = |it: &[Toleration]| {
+            node.is_cordoned
+                && !is_own(CORDON_TAINT)
+                && !hard_taint(CORDON_TAINT).is_tolerated_by(it)
+        };
         if self.is_leaving || self.is_shut || node.is_deleted {
             Some(Obstacle::Leaving)
         } else if !node.is_ready {
@@ -79,14 +121,11 @@ impl<'a> Site<'a> {
         } else if let Some(taint) = node
             .taints
             .iter()
-            .find(|it| !it.is_tolerated_by(&needs.tolerations) && it.key != LEAVING_TAINT)
+            .find(|it| !it.is_tolerated_by(&needs.tolerations) && !is_own(&it.key))
         {
             Some(Obstacle::Taint(taint.key.as_str().into()))
-        } else if !needs.allows(&node.meta) {
-            Some(Obstacle::NodeAffinity)
         } else {
-            let short = wanted.find(|(name, amount)| *amount > 0 && *amount > free.get(name));
-            short.map(|(name, _)| Obstacle::Insufficient(name.clone()))
+            (!needs.allows(&node.meta)).then_some(Obstacle::NodeAffinity)
         }
     }
 

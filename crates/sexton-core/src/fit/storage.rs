@@ -24,7 +24,9 @@ pub struct Storage {
     /// The names of the volumes that have a VolumeAttachment, by node and driver.
     pub attached: HashMap<(Text, Text), BTreeSet<Text>>,
     /// Each CSINode's drivers and their limits, by name.
-    pub csi_nodes: BTreeMap<Text, Vec<(Text, usize)>>,
+    pub csi_nodes: BTreeMap<Text, Vec<(Text, Option<usize>)>>,
+    /// StorageClasses, by name.
+    pub classes: BTreeMap<Text, Class>,
     /// VolumeAttachments, by name.
     pub attachments: BTreeMap<Text, Attachment>,
 }
@@ -47,7 +49,8 @@ pub enum StorageObject {
     Claim(PodKey, Claim),
     Volume(Text, Volume),
     /// With each driver's limit.
-    CsiNode(Text, Vec<(Text, usize)>),
+    CsiNode(Text, Vec<(Text, Option<usize>)>),
+    Class(Text, Class),
     Attachment(Text, Attachment),
 }
 
@@ -60,10 +63,23 @@ pub struct Claim {
     pub is_for_one_pod: bool,
     /// Its volume can be attached to only one node.
     pub is_for_one_node: bool,
+    /// It is a pod's ephemeral volume, so a replacement gets a new one.
+    pub is_ephemeral: bool,
+    /// `storageClassName`, of one that is ephemeral.
+    pub class: Option<Text>,
+}
+
+/// A StorageClass.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Class {
+    /// A new volume of it, which may be anywhere in its `allowedTopologies`.
+    pub volume: Volume,
+    /// It makes a volume for each claim, wherever the claim's pod is placed.
+    pub follows_the_pod: bool,
 }
 
 /// A PersistentVolume.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Volume {
     /// Its labels.
     pub labels: Labels,
@@ -71,6 +87,12 @@ pub struct Volume {
     pub node_affinity: Option<Vec<NodeTerm>>,
     /// Its CSI driver.
     pub driver: Option<Text>,
+    /// The claim that it is bound to.
+    pub claim: Option<PodKey>,
+    /// It is a `local` or `hostPath` volume.
+    pub is_a_folder: bool,
+    /// It is annotated as safe to evict.
+    pub is_safe_to_lose: bool,
     /// Something about it that is not modelled, by name.
     pub unmodelled: Option<Text>,
 }
@@ -90,8 +112,11 @@ impl Storage {
         match object {
             StorageObject::Claim(key, claim) => drop(self.claims.insert(key, claim)),
             StorageObject::Volume(name, volume) => drop(self.volumes.insert(name, volume)),
+            StorageObject::Class(name, class) => drop(self.classes.insert(name, class)),
             StorageObject::CsiNode(node, drivers) => {
-                let limits = drivers.iter().map(|(it, limit)| ((node.clone(), it.clone()), *limit));
+                let limits = drivers
+                    .iter()
+                    .filter_map(|(it, limit)| Some(((node.clone(), it.clone()), (*limit)?)));
                 self.limits.extend(limits);
                 self.csi_nodes.insert(node, drivers);
             }
@@ -112,6 +137,7 @@ impl Storage {
         match object {
             StorageObject::Claim(key, _) => drop(self.claims.remove(key)),
             StorageObject::Volume(name, _) => drop(self.volumes.remove(name)),
+            StorageObject::Class(name, _) => drop(self.classes.remove(name)),
             StorageObject::CsiNode(node, _) => {
                 for (driver, _) in self.csi_nodes.remove(node).unwrap_or_default() {
                     self.limits.remove(&(node.clone(), driver));
@@ -138,7 +164,15 @@ impl Storage {
         (claims.into_iter().map(|(key, it)| StorageObject::Claim(key, it)))
             .chain(volumes.into_iter().map(|(name, it)| StorageObject::Volume(name, it)))
             .chain(csi_nodes.into_iter().map(|(name, it)| StorageObject::CsiNode(name, it)))
+            .chain(
+                self.classes.clone().into_iter().map(|(name, it)| StorageObject::Class(name, it)),
+            )
             .chain(attachments.into_iter().map(|(name, it)| StorageObject::Attachment(name, it)))
+    }
+
+    /// Whether any node has a CSI driver of this name. Other provisioners need none.
+    pub(super) fn is_a_csi_driver(&self, name: &str) -> bool {
+        self.csi_nodes.values().flatten().any(|(driver, _)| driver == name)
     }
 
     /// Each of a pod's volumes, or why it is not known.
@@ -159,6 +193,17 @@ impl Storage {
                 .ok_or_else(|| unknown("which is unbound or being deleted"))?;
             let volume =
                 self.volumes.get(name).ok_or_else(|| unknown("whose volume has not been read"))?;
+            let class = claim.class.as_ref().and_then(|it| self.classes.get(it));
+            let volume = match class.filter(|it| it.follows_the_pod) {
+                _ if !claim.is_ephemeral => volume,
+                Some(class) => &class.volume,
+                None if volume.node_affinity.is_none() => volume,
+                None => {
+                    return Err(unknown(
+                        "whose replacement is not known to be made where its pod is placed",
+                    ));
+                }
+            };
             Ok(Mount { key, claim, name, volume })
         })
     }

@@ -4,6 +4,7 @@
 
 mod backoff;
 mod images;
+mod past;
 mod run;
 mod slot;
 mod spending;
@@ -16,13 +17,14 @@ use serde::{Deserialize, Serialize};
 pub use backoff::{Backoff, BackoffCause};
 pub(crate) use backoff::{length as backoff_length, next_round};
 pub use images::{ImageLedger, WorkerSlot};
+pub(crate) use past::{Past, is_grouped_as};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;
 pub use slot::{Slot, SlotState};
 pub(crate) use spending::Histories;
 pub use spending::{Account, Charge};
 
-use crate::model::{Cluster, Workload};
+use crate::model::{Cluster, Pod, Workload};
 use crate::plan::{Decision, Group};
 use crate::policy::PodPolicy;
 use crate::text::Text;
@@ -45,9 +47,17 @@ impl Space {
         self.slots == 0 || self.bytes == 0
     }
 
-    pub(crate) fn take(&mut self, pod: &str, workload: &Workload, charges: &[Charge]) {
-        self.slots = self.slots.saturating_sub(1);
-        self.bytes = self.bytes.saturating_sub(slot::weight(pod, workload, charges));
+    pub(crate) fn take(
+        &mut self,
+        pod: &Pod,
+        workload: &Workload,
+        scale_unit: &Workload,
+        charges: &[Charge],
+    ) {
+        let owners = [workload].into_iter().chain((scale_unit != workload).then_some(scale_unit));
+        let weight = slot::weight(&pod.name, pod.node.as_deref(), owners, charges);
+        (self.slots, self.bytes) =
+            (self.slots.saturating_sub(1), self.bytes.saturating_sub(weight));
     }
 }
 
@@ -102,6 +112,7 @@ impl Ledger {
     pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
         let is_freed = |slot: &&Slot| !self.slots.contains(slot);
         let freed = earlier.slots.iter().filter(is_freed);
+        let frees_a_slot = freed.clone().next().is_some();
         let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
         let accounts = charges.chain(self.histories.changed_since(&earlier.histories));
         let accounts: Vec<_> = accounts.flat_map(|it| [it.clone(), it.whole_budget()]).collect();
@@ -109,7 +120,7 @@ impl Ledger {
         let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
         let mut groups: Vec<_> = workloads.cloned().map(Group::Workload).collect();
         groups.extend(accounts.into_iter().map(Group::Budget));
-        groups.extend((self.space() != earlier.space()).then_some(Group::Ledger));
+        groups.extend((frees_a_slot || self.space() != earlier.space()).then_some(Group::Ledger));
         let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
         groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
         groups

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Charge, Ledger};
@@ -24,6 +26,11 @@ pub struct Slot {
     /// The version of the pod that was judged.
     pub resource_version: Text,
     pub workload: Workload,
+    /// The owner of its pod's replicas, if that is below `workload`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) scale_unit: Option<Workload>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) node: Option<Text>,
     pub policy: Text,
     pub action: Action,
     pub reserved: Time,
@@ -40,7 +47,7 @@ pub struct Slot {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denied: Option<Time>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) charges: Vec<Charge>,
+    pub(crate) charges: Vec<Charge>,
 }
 
 /// Where a slot's removal stands.
@@ -65,15 +72,15 @@ impl Slot {
     }
 
     pub(super) fn new(decision: &Decision, cluster: &Cluster, ledger: &Ledger, now: Time) -> Self {
-        let Decision { pod, workload, judgement, .. } = decision;
+        let Decision { pod, workload, scale_unit, judgement, .. } = decision;
         let reservation = decision.reservation.as_deref();
-        let charges = reservation.map(|it| it.charges.clone()).unwrap_or_default();
-        let earlier = ledger.slots_of(workload).map(|slot| slot.ready_before);
-        Self {
+        let mut slot = Self {
             uid: pod.uid.clone(),
             name: pod.name.clone(),
             resource_version: pod.resource_version.clone(),
             workload: workload.clone(),
+            scale_unit: (scale_unit != workload).then(|| scale_unit.clone()),
+            node: pod.node.clone(),
             policy: judgement.policy.id.to_string().into(),
             action: judgement.action,
             reserved: now,
@@ -81,9 +88,45 @@ impl Slot {
             times_out: reservation.map_or(now + SLOT_TIMEOUT, |it| it.times_out),
             accepted: None,
             denied: None,
-            charges,
-            ready_before: earlier.fold(serving(workload, cluster, ledger), u32::max),
+            charges: reservation.map(|it| it.charges.clone()).unwrap_or_default(),
+            ready_before: 0,
+        };
+        // Members go one at a time, so even an unready one's successor is waited for.
+        let wanted =
+            slot.serving(cluster, ledger) + u32::from(pod.is_a_member() && !pod.is_ready());
+        slot.ready_before = slot.siblings(ledger).map(|it| it.ready_before).fold(wanted, u32::max);
+        slot
+    }
+
+    /// The owner of its pod's replicas.
+    pub fn scale_unit(&self) -> &Workload {
+        self.scale_unit.as_ref().unwrap_or(&self.workload)
+    }
+
+    /// Whether it counts against this part of its workload. One that names no part counts against all.
+    pub(crate) fn is_of(&self, scale_unit: &Workload) -> bool {
+        self.scale_unit.as_ref().is_none_or(|own| own == scale_unit)
+    }
+
+    /// Its pod's replicas, dead ones too.
+    pub(crate) fn replicas<'a>(&self, cluster: &'a Cluster) -> Vec<&'a Arc<Pod>> {
+        match &self.scale_unit {
+            Some(scale_unit) => cluster.pods_under(scale_unit),
+            None => cluster.pods_of(&self.workload),
         }
+    }
+
+    /// The other slots of those replicas.
+    fn siblings<'a>(&'a self, ledger: &'a Ledger) -> impl Iterator<Item = &'a Self> {
+        let is_sibling = |it: &&Self| self.scale_unit.is_none() || it.scale_unit == self.scale_unit;
+        ledger.slots_of(&self.workload).filter(|it| it.uid != self.uid).filter(is_sibling)
+    }
+
+    /// How many of those replicas are Ready, and not about to be removed.
+    fn serving(&self, cluster: &Cluster, ledger: &Ledger) -> u32 {
+        let reserved: Vec<_> = ledger.slots_of(&self.workload).map(|slot| &slot.uid).collect();
+        let pods = self.replicas(cluster).into_iter();
+        count(pods.filter(|pod| pod.is_ready() && !reserved.contains(&&pod.uid)))
     }
 
     /// Where its pod is.
@@ -92,13 +135,14 @@ impl Slot {
     }
 
     /// The latest that the removal can have taken effect.
-    pub(super) fn latest_effect(&self) -> Time {
+    pub(crate) fn latest_effect(&self) -> Time {
         let unanswered = self.reserved + UNSENT_AFTER;
         self.accepted.unwrap_or(self.denied.map_or(unanswered, |_| self.times_out.max(unanswered)))
     }
 
     pub(super) fn weight(&self) -> usize {
-        weight(&self.name, &self.workload, &self.charges)
+        let owners = [Some(&self.workload), self.scale_unit.as_ref()].into_iter().flatten();
+        weight(&self.name, self.node.as_deref(), owners, &self.charges)
     }
 
     /// When to look at it again, since time alone can change its state.
@@ -137,21 +181,20 @@ impl Slot {
 
     fn left_no_mark(&self, pod: &Pod, cluster: &Cluster) -> bool {
         let is_restarting = self.action == Action::Restart
-            && cluster.owner(&self.workload).is_some_and(|it| self.has_restarted(it));
+            && cluster.owner(self.scale_unit()).is_some_and(|it| self.has_restarted(it));
         !pod.is_terminating() && !is_restarting && self.denied.is_none()
     }
 
     fn workload_has_recovered(&self, cluster: &Cluster, ledger: &Ledger) -> bool {
-        let workload = &self.workload;
+        let workload = self.scale_unit();
         let was_deleted = OwnerKind::named(&workload.kind).is_some_and(|kind| {
             cluster.coverage(Resource::Owners(kind)) == Coverage::Current
                 && cluster.owner(workload).is_none()
-                && cluster.pods_of(workload).is_empty()
+                && self.replicas(cluster).is_empty()
         });
         let wanted = self.ready_before.min(cluster.desired(workload).unwrap_or(u32::MAX));
-        let others =
-            ledger.slots_of(workload).filter(|slot| slot.was_ready && slot.uid != self.uid);
-        let explained = serving(workload, cluster, ledger).saturating_add(count(others));
+        let others = self.siblings(ledger).filter(|slot| slot.was_ready);
+        let explained = self.serving(cluster, ledger).saturating_add(count(others));
         // A rollout starts new pods first, so its Ready count never shows that it is still going on.
         let rollout = cluster.owner(workload).and_then(|owner| owner.rollout.as_deref());
         let is_rolling = self.action == Action::Restart && rollout.is_some_and(|it| it.in_progress);
@@ -160,15 +203,13 @@ impl Slot {
 }
 
 /// About as many bytes as a slot takes when stored, or as its charges leave in the histories.
-pub(super) fn weight(pod: &str, workload: &Workload, charges: &[Charge]) -> usize {
-    let Workload { namespace, kind, name } = workload;
-    let charges = charges.iter().map(Charge::weight);
-    450 + pod.len() + namespace.len() + kind.len() + name.len() + charges.sum::<usize>()
-}
-
-/// The workload's Ready pods that are not about to be removed.
-fn serving(workload: &Workload, cluster: &Cluster, ledger: &Ledger) -> u32 {
-    let reserved: Vec<_> = ledger.slots_of(workload).map(|slot| &slot.uid).collect();
-    let pods = cluster.pods_of(workload).into_iter();
-    count(pods.filter(|pod| pod.is_ready() && !reserved.contains(&&pod.uid)))
+pub(super) fn weight<'a>(
+    pod: &str,
+    node: Option<&str>,
+    owners: impl Iterator<Item = &'a Workload>,
+    charges: &[Charge],
+) -> usize {
+    let owners = owners.map(|it| 50 + it.namespace.len() + it.kind.len() + it.name.len());
+    let parts = owners.chain(charges.iter().map(Charge::weight));
+    410 + pod.len() + node.map_or(0, str::len) + parts.sum::<usize>()
 }

@@ -1,11 +1,13 @@
 //! What each budget has spent: by the slots that are open, and in the recent past.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Slot};
-use crate::budget::Usage;
+use super::{Ledger, Past, Slot};
+use crate::budget::Budget;
+use crate::model::Cluster;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -102,6 +104,10 @@ impl Histories {
         own.map(|it| (&it.account.group, it.removals.as_slice()))
     }
 
+    pub(super) fn all(&self) -> impl Iterator<Item = (&Account, &[(Time, u32)])> {
+        self.0.iter().map(|it| (&it.account, it.removals.as_slice()))
+    }
+
     /// Notes a finished removal for the rates that count it.
     pub(crate) fn remember(&mut self, charges: &[Charge], time: Time) {
         for Charge { account, remember_seconds, .. } in charges {
@@ -136,38 +142,14 @@ impl Histories {
 }
 
 impl Ledger {
-    /// The open slots that a budget counts, each with its charge.
-    pub fn charged_to<'a>(
+    /// The finished removals that one of `budgets` counts.
+    pub(crate) fn past<'a>(
         &'a self,
-        budget: &'a str,
-    ) -> impl Iterator<Item = (&'a Slot, &'a Charge)> {
-        let charges =
-            self.slots.iter().flat_map(|slot| slot.charges.iter().map(move |it| (slot, it)));
-        charges.filter(move |(_, charge)| charge.account.budget == budget)
-    }
-
-    /// The groups in which a budget has spent anything.
-    pub(crate) fn groups_of<'a>(&'a self, budget: &'a str) -> impl Iterator<Item = &'a Text> {
-        let past = self.histories.of(budget).map(|(group, _)| group);
-        self.charged_to(budget).map(|(_, charge)| &charge.account.group).chain(past)
-    }
-
-    /// What an account has spent. `size` is its group's size now.
-    pub(crate) fn usage(&self, account: &Account, size: u32) -> Usage {
-        let history =
-            self.histories.of(&account.budget).find(|(group, _)| **group == account.group);
-        let recent = history.map(|(_, removals)| removals.to_vec()).unwrap_or_default();
-        let mut usage = Usage { recent, ..Usage::default() };
-        let mut size_before = 0;
-        for (slot, charge) in
-            self.charged_to(&account.budget).filter(|(_, it)| it.account == *account)
-        {
-            usage.spend(slot.latest_effect(), slot.times_out);
-            size_before = size_before.max(charge.size.unwrap_or(0));
-        }
-        // A group does not shrink, for its percentages, by the removals that are in progress.
-        usage.size = size.max(size_before.min(size.saturating_add(usage.in_progress)));
-        usage
+        budget: &Budget,
+        budgets: &[Arc<Budget>],
+        cluster: &'a Cluster,
+    ) -> Past<'a> {
+        self.histories.past(budget, budgets, Some(cluster))
     }
 
     /// Where a namespace stands in the queue for a budget's slots: the lower, the sooner.

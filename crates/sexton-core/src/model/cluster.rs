@@ -97,6 +97,8 @@ pub struct Cluster {
     /// Pod names under each direct owner, and under the Deployment that a ReplicaSet's name implies.
     owned_pods: HashMap<Workload, BTreeSet<Text>>,
     owned_owners: HashMap<Workload, BTreeSet<Workload>>,
+    /// The pods that an eviction or a preemption is taking down.
+    disrupted: BTreeSet<PodKey>,
     coverage: BTreeMap<Resource, Coverage>,
     pool: Pool,
 }
@@ -109,6 +111,7 @@ impl Cluster {
         match object {
             Object::Pod(mut pod) => {
                 self.pool.share(Arc::make_mut(&mut pod));
+                self.disrupted.extend(pod.is_being_disrupted().then(|| pod.key()));
                 for owner in index_keys(&pod) {
                     self.owned_pods.entry(owner).or_default().insert(name.clone());
                 }
@@ -133,6 +136,7 @@ impl Cluster {
         match resource {
             Resource::Pods => {
                 let pod = take(&mut self.pods, namespace, name)?;
+                self.disrupted.remove(&pod.key());
                 index_keys(&pod).for_each(|owner| unlink(&mut self.owned_pods, &owner, name));
                 Some(Object::Pod(pod))
             }
@@ -195,6 +199,19 @@ impl Cluster {
         self.pods.get(&key.namespace)?.get(&key.name)
     }
 
+    /// The pods that an eviction or a preemption is taking down.
+    pub(crate) fn disrupted(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.disrupted.iter().filter_map(|key| self.pod(key))
+    }
+
+    /// What the pods that fit nowhere ask for, once for each run of replicas.
+    pub(crate) fn unschedulable(&self) -> Vec<&Needs> {
+        let pods = self.pods().filter(|pod| pod.unschedulable_since().is_some());
+        let mut all: Vec<_> = pods.filter_map(|pod| pod.needs.as_deref()).collect();
+        all.dedup();
+        all
+    }
+
     /// One namespace.
     pub fn namespace(&self, name: &str) -> Option<&Meta> {
         self.namespaces.get(name)
@@ -253,6 +270,20 @@ impl Cluster {
             kind: literal!("Pod"),
             name: pod.name.clone(),
         })
+    }
+
+    /// The owner whose pods are this one's replicas: the highest Deployment, StatefulSet or
+    /// DaemonSet, or else a ReplicaSet, or else the top owner.
+    pub fn scale_unit_of(&self, pod: &Pod) -> Workload {
+        let owners = self.owners_of(pod).filter_map(|owner| match OwnerKind::named(&owner.kind)? {
+            OwnerKind::Deployment | OwnerKind::StatefulSet | OwnerKind::DaemonSet => {
+                Some((true, owner))
+            }
+            OwnerKind::ReplicaSet | OwnerKind::ReplicationController => Some((false, owner)),
+            OwnerKind::Job => None,
+        });
+        let highest = owners.max_by_key(|(spans_revisions, _)| *spans_revisions);
+        highest.map_or_else(|| self.workload_of(pod), |(_, owner)| owner)
     }
 
     /// The top of the chain of owners that starts at `identity`.

@@ -20,6 +20,12 @@ pub mod annotation {
     pub const DO_NOT_CONSOLIDATE: &str = "karpenter.sh/do-not-consolidate";
     /// Cluster Autoscaler's opt-out.
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    /// The names of a pod's volumes that hold nothing worth keeping.
+    pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    /// Marks a pod of a custom controller that runs one on each node.
+    pub const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
+    /// On a node, what OpenShift's Machine Config Operator is doing with it.
+    pub const MACHINE_CONFIG_STATE: &str = "machineconfiguration.openshift.io/state";
     /// Cluster Autoscaler's opt-out for a node.
     pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
     /// On a node, the name of its Cluster API Machine.
@@ -83,6 +89,11 @@ impl Annotations {
     pub fn get(&self, key: &str) -> Option<Result<&Text, Withheld>> {
         let index = self.0.binary_search_by(|(k, _)| k.as_str().cmp(key)).ok()?;
         Some(self.0[index].1.as_ref().ok_or(Withheld))
+    }
+
+    /// Whether it has this annotation, with the value `"true"`.
+    pub fn is_true(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|it| it.is_ok_and(|it| it.eq_ignore_ascii_case("true")))
     }
 
     /// Every annotation, in key order.
@@ -155,12 +166,19 @@ impl AnnotationFilter {
     /// Whether to keep this value: its key has a meaning, or it is too plain to be a secret.
     pub fn keeps(&self, key: &str, value: &str) -> bool {
         use annotation::{
-            DELETION_COST, DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT,
+            DELETION_COST, DO_NOT_CONSOLIDATE, DO_NOT_DISRUPT, DO_NOT_EVICT, MACHINE_CONFIG_STATE,
+            SAFE_TO_EVICT, SAFE_VOLUMES,
         };
         key.starts_with("sexton.dev/")
             || matches!(
                 key,
-                DO_NOT_CONSOLIDATE | DO_NOT_DISRUPT | DO_NOT_EVICT | SAFE_TO_EVICT | DELETION_COST
+                DO_NOT_CONSOLIDATE
+                    | DO_NOT_DISRUPT
+                    | DO_NOT_EVICT
+                    | SAFE_TO_EVICT
+                    | SAFE_VOLUMES
+                    | DELETION_COST
+                    | MACHINE_CONFIG_STATE
             )
             || self.wanted.contains(key)
             || matches!(value, "true" | "false")

@@ -4,16 +4,19 @@
 //! chain is the pod's [`Workload`]. [`Cluster`] holds them all and indexes pods by owner.
 
 mod cluster;
+mod local_volume;
 mod metadata;
 mod node;
 mod owner;
 mod pdb;
 mod pod;
 mod pool;
+mod role;
 mod status_word;
 mod traits;
 
 pub use cluster::{Cluster, Coverage, Object, Resource};
+pub use local_volume::{LocalVolume, LocalVolumeKind};
 pub use metadata::{AnnotationFilter, Annotations, Labels, Meta, Withheld, annotation};
 pub use node::{Effect, Node, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};

@@ -17,6 +17,15 @@ pub struct OwnerRef {
     pub uid: Text,
 }
 
+impl OwnerRef {
+    /// Whether it is not one of Kubernetes' own controllers. Others have a kind called `Job` too.
+    pub fn is_custom(&self) -> bool {
+        let group = self.api_version.split_once('/').map_or("", |(group, _)| group);
+        let is_built_in = OwnerKind::named(&self.kind).is_some() || self.kind == "Node";
+        !(is_built_in && matches!(group, "" | "apps" | "batch" | "extensions"))
+    }
+}
+
 /// The kinds of owner whose objects Sexton reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "the variants are Kubernetes' own")]

@@ -13,6 +13,7 @@ pub struct Pdb {
     pub disruptions_allowed: u32,
     pub current_healthy: u32,
     pub desired_healthy: u32,
+    pub expected_pods: u32,
     /// Its status has not caught up with its spec, so the API server refuses to spend it.
     pub outdated: bool,
     /// `unhealthyPodEvictionPolicy: AlwaysAllow`.

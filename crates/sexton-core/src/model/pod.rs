@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Annotations, Labels, OwnerRef, Traits, annotation};
+use super::{Annotations, Labels, LocalVolume, OwnerRef, Traits, annotation};
 use crate::fit::Needs;
 use crate::text::Text;
 use crate::time::Time;
@@ -25,6 +25,7 @@ impl fmt::Display for PodKey {
 /// What decisions need of a pod. It holds no environment, commands or messages.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Pod {
     pub namespace: Text,
     pub name: Text,
@@ -54,7 +55,11 @@ pub struct Pod {
     /// The images of its image volumes and ephemeral containers.
     pub other_images: Box<[Text]>,
     pub traits: Traits,
-    /// What it asks of a node. Only node policies need that, so it is read only for them.
+    /// Its `restartPolicy` is not `Always`.
+    pub runs_once: bool,
+    /// The `emptyDir` and `hostPath` volumes that it may keep data in.
+    pub local_volumes: Box<[LocalVolume]>,
+    /// What it asks of a node. That is read only for policies that may take Ready pods.
     pub needs: Option<Arc<Needs>>,
 }
 
@@ -234,6 +239,47 @@ impl Pod {
     /// The kind of its controlling owner.
     pub fn owner_kind(&self) -> Option<&str> {
         self.owner.as_deref().map(|owner| owner.kind.as_str())
+    }
+
+    /// Its controlling owner is not one of Kubernetes' own controllers.
+    pub(crate) fn has_custom_owner(&self) -> bool {
+        self.owner.as_deref().is_some_and(OwnerRef::is_custom)
+    }
+
+    /// It is a StatefulSet's, so no other pod can be it.
+    pub(crate) fn is_a_member(&self) -> bool {
+        self.owner_kind() == Some("StatefulSet")
+    }
+
+    /// It is a DaemonSet's, or says that its owner is like one.
+    pub(crate) fn is_a_daemon(&self) -> bool {
+        self.owner_kind() == Some("DaemonSet")
+            || self.annotations.is_true(annotation::DAEMON_SET_POD)
+    }
+
+    /// It goes with its node: a DaemonSet's, a mirror pod, or an image worker.
+    pub(crate) fn is_a_fixture(&self) -> bool {
+        let is_worker = self.is_own() && self.labels.get(crate::node::WORKER_LABEL).is_some();
+        self.is_a_daemon() || self.is_mirror() || is_worker
+    }
+
+    /// The init container that it is waiting for, if that is running and has never failed.
+    pub(crate) fn working_init_container(&self) -> Option<&Container> {
+        let is_working = |it: &&Container| {
+            it.role == ContainerRole::Init
+                && matches!(it.state, ContainerState::Running { .. })
+                && it.previous.as_ref().map_or(it.restarts == 0, |end| end.exit_code == 0)
+        };
+        self.containers.iter().find(is_working).filter(|_| self.phase == Phase::Pending)
+    }
+
+    /// It was serving until an eviction or a preemption, which it is now terminating for.
+    pub(crate) fn is_being_disrupted(&self) -> bool {
+        let target = self.condition("DisruptionTarget").filter(|_| self.is_terminating());
+        let target = target.filter(|it| it.status == ConditionStatus::True && !self.is_dead());
+        target.zip(self.condition("Ready")).is_some_and(|(target, ready)| {
+            ready.status == ConditionStatus::True || ready.since >= target.since
+        })
     }
 
     /// It is the API's copy of a static pod.

@@ -46,6 +46,10 @@ impl Pool {
         {
             share(texts, text);
         }
+        for volume in &mut pod.local_volumes {
+            share(texts, &mut volume.name);
+            share(texts, &mut volume.path);
+        }
         for condition in &mut pod.conditions {
             share(texts, &mut condition.kind);
             condition.reason.iter_mut().for_each(|reason| share(texts, reason));

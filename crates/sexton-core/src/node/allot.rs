@@ -9,58 +9,59 @@ use super::room::{Room, outcome};
 use super::scene::Scene;
 use super::tally::Tally;
 use super::{Hindrance, Reason, Succession, Verdict};
-use crate::fit::{Attempt, Effort};
+use crate::fit::{Attempt, Departure, Effort};
 use crate::text::Text;
 
-/// Turns each unprotected `Remove` into a real one, or says what it must wait for.
-pub(super) fn allot<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>, cases: &mut [Case<'s>]) {
-    // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
-    let mut lines: BTreeMap<Option<&Text>, Vec<&mut Case<'s>>> = BTreeMap::new();
-    for case in cases.iter_mut().filter(|case| case.first_reason().is_some()) {
-        let policy = case.pool.policy;
-        lines.entry(policy.dry_run.then_some(&policy.name)).or_default().push(case);
+/// A node with more such pods than this is rare, and the ledger has little room.
+const MOST_AWAITED: usize = 8;
+
+/// Turns each unprotected `Remove` into a real one, or says what it must wait for. The cases'
+/// places in the line count on from `place`.
+pub(super) fn allot<'s>(
+    scene: &'s Scene<'s>,
+    room: &mut Room<'s>,
+    cases: &mut [Case<'s>],
+    mut place: usize,
+) {
+    let mut line: Vec<_> = cases.iter_mut().filter(|case| case.first_reason().is_some()).collect();
+    if line.is_empty() {
+        return;
     }
-    let mut place = 0;
-    let (space_at_first, mut space_left) = (room.space_for_launches, room.space_for_launches);
-    for (dry_run, mut line) in lines {
-        room.space_for_launches = space_at_first;
-        line.sort_by_key(|case| {
-            (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
-        });
-        let mut allotment =
-            Allotment { scene, room, tally: Tally::new(scene), attempts: Vec::new() };
-        let (mut admitted, mut swaps) = (Vec::new(), Vec::new());
-        for pools in allotment.rounds(line) {
-            let mut pools: VecDeque<_> = pools.into_values().collect();
-            // Slots go round the pools in turn, so that none can starve another.
-            while let Some(mut queue) = pools.pop_front() {
-                while let Some(case) = queue.pop_front() {
-                    place += 1;
-                    case.place = place;
-                    if allotment.admit(case) {
-                        admitted.push(case);
-                        pools.push_back(queue);
-                        break;
-                    }
-                    swaps.extend(case.swap.is_some().then_some(case));
+    line.sort_by_key(|case| {
+        (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
+    });
+    let mut allotment = Allotment { scene, room, tally: Tally::new(scene), attempts: Vec::new() };
+    let (mut admitted, mut swaps) = (Vec::new(), Vec::new());
+    for pools in allotment.rounds(line) {
+        let mut pools: VecDeque<_> = pools.into_values().collect();
+        // Slots go round the pools in turn, so that none can starve another.
+        while let Some(mut queue) = pools.pop_front() {
+            while let Some(case) = queue.pop_front() {
+                place += 1;
+                case.place = place;
+                if allotment.admit(case) {
+                    admitted.push(case);
+                    pools.push_back(queue);
+                    break;
                 }
+                swaps.extend(case.swap.is_some().then_some(case));
             }
         }
-        // A node that can simply go saves more than one that needs another.
-        admitted.extend(allotment.admit_swaps(swaps.into()));
-        let attempts = allotment.attempts;
-        let moved = outcome(&attempts);
-        for case in admitted {
-            let Some((_, reason)) = case.open().next() else { continue };
-            case.pods = room.placements(case.node, &case.pool.policy.drain, reason, &moved);
-            case.price = scene.price_of(case.pool.policy, case.node);
-        }
-        attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
-        if dry_run.is_none() {
-            space_left = room.space_for_launches;
+    }
+    // A node that can simply go saves more than one that needs another.
+    admitted.extend(allotment.admit_swaps(swaps.into()));
+    let attempts = allotment.attempts;
+    let moved = outcome(&attempts);
+    for case in admitted {
+        let Some((_, reason)) = case.open().next() else { continue };
+        let (drain, waits) = (&case.pool.policy.drain, case.succession == Succession::RemoveFirst);
+        case.pods = room.placements(case.node, drain, reason, &moved, waits);
+        case.price = scene.price_of(case.pool.policy, case.node);
+        let awaited = case.pods.iter().filter(|it| it.awaits.is_some() && it.pod.runs_once);
+        if let Some(reservation) = &mut case.reservation {
+            reservation.awaited = awaited.map(|it| it.pod.uid.clone()).take(MOST_AWAITED).collect();
         }
     }
-    room.space_for_launches = space_left;
 }
 
 /// Each pool's candidates, the pool that was served longest ago first.
@@ -109,11 +110,15 @@ impl<'s> Allotment<'_, 's> {
                 Err(hindrance) => case.verdicts[index] = Verdict::Held(hindrance),
             }
         }
+        self.room.depart(case.node, Departure::Surplus);
         false
     }
 
     fn way(&mut self, case: &Case<'s>, reason: Reason) -> Result<Way<'s>, Hindrance> {
-        let (policy, is_repair) = (case.pool.policy, reason == Reason::Unhealthy);
+        let policy = case.pool.policy;
+        let departure = policy.drain.departure(case.node, reason);
+        // A successor is better than leaving any pod to wait.
+        self.room.depart(case.node, departure.min(Departure::Replacement));
         let floor = case.pool.floor(case.member, self.tally.taken(case));
         let mut why = None;
         // The pods of a node that is not Ready are down already, and must not wait for another.
@@ -137,10 +142,9 @@ impl<'s> Allotment<'_, 's> {
         if let Some(floor) = floor {
             return Err(floor.without_successor(why));
         }
-        let effort = if is_repair { Effort::EveryPod } else { Effort::UntilOneIsStranded };
-        let attempt = self.room.attempt(case.node, effort);
-        let Some(pod) = attempt.stranded().filter(|_| !is_repair).map(|(pod, _)| pod.clone())
-        else {
+        self.room.depart(case.node, departure);
+        let attempt = self.room.attempt(case.node, Effort::UntilOneIsStranded);
+        let Some(pod) = attempt.stranded().map(|(pod, _)| pod.clone()) else {
             return Ok(attempt.into());
         };
         self.room.take_back(attempt);

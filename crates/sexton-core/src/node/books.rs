@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::decision::Reservation;
 use super::scene::Scene;
-use super::{Hindrance, Inputs, NodeLedger, Reason, marks};
+use super::{Counted, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, marks, others, retired};
 use crate::amount::Amount;
 use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, Hold, Limit, Target, Usage};
-use crate::fit::LEAVING_TAINT;
+
 use crate::ledger::{Account, Charge};
 use crate::model::Node;
 use crate::plan::{Blocker, Deferral};
@@ -27,17 +27,21 @@ const SLOT_TIMEOUT: Duration = Duration::hours(1);
 #[derive(Clone, Default)]
 struct GroupUse {
     usage: Usage,
-    /// Nodes that are not Ready, and that no retirement accounts for.
-    broken: u32,
+    /// The nodes that are out of service, and that no retirement accounts for.
+    counted: Counted,
     is_busy: bool,
 }
 
 impl GroupUse {
-    /// Broken nodes do not use up the slots that their own repair needs.
-    fn usage_for(&self, reason: Option<Reason>) -> (Usage, u32) {
-        let broken = if reason == Some(Reason::Unhealthy) { 0 } else { self.broken };
-        let in_progress = self.usage.in_progress.saturating_add(broken);
-        (Usage { in_progress, first_timeout: None, ..self.usage.clone() }, broken)
+    /// A repair does not wait for nodes that are broken or in others' hands, its own among them.
+    fn usage_for(&self, reason: Option<Reason>) -> (Usage, Counted) {
+        let counted = match reason {
+            Some(Reason::Unhealthy) => Counted { broken: 0, taken: 0, ..self.counted },
+            _ => self.counted,
+        };
+        let in_progress =
+            self.usage.in_progress.saturating_add(counted.broken + counted.taken + counted.retired);
+        (Usage { in_progress, first_timeout: None, ..self.usage.clone() }, counted)
     }
 
     /// Until it is over, a retirement counts toward rates as if it were of this moment.
@@ -56,17 +60,28 @@ struct Book {
 }
 
 impl Book {
+    fn of(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Self {
+        Self::open(budget, inputs, |node| group_of(budget, node), |node, _| group_of(budget, node))
+    }
+
     /// Every retirement counts where its node is now, even one that began before the budget
     /// existed: adding a limit must never make room for more.
     fn open(
         budget: &Arc<Budget>,
         inputs: Inputs<'_>,
         group_of: impl Fn(&Node) -> Option<Text>,
+        group_of_retired: impl Fn(&Node, &NodePolicy) -> Option<Text>,
     ) -> Self {
         let (now, ledger) = (inputs.pods.now, inputs.ledger.ok());
         let mut groups: HashMap<Text, GroupUse> = HashMap::new();
-        for (group, recent) in ledger.iter().flat_map(|it| it.histories.of(&budget.name)) {
-            groups.entry(group.clone()).or_default().usage.recent = recent.to_vec();
+        let budgets = inputs.pods.budgets.unwrap_or_default();
+        let past = ledger.map(|it| it.histories.past(budget, budgets, None)).unwrap_or_default();
+        let of_nodes = inputs.fleet.nodes.values().filter_map(|node| group_of(node));
+        for group in past.groups(budget).cloned().chain(of_nodes) {
+            groups.entry(group).or_insert_with_key(|group| GroupUse {
+                usage: Usage { recent: past.of(budget, group), ..Usage::default() },
+                ..GroupUse::default()
+            });
         }
         let mut recorded = HashMap::new();
         for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
@@ -86,18 +101,24 @@ impl Book {
             used.usage.size += 1;
             match recorded.get(&node.uid) {
                 Some(true) => {}
-                _ if !node.is_ready => used.broken += 1,
-                None if node.is_deleted || node.has_taint(LEAVING_TAINT) => {
-                    used.usage.in_progress += 1
-                }
+                _ if !node.is_ready => used.counted.broken += 1,
+                None if node.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
+                None if others::is_out_of_service(node) => used.counted.taken += 1,
                 _ => {}
+            }
+        }
+        for (node, policy) in retired::without_successors(inputs) {
+            let group =
+                group_of_retired(node, policy).filter(|_| recorded.get(&node.uid) != Some(&true));
+            if let Some(used) = group.map(|it| groups.entry(it).or_default()) {
+                (used.counted.retired, used.is_busy) = (used.counted.retired + 1, true);
             }
         }
         Self { budget: Arc::clone(budget), calendar: budget.calendar(now), groups }
     }
 
     fn hold(&self, group: &Text, reason: Reason) -> Option<(Hold, Hindrance)> {
-        let (usage, broken) =
+        let (usage, counted) =
             self.groups.get(group).cloned().unwrap_or_default().usage_for(Some(reason));
         let hold =
             self.budget.room(&self.calendar, &usage).hold(Some(reason.as_str())).or_else(|| {
@@ -107,7 +128,10 @@ impl Book {
         let counts_them = matches!(&hold, Hold::Full { limit, room, .. } if limit.per.is_none() && room.allowed > 0);
         let account = Account { budget: self.budget.name.clone(), group: group.clone() };
         let deferral = Deferral::Budget { account, hold: hold.clone() };
-        Some((hold, Hindrance::Budget(deferral, if counts_them { broken } else { 0 })))
+        Some((
+            hold,
+            Hindrance::Budget(deferral, if counts_them { counted } else { Counted::default() }),
+        ))
     }
 
     fn balance(&self, group: &Text) -> Balance {
@@ -132,7 +156,7 @@ impl<'s> Books<'s> {
         let inputs = scene.inputs;
         let budgets =
             inputs.pods.budgets.into_iter().flatten().filter(|it| it.targets(Target::Nodes));
-        let books = budgets.map(|budget| Book::open(budget, inputs, |node| group_of(budget, node)));
+        let books = budgets.map(|budget| Book::of(budget, inputs));
         let limit = Limit {
             max: DEFAULT_LIMIT,
             per: None,
@@ -143,7 +167,8 @@ impl<'s> Books<'s> {
         };
         let default =
             Budget { name: DEFAULT_NAME.into(), limits: vec![limit.into()], ..Budget::default() };
-        let default = Book::open(&default.into(), inputs, |node| Self::pool_of(scene, node));
+        let pool_of = |node: &Node| Self::pool_of(scene, node);
+        let default = Book::open(&default.into(), inputs, pool_of, |_, it| Some(it.name.clone()));
         Self { scene, books: books.chain([default]).collect() }
     }
 
@@ -186,7 +211,7 @@ impl<'s> Books<'s> {
             let Book { budget, calendar, .. } = &self.books[index];
             let hold = budget.freeze(calendar, Some(reason.as_str()))?;
             let account = Account { budget: budget.name.clone(), group };
-            Some(Hindrance::Budget(Deferral::Budget { account, hold }, 0))
+            Some(Hindrance::Budget(Deferral::Budget { account, hold }, Counted::default()))
         })
     }
 
@@ -220,6 +245,7 @@ impl<'s> Books<'s> {
             charges,
             revision,
             roll: None,
+            awaited: Vec::new(),
             slot_timeout: slot_timeout.unwrap_or(SLOT_TIMEOUT),
         }
     }
@@ -232,9 +258,9 @@ impl<'s> Books<'s> {
 /// A `Nodes` budget's numbers: one balance without `groupBy`, and with it one for each group that
 /// has anything in use, the fullest first.
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
-    let book = Book::open(budget, inputs, |node| group_of(budget, node));
+    let book = Book::of(budget, inputs);
     let is_used =
-        |it: &GroupUse| it.usage.in_progress + it.broken > 0 || !it.usage.recent.is_empty();
+        |it: &GroupUse| it.usage_for(None).0.in_progress > 0 || !it.usage.recent.is_empty();
     let used = book.groups.iter().filter(|(_, used)| is_used(used)).map(|(group, _)| group.clone());
     let groups: BTreeSet<_> = used.chain(budget.group_by.is_none().then(Text::new)).collect();
     Balance::fullest_first(groups.iter().map(|group| book.balance(group)))

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
 use super::Fleet;
-use super::occupant::{is_fixture, moves};
+use super::occupant::moves;
 use crate::model::{Cluster, Node, Pod};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -97,7 +97,7 @@ impl NodeClocks {
     pub(super) fn quiet_since(&self, node: &Node, pods: &[&Arc<Pod>]) -> Option<Time> {
         let recorded = self.nodes.get(&node.uid).filter(|it| it.pods == fingerprint(pods))?;
         // A pod that has finished tells of work that the record may have missed.
-        let finished = pods.iter().filter(|pod| pod.is_dead() && !is_fixture(pod));
+        let finished = pods.iter().filter(|pod| pod.is_dead() && !pod.is_a_fixture());
         let ends = finished.flat_map(|pod| {
             let runs = pod.containers.iter().filter_map(|it| it.last_end()?.finished);
             runs.chain([pod.created])

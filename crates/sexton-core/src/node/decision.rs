@@ -41,6 +41,8 @@ pub(super) struct Reservation {
     pub(super) revision: Text,
     /// Of a drifted node whose successor comes first, and may be born drifted.
     pub(super) roll: Option<Roll>,
+    /// The pods that run once, and whose operators are to make way.
+    pub(super) awaited: Vec<Text>,
 }
 
 /// What one policy makes of one node.
@@ -88,6 +90,10 @@ pub struct Placement {
     pub hindrances: Vec<Hindrance>,
     /// The PodDisruptionBudget that holds it now, and that the drain would pass over at its timeout.
     pub overrides: Option<Blocker>,
+    /// The one that holds it now, and that its operator is to make way for once the node is cordoned.
+    pub awaits: Option<Blocker>,
+    /// It is its workload's only Ready pod, and no other would start first.
+    pub causes_downtime: bool,
 }
 
 impl Verdict {

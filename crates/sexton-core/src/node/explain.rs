@@ -62,17 +62,19 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
         decision.pods.clone()
     } else {
-        let mut room = Room::new(&scene);
+        let trial = scene.pools_of(node).next().filter(|pool| pool.policy.dry_run);
+        let mut room = Room::new(&scene, trial);
+        room.depart(node, drain.departure(node, reason));
         let attempts = [room.attempt(node, Effort::EveryPod)];
-        room.placements(node, &drain, reason, &outcome(&attempts))
+        room.placements(node, &drain, reason, &outcome(&attempts), false)
     };
     let mut judge = Judge::new(&scene);
     for Placement { pod, hindrances, .. } in &mut pods {
-        hindrances.splice(0..0, judge.hindrances(pod, &drain, reason));
+        hindrances.splice(0..0, judge.hindrances(pod, node, &drain, reason));
     }
     Explanation {
         node: Arc::clone(node),
-        protection: scene.protection(node),
+        protection: scene.protection(node).or_else(|| scene.local_data(node, &drain)),
         budgets: Books::new(&scene).balances(node),
         decision,
         policies,

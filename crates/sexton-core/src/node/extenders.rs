@@ -8,7 +8,7 @@ use super::occupant::moves;
 use super::pool::{Member, Pool};
 use super::scene::Scene;
 use super::{Hindrance, Inputs};
-use crate::fit::{Needs, Opinion};
+use crate::fit::Opinion;
 use crate::model::{Node, Pod, PodKey};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -59,12 +59,8 @@ impl Extenders {
         self.interests.iter().find(|it| Self::is_interested(it, pod))?;
         let owner = pod.owner.as_ref().filter(|it| OWNERS_OF_REPLICAS.contains(&it.kind.as_str()));
         let owner = owner.map_or(&pod.uid, |owner| &owner.uid);
-        // No answer gives room to a pod that is not modelled, such as another scheduler's. An
-        // ephemeral volume does not count while the pod waits for a node.
-        let needs = pod.needs.as_ref().filter(|needs| match &needs.unmodelled {
-            Some(what) => what == Needs::EPHEMERAL_VOLUME && pod.node.is_none(),
-            None => true,
-        })?;
+        // No answer gives room to a pod that is not modelled, such as another scheduler's.
+        let needs = pod.needs.as_ref().filter(|needs| needs.unmodelled.is_none())?;
         Some(Subject(owner.clone(), needs.likeness()))
     }
 

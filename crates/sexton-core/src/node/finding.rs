@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::occupant::moves;
 use super::{Drift, NodeClocks, NodePolicy, Reason, Repair};
 use crate::model::{Node, Pod};
 use crate::rule::Doubt;
@@ -110,7 +109,7 @@ impl NodePolicy {
                 now,
             ))
         };
-        let empty = (self.empty_after.filter(|_| !pods.iter().any(|pod| moves(pod))))
+        let empty = (self.empty_after.filter(|_| !pods.iter().any(|pod| self.drain.moves(pod))))
             .map(|after| Finding::new(Reason::Empty, "empty", quiet("empty.after", after)));
         let expired = self.expire_after.map(|after| {
             let clock =
@@ -133,19 +132,23 @@ impl NodePolicy {
     }
 }
 
-/// The percentage of its CPU or of its memory that a node's pods request, whichever is more.
+/// The greatest percentage that a node's pods request of its CPU, its memory or an extended
+/// resource. Those that go with the node would need no room elsewhere, and are left out.
 fn utilization(node: &Node, pods: &[&Arc<Pod>]) -> i128 {
-    let share = |name| {
-        let needs = pods.iter().filter(|pod| !pod.is_dead()).filter_map(|pod| pod.needs.as_ref());
-        let requested: i128 = needs.map(|needs| i128::from(needs.requests.get(name))).sum();
-        requested * 100 / i128::from(node.allocatable.get(name).max(1))
+    let share = |name: &str| {
+        let counted = pods.iter().filter(|pod| !pod.is_dead() && !pod.is_a_fixture());
+        let requests = counted.filter_map(|pod| Some(pod.needs.as_ref()?.requests.get(name)));
+        requests.map(i128::from).sum::<i128>() * 100 / i128::from(node.allocatable.get(name).max(1))
     };
-    share("cpu").max(share("memory"))
+    let is_extended = |name: &str| name.contains('/') || name.starts_with("hugepages-");
+    let extended =
+        node.allocatable.iter().filter(|(name, amount)| *amount > 0 && is_extended(name));
+    extended.map(|(name, _)| share(name)).fold(share("cpu").max(share("memory")), i128::max)
 }
 
 impl Repair {
     /// Of the conditions that the node has, the one that is due first.
-    fn find(&self, node: &Node, now: Time) -> Option<Finding> {
+    pub(super) fn find(&self, node: &Node, now: Time) -> Option<Finding> {
         let found = self.conditions.iter().filter_map(|symptom| {
             let mut conditions = node.conditions.iter();
             let condition =

@@ -1,4 +1,4 @@
-//! What node policies read besides what pod policies do.
+//! What it takes to tell where pods can run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,8 +17,12 @@ pub struct Fleet {
     pub storage: Storage,
     /// What the scheduler's extenders have said.
     pub extenders: Extenders,
-    /// The parts whose view is missing or stale. With any, no node goes.
+    /// The parts whose view is missing or stale. With any that is essential, no node goes.
     pub lost: BTreeSet<Part>,
+    /// The pods of other namespaces are not known, and so neither is the room on any node.
+    pub is_of_one_namespace: bool,
+    /// The controller is known to lack the right to patch Deployments.
+    pub cannot_surge: bool,
 }
 
 /// One kind of object in a [`Fleet`].
@@ -29,18 +33,25 @@ pub enum Part {
     PersistentVolumeClaims,
     PersistentVolumes,
     CsiNodes,
+    StorageClasses,
     VolumeAttachments,
 }
 
 impl Part {
     /// Every part.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Nodes,
         Self::PersistentVolumeClaims,
         Self::PersistentVolumes,
         Self::CsiNodes,
+        Self::StorageClasses,
         Self::VolumeAttachments,
     ];
+
+    /// Without classes, only the pods that have an ephemeral volume cannot be placed.
+    pub fn is_essential(self) -> bool {
+        self != Self::StorageClasses
+    }
 
     /// The name in API paths and RBAC rules.
     pub fn plural(self) -> &'static str {
@@ -49,6 +60,7 @@ impl Part {
             Self::PersistentVolumeClaims => "persistentvolumeclaims",
             Self::PersistentVolumes => "persistentvolumes",
             Self::CsiNodes => "csinodes",
+            Self::StorageClasses => "storageclasses",
             Self::VolumeAttachments => "volumeattachments",
         }
     }
@@ -57,12 +69,13 @@ impl Part {
 impl Fleet {
     /// Drops every object of one part.
     pub fn clear(&mut self, part: Part) {
-        let Storage { claims, volumes, limits, attached, csi_nodes, attachments } =
+        let Storage { claims, volumes, limits, attached, csi_nodes, classes, attachments } =
             &mut self.storage;
         match part {
             Part::Nodes => self.nodes.clear(),
             Part::PersistentVolumeClaims => claims.clear(),
             Part::PersistentVolumes => volumes.clear(),
+            Part::StorageClasses => classes.clear(),
             Part::CsiNodes => (*limits, *csi_nodes) = Default::default(),
             Part::VolumeAttachments => (*attached, *attachments) = Default::default(),
         }

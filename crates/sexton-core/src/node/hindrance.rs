@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::fit::{LEAVING_TAINT, NoRoom};
+use super::Taken;
+use crate::fit::NoRoom;
 use crate::model::PodKey;
 use crate::plan::{Blocker, Deferral, protection_text};
 use crate::price::Price;
@@ -20,7 +21,10 @@ pub enum Hindrance {
     NoRoom(PodKey, NoRoom),
     Wanted(PodKey),
     MinNodes(u32),
+    Unfenced(PodKey, &'static str),
+    CannotSurge(PodKey),
     TooManyUnhealthy {
+        among: &'static str,
         unhealthy: u32,
         size: u32,
         allowed: u32,
@@ -31,7 +35,8 @@ pub enum Hindrance {
         group: Text,
         least: u32,
     },
-    StrayTaint,
+    /// With the command that takes the marks off.
+    StrayTaint(String),
     /// Lack of room or `minNodes`, and why a successor does not lift it.
     NoSuccessor(Box<Hindrance>, String),
     SmallSaving {
@@ -43,6 +48,14 @@ pub enum Hindrance {
     // The rest only defer.
     Unheard(PodKey),
     JustLaunched,
+    Starting {
+        sign: String,
+        until: Time,
+    },
+    Taken {
+        by: Taken,
+        until: Option<Time>,
+    },
     SwapTaken,
     /// An empty node that is soon to go, and that its pods would move to.
     Idle(Text),
@@ -50,8 +63,7 @@ pub enum Hindrance {
     AlreadyLeaving,
     NotReady,
     Limit(Deferral),
-    /// With how many of the nodes in use are only not Ready.
-    Budget(Deferral, u32),
+    Budget(Deferral, Counted),
     PodBudget(PodKey, Deferral),
     RoomTaken(PodKey),
     GroupBusy {
@@ -63,6 +75,33 @@ pub enum Hindrance {
         why: Text,
         until: Time,
     },
+}
+
+/// How many of the nodes that a budget has in use are not being drained.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counted {
+    /// They are not Ready.
+    pub broken: u32,
+    /// Someone else has taken them out of service.
+    pub taken: u32,
+    /// They are drained and cordoned, and have no successor.
+    pub retired: u32,
+}
+
+impl fmt::Display for Counted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds = [
+            (self.broken, "not Ready"),
+            (self.taken, "cordoned or tainted by someone else"),
+            (self.retired, "retired and neither deleted nor replaced"),
+        ];
+        let some: Vec<_> = kinds
+            .iter()
+            .filter(|it| it.0 > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        if some.is_empty() { Ok(()) } else { write!(f, " (counting {})", some.join(", ")) }
+    }
 }
 
 impl Hindrance {
@@ -78,7 +117,11 @@ impl Hindrance {
             Self::BornDrifted(_) => "BornDrifted",
             Self::Provider(_) => "Provider",
             Self::GroupMinimum { .. } => "GroupMinimum",
-            Self::StrayTaint => "StrayTaint",
+            Self::StrayTaint(_) => "StrayTaint",
+            Self::Unfenced(..) => "Unfenced",
+            Self::CannotSurge(_) => "MissingRights",
+            Self::Starting { .. } => "Starting",
+            Self::Taken { .. } => "OtherTool",
             Self::NoSuccessor(cause, _) => cause.code(),
             Self::SmallSaving { .. } => "SmallSaving",
             Self::Unheard(_) => "AskingExtenders",
@@ -102,6 +145,8 @@ impl Hindrance {
             Self::InProgress(_)
                 | Self::Unheard(_)
                 | Self::JustLaunched
+                | Self::Starting { .. }
+                | Self::Taken { .. }
                 | Self::SwapTaken
                 | Self::Idle(_)
                 | Self::AlreadyLeaving
@@ -127,7 +172,8 @@ impl Hindrance {
         match self {
             Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.until(),
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.until(),
-            Self::BackedOff { until, .. } => Some(*until),
+            Self::BackedOff { until, .. } | Self::Starting { until, .. } => Some(*until),
+            Self::Taken { until, .. } => *until,
             _ => None,
         }
     }
@@ -137,6 +183,8 @@ impl Hindrance {
         match self {
             Self::ProtectedPod(pod, _)
             | Self::Tolerating(pod)
+            | Self::Unfenced(pod, _)
+            | Self::CannotSurge(pod)
             | Self::NoRoom(pod, _)
             | Self::Wanted(pod)
             | Self::PodBudget(pod, _)
@@ -157,7 +205,8 @@ impl Hindrance {
                 let (name, cause) = protection_text(*protection);
                 format!("{cause}; drain.allow: [{name}] lifts this")
             }
-            Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.to_string(),
+            Self::Protected(Blocker::Loss(loss)) | Self::ProtectedPod(_, Blocker::Loss(loss)) => loss.describe("drain.allow"),
+Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.to_string(),
             Self::Tolerating(_) => "it tolerates the taint, so its replacement could come back; \
                 drain.allow: [Tolerating] lifts this"
                 .into(),
@@ -166,20 +215,29 @@ impl Hindrance {
             Self::MinNodes(least) => {
                 format!("its pool would have fewer than its minNodes of {least} in service")
             }
-            Self::TooManyUnhealthy { unhealthy, size, allowed } => format!(
-                "{unhealthy} of the pool's {size} nodes are unhealthy, and repair stops above {allowed}"
-            ),
-            Self::BornDrifted(node) => format!(
+            Self::Unfenced(_, provider) => format!(
+"its node is silent and {provider} leaves the machine running, so two copies of it could write at once; \
+ once the machine is off, the taint node.kubernetes.io/out-of-service lifts this"
+),
+Self::CannotSurge(_) => "it is its Deployment's only replica, and surging it takes the right to patch deployments; \
+ `sexton manifests --with-nodes` gives that, and drain.surge: false accepts the downtime".into(),
+Self::Starting { sign, .. } => format!("it is still starting: {sign}"),
+Self::Taken { by, until: None } => by.to_string(),
+Self::Taken { by, until: Some(until) } => format!("{by}; repair waits until {}", until.whole_seconds()),
+Self::TooManyUnhealthy { among, unhealthy, size, allowed } => format!(
+"{unhealthy} of the {among}'s {size} nodes are unhealthy, and repair stops above {allowed}"
+),
+Self::BornDrifted(node) => format!(
                 "{node} was born drifted, so drift is halted until it is deleted or spec.drift changes"
             ),
             Self::Provider(why) | Self::InProgress(why) => why.clone(),
             Self::GroupMinimum { group, least } => {
                 format!("{group} would fall below its minimum size of {least}")
             }
-            Self::StrayTaint => {
-                format!("it has the taint {LEAVING_TAINT}, and the ledger has no record of why")
-            }
-            Self::NoSuccessor(cause, why) => {
+            Self::StrayTaint(command) => format!(
+"it is marked as leaving, and the ledger has no record of why; unless its provider has it, run: {command}"
+),
+Self::NoSuccessor(cause, why) => {
                 format!("{}; it gets no successor: {why}", cause.cause())
             }
             Self::SmallSaving { offering, old, new, least } => format!(
@@ -197,11 +255,9 @@ impl Hindrance {
             Self::JustLaunched => "it has just been launched, and is waiting for its pods".into(),
             Self::AlreadyLeaving => "it is being deleted already".into(),
             Self::NotReady => "it is not Ready, so only repair may take it".into(),
-            Self::Budget(deferral, broken @ 1..) => {
-                format!("{deferral} (counting {broken} not Ready)")
-            }
-            Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.to_string(),
-            Self::RoomTaken(_) => {
+            Self::Budget(deferral, counted) => format!("{deferral}{counted}"),
+Self::Limit(it) | Self::PodBudget(_, it) => it.to_string(),
+Self::RoomTaken(_) => {
                 "the room that it needs is promised to the pods of other nodes".into()
             }
             Self::GroupBusy { group, why } => format!("{group} {why}"),

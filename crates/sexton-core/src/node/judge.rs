@@ -1,22 +1,24 @@
 //! The first pass: each node alone, under each policy alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::books::Books;
 use super::capacity::Swap;
 use super::decision::Reservation;
 use super::extenders::FOR_CHOOSING;
-use super::occupant::{could_return, disruption_cost, moves};
+use super::occupant::{could_return, disruption_cost};
 use super::pool::{Member, Pool};
 use super::room::{Room, Shortage};
 use super::scene::Scene;
 use super::{
     Drain, Finding, Hindrance, Judgement, Launch, Placement, Reason, Source, Succession, Verdict,
+    marks, retired,
 };
-use crate::fit::LEAVING_TAINT;
+use crate::fit::Departure;
 use crate::model::{Node, Pod};
 use crate::plan::{Appraiser, Blocker};
+use crate::policy::Action;
 use crate::price::Price;
 use crate::time::{Duration, Time};
 
@@ -88,8 +90,8 @@ impl Case<'_> {
 /// What has been found out about one node's room.
 #[derive(Default)]
 struct RoomKnown {
-    /// Whether its pods fit is the same for every reason, and the costly part.
-    shortage: Option<Shortage>,
+    /// Whether its pods fit is the costly part.
+    shortages: BTreeMap<Departure, Shortage>,
     swap: Option<Swap>,
 }
 
@@ -106,16 +108,18 @@ impl<'s> Judge<'s> {
 
     pub(super) fn cases(&mut self, room: &mut Room<'s>) -> Vec<Case<'s>> {
         let (scene, mut cases) = (self.scene, Vec::new());
-        for pool in &scene.pools {
+        for pool in room.own_pools() {
             for member in pool.members.iter().filter(|it| scene.retirement(it.node).is_none()) {
                 let mut known = RoomKnown::default();
                 let verdicts = member.findings.iter();
                 let verdicts = verdicts.map(|it| self.verdict(pool, member, it, room, &mut known));
+                let verdicts = verdicts.collect();
+
                 cases.push(Case {
                     node: member.node,
                     member,
                     pool,
-                    verdicts: verdicts.collect(),
+                    verdicts,
                     cost: disruption_cost(scene.pods_on(member.node)),
                     place: usize::MAX,
                     pods: Vec::new(),
@@ -150,12 +154,16 @@ impl<'s> Judge<'s> {
         found.extend(is_out_of_reach.then_some(Hindrance::NotReady));
         let is_new = reason != Reason::Unhealthy && scene.is_just_launched(node);
         found.extend(is_new.then_some(Hindrance::JustLaunched));
+        found.extend(retired::backoff(node, scene.now));
+        let anothers = scene.is_anothers(node, finding);
+        let is_for_later = is_new || anothers.is_some();
+        found.extend(anothers);
         for pod in scene.pods_on(node) {
-            found.extend(self.hindrances(pod, &policy.drain, reason));
+            found.extend(self.hindrances(pod, node, &policy.drain, reason));
         }
         let is_blocked = |found: &[Hindrance]| found.iter().any(|it| !it.defers());
-        // A broken node is replaced whether or not its pods have somewhere to wait.
-        let minds_room = !is_blocked(&found) && reason != Reason::Unhealthy && !is_new;
+        let needs_room = policy.drain.departure(node, reason) != Departure::Regardless;
+        let minds_room = !is_blocked(&found) && needs_room && !is_for_later;
         let lack =
             minds_room.then(|| Self::lack_of_room(pool, member, reason, room, known)).flatten();
         let may_swap = reason == Reason::Underutilized && known.swap.is_some();
@@ -190,8 +198,10 @@ impl<'s> Judge<'s> {
         let all = [
             scene.protection(node),
             doubt.or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected),
-            node.has_taint(LEAVING_TAINT).then_some(Hindrance::StrayTaint),
+            marks::is_marked(node).then(|| Hindrance::StrayTaint(marks::lifting_command(node))),
+            scene.local_data(node, &pool.policy.drain),
             pool.stoppage(*reason),
+            (*reason == Reason::Unhealthy).then(|| scene.unfenced(node, pool.policy)).flatten(),
             pool.floor(member, 0).filter(|_| !may_have_a_successor),
         ];
         all.into_iter().flatten()
@@ -207,7 +217,7 @@ impl<'s> Judge<'s> {
         };
         let mut found: Vec<_> = self.of_the_node(pool, member, finding).collect();
         for pod in scene.pods_on(node) {
-            found.extend(self.hindrances(pod, &pool.policy.drain, reason));
+            found.extend(self.hindrances(pod, node, &pool.policy.drain, reason));
         }
         let backing = scene.backing(pool.policy, node, judgement.action());
         found.extend(backing.and_then(|it| it.map_or_else(Some, |(backing, _)| backing.floor(0))));
@@ -224,7 +234,9 @@ impl<'s> Judge<'s> {
         known: &mut RoomKnown,
     ) -> Option<Hindrance> {
         let (policy, floor) = (pool.policy, pool.floor(member, 0));
-        let shortage = known.shortage.get_or_insert_with(|| room.shortage(node));
+        let departure = policy.drain.departure(node, reason);
+        room.depart(node, departure);
+        let shortage = known.shortages.entry(departure).or_insert_with(|| room.shortage(node));
         let Some(lack) = floor.clone().or_else(|| shortage.stranded.clone()) else {
             return shortage.clone().hinders(reason);
         };
@@ -236,7 +248,8 @@ impl<'s> Judge<'s> {
                 let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
                 way.map(|it| it.0).map_err(|hindrance| hindrance.unwrap_or(lack))
             }
-            Reason::Drifted | Reason::Expired if policy.launch.is_some() || policy.remove_first => {
+            _ if !reason.is_of_surplus() && (policy.launch.is_some() || policy.remove_first) => {
+                room.depart(node, Departure::Replacement);
                 room.simulator().is_sketching = true;
                 let way = room.way_out(pool, node, floor.is_some(), 0);
                 room.simulator().is_sketching = false;
@@ -251,20 +264,34 @@ impl<'s> Judge<'s> {
     pub(super) fn hindrances(
         &mut self,
         pod: &Arc<Pod>,
+        node: &Node,
         drain: &Drain,
         reason: Reason,
     ) -> Vec<Hindrance> {
         let (scene, is_repair) = (self.scene, reason == Reason::Unhealthy);
-        let mut found = Vec::from_iter(scene.pod_protection(pod, drain));
-        if !moves(pod) {
+        let mut found = Vec::from_iter(scene.pod_protection(pod, node, drain));
+        if !pod.is_active() || pod.is_a_fixture() {
             return found;
         }
-        if could_return(pod) && !drain.allows_tolerating && !is_repair {
+        let (moves, action) = (drain.moves(pod), scene.action(pod, node, drain, true));
+        if moves && could_return(pod) && !drain.allows_tolerating && !is_repair {
             found.push(Hindrance::Tolerating(pod.key()));
         }
-        if !drain.overrides_pdbs(reason) {
-            let pdb = Appraiser::pdb(scene.inputs.pods, pod, scene.action(pod, drain));
+        if !Scene::overrides_pdb(pod, node, drain, reason)
+            && scene.awaited_pdb(pod, drain).is_none()
+        {
+            let pdb =
+                Appraiser::pdb(scene.inputs.pods, pod, if moves { action } else { Action::Evict });
             found.extend(pdb.map(|blocker| Hindrance::ProtectedPod(pod.key(), blocker)));
+        }
+        if !moves {
+            return found;
+        }
+        found.extend(scene.lack_of_rights(pod, node, drain));
+        if node.is_ready && !drain.force && !scene.is_a_placeholder(pod) {
+            let max = scene.shapes.max_unavailable(pod, drain.max_unavailable);
+            let down = max.and_then(|max| scene.shapes.already_down(pod, max));
+            found.extend(down.map(|deferral| Hindrance::PodBudget(pod.key(), deferral)));
         }
         if !is_repair || pod.is_ready() {
             let halfway = scene.now + Duration::from_nanos(drain.timeout.nanos() / 2);

@@ -164,6 +164,7 @@ impl NodeLedger {
             stage: if launches_first { Stage::Launching } else { Stage::Tainting },
             succession: judgement.succession,
             successors: successors.iter().map(|launch| launch.id.clone()).collect(),
+            awaited: reservation.awaited.clone(),
             succeeded: None,
             call_seconds: None,
             began: now,

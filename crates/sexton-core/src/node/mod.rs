@@ -17,16 +17,20 @@ mod explain;
 mod extenders;
 mod finding;
 mod fleet;
-mod ground;
+
 mod hindrance;
 mod inventory;
 mod judge;
+mod keeping;
 mod ledger;
+pub mod marks;
 mod occupant;
+mod others;
 mod outlook;
 mod policy;
 mod pool;
 mod provider;
+mod retired;
 mod retirement;
 mod room;
 mod scene;
@@ -50,17 +54,19 @@ pub use explain::{Explanation, PolicyExplanation, explain};
 pub use extenders::{Extenders, Question, Subject, questions_about};
 pub use finding::{Clock, Finding};
 pub use fleet::{Fleet, Part};
-pub use hindrance::Hindrance;
+pub use hindrance::{Counted, Hindrance};
 pub use inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
 pub use ledger::{NodeLedger, Roll};
+pub use marks::Marks;
 pub use occupant::{Role, WORKER_LABEL};
+pub use others::Taken;
 pub use outlook::{Outlook, Stay, outlook};
 pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Reason, Repair, Symptom, Underutilized,
     VersionError,
 };
 pub use provider::{Action, Answer, Platform, Provider, SecretKey, Source, Webhook};
-pub use retirement::{Marks, Penalty, Retirement, Setback, Stage, marks};
+pub use retirement::{Penalty, Retirement, Setback, Stage};
 
 use self::scene::Scene;
 use crate::price::Price;
@@ -164,12 +170,22 @@ pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<Hi
 /// Plans for every node.
 pub fn plan(inputs: Inputs<'_>) -> Plan {
     let scene = Scene::new(inputs);
-    let mut room = room::Room::new(&scene);
+    let mut room = room::Room::new(&scene, None);
     let drains = drain::survey(&scene, &mut room);
-    let demand = capacity::provide(&scene, &mut room);
+    let mut demand = capacity::provide(&scene, &mut room);
     let mut judge = judge::Judge::new(&scene);
     let mut cases = judge.cases(&mut room);
-    allot::allot(&scene, &mut room, &mut cases);
+    allot::allot(&scene, &mut room, &mut cases, 0);
+    // A dry run shows what it would do alone, and so changes nothing that a live policy sees.
+    for trial in scene.pools.iter().filter(|pool| pool.policy.dry_run) {
+        let mut room = room::Room::new(&scene, Some(trial));
+        if trial.policy.launch.is_some() {
+            demand.add_trial(capacity::provide(&scene, &mut room));
+        }
+        let mut own = judge.cases(&mut room);
+        allot::allot(&scene, &mut room, &mut own, cases.len());
+        cases.append(&mut own);
+    }
     let windows = inputs.pods.budgets.into_iter().flatten();
     let windows = windows.filter_map(|budget| budget.calendar(scene.now).next_change);
     let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(scene.now));

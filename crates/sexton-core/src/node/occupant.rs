@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Drain;
 use crate::model::Pod;
 use crate::plan::Appraiser;
+use crate::policy::Protection;
 use crate::time::{Duration, Time};
 
 /// The label of an image worker's pod.
@@ -20,7 +22,7 @@ pub enum Role {
     Moves,
     /// It is being deleted, and is waited for.
     Terminating,
-    /// It goes with its node: a DaemonSet's, a mirror pod, or an image worker.
+    /// It goes with its node: a DaemonSet's, a mirror pod, an image worker, or one that may stay pinned.
     Fixture,
     /// It has finished, or is long past its deletion deadline.
     Over,
@@ -34,13 +36,21 @@ pub(super) enum Wave {
     Own,
 }
 
-pub(super) fn is_fixture(pod: &Pod) -> bool {
-    let is_worker = pod.is_own() && pod.labels.get(WORKER_LABEL).is_some();
-    pod.owner_kind() == Some("DaemonSet") || pod.is_mirror() || is_worker
+pub(super) fn moves(pod: &Pod) -> bool {
+    pod.is_active() && !pod.is_a_fixture()
 }
 
-pub(super) fn moves(pod: &Pod) -> bool {
-    pod.is_active() && !is_fixture(pod)
+impl Drain {
+    /// Whether it leaves the pod to go with its node.
+    pub(super) fn leaves(&self, pod: &Pod) -> bool {
+        pod.is_a_fixture()
+            || self.allow.contains(&Protection::Pinned) && pod.owner.is_some() && pod.is_pinned()
+    }
+
+    /// Whether it must move the pod.
+    pub(super) fn moves(&self, pod: &Pod) -> bool {
+        pod.is_active() && !self.leaves(pod)
+    }
 }
 
 /// Whether its replacement could be put on the same node, in spite of the taint.
@@ -53,10 +63,10 @@ pub(super) fn stuck_at(pod: &Pod) -> Option<Time> {
 }
 
 impl Role {
-    pub(super) fn of(pod: &Pod, now: Time) -> Self {
+    pub(super) fn of(pod: &Pod, drain: &Drain, now: Time) -> Self {
         match stuck_at(pod) {
             _ if pod.is_dead() => Self::Over,
-            _ if is_fixture(pod) => Self::Fixture,
+            _ if drain.leaves(pod) => Self::Fixture,
             Some(stuck_at) if stuck_at <= now => Self::Over,
             Some(_) => Self::Terminating,
             None => Self::Moves,

@@ -7,11 +7,11 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::retirement::marks;
-use super::{Provider, Source};
+use super::others::is_virtual;
+use super::{Provider, Source, marks};
 use crate::amount::Amount;
 use crate::expression::Expression;
-use crate::fit::Resources;
+use crate::fit::{Departure, Resources};
 use crate::model::{ConditionStatus, Node};
 use crate::policy::Protection;
 use crate::select::Selector;
@@ -71,7 +71,7 @@ pub enum Reason {
 pub struct Underutilized {
     /// How long its pods must have been the same.
     pub after: Duration,
-    /// The percentage of its CPU, and of its memory, that they must request less than.
+    /// The percentage of its CPU, its memory and each extended resource that they must request less than.
     pub below: Option<u8>,
 }
 
@@ -136,14 +136,22 @@ pub struct Drain {
     pub allow: BTreeSet<Protection>,
     /// `allow` names `Tolerating`.
     pub allows_tolerating: bool,
+    pub max_unavailable: Option<Amount>,
     pub surge: bool,
     pub force: bool,
 }
 
 impl Drain {
-    /// Whether it goes on at its time limit, whatever a PodDisruptionBudget says.
-    pub(super) fn overrides_pdbs(&self, reason: Reason) -> bool {
-        self.force || reason == Reason::Unhealthy
+    /// How much room a node's pods need, if it goes for `reason`.
+    pub(super) fn departure(&self, node: &Node, reason: Reason) -> Departure {
+        match reason {
+            // That its pods fit elsewhere is what makes a node surplus.
+            Reason::Empty | Reason::Underutilized => Departure::Surplus,
+            _ if self.allow.contains(&Protection::NoRoom) => Departure::Regardless,
+            Reason::Unhealthy if !node.is_ready => Departure::Regardless,
+            Reason::Unhealthy => Departure::Repair,
+            Reason::Drifted | Reason::Expired => Departure::Replacement,
+        }
     }
 }
 
@@ -154,7 +162,8 @@ impl Default for Drain {
             volume_timeout: Duration::minutes(5),
             allow: BTreeSet::new(),
             allows_tolerating: false,
-            surge: false,
+            max_unavailable: None,
+            surge: true,
             force: false,
         }
     }
@@ -232,6 +241,8 @@ impl NodePolicy {
             Some("selector")
         } else if !self.control_plane && CONTROL_PLANE_LABELS.into_iter().any(has) {
             Some("controlPlane")
+        } else if is_virtual(node) {
+            Some("being a virtual node")
         } else {
             marks::is_retired(node).then_some("its retirement")
         }

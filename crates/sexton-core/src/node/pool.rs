@@ -1,8 +1,8 @@
 //! One policy's nodes, and what holds of them together.
 
 use super::scene::Scene;
-use super::{Census, Finding, Hindrance, Inputs, NodePolicy, Reason, Stage};
-use crate::amount::count;
+use super::{Census, Finding, Hindrance, Inputs, NodePolicy, Reason, Repair, Stage, marks, others};
+use crate::amount::{Amount, count};
 use crate::fit::LEAVING_TAINT;
 use crate::model::Node;
 use crate::text::Text;
@@ -39,8 +39,11 @@ impl Member<'_> {
 
     /// Whether it takes pods, and so counts toward `minNodes`.
     pub(super) fn serves(&self) -> bool {
-        let Node { is_ready, is_cordoned, is_deleted, .. } = **self.node;
-        is_ready && !is_cordoned && !is_deleted && self.finding(Reason::Unhealthy).is_none()
+        let Node { is_ready, is_deleted, .. } = **self.node;
+        is_ready
+            && !others::is_out_of_service(self.node)
+            && !is_deleted
+            && self.finding(Reason::Unhealthy).is_none()
     }
 }
 
@@ -89,11 +92,9 @@ impl<'a> Scene<'a> {
             let unhealthy = count(members.iter().filter_map(|it| it.finding(Reason::Unhealthy)));
             let size = count(members.iter());
             let allowed = repair.max_unhealthy.of(size);
-            (unhealthy > allowed).then_some(Hindrance::TooManyUnhealthy {
-                unhealthy,
-                size,
-                allowed,
-            })
+            let of_the_pool =
+                Hindrance::TooManyUnhealthy { among: "pool", unhealthy, size, allowed };
+            (unhealthy > allowed).then_some(of_the_pool).or_else(|| self.outage(repair))
         });
         let halt =
             ledger.ok().and_then(|it| it.newest_before_roll(policy, planner)).and_then(|newest| {
@@ -117,6 +118,25 @@ impl<'a> Scene<'a> {
                 && is_waited_for(&it.launch.id)
         });
         Pool { policy, members, serving: serving + count(standing_in), breaker, halt }
+    }
+
+    /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
+    fn outage(&self, repair: &Repair) -> Option<Hindrance> {
+        let is_counted = |node: &&Arc<Node>| {
+            !(node.is_deleted || marks::is_retired(node) || others::is_virtual(node))
+                && self.starting(node, Reason::Unhealthy).is_none()
+        };
+        let nodes: Vec<_> = self.inputs.fleet.nodes.values().filter(is_counted).collect();
+        let unhealthy =
+            count(nodes.iter().filter(|it| !it.is_ready || repair.find(it, self.now).is_some()));
+        let size = count(nodes.iter());
+        let allowed = repair.max_unhealthy.of(size).max(Amount::Percent(20).of(size));
+        (unhealthy > allowed).then_some(Hindrance::TooManyUnhealthy {
+            among: "cluster",
+            unhealthy,
+            size,
+            allowed,
+        })
     }
 
     pub(super) fn census(&self, pool: &Pool<'a>) -> Census {

@@ -1,4 +1,4 @@
-//! One node's way out, as the ledger records it, and the marks that it leaves on the node.
+//! One node's way out, as the ledger records it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,54 +12,6 @@ use crate::model::Node;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// What Sexton writes on nodes.
-pub mod marks {
-    pub use crate::fit::LEAVING_TAINT;
-    use crate::model::Node;
-
-    /// The key of the PreferNoSchedule taint that `steer` puts on a node that is due.
-    pub const DUE_TAINT: &str = "sexton.dev/due";
-    /// The label that takes a node out of load balancers.
-    pub const UNLISTED_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-    /// Its value where Sexton set it. With any other, it is not Sexton's to remove.
-    pub const UNLISTED_VALUE: &str = "sexton";
-    /// The annotation on a node that the `cordon` provider has finished with.
-    pub const RETIRED: &str = "sexton.dev/retired";
-
-    /// Whether it has been uncordoned since, and still has that annotation.
-    pub fn has_returned(node: &Node) -> bool {
-        !node.is_cordoned && node.meta.annotations.get(RETIRED).is_some()
-    }
-
-    /// Whether `cordon` has finished with it, and nobody has uncordoned it since.
-    pub fn is_retired(node: &Node) -> bool {
-        node.is_cordoned && node.meta.annotations.get(RETIRED).is_some()
-    }
-}
-
-/// How far a node is marked as leaving.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Marks {
-    /// Not at all.
-    None,
-    /// It has the taint.
-    Tainted,
-    /// It is out of load balancers too.
-    Unlisted,
-}
-
-impl Marks {
-    pub(super) fn are_on(self, node: &Node) -> bool {
-        let (is_tainted, label) =
-            (node.has_taint(marks::LEAVING_TAINT), node.meta.labels.get(marks::UNLISTED_LABEL));
-        match self {
-            Self::None => !is_tainted && label.is_none_or(|value| value != marks::UNLISTED_VALUE),
-            Self::Tainted => is_tainted,
-            Self::Unlisted => is_tainted && label.is_some(),
-        }
-    }
-}
-
 /// Where a retirement stands. Each stage is recorded before anything is done for it.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -68,9 +20,9 @@ impl Marks {
 pub enum Stage {
     // Its slot is reserved, and its successor is waited for.
     Launching,
-    // Its slot is reserved, and it is getting the taint.
+    // Its slot is reserved, and it is getting the taint and the cordon.
     Tainting,
-    // Pods that were on their way are given time to land, and it is judged again.
+    // Pods that were on their way are given time to land, operators to make way, and it is judged again.
     Checking,
     Evicting,
     // Its volumes are waited for.
@@ -150,6 +102,9 @@ pub struct Retirement {
     /// The launches of those nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub successors: Vec<Text>,
+    /// The UIDs of the pods that run once, and whose operators were to make way as it began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) awaited: Vec<Text>,
     /// When its successors were Ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) succeeded: Option<Time>,

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::occupant::Role;
+use super::pool::Pool;
 use super::scene::Scene;
 use super::staging::Staging;
 use super::{Drain, Hindrance, NodeLedger, Placement, Reason};
-use crate::fit::{Attempt, Effort, NoRoom, Simulator, Stocks};
+use crate::fit::{Attempt, Departure, Effort, NoRoom, Simulator, Stocks};
 use crate::model::{Node, Pod, PodKey};
 use crate::plan::Appraiser;
 use crate::text::Text;
@@ -28,6 +29,8 @@ impl Shortage {
 /// Nothing is worked out until it is asked for: most plans have no node to empty.
 pub(super) struct Room<'s> {
     pub(super) scene: &'s Scene<'s>,
+    /// The dry run that this is the room of. Without one it is that of the live policies.
+    trial: Option<&'s Pool<'s>>,
     simulator: Option<Simulator<'s>>,
     places: HashMap<PodKey, Result<Text, NoRoom>>,
     /// The pods that fit on no node, nor on any that is being launched.
@@ -39,16 +42,35 @@ pub(super) struct Room<'s> {
 }
 
 impl<'s> Room<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
+    pub(super) fn new(scene: &'s Scene<'s>, trial: Option<&'s Pool<'s>>) -> Self {
         let space_for_launches = scene.inputs.ledger.map_or(0, NodeLedger::space_for_launches);
         let (simulator, places, homeless, stocks, growing) = Default::default();
-        Self { scene, simulator, places, homeless, stocks, space_for_launches, growing }
+        Self { scene, trial, simulator, places, homeless, stocks, space_for_launches, growing }
+    }
+
+    /// The pools that bear on it.
+    pub(super) fn pools(&self) -> impl Iterator<Item = &'s Pool<'s>> + use<'s> {
+        self.scene.pools.iter().filter(|pool| !pool.policy.dry_run).chain(self.trial)
+    }
+
+    /// The pools whose nodes it is for.
+    pub(super) fn own_pools(&self) -> impl Iterator<Item = &'s Pool<'s>> + use<'s> {
+        let is_a_trial = self.trial.is_some();
+        self.pools().filter(move |pool| pool.policy.dry_run == is_a_trial)
+    }
+
+    /// Says why a node would go, for the attempts that follow.
+    pub(super) fn depart(&mut self, node: &Node, departure: Departure) {
+        if self.simulator.is_some() || departure != Departure::Surplus {
+            self.simulator().set_departure(&node.meta.name, departure);
+        }
     }
 
     pub(super) fn simulator(&mut self) -> &mut Simulator<'s> {
+        let pools = self.pools();
         let Self { scene, simulator, places, homeless, .. } = self;
         simulator.get_or_insert_with(|| {
-            let mut staging = Staging::new(scene);
+            let mut staging = Staging::new(scene, pools.collect());
             *homeless = staging.promise_room();
             places.extend(staging.moves.into_iter().map(|it| (it.pod, it.to)));
             staging.simulator
@@ -95,31 +117,42 @@ impl<'s> Room<'s> {
 
     /// Why a pod of a node that is leaving already has nowhere to go, if it has not.
     pub(super) fn stranded(&mut self, pod: &Pod) -> Option<Hindrance> {
-        self.simulator();
-        let why = self.places.get(&pod.key())?.as_ref().err()?;
+        let why = self.lack(pod).filter(|why| why.holds())?;
         Some(Hindrance::NoRoom(pod.key(), why.clone()))
     }
 
-    /// Each of a node's pods, with where it has been `moved`.
+    /// The same, whether or not that keeps the node.
+    pub(super) fn lack(&mut self, pod: &Pod) -> Option<&NoRoom> {
+        self.simulator();
+        self.places.get(&pod.key())?.as_ref().err()
+    }
+
+    /// Each of a node's pods, with where it has been `moved`. With `waits`, that is not there yet.
     pub(super) fn placements(
         &self,
         node: &Node,
         drain: &Drain,
         reason: Reason,
         moved: &HashMap<&PodKey, &Result<Text, NoRoom>>,
+        waits: bool,
     ) -> Vec<Placement> {
         let placements = self.scene.pods_on(node).iter().map(|pod| {
-            let (key, role) = (pod.key(), Role::of(pod, self.scene.now));
+            let (key, role) = (pod.key(), Role::of(pod, drain, self.scene.now));
             let place = moved.get(&key).copied().or_else(|| self.places.get(&key));
             let place = place.filter(|_| role == Role::Moves).cloned();
-            let action = (role == Role::Moves).then(|| self.scene.action(pod, drain));
-            let forced = action.filter(|_| drain.overrides_pdbs(reason));
+            let (scene, has_room) =
+                (self.scene, !waits && !matches!(place, Some(Err(NoRoom::Accepted(_)))));
+            let action = (role == Role::Moves).then(|| scene.action(pod, node, drain, has_room));
+            let forced = action.filter(|_| Scene::overrides_pdb(pod, node, drain, reason));
             Placement {
                 pod: Arc::clone(pod),
                 role,
                 action,
                 overrides: forced
                     .and_then(|action| Appraiser::pdb(self.scene.inputs.pods, pod, action)),
+                awaits: forced.is_none().then(|| scene.awaited_pdb(pod, drain)).flatten(),
+                causes_downtime: action
+                    .is_some_and(|it| scene.causes_downtime(pod, node, drain, it)),
                 destination: place.clone().and_then(Result::ok),
                 hindrances: place
                     .and_then(Result::err)

@@ -8,18 +8,18 @@ use typed_arena::Arena;
 
 use super::capacity::{Arrival, Market};
 use super::clocks::pods_by_node;
-use super::ground::Ground;
+
 use super::inventory::Backing;
-use super::occupant::is_fixture;
+
 use super::pool::{Member, Pool};
 use super::{
-    Drain, Hindrance, Inputs, NodeLedger, NodePolicy, Question, Reason, Retirement, Roll, Source,
-    Stage, Subject,
+    Hindrance, Inputs, NodeLedger, NodePolicy, Question, Reason, Retirement, Roll, Source, Stage,
+    Subject,
 };
-use crate::fit::{Blueprint, Needs};
+use crate::fit::{Blueprint, Ground, Needs};
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
-use crate::plan::{Appraiser, Blocker, Deferral, drain_opt_out, node_keep};
-use crate::policy::Action;
+use crate::plan::{Blocker, Deferral, Shapes, node_keep};
+
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::Time;
@@ -31,7 +31,12 @@ pub(super) struct Scene<'a> {
     pub(super) pools: Vec<Pool<'a>>,
     /// The data that is missing, without which nothing is done to any node.
     pub(super) blind_spot: Option<Blocker>,
-    pub(super) ground: OnceCell<Ground>,
+    /// Where no pool launches nodes, and where one does.
+    pub(super) grounds: [OnceCell<Ground>; 2],
+    pub(super) shapes: Shapes<'a>,
+    /// By node: each volume that is tied to it, with its claim.
+    pub(super) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
+    unschedulable: OnceCell<Vec<&'a Needs>>,
     /// One for each launch, oldest first.
     pub(super) arrivals: Vec<Arrival<'a>>,
     pub(super) daemons: Vec<&'a Needs>,
@@ -57,7 +62,10 @@ impl<'a> Scene<'a> {
             now: inputs.pods.now,
             pools: Vec::new(),
             blind_spot: blind_spot(inputs),
-            ground: OnceCell::new(),
+            grounds: Default::default(),
+            shapes: Shapes::new(inputs.pods),
+            local_volumes: OnceCell::new(),
+            unschedulable: OnceCell::new(),
             arrivals: Arrival::of_all(inputs),
             daemons: inputs.pods.cluster.daemons().collect(),
             market: OnceCell::new(),
@@ -159,25 +167,9 @@ impl<'a> Scene<'a> {
         self.conflict(node).or_else(|| node_keep(&node.meta, self.now).map(Hindrance::Protected))
     }
 
-    /// What keeps one of a node's pods, and so the node.
-    pub(super) fn pod_protection(&self, pod: &Pod, drain: &Drain) -> Option<Hindrance> {
-        let blocker = Appraiser::protection(self.inputs.pods, pod, is_fixture(pod), &drain.allow)
-            .or_else(|| drain_opt_out(pod, self.now))?;
-        Some(Hindrance::ProtectedPod(pod.key(), blocker))
-    }
-
-    /// How a drain takes a pod, if it is not forcing.
-    pub(super) fn action(&self, pod: &Pod, drain: &Drain) -> Action {
-        let inputs = self.inputs;
-        // A successor that needs the same volume cannot start while this pod runs.
-        let shares_its_volumes = || {
-            pod.needs.iter().flat_map(|needs| &needs.claims).all(|name| {
-                let key = PodKey { namespace: pod.namespace.clone(), name: name.clone() };
-                inputs.fleet.storage.claims.get(&key).is_some_and(|it| !it.is_for_one_node)
-            })
-        };
-        let surges = drain.surge && pod.is_ready() && Appraiser::can_surge(inputs.pods, pod);
-        if surges && shares_its_volumes() { Action::Restart } else { Action::Evict }
+    /// What the pods that fit nowhere ask for.
+    pub(super) fn unschedulable(&self) -> &[&'a Needs] {
+        self.unschedulable.get_or_init(|| self.inputs.pods.cluster.unschedulable())
     }
 
     pub(super) fn pause(&self) -> Option<Hindrance> {
@@ -218,7 +210,7 @@ impl<'a> Scene<'a> {
 fn blind_spot(Inputs { pods, fleet, policies, ledger, .. }: Inputs<'_>) -> Option<Blocker> {
     let lost = Resource::all().find(|it| pods.cluster.coverage(*it) == Coverage::Lost);
     let lost = (lost.map(Resource::plural))
-        .or_else(|| fleet.lost.first().map(|part| part.plural()))
+        .or_else(|| fleet.lost.iter().find(|part| part.is_essential()).map(|part| part.plural()))
         .or_else(|| pods.budgets.is_none().then_some("budgets"))
         .or_else(|| policies.is_none().then_some("nodepolicies"));
     let unread = || pods.cluster.pods().find(|pod| !pod.is_dead() && pod.needs.is_none());

@@ -4,32 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::capacity::{Arrival, likeness};
-use super::ground::Ground;
+use super::pool::Pool;
 use super::scene::Scene;
-use super::{LaunchStage, Reason, Retirement, Stage};
-use crate::fit::{Move, Simulator};
-use crate::model::Pod;
+use super::{Drain, LaunchStage, Reason, Retirement, Stage, Taken, others};
+use crate::fit::{Departure, Ground, Move, Simulator};
+use crate::model::{Node, Pod};
 use crate::text::Text;
 
 pub(super) struct Staging<'s> {
     scene: &'s Scene<'s>,
     pub(super) simulator: Simulator<'s>,
+    /// Those whose policies count.
+    pools: Vec<&'s Pool<'s>>,
     /// Of the pods of nodes that are leaving or broken.
     pub(super) moves: Vec<Move>,
 }
 
 impl<'s> Staging<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
-        let Ground { tenants, namespaces } = scene.ground.get_or_init(|| Ground::of(scene));
+    pub(super) fn new(scene: &'s Scene<'s>, pools: Vec<&'s Pool<'s>>) -> Self {
         let (fleet, cluster) = (scene.inputs.fleet, scene.inputs.pods.cluster);
-        let nodes = fleet.nodes.values().map(Arc::as_ref);
-        let mut simulator = Simulator::new(nodes, tenants, &fleet.storage, namespaces);
+        let launches = pools.iter().any(|pool| pool.policy.launch.is_some());
+        let ground = scene.grounds[usize::from(launches)]
+            .get_or_init(|| Ground::of(cluster, fleet, launches, scene.standings()));
+        let (mut simulator, tenants) = (ground.simulator(fleet), &ground.tenants);
         let heard = tenants.iter().take_while(|_| !fleet.extenders.opinions.is_empty());
         let opinions =
             heard.filter_map(|it| Some((&it.key, fleet.extenders.opinion(cluster.pod(&it.key)?)?)));
         simulator.heed(opinions.collect(), &fleet.extenders.ignored);
         for (pool, member) in
-            scene.pools.iter().flat_map(|it| it.members.iter().map(move |own| (it, own)))
+            pools.iter().flat_map(|it| it.members.iter().map(move |own| (it, own)))
         {
             let is_due = |it| it != Reason::Underutilized && member.is_due(it, scene.now);
             if Reason::ALL.into_iter().any(is_due) && !scene.is_just_launched(member.node) {
@@ -39,7 +42,7 @@ impl<'s> Staging<'s> {
         for (arrival, node) in scene.arrivals.iter().filter_map(|it| Some((it, it.node?))) {
             simulator.welcome(&node.meta.name, arrival.ready().is_some());
         }
-        Self { scene, simulator, moves: Vec::new() }
+        Self { scene, simulator, pools, moves: Vec::new() }
     }
 
     /// Pods that wait for a node come first, then those of nodes that are leaving or broken. Nodes
@@ -48,24 +51,43 @@ impl<'s> Staging<'s> {
     pub(super) fn promise_room(&mut self) -> Vec<usize> {
         let (scene, fleet) = (self.scene, self.scene.inputs.fleet);
         let leaving: Vec<_> = scene.leaving().filter(|it| it.node_in(fleet).is_some()).collect();
-        let members = scene.pools.iter().flat_map(|pool| &pool.members);
+        let members = self.pools.iter().flat_map(|pool| &pool.members);
         let ailing =
             members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
-        let ailing: Vec<_> = ailing.map(|member| &member.node.meta.name).collect();
-        for node in leaving.iter().map(|it| &it.node).chain(ailing.iter().copied()) {
+        let ailing = ailing.map(|member| (&member.node.meta.name, Departure::Repair));
+        // A plain cordon may stay for weeks, and its pods with it.
+        let is_emptied = |node: &Node| {
+            others::is_out_of_service(node) && Taken::of(node) != Some(Taken::Cordoned)
+        };
+        let taken = fleet.nodes.values().filter(|node| is_emptied(node));
+        let closed: BTreeMap<_, _> =
+            taken.map(|it| (&it.meta.name, Departure::Replacement)).chain(ailing).collect();
+        let down = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
+        let mut failing = closed.clone();
+        failing.extend(down.map(|node| (&node.meta.name, Departure::Regardless)));
+        let departures = leaving.iter().filter_map(|it| {
+            let (node, default) = (it.node_in(fleet)?, Drain::default());
+            let pool = scene.pools_of(node).find(|pool| pool.policy.name == it.policy);
+            Some((
+                &it.node,
+                pool.map_or(&default, |it| &it.policy.drain).departure(node, it.reason),
+            ))
+        });
+        for (node, departure) in failing.clone().into_iter().chain(departures) {
+            self.simulator.set_departure(node, departure);
+        }
+        for node in leaving.iter().map(|it| &it.node).chain(closed.into_keys()) {
             self.simulator.close(node);
         }
         let mut homeless = self.simulator.seat_the_waiting();
 
         let coming: Vec<_> = scene.arrivals.iter().copied().filter(|it| it.is_coming()).collect();
-        let (hopeful, others): (Vec<&Retirement>, Vec<_>) = leaving
+        let (hopeful, rest): (Vec<&Retirement>, Vec<_>) = leaving
             .iter()
             .partition(|it| coming.iter().any(|own| it.successors.contains(&own.launch.id)));
-        let failing = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
-        let mut failing: BTreeSet<_> = failing.map(|node| &node.meta.name).chain(ailing).collect();
-        failing.retain(|node| hopeful.iter().all(|it| it.node != **node));
-        self.moves.extend(self.simulator.rehouse(others.iter().map(|it| &it.node)));
-        self.moves.extend(self.simulator.rehouse(failing.into_iter()));
+        failing.retain(|node, _| hopeful.iter().all(|it| it.node != **node));
+        self.moves.extend(self.simulator.rehouse(rest.iter().map(|it| &it.node)));
+        self.moves.extend(self.simulator.rehouse(failing.into_keys()));
 
         let sites = coming.iter().map(|Arrival { launch, .. }| {
             let blueprint = scene.blueprints.alloc(launch.shape.blueprint(&launch.offering, scene));
@@ -86,7 +108,7 @@ impl<'s> Staging<'s> {
 
         // A drain whose room has been taken since it began needs a node as much as a Pending pod.
         let evicting =
-            others.iter().filter(|it| it.stage == Stage::Evicting && !it.reason.is_of_surplus());
+            rest.iter().filter(|it| it.stage == Stage::Evicting && !it.reason.is_of_surplus());
         homeless.retain(|it| self.pod(*it).is_some_and(|pod| pod.unschedulable_since().is_some()));
         homeless.extend(evicting.flat_map(|it| self.simulator.left_on(&it.node)));
         let is_reserved = |id| together.keys().any(|all| all.contains(id));

@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Inputs;
+use super::holders::{Holding, evicted_by_others, holdings};
+use crate::amount::count;
 use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, GroupBy, Hold, Room, Target, Usage};
-use crate::ledger::{Account, Charge, SLOT_TIMEOUT};
+use crate::ledger::{Account, Charge, Past, SLOT_TIMEOUT};
 use crate::model::{Cluster, Coverage, Pod, Resource, Workload};
 use crate::select::Selection;
 use crate::text::Text;
@@ -45,7 +47,7 @@ pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<Seat> {
 
 /// A restart replaces every live pod of a workload, so it takes all of their places.
 pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<Seat> {
-    let live = inputs.cluster.pods_of(workload).into_iter().filter(|pod| pod.is_active());
+    let live = inputs.cluster.pods_under(workload).into_iter().filter(|pod| pod.is_active());
     let mut all: Vec<_> = live.flat_map(|pod| seats(pod, inputs)).collect();
     all.sort_by_key(|seat| (seat.index, seat.account.group.clone()));
     all.dedup_by_key(|seat| (seat.index, seat.account.group.clone()));
@@ -61,7 +63,7 @@ pub(super) fn unseen_node<'a>(pod: &'a Pod, seats: &[Seat], cluster: &Cluster) -
     pod.node.as_ref().filter(|_| seats.iter().any(asks)).filter(is_missing)
 }
 
-fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
+pub(super) fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
     if !budget.targets(Target::Pods)
         || matches!(budget.scope.select(pod, cluster), Selection::Out(_))
     {
@@ -105,12 +107,49 @@ fn sizes<'a>(
 }
 
 /// One budget's state, as the ledger has it and as a plan goes on to spend it.
-struct Book {
+struct Book<'a> {
     calendar: Calendar,
+    holdings: Vec<Holding<'a>>,
+    /// The groups of the pods that other tools are evicting, and until when each counts.
+    evicted: Vec<(Text, Time)>,
+    past: Past<'a>,
     /// Each group's usage before this plan, and with it.
     usage: HashMap<Text, (Usage, Usage)>,
     /// A group with removals in progress before this plan, and with it.
     busy: [Vec<Text>; 2],
+}
+
+impl<'a> Book<'a> {
+    fn new(budget: &Budget, inputs: Inputs<'a>) -> Self {
+        let Inputs { cluster, budgets, ledger, now, .. } = inputs;
+        let (holdings, evicted) = (holdings(budget, inputs), evicted_by_others(budget, inputs));
+        let busy: BTreeSet<_> = holdings.iter().filter_map(|it| it.group.clone()).collect();
+        let busy: Vec<_> = busy.into_iter().collect();
+        let past = ledger.map(|it| it.past(budget, budgets.unwrap_or_default(), cluster));
+        Self {
+            calendar: budget.calendar(now),
+            holdings,
+            evicted,
+            past: past.unwrap_or_default(),
+            usage: HashMap::new(),
+            busy: [busy.clone(), busy],
+        }
+    }
+
+    /// What a group has spent. `size` is its size now.
+    fn usage_of(&self, budget: &Budget, group: &Text, size: u32) -> Usage {
+        let mut usage = Usage { recent: self.past.of(budget, group), ..Usage::default() };
+        let mut size_before = 0;
+        for it in self.holdings.iter().filter(|it| it.group.as_ref().is_none_or(|own| own == group))
+        {
+            usage.spend(it.slot.latest_effect(), it.slot.times_out);
+            size_before = size_before.max(it.size.unwrap_or(0));
+        }
+        // A group does not shrink, for its percentages, by the removals that are in progress.
+        usage.size = size.max(size_before.min(size.saturating_add(usage.in_progress)));
+        usage.in_progress += count(self.evicted.iter().filter(|(own, _)| own == group));
+        usage
+    }
 }
 
 /// Which state of a budget a question is about.
@@ -126,7 +165,7 @@ pub(super) type Sizes = HashMap<usize, HashMap<Text, u32>>;
 pub(super) struct Books<'a> {
     inputs: Inputs<'a>,
     pub(super) sizes: Sizes,
-    opened: HashMap<usize, Book>,
+    opened: HashMap<usize, Book<'a>>,
 }
 
 impl<'a> Books<'a> {
@@ -139,20 +178,9 @@ impl<'a> Books<'a> {
         &mut self,
         Seat { index, budget, account }: &Seat,
         near: Option<&Workload>,
-    ) -> &mut Book {
-        let Inputs { cluster, ledger, now, .. } = self.inputs;
-        let book = self.opened.entry(*index).or_insert_with(|| {
-            let charges = ledger.into_iter().flat_map(|ledger| ledger.charged_to(&budget.name));
-            let mut busy: Vec<_> =
-                charges.map(|(_, charge)| charge.account.group.clone()).collect();
-            busy.sort();
-            busy.dedup();
-            Book {
-                calendar: budget.calendar(now),
-                usage: HashMap::new(),
-                busy: [busy.clone(), busy],
-            }
-        });
+    ) -> &mut Book<'a> {
+        let inputs @ Inputs { cluster, .. } = self.inputs;
+        let book = self.opened.entry(*index).or_insert_with(|| Book::new(budget, inputs));
         if book.usage.contains_key(&account.group) {
             return book;
         }
@@ -169,8 +197,7 @@ impl<'a> Books<'a> {
             });
         }
         let size = known.get(&account.group).copied().unwrap_or(0);
-        let usage =
-            ledger.map_or(Usage { size, ..Usage::default() }, |ledger| ledger.usage(account, size));
+        let usage = book.usage_of(budget, &account.group, size);
         book.usage.insert(account.group.clone(), (usage.clone(), usage));
         book
     }
@@ -203,6 +230,13 @@ impl<'a> Books<'a> {
                 .find(|group| seat.budget.one_group_at_a_time && **group != seat.account.group);
             other.map(|busy| Hold::OtherGroup { busy: busy.clone() })
         })
+    }
+
+    /// When the first removal lapses that the seat's budget counts, and that is not charged to it.
+    pub(super) fn uncharged(&mut self, seat: &Seat, near: &Workload) -> Option<Time> {
+        let Book { holdings, evicted, .. } = self.open(seat, Some(near));
+        let slots = holdings.iter().filter(|it| !it.is_charged).map(|it| it.slot.times_out);
+        slots.chain(evicted.iter().map(|(_, deadline)| *deadline)).min()
     }
 
     /// Spends one removal in each of the seats' accounts.
@@ -263,11 +297,13 @@ impl Books<'_> {
 /// A budget's numbers as the ledger has them: one balance without `groupBy`, and with it one for
 /// each group that has spent anything, the fullest first.
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
-    let mut groups: Vec<_> = match budget.group_by {
-        None => vec![Text::new()],
-        Some(_) => {
-            inputs.ledger.into_iter().flat_map(|it| it.groups_of(&budget.name)).cloned().collect()
-        }
+    let mut groups: Vec<_> = if budget.group_by.is_some() {
+        let Book { holdings, evicted, past, .. } = Book::new(budget, inputs);
+        let (held, evicted) =
+            (holdings.into_iter().filter_map(|it| it.group), evicted.into_iter().map(|it| it.0));
+        held.chain(evicted).chain(past.groups(budget).cloned()).collect()
+    } else {
+        vec![Text::new()]
     };
     groups.sort();
     groups.dedup();

@@ -1,5 +1,6 @@
 //! The second pass: the order in which pods get what is scarce.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use super::judge::{Active, Case};
 use super::order::Place;
 use super::tally::Tally;
 use super::{Inputs, Judgement, Verdict};
+use crate::fit::Ground;
 use crate::ledger::Account;
 use crate::policy::PodPolicy;
 
@@ -21,9 +23,10 @@ pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Ca
     let shared = live.iter().flat_map(|policy| line_up(policy, cases)).collect();
     let lines: Vec<Vec<_>> =
         [shared].into_iter().chain(dry.iter().map(|it| line_up(it, cases))).collect();
-    let mut allotter = Allotter { inputs, cases, place: 0 };
+    let ground = OnceCell::new();
+    let mut allotter = Allotter { inputs, ground: &ground, cases, place: 0 };
     for line in lines {
-        let mut tally = Tally::new(inputs);
+        let mut tally = Tally::new(inputs, &ground);
         for candidate in &line {
             allotter.admit(&mut tally, *candidate);
         }
@@ -49,6 +52,7 @@ fn line_up(policy: &Arc<PodPolicy>, cases: &[Case]) -> Vec<Candidate> {
 
 struct Allotter<'a, 'c> {
     inputs: Inputs<'a>,
+    ground: &'a OnceCell<Ground>,
     cases: &'c mut [Case],
     place: usize,
 }
@@ -71,7 +75,7 @@ impl Allotter<'_, '_> {
     /// and a budget that takes one group at a time stays with its group for as long as that has work.
     fn share_out(&mut self, line: &[Candidate], contested: &HashSet<Account>) {
         let ledger = self.inputs.ledger.ok();
-        let mut tally = Tally::new(self.inputs);
+        let mut tally = Tally::new(self.inputs, self.ground);
         let mut rounds: [BTreeMap<_, VecDeque<_>>; 3] = Default::default();
         for candidate in line {
             let Case { pod, judgements, .. } = &self.cases[candidate.0];

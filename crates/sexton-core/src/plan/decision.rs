@@ -10,6 +10,9 @@ use crate::rule::{Match, Rule, Timer};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
+/// What is said of a pod that a drain takes with no replica to stand in for it.
+pub const DOWNTIME: &str = "it is its workload's only Ready pod and cannot surge, so that will be down until its replacement is Ready";
+
 /// What should happen to one pod.
 #[derive(Debug, Clone)]
 pub struct Decision {
@@ -17,6 +20,8 @@ pub struct Decision {
     pub pod: Arc<Pod>,
     /// Its workload.
     pub workload: Workload,
+    /// The owner of its replicas, which is its workload unless a custom resource is above that.
+    pub scale_unit: Workload,
     /// The judgement nearest to removal.
     pub judgement: Judgement,
     /// The other policies' judgements.
@@ -47,8 +52,10 @@ pub enum Group {
     Run(PolicyId),
     /// One group of a budget, or all of one whose groups take turns.
     Budget(Account),
-    /// Room in the ledger.
+    /// Room in the ledger, and the removals that budgets count without a charge.
     Ledger,
+    /// Room on nodes.
+    Room,
 }
 
 /// How a pod's verdict depends on a [`Group`].
@@ -88,6 +95,8 @@ pub struct Judgement {
     pub(super) reservation: Option<Box<Reservation>>,
     /// It says `Remove` only because another policy's judgement has been admitted.
     pub(super) follows: bool,
+    /// A drain takes it although it is its workload's only Ready pod.
+    pub(super) causes_downtime: bool,
 }
 
 /// Whether a matching pod goes now.
@@ -171,6 +180,7 @@ impl Judgement {
                 "the drain of its node has timed out, and is forced past any PodDisruptionBudget"
                     .into()
             }
+            _ if self.causes_downtime => format!("its node is being drained; {DOWNTIME}"),
             _ if self.policy.id.drains() => "its node is being drained".into(),
             (_, Some(timer)) => describe(timer, now),
             (_, None) => format!("matches the rule {}", self.rule().name()),

@@ -1,11 +1,12 @@
 //! The first pass: each pod alone, under each policy alone.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+
 use std::sync::Arc;
 
 use super::accounts;
-use super::health::Health;
+use super::counts::Counts;
+use super::health::WorkloadHealth;
 use super::tick::{self, Tick};
 use super::{Decision, Deferral, Group, Inputs, Judgement, Stake, Verdict};
 use crate::budget::Budget;
@@ -14,7 +15,7 @@ use crate::model::{Cluster, Pod, Workload};
 use crate::policy::{Action, PodPolicy};
 use crate::rule::{Doubt, Finding, Match, Rule};
 use crate::select::Selection;
-use crate::text::Text;
+
 use crate::time::{Duration, Time};
 
 /// How long past its deadline a deletion may take before the pod counts as stuck.
@@ -31,6 +32,7 @@ pub(super) enum Heard {
 pub(super) struct Case {
     pub(super) pod: Arc<Pod>,
     pub(super) workload: Workload,
+    pub(super) scale_unit: Workload,
     pub(super) judgements: Vec<Judgement>,
     pub(super) groups: Vec<(Group, Stake)>,
 }
@@ -40,6 +42,7 @@ impl Case {
         Self {
             pod: Arc::clone(pod),
             workload: cluster.workload_of(pod),
+            scale_unit: cluster.scale_unit_of(pod),
             judgements: Vec::with_capacity(1),
             groups: Vec::new(),
         }
@@ -53,12 +56,12 @@ impl Case {
     }
 
     pub(super) fn decide(self) -> Option<Decision> {
-        let Self { pod, workload, judgements: mut also_matched, groups } = self;
+        let Self { pod, workload, scale_unit, judgements: mut also_matched, groups } = self;
         also_matched.sort_by_cached_key(Judgement::nearness);
         let mut judgement = (!also_matched.is_empty()).then(|| also_matched.remove(0))?;
         let reservation = judgement.reservation.take();
         also_matched.shrink_to_fit();
-        Some(Decision { pod, workload, judgement, also_matched, groups, reservation })
+        Some(Decision { pod, workload, scale_unit, judgement, also_matched, groups, reservation })
     }
 }
 
@@ -74,13 +77,6 @@ pub(super) struct Judge<'a> {
     /// Live policies first, drains first among those, and then by name.
     policies: Vec<Active<'a>>,
     pub(super) counts: Counts,
-}
-
-/// What is worked out once for a whole workload.
-#[derive(Default)]
-pub(super) struct Counts {
-    health: HashMap<Workload, Health>,
-    newest_dead: HashMap<(*const PodPolicy, Workload), HashSet<Text>>,
 }
 
 impl<'a> Judge<'a> {
@@ -147,6 +143,8 @@ impl<'a> Judge<'a> {
                 _ if pod.is_dead() => Action::Delete,
                 action => policy.evictions.get(&pod.uid).map_or(action, |it| it.action),
             };
+            let causes_downtime =
+                policy.evictions.get(&pod.uid).is_some_and(|it| it.causes_downtime);
             let policy = Arc::clone(policy);
             Some(Judgement {
                 policy,
@@ -162,6 +160,7 @@ impl<'a> Judge<'a> {
                 place: 0,
                 reservation: None,
                 follows: false,
+                causes_downtime,
             })
         });
         let mut judgements: Vec<_> = judgements.collect();
@@ -219,7 +218,9 @@ impl<'a> Judge<'a> {
         }
         if !case.pod.is_dead() && !judgement.policy.takes_for_free(&case.pod) {
             judgement.seats = match judgement.action {
-                Action::Restart => accounts::seats_of_workload(&case.workload, self.inputs).into(),
+                Action::Restart => {
+                    accounts::seats_of_workload(&case.scale_unit, self.inputs).into()
+                }
                 _ => accounts::seats(&case.pod, self.inputs).into(),
             };
         }
@@ -230,9 +231,8 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub(super) fn health(&mut self, workload: &Workload) -> Health {
-        let inputs = self.inputs;
-        *self.counts.health.entry(workload.clone()).or_insert_with(|| Health::of(workload, inputs))
+    pub(super) fn health(&mut self, workload: &Workload) -> &WorkloadHealth {
+        self.counts.health(workload, self.inputs)
     }
 
     /// Whether the pod is among the newest dead ones that the policy matches in its workload.
@@ -245,7 +245,10 @@ impl<'a> Judge<'a> {
                 .filter(|pod| policy.select(pod, cluster) == Selection::In)
                 .map(|pod| Evidence::new(pod, clocks))
                 .filter(|it| {
-                    policy.rules.iter().any(|rule| matches!(rule.find(*it, now), Finding::Yes(_)))
+                    // One in doubt must not take the place of a pod that would then go.
+                    let is_certain =
+                        |found| matches!(found, Finding::Yes(Match { doubt: None, .. }));
+                    policy.rules.iter().any(|rule| is_certain(rule.find(*it, now)))
                 })
                 .map(|it| {
                     Reverse((it.latest_change().at, it.pod.created, &it.pod.name, &it.pod.uid))

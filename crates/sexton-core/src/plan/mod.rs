@@ -6,29 +6,36 @@
 
 mod accounts;
 mod allot;
+mod counts;
 mod decision;
 mod drain;
 mod explain;
 mod health;
+mod holders;
 mod judge;
 mod keep;
+mod loss;
 mod order;
 mod outcome;
 mod protect;
 mod reason;
 mod rehearsal;
+mod room;
 mod sieve;
 mod tally;
 mod tick;
+mod unavailable;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use accounts::balances;
-pub use decision::{Decision, Group, Judgement, Reservation, Stake, Verdict};
-pub(crate) use drain::{Appraiser, drain_policy};
+pub use decision::{DOWNTIME, Decision, Group, Judgement, Reservation, Stake, Verdict};
+pub(crate) use drain::{Appraiser, Shapes, drain_policy};
 pub use explain::{Explanation, PolicyExplanation, explain};
+pub use holders::{Holding, holdings};
 pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
+pub use loss::Loss;
 pub use outcome::Outcome;
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
@@ -41,6 +48,7 @@ use crate::budget::Budget;
 use crate::clocks::Clocks;
 use crate::ledger::Ledger;
 use crate::model::{Cluster, Pod, PodKey};
+use crate::node::Fleet;
 use crate::pause::Pause;
 use crate::policy::PodPolicy;
 use crate::text::Text;
@@ -51,6 +59,8 @@ use crate::time::Time;
 pub struct Inputs<'a> {
     /// The cluster.
     pub cluster: &'a Cluster,
+    /// Whole nodes and storage, to tell where replacements fit. Without them that goes unchecked.
+    pub fleet: Option<&'a Fleet>,
     /// The policies, in any order.
     pub policies: &'a [Arc<PodPolicy>],
     /// The budgets. `None` if the view of them is missing or stale.
@@ -105,6 +115,13 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
 /// Plans for some pods. If they include every contender in their decisions' [`Group`]s, each
 /// gets the verdict that [`plan`] would give it.
 pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Plan {
+    // A tenant's policies cost nothing in plans for other namespaces.
+    let pods: Vec<_> = pods.into_iter().collect();
+    let namespaces: HashSet<_> = pods.iter().map(|pod| &pod.namespace).collect();
+    let is_concerned =
+        |it: &&Arc<PodPolicy>| it.id.namespace.as_ref().is_none_or(|own| namespaces.contains(own));
+    let policies: Vec<_> = inputs.policies.iter().filter(is_concerned).cloned().collect();
+    let inputs = Inputs { policies: &policies, ..inputs };
     let mut judge = judge::Judge::new(inputs);
     let mut leaving = Vec::new();
     let mut cases = Vec::new();

@@ -3,8 +3,9 @@
 use super::accounts::{self, Seat};
 use super::judge::{Case, Judge};
 use super::keep::{opt_outs, untouchable};
-use super::{Blocker, Group, Inputs, Judgement, RestartProblem, Stake};
-use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Workload};
+use super::unavailable::is_disposable;
+use super::{Blocker, Group, Inputs, Judgement, Loss, RestartProblem, Stake, loss};
+use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
 use crate::policy::{Action, PodPolicy, Protection};
 use crate::select::Missing;
 use crate::time::Time;
@@ -49,35 +50,63 @@ impl Judge<'_> {
             protect_terminating(&pod, deadline, judgement, &mut found);
         } else if is_live {
             self.protect_live(case, judgement, &mut found);
-        } else if policy.keep_newest > 0 && self.is_among_newest_dead(policy, case) {
-            let workload = case.workload.clone();
-            case.depend_on(Group::Workload(workload.clone()), Stake::Awaits);
-            found.push(Blocker::KeepNewest { workload, count: policy.keep_newest });
+        } else {
+            self.protect_dead(case, judgement, &mut found);
         }
         found
+    }
+
+    fn protect_dead(&mut self, case: &mut Case, judgement: &Judgement, found: &mut Vec<Blocker>) {
+        let (policy, before) = (&judgement.policy, found.len());
+        if !policy.allow.contains(&Protection::ActiveJob) {
+            found.extend(loss::work(&case.pod, self.inputs, &mut self.counts).map(Blocker::Loss));
+        }
+        if policy.keep_newest > 0 && self.is_among_newest_dead(policy, case) {
+            found.push(Blocker::KeepNewest {
+                workload: case.workload.clone(),
+                count: policy.keep_newest,
+            });
+        }
+        // An owner that is between two steps has no live pod, and may soon have one again.
+        if found.len() > before || case.pod.has_custom_owner() {
+            case.depend_on(Group::Workload(case.workload.clone()), Stake::Awaits);
+        }
+    }
+
+    /// The work and the data that a live pod would lose, and that its policy does not give up.
+    fn losses(&mut self, pod: &Pod, policy: &PodPolicy) -> impl Iterator<Item = Loss> {
+        let is_released = policy.evictions.get(&pod.uid).is_some_and(|it| it.is_released);
+        let work = loss::work(pod, self.inputs, &mut self.counts).filter(|_| !is_released);
+        // A pinned pod's replacement finds its files again.
+        let may_move = !pod.is_a_daemon() && !pod.is_pinned();
+        let files = loss::files(pod, may_move, self.inputs, &mut self.counts);
+        work.into_iter().chain(files).filter(|it| !policy.allow.contains(&it.protection()))
     }
 
     fn protect_live(&mut self, case: &mut Case, judgement: &Judgement, found: &mut Vec<Blocker>) {
         let (pod, workload) = (std::sync::Arc::clone(&case.pod), case.workload.clone());
         opt_outs(&pod, self.inputs.now, found);
         let restarts = judgement.action == Action::Restart;
+        let cluster = self.inputs.cluster;
         let is_last = pod.is_ready()
             && !restarts
-            && (pod.owner.is_none() || self.health(&workload).ready <= 1);
+            && (pod.owner.is_none() || self.health(&workload).replicas(&pod, cluster).ready <= 1);
         let protections = [
             (Protection::SystemCritical, is_critical(&pod)),
-            (Protection::DaemonSet, pod.owner_kind() == Some("DaemonSet")),
-            (Protection::Ownerless, pod.owner.is_none()),
-            (Protection::ActiveJob, pod.owner_kind() == Some("Job")),
+            (Protection::DaemonSet, pod.is_a_daemon()),
+            (Protection::Ownerless, pod.owner.is_none() && !pod.is_safe_to_evict()),
+            (Protection::ActiveJob, pod.is_of_a_job()),
+        ];
+        found.extend(unlifted(protections, judgement));
+        found.extend(self.losses(&pod, &judgement.policy).map(Blocker::Loss));
+        let protections = [
             (Protection::SchedulingGated, pod.gated && !judgement.rule().asks_for_gated()),
-            (Protection::LastReplica, is_last),
+            (Protection::LastReplica, is_last && !is_disposable(&pod)),
         ];
         found.extend(unlifted(protections, judgement));
         case.depend_on(Group::Workload(workload.clone()), Stake::Awaits);
         if restarts {
-            found.extend(
-                self.restart_problem(&pod, &workload, judgement).map(Blocker::CannotRestart),
-            );
+            found.extend(self.restart_problem(case, judgement).map(Blocker::CannotRestart));
         }
         found.extend(pdb_blocker(&pod, judgement.action, self.inputs));
         for pdb in self.inputs.cluster.pdbs_selecting(&pod) {
@@ -87,8 +116,7 @@ impl Judge<'_> {
 
     fn restart_problem(
         &mut self,
-        pod: &Pod,
-        workload: &Workload,
+        case @ Case { pod, scale_unit: workload, .. }: &Case,
         judgement: &Judgement,
     ) -> Option<RestartProblem> {
         if workload.kind != OwnerKind::Deployment.as_str() {
@@ -99,7 +127,7 @@ impl Judge<'_> {
         else {
             return Some(RestartProblem::Unread(workload.clone()));
         };
-        let desired = self.health(workload).desired;
+        let desired = self.health(&case.workload).scale_unit(workload).desired;
         let allowed = judgement.policy.max_unavailable.of(desired).min(desired.saturating_sub(1));
         let kept = |sibling: &Pod| {
             let mut found = Vec::new();
@@ -122,7 +150,7 @@ impl Judge<'_> {
         } else if rollout.max_unavailable > allowed {
             Some(RestartProblem::TakesDownTooMany { takes: rollout.max_unavailable, allowed })
         } else {
-            cluster.pods_of(workload).into_iter().find_map(|sibling| kept(sibling))
+            cluster.pods_under(workload).into_iter().find_map(|sibling| kept(sibling))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Loss;
 use crate::budget::Hold;
 use crate::ledger::{Account, BackoffCause};
 use crate::model::Workload;
@@ -19,6 +20,8 @@ pub enum Deferral {
     Schedule { next: Time },
     MaxPerRun { max: u32, next: Time },
     MaxUnavailable { workload: Workload, down: u32, max: u32 },
+    DrainMaxUnavailable { workload: Workload, down: u32, max: u32 },
+    MemberInProgress { workload: Workload },
     WouldLeaveNoneReady { workload: Workload },
     InProgress,
     Budget { account: Account, hold: Hold },
@@ -44,6 +47,7 @@ pub enum Blocker {
     InvalidBudget { name: Text, error: Text },
     KeepNewest { workload: Workload, count: u32 },
     Protected(Protection),
+    Loss(Loss),
     StuckTerminating { deadline: Time },
     Finalizers,
     CannotRestart(RestartProblem),
@@ -80,7 +84,9 @@ impl Deferral {
         match self {
             Self::Schedule { .. } => "Schedule",
             Self::MaxPerRun { .. } => "MaxPerRun",
-            Self::MaxUnavailable { .. } => "MaxUnavailable",
+            Self::MaxUnavailable { .. }
+            | Self::DrainMaxUnavailable { .. }
+            | Self::MemberInProgress { .. } => "MaxUnavailable",
             Self::WouldLeaveNoneReady { .. } => "LastReplica",
             Self::InProgress => "InProgress",
             Self::Budget { .. } => "Budget",
@@ -101,6 +107,8 @@ impl Deferral {
             Self::Budget { hold, .. } => hold.opens(),
             Self::Paused(pause) => pause.until,
             Self::MaxUnavailable { .. }
+            | Self::DrainMaxUnavailable { .. }
+            | Self::MemberInProgress { .. }
             | Self::WouldLeaveNoneReady { .. }
             | Self::InProgress
             | Self::RolloutInProgress { .. }
@@ -127,6 +135,7 @@ impl Blocker {
             Self::InvalidBudget { .. } => "InvalidBudget",
             Self::KeepNewest { .. } => "KeepNewest",
             Self::Protected(protection) => protection_text(*protection).0,
+            Self::Loss(loss) => protection_text(loss.protection()).0,
             Self::StuckTerminating { .. } => "StuckTerminating",
             Self::Finalizers => "Finalizers",
             Self::CannotRestart(_) => "CannotRestart",
@@ -162,6 +171,9 @@ pub(crate) fn protection_text(protection: Protection) -> (&'static str, &'static
         Protection::ActiveJob => ("ActiveJob", "its Job would count a failure"),
         Protection::LocalData => ("LocalData", "its data would be lost"),
         Protection::NoRoom => ("NoRoom", "its replacement could not be scheduled"),
+        Protection::Pinned => {
+            ("Pinned", "it is pinned to this node by name, so no replacement could run")
+        }
         Protection::LastReplica => ("LastReplica", "it is its workload's only Ready pod"),
         Protection::SchedulingGated => ("SchedulingGated", "a scheduling gate holds it on purpose"),
         Protection::ForceStatefulSet => {
@@ -177,6 +189,15 @@ impl fmt::Display for Deferral {
             Self::MaxPerRun { max, .. } => write!(f, "this run has used its maxPerRun of {max}"),
             Self::MaxUnavailable { workload, down, max } => {
                 write!(f, "{workload} has {down} down or going down, and maxUnavailable is {max}")
+            }
+            Self::DrainMaxUnavailable { workload, down, max } => {
+                write!(
+                    f,
+                    "{workload} has {down} down or going down, and drain.maxUnavailable is {max}"
+                )
+            }
+            Self::MemberInProgress { workload } => {
+                write!(f, "the members of {workload} go one at a time, and another is not back yet")
             }
             Self::WouldLeaveNoneReady { workload } => {
                 write!(f, "the other Ready pods of {workload} are being removed")
@@ -244,6 +265,7 @@ impl fmt::Display for Blocker {
                 let (name, cause) = protection_text(*protection);
                 write!(f, "{cause}; allow: [{name}] lifts this")
             }
+            Self::Loss(loss) => f.write_str(&loss.describe("allow")),
             Self::StuckTerminating { deadline } => write!(
                 f,
                 "still terminating after its deadline of {deadline}; \

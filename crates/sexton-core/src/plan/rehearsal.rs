@@ -1,11 +1,14 @@
 //! One pod at a time, under one policy, at any time. What is counted for one pod serves the next.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::accounts::Sizes;
-use super::judge::{Counts, Heard, Judge};
+use super::counts::Counts;
+use super::judge::{Heard, Judge};
 use super::tally::Tally;
 use super::{Inputs, Judgement, Verdict};
+
 use crate::ledger::{Ledger, Space};
 use crate::model::Pod;
 use crate::policy::PodPolicy;
@@ -15,6 +18,7 @@ pub(crate) struct Rehearsal<'a> {
     inputs: Inputs<'a>,
     counts: Counts,
     sizes: Sizes,
+
     space: Space,
 }
 
@@ -31,18 +35,21 @@ impl<'a> Rehearsal<'a> {
         policy: &Arc<PodPolicy>,
         now: Time,
     ) -> Option<Judgement> {
-        let inputs = Inputs { now, policies: std::slice::from_ref(policy), ..self.inputs };
+        // Room is simulated once for a whole plan, and is too costly to simulate for each pod alone.
+        let fleet = None;
+        let inputs = Inputs { now, policies: std::slice::from_ref(policy), fleet, ..self.inputs };
         let mut judge = Judge::new(inputs);
         judge.counts = std::mem::take(&mut self.counts);
         let heard = match judge.case(pod) {
-            Heard::Case(case) => Some((judge.health(&case.workload), case)),
+            Heard::Case(case) => Some((judge.health(&case.workload).clone(), case)),
             Heard::NoMatch | Heard::Leaving(_) => None,
         };
         self.counts = judge.counts;
         let (health, mut case) = heard?;
         let mut judgement = case.judgements.pop()?;
         if judgement.verdict == Verdict::Remove {
-            let mut tally = Tally::with_space(inputs, self.space);
+            let ground = OnceCell::new();
+            let mut tally = Tally::with_space(inputs, &ground, self.space);
             tally.health.insert(case.workload.clone(), health);
             tally.books.sizes = std::mem::take(&mut self.sizes);
             judgement.verdict = tally.admit(&mut case, &mut judgement);

@@ -66,6 +66,7 @@ impl Sieve {
     pub fn catch(&self, pod: &Pod) -> Option<Rank> {
         let inputs = Inputs {
             cluster: &self.cluster,
+            fleet: None,
             policies: &[],
             budgets: Some(&[]),
             pause: Ok(None),

@@ -1,24 +1,34 @@
 //! Whether there is room for one more removal, after those that a plan has already admitted.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::accounts::{self, Books, View};
-use super::health::Health;
+use super::health::WorkloadHealth;
 use super::judge::Case;
 use super::protect::charged_pdb;
-use super::{Blocker, Deferral, Group, Inputs, Judgement, Reservation, Stake, Verdict};
-use crate::ledger::{Account, Ledger, Space};
+use super::room::{Place, Room};
+use super::{
+    Blocker, Deferral, Group, Inputs, Judgement, Loss, Reservation, Stake, Verdict, unavailable,
+};
+use crate::fit::Ground;
+use crate::ledger::{Account, Backoff, Ledger, Space};
 use crate::model::{Pod, Workload};
-use crate::policy::{Action, PolicyId, Protection};
+use crate::policy::PolicyId;
 use crate::rule::Match;
 use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// Any pod or node can make room, so a pod that has none is looked at again this often.
+const ROOM_LOOKED_FOR_EVERY: Duration = Duration::seconds(10);
 
 /// What the removals admitted so far have used.
 pub(super) struct Tally<'a> {
     inputs: Inputs<'a>,
     admitted: HashSet<Text>,
-    pub(super) health: HashMap<Workload, Health>,
+    pub(super) health: HashMap<Workload, WorkloadHealth>,
+    room: Room<'a>,
     evictions: HashMap<(Text, Text), u32>,
     runs: HashMap<PolicyId, u32>,
     pub(super) books: Books<'a>,
@@ -28,15 +38,20 @@ pub(super) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(inputs: Inputs<'a>) -> Self {
-        Self::with_space(inputs, inputs.ledger.map(Ledger::space).unwrap_or_default())
+    pub(super) fn new(inputs: Inputs<'a>, ground: &'a OnceCell<Ground>) -> Self {
+        Self::with_space(inputs, ground, inputs.ledger.map(Ledger::space).unwrap_or_default())
     }
 
-    pub(super) fn with_space(inputs: Inputs<'a>, space: Space) -> Self {
+    pub(super) fn with_space(
+        inputs: Inputs<'a>,
+        ground: &'a OnceCell<Ground>,
+        space: Space,
+    ) -> Self {
         Self {
             inputs,
             admitted: HashSet::new(),
             health: HashMap::new(),
+            room: Room::new(inputs, ground),
             evictions: HashMap::new(),
             runs: HashMap::new(),
             books: Books::new(inputs),
@@ -93,6 +108,10 @@ impl<'a> Tally<'a> {
             return Deferral::LedgerFull.into();
         }
 
+        if let Some(blocker) = self.lack_of_room(case, judgement) {
+            return blocker.into();
+        }
+
         self.admitted.insert(pod.uid.clone());
         *self.runs.entry(judgement.policy.id.clone()).or_default() += 1;
         if let Some(key) = pdb_key {
@@ -101,20 +120,35 @@ impl<'a> Tally<'a> {
         if spends {
             let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
             let charges = self.books.spend(&judgement.seats, &case.workload, times_out);
-            self.space.take(&pod.name, &case.workload, &charges);
+            self.space.take(&pod, &case.workload, &case.scale_unit, &charges);
             judgement.reservation = Some(Box::new(Reservation { charges, times_out }));
-            let health = self.health(&case.workload);
-            if judgement.action == Action::Restart {
-                health.restarting = true;
-            } else if pod.is_ready() {
-                health.lose_a_ready_pod();
-            }
+            let cluster = self.inputs.cluster;
+            self.health(&case.workload).lose(&pod, judgement.action, cluster);
         }
         Verdict::Remove
     }
 
-    fn health(&mut self, workload: &Workload) -> &mut Health {
-        self.health.entry(workload.clone()).or_insert_with(|| Health::of(workload, self.inputs))
+    fn health(&mut self, workload: &Workload) -> &mut WorkloadHealth {
+        self.health
+            .entry(workload.clone())
+            .or_insert_with(|| WorkloadHealth::of(workload, self.inputs))
+    }
+
+    /// It comes last, since it is the costly test and takes the room that it finds.
+    fn lack_of_room(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Blocker> {
+        let is_asked = case.pod.is_ready() && judgement.policy.reads_room();
+        let blocker = match is_asked.then(|| self.room.take(&case.pod))? {
+            Place::Own => return None,
+            Place::Shared => None,
+            Place::Nowhere(why) => Some(Blocker::Loss(Loss::NoRoom(why))),
+            Place::Unknown(missing) => Some(missing.into()),
+        };
+        case.depend_on(Group::Room, Stake::Contends);
+        // On the same moments for every pod, so that one plan serves them all.
+        let (every, now) = (ROOM_LOOKED_FOR_EVERY.seconds_rounded_up(), self.inputs.now);
+        let wait = Duration::seconds(every - now.unix_seconds().rem_euclid(every));
+        judgement.revisit_by(blocker.is_some().then(|| now.whole_seconds() + wait));
+        blocker
     }
 
     fn pause(&self) -> Option<Deferral> {
@@ -137,11 +171,12 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn budget_limit(&mut self, case: &mut Case, judgement: &Judgement) -> Option<Deferral> {
+    fn budget_limit(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Deferral> {
         // A tenant names its own rules, and so could name its way around `reasons`.
         let reason =
             judgement.policy.id.namespace.is_none().then(|| judgement.rule().name().as_str());
         let (mut holds, mut stakes, mut is_hopeless) = (Vec::new(), Vec::new(), false);
+        let mut lapses = Vec::new();
         for seat in &judgement.seats {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
@@ -159,6 +194,11 @@ impl<'a> Tally<'a> {
                 self.contested.insert(seat.contest());
             }
             holds.push((seat.account.clone(), hold));
+            lapses.extend(self.books.uncharged(seat, &case.workload));
+        }
+        if !lapses.is_empty() {
+            case.depend_on(Group::Ledger, Stake::Awaits);
+            judgement.revisit_by(lapses.into_iter().min());
         }
         for account in stakes {
             case.depend_on(
@@ -175,40 +215,22 @@ impl<'a> Tally<'a> {
         Some(Deferral::Refused { message: refusal.message.clone(), until: refusal.until })
     }
 
-    fn workload_limit(&mut self, case: &Case, judgement: &Judgement) -> Option<Deferral> {
+    fn workload_limit(&mut self, case: &Case, judgement: &mut Judgement) -> Option<Deferral> {
         let Inputs { cluster, ledger, now, .. } = self.inputs;
-        let (pod, policy, workload) = (&case.pod, &judgement.policy, case.workload.clone());
-        if let Some(backoff) = ledger.ok().and_then(|it| it.backoff(&workload, pod, judgement, now))
-        {
-            let (rounds, until) = (backoff.rounds, backoff.until);
-            return Some(Deferral::BackedOff { workload, cause: backoff.cause, rounds, until });
+        let backoff =
+            ledger.ok().and_then(|it| it.backoff(&case.workload, &case.pod, judgement, now));
+        if let Some(&Backoff { cause, rounds, until, .. }) = backoff {
+            return Some(Deferral::BackedOff {
+                workload: case.workload.clone(),
+                cause,
+                rounds,
+                until,
+            });
         }
-        let Health { desired, serving, down, restarting, .. } = *self.health(&workload);
-        let rollout = cluster.owner(&workload).and_then(|owner| owner.rollout.as_deref());
-        let max = policy.max_unavailable.of(desired);
-        if restarting {
-            return Some(Deferral::RolloutInProgress { workload });
-        }
-        if judgement.action == Action::Restart {
-            // A rollout counts pods that are already down against its own limit.
-            return if rollout.is_some_and(|rollout| rollout.in_progress) {
-                Some(Deferral::RolloutInProgress { workload })
-            } else {
-                (pod.is_ready() && down > 0 && down >= max).then_some(Deferral::MaxUnavailable {
-                    workload,
-                    down,
-                    max,
-                })
-            };
-        }
-        if !pod.is_ready() {
-            None
-        } else if down >= max {
-            Some(Deferral::MaxUnavailable { workload, down, max })
-        } else {
-            (serving <= 1 && !policy.allow.contains(&Protection::LastReplica))
-                .then_some(Deferral::WouldLeaveNoneReady { workload })
-        }
+        let health = self.health(&case.workload);
+        let deferral = unavailable::limit(case, judgement, health, cluster)?;
+        judgement.revisit_by(health.changes);
+        Some(deferral)
     }
 
     fn run_limit(&self, case: &mut Case, judgement: &Judgement) -> Option<Deferral> {
@@ -223,5 +245,11 @@ impl<'a> Tally<'a> {
         let used = earlier.saturating_add(self.runs.get(&policy.id).copied().unwrap_or(0));
         (used >= max)
             .then(|| Deferral::MaxPerRun { max, next: runs.schedule.next_after(self.inputs.now) })
+    }
+}
+
+impl Judgement {
+    fn revisit_by(&mut self, time: Option<Time>) {
+        self.revisit = self.revisit.into_iter().chain(time).min();
     }
 }

@@ -70,27 +70,13 @@ impl StateTest {
     }
 
     pub(super) fn may_match_ready(&self) -> bool {
-        const NEVER_READY: [&str; 10] = [
-            "Completed",
-            "CrashLoopBackOff",
-            "ErrImagePull",
-            "Evicted",
-            "Failed",
-            "ImagePullBackOff",
-            "Pending",
-            "SchedulingGated",
-            "Succeeded",
-            "Terminating",
-        ];
         match self {
             Self::Phases(phases) => {
                 phases.iter().any(|it| matches!(it, Phase::Running | Phase::Unknown))
             }
-            Self::Status(words) => {
-                words.iter().any(|word| !NEVER_READY.iter().any(|it| it.eq_ignore_ascii_case(word)))
-            }
-            Self::StatusReasons(_) => false,
-            Self::Conditions(_) | Self::ContainerReasons(_) | Self::ExitCodes(_) => true,
+            Self::Status(_) => self.names("Running") || self.names("Unknown"),
+            Self::StatusReasons(_) | Self::ContainerReasons(_) | Self::ExitCodes(_) => false,
+            Self::Conditions(_) => true,
         }
     }
 

@@ -161,7 +161,7 @@ impl SourceFlags {
             }
             snapshot.unchecked.append(&mut nodes.unchecked);
         } else {
-            snapshot.nodes = None;
+            snapshot.set_nodes_aside();
         }
         let budgets = in_force::budgets(from_files.as_deref(), &snapshot, &view);
         let stored = snapshot
@@ -238,8 +238,9 @@ pub(super) async fn survey(
     needs: Needs<'_>,
 ) -> Result<Snapshot, Failure> {
     let api = cluster.connect().await?;
-    let mut snapshot =
-        sexton_cluster::survey_with(&api, view, filter, needs.mirror).await.map_err(|error| {
+    let mut snapshot = Box::pin(sexton_cluster::survey_with(&api, view, filter, needs.mirror))
+        .await
+        .map_err(|error| {
             let could_narrow = error.is_forbidden() && view.namespace.is_none();
             Failure::running(format!(
                 "{error}{}",

@@ -26,9 +26,7 @@ impl Snapshot {
         let view = cluster.view()?;
         let mut filter = AnnotationFilter::default();
         filter.want(self.annotations.into_iter().map(Into::into));
-        if view.namespace.is_none() {
-            filter.want_placement();
-        }
+        filter.want_placement();
         let mut snapshot =
             survey(cluster, &view, filter, Needs { records: true, ..Needs::default() }).await?;
         let policies: Vec<_> =

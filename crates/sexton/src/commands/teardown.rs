@@ -7,7 +7,7 @@ use crate::failure::Failure;
 use crate::flags::{ClusterFlags, WorkerNamespace};
 use crate::output::{harmless, messages};
 
-/// After uninstalling: take Sexton's taints and labels off nodes, and delete its workers
+/// After uninstalling: take Sexton's taints, cordons and labels off nodes, and delete its workers
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -42,9 +42,16 @@ impl Teardown {
                     format!("node/{node}: took off {}{dry}", marks.join(", "))
                 }
                 Leftover::Worker(job) => format!("job/{job}: deleted{dry}"),
+                Leftover::Retired(node) => {
+                    format!(
+                        "node/{node}: is retired, and stays cordoned; to have it back, run: kubectl uncordon {node}"
+                    )
+                }
                 Leftover::Released(node) => {
                     return messages::warning(&format!(
-                        "the node {node} keeps its marks, since its provider may be taking it away"
+                        "the node {node} keeps its marks, since its provider may be taking it away; if it stays, run: \
+                         kubectl uncordon {node} && kubectl taint node {node} sexton.dev/leaving- && \
+                         kubectl label node {node} node.kubernetes.io/exclude-from-external-load-balancers-"
                     ));
                 }
                 Leftover::Launch(launch) => {

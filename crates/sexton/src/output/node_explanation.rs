@@ -185,10 +185,14 @@ fn pod_table(pods: &[Placement]) -> Table {
     let mut table = Table::default();
     table.row::<&str>([]);
     table.row(["POD", "WOULD", "HELD BY"].map(|it| (BOLD, it)));
-    for Placement { pod, role, action, destination, hindrances, overrides } in pods {
+    for placement @ Placement { pod, role, action, destination, hindrances, overrides, .. } in pods
+    {
         let fate = match (role, destination) {
             (Role::Moves, Some(to)) if *action == Some(Action::Restart) => {
                 format!("restart on {to}")
+            }
+            (Role::Moves, Some(to)) if placement.causes_downtime => {
+                format!("be down until it is on {to}")
             }
             (Role::Moves, Some(to)) => format!("move to {to}"),
             (Role::Moves, None) => "have nowhere to go".into(),
@@ -197,7 +201,12 @@ fn pod_table(pods: &[Placement]) -> Table {
         };
         let passed_over =
             overrides.iter().map(|it| format!("{it}; at drain.timeout it goes regardless"));
-        let causes: Vec<_> = hindrances.iter().map(Hindrance::cause).chain(passed_over).collect();
+        let awaited = placement
+            .awaits
+            .iter()
+            .map(|it| format!("{it}; its operator is to make way for the cordon"));
+        let causes: Vec<_> =
+            hindrances.iter().map(Hindrance::cause).chain(passed_over).chain(awaited).collect();
         let causes = if causes.is_empty() { "-".into() } else { causes.join("; ") };
         table.row([pod.key().to_string(), fate, causes].map(|it| (PLAIN, it)));
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use sexton_cluster::Outcome;
 use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Succession, Verdict};
+use sexton_core::plan::{Blocker, DOWNTIME};
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -48,6 +49,10 @@ pub(super) struct PodEntry<'a> {
     hindrances: Vec<Protection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     overrides: Option<Protection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    awaits: Option<Protection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    downtime: Option<&'static str>,
 }
 
 impl<'a> NodeObject<'a> {
@@ -67,6 +72,7 @@ impl<'a> NodeEntry<'a> {
         let mut judgement = JudgementEntry::of_a_node(&decision.judgement, at);
         judgement.dry_run |= outcome == Some(&Outcome::DryRun);
         let goes = decision.judgement.verdict == Verdict::Remove;
+        judgement.message += &remarks(&decision.pods);
         Self {
             object: NodeObject::new(&decision.node),
             judgement,
@@ -109,8 +115,9 @@ impl<'a> JudgementEntry<'a> {
 
 impl<'a> PodEntry<'a> {
     pub(super) fn new(
-        Placement { pod, role, action, destination, hindrances, overrides }: &'a Placement,
+        placement @ Placement { pod, role, action, destination, hindrances, .. }: &'a Placement,
     ) -> Self {
+        let pdb = |it: &Blocker| Protection { reason: it.code(), message: it.to_string() };
         Self {
             namespace: &pod.namespace,
             name: &pod.name,
@@ -121,9 +128,9 @@ impl<'a> PodEntry<'a> {
                 Role::Over => "Finished",
             },
             action: *action,
-            overrides: overrides
-                .as_ref()
-                .map(|it| Protection { reason: it.code(), message: it.to_string() }),
+            overrides: placement.overrides.as_ref().map(pdb),
+            awaits: placement.awaits.as_ref().map(pdb),
+            downtime: placement.causes_downtime.then_some(DOWNTIME),
             destination: destination.as_deref(),
             hindrances: hindrances
                 .iter()
@@ -165,7 +172,7 @@ pub(super) fn table(
         };
         let why = outcome
             .and_then(Outcome::detail)
-            .map_or_else(|| judgement.message(at) + &moves, Into::into);
+            .map_or_else(|| judgement.message(at) + &moves + &remarks(pods), Into::into);
         table.row([
             (PLAIN, node.meta.name.to_string()),
             (style_of(verdict.name()), verdict.name().into()),
@@ -176,6 +183,23 @@ pub(super) fn table(
         ]);
     }
     table
+}
+
+/// What a person should know of a drain before it begins.
+fn remarks(pods: &[Placement]) -> String {
+    let list = |wanted: fn(&Placement) -> bool| {
+        let mut all = pods.iter().filter(|it| wanted(it));
+        let first = all.next()?.pod.key();
+        Some(match all.count() {
+            0 => first.to_string(),
+            more => format!("{first} and {more} more"),
+        })
+    };
+    let awaited = list(|it| it.awaits.is_some())
+        .map(|it| format!("; it waits for an operator to make way, for {it}"));
+    let down = list(|it| it.causes_downtime)
+        .map(|it| format!("; {it} will be down, for want of another replica"));
+    awaited.into_iter().chain(down).collect()
 }
 
 pub(super) fn summary_words<'a>(

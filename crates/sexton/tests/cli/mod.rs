@@ -1,4 +1,5 @@
 pub(crate) mod bad_policies;
+mod cases;
 mod files;
 mod output;
 

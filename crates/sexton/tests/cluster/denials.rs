@@ -2,14 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::workloads::{OLD, mark_old};
+use crate::support::admission::review_evictions;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::server::Server;
-use crate::support::tls::Authority;
 use crate::support::{budget, policy};
 
 #[derive(Default)]
@@ -21,38 +18,15 @@ struct Operator {
 
 /// Has the evictions of the sandbox's namespace denied with this status.
 fn deny(sandbox: &Sandbox, code: u16, pod: &str) -> Arc<Mutex<Operator>> {
-    let (authority, operator) = (Authority::new(), Arc::<Mutex<Operator>>::default());
+    let operator = Arc::<Mutex<Operator>>::default();
     let shared = Arc::clone(&operator);
-    let server = Server::start(Some(authority.server("127.0.0.1", false)), move |request| {
-        let mut review: Value = serde_json::from_str(&request.body).unwrap();
-        let (asked, mut operator) = (review["request"].take(), shared.lock().unwrap());
-        if asked["dryRun"] != true && !operator.allows {
-            operator.denied.push(asked["name"].as_str().unwrap().into());
+    review_evictions(sandbox, pod, move |pod, is_dry| {
+        let mut operator = shared.lock().unwrap();
+        if !is_dry && !operator.allows {
+            operator.denied.push(pod.into());
         }
-        let status = json!({"code": code, "message": "it will be moved"});
-        review["response"] =
-            json!({"uid": asked["uid"], "allowed": operator.allows, "status": status});
-        (200, review.to_string())
+        (!operator.allows).then_some(code)
     });
-    let webhook = json!({
-        "name": "operator.lab.test",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "NoneOnDryRun",
-        "clientConfig": {"url": server.url, "caBundle": STANDARD.encode(authority.pem())},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": sandbox.namespace}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
-    });
-    let configuration = json!({"metadata": {"name": sandbox.namespace}, "webhooks": [webhook]});
-    let api = sandbox.lab.api();
-    api.post(
-        "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
-        &configuration,
-    )
-    .unwrap();
-    let eviction =
-        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
-    let path = sandbox.path("api/v1", &format!("pods/{pod}/eviction?dryRun=All"));
-    until("the webhook to be called", || api.post(&path, &eviction).is_err());
     operator
 }
 

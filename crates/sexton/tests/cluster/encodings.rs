@@ -26,6 +26,17 @@ fn rare_pods() -> Vec<Value> {
     let status = json!({"name": "a", "image": "", "imageID": "", "ready": false, "restartCount": 3, "state": {"waiting": {}}, "lastState": ended});
     let resized = json!({"name": "a", "image": "", "imageID": "", "allocatedResources": {"cpu": "3"}, "resources": {"requests": {"memory": "2Gi"}}});
     let unbound = json!({"type": "PodScheduled", "status": "", "message": "pod has unbound immediate PersistentVolumeClaims"});
+    let local = json!([
+        {"name": "disk", "emptyDir": {}},
+        {"name": "memory", "emptyDir": {"medium": "Memory"}},
+        {"name": "files", "hostPath": {"path": "/srv/files"}},
+        {"name": "device", "hostPath": {"path": "/srv/device", "type": "BlockDevice"}},
+        {"name": "read", "hostPath": {"path": "/srv/read"}},
+        {"name": "claim", "persistentVolumeClaim": {"claimName": "c", "readOnly": true}},
+    ]);
+    let mounts = ["disk", "memory", "files", "device", "read", "claim"]
+        .map(|it| json!({"name": it, "mountPath": format!("/{it}"), "readOnly": it == "read"}));
+    let writer = json!({"name": "a", "image": "a:1", "volumeMounts": mounts});
     let volumes = [
         json!({"iscsi": {"targetPortal": "p", "iqn": "iqn.2001-04.com.example:a", "lun": 0}}),
         json!({"hostPath": {"path": "/a"}}),
@@ -48,6 +59,8 @@ fn rare_pods() -> Vec<Value> {
         json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}}),
         json!({"spec": {"resources": {"requests": {"cpu": "4"}}, "tolerations": [{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0}]}}),
         json!({"status": {"nominatedNodeName": "n", "containerStatuses": [status], "conditions": [unbound]}}),
+        json!({"spec": {"restartPolicy": "OnFailure", "priorityClassName": "low", "preemptionPolicy": "Never"}}),
+        json!({"metadata": {"ownerReferences": [owner("b", true)]}, "spec": {"containers": [writer], "volumes": local}}),
         json!({"status": {"containerStatuses": [resized]}}),
     ];
     let pods = with_volumes.chain(others).enumerate().map(|(index, patch)| {
@@ -109,7 +122,7 @@ fn collection(resource: Resource, within: &str) -> String {
 fn fill(api: &Api) {
     api.post(
         "/apis/scheduling.k8s.io/v1/priorityclasses",
-        &json!({"metadata": {"name": "low"}, "value": -5}),
+        &json!({"metadata": {"name": "low"}, "value": -5, "preemptionPolicy": "Never"}),
     )
     .unwrap();
     let class = json!({"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "250m"}}});

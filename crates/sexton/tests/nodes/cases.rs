@@ -31,6 +31,7 @@ fn with_surge_a_single_replica_is_restarted_and_the_rest_are_evicted() {
     let mut yard = one_node("drift: {osImage: Lab OS 2}, drain: {surge: true}").and([
         with(deployment("web", 1), settled),
         deployment("api", 2),
+        pod("api-1", "z0", "0").into(),
         pod("api-0", "a0", "0").into(),
     ]);
     yard.run(20);

@@ -129,7 +129,7 @@ fn annotations_and_the_control_plane_keep_a_node() {
         (control_plane.clone(), ""),
         (stray, "Block Empty StrayTaint"),
         (json!({"metadata": {"deletionTimestamp": ago("1m")}}), "Defer Empty InProgress"),
-        (json!({"spec": {"unschedulable": true}}), "Remove Empty"),
+        (json!({"spec": {"unschedulable": true}}), "Defer Empty OtherTool"),
         (
             with(
                 annotated("sexton.dev/retired", "Empty"),
@@ -137,7 +137,7 @@ fn annotations_and_the_control_plane_keep_a_node() {
             ),
             "",
         ),
-        (annotated("sexton.dev/retired", "Empty"), "Remove Empty"),
+        (annotated("sexton.dev/retired", "Empty"), "Defer Empty BackedOff"),
     ] {
         assert_eq!(verdict(EMPTY, patch.clone(), []), expected, "{patch}");
     }
@@ -295,7 +295,7 @@ fn min_nodes_counts_only_nodes_in_service_and_holds_every_reason() {
         yard.patch("a3", unready("False", ago("1m")));
         assert_eq!(yard.removals(), ["a0"]);
         yard.patch("a2", json!({"spec": {"unschedulable": true}}));
-        assert_eq!(yard.removals(), ["a2"]);
+        assert!(yard.removals().is_empty() && yard.message("a0").contains("minNodes"));
     }
     let yard = Yard::new(&policy("a", &format!("{REPAIR}, minNodes: 2")), nodes("a", 1));
     assert_eq!(yard.and([with(node("a1"), unready("Unknown", ago("1h")))]).removals(), ["a1"]);
@@ -419,7 +419,7 @@ fn with_any_view_lost_no_node_goes() {
         snapshot.cluster.set_coverage(resource, Coverage::Lost);
         assert_eq!(yard.with_inputs(&snapshot, reason), "MissingData");
     }
-    for part in Part::ALL {
+    for part in Part::ALL.into_iter().filter(|it| it.is_essential()) {
         let mut snapshot = yard.snapshot();
         snapshot.nodes.as_mut().unwrap().fleet.lost.insert(part);
         assert_eq!(yard.with_inputs(&snapshot, reason), "MissingData");

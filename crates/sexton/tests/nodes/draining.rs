@@ -133,7 +133,7 @@ fn past_its_timeout_a_drain_backs_out_says_why_and_is_left_alone_longer_each_tim
         yard.run(10).skip("10m");
         let until = yard.now + rest.parse::<Duration>().unwrap();
         yard.run(4).patch("web", pdb("web", "web", 1));
-        let why = "its drain timed out after 10m: the pod shop/web-0: the PodDisruptionBudget web allows no more disruptions";
+        let why = "its drain timed out after 10m: the pod shop/web-0: the PodDisruptionBudget web allows no more disruptions; 1 pod is left";
         assert_eq!(yard.message("a0"), format!("it is left alone until {until}: {why}"));
         assert!(is_unmarked(&mut yard, "a0") && yard.all("evict").is_empty());
         yard.now = until - Duration::seconds(1);

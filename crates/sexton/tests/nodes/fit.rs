@@ -185,7 +185,10 @@ fn what_is_not_modelled_or_not_read_blocks_by_name() {
         (json!({"schedulerName": "volcano"}), "the scheduler volcano"),
         (json!({"resourceClaims": [{"name": "gpu"}]}), "its resourceClaims"),
         (json!({"volumes": [{"name": "v", "iscsi": {}}]}), "a volume of the kind iscsi"),
-        (json!({"volumes": [{"name": "v", "ephemeral": {}}]}), "a volume of the kind ephemeral"),
+        (
+            json!({"volumes": [{"name": "v", "ephemeral": {}}]}),
+            "the claim web-v, which has not been read",
+        ),
         (
             json!({"volumes": [{"name": "v", "ephemeral": {}}, {"name": "w", "iscsi": {}}]}),
             "a volume of the kind iscsi",

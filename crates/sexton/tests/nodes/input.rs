@@ -27,6 +27,7 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
         ("minNodes: 1".into(), "it gives no reason to retire a node"),
         ("expireAfter: 0s".into(), "spec.expireAfter: it must be above zero"),
         ("expireAfter: 720".into(), "has no unit"),
+        ("expireAfter: 1d, drain: {maxUnavailable: 0}".into(), "no Ready pod could ever move"),
         ("expiresAfter: 1d".into(), "did you mean `expireAfter`?"),
         ("empty: {}".into(), "spec.empty: it is empty"),
         ("empty: true".into(), "it must be a mapping"),
@@ -49,7 +50,7 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
         ("expireAfter: 1d, drain: {timeout: 0s}".into(), "it must be above zero"),
         (
             "expireAfter: 1d, drain: {allow: [DaemonSet]}".into(),
-            "use one of: Ownerless, ActiveJob, Tolerating",
+            "use one of: Ownerless, ActiveJob, LocalData, Pinned, NoRoom, Tolerating",
         ),
         ("expireAfter: 1d, provider: {}".into(), "spec.provider: it is empty"),
         ("expireAfter: 1d, provider: {cordon: }".into(), "it has no value"),

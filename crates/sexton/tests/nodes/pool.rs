@@ -186,6 +186,7 @@ impl Pool {
         let node = self.node(name);
         !has_taint(&node, marks::LEAVING_TAINT)
             && node["metadata"]["labels"][marks::UNLISTED_LABEL].is_null()
+            && node["metadata"]["annotations"][marks::CORDONED].is_null()
     }
 
     pub(super) fn retirements(&self) -> Vec<Value> {

@@ -277,13 +277,15 @@ fn removing_first_stops_at_a_successor_that_never_comes_and_at_pods_that_none_co
 
     let mut pinned = self::yard(&spec, "1", pool(1, "4"));
     pinned.patch("a0", json!({"metadata": {"labels": {"kubernetes.io/hostname": "a0"}}}));
-    pinned.patch("web-0", json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "a0"}}}));
+    let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["a0", "gone"]}]});
+    let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    pinned.patch("web-0", json!({"spec": {"affinity": affinity}}));
     assert!(pinned.message("a0").ends_with("its pods would not fit on a node like it either"));
 }
 
 #[test]
 fn a_node_is_not_removed_first_if_its_like_would_lack_a_volume_or_a_label_that_a_pod_needs() {
-    let spec = "drift: {labels: {image: new}}, removeFirst: true";
+    let spec = "drift: {labels: {image: new}}, removeFirst: true, drain: {allow: [LocalData]}";
     let labels = json!({
         "image": "old", "topolvm.io/node": "a0", "example.com/disk": "wwn-17",
         "topology.kubernetes.io/zone": "east", "ebs.csi.aws.com/zone": "east",

@@ -300,6 +300,18 @@ impl Yard {
         self.taint(node, marks::LEAVING_TAINT, (wanted != Marks::None).then_some("NoSchedule"));
         let label = (wanted == Marks::Unlisted).then_some(marks::UNLISTED_VALUE);
         self.patch(node, json!({"metadata": {"labels": {marks::UNLISTED_LABEL: label}}}));
+        let now = self.get(node);
+        let (is_cordoned, is_own) = (
+            now["spec"].get("unschedulable") == Some(&json!(true)),
+            now.pointer("/metadata/annotations")
+                .is_some_and(|it| it.get(marks::CORDONED).is_some()),
+        );
+        let cordon = |on: bool| json!({"metadata": {"annotations": {marks::CORDONED: on.then_some("Expired")}}, "spec": {"unschedulable": on.then_some(true)}});
+        match wanted {
+            Marks::None if is_own => self.patch(node, cordon(false)),
+            Marks::Tainted | Marks::Unlisted if !is_cordoned => self.patch(node, cordon(true)),
+            _ => {}
+        }
     }
 
     fn take(&mut self, Progress { retirement: before, step, warning, .. }: &Progress) {

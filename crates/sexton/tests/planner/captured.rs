@@ -75,11 +75,10 @@ fn a_record_reads_back_the_same_from_a_snapshot() {
     let world = captured("rules: [{olderThan: 1s}]");
     let pods: Vec<_> = world.snapshot.cluster.objects(Resource::Pods).collect();
     assert_eq!(pods.len(), 11);
+    let mut filter = AnnotationFilter::default();
+    filter.want_placement();
     for pod in pods {
         let written = wire::encode(&pod).to_string();
-        assert_eq!(
-            wire::decode(Resource::Pods, &written, &AnnotationFilter::default()).unwrap(),
-            pod
-        );
+        assert_eq!(wire::decode(Resource::Pods, &written, &filter).unwrap(), pod);
     }
 }

@@ -17,10 +17,13 @@ fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
     );
     assert_eq!(snapshot.pause.as_ref().unwrap().reason.as_deref(), Some("a fixture"));
     assert!(snapshot.resources.values().all(|checked| checked.resource.is_some()));
+    assert_eq!(snapshot.unchecked, ["run-once pods and local data"]);
     let stored: Value = serde_json::from_str(text).unwrap();
     let opened = |mut item: Value| {
         if item["kind"] == "ConfigMap" {
             item["data"] = content(&item);
+        } else if item["kind"] == "SnapshotInfo" {
+            (item["version"], item["unchecked"]) = Default::default();
         }
         item
     };

@@ -1,3 +1,4 @@
+pub(crate) mod admission;
 pub(crate) mod command;
 pub(crate) mod cri;
 pub(crate) mod http;

@@ -102,6 +102,23 @@ impl Pod {
         self.with(json!({"metadata": {"ownerReferences": [controller(kind, name)]}}))
     }
 
+    /// Its controller is a custom resource.
+    pub(crate) fn of_an_operator(self, name: &str) -> Self {
+        let labels = json!({"pod-template-hash": null, "app": name});
+        self.with(json!({"metadata": {"ownerReferences": [custom(name)], "labels": labels}}))
+    }
+
+    pub(crate) fn running_once(self) -> Self {
+        self.with(json!({"spec": {"restartPolicy": "Never"}}))
+    }
+
+    /// Its first container has a volume called `v` at this path.
+    pub(crate) fn mounting(mut self, path: &str, mut volume: Value) -> Self {
+        volume["name"] = "v".into();
+        self.0["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "v", "mountPath": path}]);
+        self.with(json!({"spec": {"volumes": [volume]}}))
+    }
+
     pub(crate) fn ownerless(self) -> Self {
         self.with(json!({"metadata": {"ownerReferences": null}}))
     }
@@ -158,7 +175,16 @@ impl Pod {
 }
 
 pub(crate) fn controller(kind: &str, name: &str) -> Value {
-    json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": format!("uid-{name}"), "controller": true})
+    let version = match kind {
+        "Job" | "CronJob" => "batch/v1",
+        "Node" | "Pod" | "ReplicationController" => "v1",
+        _ => "apps/v1",
+    };
+    json!({"apiVersion": version, "kind": kind, "name": name, "uid": format!("uid-{name}"), "controller": true})
+}
+
+pub(crate) fn custom(name: &str) -> Value {
+    json!({"apiVersion": "x.test/v1", "kind": "Thing", "name": name, "uid": format!("uid-{name}"), "controller": true})
 }
 
 pub(crate) fn object(kind: &str, name: &str, rest: Value) -> Value {

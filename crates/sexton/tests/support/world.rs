@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sexton_api::input::Source;
-use sexton_api::resource::{self, Resource};
+use sexton_api::resource;
 use sexton_api::snapshot::Snapshot;
 use sexton_api::wire;
 use sexton_core::budget::Budget;
@@ -38,9 +38,9 @@ impl World {
         let loaded = resource::load(&source(policies), Some("shop"));
         assert!(!loaded.has_errors(), "{:#?}", loaded.diagnostics);
         let mut filter = AnnotationFilter::default();
-        filter.want(
-            loaded.resources.iter().flat_map(|it| &it.resource).flat_map(Resource::annotation_keys),
-        );
+        for checked in &loaded.resources {
+            checked.widen(&mut filter);
+        }
         let items: Value = objects.into_iter().map(Into::into).collect();
         let list = json!({"kind": "List", "items": items}).to_string();
         Self {

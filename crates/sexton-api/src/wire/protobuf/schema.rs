@@ -86,14 +86,19 @@ const CONTAINER: Message = &[
     (2, "image", Text),
     (6, "ports", List(&PORT)),
     (8, "resources", RESOURCES),
+    (
+        9,
+        "volumeMounts",
+        List(&of(&[(1, "name", Text), (2, "readOnly", Bool), (3, "mountPath", Text)])),
+    ),
     (24, "restartPolicy", Text),
 ];
 
 /// Every kind is named, since one that the fit simulator does not model holds a node back by name.
 const VOLUME_SOURCE: Message = &[
     (26, "projected", OPAQUE),
-    (1, "hostPath", OPAQUE),
-    (2, "emptyDir", OPAQUE),
+    (1, "hostPath", of(&[(1, "path", Text), (2, "type", Text)])),
+    (2, "emptyDir", of(&[(1, "medium", Text)])),
     (3, "gcePersistentDisk", OPAQUE),
     (4, "awsElasticBlockStore", OPAQUE),
     (5, "gitRepo", OPAQUE),
@@ -101,7 +106,7 @@ const VOLUME_SOURCE: Message = &[
     (7, "nfs", OPAQUE),
     (8, "iscsi", OPAQUE),
     (9, "glusterfs", OPAQUE),
-    (10, "persistentVolumeClaim", of(&[(1, "claimName", Text)])),
+    (10, "persistentVolumeClaim", of(&[(1, "claimName", Text), (2, "readOnly", Bool)])),
     (11, "rbd", OPAQUE),
     (12, "flexVolume", OPAQUE),
     (13, "cinder", OPAQUE),
@@ -168,6 +173,7 @@ const SPREAD: Kind = of(&[
 const POD_SPEC: Kind = of(&[
     (1, "volumes", List(&of(&[(1, "name", Text), (2, "", Inline(VOLUME_SOURCE))]))),
     (2, "containers", List(&of(CONTAINER))),
+    (3, "restartPolicy", Text),
     (7, "nodeSelector", Map(&Text)),
     (10, "nodeName", Text),
     (11, "hostNetwork", Bool),
@@ -177,6 +183,7 @@ const POD_SPEC: Kind = of(&[
     (22, "tolerations", List(&TOLERATION)),
     (24, "priorityClassName", Text),
     (25, "priority", Integer),
+    (31, "preemptionPolicy", Text),
     (32, "overhead", QUANTITIES),
     (33, "topologySpreadConstraints", List(&SPREAD)),
     (34, "ephemeralContainers", List(&of(&[(1, "", Inline(CONTAINER))]))),

@@ -9,9 +9,6 @@ use crate::Api;
 use crate::nodes::marking_patch;
 use crate::paths::node_path;
 
-const RETIRED_AT: &str = "sexton.dev/retired-at";
-const CORDONED: &str = "sexton.dev/cordoned";
-
 pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
 
 pub(super) struct Cordon<'a>(pub(super) &'a Api);
@@ -27,7 +24,7 @@ fn is_retired(node: &Value) -> bool {
     let annotations = &node["metadata"]["annotations"];
     node["spec"]["unschedulable"] == true
         && annotations[marks::RETIRED].is_string()
-        && annotations[CORDONED].is_null()
+        && annotations[marks::CORDONED].is_null()
 }
 
 impl Provider for DeleteNode<'_> {
@@ -61,8 +58,8 @@ impl Provider for Cordon<'_> {
             patch["metadata"]["resourceVersion"] = json!(order.node.resource_version);
             let annotations = &mut patch["metadata"]["annotations"];
             annotations[marks::RETIRED] = json!(order.retirement.reason);
-            annotations[RETIRED_AT] = json!(crate::now().whole_seconds());
-            annotations[CORDONED] = Value::Null;
+            annotations[marks::RETIRED_AT] = json!(crate::now().whole_seconds());
+            annotations[marks::CORDONED] = Value::Null;
             patch["spec"]["unschedulable"] = true.into();
             order
                 .errand

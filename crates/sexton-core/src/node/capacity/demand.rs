@@ -52,6 +52,23 @@ pub struct Unplaced {
     pub why: String,
 }
 
+impl Demand {
+    /// Adds what a dry run would launch for the pods that live policies leave.
+    pub(in crate::node) fn add_trial(&mut self, trial: Self) {
+        self.launches.extend(trial.launches.into_iter().filter(|it| it.dry_run));
+        self.consults.extend(trial.consults);
+        let housed: BTreeSet<_> = self.launches.iter().flat_map(|it| &it.pods).collect();
+        self.unplaced.retain(|it| !housed.contains(&it.pod));
+        for unplaced in trial.unplaced.into_iter().filter(|it| !housed.contains(&it.pod)) {
+            if self.unplaced.len() < MOST_EXPLAINED
+                && self.unplaced.iter().all(|it| it.pod != unplaced.pod)
+            {
+                self.unplaced.push(unplaced);
+            }
+        }
+    }
+}
+
 impl Planned {
     /// Whether it is to be recorded now.
     pub fn launches(&self) -> bool {
@@ -62,7 +79,7 @@ impl Planned {
 pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Demand {
     // A dry run gets only the pods that live policies leave.
     let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
-    for (pool, spec) in scene.pools.iter().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
+    for (pool, spec) in room.pools().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
         tiers.entry((pool.policy.dry_run, Reverse(spec.weight))).or_default().push(pool);
     }
     let may_be_needed = || {

@@ -1,16 +1,13 @@
 //! Emptying a node: its pods in waves, and then its volumes.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::wave::Evictions;
 use super::{Next, SETTLING, Step, Surveyor, Underway, back_out, wait};
 use crate::model::{Pod, PodKey};
-use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
 use crate::node::occupant::{Wave, could_return, stuck_at};
-use crate::node::{Hindrance, Marks, Penalty, Role, Stage};
-use crate::plan::{self, Verdict, drain_policy};
-use crate::policy::{Action, Eviction};
-use crate::text::Text;
+use crate::node::{Marks, Penalty, Role, Stage};
+use crate::plan::Appraiser;
 use crate::time::{Duration, Time};
 
 impl Underway<'_> {
@@ -32,21 +29,45 @@ impl Underway<'_> {
 }
 
 impl<'s> Surveyor<'_, 's> {
-    /// The pods that the node cannot go with. Those of a broken node count only for so long.
-    pub(super) fn remaining(&mut self, underway: Underway<'s>) -> Vec<&'s Arc<Pod>> {
-        if underway.is_repair() && self.has_come(underway.last_moment()) {
-            return Vec::new();
-        }
-        let (scene, drain) = (self.scene, &underway.pool.policy.drain);
+    /// The pods that are still to go, but for those that have come back and may stay.
+    fn present(
+        &mut self,
+        underway @ Underway { node, pool, .. }: Underway<'s>,
+    ) -> Vec<&'s Arc<Pod>> {
+        let (scene, drain) = (self.scene, &pool.policy.drain);
         let may_stay = |pod: &Pod| {
             underway.has_returned(pod)
                 && (underway.is_repair() || drain.allows_tolerating && could_return(pod))
         };
-        let mut pods = scene.pods_on(underway.node).to_vec();
-        pods.retain(|pod| {
-            matches!(Role::of(pod, scene.now), Role::Moves | Role::Terminating) && !may_stay(pod)
+        let mut pods = scene.pods_on(node).to_vec();
+        pods.retain(|pod| match Role::of(pod, drain, scene.now) {
+            Role::Moves | Role::Terminating => !may_stay(pod),
+            Role::Over => scene.could_run_twice(pod, node, pool.policy),
+            Role::Fixture => false,
         });
         self.moments.extend(pods.iter().filter_map(|pod| stuck_at(pod)));
+        pods
+    }
+
+    /// Whether a freeze of pods holds this one.
+    fn is_frozen(&self, underway: Underway<'s>, pod: &Pod) -> bool {
+        let reason = underway.retirement.reason.as_str();
+        pod.is_ready() && Appraiser::is_frozen(self.scene.inputs.pods, pod, reason)
+    }
+
+    /// The pods that the node cannot go with. A repair waits only so long for those that are down.
+    pub(super) fn remaining(
+        &mut self,
+        underway @ Underway { node, pool, .. }: Underway<'s>,
+    ) -> Vec<&'s Arc<Pod>> {
+        let mut pods = self.present(underway);
+        if underway.is_repair() && self.has_come(underway.last_moment()) {
+            pods.retain(|pod| {
+                node.is_ready && (pod.is_ready() || pod.is_terminating())
+                    || self.is_frozen(underway, pod)
+                    || self.scene.could_run_twice(pod, node, pool.policy)
+            });
+        }
         pods
     }
 
@@ -64,7 +85,11 @@ impl<'s> Surveyor<'_, 's> {
             };
         }
         let Some(wave) = remaining.iter().map(|pod| Wave::of(pod)).min() else {
-            return (Step::Enter(Stage::Detaching), "its pods have gone".into());
+            let message = match self.present(underway).len() {
+                0 => "its pods have gone".into(),
+                count => format!("its time is up, and {} left, and down", pods_are(count)),
+            };
+            return (Step::Enter(Stage::Detaching), message);
         };
         if let Some(pod) =
             remaining.iter().find(|pod| pod.is_active() && underway.has_returned(pod))
@@ -75,72 +100,28 @@ impl<'s> Surveyor<'_, 's> {
             );
         }
         let pods: Vec<_> = remaining.iter().copied().filter(|pod| Wave::of(pod) == wave).collect();
-        let (evictions, holdup) = self.wave(underway, &pods, is_late && drain.force);
-        let is_over = if drain.force {
-            self.has_come(underway.second_deadline()) && pods.iter().any(|pod| pod.is_active())
-        } else {
-            is_late
-        };
-        let left = if remaining.len() == 1 {
-            "1 pod is".into()
-        } else {
-            format!("{} pods are", remaining.len())
-        };
+        let Evictions { pods: evictions, holdup, is_blocked } =
+            self.wave(underway, &pods, is_late && drain.force);
+        let is_over =
+            if underway.is_repair() && pods.iter().any(|pod| self.is_frozen(underway, pod)) {
+                false
+            } else if drain.force {
+                self.has_come(underway.second_deadline())
+                    && pods.iter().any(|pod| {
+                        pod.is_active() || Role::of(pod, drain, self.scene.now) == Role::Over
+                    })
+            } else if underway.is_repair() {
+                // Putting a broken node back in service is worse than waiting a turn.
+                is_late && is_blocked || self.has_come(underway.second_deadline())
+            } else {
+                is_late
+            };
+        let left = pods_are(remaining.len());
         if is_over {
-            return back_out(timed_out(&holdup), Some(Penalty::Node));
+            return back_out(timed_out(&format!("{holdup}; {left} left")), Some(Penalty::Node));
         }
         self.evictions.entry((&pool.policy.name, retirement.reason)).or_default().extend(evictions);
         wait(format!("{left} left; {holdup}"))
-    }
-
-    /// The pods that may go now, and what the wave is most held up by.
-    fn wave(
-        &mut self,
-        underway: Underway<'s>,
-        pods: &[&'s Arc<Pod>],
-        is_forced: bool,
-    ) -> (BTreeMap<Text, Eviction>, String) {
-        let Underway { retirement, pool, .. } = underway;
-        let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
-        let since = retirement.began.max(self.scene.now - OLDEST_FOR_EVICTING);
-        if !underway.is_repair() {
-            // So that the answers are fresh when a later wave comes.
-            self.scene.unheard_on(underway.node, FOR_DRAINING, since);
-        }
-        for pod in pods.iter().filter(|pod| pod.is_active()) {
-            // Room that was there as the drain began may have been taken since.
-            let mut lack = || {
-                let unheard = self.scene.unheard(pod, FOR_DRAINING, since);
-                unheard.map(Hindrance::Unheard).or_else(|| self.room.stranded(pod))
-            };
-            if let Some(stranded) = (!underway.is_repair()).then(&mut lack).flatten() {
-                shortage.get_or_insert(stranded.to_string());
-                continue;
-            }
-            let action = if is_forced { Action::Delete } else { self.scene.action(pod, drain) };
-            evictions.insert(
-                pod.uid.clone(),
-                Eviction {
-                    pod: pod.key(),
-                    action,
-                    is_free: underway.is_repair(),
-                    max_unavailable: None,
-                },
-            );
-        }
-        let policy = drain_policy(
-            &pool.policy.name,
-            retirement.reason.as_str(),
-            &drain.allow,
-            evictions.clone(),
-        );
-        let inputs = plan::Inputs { policies: &[Arc::new(policy)], ..self.scene.inputs.pods };
-        let verdicts = plan::plan_pods(inputs, pods.iter().copied()).decisions;
-        let held = verdicts.last().filter(|it| it.judgement.verdict != Verdict::Remove);
-        let held = held
-            .map(|it| format!("the pod {}: {}", it.pod.key(), it.judgement.message(inputs.now)));
-        let going = || pods.first().map(|pod| format!("waiting for the pod {} to go", pod.key()));
-        (evictions, shortage.or(held).or_else(going).unwrap_or_default())
     }
 
     pub(super) fn detaching(&mut self, underway: Underway<'s>) -> Next {
@@ -176,6 +157,14 @@ impl<'s> Surveyor<'_, 's> {
             self.warning =
                 Some(format!("it goes on, although the VolumeAttachment {names} is still there"));
         }
-        (Step::Enter(Stage::Releasing), "it is drained".into())
+        let message = match self.present(underway).len() {
+            0 => "it is drained".into(),
+            count => format!("{} left, and down", pods_are(count)),
+        };
+        (Step::Enter(Stage::Releasing), message)
     }
+}
+
+fn pods_are(count: usize) -> String {
+    if count == 1 { "1 pod is".into() } else { format!("{count} pods are") }
 }

@@ -1,14 +1,16 @@
 //! The drain's state machine: the next step of each retirement, from the record and the cluster.
 
+mod checking;
 mod evicting;
 mod objection;
 mod releasing;
+mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::books::Books;
-use super::extenders::FOR_DRAINING;
+
 use super::ledger::Roll;
 use super::pool::Pool;
 use super::room::Room;
@@ -17,6 +19,7 @@ use super::{
     Inputs, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question, Reason, Retirement,
     Setback, Source, Stage, Target, capacity, marks,
 };
+use crate::fit::Departure;
 use crate::model::Node;
 use crate::plan::drain_policy;
 use crate::policy::{Eviction, PodPolicy};
@@ -25,8 +28,7 @@ use crate::time::{Duration, Time};
 
 /// How long the scheduler is given to see the taint, and pods that it has placed to be bound.
 const SETTLING: Duration = Duration::seconds(5);
-/// How long putting the taint on may take.
-const TAINTING_LIMIT: Duration = Duration::minutes(1);
+
 /// How often a process says that it still looks after a retirement.
 const RENEWAL: Duration = Duration::seconds(15);
 /// After this long without that, any process may undo it, though it does not have its policy.
@@ -106,7 +108,7 @@ pub struct Drains {
 /// The next step of each retirement. This is the part of [`plan`](super::plan) that chooses no node.
 pub fn progress(inputs: Inputs<'_>) -> Drains {
     let scene = Scene::new(inputs);
-    survey(&scene, &mut Room::new(&scene))
+    survey(&scene, &mut Room::new(&scene, None))
 }
 
 pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
@@ -164,6 +166,10 @@ struct Underway<'s> {
 impl Underway<'_> {
     fn deadline(self) -> Time {
         self.retirement.succeeded.unwrap_or(self.retirement.began) + self.pool.policy.drain.timeout
+    }
+
+    fn minds_room(self) -> bool {
+        self.pool.policy.drain.departure(self.node, self.retirement.reason) != Departure::Regardless
     }
 
     fn is_repair(self) -> bool {
@@ -273,13 +279,21 @@ impl<'s> Surveyor<'_, 's> {
                 wait(blind_spot.to_string())
             };
         }
-        match retirement.stage {
-            Stage::Launching => self.launching(retirement),
-            Stage::Tainting => self.tainting(underway),
+        let next = match retirement.stage {
+            Stage::Launching => return self.launching(retirement),
+            Stage::Tainting => return self.tainting(underway),
             Stage::Checking => self.checking(underway),
             Stage::Evicting => self.evicting(underway),
             Stage::Detaching => self.detaching(underway),
-            _ => self.releasing(underway),
+            _ => return self.releasing(underway),
+        };
+        // The cordon that it was found with may have been lifted by whoever set it.
+        match next {
+            (Step::Wait, message) if !node.is_cordoned => {
+                let is_early = retirement.stage == Stage::Checking;
+                (Step::Mark(if is_early { Marks::Tainted } else { Marks::Unlisted }), message)
+            }
+            next => next,
         }
     }
 
@@ -321,38 +335,6 @@ impl<'s> Surveyor<'_, 's> {
         (Step::Enter(Stage::Tainting), "its successor is Ready".into())
     }
 
-    fn tainting(&mut self, Underway { retirement, node, .. }: Underway<'s>) -> Next {
-        if Marks::Tainted.are_on(node) {
-            (Step::Enter(Stage::Checking), "it is tainted".into())
-        } else if self.has_come(retirement.since + TAINTING_LIMIT) {
-            back_out("it was not tainted in time".into(), self.penalty_for_lateness(retirement))
-        } else {
-            (Step::Mark(Marks::Tainted), "tainting it".into())
-        }
-    }
-
-    fn checking(&mut self, underway @ Underway { retirement, node, .. }: Underway<'s>) -> Next {
-        let message = "looking for pods that arrived before the taint".to_owned();
-        let unheard = (!underway.is_repair())
-            .then(|| self.scene.unheard_on(node, FOR_DRAINING, retirement.since))
-            .flatten();
-        if !self.has_come(retirement.since + SETTLING) {
-            return wait(message);
-        }
-        let mut pods =
-            self.scene.pods_on(node).iter().filter(|_| !underway.is_repair() && unheard.is_none());
-        if let Some(shortage) = pods.find_map(|pod| self.room.stranded(pod)) {
-            return back_out(shortage.to_string(), Some(Penalty::Node));
-        }
-        if self.has_come(underway.deadline().max(retirement.since + TAINTING_LIMIT)) {
-            return back_out(
-                "its pods were not read afresh in time".into(),
-                self.penalty_for_lateness(retirement),
-            );
-        }
-        unheard.map_or((Step::Enter(Stage::Evicting), message), |it| wait(it.to_string()))
-    }
-
     /// The stages that need no policy.
     fn afterwards(&mut self, retirement: &Retirement, node: &Node) -> Next {
         let note = retirement.note.to_string();
@@ -372,15 +354,20 @@ impl<'s> Surveyor<'_, 's> {
             }
             // New pods must not land on a machine that is about to stop.
             Stage::Released
-                if retirement.provider != Provider::Cordon && !Marks::Tainted.are_on(node) =>
+                if retirement.provider != Provider::Cordon
+                    && !node.has_taint(marks::LEAVING_TAINT) =>
             {
                 (Step::Mark(Marks::Tainted), "its provider has it, so its taint is put back".into())
             }
             Stage::Released => {
                 wait(format!("its provider, {}, has it", retirement.provider.name()))
             }
-            // Taking the taint off is how a person says that the node is staying.
-            Stage::Overdue if node.has_taint(marks::LEAVING_TAINT) => wait(note),
+            // Taking the taint or the cordon off is how a person says that the node is staying.
+            Stage::Overdue
+                if node.has_taint(marks::LEAVING_TAINT) && !marks::is_uncordoned(node) =>
+            {
+                wait(note)
+            }
             Stage::Overdue if retirement.target.as_ref().is_some_and(|it| it.shrink.is_some()) => {
                 let is_free = retirement.retry_at.is_none_or(|at| self.has_come(at));
                 (if is_free { Step::Withdraw } else { Step::Wait }, note)

@@ -2,17 +2,20 @@
 
 use super::{Surveyor, Underway};
 use crate::node::books::Books;
-use crate::node::occupant::{could_return, moves};
-use crate::node::{Hindrance, Marks, Penalty, Reason, Setback, Stage, Succession};
+use crate::node::occupant::could_return;
+use crate::node::scene::Scene;
+use crate::node::{Hindrance, Penalty, Reason, Setback, Stage, Succession, Taken, marks, others};
+use crate::plan::Appraiser;
+use crate::policy::Action;
 
 impl<'s> Surveyor<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
         let Underway { retirement, node, .. } = underway;
-        if retirement.stage > Stage::Tainting && !Marks::Tainted.are_on(node) {
-            return Some(Setback {
-                why: "its taint was taken off".into(),
-                penalty: Some(Penalty::Node),
-            });
+        let by_hand = |why: &str| Some(Setback { why: why.into(), penalty: Some(Penalty::Node) });
+        if retirement.stage > Stage::Tainting && !node.has_taint(marks::LEAVING_TAINT) {
+            return by_hand("its taint was taken off");
+        } else if marks::is_uncordoned(node) {
+            return by_hand("it was uncordoned");
         }
         let why =
             self.change_of_mind(underway).or_else(|| Some(self.hindrance(underway)?.to_string()));
@@ -39,7 +42,7 @@ impl<'s> Surveyor<'_, 's> {
         if !policy.provider.continues(&retirement.provider) {
             Some("its policy has another provider now".into())
         } else if reason == Reason::Empty && !still_holds && policy.asks_for(reason) {
-            let arrival = self.scene.pods_on(node).iter().find(|pod| moves(pod))?;
+            let arrival = self.scene.pods_on(node).iter().find(|pod| policy.drain.moves(pod))?;
             Some(format!("the pod {} has arrived", arrival.key()))
         } else if !still_holds {
             Some(format!("it is no longer {reason}"))
@@ -59,16 +62,28 @@ impl<'s> Surveyor<'_, 's> {
         let is_early = retirement.stage < Stage::Evicting;
         let minds_returns = is_early && !drain.allows_tolerating && !underway.is_repair();
         let of_a_pod = |pod: &&std::sync::Arc<crate::model::Pod>| {
-            let returns = minds_returns && moves(pod) && could_return(pod);
-            scene
-                .pod_protection(pod, drain)
+            let returns = minds_returns && drain.moves(pod) && could_return(pod);
+            // No eviction is sent for a pod that stays pinned, so nothing else minds its PDB.
+            let stays = pod.is_active() && !pod.is_a_fixture() && drain.leaves(pod);
+            let minds_its_pdb = stays && !Scene::overrides_pdb(pod, node, drain, retirement.reason);
+            let pdb =
+                || minds_its_pdb.then(|| Appraiser::pdb(scene.inputs.pods, pod, Action::Evict))?;
+            (scene.pod_protection(pod, node, drain))
                 .or_else(|| returns.then(|| Hindrance::Tolerating(pod.key())))
+                .or_else(|| pdb().map(|blocker| Hindrance::ProtectedPod(pod.key(), blocker)))
+                .or_else(|| scene.lack_of_rights(pod, node, drain))
         };
+        // From then on, another's marks may be its provider's.
+        let may_be_anothers = retirement.stage < Stage::Releasing && !underway.is_repair();
+        let taken = Taken::of(node).filter(|_| may_be_anothers && others::is_out_of_service(node));
         (scene.pause())
             .or_else(|| scene.protection(node))
+            .or_else(|| scene.local_data(node, drain))
+            .or_else(|| taken.map(|by| Hindrance::Taken { by, until: None }))
             .or_else(|| node.is_deleted.then_some(Hindrance::AlreadyLeaving))
             .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(Hindrance::NotReady))
             .or_else(|| pool.stoppage(retirement.reason))
+            .or_else(|| scene.unfenced(node, pool.policy))
             .or_else(|| Books::invalid(scene, node).map(Hindrance::Protected))
             .or_else(|| self.books.freeze(node, retirement.reason))
             .or_else(|| {

@@ -1,0 +1,93 @@
+//! Volumes whose files are on the pod's node, and how to tell data from scratch and plumbing.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::Text;
+
+/// Folders whose contents no program expects to find again.
+const SCRATCH: [&str; 7] = ["tmp", "run", "dev", "var/tmp", "var/run", "var/lock", "var/log"];
+
+/// The node's own folders, which a pod mounts to reach the node and not to store things.
+const SYSTEM: [&str; 20] = [
+    "bin",
+    "boot",
+    "etc",
+    "lib",
+    "lib64",
+    "opt/cni",
+    "proc",
+    "sbin",
+    "sys",
+    "usr/bin",
+    "usr/lib",
+    "usr/libexec",
+    "usr/local/bin",
+    "usr/sbin",
+    "usr/src",
+    "var/lib/cni",
+    "var/lib/containerd",
+    "var/lib/containers",
+    "var/lib/docker",
+    "var/lib/kubelet",
+];
+
+/// A volume that the pod writes what may be data to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LocalVolume {
+    /// Its name in the pod's spec.
+    pub name: Text,
+    /// Its source.
+    pub kind: LocalVolumeKind,
+    /// A `hostPath`'s place on the node, or where an `emptyDir` is mounted.
+    pub path: Text,
+}
+
+/// Where a [`LocalVolume`]'s files are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LocalVolumeKind {
+    /// They go with the pod.
+    EmptyDir,
+    /// They go with the node.
+    HostPath,
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['/', '\\']).filter(|it| !it.is_empty() && *it != ".")
+}
+
+fn is_under(path: &str, folder: &str) -> bool {
+    let mut own = segments(path);
+    segments(folder).all(|wanted| own.next() == Some(wanted))
+}
+
+impl LocalVolume {
+    /// Whether a path is one of the usual places for temporary files, caches, logs and sockets.
+    pub fn is_scratch(path: &str) -> bool {
+        let has = |words: &[&str]| {
+            segments(path).any(|it| words.iter().any(|word| it.eq_ignore_ascii_case(word)))
+        };
+        // A broker's or a database's log is its data.
+        let is_a_store = is_under(path, "var/lib") || has(&["data"]);
+        SCRATCH.iter().any(|folder| is_under(path, folder))
+            || has(&["tmp", "temp", "cache", ".cache", "scratch"])
+            || has(&["log", "logs"]) && !is_a_store
+    }
+
+    /// Whether a `hostPath` of this `type` is a socket, a device, a system folder or scratch.
+    pub fn is_plumbing(path: &str, kind: &str) -> bool {
+        let is_a_socket = |name: &str| name.rsplit('.').next().is_some_and(|it| it == "sock");
+        matches!(kind, "Socket" | "CharDevice" | "BlockDevice")
+            || segments(path).last().is_none_or(is_a_socket)
+            || path.starts_with(r"\\.\pipe\")
+            || SCRATCH.iter().chain(&SYSTEM).any(|folder| is_under(path, folder))
+            || is_under(path, "var/cache")
+    }
+
+    /// Whether a container's name says that it serves the application, and is not it.
+    pub fn is_a_helper(container: &str) -> bool {
+        let last_word = container.rsplit('-').next().unwrap_or_default();
+        container.contains("sidecar")
+            || matches!(last_word, "proxy" | "envoy" | "exporter" | "reloader" | "agent")
+    }
+}

@@ -1,0 +1,94 @@
+//! The evictions of one group of a node's pods.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Surveyor, Underway};
+use crate::model::Pod;
+use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
+use crate::node::{Hindrance, Succession};
+use crate::plan::{self, Verdict, drain_policy};
+use crate::policy::{Action, Eviction};
+use crate::text::Text;
+
+/// What a drain asks of the pod planner, and what comes of it.
+pub(super) struct Evictions {
+    /// By the pod's UID.
+    pub(super) pods: BTreeMap<Text, Eviction>,
+    /// What they are most held up by.
+    pub(super) holdup: String,
+    /// One of them is protected or has no room, and is not only waiting its turn.
+    pub(super) is_blocked: bool,
+}
+
+impl<'s> Surveyor<'_, 's> {
+    pub(super) fn wave(
+        &mut self,
+        underway: Underway<'s>,
+        pods: &[&'s Arc<Pod>],
+        is_forced: bool,
+    ) -> Evictions {
+        let Underway { retirement, pool, .. } = underway;
+        let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
+        let since = retirement.began.max(self.scene.now - OLDEST_FOR_EVICTING);
+        if underway.minds_room() {
+            // So that the answers are fresh when a later wave comes.
+            self.scene.unheard_on(underway.node, FOR_DRAINING, since);
+        }
+        for pod in pods.iter().filter(|pod| pod.is_active()) {
+            // Room that was there as the drain began may have been taken since.
+            let mut lack = || {
+                let unheard = self.scene.unheard(pod, FOR_DRAINING, since);
+                unheard.map(Hindrance::Unheard).or_else(|| self.room.stranded(pod))
+            };
+            if let Some(stranded) = underway.minds_room().then(&mut lack).flatten() {
+                shortage.get_or_insert(stranded.to_string());
+            } else {
+                evictions.insert(pod.uid.clone(), self.eviction(underway, pod, is_forced));
+            }
+        }
+        let policy = drain_policy(
+            &pool.policy.name,
+            retirement.reason.as_str(),
+            &drain.allow,
+            evictions.clone(),
+        );
+        let inputs = plan::Inputs { policies: &[Arc::new(policy)], ..self.scene.inputs.pods };
+        let verdicts = plan::plan_pods(inputs, pods.iter().copied()).decisions;
+        let held = verdicts.last().filter(|it| it.judgement.verdict != Verdict::Remove);
+        let is_blocked = shortage.is_some()
+            || held.is_some_and(|it| matches!(it.judgement.verdict, Verdict::Block(_)));
+        let held = held
+            .map(|it| format!("the pod {}: {}", it.pod.key(), it.judgement.message(inputs.now)));
+        let going = || pods.first().map(|pod| format!("waiting for the pod {} to go", pod.key()));
+        Evictions {
+            pods: evictions,
+            holdup: shortage.or(held).or_else(going).unwrap_or_default(),
+            is_blocked,
+        }
+    }
+
+    fn eviction(&mut self, underway: Underway<'s>, pod: &Pod, is_forced: bool) -> Eviction {
+        let (scene, Underway { retirement, node, pool }) = (self.scene, underway);
+        let drain = &pool.policy.drain;
+        let has_room = retirement.succession != Succession::RemoveFirst
+            && (!node.is_ready || self.room.lack(pod).is_none());
+        let action =
+            if is_forced { Action::Delete } else { scene.action(pod, node, drain, has_room) };
+        let max_unavailable = match scene.shapes.max_unavailable(pod, drain.max_unavailable) {
+            _ if is_forced => Some(u32::MAX),
+            max if has_room || drain.max_unavailable.is_some() || pod.is_a_member() => max,
+            _ if scene.is_a_placeholder(pod) => None,
+            // Its replacement cannot come while it waits, so all that is kept is one that serves.
+            max => max.map(|max| max.max(scene.shapes.desired(pod).saturating_sub(1))),
+        };
+        Eviction {
+            pod: pod.key(),
+            action,
+            is_free: underway.is_repair() && !(node.is_ready && pod.is_a_member()),
+            max_unavailable,
+            is_released: scene.is_released(pod, node),
+            causes_downtime: scene.causes_downtime(pod, node, drain, action),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! How much of a workload may be down at once.
+
+use super::health::{Health, WorkloadHealth};
+use super::judge::Case;
+use super::{Deferral, Judgement};
+use crate::model::{Cluster, Pod, Workload};
+use crate::policy::{Action, Protection};
+
+/// What makes one more removal from a workload wait.
+pub(super) fn limit(
+    Case { pod, workload, scale_unit, .. }: &Case,
+    Judgement { policy, action, .. }: &Judgement,
+    health: &WorkloadHealth,
+    cluster: &Cluster,
+) -> Option<Deferral> {
+    let (own, is_a_restart) = (health.scale_unit(scale_unit), *action == Action::Restart);
+    let rollout = cluster.owner(scale_unit).and_then(|owner| owner.rollout.as_deref());
+    if own.restarting || is_a_restart && rollout.is_some_and(|it| it.in_progress) {
+        return Some(Deferral::RolloutInProgress { workload: scale_unit.clone() });
+    }
+    let of_the_drain = policy.evictions.get(&pod.uid).map(|it| it.max_unavailable);
+    if !pod.is_ready() {
+        let max = of_the_drain.map_or(policy.max_unavailable.of(own.desired), |it| it.unwrap_or(1));
+        return (pod.is_a_member() && own.going >= max.max(1))
+            .then(|| Deferral::MemberInProgress { workload: scale_unit.clone() });
+    }
+    // A rollout counts pods that are already down against its own limit.
+    let is_full = |down: u32, max: u32| down >= max && (down > 0 || !is_a_restart);
+    if let Some(max) = of_the_drain {
+        let max = max?;
+        // Trouble in another part of the workload does not keep a node for ever.
+        let counts = [(scale_unit, own.down), (workload, health.whole.taken)];
+        let (workload, down) = counts.into_iter().find(|(_, down)| is_full(*down, max))?;
+        return Some(Deferral::DrainMaxUnavailable { workload: workload.clone(), down, max });
+    }
+    let over = |(workload, Health { desired, down, .. }): (&Workload, Health)| {
+        let max = policy.max_unavailable.of(desired);
+        is_full(down, max).then(|| Deferral::MaxUnavailable {
+            workload: workload.clone(),
+            down,
+            max,
+        })
+    };
+    let minds_the_last = !is_a_restart && !policy.allow.contains(&Protection::LastReplica);
+    [(scale_unit, own), (workload, health.whole)].into_iter().find_map(over).or_else(|| {
+        (minds_the_last && !is_disposable(pod) && health.replicas(pod, cluster).serving <= 1)
+            .then(|| Deferral::WouldLeaveNoneReady { workload: scale_unit.clone() })
+    })
+}
+
+/// A bare pod that says that it is safe to evict has no service to keep up.
+pub(super) fn is_disposable(pod: &Pod) -> bool {
+    pod.owner.is_none() && pod.is_safe_to_evict()
+}

@@ -1,0 +1,41 @@
+apiVersion: sexton.dev/v1alpha1
+kind: NodePolicy
+metadata: {name: burst}
+spec:
+  selector: {matchLabels: {pool: burst}}
+  empty: {after: 0s}
+  provider: {deleteNode: {}}
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: burst, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: probe-a
+  namespace: monitoring
+  uid: probe-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  annotations: {cluster-autoscaler.kubernetes.io/daemonset-pod: "true"}
+  ownerReferences: [{apiVersion: agents.example/v1, kind: AgentSet, name: probe, uid: probe, controller: true}]
+spec:
+  nodeName: node-a
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [node-a]}]}]
+  containers: [{name: main, resources: {requests: {cpu: 100m}}}]
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}

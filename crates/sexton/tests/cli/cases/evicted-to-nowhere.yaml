@@ -1,0 +1,45 @@
+apiVersion: sexton.dev/v1alpha1
+kind: ClusterPodPolicy
+metadata: {name: recycle}
+spec:
+  rules: [{name: old, olderThan: 7d}]
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: burst, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web-1
+  namespace: shop
+  uid: web-1
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: web, controller: true}]
+spec: {nodeName: node-a, containers: [{name: main, resources: {requests: {cpu: 500m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web-2
+  namespace: shop
+  uid: web-2
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: web, controller: true}]
+spec: {nodeName: node-b, containers: [{name: main, resources: {requests: {cpu: 500m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}

@@ -1,0 +1,36 @@
+apiVersion: sexton.dev/v1alpha1
+kind: NodePolicy
+metadata: {name: burst}
+spec:
+  selector: {matchLabels: {pool: burst}}
+  empty: {after: 0s}
+  provider: {deleteNode: {}}
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: burst, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+  annotations: {weave.works/kured-reboot-in-progress: "2027-03-03T11:57:00Z"}
+spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: kured-a
+  namespace: kube-system
+  uid: kured-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: kured, uid: kured, controller: true}]
+spec: {nodeName: node-a, containers: [{name: main, resources: {requests: {cpu: 10m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}

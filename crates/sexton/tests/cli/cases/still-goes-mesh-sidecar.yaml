@@ -1,0 +1,55 @@
+apiVersion: sexton.dev/v1alpha1
+kind: NodePolicy
+metadata: {name: burst}
+spec:
+  selector: {matchLabels: {pool: burst}}
+  underutilized: {after: 0s}
+  provider: {webhook: {url: "https://nodes.example/retire"}}
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  uid: node-a
+  creationTimestamp: "2027-01-10T08:00:00Z"
+  labels: {pool: burst, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  uid: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: api, namespace: shop, uid: api}
+spec: {replicas: 1}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: api-0
+  namespace: shop
+  uid: api-0
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {app: api}
+  annotations: {kubectl.kubernetes.io/default-container: main}
+  ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: api, uid: api, controller: true}]
+spec:
+  nodeName: node-a
+  containers:
+    - {name: main, resources: {requests: {cpu: 500m}}}
+    - name: istio-proxy
+      volumeMounts:
+        - {name: workload-socket, mountPath: /var/run/secrets/workload-spiffe-uds}
+        - {name: istio-envoy, mountPath: /etc/istio/proxy}
+        - {name: istio-data, mountPath: /var/lib/istio/data}
+  volumes:
+    - {name: workload-socket, emptyDir: {}}
+    - {name: istio-envoy, emptyDir: {medium: Memory}}
+    - {name: istio-data, emptyDir: {}}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}

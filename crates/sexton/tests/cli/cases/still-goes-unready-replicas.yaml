@@ -1,0 +1,52 @@
+apiVersion: sexton.dev/v1alpha1
+kind: ClusterPodPolicy
+metadata: {name: unhealthy}
+spec:
+  rules: [{name: unready, phases: [Running], unreadyFor: 30m}]
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  uid: node-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  uid: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: web, namespace: shop, uid: web}
+spec: {replicas: 2}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web-1
+  namespace: shop
+  uid: web-1
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {app: web}
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: web, controller: true}]
+spec: {nodeName: node-a, containers: [{name: main, resources: {requests: {cpu: 500m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "False", lastTransitionTime: "2027-03-03T11:25:00Z"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web-2
+  namespace: shop
+  uid: web-2
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {app: web}
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: web, controller: true}]
+spec: {nodeName: node-b, containers: [{name: main, resources: {requests: {cpu: 500m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "False", lastTransitionTime: "2027-03-03T11:25:00Z"}]}

@@ -1,0 +1,35 @@
+apiVersion: sexton.dev/v1alpha1
+kind: NodePolicy
+metadata: {name: burst}
+spec:
+  selector: {matchLabels: {pool: burst}}
+  underutilized: {after: 0s}
+  provider: {deleteNode: {}}
+--- # The cluster
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-a
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: burst, kubernetes.io/hostname: node-a, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-b
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {pool: base, kubernetes.io/hostname: node-b, kubernetes.io/os: linux}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}, conditions: [{type: Ready, status: "True"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: virt-launcher-till-k2
+  namespace: shop
+  uid: virt-launcher-till-k2
+  creationTimestamp: "2027-02-15T08:00:00Z"
+  labels: {kubevirt.io: virt-launcher, kubevirt.io/created-by: till}
+  ownerReferences: [{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, name: till, uid: till, controller: true}]
+spec: {nodeName: node-a, restartPolicy: Never, containers: [{name: main, resources: {requests: {cpu: 500m}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
