@@ -534,3 +534,25 @@ fn without_the_rights_for_images_the_policy_says_so_and_pods_still_go() {
     sandbox.dead_pod("dead");
     until("the pod to go", || !sandbox.has("dead"));
 }
+
+#[test]
+fn a_rate_does_not_start_again_when_the_image_ledger_is_deleted() {
+    let fleet = Fleet::of(1);
+    fleet.apply(&budget("limits: [{max: 1, per: 1h}]"));
+    let controller = fleet.controller(&[]);
+    fleet.set_policy(UNUSED);
+    fleet.finish("p-1", |_| Fate::succeeds());
+    let ledger = fleet.sandbox.path("api/v1", "configmaps/sexton-image-ledger");
+    fleet.sandbox.lab.api().delete(&ledger).unwrap();
+    fleet.set_policy(&format!("{UNUSED}, successRatio: 0.5"));
+    controller.wait_for_line(&json!({"level": "WARN", "name": "sexton-image-ledger"}));
+    until("the next run to wait for the rate", || {
+        let waits = |run: &Value| {
+            run["status"]["message"]
+                .as_str()
+                .is_some_and(|it| it.starts_with("waiting: the budget b"))
+        };
+        fleet.items(&format!("{OWN}/imageruns")).iter().any(waits)
+    });
+    assert!(fleet.sandbox.lab.api().find(&ledger).unwrap().is_some());
+}
