@@ -60,7 +60,7 @@ impl Importer<'_> {
             selector: args.or_default("labelSelector")?,
             namespace_selector: args.or_default("namespaceLabelSelector")?,
             since_start: args.duration("minPodAge")?,
-            allow: vec!["SystemCritical", "ActiveJob", "LastReplica"],
+            allow: vec!["SystemCritical", "LastReplica"],
             ..Evictor::default()
         };
         let (on, threshold) = (protections(&mut args)?, self.priority_threshold(&mut args)?);
@@ -85,6 +85,9 @@ impl Importer<'_> {
         if !on.iter().any(|it| it == "DaemonSetPods") {
             evictor.allow.push("DaemonSet");
         }
+        if !on.iter().any(|it| it == "PodsWithLocalStorage") {
+            evictor.allow.push("LocalData");
+        }
         if !on.iter().any(|it| it == "FailedBarePods") {
             evictor.clauses.push(
                 "(size(pod.metadata.ownerReferences) > 0 || pod.status.phase == 'Failed')".into(),
@@ -103,7 +106,12 @@ impl Importer<'_> {
         }
         // Its own nodeSelector serves only nodeFit.
         args.take::<String>("nodeSelector")?;
-        evictor.obstacles.extend(args.or_default::<bool>("nodeFit")?.then(|| "nodeFit".into()));
+        match args.take("nodeFit")? {
+            // It wants room on another node, for any pod, which is more than NoRoom asks.
+            Some(true) => evictor.obstacles.push("nodeFit".into()),
+            Some(false) => evictor.allow.push("NoRoom"),
+            None => {}
+        }
         evictor
             .obstacles
             .extend((args.or_default::<u64>("minReplicas")? > 1).then(|| "minReplicas".into()));

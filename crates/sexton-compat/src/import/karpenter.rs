@@ -136,7 +136,7 @@ impl Importer<'_> {
             "underutilized": quiet.as_ref().filter(|_| takes_the_underused),
             // From v1 on, Karpenter waits for no successor of a node that has expired.
             "removeFirst": (expiry.is_some() && !is_beta).then_some(true),
-            "drain": {"allow": ["Ownerless", "ActiveJob"]},
+            "drain": {"allow": ["Ownerless"]},
             "provider": {"karpenter": {}},
         });
         let name = format!("karpenter-{name}");

@@ -20,6 +20,14 @@ use sexton_core::text::shorten;
 use self::workload::Workload;
 use crate::fields::{Fault, tidy};
 
+/// The protections that an import lifts only where its source does, each with the pods that it holds.
+const KEPT_FROM_PODS: [(&str, &str); 3] =
+    [ACTIVE_JOB, LOCAL_DATA, ("NoRoom", "could not be replaced")];
+const KEPT_FROM_DRAINS: [(&str, &str); 3] =
+    [ACTIVE_JOB, LOCAL_DATA, ("Pinned", "is pinned to it by name")];
+const ACTIVE_JOB: (&str, &str) = ("ActiveJob", "runs once");
+const LOCAL_DATA: (&str, &str) = ("LocalData", "has the only copy of some data");
+
 /// One YAML document, or one object of a cluster.
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -249,6 +257,25 @@ impl<'a> Importer<'a> {
         self.all.iter().filter(move |it| it.role().is_some_and(&wanted))
     }
 
+    /// Says what a policy leaves that the tool which it comes from would remove.
+    fn name_what_stays(&mut self, kind: Kind, name: &str, spec: &Value) {
+        let (what, kept, key, allow) = match kind {
+            Kind::ClusterPodPolicy => ("a pod", KEPT_FROM_PODS, "allow", &spec["allow"]),
+            Kind::NodePolicy => {
+                ("a node with a pod", KEPT_FROM_DRAINS, "drain.allow", &spec["drain"]["allow"])
+            }
+            _ => return,
+        };
+        let kept = kept.iter().filter(|(name, _)| workload::items(allow).all(|it| it != name));
+        let kept: Vec<_> = kept.map(|(name, pods)| format!("that {pods} ({name})")).collect();
+        if !kept.is_empty() {
+            self.warn(format!(
+                "{name} leaves {what} {}. Add a name to `{key}` to lift that",
+                kept.join(", or ")
+            ));
+        }
+    }
+
     /// Adds a resource, under a name that no other of its kind has.
     fn emit(&mut self, kind: Kind, name: &str, spec: Value) -> Result<(), Fault> {
         let mut name = slug(name);
@@ -257,6 +284,7 @@ impl<'a> Importer<'a> {
             name = format!("{name}-{number}");
         }
         self.names.insert((kind.as_str(), name.clone()), 1);
+        self.name_what_stays(kind, &name, &spec);
         let mut whole = serde_json::Map::from_iter(
             (kind != Kind::Budget).then(|| ("dryRun".into(), true.into())),
         );

@@ -11,6 +11,9 @@ use sexton_core::time::Duration;
 const STATES: &str = "Pending Running Succeeded Failed Unknown NodeAffinity NodeLost Shutdown UnexpectedAdmissionError \
     PodInitializing ContainerCreating ImagePullBackOff CrashLoopBackOff CreateContainerConfigError ErrImagePull \
     CreateContainerError InvalidImageName OOMKilled Error Completed DeadlineExceeded Evicted ContainerCannotRun StartError";
+/// The owners whose pods are always started again.
+const OWNERS_OF_SERVICES: [&str; 4] =
+    ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"];
 
 /// What one plugin selects, before the evictor has its say.
 #[derive(Default)]
@@ -19,6 +22,8 @@ pub(super) struct Plugin {
     pub(super) order: Option<&'static str>,
     pub(super) clauses: Vec<String>,
     pub(super) exclude_owner_kinds: Vec<String>,
+    /// It asks by name for an owner whose pods may run once.
+    asks_for_jobs: bool,
     /// What it has that Sexton cannot narrow a policy by.
     pub(super) obstacles: Vec<String>,
 }
@@ -91,6 +96,7 @@ impl Plugin {
         }
         let [included, excluded] = either(args, "ownerKinds")?;
         plugin.exclude_owner_kinds = excluded;
+        plugin.asks_for_jobs = included.iter().any(|it| !OWNERS_OF_SERVICES.contains(&it.as_str()));
         let is_included =
             format!("pod.metadata.ownerReferences.exists(o, o.kind in {})", cel::list(&included));
         plugin.clauses.extend((!included.is_empty()).then_some(is_included));
@@ -185,6 +191,8 @@ impl Plugin {
         self.rule["sinceStart"] = json!(evictor.since_start.map(|it| it.to_string()));
         self.rule["expression"] =
             cel::all(&[self.clauses, evictor.clauses.clone()].concat()).into();
+        let mut allow = evictor.allow.clone();
+        allow.extend(self.asks_for_jobs.then_some("ActiveJob"));
         let scope = json!({
             "namespaces": included,
             "excludeNamespaces": excluded,
@@ -195,7 +203,7 @@ impl Plugin {
             "readyNodesOnly": true,
         });
         Ok(
-            json!({"scope": scope, "rules": [self.rule], "order": self.order.as_slice(), "maxUnavailable": "100%", "allow": evictor.allow}),
+            json!({"scope": scope, "rules": [self.rule], "order": self.order.as_slice(), "maxUnavailable": "100%", "allow": allow}),
         )
     }
 }

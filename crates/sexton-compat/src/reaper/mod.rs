@@ -225,7 +225,7 @@ impl Settings {
             "action": if self.evict { "Evict" } else { "Delete" },
             "gracePeriod": grace,
             "maxUnavailable": "100%",
-            "allow": ["SystemCritical", "DaemonSet", "Ownerless", "ActiveJob", "LastReplica", "SchedulingGated"],
+            "allow": ["SystemCritical", "DaemonSet", "Ownerless", "LastReplica", "SchedulingGated"],
         })))
     }
 

@@ -112,13 +112,47 @@ pub(super) fn names<'a>(pods: impl Iterator<Item = &'a Value>) -> BTreeSet<Strin
     pods.map(|it| it["metadata"]["name"].as_str().unwrap().into()).collect()
 }
 
+/// The same policies with the protections lifted that an import keeps and its source has not.
+pub(super) fn unprotected(policies: &str) -> String {
+    let lift = |line: &str| {
+        let mut policy: Value = serde_json::from_str(line).ok()?;
+        let allow = policy["spec"]["allow"].as_array_mut().unwrap();
+        for name in ["ActiveJob", "LocalData", "NoRoom"].map(Value::from) {
+            allow.extend((!allow.contains(&name)).then_some(name));
+        }
+        Some(format!("---\n{policy}\n"))
+    };
+    policies.lines().filter_map(lift).collect()
+}
+
+/// Three old pods: `build` runs once, `data` writes to its node, and `nowhere` suits no node any more.
+pub(super) fn precious() -> Vec<Value> {
+    let mounts = json!([{"name": "v", "mountPath": "/var/lib/data"}]);
+    let data = json!({
+        "volumes": [{"name": "v", "hostPath": {"path": "/srv/data"}}],
+        "containers": [{"name": "app", "image": "app:1", "volumeMounts": mounts}],
+    });
+    let each = [
+        ("build", "Workflow", json!({"restartPolicy": "Never"})),
+        ("data", "ReplicaSet", data),
+        ("nowhere", "ReplicaSet", json!({"nodeSelector": {"pool": "gone"}})),
+    ];
+    let each = each.map(|(name, kind, spec)| {
+        let metadata = json!({"ownerReferences": [controller(kind, name)]});
+        let placed =
+            pod(name).with(json!({"metadata": metadata, "spec": {"nodeName": "a", "priority": 0}}));
+        placed.with(json!({"spec": spec})).into()
+    });
+    each.into()
+}
+
 /// What one run of the policies removes, with the nodes `a`, `b` and the unready `broken`.
 pub(super) fn removed(policies: &str, pods: &[Value]) -> BTreeSet<String> {
     if policies.is_empty() {
         return BTreeSet::new();
     }
     let nodes = [("a", "True"), ("b", "True"), ("broken", "Unknown")].map(|(name, status)| {
-        let status = json!({"conditions": [condition("Ready", status, ago("9d"))]});
+        let status = json!({"conditions": [condition("Ready", status, ago("9d"))], "allocatable": {"pods": "110"}});
         json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"pool": name}}, "status": status})
     });
     let mut world = World::new(policies, pods.iter().cloned().chain(nodes));

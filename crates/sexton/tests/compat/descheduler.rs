@@ -131,7 +131,7 @@ fn an_imported_plugin_removes_what_descheduler_would_and_no_more() {
         let mut policy = descheduler_policy(plugin, &args, &evictor);
         let nodes = if rng.bool() { json!(["a", "b"]) } else { json!(["a"]) };
         policy["nodeSelector"] = json!((nodes == json!(["a"])).then_some("pool in (a, broken)"));
-        let removed = crowd::removed(&live_policies(&[policy.clone()]), &pods);
+        let removed = crowd::removed(&crowd::unprotected(&live_policies(&[policy.clone()])), &pods);
 
         let evicted = pods.iter().filter(|it| {
             has(&nodes, &it["spec"]["nodeName"])
@@ -152,6 +152,27 @@ fn an_imported_plugin_removes_what_descheduler_would_and_no_more() {
         removed_in_all += removed.len();
     }
     assert!(removed_in_all > 300, "{removed_in_all}");
+}
+
+#[test]
+fn a_protection_is_lifted_only_where_descheduler_lifts_its_counterpart_outright() {
+    let storage = json!({"podProtections": {"defaultDisabled": ["PodsWithLocalStorage"]}});
+    for (owners, evictor, expected, lifted) in [
+        (json!([]), json!({}), "", ""),
+        (json!(["ReplicaSet"]), json!({"evictLocalStoragePods": false}), "", ""),
+        (json!(["Workflow"]), json!({}), "build", "ActiveJob"),
+        (json!([]), json!({"evictLocalStoragePods": true}), "data", "LocalData"),
+        (json!([]), storage, "data", "LocalData"),
+        (json!([]), json!({"nodeFit": false}), "nowhere", "NoRoom"),
+    ] {
+        let args = json!({"maxPodLifeTimeSeconds": 60, "ownerKinds": {"include": owners}});
+        let ran = import(&descheduler_policy("PodLifeTime", &args, &evictor).to_string());
+        let removed = crowd::removed(&ran.live(), &crowd::precious());
+        assert_eq!(Vec::from_iter(removed).join(" "), expected, "{owners} {evictor}");
+        for name in ["ActiveJob", "LocalData", "NoRoom"] {
+            assert_eq!(ran.stderr.contains(&format!("({name})")), name != lifted, "{}", ran.stderr);
+        }
+    }
 }
 
 #[test]

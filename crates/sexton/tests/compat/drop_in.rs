@@ -131,6 +131,41 @@ fn each_configuration_removes_its_pods_in_order_with_only_list_and_delete() {
 }
 
 #[test]
+fn no_protection_of_a_policy_holds_it_back() {
+    let sandbox = confined(false);
+    let owner = json!({"apiVersion": "ci.test/v1", "kind": "Workflow", "name": "w", "uid": "w", "controller": true});
+    let app = json!({"name": "app", "image": "app:1", "volumeMounts": [{"name": "v", "mountPath": "/data"}]});
+    let once =
+        json!({"metadata": {"ownerReferences": [owner]}, "spec": {"restartPolicy": "Never"}});
+    let init = json!([{"name": "init", "image": "app:1"}]);
+    let now = sexton_cluster::now().whole_seconds();
+    let migrating = json!([{"name": "init", "image": "app:1", "imageID": "", "ready": false, "restartCount": 0, "state": running(now)}]);
+    let ready = json!({"phase": "Running", "conditions": [condition("Ready", "True", now)]});
+    let pods = [
+        ("build", once.clone(), ready.clone()),
+        (
+            "data",
+            json!({"spec": {"containers": [app], "volumes": [{"name": "v", "hostPath": {"path": "/srv/data"}}]}}),
+            ready.clone(),
+        ),
+        (
+            "migrating",
+            json!({"spec": {"initContainers": init}}),
+            json!({"initContainerStatuses": migrating}),
+        ),
+        ("nowhere", json!({"spec": {"nodeSelector": {"pool": "gone"}}}), ready),
+        ("step", once, json!({"phase": "Succeeded"})),
+    ];
+    for (name, pod, status) in &pods {
+        sandbox.pod(name, pod.clone());
+        sandbox.set_status(name, status);
+    }
+    let _reaper =
+        start(&sandbox, "POD_STATUS_PHASES=Pending,Running,Succeeded; MAX_POD_STATUS_DURATION=1s");
+    until("every pod to go", || sandbox.names().is_empty());
+}
+
+#[test]
 fn the_time_in_a_status_counts_from_when_that_began() {
     let sandbox = confined(false);
     let created = time(&sandbox.pod("late", json!({}))["metadata"]["creationTimestamp"]);

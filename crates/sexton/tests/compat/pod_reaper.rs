@@ -62,12 +62,23 @@ fn an_imported_reaper_removes_exactly_what_the_original_would() {
     for seed in 0..100 {
         let mut rng = Rng::with_seed(seed);
         let (settings, pods) = (settings(&mut rng), crowd::pods(&mut rng));
-        let removed = crowd::removed(&live_policies(&[reaper_deployment(&settings)]), &pods);
+        let removed = crowd::removed(
+            &crowd::unprotected(&live_policies(&[reaper_deployment(&settings)])),
+            &pods,
+        );
         let reaped = crowd::names(pods.iter().filter(|it| reaps(&settings, it)));
         assert_eq!(removed, reaped, "seed {seed}: {settings}");
         removed_in_all += removed.len();
     }
     assert!(removed_in_all > 400, "{removed_in_all}");
+}
+
+#[test]
+fn an_imported_reaper_leaves_what_would_be_lost_and_says_so() {
+    let ran = import(&reaper_deployment("MAX_DURATION=1h").to_string());
+    let policies = ran.says("reaper leaves a pod that runs once (ActiveJob), or").live();
+    assert_eq!(crowd::removed(&policies, &crowd::precious()).len(), 0);
+    assert_eq!(crowd::removed(&crowd::unprotected(&policies), &crowd::precious()).len(), 3);
 }
 
 fn spec_of(settings: &str) -> Value {

@@ -126,6 +126,14 @@ fn karpenters_older_annotations_keep_nodes_too() {
 }
 
 #[test]
+fn a_node_whose_pod_runs_once_stays_and_the_import_says_so() {
+    let pool = node_pool("v1", &format!("disruption: {{{ALL}}}"));
+    import(&pool).says("karpenter-a leaves a node with a pod that runs once (ActiveJob), or");
+    let build = |yard: &mut Yard| yard.patch("x-0", json!({"spec": {"restartPolicy": "Never"}}));
+    assert!(!retired(&pool, build).contains(&"a0 Expired".into()));
+}
+
+#[test]
 fn what_stays_with_karpenter_is_named_and_a_misspelt_setting_is_an_error() {
     import(&node_pool("v1", "limits: {cpu: 100}, weight: 3"))
         .says("spec.limits.cpu, spec.weight")
