@@ -130,7 +130,7 @@ impl Api {
         self.open(Method::GET, path, accept, Vec::new()).await
     }
 
-    /// Sends one object. A PATCH is a merge patch, or a JSON patch if it is an array.
+    /// Sends one object. A PATCH is a merge patch.
     pub(crate) async fn write(
         &self,
         method: Method,
@@ -178,11 +178,7 @@ impl Api {
     ) -> Result<Reply, ApiError> {
         self.throttle.check(&method, path)?;
         let is_read = method == Method::GET;
-        let content = match (&method, body.first()) {
-            (&Method::PATCH, Some(b'[')) => "application/json-patch+json",
-            (&Method::PATCH, _) => "application/merge-patch+json",
-            _ => JSON,
-        };
+        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
         let request = Request::builder().method(&method).uri(path).header(ACCEPT, accept);
         let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
         let request = request.map_err(|error| self.no_answer(&error))?;
