@@ -121,7 +121,8 @@ impl BudgetStatus {
             group: charge.account.group.to_string(),
             since: slot.reserved.whole_seconds(),
         });
-        let balances = image::balances(budget, ledger, inputs.cluster.nodes(), inputs.now);
+        let all = inputs.budgets.unwrap_or_default();
+        let balances = image::balances(budget, all, ledger, inputs.cluster.nodes(), inputs.now);
         Self::of(checked, budget, &balances, holders.collect(), inputs.now)
     }
 

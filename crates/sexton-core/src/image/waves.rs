@@ -1,6 +1,6 @@
 //! Budgets as they bear on image runs: which nodes get a worker now.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
 use crate::amount::Amount;
 use crate::budget::Balance;
 use crate::budget::{Budget, Calendar, Hold, Target, Usage};
-use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot};
+use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot, is_grouped_as};
 use crate::model::Meta;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -28,19 +28,30 @@ fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
 /// adding a limit must never make room for more.
 fn accounts<'a>(
     budget: &Budget,
+    budgets: &[Arc<Budget>],
     ledger: &ImageLedger,
     nodes: impl Iterator<Item = &'a Meta>,
 ) -> (HashMap<Text, u32>, HashMap<Text, Usage>) {
-    let (mut sizes, mut usage) = (HashMap::new(), ledger.usage(&budget.name));
-    let slots: HashMap<_, _> = ledger.slots().iter().map(|slot| (&slot.node, slot)).collect();
-    for (node, group) in nodes.filter_map(|node| Some((node, group_of(budget, node)?))) {
+    let groups: HashMap<_, _> =
+        nodes.filter_map(|node| Some((&node.name, group_of(budget, node)?))).collect();
+    let mut sizes = HashMap::new();
+    for group in groups.values() {
         *sizes.entry(group.clone()).or_default() += 1;
-        let account = Account { budget: budget.name.clone(), group };
-        if slots
-            .get(&node.name)
-            .is_some_and(|slot| slot.charges.iter().all(|it| it.account != account))
-        {
-            usage.entry(account.group).or_default().in_progress += 1;
+    }
+    let past = ledger.past(budget, budgets);
+    let spent = sizes.keys().chain(past.groups(budget)).filter_map(|group| {
+        let recent = Some(past.of(budget, group)).filter(|it| !it.is_empty())?;
+        Some((group.clone(), Usage { recent, ..Usage::default() }))
+    });
+    let mut usage: HashMap<_, _> = spent.collect();
+    for slot in ledger.slots() {
+        let charged = slot.charges.iter().map(|it| &it.account).filter(|account| {
+            account.budget == budget.name && is_grouped_as(budget, &account.group, None)
+        });
+        let counted: BTreeSet<_> =
+            charged.map(|it| &it.group).chain(groups.get(&slot.node)).collect();
+        for group in counted {
+            usage.entry(group.clone()).or_default().spend(slot.reserved, slot.times_out);
         }
     }
     (sizes, usage)
@@ -92,7 +103,7 @@ impl<'a> Waves<'a> {
     pub fn new(budgets: &'a [Arc<Budget>], ledger: &'a mut ImageLedger, scene: Scene<'a>) -> Self {
         let books = budgets.iter().filter(|it| it.targets(Target::ImageRuns)).map(|budget| {
             let (sizes, usage) =
-                accounts(budget, ledger, scene.nodes.values().map(|node| &node.meta));
+                accounts(budget, budgets, ledger, scene.nodes.values().map(|node| &node.meta));
             Book { budget, calendar: budget.calendar(scene.now), sizes, usage }
         });
         let books = books.collect();
@@ -296,11 +307,13 @@ pub fn closing(
 /// that has spent anything, the fullest first.
 pub fn balances<'a>(
     budget: &Arc<Budget>,
+    budgets: &[Arc<Budget>],
     ledger: &ImageLedger,
     nodes: impl Iterator<Item = &'a Meta>,
     now: Time,
 ) -> Vec<Balance> {
-    let (calendar, (sizes, mut usage)) = (budget.calendar(now), accounts(budget, ledger, nodes));
+    let (calendar, (sizes, mut usage)) =
+        (budget.calendar(now), accounts(budget, budgets, ledger, nodes));
     if budget.group_by.is_none() {
         usage.entry(Text::new()).or_default();
     }

@@ -1,16 +1,17 @@
 //! What image runs have spent. It is stored apart from the pods' ledger: no account is shared, and
 //! a wave of a thousand workers must not crowd out or slow down the removal of pods.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
-use super::Charge;
 use super::spending::Histories;
-use crate::budget::Usage;
+use super::{Charge, Past};
+use crate::budget::Budget;
 use crate::image::{Run, RunSpec, Scene, WATCH_LAG};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -150,16 +151,9 @@ impl ImageLedger {
         all.filter(move |(_, charge)| charge.account.budget == budget)
     }
 
-    /// What each of a budget's groups has spent. The sizes are the caller's to fill in.
-    pub(crate) fn usage(&self, budget: &str) -> HashMap<Text, Usage> {
-        let past = self.histories.of(budget).map(|(group, recent)| {
-            (group.clone(), Usage { recent: recent.to_vec(), ..Usage::default() })
-        });
-        let mut usage: HashMap<_, _> = past.collect();
-        for (slot, Charge { account, .. }) in self.charged_to(budget) {
-            usage.entry(account.group.clone()).or_default().spend(slot.reserved, slot.times_out);
-        }
-        usage
+    /// The finished workers that one of `budgets` counts.
+    pub(crate) fn past(&self, budget: &Budget, budgets: &[Arc<Budget>]) -> Past<'_> {
+        self.histories.past(budget, budgets, None)
     }
 
     /// Frees each slot that no run waits on, once its worker has stopped.

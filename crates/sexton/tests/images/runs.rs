@@ -198,6 +198,37 @@ fn a_budget_that_is_added_in_the_middle_of_a_wave_counts_the_workers_already_the
 }
 
 #[test]
+fn a_budget_that_is_renamed_or_regrouped_forgets_nothing_that_was_spent() {
+    let (whole, by_zone) = (
+        "limits: [{max: 30}, {max: 2, per: 1h}]",
+        "groupBy: {label: zone}, limits: [{max: 30}, {max: 2, per: 1h}]",
+    );
+    let one_zone = &format!("scope: {{selector: {{matchLabels: {{zone: z0}}}}}}, {by_zone}");
+    for (before, name, after, begun) in [
+        (whole, "new", whole, 2),
+        (whole, "old", by_zone, 2),
+        (by_zone, "new", by_zone, 6),
+        (by_zone, "old", "limits: [{max: 30}, {max: 7, per: 1h}]", 7),
+        (whole, "new", "limits: [{max: 30}, {max: 3, per: 1h}]", 3),
+        (by_zone, "new", one_zone, 22),
+    ] {
+        // While the first workers are at work, and after they have ended.
+        for rounds in [1, 3] {
+            let mut simulation = Simulation::of(30, &policy(UNUSED));
+            simulation.budgets = budgets("old", before);
+            for round in 0..20 {
+                if round == rounds {
+                    simulation.budgets = budgets(name, after);
+                }
+                simulation.step(|_| reports(None));
+            }
+            let succeeded = simulation.runs[0].0.status.counts.succeeded;
+            assert_eq!(succeeded, begun, "{before} to {name} {after}, after {rounds}");
+        }
+    }
+}
+
+#[test]
 fn a_budget_that_closes_stops_the_workers_that_it_covers_and_their_nodes_get_another_turn() {
     for (budget, workers) in [
         ("limits: [{max: 0}]", 0),
