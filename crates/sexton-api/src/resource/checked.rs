@@ -39,9 +39,16 @@ impl Resource {
             Self::Budget(budget) => budget.scope.ready_nodes_only,
             Self::ImagePolicy(_) | Self::NodePolicy(_) => false,
         };
-        filter.want(self.annotation_keys())
+        self.want_annotations(filter)
             | (reads_room && filter.want_placement())
             | (reads_readiness && filter.want_readiness())
+    }
+
+    /// A tenant's keys are kept in its own namespace alone.
+    fn want_annotations(&self, filter: &mut AnnotationFilter) -> bool {
+        let namespace = if let Self::PodPolicy(it) = self { it.id.namespace.clone() } else { None };
+        let Some(namespace) = namespace else { return filter.want(self.annotation_keys()) };
+        filter.want_also_in(&namespace, self.annotation_keys())
     }
 
     /// The annotations whose values it reads.

@@ -138,6 +138,13 @@ impl AnnotationFilter {
         }
     }
 
+    /// Also keeps the values of `keys` in one namespace. Returns whether any was new.
+    pub fn want_also_in(&mut self, namespace: &Text, keys: Vec<Text>) -> bool {
+        keys.into_iter().fold(false, |is_new, key| {
+            self.wanted_in.entry(namespace.clone()).or_default().insert(key) | is_new
+        })
+    }
+
     /// The keys whose values it keeps in this namespace alone.
     pub fn wanted_in(&self, namespace: &str) -> Option<&BTreeSet<Text>> {
         self.wanted_in.get(namespace)

@@ -25,7 +25,8 @@ fn a_costly_policy_is_set_aside_alike_in_a_plan_and_a_run_until_it_fits() {
     assert_eq!(lists(), 1);
 
     // Until the annotations have been read again, no pod is known to match.
-    apply(&tenant, "PodPolicy", "costly", &format!("rules: [{{expression: {}}}]", json!(copies)));
+    let rule = json!({"phases": ["Succeeded"], "expression": copies});
+    apply(&tenant, "PodPolicy", "costly", &format!("rules: [{rule}]"));
     let message = await_state(&tenant, "pp/costly", "SetAside");
     controller.wait_for_line(&json!({"message": "policy set aside"}));
     assert_eq!(lists(), 1, "a tenant's annotation had every namespace read again");

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sexton_api::resource::{Checked, Kind};
-use sexton_core::model::{Object, Resource};
+use sexton_api::resource::{Checked, Kind, load};
+use sexton_api::snapshot::Snapshot;
+use sexton_core::model::{AnnotationFilter, Object, Resource};
 use sexton_core::select::Glob;
 use sexton_core::tenant::{Overrun, Tenants};
 
 use crate::support::objects::*;
-use crate::support::world::{World, verdicts};
+use crate::support::world::{World, source, verdicts};
 use crate::support::{policy, resource};
 
 /// An expression of about `9 * length * length` steps, which is false.
@@ -228,4 +229,35 @@ fn following_each_change_sets_aside_what_a_fresh_count_does() {
         changes += usize::from(changed);
     }
     assert!(changes > 10, "{changes}");
+}
+
+#[test]
+fn a_pod_in_doubt_takes_no_place_among_the_newest() {
+    let noted =
+        |name, age, note: &str| pod(name).failed("Evicted", ago(age)).annotated("note", note);
+    let pods = [
+        noted("long", "1h", &"a".repeat(250_000)),
+        noted("newest", "2h", "ab"),
+        noted("old", "3h", "ab"),
+    ];
+    let spec = "keepNewest: 1, rules: [{expression: \"pod.metadata.annotations.note.matches('a{1,20}b')\"}]";
+    assert_eq!(
+        verdicts(spec, pods),
+        ["old Remove", "long Block ExpressionError", "newest Block KeepNewest"]
+    );
+}
+
+#[test]
+fn a_tenant_has_annotations_kept_in_its_own_namespace_alone() {
+    let reader = with_expression("p", "pod.metadata.annotations.note == 'a'");
+    let mut filter = AnnotationFilter::default();
+    let checked = load(&source(&reader), Some("shop")).resources.remove(0);
+    assert_eq!([(); 2].map(|()| checked.widen(&mut filter)), [true, false]);
+    let items = ["other", "shop"]
+        .map(|it| Value::from(pod("a").in_namespace(it).annotated("note", "private")));
+    let list = json!({"kind": "List", "items": items}).to_string();
+    let cluster = Snapshot::read(&source(&list), &filter).unwrap().cluster;
+    let kept: Vec<_> =
+        cluster.pods().map(|it| it.annotations.get("note").unwrap().is_ok()).collect();
+    assert_eq!(kept, [false, true]);
 }
