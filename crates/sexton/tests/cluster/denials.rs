@@ -76,3 +76,17 @@ fn a_denial_stays_spent_whatever_its_status_until_its_slot_times_out() {
         assert_eq!(operator.lock().unwrap().denied.len(), 1, "{code}");
     }
 }
+
+#[test]
+fn a_delete_that_is_planned_after_a_denial_takes_over_its_slot() {
+    let (sandbox, operator, file) = three_old_pods(429);
+    let _controller = sandbox.controller(&["-f", &file]);
+    until("the denial to be on record", || {
+        sandbox.state("ledger")["slots"][0]["denied"].is_string()
+    });
+    let deleting =
+        std::fs::read_to_string(&file).unwrap().replace("maxUnavailable: 2", "action: Delete");
+    std::fs::write(&file, deleting).unwrap();
+    let first = operator.lock().unwrap().denied[0].clone();
+    until("the pod to be deleted", || !sandbox.has(&first));
+}
