@@ -255,6 +255,7 @@ impl Reader<'_> {
         snapshot.namespace = info.namespace;
         match info.nodes.take() {
             Some(info) => snapshot.nodes = snapshot.nodes.take().map(|nodes| nodes.with_info(info)),
+            None if info.version == 1 => snapshot.nodes = None,
             None => snapshot.set_nodes_aside(),
         }
         info.unchecked.extend((info.version == 1).then(|| SHAPES.into()));

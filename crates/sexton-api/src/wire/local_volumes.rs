@@ -13,22 +13,18 @@ const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 /// How a pod uses one volume.
 #[derive(Default)]
 struct Use<'a> {
-    is_written: bool,
+    /// The folders of it that are written, by `subPath`.
+    written: Vec<&'a str>,
     /// The first place outside those for scratch at which the application can write to it.
     data_path: Option<&'a str>,
 }
 
 fn uses<'a>(spec: &'a Spec<'_>, metadata: &Metadata<'_>) -> HashMap<&'a str, Use<'a>> {
     let containers = || spec.containers.iter().flatten();
-    let has_helpers = containers().any(|it| LocalVolume::is_a_helper(&it.name));
     let has_others = containers().any(|it| !LocalVolume::is_a_helper(&it.name));
-    // Injectors set it to the first container, which says nothing of the second that the owner wrote.
-    let default = metadata.annotation(DEFAULT_CONTAINER).filter(|name| {
-        containers().any(|it| it.name == **name) && (!has_helpers || LocalVolume::is_a_helper(name))
-    });
-    let is_the_application = |container: &Container<'_>| match default {
-        Some(name) => container.name == name,
-        None => !(has_others && LocalVolume::is_a_helper(&container.name)),
+    let default = metadata.annotation(DEFAULT_CONTAINER);
+    let is_the_application = |Container { name, .. }: &Container<'_>| {
+        !has_others || !LocalVolume::is_a_helper(name) || default == Some(name)
     };
     let all = containers().map(|it| (it, is_the_application(it)));
     let mut uses: HashMap<_, Use<'_>> = HashMap::new();
@@ -38,7 +34,8 @@ fn uses<'a>(spec: &'a Spec<'_>, metadata: &Metadata<'_>) -> HashMap<&'a str, Use
         for mount in container.volume_mounts.iter().flatten() {
             let (used, path) = (uses.entry(&*mount.name.0).or_default(), &*mount.path.0);
             let writes = mount.read_only != Some(true);
-            used.is_written |= writes;
+            used.written
+                .extend(writes.then(|| mount.sub_path.as_ref().map_or("", |Borrowed(it)| it)));
             if writes && is_the_application && !LocalVolume::is_scratch(path) {
                 used.data_path.get_or_insert(path);
             }
@@ -61,7 +58,7 @@ pub(super) fn read(
     let uses = uses(spec, metadata);
     let writes_a_claim = |volume: &Volume<'_>| {
         volume.persistent_volume_claim.as_ref().is_some_and(|it| it.read_only != Some(true))
-            && uses.get(&*volume.name.0).is_none_or(|it| it.is_written)
+            && uses.get(&*volume.name.0).is_none_or(|it| !it.written.is_empty())
     };
     // A member that has a claim keeps its data there.
     let has_a_claim = owner.is_some_and(|it| it.kind == "StatefulSet" || it.is_custom())
@@ -74,12 +71,11 @@ pub(super) fn read(
             {
                 (LocalVolumeKind::EmptyDir, used.data_path?)
             }
-            (_, Some(it)) if used.is_written => {
+            (_, Some(it)) => {
                 let (path, kind) = (&*it.path.0, it.r#type.as_ref().map_or("", |Borrowed(it)| it));
-                (
-                    LocalVolumeKind::HostPath,
-                    Some(path).filter(|_| !LocalVolume::is_plumbing(path, kind))?,
-                )
+                let is_data =
+                    |folder: &&str| !LocalVolume::is_plumbing(&format!("{path}/{folder}"), kind);
+                (LocalVolumeKind::HostPath, used.written.iter().any(is_data).then_some(path)?)
             }
             _ => return None,
         };

@@ -46,6 +46,13 @@ struct RollingUpdate {
 #[derive(Deserialize)]
 struct Template {
     metadata: Option<TemplateMetadata>,
+    spec: Option<TemplateSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TemplateSpec {
+    node_name: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -85,7 +92,13 @@ pub(super) fn decode(kind: OwnerKind, object: Encoded<'_>) -> Result<model::Owne
         OwnerKind::Job => Some(desired_of_job(&spec, &status)),
         _ => spec.replicas,
     };
+    let node_name = spec.template.as_ref().and_then(|it| it.spec.as_ref()?.node_name.clone());
+    let is_replicated = matches!(
+        kind,
+        OwnerKind::ReplicaSet | OwnerKind::ReplicationController | OwnerKind::StatefulSet
+    );
     Ok(model::Owner {
+        node_name: node_name.filter(|it| is_replicated && !it.is_empty()),
         kind,
         namespace: metadata.namespace()?,
         name: metadata.name()?,
@@ -151,6 +164,9 @@ pub(super) fn encode(owner: &model::Owner) -> Value {
     if let Some(needs) = &owner.needs {
         spec["template"] = json!({"spec": {"containers": [{}], "volumes": []}});
         super::needs_out::add_to_spec(needs, &mut spec["template"]["spec"]);
+    }
+    if let Some(name) = &owner.node_name {
+        spec["template"] = json!({"spec": {"nodeName": name}});
     }
     if let Some(rollout) = &owner.rollout {
         let limits =

@@ -83,6 +83,8 @@ pub(super) struct Mount<'a> {
     #[serde(borrow)]
     #[serde(rename = "mountPath")]
     pub(super) path: Borrowed<'a>,
+    #[serde(borrow)]
+    pub(super) sub_path: Option<Borrowed<'a>>,
     pub(super) read_only: Option<bool>,
 }
 
@@ -203,6 +205,7 @@ pub(super) fn decode(
         containers: containers.into(),
         other_images: mounted.chain(ephemeral).collect(),
         traits,
+        is_bound_by_owner: false,
         runs_once: spec.restart_policy.is_some_and(|Borrowed(it)| !it.is_empty() && it != "Always"),
         local_volumes,
     })

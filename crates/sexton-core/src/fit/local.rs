@@ -9,8 +9,22 @@ use crate::select::Requirement;
 use crate::text::Text;
 
 /// Words in the keys of labels that stand for many nodes, though only one may have a value now.
-const SHARED: [&str; 9] =
-    ["arch", "cluster", "group", "os", "pool", "rack", "region", "type", "zone"];
+const SHARED: [&str; 14] = [
+    "arch",
+    "az",
+    "cluster",
+    "datacenter",
+    "domain",
+    "group",
+    "location",
+    "os",
+    "pool",
+    "rack",
+    "region",
+    "site",
+    "type",
+    "zone",
+];
 
 /// A bound volume, by name, with its claim if that is known.
 pub(crate) type Bound<'a> = (&'a Text, Option<&'a PodKey>);
@@ -25,9 +39,12 @@ impl Volume {
     /// The labels, or with no key the names, that its node affinity picks nodes by.
     fn places(&self) -> impl Iterator<Item = (Option<&Text>, &Text)> {
         let tests = self.node_affinity.iter().flatten().flat_map(|term| &term.0);
+        // A folder is on a node, however widely its affinity is written.
         let listed = tests.filter_map(|test| match test {
             NodeTest::Name(Requirement::In(values)) => Some((None, values)),
-            NodeTest::Label(key, Requirement::In(values)) if !is_shared(key) => {
+            NodeTest::Label(key, Requirement::In(values))
+                if self.is_a_folder || !is_shared(key) && values.iter().all(|it| it != "true") =>
+            {
                 Some((Some(key), values))
             }
             _ => None,

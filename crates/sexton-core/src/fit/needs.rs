@@ -208,7 +208,7 @@ impl Needs {
 impl Pod {
     /// Whether its replacement could run only on the same node. That takes its needs to tell.
     pub(crate) fn is_pinned(&self) -> bool {
-        self.needs.as_ref().is_some_and(|needs| needs.is_pinned())
+        self.is_bound_by_owner || self.needs.as_ref().is_some_and(|needs| needs.is_pinned())
     }
 }
 

@@ -21,7 +21,8 @@ pub struct Platform {
 
 impl Platform {
     pub(super) fn of(node: &Node) -> Self {
-        let label = |key| node.meta.labels.get(key).cloned();
+        let labels = &node.meta.labels;
+        let label = |key| labels.get(key).or_else(|| labels.get(&format!("beta.{key}"))).cloned();
         Self { os: label(OS).unwrap_or(arcstr::literal!("linux")), arch: label(ARCH) }
     }
 

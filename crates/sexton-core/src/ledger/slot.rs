@@ -93,7 +93,7 @@ impl Slot {
         };
         // Members go one at a time, so even an unready one's successor is waited for.
         let wanted =
-            slot.serving(cluster, ledger) + u32::from(pod.is_a_member() && !pod.is_ready());
+            slot.serving(cluster, ledger) + u32::from(pod.has_an_identity() && !pod.is_ready());
         slot.ready_before = slot.siblings(ledger).map(|it| it.ready_before).fold(wanted, u32::max);
         slot
     }

@@ -110,6 +110,7 @@ impl Cluster {
         let replaced = self.remove(resource, &namespace, &name);
         match object {
             Object::Pod(mut pod) => {
+                Arc::make_mut(&mut pod).is_bound_by_owner = self.is_bound_by_owner(&pod);
                 self.pool.share(Arc::make_mut(&mut pod));
                 self.disrupted.extend(pod.is_being_disrupted().then(|| pod.key()));
                 for owner in index_keys(&pod) {
@@ -125,10 +126,23 @@ impl Cluster {
                     let parent = Workload::of(&namespace, parent);
                     self.owned_owners.entry(parent).or_default().insert(owner.identity());
                 }
-                self.owners.insert(owner.identity(), owner);
+                let was_bound =
+                    matches!(&replaced, Some(Object::Owner(it)) if it.node_name.is_some());
+                let (identity, is_bound) = (owner.identity(), owner.node_name.is_some());
+                self.owners.insert(identity.clone(), owner);
+                if was_bound || is_bound {
+                    for pod in self.pods_under(&identity).into_iter().cloned().collect::<Vec<_>>() {
+                        self.insert(Object::Pod(pod));
+                    }
+                }
             }
         }
         replaced
+    }
+
+    fn is_bound_by_owner(&self, pod: &Pod) -> bool {
+        let owner = pod.owner.as_ref().and_then(|it| self.owner(&Workload::of(&pod.namespace, it)));
+        owner.is_some_and(|it| it.node_name.is_some() && it.node_name == pod.node)
     }
 
     /// Takes an object out.

@@ -79,6 +79,8 @@ pub struct Owner {
     pub owner: Option<OwnerRef>,
     /// How many pods it wants running now, where it says.
     pub desired: Option<u32>,
+    /// The `nodeName` in its template, with which its pods never meet the scheduler.
+    pub node_name: Option<Text>,
     /// Deployments only.
     pub rollout: Option<Box<Rollout>>,
     /// DaemonSets only: what each of its pods asks of a node.

@@ -57,6 +57,8 @@ pub struct Pod {
     pub traits: Traits,
     /// Its `restartPolicy` is not `Always`.
     pub runs_once: bool,
+    /// Its owner's template names its node. The cluster sets this, once it has both.
+    pub is_bound_by_owner: bool,
     /// The `emptyDir` and `hostPath` volumes that it may keep data in.
     pub local_volumes: Box<[LocalVolume]>,
     /// What it asks of a node. That is read only for policies that may take Ready pods.
@@ -249,6 +251,12 @@ impl Pod {
     /// It is a StatefulSet's, so no other pod can be it.
     pub(crate) fn is_a_member(&self) -> bool {
         self.owner_kind() == Some("StatefulSet")
+    }
+
+    /// It is a member, or like one: a custom owner's, with a claim.
+    pub(crate) fn has_an_identity(&self) -> bool {
+        let has_a_claim = self.traits.iter().any(|it| it == super::Trait::PersistentVolumeClaim);
+        self.is_a_member() || self.has_custom_owner() && has_a_claim && !self.runs_once
     }
 
     /// It is a DaemonSet's, or says that its owner is like one.

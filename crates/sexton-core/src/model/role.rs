@@ -4,8 +4,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Pod;
 
-/// How the keys of labels end that number a pod among its like.
-const NUMBERINGS: [&str; 4] = ["index", "ordinal", "serial", "uid"];
+/// Words in the keys of labels that set pods apart, whatever their values look like.
+const ROLES: [&str; 8] =
+    ["component", "hash", "partition", "revision", "role", "shard", "type", "version"];
+/// How the keys end of labels that number a pod among its like.
+const NUMBERINGS: [&str; 3] = ["index", "ordinal", "serial"];
+/// How the keys end of labels that identify one pod, or say where it is.
+const IDENTITIES: [&str; 7] =
+    ["uid", "instanceid", "memberid", "podid", "replicaid", "region", "zone"];
 
 impl Pod {
     /// The same for pods of one role and revision: their containers and labels are the same, but
@@ -22,12 +28,16 @@ impl Pod {
     }
 
     fn is_named_by(&self, key: &str, value: &str) -> bool {
-        let key = key.to_ascii_lowercase();
-        let is_an_id = key.ends_with("id") || value.contains(|it: char| it.is_ascii_digit());
+        let name = key.rsplit('/').next().unwrap_or(key);
+        let name = name.to_ascii_lowercase().replace(['-', '_', '.'], "");
+        let ends_in = |endings: &[&str]| endings.iter().any(|it| name.ends_with(it));
+        let is_an_id = name.ends_with("id") || value.contains(|it: char| it.is_ascii_digit());
         let ends_its_name = self.name.strip_suffix(value).is_some_and(|it| it.ends_with('-'));
-        self.name == value
+        let names_it = self.name == value
             || self.node.as_deref() == Some(value)
             || is_an_id && ends_its_name
-            || NUMBERINGS.iter().any(|ending| key.ends_with(ending))
+            || ends_in(&NUMBERINGS) && value.parse::<u64>().is_ok()
+            || ends_in(&IDENTITIES);
+        names_it && !ROLES.iter().any(|word| name.contains(word))
     }
 }

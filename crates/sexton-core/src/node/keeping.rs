@@ -41,10 +41,16 @@ impl Scene<'_> {
             self.is_released(pod, node) || node.is_ready && self.awaited_pdb(pod, drain).is_some()
         };
         let is_pinned = moves(pod) && pod.owner.is_some() && pod.is_pinned() && !drain.leaves(pod);
-        let blocker = (blockers
-            .find(|it| *it != Blocker::Loss(Loss::RunsOnce) || !is_up_to_its_operator()))
-        .or_else(|| drain_opt_out(pod, self.now))
-        .or_else(|| is_pinned.then_some(Blocker::Protected(Protection::Pinned)))?;
+        let holds = |blocker: &Blocker| match blocker {
+            Blocker::Loss(Loss::RunsOnce) => !is_up_to_its_operator(),
+            // Its operator has moved its work, as it was asked to.
+            Blocker::Loss(Loss::CountedBy(_)) => !self.was_awaited(pod, node),
+            _ => true,
+        };
+        let blocker = blockers
+            .find(holds)
+            .or_else(|| drain_opt_out(pod, self.now))
+            .or_else(|| is_pinned.then_some(Blocker::Protected(Protection::Pinned)))?;
         Some(Hindrance::ProtectedPod(pod.key(), blocker))
     }
 
@@ -63,15 +69,21 @@ impl Scene<'_> {
         } else {
             pod.is_a_member() && is_under_one()
         };
-        let pdb = (has_an_operator && drain.moves(pod) && !drain.force)
+        // One that wants more pods than there are is meant to keep them until they end.
+        let is_for_good = pod.runs_once
+            && cluster.pdbs_selecting(pod).any(|it| it.desired_healthy > it.expected_pods.max(1));
+        let pdb = (has_an_operator && !is_for_good && drain.moves(pod) && !drain.force)
             .then(|| Appraiser::pdb(self.inputs.pods, pod, Action::Evict))?;
         pdb.filter(|it| matches!(it, Blocker::PdbExhausted { .. } | Blocker::PdbOutdated { .. }))
     }
 
     /// Whether the operator of a pod that runs once has withdrawn its PDB since the cordon.
     pub(super) fn is_released(&self, pod: &Pod, node: &Node) -> bool {
+        self.was_awaited(pod, node) && self.inputs.pods.cluster.pdbs_selecting(pod).next().is_none()
+    }
+
+    fn was_awaited(&self, pod: &Pod, node: &Node) -> bool {
         self.retirement(node).is_some_and(|it| it.awaited.contains(&pod.uid))
-            && self.inputs.pods.cluster.pdbs_selecting(pod).next().is_none()
     }
 
     /// A volume whose only copy is on the node, whether or not a pod mounts it now.
@@ -192,6 +204,9 @@ impl Scene<'_> {
             cluster.pods().filter(|it| it.priority < 0 && moves(it) && !self.is_a_placeholder(it));
         let spared: HashSet<&Text> = protected.filter_map(|pod| pod.node.as_ref()).collect();
         move |pod| {
+            if pod.node.is_none() && pod.priority < 0 && !pod.runs_once {
+                return Some(Standing::Placeholder);
+            }
             let name = pod.node.as_ref().filter(|_| pod.priority < 0 || pod.is_pinned())?;
             if self.pools_of(nodes.get(name)?).next().is_some_and(|it| it.policy.drain.leaves(pod))
             {

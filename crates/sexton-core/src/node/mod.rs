@@ -60,6 +60,7 @@ pub use ledger::{NodeLedger, Roll};
 pub use marks::Marks;
 pub use occupant::{Role, WORKER_LABEL};
 pub use others::Taken;
+pub(crate) use others::{is_emptied_by_another, is_taken_by_another};
 pub use outlook::{Outlook, Stay, outlook};
 pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Reason, Repair, Symptom, Underutilized,

@@ -5,8 +5,9 @@ use std::fmt;
 
 use super::occupant::moves;
 use super::scene::Scene;
-use super::{Finding, Hindrance, Reason, marks};
-use crate::model::{ConditionStatus, Effect, Node, Taint, annotation};
+use super::{Finding, Fleet, Hindrance, Reason, marks};
+use crate::fit::Needs;
+use crate::model::{ConditionStatus, Effect, Node, Pod, Taint, annotation};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -16,17 +17,21 @@ const PATIENCE_OF_REPAIR: Duration = Duration::minutes(45);
 const LONGEST_START: Duration = Duration::minutes(15);
 
 /// How the keys begin of the taints that say that a node is about to be stopped.
-const STOPPING: [&str; 5] = [
+const STOPPING: [&str; 6] = [
     "ToBeDeletedByClusterAutoscaler",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
+    "medik8s.io/drain",
 ];
 /// Words in the keys of the taints that a node has until its agents are up.
-const STARTING: [&str; 8] = [
+const STARTING: [&str; 11] = [
+    "bootstrap",
+    "ignore-taint",
     "initializ",
     "network-unavailable",
+    "nidhogg",
     "not-ready",
     "notready",
     "readiness",
@@ -35,6 +40,7 @@ const STARTING: [&str; 8] = [
     "unregistered",
 ];
 const KURED: &str = "weave.works/kured-reboot-in-progress";
+const FLATCAR: &str = "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress";
 
 /// What shows that someone else has a node in hand.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,6 +59,7 @@ impl Taken {
         let state = annotations.get(annotation::MACHINE_CONFIG_STATE).and_then(Result::ok);
         let reboots = [
             (KURED, annotations.get(KURED).is_some()),
+            (FLATCAR, annotations.is_true(FLATCAR)),
             (annotation::MACHINE_CONFIG_STATE, state.is_some_and(|it| it == "Working")),
         ];
         (stopping_taint(node).map(|it| Self::Stopping(it.key.as_str().into())))
@@ -87,9 +94,25 @@ pub(super) fn has_anothers_cordon(node: &Node) -> bool {
     node.is_cordoned && !marks::has_own_cordon(node) && !marks::is_retired(node)
 }
 
-/// Whether someone else has taken it out of service. A tool that only announces a reboot has not yet.
+/// Whether someone else has taken it out of service, or is about to.
 pub(super) fn is_out_of_service(node: &Node) -> bool {
-    has_anothers_cordon(node) || stopping_taint(node).is_some()
+    Taken::of(node).is_some()
+}
+
+/// Whether its pods are about to be stopped by someone else. A plain cordon may stay for weeks.
+pub(crate) fn is_emptied_by_another(node: &Node) -> bool {
+    Taken::of(node).is_some_and(|it| it != Taken::Cordoned)
+}
+
+/// Whether a pod that still shows as Ready is lost already, and not by Sexton's doing.
+pub(crate) fn is_taken_by_another(pod: &Pod, fleet: Option<&Fleet>) -> bool {
+    let node = fleet.zip(pod.node.as_ref()).and_then(|(fleet, name)| fleet.nodes.get(name));
+    let is_lost = |node: &Node| {
+        let is_down = !node.is_ready && !node.conditions.is_empty();
+        !node.has_taint(marks::LEAVING_TAINT) && (is_down || stopping_taint(node).is_some())
+    };
+    pod.is_ready()
+        && (pod.condition_is_true("DisruptionTarget") || node.is_some_and(|it| is_lost(it)))
 }
 
 /// Whether it stands for a service that runs pods, and is no machine.
@@ -139,6 +162,8 @@ impl Scene<'_> {
             format!("it has the taint {}", taint.key)
         } else if label("karpenter.sh/registered") && !label("karpenter.sh/initialized") {
             "Karpenter has not initialized it".into()
+        } else if let Some(name) = self.awaited_device(node).filter(|_| reason.is_of_surplus()) {
+            format!("a pod is waiting for {name}, which it may yet offer")
         } else if self.has_never_been_ready(node) {
             "it has yet to be Ready".into()
         } else {
@@ -157,6 +182,18 @@ impl Scene<'_> {
         since.is_some_and(|(since, created)| {
             (since - created).max(created - since) <= Duration::seconds(5)
         }) && !self.pods_on(node).iter().any(|pod| moves(pod))
+    }
+
+    /// An extended resource that a waiting pod lacks on this node: its plugin may still be starting.
+    fn awaited_device(&self, node: &Node) -> Option<Text> {
+        let could_come =
+            |needs: &&&Needs| needs.allows(&node.meta) && node.admits(&needs.tolerations);
+        let mut wanted =
+            self.unschedulable().iter().filter(could_come).flat_map(|it| it.requests.iter());
+        let lacking = wanted.find(|(name, count)| {
+            *count > 0 && name.contains('/') && node.allocatable.get(name) == 0
+        });
+        lacking.map(|(name, _)| name.clone())
     }
 
     /// Whether a taint that no settled node has is what keeps a waiting pod off this one.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::capacity::{Arrival, likeness};
 use super::pool::Pool;
 use super::scene::Scene;
-use super::{Drain, LaunchStage, Reason, Retirement, Stage, Taken, others};
+use super::{Drain, LaunchStage, Reason, Retirement, Stage, others};
 use crate::fit::{Departure, Ground, Move, Simulator};
-use crate::model::{Node, Pod};
+use crate::model::Pod;
 use crate::text::Text;
 
 pub(super) struct Staging<'s> {
@@ -55,11 +55,7 @@ impl<'s> Staging<'s> {
         let ailing =
             members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
         let ailing = ailing.map(|member| (&member.node.meta.name, Departure::Repair));
-        // A plain cordon may stay for weeks, and its pods with it.
-        let is_emptied = |node: &Node| {
-            others::is_out_of_service(node) && Taken::of(node) != Some(Taken::Cordoned)
-        };
-        let taken = fleet.nodes.values().filter(|node| is_emptied(node));
+        let taken = fleet.nodes.values().filter(|node| others::is_emptied_by_another(node));
         let closed: BTreeMap<_, _> =
             taken.map(|it| (&it.meta.name, Departure::Replacement)).chain(ailing).collect();
         let down = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);

@@ -2,7 +2,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::accounts::Seat;
-use super::{Blocker, Deferral, Tick};
+use super::{Blocker, Deferral, Loss, Tick};
 use crate::ledger::{Account, Charge};
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PodPolicy, PolicyId};
@@ -85,6 +85,8 @@ pub struct Judgement {
     pub(super) notice: Option<(Time, Time)>,
     /// When any of the policy's rules next starts or stops matching.
     pub(super) revisit: Option<Time>,
+    /// It is held by the state of nodes, whose changes do not have pods judged again.
+    pub(super) is_polled: bool,
     /// The rules that are equally due, if there are several and a budget could tell them apart.
     pub(super) due_rules: Box<[(usize, Match)]>,
     /// The budgets that the removal would spend, once it is due.
@@ -253,7 +255,9 @@ impl Decision {
     pub fn next_change(&self, now: Time) -> Option<Time> {
         let moments = self.judgements().flat_map(|judgement| {
             let Judgement { verdict, notice, revisit, .. } = judgement;
-            [verdict.not_before(), *revisit, notice.map(|(at, _)| at)]
+            let awaits_a_pod = matches!(verdict, Verdict::Block(it) if matches!(&**it, Blocker::Loss(Loss::CountedBy(owner)) if owner.kind == "Pod"));
+let poll = (judgement.is_polled || awaits_a_pod).then(|| next_poll(now));
+[verdict.not_before(), *revisit, notice.map(|(at, _)| at), poll]
         });
         moments.flatten().filter(|moment| *moment > now).min()
     }
@@ -269,4 +273,9 @@ impl Decision {
             || (&self.pod.namespace, &self.pod.name).cmp(&(&other.pod.namespace, &other.pod.name));
         key(self).cmp(&key(other)).then_with(names)
     }
+}
+
+/// Every ten seconds, on the same moments for every pod, so that one plan serves them all.
+fn next_poll(now: Time) -> Time {
+    now.whole_seconds() + Duration::seconds(10 - now.unix_seconds().rem_euclid(10))
 }

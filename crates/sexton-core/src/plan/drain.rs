@@ -1,7 +1,7 @@
 //! What the pod planner lends to drains: its protections, its budgets, and a policy to evict by.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::accounts::{self, Books, View};
@@ -10,9 +10,10 @@ use super::health::Health;
 use super::keep::{opt_outs, untouchable};
 use super::protect::{is_critical, pdb_blocker};
 use super::{Blocker, Deferral, Holder, Inputs, loss};
-use crate::amount::{Amount, count};
+use crate::amount::Amount;
 use crate::ledger::Backoff;
-use crate::model::{Node, OwnerKind, Pod, annotation};
+use crate::model::{Node, OwnerKind, Pod, Workload, annotation};
+use crate::node::is_taken_by_another;
 use crate::policy::{Action, Eviction, PodPolicy, PolicyId, Protection, Purpose};
 use crate::rule::Rule;
 use crate::select::Scope;
@@ -49,15 +50,19 @@ pub(crate) fn drain_policy(
     }
 }
 
+/// How many of some replicas are down, in all and by node.
+type Unready = (u32, HashMap<Option<Text>, u32>);
+
 /// Says what a drain would lose with each pod, and how many of its replicas may be down.
 pub(crate) struct Shapes<'a> {
     inputs: Inputs<'a>,
     counts: RefCell<Counts>,
+    unready: RefCell<HashMap<Workload, Unready>>,
 }
 
 impl<'a> Shapes<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, counts: RefCell::default() }
+        Self { inputs, counts: RefCell::default(), unready: RefCell::default() }
     }
 
     /// All that keeps a pod, and so its node. One that `goes_with_its_node` is kept only by its own word.
@@ -139,8 +144,18 @@ impl<'a> Shapes<'a> {
             return None;
         }
         let workload = cluster.scale_unit_of(pod);
-        let is_down = |it: &&Arc<Pod>| it.is_active() && !it.is_ready() && it.node != pod.node;
-        let down = count(cluster.pods_under(&workload).into_iter().filter(is_down));
+        let mut all = self.unready.borrow_mut();
+        let (total, by_node) = all.entry(workload.clone()).or_insert_with(|| {
+            let is_down = |it: &&Arc<Pod>| {
+                it.is_active() && (!it.is_ready() || is_taken_by_another(it, self.inputs.fleet))
+            };
+            let mut by_node = HashMap::new();
+            for pod in cluster.pods_under(&workload).into_iter().filter(is_down) {
+                *by_node.entry(pod.node.clone()).or_default() += 1;
+            }
+            (by_node.values().sum(), by_node)
+        });
+        let down = *total - by_node.get(&pod.node).unwrap_or(&0);
         (down >= max).then_some(Deferral::DrainMaxUnavailable { workload, down, max })
     }
 }

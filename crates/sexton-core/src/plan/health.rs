@@ -7,7 +7,9 @@ use super::Inputs;
 use crate::amount::count;
 use crate::ledger::Slot;
 use crate::model::{Cluster, Pdb, Pod, Workload};
+use crate::node::is_taken_by_another;
 use crate::policy::Action;
+use crate::text::Text;
 use crate::time::Time;
 
 /// Some pods' state, counting the removals that are in progress as done.
@@ -41,6 +43,8 @@ pub(super) struct WorkloadHealth {
     parts: HashMap<Part, Health>,
     /// When a pod that is missing stops counting as down.
     pub(super) changes: Option<Time>,
+    /// The pods that are still Ready, while something other than Sexton is taking them down.
+    pub(super) doomed: HashSet<Text>,
 }
 
 impl Part {
@@ -56,7 +60,12 @@ impl Part {
 }
 
 impl Health {
-    fn of(pods: &[&Arc<Pod>], slots: &[&Slot], desired: Option<u32>) -> Self {
+    fn of(
+        pods: &[&Arc<Pod>],
+        slots: &[&Slot],
+        doomed: &HashSet<Text>,
+        desired: Option<u32>,
+    ) -> Self {
         let reserved: HashSet<_> = slots.iter().map(|slot| &slot.uid).collect();
         let (mut live, mut leaving, mut unbidden, mut ready, mut serving) = (0, 0, 0, 0, 0);
         for pod in pods.iter().filter(|pod| !pod.is_dead()) {
@@ -64,7 +73,7 @@ impl Health {
             *(if pod.is_terminating() { &mut leaving } else { &mut live }) += 1;
             unbidden += u32::from(pod.is_terminating() && !is_reserved);
             ready += u32::from(pod.is_ready());
-            serving += u32::from(pod.is_ready() && !is_reserved);
+            serving += u32::from(pod.is_ready() && !is_reserved && !doomed.contains(&pod.uid));
         }
         let taken = count(slots.iter().filter(|slot| slot.was_ready));
         // Each is a lower bound, from evidence that the others may not have caught up with.
@@ -96,39 +105,51 @@ impl WorkloadHealth {
         let Inputs { cluster, ledger, clocks, now, .. } = inputs;
         let slots: Vec<_> = ledger.into_iter().flat_map(|it| it.slots_of(workload)).collect();
         let (pods, desired) = (cluster.pods_of(workload), cluster.desired(workload));
-        let mut whole = Health::of(&pods, &slots, desired);
+        let is_doomed = |pod: &&&Arc<Pod>| {
+            is_taken_by_another(pod, inputs.fleet) && slots.iter().all(|it| it.uid != pod.uid)
+        };
+        let doomed = pods.iter().filter(is_doomed).map(|pod| pod.uid.clone()).collect();
+        let mut whole = Health::of(&pods, &slots, &doomed, desired);
         let mut members: HashMap<Part, Vec<_>> = HashMap::new();
         for pod in pods.iter().filter(|pod| !pod.is_dead()) {
             if let Some(part) = Part::of(pod, workload, cluster) {
                 members.entry(part).or_default().push(*pod);
             }
         }
-        let mut changes = None;
+        let (mut changes, mut gone) = (None, HashSet::new());
         if members.keys().any(|it| matches!(it, Part::Role(_))) {
             let last_seen = clocks.size_of(workload, now);
             let short = last_seen.map_or(0, |it| it.pods.saturating_sub(whole.serving));
             whole.down = whole.down.max(short).max(down_by_pdbs(&pods, cluster));
             changes = last_seen.map(|it| it.until);
+            gone.extend(slots.iter().map(|slot| &slot.uid));
+            for pod in pods.iter().filter(|pod| !pod.is_dead()) {
+                gone.remove(&pod.uid);
+            }
         }
         let parts = members.into_iter().map(|(part, pods)| {
             let health = match &part {
                 Part::ScaleUnit(scale_unit) => {
                     let own: Vec<_> =
                         slots.iter().copied().filter(|it| it.is_of(scale_unit)).collect();
-                    Health::of(&pods, &own, cluster.desired(scale_unit))
+                    Health::of(&pods, &own, &doomed, cluster.desired(scale_unit))
                 }
                 Part::Role(_) => {
-                    let is_own = |slot: &&Slot| pods.iter().any(|pod| pod.uid == slot.uid);
+                    // A pod that has gone may have had any role.
+                    let is_own = |slot: &&Slot| {
+                        gone.contains(&slot.uid) || pods.iter().any(|pod| pod.uid == slot.uid)
+                    };
                     let own: Vec<_> = slots.iter().copied().filter(is_own).collect();
                     Health {
                         desired: count(pods.iter().filter(|it| it.is_active())),
-                        ..Health::of(&pods, &own, None)
+                        ..Health::of(&pods, &own, &doomed, None)
                     }
                 }
             };
             (part, health)
         });
-        Self { workload: workload.clone(), whole, parts: parts.collect(), changes }
+        let parts = parts.collect();
+        Self { workload: workload.clone(), whole, parts, changes, doomed }
     }
 
     /// Of the pods that can stand in for this one, itself included.

@@ -155,6 +155,7 @@ impl<'a> Judge<'a> {
                 tick,
                 notice: None,
                 revisit: None,
+                is_polled: false,
                 due_rules: Box::default(),
                 seats: Box::default(),
                 place: 0,

@@ -62,8 +62,8 @@ impl Loss {
                 )
             }
             Self::Volume { name, claim } => format!(
-                "the local volume {name}{} has its data on this node alone; deleting the claim lifts \
-                 this, as do the annotation {}: \"true\" on the volume, and {allow}",
+                "the local volume {name}{} has its data on this node alone; the annotation {}: \"true\" \
+                 on the volume lifts this, as do {allow} and deleting the claim",
                 claim.as_ref().map(|it| format!(", of the claim {it},")).unwrap_or_default(),
                 annotation::SAFE_TO_EVICT
             ),
@@ -98,7 +98,8 @@ pub(super) fn work(pod: &Pod, inputs: Inputs<'_>, counts: &mut Counts) -> Option
         None
     } else if pod.is_dead() {
         // A service's pod that its kubelet put out has no result to count.
-        let was_put_out = !pod.runs_once && pod.phase == Phase::Failed && pod.reason.is_some();
+        let was_put_out =
+            !pod.runs_once && (pod.reason.is_some() || pod.condition_is_true("DisruptionTarget"));
         (pod.has_custom_owner() && !was_put_out)
             .then(|| counts.owner_at_work(pod, inputs.cluster))?
             .map(Loss::CountedBy)

@@ -129,10 +129,12 @@ impl Judge<'_> {
         };
         let desired = self.health(&case.workload).scale_unit(workload).desired;
         let allowed = judgement.policy.max_unavailable.of(desired).min(desired.saturating_sub(1));
-        let kept = |sibling: &Pod| {
+        let mut kept = |sibling: &Pod| {
             let mut found = Vec::new();
             untouchable(sibling, self.inputs, &mut found);
             opt_outs(sibling, now, &mut found);
+            // One that is initializing is not Ready, so the rollout takes it first.
+            found.extend(self.losses(sibling, &judgement.policy).map(Blocker::Loss));
             let is_replaced = sibling.uid != pod.uid && sibling.is_active();
             let until = found.first().filter(|_| is_replaced)?.until();
             Some(RestartProblem::ProtectedSibling { name: sibling.name.clone(), until })

@@ -23,6 +23,7 @@ pub enum Deferral {
     DrainMaxUnavailable { workload: Workload, down: u32, max: u32 },
     MemberInProgress { workload: Workload },
     WouldLeaveNoneReady { workload: Workload },
+    TakenByAnother,
     InProgress,
     Budget { account: Account, hold: Hold },
     Paused(Pause),
@@ -88,6 +89,7 @@ impl Deferral {
             | Self::DrainMaxUnavailable { .. }
             | Self::MemberInProgress { .. } => "MaxUnavailable",
             Self::WouldLeaveNoneReady { .. } => "LastReplica",
+            Self::TakenByAnother => "OtherTool",
             Self::InProgress => "InProgress",
             Self::Budget { .. } => "Budget",
             Self::Paused(_) => "Paused",
@@ -110,6 +112,7 @@ impl Deferral {
             | Self::DrainMaxUnavailable { .. }
             | Self::MemberInProgress { .. }
             | Self::WouldLeaveNoneReady { .. }
+            | Self::TakenByAnother
             | Self::InProgress
             | Self::RolloutInProgress { .. }
             | Self::LedgerFull => None,
@@ -196,6 +199,7 @@ impl fmt::Display for Deferral {
                     "{workload} has {down} down or going down, and drain.maxUnavailable is {max}"
                 )
             }
+            Self::TakenByAnother => f.write_str("something else is taking it or its node down"),
             Self::MemberInProgress { workload } => {
                 write!(f, "the members of {workload} go one at a time, and another is not back yet")
             }

@@ -1,11 +1,13 @@
 //! Whether the replacement of a Ready pod could be scheduled, on its own node or another.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::Inputs;
 use crate::fit::{Ground, Needs, NoRoom, Obstacle, Simulator};
 use crate::model::{Coverage, Node, Pod, Resource};
-use crate::node::{Fleet, Part};
+use crate::node::marks::LEAVING_TAINT;
+use crate::node::{Fleet, Part, is_emptied_by_another};
 use crate::select::Missing;
 
 /// What a plan knows of room, and has promised of it.
@@ -77,7 +79,15 @@ impl<'a> Room<'a> {
             self.ground.get_or_init(|| Ground::of(self.inputs.cluster, fleet, false, |_| None));
         let simulator = self.simulator.get_or_insert_with(|| {
             let mut simulator = ground.simulator(fleet);
+            let is_emptied =
+                |node: &&Arc<Node>| node.has_taint(LEAVING_TAINT) || is_emptied_by_another(node);
+            let leaving: Vec<_> =
+                fleet.nodes.values().filter(is_emptied).map(|it| &it.meta.name).collect();
+            for node in &leaving {
+                simulator.close(node);
+            }
             simulator.seat_the_waiting();
+            simulator.rehouse(leaving.into_iter());
             simulator
         });
         let index = ground.index_of(&pod.key());

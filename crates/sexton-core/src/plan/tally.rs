@@ -18,10 +18,7 @@ use crate::model::{Pod, Workload};
 use crate::policy::PolicyId;
 use crate::rule::Match;
 use crate::text::Text;
-use crate::time::{Duration, Time};
-
-/// Any pod or node can make room, so a pod that has none is looked at again this often.
-const ROOM_LOOKED_FOR_EVERY: Duration = Duration::seconds(10);
+use crate::time::Time;
 
 /// What the removals admitted so far have used.
 pub(super) struct Tally<'a> {
@@ -144,10 +141,7 @@ impl<'a> Tally<'a> {
             Place::Unknown(missing) => Some(missing.into()),
         };
         case.depend_on(Group::Room, Stake::Contends);
-        // On the same moments for every pod, so that one plan serves them all.
-        let (every, now) = (ROOM_LOOKED_FOR_EVERY.seconds_rounded_up(), self.inputs.now);
-        let wait = Duration::seconds(every - now.unix_seconds().rem_euclid(every));
-        judgement.revisit_by(blocker.is_some().then(|| now.whole_seconds() + wait));
+        judgement.is_polled = blocker.is_some();
         blocker
     }
 
@@ -230,6 +224,7 @@ impl<'a> Tally<'a> {
         let health = self.health(&case.workload);
         let deferral = unavailable::limit(case, judgement, health, cluster)?;
         judgement.revisit_by(health.changes);
+        judgement.is_polled = !health.doomed.is_empty();
         Some(deferral)
     }
 

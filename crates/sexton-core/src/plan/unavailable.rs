@@ -21,16 +21,25 @@ pub(super) fn limit(
     let of_the_drain = policy.evictions.get(&pod.uid).map(|it| it.max_unavailable);
     if !pod.is_ready() {
         let max = of_the_drain.map_or(policy.max_unavailable.of(own.desired), |it| it.unwrap_or(1));
-        return (pod.is_a_member() && own.going >= max.max(1))
+        return (pod.has_an_identity() && own.going >= max.max(1))
             .then(|| Deferral::MemberInProgress { workload: scale_unit.clone() });
+    }
+    if health.doomed.contains(&pod.uid) && of_the_drain.is_none() {
+        return Some(Deferral::TakenByAnother);
     }
     // A rollout counts pods that are already down against its own limit.
     let is_full = |down: u32, max: u32| down >= max && (down > 0 || !is_a_restart);
     if let Some(max) = of_the_drain {
         let max = max?;
         // Trouble in another part of the workload does not keep a node for ever.
-        let counts = [(scale_unit, own.down), (workload, health.whole.taken)];
-        let (workload, down) = counts.into_iter().find(|(_, down)| is_full(*down, max))?;
+        let role = health.replicas(pod, cluster);
+        let counts = [
+            (scale_unit, own.down, max),
+            (scale_unit, role.down, share(max, role, own)),
+            (workload, health.whole.taken, max),
+        ];
+        let (workload, down, max) =
+            counts.into_iter().find(|(_, down, max)| is_full(*down, *max))?;
         return Some(Deferral::DrainMaxUnavailable { workload: workload.clone(), down, max });
     }
     let over = |(workload, Health { desired, down, .. }): (&Workload, Health)| {
@@ -46,6 +55,12 @@ pub(super) fn limit(
         (minds_the_last && !is_disposable(pod) && health.replicas(pod, cluster).serving <= 1)
             .then(|| Deferral::WouldLeaveNoneReady { workload: scale_unit.clone() })
     })
+}
+
+/// How much of a limit on a whole falls to one role, so that a small one does not go all at once.
+fn share(max: u32, role: Health, whole: Health) -> u32 {
+    let share = u64::from(max) * u64::from(role.desired.max(1)) / u64::from(whole.desired.max(1));
+    u32::try_from(share).unwrap_or(max).max(1)
 }
 
 /// A bare pod that says that it is safe to evict has no service to keep up.

@@ -307,7 +307,7 @@ fn a_run_that_a_pdb_holds_backs_out_and_one_that_may_force_does_not() {
         .decisions(&["outcome", "outcomeMessage"])
         .concat();
     assert!(held.starts_with("Failed its drain timed out after 10s: the pod"), "{held}");
-    assert!(held.ends_with("the PodDisruptionBudget web allows no more disruptions"), "{held}");
+    assert!(held.ends_with("web allows no more disruptions; 1 pod is left"), "{held}");
     assert!(pool.is_unmarked(&old) && pool.maker.pods_on(&old).len() == 1);
     assert_eq!(run(true).ok().decisions(&["name", "outcome"]), [format!("{old} Removed")]);
     assert!(pool.find_node(&old).is_none() && pool.maker.pods_on(&old).is_empty());

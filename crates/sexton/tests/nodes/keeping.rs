@@ -12,7 +12,7 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 fn labelled(name: &str, labels: Value) -> Value {
     with(
         node(name),
-        json!({"metadata": {"labels": with(json!({HOST: name, "x.test/node": name, ZONE: name}), labels)}}),
+        json!({"metadata": {"labels": with(json!({HOST: name, "x.test/node": name, "x.test/location": name, ZONE: name}), labels)}}),
     )
 }
 
@@ -59,7 +59,15 @@ fn a_bound_volume_that_is_on_one_node_keeps_it() {
         (vec![volume(&by_name)], true),
         (vec![volume(&among("x.test/node", &["a0"]))], true),
         (vec![folder.clone(), claim("data"), user.into()], true),
+        (
+            vec![with(
+                folder.clone(),
+                json!({"spec": {"nodeAffinity": {"required": among(ZONE, &["a0"])}}}),
+            )],
+            true,
+        ),
         (vec![folder, claim("data")], false),
+        (vec![volume(&among("x.test/location", &["a0"]))], false),
         (vec![volume(&among(HOST, &["b0"]))], false),
         (vec![volume(&among(ZONE, &["a0"]))], false),
         (vec![with(local(), json!({"status": {"phase": "Available"}}))], false),
@@ -171,6 +179,7 @@ fn placeholders_give_their_room_to_a_node_that_is_replaced_and_not_to_one_that_i
     let table = [
         (EXPIRED, vec![web(), spare("b0")], "Remove Expired"),
         (underused, vec![web(), spare("b0")], "Block Underutilized NoRoom"),
+        (EXPIRED, vec![web(), spare("").unscheduled("Unschedulable")], "Remove Expired"),
         (EXPIRED, vec![web().with(never), spare("b0")], "Block Expired NoRoom"),
         (EXPIRED, vec![web(), spare("b0").running_once()], "Block Expired NoRoom"),
         (
@@ -219,6 +228,25 @@ fn a_pinned_pod_keeps_its_node_until_it_is_allowed_to_go_with_it() {
     let mut yard = Yard::new(&policy("a", &allowed), [labelled("a0", json!({})), pinned().into()]);
     yard.run(15);
     assert_eq!((yard.all("taken"), yard.all("evict")), (vec!["a0".to_owned()], vec![]));
+}
+
+#[test]
+fn a_node_name_in_its_owners_template_pins_a_pod() {
+    let set = || {
+        object(
+            "StatefulSet",
+            "db",
+            json!({"spec": {"replicas": 1, "template": {"spec": {"nodeName": "a0"}}}}),
+        )
+    };
+    let member = || Value::from(pod("db-0", "a0", "1").owned_by("StatefulSet", "db"));
+    for objects in [[set(), member()], [member(), set()]] {
+        assert_eq!(verdict(EXPIRED, objects.clone()), "a0 Block Expired Pinned");
+        assert_eq!(
+            verdict(&format!("{EXPIRED}, drain: {{allow: [Pinned]}}"), objects),
+            "a0 Remove Expired"
+        );
+    }
 }
 
 #[test]

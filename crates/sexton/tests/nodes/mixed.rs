@@ -201,8 +201,10 @@ fn a_mixed_pool_is_rolled_with_nothing_lost_across_kills() {
         all.iter().find_map(|it| it.strip_prefix(&format!("{node} "))).unwrap().to_owned()
     };
     let mut controller = Some(start());
-    until("every node to be held", || {
-        controller.iter().any(|it| it.lines(&json!({"kind": "Node"})).len() >= 7)
+    until("the nodes to be held", || {
+        controller
+            .iter()
+            .any(|it| !it.lines(&json!({"message": "held back", "node": solo})).is_empty())
     });
     assert_eq!(
         [&work, &disk, &foreign, &solo].map(|it| reason_of(it)),

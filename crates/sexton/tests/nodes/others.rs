@@ -21,22 +21,24 @@ fn aged(age: &str) -> Value {
 }
 
 #[test]
-fn a_node_in_anothers_hands_is_not_taken_and_uses_the_budget_once_it_is_out_of_service() {
-    let table = [
-        (json!({"spec": {"unschedulable": true}}), true),
-        (tainted("ToBeDeletedByClusterAutoscaler"), true),
-        (tainted("karpenter.sh/disrupted"), true),
-        (tainted("aws-node-termination-handler/spot-itn"), true),
-        (annotated("weave.works/kured-reboot-in-progress", "2026-12-25T11:00:00Z"), false),
-        (annotated("machineconfiguration.openshift.io/state", "Working"), false),
+fn a_node_in_anothers_hands_is_not_taken_and_uses_the_budget() {
+    let signs = [
+        json!({"spec": {"unschedulable": true}}),
+        tainted("ToBeDeletedByClusterAutoscaler"),
+        tainted("karpenter.sh/disrupted"),
+        tainted("aws-node-termination-handler/spot-itn"),
+        tainted("medik8s.io/drain"),
+        annotated("weave.works/kured-reboot-in-progress", "2026-12-25T11:00:00Z"),
+        annotated("flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress", "true"),
+        annotated("machineconfiguration.openshift.io/state", "Working"),
     ];
-    for (patch, uses_the_budget) in table {
+    for patch in signs {
         let mut verdicts =
             Yard::new(&policy("a", EXPIRED), [with(node("a0"), patch.clone()), node("a1")])
                 .verdicts();
         verdicts.sort();
-        let other = if uses_the_budget { "a1 Defer Expired Budget" } else { "a1 Remove Expired" };
-        assert_eq!(verdicts, ["a0 Defer Expired OtherTool", other], "{patch}");
+
+        assert_eq!(verdicts, ["a0 Defer Expired OtherTool", "a1 Defer Expired Budget"], "{patch}");
     }
     for patch in
         [tainted("dedicated"), annotated("machineconfiguration.openshift.io/state", "Done")]
@@ -91,6 +93,16 @@ fn a_node_is_left_alone_while_it_starts() {
             [if is_starting { "a0 Defer Empty Starting" } else { "a0 Remove Empty" }],
             "{age} {patch}"
         );
+    }
+}
+
+#[test]
+fn a_young_node_may_yet_offer_the_device_that_a_pod_waits_for() {
+    let gpu = json!({"spec": {"containers": [{"name": "app", "resources": {"requests": {"x.test/gpu": "1"}}}]}});
+    for (age, expected) in [("2m", "a0 Defer Empty Starting"), ("16m", "a0 Remove Empty")] {
+        let waiting = pod("web-0", "", "1").with(unschedulable(noon())).with(gpu.clone());
+        let yard = Yard::new(&policy("a", "empty: {after: 0s}"), [with(node("a0"), aged(age))]);
+        assert_eq!(yard.and([waiting]).verdicts(), [expected]);
     }
 }
 

@@ -43,6 +43,21 @@ fn drains_together_take_one_replica_at_a_time_or_a_tenth() {
 }
 
 #[test]
+fn a_small_role_goes_one_at_a_time_however_large_its_owner_is() {
+    let of = |role: &str, number: u32, node| {
+        pod(&format!("{role}-{number}"), node, "10m")
+            .of_an_operator("ray")
+            .label("app", "ray")
+            .label("role", role)
+    };
+    let pods =
+        (0..2).map(|it| of("head", it, "a0")).chain((0..28).map(|it| of("worker", it, "b0")));
+    let mut yard = Yard::new(&policy("a", EXPIRED), [node("a0"), node("b0")]).and(pods);
+    yard.run_until("a0 Evicting");
+    assert_eq!(yard.run(20).all("evict"), ["head-0"]);
+}
+
+#[test]
 fn a_drain_that_could_only_wait_for_an_unready_replica_does_not_begin() {
     let yard = |node| {
         let pods = [pod("web-0", "a0", "1"), pod("web-1", node, "1").unready(ago("1h"))];
@@ -157,6 +172,14 @@ fn a_pod_that_runs_once_goes_only_if_its_operator_withdraws_the_pdb() {
     let mut withdrawn = begun();
     withdrawn.delete("primary");
     assert_eq!(withdrawn.run(10).all("evict"), ["db-0", "web-0"]);
+
+    let mut migrated = begun().and([pod("db-1", "b0", "1").of_an_operator("db").running_once()]);
+    migrated.patch("db-0", json!({"status": {"phase": "Succeeded"}}));
+    assert_eq!(migrated.run(10).all("taken"), ["a0"]);
+
+    let mut for_good = with_a_primary(pod("db-0", "a0", "1").of_an_operator("db").running_once());
+    for_good.patch("primary", json!({"status": {"desiredHealthy": 9999}}));
+    assert_eq!(for_good.verdicts(), ["a0 Block Expired ActiveJob"]);
 
     let mut opened = begun();
     opened.patch("primary", json!({"status": {"disruptionsAllowed": 1}}));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::objects::{Pod, ago, ended, noon, pod, running, waiting};
+use crate::support::objects::{Pod, ago, ended, noon, object, pod, running, waiting};
 use crate::support::policy;
 use crate::support::world::{World, verdicts};
 
@@ -52,6 +52,15 @@ fn work_is_judged_by_the_pods_shape_whatever_owns_it() {
             true,
         ),
         (step().succeeded(ago("2d")), vec![], false),
+        (step().owned_by("Pod", "driver").succeeded(ago("2d")), vec![pod("driver")], true),
+        (step().owned_by("Pod", "driver").succeeded(ago("2d")), vec![], false),
+        (
+            it().of_an_operator("run")
+                .succeeded(ago("2d"))
+                .with(json!({"status": {"reason": "Terminated"}})),
+            sibling(),
+            false,
+        ),
         (step().succeeded(ago("2d")), vec![pod("other").of_an_operator("another")], false),
         (it().of_an_operator("run").failed("Evicted", ago("2d")), sibling(), false),
         (
@@ -79,6 +88,8 @@ fn an_empty_dir_is_data_only_outside_the_places_for_scratch() {
         "/var/lib/mysql",
         "/prometheus",
         "/tmpl",
+        "/tmp/../data",
+        "/cache-keys",
         "/var/lib/queue/log",
         "/data/logs",
         r"C:\data",
@@ -96,6 +107,8 @@ fn an_empty_dir_is_data_only_outside_the_places_for_scratch() {
         "/var/log/app",
         "/app/logs",
         "/scratch",
+        "/tmp-dir",
+        "/nginx-cache",
         r"C:\Temp",
     ];
     for (paths, expected) in [(&data[..], "Block LocalData"), (&scratch[..], "Remove")] {
@@ -117,6 +130,11 @@ fn a_host_path_is_data_unless_it_is_the_nodes_own() {
         ("/mnt/disk", "Directory", true),
         ("/etcd-data", "", true),
         ("/home/app/db.sqlite", "File", true),
+        ("/var/lib/docker/volumes/db", "", true),
+        ("/tmp/../data", "", true),
+        ("/usr/share/nginx/html", "", true),
+        ("/usr/share/zoneinfo", "", false),
+        ("/var/lib/store/engine-binaries", "", false),
         ("/", "", false),
         ("/etc/localtime", "", false),
         ("/var/log", "", false),
@@ -161,7 +179,9 @@ fn files_hold_a_pod_only_where_they_may_be_the_only_copy() {
         (disk().with(read_only.clone()), vec![], false),
         (disk().with(second("linkerd-proxy")), vec![], false),
         (disk().with(second("database")), vec![], true),
-        (disk().with(second("shipper")).annotated(default, "app"), vec![], false),
+        (disk().with(second("log-shipper")), vec![], false),
+(disk().with(second("database")).annotated(default, "app"), vec![], true),
+(pod("it").mounting("/data", json!({"hostPath": {"path": "/"}})).with(json!({"spec": {"containers": [{"name": "app", "volumeMounts": [{"name": "v", "mountPath": "/data", "subPath": "srv/db"}]}]}})), vec![], true),
         (disk().with(second("auth-proxy")).annotated(default, "auth-proxy"), vec![], true),
         (disk().annotated(SAFE, "true"), vec![], false),
         (disk().annotated(SAFE_VOLUMES, "cache, v"), vec![], false),
@@ -196,4 +216,17 @@ fn a_hold_says_what_would_be_lost_and_the_narrowest_way_to_lift_it() {
 fn a_bare_pod_goes_if_it_says_that_it_is_safe_to_evict() {
     let pods = [pod("a").ownerless().annotated(SAFE, "true"), pod("b").ownerless()];
     assert_eq!(verdicts(OLD, pods), ["a Remove", "b Block Ownerless"]);
+}
+
+#[test]
+fn a_restart_loses_no_siblings_files() {
+    let host = |name| pod(name).mounting("/data", json!({"hostPath": {"path": "/srv/data"}}));
+    let pods = [host("a").annotated(SAFE, "true"), host("b").born(ago("1m"))];
+    let web = object("Deployment", "web", json!({"spec": {"replicas": 2}}));
+    let world = World::new(&policy(&format!("{OLD}, action: Restart")), pods).with([web]);
+    assert!(
+        world.verdicts(noon()).contains(&"a Block CannotRestart".into()),
+        "{:?}",
+        world.verdicts(noon())
+    );
 }

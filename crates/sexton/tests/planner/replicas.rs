@@ -74,7 +74,20 @@ fn a_stored_slot_of_the_top_owner_counts_against_every_deployment_beneath_it() {
 fn under_a_custom_owner_only_pods_of_one_role_and_revision_are_replicas() {
     let member = |name: &str| pod(name).of_an_operator("db");
     let image = json!({"spec": {"containers": [{"name": "app", "image": "app:2"}]}});
-    let table: [(Pod, Pod, bool); 7] = [
+    let pair = |key: &str, [a, b]: [&str; 2], are_replicas| {
+        (
+            member(&format!("db-{a}")).label(key, a),
+            member(&format!("db-{b}")).label(key, b),
+            are_replicas,
+        )
+    };
+    let table: [(Pod, Pod, bool); 13] = [
+        pair("revision", ["v1", "v2"], false),
+        pair("shard", ["0", "1"], false),
+        pair("x.test/revisionUID", ["aa", "bb"], false),
+        pair("x.test/index", ["orders", "users"], false),
+        pair("x.test/pod-index", ["0", "1"], true),
+        pair("topology.kubernetes.io/zone", ["east", "west"], true),
         (member("db-1"), member("db-2"), true),
         (
             member("db-1").label("instance", "db-1").label("serial", "1"),
@@ -129,6 +142,14 @@ fn a_custom_owners_missing_pod_counts_as_down() {
 
 #[test]
 fn unready_members_go_one_at_a_time_each_once_the_last_is_back() {
+    let claim = json!({"persistentVolumeClaim": {"claimName": "c"}});
+    let like_members = ["db-0", "db-1"]
+        .map(|it| pod(it).of_an_operator("db").mounting("/data", claim.clone()).unready(ago("2h")));
+    assert_eq!(
+        verdicts("rules: [{name: unready, unreadyFor: 1h}]", like_members),
+        ["db-0 Remove", "db-1 Defer MaxUnavailable"]
+    );
+
     let member = |name: &str| pod(name).owned_by("StatefulSet", "db");
     let set = object("StatefulSet", "db", json!({"spec": {"replicas": 3}}));
     let members = ["db-0", "db-1", "db-2"].map(|it| member(it).unready(ago("2h")));

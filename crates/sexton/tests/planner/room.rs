@@ -1,8 +1,9 @@
 //! A pod policy takes a Ready pod only if its replacement could be scheduled.
 
 use serde_json::{Value, json};
+use sexton_core::forecast::forecast;
 
-use crate::support::objects::{Pod, ago, condition, merge, noon, pod};
+use crate::support::objects::{Pod, ago, condition, later, merge, noon, pod};
 use crate::support::policy;
 use crate::support::world::World;
 
@@ -89,4 +90,51 @@ fn one_namespace_shows_only_whether_the_pods_own_node_would_have_it_back() {
     let mut world = World::new(&policy(&format!("{OLD}]")), objects);
     world.snapshot.confine("shop");
     assert_eq!(world.verdicts(noon()), ["y Remove", "x Block NoRoom"]);
+}
+
+#[test]
+fn a_pod_with_no_room_is_looked_at_again_and_never_forecast_to_go() {
+    let cordoned = node("a", json!({"spec": {"unschedulable": true}}));
+    let world = World::new(&policy(&format!("{OLD}]")), [sized("it", "a", "1").into(), cordoned]);
+    let plan = world.plan(noon());
+    assert_eq!(plan.decisions[0].next_change(noon()), Some(later("10s")));
+    let arrivals = forecast((world.inputs(noon()), &plan), None, later("1d")).arrivals;
+    assert_eq!(arrivals.iter().map(|it| it.earliest).collect::<Vec<_>>(), [None]);
+}
+
+#[test]
+fn room_goes_to_the_pods_of_a_leaving_node_first() {
+    for (key, expected) in [
+        ("x.test/other", "it Remove"),
+        ("sexton.dev/leaving", "it Block NoRoom"),
+        ("karpenter.sh/disrupted", "it Block NoRoom"),
+    ] {
+        let objects = [
+            node("a", json!({"spec": {"unschedulable": true}})),
+            node("b", json!({})),
+            node("c", json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}})),
+            sized("it", "a", "2").into(),
+            sized("other", "c", "1").born(noon()).into(),
+        ];
+        assert_eq!(
+            World::new(&policy(&format!("{OLD}]")), objects).verdicts(noon())[0],
+            expected,
+            "{key}"
+        );
+    }
+}
+
+#[test]
+fn a_replica_that_something_else_is_taking_down_counts_as_down_and_is_not_taken_twice() {
+    let stopping = json!({"spec": {"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]}});
+    let silent = json!({"status": {"conditions": [condition("Ready", "Unknown", ago("5s"))]}});
+    let targeted = json!({"status": {"conditions": [condition("Ready", "True", ago("2d")), condition("DisruptionTarget", "True", noon())]}});
+    let on = |name, node| sized(name, node, "100m").of("web");
+    for (of_node, of_pod) in [(stopping, json!({})), (silent, json!({})), (json!({}), targeted)] {
+        let pods = vec![on("one", "a"), on("two", "b").with(of_pod)];
+        assert_eq!(
+            verdicts("", [json!({}), of_node], pods),
+            ["one Defer MaxUnavailable", "two Defer OtherTool"]
+        );
+    }
 }

@@ -89,7 +89,12 @@ const CONTAINER: Message = &[
     (
         9,
         "volumeMounts",
-        List(&of(&[(1, "name", Text), (2, "readOnly", Bool), (3, "mountPath", Text)])),
+        List(&of(&[
+            (1, "name", Text),
+            (2, "readOnly", Bool),
+            (3, "mountPath", Text),
+            (4, "subPath", Text),
+        ])),
     ),
     (24, "restartPolicy", Text),
 ];
@@ -294,7 +299,10 @@ const JOB: Message = &[
     (3, "status", of(&[(1, "conditions", CONDITIONS), (5, "succeeded", Integer)])),
 ];
 
-const REPLICATED: Message = &[METADATA, (2, "spec", of(&[(1, "replicas", Integer)]))];
+const BOUND_TEMPLATE: Kind = of(&[(2, "spec", of(&[(10, "nodeName", Text)]))]);
+
+const REPLICATED: Message =
+    &[METADATA, (2, "spec", of(&[(1, "replicas", Integer), (3, "template", BOUND_TEMPLATE)]))];
 
 pub(in crate::wire) fn owner(kind: OwnerKind) -> Message {
     match kind {

@@ -4,7 +4,7 @@ use super::{Surveyor, Underway};
 use crate::node::books::Books;
 use crate::node::occupant::could_return;
 use crate::node::scene::Scene;
-use crate::node::{Hindrance, Penalty, Reason, Setback, Stage, Succession, Taken, marks, others};
+use crate::node::{Hindrance, Penalty, Reason, Setback, Stage, Succession, Taken, marks};
 use crate::plan::Appraiser;
 use crate::policy::Action;
 
@@ -75,7 +75,7 @@ impl<'s> Surveyor<'_, 's> {
         };
         // From then on, another's marks may be its provider's.
         let may_be_anothers = retirement.stage < Stage::Releasing && !underway.is_repair();
-        let taken = Taken::of(node).filter(|_| may_be_anothers && others::is_out_of_service(node));
+        let taken = Taken::of(node).filter(|_| may_be_anothers);
         (scene.pause())
             .or_else(|| scene.protection(node))
             .or_else(|| scene.local_data(node, drain))
