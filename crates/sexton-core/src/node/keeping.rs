@@ -71,7 +71,9 @@ impl Scene<'_> {
         };
         // One that wants more pods than there are is meant to keep them until they end.
         let is_for_good = pod.runs_once
-            && cluster.pdbs_selecting(pod).any(|it| it.desired_healthy > it.expected_pods.max(1));
+            && cluster
+                .pdbs_selecting(pod)
+                .any(|it| (1..it.desired_healthy).contains(&it.expected_pods));
         let pdb = (has_an_operator && !is_for_good && drain.moves(pod) && !drain.force)
             .then(|| Appraiser::pdb(self.inputs.pods, pod, Action::Evict))?;
         pdb.filter(|it| matches!(it, Blocker::PdbExhausted { .. } | Blocker::PdbOutdated { .. }))

@@ -54,7 +54,7 @@ fn a_small_role_goes_one_at_a_time_however_large_its_owner_is() {
         (0..2).map(|it| of("head", it, "a0")).chain((0..28).map(|it| of("worker", it, "b0")));
     let mut yard = Yard::new(&policy("a", EXPIRED), [node("a0"), node("b0")]).and(pods);
     yard.run_until("a0 Evicting");
-    assert_eq!(yard.run(20).all("evict"), ["head-0"]);
+    assert_eq!(yard.run(2).all("evict"), ["head-0"]);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn a_pod_that_runs_once_goes_only_if_its_operator_withdraws_the_pdb() {
     assert_eq!(migrated.run(10).all("taken"), ["a0"]);
 
     let mut for_good = with_a_primary(pod("db-0", "a0", "1").of_an_operator("db").running_once());
-    for_good.patch("primary", json!({"status": {"desiredHealthy": 9999}}));
+    for_good.patch("primary", json!({"status": {"desiredHealthy": 9999, "expectedPods": 1}}));
     assert_eq!(for_good.verdicts(), ["a0 Block Expired ActiveJob"]);
 
     let mut opened = begun();

@@ -1,7 +1,7 @@
 //! What a release has stored must open whole in every later one. Never edit these files: add one
 //! for each new format version.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sexton_api::snapshot::Snapshot;
 use sexton_core::model::AnnotationFilter;
 
@@ -24,6 +24,8 @@ fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
             item["data"] = content(&item);
         } else if item["kind"] == "SnapshotInfo" {
             (item["version"], item["unchecked"]) = Default::default();
+        } else if item["kind"] == "Pod" && item["spec"]["resources"].is_null() {
+            item["spec"]["resources"] = json!({"requests": {}});
         }
         item
     };
