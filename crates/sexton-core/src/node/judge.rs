@@ -17,8 +17,8 @@ use super::{
 };
 use crate::fit::Departure;
 use crate::model::{Node, Pod};
-use crate::plan::{Appraiser, Blocker};
-use crate::policy::Action;
+use crate::plan::{Appraiser, Blocker, Loss};
+use crate::policy::{Action, Protection};
 use crate::price::Price;
 use crate::time::{Duration, Time};
 
@@ -274,6 +274,14 @@ impl<'s> Judge<'s> {
             return found;
         }
         let (moves, action) = (drain.moves(pod), scene.action(pod, node, drain, true));
+        // Most such pods are builds and machines, whose node is not worth a cordon to save its cost.
+        if reason.is_of_surplus()
+            && pod.runs_once
+            && !drain.allow.contains(&Protection::ActiveJob)
+            && scene.awaited_pdb(pod, drain).is_some()
+        {
+            found.push(Hindrance::ProtectedPod(pod.key(), Blocker::Loss(Loss::RunsOnce)));
+        }
         if moves && could_return(pod) && !drain.allows_tolerating && !is_repair {
             found.push(Hindrance::Tolerating(pod.key()));
         }

@@ -122,7 +122,9 @@ pub(super) fn is_virtual(node: &Node) -> bool {
         |text: &str| text.starts_with("virtual-kubelet") || text.starts_with("virtual-node");
     let is_a_type = |key: &str| key.rsplit('/').next() == Some("type");
     node.taints.iter().any(|it| says_so(&it.key))
-        || labels.iter().any(|(key, value)| says_so(key) || is_a_type(key) && says_so(value))
+        || labels
+            .iter()
+            .any(|(key, value)| key.split('/').any(says_so) || is_a_type(key) && says_so(value))
         || labels.get("eks.amazonaws.com/compute-type").is_some_and(|it| it == "fargate")
         || node.kubelet.contains("-vk-")
 }

@@ -111,6 +111,7 @@ fn a_node_that_is_no_machine_is_in_no_pool() {
     let labelled = |key: &str, value: &str| json!({"metadata": {"labels": {key: value}}});
     let signs = [
         labelled("type", "virtual-kubelet"),
+        labelled("node-role.kubernetes.io/virtual-kubelet", ""),
         labelled("liqo.io/type", "virtual-node"),
         labelled("eks.amazonaws.com/compute-type", "fargate"),
         tainted("virtual-kubelet.io/provider"),

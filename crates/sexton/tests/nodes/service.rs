@@ -177,6 +177,10 @@ fn a_pod_that_runs_once_goes_only_if_its_operator_withdraws_the_pdb() {
     migrated.patch("db-0", json!({"status": {"phase": "Succeeded"}}));
     assert_eq!(migrated.run(10).all("taken"), ["a0"]);
 
+    let mut underused = with_a_primary(pod("db-0", "a0", "1").of_an_operator("db").running_once());
+    underused.apply(&policy("a", "underutilized: {after: 0s}"));
+    assert_eq!(underused.verdicts(), ["a0 Block Underutilized ActiveJob"]);
+
     let mut for_good = with_a_primary(pod("db-0", "a0", "1").of_an_operator("db").running_once());
     for_good.patch("primary", json!({"status": {"desiredHealthy": 9999, "expectedPods": 1}}));
     assert_eq!(for_good.verdicts(), ["a0 Block Expired ActiveJob"]);
