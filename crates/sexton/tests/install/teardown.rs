@@ -71,10 +71,12 @@ fn it_undoes_a_drain_and_deletes_workers_and_touches_nothing_else() {
     assert_eq!(
         done,
         format!(
-            "node/node-0: took off sexton.dev/leaving, {unlisted}\nnode/node-1: took off sexton.dev/due\njob/worker: deleted\n"
+            "node/node-0: took off sexton.dev/leaving, {unlisted}, sexton.dev/cordoned\nnode/node-1: took off sexton.dev/due\njob/worker: deleted\n"
         )
     );
-    assert_eq!(node("node-0")["spec"]["taints"], json!([theirs]));
+    // Kubernetes takes its own taint off a moment after the cordon.
+    until("only their taint to be left", || node("node-0")["spec"]["taints"] == json!([theirs]));
+    assert!(node("node-0")["spec"]["unschedulable"].is_null());
     assert_eq!(
         json!(["node-0", "node-1"].map(|it| node(it)["metadata"]["labels"][unlisted].clone())),
         json!([null, "true"])
@@ -93,7 +95,7 @@ fn it_undoes_a_drain_and_deletes_workers_and_touches_nothing_else() {
         &json!({"data": {"ledger.json": ledger.to_string()}}),
     )
     .unwrap();
-    patch("node-0", json!({"spec": {"taints": before["spec"]["taints"]}}));
+    patch("node-0", json!({"spec": before["spec"]}));
     sandbox.sexton(&["teardown"]).ok().says("node-0 keeps its marks");
     assert_eq!(node("node-0")["spec"]["taints"], before["spec"]["taints"]);
 }
