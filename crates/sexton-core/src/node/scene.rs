@@ -55,7 +55,8 @@ pub(super) struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
-    pub(super) fn new(inputs: Inputs<'a>) -> Self {
+    pub(super) fn new(mut inputs: Inputs<'a>) -> Self {
+        inputs.pods.fleet = Some(inputs.fleet);
         let retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
         let mut scene = Self {
             inputs,

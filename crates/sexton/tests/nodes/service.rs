@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sexton_core::node::{self, marks};
 
-use super::yard::{Yard, at_once, node, nodes, pod, policy, unready};
+use super::yard::{Yard, at_once, node, nodes, pod, policy, unready, with};
 use crate::support::objects::{self, ago, custom, deployment, object, pdb};
 
 const EXPIRED: &str = "expireAfter: 30d";
@@ -69,6 +69,21 @@ fn a_drain_that_could_only_wait_for_an_unready_replica_does_not_begin() {
     assert_eq!(both.run(20).all("evict"), ["web-1"]);
     both.patch("web-1+", unready("True", both.now));
     assert_eq!(both.run(5).all("evict"), ["web-1", "web-0"]);
+}
+
+#[test]
+fn a_drain_does_not_begin_while_another_tool_is_taking_the_other_replica() {
+    let stopping =
+        json!({"spec": {"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]}});
+    let objects = [node("a0"), with(node("b0"), stopping), node("b1"), deployment("web", 2)];
+    let yard = Yard::new(&policy("a", EXPIRED), objects)
+        .and([pod("web-0", "a0", "1"), pod("web-1", "b0", "1")]);
+    // As the controller asks: it gives the nodes once, and not again with the pods.
+    let plan = yard.with_inputs(&yard.snapshot(), |mut inputs| {
+        inputs.pods.fleet = None;
+        node::plan(inputs)
+    });
+    assert_eq!(plan.decisions[0].judgement.verdict.reason(), "MaxUnavailable");
 }
 
 #[test]
