@@ -4,6 +4,7 @@
 //! - `cli`: the binary, on files.
 //! - `cluster`: the binary, against a real control plane.
 //! - `compat`: pod-reaper's drop-in, and what imported pod policies select.
+//! - `docs`: the manual's commands, YAML and links, and the pages that are made from the code.
 //! - `images`: image policies, at each of those levels and on a real runtime.
 //! - `install`: the chart, the packages and the teardown.
 //! - `watching`: metrics, probes, alerts, the history, the forecast and the dashboard.
@@ -13,6 +14,7 @@
 mod cli;
 mod cluster;
 mod compat;
+mod docs;
 mod images;
 mod install;
 mod nodes;

@@ -1,5 +1,5 @@
-//! Any other scanner, by the contract in `docs/scanners.md`. An unknown key is an error: a misspelt
-//! `status` would otherwise make an ignored finding count.
+//! Any other scanner, by the contract in `docs/reference/scanners.md`. An unknown key is an error:
+//! a misspelt `status` would otherwise make an ignored finding count.
 
 use serde::Deserialize;
 use sexton_core::image::{Finding, Scan};

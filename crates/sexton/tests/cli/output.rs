@@ -1,11 +1,9 @@
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::{AT, PODS, TIDY};
 use crate::support::command::offline;
 use crate::support::objects::{ago, pod};
-use crate::support::{policy, repository};
+use crate::support::policy;
 
 #[test]
 fn a_decision_has_the_promised_fields_in_json_and_yaml() {
@@ -100,34 +98,4 @@ fn every_command_has_help_with_examples() {
         assert!(offline(&[command, "--help"], "").ok().stdout.contains("Examples:"), "{command}");
     }
     assert!(offline(&["completions", "bash"], "").ok().stdout.contains("--snapshot"));
-}
-
-/// Each `console` block is a command that needs no cluster, followed by what it prints.
-#[test]
-fn what_the_docs_show_is_what_it_prints() {
-    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut blocks = 0;
-    for page in docs
-        .filter(|it| it.extension().is_some_and(|it| it == "md"))
-        .chain([repository().join("README.md")])
-    {
-        let text = fs::read_to_string(&page).unwrap();
-        for block in
-            text.split("```console\n$ ").skip(1).filter_map(|rest| rest.split("```").next())
-        {
-            let block = block.replace("\\\n", "");
-            let (command, shown) = block.split_once('\n').unwrap();
-            let args = command.trim_start_matches("cargo run -q --").trim_start_matches("sexton");
-            let ran = offline(&args.split_whitespace().collect::<Vec<_>>(), "").ok();
-            assert!(
-                (ran.stdout.clone() + &ran.stderr).starts_with(shown),
-                "{}:\n{}{}",
-                page.display(),
-                ran.stdout,
-                ran.stderr
-            );
-            blocks += 1;
-        }
-    }
-    assert!(blocks >= 2);
 }

@@ -1,12 +1,8 @@
 //! Mistakes in a policy, a WorkerConfig or the flags. Each is refused, and nothing is removed.
 
-use sexton_api::resource::ConfigFile;
-
 use super::{UNUSED, images, images_command, policy};
 use crate::support::command::{offline, run};
 use crate::support::cri::Cri;
-use crate::support::repository;
-use crate::support::world::source;
 
 #[test]
 fn a_mistake_in_a_policy_is_an_error_that_names_it() {
@@ -100,20 +96,6 @@ fn what_a_runtime_says_cannot_steer_a_terminal() {
 }
 
 #[test]
-fn the_examples_and_the_resources_in_the_docs_are_valid() {
+fn the_examples_are_valid() {
     assert_eq!(offline(&["validate", "-f", "examples/images"], "").ok().stderr, "");
-    let mut blocks = 0;
-    for page in ["README.md", "docs/images.md", "docs/image-runs.md", "docs/scanners.md"] {
-        let text = std::fs::read_to_string(repository().join(page)).unwrap();
-        let yaml = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-        for block in yaml.filter(|block| block.starts_with("apiVersion")) {
-            if block.contains("kind: WorkerConfig") {
-                ConfigFile::read(&source(block)[0]).unwrap();
-            } else {
-                assert_eq!(offline(&["validate", "-f", "-"], block).ok().stderr, "", "{page}");
-            }
-            blocks += 1;
-        }
-    }
-    assert!(blocks >= 6);
 }

@@ -134,8 +134,10 @@ fn the_alerts_and_grafanas_panels_ask_only_for_metrics_that_the_manual_lists() {
         &json!({"groups": [{"name": "panels", "rules": rules.collect::<Value>()}]}).to_string(),
     );
 
-    let (used, manual) =
-        (queries.join(" ") + &read("charts/sexton/files/alerts.yaml"), read("docs/monitoring.md"));
+    let (used, manual) = (
+        queries.join(" ") + &read("charts/sexton/files/alerts.yaml"),
+        read("docs/reference/metrics.md"),
+    );
     let names = used
         .split(|c: char| !c.is_ascii_lowercase() && c != '_')
         .filter(|it| it.starts_with("sexton_"));

@@ -1,4 +1,4 @@
-//! The provider that is someone's own HTTP service. `docs/providers.md` has the contract.
+//! The provider that is someone's own HTTP service. `docs/reference/webhook.md` has the contract.
 
 use std::error::Error;
 
