@@ -37,7 +37,7 @@ fn object(message: &[u8]) {
     let mut filter = AnnotationFilter::default();
     filter.want_placement();
     for resource in Resource::all() {
-        let _ = wire::decode_from(resource, Encoded::Protobuf(message), &filter);
+        let _ = wire::decode(resource, Encoded::Protobuf(message), &filter);
     }
-    let _ = wire::decode_node_from(Encoded::Protobuf(message), &filter);
+    let _ = wire::decode_node(Encoded::Protobuf(message), &filter);
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use sexton_api::wire;
+use sexton_api::wire::Encoded;
 use sexton_core::image::Sightings;
 use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
 use sexton_core::pause::Pause;
@@ -28,7 +29,8 @@ impl NodeView {
     /// The Node itself.
     pub async fn node(&self) -> Result<Node, ApiError> {
         let node = self.api.get(&node_path(&self.name)).await?;
-        wire::decode_node(&node.to_string()).map_err(ApiError::unreadable)
+        wire::decode_node(Encoded::Json(&node.to_string()), &AnnotationFilter::default())
+            .map_err(ApiError::unreadable)
     }
 
     /// Its pods. One that cannot be read is an error, since it may be what keeps an image.
@@ -42,7 +44,7 @@ impl NodeView {
         let List { items } = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
         let filter = AnnotationFilter::default();
         let pods = items.into_iter().flatten().filter_map(|item| {
-            match wire::decode(Resource::Pods, item.get(), &filter) {
+            match wire::decode(Resource::Pods, Encoded::Json(item.get()), &filter) {
                 Ok(Object::Pod(pod)) => Some(Ok(std::sync::Arc::unwrap_or_clone(pod))),
                 Ok(_) => None,
                 Err(error) => Some(Err(ApiError::unreadable(error))),

@@ -9,6 +9,7 @@ use sexton_api::snapshot::{DRAINS, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
 use sexton_api::{API_VERSION, image_run, resource};
 use sexton_core::clocks::Clocks;
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::{AnnotationFilter, Coverage, Resource};
@@ -41,16 +42,8 @@ impl SurveyError {
 }
 
 /// Reads all that the planner needs, and writes nothing. What it may not read is `unchecked`.
+/// It takes what it can from a mirror.
 pub async fn survey(
-    api: &Api,
-    view: &View,
-    filter: AnnotationFilter,
-) -> Result<Snapshot, SurveyError> {
-    survey_with(api, view, filter, None).await
-}
-
-/// The same, taking what it can from a mirror.
-pub async fn survey_with(
     api: &Api,
     view: &View,
     mut filter: AnnotationFilter,
@@ -127,7 +120,7 @@ fn has_failed(read: &Result<(), StoreError>) -> bool {
 }
 
 fn has_stray_taints(NodeState { ledger, fleet, .. }: &NodeState) -> bool {
-    let mut leaving = fleet.nodes.values().filter(|node| node.has_taint(marks::LEAVING_TAINT));
+    let mut leaving = fleet.nodes.values().filter(|node| node.has_taint(LEAVING_TAINT));
     ledger.as_ref().is_ok_and(|ledger| {
         leaving.any(|node| ledger.retirements().iter().all(|it| it.uid != node.uid))
     })

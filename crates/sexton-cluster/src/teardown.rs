@@ -3,7 +3,8 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::worker;
-use sexton_core::node::marks::{CORDONED, LEAVING_TAINT, RETIRED};
+use sexton_core::fit::LEAVING_TAINT;
+use sexton_core::node::marks::{CORDONED, RETIRED};
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
 use crate::api::unless_gone;

@@ -4,4 +4,4 @@ pub mod dashboard;
 pub mod extender;
 mod vitals;
 
-pub use vitals::{Vitals, serve, serve_with};
+pub use vitals::{Vitals, serve};

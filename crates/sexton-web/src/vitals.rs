@@ -4,15 +4,12 @@ use std::io;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use prometheus_client::encoding::{prometheus_text, text};
+use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
-
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const CLASSIC: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// How a process is doing. Each `Err` says why not.
 pub trait Vitals: Clone + Send + Sync + 'static {
@@ -24,24 +21,16 @@ pub trait Vitals: Clone + Send + Sync + 'static {
     fn refresh(&self) -> impl Future<Output = ()> + Send;
 }
 
-/// Serves `/metrics` until the future is dropped.
-pub async fn serve(listener: TcpListener, registry: Registry) -> io::Result<()> {
-    let registry = Arc::new(registry);
-    let routes =
-        Router::new().route("/metrics", get(async move |headers| metrics(&registry, &headers)));
-    axum::serve(listener, routes).await
-}
-
-/// The same, with `/healthz` and `/readyz`.
-pub async fn serve_with(
+/// Serves `/metrics`, `/healthz` and `/readyz` until the future is dropped.
+pub async fn serve(
     listener: TcpListener,
     registry: Registry,
     vitals: impl Vitals,
 ) -> io::Result<()> {
     let (registry, alive, ready) = (Arc::new(registry), vitals.clone(), vitals.clone());
-    let scrape = async move |headers| {
+    let scrape = async move || {
         vitals.refresh().await;
-        metrics(&registry, &headers)
+        metrics(&registry)
     };
     let routes = Router::new()
         .route("/metrics", get(scrape))
@@ -57,16 +46,8 @@ fn probe(answer: Result<(), String>) -> (StatusCode, String) {
     )
 }
 
-fn metrics(
-    registry: &Registry,
-    headers: &HeaderMap,
-) -> Result<impl IntoResponse + use<>, StatusCode> {
+fn metrics(registry: &Registry) -> Result<impl IntoResponse + use<>, StatusCode> {
     let mut body = String::new();
-    let accepted = headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    let format = if accepted.contains("application/openmetrics-text") {
-        text::encode(&mut body, registry).map(|()| OPEN_METRICS)
-    } else {
-        prometheus_text::encode(&mut body, registry).map(|()| CLASSIC)
-    };
-    Ok(([(header::CONTENT_TYPE, format.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?)], body))
+    prometheus_text::encode(&mut body, registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], body))
 }

@@ -14,7 +14,7 @@ use sexton_core::plan;
 use sexton_core::text::Text;
 
 use crate::state::Stored;
-use crate::wire::{self, DecodeError, StorageKind};
+use crate::wire::{self, DecodeError, Encoded, StorageKind};
 
 /// The node ledger's name among what is unchecked.
 pub const NODE_LEDGER: &str = "node ledger";
@@ -135,11 +135,11 @@ impl NodeState {
             known == kind && group.is_none_or(|group| group == wire::group_of(version))
         };
         if let Some(kind) = StorageKind::ALL.into_iter().find(|kind| is(kind.api_type())) {
-            wire::decode_storage(kind, text, &mut self.fleet.storage)?;
+            self.fleet.storage.insert(wire::decode_storage(kind, text)?);
             return Ok(Some(kind.part().plural()));
         }
         if is(("v1", "Node")) {
-            let node = wire::decode_node_keeping(text, filter)?;
+            let node = wire::decode_node(Encoded::Json(text), filter)?;
             self.fleet.nodes.insert(node.meta.name.clone(), node.into());
         } else if is(("v1", "ConfigMap")) {
             let config_map: Value = serde_json::from_str(text)?;

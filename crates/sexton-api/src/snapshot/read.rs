@@ -16,6 +16,7 @@ use super::{FORMAT_VERSION, INFO_KIND, SHAPES, Snapshot};
 use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
 use crate::resource::{Checked, Kind};
 use crate::state::{Stored, pauses_in};
+use crate::wire::Encoded;
 use crate::{GROUP, wire};
 
 #[derive(Deserialize)]
@@ -188,7 +189,7 @@ impl Reader<'_> {
         }
         if let Some(resource) = resource {
             self.present.insert(resource.plural());
-            let object = wire::decode(resource, text, self.filter)?;
+            let object = wire::decode(resource, Encoded::Json(text), self.filter)?;
             if let (Some(whole), Resource::Pods | Resource::Nodes) = (&mut self.whole, resource) {
                 let (_, namespace, name) = object.address();
                 whole.objects.insert(PodKey { namespace, name }, text.into());

@@ -30,11 +30,11 @@ use sexton_core::model::{
 
 use self::protobuf::schema::{self, Message};
 pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
-pub use needs::decode_tenant;
+
 pub use newcomer::{Newcomer, decode_newcomer};
-pub use node::{decode_node, decode_node_from, decode_node_keeping};
+pub use node::decode_node;
 pub use offerings::{OfferingsError, decode_offerings};
-pub use storage::{StorageKind, decode_storage, decode_storage_object};
+pub use storage::{StorageKind, decode_storage};
 
 /// The pod template annotation that `kubectl rollout restart` sets.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -113,17 +113,8 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Reads one object of a known resource, from JSON.
+/// Reads one object of a known resource.
 pub fn decode(
-    resource: Resource,
-    json: &str,
-    filter: &AnnotationFilter,
-) -> Result<Object, DecodeError> {
-    decode_from(resource, Encoded::Json(json), filter)
-}
-
-/// The same, from either encoding.
-pub fn decode_from(
     resource: Resource,
     object: Encoded<'_>,
     filter: &AnnotationFilter,

@@ -121,33 +121,11 @@ struct ClaimName {
     claim_name: Text,
 }
 
-/// Reads what a pod asks of a node. `None` if it has finished, and so takes no room.
-pub fn decode_tenant(json: &str) -> Result<Option<Tenant>, DecodeError> {
-    tenant(Encoded::Json(json))
-}
-
-pub(super) fn tenant(pod: Encoded<'_>) -> Result<Option<Tenant>, DecodeError> {
+/// Reads what a pod asks of a node.
+pub(super) fn of_a_pod(pod: Encoded<'_>) -> Result<Needs, DecodeError> {
     let Parts::<Spec, Status> { mut metadata, spec, status } = pod.read(schema::POD)?;
-    if matches!(status.phase, Some(Phase::Succeeded | Phase::Failed)) {
-        return Ok(None);
-    }
     let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
-    let is_mirror =
-        metadata.annotations(&AnnotationFilter::default()).get(annotation::MIRROR).is_some();
-    let owner = metadata.take_controller();
-    let (labels, node) = (metadata.take_labels(), set(spec.node_name.clone()));
-    let is_fixture =
-        is_mirror || owner.is_some_and(|it| matches!(it.kind.as_str(), "DaemonSet" | "Node"));
-    Ok(Some(Tenant {
-        needs: Arc::new(needs(spec, &status, &key, &labels)?),
-        is_terminating: metadata.deletion_timestamp.is_some(),
-        standing: if is_fixture { Standing::Fixture } else { Standing::Serving },
-        preempts: false,
-        also_runs_on: Vec::new(),
-        key,
-        labels,
-        node,
-    }))
+    needs(spec, &status, &key, &metadata.take_labels())
 }
 
 /// What the pods of a DaemonSet will ask. The API server fills in a pod's defaults, but not a template's.

@@ -38,20 +38,7 @@ struct NodeInfo {
 }
 
 /// Reads a whole Node.
-pub fn decode_node(json: &str) -> Result<model::Node, DecodeError> {
-    decode_node_keeping(json, &AnnotationFilter::default())
-}
-
-/// The same, with the values of more annotations.
-pub fn decode_node_keeping(
-    json: &str,
-    filter: &AnnotationFilter,
-) -> Result<model::Node, DecodeError> {
-    decode_node_from(Encoded::Json(json), filter)
-}
-
-/// The same, from either encoding.
-pub fn decode_node_from(
+pub fn decode_node(
     node: Encoded<'_>,
     filter: &AnnotationFilter,
 ) -> Result<model::Node, DecodeError> {

@@ -178,9 +178,9 @@ pub(super) fn decode(
     let is_placed = (filter.keeps_placement() || has_a_host_path)
         && !matches!(phase, Phase::Succeeded | Phase::Failed);
     // Without them no node goes, and no Ready pod.
-    let tenant = is_placed.then(|| super::needs::tenant(object).ok()?).flatten();
+    let needs = is_placed.then(|| super::needs::of_a_pod(object).ok()).flatten();
     Ok(model::Pod {
-        needs: tenant.map(|tenant| tenant.needs),
+        needs: needs.map(Into::into),
         namespace: metadata.namespace()?,
         name: metadata.name()?,
         uid: metadata.uid()?,

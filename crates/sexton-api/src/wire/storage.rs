@@ -191,17 +191,8 @@ impl StorageKind {
     }
 }
 
-/// Reads one object into `storage`.
-pub fn decode_storage(
-    kind: StorageKind,
-    json: &str,
-    storage: &mut Storage,
-) -> Result<(), DecodeError> {
-    decode_storage_object(kind, json).map(|object| storage.insert(object))
-}
-
 /// Reads one object.
-pub fn decode_storage_object(kind: StorageKind, json: &str) -> Result<StorageObject, DecodeError> {
+pub fn decode_storage(kind: StorageKind, json: &str) -> Result<StorageObject, DecodeError> {
     let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
     let name = metadata.name()?;
     Ok(match kind {

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use sexton_api::resource::{PodCounts, Readiness};
+use sexton_core::plan::Outcome;
 use sexton_core::policy::PolicyId;
 use sexton_core::text::cut;
-
-use crate::Outcome;
 
 /// A refusal or two is how a PodDisruptionBudget or an operator asks for a moment.
 const REFUSALS_BEFORE_A_WARNING: u32 = 3;

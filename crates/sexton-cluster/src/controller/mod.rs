@@ -40,7 +40,7 @@ use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
 pub(crate) use self::once::note_fault;
-pub use self::options::{Options, Policies, RunError, Scheduler};
+pub use self::options::{Options, Policies, RunError};
 use self::resources::Resources;
 use self::rights::Rights;
 use self::tenants::Tenancy;
@@ -116,20 +116,10 @@ pub async fn run(
     options: Options,
     stop: impl Future<Output = ()>,
 ) -> Result<Option<Report>, RunError> {
-    run_beside(api, options, Scheduler::default(), stop).await
-}
-
-/// The same, beside a scheduler.
-pub async fn run_beside(
-    api: &Api,
-    options: Options,
-    scheduler: Scheduler,
-    stop: impl Future<Output = ()>,
-) -> Result<Option<Report>, RunError> {
     let mut stop = pin!(stop);
     let once = options.once;
     let mut controller = tokio::select! {
-        started = Controller::start(api, options, scheduler) => started?,
+        started = Controller::start(api, options) => started?,
         () = &mut stop => return Ok(None),
     };
     if let Some(skew) = crate::skew().filter(|_| once) {

@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use sexton_api::resource::LastRun;
 use sexton_core::model::PodKey;
 use sexton_core::node;
-use sexton_core::plan::{Decision, Plan, Verdict};
+use sexton_core::plan::{Decision, Outcome, Plan, Verdict};
 use sexton_core::tenant::SetAside;
 use sexton_core::text::Text;
-
-use crate::Outcome;
 
 /// How often a pod that keeps changing under the removal is judged afresh.
 const MOST_ATTEMPTS: u32 = 7;

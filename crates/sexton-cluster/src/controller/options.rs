@@ -30,11 +30,6 @@ pub struct Options {
     pub workers: ConfigFile,
     /// Where it counts.
     pub metrics: Metrics,
-}
-
-/// What the controller has to do with kube-scheduler. By default, nothing.
-#[derive(Default)]
-pub struct Scheduler {
     /// The extenders to ask where pods fit.
     pub advisers: Advisers,
     /// Where to say when nodes will leave, for Sexton's own extender.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use sexton_core::model::{Pod, PodKey};
-use sexton_core::plan::{self, Decision, Group, Inputs, Plan, Stake, Verdict};
+use sexton_core::plan::{self, Decision, Group, Inputs, Outcome, Plan, Stake, Verdict};
 use sexton_core::time::Time;
 
 use super::Controller;
@@ -12,7 +12,6 @@ use super::cache::Cache;
 use super::once::Once;
 use super::resources::Resources;
 use super::timekeeper::Timekeeper;
-use crate::Outcome;
 use crate::gate::Gate;
 
 const PIECE: usize = 500;

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use sexton_core::ledger::{Ledger, Slot};
 use sexton_core::model::Pod;
-use sexton_core::plan::{self, Decision, Inputs};
+use sexton_core::plan::{self, Decision, Inputs, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::time::{Duration, Time};
 
 use super::Controller;
-use crate::Outcome;
 use crate::gate::{Flight, Removal, Sent};
 
 const LOOK_FOR_DENIALS_EVERY: Duration = Duration::seconds(2);

@@ -15,7 +15,7 @@ use super::resources::Resources;
 use super::rights::Rights;
 use super::tenants::Tenancy;
 use super::timekeeper::Timekeeper;
-use super::{Controller, Options, Policies, RunError, Scheduler};
+use super::{Controller, Options, Policies, RunError};
 use crate::election::Election;
 use crate::feed::{Topic, lacks_the_crd};
 use crate::gate::Gate;
@@ -31,12 +31,9 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
-    pub(super) async fn start(
-        api: &Api,
-        options: Options,
-        scheduler: Scheduler,
-    ) -> Result<Self, RunError> {
-        let Options { view, policies, qps, lent, workers, metrics, .. } = options;
+    pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
+        let Options { view, policies, qps, lent, workers, metrics, advisers, outlook, .. } =
+            options;
         let Options { once, ignores_schedules, dry_run, leader_elect, .. } = options;
         freshness::watch_for_stalls();
         let timekeeper = loop {
@@ -64,7 +61,7 @@ impl Controller {
             recorder: Recorder::new(api, &view.state_namespace, metrics, dry_run),
             statuses: StatusWriter::new(api),
             view: view.clone(),
-            nodes: Nodes::new(api, &view, dry_run, scheduler.advisers, scheduler.outlook),
+            nodes: Nodes::new(api, &view, dry_run, advisers, outlook),
             sees_all_pods: view.namespace.is_none(),
             leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once, ignores_schedules),

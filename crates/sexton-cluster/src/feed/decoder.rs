@@ -68,17 +68,17 @@ impl Decoder {
         let of_the_fleet = |(name, item): (_, FleetItem)| Item::Fleet(name, item.into());
         Ok(match self.topic {
             Topic::Objects(resource) => {
-                Some(Item::Object(wire::decode_from(resource, object, &self.filter.borrow())?))
+                Some(Item::Object(wire::decode(resource, object, &self.filter.borrow())?))
             }
             Topic::Own(kind) => Some(Item::Own(Checked::from_cluster(kind, whole()?).into())),
             Topic::Ledger | Topic::NodeLedger | Topic::ClusterPause => {
                 Some(Item::ConfigMap(Box::new(whole()?)))
             }
             Topic::Storage(kind) => {
-                Some(Item::Storage(wire::decode_storage_object(kind, object.json()?)?.into()))
+                Some(Item::Storage(wire::decode_storage(kind, object.json()?)?.into()))
             }
             Topic::Fleet(Part::Nodes) => {
-                let node = wire::decode_node_from(object, &self.filter.borrow())?;
+                let node = wire::decode_node(object, &self.filter.borrow())?;
                 Some(of_the_fleet((node.meta.name.clone(), FleetItem::Node(node.into()))))
             }
             Topic::Fleet(Part::Jobs) => worker::decode_job(&whole()?)

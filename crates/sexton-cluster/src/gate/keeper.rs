@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use futures_util::future::join_all;
 use sexton_api::wire;
+use sexton_api::wire::Encoded;
 use sexton_core::ledger::{Ledger, Slot, SlotState};
 use sexton_core::model::{AnnotationFilter, Cluster, Object, OwnerKind, Resource};
 use sexton_core::pause::Pause;
@@ -174,7 +175,11 @@ impl Keeper {
             resource.plural(),
         );
         let Ok(current) = self.api.get(&format!("{path}/{name}")).await else { return false };
-        match wire::decode(resource, &current.to_string(), &AnnotationFilter::default()) {
+        match wire::decode(
+            resource,
+            Encoded::Json(&current.to_string()),
+            &AnnotationFilter::default(),
+        ) {
             Ok(Object::Pod(pod)) => pod.uid == slot.uid && !pod.is_terminating(),
             Ok(Object::Owner(owner)) => !slot.has_restarted(&owner),
             _ => false,

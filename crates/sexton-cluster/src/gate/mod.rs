@@ -25,7 +25,7 @@ pub(crate) use provider::{Errand, LaunchOrder, Order, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
 pub(crate) use send::{Flight, Removal, SEND_WITHIN, Sent};
-pub use sexton_core::plan::Outcome;
+use sexton_core::plan::Outcome;
 
 use crate::freshness::Stamp;
 use crate::{Api, View};

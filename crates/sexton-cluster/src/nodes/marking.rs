@@ -2,6 +2,7 @@
 
 use http::Method;
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::model::Node;
 use sexton_core::node::{Marks, Reason, marks};
 use sexton_core::time::Time;
@@ -49,11 +50,11 @@ fn has_own_cordon(node: &Value) -> bool {
 }
 
 pub(crate) fn marking_patch(node: &Value, wanted: Marks, reason: Reason) -> Value {
-    let has_taint = taints(node).any(|it| it["key"] == marks::LEAVING_TAINT);
+    let has_taint = taints(node).any(|it| it["key"] == LEAVING_TAINT);
     // A person who has taken the taint off since is not overruled.
     let is_tainted = wanted == Marks::Tainted || wanted == Marks::Unlisted && has_taint;
-    let taint = json!({"key": marks::LEAVING_TAINT, "value": reason, "effect": "NoSchedule"});
-    let mut patch = taint_patch(node, marks::LEAVING_TAINT, is_tainted.then_some(taint));
+    let taint = json!({"key": LEAVING_TAINT, "value": reason, "effect": "NoSchedule"});
+    let mut patch = taint_patch(node, LEAVING_TAINT, is_tainted.then_some(taint));
     let label = &node["metadata"]["labels"][marks::UNLISTED_LABEL];
     if wanted == Marks::Unlisted && label.is_null() {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: marks::UNLISTED_VALUE});
@@ -114,7 +115,7 @@ pub(super) async fn mark(
 
 /// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.
 pub(crate) fn clearing_patch(node: &Value) -> Option<(Value, Vec<&'static str>)> {
-    let keys = [marks::LEAVING_TAINT, marks::DUE_TAINT];
+    let keys = [LEAVING_TAINT, marks::DUE_TAINT];
     let mut found: Vec<_> =
         keys.into_iter().filter(|key| taints(node).any(|it| it["key"] == *key)).collect();
     let mut patch = marking_patch(node, Marks::None, Reason::Empty);

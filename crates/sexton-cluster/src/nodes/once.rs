@@ -8,15 +8,16 @@ use sexton_core::node::{
     Step, Verdict,
 };
 use sexton_core::plan;
+use sexton_core::plan::Outcome;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::round::Policies;
 use super::{Nodes, Reach};
+use crate::Advisers;
 use crate::controller::note_fault;
 use crate::record::Recorder;
-use crate::{Advisers, Outcome};
 
 /// How long it puts up with a view that is missing or stale.
 const PATIENCE: Duration = Duration::from_secs(20);

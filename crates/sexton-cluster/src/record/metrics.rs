@@ -5,13 +5,12 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use sexton_core::image::{EntryKind, Report, RunSpec};
-use sexton_core::plan::{Decision, Judgement};
+use sexton_core::plan::{Decision, Judgement, Outcome};
 use sexton_core::time::Time;
 
 use super::gauges::Gauges;
 use super::pulse::Pulse;
 use super::recent::Recent;
-use crate::Outcome;
 
 /// In seconds: from a punctual removal to one that has waited a day for its budget.
 const LATENESS: [f64; 12] =

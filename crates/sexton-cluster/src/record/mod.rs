@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use sexton_core::history::Removal;
 use sexton_core::ledger::Slot;
-use sexton_core::plan::{Decision, Judgement};
+use sexton_core::plan::{Decision, Judgement, Outcome};
 use sexton_core::time::Time;
 use tokio::sync::mpsc::{self, Sender, UnboundedSender};
 use tokio::task::JoinHandle;
@@ -25,7 +25,7 @@ pub(crate) use gauges::Gauge;
 pub use metrics::Metrics;
 pub(crate) use status::StatusWriter;
 
-use crate::{Api, Outcome};
+use crate::Api;
 
 const POD: (&str, &str) = ("v1", "Pod");
 const MOST_QUEUED_EVENTS: usize = 4096;

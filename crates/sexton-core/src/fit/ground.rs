@@ -13,9 +13,9 @@ use crate::text::Text;
 const MOST_UNBORN: u32 = 100;
 
 /// What the simulator borrows.
-pub(crate) struct Ground {
+pub struct Ground {
     /// The pods that exist, by key, and then those that are to come.
-    pub(crate) tenants: Vec<Tenant>,
+    pub tenants: Vec<Tenant>,
     born: usize,
     namespaces: HashMap<Text, Labels>,
 }
@@ -23,7 +23,7 @@ pub(crate) struct Ground {
 impl Ground {
     /// `standing` says what node policies make of a pod, where that is not what its shape says.
     /// Without `launches`, a pod whose claim is not bound takes no room, since it may wait for ever.
-    pub(crate) fn of(
+    pub fn of(
         cluster: &Cluster,
         fleet: &Fleet,
         launches: bool,
@@ -67,7 +67,7 @@ impl Ground {
     }
 
     /// Starts from where the pods are.
-    pub(crate) fn simulator<'a>(&'a self, fleet: &'a Fleet) -> Simulator<'a> {
+    pub fn simulator<'a>(&'a self, fleet: &'a Fleet) -> Simulator<'a> {
         let nodes = fleet.nodes.values().map(Arc::as_ref);
         Simulator::new(nodes, &self.tenants, &fleet.storage, &self.namespaces)
     }

@@ -22,9 +22,9 @@ mod site;
 mod storage;
 
 pub(crate) use blueprint::{Blueprint, HOSTNAME_LABEL, Stocks};
-pub(crate) use ground::Ground;
-pub(crate) use moves::{Attempt, Effort};
-pub use moves::{Move, Refusal};
+pub use ground::Ground;
+pub(crate) use moves::{Attempt, Effort, Move};
+
 pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread, Standing, Tenant};
 pub use obstacle::{NoRoom, Obstacle};
 pub use opinion::Opinion;

@@ -8,22 +8,11 @@ use crate::text::Text;
 
 /// Where one pod would go.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Move {
+pub(crate) struct Move {
     /// The pod.
-    pub pod: PodKey,
+    pub(crate) pod: PodKey,
     /// A node that it fits on, or why there is none.
-    pub to: Result<Text, NoRoom>,
-}
-
-/// Why a node cannot be emptied.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Refusal {
-    /// The simulator was not given it.
-    UnknownNode,
-    /// Pods of a node that was emptied earlier are counting on it.
-    IsDestination,
-    /// Some of its pods fit nowhere. Here is each pod, whether it fits or not.
-    Stranded(Vec<Move>),
+    pub(crate) to: Result<Text, NoRoom>,
 }
 
 /// How far to go on once a pod is known to fit nowhere.
@@ -56,24 +45,6 @@ impl Attempt {
 }
 
 impl Simulator<'_> {
-    /// Marks a node as leaving and moves its pods. If any has nowhere to go, nothing is changed.
-    ///
-    /// What they take stays taken, so emptying several nodes never counts the same room twice.
-    /// Unlike the planner, it refuses a node that pods have been moved to.
-    pub fn vacate(&mut self, node: &str) -> Result<Vec<Move>, Refusal> {
-        let from = self.site_of(node).ok_or(Refusal::UnknownNode)?;
-        if self.sites[from].arrivals > 0 {
-            return Err(Refusal::IsDestination);
-        }
-        let mut attempt = self.attempt(node, Effort::EveryPod);
-        if attempt.stranded().is_none() {
-            return Ok(attempt.moves);
-        }
-        let moves = std::mem::take(&mut attempt.moves);
-        self.take_back(attempt);
-        Err(Refusal::Stranded(moves))
-    }
-
     /// Makes a node the last choice of every pod.
     pub(crate) fn shun(&mut self, node: &str, is_doomed: bool) {
         if let Some(site) = self.site_of(node) {

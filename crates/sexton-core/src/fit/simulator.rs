@@ -59,7 +59,7 @@ fn domains_of<'a>(sites: &[Site<'a>], key: &str) -> Domains<'a> {
 
 impl<'a> Simulator<'a> {
     /// Starts from where the pods are. A node that has Sexton's taint is leaving already.
-    pub fn new(
+    pub(super) fn new(
         nodes: impl IntoIterator<Item = &'a Node>,
         tenants: impl IntoIterator<Item = &'a Tenant>,
         storage: &'a Storage,
@@ -160,7 +160,7 @@ impl<'a> Simulator<'a> {
         }
         for (site, arrives) in [(from, false), (to, true)] {
             let Some(site) = site.map(|site| &mut self.sites[site]) else { continue };
-            let is_visitor = usize::from(tenant.node.as_ref() != Some(&site.node.meta.name));
+
             site.free.set(&PODS, site.free.get(&PODS) + if arrives { -1 } else { 1 });
             if tenant.standing == Standing::Placeholder {
                 site.yielded.set(&PODS, site.yielded.get(&PODS) + if arrives { 1 } else { -1 });
@@ -170,11 +170,9 @@ impl<'a> Simulator<'a> {
             if arrives {
                 site.free.subtract(&tenant.needs.requests);
                 site.residents.push(index);
-                site.arrivals += is_visitor;
             } else {
                 site.free.add(&tenant.needs.requests);
                 site.residents.retain(|other| *other != index);
-                site.arrivals -= is_visitor;
             }
             site.rate();
         }

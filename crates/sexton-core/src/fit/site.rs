@@ -38,8 +38,7 @@ pub(super) struct Site<'a> {
     /// Those that are taken without a tenant.
     pub(super) ports: &'a [HostPort],
     pub(super) residents: Vec<usize>,
-    /// How many of those were moved here.
-    pub(super) arrivals: usize,
+
     /// It is itself due to leave, so pods go there only if nothing else will have them.
     pub(super) is_due: bool,
     /// It is due to be replaced.
@@ -66,7 +65,7 @@ impl<'a> Site<'a> {
             platform: Platform::of(node),
             ports: &[],
             residents: Vec::new(),
-            arrivals: 0,
+
             is_due: false,
             is_doomed: false,
             is_new: false,

@@ -7,9 +7,9 @@ use super::judge::Judge;
 use super::room::{Room, outcome};
 use super::scene::Scene;
 use super::{Decision, Finding, Hindrance, Inputs, NodePolicy, Placement, Reason, plan};
+use crate::budget::Balance;
 use crate::fit::Effort;
 use crate::model::Node;
-use crate::plan::Balance;
 
 /// Why one node does or does not go, and what removing it would do.
 #[derive(Debug, Clone)]

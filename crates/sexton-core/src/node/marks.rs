@@ -1,6 +1,6 @@
 //! What Sexton writes on nodes.
 
-pub use crate::fit::LEAVING_TAINT;
+use crate::fit::LEAVING_TAINT;
 use crate::model::Node;
 
 /// The key of the PreferNoSchedule taint that `steer` puts on a node that is due.

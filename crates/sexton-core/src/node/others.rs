@@ -6,7 +6,7 @@ use std::fmt;
 use super::occupant::moves;
 use super::scene::Scene;
 use super::{Finding, Fleet, Hindrance, Reason, marks};
-use crate::fit::Needs;
+use crate::fit::{LEAVING_TAINT, Needs};
 use crate::model::{ConditionStatus, Effect, Node, Pod, Taint, annotation};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -109,7 +109,7 @@ pub(crate) fn is_taken_by_another(pod: &Pod, fleet: Option<&Fleet>) -> bool {
     let node = fleet.zip(pod.node.as_ref()).and_then(|(fleet, name)| fleet.nodes.get(name));
     let is_lost = |node: &Node| {
         let is_down = !node.is_ready && !node.conditions.is_empty();
-        !node.has_taint(marks::LEAVING_TAINT) && (is_down || stopping_taint(node).is_some())
+        !node.has_taint(LEAVING_TAINT) && (is_down || stopping_taint(node).is_some())
     };
     pod.is_ready()
         && (pod.condition_is_true("DisruptionTarget") || node.is_some_and(|it| is_lost(it)))

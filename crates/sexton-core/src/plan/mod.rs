@@ -43,7 +43,6 @@ pub(crate) use rehearsal::Rehearsal;
 pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 
-pub use crate::budget::Balance;
 use crate::budget::Budget;
 use crate::clocks::Clocks;
 use crate::ledger::Ledger;

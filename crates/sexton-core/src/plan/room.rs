@@ -4,9 +4,8 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::Inputs;
-use crate::fit::{Ground, Needs, NoRoom, Obstacle, Simulator};
+use crate::fit::{Ground, LEAVING_TAINT, Needs, NoRoom, Obstacle, Simulator};
 use crate::model::{Coverage, Node, Pod, Resource};
-use crate::node::marks::LEAVING_TAINT;
 use crate::node::{Fleet, Part, is_emptied_by_another};
 use crate::select::Missing;
 

@@ -238,7 +238,7 @@ pub(super) async fn survey(
     needs: Needs<'_>,
 ) -> Result<Snapshot, Failure> {
     let api = cluster.connect().await?;
-    let mut snapshot = Box::pin(sexton_cluster::survey_with(&api, view, filter, needs.mirror))
+    let mut snapshot = Box::pin(sexton_cluster::survey(&api, view, filter, needs.mirror))
         .await
         .map_err(|error| {
             let could_narrow = error.is_forbidden() && view.namespace.is_none();

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args};
-use sexton_cluster::{Metrics, Options, Policies, Report, Scheduler, View};
+use sexton_cluster::{Metrics, Options, Policies, Report, View};
 use sexton_core::image::Phase;
 use tokio::net::TcpListener;
 
@@ -134,9 +134,9 @@ impl Run {
             if let Some(it) = &extender {
                 it.extender.register(&mut registry);
             }
-            tokio::spawn(sexton_web::serve_with(listener, registry, Vitals(metrics.clone())));
+            tokio::spawn(sexton_web::serve(listener, registry, Vitals(metrics.clone())));
         }
-        let scheduler = Scheduler { advisers, outlook: extender.map(Unserved::serve).transpose()? };
+        let outlook = extender.map(Unserved::serve).transpose()?;
         let Self {
             once,
             ignore_schedule: ignores_schedules,
@@ -158,10 +158,11 @@ impl Run {
             lent,
             workers,
             metrics,
+            advisers,
+            outlook,
         };
-        let report = Box::pin(sexton_cluster::run_beside(&api, options, scheduler, stop))
-            .await
-            .map_err(Failure::running)?;
+        let report =
+            Box::pin(sexton_cluster::run(&api, options, stop)).await.map_err(Failure::running)?;
         report.map_or(Ok(()), |report| conclude(&report, output))
     }
 }

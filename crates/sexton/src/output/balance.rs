@@ -3,7 +3,7 @@
 use super::terminal::{BOLD, PLAIN, Table};
 use serde::Serialize;
 use sexton_api::resource::GroupStatus;
-use sexton_core::plan::Balance;
+use sexton_core::budget::Balance;
 use sexton_core::time::Time;
 
 #[derive(Serialize)]

@@ -1,12 +1,11 @@
 //! A decision as programs read it. These names are a promise: add to them, never change them.
 
 use serde::Serialize;
-use sexton_cluster::Outcome;
 use sexton_core::budget::Hold;
 use sexton_core::image::{Idle, IdleSource};
 use sexton_core::model::{Pod, Workload};
 use sexton_core::node;
-use sexton_core::plan::{Decision, Deferral, Judgement, Verdict};
+use sexton_core::plan::{Decision, Deferral, Judgement, Outcome, Verdict};
 use sexton_core::rule::Timer;
 use sexton_core::time::{Duration, Time};
 

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use sexton_cluster::Outcome;
 use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Succession, Verdict};
-use sexton_core::plan::{Blocker, DOWNTIME};
+use sexton_core::plan::{Blocker, DOWNTIME, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;

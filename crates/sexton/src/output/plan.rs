@@ -3,10 +3,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use sexton_api::resource::LastRun;
-use sexton_cluster::Outcome;
 use sexton_core::node;
 use sexton_core::pause::Pause;
-use sexton_core::plan::{Decision, Plan};
+use sexton_core::plan::{Decision, Outcome, Plan};
 use sexton_core::tenant::SetAside;
 use sexton_core::text::Text;
 use sexton_core::time::Time;

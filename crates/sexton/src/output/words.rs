@@ -1,6 +1,6 @@
 //! The words that the tables of pods, nodes and images share.
 
-use sexton_cluster::Outcome;
+use sexton_core::plan::Outcome;
 use sexton_core::time::Time;
 
 pub(super) fn when(

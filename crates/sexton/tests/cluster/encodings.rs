@@ -180,10 +180,10 @@ fn both_encodings_give_the_same_records() {
         assert!(!objects.is_empty() && objects.len() == messages.len(), "{path}");
         for (json, message) in objects.iter().map(Value::to_string).zip(&messages) {
             let both = [Encoded::Json(&json), Encoded::Protobuf(message)];
-            let [a, b] = both.map(|it| wire::decode_from(resource, it, &filter).unwrap());
+            let [a, b] = both.map(|it| wire::decode(resource, it, &filter).unwrap());
             assert_eq!(a, b);
             if resource == Resource::Nodes {
-                let [a, b] = both.map(|it| wire::decode_node_from(it, &filter).unwrap());
+                let [a, b] = both.map(|it| wire::decode_node(it, &filter).unwrap());
                 assert_eq!(a, b);
             }
         }

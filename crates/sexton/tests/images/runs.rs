@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::json;
+use sexton_api::wire::Encoded;
 use sexton_api::worker::report;
 use sexton_api::{image_run, wire};
 use sexton_core::budget::Budget;
@@ -12,7 +13,7 @@ use sexton_core::image::{
     RunStatus, Scene, Standing, Until, Waves, Worker, closing,
 };
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
-use sexton_core::model::Node;
+use sexton_core::model::{AnnotationFilter, Node};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
@@ -39,7 +40,7 @@ impl Simulation {
         let nodes = names.enumerate().map(|(index, name)| {
             let metadata = json!({"name": name, "labels": {"zone": format!("z{}", index % 3)}});
             let node = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
-            (name.into(), Arc::new(wire::decode_node(&node.to_string()).unwrap()))
+            (name.into(), Arc::new(wire::decode_node(Encoded::Json(&node.to_string()), &AnnotationFilter::default()).unwrap()))
         });
         let resources = checked(resources);
         let runs = resources.iter().filter_map(|checked| {

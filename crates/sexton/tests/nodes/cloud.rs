@@ -205,20 +205,19 @@ impl Yard {
                 .push((now, format!("joined {}", node["metadata"]["name"].as_str().unwrap())));
             self.objects.push(node);
         }
-        let mut hopeless = Vec::new();
+        let (mut hopeless, mut placed) = (Vec::new(), None);
         for index in 0..self.objects.len() {
             let pod = &self.objects[index];
             let is_waiting = pod["status"]["conditions"][0]["reason"] == "Unschedulable";
             if !is_waiting || hopeless.contains(&pod["spec"]) {
                 continue;
             }
-            let cluster = Objects::read(
-                self.objects
-                    .iter()
-                    .filter(|it| it["kind"] == "Node" || it["spec"]["nodeName"].is_string()),
-            );
-            let tenant = wire::decode_tenant(&pod.to_string()).unwrap().unwrap();
-            let Ok(nodes) = cluster.simulator().candidates(&tenant) else {
+            let is_placed =
+                |it: &&Value| it["kind"] == "Node" || it["spec"]["nodeName"].is_string();
+            let placed =
+                placed.get_or_insert_with(|| Objects::read(self.objects.iter().filter(is_placed)));
+            let (ground, waiting) = (placed.ground(), Objects::read([pod]).ground());
+            let Ok(nodes) = ground.simulator(&placed.fleet).candidates(&waiting.tenants[0]) else {
                 hopeless.push(pod["spec"].clone());
                 continue;
             };
@@ -226,6 +225,7 @@ impl Yard {
                 json!({"phase": "Running", "conditions": [condition("Ready", "True", now)]});
             self.objects[index] =
                 with(pod.clone(), json!({"spec": {"nodeName": nodes[0]}, "status": status}));
+            placed.add(&self.objects[index]);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::pool::{DRIFT, Pool, has_taint, node_path};
@@ -331,7 +332,7 @@ fn two_active_controllers_repair_within_one_budget() {
     let (mut leaving, mut gone) = (None, Vec::new());
     for event in events.unwrap().map(Result::unwrap) {
         let name = event["object"]["metadata"]["name"].as_str().unwrap().to_owned();
-        if has_taint(&event["object"], marks::LEAVING_TAINT) {
+        if has_taint(&event["object"], LEAVING_TAINT) {
             assert_eq!(*leaving.get_or_insert(name.clone()), name, "two nodes are leaving at once");
         }
         gone.extend(leaving.take_if(|_| event["type"] == "DELETED"));

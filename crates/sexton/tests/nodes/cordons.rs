@@ -1,6 +1,7 @@
 //! Cordons on a real control plane: Sexton's own, a person's, and those that `cordon` leaves.
 
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::pool::{DRIFT, Pool, has_taint, node_path};
@@ -92,7 +93,7 @@ fn a_drain_that_the_first_release_began_is_finished() {
     pool.wait_for_ready_pods(3);
     let new = pool.maker.node("new");
     let (taken, api) = (pool.pods().remove(0)["metadata"].take(), pool.lab.api());
-    let taint = json!({"key": marks::LEAVING_TAINT, "value": "Drifted", "effect": "NoSchedule"});
+    let taint = json!({"key": LEAVING_TAINT, "value": "Drifted", "effect": "NoSchedule"});
     let marks = json!({"metadata": {"labels": {marks::UNLISTED_LABEL: marks::UNLISTED_VALUE}}, "spec": {"taints": [taint]}});
     let uid = api.merge_patch(&node_path(&old), &marks).unwrap()["metadata"]["uid"].take();
     api.delete(&pool.path("api/v1", &format!("pods/{}", taken["name"].as_str().unwrap()))).unwrap();
@@ -122,8 +123,7 @@ fn a_drain_that_the_first_release_began_is_finished() {
     let file = pool.file(&pool.resources(&format!("{DRIFT}, provider: {{deleteNode: {{}}}}"), 1));
     let controller = pool.controller(&["-f", &file]);
     until("a cordon to be added", || {
-        pool.find_node(&old)
-            .is_none_or(|it| is_cordoned(&it) && has_taint(&it, marks::LEAVING_TAINT))
+        pool.find_node(&old).is_none_or(|it| is_cordoned(&it) && has_taint(&it, LEAVING_TAINT))
     });
     until("the node to go", || pool.find_node(&old).is_none() && pool.retirements().is_empty());
     until("every slot to come back", || pool.state("ledger")["slots"] == json!([]));

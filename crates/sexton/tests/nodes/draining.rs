@@ -1,6 +1,7 @@
 //! The drain's state machine.
 
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::{self, Answer, Planner, Step, marks};
 use sexton_core::pause::Pause;
 use sexton_core::time::Duration;
@@ -118,7 +119,7 @@ fn whatever_would_have_kept_a_node_undoes_its_drain_at_every_stage() {
 #[test]
 fn taking_the_taint_off_by_hand_ends_a_drain() {
     let mut yard = one_node(DRIFT).and([pod("slow-0", "a0", "0").terminating(later("5m"))]);
-    yard.run(20).taint("a0", marks::LEAVING_TAINT, None);
+    yard.run(20).taint("a0", LEAVING_TAINT, None);
     assert_eq!(yard.run(5).verdicts(), ["a0 Defer Drifted BackedOff"]);
     assert!(is_unmarked(&mut yard, "a0"));
 }
@@ -244,7 +245,7 @@ fn a_node_that_its_provider_may_have_is_never_put_back() {
     // Its slot is free, its pool is backed off, and a person can have it back.
     yard.apply(&policy("a", DRIFT));
     assert_eq!(yard.verdicts(), ["a1 Defer Drifted InProgress", "a0 Defer Drifted BackedOff"]);
-    yard.taint("a1", marks::LEAVING_TAINT, None);
+    yard.taint("a1", LEAVING_TAINT, None);
     assert!(yard.run(3).stages().is_empty() && is_unmarked(&mut yard, "a1"));
 }
 
@@ -353,7 +354,7 @@ fn a_node_that_its_provider_has_gets_its_taint_back() {
     yard.run(20);
     let called = yard.ledger.retirements()[0].clone();
     yard.ledger.answer(&called, &Answer::Taken, true, yard.now);
-    yard.taint("a0", marks::LEAVING_TAINT, None);
-    assert_eq!(yard.run(2).get("a0")["spec"]["taints"][0]["key"], marks::LEAVING_TAINT);
+    yard.taint("a0", LEAVING_TAINT, None);
+    assert_eq!(yard.run(2).get("a0")["spec"]["taints"][0]["key"], LEAVING_TAINT);
     assert_eq!(yard.stages(), ["a0 Released"]);
 }

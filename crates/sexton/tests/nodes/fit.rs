@@ -1,12 +1,14 @@
-//! Emptying nodes in the simulator.
+//! Where the planner finds room for the pods of a leaving node.
 
 use serde_json::{Value, json};
-use sexton_core::fit::{Move, Refusal, Resources};
-use sexton_core::quantity;
+use sexton_core::fit::Resources;
+use sexton_core::{node, quantity};
 
 use super::Objects;
 use super::random::Case;
-use crate::support::objects::merge;
+use super::yard::{Yard, at_once};
+use crate::support::objects::{ago, merge};
+use crate::support::resource;
 
 /// A node with four cores, in the zone that its name starts with.
 fn node(name: &str, rest: Value) -> Value {
@@ -25,7 +27,7 @@ fn pod(name: &str, node: &str, cores: u32, spec: Value) -> Value {
     let containers = json!([{"resources": {"requests": {"cpu": cores.to_string()}}}]);
     let mut pod = json!({
         "kind": "Pod",
-        "metadata": {"name": name, "namespace": "shop", "labels": labels},
+        "metadata": {"name": name, "namespace": "shop", "uid": name, "creationTimestamp": ago("1d"), "labels": labels},
         "spec": {"nodeName": node, "containers": containers},
     });
     merge(&mut pod["spec"], spec);
@@ -41,18 +43,31 @@ fn term(kind: &str, app: &str, key: &str) -> Value {
     json!({"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
 }
 
-/// What comes of emptying each of these nodes in turn, a line for each pod.
-fn vacate(objects: &[Vec<Value>], leaving: &[&str]) -> Vec<String> {
-    let objects = Objects::read(objects.iter().flatten());
-    let mut simulator = objects.simulator();
-    let line = |Move { pod, to }: Move| {
-        format!("{}: {}", pod.name, to.map_or_else(|it| it.to_string(), |it| it.to_string()))
-    };
-    let lines = leaving.iter().flat_map(|node| match simulator.vacate(node) {
-        Ok(moves) | Err(Refusal::Stranded(moves)) => moves.into_iter().map(line).collect(),
-        Err(other) => vec![format!("{other:?}")],
+/// A policy under which all that it selects would go at once, but for room.
+fn drifted(selector: &str) -> String {
+    let rest = "drift: {labels: {new: 'yes'}}, drain: {allow: [Ownerless, ActiveJob, LocalData, Tolerating]}, provider: {webhook: {url: 'http://localhost'}}";
+    resource("NodePolicy", "all", &format!("selector: {selector}, {rest}")) + &at_once("'100%'")
+}
+
+/// What `explain` says of each pod that would have to leave the first of these nodes, all of which are due.
+fn places(objects: &[Vec<Value>], leaving: &[&str]) -> Vec<String> {
+    let selector =
+        format!("{{matchExpressions: [{{key: host, operator: In, values: {leaving:?}}}]}}");
+    let yard = Yard::new(&drifted(&selector), objects.concat());
+    let explained = yard.with_inputs(&yard.snapshot(), |inputs| {
+        node::explain(inputs, &inputs.fleet.nodes[leaving[0]])
     });
-    lines.collect()
+    let line = |it: &node::Placement| {
+        let why = it.hindrances.iter().find_map(|it| {
+            if let node::Hindrance::NoRoom(_, why) = it { Some(why.to_string()) } else { None }
+        });
+        Some(format!(
+            "{}: {}",
+            it.pod.name,
+            it.destination.as_ref().map(ToString::to_string).or(why)?
+        ))
+    };
+    explained.pods.iter().filter_map(line).collect()
 }
 
 #[test]
@@ -101,12 +116,11 @@ fn each_pod_gets_a_destination_or_the_constraints_that_stop_it() {
         done,
     ];
     assert_eq!(
-        vacate(&[nodes(&["a1", "b1", "b2"]), vec![tainted], pods], &["a1", "z9"]),
+        places(&[nodes(&["a1", "b1", "b2"]), vec![tainted], pods], &["a1"]),
         [
-            "web: b1",
             "api: b2",
             "db: it fits nowhere: its node selector or affinity (2 nodes), the taint gpu (1 node)",
-            "UnknownNode"
+            "web: b1",
         ]
     );
 }
@@ -115,20 +129,16 @@ fn each_pod_gets_a_destination_or_the_constraints_that_stop_it() {
 fn room_is_never_counted_twice_and_a_failed_attempt_takes_none() {
     let pods = vec![
         pod("big", "a1", 2, json!({})),
-        pod("pinned", "a1", 2, json!({"nodeSelector": {"host": "a1"}})),
-        pod("one", "a2", 3, json!({})),
-        pod("two", "a3", 3, json!({})),
-        pod("small", "a4", 1, json!({})),
+        pod("zonal", "a1", 2, json!({"nodeSelector": {"zone": "a"}})),
+        pod("one", "b1", 3, json!({})),
+        pod("two", "b2", 3, json!({})),
+        pod("small", "c1", 1, json!({})),
     ];
+    let selector = "{matchExpressions: [{key: zone, operator: NotIn, values: [c]}]}";
+    let yard = Yard::new(&drifted(selector), [nodes(&["a1", "b1", "b2", "c1"]), pods].concat());
     assert_eq!(
-        vacate(&[nodes(&["a1", "a2", "a3", "a4"]), pods], &["a1", "a2", "a3", "a4"]),
-        [
-            "big: a4",
-            "pinned: it fits nowhere: its node selector or affinity (3 nodes)",
-            "one: a4",
-            "two: it fits nowhere: too little cpu (2 nodes)",
-            "IsDestination",
-        ]
+        yard.verdicts(),
+        ["b1 Remove Drifted", "b2 Defer Drifted NoRoom", "a1 Block Drifted NoRoom"]
     );
 }
 
@@ -138,7 +148,7 @@ fn pods_that_must_be_together_move_together_and_never_toward_one_that_is_leaving
         pod("app", "a1", 2, term("podAffinity", "cache", "zone")),
         pod("cache", "a1", 1, json!({"nodeSelector": {"zone": "b"}})),
     ];
-    assert_eq!(vacate(&[nodes(&["a1", "a2", "b1"]), pods], &["a1"]), ["app: b1", "cache: b1"]);
+    assert_eq!(places(&[nodes(&["a1", "a2", "b1"]), pods], &["a1"]), ["app: b1", "cache: b1"]);
 }
 
 #[test]
@@ -148,7 +158,7 @@ fn a_pod_must_fit_whether_it_is_drained_first_or_last() {
         pod("db", "a1", 2, term("podAntiAffinity", "web", "zone")),
         pod("web", "a1", 1, term("podAntiAffinity", "db", "zone")),
     ];
-    let lines = vacate(&[nodes(&["a1", "a2"]), apart], &["a1"]);
+    let lines = places(&[nodes(&["a1", "a2"]), apart], &["a1"]);
     assert_eq!(lines[0], "db: it fits nowhere: pod anti-affinity by zone (1 node)");
 
     // The drained node stays a domain with no pods, unless the constraint honours its taint.
@@ -163,7 +173,7 @@ fn a_pod_must_fit_whether_it_is_drained_first_or_last() {
             .map(|it| pod(&format!("web{it}"), &format!("a{it}"), 1, spread.clone()))
             .collect();
         assert_eq!(
-            vacate(&[nodes(&["a1", "a2", "a3"]), pods], &["a1"]),
+            places(&[nodes(&["a1", "a2", "a3"]), pods], &["a1"]),
             [format!("web1: {expected}")]
         );
     }
@@ -200,7 +210,7 @@ fn what_is_not_modelled_or_not_read_blocks_by_name() {
     ] {
         let pods = vec![pod("web", "a1", 1, spec), pod("other", "b1", 1, json!({}))];
         assert_eq!(
-            vacate(&[nodes(&["a1", "b1"]), storage.clone(), pods], &["a1"]),
+            places(&[nodes(&["a1", "b1"]), storage.clone(), pods], &["a1"]),
             [format!("web: cannot tell where it fits, because of {what}")]
         );
     }
@@ -210,30 +220,36 @@ fn what_is_not_modelled_or_not_read_blocks_by_name() {
 fn however_many_nodes_are_emptied_no_destination_is_overfilled_or_emptied_itself() {
     let mut moved = 0;
     for seed in 0..2000 {
-        let objects = Objects::read(&Case::new(seed).objects);
-        let mut simulator = objects.simulator();
-        let results =
-            objects.nodes.iter().map(|node| (&node.meta.name, simulator.vacate(&node.meta.name)));
-        let emptied: Vec<_> =
-            results.filter_map(|(name, moves)| Some((name, moves.ok()?))).collect();
-        for node in &objects.nodes {
-            let moves = emptied.iter().flat_map(|(_, moves)| moves);
-            let arriving: Vec<_> = moves
-                .filter(|it| it.to.as_ref() == Ok(&node.meta.name))
+        let mut objects = Case::new(seed).objects;
+        for (index, object) in objects.iter_mut().enumerate() {
+            merge(
+                object,
+                json!({"metadata": {"uid": index.to_string(), "creationTimestamp": ago("1d")}}),
+            );
+        }
+        let read = Objects::read(&objects);
+        let mut emptied = Yard::new(&drifted("{}"), objects).plan().decisions;
+        emptied.retain(node::Decision::removes);
+        for (name, node) in &read.fleet.nodes {
+            let placements = emptied.iter().flat_map(|it| &it.pods);
+            let arriving: Vec<_> = placements
+                .filter(|it| it.destination.as_ref() == Some(name))
                 .map(|it| &it.pod)
                 .collect();
-            let there = objects.tenants.iter().filter(|it| {
-                it.node.as_ref() == Some(&node.meta.name) || arriving.contains(&&it.key)
-            });
+            let there = read.cluster.pods().filter(|it| it.node.as_ref() == Some(name));
+            let there: Vec<_> =
+                there.chain(arriving.iter().copied()).flat_map(|it| &it.needs).collect();
             let mut total = Resources::default();
-            there.clone().for_each(|it| total.add(&it.needs.requests));
-            for tenant in there.clone().filter(|it| arriving.contains(&&it.key)) {
-                assert!(emptied.iter().all(|(name, _)| **name != node.meta.name), "seed {seed}");
+            for needs in &there {
+                total.add(&needs.requests);
+            }
+            for needs in arriving.iter().flat_map(|it| &it.needs) {
+                assert!(emptied.iter().all(|it| it.node.meta.name != *name), "seed {seed}");
                 assert!(
-                    i64::try_from(there.clone().count()).unwrap() <= node.allocatable.get("pods"),
+                    i64::try_from(there.len()).unwrap() <= node.allocatable.get("pods"),
                     "seed {seed}"
                 );
-                for (name, _) in tenant.needs.requests.iter().filter(|(_, amount)| *amount > 0) {
+                for (name, _) in needs.requests.iter().filter(|(_, amount)| *amount > 0) {
                     assert!(total.get(name) <= node.allocatable.get(name), "seed {seed}: {name}");
                 }
                 moved += 1;

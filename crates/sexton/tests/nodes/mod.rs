@@ -39,50 +39,42 @@ mod succession;
 mod webhook;
 mod yard;
 
-use std::collections::HashMap;
-
 use serde_json::Value;
-use sexton_api::wire::{self, StorageKind};
-use sexton_core::fit::{Simulator, Storage, Tenant};
-use sexton_core::model::{AnnotationFilter, Labels, Node, Object, Resource};
-use sexton_core::text::Text;
+use sexton_api::wire::{self, Encoded, StorageKind};
+use sexton_core::fit::Ground;
+use sexton_core::model::{AnnotationFilter, Cluster, Resource};
+use sexton_core::node::Fleet;
 
-/// What the simulator takes, read from Kubernetes objects.
+/// What the planners build their simulator from, read from Kubernetes objects.
 #[derive(Default)]
 struct Objects {
-    nodes: Vec<Node>,
-    tenants: Vec<Tenant>,
-    storage: Storage,
-    namespaces: HashMap<Text, Labels>,
+    cluster: Cluster,
+    fleet: Fleet,
 }
 
 impl Objects {
     fn read<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut read = Self::default();
-        for object in objects {
-            let json = object.to_string();
-            let mut store = |kind| wire::decode_storage(kind, &json, &mut read.storage).unwrap();
-            match object["kind"].as_str().unwrap() {
-                "PersistentVolumeClaim" => store(StorageKind::PersistentVolumeClaim),
-                "PersistentVolume" => store(StorageKind::PersistentVolume),
-                "CSINode" => store(StorageKind::CsiNode),
-                "VolumeAttachment" => store(StorageKind::VolumeAttachment),
-                "Node" => read.nodes.push(wire::decode_node(&json).unwrap()),
-                "Pod" => read.tenants.extend(wire::decode_tenant(&json).unwrap()),
-                _ => {
-                    match wire::decode(Resource::Namespaces, &json, &AnnotationFilter::default()) {
-                        Ok(Object::Namespace(it)) => {
-                            drop(read.namespaces.insert(it.name, it.labels))
-                        }
-                        other => panic!("{other:?}"),
-                    }
-                }
-            }
-        }
+        objects.into_iter().for_each(|object| read.add(object));
         read
     }
 
-    fn simulator(&self) -> Simulator<'_> {
-        Simulator::new(&self.nodes, &self.tenants, &self.storage, &self.namespaces)
+    fn add(&mut self, object: &Value) {
+        let (kind, json) = (object["kind"].as_str().unwrap(), object.to_string());
+        let mut filter = AnnotationFilter::default();
+        filter.want_placement();
+        if let Some(kind) = StorageKind::ALL.into_iter().find(|it| it.api_type().1 == kind) {
+            self.fleet.storage.insert(wire::decode_storage(kind, &json).unwrap());
+        } else if kind == "Node" {
+            let node = wire::decode_node(Encoded::Json(&json), &filter).unwrap();
+            self.fleet.nodes.insert(node.meta.name.clone(), node.into());
+        } else {
+            let resource = if kind == "Pod" { Resource::Pods } else { Resource::Namespaces };
+            self.cluster.insert(wire::decode(resource, Encoded::Json(&json), &filter).unwrap());
+        }
+    }
+
+    fn ground(&self) -> Ground {
+        Ground::of(&self.cluster, &self.fleet, false, |_| None)
     }
 }

@@ -1,6 +1,7 @@
 //! Nodes that are not Sexton's to take, and those that it has finished with.
 
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::yard::{Yard, at_once, budget, node, nodes, pod, policy, unschedulable, with};
@@ -176,10 +177,8 @@ fn a_node_that_someone_has_taken_back_is_left_alone_for_a_day() {
 fn marks_with_no_record_are_listed_with_the_command_that_lifts_them() {
     let marks =
         with(annotated(marks::CORDONED, "Expired"), json!({"spec": {"unschedulable": true}}));
-    let yard = Yard::new(
-        &policy("a", EXPIRED),
-        [with(with(node("a0"), tainted(marks::LEAVING_TAINT)), marks)],
-    );
+    let yard =
+        Yard::new(&policy("a", EXPIRED), [with(with(node("a0"), tainted(LEAVING_TAINT)), marks)]);
     assert!(
         yard.message("a0")
             .ends_with("run: kubectl taint node a0 sexton.dev/leaving- && kubectl uncordon a0")

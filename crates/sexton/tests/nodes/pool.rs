@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use lab::Lab;
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::yard::with;
@@ -184,7 +185,7 @@ impl Pool {
 
     pub(super) fn is_unmarked(&self, name: &str) -> bool {
         let node = self.node(name);
-        !has_taint(&node, marks::LEAVING_TAINT)
+        !has_taint(&node, LEAVING_TAINT)
             && node["metadata"]["labels"][marks::UNLISTED_LABEL].is_null()
             && node["metadata"]["annotations"][marks::CORDONED].is_null()
     }

@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::pool::{DRIFT, Maker, Pool, has_taint, node_path};
@@ -80,7 +81,7 @@ fn provider(maker: Maker, faults: Faults, taken: Arc<Mutex<BTreeSet<String>>>) -
         let name = body["node"]["name"].as_str().unwrap();
         if taken.lock().unwrap().insert(name.into()) {
             let node = maker.lab.api().get(&node_path(name)).unwrap();
-            let is_marked = has_taint(&node, marks::LEAVING_TAINT)
+            let is_marked = has_taint(&node, LEAVING_TAINT)
                 && node["metadata"]["labels"][marks::UNLISTED_LABEL].is_string();
             let is_drained =
                 maker.pods_on(name).iter().all(|pod| pod["metadata"]["labels"]["app"] == "agent");
@@ -106,8 +107,7 @@ fn watch_limits(pool: &Pool, faults: &Faults) -> Arc<Mutex<[usize; 3]>> {
     let of_nodes = Arc::clone(&seen);
     observe(pool, "/api/v1/nodes".into(), move |nodes| {
         let seen = &mut of_nodes.lock().unwrap();
-        seen[0] =
-            seen[0].max(nodes.values().filter(|it| has_taint(it, marks::LEAVING_TAINT)).count());
+        seen[0] = seen[0].max(nodes.values().filter(|it| has_taint(it, LEAVING_TAINT)).count());
         seen[2] = nodes.values().filter(|it| it["metadata"]["labels"]["image"] == "old").count();
     });
     let (of_pods, faults) = (Arc::clone(&seen), Arc::clone(faults));

@@ -70,8 +70,9 @@ fn it_never_says_fits_where_the_real_scheduler_leaves_the_pod_pending() {
         let (api, before) = (lab.api(), set_up(lab.api(), &cases));
         in_parallel(&cases, |case| drop(api.create(&case.probe).unwrap()));
         let probes = || list(api, "Pod", "/api/v1/pods?fieldSelector=metadata.name%3Dprobe");
-        let (cluster, waiting) = (Objects::read(&before), Objects::read(&probes()));
-        let simulator = cluster.simulator();
+        let (cluster, waiting) = (Objects::read(&before), Objects::read(&probes()).ground());
+        let ground = cluster.ground();
+        let simulator = ground.simulator(&cluster.fleet);
         for tenant in &waiting.tenants {
             let (namespace, verdict) = (&tenant.key.namespace, simulator.candidates(tenant));
             // The scheduler tries again as it catches up, so only a pod that fits is waited for.
@@ -119,4 +120,5 @@ fn it_never_says_fits_where_the_real_scheduler_leaves_the_pod_pending() {
     // Or a simulator that always said no would pass.
     assert!(tally["fits"] * 3 > total("") && total("fits nowhere") * 5 > total(""));
     assert!(total("too cautious") * 10 < total(""));
+    assert!(total("fits, and the scheduler chose") * 50 < total(""));
 }

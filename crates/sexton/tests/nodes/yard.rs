@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sexton_api::resource::{self, Checked};
 use sexton_api::snapshot::Snapshot;
 use sexton_api::state::Stored;
+use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::ledger::Ledger;
 use sexton_core::model::AnnotationFilter;
 use sexton_core::node::{
@@ -297,7 +298,7 @@ impl Yard {
     }
 
     fn mark(&mut self, node: &str, wanted: Marks) {
-        self.taint(node, marks::LEAVING_TAINT, (wanted != Marks::None).then_some("NoSchedule"));
+        self.taint(node, LEAVING_TAINT, (wanted != Marks::None).then_some("NoSchedule"));
         let label = (wanted == Marks::Unlisted).then_some(marks::UNLISTED_VALUE);
         self.patch(node, json!({"metadata": {"labels": {marks::UNLISTED_LABEL: label}}}));
         let now = self.get(node);

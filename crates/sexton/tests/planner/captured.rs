@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use sexton_api::wire;
+use sexton_api::wire::Encoded;
 use sexton_core::model::{AnnotationFilter, Resource};
 
 use crate::support::objects::noon;
@@ -79,6 +80,6 @@ fn a_record_reads_back_the_same_from_a_snapshot() {
     filter.want_placement();
     for pod in pods {
         let written = wire::encode(&pod).to_string();
-        assert_eq!(wire::decode(Resource::Pods, &written, &filter).unwrap(), pod);
+        assert_eq!(wire::decode(Resource::Pods, Encoded::Json(&written), &filter).unwrap(), pod);
     }
 }

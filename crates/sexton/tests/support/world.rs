@@ -7,6 +7,7 @@ use sexton_api::input::Source;
 use sexton_api::resource;
 use sexton_api::snapshot::Snapshot;
 use sexton_api::wire;
+use sexton_api::wire::Encoded;
 use sexton_core::budget::Budget;
 use sexton_core::clocks::Sighting;
 use sexton_core::model::{self, AnnotationFilter, Object, PodKey};
@@ -61,18 +62,21 @@ impl World {
         for object in objects {
             let resource =
                 model::Resource::all().find(|it| wire::type_of(*it).1 == object["kind"]).unwrap();
-            self.snapshot
-                .cluster
-                .insert(wire::decode(resource, &object.to_string(), &self.filter).unwrap());
+            self.snapshot.cluster.insert(
+                wire::decode(resource, Encoded::Json(&object.to_string()), &self.filter).unwrap(),
+            );
         }
         self
     }
 
     /// Changes a pod as a watch would report it at `now`.
     pub(crate) fn see(&mut self, pod: Pod, now: Time) {
-        let object =
-            wire::decode(model::Resource::Pods, &Value::from(pod).to_string(), &self.filter)
-                .unwrap();
+        let object = wire::decode(
+            model::Resource::Pods,
+            Encoded::Json(&Value::from(pod).to_string()),
+            &self.filter,
+        )
+        .unwrap();
         let Object::Pod(pod) = object.clone() else { panic!("not a pod") };
         let before = match self.snapshot.cluster.insert(object) {
             Some(Object::Pod(before)) => Some(before),

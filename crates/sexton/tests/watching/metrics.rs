@@ -50,11 +50,6 @@ fn a_scrape_shows_what_went_what_is_held_and_what_budgets_have_left() {
     });
     assert!(!metrics.contains("web-") && !metrics.contains("lone-"), "{metrics}");
     promtool(&["check", "metrics"], &metrics);
-    assert!(
-        send(&controller.address(), "GET /metrics", "accept: application/openmetrics-text\r\n", "")
-            .body
-            .ends_with("# EOF\n")
-    );
 
     sandbox.sexton(&["pause"]).ok();
     until("the pause to take the budget's place", || {

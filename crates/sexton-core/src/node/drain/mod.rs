@@ -19,7 +19,7 @@ use super::{
     Inputs, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question, Reason, Retirement,
     Setback, Source, Stage, Target, capacity, marks,
 };
-use crate::fit::Departure;
+use crate::fit::{Departure, LEAVING_TAINT};
 use crate::model::Node;
 use crate::plan::drain_policy;
 use crate::policy::{Eviction, PodPolicy};
@@ -354,8 +354,7 @@ impl<'s> Surveyor<'_, 's> {
             }
             // New pods must not land on a machine that is about to stop.
             Stage::Released
-                if retirement.provider != Provider::Cordon
-                    && !node.has_taint(marks::LEAVING_TAINT) =>
+                if retirement.provider != Provider::Cordon && !node.has_taint(LEAVING_TAINT) =>
             {
                 (Step::Mark(Marks::Tainted), "its provider has it, so its taint is put back".into())
             }
@@ -363,9 +362,7 @@ impl<'s> Surveyor<'_, 's> {
                 wait(format!("its provider, {}, has it", retirement.provider.name()))
             }
             // Taking the taint or the cordon off is how a person says that the node is staying.
-            Stage::Overdue
-                if node.has_taint(marks::LEAVING_TAINT) && !marks::is_uncordoned(node) =>
-            {
+            Stage::Overdue if node.has_taint(LEAVING_TAINT) && !marks::is_uncordoned(node) => {
                 wait(note)
             }
             Stage::Overdue if retirement.target.as_ref().is_some_and(|it| it.shrink.is_some()) => {

@@ -1,6 +1,7 @@
 //! What ends a retirement before its provider has the node. It is asked again at every step.
 
 use super::{Surveyor, Underway};
+use crate::fit::LEAVING_TAINT;
 use crate::node::books::Books;
 use crate::node::occupant::could_return;
 use crate::node::scene::Scene;
@@ -12,7 +13,7 @@ impl<'s> Surveyor<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
         let Underway { retirement, node, .. } = underway;
         let by_hand = |why: &str| Some(Setback { why: why.into(), penalty: Some(Penalty::Node) });
-        if retirement.stage > Stage::Tainting && !node.has_taint(marks::LEAVING_TAINT) {
+        if retirement.stage > Stage::Tainting && !node.has_taint(LEAVING_TAINT) {
             return by_hand("its taint was taken off");
         } else if marks::is_uncordoned(node) {
             return by_hand("it was uncordoned");
