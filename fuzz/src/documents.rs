@@ -22,7 +22,7 @@ const CLUSTER: [&str; 2] = [
 ];
 
 fn source(input: &[u8]) -> Option<Source> {
-    Source::from_bytes("input".into(), input.into()).ok()
+    Source::from_reader("input".into(), input, 1 << 30).ok()
 }
 
 fn sources(texts: &[&str]) -> Vec<Source> {

@@ -1,11 +1,8 @@
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-
-const BYTE_ORDER_MARK: char = '\u{feff}';
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The text of one file, whatever its encoding was.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,7 +21,9 @@ pub enum SourceError {
     Unreadable { name: String, cause: io::Error },
     #[error("{name} is larger than the limit of {} MiB", limit >> 20)]
     TooLarge { name: String, limit: u64 },
-    #[error("{name}:{line}: this is not UTF-8 or UTF-16 text; save the file as UTF-8")]
+    #[error(
+        "{name}:{line}: this is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8"
+    )]
     NotText { name: String, line: usize },
     #[error("the folder {name} has no .yaml, .yml or .json file")]
     EmptyFolder { name: String },
@@ -61,53 +60,29 @@ impl Source {
         }
     }
 
-    fn from_reader(name: String, reader: impl Read, limit: u64) -> Result<Self, SourceError> {
-        let mut reader = reader.take(limit + 1);
-        let mut bytes = Vec::new();
-        // A look at the start refuses an endless binary stream without reading up to the limit.
-        let read = reader.by_ref().take(4096).read_to_end(&mut bytes).and_then(|_| {
-            let is_binary = bytes.windows(3).any(|three| three == [0; 3]);
-            if is_binary { Ok(0) } else { reader.read_to_end(&mut bytes) }
-        });
-        match read {
-            Err(cause) => Err(SourceError::Unreadable { name, cause }),
-            Ok(_) if reader.limit() == 0 => Err(SourceError::TooLarge { name, limit }),
-            Ok(_) => Self::from_bytes(name, bytes),
+    /// Reads UTF-8, or UTF-16 that has its byte-order mark.
+    pub fn from_reader(name: String, reader: impl Read, limit: u64) -> Result<Self, SourceError> {
+        let (mut reader, mut bytes) = (reader.take(limit + 1), Vec::new());
+        let read = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(&mut reader)
+            .read_to_end(&mut bytes);
+        let line_at = |bytes: &[u8], end: usize| bytes[..end].split(|it| *it == b'\n').count();
+        match (read, String::from_utf8(bytes)) {
+            (Err(cause), _) => Err(SourceError::Unreadable { name, cause }),
+            _ if reader.limit() == 0 => Err(SourceError::TooLarge { name, limit }),
+            (_, Err(error)) => Err(SourceError::NotText {
+                name,
+                line: line_at(error.as_bytes(), error.utf8_error().valid_up_to()),
+            }),
+            // Neither YAML nor JSON may have one.
+            (_, Ok(text)) => match text.find('\0') {
+                Some(at) => Err(SourceError::NotText { name, line: line_at(text.as_bytes(), at) }),
+                None => Ok(Self { name, text }),
+            },
         }
     }
-
-    /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
-    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self, SourceError> {
-        let encoding = match (Encoding::for_bom(&bytes), bytes.as_slice()) {
-            (Some((encoding, _)), _) => encoding,
-            (None, [0, 1..=255, ..]) => UTF_16BE,
-            (None, [1..=255, 0, ..]) => UTF_16LE,
-            (None, _) => UTF_8,
-        };
-        let lossy = |bytes: &[u8]| encoding.decode_without_bom_handling(bytes).0.into_owned();
-        let decoded = if encoding == UTF_8 {
-            String::from_utf8(bytes).map_err(|error| lossy(error.as_bytes()))
-        } else {
-            let decoded = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
-            decoded.map(Cow::into_owned).ok_or_else(|| lossy(&bytes))
-        };
-        match decoded {
-            Ok(text) if !text.contains('\0') => Ok(Self { name, text: without_marks(text) }),
-            Ok(text) | Err(text) => {
-                let before =
-                    text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
-                Err(SourceError::NotText { name, line: before.split('\n').count() })
-            }
-        }
-    }
-}
-
-/// Files that were joined with `cat` bring a mark each, at the start of a line.
-fn without_marks(mut text: String) -> String {
-    if text.starts_with(BYTE_ORDER_MARK) {
-        text.remove(0);
-    }
-    if text.contains(BYTE_ORDER_MARK) { text.replace("\n\u{feff}", "\n") } else { text }
 }
 
 fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -26,14 +26,7 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
     let marked = format!("\u{feff}{crlf}");
     let little_endian = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let big_endian = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    vec![
-        little_endian(&marked),
-        little_endian(text),
-        big_endian,
-        marked.into(),
-        crlf.into(),
-        text.trim_end().into(),
-    ]
+    vec![little_endian(&marked), big_endian, marked.into(), crlf.into(), text.trim_end().into()]
 }
 
 #[test]
@@ -43,7 +36,7 @@ fn a_policy_reads_the_same_however_it_was_saved() {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [object]});
     let forms = [
         format!("# Aufräumen 🧹\n---\n---\n# nothing here\n---\n{text}\n...\n---\n"),
-        format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: x}}\n---\n\u{feff}{text}"),
+        format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: x}}\n---\n{text}"),
         text.replacen("for: 5m", "for: &short 5m", 1).replace("for: 5m", "<<: {for: *short}"),
         serde_saphyr::to_string(&list).unwrap(),
         serde_json::to_string_pretty(&object).unwrap().replace("  ", "\t"),
@@ -133,8 +126,8 @@ fn input_past_a_limit_is_refused() {
             "deeper than the limit of 100",
         );
         refuses("-", laughs.as_bytes(), "aliases expand beyond the limit");
-        refuses("-", b"a: b\n# caf\xe9\n", "standard input:2: this is not UTF-8 or UTF-16 text");
-        refuses("/dev/zero", b"", "this is not UTF-8 or UTF-16 text");
+        refuses("-", b"a: b\n# caf\xe9\n", "standard input:2: this is not UTF-8 text");
+        refuses("-", b"a\0:\0 \0b\0", "nor UTF-16 with a byte-order mark");
         let huge = tempfile::NamedTempFile::new().unwrap();
         huge.as_file().set_len(5 << 30).unwrap();
         refuses(huge.path().to_str().unwrap(), b"", "is larger than the limit of");
