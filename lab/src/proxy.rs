@@ -46,7 +46,6 @@ pub struct Request {
     pub line: String,
     /// That line and the headers, as they were sent.
     pub head: String,
-    /// Its body.
     pub body: String,
 }
 

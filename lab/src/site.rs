@@ -71,7 +71,6 @@ impl Site {
     }
 }
 
-/// `--name=path`.
 pub(crate) fn path_flag(name: &str, path: &Path) -> String {
     format!("--{name}={}", path.display())
 }

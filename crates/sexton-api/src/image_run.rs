@@ -7,7 +7,6 @@ use sexton_core::image::{ImagePolicy, Run, RunSpec, RunStatus};
 use crate::API_VERSION;
 use crate::resource::Checked;
 
-/// Its `kind`.
 pub const KIND: &str = "ImageRun";
 /// Its name in API paths and RBAC rules.
 pub const PLURAL: &str = "imageruns";
@@ -18,7 +17,6 @@ pub const POLICY_LABEL: &str = "sexton.dev/policy";
 
 /// Why an ImageRun cannot be used. It is never overwritten in that case.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum RunError {
     #[error("it has format version {0}, and this release reads {FORMAT_VERSION}")]
     Version(Value),
@@ -38,7 +36,6 @@ pub fn name_prefix(policy: &str, from_file: bool) -> String {
 
 /// Where a controller keeps its ledger and runs its workers.
 #[derive(Debug, Clone, Default)]
-#[expect(missing_docs, reason = "the fields are those of a run's spec")]
 pub struct Home {
     pub state_namespace: String,
     pub worker_namespace: String,

@@ -78,7 +78,6 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
         }
     }
 
-    /// Its ConfigMap.
     fn to_config_map(&self, namespace: &str) -> Value {
         let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
         json!({
@@ -96,7 +95,6 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
 
 /// Why stored state cannot be used. It is never overwritten in that case.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum StateError {
     #[error("the ConfigMap {name} is damaged: {cause}")]
     Damaged { name: &'static str, cause: String },

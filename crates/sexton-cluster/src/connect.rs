@@ -20,7 +20,6 @@ pub struct Connection {
 
 /// Why there is no client.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum ConnectError {
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(Box<KubeconfigError>),

@@ -19,7 +19,6 @@ const MOST_CONFLICTS: usize = 5;
 
 /// Why a teardown did not finish.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum TeardownError {
     #[error(
         "a controller is still running, as {0}: stop it first, or suspend its policies and it cleans up by itself"

@@ -29,7 +29,6 @@ pub struct Forecast {
 /// An object that is due, or comes due.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(missing_docs, reason = "undocumented fields are those of a decision")]
 pub struct Arrival {
     /// When it comes due, which is the start for one that is due already.
     #[serde(skip)]
@@ -53,7 +52,6 @@ pub struct Arrival {
 
 /// Why something that is due does not go.
 #[derive(Debug, Clone, Serialize)]
-#[expect(missing_docs, reason = "the fields are those of a decision")]
 pub struct Held {
     pub verdict: &'static str,
     pub reason: &'static str,

@@ -24,15 +24,12 @@ pub struct History {
 
 /// What was removed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Kind {
     Pod,
     Node,
 }
 
-/// One removal.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "undocumented fields are those of a decision")]
 pub struct Removal {
     pub at: Time,
     pub kind: Kind,

@@ -13,7 +13,6 @@ use crate::time::{Duration, Schedule, Time};
 
 /// A ClusterPodPolicy, a PodPolicy, or the evictions that a NodePolicy's drains call for.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct PodPolicy {
     pub id: PolicyId,
     /// Ticks from before this are not made up for. A file has no such time.
@@ -40,7 +39,6 @@ pub struct PodPolicy {
 /// A pod that a drain takes now.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Eviction {
-    /// The pod.
     pub pod: PodKey,
     /// How it goes.
     pub action: Action,
@@ -65,7 +63,6 @@ pub enum Purpose {
 
 /// Names a policy. One with a namespace is a PodPolicy, and sees only that namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct PolicyId {
     /// Whether it is a node policy or a pod policy.
     pub purpose: Purpose,
@@ -100,7 +97,6 @@ impl fmt::Display for PolicyId {
 
 /// When a scheduled policy acts, and how much.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Runs {
     pub schedule: Schedule,
     pub max_per_run: Option<NonZeroU32>,
@@ -108,7 +104,6 @@ pub struct Runs {
 
 /// Which of a policy's pods go first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variants are those of the resource")]
 pub enum Order {
     DeletionCost,
     OldestFirst,
@@ -138,7 +133,6 @@ impl fmt::Display for Action {
 
 /// A kind of pod that is held back until a policy's `allow` names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the variants are those of the resource")]
 pub enum Protection {
     SystemCritical,
     DaemonSet,
@@ -154,7 +148,6 @@ pub enum Protection {
 
 /// Something that a namespaced policy may use only if the controller lends it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`as_str` gives the field or value that each stands for")]
 pub enum Privilege {
     Delete,
     Restart,

@@ -22,7 +22,6 @@ pub struct Selector(pub Vec<(Text, Requirement)>);
 
 /// What a selector asks of one label.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Requirement {
     In(Vec<Text>),
     NotIn(Vec<Text>),
@@ -62,7 +61,6 @@ fn any_matches(globs: &[Glob], text: &str) -> bool {
 
 /// Which pods something applies to. Every part must agree; an empty part asks nothing.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Scope {
     pub namespaces: Vec<Glob>,
     pub exclude_namespaces: Vec<Glob>,

@@ -28,7 +28,6 @@ const STEPS_TO_SCHEDULE: u64 = 30;
 
 /// Why a PodPolicy is refused when it is read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum Excess {
     #[error("it reads {0} annotations, and the limit for a PodPolicy is {MOST_ANNOTATIONS}")]
     Annotations(usize),
@@ -59,7 +58,6 @@ pub struct SetAside {
 
 /// Why a policy is set aside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Overrun {
     Policies,
     Steps { needed: u128, left: u128 },

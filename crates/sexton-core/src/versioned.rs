@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// Something stored, with its format's version beside its own fields.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Versioned<T> {
-    /// The version.
     pub version: u32,
     /// The rest.
     #[serde(flatten)]
@@ -15,6 +14,5 @@ pub struct Versioned<T> {
 /// Only the version, which says whether the rest can be read.
 #[derive(Debug, Deserialize)]
 pub struct Header {
-    /// The version.
     pub version: u32,
 }

@@ -62,9 +62,7 @@ pub enum Mode {
 
 /// A pass that has yet to be made.
 pub struct Sweep<'a, C> {
-    /// The runtime.
     pub runtime: &'a Runtime,
-    /// The policies.
     pub policies: &'a [Arc<ImagePolicy>],
     /// The scanners, and any further sandbox images.
     pub config: &'a WorkerConfig,

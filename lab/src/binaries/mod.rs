@@ -24,7 +24,6 @@ const SCANNERS: [&str; 2] = ["trivy", "grype"];
 /// Where the control plane's programs are.
 #[derive(Clone, Debug)]
 pub struct Binaries {
-    /// etcd.
     pub etcd: PathBuf,
     /// kube-apiserver.
     pub api_server: PathBuf,
@@ -32,7 +31,6 @@ pub struct Binaries {
     pub controller_manager: PathBuf,
     /// kube-scheduler.
     pub scheduler: PathBuf,
-    /// kubectl.
     pub kubectl: PathBuf,
 }
 

@@ -7,7 +7,6 @@ const QUOTED_COLUMNS: usize = 60;
 
 /// A place in a text, counted from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the names say it all")]
 pub struct Position {
     pub line: usize,
     pub column: usize,

@@ -15,7 +15,6 @@ pub struct Source {
 
 /// Why a file cannot be read as text.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum SourceError {
     #[error("cannot read {name}: {cause}")]
     Unreadable { name: String, cause: io::Error },

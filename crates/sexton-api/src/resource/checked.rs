@@ -18,11 +18,8 @@ use std::sync::Arc;
 pub enum Resource {
     /// A ClusterPodPolicy or a PodPolicy.
     PodPolicy(Box<PodPolicy>),
-    /// A Budget.
     Budget(Box<Budget>),
-    /// An ImagePolicy.
     ImagePolicy(Arc<ImagePolicy>),
-    /// A NodePolicy.
     NodePolicy(Arc<NodePolicy>),
 }
 

@@ -13,7 +13,6 @@ use std::sync::LazyLock;
 
 /// The kinds of Sexton's resources.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the variants are the kinds' names")]
 pub enum Kind {
     ClusterPodPolicy,
     PodPolicy,
@@ -84,7 +83,6 @@ impl Kind {
 
 /// Names one resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Identity {
     pub kind: Kind,
     pub namespace: Option<Text>,

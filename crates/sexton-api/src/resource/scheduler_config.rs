@@ -33,7 +33,6 @@ pub struct SchedulerConfig {
 
 /// One extender.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are the scheduler's own")]
 pub struct Extender {
     pub url_prefix: Uri,
     pub filter_verb: Option<String>,

@@ -45,12 +45,10 @@ impl WholeObjects {
         read_all(sources, &AnnotationFilter::default(), Some(&mut whole)).map(|_| whole)
     }
 
-    /// One pod.
     pub fn pod(&self, key: &PodKey) -> Option<&str> {
         self.objects.get(key).map(String::as_str)
     }
 
-    /// One node.
     pub fn node(&self, name: &Text) -> Option<&str> {
         self.pod(&PodKey { namespace: Text::new(), name: name.clone() })
     }

@@ -37,7 +37,6 @@ impl Records {
         self.gaps.iter().map(String::as_str).find(|gap| gap.starts_with(&start))
     }
 
-    /// Takes the history's ConfigMap.
     pub fn take_history(&mut self, config_map: &Value) {
         match History::from_config_map(config_map) {
             Ok(history) => self.history = history,

@@ -8,7 +8,6 @@ use sexton_core::text::Text;
 
 use super::offerings;
 
-/// Cluster API's API group.
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
 /// Karpenter's API group.
 pub const KARPENTER_GROUP: &str = "karpenter.sh";

@@ -59,7 +59,6 @@ pub enum DecodeError {
 /// One object, as the API server sent it.
 #[derive(Debug, Clone, Copy)]
 pub enum Encoded<'a> {
-    /// As JSON.
     Json(&'a str),
     /// As its own message, with no envelope. Only pods, their owners and nodes can be read so.
     Protobuf(&'a [u8]),

@@ -23,7 +23,6 @@ const PRICE: &str = "sexton.dev/price";
 
 /// Why a webhook's list of offerings cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum OfferingsError {
     #[error("the answer is not an object with a list of `offerings`: {0}")]
     Unreadable(String),

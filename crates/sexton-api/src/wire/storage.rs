@@ -33,7 +33,6 @@ const WAITS: &str = "WaitForFirstConsumer";
 
 /// The kinds of object that make up a [`Storage`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum StorageKind {
     PersistentVolumeClaim,
     PersistentVolume,

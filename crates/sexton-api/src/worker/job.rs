@@ -26,7 +26,6 @@ pub fn image_for<'a>(policy: &ImagePolicy, config: &'a WorkerConfig) -> Result<&
 
 /// All that goes into one worker's Job.
 #[derive(Debug, Clone, Copy)]
-#[expect(missing_docs, reason = "undocumented fields are what their types say")]
 pub struct Launch<'a> {
     pub slot: &'a WorkerSlot,
     pub run: &'a Run,

@@ -20,7 +20,6 @@ const VERSION: u32 = 2;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Order {
-    /// Its node.
     pub node: String,
     /// The runtime's socket.
     pub socket: String,

@@ -46,7 +46,6 @@ pub enum Policies {
 
 /// Why the controller could not start.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum RunError {
     #[error("cannot read {what}: {cause}")]
     Unreadable { what: String, cause: ApiError },

@@ -33,7 +33,6 @@ pub enum Audience {
 
 /// Why nothing was changed.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum PauseError {
     #[error(
         "there is no namespace {0}, so nothing was changed: name Sexton's own with --state-namespace"

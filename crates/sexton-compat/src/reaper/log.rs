@@ -8,7 +8,6 @@ use super::Environment;
 
 /// How much a line matters, the most first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the variants are logrus's own")]
 pub enum Level {
     Panic,
     Fatal,
@@ -20,7 +19,6 @@ pub enum Level {
 
 /// A pod that matches, as the log names it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the fields are those of the log")]
 pub struct Reaped {
     pub namespace: Text,
     pub name: Text,

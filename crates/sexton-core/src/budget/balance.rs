@@ -9,7 +9,6 @@ use crate::time::Time;
 /// A budget's numbers in one of its groups.
 #[derive(Debug, Clone)]
 pub struct Balance {
-    /// The budget.
     pub budget: Arc<Budget>,
     /// The group's name, which is empty without `groupBy`.
     pub group: Text,

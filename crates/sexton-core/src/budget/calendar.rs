@@ -10,7 +10,6 @@ const MOST_OVERLAPS: usize = 400;
 
 /// Open from each tick of a schedule, for a fixed length: `[tick, tick + length)`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Window {
     pub schedule: Schedule,
     pub length: WindowLength,

@@ -22,9 +22,7 @@ use crate::select::Scope;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// A Budget.
 #[derive(Debug, Clone, Default)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct Budget {
     pub name: Text,
     /// `None` only if it is invalid, and then it stands for every target.
@@ -41,7 +39,6 @@ pub struct Budget {
 
 /// What a budget limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[expect(missing_docs, reason = "the variants are those of the resource")]
 pub enum Target {
     Pods,
     Nodes,
@@ -50,7 +47,6 @@ pub enum Target {
 
 /// How a budget's objects are split into groups, in each of which its limits hold.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variants are those of the resource")]
 pub enum GroupBy {
     Workload,
     Namespace,

@@ -66,7 +66,6 @@ pub struct Room<'a> {
 
 /// Why a budget makes a removal wait.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Hold {
     Closed { opens: Time },
     Full { limit: Arc<Limit>, room: LimitRoom, first_timeout: Option<Time> },

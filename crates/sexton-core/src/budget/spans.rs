@@ -23,7 +23,6 @@ pub enum Effect {
 
 /// One opening of a window.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[expect(missing_docs, reason = "undocumented fields are those of the budget")]
 pub struct Span {
     pub budget: Text,
     pub target: Option<Target>,

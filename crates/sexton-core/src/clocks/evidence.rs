@@ -19,7 +19,6 @@ pub struct Since {
 
 /// A timestamp on a pod, or in Sexton's record of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Source {
     Creation,
     Start,

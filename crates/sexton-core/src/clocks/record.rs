@@ -44,7 +44,6 @@ pub(super) struct ContainerClocks {
 /// One look at a pod.
 #[derive(Debug, Clone, Copy)]
 pub struct Sighting<'a> {
-    /// The pod as it is.
     pub pod: &'a Pod,
     /// The same pod as it was last seen.
     pub before: Option<&'a Pod>,

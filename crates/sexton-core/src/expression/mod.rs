@@ -61,7 +61,6 @@ impl Checked {
 
 /// Why an expression is refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum ExpressionError {
     #[error("the expression has {0} bytes, and the limit is {MOST_BYTES}")]
     TooLong(usize),

@@ -9,7 +9,6 @@ use crate::text::Text;
 /// Where one pod would go.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Move {
-    /// The pod.
     pub(crate) pod: PodKey,
     /// A node that it fits on, or why there is none.
     pub(crate) to: Result<Text, NoRoom>,

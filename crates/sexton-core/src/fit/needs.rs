@@ -16,7 +16,6 @@ use crate::text::Text;
 pub struct Tenant {
     /// Which pod.
     pub key: PodKey,
-    /// Its labels.
     pub labels: Labels,
     /// The node that it is bound to.
     pub node: Option<Text>,
@@ -54,7 +53,6 @@ pub struct Needs {
     pub tolerations: Vec<Toleration>,
     /// The taints that it tolerates only for some seconds.
     pub passing_tolerations: Vec<Toleration>,
-    /// `nodeSelector`.
     pub node_selector: Selector,
     /// The required node affinity's terms, of which one must hold.
     pub node_affinity: Option<Vec<NodeTerm>>,
@@ -81,7 +79,6 @@ pub struct NodeTerm(pub Vec<NodeTest>);
 /// One of a node affinity's expressions.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum NodeTest {
-    /// Of a label.
     Label(Text, Requirement),
     /// A label, as a whole number, compares so to this one. `None` is not a number.
     Compare(Text, std::cmp::Ordering, Option<i64>),
@@ -91,7 +88,6 @@ pub enum NodeTest {
 
 /// A port on a node.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct HostPort {
     pub protocol: Text,
     /// `None` is every address.
@@ -101,7 +97,6 @@ pub struct HostPort {
 
 /// Some pods, and the label by which nodes count as being near them.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct PodTerm {
     /// `None` selects no pod.
     pub selector: Option<Selector>,
@@ -113,7 +108,6 @@ pub struct PodTerm {
 
 /// A topology spread constraint.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Spread {
     /// With `matchLabelKeys` filled in. `None` selects no pod.
     pub selector: Option<Selector>,

@@ -6,7 +6,6 @@ use crate::text::Text;
 
 /// What keeps one pod off one node.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Obstacle {
     Leaving,
     NotReady,

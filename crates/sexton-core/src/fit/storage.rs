@@ -34,7 +34,6 @@ pub struct Storage {
 /// A VolumeAttachment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Attachment {
-    /// Its node.
     pub node: Text,
     /// Its CSI driver.
     pub driver: Text,
@@ -44,7 +43,6 @@ pub struct Attachment {
 
 /// One of the objects that make up a [`Storage`], with its name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum StorageObject {
     Claim(PodKey, Claim),
     Volume(Text, Volume),
@@ -81,7 +79,6 @@ pub struct Class {
 /// A PersistentVolume.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Volume {
-    /// Its labels.
     pub labels: Labels,
     /// Its required node affinity.
     pub node_affinity: Option<Vec<NodeTerm>>,

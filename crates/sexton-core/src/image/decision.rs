@@ -10,7 +10,6 @@ use crate::time::Time;
 /// What should happen to an image that some rule matches.
 #[derive(Debug, Clone)]
 pub struct Decision {
-    /// The image.
     pub image: Image,
     /// The judgement that is nearest to removal.
     pub judgement: Judgement,
@@ -21,7 +20,6 @@ pub struct Decision {
 /// One policy's view of one image.
 #[derive(Debug, Clone)]
 pub struct Judgement {
-    /// The policy.
     pub policy: Arc<ImagePolicy>,
     pub(super) rule: usize,
     /// What follows.
@@ -47,7 +45,6 @@ pub enum Verdict {
 
 /// Why an image stays whatever the rules say.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Protection {
     SandboxImage,
     Pinned,

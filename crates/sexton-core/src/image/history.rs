@@ -28,7 +28,6 @@ struct Record {
 /// Since when an image is known not to have been used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Idle {
-    /// The time.
     pub since: Time,
     /// What it is the time of.
     pub source: IdleSource,
@@ -36,7 +35,6 @@ pub struct Idle {
 
 /// What an idle time counts from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum IdleSource {
     RecordBegan,
     FirstSeen,

@@ -64,7 +64,6 @@ impl Image {
 
 /// Something that needs an image. Each holds the name of the pod or the container.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum User {
     Container(String),
     Volume(String),
@@ -84,7 +83,6 @@ impl fmt::Display for User {
 /// A node's images, and all that has been seen to need one.
 #[derive(Debug, Clone, Default)]
 pub struct Inventory {
-    /// Every image.
     pub images: Vec<Image>,
     users: BTreeMap<Key, User>,
     /// The uses whose references the runtime would not resolve.

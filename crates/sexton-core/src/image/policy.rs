@@ -10,9 +10,7 @@ use crate::select::Selector;
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
 
-/// An ImagePolicy.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct ImagePolicy {
     pub name: Text,
     /// Ticks from before this are not made up for. A file has no such time.
@@ -32,7 +30,6 @@ pub struct ImagePolicy {
 
 /// Every part must hold. With none, which `unused: true` gives, it matches every image.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Rule {
     pub name: Text,
     pub names: Vec<Pattern>,
@@ -42,7 +39,6 @@ pub struct Rule {
 
 /// Which findings make an image vulnerable.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Criteria {
     pub scanner: Text,
     pub severities: Vec<Severity>,
@@ -54,7 +50,6 @@ pub struct Criteria {
 
 /// Which nodes a policy visits. Each list is ORed, and an empty `include` takes all.
 #[derive(Debug, Clone, Default)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct NodeFilter {
     pub include: Vec<Selector>,
     pub exclude: Vec<Selector>,
@@ -62,7 +57,6 @@ pub struct NodeFilter {
 
 /// How a policy's workers run.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct WorkerSettings {
     pub timeout: Duration,
     pub retries: u32,
@@ -77,7 +71,6 @@ pub struct WorkerSettings {
 
 /// What is kept after a run.
 #[derive(Debug, Clone, Copy)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Cleanup {
     pub delay_on_success: Duration,
     pub delay_on_failure: Duration,
@@ -86,7 +79,6 @@ pub struct Cleanup {
 
 /// Why a node is not visited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Skip {
     Filtered,
     NotLinux,

@@ -81,7 +81,6 @@ pub struct RunStatus {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "`RunStatus::phase` says what they are")]
 pub enum Phase {
     #[default]
     Running,

@@ -76,7 +76,6 @@ pub struct Entry {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "`Entry::outcome` says what they are")]
 pub enum EntryKind {
     Removed,
     DryRun,

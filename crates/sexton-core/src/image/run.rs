@@ -22,7 +22,6 @@ const ABANDONED_AFTER: Duration = Duration::hours(1);
 
 /// An ImageRun.
 #[derive(Debug, Clone, PartialEq)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Run {
     pub name: Text,
     pub uid: Text,

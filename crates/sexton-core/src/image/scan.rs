@@ -13,7 +13,6 @@ use crate::text::Text;
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "UPPERCASE")]
-#[expect(missing_docs, reason = "the variants are the scanners' own")]
 pub enum Severity {
     Critical,
     High,
@@ -28,7 +27,6 @@ pub enum Severity {
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the variants are Trivy's own")]
 pub enum Status {
     #[default]
     Unknown,

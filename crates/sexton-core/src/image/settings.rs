@@ -20,7 +20,6 @@ pub const KNOWN_SOCKETS: [&str; 6] = [CONTAINERD, CRI_O, K3S, K0S, MICROK8S, CRI
 
 /// A WorkerConfig.
 #[derive(Debug, Clone, Default)]
-#[expect(missing_docs, reason = "the fields are those of the file")]
 pub struct WorkerConfig {
     pub image: Option<String>,
     pub scanner_image: Option<String>,
@@ -65,7 +64,6 @@ pub enum ScannerKind {
 
 /// Where a scanner reads an image.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[expect(missing_docs, reason = "the variants are those of the file")]
 pub enum ImageSource {
     Containerd,
     Registry,

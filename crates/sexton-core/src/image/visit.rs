@@ -44,7 +44,6 @@ pub struct Visit {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "`Visit::outcome` says what they are")]
 pub enum VisitOutcome {
     #[default]
     Pending,

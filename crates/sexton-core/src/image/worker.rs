@@ -10,11 +10,8 @@ pub(crate) const WATCH_LAG: Duration = Duration::seconds(10);
 /// What is known of one worker. Either part may be missing.
 #[derive(Debug, Clone, Default)]
 pub struct Worker {
-    /// Its Job.
     pub job: Option<JobState>,
-    /// Its pod.
     pub pod: Option<PodState>,
-    /// That pod's name.
     pub pod_name: Text,
 }
 

@@ -55,7 +55,6 @@ pub struct WorkerSlot {
     pub run: Text,
     /// Its run's policy.
     pub policy: Text,
-    /// Its node.
     pub node: Text,
     /// Which of the node's workers in this run it is, from 1.
     pub attempt: u32,

@@ -19,7 +19,6 @@ const UNSENT_AFTER: Duration = Duration::seconds(30);
 /// One live pod's removal, from its reservation until its workload has recovered.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(missing_docs, reason = "undocumented fields are those of a decision")]
 pub struct Slot {
     pub uid: Text,
     pub name: Text,

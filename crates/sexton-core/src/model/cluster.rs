@@ -13,7 +13,6 @@ const LONGEST_OWNER_CHAIN: usize = 8;
 
 /// A kind of object that the planner reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Resource {
     Pods,
     Namespaces,
@@ -61,7 +60,6 @@ pub enum Coverage {
 
 /// Any object that the planner reads.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Object {
     Pod(Arc<Pod>),
     Namespace(Meta),
@@ -203,12 +201,10 @@ impl Cluster {
         self.pods.values().flat_map(BTreeMap::values)
     }
 
-    /// The pods of one namespace.
     pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.pods.get(namespace).into_iter().flat_map(BTreeMap::values)
     }
 
-    /// One pod.
     pub fn pod(&self, key: &PodKey) -> Option<&Arc<Pod>> {
         self.pods.get(&key.namespace)?.get(&key.name)
     }
@@ -226,7 +222,6 @@ impl Cluster {
         all
     }
 
-    /// One namespace.
     pub fn namespace(&self, name: &str) -> Option<&Meta> {
         self.namespaces.get(name)
     }
@@ -235,12 +230,10 @@ impl Cluster {
         self.namespaces.values()
     }
 
-    /// One node.
     pub fn node(&self, name: &str) -> Option<&Meta> {
         self.nodes.get(name)
     }
 
-    /// Every node.
     pub fn nodes(&self) -> impl Iterator<Item = &Meta> {
         self.nodes.values()
     }

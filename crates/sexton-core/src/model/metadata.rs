@@ -195,7 +195,6 @@ impl AnnotationFilter {
 
 /// A namespace or a node: only its metadata bears on pods.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Meta {
     pub name: Text,
     pub created: Option<Time>,

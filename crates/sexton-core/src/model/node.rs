@@ -42,7 +42,6 @@ pub struct Node {
 
 /// One of a node's taints.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Taint {
     pub key: String,
     #[serde(default)]
@@ -51,7 +50,6 @@ pub struct Taint {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -60,7 +58,6 @@ pub enum Effect {
 
 /// Which taints a pod puts up with. Each `None` matches anything.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Toleration {
     pub key: Option<String>,
     pub value: Option<String>,

@@ -9,7 +9,6 @@ use crate::time::Time;
 
 /// A controlling owner reference.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct OwnerRef {
     pub api_version: Text,
     pub kind: Text,
@@ -28,7 +27,6 @@ impl OwnerRef {
 
 /// The kinds of owner whose objects Sexton reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum OwnerKind {
     DaemonSet,
     Deployment,
@@ -69,7 +67,6 @@ impl OwnerKind {
 
 /// An object that owns pods, directly or through another.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Owner {
     pub kind: OwnerKind,
     pub namespace: Text,
@@ -117,7 +114,6 @@ impl Owner {
 
 /// The top controlling owner of some pods. An ownerless pod is its own, of kind `Pod`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Workload {
     pub namespace: Text,
     pub kind: Text,

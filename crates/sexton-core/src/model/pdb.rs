@@ -4,7 +4,6 @@ use crate::text::Text;
 
 /// A PodDisruptionBudget.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Pdb {
     pub namespace: Text,
     pub name: Text,

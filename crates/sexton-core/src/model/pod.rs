@@ -10,7 +10,6 @@ use crate::time::Time;
 
 /// Where a pod is found. A replacement can have the same key, but never the same UID.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct PodKey {
     pub namespace: Text,
     pub name: Text,
@@ -24,7 +23,6 @@ impl fmt::Display for PodKey {
 
 /// What decisions need of a pod. It holds no environment, commands or messages.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Pod {
     pub namespace: Text,
@@ -67,7 +65,6 @@ pub struct Pod {
 
 /// `status.phase`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Phase {
     Pending,
     Running,
@@ -92,7 +89,6 @@ impl Phase {
 
 /// One of `status.conditions`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Condition {
     /// `type`.
     pub kind: Text,
@@ -102,9 +98,7 @@ pub struct Condition {
     pub since: Option<Time>,
 }
 
-/// A condition's `status`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum ConditionStatus {
     True,
     False,
@@ -114,7 +108,6 @@ pub enum ConditionStatus {
 
 /// A container, with its status.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Container {
     pub name: Text,
     /// The image as the spec names it.
@@ -139,9 +132,7 @@ pub enum ContainerRole {
     App,
 }
 
-/// A container's `state`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "undocumented variants are Kubernetes' own")]
 pub enum ContainerState {
     /// The kubelet has not reported on it.
     Unreported,
@@ -156,7 +147,6 @@ pub enum ContainerState {
 
 /// How one run of a container ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Termination {
     pub reason: Option<Text>,
     pub exit_code: i32,

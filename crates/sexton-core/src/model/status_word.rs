@@ -14,7 +14,6 @@ pub struct StatusWord<'a> {
 /// The part of a pod that its status word describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WordSource<'a> {
-    /// The phase.
     Phase,
     /// The pod as a whole, in a state that has no timestamp.
     Pod,

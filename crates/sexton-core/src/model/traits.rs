@@ -2,7 +2,6 @@ use serde::{Deserialize, Serialize};
 
 /// Something about a pod that a scope can leave it out for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[expect(missing_docs, reason = "a description would make the schema one that Kubernetes refuses")]
 pub enum Trait {
     // An `emptyDir` or a `hostPath`.
     LocalStorage,

@@ -78,7 +78,6 @@ pub enum Verdict {
 /// What a drain would do with one pod.
 #[derive(Debug, Clone)]
 pub struct Placement {
-    /// The pod.
     pub pod: Arc<Pod>,
     /// Its part in the drain.
     pub role: Role,

@@ -14,7 +14,6 @@ use crate::model::Node;
 /// Why one node does or does not go, and what removing it would do.
 #[derive(Debug, Clone)]
 pub struct Explanation {
-    /// The node.
     pub node: Arc<Node>,
     /// Its entry in the whole plan, if it has one.
     pub decision: Option<Decision>,
@@ -22,7 +21,6 @@ pub struct Explanation {
     pub protection: Option<Hindrance>,
     /// Every policy, by name.
     pub policies: Vec<PolicyExplanation>,
-    /// Each of its pods.
     pub pods: Vec<Placement>,
     /// Every budget that limits it.
     pub budgets: Vec<Balance>,
@@ -31,7 +29,6 @@ pub struct Explanation {
 /// How one policy sees the node.
 #[derive(Debug, Clone)]
 pub struct PolicyExplanation {
-    /// The policy.
     pub policy: Arc<NodePolicy>,
     /// What leaves the node out of its pool.
     pub excluded_by: Option<&'static str>,
@@ -39,7 +36,6 @@ pub struct PolicyExplanation {
     pub reasons: Vec<(Reason, Option<Finding>)>,
 }
 
-/// Explains one node.
 pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
     let scene = Scene::new(inputs);

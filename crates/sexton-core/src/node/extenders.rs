@@ -42,7 +42,6 @@ pub struct Subject(Text, u64);
 pub struct Question {
     /// What to file the answer under.
     pub subject: Subject,
-    /// The pod.
     pub pod: Arc<Pod>,
     /// The nodes that its selector and tolerations allow.
     pub nodes: Arc<BTreeSet<Text>>,

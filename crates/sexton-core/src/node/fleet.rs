@@ -27,7 +27,6 @@ pub struct Fleet {
 
 /// One kind of object in a [`Fleet`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Part {
     Nodes,
     PersistentVolumeClaims,

@@ -12,7 +12,6 @@ use crate::time::Time;
 
 /// What protects a node, or makes it wait its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Hindrance {
     Conflict(Vec<Text>),
     Protected(Blocker),

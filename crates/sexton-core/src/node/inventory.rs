@@ -29,7 +29,6 @@ pub struct Inventory {
 /// A Machine or a NodeClaim.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Machine {
     /// Its path in the API.
@@ -58,7 +57,6 @@ pub struct Machine {
 /// A MachineDeployment, or a MachineSet that has none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[expect(missing_docs, reason = "undocumented fields are Kubernetes' own")]
 pub struct Group {
     /// Its path in the API.
     pub path: Text,
@@ -107,7 +105,6 @@ impl Group {
 pub struct Target {
     /// Its path in the API.
     pub path: Text,
-    /// Its UID.
     pub uid: Text,
     /// The path of its group.
     #[serde(default, skip_serializing_if = "Option::is_none")]

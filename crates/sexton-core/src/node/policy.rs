@@ -26,7 +26,6 @@ const CONTROL_PLANE_LABELS: [&str; 3] = [
 
 /// A NodePolicy.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
 pub struct NodePolicy {
     pub name: Text,
@@ -57,7 +56,6 @@ pub struct NodePolicy {
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
-#[expect(missing_docs, reason = "the variants are the names that budgets use")]
 pub enum Reason {
     Unhealthy,
     Empty,
@@ -77,7 +75,6 @@ pub struct Underutilized {
 
 /// What a node should be. One that differs in any way has drifted.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct Drift {
     /// Changes whenever any of this does.
     pub revision: Text,
@@ -90,7 +87,6 @@ pub struct Drift {
 
 /// When a node is broken.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct Repair {
     pub conditions: Vec<Symptom>,
     pub max_unhealthy: Amount,
@@ -109,7 +105,6 @@ pub struct Symptom {
 
 /// What a pool may launch.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct Launching {
     pub requirements: Selector,
     pub weight: u32,
@@ -129,7 +124,6 @@ impl Launching {
 
 /// How a node is emptied.
 #[derive(Debug, Clone)]
-#[expect(missing_docs, reason = "undocumented fields are those of the resource")]
 pub struct Drain {
     pub timeout: Duration,
     pub volume_timeout: Duration,

@@ -26,7 +26,6 @@ pub enum Provider {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Source {
-    /// Its machines.
     Machines(Platform),
     /// A webhook's token, which only has to be there, and be meant for this URL.
     Token {
@@ -61,7 +60,6 @@ pub enum Platform {
 
 /// One value of a Secret in the state namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct SecretKey {
     pub name: Text,
     pub key: Text,

@@ -16,7 +16,6 @@ use crate::time::{Duration, Time};
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
-#[expect(missing_docs, reason = "a description would make the schema one that Kubernetes refuses")]
 pub enum Stage {
     // Its slot is reserved, and its successor is waited for.
     Launching,

@@ -18,7 +18,6 @@ pub const DOWNTIME: &str = "it is its workload's only Ready pod and cannot surge
 pub struct Decision {
     /// The pod, as it was judged.
     pub pod: Arc<Pod>,
-    /// Its workload.
     pub workload: Workload,
     /// The owner of its replicas, which is its workload unless a custom resource is above that.
     pub scale_unit: Workload,
@@ -70,7 +69,6 @@ pub enum Stake {
 /// What one policy makes of one pod.
 #[derive(Debug, Clone)]
 pub struct Judgement {
-    /// The policy.
     pub policy: Arc<PodPolicy>,
     pub(super) rule: usize,
     /// When the rule matches.

@@ -16,9 +16,7 @@ use crate::text::Text;
 /// Why one pod does or does not go.
 #[derive(Debug, Clone)]
 pub struct Explanation {
-    /// The pod.
     pub pod: Arc<Pod>,
-    /// Its workload.
     pub workload: Workload,
     /// Its entry in the whole plan, if it has one.
     pub decision: Option<Decision>,
@@ -31,7 +29,6 @@ pub struct Explanation {
 /// How one policy sees the pod.
 #[derive(Debug, Clone)]
 pub struct PolicyExplanation {
-    /// The policy.
     pub policy: Arc<PodPolicy>,
     /// Whether the pod is in its scope.
     pub selection: Selection,
@@ -43,7 +40,6 @@ pub struct PolicyExplanation {
     pub blockers: Vec<Blocker>,
 }
 
-/// Explains one pod.
 pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
     let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.pod, pod));
     let workload = inputs.cluster.workload_of(pod);

@@ -14,7 +14,6 @@ use crate::time::Time;
 /// A slot that a budget counts.
 #[derive(Debug, Clone)]
 pub struct Holding<'a> {
-    /// The slot.
     pub slot: &'a Slot,
     /// Its group. `None` if that cannot be told, and then it counts in every group.
     pub group: Option<Text>,

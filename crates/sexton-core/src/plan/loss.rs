@@ -10,7 +10,6 @@ use crate::text::{Text, shorten};
 
 /// What would be lost.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`describe` says what each one is")]
 pub enum Loss {
     RunsOnce,
     Initializing { container: Text },

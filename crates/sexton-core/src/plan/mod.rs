@@ -56,7 +56,6 @@ use crate::time::Time;
 /// Everything that a plan depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Inputs<'a> {
-    /// The cluster.
     pub cluster: &'a Cluster,
     /// Whole nodes and storage, to tell where replacements fit. Without them that goes unchecked.
     pub fleet: Option<&'a Fleet>,

@@ -15,7 +15,6 @@ use crate::time::Time;
 
 /// Why a pod must wait its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Deferral {
     Schedule { next: Time },
     MaxPerRun { max: u32, next: Time },
@@ -35,7 +34,6 @@ pub enum Deferral {
 
 /// What protects a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Blocker {
     NotPermitted(Vec<Privilege>),
     MirrorPod,
@@ -59,7 +57,6 @@ pub enum Blocker {
 
 /// The object that carries an annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variants are Kubernetes' own")]
 pub enum Holder {
     Pod,
     Namespace(Text),
@@ -68,7 +65,6 @@ pub enum Holder {
 
 /// Why a workload cannot be restarted surge first.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum RestartProblem {
     NotADeployment(Workload),
     Unread(Workload),

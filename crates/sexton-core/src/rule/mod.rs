@@ -26,7 +26,6 @@ pub struct Rule {
 
 /// Why some fields do not make a rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum RuleError {
     #[error("the rule tests nothing, so it would match every pod")]
     Empty,
@@ -69,7 +68,6 @@ pub struct Timer {
 
 /// Why a test could be neither passed nor failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Display` says what each one is")]
 pub enum Doubt {
     Unreadable { key: Text, value: Text },
     Expression(String),

@@ -11,9 +11,7 @@ use crate::work::{Bound, Measure};
 pub enum StateTest {
     /// The phase, `status.reason`, or the word that kubectl shows.
     Status(Vec<Text>),
-    /// The phase.
     Phases(Vec<Phase>),
-    /// `status.reason`.
     StatusReasons(Vec<Text>),
     /// One of the pod's conditions.
     Conditions(Vec<ConditionTest>),
@@ -25,7 +23,6 @@ pub enum StateTest {
 
 /// What a condition must look like.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are those of the resource")]
 pub struct ConditionTest {
     pub kind: Text,
     pub status: Option<ConditionStatus>,

@@ -24,7 +24,6 @@ pub struct Duration(i64);
 
 /// Why text is not a duration.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum DurationError {
     #[error("{number} has no unit: {hint}")]
     BareNumber { number: String, hint: String },

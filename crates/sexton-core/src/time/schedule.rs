@@ -71,7 +71,6 @@ enum Ticks {
 
 /// Why text is not a schedule.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum ScheduleError {
     #[error("a schedule has 5 fields (minute, hour, day, month, weekday), not {0}")]
     FieldCount(usize),

@@ -59,7 +59,6 @@ impl fmt::Display for Endpoint {
 
 /// Why the runtime did not do what it was asked.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages are the documentation")]
 pub enum RuntimeError {
     #[error("cannot connect to {endpoint}: {cause}")]
     Connect { endpoint: Endpoint, cause: String },
@@ -90,7 +89,6 @@ pub struct Runtime {
     pub endpoint: Endpoint,
     /// What it calls itself: `containerd` or `cri-o`.
     pub name: String,
-    /// Its version.
     pub version: String,
 }
 

@@ -46,7 +46,6 @@ pub enum Question {
     /// All that it shows.
     Board(Filter),
     /// The explanation of one object.
-    #[expect(missing_docs, reason = "the fields are Kubernetes' own")]
     Object { kind: String, namespace: String, name: String, uid: String },
 }
 

@@ -15,7 +15,6 @@ use tokio_rustls::TlsAcceptor;
 pub struct TlsFiles {
     /// The certificate, and any intermediates.
     pub certificate: PathBuf,
-    /// Its key.
     pub key: PathBuf,
     /// With this, a client needs a certificate that one of these has signed.
     pub client_authority: Option<PathBuf>,

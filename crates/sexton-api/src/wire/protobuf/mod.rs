@@ -14,7 +14,6 @@ pub(super) use de::read;
 pub use envelope::{Frame, next_frame, status_as_json};
 pub use list::{ListMetadata, ListReader};
 
-/// The media type.
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 
 /// The largest object that is waited for. etcd takes 1.5 MiB unless it is told otherwise.

@@ -28,7 +28,6 @@ const PASSING_TAINTS: [&str; 4] = [
 /// What a node will be like, as far as the scheduler minds.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[expect(missing_docs, reason = "the fields are Kubernetes' own")]
 pub struct Shape {
     pub allocatable: Resources,
     pub labels: Labels,
