@@ -104,6 +104,8 @@ pub enum Missing {
     Field(&'static str),
     /// What a pod asks of a node.
     Needs(PodKey),
+    /// A pod's spec and status.
+    Pod(PodKey),
     /// A provider's objects, by their plural name, and why.
     Inventory(&'static str, Text),
 }
@@ -122,6 +124,7 @@ impl fmt::Display for Missing {
             }
             Self::Field(name) => write!(f, "the node reports no {name} that can be read"),
             Self::Needs(pod) => write!(f, "what the pod {pod} asks of a node has not been read"),
+            Self::Pod(pod) => write!(f, "the spec or the status of the pod {pod} cannot be read"),
             Self::Inventory(plural, why) => write!(f, "cannot read {plural}: {why}"),
             Self::Resource(plural) => write!(f, "the view of {plural} is missing or stale"),
         }

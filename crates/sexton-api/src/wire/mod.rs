@@ -34,6 +34,7 @@ pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_in
 pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::decode_node;
 pub use offerings::{OfferingsError, decode_offerings};
+pub use pod::decode_unreadable_pod;
 pub use storage::{StorageKind, decode_storage};
 
 /// The pod template annotation that `kubectl rollout restart` sets.

@@ -46,6 +46,9 @@ pub(super) struct Spec<'a> {
     /// The same.
     #[serde(rename = "sexton.dev/localVolumes")]
     pub(super) local_volumes: Option<Vec<LocalVolume>>,
+    /// The same.
+    #[serde(rename = "sexton.dev/unreadable")]
+    is_unreadable: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -158,7 +161,42 @@ pub(super) fn decode(
     object: Encoded<'_>,
     filter: &AnnotationFilter,
 ) -> Result<model::Pod, DecodeError> {
-    let Pod { mut metadata, spec, status } = object.read(schema::POD)?;
+    assemble(object.read(schema::POD)?, object, filter)
+}
+
+/// Reads who and where a pod is, when the rest of it cannot be read. Left out, it would make its
+/// node look emptier, and an earlier copy of it would go on counting as a replica.
+pub fn decode_unreadable_pod(
+    object: Encoded<'_>,
+    filter: &AnnotationFilter,
+) -> Result<model::Pod, DecodeError> {
+    #[derive(Deserialize)]
+    struct Placed<'a> {
+        #[serde(borrow)]
+        metadata: Metadata<'a>,
+        spec: Option<Place>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Place {
+        node_name: Option<Text>,
+    }
+
+    let Placed { metadata, spec } = object.read(schema::POD)?;
+    let spec = Spec {
+        node_name: spec.and_then(|it| it.node_name),
+        is_unreadable: Some(true),
+        ..Spec::default()
+    };
+    let status = Status { phase: Some(Phase::Unknown), ..Status::default() };
+    assemble(Pod { metadata, spec: Some(spec), status: Some(status) }, object, filter)
+}
+
+fn assemble(
+    Pod { mut metadata, spec, status }: Pod<'_>,
+    object: Encoded<'_>,
+    filter: &AnnotationFilter,
+) -> Result<model::Pod, DecodeError> {
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let (traits, mut containers) = (traits(&metadata, &spec), Vec::new());
     let owner = metadata.take_controller();
@@ -206,6 +244,7 @@ pub(super) fn decode(
         other_images: mounted.chain(ephemeral).collect(),
         traits,
         is_bound_by_owner: false,
+        is_unreadable: spec.is_unreadable == Some(true),
         runs_once: spec.restart_policy.is_some_and(|Borrowed(it)| !it.is_empty() && it != "Always"),
         local_volumes,
     })
@@ -331,7 +370,8 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
         },
         "spec": {
             "nodeName": pod.node,
-    "restartPolicy": pod.runs_once.then_some("Never"),
+            "restartPolicy": pod.runs_once.then_some("Never"),
+            "sexton.dev/unreadable": pod.is_unreadable.then_some(true),
             "sexton.dev/localVolumes": pod.local_volumes,
             "priority": pod.priority,
             "priorityClassName": pod.priority_class,

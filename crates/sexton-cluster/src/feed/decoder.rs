@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::wire::{self, DecodeError, Encoded};
 use sexton_api::worker;
-use sexton_core::model::{AnnotationFilter, Resource};
+use sexton_core::model::{AnnotationFilter, Object, Resource};
 use tokio::sync::watch;
 
 use super::{Item, Topic};
@@ -54,10 +54,12 @@ impl Decoder {
     /// `None` for an object that is left out.
     pub(super) fn item(&self, object: Encoded<'_>) -> Result<Option<Item>, ApiError> {
         match self.decode(object) {
-            // A pod that is not seen is not removed. Anything else may be what protects one.
+            // One pod must not stall the rest, as losing the whole watch would.
             Err(error) if self.topic == Topic::Objects(Resource::Pods) => {
-                tracing::warn!(%error, "left out a pod that cannot be read");
-                Ok(None)
+                let pod = wire::decode_unreadable_pod(object, &self.filter.borrow())
+                    .map_err(ApiError::unreadable)?;
+                tracing::warn!(pod = %pod.key(), %error, "a pod cannot be read, so it and its node stay");
+                Ok(Some(Item::Object(Object::Pod(pod.into()))))
             }
             decoded => decoded.map_err(ApiError::unreadable),
         }
@@ -86,5 +88,31 @@ impl Decoder {
             Topic::Fleet(Part::Pods) => worker::decode_pod(&whole()?)
                 .map(|(name, job, pod)| of_the_fleet((name, FleetItem::Pod(job, pod)))),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_that_cannot_be_read_keeps_its_place_and_one_with_no_name_loses_the_watch() {
+        let decoder = Decoder {
+            topic: Topic::Objects(Resource::Pods),
+            filter: watch::channel(Arc::default()).1,
+        };
+        let mut pod = json!({
+         "metadata": {"name": "web", "namespace": "shop", "uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"},
+         "spec": {"nodeName": "a0"},
+         "status": {"phase": "Running", "startTime": "never"},
+        });
+        let item = decoder.item(Encoded::Json(&pod.to_string()));
+        assert!(
+            matches!(item, Ok(Some(Item::Object(Object::Pod(it)))) if it.is_unreadable && it.node.as_deref() == Some("a0"))
+        );
+        pod["metadata"]["name"] = json!(null);
+        assert!(decoder.item(Encoded::Json(&pod.to_string())).is_err());
     }
 }

@@ -57,6 +57,8 @@ pub struct Pod {
     pub runs_once: bool,
     /// Its owner's template names its node. The cluster sets this, once it has both.
     pub is_bound_by_owner: bool,
+    /// Only its metadata and its node are known. It is not Ready, and nothing takes it or its node.
+    pub is_unreadable: bool,
     /// The `emptyDir` and `hostPath` volumes that it may keep data in.
     pub local_volumes: Box<[LocalVolume]>,
     /// What it asks of a node. That is read only for policies that may take Ready pods.

@@ -11,6 +11,7 @@ pub(super) fn untouchable(
     Inputs { cluster, now, .. }: Inputs<'_>,
     found: &mut Vec<Blocker>,
 ) {
+    found.extend(pod.is_unreadable.then(|| Missing::Pod(pod.key()).into()));
     if pod.is_mirror() {
         found.push(Blocker::MirrorPod);
     }

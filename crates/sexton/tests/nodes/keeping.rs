@@ -250,6 +250,12 @@ fn a_node_name_in_its_owners_template_pins_a_pod() {
 }
 
 #[test]
+fn a_pod_that_cannot_be_read_keeps_its_node() {
+    let unreadable = pod("web-0", "a0", "1").with(json!({"spec": {"sexton.dev/unreadable": true}}));
+    assert_eq!(verdict(EXPIRED, [unreadable.into()]), "a0 Block Expired MissingData");
+}
+
+#[test]
 fn below_leaves_daemon_sets_out_and_counts_every_extended_resource() {
     let requests = |all: Value| json!({"spec": {"containers": [{"name": "app", "resources": {"requests": all}}]}});
     let is_due = |pod: objects::Pod| {
