@@ -11,6 +11,7 @@ use crate::node::{self, Hindrance};
 use crate::plan::{Decision, Inputs, Plan, Rehearsal, Verdict};
 use crate::text::Text;
 use crate::time::Time;
+use crate::verdict::VerdictKind;
 
 /// How many holds in a row are waited out, such as a freeze and then the next tick.
 const MOST_STEPS: usize = 16;
@@ -53,7 +54,7 @@ pub struct Arrival {
 /// Why something that is due does not go.
 #[derive(Debug, Clone, Serialize)]
 pub struct Held {
-    pub verdict: &'static str,
+    pub verdict: VerdictKind,
     pub reason: &'static str,
     pub message: String,
 }
@@ -103,7 +104,7 @@ fn standstill(
     reason: Option<&str>,
     applies: impl Fn(&Budget) -> bool,
 ) -> Option<(Held, Option<Time>)> {
-    let deferred = |reason, message| Held { verdict: "Defer", reason, message };
+    let deferred = |reason, message| Held { verdict: VerdictKind::Defer, reason, message };
     if let Some(pause) = pause.ok().flatten().filter(|it| it.holds_at(now)) {
         return Some((deferred("Paused", pause.to_string()), pause.until));
     }
@@ -130,7 +131,7 @@ fn follow_pod(
         let verdict = &judgement.verdict;
         if let Verdict::Defer(_) | Verdict::Block(_) = verdict {
             let message = judgement.message(now);
-            held = Some(Held { verdict: verdict.name(), reason: verdict.reason(), message });
+            held = Some(Held { verdict: verdict.kind(), reason: verdict.reason(), message });
         }
         let Some(next) = judgement.next_chance(now) else { break };
         // A rule can stop matching, as when restarts age.
@@ -164,7 +165,7 @@ fn follow_node(
     let (verdict, rule) = (&judgement.verdict, judgement.reason.as_str());
     let due = if let node::Verdict::Wait(due) = verdict { *due } else { inputs.now };
     let mut held = matches!(verdict, node::Verdict::Held(_)).then(|| Held {
-        verdict: verdict.name(),
+        verdict: verdict.kind(),
         reason: verdict.reason(),
         message: judgement.message(inputs.now),
     });
@@ -173,7 +174,7 @@ fn follow_node(
     for blocker in blockers {
         if earliest.is_some_and(|at| blocker.until().is_none_or(|lifts| lifts > at)) {
             let message = blocker.to_string();
-            held = Some(Held { verdict: "Block", reason: blocker.code(), message });
+            held = Some(Held { verdict: VerdictKind::Block, reason: blocker.code(), message });
             earliest = blocker.until();
         }
     }

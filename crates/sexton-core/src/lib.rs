@@ -25,5 +25,6 @@ pub mod select;
 pub mod tenant;
 pub mod text;
 pub mod time;
+pub mod verdict;
 pub mod versioned;
 mod work;

@@ -113,7 +113,9 @@ pub enum Order {
 }
 
 /// How a pod is removed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display,
+)]
 pub enum Action {
     /// Through the Eviction API, which enforces PodDisruptionBudgets.
     Evict,
@@ -123,12 +125,6 @@ pub enum Action {
     Restart,
     /// By a delete with no grace period, for a pod stuck in deletion.
     ForceDelete,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// A kind of pod that is held back until a policy's `allow` names it.

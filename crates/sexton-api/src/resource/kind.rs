@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 /// The kinds of Sexton's resources.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 pub enum Kind {
     ClusterPodPolicy,
     PodPolicy,
@@ -33,13 +33,7 @@ impl Kind {
 
     /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ClusterPodPolicy => "ClusterPodPolicy",
-            Self::PodPolicy => "PodPolicy",
-            Self::Budget => "Budget",
-            Self::ImagePolicy => "ImagePolicy",
-            Self::NodePolicy => "NodePolicy",
-        }
+        self.into()
     }
 
     /// The name in API paths and RBAC rules.

@@ -7,6 +7,7 @@ use sexton_core::node::{
 };
 use sexton_core::text::cut;
 use sexton_core::time::Time;
+use sexton_core::verdict::VerdictKind;
 
 use super::{Checked, Condition, Readiness};
 
@@ -150,19 +151,19 @@ impl NodePolicyStatus {
             let Some(own) = all.find(|it| it.policy == *name && it.finding.is_some()) else {
                 continue;
             };
-            *match own.verdict.name() {
-                "Remove" => &mut nodes.due,
-                "Wait" => &mut nodes.waiting,
-                "Defer" => &mut nodes.deferred,
-                _ => &mut nodes.blocked,
+            *match own.verdict.kind() {
+                VerdictKind::Remove => &mut nodes.due,
+                VerdictKind::Wait => &mut nodes.waiting,
+                VerdictKind::Defer => &mut nodes.deferred,
+                VerdictKind::Block => &mut nodes.blocked,
             } += 1;
             if let Verdict::Held(hindrance) = &own.verdict {
                 let (node, reason) = (node.meta.name.to_string(), hindrance.code().into());
                 let message = cut(&hindrance.to_string(), LONGEST_MESSAGE);
-                held.push((own.verdict.name(), Held { node, reason, message }));
+                held.push((own.verdict.kind(), Held { node, reason, message }));
             }
         }
-        held.sort_by_key(|(verdict, _)| *verdict);
+        held.sort_by_key(|(verdict, _)| *verdict != VerdictKind::Block);
         retiring.truncate(MOST_LISTED);
         Self {
             observed_generation: checked.generation(),

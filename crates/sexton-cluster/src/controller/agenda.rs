@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use sexton_api::resource::PodCounts;
 use sexton_core::model::PodKey;
-use sexton_core::plan::{Decision, Group, Stake, Verdict};
+use sexton_core::plan::{Decision, Group, Stake};
 use sexton_core::policy::{PodPolicy, PolicyId};
 use sexton_core::time::Time;
+use sexton_core::verdict::VerdictKind;
 
 const CROWD: usize = 16;
 
@@ -25,22 +26,12 @@ impl Dirty {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Class {
-    Remove,
-    Defer,
-    Wait,
-    Block,
-}
-
-impl Class {
-    fn count(self, counts: &mut PodCounts) -> &mut u64 {
-        match self {
-            Self::Remove => &mut counts.due,
-            Self::Defer => &mut counts.deferred,
-            Self::Wait => &mut counts.waiting,
-            Self::Block => &mut counts.blocked,
-        }
+fn count_of(kind: VerdictKind, counts: &mut PodCounts) -> &mut u64 {
+    match kind {
+        VerdictKind::Remove => &mut counts.due,
+        VerdictKind::Defer => &mut counts.deferred,
+        VerdictKind::Wait => &mut counts.waiting,
+        VerdictKind::Block => &mut counts.blocked,
     }
 }
 
@@ -48,7 +39,7 @@ impl Class {
 struct Standing {
     policy: Arc<PodPolicy>,
     reason: &'static str,
-    class: Class,
+    kind: VerdictKind,
     /// The removal time that its owner has been told.
     notified: Option<Time>,
 }
@@ -94,12 +85,7 @@ impl Agenda {
         let standings = decision.judgements().map(|judgement| Standing {
             policy: Arc::clone(&judgement.policy),
             reason: judgement.verdict.reason(),
-            class: match judgement.verdict {
-                Verdict::Remove => Class::Remove,
-                Verdict::Defer(_) => Class::Defer,
-                Verdict::Wait(_) => Class::Wait,
-                Verdict::Block(_) => Class::Block,
-            },
+            kind: judgement.verdict.kind(),
             notified: judgement.notice_due(now),
         });
         let (wake, groups) = (decision.next_change(now), decision.groups.as_slice().into());
@@ -117,8 +103,8 @@ impl Agenda {
         for (group, stake) in &entry.groups {
             self.members.entry(group.clone()).or_default().insert((*stake, key.clone()));
         }
-        for Standing { policy, class, .. } in &entry.standings {
-            *class.count(self.counts.entry(policy.id.clone()).or_default()) += 1;
+        for Standing { policy, kind, .. } in &entry.standings {
+            *count_of(*kind, self.counts.entry(policy.id.clone()).or_default()) += 1;
         }
         self.entries.insert(key, entry);
         replaced
@@ -137,9 +123,9 @@ impl Agenda {
                 self.members.remove(group);
             }
         }
-        for Standing { policy, class, .. } in &entry.standings {
+        for Standing { policy, kind, .. } in &entry.standings {
             if let Some(counts) = self.counts.get_mut(&policy.id) {
-                *class.count(counts) -= 1;
+                *count_of(*kind, counts) -= 1;
                 if *counts == PodCounts::default() {
                     self.counts.remove(&policy.id);
                 }
@@ -157,13 +143,9 @@ impl Agenda {
     }
 
     /// Each policy's verdict on each pod, and its reason.
-    pub(super) fn verdicts(
-        &self,
-    ) -> impl Iterator<Item = (&PodPolicy, &'static str, &'static str)> {
+    pub(super) fn verdicts(&self) -> impl Iterator<Item = (&PodPolicy, VerdictKind, &'static str)> {
         let standings = self.entries.values().flat_map(|entry| &entry.standings);
-        standings.map(|it| {
-            (&*it.policy, ["Remove", "Defer", "Wait", "Block"][it.class as usize], it.reason)
-        })
+        standings.map(|it| (&*it.policy, it.kind, it.reason))
     }
 
     /// The pods of a group that have at least this stake in it.

@@ -73,7 +73,7 @@ impl Controller {
         });
         let nodes = plan.decisions.iter().map(|it| &it.judgement);
         let nodes = nodes
-            .map(|it| ("Node", &it.policy, it.dry_run, it.verdict.name(), it.verdict.reason()));
+            .map(|it| ("Node", &it.policy, it.dry_run, it.verdict.kind(), it.verdict.reason()));
         let mut counts = HashMap::<_, u32>::new();
         pods.chain(nodes).for_each(|key| *counts.entry(key).or_default() += 1);
         for ((kind, policy, is_dry, verdict, reason), count) in counts {
@@ -81,11 +81,11 @@ impl Controller {
                 kind,
                 policy,
                 if is_dry || self.dry_run { "true" } else { "false" },
-                verdict,
+                verdict.into(),
                 reason,
             ];
             gauges.add(Gauge::Matched, &labels, count);
-            if matches!(verdict, "Defer" | "Block") {
+            if verdict.holds_back() {
                 gauges.add(Gauge::HeldBack, &labels, count);
             }
         }

@@ -124,7 +124,7 @@ impl Recorder {
     /// A pod that is newly held back, or held for a new reason.
     pub(crate) fn held(&self, decision: &Decision, now: Time) {
         let judgement = &decision.judgement;
-        let (reason, verdict) = (judgement.verdict.reason(), judgement.verdict.name());
+        let (reason, verdict) = (judgement.verdict.reason(), judgement.verdict.kind());
         if !ALARMING.contains(&reason) {
             return log_pod!(debug, decision, judgement, %verdict, why = judgement.message(now), "held back");
         }

@@ -63,8 +63,11 @@ impl Recorder {
     /// A node that is newly held back, or held for a new reason.
     pub(crate) fn node_held(&self, decision: &Decision, now: Time) {
         let judgement = &decision.judgement;
-        let (reason, verdict, why) =
-            (judgement.verdict.reason(), judgement.verdict.name(), judgement.message(now));
+        let (reason, verdict, why) = (
+            judgement.verdict.reason(),
+            <&str>::from(judgement.verdict.kind()),
+            judgement.message(now),
+        );
         if !ALARMING.contains(&reason) {
             return log_node!(debug, decision, reason, verdict, why, "held back");
         }

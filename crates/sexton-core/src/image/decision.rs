@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Idle, Image, ImagePolicy, Rule, Scan, User};
 use crate::pause::Pause;
 use crate::time::Time;
+use crate::verdict::VerdictKind;
 
 /// What should happen to an image that some rule matches.
 #[derive(Debug, Clone)]
@@ -63,13 +64,12 @@ impl Decision {
 }
 
 impl Verdict {
-    /// `Remove`, `Defer`, `Wait` or `Block`.
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> VerdictKind {
         match self {
-            Self::Remove => "Remove",
-            Self::Defer(_) => "Defer",
-            Self::Wait(_) => "Wait",
-            Self::Block(_) => "Block",
+            Self::Remove => VerdictKind::Remove,
+            Self::Defer(_) => VerdictKind::Defer,
+            Self::Wait(_) => VerdictKind::Wait,
+            Self::Block(_) => VerdictKind::Block,
         }
     }
 
@@ -99,14 +99,8 @@ impl Verdict {
     }
 
     /// Sorts the nearest to removal first.
-    pub(super) fn rank(&self) -> (u8, Option<Time>) {
-        let rank = match self {
-            Self::Remove => 0,
-            Self::Defer(_) => 1,
-            Self::Wait(_) => 2,
-            Self::Block(_) => 3,
-        };
-        (rank, self.not_before())
+    pub(super) fn rank(&self) -> (VerdictKind, Option<Time>) {
+        (self.kind(), self.not_before())
     }
 }
 

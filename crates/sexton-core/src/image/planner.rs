@@ -75,7 +75,8 @@ pub fn scans_needed(inputs: Inputs<'_>) -> Vec<ScanRequest> {
     for image in &inputs.inventory.images {
         let first = requests.len();
         let goes_anyway = |policy: &&Arc<ImagePolicy>| {
-            judge_by(policy, image, inputs).is_some_and(|it| it.verdict.rank().0 <= 1)
+            judge_by(policy, image, inputs)
+                .is_some_and(|it| matches!(it.verdict, Verdict::Remove | Verdict::Defer(_)))
         };
         for policy in active(inputs).filter(|policy| !goes_anyway(policy)) {
             let rules = policy.rules.iter().filter(|rule| rule.names(image));

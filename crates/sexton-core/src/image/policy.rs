@@ -78,7 +78,7 @@ pub struct Cleanup {
 }
 
 /// Why a node is not visited.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Skip {
     Filtered,
     NotLinux,
@@ -161,14 +161,7 @@ impl Criteria {
 impl Skip {
     /// The stable word for it.
     pub fn reason(self) -> &'static str {
-        match self {
-            Self::Filtered => "Filtered",
-            Self::NotLinux => "NotLinux",
-            Self::Untolerated => "Untolerated",
-            Self::Keep => "Keep",
-            Self::Deleted => "Deleted",
-            Self::NotReady => "NotReady",
-        }
+        self.into()
     }
 
     /// Whether the policy means to leave the node alone, as opposed to being unable to reach it.

@@ -26,7 +26,7 @@ impl OwnerRef {
 }
 
 /// The kinds of owner whose objects Sexton reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 pub enum OwnerKind {
     DaemonSet,
     Deployment,
@@ -49,14 +49,7 @@ impl OwnerKind {
 
     /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::DaemonSet => "DaemonSet",
-            Self::Deployment => "Deployment",
-            Self::Job => "Job",
-            Self::ReplicaSet => "ReplicaSet",
-            Self::ReplicationController => "ReplicationController",
-            Self::StatefulSet => "StatefulSet",
-        }
+        self.into()
     }
 
     /// The kind of that name, if Sexton reads it.

@@ -13,6 +13,7 @@ use crate::plan::Blocker;
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::{Duration, Time};
+use crate::verdict::VerdictKind;
 
 /// What should happen to one node.
 #[derive(Debug, Clone)]
@@ -96,9 +97,13 @@ pub struct Placement {
 }
 
 impl Verdict {
-    /// `Remove`, `Defer`, `Wait` or `Block`.
-    pub fn name(&self) -> &'static str {
-        ["Remove", "Defer", "Wait", "Block"][self.distance_from_removal()]
+    pub fn kind(&self) -> VerdictKind {
+        match self {
+            Self::Remove => VerdictKind::Remove,
+            Self::Held(hindrance) if hindrance.defers() => VerdictKind::Defer,
+            Self::Wait(_) => VerdictKind::Wait,
+            Self::Held(_) => VerdictKind::Block,
+        }
     }
 
     /// The stable code for why.
@@ -116,15 +121,6 @@ impl Verdict {
             Self::Remove => None,
             Self::Wait(until) => Some(*until),
             Self::Held(hindrance) => hindrance.until(),
-        }
-    }
-
-    pub(super) fn distance_from_removal(&self) -> usize {
-        match self {
-            Self::Remove => 0,
-            Self::Held(hindrance) if hindrance.defers() => 1,
-            Self::Wait(_) => 2,
-            Self::Held(_) => 3,
         }
     }
 }
@@ -200,10 +196,10 @@ pub(super) fn decide(mut cases: Vec<Case<'_>>, drains: &Drains, fleet: &Fleet) -
     let in_progress = drains.progress.iter().filter_map(|it| Decision::in_progress(it, fleet));
     decisions.extend(in_progress.map(|decision| (0, decision)));
     decisions.sort_by_key(|(place, Decision { judgement: Judgement { verdict, .. }, .. })| {
-        match verdict {
-            Verdict::Wait(until) => (2, Some(*until), 0),
-            _ if verdict.distance_from_removal() == 3 => (3, None, 0),
-            _ => (verdict.distance_from_removal(), None, *place),
+        match verdict.kind() {
+            kind @ VerdictKind::Wait => (kind, verdict.not_before(), 0),
+            kind @ VerdictKind::Block => (kind, None, 0),
+            kind => (kind, None, *place),
         }
     });
     decisions.into_iter().map(|(_, decision)| decision).collect()

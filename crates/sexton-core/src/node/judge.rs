@@ -67,8 +67,8 @@ impl Case<'_> {
     pub(super) fn judgement(&self) -> Option<Judgement> {
         let all = self.member.findings.iter().zip(&self.verdicts);
         let (finding, verdict) = all.min_by_key(|(_, verdict)| match verdict {
-            Verdict::Wait(until) => (Some(*until), 0),
-            _ => (None, verdict.distance_from_removal()),
+            Verdict::Wait(until) => (Some(*until), verdict.kind()),
+            _ => (None, verdict.kind()),
         })?;
         let policy = self.pool.policy;
         Some(Judgement {

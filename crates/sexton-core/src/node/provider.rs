@@ -1,7 +1,5 @@
 //! Who takes a drained node away, as the planner knows them.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
@@ -82,7 +80,7 @@ pub struct Webhook {
 }
 
 /// What becomes of a drained node.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Action {
     /// It goes, and its group makes another.
     Replace,
@@ -176,11 +174,5 @@ impl Source {
             Self::Token { .. } => "secrets",
             Self::Offerings(_) => "offerings",
         }
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }

@@ -1,6 +1,5 @@
 //! One node's way out, as the ledger records it.
 
-use std::fmt;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -14,7 +13,17 @@ use crate::time::{Duration, Time};
 
 /// Where a retirement stands. Each stage is recorded before anything is done for it.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 pub enum Stage {
     // Its slot is reserved, and its successor is waited for.
@@ -34,12 +43,6 @@ pub enum Stage {
     Overdue,
     // Its marks are being taken off.
     Undoing,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// Why a retirement is given up.

@@ -9,6 +9,7 @@ use crate::policy::{Action, PodPolicy, PolicyId};
 use crate::rule::{Match, Rule, Timer};
 use crate::text::Text;
 use crate::time::{Duration, Time};
+use crate::verdict::VerdictKind;
 
 /// What is said of a pod that a drain takes with no replica to stand in for it.
 pub const DOWNTIME: &str = "it is its workload's only Ready pod and cannot surge, so that will be down until its replacement is Ready";
@@ -113,13 +114,12 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// `Remove`, `Defer`, `Wait` or `Block`.
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> VerdictKind {
         match self {
-            Self::Remove => "Remove",
-            Self::Defer(_) => "Defer",
-            Self::Wait(_) => "Wait",
-            Self::Block(_) => "Block",
+            Self::Remove => VerdictKind::Remove,
+            Self::Defer(_) => VerdictKind::Defer,
+            Self::Wait(_) => VerdictKind::Wait,
+            Self::Block(_) => VerdictKind::Block,
         }
     }
 
@@ -140,15 +140,6 @@ impl Verdict {
             Self::Defer(deferral) => deferral.until(),
             Self::Wait(until) => Some(*until),
             Self::Block(blocker) => blocker.until(),
-        }
-    }
-
-    fn distance_from_removal(&self) -> u8 {
-        match self {
-            Self::Remove => 0,
-            Self::Defer(_) => 1,
-            Self::Wait(_) => 2,
-            Self::Block(_) => 3,
         }
     }
 }
@@ -200,7 +191,7 @@ impl Judgement {
     pub(super) fn nearness(&self) -> impl Ord + use<> {
         let policy = &self.policy;
         (
-            self.verdict.distance_from_removal(),
+            self.verdict.kind(),
             policy.dry_run,
             self.follows,
             self.verdict.not_before(),
@@ -265,7 +256,7 @@ let poll = (judgement.is_polled || awaits_a_pod).then(|| next_poll(now));
             let Judgement { verdict, place, .. } = &it.judgement;
             let wait_ends = matches!(verdict, Verdict::Wait(_)).then(|| verdict.not_before());
             let in_line = matches!(verdict, Verdict::Remove | Verdict::Defer(_)).then_some(*place);
-            (verdict.distance_from_removal(), wait_ends, in_line)
+            (verdict.kind(), wait_ends, in_line)
         };
         let names =
             || (&self.pod.namespace, &self.pod.name).cmp(&(&other.pod.namespace, &other.pod.name));

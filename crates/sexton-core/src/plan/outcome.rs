@@ -1,5 +1,5 @@
 /// What came of a removal.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Outcome {
     /// The API server or the runtime accepted it.
     Removed,
@@ -24,17 +24,7 @@ pub enum Outcome {
 impl Outcome {
     /// The stable word for it.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Removed => "Removed",
-            Self::DryRun => "DryRun",
-            Self::Gone => "Gone",
-            Self::Changed => "Changed",
-            Self::Skipped(_) => "Skipped",
-            Self::Refused(_) => "Refused",
-            Self::Denied(_) => "Denied",
-            Self::Failed(_) => "Failed",
-            Self::Unknown(_) => "Unknown",
-        }
+        self.into()
     }
 
     /// What there is to add.

@@ -15,6 +15,7 @@ use sexton_core::node;
 use sexton_core::plan::{Inputs, Plan};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
+use sexton_core::verdict::VerdictKind;
 use sexton_web::dashboard::Filter;
 
 use super::entry::JudgementEntry;
@@ -43,7 +44,11 @@ struct Row {
     rule: String,
     action: String,
     dry_run: bool,
-    verdict: &'static str,
+    /// Its verdict or, if it has gone, its outcome.
+    #[serde(rename = "verdict")]
+    label: &'static str,
+    #[serde(skip)]
+    verdict: Option<VerdictKind>,
     reason: &'static str,
     message: String,
     /// When it can go at the earliest, or when it went.
@@ -82,21 +87,25 @@ impl Row {
             rule: rule.into(),
             action,
             dry_run,
-            verdict,
+            label: verdict.into(),
+            verdict: Some(verdict),
             reason,
             message,
             at: arrival.map_or(not_before, |it| it.earliest),
-            then: arrival.filter(|_| verdict == "Wait").and_then(|it| it.held.clone()),
+            then: arrival.filter(|_| verdict == VerdictKind::Wait).and_then(|it| it.held.clone()),
             words: String::new(),
         }
     }
 
     fn findable(mut self, node: Option<&Text>) -> Self {
-        let Self { kind, namespace, name, policy, rule, action, verdict, reason, message, .. } =
+        let Self { kind, namespace, name, policy, rule, action, label, reason, message, .. } =
             &self;
         let (namespace, node) =
             (namespace.as_deref().unwrap_or_default(), node.map_or("", Text::as_str));
-        self.words = format!("{kind:?} {namespace}/{name} {node} {policy}/{rule} {action} {verdict} {reason} {message}").to_lowercase();
+        self.words = format!(
+            "{kind:?} {namespace}/{name} {node} {policy}/{rule} {action} {label} {reason} {message}"
+        )
+        .to_lowercase();
         self
     }
 }
@@ -112,7 +121,8 @@ fn history(snapshot: &Snapshot) -> Vec<Row> {
             rule: it.rule.to_string(),
             action: it.action.to_string(),
             dry_run: false,
-            verdict: if it.outcome == "Removed" { "Removed" } else { "Unknown" },
+            verdict: None,
+            label: if it.outcome == "Removed" { "Removed" } else { "Unknown" },
             reason: "",
             message: it.message.to_string(),
             at: Some(it.at),
@@ -181,10 +191,11 @@ impl Board {
                     .findable(None)
                 },
             );
-        let (mut next, mut held): (Vec<_>, Vec<_>) =
-            of_nodes.chain(of_pods).partition(|it| matches!(it.verdict, "Remove" | "Wait"));
+        let (mut next, mut held): (Vec<_>, Vec<_>) = of_nodes
+            .chain(of_pods)
+            .partition(|it| !it.verdict.is_some_and(VerdictKind::holds_back));
         next.sort_by_key(|it| it.at.unwrap_or(Time::MAX));
-        held.sort_by_key(|it| it.verdict);
+        held.sort_by_key(|it| it.verdict != Some(VerdictKind::Block));
 
         let drains = nodes.drains.progress.iter().map(|node::Progress { retirement: it, message, .. }| {
             json!({"kind": Kind::Node, "name": it.node, "uid": it.uid, "policy": it.policy, "rule": it.reason, "stage": it.stage, "began": it.began, "message": message})
@@ -223,7 +234,7 @@ impl Board {
         });
         let (mut reasons, mut hours) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u32>::new());
         for row in &held {
-            *reasons.entry((row.verdict, row.reason)).or_default() += 1;
+            *reasons.entry((row.label, row.reason)).or_default() += 1;
         }
         let live = next.iter().chain(&held).filter(|it| !it.dry_run);
         for at in live.filter_map(|it| it.at).filter(|at| *at <= self.at + WEEK) {
@@ -234,12 +245,12 @@ impl Board {
         };
         let mut board = self.rest.clone();
         board["counts"] = json!({
-            "now": count(&next, &|it| it.verdict == "Remove" && !it.dry_run),
-            "rehearsed": count(&next, &|it| it.verdict == "Remove" && it.dry_run),
-            "soon": count(&next, &|it| it.verdict == "Wait" && !it.dry_run && it.at.is_some_and(|at| at <= self.at + DAY)),
-            "deferred": count(&held, &|it| it.verdict == "Defer"),
-            "blocked": count(&held, &|it| it.verdict == "Block"),
-            "removed": count(&history, &|it| it.verdict == "Removed" && it.at >= Some(self.at - DAY)),
+            "now": count(&next, &|it| it.verdict == Some(VerdictKind::Remove) && !it.dry_run),
+            "rehearsed": count(&next, &|it| it.verdict == Some(VerdictKind::Remove) && it.dry_run),
+            "soon": count(&next, &|it| it.verdict == Some(VerdictKind::Wait) && !it.dry_run && it.at.is_some_and(|at| at <= self.at + DAY)),
+            "deferred": count(&held, &|it| it.verdict == Some(VerdictKind::Defer)),
+            "blocked": count(&held, &|it| it.verdict == Some(VerdictKind::Block)),
+            "removed": count(&history, &|it| it.label == "Removed" && it.at >= Some(self.at - DAY)),
         });
         board["reasons"] = reasons.iter().map(|((verdict, reason), count)| json!({"verdict": verdict, "reason": reason, "count": count})).collect();
         board["hours"] = json!(hours.into_iter().collect::<Vec<_>>());

@@ -8,6 +8,7 @@ use sexton_core::node;
 use sexton_core::plan::{Decision, Deferral, Judgement, Outcome, Verdict};
 use sexton_core::rule::Timer;
 use sexton_core::time::{Duration, Time};
+use sexton_core::verdict::VerdictKind;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,7 +74,7 @@ pub(super) struct JudgementEntry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) provider: Option<&'static str>,
     pub(super) dry_run: bool,
-    pub(super) verdict: &'static str,
+    pub(super) verdict: VerdictKind,
     pub(super) reason: &'static str,
     pub(super) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,7 +166,7 @@ impl<'a> JudgementEntry<'a> {
             action: action.to_string(),
             provider: None,
             dry_run: policy.dry_run,
-            verdict: verdict.name(),
+            verdict: verdict.kind(),
             reason: verdict.reason(),
             message: judgement.message(at),
             not_before: verdict.not_before(),

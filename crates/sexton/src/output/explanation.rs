@@ -138,9 +138,9 @@ impl ExplanationView<'_> {
             .map(|time| format!(" until {}", time.whole_seconds()))
             .unwrap_or_default();
         let (name, reason, message) =
-            (verdict.name(), verdict.reason(), judgement.message(self.at));
+            (verdict.kind(), verdict.reason(), judgement.message(self.at));
         let text = format!("{name}{when} ({reason}; {action}{dry_run}): {message}");
-        table.row([(BOLD, label), (style_of(verdict.name()), &text)]);
+        table.row([(BOLD, label), (style_of(verdict.kind()), &text)]);
     }
 
     fn policy(&self, table: &mut Table, explanation: &PolicyExplanation) {

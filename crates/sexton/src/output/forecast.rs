@@ -12,8 +12,9 @@ use sexton_core::image::ImagePolicy;
 use sexton_core::pause::Pause;
 use sexton_core::plan::Inputs;
 use sexton_core::time::{Time, Zone};
+use sexton_core::verdict::VerdictKind;
 
-use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::terminal::{BOLD, GREEN, PLAIN, Table, style_of};
 use super::{Format, data, messages};
 
 const MOST_RUNS_OF_A_POLICY: usize = 1000;
@@ -163,20 +164,20 @@ fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str
             Some(Target::ImageRuns) => "images",
             Some(Target::Pods) | None => "live pods",
         };
-        let (verdict, detail) = match (span.effect, is_open) {
-            (Effect::Allows, true) => ("Launch", format!("{things} may go")),
-            (Effect::Allows, false) => ("Defer", format!("{things} wait")),
-            (_, true) => ("Defer", format!("{things}: {}", span.limit)),
-            (Effect::Freezes, false) => ("Launch", format!("the freeze on {things} ends")),
-            (Effect::Limits, false) => ("Launch", format!("the limit on {things} ends")),
+        let (style, detail) = match (span.effect, is_open) {
+            (Effect::Allows, true) => (GREEN, format!("{things} may go")),
+            (Effect::Allows, false) => (style_of(VerdictKind::Defer), format!("{things} wait")),
+            (_, true) => (style_of(VerdictKind::Defer), format!("{things}: {}", span.limit)),
+            (Effect::Freezes, false) => (GREEN, format!("the freeze on {things} ends")),
+            (Effect::Limits, false) => (GREEN, format!("the limit on {things} ends")),
         };
-        (style_of(verdict), event, format!("Budget {}", span.budget), detail)
+        (style, event, format!("Budget {}", span.budget), detail)
     };
     match *what {
         What::WindowOpen(span) => window(span, "Open", true),
         What::WindowOpens(span) => window(span, "Opens", true),
         What::WindowCloses(span) => window(span, "Closes", false),
-        What::PauseEnds => (style_of("Launch"), "Resumes", "-".into(), "the pause ends".into()),
+        What::PauseEnds => (GREEN, "Resumes", "-".into(), "the pause ends".into()),
         What::ImageRun { policy, dry_run, ref held } => {
             let (event, detail) = match held {
                 None => ("Runs", "on its nodes".into()),
@@ -207,7 +208,7 @@ fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str
                 }
                 (Some(held), None) => format!("held ({}): {}", held.reason, held.message),
             };
-            let style = style_of(held.as_ref().map_or("Remove", |it| it.verdict));
+            let style = style_of(held.as_ref().map_or(VerdictKind::Remove, |it| it.verdict));
             (
                 style,
                 "Due",

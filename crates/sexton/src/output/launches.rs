@@ -10,9 +10,10 @@ use sexton_core::plan::Outcome;
 use sexton_core::price::Price;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
+use sexton_core::verdict::VerdictKind;
 
 use super::messages;
-use super::terminal::{BOLD, PLAIN, Table, style_of};
+use super::terminal::{BOLD, GREEN, PLAIN, Table, style_of};
 
 /// A plan's keys about launches. It has none of them unless a policy launches or has launched.
 #[derive(Serialize)]
@@ -178,6 +179,11 @@ impl<'a> Capacity<'a> {
                 outcome_message,
                 ..
             } = row[0];
+            let style = match not_before {
+                _ if *verdict == "Launch" => GREEN,
+                Some(_) => style_of(VerdictKind::Wait),
+                None => style_of(VerdictKind::Defer),
+            };
             let when = match (outcome, not_before) {
                 (Some(outcome), _) => (*outcome).into(),
                 (_, Some(time)) => format!("in {}", (*time - at).rough()),
@@ -192,7 +198,7 @@ impl<'a> Capacity<'a> {
             table.row([
                 (PLAIN, (*offering).into()),
                 (PLAIN, row.len().to_string()),
-                (style_of(verdict), (*verdict).into()),
+                (style, (*verdict).into()),
                 (PLAIN, when),
                 (PLAIN, price.map_or("-".into(), |it| it.to_string())),
                 (PLAIN, format!("{policy}{}", if *dry_run { " (dry run)" } else { "" })),

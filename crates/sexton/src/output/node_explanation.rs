@@ -138,8 +138,8 @@ impl NodeExplanationView<'_> {
                 judgement.action(),
                 judgement.reason
             );
-            let text = format!("{}{when} ({how}): {}", verdict.name(), judgement.message(self.at));
-            table.row([(BOLD, "Verdict"), (style_of(verdict.name()), &text)]);
+            let text = format!("{}{when} ({how}): {}", verdict.kind(), judgement.message(self.at));
+            table.row([(BOLD, "Verdict"), (style_of(verdict.kind()), &text)]);
         } else {
             fact("Verdict", "it stays: no policy has a reason to retire it");
         }

@@ -97,7 +97,7 @@ impl<'a> JudgementEntry<'a> {
             action: judgement.action().to_string(),
             provider: Some(provider.name()),
             dry_run: *dry_run,
-            verdict: verdict.name(),
+            verdict: verdict.kind(),
             reason: verdict.reason(),
             message: judgement.message(at),
             not_before: verdict.not_before(),
@@ -174,8 +174,8 @@ pub(super) fn table(
             .map_or_else(|| judgement.message(at) + &moves + &remarks(pods), Into::into);
         table.row([
             (PLAIN, node.meta.name.to_string()),
-            (style_of(verdict.name()), verdict.name().into()),
-            (PLAIN, when(verdict.name(), verdict.not_before(), outcome, at)),
+            (style_of(verdict.kind()), verdict.kind().to_string()),
+            (PLAIN, when(verdict.kind(), verdict.not_before(), outcome, at)),
             (PLAIN, format!("{}{dry_run}", judgement.action())),
             (PLAIN, format!("{}/{}", judgement.policy, judgement.reason)),
             (PLAIN, why),
@@ -207,7 +207,7 @@ pub(super) fn summary_words<'a>(
 ) -> impl Iterator<Item = &'static str> + 'a {
     decisions.iter().map(move |it| {
         summary_word(
-            it.judgement.verdict.name(),
+            it.judgement.verdict.kind(),
             it.removes(),
             outcomes.and_then(|all| all.get(&it.node.uid)),
         )

@@ -147,8 +147,8 @@ impl PlanView<'_> {
             table.row([
                 (PLAIN, pod.namespace.to_string()),
                 (PLAIN, pod.name.to_string()),
-                (style_of(verdict.name()), verdict.name().into()),
-                (PLAIN, when(verdict.name(), verdict.not_before(), outcome, self.plan.at)),
+                (style_of(verdict.kind()), verdict.kind().to_string()),
+                (PLAIN, when(verdict.kind(), verdict.not_before(), outcome, self.plan.at)),
                 (PLAIN, format!("{}{dry_run}", judgement.action)),
                 (PLAIN, format!("{}/{}", judgement.policy.id.name, judgement.rule().name())),
                 (PLAIN, why),
@@ -161,7 +161,7 @@ impl PlanView<'_> {
         let pods = self.plan.decisions.iter();
         let pods =
             tally(pods.map(|it| {
-                summary_word(it.judgement.verdict.name(), it.removes(), self.outcome(it))
+                summary_word(it.judgement.verdict.kind(), it.removes(), self.outcome(it))
             }));
         let nodes = tally(nodes::summary_words(&self.nodes.decisions, self.outcomes));
         let counts = match (pods.is_empty(), nodes.is_empty()) {
@@ -176,16 +176,14 @@ impl PlanView<'_> {
     fn entries(&self) -> Vec<AnyEntry<'_>> {
         let at = self.plan.at;
         let pods = self.plan.decisions.iter().map(|it| {
-            (it.judgement.verdict.name(), AnyEntry::Pod(Entry::new(it, self.outcome(it), at)))
+            (it.judgement.verdict.kind(), AnyEntry::Pod(Entry::new(it, self.outcome(it), at)))
         });
         let nodes = self.nodes.decisions.iter().map(|it| {
             let outcome = self.outcomes.and_then(|all| all.get(&it.node.uid));
-            (it.judgement.verdict.name(), AnyEntry::Node(NodeEntry::new(it, outcome, at)))
+            (it.judgement.verdict.kind(), AnyEntry::Node(NodeEntry::new(it, outcome, at)))
         });
         let mut all: Vec<_> = pods.chain(nodes).collect();
-        all.sort_by_key(|(verdict, _)| {
-            ["Remove", "Defer", "Wait", "Block"].iter().position(|it| it == verdict)
-        });
+        all.sort_by_key(|(verdict, _)| *verdict);
         all.into_iter().map(|(_, entry)| entry).collect()
     }
 }

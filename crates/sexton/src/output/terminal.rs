@@ -5,19 +5,20 @@ use std::io::{self, BufWriter, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
+use sexton_core::verdict::VerdictKind;
 use unicode_width::UnicodeWidthStr;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const PLAIN: Style = Style::new();
 
-/// By the verdict's name, which pods, nodes and images share.
-pub(super) fn style_of(verdict: &str) -> Style {
+pub(super) const GREEN: Style = AnsiColor::Green.on_default().bold();
+
+pub(super) fn style_of(verdict: VerdictKind) -> Style {
     match verdict {
-        "Remove" => AnsiColor::Red.on_default().bold(),
-        "Launch" => AnsiColor::Green.on_default().bold(),
-        "Defer" | "InProgress" => AnsiColor::Yellow.on_default(),
-        "Wait" => Style::new().dimmed(),
-        _ => AnsiColor::Cyan.on_default(),
+        VerdictKind::Remove => AnsiColor::Red.on_default().bold(),
+        VerdictKind::Defer => AnsiColor::Yellow.on_default(),
+        VerdictKind::Wait => Style::new().dimmed(),
+        VerdictKind::Block => AnsiColor::Cyan.on_default(),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use sexton_core::plan::Outcome;
 use sexton_core::time::Time;
+use sexton_core::verdict::VerdictKind;
 
 pub(super) fn when(
-    verdict: &str,
+    verdict: VerdictKind,
     not_before: Option<Time>,
     outcome: Option<&Outcome>,
     at: Time,
@@ -12,24 +13,24 @@ pub(super) fn when(
     match (outcome, not_before) {
         (Some(outcome), _) => outcome.name().into(),
         (None, Some(time)) => format!("in {}", (time - at).rough()),
-        (None, None) if verdict == "Remove" => "now".into(),
+        (None, None) if verdict == VerdictKind::Remove => "now".into(),
         (None, None) => "-".into(),
     }
 }
 
 pub(super) fn summary_word(
-    verdict: &str,
+    verdict: VerdictKind,
     removes: bool,
     outcome: Option<&Outcome>,
 ) -> &'static str {
     match (verdict, outcome) {
         (_, Some(Outcome::Removed)) => "removed",
-        ("Remove", None) if removes => "to remove",
-        ("Remove", None | Some(Outcome::DryRun)) => "to remove but for a dry run",
-        ("Remove", Some(_)) => "not removed",
-        ("Defer", _) => "deferred",
-        ("Wait", _) => "waiting",
-        _ => "blocked",
+        (VerdictKind::Remove, None) if removes => "to remove",
+        (VerdictKind::Remove, None | Some(Outcome::DryRun)) => "to remove but for a dry run",
+        (VerdictKind::Remove, Some(_)) => "not removed",
+        (VerdictKind::Defer, _) => "deferred",
+        (VerdictKind::Wait, _) => "waiting",
+        (VerdictKind::Block, _) => "blocked",
     }
 }
 

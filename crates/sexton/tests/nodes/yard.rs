@@ -193,7 +193,7 @@ impl Yard {
     pub(super) fn verdicts(&self) -> Vec<String> {
         let line = |node::Decision { node, judgement, .. }: &node::Decision| {
             let line =
-                format!("{} {} {}", node.meta.name, judgement.verdict.name(), judgement.reason);
+                format!("{} {} {}", node.meta.name, judgement.verdict.kind(), judgement.reason);
             match judgement.verdict.reason() {
                 "Matched" | "NotYetDue" => line,
                 reason => format!("{line} {reason}"),

@@ -6,6 +6,7 @@ use sexton_api::state::Stored;
 use sexton_core::pause::Pause;
 use sexton_core::plan::Decision;
 use sexton_core::time::{Duration, Time};
+use sexton_core::verdict::VerdictKind;
 
 use crate::support::objects::*;
 use crate::support::world::World;
@@ -44,7 +45,7 @@ fn first_deferral(world: &World, now: Time) -> (String, Option<Time>) {
         .plan(now)
         .decisions
         .into_iter()
-        .find(|it| it.judgement.verdict.name() == "Defer")
+        .find(|it| it.judgement.verdict.kind() == VerdictKind::Defer)
         .unwrap();
     (deferred.judgement.message(now), deferred.judgement.verdict.not_before())
 }

@@ -181,7 +181,7 @@ fn live_policies_share_a_workloads_limit_and_a_dry_run_uses_none_of_it() {
             format!(
                 "{} {} {} +{}",
                 it.pod.name,
-                it.judgement.verdict.name(),
+                it.judgement.verdict.kind(),
                 it.judgement.policy.id,
                 it.also_matched.len()
             )

@@ -105,8 +105,8 @@ impl World {
 
     pub(crate) fn verdicts(&self, now: Time) -> Vec<String> {
         let line = |Decision { pod, judgement, .. }: &Decision| match judgement.verdict.reason() {
-            "Matched" | "NotYetDue" => format!("{} {}", pod.name, judgement.verdict.name()),
-            reason => format!("{} {} {reason}", pod.name, judgement.verdict.name()),
+            "Matched" | "NotYetDue" => format!("{} {}", pod.name, judgement.verdict.kind()),
+            reason => format!("{} {} {reason}", pod.name, judgement.verdict.kind()),
         };
         self.plan(now).decisions.iter().map(line).collect()
     }

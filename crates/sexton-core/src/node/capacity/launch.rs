@@ -1,7 +1,6 @@
 //! One new node's way in, as the ledger records it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use schemars::JsonSchema;
@@ -18,7 +17,17 @@ use crate::time::{Duration, Time};
 
 /// Where a launch stands. Each stage is recorded before anything is done for it.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 pub enum LaunchStage {
     // Its provider has yet to accept it.
@@ -31,12 +40,6 @@ pub enum LaunchStage {
     Cancelling,
     // A node that was removed first has had no successor.
     Overdue,
-}
-
-impl fmt::Display for LaunchStage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// A group's new size. It is absolute and holds for one generation, so it cannot apply twice.
