@@ -62,7 +62,7 @@ impl Look {
         };
         match (&self.node, retirement.node_in(fleet)) {
             (Some((_, version)), Some(cached)) => {
-                let is_over = retirement.stage > Stage::Releasing;
+                let is_over = !retirement.stage.is_underway();
                 !is_older(&cached.resource_version, version)
                     && (is_over || !self.is_paused && self.pods.iter().all(has_pod))
             }

@@ -153,7 +153,7 @@ impl Once {
     ) {
         let outcome = match later {
             _ if is_taken => Outcome::Removed,
-            None if earlier.stage <= Stage::Releasing => Outcome::Gone,
+            None if earlier.stage.is_underway() => Outcome::Gone,
             Some(it) if it.stage == earlier.stage => return,
             Some(it) if it.stage == Stage::Overdue => Outcome::Unknown(it.note.to_string()),
             Some(it) if it.stage == Stage::Undoing && it.is_backed_off => {

@@ -81,7 +81,7 @@ impl<'s> Allotment<'_, 's> {
         let mut rounds: [Round<'c, 's>; 3] = Default::default();
         for case in line {
             let round = match case.open().next() {
-                Some((_, Reason::Unhealthy)) => 0,
+                Some((_, reason)) if reason.rules().is_urgent => 0,
                 _ => 1 + usize::from(self.tally.books.would_switch_groups(case.node)),
             };
             let name = &case.pool.policy.name;

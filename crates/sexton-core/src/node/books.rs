@@ -36,7 +36,9 @@ impl GroupUse {
     /// A repair does not wait for nodes that are broken or in others' hands, its own among them.
     fn usage_for(&self, reason: Option<Reason>) -> (Usage, Counted) {
         let counted = match reason {
-            Some(Reason::Unhealthy) => Counted { broken: 0, taken: 0, ..self.counted },
+            Some(reason) if reason.rules().is_urgent => {
+                Counted { broken: 0, taken: 0, ..self.counted }
+            }
             _ => self.counted,
         };
         let in_progress =

@@ -149,10 +149,10 @@ impl<'s> Judge<'s> {
         if let Some(hindrance) = self.of_the_node(pool, member, finding).next() {
             return Verdict::Held(hindrance);
         }
-        let is_out_of_reach = !node.is_ready && reason != Reason::Unhealthy;
+        let is_out_of_reach = !node.is_ready && !reason.rules().takes_unready_nodes;
         let mut found = Vec::from_iter(node.is_deleted.then_some(Hindrance::AlreadyLeaving));
         found.extend(is_out_of_reach.then_some(Hindrance::NotReady));
-        let is_new = reason != Reason::Unhealthy && scene.is_just_launched(node);
+        let is_new = !reason.rules().is_urgent && scene.is_just_launched(node);
         found.extend(is_new.then_some(Hindrance::JustLaunched));
         found.extend(retired::backoff(node, scene.now));
         let anothers = scene.is_anothers(node, finding);
@@ -201,7 +201,7 @@ impl<'s> Judge<'s> {
             marks::is_marked(node).then(|| Hindrance::StrayTaint(marks::lifting_command(node))),
             scene.local_data(node, &pool.policy.drain),
             pool.stoppage(*reason),
-            (*reason == Reason::Unhealthy).then(|| scene.unfenced(node, pool.policy)).flatten(),
+            reason.rules().takes_unready_nodes.then(|| scene.unfenced(node, pool.policy)).flatten(),
             pool.floor(member, 0).filter(|_| !may_have_a_successor),
         ];
         all.into_iter().flatten()
@@ -268,7 +268,7 @@ impl<'s> Judge<'s> {
         drain: &Drain,
         reason: Reason,
     ) -> Vec<Hindrance> {
-        let (scene, is_repair) = (self.scene, reason == Reason::Unhealthy);
+        let (scene, is_repair) = (self.scene, reason.rules().takes_unready_nodes);
         let mut found = Vec::from_iter(scene.pod_protection(pod, node, drain));
         if !pod.is_active() || pod.is_a_fixture() {
             return found;

@@ -181,7 +181,7 @@ impl Scene<'_> {
 
     /// Whether the drain would go on at its time limit, whatever the pod's PodDisruptionBudget says.
     pub(super) fn overrides_pdb(pod: &Pod, node: &Node, drain: &Drain, reason: Reason) -> bool {
-        drain.force || reason == Reason::Unhealthy && !(node.is_ready && pod.is_ready())
+        drain.force || reason.rules().takes_unready_nodes && !(node.is_ready && pod.is_ready())
     }
 
     /// Whether the scheduler could preempt it, and nothing would be lost.

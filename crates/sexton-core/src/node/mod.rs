@@ -30,6 +30,7 @@ mod outlook;
 mod policy;
 mod pool;
 mod provider;
+mod reason;
 mod retired;
 mod retirement;
 mod room;
@@ -63,10 +64,11 @@ pub use others::Taken;
 pub(crate) use others::{is_emptied_by_another, is_taken_by_another};
 pub use outlook::{Outlook, Stay, outlook};
 pub use policy::{
-    Drain, Drift, KubeletVersion, Launching, NodePolicy, Reason, Repair, Symptom, Underutilized,
+    Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
     VersionError,
 };
 pub use provider::{Action, Answer, Platform, Provider, SecretKey, Source, Webhook};
+pub use reason::Reason;
 pub use retirement::{Penalty, Retirement, Setback, Stage};
 
 use self::scene::Scene;

@@ -133,7 +133,7 @@ impl Scene<'_> {
     /// What leaves a node to someone else, for now.
     pub(super) fn is_anothers(&self, node: &Node, finding: &Finding) -> Option<Hindrance> {
         let taken = Taken::of(node).and_then(|by| {
-            let clock = finding.clock.as_ref().filter(|_| finding.reason == Reason::Unhealthy);
+            let clock = finding.clock.as_ref().filter(|_| finding.reason.rules().is_urgent);
             let until = clock.map(|it| it.since + it.wait + PATIENCE_OF_REPAIR);
             until.is_none_or(|it| it > self.now).then_some(Hindrance::Taken { by, until })
         });
@@ -152,7 +152,7 @@ impl Scene<'_> {
             let key = taint.key.to_ascii_lowercase();
             // Kubernetes gives its own to any node that breaks.
             let is_of_a_fault =
-                reason == Reason::Unhealthy && key.starts_with("node.kubernetes.io/");
+                reason.rules().takes_unready_nodes && key.starts_with("node.kubernetes.io/");
             !is_of_a_fault && STARTING.iter().any(|word| key.contains(word))
         };
         let keeps_a_pod_waiting =

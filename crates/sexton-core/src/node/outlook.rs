@@ -35,8 +35,8 @@ pub fn outlook(inputs: Inputs<'_>) -> Outlook {
     let (scene, mut departures) = (Scene::new(inputs), HashMap::new());
     for pool in scene.pools.iter().filter(|pool| !pool.policy.dry_run) {
         for member in &pool.members {
-            let reasons = [Reason::Unhealthy, Reason::Drifted, Reason::Expired];
-            let times = reasons.into_iter().filter_map(|it| scene.departure(pool, member, it));
+            let reasons = Reason::ALL.into_iter().filter(|it| !it.is_of_surplus());
+            let times = reasons.filter_map(|it| scene.departure(pool, member, it));
             departures.extend(times.min().map(|at| (member.node.meta.name.clone(), at)));
         }
     }

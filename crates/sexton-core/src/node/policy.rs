@@ -4,11 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::others::is_virtual;
-use super::{Provider, Source, marks};
+use super::{Provider, Reason, Source, marks};
 use crate::amount::Amount;
 use crate::expression::Expression;
 use crate::fit::{Departure, Resources};
@@ -50,18 +47,6 @@ pub struct NodePolicy {
     pub suspend: bool,
     /// It has errors. Only its selector counts, so that its nodes do not fall to another policy.
     pub is_invalid: bool,
-}
-
-/// Why a node goes. Where several hold, the first that nothing stands in the way of counts.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-pub enum Reason {
-    Unhealthy,
-    Empty,
-    Drifted,
-    Expired,
-    Underutilized,
 }
 
 /// When a node's pods are moved to others.
@@ -138,14 +123,11 @@ pub struct Drain {
 impl Drain {
     /// How much room a node's pods need, if it goes for `reason`.
     pub(super) fn departure(&self, node: &Node, reason: Reason) -> Departure {
-        match reason {
-            // That its pods fit elsewhere is what makes a node surplus.
-            Reason::Empty | Reason::Underutilized => Departure::Surplus,
-            _ if self.allow.contains(&Protection::NoRoom) => Departure::Regardless,
-            Reason::Unhealthy if !node.is_ready => Departure::Regardless,
-            Reason::Unhealthy => Departure::Repair,
-            Reason::Drifted | Reason::Expired => Departure::Replacement,
-        }
+        let rules = reason.rules();
+        let is_lifted =
+            self.allow.contains(&Protection::NoRoom) || rules.takes_unready_nodes && !node.is_ready;
+        // That its pods fit elsewhere is what makes a node surplus, so nothing lifts that.
+        if is_lifted && !reason.is_of_surplus() { Departure::Regardless } else { rules.needs_room }
     }
 }
 
@@ -196,34 +178,6 @@ impl KubeletVersion {
 impl fmt::Display for KubeletVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "v{}", self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
-    }
-}
-
-impl Reason {
-    /// Every reason.
-    pub const ALL: [Self; 5] =
-        [Self::Unhealthy, Self::Empty, Self::Drifted, Self::Expired, Self::Underutilized];
-
-    /// Whether the node goes because it is not needed, and not in order to be replaced.
-    pub(super) fn is_of_surplus(self) -> bool {
-        matches!(self, Self::Empty | Self::Underutilized)
-    }
-
-    /// Its name in a budget's `reasons`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Unhealthy => "Unhealthy",
-            Self::Empty => "Empty",
-            Self::Drifted => "Drifted",
-            Self::Expired => "Expired",
-            Self::Underutilized => "Underutilized",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
     }
 }
 

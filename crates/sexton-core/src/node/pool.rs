@@ -74,7 +74,7 @@ impl<'a> Pool<'a> {
         match reason {
             Reason::Unhealthy => self.breaker.clone(),
             Reason::Drifted => self.halt.clone(),
-            Reason::Empty | Reason::Expired | Reason::Underutilized => None,
+            _ => None,
         }
     }
 }

@@ -12,19 +12,7 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 
 /// Where a retirement stands. Each stage is recorded before anything is done for it.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Stage {
     // Its slot is reserved, and its successor is waited for.
     Launching,
@@ -43,6 +31,36 @@ pub enum Stage {
     Overdue,
     // Its marks are being taken off.
     Undoing,
+}
+
+impl Stage {
+    /// Whether no pod has been touched yet.
+    pub(super) fn precedes_evictions(self) -> bool {
+        matches!(self, Self::Launching | Self::Tainting | Self::Checking)
+    }
+
+    /// Whether its provider has not been asked yet.
+    pub(super) fn precedes_hand_over(self) -> bool {
+        self.is_underway() && self != Self::Releasing
+    }
+
+    /// Whether the node should have its taint by now.
+    pub(super) fn follows_tainting(self) -> bool {
+        !matches!(self, Self::Launching | Self::Tainting)
+    }
+
+    /// Whether the node is still on its way out, and its policy can call that off.
+    pub fn is_underway(self) -> bool {
+        match self {
+            Self::Launching
+            | Self::Tainting
+            | Self::Checking
+            | Self::Evicting
+            | Self::Detaching
+            | Self::Releasing => true,
+            Self::Released | Self::Overdue | Self::Undoing => false,
+        }
+    }
 }
 
 /// Why a retirement is given up.

@@ -16,7 +16,7 @@ use super::{
     Hindrance, Inputs, NodeLedger, NodePolicy, Question, Reason, Retirement, Roll, Source, Stage,
     Subject,
 };
-use crate::fit::{Blueprint, Ground, Needs};
+use crate::fit::{Blueprint, Departure, Ground, Needs};
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
 use crate::plan::{Blocker, Deferral, Shapes, node_keep};
 
@@ -142,7 +142,10 @@ impl<'a> Scene<'a> {
     /// Whether it is due to be replaced.
     pub(super) fn is_doomed(&self, pool: &Pool<'_>, member: &Member<'_>) -> bool {
         let is_due = |reason| self.departure(pool, member, reason) == Some(self.now);
-        is_due(Reason::Drifted) || is_due(Reason::Expired)
+        Reason::ALL
+            .into_iter()
+            .filter(|it| it.rules().needs_room == Departure::Replacement)
+            .any(is_due)
     }
 
     /// Its pods, dead ones too, by namespace and name.

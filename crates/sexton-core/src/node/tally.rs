@@ -7,7 +7,7 @@ use super::decision::Reservation;
 use super::inventory::Backing;
 use super::judge::Case;
 use super::scene::Scene;
-use super::{Action, Hindrance, NodeLedger, Reason, Stage};
+use super::{Action, Hindrance, NodeLedger, Reason};
 use crate::plan::Deferral;
 use crate::text::Text;
 
@@ -31,7 +31,7 @@ pub(super) struct Tally<'s> {
 impl<'s> Tally<'s> {
     pub(super) fn new(scene: &'s Scene<'s>) -> Self {
         let mut promised = HashMap::new();
-        for retirement in scene.leaving().filter(|it| it.stage <= Stage::Releasing) {
+        for retirement in scene.leaving().filter(|it| it.stage.is_underway()) {
             let group = retirement.node_in(scene.inputs.fleet).and_then(|node| {
                 let policy = scene.pools_of(node).next()?.policy;
                 scene.backing(policy, node, retirement.action())?.ok()?.0.shrinks
@@ -92,7 +92,7 @@ impl<'s> Tally<'s> {
             .or_else(|| scene.pool_backoff(policy).or_else(backoff))
             .or_else(|| self.books.hold(case.node, reason))
             .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
-            .or_else(|| self.stop.clone().filter(|_| reason != Reason::Unhealthy))
+            .or_else(|| self.stop.clone().filter(|_| !reason.rules().is_urgent))
     }
 
     /// With `is_made_up_for`, a successor takes its place in service first.

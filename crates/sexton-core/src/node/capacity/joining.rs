@@ -3,7 +3,7 @@
 use super::progress::{Ending, LONGEST_SETTLING, LaunchStep, Next, Surveyor, close, wait};
 use super::{Arrival, LaunchStage, likeness};
 use crate::model::Pod;
-use crate::node::{NodePolicy, Stage};
+use crate::node::NodePolicy;
 use crate::time::Duration;
 
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
@@ -41,7 +41,7 @@ impl<'s> Surveyor<'s> {
 
     pub(super) fn settling(&mut self, Arrival { launch, node, .. }: Arrival<'s>) -> Next {
         let message = format!("its node is {}", launch.node.clone().unwrap_or_default());
-        let is_counted_on = self.predecessor(launch).is_some_and(|it| it.stage <= Stage::Releasing);
+        let is_counted_on = self.predecessor(launch).is_some_and(|it| it.stage.is_underway());
         if is_counted_on || !self.has_come(launch.since + SETTLING) {
             return wait(message);
         }
@@ -74,9 +74,7 @@ impl<'s> Surveyor<'s> {
         if launch.stage == LaunchStage::Requesting {
             return match predecessor {
                 None => close(Ending::Dropped, format!("{old} is staying")),
-                Some(it) if it.stage <= Stage::Releasing => {
-                    wait(format!("it comes once {old} has gone"))
-                }
+                Some(it) if it.stage.is_underway() => wait(format!("it comes once {old} has gone")),
                 Some(_) => (LaunchStep::Enter(LaunchStage::Starting), format!("{old} has gone")),
             };
         }

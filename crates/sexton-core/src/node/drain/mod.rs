@@ -173,7 +173,7 @@ impl Underway<'_> {
     }
 
     fn is_repair(self) -> bool {
-        self.retirement.reason == Reason::Unhealthy
+        self.retirement.reason.rules().takes_unready_nodes
     }
 }
 
@@ -199,7 +199,7 @@ impl<'s> Surveyor<'_, 's> {
 
     fn progress(&mut self, retirement: &'s Retirement) -> Progress {
         let (step, message) = self.next(retirement);
-        let renewal = self.pool_of(retirement).filter(|_| retirement.stage <= Stage::Releasing);
+        let renewal = self.pool_of(retirement).filter(|_| retirement.stage.is_underway());
         let renewal = renewal.map(|pool| pool.policy.revision.clone()).filter(|revision| {
             // Two processes with different revisions must not take turns without pause.
             let holds = retirement.holder == self.scene.inputs.planner.instance;
@@ -246,7 +246,7 @@ impl<'s> Surveyor<'_, 's> {
                 _ => (Step::Close, "it is gone".into()),
             };
         };
-        if retirement.stage > Stage::Releasing {
+        if !retirement.stage.is_underway() {
             return self.afterwards(retirement, node);
         }
         if retirement.in_doubt && retirement.provider == Provider::Cordon && marks::is_retired(node)

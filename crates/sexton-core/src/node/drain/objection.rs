@@ -5,7 +5,7 @@ use crate::fit::LEAVING_TAINT;
 use crate::node::books::Books;
 use crate::node::occupant::could_return;
 use crate::node::scene::Scene;
-use crate::node::{Hindrance, Penalty, Reason, Setback, Stage, Succession, Taken, marks};
+use crate::node::{Hindrance, Penalty, Reason, Setback, Succession, Taken, marks};
 use crate::plan::Appraiser;
 use crate::policy::Action;
 
@@ -13,7 +13,7 @@ impl<'s> Surveyor<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
         let Underway { retirement, node, .. } = underway;
         let by_hand = |why: &str| Some(Setback { why: why.into(), penalty: Some(Penalty::Node) });
-        if retirement.stage > Stage::Tainting && !node.has_taint(LEAVING_TAINT) {
+        if retirement.stage.follows_tainting() && !node.has_taint(LEAVING_TAINT) {
             return by_hand("its taint was taken off");
         } else if marks::is_uncordoned(node) {
             return by_hand("it was uncordoned");
@@ -60,7 +60,7 @@ impl<'s> Surveyor<'_, 's> {
         underway @ Underway { retirement, node, pool }: Underway<'s>,
     ) -> Option<Hindrance> {
         let (scene, drain) = (self.scene, &pool.policy.drain);
-        let is_early = retirement.stage < Stage::Evicting;
+        let is_early = retirement.stage.precedes_evictions();
         let minds_returns = is_early && !drain.allows_tolerating && !underway.is_repair();
         let of_a_pod = |pod: &&std::sync::Arc<crate::model::Pod>| {
             let returns = minds_returns && drain.moves(pod) && could_return(pod);
@@ -75,7 +75,7 @@ impl<'s> Surveyor<'_, 's> {
                 .or_else(|| scene.lack_of_rights(pod, node, drain))
         };
         // From then on, another's marks may be its provider's.
-        let may_be_anothers = retirement.stage < Stage::Releasing && !underway.is_repair();
+        let may_be_anothers = retirement.stage.precedes_hand_over() && !underway.is_repair();
         let taken = Taken::of(node).filter(|_| may_be_anothers);
         (scene.pause())
             .or_else(|| scene.protection(node))
@@ -88,7 +88,7 @@ impl<'s> Surveyor<'_, 's> {
             .or_else(|| Books::invalid(scene, node).map(Hindrance::Protected))
             .or_else(|| self.books.freeze(node, retirement.reason))
             .or_else(|| {
-                scene.pool_backoff(pool.policy).filter(|_| retirement.stage < Stage::Releasing)
+                scene.pool_backoff(pool.policy).filter(|_| retirement.stage.precedes_hand_over())
             })
             .or_else(|| scene.pods_on(node).iter().find_map(of_a_pod))
     }
