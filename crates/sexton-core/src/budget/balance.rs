@@ -21,15 +21,9 @@ pub struct Balance {
 }
 
 impl Balance {
-    pub(crate) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
+    pub(super) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
         // No rule has an empty name, so this leaves out every limit with `reasons`.
         let (budget, available) = (Arc::clone(budget), room.available(Some("")));
         Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }
-    }
-
-    pub(crate) fn fullest_first(balances: impl Iterator<Item = Self>) -> Vec<Self> {
-        let mut balances: Vec<_> = balances.collect();
-        balances.sort_by_key(|it| (it.available.unwrap_or(u32::MAX), it.group.clone()));
-        balances
     }
 }

@@ -1,9 +1,12 @@
 //! Budgets: limits on disruption that every policy shares.
 //!
 //! The arithmetic here knows nothing of pods. It takes a group's [`Usage`] and gives its [`Room`];
-//! what counts as a group's size, and as in use, is up to each target.
+//! what counts as a group's size, and as in use, is up to each target's `UsageSource`. A
+//! `BudgetBook` follows that usage through one plan.
 
+mod account;
 mod balance;
+mod book;
 mod calendar;
 mod room;
 mod spans;
@@ -11,7 +14,9 @@ mod spans;
 use std::fmt;
 use std::sync::Arc;
 
+pub use account::{Account, Charge};
 pub use balance::Balance;
+pub(crate) use book::{BudgetBook, BudgetMembership, UsageSource, View};
 pub use calendar::{Calendar, Window};
 pub use room::{Hold, LimitRoom, Room, Usage};
 pub use spans::{Effect, Span};
@@ -79,16 +84,6 @@ pub struct Limit {
 }
 
 impl Budget {
-    /// What holds `own` back, if groups take turns and another is `busy`.
-    pub(crate) fn other_group<'a>(
-        &self,
-        own: &Text,
-        busy: impl Iterator<Item = &'a Text>,
-    ) -> Option<Hold> {
-        let busy = self.one_group_at_a_time.then(|| busy.filter(|it| *it != own).min())??;
-        Some(Hold::OtherGroup { busy: busy.clone() })
-    }
-
     /// Whether it bears on removals of that kind.
     pub fn targets(&self, target: Target) -> bool {
         self.target.is_none_or(|own| own == target)

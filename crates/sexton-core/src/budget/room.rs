@@ -22,10 +22,10 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Counts one more removal, which starts at `now` and is freed by `timeout`.
-    pub fn spend(&mut self, now: Time, timeout: Time) {
+    /// Counts one more removal, which starts at `now` and is freed by `timeout` if that is known.
+    pub fn spend(&mut self, now: Time, timeout: Option<Time>) {
         self.in_progress = self.in_progress.saturating_add(1);
-        self.first_timeout = Some(self.first_timeout.map_or(timeout, |first| first.min(timeout)));
+        self.first_timeout = self.first_timeout.into_iter().chain(timeout).min();
         match self.recent.binary_search_by_key(&now, |(time, _)| *time) {
             Ok(index) => self.recent[index].1 += 1,
             Err(index) => self.recent.insert(index, (now, 1)),

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
 use crate::amount::Amount;
-use crate::budget::Balance;
-use crate::budget::{Budget, Calendar, Hold, Target, Usage};
-use crate::ledger::{Account, Charge, ImageLedger, WorkerSlot, is_grouped_as};
+use crate::budget::{
+    Balance, Budget, BudgetBook, BudgetMembership, Calendar, Hold, Target, Usage, UsageSource, View,
+};
+use crate::ledger::{ImageLedger, WorkerSlot, is_grouped_as};
 use crate::model::Meta;
 use crate::text::Text;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 /// How many nodes are cleaned at once, unless a budget says.
 const DEFAULT_WAVE: Amount = Amount::Percent(20);
@@ -22,8 +23,23 @@ fn group_of(budget: &Budget, node: &Meta) -> Option<Text> {
     budget.group_of_node(Target::ImageRuns, node)
 }
 
-/// The size of each of a budget's groups, and what each has spent.
-///
+/// Each budget's groups, by the budget's index.
+struct WorkerUsage(Vec<HashMap<Text, Usage>>);
+
+impl UsageSource for WorkerUsage {
+    fn usage(&self, member: &BudgetMembership) -> Usage {
+        self.0[member.index].get(&member.account.group).cloned().unwrap_or_default()
+    }
+
+    fn busy_groups(&self, member: &BudgetMembership) -> BTreeSet<Text> {
+        self.0[member.index]
+            .iter()
+            .filter(|(_, it)| it.in_progress > 0)
+            .map(|(group, _)| group.clone())
+            .collect()
+    }
+}
+
 /// Every worker counts where its node is now, even one that began before the budget existed:
 /// adding a limit must never make room for more.
 fn accounts<'a>(
@@ -31,19 +47,18 @@ fn accounts<'a>(
     budgets: &[Arc<Budget>],
     ledger: &ImageLedger,
     nodes: impl Iterator<Item = &'a Meta>,
-) -> (HashMap<Text, u32>, HashMap<Text, Usage>) {
+) -> HashMap<Text, Usage> {
     let groups: HashMap<_, _> =
         nodes.filter_map(|node| Some((&node.name, group_of(budget, node)?))).collect();
-    let mut sizes = HashMap::new();
-    for group in groups.values() {
-        *sizes.entry(group.clone()).or_default() += 1;
+    let (past, mut usage) = (ledger.past(budget, budgets), HashMap::<_, Usage>::new());
+    for group in groups.values().chain(past.groups(budget)) {
+        usage
+            .entry(group.clone())
+            .or_insert_with(|| Usage { recent: past.of(budget, group), ..Usage::default() });
     }
-    let past = ledger.past(budget, budgets);
-    let spent = sizes.keys().chain(past.groups(budget)).filter_map(|group| {
-        let recent = Some(past.of(budget, group)).filter(|it| !it.is_empty())?;
-        Some((group.clone(), Usage { recent, ..Usage::default() }))
-    });
-    let mut usage: HashMap<_, _> = spent.collect();
+    for group in groups.values() {
+        usage.entry(group.clone()).or_default().size += 1;
+    }
     for slot in ledger.slots() {
         let charged = slot.charges.iter().map(|it| &it.account).filter(|account| {
             account.budget == budget.name && is_grouped_as(budget, &account.group, None)
@@ -51,10 +66,10 @@ fn accounts<'a>(
         let counted: BTreeSet<_> =
             charged.map(|it| &it.group).chain(groups.get(&slot.node)).collect();
         for group in counted {
-            usage.entry(group.clone()).or_default().spend(slot.reserved, slot.times_out);
+            usage.entry(group.clone()).or_default().spend(slot.reserved, None);
         }
     }
-    (sizes, usage)
+    usage
 }
 
 /// Why some of a run's nodes have no worker yet.
@@ -83,38 +98,32 @@ impl Until {
     }
 }
 
-/// One budget, as the ledger has it and as this round goes on to spend it.
-struct Book<'a> {
-    budget: &'a Budget,
-    calendar: Calendar,
-    sizes: HashMap<Text, u32>,
-    usage: HashMap<Text, Usage>,
-}
-
 /// Hands out slots for workers, to one run after another.
 pub struct Waves<'a> {
     ledger: &'a mut ImageLedger,
-    books: Vec<Book<'a>>,
+    book: BudgetBook<'a, WorkerUsage>,
     scene: Scene<'a>,
 }
 
 impl<'a> Waves<'a> {
     /// Starts from what the ledger has spent.
     pub fn new(budgets: &'a [Arc<Budget>], ledger: &'a mut ImageLedger, scene: Scene<'a>) -> Self {
-        let books = budgets.iter().filter(|it| it.targets(Target::ImageRuns)).map(|budget| {
-            let (sizes, usage) =
-                accounts(budget, budgets, ledger, scene.nodes.values().map(|node| &node.meta));
-            Book { budget, calendar: budget.calendar(scene.now), sizes, usage }
+        let own: Vec<_> =
+            budgets.iter().filter(|it| it.targets(Target::ImageRuns)).cloned().collect();
+        let usage = own.iter().map(|budget| {
+            accounts(budget, budgets, ledger, scene.nodes.values().map(|node| &node.meta))
         });
-        let books = books.collect();
-        Self { ledger, books, scene }
+        let usage = WorkerUsage(usage.collect());
+        Self { ledger, book: BudgetBook::open(own, usage, scene.now), scene }
+    }
+
+    fn memberships(&self, node: &Meta) -> Vec<BudgetMembership> {
+        BudgetMembership::all(&self.book.budgets, |budget| group_of(budget, node))
     }
 
     /// Whether no budget of the user's says how many of this node's kind are cleaned at once.
     fn has_default(&self, node: &Meta) -> bool {
-        !self.books.iter().any(|Book { budget, .. }| {
-            budget.has_a_standing_limit() && group_of(budget, node).is_some()
-        })
+        !self.memberships(node).iter().any(|it| it.budget.has_a_standing_limit())
     }
 
     /// Reserves a slot for each node of the run that may start now. Returns what holds the rest.
@@ -174,7 +183,7 @@ impl<'a> Waves<'a> {
                 share.count(false, true);
             }
             let times_out = now + policy.worker.timeout;
-            let charges = self.spend(node, times_out);
+            let charges = self.book.spend(&self.memberships(node), None);
             let slot = WorkerSlot::new(run, &node.name, attempt, now..times_out, charges);
             space = space.saturating_sub(slot.weight());
             self.ledger.reserve(slot, &run.spec);
@@ -188,31 +197,24 @@ impl<'a> Waves<'a> {
 
     /// In this order, a budget that takes one group at a time finishes each before the next.
     fn place(&self, node: &Meta) -> (Vec<Option<Text>>, Text) {
-        let in_turns = self.books.iter().filter(|it| it.budget.one_group_at_a_time);
-        (in_turns.map(|it| group_of(it.budget, node)).collect(), node.name.clone())
+        let in_turns = self.book.budgets.iter().filter(|it| it.one_group_at_a_time);
+        (in_turns.map(|it| group_of(it, node)).collect(), node.name.clone())
     }
 
     fn hold(&self, node: &Meta, policy: &ImagePolicy) -> Option<Held> {
-        self.books.iter().find_map(|Book { budget, calendar, sizes, usage }| {
-            let (group, name) = (group_of(budget, node)?, &budget.name);
+        self.memberships(node).iter().find_map(|member @ BudgetMembership { budget, .. }| {
+            let name = &budget.name;
             if let Some(error) = &budget.invalid {
                 return Some(
                     Until::SomeoneActs.because(format!("the budget {name} is invalid: {error}")),
                 );
             }
-            let size = sizes.get(&group).copied().unwrap_or(0);
-            let own = Usage {
-                size,
-                first_timeout: None,
-                ..usage.get(&group).cloned().unwrap_or_default()
-            };
-            let room = budget.room(calendar, &own);
             // One worker applies all of a policy's rules, so a limit on any of them holds it.
-            let hold =
-                policy.rules.iter().find_map(|rule| room.hold(Some(&rule.name))).or_else(|| {
-                    let busy = usage.iter().filter(|(_, it)| it.in_progress > 0);
-                    budget.other_group(&group, busy.map(|(busy, _)| busy))
-                });
+            let holds = policy
+                .rules
+                .iter()
+                .filter_map(|rule| self.book.hold(member, Some(&rule.name), View::WithThePlan));
+            let hold = holds.min_by_key(|it| matches!(it, Hold::OtherGroup { .. }));
             let until = match hold.as_ref()? {
                 Hold::Closed { .. } => Until::BudgetOpens,
                 Hold::Full { limit, room, .. } if limit.per.is_some() || room.allowed == 0 => {
@@ -222,33 +224,6 @@ impl<'a> Waves<'a> {
             };
             Some(until.because(format!("the budget {name} {}", hold?)))
         })
-    }
-
-    /// A file's budget and the cluster's may have one name. The ledger then counts for both.
-    fn spend(&mut self, node: &Meta, times_out: Time) -> Vec<Charge> {
-        let mut accounts: Vec<_> = (self.books.iter())
-            .filter_map(|Book { budget, .. }| {
-                Some(Account { budget: budget.name.clone(), group: group_of(budget, node)? })
-            })
-            .collect();
-        accounts.sort();
-        accounts.dedup();
-        let charges = accounts.into_iter().map(|account| {
-            let mut memory = None;
-            for book in self.books.iter_mut().filter(|it| it.budget.name == account.budget) {
-                book.usage
-                    .entry(account.group.clone())
-                    .or_default()
-                    .spend(self.scene.now, times_out);
-                memory = memory.max(book.budget.memory());
-            }
-            Charge {
-                account,
-                size: None,
-                remember_seconds: memory.map(Duration::seconds_rounded_up),
-            }
-        });
-        charges.collect()
     }
 }
 
@@ -312,14 +287,9 @@ pub fn balances<'a>(
     nodes: impl Iterator<Item = &'a Meta>,
     now: Time,
 ) -> Vec<Balance> {
-    let (calendar, (sizes, mut usage)) =
-        (budget.calendar(now), accounts(budget, budgets, ledger, nodes));
-    if budget.group_by.is_none() {
-        usage.entry(Text::new()).or_default();
-    }
-    let balances = usage.into_iter().map(|(group, usage)| {
-        let size = sizes.get(&group).copied().unwrap_or(0);
-        Balance::new(budget, group, budget.room(&calendar, &Usage { size, ..usage }))
-    });
-    Balance::fullest_first(balances)
+    let usage = WorkerUsage(vec![accounts(budget, budgets, ledger, nodes)]);
+    let book = BudgetBook::open(std::slice::from_ref(budget), usage, now);
+    let used =
+        book.source.0[0].iter().filter(|(_, it)| it.in_progress > 0 || !it.recent.is_empty());
+    book.balances(used.map(|(group, _)| group.clone()))
 }

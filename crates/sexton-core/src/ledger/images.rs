@@ -9,9 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
+use super::Past;
 use super::spending::Histories;
-use super::{Charge, Past};
-use crate::budget::Budget;
+use crate::budget::{Budget, Charge};
 use crate::image::{Run, RunSpec, Scene, WATCH_LAG};
 use crate::text::Text;
 use crate::time::{Duration, Time};

@@ -22,8 +22,8 @@ pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;
 pub use slot::{Slot, SlotState};
 pub(crate) use spending::Histories;
-pub use spending::{Account, Charge};
 
+use crate::budget::{Account, Charge};
 use crate::model::{Cluster, Pod, Workload};
 use crate::plan::{Decision, Group};
 use crate::policy::PodPolicy;

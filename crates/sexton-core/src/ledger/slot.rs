@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Charge, Ledger};
+use super::Ledger;
 use crate::amount::count;
+use crate::budget::Charge;
 use crate::model::{Cluster, Coverage, Owner, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::plan::Decision;
 use crate::policy::Action;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Past, Slot};
-use crate::budget::Budget;
+use crate::budget::{Account, Budget, Charge};
 use crate::model::Cluster;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -15,44 +15,6 @@ use crate::time::{Duration, Time};
 const MOST_TIMES: usize = 64;
 /// How many turns are remembered. One that is forgotten was the longest ago, and so comes first.
 const MOST_TURNS: usize = 200;
-
-/// One group of one budget.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Account {
-    /// The budget's name.
-    pub budget: Text,
-    /// The group's name, which is empty without `groupBy`.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    pub group: Text,
-}
-
-impl Account {
-    pub(crate) fn whole_budget(&self) -> Self {
-        Self { budget: self.budget.clone(), group: Text::new() }
-    }
-}
-
-/// What a removal spends of one budget.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Charge {
-    /// Where it is counted.
-    #[serde(flatten)]
-    pub account: Account,
-    /// The group's size as the removal began, if the budget has percentages.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) size: Option<u32>,
-    /// How long it counts toward the budget's rates.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) remember_seconds: Option<i64>,
-}
-
-impl Charge {
-    /// About as many bytes as it takes when stored, or as it leaves in the histories.
-    pub(crate) fn weight(&self) -> usize {
-        120 + self.account.budget.len() + self.account.group.len()
-    }
-}
 
 /// The past of every account that has a rate.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,20 +1,20 @@
 //! Budgets as they bear on nodes: which group a node is in, how big that is, and what is in use.
 
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::decision::Reservation;
 use super::scene::Scene;
 use super::{Counted, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, marks, others, retired};
 use crate::amount::Amount;
-use crate::budget::Balance;
-use crate::budget::{Budget, Calendar, Hold, Limit, Target, Usage};
-
-use crate::ledger::{Account, Charge};
+use crate::budget::{
+    Balance, Budget, BudgetBook, BudgetMembership, Hold, Limit, Target, Usage, UsageSource, View,
+};
 use crate::model::Node;
 use crate::plan::{Blocker, Deferral};
 use crate::text::Text;
-use crate::time::{Duration, Time};
+use crate::time::Duration;
 
 /// How many of a pool's nodes go at once, unless a budget says.
 const DEFAULT_LIMIT: Amount = Amount::Percent(10);
@@ -32,114 +32,103 @@ struct GroupUse {
     is_busy: bool,
 }
 
-impl GroupUse {
-    /// A repair does not wait for nodes that are broken or in others' hands, its own among them.
-    fn usage_for(&self, reason: Option<Reason>) -> (Usage, Counted) {
-        let counted = match reason {
-            Some(reason) if reason.rules().is_urgent => {
-                Counted { broken: 0, taken: 0, ..self.counted }
-            }
-            _ => self.counted,
-        };
-        let in_progress =
-            self.usage.in_progress.saturating_add(counted.broken + counted.taken + counted.retired);
-        (Usage { in_progress, first_timeout: None, ..self.usage.clone() }, counted)
-    }
-
-    /// Until it is over, a retirement counts toward rates as if it were of this moment.
-    fn spend(&mut self, now: Time) {
-        self.usage.spend(now, now);
-        self.is_busy = true;
-    }
-}
-
-/// One budget, as the ledger has it and as a plan goes on to spend it.
+/// Each budget's groups, by the budget's index.
 #[derive(Clone)]
-struct Book {
-    budget: Arc<Budget>,
-    calendar: Calendar,
-    groups: HashMap<Text, GroupUse>,
+struct NodeUsage(Rc<[HashMap<Text, GroupUse>]>);
+
+impl NodeUsage {
+    fn group(&self, member: &BudgetMembership) -> Option<&GroupUse> {
+        self.0[member.index].get(&member.account.group)
+    }
+
+    /// A repair does not wait for nodes that are broken or in others' hands, its own among them.
+    fn counted(&self, member: &BudgetMembership, reason: Option<Reason>) -> Counted {
+        let all = self.group(member).map(|it| it.counted).unwrap_or_default();
+        if reason.is_some_and(|it| it.rules().is_urgent) {
+            Counted { broken: 0, taken: 0, ..all }
+        } else {
+            all
+        }
+    }
 }
 
-impl Book {
-    fn of(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Self {
-        Self::open(budget, inputs, |node| group_of(budget, node), |node, _| group_of(budget, node))
+impl UsageSource for NodeUsage {
+    fn usage(&self, member: &BudgetMembership) -> Usage {
+        self.group(member).map(|it| it.usage.clone()).unwrap_or_default()
     }
 
-    /// Every retirement counts where its node is now, even one that began before the budget
-    /// existed: adding a limit must never make room for more.
-    fn open(
-        budget: &Arc<Budget>,
-        inputs: Inputs<'_>,
-        group_of: impl Fn(&Node) -> Option<Text>,
-        group_of_retired: impl Fn(&Node, &NodePolicy) -> Option<Text>,
-    ) -> Self {
-        let (now, ledger) = (inputs.pods.now, inputs.ledger.ok());
-        let mut groups: HashMap<Text, GroupUse> = HashMap::new();
-        let budgets = inputs.pods.budgets.unwrap_or_default();
-        let past = ledger.map(|it| it.histories.past(budget, budgets, None)).unwrap_or_default();
-        let of_nodes = inputs.fleet.nodes.values().filter_map(|node| group_of(node));
-        for group in past.groups(budget).cloned().chain(of_nodes) {
-            groups.entry(group).or_insert_with_key(|group| GroupUse {
-                usage: Usage { recent: past.of(budget, group), ..Usage::default() },
-                ..GroupUse::default()
-            });
-        }
-        let mut recorded = HashMap::new();
-        for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
-            recorded.insert(&retirement.uid, retirement.holds_a_slot());
-            let charged = retirement.charges.iter().filter(|it| it.account.budget == budget.name);
-            let current = retirement.node_in(inputs.fleet).and_then(|node| group_of(node));
-            let all: BTreeSet<_> =
-                charged.map(|it| it.account.group.clone()).chain(current).collect();
-            for group in all.into_iter().filter(|_| retirement.holds_a_slot()) {
-                groups.entry(group).or_default().spend(now);
-            }
-        }
-        for node in inputs.fleet.nodes.values().filter(|node| !marks::is_retired(node)) {
-            let Some(used) = group_of(node).map(|it| groups.entry(it).or_default()) else {
-                continue;
-            };
-            used.usage.size += 1;
-            match recorded.get(&node.uid) {
-                Some(true) => {}
-                _ if !node.is_ready => used.counted.broken += 1,
-                None if node.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
-                None if others::is_out_of_service(node) => used.counted.taken += 1,
-                _ => {}
-            }
-        }
-        for (node, policy) in retired::without_successors(inputs) {
-            let group =
-                group_of_retired(node, policy).filter(|_| recorded.get(&node.uid) != Some(&true));
-            if let Some(used) = group.map(|it| groups.entry(it).or_default()) {
-                (used.counted.retired, used.is_busy) = (used.counted.retired + 1, true);
-            }
-        }
-        Self { budget: Arc::clone(budget), calendar: budget.calendar(now), groups }
+    fn busy_groups(&self, member: &BudgetMembership) -> BTreeSet<Text> {
+        self.0[member.index]
+            .iter()
+            .filter(|(_, it)| it.is_busy)
+            .map(|(group, _)| group.clone())
+            .collect()
     }
 
-    fn hold(&self, group: &Text, reason: Reason) -> Option<(Hold, Hindrance)> {
-        let (usage, counted) =
-            self.groups.get(group).cloned().unwrap_or_default().usage_for(Some(reason));
-        let hold =
-            self.budget.room(&self.calendar, &usage).hold(Some(reason.as_str())).or_else(|| {
-                let busy = self.groups.iter().filter(|(_, it)| it.is_busy);
-                self.budget.other_group(group, busy.map(|(busy, _)| busy))
-            })?;
-        let counts_them = matches!(&hold, Hold::Full { limit, room, .. } if limit.per.is_none() && room.allowed > 0);
-        let account = Account { budget: self.budget.name.clone(), group: group.clone() };
-        let deferral = Deferral::Budget { account, hold: hold.clone() };
-        Some((
-            hold,
-            Hindrance::Budget(deferral, if counts_them { counted } else { Counted::default() }),
-        ))
+    fn others(&self, member: &BudgetMembership, reason: Option<&str>) -> u32 {
+        let Counted { broken, taken, retired } =
+            self.counted(member, reason.and_then(|it| it.parse().ok()));
+        broken + taken + retired
     }
+}
 
-    fn balance(&self, group: &Text) -> Balance {
-        let (usage, _) = self.groups.get(group).cloned().unwrap_or_default().usage_for(None);
-        Balance::new(&self.budget, group.clone(), self.budget.room(&self.calendar, &usage))
+fn groups_of(budget: &Budget, inputs: Inputs<'_>) -> HashMap<Text, GroupUse> {
+    groups_by(budget, inputs, |node| group_of(budget, node), |node, _| group_of(budget, node))
+}
+
+/// Every retirement counts where its node is now, even one that began before the budget
+/// existed: adding a limit must never make room for more.
+fn groups_by(
+    budget: &Budget,
+    inputs: Inputs<'_>,
+    group_of: impl Fn(&Node) -> Option<Text>,
+    group_of_retired: impl Fn(&Node, &NodePolicy) -> Option<Text>,
+) -> HashMap<Text, GroupUse> {
+    let (now, ledger) = (inputs.pods.now, inputs.ledger.ok());
+    let mut groups: HashMap<Text, GroupUse> = HashMap::new();
+    let budgets = inputs.pods.budgets.unwrap_or_default();
+    let past = ledger.map(|it| it.histories.past(budget, budgets, None)).unwrap_or_default();
+    let of_nodes = inputs.fleet.nodes.values().filter_map(|node| group_of(node));
+    for group in past.groups(budget).cloned().chain(of_nodes) {
+        groups.entry(group).or_insert_with_key(|group| GroupUse {
+            usage: Usage { recent: past.of(budget, group), ..Usage::default() },
+            ..GroupUse::default()
+        });
     }
+    let mut recorded = HashMap::new();
+    for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
+        recorded.insert(&retirement.uid, retirement.holds_a_slot());
+        let charged = retirement.charges.iter().filter(|it| it.account.budget == budget.name);
+        let current = retirement.node_in(inputs.fleet).and_then(|node| group_of(node));
+        let all: BTreeSet<_> = charged.map(|it| it.account.group.clone()).chain(current).collect();
+        for group in all.into_iter().filter(|_| retirement.holds_a_slot()) {
+            // Until it is over, a retirement counts toward rates as if it were of this moment.
+            let used = groups.entry(group).or_default();
+            used.usage.spend(now, None);
+            used.is_busy = true;
+        }
+    }
+    for node in inputs.fleet.nodes.values().filter(|node| !marks::is_retired(node)) {
+        let Some(used) = group_of(node).map(|it| groups.entry(it).or_default()) else {
+            continue;
+        };
+        used.usage.size += 1;
+        match recorded.get(&node.uid) {
+            Some(true) => {}
+            _ if !node.is_ready => used.counted.broken += 1,
+            None if node.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
+            None if others::is_out_of_service(node) => used.counted.taken += 1,
+            _ => {}
+        }
+    }
+    for (node, policy) in retired::without_successors(inputs) {
+        let group =
+            group_of_retired(node, policy).filter(|_| recorded.get(&node.uid) != Some(&true));
+        if let Some(used) = group.map(|it| groups.entry(it).or_default()) {
+            (used.counted.retired, used.is_busy) = (used.counted.retired + 1, true);
+        }
+    }
+    groups
 }
 
 fn group_of(budget: &Budget, node: &Node) -> Option<Text> {
@@ -150,7 +139,7 @@ fn group_of(budget: &Budget, node: &Node) -> Option<Text> {
 #[derive(Clone)]
 pub(super) struct Books<'s> {
     scene: &'s Scene<'s>,
-    books: Vec<Book>,
+    book: BudgetBook<'s, NodeUsage>,
 }
 
 impl<'s> Books<'s> {
@@ -158,7 +147,7 @@ impl<'s> Books<'s> {
         let inputs = scene.inputs;
         let budgets =
             inputs.pods.budgets.into_iter().flatten().filter(|it| it.targets(Target::Nodes));
-        let books = budgets.map(|budget| Book::of(budget, inputs));
+
         let limit = Limit {
             max: DEFAULT_LIMIT,
             per: None,
@@ -170,8 +159,11 @@ impl<'s> Books<'s> {
         let default =
             Budget { name: DEFAULT_NAME.into(), limits: vec![limit.into()], ..Budget::default() };
         let pool_of = |node: &Node| Self::pool_of(scene, node);
-        let default = Book::open(&default.into(), inputs, pool_of, |_, it| Some(it.name.clone()));
-        Self { scene, books: books.chain([default]).collect() }
+        let of_pools = groups_by(&default, inputs, pool_of, |_, it| Some(it.name.clone()));
+        let usage =
+            NodeUsage(budgets.clone().map(|it| groups_of(it, inputs)).chain([of_pools]).collect());
+        let budgets: Vec<_> = budgets.cloned().chain([default.into()]).collect();
+        Self { scene, book: BudgetBook::open(budgets, usage, scene.now) }
     }
 
     fn pool_of(scene: &Scene<'_>, node: &Node) -> Option<Text> {
@@ -186,84 +178,87 @@ impl<'s> Books<'s> {
         })
     }
 
-    /// The index of each book that limits the node, with its group there.
-    fn seats(&self, node: &Node) -> Vec<(usize, Text)> {
-        let last = self.books.len() - 1;
-        let books = self.books[..last].iter().enumerate();
-        let mut seats: Vec<_> =
-            books.filter_map(|(i, it)| Some((i, group_of(&it.budget, node)?))).collect();
-        if !seats.iter().any(|(index, _)| self.books[*index].budget.has_a_standing_limit()) {
-            seats.extend(Self::pool_of(self.scene, node).map(|pool| (last, pool)));
+    fn in_the_default(&self, node: &Node) -> Option<BudgetMembership> {
+        let (default, others) = self.book.budgets.split_last()?;
+        Some(BudgetMembership::new(others.len(), default, Self::pool_of(self.scene, node)?))
+    }
+
+    /// The node's place in each budget that limits it.
+    fn memberships(&self, node: &Node) -> Vec<BudgetMembership> {
+        let stated = self.book.budgets.split_last().map_or(&[][..], |(_, stated)| stated);
+        let mut all = BudgetMembership::all(stated, |budget| group_of(budget, node));
+        if !all.iter().any(|it| it.budget.has_a_standing_limit()) {
+            all.extend(self.in_the_default(node));
         }
-        seats
+        all
     }
 
     /// What stops one more retirement: of several, the one that lasts longest.
     pub(super) fn hold(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
-        let seats = self.seats(node).into_iter();
-        let holds = seats.filter_map(|(index, group)| self.books[index].hold(&group, reason));
-        holds
-            .min_by_key(|(hold, _)| std::cmp::Reverse(hold.lasts()))
-            .map(|(_, hindrance)| hindrance)
+        let holds = self.memberships(node).into_iter().filter_map(|member| {
+            Some((self.book.hold(&member, Some(reason.as_str()), View::WithThePlan)?, member))
+        });
+        let (hold, member) = holds.min_by_key(|(hold, _)| std::cmp::Reverse(hold.lasts()))?;
+        let counts_them = matches!(&hold, Hold::Full { limit, room, .. } if limit.per.is_none() && room.allowed > 0);
+        let counted = if counts_them {
+            self.book.source.counted(&member, Some(reason))
+        } else {
+            Counted::default()
+        };
+        Some(Hindrance::Budget(Deferral::Budget { account: member.account, hold }, counted))
     }
 
     /// What allows none at all, and so stops a retirement that has its slot already.
     pub(super) fn freeze(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
-        self.seats(node).into_iter().find_map(|(index, group)| {
-            let Book { budget, calendar, .. } = &self.books[index];
-            let hold = budget.freeze(calendar, Some(reason.as_str()))?;
-            let account = Account { budget: budget.name.clone(), group };
-            Some(Hindrance::Budget(Deferral::Budget { account, hold }, Counted::default()))
+        self.memberships(node).into_iter().find_map(|member| {
+            let hold = self.book.freeze(&member, Some(reason.as_str()))?;
+            Some(Hindrance::Budget(
+                Deferral::Budget { account: member.account, hold },
+                Counted::default(),
+            ))
         })
     }
 
     /// Whether a budget that takes one group at a time last took from another than this node's.
     pub(super) fn would_switch_groups(&self, node: &Node) -> bool {
-        self.seats(node).into_iter().any(|(index, group)| {
-            let budget = &self.books[index].budget;
+        self.memberships(node).into_iter().any(|BudgetMembership { budget, account, .. }| {
             let last = self.scene.inputs.ledger.ok().and_then(|it| it.last_group(&budget.name));
-            budget.one_group_at_a_time && last.is_some_and(|last| *last != group)
+            budget.one_group_at_a_time && last.is_some_and(|last| *last != account.group)
         })
     }
 
-    /// A file's budget and the cluster's may have one name. The ledger then has one charge for both.
+    /// The default is charged even where it does not limit, in case the budget in its place is deleted.
     pub(super) fn spend(&mut self, node: &Node, revision: Text) -> Reservation {
-        let (mut charges, mut slot_timeout) = (Vec::<Charge>::new(), None);
-        let last = self.books.len() - 1;
-        let default = Self::pool_of(self.scene, node).map(|pool| (last, pool));
-        let seats: BTreeSet<_> = self.seats(node).into_iter().chain(default).collect();
-        for (index, group) in seats {
-            let Book { budget, groups, .. } = &mut self.books[index];
-            groups.entry(group.clone()).or_default().spend(self.scene.now);
-            slot_timeout = slot_timeout.max(budget.slot_timeout);
-            let account = Account { budget: budget.name.clone(), group };
-            let remember_seconds = budget.memory().map(Duration::seconds_rounded_up);
-            match charges.iter_mut().find(|it| it.account == account) {
-                Some(twin) => twin.remember_seconds = twin.remember_seconds.max(remember_seconds),
-                None => charges.push(Charge { account, size: None, remember_seconds }),
-            }
-        }
+        let mut members = self.memberships(node);
+        members.extend(self.in_the_default(node));
+        let slot_timeout =
+            members.iter().filter_map(|it| it.budget.slot_timeout).max().unwrap_or(SLOT_TIMEOUT);
         Reservation {
-            charges,
+            charges: self.book.spend(&members, None),
             revision,
             roll: None,
             awaited: Vec::new(),
-            slot_timeout: slot_timeout.unwrap_or(SLOT_TIMEOUT),
+            slot_timeout,
         }
     }
 
     pub(super) fn balances(&self, node: &Node) -> Vec<Balance> {
-        self.seats(node).iter().map(|(index, group)| self.books[*index].balance(group)).collect()
+        self.memberships(node).iter().map(|member| self.book.balance(member)).collect()
     }
 }
 
 /// A `Nodes` budget's numbers: one balance without `groupBy`, and with it one for each group that
 /// has anything in use, the fullest first.
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
-    let book = Book::of(budget, inputs);
-    let is_used =
-        |it: &GroupUse| it.usage_for(None).0.in_progress > 0 || !it.usage.recent.is_empty();
-    let used = book.groups.iter().filter(|(_, used)| is_used(used)).map(|(group, _)| group.clone());
-    let groups: BTreeSet<_> = used.chain(budget.group_by.is_none().then(Text::new)).collect();
-    Balance::fullest_first(groups.iter().map(|group| book.balance(group)))
+    let book = BudgetBook::open(
+        std::slice::from_ref(budget),
+        NodeUsage([groups_of(budget, inputs)].into()),
+        inputs.pods.now,
+    );
+    let is_used = |it: &GroupUse| {
+        it.usage.in_progress > 0 || !it.usage.recent.is_empty() || it.counted != Counted::default()
+    };
+    book.balances(
+        book.source.0[0].iter().filter(|(_, it)| is_used(it)).map(|(group, _)| group.clone()),
+    )
 }

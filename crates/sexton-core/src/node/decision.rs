@@ -7,7 +7,7 @@ use super::{
     Action, Drains, Finding, Fleet, Hindrance, Launch, Progress, Provider, Reason, Role, Roll,
     Succession,
 };
-use crate::ledger::Charge;
+use crate::budget::Charge;
 use crate::model::{Node, Pod};
 use crate::plan::Blocker;
 use crate::price::Price;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Fleet, Provider, Reason, Succession, Target};
-use crate::ledger::Charge;
+use crate::budget::Charge;
 use crate::model::Node;
 use crate::text::Text;
 use crate::time::{Duration, Time};

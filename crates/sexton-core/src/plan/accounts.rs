@@ -1,52 +1,31 @@
 //! Budgets as they bear on pods: which group a pod is in, how big that is, and what it has spent.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Inputs;
 use super::holders::{Holding, evicted_by_others, holdings};
 use crate::amount::count;
-use crate::budget::Balance;
-use crate::budget::{Budget, Calendar, GroupBy, Hold, Room, Target, Usage};
-use crate::ledger::{Account, Charge, Past, SLOT_TIMEOUT};
+use crate::budget::{
+    Balance, Budget, BudgetBook, BudgetMembership, GroupBy, Target, Usage, UsageSource,
+};
+use crate::ledger::{Past, SLOT_TIMEOUT};
 use crate::model::{Cluster, Coverage, Pod, Resource, Workload};
 use crate::select::Selection;
 use crate::text::Text;
-use crate::time::{Duration, Time};
-
-/// A pod's place in one budget.
-#[derive(Debug, Clone)]
-pub(super) struct Seat {
-    /// The budget's index in the inputs. Names can repeat, between a file and the cluster.
-    pub(super) index: usize,
-    pub(super) budget: Arc<Budget>,
-    pub(super) account: Account,
-}
-
-impl Seat {
-    /// What its pod competes for: its group, or the whole budget if groups take turns.
-    pub(super) fn contest(&self) -> Account {
-        if self.budget.one_group_at_a_time {
-            self.account.whole_budget()
-        } else {
-            self.account.clone()
-        }
-    }
-}
+use crate::time::Time;
 
 /// The pod's place in each budget that selects it, or that might.
-pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<Seat> {
-    let budgets = inputs.budgets.unwrap_or_default().iter().enumerate();
-    let seats = budgets.filter_map(|(index, budget)| {
-        let account =
-            Account { budget: budget.name.clone(), group: group_of(budget, pod, inputs.cluster)? };
-        Some(Seat { index, budget: Arc::clone(budget), account })
-    });
-    seats.collect()
+pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<BudgetMembership> {
+    BudgetMembership::all(inputs.budgets.unwrap_or_default(), |budget| {
+        group_of(budget, pod, inputs.cluster)
+    })
 }
 
 /// A restart replaces every live pod of a workload, so it takes all of their places.
-pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<Seat> {
+pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<BudgetMembership> {
     let live = inputs.cluster.pods_under(workload).into_iter().filter(|pod| pod.is_active());
     let mut all: Vec<_> = live.flat_map(|pod| seats(pod, inputs)).collect();
     all.sort_by_key(|seat| (seat.index, seat.account.group.clone()));
@@ -55,8 +34,12 @@ pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<
 }
 
 /// The node whose labels would tell the pod's group, if a current view of nodes lacks it.
-pub(super) fn unseen_node<'a>(pod: &'a Pod, seats: &[Seat], cluster: &Cluster) -> Option<&'a Text> {
-    let asks = |seat: &Seat| matches!(&seat.budget.group_by, Some(GroupBy::Label(key)) if pod.labels.get(key).is_none());
+pub(super) fn unseen_node<'a>(
+    pod: &'a Pod,
+    seats: &[BudgetMembership],
+    cluster: &Cluster,
+) -> Option<&'a Text> {
+    let asks = |seat: &BudgetMembership| matches!(&seat.budget.group_by, Some(GroupBy::Label(key)) if pod.labels.get(key).is_none());
     let is_missing = |node: &&Text| {
         cluster.coverage(Resource::Nodes) == Coverage::Current && cluster.node(node).is_none()
     };
@@ -106,180 +89,111 @@ fn sizes<'a>(
     sizes
 }
 
-/// One budget's state, as the ledger has it and as a plan goes on to spend it.
-struct Book<'a> {
-    calendar: Calendar,
+/// What one budget counts, in all of its groups.
+struct Spent<'a> {
     holdings: Vec<Holding<'a>>,
     /// The groups of the pods that other tools are evicting, and until when each counts.
     evicted: Vec<(Text, Time)>,
     past: Past<'a>,
-    /// Each group's usage before this plan, and with it.
-    usage: HashMap<Text, (Usage, Usage)>,
-    /// A group with removals in progress before this plan, and with it.
-    busy: [Vec<Text>; 2],
-}
-
-impl<'a> Book<'a> {
-    fn new(budget: &Budget, inputs: Inputs<'a>) -> Self {
-        let Inputs { cluster, budgets, ledger, now, .. } = inputs;
-        let (holdings, evicted) = (holdings(budget, inputs), evicted_by_others(budget, inputs));
-        let busy: BTreeSet<_> = holdings.iter().filter_map(|it| it.group.clone()).collect();
-        let busy: Vec<_> = busy.into_iter().collect();
-        let past = ledger.map(|it| it.past(budget, budgets.unwrap_or_default(), cluster));
-        Self {
-            calendar: budget.calendar(now),
-            holdings,
-            evicted,
-            past: past.unwrap_or_default(),
-            usage: HashMap::new(),
-            busy: [busy.clone(), busy],
-        }
-    }
-
-    /// What a group has spent. `size` is its size now.
-    fn usage_of(&self, budget: &Budget, group: &Text, size: u32) -> Usage {
-        let mut usage = Usage { recent: self.past.of(budget, group), ..Usage::default() };
-        let mut size_before = 0;
-        for it in self.holdings.iter().filter(|it| it.group.as_ref().is_none_or(|own| own == group))
-        {
-            usage.spend(it.slot.latest_effect(), it.slot.times_out);
-            size_before = size_before.max(it.size.unwrap_or(0));
-        }
-        // A group does not shrink, for its percentages, by the removals that are in progress.
-        usage.size = size.max(size_before.min(size.saturating_add(usage.in_progress)));
-        usage.in_progress += count(self.evicted.iter().filter(|(own, _)| own == group));
-        usage
-    }
-}
-
-/// Which state of a budget a question is about.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum View {
-    BeforeThePlan,
-    WithThePlan,
 }
 
 /// By the budget's index, and then by group.
 pub(super) type Sizes = HashMap<usize, HashMap<Text, u32>>;
 
-pub(super) struct Books<'a> {
+pub(super) struct PodUsage<'a> {
     inputs: Inputs<'a>,
-    pub(super) sizes: Sizes,
-    opened: HashMap<usize, Book<'a>>,
+    pub(super) sizes: RefCell<Sizes>,
+    spent: RefCell<HashMap<usize, Rc<Spent<'a>>>>,
 }
 
-impl<'a> Books<'a> {
-    pub(super) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, sizes: Sizes::new(), opened: HashMap::new() }
+pub(super) fn open(inputs: Inputs<'_>) -> BudgetBook<'_, PodUsage<'_>> {
+    BudgetBook::open(inputs.budgets.unwrap_or_default(), PodUsage::new(inputs), inputs.now)
+}
+
+impl<'a> PodUsage<'a> {
+    fn new(inputs: Inputs<'a>) -> Self {
+        Self { inputs, sizes: RefCell::default(), spent: RefCell::default() }
     }
 
-    /// Opens the seat's account. `near` is a workload in its group, which narrows the counting.
-    fn open(
-        &mut self,
-        Seat { index, budget, account }: &Seat,
-        near: Option<&Workload>,
-    ) -> &mut Book<'a> {
-        let inputs @ Inputs { cluster, .. } = self.inputs;
-        let book = self.opened.entry(*index).or_insert_with(|| Book::new(budget, inputs));
-        if book.usage.contains_key(&account.group) {
-            return book;
+    fn spent(&self, index: usize, budget: &Budget) -> Rc<Spent<'a>> {
+        let inputs @ Inputs { cluster, budgets, ledger, .. } = self.inputs;
+        let read = || {
+            Rc::new(Spent {
+                holdings: holdings(budget, inputs),
+                evicted: evicted_by_others(budget, inputs),
+                past: ledger
+                    .map(|it| it.past(budget, budgets.unwrap_or_default(), cluster))
+                    .unwrap_or_default(),
+            })
+        };
+        Rc::clone(self.spent.borrow_mut().entry(index).or_insert_with(read))
+    }
+
+    /// Only the pods that a group's name leads to are counted, where it leads to any.
+    fn size(&self, BudgetMembership { index, budget, account }: &BudgetMembership) -> u32 {
+        let (cluster, group, mut all) =
+            (self.inputs.cluster, &account.group, self.sizes.borrow_mut());
+        let known = all.entry(*index).or_default();
+        if budget.has_percentages() && !known.contains_key(group) {
+            known.extend(
+                match (&budget.group_by, group.splitn(3, '/').collect::<Vec<_>>().as_slice()) {
+                    (Some(GroupBy::Workload), &[namespace, kind, name]) => {
+                        let workload = Workload {
+                            namespace: namespace.into(),
+                            kind: kind.into(),
+                            name: name.into(),
+                        };
+                        sizes(budget, cluster.pods_of(&workload).into_iter(), cluster)
+                    }
+                    (Some(GroupBy::Namespace), _) => sizes(budget, cluster.pods_in(group), cluster),
+                    _ => sizes(budget, cluster.pods(), cluster),
+                },
+            );
         }
-        let known = self.sizes.entry(*index).or_default();
-        if budget.has_percentages() && !known.contains_key(&account.group) {
-            known.extend(match (&budget.group_by, near) {
-                (Some(GroupBy::Workload), Some(near)) => {
-                    sizes(budget, cluster.pods_of(near).into_iter(), cluster)
-                }
-                (Some(GroupBy::Namespace), Some(near)) => {
-                    sizes(budget, cluster.pods_in(&near.namespace), cluster)
-                }
-                _ => sizes(budget, cluster.pods(), cluster),
-            });
-        }
-        let size = known.get(&account.group).copied().unwrap_or(0);
-        let usage = book.usage_of(budget, &account.group, size);
-        book.usage.insert(account.group.clone(), (usage.clone(), usage));
-        book
+        known.get(group).copied().unwrap_or(0)
     }
 
-    pub(super) fn room<'s>(
-        &mut self,
-        seat: &'s Seat,
-        near: Option<&Workload>,
-        view: View,
-    ) -> Room<'s> {
-        let book = self.open(seat, near);
-        let usage = book.usage.get(&seat.account.group);
-        let usage =
-            usage.map(|(before, with)| if view == View::BeforeThePlan { before } else { with });
-        seat.budget.room(&book.calendar, usage.unwrap_or(&Usage::default()))
+    /// When the first removal lapses that the member's budget counts, and that is not charged to it.
+    pub(super) fn uncharged(&self, member: &BudgetMembership) -> Option<Time> {
+        let spent = self.spent(member.index, &member.budget);
+        let slots = spent.holdings.iter().filter(|it| !it.is_charged).map(|it| it.slot.times_out);
+        slots.chain(spent.evicted.iter().map(|(_, deadline)| *deadline)).min()
     }
+}
 
-    /// What stops one more removal from the seat's group.
-    pub(super) fn hold(
-        &mut self,
-        seat: &Seat,
-        near: &Workload,
-        reason: Option<&str>,
-        view: View,
-    ) -> Option<Hold> {
-        self.room(seat, Some(near), view).hold(reason).or_else(|| {
-            let busy = &self.open(seat, Some(near)).busy[usize::from(view == View::WithThePlan)];
-            let other = busy
-                .iter()
-                .find(|group| seat.budget.one_group_at_a_time && **group != seat.account.group);
-            other.map(|busy| Hold::OtherGroup { busy: busy.clone() })
-        })
-    }
+impl UsageSource for PodUsage<'_> {
+    const RECORDS_SIZES: bool = true;
 
-    /// When the first removal lapses that the seat's budget counts, and that is not charged to it.
-    pub(super) fn uncharged(&mut self, seat: &Seat, near: &Workload) -> Option<Time> {
-        let Book { holdings, evicted, .. } = self.open(seat, Some(near));
-        let slots = holdings.iter().filter(|it| !it.is_charged).map(|it| it.slot.times_out);
-        slots.chain(evicted.iter().map(|(_, deadline)| *deadline)).min()
-    }
-
-    /// Spends one removal in each of the seats' accounts.
-    pub(super) fn spend(
-        &mut self,
-        seats: &[Seat],
-        near: &Workload,
-        times_out: Time,
-    ) -> Vec<Charge> {
-        let accounts: BTreeSet<_> = seats.iter().map(|seat| &seat.account).collect();
-        accounts.into_iter().map(|account| self.spend_in(account, near, times_out)).collect()
-    }
-
-    /// A file's budget and the cluster's may have one name. The ledger then counts for both.
-    fn spend_in(&mut self, account: &Account, near: &Workload, times_out: Time) -> Charge {
-        let Inputs { budgets, now, .. } = self.inputs;
-        let mut charge = Charge { account: account.clone(), size: None, remember_seconds: None };
-        for (index, budget) in budgets
-            .unwrap_or_default()
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.name == account.budget)
+    fn usage(
+        &self,
+        member @ BudgetMembership { index, budget, account }: &BudgetMembership,
+    ) -> Usage {
+        let (spent, group, size) = (self.spent(*index, budget), &account.group, self.size(member));
+        let mut usage = Usage { recent: spent.past.of(budget, group), ..Usage::default() };
+        let mut size_before = 0;
+        for it in
+            spent.holdings.iter().filter(|it| it.group.as_ref().is_none_or(|own| own == group))
         {
-            let seat = Seat { index, budget: Arc::clone(budget), account: account.clone() };
-            let Book { usage, busy: [_, busy], .. } = self.open(&seat, Some(near));
-            if budget.one_group_at_a_time && !busy.contains(&account.group) {
-                busy.push(account.group.clone());
-            }
-            let size = usage.get_mut(&account.group).map(|(_, usage)| {
-                usage.spend(now, times_out);
-                usage.size
-            });
-            charge.size =
-                charge.size.into_iter().chain(size.filter(|_| budget.has_percentages())).min();
-            charge.remember_seconds =
-                charge.remember_seconds.max(budget.memory().map(Duration::seconds_rounded_up));
+            usage.spend(it.slot.latest_effect(), Some(it.slot.times_out));
+            size_before = size_before.max(it.size.unwrap_or(0));
         }
-        charge
+        // A group does not shrink, for its percentages, by the removals that are in progress.
+        usage.size = size.max(size_before.min(size.saturating_add(usage.in_progress)));
+        usage.in_progress += count(spent.evicted.iter().filter(|(own, _)| own == group));
+        usage
+    }
+
+    fn busy_groups(&self, member: &BudgetMembership) -> BTreeSet<Text> {
+        self.spent(member.index, &member.budget)
+            .holdings
+            .iter()
+            .filter_map(|it| it.group.clone())
+            .collect()
     }
 }
 
 /// When a slot that is reserved now is freed at the latest: the most patient budget decides.
-pub(super) fn timeout(seats: &[Seat], now: Time) -> Time {
+pub(super) fn timeout(seats: &[BudgetMembership], now: Time) -> Time {
     now + seats
         .iter()
         .map(|seat| seat.budget.slot_timeout.unwrap_or(SLOT_TIMEOUT))
@@ -287,30 +201,13 @@ pub(super) fn timeout(seats: &[Seat], now: Time) -> Time {
         .unwrap_or(SLOT_TIMEOUT)
 }
 
-impl Books<'_> {
-    pub(super) fn balance(&mut self, seat: &Seat, near: Option<&Workload>) -> Balance {
-        let room = self.room(seat, near, View::BeforeThePlan);
-        Balance::new(&seat.budget, seat.account.group.clone(), room)
-    }
-}
-
 /// A budget's numbers as the ledger has them: one balance without `groupBy`, and with it one for
 /// each group that has spent anything, the fullest first.
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
-    let mut groups: Vec<_> = if budget.group_by.is_some() {
-        let Book { holdings, evicted, past, .. } = Book::new(budget, inputs);
-        let (held, evicted) =
-            (holdings.into_iter().filter_map(|it| it.group), evicted.into_iter().map(|it| it.0));
-        held.chain(evicted).chain(past.groups(budget).cloned()).collect()
-    } else {
-        vec![Text::new()]
-    };
-    groups.sort();
-    groups.dedup();
-    let mut books = Books::new(inputs);
-    let balances = groups.into_iter().map(|group| {
-        let account = Account { budget: budget.name.clone(), group };
-        books.balance(&Seat { index: 0, budget: Arc::clone(budget), account }, None)
-    });
-    Balance::fullest_first(balances)
+    let book = BudgetBook::open(std::slice::from_ref(budget), PodUsage::new(inputs), inputs.now);
+    let spent = book.source.spent(0, budget);
+    let held = spent.holdings.iter().filter_map(|it| it.group.as_ref());
+    book.balances(
+        held.chain(spent.evicted.iter().map(|it| &it.0)).chain(spent.past.groups(budget)).cloned(),
+    )
 }

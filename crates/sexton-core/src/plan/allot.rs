@@ -8,8 +8,8 @@ use super::judge::{Active, Case};
 use super::order::Place;
 use super::tally::Tally;
 use super::{Inputs, Judgement, Verdict};
+use crate::budget::Account;
 use crate::fit::Ground;
-use crate::ledger::Account;
 use crate::policy::PodPolicy;
 
 /// A candidate, as the indexes of a case and of a judgement in it.

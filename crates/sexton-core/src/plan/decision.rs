@@ -1,9 +1,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::accounts::Seat;
 use super::{Blocker, Deferral, Loss, Tick};
-use crate::ledger::{Account, Charge};
+use crate::budget::{Account, BudgetMembership, Charge};
 use crate::model::{Pod, Workload};
 use crate::policy::{Action, PodPolicy, PolicyId};
 use crate::rule::{Match, Rule, Timer};
@@ -89,7 +88,7 @@ pub struct Judgement {
     /// The rules that are equally due, if there are several and a budget could tell them apart.
     pub(super) due_rules: Box<[(usize, Match)]>,
     /// The budgets that the removal would spend, once it is due.
-    pub(super) seats: Box<[Seat]>,
+    pub(super) seats: Box<[BudgetMembership]>,
     /// Its place in the order of sending.
     pub(super) place: usize,
     /// What it spends, if it has been admitted and takes a slot.

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::accounts::{self, Books, View};
+use super::accounts::{self, PodUsage};
 use super::counts::Counts;
 use super::health::Health;
 use super::keep::{opt_outs, untouchable};
 use super::protect::{is_critical, pdb_blocker};
 use super::{Blocker, Deferral, Holder, Inputs, loss};
 use crate::amount::Amount;
+use crate::budget::{BudgetBook, BudgetMembership, View};
 use crate::ledger::Backoff;
 use crate::model::{Node, OwnerKind, Pod, Workload, annotation};
 use crate::node::is_taken_by_another;
@@ -163,12 +164,12 @@ impl<'a> Shapes<'a> {
 /// Says, before a drain begins, what would stand in the way of each of its pods.
 pub(crate) struct Appraiser<'a> {
     inputs: Inputs<'a>,
-    books: Books<'a>,
+    books: BudgetBook<'a, PodUsage<'a>>,
 }
 
 impl<'a> Appraiser<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, books: Books::new(inputs) }
+        Self { inputs, books: accounts::open(inputs) }
     }
 
     pub(crate) fn is_critical(pod: &Pod) -> bool {
@@ -196,7 +197,7 @@ impl<'a> Appraiser<'a> {
 
     /// Whether a pause, a freeze or a closed window of pods holds this one.
     pub(crate) fn is_frozen(inputs: Inputs<'_>, pod: &Pod, reason: &str) -> bool {
-        let freezes = |seat: &accounts::Seat| {
+        let freezes = |seat: &BudgetMembership| {
             seat.budget.freeze(&seat.budget.calendar(inputs.now), Some(reason)).is_some()
         };
         inputs.pause_in_force().is_some() || accounts::seats(pod, inputs).iter().any(freezes)
@@ -205,7 +206,7 @@ impl<'a> Appraiser<'a> {
     /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
     /// workload. Slots that others hold do not count: drains are first in line as they come back.
     pub(crate) fn closed_budget(
-        &mut self,
+        &self,
         pod: &Arc<Pod>,
         reason: &str,
         by: Time,
@@ -216,10 +217,9 @@ impl<'a> Appraiser<'a> {
             if let Some(error) = seat.budget.invalid.clone() {
                 return Some(Err(Blocker::InvalidBudget { name: seat.budget.name.clone(), error }));
             }
-            let hold = self.books.hold(&seat, &workload(), Some(reason), View::BeforeThePlan)?;
+            let hold = self.books.hold(&seat, Some(reason), View::BeforeThePlan)?;
             let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
-            let hold =
-                hold.or_else(|| seat.budget.freeze(&seat.budget.calendar(now), Some(reason)))?;
+            let hold = hold.or_else(|| self.books.freeze(&seat, Some(reason)))?;
             Some(Ok(Deferral::Budget { account: seat.account, hold }))
         });
         of_a_budget.or_else(|| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::accounts::{self, Books};
+use super::accounts;
 use super::judge::{Case, Judge};
 use super::{Blocker, Decision, Inputs, Judgement, plan};
 use crate::budget::Balance;
@@ -78,8 +78,8 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
         });
     }
     policies.sort_by(|a, b| a.policy.id.cmp(&b.policy.id));
-    let mut books = Books::new(inputs);
+    let books = accounts::open(inputs);
     let seats = accounts::seats(pod, inputs).into_iter().filter(|_| !pod.is_dead());
-    let budgets = seats.map(|seat| books.balance(&seat, Some(&workload))).collect();
+    let budgets = seats.map(|seat| books.balance(&seat)).collect();
     Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
 }

@@ -1,10 +1,11 @@
 //! Everything that can protect a pod from a policy.
 
-use super::accounts::{self, Seat};
+use super::accounts;
 use super::judge::{Case, Judge};
 use super::keep::{opt_outs, untouchable};
 use super::unavailable::is_disposable;
 use super::{Blocker, Group, Inputs, Judgement, Loss, RestartProblem, Stake, loss};
+use crate::budget::BudgetMembership;
 use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
 use crate::policy::{Action, PodPolicy, Protection};
 use crate::select::Missing;
@@ -39,12 +40,14 @@ impl Judge<'_> {
                 .extend(self.inputs.budgets.is_none().then(|| Missing::Resource("budgets").into()));
             let unseen = accounts::unseen_node(&pod, &judgement.seats, self.inputs.cluster);
             found.extend(unseen.map(|node| Missing::Node(node.clone()).into()));
-            found.extend(judgement.seats.iter().filter_map(|Seat { budget, .. }| {
-                Some(Blocker::InvalidBudget {
-                    name: budget.name.clone(),
-                    error: budget.invalid.clone()?,
-                })
-            }));
+            found.extend(judgement.seats.iter().filter_map(
+                |BudgetMembership { budget, .. }| {
+                    Some(Blocker::InvalidBudget {
+                        name: budget.name.clone(),
+                        error: budget.invalid.clone()?,
+                    })
+                },
+            ));
         }
         if let Some(deadline) = pod.deletion_deadline {
             protect_terminating(&pod, deadline, judgement, &mut found);

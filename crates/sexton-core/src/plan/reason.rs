@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::Loss;
-use crate::budget::Hold;
-use crate::ledger::{Account, BackoffCause};
+use crate::budget::{Account, Hold};
+use crate::ledger::BackoffCause;
 use crate::model::Workload;
 use crate::pause::Pause;
 use crate::policy::{Privilege, Protection};

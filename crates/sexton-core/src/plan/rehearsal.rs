@@ -51,9 +51,9 @@ impl<'a> Rehearsal<'a> {
             let ground = OnceCell::new();
             let mut tally = Tally::with_space(inputs, &ground, self.space);
             tally.health.insert(case.workload.clone(), health);
-            tally.books.sizes = std::mem::take(&mut self.sizes);
+            tally.books.source.sizes = std::mem::take(&mut self.sizes).into();
             judgement.verdict = tally.admit(&mut case, &mut judgement);
-            self.sizes = tally.books.sizes;
+            self.sizes = tally.books.source.sizes.take();
         }
         Some(judgement)
     }

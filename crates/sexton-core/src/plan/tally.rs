@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::accounts::{self, Books, View};
+use super::accounts::{self, PodUsage};
 use super::health::WorkloadHealth;
 use super::judge::Case;
 use super::protect::charged_pdb;
@@ -12,8 +12,9 @@ use super::room::{Place, Room};
 use super::{
     Blocker, Deferral, Group, Inputs, Judgement, Loss, Reservation, Stake, Verdict, unavailable,
 };
+use crate::budget::{Account, BudgetBook, View};
 use crate::fit::Ground;
-use crate::ledger::{Account, Backoff, Ledger, Space};
+use crate::ledger::{Backoff, Ledger, Space};
 use crate::model::{Pod, Workload};
 use crate::policy::PolicyId;
 use crate::rule::Match;
@@ -28,7 +29,7 @@ pub(super) struct Tally<'a> {
     room: Room<'a>,
     evictions: HashMap<(Text, Text), u32>,
     runs: HashMap<PolicyId, u32>,
-    pub(super) books: Books<'a>,
+    pub(super) books: BudgetBook<'a, PodUsage<'a>>,
     space: Space,
     /// The budgets that had room, but not for all who wanted it.
     pub(super) contested: HashSet<Account>,
@@ -51,7 +52,7 @@ impl<'a> Tally<'a> {
             room: Room::new(inputs, ground),
             evictions: HashMap::new(),
             runs: HashMap::new(),
-            books: Books::new(inputs),
+            books: accounts::open(inputs),
             space,
             contested: HashSet::new(),
         }
@@ -91,7 +92,7 @@ impl<'a> Tally<'a> {
         {
             return Blocker::PdbExhausted { name: pdb.name.clone() }.into();
         }
-        self.choose_rule(&case.workload, judgement);
+        self.choose_rule(judgement);
         let deferral = (self.pause())
             .or_else(|| self.refusal(&pod))
             .or_else(|| self.budget_limit(case, judgement))
@@ -116,7 +117,7 @@ impl<'a> Tally<'a> {
         }
         if spends {
             let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
-            let charges = self.books.spend(&judgement.seats, &case.workload, times_out);
+            let charges = self.books.spend(&judgement.seats, Some(times_out));
             self.space.take(&pod, &case.workload, &case.scale_unit, &charges);
             judgement.reservation = Some(Box::new(Reservation { charges, times_out }));
             let cluster = self.inputs.cluster;
@@ -150,16 +151,16 @@ impl<'a> Tally<'a> {
     }
 
     /// Rules are ORed, so of those that are due, the first that no budget holds gives the reason.
-    fn choose_rule(&mut self, workload: &Workload, judgement: &mut Judgement) {
-        let mut is_free = |(rule, _): &&(usize, Match)| {
+    fn choose_rule(&self, judgement: &mut Judgement) {
+        let is_free = |(rule, _): &&(usize, Match)| {
             let reason = Some(judgement.policy.rules[*rule].name().as_str());
             judgement
                 .seats
                 .iter()
-                .all(|seat| self.books.hold(seat, workload, reason, View::WithThePlan).is_none())
+                .all(|seat| self.books.hold(seat, reason, View::WithThePlan).is_none())
         };
         if let Some(chosen) =
-            judgement.due_rules.iter().find(&mut is_free).or(judgement.due_rules.first())
+            judgement.due_rules.iter().find(is_free).or(judgement.due_rules.first())
         {
             (judgement.rule, judgement.found) = chosen.clone();
         }
@@ -174,21 +175,20 @@ impl<'a> Tally<'a> {
         for seat in &judgement.seats {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
-                seat.budget.freeze(&seat.budget.calendar(self.inputs.now), reason)
+                self.books.freeze(seat, reason)
             } else {
-                self.books.hold(seat, &case.workload, reason, View::WithThePlan)
+                self.books.hold(seat, reason, View::WithThePlan)
             };
             stakes.push(seat.contest());
             let Some(hold) = hold else { continue };
-            let was_held =
-                self.books.hold(seat, &case.workload, reason, View::BeforeThePlan).is_some();
+            let was_held = self.books.hold(seat, reason, View::BeforeThePlan).is_some();
             if was_held && judgement.due_rules.is_empty() {
                 is_hopeless = true;
             } else {
                 self.contested.insert(seat.contest());
             }
             holds.push((seat.account.clone(), hold));
-            lapses.extend(self.books.uncharged(seat, &case.workload));
+            lapses.extend(self.books.source.uncharged(seat));
         }
         if !lapses.is_empty() {
             case.depend_on(Group::Ledger, Stake::Awaits);
