@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use sexton_api::input::Source;
+use sexton_api::input::SourceFile;
 use sexton_api::resource::{self, Checked, ConfigFile, Loaded, SchedulerConfig};
 use sexton_api::snapshot::Snapshot;
 use sexton_compat::import::Document;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::policy::Privilege;
 use sexton_core::time::Time;
 use sexton_core::{node, plan};
@@ -21,16 +21,16 @@ const CLUSTER: [&str; 2] = [
     include_str!("../../examples/snapshots/elastic.yaml"),
 ];
 
-fn source(input: &[u8]) -> Option<Source> {
-    Source::from_reader("input".into(), input, 1 << 30).ok()
+fn source(input: &[u8]) -> Option<SourceFile> {
+    SourceFile::from_reader("input".into(), input, 1 << 30).ok()
 }
 
-fn sources(texts: &[&str]) -> Vec<Source> {
+fn sources(texts: &[&str]) -> Vec<SourceFile> {
     texts.iter().filter_map(|it| source(it.as_bytes())).collect()
 }
 
-fn everything() -> AnnotationFilter {
-    let mut filter = AnnotationFilter::default();
+fn everything() -> Projection {
+    let mut filter = Projection::default();
     filter.want_placement();
     filter
 }

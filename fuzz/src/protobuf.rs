@@ -2,7 +2,7 @@
 
 use sexton_api::wire::protobuf::{ListMetadata, ListReader, Malformed, next_frame, status_as_json};
 use sexton_api::wire::{self, Encoded};
-use sexton_core::model::{AnnotationFilter, Resource};
+use sexton_core::model::{Projection, Resource};
 
 /// A list reads the same however it arrives, and is never whole before its end.
 pub(crate) fn reply(input: &[u8]) {
@@ -34,7 +34,7 @@ fn list(reply: &[u8], chunk: usize) -> (Vec<Vec<u8>>, Result<ListMetadata, Malfo
 }
 
 fn object(message: &[u8]) {
-    let mut filter = AnnotationFilter::default();
+    let mut filter = Projection::default();
     filter.want_placement();
     for resource in Resource::all() {
         let _ = wire::decode(resource, Encoded::Protobuf(message), &filter);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::model::{Object, Projection, Resource};
 use sexton_core::text::Text;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -21,7 +21,7 @@ enum State {
 }
 
 struct Followed {
-    filter: Arc<AnnotationFilter>,
+    filter: Arc<Projection>,
     state: watch::Receiver<State>,
     _tasks: JoinSet<()>,
 }
@@ -37,7 +37,7 @@ impl Mirror {
         api: &Api,
         view: &View,
         resource: Resource,
-        filter: &Arc<AnnotationFilter>,
+        filter: &Arc<Projection>,
     ) -> Option<Vec<Item>> {
         let known = self
             .0

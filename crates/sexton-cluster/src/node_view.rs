@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
 use sexton_core::image::Sightings;
-use sexton_core::model::{AnnotationFilter, Node, Object, Pod, Resource};
+use sexton_core::model::{Node, Object, Pod, Projection, Resource};
 use sexton_core::pause::Pause;
 
 use crate::api::JSON;
@@ -29,7 +29,7 @@ impl NodeView {
     /// The Node itself.
     pub async fn node(&self) -> Result<Node, ApiError> {
         let node = self.api.get(&node_path(&self.name)).await?;
-        wire::decode_node(Encoded::Json(&node.to_string()), &AnnotationFilter::default())
+        wire::decode_node(Encoded::Json(&node.to_string()), &Projection::default())
             .map_err(ApiError::unreadable)
     }
 
@@ -42,7 +42,7 @@ impl NodeView {
         }
         let body = self.api.read(&pods_on(&self.name), JSON).await?;
         let List { items } = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
-        let filter = AnnotationFilter::default();
+        let filter = Projection::default();
         let pods = items.into_iter().flatten().filter_map(|item| {
             match wire::decode(Resource::Pods, Encoded::Json(item.get()), &filter) {
                 Ok(Object::Pod(pod)) => Some(Ok(std::sync::Arc::unwrap_or_clone(pod))),

@@ -12,8 +12,8 @@ use sexton_core::clocks::Clocks;
 use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::{AnnotationFilter, Coverage, Resource};
-use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy, marks};
+use sexton_core::model::{Coverage, Projection, Resource};
+use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
 
 use crate::feed::{BUDGET_CRD, Feed, Item, Topic, lacks_the_crd};
 use crate::gate::Providers;
@@ -46,19 +46,19 @@ impl SurveyError {
 pub async fn survey(
     api: &Api,
     view: &View,
-    mut filter: AnnotationFilter,
+    mut filter: Projection,
     mirror: Option<&Mirror>,
 ) -> Result<Snapshot, SurveyError> {
     let snapshot = Snapshot { namespace: view.namespace.clone(), ..Snapshot::default() };
-    let surveyor = Surveyor { api, view, mirror, snapshot: RefCell::new(snapshot) };
+    let reader = ClusterReader { api, view, mirror, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
     let nothing = Arc::default();
     let own = Topic::own(view).filter(|it| *it != Topic::Own(resource::Kind::ImagePolicy));
-    try_join_all(own.map(|topic| surveyor.read(topic, &nothing))).await?;
+    try_join_all(own.map(|topic| reader.read(topic, &nothing))).await?;
     // Only a reply tells whether this machine's clock is right.
-    surveyor.snapshot.borrow_mut().taken = Some(crate::now());
-    for checked in surveyor.snapshot.borrow().resources.values() {
+    reader.snapshot.borrow_mut().taken = Some(crate::now());
+    for checked in reader.snapshot.borrow().resources.values() {
         checked.widen(&mut filter);
     }
     let nodes = if view.namespace_only { None } else { Some(node_records(api, view).await) };
@@ -68,12 +68,12 @@ pub async fn survey(
     if reads_nodes {
         filter.want_placement();
     } else if is_draining {
-        surveyor.snapshot.borrow_mut().unchecked.push(DRAINS.into());
+        reader.snapshot.borrow_mut().unchecked.push(DRAINS.into());
     }
     // One namespace's pods tell nothing of room, but their own nodes say whether they could come back.
     let reads_own_nodes = !reads_nodes && filter.keeps_placement();
     let nodes = nodes.filter(|_| reads_nodes).or_else(|| reads_own_nodes.then(NodeState::default));
-    surveyor.snapshot.borrow_mut().nodes = nodes;
+    reader.snapshot.borrow_mut().nodes = nodes;
     // The ledger comes before the pods, so that no slot in it is newer than they are.
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
@@ -83,9 +83,9 @@ pub async fn survey(
     let of_nodes = nodes::topics().map(|(_, topic)| topic);
     let of_nodes = of_nodes.filter(|topic| reads_nodes || reads_own_nodes && *topic == WHOLE_NODES);
     let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
-    try_join_all(topics.map(|topic| surveyor.read(topic, &filter))).await?;
+    try_join_all(topics.map(|topic| reader.read(topic, &filter))).await?;
 
-    let mut snapshot = surveyor.snapshot.into_inner();
+    let mut snapshot = reader.snapshot.into_inner();
     if reads_own_nodes {
         snapshot.set_nodes_aside();
     }
@@ -190,15 +190,15 @@ pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
     }
 }
 
-struct Surveyor<'a> {
+struct ClusterReader<'a> {
     api: &'a Api,
     view: &'a View,
     mirror: Option<&'a Mirror>,
     snapshot: RefCell<Snapshot>,
 }
 
-impl Surveyor<'_> {
-    async fn read(&self, topic: Topic, filter: &Arc<AnnotationFilter>) -> Result<(), SurveyError> {
+impl ClusterReader<'_> {
+    async fn read(&self, topic: Topic, filter: &Arc<Projection>) -> Result<(), SurveyError> {
         let mirrored = match (self.mirror, topic) {
             (Some(mirror), Topic::Objects(resource)) => {
                 mirror.objects(self.api, self.view, resource, filter).await

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::budget::{Budget, Span, Target};
 use crate::history::Kind;
 use crate::ledger::Ledger;
-use crate::node::{self, Hindrance};
+use crate::node::{self, HoldReason};
 use crate::plan::{Decision, Inputs, Plan, Rehearsal, Verdict};
 use crate::text::Text;
 use crate::time::Time;
@@ -158,7 +158,7 @@ fn follow_pod(
 /// Where its pods would fit then cannot be told now.
 fn follow_node(
     node::Decision { node, judgement, .. }: &node::Decision,
-    blockers: &[Hindrance],
+    blockers: &[HoldReason],
     inputs: Inputs<'_>,
     until: Time,
 ) -> Option<Arrival> {

@@ -16,7 +16,7 @@ use sexton_core::plan::Outcome;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
-use crate::cri::Surveyor;
+use crate::cri::RuntimeReader;
 use crate::history_file::HistoryFile;
 use crate::scanner::ScanError;
 use crate::{Runtime, RuntimeError, scanner};
@@ -89,7 +89,7 @@ pub struct Swept {
 
 /// All that a sweep has learnt so far.
 struct Knowledge<'a> {
-    surveyor: Surveyor<'a>,
+    reader: RuntimeReader<'a>,
     inventory: Inventory,
     record: Result<HistoryFile, String>,
     sightings: Result<Sightings, String>,
@@ -161,7 +161,7 @@ impl<'a, C: Cluster> Sweep<'a, C> {
 
     async fn first_look(&self, mode: Mode) -> Result<Knowledge<'a>, Fault> {
         let mut known = Knowledge {
-            surveyor: Surveyor::new(self.runtime),
+            reader: RuntimeReader::new(self.runtime),
             inventory: Inventory::default(),
             record: HistoryFile::open(self.state_dir, mode == Mode::Prune)
                 .map_err(|it| it.to_string()),
@@ -171,7 +171,7 @@ impl<'a, C: Cluster> Sweep<'a, C> {
         };
         // Images come first: one that is pulled and used in between is then not listed at all.
         known.inventory.images = self.runtime.images().await?;
-        known.surveyor.configured(&self.config.sandbox_images, &mut known.inventory).await?;
+        known.reader.configured(&self.config.sandbox_images, &mut known.inventory).await?;
         self.look_for_uses(&mut known).await?;
         if let Ok(file) = &mut known.record {
             let just_used = self.node.as_ref().map_or(&[][..], |node| &node.just_used);
@@ -190,11 +190,11 @@ impl<'a, C: Cluster> Sweep<'a, C> {
 
     /// Pods come last, since a pod is bound before it has any container.
     async fn look_for_uses(&self, known: &mut Knowledge<'_>) -> Result<(), Fault> {
-        known.surveyor.containers(&mut known.inventory).await?;
+        known.reader.containers(&mut known.inventory).await?;
         let Some(OnNode { name, cluster, is_in_a_pod, .. }) = &self.node else { return Ok(()) };
         let Bound { pods, pause } =
             cluster.look().await.map_err(|it| Fault::new("ClusterError", it))?;
-        let running = &known.surveyor.running;
+        let running = &known.reader.running;
         if (*is_in_a_pod || !running.is_empty())
             && !pods.iter().any(|pod| running.contains(&pod.key().to_string()))
         {
@@ -204,7 +204,7 @@ impl<'a, C: Cluster> Sweep<'a, C> {
             return Err(Fault::new("WrongNode", message));
         }
         known.pause = pause;
-        Ok(known.surveyor.pods(&pods, &mut known.inventory).await?)
+        Ok(known.reader.pods(&pods, &mut known.inventory).await?)
     }
 
     async fn scan(&self, known: &mut Knowledge<'_>, faults: &mut Vec<Fault>) {

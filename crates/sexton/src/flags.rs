@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use sexton_api::input::{POLICY_FILE_LIMIT, Source};
+use sexton_api::input::{POLICY_FILE_LIMIT, SourceFile};
 use sexton_api::resource::ConfigFile;
 use sexton_api::state::DEFAULT_NAMESPACE;
 use sexton_api::worker;
@@ -135,7 +135,7 @@ pub(crate) struct EraserNamespace {
 
 pub(crate) fn read_worker_config(path: Option<&Path>) -> Result<ConfigFile, Failure> {
     let Some(path) = path else { return Ok(ConfigFile::default()) };
-    let sources = Source::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)?;
+    let sources = SourceFile::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)?;
     let [source] = sources.as_slice() else {
         return Err(Failure::input("--worker-config takes one file"));
     };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sexton_api::input::{self, Diagnostic, POLICY_FILE_LIMIT, Severity, Source, SourceError};
+use sexton_api::input::{self, Diagnostic, POLICY_FILE_LIMIT, Severity, SourceError, SourceFile};
 use sexton_api::resource::{self, Checked, Kind};
 use tokio::sync::watch;
 
@@ -17,7 +17,7 @@ pub(crate) struct PolicyFiles {
     paths: Vec<PathBuf>,
     default_namespace: Option<String>,
     /// What each path held.
-    sources: Vec<Vec<Source>>,
+    sources: Vec<Vec<SourceFile>>,
     pub(crate) resources: Vec<Checked>,
     /// What is wrong with them since they changed.
     pub(crate) faults: watch::Sender<Vec<String>>,
@@ -47,9 +47,9 @@ impl PolicyFiles {
     fn read_unless(
         paths: &[PathBuf],
         default_namespace: Option<&str>,
-        may_be_empty: fn(&Source) -> bool,
+        may_be_empty: fn(&SourceFile) -> bool,
     ) -> Result<Self, Failure> {
-        let sources = paths.iter().map(|path| Source::read(path, POLICY_FILE_LIMIT));
+        let sources = paths.iter().map(|path| SourceFile::read(path, POLICY_FILE_LIMIT));
         let sources = sources.collect::<Result<Vec<_>, _>>().map_err(Failure::input)?;
         let loaded = resource::load(&sources.concat(), default_namespace);
         loaded.diagnostics.iter().for_each(messages::diagnostic);
@@ -98,14 +98,14 @@ impl PolicyFiles {
         receiver
     }
 
-    fn look(&self, fixed: &[bool]) -> (Vec<Vec<Source>>, Vec<SourceError>) {
+    fn look(&self, fixed: &[bool]) -> (Vec<Vec<SourceFile>>, Vec<SourceError>) {
         let mut errors = Vec::new();
         let sources =
             self.paths.iter().zip(&self.sources).zip(fixed).map(|((path, known), is_fixed)| {
                 let read = if *is_fixed {
                     Ok(known.clone())
                 } else {
-                    Source::read(path, POLICY_FILE_LIMIT)
+                    SourceFile::read(path, POLICY_FILE_LIMIT)
                 };
                 read.map_err(|error| errors.push(error)).unwrap_or_default()
             });

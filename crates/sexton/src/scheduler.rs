@@ -4,9 +4,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use clap::Args;
-use sexton_api::input::{POLICY_FILE_LIMIT, Source};
+use sexton_api::input::{POLICY_FILE_LIMIT, SourceFile};
 use sexton_api::resource::SchedulerConfig;
-use sexton_cluster::Advisers;
+use sexton_cluster::ExtenderClient;
 use sexton_core::node::Outlook;
 use sexton_core::time::Duration;
 use sexton_web::extender::{Extender, Tls, TlsFiles};
@@ -29,9 +29,9 @@ pub(crate) struct SchedulerConfigFlag {
 }
 
 impl SchedulerConfigFlag {
-    pub(crate) fn advisers(&self) -> Result<Advisers, Failure> {
-        let Some(path) = &self.path else { return Ok(Advisers::default()) };
-        let sources = Source::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)?;
+    pub(crate) fn extender_client(&self) -> Result<ExtenderClient, Failure> {
+        let Some(path) = &self.path else { return Ok(ExtenderClient::default()) };
+        let sources = SourceFile::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)?;
         let [source] = sources.as_slice() else {
             return Err(Failure::input("--scheduler-config takes one file"));
         };
@@ -43,7 +43,7 @@ impl SchedulerConfigFlag {
         if config.extenders.is_empty() {
             messages::note(&format!("{} has no extender that filters or prioritizes", source.name));
         }
-        Advisers::new(config).map_err(Failure::input)
+        ExtenderClient::new(config).map_err(Failure::input)
     }
 }
 

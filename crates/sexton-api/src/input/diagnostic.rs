@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Source;
+use super::SourceFile;
 
 /// How much of a long line is quoted on either side of the place.
 const QUOTED_COLUMNS: usize = 60;
@@ -47,11 +47,15 @@ impl Diagnostic {
         Self { severity, origin, position: None, message, help: None, excerpt: None }
     }
 
-    pub(crate) fn error(source: &Source, position: Position, message: impl Into<String>) -> Self {
+    pub(crate) fn error(
+        source: &SourceFile,
+        position: Position,
+        message: impl Into<String>,
+    ) -> Self {
         Self::new(Severity::Error, &source.name, message).at(source, position)
     }
 
-    pub(crate) fn at(self, source: &Source, position: Position) -> Self {
+    pub(crate) fn at(self, source: &SourceFile, position: Position) -> Self {
         let column = position.column.saturating_sub(1);
         let excerpt = source.text.lines().nth(position.line.saturating_sub(1)).map(|line| {
             let before = line.chars().take(column).skip(column.saturating_sub(QUOTED_COLUMNS));

@@ -8,17 +8,19 @@ mod yaml;
 
 pub use diagnostic::{Diagnostic, Position, Severity};
 pub(crate) use scalar::Dialect;
-pub use source::{Source, SourceError};
+pub use source::{SourceError, SourceFile};
 pub(crate) use tree::{Node, Path};
 pub(crate) use yaml::{Piece, read_yaml};
 
 /// Each document of a file as `kubectl apply` reads it, and each item of a list, with where it begins.
-pub fn documents(source: &Source) -> Result<Vec<(Position, serde_json::Value)>, Box<Diagnostic>> {
+pub fn documents(
+    source: &SourceFile,
+) -> Result<Vec<(Position, serde_json::Value)>, Box<Diagnostic>> {
     Ok(nodes(source)?.iter().map(|node| (node.position, node.to_value())).collect())
 }
 
 /// The same as trees, which know where each of their values is.
-pub(crate) fn nodes(source: &Source) -> Result<Vec<Node>, Box<Diagnostic>> {
+pub(crate) fn nodes(source: &SourceFile) -> Result<Vec<Node>, Box<Diagnostic>> {
     let mut all = Vec::new();
     read_yaml(source, Dialect::Applied, &mut |piece| {
         let (Piece::Item(node) | Piece::Document(node)) = piece;

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The text of one file, whatever its encoding was.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Source {
+pub struct SourceFile {
     /// What to call it in messages.
     pub name: String,
     /// Its content.
@@ -28,7 +28,7 @@ pub enum SourceError {
     EmptyFolder { name: String },
 }
 
-impl Source {
+impl SourceFile {
     /// Reads a file, the YAML and JSON files of a folder, or standard input for `-`.
     pub fn read(path: &Path, limit: u64) -> Result<Vec<Self>, SourceError> {
         if path == Path::new("-") {

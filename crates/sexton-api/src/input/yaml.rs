@@ -8,7 +8,7 @@ use serde_json::Value;
 use sexton_core::text::shorten;
 
 use super::tree::{Content, Entry};
-use super::{Diagnostic, Dialect, NESTING_LIMIT, Node, Position, Source};
+use super::{Diagnostic, Dialect, NESTING_LIMIT, Node, Position, SourceFile};
 
 /// How much anchors and aliases may copy in one file, in about as many bytes.
 const COPY_LIMIT: usize = 16 << 20;
@@ -24,7 +24,7 @@ pub(crate) enum Piece {
 
 /// Reads every document of `source`, and stops at the first error.
 pub(crate) fn read_yaml(
-    source: &Source,
+    source: &SourceFile,
     dialect: Dialect,
     receive: &mut dyn FnMut(Piece) -> Result<(), Box<Diagnostic>>,
 ) -> Result<(), Box<Diagnostic>> {
@@ -49,7 +49,7 @@ pub(crate) fn read_yaml(
 }
 
 struct Reader<'r, 's> {
-    source: &'s Source,
+    source: &'s SourceFile,
     dialect: Dialect,
     events: &'r mut dyn Iterator<Item = Result<(Event<'s>, Span), ScanError>>,
     receive: &'r mut dyn FnMut(Piece) -> Result<(), Box<Diagnostic>>,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Install, metadata};
-use crate::input::{self, Source};
+use crate::input::{self, SourceFile};
 use crate::state::DEFAULT_NAMESPACE;
 
 const PORT: u16 = 8080;
@@ -94,7 +94,7 @@ impl Install<'_> {
 
     /// Prometheus' alerting rules, as a rule file has them.
     pub fn alerts(self) -> Value {
-        let source = Source {
+        let source = SourceFile {
             name: "alerts.yaml".into(),
             text: ALERTS.replace(DEFAULT_NAMESPACE, self.namespace),
         };

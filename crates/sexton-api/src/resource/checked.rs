@@ -7,7 +7,7 @@ use crate::input::Diagnostic;
 use serde_json::Value;
 use sexton_core::budget::Budget;
 use sexton_core::image::ImagePolicy;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::node::NodePolicy;
 use sexton_core::policy::{PodPolicy, Privilege};
 use sexton_core::text::Text;
@@ -25,7 +25,7 @@ pub enum Resource {
 
 impl Resource {
     /// Has `filter` keep all that it reads. Returns whether any of that is new.
-    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+    pub fn widen(&self, filter: &mut Projection) -> bool {
         let reads_room = match self {
             Self::PodPolicy(policy) => policy.reads_room(),
             Self::NodePolicy(_) => true,
@@ -42,7 +42,7 @@ impl Resource {
     }
 
     /// A tenant's keys are kept in its own namespace alone.
-    fn want_annotations(&self, filter: &mut AnnotationFilter) -> bool {
+    fn want_annotations(&self, filter: &mut Projection) -> bool {
         let namespace = if let Self::PodPolicy(it) = self { it.id.namespace.clone() } else { None };
         let Some(namespace) = namespace else { return filter.want(self.annotation_keys()) };
         filter.want_also_in(&namespace, self.annotation_keys())
@@ -120,7 +120,7 @@ impl Checked {
     }
 
     /// Has `filter` keep all that it reads, as an invalid budget does too. Returns whether any is new.
-    pub fn widen(&self, filter: &mut AnnotationFilter) -> bool {
+    pub fn widen(&self, filter: &mut Projection) -> bool {
         let budget = self.budget().map(|it| Resource::Budget(Arc::unwrap_or_clone(it).into()));
         self.resource.as_ref().or(budget.as_ref()).is_some_and(|it| it.widen(filter))
     }

@@ -8,7 +8,9 @@ use sexton_core::text::{did_you_mean, shorten};
 use super::document::{self};
 use super::structure::suggest;
 use super::worker_config;
-use crate::input::{Diagnostic, Dialect, Node, Path, Piece, Position, Severity, Source, read_yaml};
+use crate::input::{
+    Diagnostic, Dialect, Node, Path, Piece, Position, Severity, SourceFile, read_yaml,
+};
 use crate::resource::{Checked, Identity, Kind, RuleNames};
 use crate::{GROUP, image_run};
 
@@ -37,7 +39,7 @@ impl Loaded {
 }
 
 /// Reads and checks every resource. A PodPolicy that names no namespace gets `default_namespace`.
-pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
+pub fn load(sources: &[SourceFile], default_namespace: Option<&str>) -> Loaded {
     let mut loader = Loader { loaded: Loaded::default(), default_namespace, seen: HashMap::new() };
     for source in sources {
         let (first, said) = (loader.loaded.resources.len(), loader.loaded.diagnostics.len());
@@ -68,7 +70,7 @@ pub fn load(sources: &[Source], default_namespace: Option<&str>) -> Loaded {
 }
 
 /// Text that is pasted from a web page fails for a cause that cannot be seen.
-fn no_break_space(source: &Source) -> Option<Diagnostic> {
+fn no_break_space(source: &SourceFile) -> Option<Diagnostic> {
     let position = source.text.lines().zip(1..).find_map(|(text, line)| {
         Some(Position { line, column: text.chars().position(|c| c == '\u{a0}')? + 1 })
     })?;
@@ -88,7 +90,7 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn document(&mut self, source: &Source, node: &Node) {
+    fn document(&mut self, source: &SourceFile, node: &Node) {
         let object = node.to_value();
         let kind = object["kind"].as_str();
         if let Some(kind) = kind.and_then(Kind::named) {
@@ -133,7 +135,7 @@ impl Loader<'_> {
         }
     }
 
-    fn resource(&mut self, source: &Source, node: &Node, kind: Kind, object: Value) {
+    fn resource(&mut self, source: &SourceFile, node: &Node, kind: Kind, object: Value) {
         let (mut checked, mut problems) = document::check(kind, object, self.default_namespace);
         let here = (self.loaded.resources.len(), format!("{}:{}", source.name, node.position.line));
         if let Some((twin, place)) = self.seen.insert(checked.identity.clone(), here) {

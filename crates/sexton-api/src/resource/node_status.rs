@@ -157,9 +157,9 @@ impl NodePolicyStatus {
                 VerdictKind::Defer => &mut nodes.deferred,
                 VerdictKind::Block => &mut nodes.blocked,
             } += 1;
-            if let Verdict::Held(hindrance) = &own.verdict {
-                let (node, reason) = (node.meta.name.to_string(), hindrance.code().into());
-                let message = cut(&hindrance.to_string(), LONGEST_MESSAGE);
+            if let Verdict::Held(hold_reason) = &own.verdict {
+                let (node, reason) = (node.meta.name.to_string(), hold_reason.code().into());
+                let message = cut(&hold_reason.to_string(), LONGEST_MESSAGE);
                 held.push((own.verdict.kind(), Held { node, reason, message }));
             }
         }

@@ -13,7 +13,7 @@ use super::document::describe;
 use super::problem::Problems;
 use super::values::duration;
 use super::{schema, spec, structure};
-use crate::input::{self, Diagnostic, Path, Severity, Source};
+use crate::input::{self, Diagnostic, Path, Severity, SourceFile};
 
 const KIND: &str = "KubeSchedulerConfiguration";
 /// Kubernetes read this kind until 1.22.
@@ -105,7 +105,7 @@ struct ManagedResource {
 
 impl SchedulerConfig {
     /// Reads the file and the certificates that it names, or gives all that is wrong with them.
-    pub fn read(source: &Source) -> Result<Self, Vec<Diagnostic>> {
+    pub fn read(source: &SourceFile) -> Result<Self, Vec<Diagnostic>> {
         let mut nodes = input::nodes(source).map_err(|diagnostic| vec![*diagnostic])?;
         nodes.retain(|node| matches!(node.to_value()["kind"].as_str(), Some(KIND | OLD_KIND)));
         let [node] = nodes.as_slice() else {
@@ -278,6 +278,6 @@ fn read_file(path: &str) -> Result<Vec<u8>, String> {
     if !file.is_file() {
         return Err(format!("there is no file {} where Sexton runs", shorten(path)));
     }
-    let sources = Source::read(file, 1 << 20).map_err(|error| error.to_string())?;
+    let sources = SourceFile::read(file, 1 << 20).map_err(|error| error.to_string())?;
     Ok(sources.into_iter().flat_map(|source| source.text.into_bytes()).collect())
 }

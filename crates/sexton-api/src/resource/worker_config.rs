@@ -15,7 +15,7 @@ use super::problem::Problems;
 use super::spec::Selector;
 use super::{schema, scope, structure};
 use crate::API_VERSION;
-use crate::input::{self, Diagnostic, Path, Severity, Source};
+use crate::input::{self, Diagnostic, Path, Severity, SourceFile};
 
 pub(super) const KIND: &str = "WorkerConfig";
 pub(super) const BUILT_IN_SCANNERS: [&str; 2] = ["Trivy", "Grype"];
@@ -73,7 +73,7 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     /// Reads a file that holds one WorkerConfig, or gives all that is wrong with it.
-    pub fn read(source: &Source) -> Result<Self, Vec<Diagnostic>> {
+    pub fn read(source: &SourceFile) -> Result<Self, Vec<Diagnostic>> {
         let nodes = input::nodes(source).map_err(|diagnostic| vec![*diagnostic])?;
         let [node] = nodes.as_slice() else {
             let message = format!("it holds {} documents, and must hold one {KIND}", nodes.len());

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::input::{Diagnostic, NESTING_LIMIT, Position, Source};
+use crate::input::{Diagnostic, NESTING_LIMIT, Position, SourceFile};
 
 /// What every object or list starts with.
 #[derive(Default, Deserialize)]
@@ -24,7 +24,7 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 /// The top-level values of `source`, with a top-level array taken apart.
-pub(super) fn documents(source: &Source) -> Result<Vec<&RawValue>, Box<Diagnostic>> {
+pub(super) fn documents(source: &SourceFile) -> Result<Vec<&RawValue>, Box<Diagnostic>> {
     if let Some(offset) = too_deep_at(&source.text) {
         let message = format!("the nesting is deeper than the limit of {NESTING_LIMIT}");
         return Err(Diagnostic::error(source, position_at(source, offset), message).into());
@@ -43,11 +43,11 @@ pub(super) fn documents(source: &Source) -> Result<Vec<&RawValue>, Box<Diagnosti
 }
 
 /// Where a value that was borrowed from `source` starts.
-pub(super) fn position_of(source: &Source, value: &RawValue) -> Position {
+pub(super) fn position_of(source: &SourceFile, value: &RawValue) -> Position {
     position_at(source, value.get().as_ptr().addr().saturating_sub(source.text.as_ptr().addr()))
 }
 
-fn position_at(source: &Source, offset: usize) -> Position {
+fn position_at(source: &SourceFile, offset: usize) -> Position {
     let before = source.text.get(..offset).unwrap_or_default();
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
     Position { line: before.split('\n').count(), column: before[line_start..].chars().count() + 1 }

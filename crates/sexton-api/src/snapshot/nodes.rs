@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::node::{
-    self, Fleet, Inventories, Inventory, NodeClocks, NodeLedger, NodePolicy, Part, Planner, Source,
-    Webhook,
+    self, Fleet, Inventories, Inventory, InventorySource, NodeClocks, NodeLedger, NodePolicy, Part,
+    Planner, Webhook,
 };
 use sexton_core::plan;
 use sexton_core::text::Text;
@@ -47,7 +47,7 @@ pub(super) struct Info {
 
 #[derive(Serialize, Deserialize)]
 struct Taken {
-    source: Source,
+    source: InventorySource,
     inventory: Option<Inventory>,
     error: Option<Text>,
 }
@@ -86,17 +86,19 @@ impl NodeState {
     }
 
     /// Gives a source that has no inventory the objects of a dump, or else lists it as unchecked.
-    pub fn look_for(&mut self, source: &Source) {
+    pub fn look_for(&mut self, source: &InventorySource) {
         if self.inventories.contains_key(source) {
             return;
         }
         // A snapshot has a webhook's URL and not how it is called, and may have a token alone.
         let stored = match source.clone() {
-            Source::Offerings(Webhook { url, .. }) => {
-                Source::Offerings(Webhook { url, ..Webhook::default() })
+            InventorySource::Offerings(Webhook { url, .. }) => {
+                InventorySource::Offerings(Webhook { url, ..Webhook::default() })
             }
-            Source::Token { secret, .. } => Source::Token { secret, url: Text::default() },
-            machines @ Source::Machines(_) => machines,
+            InventorySource::Token { secret, .. } => {
+                InventorySource::Token { secret, url: Text::default() }
+            }
+            machines @ InventorySource::Machines(_) => machines,
         };
         if let Some(inventory) = self.inventories.get(&stored).cloned() {
             self.inventories.insert(source.clone(), inventory);
@@ -104,8 +106,8 @@ impl NodeState {
         }
         let objects: Vec<_> = self.dumped.values().cloned().collect();
         let inventory = match source {
-            Source::Machines(platform) => wire::decode_inventory(platform, &objects),
-            Source::Token { .. } | Source::Offerings(_) => Inventory::default(),
+            InventorySource::Machines(platform) => wire::decode_inventory(platform, &objects),
+            InventorySource::Token { .. } | InventorySource::Offerings(_) => Inventory::default(),
         };
         // Machines alone do not say what their groups allow.
         let lacks_groups = inventory.machines.iter().all(|it| it.group.is_none())
@@ -129,7 +131,7 @@ impl NodeState {
         group: Option<&str>,
         kind: &str,
         text: &str,
-        filter: &AnnotationFilter,
+        filter: &Projection,
     ) -> Result<Option<&'static str>, DecodeError> {
         let is = |(version, known): (&str, &str)| {
             known == kind && group.is_none_or(|group| group == wire::group_of(version))

@@ -6,14 +6,14 @@ use serde_json::value::RawValue;
 use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::{AnnotationFilter, Coverage, PodKey, Resource};
+use sexton_core::model::{Coverage, PodKey, Projection, Resource};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::json::{self, Header};
 use super::nodes::{self, NodeState};
 use super::{FORMAT_VERSION, INFO_KIND, SHAPES, Snapshot};
-use crate::input::{Diagnostic, Dialect, Piece, Severity, Source, read_yaml};
+use crate::input::{Diagnostic, Dialect, Piece, Severity, SourceFile, read_yaml};
 use crate::resource::{Checked, Kind};
 use crate::state::{Stored, pauses_in};
 use crate::wire::Encoded;
@@ -40,9 +40,9 @@ pub struct WholeObjects {
 
 impl WholeObjects {
     /// Reads the dumps once more.
-    pub fn read(sources: &[Source]) -> Result<Self, Box<Diagnostic>> {
+    pub fn read(sources: &[SourceFile]) -> Result<Self, Box<Diagnostic>> {
         let mut whole = Self::default();
-        read_all(sources, &AnnotationFilter::default(), Some(&mut whole)).map(|_| whole)
+        read_all(sources, &Projection::default(), Some(&mut whole)).map(|_| whole)
     }
 
     pub fn pod(&self, key: &PodKey) -> Option<&str> {
@@ -56,7 +56,7 @@ impl WholeObjects {
 
 impl Snapshot {
     /// Reads dumps into one snapshot. Where an object is in several, the last one counts.
-    pub fn read(sources: &[Source], filter: &AnnotationFilter) -> Result<Self, Box<Diagnostic>> {
+    pub fn read(sources: &[SourceFile], filter: &Projection) -> Result<Self, Box<Diagnostic>> {
         let mut filter = filter.clone();
         let snapshot = read_all(sources, &filter, None)?;
         // A policy in the dump may read more of the pods that came before it.
@@ -69,8 +69,8 @@ impl Snapshot {
 }
 
 fn read_all<'a>(
-    sources: &[Source],
-    filter: &'a AnnotationFilter,
+    sources: &[SourceFile],
+    filter: &'a Projection,
     whole: Option<&'a mut WholeObjects>,
 ) -> Result<Snapshot, Box<Diagnostic>> {
     let mut reader = Reader {
@@ -108,7 +108,7 @@ fn read_all<'a>(
 
 struct Reader<'a> {
     snapshot: Snapshot,
-    filter: &'a AnnotationFilter,
+    filter: &'a Projection,
     whole: Option<&'a mut WholeObjects>,
     info: Option<Info>,
     present: BTreeSet<&'static str>,
@@ -116,7 +116,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn yaml(&mut self, source: &Source) -> Result<(), Box<Diagnostic>> {
+    fn yaml(&mut self, source: &SourceFile) -> Result<(), Box<Diagnostic>> {
         // A typed list's items name no kind, and the list's own may come after them.
         let mut untyped = Vec::new();
         read_yaml(source, Dialect::Printed, &mut |piece| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use sexton_core::model::{AnnotationFilter, Annotations, Labels, Meta, OwnerRef};
+use sexton_core::model::{Annotations, Labels, Meta, OwnerRef, Projection};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -62,7 +62,7 @@ impl Metadata<'_> {
         self.labels.take().into_iter().flatten().collect()
     }
 
-    pub(super) fn annotations(&self, filter: &AnnotationFilter) -> Annotations {
+    pub(super) fn annotations(&self, filter: &Projection) -> Annotations {
         let here = self.namespace.as_deref().and_then(|it| filter.wanted_in(it));
         let is_wanted_here = |key: &str| here.is_some_and(|it| it.contains(key));
         let pairs = self.annotations.iter().flatten().map(|(Borrowed(key), value)| {
@@ -88,7 +88,7 @@ impl Metadata<'_> {
         Some(OwnerRef { api_version, kind, name, uid })
     }
 
-    pub(super) fn into_meta(mut self, filter: &AnnotationFilter) -> Result<Meta, DecodeError> {
+    pub(super) fn into_meta(mut self, filter: &Projection) -> Result<Meta, DecodeError> {
         Ok(Meta {
             name: self.name()?,
             created: self.creation_timestamp,

@@ -25,7 +25,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::fit::StorageObject;
 use sexton_core::model::{
-    AnnotationFilter, Condition, ConditionStatus, Meta, Node, Object, OwnerKind, Resource,
+    Condition, ConditionStatus, Meta, Node, Object, OwnerKind, Projection, Resource,
 };
 
 use self::protobuf::schema::{self, Message};
@@ -117,7 +117,7 @@ pub fn group_of(api_version: &str) -> &str {
 pub fn decode(
     resource: Resource,
     object: Encoded<'_>,
-    filter: &AnnotationFilter,
+    filter: &Projection,
 ) -> Result<Object, DecodeError> {
     #[derive(Deserialize)]
     struct MetadataOnly<'a> {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sexton_core::fit::{HostPort, Needs, Resources, Standing, Tenant};
-use sexton_core::model::{AnnotationFilter, Labels, OwnerKind, Phase, PodKey, annotation};
+use sexton_core::fit::{HostPort, Needs, Resources};
+use sexton_core::model::{Labels, OwnerKind, Phase, PodKey};
 use sexton_core::select::{self, Requirement};
 use sexton_core::text::Text;
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sexton_core::model::{AnnotationFilter, Annotations};
+use sexton_core::model::{Annotations, Projection};
 use sexton_core::node::Stay;
 use sexton_core::time::{Duration, Time};
 
@@ -26,7 +26,7 @@ struct Spec {
 pub fn decode_newcomer(json: &str) -> Result<Newcomer, DecodeError> {
     let Parts::<Spec, IgnoredAny> { metadata, spec, .. } = serde_json::from_str(json)?;
     Ok(Newcomer {
-        annotations: metadata.annotations(&AnnotationFilter::default()),
+        annotations: metadata.annotations(&Projection::default()),
         created: metadata.creation_timestamp,
         deadline: spec.active_deadline_seconds.map(|it| Duration::seconds(it.into())),
     })

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sexton_core::model::{self, AnnotationFilter, ConditionStatus, Taint, annotation};
+use sexton_core::model::{self, ConditionStatus, Projection, Taint, annotation};
 use sexton_core::text::Text;
 
 use super::metadata::encode_meta;
@@ -38,10 +38,7 @@ struct NodeInfo {
 }
 
 /// Reads a whole Node.
-pub fn decode_node(
-    node: Encoded<'_>,
-    filter: &AnnotationFilter,
-) -> Result<model::Node, DecodeError> {
+pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node, DecodeError> {
     let Parts::<Spec, Status> { metadata, spec, status } = node.read(schema::NODE)?;
     let mut filter = filter.clone();
     let known = [

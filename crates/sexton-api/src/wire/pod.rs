@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_core::model::{
-    self, AnnotationFilter, ConditionStatus, ContainerRole, ContainerState, LocalVolume,
-    LocalVolumeKind, Phase, Termination, Trait, Traits,
+    self, ConditionStatus, ContainerRole, ContainerState, LocalVolume, LocalVolumeKind, Phase,
+    Projection, Termination, Trait, Traits,
 };
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -58,17 +58,17 @@ pub(super) struct Volume<'a> {
     pub(super) name: Borrowed<'a>,
     image: Option<ImageVolume>,
     #[serde(borrow)]
-    pub(super) empty_dir: Option<Source<'a>>,
+    pub(super) empty_dir: Option<VolumeSource<'a>>,
     #[serde(borrow)]
-    pub(super) host_path: Option<Source<'a>>,
+    pub(super) host_path: Option<VolumeSource<'a>>,
     #[serde(borrow)]
-    pub(super) persistent_volume_claim: Option<Source<'a>>,
+    pub(super) persistent_volume_claim: Option<VolumeSource<'a>>,
 }
 
 /// The fields of those three kinds of volume, in one: none of them clash.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Source<'a> {
+pub(super) struct VolumeSource<'a> {
     #[serde(borrow)]
     pub(super) medium: Option<Borrowed<'a>>,
     #[serde(borrow)]
@@ -157,10 +157,7 @@ struct Run {
     finished_at: Option<Time>,
 }
 
-pub(super) fn decode(
-    object: Encoded<'_>,
-    filter: &AnnotationFilter,
-) -> Result<model::Pod, DecodeError> {
+pub(super) fn decode(object: Encoded<'_>, filter: &Projection) -> Result<model::Pod, DecodeError> {
     assemble(object.read(schema::POD)?, object, filter)
 }
 
@@ -168,7 +165,7 @@ pub(super) fn decode(
 /// node look emptier, and an earlier copy of it would go on counting as a replica.
 pub fn decode_unreadable_pod(
     object: Encoded<'_>,
-    filter: &AnnotationFilter,
+    filter: &Projection,
 ) -> Result<model::Pod, DecodeError> {
     #[derive(Deserialize)]
     struct Placed<'a> {
@@ -195,7 +192,7 @@ pub fn decode_unreadable_pod(
 fn assemble(
     Pod { mut metadata, spec, status }: Pod<'_>,
     object: Encoded<'_>,
-    filter: &AnnotationFilter,
+    filter: &Projection,
 ) -> Result<model::Pod, DecodeError> {
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let (traits, mut containers) = (traits(&metadata, &spec), Vec::new());

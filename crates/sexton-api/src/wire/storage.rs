@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use sexton_core::fit::{
-    Attachment, Claim, Class, NodeTerm, NodeTest, Storage, StorageObject, Volume,
-};
+use sexton_core::fit::{Attachment, Claim, Class, NodeTerm, NodeTest, StorageObject, Volume};
 use sexton_core::model::{PodKey, annotation};
 use sexton_core::node::Part;
 use sexton_core::select::Requirement;
@@ -54,7 +52,7 @@ struct Spec {
     drivers: Option<Vec<Driver>>,
     attacher: Text,
     node_name: Text,
-    source: Source,
+    source: PersistentVolumeSource,
     #[serde(rename = "sexton.dev/unmodelled")]
     unmodelled: Option<Text>,
     #[serde(flatten)]
@@ -153,7 +151,7 @@ struct Allocatable {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Source {
+struct PersistentVolumeSource {
     persistent_volume_name: Option<Text>,
 }
 

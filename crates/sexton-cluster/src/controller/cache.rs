@@ -7,7 +7,7 @@ use sexton_core::model::{Cluster, Coverage, Object, Owner, Pod, Resource, annota
 use sexton_core::plan::Group;
 use sexton_core::text::Text;
 
-use super::agenda::Dirty;
+use super::work_queue::Dirty;
 use crate::feed::{Change, Item, Update};
 
 /// A pod as it was and as it is.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sexton_api::resource::Kind;
-use sexton_core::model::{AnnotationFilter, Pod, Resource};
+use sexton_core::model::{Pod, Projection, Resource};
 use sexton_core::text::Text;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::sync::watch;
@@ -28,9 +28,9 @@ enum Health {
 pub(super) struct Feeds {
     api: Api,
     view: View,
-    filter: Arc<AnnotationFilter>,
+    filter: Arc<Projection>,
     /// The same for the feed of pods, which takes up a namespace's keys without starting again.
-    filter_of_pods: watch::Sender<Arc<AnnotationFilter>>,
+    filter_of_pods: watch::Sender<Arc<Projection>>,
     sender: Sender<(Topic, Update)>,
     pub(super) updates: Receiver<(Topic, Update)>,
     tasks: JoinSet<()>,

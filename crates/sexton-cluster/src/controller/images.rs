@@ -46,7 +46,7 @@ impl Controller {
                 Some(policies) => Policies::Files(policies.into_iter().cloned().collect()),
                 None => Policies::Cluster,
             };
-            let (budgets, pause) = (self.resources.budgets(), self.gate.keeper.pause());
+            let (budgets, pause) = (self.resources.budgets(), self.gate.pod_ledger.pause());
             self.images.start_round(policies, budgets, pause, &self.cache.cluster);
         }
     }

@@ -24,7 +24,7 @@ impl Controller {
     pub(super) async fn wait(&mut self) {
         let now = crate::now();
         let deadlines = [
-            self.agenda.next_timer(),
+            self.work_queue.next_timer(),
             self.next_boundary,
             self.tenancy.due(now),
             self.settle_at,
@@ -33,9 +33,9 @@ impl Controller {
             self.statuses_age_at,
         ];
         let paced = [
-            self.timekeeper.due(),
+            self.clock_store.due(),
             self.statuses.due(),
-            self.gate.keeper.resumes(),
+            self.gate.pod_ledger.resumes(),
             self.images.due(now),
             self.nodes.due(),
         ];
@@ -43,7 +43,7 @@ impl Controller {
             .chain(
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
             )
-            .chain(self.agenda.has_queue().then(|| self.gate.wait_for_room()).flatten())
+            .chain(self.work_queue.has_queue().then(|| self.gate.wait_for_room()).flatten())
             .chain((!self.dirty.is_empty() || self.gate.has_prepared()).then_some(Duration::ZERO))
             .filter(|_| self.led && !self.is_behind)
             .chain(self.is_behind.then_some(WHILE_BEHIND))
@@ -67,7 +67,7 @@ impl Controller {
                 }
                 self.follow_policies(changed);
             }
-            Some(()) = self.timekeeper.finished() => {}
+            Some(()) = self.clock_store.finished() => {}
             Some(()) = self.statuses.finished() => {}
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
@@ -92,8 +92,8 @@ impl Controller {
     pub(super) fn apply(&mut self, topic: Topic, update: Update) {
         self.feeds.note(topic, &update);
         match topic {
-            Topic::Ledger => self.gate.keeper.apply(update),
-            Topic::ClusterPause => self.gate.keeper.apply_the_clusters_pause(update),
+            Topic::Ledger => self.gate.pod_ledger.apply(update),
+            Topic::ClusterPause => self.gate.pod_ledger.apply_the_clusters_pause(update),
             Topic::NodeLedger => self.nodes.apply_ledger(update),
             Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
             Topic::Fleet(part) => {
@@ -116,11 +116,11 @@ impl Controller {
             }
             Topic::Objects(resource) => {
                 let is_watching = self.has_current_pods();
-                let Self { cache, dirty, timekeeper, gate, resources, images, nodes, .. } = self;
+                let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
                 let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
                 nodes.touch();
                 if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
-                    timekeeper.watching_since = crate::now();
+                    clock_store.watching_since = crate::now();
                 }
                 cache.apply(resource, update, dirty, |cluster, (before, after)| {
                     resources.tenants.observe(before.as_deref(), after.as_deref());
@@ -131,22 +131,22 @@ impl Controller {
                     if is_watching {
                         nodes.observe(before.as_deref(), after.as_deref());
                         // A slot says as much of a pod that Sexton has taken.
-                        let slots = gate.keeper.ledger().map_or(&[][..], |it| it.slots());
+                        let slots = gate.pod_ledger.ledger().map_or(&[][..], |it| it.slots());
                         if let Some(pod) =
                             before.as_deref().filter(|pod| slots.iter().all(|it| it.uid != pod.uid))
                         {
-                            timekeeper.observe_loss(pod, cluster);
+                            clock_store.observe_loss(pod, cluster);
                         }
                     }
                     let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
                     if let Some(gone) = before.as_deref().filter(is_gone) {
-                        timekeeper.forget(&gone.uid);
+                        clock_store.forget(&gone.uid);
                         gate.forget(&gone.uid);
                     }
                     // A first list is gone through as a whole, once it is complete.
                     if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
                     {
-                        timekeeper.observe(pod, before.as_deref(), resources.policies(), cluster);
+                        clock_store.observe(pod, before.as_deref(), resources.policies(), cluster);
                     }
                 });
                 self.readmit_policies();

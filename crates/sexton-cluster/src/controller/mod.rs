@@ -3,8 +3,8 @@
 //! Each turn takes in what has happened, frees the ledger's finished slots, plans again for what
 //! that touches, and sends the next few removals. A pod is always judged again just before it goes.
 
-mod agenda;
 mod cache;
+mod clock_store;
 mod failures;
 mod feeds;
 mod images;
@@ -20,8 +20,8 @@ mod spending;
 mod start;
 mod statuses;
 mod tenants;
-mod timekeeper;
 mod vitals;
+mod work_queue;
 
 use std::pin::pin;
 use std::time::Duration;
@@ -33,8 +33,8 @@ use sexton_core::time::Time;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
-use self::agenda::{Agenda, Dirty};
 use self::cache::Cache;
+use self::clock_store::PodClockStore;
 use self::failures::Failures;
 use self::feeds::Feeds;
 use self::once::Once;
@@ -44,7 +44,7 @@ pub use self::options::{Options, Policies, RunError};
 use self::resources::Resources;
 use self::rights::Rights;
 use self::tenants::Tenancy;
-use self::timekeeper::Timekeeper;
+use self::work_queue::{Dirty, WorkQueue};
 use crate::election::Election;
 use crate::gate::Gate;
 use crate::images::ImageRuns;
@@ -64,8 +64,8 @@ struct Controller {
     tenancy: Tenancy,
     failures: Failures,
     rights: Rights,
-    timekeeper: Timekeeper,
-    agenda: Agenda,
+    clock_store: PodClockStore,
+    work_queue: WorkQueue,
     dirty: Dirty,
     gate: Gate,
     recorder: Recorder,
@@ -104,7 +104,7 @@ struct Controller {
     statuses_age_at: Option<Time>,
     /// When to look for slots that are over.
     settle_at: Option<Time>,
-    /// The ledger that the agenda reflects. `None` if it could not be used.
+    /// The ledger that the work queue reflects. `None` if it could not be used.
     planned_with: Option<Ledger>,
     /// The same for the pause.
     planned_pause: Result<Option<Pause>, ()>,
@@ -175,18 +175,18 @@ impl Controller {
                 ledger.begin_run_by_hand(&policy.id, now);
             }
         };
-        self.gate.keeper.change(begin).await;
+        self.gate.pod_ledger.change(begin).await;
         self.follow_ledger();
         self.begin_once_for_nodes(now).await;
         self.dirty = Dirty::default();
         let set_aside = self.resources.set_aside();
         self.once = Some(Once::new(self.plan_whole(now), set_aside, self.dry_run));
-        self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
+        self.clock_store.review(self.resources.policies(), &self.cache.cluster);
     }
 
     async fn turn(&mut self) {
-        self.gate.keeper.resume_if_rested();
-        self.gate.keeper.follow_pauses();
+        self.gate.pod_ledger.resume_if_rested();
+        self.gate.pod_ledger.follow_pauses();
         self.rights.refresh();
         self.read_for_tenants();
         self.publish_outlook();
@@ -200,7 +200,7 @@ impl Controller {
         }
         let now = crate::now();
         if self.settle_at.is_some_and(|at| at <= now)
-            || self.gate.keeper.has_news()
+            || self.gate.pod_ledger.has_news()
             || self.touches_a_slot()
         {
             self.settle(now).await;
@@ -216,10 +216,10 @@ impl Controller {
         let now = crate::now();
         self.follow_sizes(now);
         let mut dirty = std::mem::take(&mut self.dirty);
-        dirty.pods.extend(self.agenda.timers_due(now));
+        dirty.pods.extend(self.work_queue.timers_due(now));
         if dirty.everything || self.next_boundary.is_some_and(|at| at <= now) {
             if self.has_current_pods() {
-                self.timekeeper.review(self.resources.policies(), &self.cache.cluster);
+                self.clock_store.review(self.resources.policies(), &self.cache.cluster);
             }
             self.plan_everything(now);
         } else {
@@ -232,8 +232,8 @@ impl Controller {
         self.send_next().await;
         self.tend_images(now);
 
-        if self.timekeeper.due().is_some_and(|at| at <= Instant::now()) {
-            self.timekeeper.save();
+        if self.clock_store.due().is_some_and(|at| at <= Instant::now()) {
+            self.clock_store.save();
         }
         self.write_statuses(now);
     }
@@ -257,7 +257,7 @@ impl Controller {
 
     /// Tells `sexton pause` that it has been obeyed, once no removal is under way.
     fn confirm_the_pause(&self) {
-        let confirmation = self.gate.keeper.confirmation();
+        let confirmation = self.gate.pod_ledger.confirmation();
         if confirmation.is_none() || self.gate.is_idle() {
             self.election.confirm(confirmation);
         }
@@ -291,13 +291,13 @@ impl Controller {
             self.follow_flight(flight);
         }
         self.withdraw_prepared();
-        while self.gate.keeper.has_news() {
-            self.gate.keeper.change(|_| {}).await;
+        while self.gate.pod_ledger.has_news() {
+            self.gate.pod_ledger.change(|_| {}).await;
         }
-        self.timekeeper.finished().await;
-        if self.led && self.timekeeper.due().is_some() {
-            self.timekeeper.save();
-            self.timekeeper.finished().await;
+        self.clock_store.finished().await;
+        if self.led && self.clock_store.due().is_some() {
+            self.clock_store.save();
+            self.clock_store.finished().await;
         }
         if self.led {
             self.nodes.wind_down(&self.recorder).await;

@@ -86,8 +86,8 @@ impl Controller {
     }
 
     pub(super) fn publish_outlook(&mut self) {
-        let Self { nodes, cache, resources, gate, timekeeper, .. } = self;
-        let pods = inputs(cache, resources, gate, timekeeper, crate::now());
+        let Self { nodes, cache, resources, gate, clock_store, .. } = self;
+        let pods = inputs(cache, resources, gate, clock_store, crate::now());
         nodes.publish_outlook(pods, resources.node_policies());
     }
 
@@ -96,8 +96,8 @@ impl Controller {
             self.look_for_leftovers().await;
         }
         self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
-        let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
-        let pods = inputs(cache, resources, gate, timekeeper, now);
+        let Self { nodes, cache, resources, gate, clock_store, recorder, .. } = self;
+        let pods = inputs(cache, resources, gate, clock_store, now);
         if nodes.tend(pods, resources.node_policies(), recorder).await {
             self.adopt_evictions();
             for policy in std::mem::take(&mut self.nodes.removed) {
@@ -109,10 +109,10 @@ impl Controller {
 
     pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
         self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
-        let Self { nodes, cache, resources, gate, timekeeper, recorder, .. } = self;
+        let Self { nodes, cache, resources, gate, clock_store, recorder, .. } = self;
         nodes
             .begin_once(
-                inputs(cache, resources, gate, timekeeper, now),
+                inputs(cache, resources, gate, clock_store, now),
                 resources.node_policies(),
                 recorder,
             )

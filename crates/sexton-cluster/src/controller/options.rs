@@ -5,7 +5,7 @@ use sexton_core::node;
 use sexton_core::policy::Privilege;
 use tokio::sync::watch;
 
-use crate::{Advisers, ApiError, Metrics, View};
+use crate::{ApiError, ExtenderClient, Metrics, View};
 
 /// How to run the controller.
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
@@ -31,7 +31,7 @@ pub struct Options {
     /// Where it counts.
     pub metrics: Metrics,
     /// The extenders to ask where pods fit.
-    pub advisers: Advisers,
+    pub extender_client: ExtenderClient,
     /// Where to say when nodes will leave, for Sexton's own extender.
     pub outlook: Option<watch::Sender<node::Outlook>>,
 }

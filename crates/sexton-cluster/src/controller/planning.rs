@@ -7,11 +7,11 @@ use sexton_core::plan::{self, Decision, Group, Inputs, Outcome, Plan, Stake, Ver
 use sexton_core::time::Time;
 
 use super::Controller;
-use super::agenda::Dirty;
 use super::cache::Cache;
+use super::clock_store::PodClockStore;
 use super::once::Once;
 use super::resources::Resources;
-use super::timekeeper::Timekeeper;
+use super::work_queue::Dirty;
 use crate::gate::Gate;
 
 const PIECE: usize = 500;
@@ -21,7 +21,7 @@ pub(super) fn inputs<'a>(
     cache: &'a Cache,
     resources: &'a Resources,
     gate: &'a Gate,
-    timekeeper: &'a Timekeeper,
+    clock_store: &'a PodClockStore,
     now: Time,
 ) -> Inputs<'a> {
     Inputs {
@@ -30,9 +30,9 @@ pub(super) fn inputs<'a>(
         fleet: None,
         policies: resources.policies_with_drains(),
         budgets: resources.budgets(),
-        pause: gate.keeper.pause(),
-        ledger: gate.keeper.ledger(),
-        clocks: &timekeeper.clocks,
+        pause: gate.pod_ledger.pause(),
+        ledger: gate.pod_ledger.ledger(),
+        clocks: &clock_store.clocks,
         refusals: gate.refusals(),
         now,
         once: None,
@@ -41,11 +41,11 @@ pub(super) fn inputs<'a>(
 
 impl Controller {
     pub(super) fn inputs(&self, now: Time) -> Inputs<'_> {
-        let Self { cache, resources, gate, timekeeper, .. } = self;
+        let Self { cache, resources, gate, clock_store, .. } = self;
         Inputs {
             once: self.began_once,
             fleet: Some(&self.nodes.fleet),
-            ..inputs(cache, resources, gate, timekeeper, now)
+            ..inputs(cache, resources, gate, clock_store, now)
         }
     }
 
@@ -84,9 +84,9 @@ impl Controller {
         let is_left_out = |key: &&PodKey| {
             self.cache.cluster.pod(key).is_none_or(|pod| !self.is_open_to_planning(pod))
         };
-        let known = self.agenda.keys().chain(self.once.iter().flat_map(Once::pending));
+        let known = self.work_queue.keys().chain(self.once.iter().flat_map(Once::pending));
         let mut last_piece: BTreeSet<_> = known.filter(is_left_out).cloned().collect();
-        self.agenda.clear_queue();
+        self.work_queue.clear_queue();
         // Those that contend need each other for their verdicts, and removals for their order.
         let is_entangled = |it: &mut Decision| {
             it.removes() || it.groups.iter().any(|(_, stake)| *stake == Stake::Contends)
@@ -106,8 +106,14 @@ impl Controller {
 
         let windows =
             self.resources.budgets().into_iter().flatten().map(|it| it.calendar(now).next_change);
-        let pause =
-            self.gate.keeper.pause().ok().flatten().and_then(|it| it.until).filter(|at| *at > now);
+        let pause = self
+            .gate
+            .pod_ledger
+            .pause()
+            .ok()
+            .flatten()
+            .and_then(|it| it.until)
+            .filter(|at| *at > now);
         let policies = self.resources.policies();
         let of_the_cluster = policies.iter().filter(|it| it.id.namespace.is_none());
         let runs = plan::next_run_boundary(&of_the_cluster.cloned().collect::<Vec<_>>(), now);
@@ -117,15 +123,15 @@ impl Controller {
 
     /// Plans for what is dirty, and for every pod that contends with any of it.
     pub(super) fn plan_part(&mut self, Dirty { pods, groups, .. }: Dirty, now: Time) -> Plan {
-        let woken = groups.iter().flat_map(|group| self.agenda.members(group, Stake::Awaits));
+        let woken = groups.iter().flat_map(|group| self.work_queue.members(group, Stake::Awaits));
         let mut frontier: Vec<PodKey> = woken.cloned().chain(pods).collect();
         let mut focus = BTreeSet::new();
         let mut reached: HashSet<Group> = groups;
         let plan = loop {
             while let Some(key) = frontier.pop() {
-                for group in self.agenda.contests(&key) {
+                for group in self.work_queue.contests(&key) {
                     if reached.insert(group.clone()) {
-                        frontier.extend(self.agenda.members(group, Stake::Contends).cloned());
+                        frontier.extend(self.work_queue.members(group, Stake::Contends).cloned());
                     }
                 }
                 focus.insert(key);
@@ -136,7 +142,7 @@ impl Controller {
             // A pod may have just entered a contest whose other members were left out.
             for (group, stake) in plan.decisions.iter().flat_map(|decision| &decision.groups) {
                 if *stake == Stake::Contends && reached.insert(group.clone()) {
-                    let rivals = self.agenda.members(group, Stake::Contends);
+                    let rivals = self.work_queue.members(group, Stake::Contends);
                     frontier.extend(rivals.filter(|key| !focus.contains(*key)).cloned());
                 }
             }
@@ -148,7 +154,7 @@ impl Controller {
         plan
     }
 
-    /// Replaces what the agenda has for `planned`, and records what is new about them.
+    /// Replaces what the work queue has for `planned`, and records what is new about them.
     fn adopt(&mut self, mut planned: BTreeSet<PodKey>, plan: &Plan, is_fresh: bool) {
         for decision in &plan.decisions {
             let key = decision.pod.key();
@@ -156,31 +162,31 @@ impl Controller {
             self.record_news(decision, plan.at);
             if self.sends(decision) {
                 // A crowd of one tenant's pods must not make others' late.
-                let yields =
-                    decision.judgement.policy.id.namespace.is_some() && self.agenda.is_crowded();
-                self.agenda.enqueue(key, is_fresh && !yields);
+                let yields = decision.judgement.policy.id.namespace.is_some()
+                    && self.work_queue.is_crowded();
+                self.work_queue.enqueue(key, is_fresh && !yields);
                 continue;
             }
-            self.agenda.withdraw(&key);
+            self.work_queue.withdraw(&key);
             if let Some(once) = &mut self.once {
                 once.skip(&key, Some(decision));
             }
         }
         for key in planned {
-            self.agenda.remove(&key);
-            self.agenda.withdraw(&key);
+            self.work_queue.remove(&key);
+            self.work_queue.withdraw(&key);
             if let Some(once) = self.once.as_mut().filter(|_| !self.gate.is_sending(&key)) {
                 once.skip(&key, None);
             }
         }
         for (key, stuck_at) in &plan.leaving {
-            self.agenda.wake_at(key.clone(), *stuck_at);
+            self.work_queue.wake_at(key.clone(), *stuck_at);
         }
         self.statuses.touch();
     }
 
     fn record_news(&mut self, decision: &Decision, now: Time) {
-        let before = self.agenda.set(decision, now);
+        let before = self.work_queue.set(decision, now);
         for (index, judgement) in decision.judgements().enumerate() {
             let policy = &judgement.policy;
             let is_dry = self.dry_run || policy.dry_run;
@@ -207,7 +213,7 @@ impl Controller {
         if !self.election.leads() {
             return;
         }
-        let picked = self.agenda.next_in_line(self.gate.room().into());
+        let picked = self.work_queue.next_in_line(self.gate.room().into());
         if picked.is_empty() {
             return;
         }
@@ -221,7 +227,7 @@ impl Controller {
         self.gate.admit(still_go, &self.cache.cluster, now).await;
         // What could not be reserved stays in line, and is planned against the ledger as it now is.
         for key in picked.iter().filter(|key| self.gate.is_sending(key)) {
-            self.agenda.withdraw(key);
+            self.work_queue.withdraw(key);
         }
     }
 }

@@ -17,7 +17,7 @@ use sexton_core::tenant::{SetAside, Tenants};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
-use super::agenda::Agenda;
+use super::work_queue::WorkQueue;
 use crate::feed::{Change, Item, Update, lacks_the_crd};
 
 /// A file's budget is added to the cluster's, even if they have one name.
@@ -372,7 +372,7 @@ impl Resources {
     pub(super) fn policy_status(
         &self,
         checked: &Checked,
-        agenda: &Agenda,
+        work_queue: &WorkQueue,
         now: Time,
     ) -> PolicyStatus {
         let (id, generation, old) =
@@ -387,7 +387,7 @@ impl Resources {
         PolicyStatus {
             observed_generation: generation,
             conditions: vec![readiness.condition(generation, &old.conditions, now)],
-            pods: agenda.counts(&id),
+            pods: work_queue.counts(&id),
             removed: removed.map_or(old.removed, |(count, _)| old.removed.max(*count)),
             last_removal_time: old.last_removal_time.max(removed.map(|(_, last)| *last)),
         }

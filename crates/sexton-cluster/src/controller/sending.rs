@@ -64,7 +64,7 @@ impl Controller {
         if self.resend_at.is_some_and(|at| at > now) {
             return;
         }
-        let slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
+        let slots = self.gate.pod_ledger.ledger().into_iter().flat_map(Ledger::slots);
         let denied: Vec<_> = slots.filter(|it| it.denied.is_some()).cloned().collect();
         self.resend_at = (!denied.is_empty()).then(|| now + LOOK_FOR_DENIALS_EVERY);
         for slot in denied {
@@ -83,7 +83,7 @@ impl Controller {
         if is_resting || pod.is_dead() || pod.is_terminating() || self.gate.has_sent(pod) {
             return None;
         }
-        let mut ledger = self.gate.keeper.ledger().ok()?.clone();
+        let mut ledger = self.gate.pod_ledger.ledger().ok()?.clone();
         let in_progress = self.judge(pod, &ledger, now)?;
         ledger.release(&in_progress, slot.reserved);
         // A drain that has come to its `force` plans a delete, which must not wait for the slot.

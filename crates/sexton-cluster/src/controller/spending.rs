@@ -14,7 +14,7 @@ const RESIZE_AFTER: Duration = Duration::seconds(2);
 impl Controller {
     /// Wakes the pods that were waiting for what the ledger has since freed.
     pub(super) fn follow_ledger(&mut self) {
-        let pause = self.gate.keeper.pause().map(Option::<&_>::cloned).map_err(|_| ());
+        let pause = self.gate.pod_ledger.pause().map(Option::<&_>::cloned).map_err(|_| ());
         if pause != self.planned_pause {
             match &pause {
                 Ok(Some(pause)) => tracing::warn!(why = pause.to_string(), "paused"),
@@ -25,7 +25,7 @@ impl Controller {
             self.images.touch();
             self.nodes.hurry();
         }
-        let ledger = self.gate.keeper.ledger().ok();
+        let ledger = self.gate.pod_ledger.ledger().ok();
         if ledger == self.planned_with.as_ref() {
             return;
         }
@@ -48,7 +48,7 @@ impl Controller {
     pub(super) fn touches_a_slot(&self) -> bool {
         let is_touched =
             |workload: &_| self.dirty.groups.contains(&Group::Workload(Clone::clone(workload)));
-        let mut slots = self.gate.keeper.ledger().into_iter().flat_map(Ledger::slots);
+        let mut slots = self.gate.pod_ledger.ledger().into_iter().flat_map(Ledger::slots);
         slots.any(|slot| {
             self.dirty.everything
                 || is_touched(&slot.workload)
@@ -59,15 +59,16 @@ impl Controller {
     pub(super) async fn settle(&mut self, now: Time) {
         self.settle_at = None;
         if !self.has_current_pods() {
-            self.gate.keeper.change(|_| {}).await;
+            self.gate.pod_ledger.change(|_| {}).await;
             return;
         }
         let freed =
-            self.gate.keeper.settle(&self.cache.cluster, &self.cache.pods_version, now).await;
+            self.gate.pod_ledger.settle(&self.cache.cluster, &self.cache.pods_version, now).await;
         for (slot, _) in freed.iter().flatten().filter(|(_, state)| *state == SlotState::TimedOut) {
             self.recorder.timed_out(slot);
         }
-        self.settle_at = self.gate.keeper.ledger().ok().and_then(|ledger| ledger.next_look(now));
+        self.settle_at =
+            self.gate.pod_ledger.ledger().ok().and_then(|ledger| ledger.next_look(now));
     }
 
     /// Wakes the pods that wait for a percentage, some time after any workload has changed.
@@ -76,7 +77,7 @@ impl Controller {
         let goes_by_size = |name| budgets.iter().any(|it| it.has_percentages() && it.name == name);
         if self.resize_at.take_if(|at| *at <= now).is_some() {
             let is_woken = |group: &&Group| matches!(group, Group::Budget(Account { budget, .. }) if goes_by_size(budget.clone()));
-            self.dirty.groups.extend(self.agenda.groups().filter(is_woken).cloned());
+            self.dirty.groups.extend(self.work_queue.groups().filter(is_woken).cloned());
             self.statuses.touch();
         } else if budgets.iter().any(|budget| budget.has_percentages())
             && self.dirty.groups.iter().any(|group| matches!(group, Group::Workload(_)))

@@ -7,14 +7,14 @@ use sexton_core::model::Resource;
 use siphasher::sip::SipHasher13;
 use tokio::time::Instant;
 
-use super::agenda::{Agenda, Dirty};
 use super::cache::Cache;
+use super::clock_store::PodClockStore;
 use super::failures::Failures;
 use super::feeds::Feeds;
 use super::resources::Resources;
 use super::rights::Rights;
 use super::tenants::Tenancy;
-use super::timekeeper::Timekeeper;
+use super::work_queue::{Dirty, WorkQueue};
 use super::{Controller, Options, Policies, RunError};
 use crate::election::Election;
 use crate::feed::{Topic, lacks_the_crd};
@@ -32,13 +32,14 @@ const PATIENCE: Duration = Duration::from_secs(20);
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
     pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
-        let Options { view, policies, qps, lent, workers, metrics, advisers, outlook, .. } =
-            options;
+        let Options {
+            view, policies, qps, lent, workers, metrics, extender_client, outlook, ..
+        } = options;
         let Options { once, ignores_schedules, dry_run, leader_elect, .. } = options;
         freshness::watch_for_stalls();
-        let timekeeper = loop {
-            match Timekeeper::load(api, &view, dry_run).await {
-                Ok(timekeeper) => break timekeeper,
+        let clock_store = loop {
+            match PodClockStore::load(api, &view, dry_run).await {
+                Ok(clock_store) => break clock_store,
                 Err(StoreError::Api(cause)) if once || cause.code() == Some(401) => {
                     return Err(RunError::Unreadable { what: "the cluster".into(), cause });
                 }
@@ -54,14 +55,14 @@ impl Controller {
             tenancy: Tenancy::default(),
             failures: Failures::default(),
             rights: Rights::ask(api, &view).await,
-            timekeeper,
-            agenda: Agenda::default(),
+            clock_store,
+            work_queue: WorkQueue::default(),
             dirty: Dirty::default(),
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, &view.state_namespace, metrics, dry_run),
             statuses: StatusWriter::new(api),
             view: view.clone(),
-            nodes: Nodes::new(api, &view, dry_run, advisers, outlook),
+            nodes: Nodes::new(api, &view, dry_run, extender_client, outlook),
             sees_all_pods: view.namespace.is_none(),
             leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once, ignores_schedules),

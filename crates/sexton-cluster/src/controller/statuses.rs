@@ -18,7 +18,7 @@ impl Controller {
         }
         if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
             if self.gate.is_idle() && self.dirty.is_empty() {
-                self.failures.forget_idle(|policy| self.agenda.counts(policy));
+                self.failures.forget_idle(|policy| self.work_queue.counts(policy));
             }
             // A passing process leaves the status to the one that stays.
             let reports = !self.dry_run && self.once.is_none();
@@ -63,7 +63,7 @@ impl Controller {
             return Some((self.with_failure(status, checked, &id, now), None));
         }
         let Some(budget) = self.resources.rule_names.budget(checked) else {
-            let status = json!(self.resources.policy_status(checked, &self.agenda, now));
+            let status = json!(self.resources.policy_status(checked, &self.work_queue, now));
             return Some((
                 self.with_failure(status, checked, &checked.identity.policy_id(), now),
                 None,

@@ -123,7 +123,7 @@ impl Controller {
         self.tenancy.look_ahead(policies, |it| due.contains(it), now);
         let pods = || due.iter().flat_map(|namespace| cluster.pods_in(namespace));
         if self.has_current_pods() {
-            pods().for_each(|pod| self.timekeeper.observe(pod, None, policies, cluster));
+            pods().for_each(|pod| self.clock_store.observe(pod, None, policies, cluster));
         }
         pods().map(|pod| pod.key()).collect()
     }

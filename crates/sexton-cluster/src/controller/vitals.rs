@@ -23,10 +23,10 @@ impl Controller {
         let unread =
             || self.resources.budgets().is_none().then(|| "it is not watching budgets".into());
         stale.or_else(unread).or_else(|| crate::skew().map(|skew| skew.to_string())).or_else(|| {
-            let keeper = &self.gate.keeper;
+            let pod_ledger = &self.gate.pod_ledger;
             Some(format!(
                 "it cannot use the ledger: {}",
-                keeper.ledger().err().or(keeper.pause().err())?
+                pod_ledger.ledger().err().or(pod_ledger.pause().err())?
             ))
         })
     }
@@ -47,7 +47,8 @@ impl Controller {
         let (now, gauges) = (crate::now(), &self.recorder.metrics.gauges);
         gauges.clear();
         gauges.add(Gauge::Leader, &[&self.view.state_namespace], u8::from(self.led));
-        let is_paused = self.gate.keeper.pause().ok().flatten().is_some_and(|it| it.holds_at(now));
+        let is_paused =
+            self.gate.pod_ledger.pause().ok().flatten().is_some_and(|it| it.holds_at(now));
         gauges.add(Gauge::Paused, &[], u8::from(is_paused));
         let mut outages = HashMap::<_, u64>::new();
         for (topic, outage) in self.feeds.outages().filter(|(topic, _)| self.needs(*topic)) {
@@ -68,7 +69,7 @@ impl Controller {
 
     fn measure_verdicts(&self) {
         let (gauges, plan) = (&self.recorder.metrics.gauges, &self.nodes.plan);
-        let pods = self.agenda.verdicts().map(|(policy, verdict, reason)| {
+        let pods = self.work_queue.verdicts().map(|(policy, verdict, reason)| {
             ("Pod", &policy.id.name, policy.dry_run, verdict, reason)
         });
         let nodes = plan.decisions.iter().map(|it| &it.judgement);

@@ -26,7 +26,7 @@ const LONGEST_REASON: usize = 120;
 
 /// The extenders of a scheduler's configuration.
 #[derive(Default)]
-pub struct Advisers {
+pub struct ExtenderClient {
     all: Vec<Adviser>,
     ignored: Vec<Text>,
 }
@@ -52,7 +52,7 @@ struct Batch<'a> {
 /// By who failed.
 type Failures = BTreeMap<String, String>;
 
-impl Advisers {
+impl ExtenderClient {
     /// How often one plan asks. An answer can make room where there was none, and so lead to more questions.
     pub const ROUNDS: usize = 3;
 
@@ -116,11 +116,12 @@ impl Advisers {
         let is_asked = |(it, _): &(&Adviser, _)| {
             Extenders::is_interested(&it.spec.managed_resources, &question.pod)
         };
-        let advisers: Vec<_> = self.all.iter().zip(&batch.silences).filter(is_asked).collect();
+        let extender_client: Vec<_> =
+            self.all.iter().zip(&batch.silences).filter(is_asked).collect();
         let (mut nodes, mut refused, mut scores) =
             (Vec::from_iter(&*question.nodes), BTreeMap::new(), BTreeMap::new());
         let mut failed = None;
-        for &(adviser, [silences, _]) in &advisers {
+        for &(adviser, [silences, _]) in &extender_client {
             let Some(verb) = adviser.spec.filter_verb.as_ref().filter(|_| !nodes.is_empty()) else {
                 continue;
             };
@@ -146,7 +147,7 @@ impl Advisers {
                 false
             });
         }
-        for &(adviser, [_, silences]) in advisers.iter().filter(|_| nodes.len() > 1) {
+        for &(adviser, [_, silences]) in extender_client.iter().filter(|_| nodes.len() > 1) {
             let Some(verb) = &adviser.spec.prioritize_verb else { continue };
             match patiently(silences, adviser.prioritize(verb, &pod, &nodes, &batch.nodes)).await {
                 Ok(own) => own.into_iter().for_each(|(node, score)| {

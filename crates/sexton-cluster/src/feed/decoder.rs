@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::wire::{self, DecodeError, Encoded};
 use sexton_api::worker;
-use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::model::{Object, Projection, Resource};
 use tokio::sync::watch;
 
 use super::{Item, Topic};
@@ -22,7 +22,7 @@ const PROTOBUF_METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialO
 
 pub(super) struct Decoder {
     pub(super) topic: Topic,
-    pub(super) filter: watch::Receiver<Arc<AnnotationFilter>>,
+    pub(super) filter: watch::Receiver<Arc<Projection>>,
 }
 
 impl Decoder {

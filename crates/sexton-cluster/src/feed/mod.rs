@@ -17,7 +17,7 @@ use sexton_api::wire::StorageKind;
 use sexton_api::{API_VERSION, wire, worker};
 use sexton_core::fit::StorageObject;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::model::{Object, Projection, Resource};
 use sexton_core::node::NodeLedger;
 use sexton_core::text::Text;
 
@@ -144,12 +144,7 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    pub(crate) fn new(
-        api: &Api,
-        view: &View,
-        topic: Topic,
-        filter: &Arc<AnnotationFilter>,
-    ) -> Self {
+    pub(crate) fn new(api: &Api, view: &View, topic: Topic, filter: &Arc<Projection>) -> Self {
         Self::of(api, topic.collection(view), topic, filter)
     }
 
@@ -158,7 +153,7 @@ impl Feed {
         api: &Api,
         collection: Collection,
         topic: Topic,
-        filter: &Arc<AnnotationFilter>,
+        filter: &Arc<Projection>,
     ) -> Self {
         Self {
             api: api.clone(),
@@ -168,10 +163,7 @@ impl Feed {
     }
 
     /// Has it read each object with the filter as that then is.
-    pub(crate) fn filter_by(
-        &mut self,
-        filter: tokio::sync::watch::Receiver<Arc<AnnotationFilter>>,
-    ) {
+    pub(crate) fn filter_by(&mut self, filter: tokio::sync::watch::Receiver<Arc<Projection>>) {
         self.decoder.filter = filter;
     }
 

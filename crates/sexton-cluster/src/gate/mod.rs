@@ -1,7 +1,7 @@
 //! The one way out for every removal: reserve it, send it, and remember what came of it.
 
-mod keeper;
 mod pauses;
+mod pod_ledger;
 mod provider;
 mod rate;
 mod reaper;
@@ -20,8 +20,8 @@ use sexton_core::time::{Duration, Time};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-pub(crate) use keeper::Keeper;
-pub(crate) use provider::{Errand, LaunchOrder, Order, Providers};
+pub(crate) use pod_ledger::PodLedger;
+pub(crate) use provider::{LaunchOrder, Order, Permit, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
 pub(crate) use send::{Flight, Removal, SEND_WITHIN, Sent};
@@ -37,7 +37,7 @@ const LONGEST_COOLDOWN_IN_A_SLOT: Duration = Duration::seconds(30);
 
 pub(crate) struct Gate {
     api: Api,
-    pub(crate) keeper: Keeper,
+    pub(crate) pod_ledger: PodLedger,
     rate: Rate,
     in_flight: JoinSet<Flight>,
     /// Those that wait to be judged once more.
@@ -53,7 +53,7 @@ impl Gate {
     pub(crate) fn new(api: &Api, view: &View, per_second: f64, dry_run: bool) -> Self {
         Self {
             api: api.clone(),
-            keeper: Keeper::new(api, view, dry_run),
+            pod_ledger: PodLedger::new(api, view, dry_run),
             rate: Rate::new(per_second, Instant::now()),
             in_flight: JoinSet::new(),
             prepared: Vec::new(),
@@ -114,7 +114,7 @@ impl Gate {
             let removal = self.begin(decision, stamp, now);
             self.send(removal);
         }
-        let grounds = self.keeper.ledger().ok().filter(|_| !slow.is_empty());
+        let grounds = self.pod_ledger.ledger().ok().filter(|_| !slow.is_empty());
         let Some(grounds) = grounds.cloned().map(Arc::new) else { return };
         let reserve = |ledger: &mut Ledger| {
             for decision in slow.iter().filter(|it| it.needs_the_ledger()) {
@@ -122,7 +122,7 @@ impl Gate {
             }
         };
         let is_reserved =
-            !slow.iter().any(Decision::needs_the_ledger) || self.keeper.change(reserve).await;
+            !slow.iter().any(Decision::needs_the_ledger) || self.pod_ledger.change(reserve).await;
         for decision in slow.into_iter().filter(|it| is_reserved || !it.needs_the_ledger()) {
             let restarts = decision.judgement.action == Action::Restart;
             let owner = cluster.owner(&decision.scale_unit).filter(|_| restarts).cloned();
@@ -140,7 +140,7 @@ impl Gate {
         now: Time,
     ) {
         let stamp = Stamp::now();
-        if self.keeper.change(|ledger| ledger.deny(&decision.pod.uid, reserved, now)).await {
+        if self.pod_ledger.change(|ledger| ledger.deny(&decision.pod.uid, reserved, now)).await {
             let (grounds, removal) = (Some(Arc::new(grounds)), self.begin(decision, stamp, now));
             self.in_flight.spawn(Removal { grounds, repeats: Some(reserved), ..removal }.prepare());
         }
@@ -189,14 +189,14 @@ impl Gate {
         let uid = &decision.pod.uid;
         self.sending.remove(&decision.pod.key());
         if outcome.had_no_effect() && decision.needs_the_ledger() && !is_repeat {
-            self.keeper.refund(decision.clone(), *reserved);
+            self.pod_ledger.refund(decision.clone(), *reserved);
         }
         let is_charged = decision.reservation.as_ref().is_some_and(|it| !it.charges.is_empty());
         if *outcome == Outcome::Removed && (is_charged || *is_repeat) {
-            self.keeper.confirm(uid.clone(), *reserved, now);
+            self.pod_ledger.confirm(uid.clone(), *reserved, now);
         }
         if matches!(outcome, Outcome::Denied(_)) && !is_repeat {
-            self.keeper.deny(uid.clone(), *reserved, now);
+            self.pod_ledger.deny(uid.clone(), *reserved, now);
         }
         match outcome {
             _ if !is_cached => self.forget(uid),

@@ -6,7 +6,7 @@ use sexton_core::ledger::Ledger;
 use sexton_core::pause::{Pause, Pauses};
 
 use crate::feed::{Change, Item, Update};
-use crate::tracked::Tracked;
+use crate::ledger_store::LedgerStore;
 use crate::{ApiError, View, freshness};
 
 pub(super) struct PauseWatch {
@@ -76,7 +76,7 @@ impl PauseWatch {
     }
 
     /// Works out what holds now.
-    pub(super) fn follow(&mut self, ledger: &mut Tracked<Ledger>) {
+    pub(super) fn follow(&mut self, ledger: &mut LedgerStore<Ledger>) {
         self.stored = ledger.pauses().and(self.of_the_cluster.all());
         let fault = match (&self.ledger_fault, &self.cluster_fault) {
             (Some(error), _) => Some(error.to_string()),

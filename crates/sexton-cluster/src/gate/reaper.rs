@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sexton_compat::reaper::{Deed, Reaped, Settings};
-use sexton_core::model::{AnnotationFilter, Object, Pod, Resource};
+use sexton_core::model::{Object, Pod, Projection, Resource};
 use sexton_core::plan::{Outcome, Rank, Sieve};
 use sexton_core::policy::PodPolicy;
 use sexton_core::text::Text;
@@ -27,7 +27,7 @@ pub struct Reaper {
     api: Api,
     settings: Settings,
     sieve: Option<Sieve>,
-    filter: Arc<AnnotationFilter>,
+    filter: Arc<Projection>,
     rate: Rate,
 }
 
@@ -42,7 +42,7 @@ struct Match {
 impl Reaper {
     /// With no `policy`, no pod matches.
     pub fn new(api: Api, settings: Settings, policy: Option<PodPolicy>) -> Self {
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
         let rate = Rate::new(PER_SECOND, Instant::now()).with_burst(BURST);
         Self {

@@ -13,7 +13,7 @@ const PACE: Duration = Duration::from_secs(1);
 const PACE_PER_NODE: Duration = Duration::from_millis(5);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
-pub(super) struct Clockwork {
+pub(super) struct NodeClockStore {
     pub(super) clocks: NodeClocks,
     store: Store<NodeClocks>,
     dry_run: bool,
@@ -22,7 +22,7 @@ pub(super) struct Clockwork {
     not_before: Instant,
 }
 
-impl Clockwork {
+impl NodeClockStore {
     pub(super) fn new(api: &Api, namespace: &str, dry_run: bool) -> Self {
         let (clocks, store) = (NodeClocks::default(), Store::new(api, namespace));
         Self { clocks, store, dry_run, is_loaded: false, not_before: Instant::now() }

@@ -4,7 +4,7 @@ use sexton_core::node::{Launch, LaunchProgress, LaunchStep, NodeLedger, Request}
 use sexton_core::time::Time;
 
 use super::Nodes;
-use crate::gate::{Errand, LaunchOrder};
+use crate::gate::{LaunchOrder, Permit};
 use crate::record::Recorder;
 
 /// How many requests at once are kept for drains.
@@ -19,7 +19,7 @@ impl Nodes {
         self.once.iter().for_each(|once| once.keep_to_the_plan(&mut launches));
         let sources = self.plan.demand.consults.iter().filter(|_| !launches.is_empty());
         let stale = sources
-            .filter(|it| !self.errands.has_fresh_inventory(Some((*it).clone()), now))
+            .filter(|it| !self.requests.has_fresh_inventory(Some((*it).clone()), now))
             .count();
         self.awaits_an_inventory |= stale > 0;
         if stale > 0 { Vec::new() } else { launches }
@@ -27,10 +27,10 @@ impl Nodes {
 
     /// Launches that share a request are recorded and answered together, so they are ready together.
     pub(super) fn ready_launch_steps(&mut self, now: Time) -> Vec<LaunchProgress> {
-        let mut room = self.errands.room().saturating_sub(KEPT_FROM_LAUNCHES);
-        let (errands, all) = (&mut self.errands, self.plan.drains.launches.iter());
+        let mut room = self.requests.room().saturating_sub(KEPT_FROM_LAUNCHES);
+        let (requests, all) = (&mut self.requests, self.plan.drains.launches.iter());
         let ready = all.filter(|LaunchProgress { launch, step, .. }| match step {
-            _ if errands.launching.contains(&launch.id) => false,
+            _ if requests.launching.contains(&launch.id) => false,
             LaunchStep::Wait => false,
             LaunchStep::Call { request: Request::Start | Request::Stop, .. } => {
                 room.checked_sub(1).map(|left| room = left).is_some()
@@ -42,7 +42,7 @@ impl Nodes {
             ready.iter().filter(|it| goes_by_machines(it)).map(|it| it.launch.provider.source());
         let sources: std::collections::BTreeSet<_> = sources.collect();
         for source in sources {
-            if !errands.has_fresh_inventory(source.clone(), now) {
+            if !requests.has_fresh_inventory(source.clone(), now) {
                 ready.retain(|it| !goes_by_machines(it) || it.launch.provider.source() != source);
             }
         }
@@ -70,31 +70,31 @@ impl Nodes {
             if let Some(order) = orders.iter_mut().find(|it| is_shared && it.request == request) {
                 order.launches.push(launch);
             } else {
-                let errand = Errand::new(before.in_doubt.is_some(), now);
-                orders.push(LaunchOrder { launches: vec![launch], provider, request, errand });
+                let permit = Permit::new(before.in_doubt.is_some(), now);
+                orders.push(LaunchOrder { launches: vec![launch], provider, request, permit });
             }
         }
         for order in orders {
-            self.errands.launch(order);
+            self.requests.launch(order);
         }
     }
 
     pub(super) async fn record_launch_answers(&mut self, recorder: &Recorder) {
         let Ok(mut next) = self.ledger.value().cloned() else { return };
-        let (answers, mut news) = (&self.errands.launch_answers, Vec::new());
+        let (answers, mut news) = (&self.requests.launch_answers, Vec::new());
         for (order, answer) in answers {
             for launch in &order.launches {
                 let ending =
-                    next.answer_launch(launch, answer, order.errand.was_in_doubt, crate::now());
+                    next.answer_launch(launch, answer, order.permit.was_in_doubt, crate::now());
                 news.push((launch.clone(), answer.clone(), ending));
             }
         }
         if news.is_empty() || !self.commit(next, recorder).await {
             return;
         }
-        self.errands.launch_answers.clear();
+        self.requests.launch_answers.clear();
         for (launch, answer, ending) in news {
-            self.errands.launching.remove(&launch.id);
+            self.requests.launching.remove(&launch.id);
             recorder.launch_answer(&launch, &answer, ending.as_ref());
             if let Some((once, ending)) = self.once.as_mut().zip(ending) {
                 once.follow_launch(&launch, &LaunchStep::Close(ending));

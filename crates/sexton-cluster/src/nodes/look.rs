@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sexton_core::model::{Cluster, PodKey};
-use sexton_core::node::{Fleet, Retirement, Stage};
+use sexton_core::node::{Fleet, Retirement};
 use tokio::time::Instant;
 
 use crate::api::is_older;

@@ -1,18 +1,18 @@
 //! Node policies in the controller.
 //!
 //! The planner says what is next. A `round` records that in the node ledger by one checked write,
-//! and only then sends the `errands` that it calls for. Nothing is remembered here that a
+//! and only then sends the `requests` that it calls for. Nothing is remembered here that a
 //! restart would miss.
 
 mod clocks;
-mod counsel;
-mod errands;
+mod extender_queue;
 mod fleet;
 mod launches;
 mod look;
 mod marking;
 mod once;
 mod pace;
+mod requests;
 mod round;
 
 use std::collections::{BTreeSet, HashMap};
@@ -26,18 +26,18 @@ use sexton_core::text::Text;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use self::clocks::Clockwork;
-use self::counsel::Counsel;
-use self::errands::Errands;
+use self::clocks::NodeClockStore;
+use self::extender_queue::ExtenderQueue;
 pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
 pub(crate) use self::marking::{clearing_patch, marking_patch};
 pub(crate) use self::once::Once;
 use self::pace::Pace;
+use self::requests::NodeRequests;
 use crate::feed::Update;
 use crate::gate::Providers;
+use crate::ledger_store::LedgerStore;
 use crate::store::Store;
-use crate::tracked::Tracked;
-use crate::{Advisers, Api, View};
+use crate::{Api, ExtenderClient, View};
 
 /// How much is watched for node policies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,10 +64,10 @@ pub(crate) struct Nodes {
     pub(crate) fleet: Fleet,
     /// The parts of it that have a feed.
     pub(crate) watched: BTreeSet<Part>,
-    ledger: Tracked<NodeLedger>,
-    clockwork: Clockwork,
-    errands: Errands,
-    counsel: Counsel,
+    ledger: LedgerStore<NodeLedger>,
+    clock_store: NodeClockStore,
+    requests: NodeRequests,
+    extender_queue: ExtenderQueue,
     /// Where the extender gets the outlook, if there is one, and how often.
     extender: Option<(watch::Sender<Outlook>, Pace)>,
     /// What has been said about launches, and still holds.
@@ -88,7 +88,7 @@ impl Nodes {
         api: &Api,
         view: &View,
         dry_run: bool,
-        advisers: Advisers,
+        extender_client: ExtenderClient,
         outlook: Option<watch::Sender<Outlook>>,
     ) -> Self {
         let namespace = view.state_namespace.as_str();
@@ -103,15 +103,18 @@ impl Nodes {
             dry_run,
             fleet: Fleet {
                 lost: Part::ALL.into(),
-                extenders: advisers.unheard(),
+                extenders: extender_client.unheard(),
                 is_of_one_namespace: view.namespace.is_some(),
                 ..Fleet::default()
             },
             watched: BTreeSet::new(),
-            ledger: Tracked::new(api, namespace, dry_run),
-            clockwork: Clockwork::new(api, namespace, dry_run),
-            errands: Errands::new(Providers { api: api.clone(), namespace: namespace.into() }),
-            counsel: Counsel::new(advisers, api),
+            ledger: LedgerStore::new(api, namespace, dry_run),
+            clock_store: NodeClockStore::new(api, namespace, dry_run),
+            requests: NodeRequests::new(Providers {
+                api: api.clone(),
+                namespace: namespace.into(),
+            }),
+            extender_queue: ExtenderQueue::new(extender_client, api),
             extender: outlook.map(|sender| (sender, Pace::new(Duration::from_millis(250)))),
             remarks: BTreeSet::new(),
             strays: BTreeSet::new(),
@@ -134,8 +137,8 @@ impl Nodes {
             policies,
             planner: Planner { from_files: self.from_files, instance: &self.instance },
             ledger: self.ledger.value(),
-            clocks: &self.clockwork.clocks,
-            inventories: &self.errands.inventories,
+            clocks: &self.clock_store.clocks,
+            inventories: &self.requests.inventories,
         }
     }
 
@@ -164,12 +167,12 @@ impl Nodes {
     }
 
     pub(crate) fn follow_policies(&mut self, policies: &[Arc<NodePolicy>]) {
-        self.errands.expect(policies.iter().filter_map(|policy| policy.source()));
+        self.requests.expect(policies.iter().filter_map(|policy| policy.source()));
         self.hurry();
     }
 
     pub(crate) fn take_the_lead(&mut self) {
-        self.clockwork.is_loaded = false;
+        self.clock_store.is_loaded = false;
         self.hurry();
     }
 
@@ -199,14 +202,18 @@ impl Nodes {
 
     pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
         if self.reach == Reach::Everything {
-            self.clockwork.clocks.observe(&self.fleet, before, after);
+            self.clock_store.clocks.observe(&self.fleet, before, after);
         }
     }
 
     /// When there is next something to do.
     pub(crate) fn due(&self) -> Option<Instant> {
-        let all =
-            [self.choosing.due(), self.draining.due(), self.ledger.resumes(), self.clockwork.due()];
+        let all = [
+            self.choosing.due(),
+            self.draining.due(),
+            self.ledger.resumes(),
+            self.clock_store.due(),
+        ];
         all.into_iter().flatten().min().filter(|_| self.reach > Reach::Nothing)
     }
 
@@ -236,13 +243,13 @@ impl Nodes {
     /// Waits for the next request to finish. `None` if none is under way.
     pub(crate) async fn finished(&mut self) -> Option<()> {
         tokio::select! {
-            Some(()) = self.errands.finished() => {}
-            Some(answered) = self.counsel.finished(&mut self.fleet.extenders) => {
-                self.counsel.ask_on(&mut self.plan, &answered);
+            Some(()) = self.requests.finished() => {}
+            Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
+                self.extender_queue.ask_on(&mut self.plan, &answered);
             }
             else => return None,
         }
-        if !self.errands.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
+        if !self.requests.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
             self.choosing.hurry();
         }
         self.touch();
@@ -252,7 +259,7 @@ impl Nodes {
     /// The provider whose inventory cannot be read, if a node that is due waits for it.
     pub(crate) fn unreadable(&self, policy: &NodePolicy) -> Option<String> {
         let source = policy.source().filter(|it| self.plan.consults.contains(it))?;
-        let why = self.errands.inventories.get(&source)?.as_ref().err()?;
+        let why = self.requests.inventories.get(&source)?.as_ref().err()?;
         Some(format!("cannot read {}: {why}", source.plural()))
     }
 }

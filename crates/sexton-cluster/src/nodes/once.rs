@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::round::Policies;
 use super::{Nodes, Reach};
-use crate::Advisers;
+use crate::ExtenderClient;
 use crate::controller::note_fault;
 use crate::record::Recorder;
 
@@ -195,8 +195,8 @@ impl Nodes {
         }
         self.read_inventories().await;
         // One more than a preview takes, since no node has been chosen before the first.
-        for _ in 0..if self.reach > Reach::Nothing { 1 + Advisers::ROUNDS } else { 0 } {
-            self.counsel.ask(&mut self.plan);
+        for _ in 0..if self.reach > Reach::Nothing { 1 + ExtenderClient::ROUNDS } else { 0 } {
+            self.extender_queue.ask(&mut self.plan);
             while self.finished().await.is_some() {}
             self.replan(pods, policies, true).await;
             self.choosing.hurry();
@@ -208,11 +208,11 @@ impl Nodes {
     }
 
     async fn read_inventories(&mut self) {
-        while self.errands.finished().await.is_some() {}
-        for source in self.errands.inventories.clone().keys() {
-            self.errands.refresh(source, super::look::FRESH_FOR / 2);
+        while self.requests.finished().await.is_some() {}
+        for source in self.requests.inventories.clone().keys() {
+            self.requests.refresh(source, super::look::FRESH_FOR / 2);
         }
-        while self.errands.finished().await.is_some() {}
+        while self.requests.finished().await.is_some() {}
     }
 
     /// Whether there is nothing for a `run --once` to wait for. It does not wait for providers.
@@ -263,6 +263,6 @@ impl Nodes {
         once.is_begun()
             && !ledger.launches().iter().any(is_unsent)
             && !ledger.retirements().iter().any(is_open)
-            && self.errands.is_idle()
+            && self.requests.is_idle()
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::marking::Marking;
 use super::{Nodes, Reach};
-use crate::gate::{Errand, Order};
+use crate::gate::{Order, Permit};
 use crate::record::Recorder;
 
 /// Providers are not watched. They are read this often while a node that is due waits for one.
@@ -43,8 +43,8 @@ impl Nodes {
         if self.ledger.resume_if_rested() {
             self.hurry();
         }
-        if self.clockwork.due().is_some_and(|at| at <= Instant::now()) {
-            self.clockwork.save(self.fleet.nodes.len()).await;
+        if self.clock_store.due().is_some_and(|at| at <= Instant::now()) {
+            self.clock_store.save(self.fleet.nodes.len()).await;
         }
         let chooses = self.choosing.is_due();
         if !chooses && !self.draining.is_due() {
@@ -61,15 +61,15 @@ impl Nodes {
             self.act(plan::Inputs { now, ..pods }, policies.filter(|_| chooses), recorder).await;
         }
         for source in &self.plan.consults {
-            self.choosing.want_at(self.errands.refresh(source, INVENTORY_PACE));
+            self.choosing.want_at(self.requests.refresh(source, INVENTORY_PACE));
         }
         for source in self.plan.drains.consults.iter().filter(|_| !self.dry_run) {
-            self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
+            self.draining.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
         }
         for source in &self.plan.drains.awaits {
-            self.draining.want_at(self.errands.refresh(source, INVENTORY_PACE_FOR_A_LAUNCH));
+            self.draining.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_LAUNCH));
         }
-        self.counsel.ask(&mut self.plan);
+        self.extender_queue.ask(&mut self.plan);
         true
     }
 
@@ -85,10 +85,10 @@ impl Nodes {
         let is_current = pods.cluster.coverage(Resource::Pods) == Coverage::Current
             && !self.fleet.lost.contains(&Part::Nodes);
         if reads_clocks {
-            self.clockwork.load().await;
+            self.clock_store.load().await;
         }
         if chooses && reads_clocks && is_current {
-            self.clockwork.clocks.review(&self.fleet, pods.cluster, crate::now());
+            self.clock_store.clocks.review(&self.fleet, pods.cluster, crate::now());
         }
         if let Some(mut ledger) =
             self.ledger.value().ok().filter(|_| self.dry_run && is_current).cloned()
@@ -106,7 +106,7 @@ impl Nodes {
             self.choosing.done(began.elapsed());
             self.choosing.want_by(self.plan.next_change);
             self.choosing
-                .want_by(self.clockwork.clocks.renewal().filter(|at| reads_clocks && *at > now));
+                .want_by(self.clock_store.clocks.renewal().filter(|at| reads_clocks && *at > now));
         } else {
             self.plan.drains = node::progress(inputs);
         }
@@ -156,22 +156,22 @@ impl Nodes {
         let mut ready = Vec::new();
         for progress in self.plan.drains.progress.clone() {
             let Progress { retirement, step, .. } = &progress;
-            let look = self.errands.looks.get(&retirement.node).filter(|look| look.is_fresh());
+            let look = self.requests.looks.get(&retirement.node).filter(|look| look.is_fresh());
             let is_proven = look.map(|look| look.is_in(retirement, &self.fleet, pods.cluster));
             match (step, retirement.node_in(&self.fleet)) {
-                _ if self.errands.is_busy(&retirement.node) => {}
+                _ if self.requests.is_busy(&retirement.node) => {}
                 (Step::Wait, _) => {}
                 (Step::Mark(marks), Some(node)) => {
-                    self.errands.mark(node, Marking::Leaving(*marks, retirement.reason), now);
+                    self.requests.mark(node, Marking::Leaving(*marks, retirement.reason), now);
                 }
                 _ if step.needs_a_fresh_look() && is_proven.is_none() => {
-                    self.errands.look(retirement)
+                    self.requests.look(retirement)
                 }
                 _ if step.needs_a_fresh_look() && is_proven == Some(false) => {
                     self.draining.want_at(Some(Instant::now() + Duration::from_secs(1)));
                 }
                 (Step::HandOver { provider, .. }, _)
-                    if !self.errands.has_fresh_inventory(provider.source(), now) => {}
+                    if !self.requests.has_fresh_inventory(provider.source(), now) => {}
                 _ => ready.push(progress),
             }
         }
@@ -196,7 +196,7 @@ impl Nodes {
         let count = removals.len();
         removals.retain(|Decision { judgement, .. }| {
             let policy = chosen_by.into_iter().flatten().find(|it| it.name == judgement.policy);
-            self.errands.has_fresh_inventory(policy.and_then(|it| it.source()), now)
+            self.requests.has_fresh_inventory(policy.and_then(|it| it.source()), now)
         });
         self.awaits_an_inventory |= removals.len() < count;
         let launch_steps = self.ready_launch_steps(now);
@@ -241,15 +241,15 @@ impl Nodes {
             for (node, marking) in
                 steered.chain(returned.map(|node| (node, Marking::BackInService)))
             {
-                if self.errands.room() > KEPT_FROM_TIDYING {
-                    self.errands.mark(node, marking, now);
+                if self.requests.room() > KEPT_FROM_TIDYING {
+                    self.requests.mark(node, marking, now);
                 }
             }
         }
         if let Some(once) = self.once.as_mut().filter(|_| chose) {
             once.skip_the_rest(&self.plan, now);
         }
-        let next_free = self.errands.next_free();
+        let next_free = self.requests.next_free();
         self.choosing.want_at(next_free);
         self.draining.want_at(next_free);
     }
@@ -261,7 +261,7 @@ impl Nodes {
         recorder: &Recorder,
         now: Time,
     ) {
-        self.errands.looks.remove(&before.node);
+        self.requests.looks.remove(&before.node);
         if let Some(warning) = warning {
             recorder.node_warning(&before, "VolumeTimeout", &warning);
         }
@@ -274,19 +274,19 @@ impl Nodes {
         if let Some((retirement, node)) =
             recorded.cloned().zip(before.node_in(&self.fleet).cloned())
         {
-            let errand = Errand::new(before.in_doubt, now);
-            self.errands.call(Order { retirement, node, provider, withdraws, errand });
+            let permit = Permit::new(before.in_doubt, now);
+            self.requests.call(Order { retirement, node, provider, withdraws, permit });
         }
     }
 
     async fn record_answers(&mut self, recorder: &Recorder) {
         self.record_launch_answers(recorder).await;
         let Ok(mut next) = self.ledger.value().cloned() else { return };
-        for (order, answer) in &self.errands.answers {
-            next.answer(&order.retirement, answer, order.errand.was_in_doubt, crate::now());
+        for (order, answer) in &self.requests.answers {
+            next.answer(&order.retirement, answer, order.permit.was_in_doubt, crate::now());
         }
         if self.commit(next, recorder).await {
-            for (order, answer) in std::mem::take(&mut self.errands.answers) {
+            for (order, answer) in std::mem::take(&mut self.requests.answers) {
                 recorder.node_answer(&order.retirement, &answer);
             }
         }
@@ -340,10 +340,10 @@ impl Nodes {
 
     /// Lets the requests in flight finish, and writes what would otherwise be lost.
     pub(crate) async fn wind_down(&mut self, recorder: &Recorder) {
-        while self.errands.finished().await.is_some() {}
+        while self.requests.finished().await.is_some() {}
         self.record_answers(recorder).await;
-        if self.clockwork.due().is_some() {
-            self.clockwork.save(0).await;
+        if self.clock_store.due().is_some() {
+            self.clock_store.save(0).await;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Eraser's timed runs and its ImageList, each as an ImagePolicy.
 
 use serde_json::{Value, json};
-use sexton_api::input::Source;
+use sexton_api::input::SourceFile;
 use sexton_api::resource::Kind;
 use sexton_core::text::shorten;
 use sexton_core::time::Duration;
@@ -112,7 +112,7 @@ impl Importer<'_> {
             ));
             return Ok(None);
         }
-        let source = Source { name: PATH.into(), text: config.or_default(PATH)? };
+        let source = SourceFile { name: PATH.into(), text: config.or_default(PATH)? };
         let mut documents = Document::all_in(&source).map_err(|it| it.to_string())?;
         let mut scanner = Fields::new(documents.pop().map(|it| it.value).unwrap_or_default(), PATH);
         let mut list = |key| scanner.or_default::<Vec<String>>(&format!("vulnerabilities.{key}"));

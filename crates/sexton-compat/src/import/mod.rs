@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use sexton_api::API_VERSION;
-use sexton_api::input::{self, Diagnostic, Position, Severity, Source};
+use sexton_api::input::{self, Diagnostic, Position, Severity, SourceFile};
 use sexton_api::resource::{Checked, Kind};
 use sexton_core::text::shorten;
 
@@ -73,7 +73,7 @@ impl Document {
     }
 
     /// Those of a file.
-    pub fn all_in(source: &Source) -> Result<Vec<Self>, Box<Diagnostic>> {
+    pub fn all_in(source: &SourceFile) -> Result<Vec<Self>, Box<Diagnostic>> {
         let documents = input::documents(source)?.into_iter();
         Ok(documents
             .map(|(position, value)| Self {
@@ -161,7 +161,7 @@ pub(crate) fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec
         for (key, text) in document.embedded() {
             let name =
                 format!("{} ({}, {})", document.origin, shorten(document.name()), shorten(key));
-            match Document::all_in(&Source { name, text: text.into() }) {
+            match Document::all_in(&SourceFile { name, text: text.into() }) {
                 Ok(found) => inner.extend(
                     found
                         .into_iter()

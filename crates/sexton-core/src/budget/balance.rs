@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Budget, LimitRoom, Room};
+use super::{Budget, Headroom, LimitHeadroom};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -15,13 +15,13 @@ pub struct Balance {
     /// When `onlyDuring` next opens, if it is closed.
     pub closed_until: Option<Time>,
     /// One for each of the budget's limits.
-    pub limits: Vec<LimitRoom>,
+    pub limits: Vec<LimitHeadroom>,
     /// How many more removals may start, by the limits that gate every reason. `None` is no limit.
     pub available: Option<u32>,
 }
 
 impl Balance {
-    pub(super) fn new(budget: &Arc<Budget>, group: Text, room: Room<'_>) -> Self {
+    pub(super) fn new(budget: &Arc<Budget>, group: Text, room: Headroom<'_>) -> Self {
         // No rule has an empty name, so this leaves out every limit with `reasons`.
         let (budget, available) = (Arc::clone(budget), room.available(Some("")));
         Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }

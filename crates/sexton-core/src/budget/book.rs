@@ -5,7 +5,7 @@ use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Account, Balance, Budget, Calendar, Charge, Hold, Room, Usage};
+use super::{Account, Balance, Budget, Calendar, Charge, Headroom, Hold, Usage};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -115,7 +115,12 @@ impl<'a, S: UsageSource> BudgetBook<'a, S> {
         })
     }
 
-    fn room<'m>(&self, member: &'m BudgetMembership, reason: Option<&str>, view: View) -> Room<'m> {
+    fn room<'m>(
+        &self,
+        member: &'m BudgetMembership,
+        reason: Option<&str>,
+        view: View,
+    ) -> Headroom<'m> {
         let page = self.page(member);
         let mut usage = page.usage[&member.account.group][view as usize].clone();
         usage.in_progress = usage.in_progress.saturating_add(self.source.others(member, reason));

@@ -1,6 +1,6 @@
 //! Budgets: limits on disruption that every policy shares.
 //!
-//! The arithmetic here knows nothing of pods. It takes a group's [`Usage`] and gives its [`Room`];
+//! The arithmetic here knows nothing of pods. It takes a group's [`Usage`] and gives its [`Headroom`];
 //! what counts as a group's size, and as in use, is up to each target's `UsageSource`. A
 //! `BudgetBook` follows that usage through one plan.
 
@@ -18,7 +18,7 @@ pub use account::{Account, Charge};
 pub use balance::Balance;
 pub(crate) use book::{BudgetBook, BudgetMembership, UsageSource, View};
 pub use calendar::{Calendar, Window};
-pub use room::{Hold, LimitRoom, Room, Usage};
+pub use room::{Headroom, Hold, LimitHeadroom, Usage};
 pub use spans::{Effect, Span};
 
 use crate::amount::Amount;

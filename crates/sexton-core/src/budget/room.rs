@@ -42,7 +42,7 @@ impl Usage {
 
 /// One limit's numbers, in one group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct LimitRoom {
+pub struct LimitHeadroom {
     /// Whether it applies now.
     pub active: bool,
     /// Its `max`, as a count.
@@ -55,12 +55,12 @@ pub struct LimitRoom {
 
 /// A budget's numbers, in one group.
 #[derive(Debug, Clone)]
-pub struct Room<'a> {
+pub struct Headroom<'a> {
     budget: &'a Budget,
     /// When `onlyDuring` next opens, if it is closed.
     pub closed_until: Option<Time>,
     /// One for each of the budget's limits.
-    pub limits: Vec<LimitRoom>,
+    pub limits: Vec<LimitHeadroom>,
     first_timeout: Option<Time>,
 }
 
@@ -68,7 +68,7 @@ pub struct Room<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
     Closed { opens: Time },
-    Full { limit: Arc<Limit>, room: LimitRoom, first_timeout: Option<Time> },
+    Full { limit: Arc<Limit>, room: LimitHeadroom, first_timeout: Option<Time> },
     OtherGroup { busy: Text },
 }
 
@@ -79,7 +79,7 @@ impl Budget {
     }
 
     /// Its numbers for a group with this usage. `calendar` must be its own.
-    pub fn room(&self, calendar: &Calendar, usage: &Usage) -> Room<'_> {
+    pub fn room(&self, calendar: &Calendar, usage: &Usage) -> Headroom<'_> {
         let limits = self.limits.iter().zip(&calendar.limits).map(|(limit, activity)| {
             let allowed = limit.max.of(usage.size);
             let counted = || limit.per.into_iter().flat_map(|per| usage.within(per, calendar.now));
@@ -101,9 +101,9 @@ impl Budget {
                 }
                 _ => None,
             };
-            LimitRoom { active: *activity != Activity::Inactive, allowed, used, opens }
+            LimitHeadroom { active: *activity != Activity::Inactive, allowed, used, opens }
         });
-        Room {
+        Headroom {
             budget: self,
             closed_until: calendar.closed_until,
             limits: limits.collect(),
@@ -112,8 +112,8 @@ impl Budget {
     }
 }
 
-impl Room<'_> {
-    fn gating(&self, reason: Option<&str>) -> impl Iterator<Item = (&Arc<Limit>, &LimitRoom)> {
+impl Headroom<'_> {
+    fn gating(&self, reason: Option<&str>) -> impl Iterator<Item = (&Arc<Limit>, &LimitHeadroom)> {
         self.budget
             .limits
             .iter()
@@ -153,7 +153,10 @@ impl Hold {
 
     /// Whether there is room that others have taken, as opposed to none at all.
     pub(crate) fn is_contest(&self) -> bool {
-        !matches!(self, Self::Closed { .. } | Self::Full { room: LimitRoom { allowed: 0, .. }, .. })
+        !matches!(
+            self,
+            Self::Closed { .. } | Self::Full { room: LimitHeadroom { allowed: 0, .. }, .. }
+        )
     }
 
     pub(crate) fn lasts(&self) -> Time {
@@ -163,7 +166,7 @@ impl Hold {
 
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (limit, LimitRoom { allowed, used, opens, .. }, first_timeout) = match self {
+        let (limit, LimitHeadroom { allowed, used, opens, .. }, first_timeout) = match self {
             Self::Closed { opens } => {
                 return write!(f, "is outside its onlyDuring windows until {opens}");
             }

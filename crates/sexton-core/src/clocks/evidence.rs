@@ -12,14 +12,14 @@ pub struct Since {
     /// The instant.
     pub at: Time,
     /// The timestamp that it was taken from.
-    pub source: Source,
+    pub source: TimeSource,
     /// The pod cannot prove when this state began, and there is no record of it.
     pub unrecorded: bool,
 }
 
 /// A timestamp on a pod, or in Sexton's record of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Source {
+pub enum TimeSource {
     Creation,
     Start,
     DeletionDeadline,
@@ -29,7 +29,7 @@ pub enum Source {
     Record,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for TimeSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Creation => f.write_str("metadata.creationTimestamp"),
@@ -44,7 +44,7 @@ impl fmt::Display for Source {
 }
 
 impl Since {
-    pub(crate) fn new(at: Time, source: Source) -> Self {
+    pub(crate) fn new(at: Time, source: TimeSource) -> Self {
         Self { at, source, unrecorded: false }
     }
 
@@ -71,16 +71,16 @@ impl<'a> Evidence<'a> {
     }
 
     pub(crate) fn created(self) -> Since {
-        Since::new(self.pod.created, Source::Creation)
+        Since::new(self.pod.created, TimeSource::Creation)
     }
 
     fn started(self) -> Since {
-        let start = self.pod.started.map(|at| Since::new(at, Source::Start));
+        let start = self.pod.started.map(|at| Since::new(at, TimeSource::Start));
         start.map_or_else(|| self.created(), |start| start.or_later(Some(self.created())))
     }
 
     fn ungated(self) -> Option<Since> {
-        Some(Since::new(self.record?.ungated?, Source::Record))
+        Some(Since::new(self.record?.ungated?, TimeSource::Record))
     }
 
     /// The last thing known to have happened to the pod: no present state is known to be older.
@@ -93,13 +93,13 @@ impl<'a> Evidence<'a> {
             .chain(changes)
             .chain(starts)
             .chain([self.started()])
-            .chain(recorded.map(|at| Since::new(at, Source::Record)))
+            .chain(recorded.map(|at| Since::new(at, TimeSource::Record)))
             .reduce(|latest, next| latest.or_later(Some(next)))
             .map_or_else(
                 || self.created(),
                 |since| {
                     let is_undated = self.pod.is_dead()
-                        && matches!(since.source, Source::Start | Source::Creation);
+                        && matches!(since.source, TimeSource::Start | TimeSource::Creation);
                     Since { unrecorded: is_undated, ..since }
                 },
             )
@@ -147,9 +147,9 @@ impl<'a> Evidence<'a> {
             .and_then(|record| record.containers.get(&container.name)?.streak.as_ref())
             .filter(|streak| streak.describes(container));
         if let Some(at) = streak.and_then(|streak| streak.since(container, &wanted)) {
-            return Some(Since::new(at, Source::Record));
+            return Some(Since::new(at, TimeSource::Record));
         }
-        let last_seen = streak.map(|streak| Since::new(streak.seen, Source::Record));
+        let last_seen = streak.map(|streak| Since::new(streak.seen, TimeSource::Record));
         shown.then(|| self.container_state(container).or_later(last_seen))
     }
 
@@ -182,12 +182,12 @@ impl<'a> Evidence<'a> {
 }
 
 fn transition(condition: &Condition) -> Option<Since> {
-    Some(Since::new(condition.since?, Source::Condition(condition.kind.clone())))
+    Some(Since::new(condition.since?, TimeSource::Condition(condition.kind.clone())))
 }
 
 fn finish(container: &Container) -> Option<Since> {
     let at = container.last_end()?.finished?;
-    Some(Since::new(at, Source::ContainerFinish(container.name.clone())))
+    Some(Since::new(at, TimeSource::ContainerFinish(container.name.clone())))
 }
 
 fn start(container: &Container) -> Option<Since> {
@@ -196,5 +196,5 @@ fn start(container: &Container) -> Option<Since> {
         ContainerState::Terminated(end) => end.started?,
         ContainerState::Waiting { .. } | ContainerState::Unreported => return None,
     };
-    Some(Since::new(at, Source::ContainerStart(container.name.clone())))
+    Some(Since::new(at, TimeSource::ContainerStart(container.name.clone())))
 }

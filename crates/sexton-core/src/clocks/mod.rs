@@ -10,5 +10,5 @@ mod sizes;
 mod streak;
 
 pub(crate) use evidence::Evidence;
-pub use evidence::{Since, Source};
+pub use evidence::{Since, TimeSource};
 pub use record::{Clocks, Sighting};

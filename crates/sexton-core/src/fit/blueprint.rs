@@ -102,8 +102,9 @@ impl<'a> Simulator<'a> {
         attempt.built = Some(first);
         // Other nodes' drains do not wait for these.
         let mut arrivals = self.sites[first..].iter().flat_map(|site| &site.residents);
-        let has_stranger = arrivals
-            .any(|it| self.tenants[*it].0.node.as_ref().is_some_and(|home| !nodes.contains(&home)));
+        let has_stranger = arrivals.any(|it| {
+            self.pod_infos[*it].0.node.as_ref().is_some_and(|home| !nodes.contains(&home))
+        });
         if attempt.stranded().is_some() || has_stranger {
             self.take_back(attempt);
             return None;
@@ -116,7 +117,7 @@ impl<'a> Simulator<'a> {
     /// other node has. A node that was made like it would not have the data.
     pub(crate) fn local_claim(&self, node: &'a Node) -> Option<&'a Text> {
         let pods = self.left_on(&node.meta.name);
-        let mounts = pods.iter().flat_map(|pod| self.storage.mounts(self.tenant(*pod)).flatten());
+        let mounts = pods.iter().flat_map(|pod| self.storage.mounts(self.pod_info(*pod)).flatten());
         let mut mounts = mounts.peekable();
         mounts.peek()?;
         let others = || self.sites[..self.real].iter().filter(|it| it.node.uid != node.uid);
@@ -137,13 +138,13 @@ impl<'a> Simulator<'a> {
         blueprints: &[&'a Blueprint],
         arena: &'a Arena<Node>,
     ) -> Result<(), NoRoom> {
-        let (first, (tenant, home)) = (self.sites.len(), self.tenants[pod]);
+        let (first, (pod_info, home)) = (self.sites.len(), self.pod_infos[pod]);
         self.put(pod, None);
         for blueprint in blueprints {
             self.build(blueprint, arena);
         }
         let sites = first..self.sites.len();
-        let prospects = self.test_for(tenant).and_then(|test| {
+        let prospects = self.test_for(pod_info).and_then(|test| {
             let fits = sites.clone().any(|site| test(site).is_none());
             if fits { Ok(()) } else { Err(super::filters::no_room(sites.filter_map(test))) }
         });

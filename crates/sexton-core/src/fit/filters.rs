@@ -3,7 +3,7 @@
 use super::neighbours::Neighbours;
 use super::site::Site;
 use super::storage::Mount;
-use super::{Needs, NoRoom, Obstacle, Tenant};
+use super::{Needs, NoRoom, Obstacle, PodInfo};
 use super::{Simulator, UNCOUNTED};
 use crate::text::Text;
 use std::cmp::Reverse;
@@ -24,8 +24,8 @@ pub(super) fn no_room(obstacles: impl Iterator<Item = Obstacle>) -> NoRoom {
 
 impl<'a> Simulator<'a> {
     /// The nodes that a pod which is on none would fit on, the emptiest first.
-    pub fn candidates(&self, tenant: &'a Tenant) -> Result<Vec<&'a Text>, NoRoom> {
-        let test = self.test_for(tenant)?;
+    pub fn candidates(&self, pod_info: &'a PodInfo) -> Result<Vec<&'a Text>, NoRoom> {
+        let test = self.test_for(pod_info)?;
         let mut sites: Vec<_> = (0..self.sites.len()).filter(|it| test(*it).is_none()).collect();
         if sites.is_empty() {
             return Err(no_room((0..self.sites.len()).filter_map(test)));
@@ -37,13 +37,13 @@ impl<'a> Simulator<'a> {
     /// The first of those. Only a node that would beat the best so far is tested.
     pub(super) fn best_site(
         &self,
-        tenant: &'a Tenant,
+        pod_info: &'a PodInfo,
         explains: bool,
         preempts: bool,
     ) -> Result<usize, NoRoom> {
-        let test = self.test_with(tenant, preempts)?;
+        let test = self.test_with(pod_info, preempts)?;
         let mut best: Option<(usize, i64)> = None;
-        let scores = self.opinions.get(&tenant.key).map(|it| &it.scores);
+        let scores = self.opinions.get(&pod_info.key).map(|it| &it.scores);
         for (index, Site { node, appeal, .. }) in self.sites.iter().enumerate() {
             let score = scores.and_then(|it| it.get(&node.meta.name)).copied().unwrap_or(0);
             let appeal = appeal.saturating_add(score.saturating_mul(APPEAL_PER_SCORE));
@@ -55,62 +55,62 @@ impl<'a> Simulator<'a> {
         best.map(|(index, _)| index).ok_or_else(no_room)
     }
 
-    pub(super) fn fits_on(&self, tenant: &'a Tenant, site: usize) -> bool {
-        self.sites[site].obstacle(&tenant.needs, false).is_none()
-            && self.test_for(tenant).is_ok_and(|test| test(site).is_none())
+    pub(super) fn fits_on(&self, pod_info: &'a PodInfo, site: usize) -> bool {
+        self.sites[site].obstacle(&pod_info.needs, false).is_none()
+            && self.test_for(pod_info).is_ok_and(|test| test(site).is_none())
     }
 
     /// What says of each site why a pod cannot go there.
     pub(super) fn test_for(
         &self,
-        tenant: &'a Tenant,
+        pod_info: &'a PodInfo,
     ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
-        self.test_with(tenant, false)
+        self.test_with(pod_info, false)
     }
 
     /// With `preempts`, the room of placeholders counts as free.
     fn test_with(
         &self,
-        tenant: &'a Tenant,
+        pod_info: &'a PodInfo,
         preempts: bool,
     ) -> Result<impl Fn(usize) -> Option<Obstacle>, NoRoom> {
         let refuse =
             |what: &Option<Text>| what.clone().map_or(Ok(()), |it| Err(NoRoom::Unknown(it)));
-        refuse(&tenant.needs.unmodelled)?;
+        refuse(&pod_info.needs.unmodelled)?;
         let mounts: Vec<_> =
-            self.storage.mounts(tenant).collect::<Result<_, _>>().map_err(NoRoom::Unknown)?;
+            self.storage.mounts(pod_info).collect::<Result<_, _>>().map_err(NoRoom::Unknown)?;
         mounts.iter().try_for_each(|mount| refuse(&mount.volume.unmodelled))?;
         // A drain takes pods in no set order, so each must fit both first and last.
         let [first, last] = [true, false].map(|with_leaving| {
-            let neighbours = Neighbours::of(tenant, self, with_leaving);
+            let neighbours = Neighbours::of(pod_info, self, with_leaving);
             neighbours.map_err(|it| {
                 NoRoom::Unknown(format!("the Namespace {it}, which has not been read").into())
             })
         });
-        let (first, last, opinion) = (first?, last?, self.opinions.get(&tenant.key));
-        let home = self.home_of(tenant).map(|it| &it.platform);
+        let (first, last, opinion) = (first?, last?, self.opinions.get(&pod_info.key));
+        let home = self.home_of(pod_info).map(|it| &it.platform);
         Ok(move |index: usize| {
             let site = &self.sites[index];
             (self.avoids_the_doomed && site.is_doomed)
                 .then_some(Obstacle::Leaving)
-                .or_else(|| site.obstacle(&tenant.needs, preempts))
-                .or_else(|| home?.obstacle(tenant, &site.platform, site.node))
-                .or_else(|| self.port_obstacle(&tenant.needs, site))
+                .or_else(|| site.obstacle(&pod_info.needs, preempts))
+                .or_else(|| home?.obstacle(pod_info, &site.platform, site.node))
+                .or_else(|| self.port_obstacle(&pod_info.needs, site))
                 .or_else(|| self.volume_obstacle(&mounts, index))
                 .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
-                .or_else(|| self.uncounted_obstacle(&tenant.needs, site))
+                .or_else(|| self.uncounted_obstacle(&pod_info.needs, site))
                 .or_else(|| opinion?.obstacle(&site.node.meta.name, site.is_new))
         })
     }
 
-    fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Tenant> {
-        site.residents.iter().map(|index| self.tenants[*index].0)
+    fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a PodInfo> {
+        site.residents.iter().map(|index| self.pod_infos[*index].0)
     }
 
     /// An extender answers for a pod as things stand, so its word is good for one pod to a node.
     fn uncounted_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
         let is_promised = |name: &&Text| {
-            let is_moved = |it: &&Tenant| it.node.as_ref() != Some(&site.node.meta.name);
+            let is_moved = |it: &&PodInfo| it.node.as_ref() != Some(&site.node.meta.name);
             needs.requests.get(name) > 0
                 && [0, UNCOUNTED].contains(&site.node.allocatable.get(name))
                 && self.residents(site).filter(is_moved).any(|it| it.needs.requests.get(name) > 0)
@@ -132,7 +132,7 @@ impl<'a> Simulator<'a> {
         let site = &self.sites[index];
         mounts.iter().find_map(|Mount { key, claim, volume, .. }| {
             let users = self.claimants.get(key).into_iter().flatten();
-            let mut elsewhere = users.filter_map(|it| self.tenants[*it].1);
+            let mut elsewhere = users.filter_map(|it| self.pod_infos[*it].1);
             if !volume.reaches(&site.node.meta) {
                 return Some(Obstacle::VolumeTopology(key.name.clone()));
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::platform::Platforms;
-use super::{Needs, Simulator, Standing, Storage, Tenant};
+use super::{Needs, PodInfo, Simulator, Standing, Storage};
 use crate::amount::count;
 use crate::model::{Cluster, Coverage, Labels, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::node::Fleet;
@@ -15,7 +15,7 @@ const MOST_UNBORN: u32 = 100;
 /// What the simulator borrows.
 pub struct Ground {
     /// The pods that exist, by key, and then those that are to come.
-    pub tenants: Vec<Tenant>,
+    pub pod_infos: Vec<PodInfo>,
     born: usize,
     namespaces: HashMap<Text, Labels>,
 }
@@ -30,9 +30,9 @@ impl Ground {
         standing: impl Fn(&Pod) -> Option<Standing>,
     ) -> Self {
         let platforms = Platforms::of(cluster, fleet);
-        let tenant = |pod: &Arc<Pod>| {
+        let pod_info = |pod: &Arc<Pod>| {
             let usual = if pod.is_ready() { Standing::Serving } else { Standing::Down };
-            Some(Tenant {
+            Some(PodInfo {
                 key: pod.key(),
                 labels: pod.labels.clone(),
                 node: pod.node.clone(),
@@ -49,11 +49,12 @@ impl Ground {
             })
         };
         let takes_room = |pod: &&Arc<Pod>| !pod.is_dead() && !pod.gated;
-        let mut tenants: Vec<_> = cluster.pods().filter(takes_room).filter_map(tenant).collect();
-        let born = tenants.len();
-        tenants.extend(unborn(cluster));
+        let mut pod_infos: Vec<_> =
+            cluster.pods().filter(takes_room).filter_map(pod_info).collect();
+        let born = pod_infos.len();
+        pod_infos.extend(unborn(cluster));
         Self {
-            tenants,
+            pod_infos,
             born,
             namespaces: cluster
                 .namespaces()
@@ -63,13 +64,13 @@ impl Ground {
     }
 
     pub(crate) fn index_of(&self, pod: &PodKey) -> Option<usize> {
-        self.tenants[..self.born].binary_search_by(|it| it.key.cmp(pod)).ok()
+        self.pod_infos[..self.born].binary_search_by(|it| it.key.cmp(pod)).ok()
     }
 
     /// Starts from where the pods are.
     pub fn simulator<'a>(&'a self, fleet: &'a Fleet) -> Simulator<'a> {
         let nodes = fleet.nodes.values().map(Arc::as_ref);
-        Simulator::new(nodes, &self.tenants, &fleet.storage, &self.namespaces)
+        Simulator::new(nodes, &self.pod_infos, &fleet.storage, &self.namespaces)
     }
 }
 
@@ -107,7 +108,7 @@ fn placeable(pod: &Pod, storage: &Storage) -> Option<Arc<Needs>> {
 
 /// The replicas that StatefulSets have yet to make, since they make them one after another. Each is
 /// taken to be like a sibling, but for its volumes.
-fn unborn(cluster: &Cluster) -> impl Iterator<Item = Tenant> {
+fn unborn(cluster: &Cluster) -> impl Iterator<Item = PodInfo> {
     let mut sets: BTreeMap<Workload, (u32, &Arc<Pod>)> = BTreeMap::new();
     let members =
         cluster.pods().filter(|pod| !pod.is_dead() && pod.owner_kind() == Some("StatefulSet"));
@@ -124,7 +125,7 @@ fn unborn(cluster: &Cluster) -> impl Iterator<Item = Tenant> {
             let name = format!("{} (replica {number} to come)", set.name).into();
             let (key, labels) =
                 (PodKey { namespace: set.namespace.clone(), name }, sibling.labels.clone());
-            Some(Tenant {
+            Some(PodInfo {
                 key,
                 labels,
                 node: None,

@@ -25,7 +25,7 @@ pub(crate) use blueprint::{Blueprint, HOSTNAME_LABEL, Stocks};
 pub use ground::Ground;
 pub(crate) use moves::{Attempt, Effort, Move};
 
-pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread, Standing, Tenant};
+pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodInfo, PodTerm, Spread, Standing};
 pub use obstacle::{NoRoom, Obstacle};
 pub use opinion::Opinion;
 pub(crate) use outfit::Choice;

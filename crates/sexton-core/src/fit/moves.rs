@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Departure, NoRoom, Simulator, Standing, Tenant};
+use super::{Departure, NoRoom, PodInfo, Simulator, Standing};
 use crate::model::PodKey;
 use crate::text::Text;
 
@@ -59,32 +59,32 @@ impl Simulator<'_> {
         }
     }
 
-    /// Takes a pod away and seats its replacement, after the waiting pods that fit where it was. If
+    /// Takes a pod away and places its replacement, after the waiting pods that fit where it was. If
     /// that fits nowhere, nothing is changed.
     pub(crate) fn replace(&mut self, index: usize) -> Result<(), NoRoom> {
-        let (tenant, from) = self.tenants[index];
+        let (pod_info, from) = self.pod_infos[index];
         self.put(index, None);
-        let mut seated = Vec::new();
+        let mut assumed = Vec::new();
         if let Some(site) = from {
             let suitors: Vec<_> = self
-                .unseated
+                .unplaced
                 .iter()
-                .map(|it| self.tenant(*it))
+                .map(|it| self.pod_info(*it))
                 .filter(|it| self.fits_on(it, site))
                 .collect();
-            for other in (0..self.tenants.len()).take_while(|_| !suitors.is_empty()) {
-                let (waiting, place) = self.tenants[other];
+            for other in (0..self.pod_infos.len()).take_while(|_| !suitors.is_empty()) {
+                let (waiting, place) = self.pod_infos[other];
                 let is_a_suitor = place.is_none()
                     && waiting.node.is_none()
                     && suitors.iter().any(|it| it.is_like(waiting));
-                if is_a_suitor && self.seat_on(other, [site]).is_some() {
-                    seated.push(other);
+                if is_a_suitor && self.assume_on(other, [site]).is_some() {
+                    assumed.push(other);
                 }
             }
         }
-        let best = self.best_site(tenant, true, false);
+        let best = self.best_site(pod_info, true, false);
         if best.is_err() {
-            for other in seated {
+            for other in assumed {
                 self.put(other, None);
             }
         }
@@ -104,33 +104,33 @@ impl Simulator<'_> {
     }
 
     /// Gives room to the pods that are waiting for a node, where they fit. Returns the others.
-    pub(crate) fn seat_the_waiting(&mut self) -> Vec<usize> {
-        let is_waiting = |it: &Tenant| it.node.is_none() && !it.is_fixture() && !it.is_terminating;
-        for index in 0..self.tenants.len() {
-            let (tenant, _) = self.tenants[index];
+    pub(crate) fn assume_pending(&mut self) -> Vec<usize> {
+        let is_waiting = |it: &PodInfo| it.node.is_none() && !it.is_fixture() && !it.is_terminating;
+        for index in 0..self.pod_infos.len() {
+            let (pod_info, _) = self.pod_infos[index];
             // Replicas that fit nowhere come in their thousands, and one answers for all.
-            let is_alike = |it: &usize| self.tenant(*it).is_like(tenant);
-            if is_waiting(tenant)
-                && !self.unseated.last().is_some_and(is_alike)
-                && self.seat(index, Effort::EveryPodUnexplained).is_err()
+            let is_alike = |it: &usize| self.pod_info(*it).is_like(pod_info);
+            if is_waiting(pod_info)
+                && !self.unplaced.last().is_some_and(is_alike)
+                && self.assume(index, Effort::EveryPodUnexplained).is_err()
             {
-                self.unseated.push(index);
+                self.unplaced.push(index);
             }
         }
-        let is_unseated =
-            |it: &usize| is_waiting(self.tenant(*it)) && self.tenants[*it].1.is_none();
-        (0..self.tenants.len()).filter(is_unseated).collect()
+        let is_unplaced =
+            |it: &usize| is_waiting(self.pod_info(*it)) && self.pod_infos[*it].1.is_none();
+        (0..self.pod_infos.len()).filter(is_unplaced).collect()
     }
 
     /// Moves a pod to the first of these sites that it fits on, and says which that was.
-    pub(crate) fn seat_on(
+    pub(crate) fn assume_on(
         &mut self,
         pod: usize,
         sites: impl IntoIterator<Item = usize>,
     ) -> Option<usize> {
-        let (tenant, from) = self.tenants[pod];
+        let (pod_info, from) = self.pod_infos[pod];
         self.put(pod, None);
-        let test = self.test_for(tenant).ok();
+        let test = self.test_for(pod_info).ok();
         let site = test.and_then(|test| sites.into_iter().find(|site| test(*site).is_none()));
         self.put(pod, site.or(from));
         site
@@ -145,8 +145,9 @@ impl Simulator<'_> {
     pub(crate) fn suitor(&mut self, node: &str) -> Option<PodKey> {
         let site = self.site_of(node)?;
         let was_leaving = std::mem::replace(&mut self.sites[site].is_leaving, false);
-        let mut unseated = self.unseated.iter().map(|it| self.tenants[*it].0);
-        let suitor = unseated.find(|tenant| self.fits_on(tenant, site)).map(|it| it.key.clone());
+        let mut unplaced = self.unplaced.iter().map(|it| self.pod_infos[*it].0);
+        let suitor =
+            unplaced.find(|pod_info| self.fits_on(pod_info, site)).map(|it| it.key.clone());
         self.sites[site].is_leaving = was_leaving;
         suitor
     }
@@ -170,17 +171,17 @@ impl Simulator<'_> {
         let close = |it: &usize| (*it, std::mem::replace(&mut self.sites[*it].is_leaving, true));
         let sites = from.iter().map(close).collect();
         let is_unsettled = |pod: &usize| {
-            from.iter().all(|site| self.tenants[*pod].1 != Some(*site))
+            from.iter().all(|site| self.pod_infos[*pod].1 != Some(*site))
                 && from.iter().any(|site| self.depends_on(*pod, *site))
         };
         let unsettled: Vec<_> = self.dependants.iter().copied().filter(is_unsettled).collect();
         let own = from.iter().flat_map(|site| self.movable(*site));
         let pods: Vec<_> = own.chain(unsettled.iter().copied()).collect();
-        let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
+        let before = pods.iter().map(|it| (*it, self.pod_infos[*it].1)).collect();
         for pod in unsettled {
-            let (tenant, site) = self.tenants[pod];
+            let (pod_info, site) = self.pod_infos[pod];
             self.berths.extend(site.filter(|it| self.sites[*it].is_shut).map(|site| (pod, site)));
-            self.put(pod, tenant.node.as_ref().and_then(|home| self.site_of(home)));
+            self.put(pod, pod_info.node.as_ref().and_then(|home| self.site_of(home)));
         }
         let moves = self.relocate(pods, effort);
         self.berths.clear();
@@ -189,13 +190,14 @@ impl Simulator<'_> {
 
     fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
         let residents = self.sites[site].residents.iter().copied();
-        residents
-            .filter(|it| !self.tenants[*it].0.is_fixture() && !self.tenants[*it].0.is_terminating)
+        residents.filter(|it| {
+            !self.pod_infos[*it].0.is_fixture() && !self.pod_infos[*it].0.is_terminating
+        })
     }
 
     pub(crate) fn sort_largest_first(&self, pods: &mut [usize]) {
         pods.sort_by_key(|it| {
-            let Tenant { key, needs, .. } = self.tenants[*it].0;
+            let PodInfo { key, needs, .. } = self.pod_infos[*it].0;
             (Reverse((needs.requests.get("cpu"), needs.requests.get("memory"))), key)
         });
     }
@@ -204,7 +206,7 @@ impl Simulator<'_> {
         self.sort_largest_first(&mut pods);
         let mut results = Vec::new();
         for pod in &pods {
-            results.push(self.seat(*pod, effort));
+            results.push(self.assume(*pod, effort));
             let is_stranded =
                 results.last().is_some_and(|it| it.as_ref().is_err_and(NoRoom::holds))
                     && !self.may_follow(*pod);
@@ -216,12 +218,12 @@ impl Simulator<'_> {
         while std::mem::take(&mut has_moved) {
             for (pod, result) in pods.iter().zip(&mut results) {
                 if result.is_err() && self.may_follow(*pod) {
-                    *result = self.seat(*pod, effort);
+                    *result = self.assume(*pod, effort);
                     has_moved |= result.is_ok();
                 }
             }
         }
-        let keys = pods.iter().map(|it| self.tenants[*it].0.key.clone());
+        let keys = pods.iter().map(|it| self.pod_infos[*it].0.key.clone());
         keys.zip(results).map(|(pod, to)| Move { pod, to }).collect()
     }
 
@@ -238,14 +240,14 @@ impl Simulator<'_> {
 
     /// Whether a pod that fits nowhere may do so once others have moved.
     fn may_follow(&self, pod: usize) -> bool {
-        let needs = &self.tenants[pod].0.needs;
+        let needs = &self.pod_infos[pod].0.needs;
         !(needs.affinity.is_empty() && needs.spread.is_empty() && needs.claims.is_empty())
     }
 
     /// Whether a pod's affinity or spread could stop holding when this site is emptied.
     fn depends_on(&self, pod: usize, site: usize) -> bool {
-        let Tenant { key, needs, .. } = self.tenants[pod].0;
-        let residents = || self.sites[site].residents.iter().map(|it| self.tenants[*it].0);
+        let PodInfo { key, needs, .. } = self.pod_infos[pod].0;
+        let residents = || self.sites[site].residents.iter().map(|it| self.pod_infos[*it].0);
         let counts_any = |selector: &Option<crate::select::Selector>| {
             selector.iter().any(|selector| residents().any(|it| selector.matches(&it.labels)))
         };
@@ -256,30 +258,30 @@ impl Simulator<'_> {
     }
 
     /// Moves a pod to the emptiest node that it fits on, or else leaves it where it is.
-    fn seat(&mut self, index: usize, effort: Effort) -> Result<Text, NoRoom> {
+    fn assume(&mut self, index: usize, effort: Effort) -> Result<Text, NoRoom> {
         if let Some(berth) = self.berths.get(&index).copied() {
             self.open([berth], true);
-            let seated = self.seat_on(index, [berth]);
+            let assumed = self.assume_on(index, [berth]);
             self.open([berth], false);
-            if seated.is_some() {
+            if assumed.is_some() {
                 return Ok(self.sites[berth].node.meta.name.clone());
             }
         }
-        let (tenant, from) = self.tenants[index];
+        let (pod_info, from) = self.pod_infos[index];
         self.put(index, None);
         let explains = effort != Effort::EveryPodUnexplained;
-        let departure = self.home_of(tenant).map_or(Departure::Surplus, |it| it.departure);
-        let mut best = self.best_site(tenant, explains, false);
+        let departure = self.home_of(pod_info).map_or(Departure::Surplus, |it| it.departure);
+        let mut best = self.best_site(pod_info, explains, false);
         if best.is_err()
             && departure > Departure::Surplus
-            && tenant.preempts
+            && pod_info.preempts
             && self.has_placeholders()
         {
-            best = self.best_site(tenant, explains, true);
+            best = self.best_site(pod_info, explains, true);
         }
         self.put(index, best.as_ref().ok().copied().or(from));
         let may_wait = departure
-            >= match tenant.standing {
+            >= match pod_info.standing {
                 Standing::Placeholder => Departure::Replacement,
                 Standing::Down => Departure::Repair,
                 Standing::Serving | Standing::Fixture => Departure::Regardless,

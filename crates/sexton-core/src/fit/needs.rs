@@ -13,7 +13,7 @@ use crate::text::Text;
 
 /// A pod that has not finished, as the scheduler sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tenant {
+pub struct PodInfo {
     /// Which pod.
     pub key: PodKey,
     pub labels: Labels,
@@ -139,7 +139,7 @@ impl NodeTest {
     }
 }
 
-impl Tenant {
+impl PodInfo {
     /// Whether it goes only with its node.
     pub fn is_fixture(&self) -> bool {
         self.standing == Standing::Fixture

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::simulator::Simulator;
 use super::site::Site;
-use super::{Obstacle, PodTerm, Spread, Tenant};
+use super::{Obstacle, PodInfo, PodTerm, Spread};
 use crate::model::{Labels, Node};
 use crate::text::Text;
 
 /// Pods that every selector takes alike and that repel the same pods, as replicas do.
 #[derive(Debug, Clone)]
 pub(super) struct Cohort<'a> {
-    pub(super) example: &'a Tenant,
+    pub(super) example: &'a PodInfo,
     pub(super) members: Vec<usize>,
 }
 
@@ -20,7 +20,7 @@ type Domain<'a> = (&'a str, &'a Text);
 
 /// What the other pods mean for one pod, worked out once for all nodes.
 pub(super) struct Neighbours<'a> {
-    tenant: &'a Tenant,
+    pod_info: &'a PodInfo,
     /// Where its affinity is met.
     attracting: HashSet<Domain<'a>>,
     /// No pod is like the ones that it wants to be near, but it is, so it may start anywhere.
@@ -40,23 +40,23 @@ impl<'a> Neighbours<'a> {
     ///
     /// An `Err` names a namespace whose labels it would have to know.
     pub(super) fn of(
-        tenant: &'a Tenant,
+        pod_info: &'a PodInfo,
         cluster: &Simulator<'a>,
         with_leaving: bool,
     ) -> Result<Self, Text> {
-        let needs = &*tenant.needs;
-        let selects = |term: &PodTerm, pod: &Tenant| term.selects(pod, cluster.namespaces);
-        let selects_all = |pod: &Tenant| {
+        let needs = &*pod_info.needs;
+        let selects = |term: &PodTerm, pod: &PodInfo| term.selects(pod, cluster.namespaces);
+        let selects_all = |pod: &PodInfo| {
             needs.affinity.iter().try_fold(!needs.affinity.is_empty(), |all, it| {
                 Ok::<_, Text>(all && selects(it, pod)?)
             })
         };
         let (mut attracting, mut repelling, mut has_kin) = (HashSet::new(), HashSet::new(), false);
-        for cohort in cluster.cohorts_around(tenant) {
+        for cohort in cluster.cohorts_around(pod_info) {
             let other = cohort.example;
             let mut keys = Vec::new();
             for (terms, target) in
-                [(&needs.anti_affinity, other), (&other.needs.anti_affinity, tenant)]
+                [(&needs.anti_affinity, other), (&other.needs.anti_affinity, pod_info)]
             {
                 for term in terms {
                     keys.extend(selects(term, target)?.then_some(term.topology_key.as_str()));
@@ -74,14 +74,14 @@ impl<'a> Neighbours<'a> {
                 }
             }
         }
-        let is_first = !has_kin && selects_all(tenant)?;
+        let is_first = !has_kin && selects_all(pod_info)?;
         let crowding =
-            needs.spread.iter().map(|it| Crowding::of(it, tenant, cluster, with_leaving));
-        Ok(Self { tenant, attracting, is_first, repelling, crowding: crowding.collect() })
+            needs.spread.iter().map(|it| Crowding::of(it, pod_info, cluster, with_leaving));
+        Ok(Self { pod_info, attracting, is_first, repelling, crowding: crowding.collect() })
     }
 
     pub(super) fn obstacle(&self, node: &Node) -> Option<Obstacle> {
-        let (needs, labels) = (&self.tenant.needs, &node.meta.labels);
+        let (needs, labels) = (&self.pod_info.needs, &node.meta.labels);
         let is_met = |key: &Text| {
             domain(node, key).is_some_and(|it| self.is_first || self.attracting.contains(&it))
         };
@@ -114,11 +114,11 @@ impl<'a> Crowding<'a> {
     /// spread by host name holds its pods back until the node has gone, unless it honours taints.
     fn of(
         spread: &'a Spread,
-        tenant: &Tenant,
+        pod_info: &PodInfo,
         cluster: &Simulator<'a>,
         with_leaving: bool,
     ) -> Self {
-        let needs = &tenant.needs;
+        let needs = &pod_info.needs;
         let value = |site: &Site<'a>| {
             let node = site.node;
             let counts =
@@ -130,7 +130,7 @@ impl<'a> Crowding<'a> {
         let mut counts = HashMap::new();
         // The scheduler counts nothing for a selector that takes everything.
         let selector = spread.selector.as_ref().filter(|it| !it.0.is_empty());
-        let alike = cluster.cohorts_in(&tenant.key.namespace);
+        let alike = cluster.cohorts_in(&pod_info.key.namespace);
         for cohort in
             alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
         {
@@ -151,7 +151,7 @@ impl<'a> Crowding<'a> {
         let is_even = !has_an_empty_one && counts.len() >= spread.min_domains;
         let least = counts.values().min().copied().filter(|_| is_even).unwrap_or(0);
         let own =
-            usize::from(spread.selector.as_ref().is_some_and(|it| it.matches(&tenant.labels)));
+            usize::from(spread.selector.as_ref().is_some_and(|it| it.matches(&pod_info.labels)));
         Self { counts, most: least.saturating_add(spread.max_skew).checked_sub(own) }
     }
 
@@ -163,7 +163,7 @@ impl<'a> Crowding<'a> {
 impl PodTerm {
     pub(super) fn selects(
         &self,
-        pod: &Tenant,
+        pod: &PodInfo,
         namespaces: &HashMap<Text, Labels>,
     ) -> Result<bool, Text> {
         let namespace = &pod.key.namespace;

@@ -9,7 +9,7 @@ use typed_arena::Arena;
 
 use super::packing::{Class, Kind, pack};
 use super::site::PODS;
-use super::{Attempt, Blueprint, HOSTNAME_LABEL, Needs, Simulator, Stocks, Tenant};
+use super::{Attempt, Blueprint, HOSTNAME_LABEL, Needs, PodInfo, Simulator, Stocks};
 use crate::model::Node;
 use crate::text::Text;
 
@@ -43,12 +43,12 @@ impl<'a> Simulator<'a> {
     ) -> (Vec<Outfitted>, Attempt) {
         self.sort_largest_first(&mut pods);
         let first = self.sites.len();
-        let before = pods.iter().map(|it| (*it, self.tenants[*it].1)).collect();
+        let before = pods.iter().map(|it| (*it, self.pod_infos[*it].1)).collect();
         for pod in &pods {
             self.put(*pod, None);
         }
         let lots = self.lots(&pods, choices, stocks, arena);
-        let names = pods.iter().flat_map(|it| self.tenant(*it).needs.requests.iter());
+        let names = pods.iter().flat_map(|it| self.pod_info(*it).needs.requests.iter());
         let names: BTreeSet<_> = names.map(|(name, _)| name).chain([&PODS]).collect();
         let kinds = choices.iter().map(|(blueprint, cost)| Kind {
             room: names.iter().map(|name| blueprint.node.allocatable.get(name)).collect(),
@@ -71,16 +71,16 @@ impl<'a> Simulator<'a> {
                 berths.extend(queues[lot].by_ref().take(count).map(|pod| (*pod, site)));
             }
         }
-        pods.retain(|pod| berths.get(pod).and_then(|it| self.seat_on(*pod, [*it])).is_none());
-        let mut hopeless: Option<&Tenant> = None;
+        pods.retain(|pod| berths.get(pod).and_then(|it| self.assume_on(*pod, [*it])).is_none());
+        let mut hopeless: Option<&PodInfo> = None;
         for pod in pods {
-            let is_placed = hopeless.is_none_or(|it| !it.is_like(self.tenant(pod)))
-                && (self.seat_on(pod, first..self.sites.len()).is_some()
+            let is_placed = hopeless.is_none_or(|it| !it.is_like(self.pod_info(pod)))
+                && (self.assume_on(pod, first..self.sites.len()).is_some()
                     || self
                         .build_for(pod, choices, stocks, arena)
                         .map(|it| built.push(it))
                         .is_some());
-            hopeless = (!is_placed).then(|| self.tenant(pod));
+            hopeless = (!is_placed).then(|| self.pod_info(pod));
         }
         let all = built.into_iter().zip(self.sites[first..].iter().map(|it| it.residents.clone()));
         let (used, empty): (Vec<_>, Vec<_>) = all.partition(|(_, pods)| !pods.is_empty());
@@ -106,15 +106,15 @@ impl<'a> Simulator<'a> {
         let probes: Vec<_> = probes.collect();
         let (mut lots, mut known) = (Vec::<Lot>::new(), HashMap::new());
         for &pod in pods {
-            let tenant = self.tenant(pod);
-            let keys = wide_keys(&tenant.needs);
+            let pod_info = self.pod_info(pod);
+            let keys = wide_keys(&pod_info.needs);
             let is_like =
-                |lot: &&mut Lot| keys.is_empty() && self.tenant(lot.pods[0]).is_like(tenant);
+                |lot: &&mut Lot| keys.is_empty() && self.pod_info(lot.pods[0]).is_like(pod_info);
             if let Some(lot) = lots.last_mut().filter(is_like) {
                 lot.pods.push(pod);
                 continue;
             }
-            let Ok(mut allowed) = self.test_for(tenant).map(|test| {
+            let Ok(mut allowed) = self.test_for(pod_info).map(|test| {
                 probes
                     .iter()
                     .map(|it| it.is_some_and(|site| test(site).is_none()))
@@ -131,7 +131,8 @@ impl<'a> Simulator<'a> {
                 let site = self.build(cheapest, arena);
                 self.put(pod, Some(site));
             }
-            let likeness = (&tenant.key.namespace, &tenant.needs, &tenant.labels, allowed.clone());
+            let likeness =
+                (&pod_info.key.namespace, &pod_info.needs, &pod_info.labels, allowed.clone());
             let lot = *known.entry(likeness).or_insert(lots.len());
             match lots.get_mut(lot) {
                 Some(lot) => lot.pods.push(pod),
@@ -146,7 +147,7 @@ impl<'a> Simulator<'a> {
     }
 
     fn classes(&self, lots: &[Lot], names: &BTreeSet<&Text>) -> Vec<Class> {
-        let examples: Vec<_> = lots.iter().map(|lot| self.tenant(lot.pods[0])).collect();
+        let examples: Vec<_> = lots.iter().map(|lot| self.pod_info(lot.pods[0])).collect();
         let mut clashes = vec![BTreeSet::new(); lots.len()];
         for (index, pod) in examples.iter().enumerate() {
             let Needs { host_ports, anti_affinity, spread, .. } = &*pod.needs;
@@ -171,7 +172,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// How many pods like `other` a new node can have if it has `pod`, counting that as one.
-    fn most_beside(&self, pod: &Tenant, other: &Tenant) -> usize {
+    fn most_beside(&self, pod: &PodInfo, other: &PodInfo) -> usize {
         let Needs { host_ports, anti_affinity, spread, .. } = &*pod.needs;
         let theirs = &other.needs.host_ports;
         let mut terms = anti_affinity.iter().filter(|it| it.topology_key == HOSTNAME_LABEL);
@@ -196,7 +197,7 @@ impl<'a> Simulator<'a> {
         stocks: &mut Stocks,
         arena: &'a Arena<Node>,
     ) -> Option<usize> {
-        let needs = &self.tenant(pod).needs;
+        let needs = &self.pod_info(pod).needs;
         let mut order: Vec<_> = (0..choices.len()).collect();
         order.retain(|it| {
             let Blueprint { node, draws, .. } = choices[*it].0;
@@ -205,7 +206,7 @@ impl<'a> Simulator<'a> {
         order.sort_by_key(|it| choices[*it].1);
         let choice = order.into_iter().find(|choice| {
             let site = self.build(choices[*choice].0, arena);
-            self.seat_on(pod, [site]).ok_or_else(|| self.demolish(site)).is_ok()
+            self.assume_on(pod, [site]).ok_or_else(|| self.demolish(site)).is_ok()
         })?;
         stocks.take(&choices[choice].0.draws);
         Some(choice)

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Needs, NodeTest, Obstacle, Tenant};
+use super::{Needs, NodeTest, Obstacle, PodInfo};
 use crate::model::{Cluster, Node, Pod};
 use crate::node::Fleet;
 use crate::select::Requirement;
@@ -27,15 +27,20 @@ impl Platform {
     }
 
     /// What keeps a pod that runs on this one off `node`, whose platform is `other`.
-    pub(super) fn obstacle(&self, tenant: &Tenant, other: &Self, node: &Node) -> Option<Obstacle> {
-        if self == other || tenant.also_runs_on.contains(other) {
+    pub(super) fn obstacle(
+        &self,
+        pod_info: &PodInfo,
+        other: &Self,
+        node: &Node,
+    ) -> Option<Obstacle> {
+        if self == other || pod_info.also_runs_on.contains(other) {
             return None;
         }
         let arch = self.arch.as_ref().zip(other.arch.as_ref());
         let sides = [(OS, Some((&self.os, &other.os))), (ARCH, arch)];
         sides.into_iter().find_map(|(key, values)| {
             let (_, theirs) = values.filter(|(own, theirs)| own != theirs)?;
-            (!tenant.needs.names(key, theirs, node))
+            (!pod_info.needs.names(key, theirs, node))
                 .then(|| Obstacle::Platform(key, theirs.clone()))
         })
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::neighbours::Cohort;
 use super::site::{PODS, Site};
-use super::{Opinion, Resources, Spread, Standing, Storage, Tenant};
+use super::{Opinion, PodInfo, Resources, Spread, Standing, Storage};
 use crate::model::{Labels, Node, PodKey};
 use crate::text::Text;
 
@@ -31,13 +31,13 @@ pub struct Simulator<'a> {
     pub(super) namespaces: &'a HashMap<Text, Labels>,
     pub(super) storage: &'a Storage,
     /// Each pod, with the site that it is on.
-    pub(super) tenants: Vec<(&'a Tenant, Option<usize>)>,
+    pub(super) pod_infos: Vec<(&'a PodInfo, Option<usize>)>,
     /// The moved pods whose places depend on where other pods are.
     pub(super) dependants: BTreeSet<usize>,
     /// While those are moved again: the successors that are shut to all but them.
     pub(super) berths: HashMap<usize, usize>,
     /// One of each run of alike pods that are waiting for a node and fit on none.
-    pub(super) unseated: Vec<usize>,
+    pub(super) unplaced: Vec<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
     /// The cohorts that have anti-affinity, as places in `cohorts`, by the namespace that it is
     /// aimed at. `None` is any.
@@ -61,13 +61,13 @@ impl<'a> Simulator<'a> {
     /// Starts from where the pods are. A node that has Sexton's taint is leaving already.
     pub(super) fn new(
         nodes: impl IntoIterator<Item = &'a Node>,
-        tenants: impl IntoIterator<Item = &'a Tenant>,
+        pod_infos: impl IntoIterator<Item = &'a PodInfo>,
         storage: &'a Storage,
         namespaces: &'a HashMap<Text, Labels>,
     ) -> Self {
         let mut sites: Vec<_> = nodes.into_iter().map(Site::of).collect();
         sites.sort_by_key(|site| &site.node.meta.name);
-        let (cohorts, repellent, domains, claimants, dependants, unseated) = Default::default();
+        let (cohorts, repellent, domains, claimants, dependants, unplaced) = Default::default();
         let mut simulator = Self {
             real: sites.len(),
             avoids_the_doomed: false,
@@ -77,30 +77,31 @@ impl<'a> Simulator<'a> {
             sites,
             namespaces,
             storage,
-            tenants: Vec::new(),
+            pod_infos: Vec::new(),
             dependants,
             berths: HashMap::new(),
-            unseated,
+            unplaced,
             cohorts,
             repellent,
             domains,
             claimants,
         };
         let mut known: HashMap<(&Text, &Labels), usize> = HashMap::new();
-        for (index, tenant) in tenants.into_iter().enumerate() {
-            let namespace = &tenant.key.namespace;
+        for (index, pod_info) in pod_infos.into_iter().enumerate() {
+            let namespace = &pod_info.key.namespace;
             let cohorts = simulator.cohorts.entry(namespace).or_default();
-            let is_alike =
-                |it: &usize| cohorts[*it].example.needs.anti_affinity == tenant.needs.anti_affinity;
+            let is_alike = |it: &usize| {
+                cohorts[*it].example.needs.anti_affinity == pod_info.needs.anti_affinity
+            };
             let cohort = known
-                .get(&(namespace, &tenant.labels))
+                .get(&(namespace, &pod_info.labels))
                 .copied()
                 .filter(is_alike)
                 .unwrap_or(cohorts.len());
             if cohort == cohorts.len() {
-                cohorts.push(Cohort { example: tenant, members: Vec::new() });
-                known.insert((namespace, &tenant.labels), cohort);
-                for term in &tenant.needs.anti_affinity {
+                cohorts.push(Cohort { example: pod_info, members: Vec::new() });
+                known.insert((namespace, &pod_info.labels), cohort);
+                for term in &pod_info.needs.anti_affinity {
                     let any = term.namespace_selector.is_some().then_some(None);
                     for aim in term.namespaces.iter().map(Some).chain(any) {
                         simulator.repellent.entry(aim).or_default().insert((namespace, cohort));
@@ -108,17 +109,17 @@ impl<'a> Simulator<'a> {
                 }
             }
             cohorts[cohort].members.push(index);
-            for mount in storage.mounts(tenant).flatten() {
+            for mount in storage.mounts(pod_info).flatten() {
                 simulator.claimants.entry(mount.key).or_default().push(index);
             }
-            for Spread { topology_key, .. } in &tenant.needs.spread {
+            for Spread { topology_key, .. } in &pod_info.needs.spread {
                 simulator
                     .domains
                     .entry(topology_key)
                     .or_insert_with(|| domains_of(&simulator.sites, topology_key));
             }
-            simulator.tenants.push((tenant, None));
-            simulator.put(index, tenant.node.as_ref().and_then(|node| simulator.site_of(node)));
+            simulator.pod_infos.push((pod_info, None));
+            simulator.put(index, pod_info.node.as_ref().and_then(|node| simulator.site_of(node)));
         }
         simulator
     }
@@ -134,8 +135,8 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    pub(crate) fn tenant(&self, index: usize) -> &'a Tenant {
-        self.tenants[index].0
+    pub(crate) fn pod_info(&self, index: usize) -> &'a PodInfo {
+        self.pod_infos[index].0
     }
 
     pub(super) fn site_of(&self, node: &str) -> Option<usize> {
@@ -143,17 +144,17 @@ impl<'a> Simulator<'a> {
     }
 
     /// The site that a pod is bound to.
-    pub(super) fn home_of(&self, tenant: &Tenant) -> Option<&Site<'a>> {
-        Some(&self.sites[self.site_of(tenant.node.as_ref()?)?])
+    pub(super) fn home_of(&self, pod_info: &PodInfo) -> Option<&Site<'a>> {
+        Some(&self.sites[self.site_of(pod_info.node.as_ref()?)?])
     }
 
     /// Takes a pod off its site, if it is on one, and puts it on this.
     pub(super) fn put(&mut self, index: usize, to: Option<usize>) {
-        let (tenant, from) = self.tenants[index];
-        self.tenants[index].1 = to;
+        let (pod_info, from) = self.pod_infos[index];
+        self.pod_infos[index].1 = to;
         let is_away =
-            to.is_some_and(|to| tenant.node.as_ref() != Some(&self.sites[to].node.meta.name));
-        if is_away && !(tenant.needs.affinity.is_empty() && tenant.needs.spread.is_empty()) {
+            to.is_some_and(|to| pod_info.node.as_ref() != Some(&self.sites[to].node.meta.name));
+        if is_away && !(pod_info.needs.affinity.is_empty() && pod_info.needs.spread.is_empty()) {
             self.dependants.insert(index);
         } else {
             self.dependants.remove(&index);
@@ -162,16 +163,16 @@ impl<'a> Simulator<'a> {
             let Some(site) = site.map(|site| &mut self.sites[site]) else { continue };
 
             site.free.set(&PODS, site.free.get(&PODS) + if arrives { -1 } else { 1 });
-            if tenant.standing == Standing::Placeholder {
+            if pod_info.standing == Standing::Placeholder {
                 site.yielded.set(&PODS, site.yielded.get(&PODS) + if arrives { 1 } else { -1 });
                 let change = if arrives { Resources::add } else { Resources::subtract };
-                change(&mut site.yielded, &tenant.needs.requests);
+                change(&mut site.yielded, &pod_info.needs.requests);
             }
             if arrives {
-                site.free.subtract(&tenant.needs.requests);
+                site.free.subtract(&pod_info.needs.requests);
                 site.residents.push(index);
             } else {
-                site.free.add(&tenant.needs.requests);
+                site.free.add(&pod_info.needs.requests);
                 site.residents.retain(|other| *other != index);
             }
             site.rate();
@@ -179,13 +180,13 @@ impl<'a> Simulator<'a> {
     }
 
     /// The cohorts that a pod's affinities could name, and those whose anti-affinity could name it.
-    pub(super) fn cohorts_around(&self, tenant: &'a Tenant) -> Vec<&Cohort<'a>> {
-        let terms = || tenant.needs.affinity.iter().chain(&tenant.needs.anti_affinity);
+    pub(super) fn cohorts_around(&self, pod_info: &'a PodInfo) -> Vec<&Cohort<'a>> {
+        let terms = || pod_info.needs.affinity.iter().chain(&pod_info.needs.anti_affinity);
         if terms().any(|term| term.namespace_selector.is_some()) {
             return self.cohorts.values().flatten().collect();
         }
         let named: BTreeSet<_> = terms().flat_map(|term| &term.namespaces).collect();
-        let aimed = [None, Some(&tenant.key.namespace)]
+        let aimed = [None, Some(&pod_info.key.namespace)]
             .into_iter()
             .filter_map(|it| self.repellent.get(&it));
         let others = aimed.flatten().filter(|(namespace, _)| !named.contains(namespace));
@@ -207,11 +208,11 @@ impl<'a> Simulator<'a> {
         &self,
         cohort: &Cohort<'a>,
         with_leaving: bool,
-    ) -> impl Iterator<Item = (&'a Tenant, &Site<'a>)> {
+    ) -> impl Iterator<Item = (&'a PodInfo, &Site<'a>)> {
         let placed = cohort
             .members
             .iter()
-            .filter_map(|it| Some((self.tenants[*it].0, &self.sites[self.tenants[*it].1?])));
+            .filter_map(|it| Some((self.pod_infos[*it].0, &self.sites[self.pod_infos[*it].1?])));
         placed.filter(move |(pod, site)| with_leaving || !site.is_leaving || pod.is_fixture())
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Site<'a> {
     pub(super) yielded: Resources,
     pub(super) departure: Departure,
     pub(super) platform: Platform,
-    /// Those that are taken without a tenant.
+    /// Those that are taken without a pod.
     pub(super) ports: &'a [HostPort],
     pub(super) residents: Vec<usize>,
 

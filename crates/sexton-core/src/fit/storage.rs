@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{NodeTerm, Tenant};
+use super::{NodeTerm, PodInfo};
 use crate::model::{Labels, Meta, PodKey};
 use crate::text::Text;
 
@@ -175,10 +175,10 @@ impl Storage {
     /// Each of a pod's volumes, or why it is not known.
     pub(super) fn mounts<'a>(
         &'a self,
-        tenant: &'a Tenant,
+        pod_info: &'a PodInfo,
     ) -> impl Iterator<Item = Result<Mount<'a>, Text>> {
-        tenant.needs.claims.iter().map(|name| {
-            let key = PodKey { namespace: tenant.key.namespace.clone(), name: name.clone() };
+        pod_info.needs.claims.iter().map(|name| {
+            let key = PodKey { namespace: pod_info.key.namespace.clone(), name: name.clone() };
             let unknown = |what| Text::from(format!("the claim {name}, {what}"));
             let (key, claim) = self
                 .claims

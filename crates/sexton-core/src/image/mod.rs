@@ -32,7 +32,7 @@ pub use planner::{Inputs, ScanRequest, judge, plan, scans_needed};
 pub use policy::{Cleanup, Criteria, ImagePolicy, NodeFilter, Rule, Skip, WorkerSettings};
 pub use record::{Counts, ImageRecord, Phase, RunSpec, RunStatus};
 pub use report::{Entry, EntryKind, Fault, Report};
-pub use run::{Run, Scene, Standing};
+pub use run::{Run, RunContext, Standing};
 pub use scan::{Finding, Scan, Scans, Severity, Status};
 pub use settings::{ImageSource, KNOWN_SOCKETS, Scanner, ScannerKind, WorkerConfig};
 pub use sightings::{Departures, Sightings};

@@ -53,7 +53,7 @@ impl<'a> Standing<'a> {
 
 /// The cluster, as it bears on runs.
 #[derive(Debug, Clone, Copy)]
-pub struct Scene<'a> {
+pub struct RunContext<'a> {
     /// Every node, by name.
     pub nodes: &'a BTreeMap<Text, Arc<Node>>,
     /// Every worker, by its Job's name.
@@ -91,7 +91,7 @@ impl Run {
         policy: &ImagePolicy,
         budgets: &[Arc<Budget>],
         ledger: &ImageLedger,
-        Scene { nodes, workers, now }: Scene<'_>,
+        RunContext { nodes, workers, now }: RunContext<'_>,
     ) {
         for slot in ledger.slots() {
             let is_closed =
@@ -113,15 +113,15 @@ impl Run {
         &mut self,
         standing: Standing<'_>,
         ledger: &'l ImageLedger,
-        scene: Scene<'_>,
+        context: RunContext<'_>,
     ) -> Vec<(&'l WorkerSlot, Option<Report>)> {
         let awaited: Vec<_> = ledger.slots().iter().filter(|slot| self.awaits(slot)).collect();
-        let over = awaited.iter().filter_map(|slot| self.follow(slot, standing, scene));
+        let over = awaited.iter().filter_map(|slot| self.follow(slot, standing, context));
         let over: Vec<_> = over.collect();
-        let now = scene.now;
+        let now = context.now;
         let mut left_out = 0;
         if let Some(policy) = standing.policy() {
-            left_out = self.follow_nodes(policy, scene);
+            left_out = self.follow_nodes(policy, context);
             for slot in &awaited {
                 if let Some(index) = self.position(&slot.node).ok().filter(|_| self.awaits(slot)) {
                     self.status.nodes[index].outcome = VisitOutcome::Running;
@@ -164,7 +164,7 @@ impl Run {
         &mut self,
         slot: &'l WorkerSlot,
         standing: Standing<'_>,
-        Scene { nodes, workers, now }: Scene<'_>,
+        RunContext { nodes, workers, now }: RunContext<'_>,
     ) -> Option<(&'l WorkerSlot, Option<Report>)> {
         let (index, worker) = (self.position(&slot.node).ok()?, workers.get(&slot.job));
         let skip = match nodes.get(&slot.node) {
@@ -196,7 +196,11 @@ impl Run {
     }
 
     /// Lists the nodes that have come, and skips those that have gone. Returns how many did not fit.
-    fn follow_nodes(&mut self, policy: &ImagePolicy, Scene { nodes, now, .. }: Scene<'_>) -> usize {
+    fn follow_nodes(
+        &mut self,
+        policy: &ImagePolicy,
+        RunContext { nodes, now, .. }: RunContext<'_>,
+    ) -> usize {
         let mut current: BTreeMap<_, _> = nodes
             .values()
             .map(|node| (listed_name(&node.meta.name), policy.skips(node, now)))

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{ImagePolicy, Run, Scene, Visit, VisitOutcome};
+use super::{ImagePolicy, Run, RunContext, Visit, VisitOutcome};
 use crate::amount::Amount;
 use crate::budget::{
     Balance, Budget, BudgetBook, BudgetMembership, Calendar, Hold, Target, Usage, UsageSource, View,
@@ -102,19 +102,23 @@ impl Until {
 pub struct Waves<'a> {
     ledger: &'a mut ImageLedger,
     book: BudgetBook<'a, WorkerUsage>,
-    scene: Scene<'a>,
+    context: RunContext<'a>,
 }
 
 impl<'a> Waves<'a> {
     /// Starts from what the ledger has spent.
-    pub fn new(budgets: &'a [Arc<Budget>], ledger: &'a mut ImageLedger, scene: Scene<'a>) -> Self {
+    pub fn new(
+        budgets: &'a [Arc<Budget>],
+        ledger: &'a mut ImageLedger,
+        context: RunContext<'a>,
+    ) -> Self {
         let own: Vec<_> =
             budgets.iter().filter(|it| it.targets(Target::ImageRuns)).cloned().collect();
         let usage = own.iter().map(|budget| {
-            accounts(budget, budgets, ledger, scene.nodes.values().map(|node| &node.meta))
+            accounts(budget, budgets, ledger, context.nodes.values().map(|node| &node.meta))
         });
         let usage = WorkerUsage(usage.collect());
-        Self { ledger, book: BudgetBook::open(own, usage, scene.now), scene }
+        Self { ledger, book: BudgetBook::open(own, usage, context.now), context }
     }
 
     fn memberships(&self, node: &Meta) -> Vec<BudgetMembership> {
@@ -128,7 +132,7 @@ impl<'a> Waves<'a> {
 
     /// Reserves a slot for each node of the run that may start now. Returns what holds the rest.
     pub fn admit(&mut self, run: &Run, policy: &ImagePolicy) -> Option<Held> {
-        let Scene { nodes, now, .. } = self.scene;
+        let RunContext { nodes, now, .. } = self.context;
         let busy: HashMap<_, _> = self
             .ledger
             .slots()

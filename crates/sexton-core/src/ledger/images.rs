@@ -12,7 +12,7 @@ use siphasher::sip::SipHasher13;
 use super::Past;
 use super::spending::Histories;
 use crate::budget::{Budget, Charge};
-use crate::image::{Run, RunSpec, Scene, WATCH_LAG};
+use crate::image::{Run, RunContext, RunSpec, WATCH_LAG};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -103,7 +103,7 @@ impl WorkerSlot {
     }
 
     /// Whether its worker is known not to be running.
-    fn is_idle(&self, Scene { nodes, workers, now }: Scene<'_>) -> bool {
+    fn is_idle(&self, RunContext { nodes, workers, now }: RunContext<'_>) -> bool {
         let has_gone = match workers.get(&self.job) {
             Some(worker) => worker.has_ended(),
             None => now >= self.reserved + WATCH_LAG,
@@ -156,11 +156,11 @@ impl ImageLedger {
     }
 
     /// Frees each slot that no run waits on, once its worker has stopped.
-    pub fn settle(&mut self, is_awaited: impl Fn(&WorkerSlot) -> bool, scene: Scene<'_>) {
-        for slot in self.slots.extract_if(.., |slot| !is_awaited(slot) && slot.is_idle(scene)) {
+    pub fn settle(&mut self, is_awaited: impl Fn(&WorkerSlot) -> bool, context: RunContext<'_>) {
+        for slot in self.slots.extract_if(.., |slot| !is_awaited(slot) && slot.is_idle(context)) {
             self.histories.remember(&slot.charges, slot.reserved);
         }
-        self.histories.forget_old(scene.now);
+        self.histories.forget_old(context.now);
     }
 
     /// Notes that a run exists.

@@ -114,14 +114,14 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations 
 /// Decides which annotation values are kept, since they can be large and can hold secrets, and
 /// whether pods' needs are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct AnnotationFilter {
+pub struct Projection {
     wanted: BTreeSet<Text>,
     wanted_in: BTreeMap<Text, BTreeSet<Text>>,
     wants_placement: bool,
     wants_readiness: bool,
 }
 
-impl AnnotationFilter {
+impl Projection {
     /// Also keeps the values of `keys`. Returns whether any was new.
     pub fn want(&mut self, keys: impl IntoIterator<Item = Text>) -> bool {
         let before = self.wanted.len();

@@ -17,7 +17,7 @@ mod traits;
 
 pub use cluster::{Cluster, Coverage, Object, Resource};
 pub use local_volume::{LocalVolume, LocalVolumeKind};
-pub use metadata::{AnnotationFilter, Annotations, Labels, Meta, Withheld, annotation};
+pub use metadata::{Annotations, Labels, Meta, Projection, Withheld, annotation};
 pub use node::{Effect, Node, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;

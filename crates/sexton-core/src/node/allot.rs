@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::capacity::Way;
+use super::context::NodeContext;
 use super::decision::Reservation;
 use super::judge::Case;
-use super::room::{Room, outcome};
-use super::scene::Scene;
+use super::room::{PlacementState, outcome};
 use super::tally::Tally;
-use super::{Hindrance, Reason, Succession, Verdict};
+use super::{HoldReason, Reason, Succession, Verdict};
 use crate::fit::{Attempt, Departure, Effort};
 use crate::text::Text;
 
@@ -18,8 +18,8 @@ const MOST_AWAITED: usize = 8;
 /// Turns each unprotected `Remove` into a real one, or says what it must wait for. The cases'
 /// places in the line count on from `place`.
 pub(super) fn allot<'s>(
-    scene: &'s Scene<'s>,
-    room: &mut Room<'s>,
+    context: &'s NodeContext<'s>,
+    room: &mut PlacementState<'s>,
     cases: &mut [Case<'s>],
     mut place: usize,
 ) {
@@ -30,7 +30,8 @@ pub(super) fn allot<'s>(
     line.sort_by_key(|case| {
         (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
     });
-    let mut allotment = Allotment { scene, room, tally: Tally::new(scene), attempts: Vec::new() };
+    let mut allotment =
+        Allotment { context, room, tally: Tally::new(context), attempts: Vec::new() };
     let (mut admitted, mut swaps) = (Vec::new(), Vec::new());
     for pools in allotment.rounds(line) {
         let mut pools: VecDeque<_> = pools.into_values().collect();
@@ -56,7 +57,7 @@ pub(super) fn allot<'s>(
         let Some((_, reason)) = case.open().next() else { continue };
         let (drain, waits) = (&case.pool.policy.drain, case.succession == Succession::RemoveFirst);
         case.pods = room.placements(case.node, drain, reason, &moved, waits);
-        case.price = scene.price_of(case.pool.policy, case.node);
+        case.price = context.price_of(case.pool.policy, case.node);
         let awaited = case.pods.iter().filter(|it| it.awaits.is_some() && it.pod.runs_once);
         if let Some(reservation) = &mut case.reservation {
             reservation.awaited = awaited.map(|it| it.pod.uid.clone()).take(MOST_AWAITED).collect();
@@ -69,8 +70,8 @@ type Round<'c, 's> = BTreeMap<(Option<usize>, &'s Text), VecDeque<&'c mut Case<'
 
 /// One line of candidates, as far as it has got.
 pub(super) struct Allotment<'r, 's> {
-    scene: &'s Scene<'s>,
-    pub(super) room: &'r mut Room<'s>,
+    context: &'s NodeContext<'s>,
+    pub(super) room: &'r mut PlacementState<'s>,
     pub(super) tally: Tally<'s>,
     attempts: Vec<Attempt>,
 }
@@ -85,7 +86,7 @@ impl<'s> Allotment<'_, 's> {
                 _ => 1 + usize::from(self.tally.books.would_switch_groups(case.node)),
             };
             let name = &case.pool.policy.name;
-            let turn = self.scene.inputs.ledger.ok().and_then(|ledger| ledger.turn_of(name));
+            let turn = self.context.inputs.ledger.ok().and_then(|ledger| ledger.turn_of(name));
             rounds[round].entry((turn, name)).or_default().push_back(case);
         }
         rounds
@@ -107,14 +108,14 @@ impl<'s> Allotment<'_, 's> {
                     self.grant(&mut [case], reason, way);
                     return true;
                 }
-                Err(hindrance) => case.verdicts[index] = Verdict::Held(hindrance),
+                Err(hold_reason) => case.verdicts[index] = Verdict::Held(hold_reason),
             }
         }
         self.room.depart(case.node, Departure::Surplus);
         false
     }
 
-    fn way(&mut self, case: &Case<'s>, reason: Reason) -> Result<Way<'s>, Hindrance> {
+    fn way(&mut self, case: &Case<'s>, reason: Reason) -> Result<Way<'s>, HoldReason> {
         let policy = case.pool.policy;
         let departure = policy.drain.departure(case.node, reason);
         // A successor is better than leaving any pod to wait.
@@ -148,7 +149,7 @@ impl<'s> Allotment<'_, 's> {
             return Ok(attempt.into());
         };
         self.room.take_back(attempt);
-        Err(Hindrance::RoomTaken(pod).without_successor(why))
+        Err(HoldReason::RoomTaken(pod).without_successor(why))
     }
 
     /// Spends what some nodes need to go together, this way.
@@ -157,7 +158,7 @@ impl<'s> Allotment<'_, 's> {
         for (index, case) in cases.iter_mut().enumerate() {
             let action = way.succession.action(&case.pool.policy.provider, reason);
             let reservation = self.tally.spend(case, action, launches_first && index == 0);
-            let roll = self.scene.roll(case.pool, reason).filter(|_| launches_first);
+            let roll = self.context.roll(case.pool, reason).filter(|_| launches_first);
             case.reservation = Some(Reservation { roll, ..reservation });
             (case.succession, case.successors) = (way.succession, way.successors.clone());
         }

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::context::NodeContext;
 use super::decision::Reservation;
-use super::scene::Scene;
-use super::{Counted, Hindrance, Inputs, NodeLedger, NodePolicy, Reason, marks, others, retired};
+use super::{Counted, HoldReason, Inputs, NodeLedger, NodePolicy, Reason, marks, others, retired};
 use crate::amount::Amount;
 use crate::budget::{
     Balance, Budget, BudgetBook, BudgetMembership, Hold, Limit, Target, Usage, UsageSource, View,
@@ -138,13 +138,13 @@ fn group_of(budget: &Budget, node: &Node) -> Option<Text> {
 /// Every budget on nodes, and last the default, whose groups are the pools.
 #[derive(Clone)]
 pub(super) struct Books<'s> {
-    scene: &'s Scene<'s>,
+    context: &'s NodeContext<'s>,
     book: BudgetBook<'s, NodeUsage>,
 }
 
 impl<'s> Books<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
-        let inputs = scene.inputs;
+    pub(super) fn new(context: &'s NodeContext<'s>) -> Self {
+        let inputs = context.inputs;
         let budgets =
             inputs.pods.budgets.into_iter().flatten().filter(|it| it.targets(Target::Nodes));
 
@@ -158,21 +158,21 @@ impl<'s> Books<'s> {
         };
         let default =
             Budget { name: DEFAULT_NAME.into(), limits: vec![limit.into()], ..Budget::default() };
-        let pool_of = |node: &Node| Self::pool_of(scene, node);
+        let pool_of = |node: &Node| Self::pool_of(context, node);
         let of_pools = groups_by(&default, inputs, pool_of, |_, it| Some(it.name.clone()));
         let usage =
             NodeUsage(budgets.clone().map(|it| groups_of(it, inputs)).chain([of_pools]).collect());
         let budgets: Vec<_> = budgets.cloned().chain([default.into()]).collect();
-        Self { scene, book: BudgetBook::open(budgets, usage, scene.now) }
+        Self { context, book: BudgetBook::open(budgets, usage, context.now) }
     }
 
-    fn pool_of(scene: &Scene<'_>, node: &Node) -> Option<Text> {
-        scene.pools_of(node).next().map(|pool| pool.policy.name.clone())
+    fn pool_of(context: &NodeContext<'_>, node: &Node) -> Option<Text> {
+        context.pools_of(node).next().map(|pool| pool.policy.name.clone())
     }
 
     /// An invalid budget that selects the node, or that may have been meant to.
-    pub(super) fn invalid(scene: &Scene<'_>, node: &Node) -> Option<Blocker> {
-        scene.inputs.pods.budgets?.iter().find_map(|budget| {
+    pub(super) fn invalid(context: &NodeContext<'_>, node: &Node) -> Option<Blocker> {
+        context.inputs.pods.budgets?.iter().find_map(|budget| {
             let error = budget.invalid.clone().filter(|_| group_of(budget, node).is_some())?;
             Some(Blocker::InvalidBudget { name: budget.name.clone(), error })
         })
@@ -180,7 +180,7 @@ impl<'s> Books<'s> {
 
     fn in_the_default(&self, node: &Node) -> Option<BudgetMembership> {
         let (default, others) = self.book.budgets.split_last()?;
-        Some(BudgetMembership::new(others.len(), default, Self::pool_of(self.scene, node)?))
+        Some(BudgetMembership::new(others.len(), default, Self::pool_of(self.context, node)?))
     }
 
     /// The node's place in each budget that limits it.
@@ -194,7 +194,7 @@ impl<'s> Books<'s> {
     }
 
     /// What stops one more retirement: of several, the one that lasts longest.
-    pub(super) fn hold(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
+    pub(super) fn hold(&self, node: &Node, reason: Reason) -> Option<HoldReason> {
         let holds = self.memberships(node).into_iter().filter_map(|member| {
             Some((self.book.hold(&member, Some(reason.as_str()), View::WithThePlan)?, member))
         });
@@ -205,14 +205,14 @@ impl<'s> Books<'s> {
         } else {
             Counted::default()
         };
-        Some(Hindrance::Budget(Deferral::Budget { account: member.account, hold }, counted))
+        Some(HoldReason::Budget(Deferral::Budget { account: member.account, hold }, counted))
     }
 
     /// What allows none at all, and so stops a retirement that has its slot already.
-    pub(super) fn freeze(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
+    pub(super) fn freeze(&self, node: &Node, reason: Reason) -> Option<HoldReason> {
         self.memberships(node).into_iter().find_map(|member| {
             let hold = self.book.freeze(&member, Some(reason.as_str()))?;
-            Some(Hindrance::Budget(
+            Some(HoldReason::Budget(
                 Deferral::Budget { account: member.account, hold },
                 Counted::default(),
             ))
@@ -222,7 +222,7 @@ impl<'s> Books<'s> {
     /// Whether a budget that takes one group at a time last took from another than this node's.
     pub(super) fn would_switch_groups(&self, node: &Node) -> bool {
         self.memberships(node).into_iter().any(|BudgetMembership { budget, account, .. }| {
-            let last = self.scene.inputs.ledger.ok().and_then(|it| it.last_group(&budget.name));
+            let last = self.context.inputs.ledger.ok().and_then(|it| it.last_group(&budget.name));
             budget.one_group_at_a_time && last.is_some_and(|last| *last != account.group)
         })
     }

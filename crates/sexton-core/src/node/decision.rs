@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::judge::Case;
 use super::{
-    Action, Drains, Finding, Fleet, Hindrance, Launch, Progress, Provider, Reason, Role, Roll,
+    Action, Drains, Finding, Fleet, HoldReason, Launch, Progress, Provider, Reason, Role, Roll,
     Succession,
 };
 use crate::budget::Charge;
@@ -73,7 +73,7 @@ pub enum Verdict {
     /// Its time is not up until then.
     Wait(Time),
     /// Due, and deferred or blocked.
-    Held(Hindrance),
+    Held(HoldReason),
 }
 
 /// What a drain would do with one pod.
@@ -87,7 +87,7 @@ pub struct Placement {
     /// A node that has room for it. The scheduler may choose another.
     pub destination: Option<Text>,
     /// What stands in its way.
-    pub hindrances: Vec<Hindrance>,
+    pub hold_reasons: Vec<HoldReason>,
     /// The PodDisruptionBudget that holds it now, and that the drain would pass over at its timeout.
     pub overrides: Option<Blocker>,
     /// The one that holds it now, and that its operator is to make way for once the node is cordoned.
@@ -100,7 +100,7 @@ impl Verdict {
     pub fn kind(&self) -> VerdictKind {
         match self {
             Self::Remove => VerdictKind::Remove,
-            Self::Held(hindrance) if hindrance.defers() => VerdictKind::Defer,
+            Self::Held(hold_reason) if hold_reason.defers() => VerdictKind::Defer,
             Self::Wait(_) => VerdictKind::Wait,
             Self::Held(_) => VerdictKind::Block,
         }
@@ -111,7 +111,7 @@ impl Verdict {
         match self {
             Self::Remove => "Matched",
             Self::Wait(_) => "NotYetDue",
-            Self::Held(hindrance) => hindrance.code(),
+            Self::Held(hold_reason) => hold_reason.code(),
         }
     }
 
@@ -120,7 +120,7 @@ impl Verdict {
         match self {
             Self::Remove => None,
             Self::Wait(until) => Some(*until),
-            Self::Held(hindrance) => hindrance.until(),
+            Self::Held(hold_reason) => hold_reason.until(),
         }
     }
 }
@@ -134,7 +134,7 @@ impl Judgement {
     /// Why, in a sentence.
     pub fn message(&self, now: Time) -> String {
         match (&self.verdict, &self.finding) {
-            (Verdict::Held(hindrance), _) => hindrance.to_string(),
+            (Verdict::Held(hold_reason), _) => hold_reason.to_string(),
             (_, finding) => finding.as_ref().map(|it| it.describe(now)).unwrap_or_default(),
         }
     }
@@ -154,7 +154,7 @@ impl Decision {
             reason: retirement.reason,
             succession: retirement.succession,
             finding: None,
-            verdict: Verdict::Held(Hindrance::InProgress(format!(
+            verdict: Verdict::Held(HoldReason::InProgress(format!(
                 "{}: {message}",
                 retirement.stage
             ))),

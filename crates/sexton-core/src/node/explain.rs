@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::books::Books;
+use super::context::NodeContext;
 use super::judge::Judge;
-use super::room::{Room, outcome};
-use super::scene::Scene;
-use super::{Decision, Finding, Hindrance, Inputs, NodePolicy, Placement, Reason, plan};
+use super::room::{PlacementState, outcome};
+use super::{Decision, Finding, HoldReason, Inputs, NodePolicy, Placement, Reason, plan};
 use crate::budget::Balance;
 use crate::fit::Effort;
 use crate::model::Node;
@@ -18,7 +18,7 @@ pub struct Explanation {
     /// Its entry in the whole plan, if it has one.
     pub decision: Option<Decision>,
     /// What keeps it, whether or not it is due.
-    pub protection: Option<Hindrance>,
+    pub protection: Option<HoldReason>,
     /// Every policy, by name.
     pub policies: Vec<PolicyExplanation>,
     pub pods: Vec<Placement>,
@@ -38,9 +38,9 @@ pub struct PolicyExplanation {
 
 pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
-    let scene = Scene::new(inputs);
+    let context = NodeContext::new(inputs);
     let policies = inputs.policies.into_iter().flatten().map(|policy| {
-        let pool = scene.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));
+        let pool = context.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));
         let member = pool.and_then(|pool| pool.member(&node.meta.name));
         let asked = Reason::ALL.into_iter().filter(|reason| policy.asks_for(*reason));
         let reasons = asked.filter_map(|reason| Some((reason, member?.finding(reason).cloned())));
@@ -53,25 +53,25 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let mut policies: Vec<_> = policies.collect();
     policies.sort_by(|a, b| a.policy.name.cmp(&b.policy.name));
 
-    let drain = scene.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
+    let drain = context.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
     let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
     let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
         decision.pods.clone()
     } else {
-        let trial = scene.pools_of(node).next().filter(|pool| pool.policy.dry_run);
-        let mut room = Room::new(&scene, trial);
+        let trial = context.pools_of(node).next().filter(|pool| pool.policy.dry_run);
+        let mut room = PlacementState::new(&context, trial);
         room.depart(node, drain.departure(node, reason));
         let attempts = [room.attempt(node, Effort::EveryPod)];
         room.placements(node, &drain, reason, &outcome(&attempts), false)
     };
-    let mut judge = Judge::new(&scene);
-    for Placement { pod, hindrances, .. } in &mut pods {
-        hindrances.splice(0..0, judge.hindrances(pod, node, &drain, reason));
+    let mut judge = Judge::new(&context);
+    for Placement { pod, hold_reasons, .. } in &mut pods {
+        hold_reasons.splice(0..0, judge.hold_reasons(pod, node, &drain, reason));
     }
     Explanation {
         node: Arc::clone(node),
-        protection: scene.protection(node).or_else(|| scene.local_data(node, &drain)),
-        budgets: Books::new(&scene).balances(node),
+        protection: context.protection(node).or_else(|| context.local_data(node, &drain)),
+        budgets: Books::new(&context).balances(node),
         decision,
         policies,
         pods,

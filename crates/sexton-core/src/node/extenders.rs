@@ -4,10 +4,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::context::NodeContext;
 use super::occupant::moves;
 use super::pool::{Member, Pool};
-use super::scene::Scene;
-use super::{Hindrance, Inputs};
+use super::{HoldReason, Inputs};
 use crate::fit::Opinion;
 use crate::model::{Node, Pod, PodKey};
 use crate::text::Text;
@@ -70,15 +70,15 @@ impl Extenders {
 
 /// What [`explain`](super::explain) needs to know of a node that may not be due.
 pub fn questions_about(inputs: Inputs<'_>, node: &str) -> Vec<Question> {
-    let scene = Scene::new(inputs);
+    let context = NodeContext::new(inputs);
     let node = inputs.fleet.nodes.get(node);
-    for node in node.into_iter().chain(scene.going().take_while(|_| node.is_some())) {
-        scene.unheard_on(node, FOR_CHOOSING, Time::MIN);
+    for node in node.into_iter().chain(context.going().take_while(|_| node.is_some())) {
+        context.unheard_on(node, FOR_CHOOSING, Time::MIN);
     }
-    scene.take_questions().0
+    context.take_questions().0
 }
 
-impl Scene<'_> {
+impl NodeContext<'_> {
     /// Asks about a pod unless its answer is younger than `age`. Gives the pod if it has no answer
     /// from `since` or later, or none about a node that has just been launched.
     pub(super) fn unheard(&self, pod: &Arc<Pod>, age: Duration, since: Time) -> Option<PodKey> {
@@ -106,13 +106,13 @@ impl Scene<'_> {
     }
 
     /// The same for all of a node's pods that must move.
-    pub(super) fn unheard_on(&self, node: &Node, age: Duration, since: Time) -> Option<Hindrance> {
+    pub(super) fn unheard_on(&self, node: &Node, age: Duration, since: Time) -> Option<HoldReason> {
         let pods = self.pods_on(node).iter().filter(|pod| moves(pod));
-        pods.filter_map(|pod| self.unheard(pod, age, since)).min().map(Hindrance::Unheard)
+        pods.filter_map(|pod| self.unheard(pod, age, since)).min().map(HoldReason::Unheard)
     }
 
     /// The same for the pods that room is kept for before any other node is chosen.
-    pub(super) fn unheard_on_those_that_go(&self) -> Option<Hindrance> {
+    pub(super) fn unheard_on_those_that_go(&self) -> Option<HoldReason> {
         let is_due = |member: &Member<'_>| {
             member.findings.iter().any(|finding| finding.waits_until(self.now).is_none())
         };

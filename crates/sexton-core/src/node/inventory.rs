@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Fleet, Hindrance, Offering, Platform, Shape, Source};
+use super::{Action, Fleet, HoldReason, InventorySource, Offering, Platform, Shape};
 use crate::model::{Node, annotation};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
 
 /// Each source's inventory, or why it cannot be read. A source that is not here goes unchecked.
-pub type Inventories = BTreeMap<Source, Result<Inventory, Text>>;
+pub type Inventories = BTreeMap<InventorySource, Result<Inventory, Text>>;
 
 /// What one provider has.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,9 +183,9 @@ impl Inventory {
         node: &Node,
         action: Action,
         control_plane: bool,
-    ) -> Result<Backing<'_>, Hindrance> {
+    ) -> Result<Backing<'_>, HoldReason> {
         let kind = if *platform == Platform::Karpenter { "NodeClaim" } else { "Machine" };
-        let bar = |why: String| Err(Hindrance::Provider(why));
+        let bar = |why: String| Err(HoldReason::Provider(why));
         let machine = match *self.machines.iter().filter(|it| it.backs(node)).collect::<Vec<_>>() {
             [machine] => machine,
             [] => return bar(format!("no {kind} stands for it")),
@@ -194,7 +194,7 @@ impl Inventory {
         let group = machine.group.as_ref().and_then(|path| self.group(path));
         let name = &machine.name;
         match (action, &machine.owner, group) {
-            _ if machine.is_deleted => Err(Hindrance::AlreadyLeaving),
+            _ if machine.is_deleted => Err(HoldReason::AlreadyLeaving),
             _ if machine.is_control_plane && !control_plane => {
                 bar(format!("the Machine {name} is of the control plane"))
             }
@@ -216,7 +216,7 @@ impl Inventory {
 
     /// Why removing this machine now could make its group give up the wrong one. A group that is
     /// lowered takes a machine that is being deleted before one that is marked.
-    pub(super) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<Hindrance> {
+    pub(super) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
         let group = self.group(machine.group.as_ref()?)?;
         let members = self.members(&group.path);
         let why = if shrinks.is_none() {
@@ -234,21 +234,21 @@ impl Inventory {
         } else {
             return None;
         };
-        Some(Hindrance::GroupBusy { group: group.name.clone(), why })
+        Some(HoldReason::GroupBusy { group: group.name.clone(), why })
     }
 }
 
 impl Backing<'_> {
     /// Whether its group is at its minimum, once `promised` others have gone.
-    pub(super) fn floor(self, promised: u32) -> Option<Hindrance> {
+    pub(super) fn floor(self, promised: u32) -> Option<HoldReason> {
         let Group { name, replicas, least, .. } = self.shrinks?;
         let Some(least) = *least else {
-            return Some(Hindrance::Provider(format!(
+            return Some(HoldReason::Provider(format!(
                 "the minimum size of {name} is not a number"
             )));
         };
         (replicas.saturating_sub(promised) <= least)
-            .then(|| Hindrance::GroupMinimum { group: name.clone(), least })
+            .then(|| HoldReason::GroupMinimum { group: name.clone(), least })
     }
 
     pub(super) fn target(self) -> Target {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use super::books::Books;
 use super::capacity::Swap;
+use super::context::NodeContext;
 use super::decision::Reservation;
 use super::extenders::FOR_CHOOSING;
 use super::occupant::{could_return, disruption_cost};
 use super::pool::{Member, Pool};
-use super::room::{Room, Shortage};
-use super::scene::Scene;
+use super::room::{PlacementState, Shortage};
 use super::{
-    Drain, Finding, Hindrance, Judgement, Launch, Placement, Reason, Source, Succession, Verdict,
-    marks, retired,
+    Drain, Finding, HoldReason, InventorySource, Judgement, Launch, Placement, Reason, Succession,
+    Verdict, marks, retired,
 };
 use crate::fit::Departure;
 use crate::model::{Node, Pod};
@@ -50,9 +50,9 @@ impl Case<'_> {
     }
 
     /// The first reason that only the extenders' answers are missing for.
-    pub(super) fn unheard(&self) -> Option<(Reason, &Hindrance)> {
+    pub(super) fn unheard(&self) -> Option<(Reason, &HoldReason)> {
         self.member.findings.iter().zip(&self.verdicts).find_map(|(finding, it)| match it {
-            Verdict::Held(unheard @ Hindrance::Unheard(_)) => Some((finding.reason, unheard)),
+            Verdict::Held(unheard @ HoldReason::Unheard(_)) => Some((finding.reason, unheard)),
             _ => None,
         })
     }
@@ -96,20 +96,20 @@ struct RoomKnown {
 }
 
 pub(super) struct Judge<'s> {
-    scene: &'s Scene<'s>,
+    context: &'s NodeContext<'s>,
     appraiser: Appraiser<'s>,
-    pub(super) consults: BTreeSet<Source>,
+    pub(super) consults: BTreeSet<InventorySource>,
 }
 
 impl<'s> Judge<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
-        Self { scene, appraiser: Appraiser::new(scene.inputs.pods), consults: BTreeSet::new() }
+    pub(super) fn new(context: &'s NodeContext<'s>) -> Self {
+        Self { context, appraiser: Appraiser::new(context.inputs.pods), consults: BTreeSet::new() }
     }
 
-    pub(super) fn cases(&mut self, room: &mut Room<'s>) -> Vec<Case<'s>> {
-        let (scene, mut cases) = (self.scene, Vec::new());
+    pub(super) fn cases(&mut self, room: &mut PlacementState<'s>) -> Vec<Case<'s>> {
+        let (context, mut cases) = (self.context, Vec::new());
         for pool in room.own_pools() {
-            for member in pool.members.iter().filter(|it| scene.retirement(it.node).is_none()) {
+            for member in pool.members.iter().filter(|it| context.retirement(it.node).is_none()) {
                 let mut known = RoomKnown::default();
                 let verdicts = member.findings.iter();
                 let verdicts = verdicts.map(|it| self.verdict(pool, member, it, room, &mut known));
@@ -120,7 +120,7 @@ impl<'s> Judge<'s> {
                     member,
                     pool,
                     verdicts,
-                    cost: disruption_cost(scene.pods_on(member.node)),
+                    cost: disruption_cost(context.pods_on(member.node)),
                     place: usize::MAX,
                     pods: Vec::new(),
                     swap: known.swap,
@@ -139,50 +139,50 @@ impl<'s> Judge<'s> {
         pool: &'s Pool<'s>,
         member @ Member { node, .. }: &'s Member<'s>,
         finding: &Finding,
-        room: &mut Room<'s>,
+        room: &mut PlacementState<'s>,
         known: &mut RoomKnown,
     ) -> Verdict {
-        let (scene, policy, reason) = (self.scene, pool.policy, finding.reason);
-        if let Some(until) = finding.waits_until(scene.now) {
-            return scene.conflict(node).map_or(Verdict::Wait(until), Verdict::Held);
+        let (context, policy, reason) = (self.context, pool.policy, finding.reason);
+        if let Some(until) = finding.waits_until(context.now) {
+            return context.conflict(node).map_or(Verdict::Wait(until), Verdict::Held);
         }
-        if let Some(hindrance) = self.of_the_node(pool, member, finding).next() {
-            return Verdict::Held(hindrance);
+        if let Some(hold_reason) = self.of_the_node(pool, member, finding).next() {
+            return Verdict::Held(hold_reason);
         }
         let is_out_of_reach = !node.is_ready && !reason.rules().takes_unready_nodes;
-        let mut found = Vec::from_iter(node.is_deleted.then_some(Hindrance::AlreadyLeaving));
-        found.extend(is_out_of_reach.then_some(Hindrance::NotReady));
-        let is_new = !reason.rules().is_urgent && scene.is_just_launched(node);
-        found.extend(is_new.then_some(Hindrance::JustLaunched));
-        found.extend(retired::backoff(node, scene.now));
-        let anothers = scene.is_anothers(node, finding);
+        let mut found = Vec::from_iter(node.is_deleted.then_some(HoldReason::AlreadyLeaving));
+        found.extend(is_out_of_reach.then_some(HoldReason::NotReady));
+        let is_new = !reason.rules().is_urgent && context.is_just_launched(node);
+        found.extend(is_new.then_some(HoldReason::JustLaunched));
+        found.extend(retired::backoff(node, context.now));
+        let anothers = context.is_anothers(node, finding);
         let is_for_later = is_new || anothers.is_some();
         found.extend(anothers);
-        for pod in scene.pods_on(node) {
-            found.extend(self.hindrances(pod, node, &policy.drain, reason));
+        for pod in context.pods_on(node) {
+            found.extend(self.hold_reasons(pod, node, &policy.drain, reason));
         }
-        let is_blocked = |found: &[Hindrance]| found.iter().any(|it| !it.defers());
+        let is_blocked = |found: &[HoldReason]| found.iter().any(|it| !it.defers());
         let needs_room = policy.drain.departure(node, reason) != Departure::Regardless;
         let minds_room = !is_blocked(&found) && needs_room && !is_for_later;
         let lack =
             minds_room.then(|| Self::lack_of_room(pool, member, reason, room, known)).flatten();
         let may_swap = reason == Reason::Underutilized && known.swap.is_some();
         let has_hope = lack.is_none() || may_swap;
-        if minds_room && (has_hope || scene.has_opinions_of(node)) {
-            found.extend(scene.unheard_on(node, FOR_CHOOSING, Time::MIN));
+        if minds_room && (has_hope || context.has_opinions_of(node)) {
+            found.extend(context.unheard_on(node, FOR_CHOOSING, Time::MIN));
         }
         if !is_blocked(&found) && (has_hope || policy.launch.is_some()) {
             self.consults.extend(policy.source());
-            let of_the_provider = match scene.backing(policy, node, policy.provider.action(reason))
-            {
-                Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
-                barred => barred.and_then(Result::err),
-            };
+            let of_the_provider =
+                match context.backing(policy, node, policy.provider.action(reason)) {
+                    Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
+                    barred => barred.and_then(Result::err),
+                };
             found.extend(of_the_provider);
         }
         known.swap.take_if(|_| !found.is_empty());
         found.extend(lack);
-        found.into_iter().min_by_key(Hindrance::defers).map_or(Verdict::Remove, Verdict::Held)
+        found.into_iter().min_by_key(HoldReason::defers).map_or(Verdict::Remove, Verdict::Held)
     }
 
     /// What keeps a node whatever its pods are, the most lasting first.
@@ -191,35 +191,39 @@ impl<'s> Judge<'s> {
         pool: &Pool<'_>,
         member @ Member { node, .. }: &Member<'_>,
         Finding { reason, doubt, .. }: &Finding,
-    ) -> impl Iterator<Item = Hindrance> + use<> {
-        let scene = self.scene;
-        let doubt = scene.blind_spot.clone().or_else(|| doubt.clone().map(Blocker::Doubt));
+    ) -> impl Iterator<Item = HoldReason> + use<> {
+        let context = self.context;
+        let doubt = context.blind_spot.clone().or_else(|| doubt.clone().map(Blocker::Doubt));
         let may_have_a_successor = *reason != Reason::Empty && pool.can_spare_with_a_successor(0);
         let all = [
-            scene.protection(node),
-            doubt.or_else(|| Books::invalid(scene, node)).map(Hindrance::Protected),
-            marks::is_marked(node).then(|| Hindrance::StrayTaint(marks::lifting_command(node))),
-            scene.local_data(node, &pool.policy.drain),
+            context.protection(node),
+            doubt.or_else(|| Books::invalid(context, node)).map(HoldReason::Protected),
+            marks::is_marked(node).then(|| HoldReason::StrayTaint(marks::lifting_command(node))),
+            context.local_data(node, &pool.policy.drain),
             pool.stoppage(*reason),
-            reason.rules().takes_unready_nodes.then(|| scene.unfenced(node, pool.policy)).flatten(),
+            reason
+                .rules()
+                .takes_unready_nodes
+                .then(|| context.unfenced(node, pool.policy))
+                .flatten(),
             pool.floor(member, 0).filter(|_| !may_have_a_successor),
         ];
         all.into_iter().flatten()
     }
 
     /// All that would block a node if it were due, room apart.
-    pub(super) fn blockers(&mut self, node: &Node, judgement: &Judgement) -> Vec<Hindrance> {
-        let (scene, reason) = (self.scene, judgement.reason);
-        let pool = scene.pools_of(node).find(|it| it.policy.name == judgement.policy);
+    pub(super) fn blockers(&mut self, node: &Node, judgement: &Judgement) -> Vec<HoldReason> {
+        let (context, reason) = (self.context, judgement.reason);
+        let pool = context.pools_of(node).find(|it| it.policy.name == judgement.policy);
         let member = pool.and_then(|it| it.member(&node.meta.name));
         let (Some(pool), Some(member), Some(finding)) = (pool, member, &judgement.finding) else {
             return Vec::new();
         };
         let mut found: Vec<_> = self.of_the_node(pool, member, finding).collect();
-        for pod in scene.pods_on(node) {
-            found.extend(self.hindrances(pod, node, &pool.policy.drain, reason));
+        for pod in context.pods_on(node) {
+            found.extend(self.hold_reasons(pod, node, &pool.policy.drain, reason));
         }
-        let backing = scene.backing(pool.policy, node, judgement.action());
+        let backing = context.backing(pool.policy, node, judgement.action());
         found.extend(backing.and_then(|it| it.map_or_else(Some, |(backing, _)| backing.floor(0))));
         found.retain(|it| !it.defers());
         found
@@ -230,9 +234,9 @@ impl<'s> Judge<'s> {
         pool: &'s Pool<'s>,
         member @ Member { node, .. }: &'s Member<'s>,
         reason: Reason,
-        room: &mut Room<'s>,
+        room: &mut PlacementState<'s>,
         known: &mut RoomKnown,
-    ) -> Option<Hindrance> {
+    ) -> Option<HoldReason> {
         let (policy, floor) = (pool.policy, pool.floor(member, 0));
         let departure = policy.drain.departure(node, reason);
         room.depart(node, departure);
@@ -246,7 +250,7 @@ impl<'s> Judge<'s> {
                 known.swap = swap;
                 let swap = known.swap.as_ref().ok_or(None);
                 let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
-                way.map(|it| it.0).map_err(|hindrance| hindrance.unwrap_or(lack))
+                way.map(|it| it.0).map_err(|hold_reason| hold_reason.unwrap_or(lack))
             }
             _ if !reason.is_of_surplus() && (policy.launch.is_some() || policy.remove_first) => {
                 room.depart(node, Departure::Replacement);
@@ -261,52 +265,55 @@ impl<'s> Judge<'s> {
     }
 
     /// All that would stop a drain at this pod, room apart.
-    pub(super) fn hindrances(
+    pub(super) fn hold_reasons(
         &mut self,
         pod: &Arc<Pod>,
         node: &Node,
         drain: &Drain,
         reason: Reason,
-    ) -> Vec<Hindrance> {
-        let (scene, is_repair) = (self.scene, reason.rules().takes_unready_nodes);
-        let mut found = Vec::from_iter(scene.pod_protection(pod, node, drain));
+    ) -> Vec<HoldReason> {
+        let (context, is_repair) = (self.context, reason.rules().takes_unready_nodes);
+        let mut found = Vec::from_iter(context.pod_protection(pod, node, drain));
         if !pod.is_active() || pod.is_a_fixture() {
             return found;
         }
-        let (moves, action) = (drain.moves(pod), scene.action(pod, node, drain, true));
+        let (moves, action) = (drain.moves(pod), context.action(pod, node, drain, true));
         // Most such pods are builds and machines, whose node is not worth a cordon to save its cost.
         if reason.is_of_surplus()
             && pod.runs_once
             && !drain.allow.contains(&Protection::ActiveJob)
-            && scene.awaited_pdb(pod, drain).is_some()
+            && context.awaited_pdb(pod, drain).is_some()
         {
-            found.push(Hindrance::ProtectedPod(pod.key(), Blocker::Loss(Loss::RunsOnce)));
+            found.push(HoldReason::ProtectedPod(pod.key(), Blocker::Loss(Loss::RunsOnce)));
         }
         if moves && could_return(pod) && !drain.allows_tolerating && !is_repair {
-            found.push(Hindrance::Tolerating(pod.key()));
+            found.push(HoldReason::Tolerating(pod.key()));
         }
-        if !Scene::overrides_pdb(pod, node, drain, reason)
-            && scene.awaited_pdb(pod, drain).is_none()
+        if !NodeContext::overrides_pdb(pod, node, drain, reason)
+            && context.awaited_pdb(pod, drain).is_none()
         {
-            let pdb =
-                Appraiser::pdb(scene.inputs.pods, pod, if moves { action } else { Action::Evict });
-            found.extend(pdb.map(|blocker| Hindrance::ProtectedPod(pod.key(), blocker)));
+            let pdb = Appraiser::pdb(
+                context.inputs.pods,
+                pod,
+                if moves { action } else { Action::Evict },
+            );
+            found.extend(pdb.map(|blocker| HoldReason::ProtectedPod(pod.key(), blocker)));
         }
         if !moves {
             return found;
         }
-        found.extend(scene.lack_of_rights(pod, node, drain));
-        if node.is_ready && !drain.force && !scene.is_a_placeholder(pod) {
-            let max = scene.shapes.max_unavailable(pod, drain.max_unavailable);
-            let down = max.and_then(|max| scene.shapes.already_down(pod, max));
-            found.extend(down.map(|deferral| Hindrance::PodBudget(pod.key(), deferral)));
+        found.extend(context.lack_of_rights(pod, node, drain));
+        if node.is_ready && !drain.force && !context.is_a_placeholder(pod) {
+            let max = context.shapes.max_unavailable(pod, drain.max_unavailable);
+            let down = max.and_then(|max| context.shapes.already_down(pod, max));
+            found.extend(down.map(|deferral| HoldReason::PodBudget(pod.key(), deferral)));
         }
         if !is_repair || pod.is_ready() {
-            let halfway = scene.now + Duration::from_nanos(drain.timeout.nanos() / 2);
+            let halfway = context.now + Duration::from_nanos(drain.timeout.nanos() / 2);
             found.extend(self.appraiser.closed_budget(pod, reason.as_str(), halfway).map(|it| {
                 match it {
-                    Ok(deferral) => Hindrance::PodBudget(pod.key(), deferral),
-                    Err(blocker) => Hindrance::ProtectedPod(pod.key(), blocker),
+                    Ok(deferral) => HoldReason::PodBudget(pod.key(), deferral),
+                    Err(blocker) => HoldReason::ProtectedPod(pod.key(), blocker),
                 }
             }));
         }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::context::NodeContext;
 use super::occupant::moves;
-use super::scene::Scene;
-use super::{Drain, Hindrance, NodePolicy, Provider, Reason};
+use super::{Drain, HoldReason, NodePolicy, Provider, Reason};
 use crate::fit::Standing;
 use crate::model::{Condition, ConditionStatus, Node, OwnerKind, OwnerRef, Pod, PodKey};
 use crate::plan::{Appraiser, Blocker, Loss, drain_opt_out};
@@ -28,14 +28,14 @@ fn gives_up(pod: &Pod, claim: &PodKey) -> bool {
         && (pod.is_safe_to_evict() || pod.safe_volumes().any(names_it))
 }
 
-impl Scene<'_> {
+impl NodeContext<'_> {
     /// What keeps one of a node's pods, and so the node.
     pub(super) fn pod_protection(
         &self,
         pod: &Pod,
         node: &Node,
         drain: &Drain,
-    ) -> Option<Hindrance> {
+    ) -> Option<HoldReason> {
         let mut blockers = self.shapes.protections(pod, node, pod.is_a_fixture(), &drain.allow);
         let is_up_to_its_operator = || {
             self.is_released(pod, node) || node.is_ready && self.awaited_pdb(pod, drain).is_some()
@@ -51,7 +51,7 @@ impl Scene<'_> {
             .find(holds)
             .or_else(|| drain_opt_out(pod, self.now))
             .or_else(|| is_pinned.then_some(Blocker::Protected(Protection::Pinned)))?;
-        Some(Hindrance::ProtectedPod(pod.key(), blocker))
+        Some(HoldReason::ProtectedPod(pod.key(), blocker))
     }
 
     /// The PodDisruptionBudget that allows nothing until the pod's operator has seen a cordon.
@@ -89,7 +89,7 @@ impl Scene<'_> {
     }
 
     /// A volume whose only copy is on the node, whether or not a pod mounts it now.
-    pub(super) fn local_data(&self, node: &Node, drain: &Drain) -> Option<Hindrance> {
+    pub(super) fn local_data(&self, node: &Node, drain: &Drain) -> Option<HoldReason> {
         if drain.allow.contains(&Protection::LocalData) {
             return None;
         }
@@ -101,7 +101,7 @@ impl Scene<'_> {
         let (name, claim) = (tied
             .chain(mounted.filter_map(|claim| fleet.storage.folder_of(&claim))))
         .find(|(_, claim)| !claim.is_some_and(|it| pods.iter().any(|pod| gives_up(pod, it))))?;
-        Some(Hindrance::Protected(Blocker::Loss(Loss::Volume {
+        Some(HoldReason::Protected(Blocker::Loss(Loss::Volume {
             name: name.clone(),
             claim: claim.cloned(),
         })))
@@ -126,12 +126,12 @@ impl Scene<'_> {
     }
 
     /// Such a pod on a node that says nothing, and so will never be seen to stop it.
-    pub(super) fn unfenced(&self, node: &Node, policy: &NodePolicy) -> Option<Hindrance> {
+    pub(super) fn unfenced(&self, node: &Node, policy: &NodePolicy) -> Option<HoldReason> {
         let says_so = |it: &Condition| it.kind == "Ready" && it.status != ConditionStatus::Unknown;
         let mut pods =
             self.pods_on(node).iter().take_while(|_| !node.conditions.iter().any(says_so));
         let pod = pods.find(|pod| self.could_run_twice(pod, node, policy))?;
-        Some(Hindrance::Unfenced(pod.key(), policy.provider.name()))
+        Some(HoldReason::Unfenced(pod.key(), policy.provider.name()))
     }
 
     /// How a drain takes a pod, if it is not forcing. A successor can start first only if it `has_room`.
@@ -173,10 +173,10 @@ impl Scene<'_> {
         pod: &Pod,
         node: &Node,
         drain: &Drain,
-    ) -> Option<Hindrance> {
+    ) -> Option<HoldReason> {
         let is_lacking = self.inputs.fleet.cannot_surge && drain.moves(pod);
         (is_lacking && self.action(pod, node, drain, true) == Action::Restart)
-            .then(|| Hindrance::CannotSurge(pod.key()))
+            .then(|| HoldReason::CannotSurge(pod.key()))
     }
 
     /// Whether the drain would go on at its time limit, whatever the pod's PodDisruptionBudget says.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::capacity::Launches;
 use super::steering::Steering;
 use super::{
-    Answer, Decision, Fleet, Hindrance, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
+    Answer, Decision, Fleet, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
     Stage, Step, Succession,
 };
 use crate::ledger::{Histories, backoff_length, next_round};
@@ -114,7 +114,7 @@ impl NodeLedger {
         node: Option<&Node>,
         planner: Planner<'_>,
         now: Time,
-    ) -> Option<Hindrance> {
+    ) -> Option<HoldReason> {
         let (pool, uid) = (pool_key(&policy.name, planner.from_files), node.map(|it| &it.uid));
         let Backoff { why, until, .. } = self.backoffs.iter().find(|it| {
             it.until > now
@@ -122,7 +122,7 @@ impl NodeLedger {
                 && it.pool == pool
                 && it.revision == policy.revision
         })?;
-        Some(Hindrance::BackedOff { is_pool: node.is_none(), why: why.clone(), until: *until })
+        Some(HoldReason::BackedOff { is_pool: node.is_none(), why: why.clone(), until: *until })
     }
 
     pub(super) fn newest_before_roll(
@@ -323,7 +323,7 @@ impl NodeLedger {
         let halted = plan
             .pools
             .iter()
-            .filter(|(_, it)| matches!(it.trouble, Some(Hindrance::BornDrifted(_))));
+            .filter(|(_, it)| matches!(it.trouble, Some(HoldReason::BornDrifted(_))));
         for (policy, _) in halted {
             let roll = self.rolls.get_mut(&pool_key(policy, planner.from_files));
             roll.filter(|it| it.seen + Duration::hours(1) <= now)

@@ -18,7 +18,8 @@ mod extenders;
 mod finding;
 mod fleet;
 
-mod hindrance;
+mod context;
+mod hold_reason;
 mod inventory;
 mod judge;
 mod keeping;
@@ -34,7 +35,6 @@ mod reason;
 mod retired;
 mod retirement;
 mod room;
-mod scene;
 mod staging;
 mod steering;
 mod swap;
@@ -55,7 +55,7 @@ pub use explain::{Explanation, PolicyExplanation, explain};
 pub use extenders::{Extenders, Question, Subject, questions_about};
 pub use finding::{Clock, Finding};
 pub use fleet::{Fleet, Part};
-pub use hindrance::{Counted, Hindrance};
+pub use hold_reason::{Counted, HoldReason};
 pub use inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
 pub use ledger::{NodeLedger, Roll};
 pub use marks::Marks;
@@ -67,11 +67,11 @@ pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
     VersionError,
 };
-pub use provider::{Action, Answer, Platform, Provider, SecretKey, Source, Webhook};
+pub use provider::{Action, Answer, InventorySource, Platform, Provider, SecretKey, Webhook};
 pub use reason::Reason;
 pub use retirement::{Penalty, Retirement, Setback, Stage};
 
-use self::scene::Scene;
+use self::context::NodeContext;
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -118,7 +118,7 @@ pub struct Plan {
     /// Each policy's pool, by the policy's name.
     pub pools: BTreeMap<Text, Census>,
     /// The providers whose inventories bear on a node that is due.
-    pub consults: BTreeSet<Source>,
+    pub consults: BTreeSet<InventorySource>,
     /// When time alone can next change it.
     pub next_change: Option<Time>,
 }
@@ -131,7 +131,7 @@ pub struct Census {
     /// Those that another policy selects too.
     pub conflicts: Vec<Text>,
     /// What holds back the whole pool, or all its nodes of one reason.
-    pub trouble: Option<Hindrance>,
+    pub trouble: Option<HoldReason>,
     /// Those that new pods should avoid.
     pub steered: BTreeSet<Text>,
     /// Its policy launches nodes.
@@ -164,42 +164,46 @@ impl Plan {
 }
 
 /// For each decision, all that would block its node if it were due now, room apart.
-pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<Hindrance>> {
-    let scene = Scene::new(inputs);
-    let mut judge = judge::Judge::new(&scene);
+pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<HoldReason>> {
+    let context = NodeContext::new(inputs);
+    let mut judge = judge::Judge::new(&context);
     decisions.iter().map(|it| judge.blockers(&it.node, &it.judgement)).collect()
 }
 
 /// Plans for every node.
 pub fn plan(inputs: Inputs<'_>) -> Plan {
-    let scene = Scene::new(inputs);
-    let mut room = room::Room::new(&scene, None);
-    let drains = drain::survey(&scene, &mut room);
-    let mut demand = capacity::provide(&scene, &mut room);
-    let mut judge = judge::Judge::new(&scene);
+    let context = NodeContext::new(inputs);
+    let mut room = room::PlacementState::new(&context, None);
+    let drains = drain::survey(&context, &mut room);
+    let mut demand = capacity::provide(&context, &mut room);
+    let mut judge = judge::Judge::new(&context);
     let mut cases = judge.cases(&mut room);
-    allot::allot(&scene, &mut room, &mut cases, 0);
+    allot::allot(&context, &mut room, &mut cases, 0);
     // A dry run shows what it would do alone, and so changes nothing that a live policy sees.
-    for trial in scene.pools.iter().filter(|pool| pool.policy.dry_run) {
-        let mut room = room::Room::new(&scene, Some(trial));
+    for trial in context.pools.iter().filter(|pool| pool.policy.dry_run) {
+        let mut room = room::PlacementState::new(&context, Some(trial));
         if trial.policy.launch.is_some() {
-            demand.add_trial(capacity::provide(&scene, &mut room));
+            demand.add_trial(capacity::provide(&context, &mut room));
         }
         let mut own = judge.cases(&mut room);
-        allot::allot(&scene, &mut room, &mut own, cases.len());
+        allot::allot(&context, &mut room, &mut own, cases.len());
         cases.append(&mut own);
     }
     let windows = inputs.pods.budgets.into_iter().flatten();
-    let windows = windows.filter_map(|budget| budget.calendar(scene.now).next_change);
-    let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(scene.now));
+    let windows = windows.filter_map(|budget| budget.calendar(context.now).next_change);
+    let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(context.now));
     let moments = cases.iter().flat_map(judge::Case::moments).chain(windows).chain(steering);
-    let (questions, ask_again) = scene.take_questions();
+    let (questions, ask_again) = context.take_questions();
     let batches = demand.launches.iter().filter_map(|it| it.not_before);
-    let moments = moments.chain(ask_again).chain(batches).chain(scene.market().moments.clone());
+    let moments = moments.chain(ask_again).chain(batches).chain(context.market().moments.clone());
     Plan {
-        next_change: moments.filter(|at| *at > scene.now).min(),
+        next_change: moments.filter(|at| *at > context.now).min(),
         decisions: decision::decide(cases, &drains, inputs.fleet),
-        pools: scene.pools.iter().map(|it| (it.policy.name.clone(), scene.census(it))).collect(),
+        pools: context
+            .pools
+            .iter()
+            .map(|it| (it.policy.name.clone(), context.census(it)))
+            .collect(),
         consults: &judge.consults | &demand.consults,
         demand,
         questions,

@@ -3,9 +3,9 @@
 
 use std::fmt;
 
+use super::context::NodeContext;
 use super::occupant::moves;
-use super::scene::Scene;
-use super::{Finding, Fleet, Hindrance, Reason, marks};
+use super::{Finding, Fleet, HoldReason, Reason, marks};
 use crate::fit::{LEAVING_TAINT, Needs};
 use crate::model::{ConditionStatus, Effect, Node, Pod, Taint, annotation};
 use crate::text::Text;
@@ -129,13 +129,13 @@ pub(super) fn is_virtual(node: &Node) -> bool {
         || node.kubelet.contains("-vk-")
 }
 
-impl Scene<'_> {
+impl NodeContext<'_> {
     /// What leaves a node to someone else, for now.
-    pub(super) fn is_anothers(&self, node: &Node, finding: &Finding) -> Option<Hindrance> {
+    pub(super) fn is_anothers(&self, node: &Node, finding: &Finding) -> Option<HoldReason> {
         let taken = Taken::of(node).and_then(|by| {
             let clock = finding.clock.as_ref().filter(|_| finding.reason.rules().is_urgent);
             let until = clock.map(|it| it.since + it.wait + PATIENCE_OF_REPAIR);
-            until.is_none_or(|it| it > self.now).then_some(Hindrance::Taken { by, until })
+            until.is_none_or(|it| it > self.now).then_some(HoldReason::Taken { by, until })
         });
         taken.or_else(|| self.starting(node, finding.reason))
     }
@@ -145,7 +145,7 @@ impl Scene<'_> {
     }
 
     /// What shows that a young node has yet to come into service.
-    pub(super) fn starting(&self, node: &Node, reason: Reason) -> Option<Hindrance> {
+    pub(super) fn starting(&self, node: &Node, reason: Reason) -> Option<HoldReason> {
         let until = self.end_of_start(node)?;
         let taints = || hard_taints(node).filter(|it| !it.key.starts_with("sexton.dev/"));
         let is_of_a_start = |taint: &&Taint| {
@@ -171,7 +171,7 @@ impl Scene<'_> {
         } else {
             return None;
         };
-        Some(Hindrance::Starting { sign, until })
+        Some(HoldReason::Starting { sign, until })
     }
 
     fn has_never_been_ready(&self, node: &Node) -> bool {

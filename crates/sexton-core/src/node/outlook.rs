@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::scene::Scene;
+use super::context::NodeContext;
 use super::{Inputs, Part, Reason};
 use crate::model::Annotations;
 use crate::plan::kept_until;
@@ -32,16 +32,16 @@ pub fn outlook(inputs: Inputs<'_>) -> Outlook {
     if inputs.fleet.lost.contains(&Part::Nodes) || inputs.policies.is_none() {
         return Outlook::default();
     }
-    let (scene, mut departures) = (Scene::new(inputs), HashMap::new());
-    for pool in scene.pools.iter().filter(|pool| !pool.policy.dry_run) {
+    let (context, mut departures) = (NodeContext::new(inputs), HashMap::new());
+    for pool in context.pools.iter().filter(|pool| !pool.policy.dry_run) {
         for member in &pool.members {
             let reasons = Reason::ALL.into_iter().filter(|it| !it.is_of_surplus());
-            let times = reasons.filter_map(|it| scene.departure(pool, member, it));
+            let times = reasons.filter_map(|it| context.departure(pool, member, it));
             departures.extend(times.min().map(|at| (member.node.meta.name.clone(), at)));
         }
     }
     departures.extend(
-        scene
+        context
             .leaving()
             .filter_map(|it| Some((it.node_in(inputs.fleet)?.meta.name.clone(), Time::MIN))),
     );

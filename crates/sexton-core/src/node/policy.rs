@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::others::is_virtual;
-use super::{Provider, Reason, Source, marks};
+use super::{InventorySource, Provider, Reason, marks};
 use crate::amount::Amount;
 use crate::expression::Expression;
 use crate::fit::{Departure, Resources};
@@ -197,10 +197,10 @@ impl NodePolicy {
     }
 
     /// What must be read of its provider, if anything.
-    pub fn source(&self) -> Option<Source> {
+    pub fn source(&self) -> Option<InventorySource> {
         match &self.provider {
             Provider::Webhook(webhook) if self.launch.is_some() => {
-                Some(Source::Offerings(webhook.clone()))
+                Some(InventorySource::Offerings(webhook.clone()))
             }
             provider => provider.source(),
         }

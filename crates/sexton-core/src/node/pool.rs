@@ -1,7 +1,9 @@
 //! One policy's nodes, and what holds of them together.
 
-use super::scene::Scene;
-use super::{Census, Finding, Hindrance, Inputs, NodePolicy, Reason, Repair, Stage, marks, others};
+use super::context::NodeContext;
+use super::{
+    Census, Finding, HoldReason, Inputs, NodePolicy, Reason, Repair, Stage, marks, others,
+};
 use crate::amount::{Amount, count};
 use crate::fit::LEAVING_TAINT;
 use crate::model::Node;
@@ -18,9 +20,9 @@ pub(super) struct Pool<'a> {
     /// How many of them are in service, and will stay so or have their successor first.
     pub(super) serving: u32,
     /// What stops repair.
-    breaker: Option<Hindrance>,
+    breaker: Option<HoldReason>,
     /// What stops drift.
-    halt: Option<Hindrance>,
+    halt: Option<HoldReason>,
 }
 
 pub(super) struct Member<'a> {
@@ -58,10 +60,10 @@ impl<'a> Pool<'a> {
     }
 
     /// Whether a member is needed for `minNodes`, once `taken` others in service have gone.
-    pub(super) fn floor(&self, member: &Member<'_>, taken: u32) -> Option<Hindrance> {
+    pub(super) fn floor(&self, member: &Member<'_>, taken: u32) -> Option<HoldReason> {
         let least = self.policy.min_nodes;
         (member.serves() && self.serving.saturating_sub(taken) <= least)
-            .then_some(Hindrance::MinNodes(least))
+            .then_some(HoldReason::MinNodes(least))
     }
 
     /// Whether a successor that comes first would keep it at `minNodes`.
@@ -70,7 +72,7 @@ impl<'a> Pool<'a> {
     }
 
     /// What stops every removal for this reason.
-    pub(super) fn stoppage(&self, reason: Reason) -> Option<Hindrance> {
+    pub(super) fn stoppage(&self, reason: Reason) -> Option<HoldReason> {
         match reason {
             Reason::Unhealthy => self.breaker.clone(),
             Reason::Drifted => self.halt.clone(),
@@ -79,7 +81,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> NodeContext<'a> {
     pub(super) fn gather(&self, policy: &'a Arc<NodePolicy>) -> Pool<'a> {
         let Inputs { fleet, clocks, ledger, planner, .. } = self.inputs;
         let nodes = fleet.nodes.values().filter(|node| policy.exclusion(node).is_none());
@@ -93,7 +95,7 @@ impl<'a> Scene<'a> {
             let size = count(members.iter());
             let allowed = repair.max_unhealthy.of(size);
             let of_the_pool =
-                Hindrance::TooManyUnhealthy { among: "pool", unhealthy, size, allowed };
+                HoldReason::TooManyUnhealthy { among: "pool", unhealthy, size, allowed };
             (unhealthy > allowed).then_some(of_the_pool).or_else(|| self.outage(repair))
         });
         let halt =
@@ -103,7 +105,7 @@ impl<'a> Scene<'a> {
                     .iter()
                     .filter(is_successor)
                     .find(|it| it.is_due(Reason::Drifted, self.now));
-                born.map(|it| Hindrance::BornDrifted(it.node.meta.name.clone()))
+                born.map(|it| HoldReason::BornDrifted(it.node.meta.name.clone()))
             });
         let stays = |node: &Node| self.retirement(node).is_none() && !node.has_taint(LEAVING_TAINT);
         let serving = count(members.iter().filter(|it| it.serves() && stays(it.node)));
@@ -121,7 +123,7 @@ impl<'a> Scene<'a> {
     }
 
     /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
-    fn outage(&self, repair: &Repair) -> Option<Hindrance> {
+    fn outage(&self, repair: &Repair) -> Option<HoldReason> {
         let is_counted = |node: &&Arc<Node>| {
             !(node.is_deleted || marks::is_retired(node) || others::is_virtual(node))
                 && self.starting(node, Reason::Unhealthy).is_none()
@@ -131,7 +133,7 @@ impl<'a> Scene<'a> {
             count(nodes.iter().filter(|it| !it.is_ready || repair.find(it, self.now).is_some()));
         let size = count(nodes.iter());
         let allowed = repair.max_unhealthy.of(size).max(Amount::Percent(20).of(size));
-        (unhealthy > allowed).then_some(Hindrance::TooManyUnhealthy {
+        (unhealthy > allowed).then_some(HoldReason::TooManyUnhealthy {
             among: "cluster",
             unhealthy,
             size,

@@ -23,7 +23,7 @@ pub enum Provider {
 /// What must be read of a provider before a node is drained for it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Source {
+pub enum InventorySource {
     Machines(Platform),
     /// A webhook's token, which only has to be there, and be meant for this URL.
     Token {
@@ -142,12 +142,13 @@ impl Provider {
     }
 
     /// What must be read of it, if anything.
-    pub fn source(&self) -> Option<Source> {
+    pub fn source(&self) -> Option<InventorySource> {
         match self {
-            Self::Machines(platform) => Some(Source::Machines(platform.clone())),
-            Self::Webhook(webhook) => {
-                Some(Source::Token { secret: webhook.token.clone()?, url: webhook.url.clone() })
-            }
+            Self::Machines(platform) => Some(InventorySource::Machines(platform.clone())),
+            Self::Webhook(webhook) => Some(InventorySource::Token {
+                secret: webhook.token.clone()?,
+                url: webhook.url.clone(),
+            }),
             Self::DeleteNode | Self::Cordon => None,
         }
     }
@@ -165,7 +166,7 @@ impl Provider {
     }
 }
 
-impl Source {
+impl InventorySource {
     /// Its name in RBAC rules.
     pub fn plural(&self) -> &'static str {
         match self {

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{Hindrance, Inputs, NodePolicy, Reason, marks};
+use super::{HoldReason, Inputs, NodePolicy, Reason, marks};
 use crate::model::Node;
 use crate::time::{Duration, Time};
 
@@ -15,11 +15,11 @@ fn time_in(node: &Node, annotation: &str) -> Option<Time> {
 }
 
 /// The back-off of a node that was uncordoned after its retirement.
-pub(super) fn backoff(node: &Node, now: Time) -> Option<Hindrance> {
+pub(super) fn backoff(node: &Node, now: Time) -> Option<HoldReason> {
     let returned = marks::has_returned(node).then_some(now);
     let until = returned.or_else(|| time_in(node, marks::RETURNED_AT))? + LEFT_ALONE_FOR;
     let why = arcstr::literal!("someone uncordoned it after it was retired");
-    (until > now).then_some(Hindrance::BackedOff { is_pool: false, why, until })
+    (until > now).then_some(HoldReason::BackedOff { is_pool: false, why, until })
 }
 
 /// The nodes that were emptied in order to be replaced, and that no node has come to replace, each

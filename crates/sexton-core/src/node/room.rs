@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::context::NodeContext;
 use super::occupant::Role;
 use super::pool::Pool;
-use super::scene::Scene;
 use super::staging::Staging;
-use super::{Drain, Hindrance, NodeLedger, Placement, Reason};
+use super::{Drain, HoldReason, NodeLedger, Placement, Reason};
 use crate::fit::{Attempt, Departure, Effort, NoRoom, Simulator, Stocks};
 use crate::model::{Node, Pod, PodKey};
 use crate::plan::Appraiser;
@@ -16,19 +16,19 @@ use crate::text::Text;
 #[derive(Clone)]
 pub(super) struct Shortage {
     /// The first of the node's pods that fits nowhere.
-    pub(super) stranded: Option<Hindrance>,
-    suitor: Option<Hindrance>,
+    pub(super) stranded: Option<HoldReason>,
+    suitor: Option<HoldReason>,
 }
 
 impl Shortage {
-    pub(super) fn hinders(self, reason: Reason) -> Option<Hindrance> {
+    pub(super) fn hinders(self, reason: Reason) -> Option<HoldReason> {
         self.stranded.or(self.suitor.filter(|_| reason.is_of_surplus()))
     }
 }
 
 /// Nothing is worked out until it is asked for: most plans have no node to empty.
-pub(super) struct Room<'s> {
-    pub(super) scene: &'s Scene<'s>,
+pub(super) struct PlacementState<'s> {
+    pub(super) context: &'s NodeContext<'s>,
     /// The dry run that this is the room of. Without one it is that of the live policies.
     trial: Option<&'s Pool<'s>>,
     simulator: Option<Simulator<'s>>,
@@ -41,16 +41,16 @@ pub(super) struct Room<'s> {
     pub(super) growing: Vec<&'s Text>,
 }
 
-impl<'s> Room<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>, trial: Option<&'s Pool<'s>>) -> Self {
-        let space_for_launches = scene.inputs.ledger.map_or(0, NodeLedger::space_for_launches);
+impl<'s> PlacementState<'s> {
+    pub(super) fn new(context: &'s NodeContext<'s>, trial: Option<&'s Pool<'s>>) -> Self {
+        let space_for_launches = context.inputs.ledger.map_or(0, NodeLedger::space_for_launches);
         let (simulator, places, homeless, stocks, growing) = Default::default();
-        Self { scene, trial, simulator, places, homeless, stocks, space_for_launches, growing }
+        Self { context, trial, simulator, places, homeless, stocks, space_for_launches, growing }
     }
 
     /// The pools that bear on it.
     pub(super) fn pools(&self) -> impl Iterator<Item = &'s Pool<'s>> + use<'s> {
-        self.scene.pools.iter().filter(|pool| !pool.policy.dry_run).chain(self.trial)
+        self.context.pools.iter().filter(|pool| !pool.policy.dry_run).chain(self.trial)
     }
 
     /// The pools whose nodes it is for.
@@ -68,9 +68,9 @@ impl<'s> Room<'s> {
 
     pub(super) fn simulator(&mut self) -> &mut Simulator<'s> {
         let pools = self.pools();
-        let Self { scene, simulator, places, homeless, .. } = self;
+        let Self { context, simulator, places, homeless, .. } = self;
         simulator.get_or_insert_with(|| {
-            let mut staging = Staging::new(scene, pools.collect());
+            let mut staging = Staging::new(context, pools.collect());
             *homeless = staging.promise_room();
             places.extend(staging.moves.into_iter().map(|it| (it.pod, it.to)));
             staging.simulator
@@ -79,7 +79,7 @@ impl<'s> Room<'s> {
 
     /// What may still be launched.
     pub(super) fn stocks(&mut self) -> &mut Stocks {
-        self.stocks.get_or_insert_with(|| self.scene.market().stocks.clone())
+        self.stocks.get_or_insert_with(|| self.context.market().stocks.clone())
     }
 
     /// The pods that a node should be launched for.
@@ -101,24 +101,24 @@ impl<'s> Room<'s> {
     pub(super) fn shortage(&mut self, node: &Node) -> Shortage {
         let attempt = self.attempt(node, Effort::UntilOneIsStranded);
         let stranded =
-            attempt.stranded().map(|(pod, why)| Hindrance::NoRoom(pod.clone(), why.clone()));
+            attempt.stranded().map(|(pod, why)| HoldReason::NoRoom(pod.clone(), why.clone()));
         let mut destinations = attempt.moves.iter().filter_map(|it| it.to.as_ref().ok());
-        let idle = destinations.find(|it| self.scene.is_soon_given_up_as_empty(it)).cloned();
+        let idle = destinations.find(|it| self.context.is_soon_given_up_as_empty(it)).cloned();
         let suitor =
-            stranded.is_none().then(|| self.suitor(node).or(idle.map(Hindrance::Idle))).flatten();
+            stranded.is_none().then(|| self.suitor(node).or(idle.map(HoldReason::Idle))).flatten();
         self.take_back(attempt);
         Shortage { stranded, suitor }
     }
 
     /// A pod that is waiting for the room that a leaving node has.
-    pub(super) fn suitor(&mut self, node: &Node) -> Option<Hindrance> {
-        self.simulator().suitor(&node.meta.name).map(Hindrance::Wanted)
+    pub(super) fn suitor(&mut self, node: &Node) -> Option<HoldReason> {
+        self.simulator().suitor(&node.meta.name).map(HoldReason::Wanted)
     }
 
     /// Why a pod of a node that is leaving already has nowhere to go, if it has not.
-    pub(super) fn stranded(&mut self, pod: &Pod) -> Option<Hindrance> {
+    pub(super) fn stranded(&mut self, pod: &Pod) -> Option<HoldReason> {
         let why = self.lack(pod).filter(|why| why.holds())?;
-        Some(Hindrance::NoRoom(pod.key(), why.clone()))
+        Some(HoldReason::NoRoom(pod.key(), why.clone()))
     }
 
     /// The same, whether or not that keeps the node.
@@ -136,27 +136,27 @@ impl<'s> Room<'s> {
         moved: &HashMap<&PodKey, &Result<Text, NoRoom>>,
         waits: bool,
     ) -> Vec<Placement> {
-        let placements = self.scene.pods_on(node).iter().map(|pod| {
-            let (key, role) = (pod.key(), Role::of(pod, drain, self.scene.now));
+        let placements = self.context.pods_on(node).iter().map(|pod| {
+            let (key, role) = (pod.key(), Role::of(pod, drain, self.context.now));
             let place = moved.get(&key).copied().or_else(|| self.places.get(&key));
             let place = place.filter(|_| role == Role::Moves).cloned();
-            let (scene, has_room) =
-                (self.scene, !waits && !matches!(place, Some(Err(NoRoom::Accepted(_)))));
-            let action = (role == Role::Moves).then(|| scene.action(pod, node, drain, has_room));
-            let forced = action.filter(|_| Scene::overrides_pdb(pod, node, drain, reason));
+            let (context, has_room) =
+                (self.context, !waits && !matches!(place, Some(Err(NoRoom::Accepted(_)))));
+            let action = (role == Role::Moves).then(|| context.action(pod, node, drain, has_room));
+            let forced = action.filter(|_| NodeContext::overrides_pdb(pod, node, drain, reason));
             Placement {
                 pod: Arc::clone(pod),
                 role,
                 action,
                 overrides: forced
-                    .and_then(|action| Appraiser::pdb(self.scene.inputs.pods, pod, action)),
-                awaits: forced.is_none().then(|| scene.awaited_pdb(pod, drain)).flatten(),
+                    .and_then(|action| Appraiser::pdb(self.context.inputs.pods, pod, action)),
+                awaits: forced.is_none().then(|| context.awaited_pdb(pod, drain)).flatten(),
                 causes_downtime: action
-                    .is_some_and(|it| scene.causes_downtime(pod, node, drain, it)),
+                    .is_some_and(|it| context.causes_downtime(pod, node, drain, it)),
                 destination: place.clone().and_then(Result::ok),
-                hindrances: place
+                hold_reasons: place
                     .and_then(Result::err)
-                    .map(|why| Hindrance::NoRoom(key, why))
+                    .map(|why| HoldReason::NoRoom(key, why))
                     .into_iter()
                     .collect(),
             }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::capacity::{Arrival, likeness};
+use super::context::NodeContext;
 use super::pool::Pool;
-use super::scene::Scene;
 use super::{Drain, LaunchStage, Reason, Retirement, Stage, others};
 use crate::fit::{Departure, Ground, Move, Simulator};
 use crate::model::Pod;
 use crate::text::Text;
 
 pub(super) struct Staging<'s> {
-    scene: &'s Scene<'s>,
+    context: &'s NodeContext<'s>,
     pub(super) simulator: Simulator<'s>,
     /// Those whose policies count.
     pools: Vec<&'s Pool<'s>>,
@@ -21,36 +21,36 @@ pub(super) struct Staging<'s> {
 }
 
 impl<'s> Staging<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>, pools: Vec<&'s Pool<'s>>) -> Self {
-        let (fleet, cluster) = (scene.inputs.fleet, scene.inputs.pods.cluster);
+    pub(super) fn new(context: &'s NodeContext<'s>, pools: Vec<&'s Pool<'s>>) -> Self {
+        let (fleet, cluster) = (context.inputs.fleet, context.inputs.pods.cluster);
         let launches = pools.iter().any(|pool| pool.policy.launch.is_some());
-        let ground = scene.grounds[usize::from(launches)]
-            .get_or_init(|| Ground::of(cluster, fleet, launches, scene.standings()));
-        let (mut simulator, tenants) = (ground.simulator(fleet), &ground.tenants);
-        let heard = tenants.iter().take_while(|_| !fleet.extenders.opinions.is_empty());
+        let ground = context.grounds[usize::from(launches)]
+            .get_or_init(|| Ground::of(cluster, fleet, launches, context.standings()));
+        let (mut simulator, pod_infos) = (ground.simulator(fleet), &ground.pod_infos);
+        let heard = pod_infos.iter().take_while(|_| !fleet.extenders.opinions.is_empty());
         let opinions =
             heard.filter_map(|it| Some((&it.key, fleet.extenders.opinion(cluster.pod(&it.key)?)?)));
         simulator.heed(opinions.collect(), &fleet.extenders.ignored);
         for (pool, member) in
             pools.iter().flat_map(|it| it.members.iter().map(move |own| (it, own)))
         {
-            let is_due = |it| it != Reason::Underutilized && member.is_due(it, scene.now);
-            if Reason::ALL.into_iter().any(is_due) && !scene.is_just_launched(member.node) {
-                simulator.shun(&member.node.meta.name, scene.is_doomed(pool, member));
+            let is_due = |it| it != Reason::Underutilized && member.is_due(it, context.now);
+            if Reason::ALL.into_iter().any(is_due) && !context.is_just_launched(member.node) {
+                simulator.shun(&member.node.meta.name, context.is_doomed(pool, member));
             }
         }
-        for (arrival, node) in scene.arrivals.iter().filter_map(|it| Some((it, it.node?))) {
+        for (arrival, node) in context.arrivals.iter().filter_map(|it| Some((it, it.node?))) {
             simulator.welcome(&node.meta.name, arrival.ready().is_some());
         }
-        Self { scene, simulator, pools, moves: Vec::new() }
+        Self { context, simulator, pools, moves: Vec::new() }
     }
 
     /// Pods that wait for a node come first, then those of nodes that are leaving or broken. Nodes
     /// that are being launched are added last, so that no eviction counts on them but their
     /// predecessors'. Returns the pods that a node should be launched for.
     pub(super) fn promise_room(&mut self) -> Vec<usize> {
-        let (scene, fleet) = (self.scene, self.scene.inputs.fleet);
-        let leaving: Vec<_> = scene.leaving().filter(|it| it.node_in(fleet).is_some()).collect();
+        let (context, fleet) = (self.context, self.context.inputs.fleet);
+        let leaving: Vec<_> = context.leaving().filter(|it| it.node_in(fleet).is_some()).collect();
         let members = self.pools.iter().flat_map(|pool| &pool.members);
         let ailing =
             members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
@@ -63,7 +63,7 @@ impl<'s> Staging<'s> {
         failing.extend(down.map(|node| (&node.meta.name, Departure::Regardless)));
         let departures = leaving.iter().filter_map(|it| {
             let (node, default) = (it.node_in(fleet)?, Drain::default());
-            let pool = scene.pools_of(node).find(|pool| pool.policy.name == it.policy);
+            let pool = context.pools_of(node).find(|pool| pool.policy.name == it.policy);
             Some((
                 &it.node,
                 pool.map_or(&default, |it| &it.policy.drain).departure(node, it.reason),
@@ -75,9 +75,9 @@ impl<'s> Staging<'s> {
         for node in leaving.iter().map(|it| &it.node).chain(closed.into_keys()) {
             self.simulator.close(node);
         }
-        let mut homeless = self.simulator.seat_the_waiting();
+        let mut homeless = self.simulator.assume_pending();
 
-        let coming: Vec<_> = scene.arrivals.iter().copied().filter(|it| it.is_coming()).collect();
+        let coming: Vec<_> = context.arrivals.iter().copied().filter(|it| it.is_coming()).collect();
         let (hopeful, rest): (Vec<&Retirement>, Vec<_>) = leaving
             .iter()
             .partition(|it| coming.iter().any(|own| it.successors.contains(&own.launch.id)));
@@ -86,8 +86,9 @@ impl<'s> Staging<'s> {
         self.moves.extend(self.simulator.rehouse(failing.into_keys()));
 
         let sites = coming.iter().map(|Arrival { launch, .. }| {
-            let blueprint = scene.blueprints.alloc(launch.shape.blueprint(&launch.offering, scene));
-            self.simulator.build(blueprint, &scene.nodes)
+            let blueprint =
+                context.blueprints.alloc(launch.shape.blueprint(&launch.offering, context));
+            self.simulator.build(blueprint, &context.nodes)
         });
         let sites: Vec<_> = sites.zip(&coming).map(|(site, it)| (site, it.launch)).collect();
         self.simulator.open(sites.iter().map(|it| it.0), false);
@@ -113,28 +114,28 @@ impl<'s> Staging<'s> {
     }
 
     fn pod(&self, index: usize) -> Option<&'s Arc<Pod>> {
-        self.scene.inputs.pods.cluster.pod(&self.simulator.tenant(index).key)
+        self.context.inputs.pods.cluster.pod(&self.simulator.pod_info(index).key)
     }
 
     /// Puts pods on the nodes that are coming, as they were packed when those were chosen: in any
     /// other order they might not all fit. Returns the rest.
     fn lodge(&mut self, mut pods: Vec<usize>, sites: &[(usize, &super::Launch)]) -> Vec<usize> {
-        let (scene, simulator) = (self.scene, &mut self.simulator);
+        let (context, simulator) = (self.context, &mut self.simulator);
         simulator.open(sites.iter().map(|it| it.0), true);
         let mut berths: Vec<_> = sites.iter().map(|(site, it)| (*site, it.pods.clone())).collect();
         // The scheduler has yet to show how many of these their new nodes take.
-        let settling = scene
+        let settling = context
             .arrivals
             .iter()
             .filter(|it| it.ready().is_some() && it.launch.stage <= LaunchStage::Ready);
         let settling: BTreeSet<_> = settling.flat_map(|it| it.launch.pods.keys()).collect();
         simulator.sort_largest_first(&mut pods);
-        let likeness_of = |simulator: &Simulator<'_>, pod| likeness(&simulator.tenant(pod).needs);
+        let likeness_of = |simulator: &Simulator<'_>, pod| likeness(&simulator.pod_info(pod).needs);
         pods.retain(|pod| {
             let likeness = likeness_of(simulator, *pod);
             let own = berths.iter().filter(|(_, it)| it.get(&likeness).is_some_and(|it| *it > 0));
             let own: Vec<_> = own.map(|it| it.0).collect();
-            let site = (!own.is_empty()).then(|| simulator.seat_on(*pod, own)).flatten();
+            let site = (!own.is_empty()).then(|| simulator.assume_on(*pod, own)).flatten();
             let taken = berths.iter_mut().filter(|it| Some(it.0) == site);
             taken.filter_map(|it| it.1.get_mut(&likeness)).for_each(|count| *count -= 1);
             site.is_none()
@@ -142,7 +143,7 @@ impl<'s> Staging<'s> {
         pods.retain(|pod| {
             !settling.contains(&likeness_of(simulator, *pod))
                 && (sites.is_empty()
-                    || simulator.seat_on(*pod, sites.iter().map(|it| it.0)).is_none())
+                    || simulator.assume_on(*pod, sites.iter().map(|it| it.0)).is_none())
         });
         simulator.open(sites.iter().map(|it| it.0), false);
         pods

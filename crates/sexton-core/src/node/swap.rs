@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::allot::Allotment;
 use super::capacity::Swap;
 use super::judge::Case;
-use super::{Action, Hindrance, Reason, Verdict};
+use super::{Action, HoldReason, Reason, Verdict};
 use crate::price::Price;
 
 /// Together with the first, in the order of the line. Other combinations are not tried.
@@ -29,9 +29,9 @@ impl Case<'_> {
     }
 
     /// Says why it does not go, unless that is that it could not go alone anyway.
-    fn put_off(&mut self, hindrance: Hindrance) {
+    fn put_off(&mut self, hold_reason: HoldReason) {
         if let Some(verdict @ Verdict::Remove) = self.verdict_as_underused() {
-            *verdict = Verdict::Held(hindrance);
+            *verdict = Verdict::Held(hold_reason);
         }
     }
 }
@@ -44,8 +44,8 @@ impl<'s> Allotment<'_, 's> {
     ) -> Vec<&'c mut Case<'s>> {
         let mut admitted = Vec::new();
         while let Some(first) = line.pop_front() {
-            if let Some(hindrance) = self.tally.hold(first, REASON, true) {
-                first.put_off(hindrance);
+            if let Some(hold_reason) = self.tally.hold(first, REASON, true) {
+                first.put_off(hold_reason);
                 continue;
             }
             let (policy, mut group) = (first.pool.policy, self.gather(first, &mut line));
@@ -68,12 +68,12 @@ impl<'s> Allotment<'_, 's> {
                     self.grant(&mut group, REASON, way);
                     admitted.extend(group);
                 }
-                Err(hindrance) => {
+                Err(hold_reason) => {
                     // One that could not go alone either is no miss, or it would starve the rest.
                     if group[0].open().next().is_some() {
                         self.tally.miss();
                     }
-                    group[0].put_off(hindrance.unwrap_or(Hindrance::SwapTaken));
+                    group[0].put_off(hold_reason.unwrap_or(HoldReason::SwapTaken));
                 }
             }
         }

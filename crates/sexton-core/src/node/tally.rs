@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::books::Books;
+use super::context::NodeContext;
 use super::decision::Reservation;
 use super::inventory::Backing;
 use super::judge::Case;
-use super::scene::Scene;
-use super::{Action, Hindrance, NodeLedger, Reason};
+use super::{Action, HoldReason, NodeLedger, Reason};
 use crate::plan::Deferral;
 use crate::text::Text;
 
@@ -16,7 +16,7 @@ const MOST_MISSES: usize = 20;
 
 #[derive(Clone)]
 pub(super) struct Tally<'s> {
-    scene: &'s Scene<'s>,
+    context: &'s NodeContext<'s>,
     pub(super) books: Books<'s>,
     /// Nodes in service that go with no successor first, by pool.
     taken: HashMap<&'s Text, u32>,
@@ -24,37 +24,37 @@ pub(super) struct Tally<'s> {
     promised: HashMap<&'s Text, u32>,
     space: usize,
     /// What the rest of the line waits for, repairs apart.
-    pub(super) stop: Option<Hindrance>,
+    pub(super) stop: Option<HoldReason>,
     misses: usize,
 }
 
 impl<'s> Tally<'s> {
-    pub(super) fn new(scene: &'s Scene<'s>) -> Self {
+    pub(super) fn new(context: &'s NodeContext<'s>) -> Self {
         let mut promised = HashMap::new();
-        for retirement in scene.leaving().filter(|it| it.stage.is_underway()) {
-            let group = retirement.node_in(scene.inputs.fleet).and_then(|node| {
-                let policy = scene.pools_of(node).next()?.policy;
-                scene.backing(policy, node, retirement.action())?.ok()?.0.shrinks
+        for retirement in context.leaving().filter(|it| it.stage.is_underway()) {
+            let group = retirement.node_in(context.inputs.fleet).and_then(|node| {
+                let policy = context.pools_of(node).next()?.policy;
+                context.backing(policy, node, retirement.action())?.ok()?.0.shrinks
             });
             if let Some(group) = group {
                 *promised.entry(&group.path).or_default() += 1;
             }
         }
-        let space = scene.inputs.ledger.map_or(0, NodeLedger::space);
-        let (books, stop) = (Books::new(scene), scene.unheard_on_those_that_go());
-        Self { scene, books, taken: HashMap::new(), promised, space, stop, misses: 0 }
+        let space = context.inputs.ledger.map_or(0, NodeLedger::space);
+        let (books, stop) = (Books::new(context), context.unheard_on_those_that_go());
+        Self { context, books, taken: HashMap::new(), promised, space, stop, misses: 0 }
     }
 
     /// Notes that those admitted so far have left a node no way to a successor.
     pub(super) fn miss(&mut self) {
         self.misses += 1;
         if self.misses == MOST_MISSES {
-            self.stop = Some(Hindrance::SwapTaken);
+            self.stop = Some(HoldReason::SwapTaken);
         }
     }
 
     fn backing(&self, case: &Case<'s>, action: Action) -> Option<Backing<'s>> {
-        Some(self.scene.backing(case.pool.policy, case.node, action)?.ok()?.0)
+        Some(self.context.backing(case.pool.policy, case.node, action)?.ok()?.0)
     }
 
     pub(super) fn taken(&self, case: &Case<'s>) -> u32 {
@@ -73,25 +73,25 @@ impl<'s> Tally<'s> {
         case: &Case<'s>,
         reason: Reason,
         may_launch: bool,
-    ) -> Option<Hindrance> {
-        let (scene, policy, taken) = (self.scene, case.pool.policy, self.taken(case));
+    ) -> Option<HoldReason> {
+        let (context, policy, taken) = (self.context, case.pool.policy, self.taken(case));
         let is_spared = may_launch && case.pool.can_spare_with_a_successor(taken);
         let backoff = || {
-            scene.inputs.ledger.ok()?.backoff(
+            context.inputs.ledger.ok()?.backoff(
                 policy,
                 Some(case.node),
-                scene.inputs.planner,
-                scene.now,
+                context.inputs.planner,
+                context.now,
             )
         };
         (case.pool.floor(case.member, taken).filter(|_| !is_spared))
             .or_else(|| {
                 self.backing(case, policy.provider.action(reason))?.floor(self.promised(case))
             })
-            .or_else(|| scene.pause())
-            .or_else(|| scene.pool_backoff(policy).or_else(backoff))
+            .or_else(|| context.pause())
+            .or_else(|| context.pool_backoff(policy).or_else(backoff))
             .or_else(|| self.books.hold(case.node, reason))
-            .or_else(|| (self.space == 0).then_some(Hindrance::Limit(Deferral::LedgerFull)))
+            .or_else(|| (self.space == 0).then_some(HoldReason::Limit(Deferral::LedgerFull)))
             .or_else(|| self.stop.clone().filter(|_| !reason.rules().is_urgent))
     }
 

@@ -18,32 +18,35 @@ use crate::text::Text;
 use crate::time::Time;
 
 /// The pod's place in each budget that selects it, or that might.
-pub(super) fn seats(pod: &Pod, inputs: Inputs<'_>) -> Vec<BudgetMembership> {
+pub(super) fn memberships(pod: &Pod, inputs: Inputs<'_>) -> Vec<BudgetMembership> {
     BudgetMembership::all(inputs.budgets.unwrap_or_default(), |budget| {
         group_of(budget, pod, inputs.cluster)
     })
 }
 
 /// A restart replaces every live pod of a workload, so it takes all of their places.
-pub(super) fn seats_of_workload(workload: &Workload, inputs: Inputs<'_>) -> Vec<BudgetMembership> {
+pub(super) fn memberships_of_workload(
+    workload: &Workload,
+    inputs: Inputs<'_>,
+) -> Vec<BudgetMembership> {
     let live = inputs.cluster.pods_under(workload).into_iter().filter(|pod| pod.is_active());
-    let mut all: Vec<_> = live.flat_map(|pod| seats(pod, inputs)).collect();
-    all.sort_by_key(|seat| (seat.index, seat.account.group.clone()));
-    all.dedup_by_key(|seat| (seat.index, seat.account.group.clone()));
+    let mut all: Vec<_> = live.flat_map(|pod| memberships(pod, inputs)).collect();
+    all.sort_by_key(|member| (member.index, member.account.group.clone()));
+    all.dedup_by_key(|member| (member.index, member.account.group.clone()));
     all
 }
 
 /// The node whose labels would tell the pod's group, if a current view of nodes lacks it.
 pub(super) fn unseen_node<'a>(
     pod: &'a Pod,
-    seats: &[BudgetMembership],
+    memberships: &[BudgetMembership],
     cluster: &Cluster,
 ) -> Option<&'a Text> {
-    let asks = |seat: &BudgetMembership| matches!(&seat.budget.group_by, Some(GroupBy::Label(key)) if pod.labels.get(key).is_none());
+    let asks = |member: &BudgetMembership| matches!(&member.budget.group_by, Some(GroupBy::Label(key)) if pod.labels.get(key).is_none());
     let is_missing = |node: &&Text| {
         cluster.coverage(Resource::Nodes) == Coverage::Current && cluster.node(node).is_none()
     };
-    pod.node.as_ref().filter(|_| seats.iter().any(asks)).filter(is_missing)
+    pod.node.as_ref().filter(|_| memberships.iter().any(asks)).filter(is_missing)
 }
 
 pub(super) fn group_of(budget: &Budget, pod: &Pod, cluster: &Cluster) -> Option<Text> {
@@ -193,10 +196,10 @@ impl UsageSource for PodUsage<'_> {
 }
 
 /// When a slot that is reserved now is freed at the latest: the most patient budget decides.
-pub(super) fn timeout(seats: &[BudgetMembership], now: Time) -> Time {
-    now + seats
+pub(super) fn timeout(memberships: &[BudgetMembership], now: Time) -> Time {
+    now + memberships
         .iter()
-        .map(|seat| seat.budget.slot_timeout.unwrap_or(SLOT_TIMEOUT))
+        .map(|member| member.budget.slot_timeout.unwrap_or(SLOT_TIMEOUT))
         .max()
         .unwrap_or(SLOT_TIMEOUT)
 }

@@ -79,16 +79,17 @@ impl Allotter<'_, '_> {
         let mut rounds: [BTreeMap<_, VecDeque<_>>; 3] = Default::default();
         for candidate in line {
             let Case { pod, judgements, .. } = &self.cases[candidate.0];
-            let seats = &judgements[candidate.1].seats;
-            let Some(contest) = seats.iter().find(|seat| contested.contains(&seat.contest()))
+            let memberships = &judgements[candidate.1].memberships;
+            let Some(contest) =
+                memberships.iter().find(|member| contested.contains(&member.contest()))
             else {
                 self.admit(&mut tally, *candidate);
                 continue;
             };
-            let would_switch_groups = seats.iter().any(|seat| {
-                let last = ledger.and_then(|ledger| ledger.last_group(&seat.budget.name));
-                seat.budget.one_group_at_a_time
-                    && last.is_some_and(|last| *last != seat.account.group)
+            let would_switch_groups = memberships.iter().any(|member| {
+                let last = ledger.and_then(|ledger| ledger.last_group(&member.budget.name));
+                member.budget.one_group_at_a_time
+                    && last.is_some_and(|last| *last != member.account.group)
             });
             let turn = (
                 ledger.and_then(|ledger| ledger.turn_of(&contest.budget.name, &pod.namespace)),

@@ -88,7 +88,7 @@ pub struct Judgement {
     /// The rules that are equally due, if there are several and a budget could tell them apart.
     pub(super) due_rules: Box<[(usize, Match)]>,
     /// The budgets that the removal would spend, once it is due.
-    pub(super) seats: Box<[BudgetMembership]>,
+    pub(super) memberships: Box<[BudgetMembership]>,
     /// Its place in the order of sending.
     pub(super) place: usize,
     /// What it spends, if it has been admitted and takes a slot.

@@ -197,10 +197,10 @@ impl<'a> Appraiser<'a> {
 
     /// Whether a pause, a freeze or a closed window of pods holds this one.
     pub(crate) fn is_frozen(inputs: Inputs<'_>, pod: &Pod, reason: &str) -> bool {
-        let freezes = |seat: &BudgetMembership| {
-            seat.budget.freeze(&seat.budget.calendar(inputs.now), Some(reason)).is_some()
+        let freezes = |member: &BudgetMembership| {
+            member.budget.freeze(&member.budget.calendar(inputs.now), Some(reason)).is_some()
         };
-        inputs.pause_in_force().is_some() || accounts::seats(pod, inputs).iter().any(freezes)
+        inputs.pause_in_force().is_some() || accounts::memberships(pod, inputs).iter().any(freezes)
     }
 
     /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
@@ -213,14 +213,17 @@ impl<'a> Appraiser<'a> {
     ) -> Option<Result<Deferral, Blocker>> {
         let Inputs { cluster, ledger, now, .. } = self.inputs;
         let workload = || cluster.workload_of(pod);
-        let of_a_budget = accounts::seats(pod, self.inputs).into_iter().find_map(|seat| {
-            if let Some(error) = seat.budget.invalid.clone() {
-                return Some(Err(Blocker::InvalidBudget { name: seat.budget.name.clone(), error }));
+        let of_a_budget = accounts::memberships(pod, self.inputs).into_iter().find_map(|member| {
+            if let Some(error) = member.budget.invalid.clone() {
+                return Some(Err(Blocker::InvalidBudget {
+                    name: member.budget.name.clone(),
+                    error,
+                }));
             }
-            let hold = self.books.hold(&seat, Some(reason), View::BeforeThePlan)?;
+            let hold = self.books.hold(&member, Some(reason), View::BeforeThePlan)?;
             let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
-            let hold = hold.or_else(|| self.books.freeze(&seat, Some(reason)))?;
-            Some(Ok(Deferral::Budget { account: seat.account, hold }))
+            let hold = hold.or_else(|| self.books.freeze(&member, Some(reason)))?;
+            Some(Ok(Deferral::Budget { account: member.account, hold }))
         });
         of_a_budget.or_else(|| {
             let &Backoff { cause, rounds, until, .. } =

@@ -79,7 +79,7 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
     }
     policies.sort_by(|a, b| a.policy.id.cmp(&b.policy.id));
     let books = accounts::open(inputs);
-    let seats = accounts::seats(pod, inputs).into_iter().filter(|_| !pod.is_dead());
-    let budgets = seats.map(|seat| books.balance(&seat)).collect();
+    let memberships = accounts::memberships(pod, inputs).into_iter().filter(|_| !pod.is_dead());
+    let budgets = memberships.map(|member| books.balance(&member)).collect();
     Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
 }

@@ -157,7 +157,7 @@ impl<'a> Judge<'a> {
                 revisit: None,
                 is_polled: false,
                 due_rules: Box::default(),
-                seats: Box::default(),
+                memberships: Box::default(),
                 place: 0,
                 reservation: None,
                 follows: false,
@@ -218,11 +218,11 @@ impl<'a> Judge<'a> {
             return;
         }
         if !case.pod.is_dead() && !judgement.policy.takes_for_free(&case.pod) {
-            judgement.seats = match judgement.action {
+            judgement.memberships = match judgement.action {
                 Action::Restart => {
-                    accounts::seats_of_workload(&case.scale_unit, self.inputs).into()
+                    accounts::memberships_of_workload(&case.scale_unit, self.inputs).into()
                 }
-                _ => accounts::seats(&case.pod, self.inputs).into(),
+                _ => accounts::memberships(&case.pod, self.inputs).into(),
             };
         }
         match self.blockers(case, judgement).into_iter().next() {

@@ -38,9 +38,9 @@ impl Judge<'_> {
         if !pod.is_dead() {
             found
                 .extend(self.inputs.budgets.is_none().then(|| Missing::Resource("budgets").into()));
-            let unseen = accounts::unseen_node(&pod, &judgement.seats, self.inputs.cluster);
+            let unseen = accounts::unseen_node(&pod, &judgement.memberships, self.inputs.cluster);
             found.extend(unseen.map(|node| Missing::Node(node.clone()).into()));
-            found.extend(judgement.seats.iter().filter_map(
+            found.extend(judgement.memberships.iter().filter_map(
                 |BudgetMembership { budget, .. }| {
                     Some(Blocker::InvalidBudget {
                         name: budget.name.clone(),
@@ -144,12 +144,12 @@ impl Judge<'_> {
         };
         if rollout.paused {
             Some(RestartProblem::Paused)
-        } else if let Some([seat, _]) = judgement
-            .seats
+        } else if let Some([member, _]) = judgement
+            .memberships
             .windows(2)
             .find(|it| it[0].index == it[1].index && it[0].budget.one_group_at_a_time)
         {
-            Some(RestartProblem::SpansGroups { budget: seat.budget.name.clone() })
+            Some(RestartProblem::SpansGroups { budget: member.budget.name.clone() })
         } else if rollout.max_surge == 0 {
             Some(RestartProblem::NoSurge)
         } else if rollout.max_unavailable > allowed {

@@ -85,7 +85,7 @@ impl<'a> Room<'a> {
             for node in &leaving {
                 simulator.close(node);
             }
-            simulator.seat_the_waiting();
+            simulator.assume_pending();
             simulator.rehouse(leaving.into_iter());
             simulator
         });

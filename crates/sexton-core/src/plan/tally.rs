@@ -116,8 +116,8 @@ impl<'a> Tally<'a> {
             *self.evictions.entry(key).or_default() += 1;
         }
         if spends {
-            let times_out = accounts::timeout(&judgement.seats, self.inputs.now);
-            let charges = self.books.spend(&judgement.seats, Some(times_out));
+            let times_out = accounts::timeout(&judgement.memberships, self.inputs.now);
+            let charges = self.books.spend(&judgement.memberships, Some(times_out));
             self.space.take(&pod, &case.workload, &case.scale_unit, &charges);
             judgement.reservation = Some(Box::new(Reservation { charges, times_out }));
             let cluster = self.inputs.cluster;
@@ -155,9 +155,9 @@ impl<'a> Tally<'a> {
         let is_free = |(rule, _): &&(usize, Match)| {
             let reason = Some(judgement.policy.rules[*rule].name().as_str());
             judgement
-                .seats
+                .memberships
                 .iter()
-                .all(|seat| self.books.hold(seat, reason, View::WithThePlan).is_none())
+                .all(|member| self.books.hold(member, reason, View::WithThePlan).is_none())
         };
         if let Some(chosen) =
             judgement.due_rules.iter().find(is_free).or(judgement.due_rules.first())
@@ -172,23 +172,23 @@ impl<'a> Tally<'a> {
             judgement.policy.id.namespace.is_none().then(|| judgement.rule().name().as_str());
         let (mut holds, mut stakes, mut is_hopeless) = (Vec::new(), Vec::new(), false);
         let mut lapses = Vec::new();
-        for seat in &judgement.seats {
+        for member in &judgement.memberships {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
-                self.books.freeze(seat, reason)
+                self.books.freeze(member, reason)
             } else {
-                self.books.hold(seat, reason, View::WithThePlan)
+                self.books.hold(member, reason, View::WithThePlan)
             };
-            stakes.push(seat.contest());
+            stakes.push(member.contest());
             let Some(hold) = hold else { continue };
-            let was_held = self.books.hold(seat, reason, View::BeforeThePlan).is_some();
+            let was_held = self.books.hold(member, reason, View::BeforeThePlan).is_some();
             if was_held && judgement.due_rules.is_empty() {
                 is_hopeless = true;
             } else {
-                self.contested.insert(seat.contest());
+                self.contested.insert(member.contest());
             }
-            holds.push((seat.account.clone(), hold));
-            lapses.extend(self.books.source.uncharged(seat));
+            holds.push((member.account.clone(), hold));
+            lapses.extend(self.books.source.uncharged(member));
         }
         if !lapses.is_empty() {
             case.depend_on(Group::Ledger, Stake::Awaits);

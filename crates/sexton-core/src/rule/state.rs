@@ -1,6 +1,6 @@
 //! Tests for a state that a pod is in. `for` counts from when that state began.
 
-use crate::clocks::{Evidence, Since, Source};
+use crate::clocks::{Evidence, Since, TimeSource};
 use crate::model::{ConditionStatus, ContainerRole, Phase, WordSource};
 use crate::text::Text;
 use crate::time::Duration;
@@ -93,9 +93,9 @@ impl StateTest {
         };
         let since = match self {
             // A pod that is being deleted has been Pending or Running for longer, but is not stuck yet.
-            Self::Status(_) if pod.is_terminating() && self.asks_for_terminating() => {
-                pod.deletion_deadline.map(|deadline| Since::new(deadline, Source::DeletionDeadline))
-            }
+            Self::Status(_) if pod.is_terminating() && self.asks_for_terminating() => pod
+                .deletion_deadline
+                .map(|deadline| Since::new(deadline, TimeSource::DeletionDeadline)),
             Self::Status(words) => earliest([
                 lists(words, pod.phase.as_str()).then(|| evidence.phase()),
                 status_reason(words, evidence),
@@ -156,7 +156,7 @@ fn status_word(words: &[Text], evidence: Evidence<'_>) -> Option<Since> {
         WordSource::Pod => listed.then(|| evidence.latest_change()),
         WordSource::Deletion => {
             let deadline = evidence.pod.deletion_deadline.filter(|_| listed)?;
-            Some(Since::new(deadline, Source::DeletionDeadline))
+            Some(Since::new(deadline, TimeSource::DeletionDeadline))
         }
         WordSource::Container(container) if container.role == ContainerRole::App => {
             evidence.container(container, |word| lists(words, word))

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use super::{Doubt, Match, Timer};
-use crate::clocks::{Evidence, Since, Source};
+use crate::clocks::{Evidence, Since, TimeSource};
 use crate::expression::Expression;
 use crate::model::{ConditionStatus, ContainerRole, Withheld};
 use crate::select::Missing;
@@ -105,7 +105,7 @@ impl Test {
             Self::OlderThan(age) => found.wait_for_age(timer(evidence.created(), age)),
             Self::SinceStart(age) => {
                 let Some(started) = pod.started else { return false };
-                found.wait_for_age(timer(Since::new(started, Source::Start), age));
+                found.wait_for_age(timer(Since::new(started, TimeSource::Start), age));
             }
             Self::TotalRestarts { at_least, with_init } => {
                 let counted =
@@ -121,7 +121,8 @@ impl Test {
             },
             Self::TerminatingFor(wait) => {
                 let Some(deadline) = pod.deletion_deadline else { return false };
-                found.wait_in_state(timer(Since::new(deadline, Source::DeletionDeadline), wait));
+                found
+                    .wait_in_state(timer(Since::new(deadline, TimeSource::DeletionDeadline), wait));
             }
             Self::Restarts { at_least, within } => {
                 // The count holds until the oldest of the last `at_least` restarts leaves the window.

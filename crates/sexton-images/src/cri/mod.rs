@@ -17,7 +17,7 @@ use tonic::{Code, Request};
 use tonic_prost::ProstCodec;
 
 use self::messages::{Empty, ImageRequest, ImageSpec, ImageStatusReply, Images, VersionReply};
-pub(crate) use self::survey::Surveyor;
+pub(crate) use self::survey::RuntimeReader;
 
 /// As much as the kubelet accepts. tonic's own limit is 4 MiB.
 const LONGEST_REPLY: usize = 16 << 20;

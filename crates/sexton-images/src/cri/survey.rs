@@ -14,7 +14,7 @@ use super::messages::{
 use super::{Runtime, RuntimeError};
 
 /// Adds to an inventory what it has not yet seen. It never takes a use back.
-pub(crate) struct Surveyor<'a> {
+pub(crate) struct RuntimeReader<'a> {
     runtime: &'a Runtime,
     /// The containers and sandboxes that have been asked after. What they use cannot change.
     known: HashSet<String>,
@@ -43,7 +43,7 @@ fn unless_gone<T>(reply: Result<T, RuntimeError>) -> Result<Option<T>, RuntimeEr
     reply.map(Some).or_else(|error| if error.is_absent() { Ok(None) } else { Err(error) })
 }
 
-impl<'a> Surveyor<'a> {
+impl<'a> RuntimeReader<'a> {
     pub(crate) fn new(runtime: &'a Runtime) -> Self {
         Self { runtime, known: HashSet::new(), resolved: HashMap::new(), running: Vec::new() }
     }

@@ -8,12 +8,12 @@ use super::{Parsed, Target, default_env, platform, word};
 #[serde(rename_all = "camelCase")]
 struct Report {
     matches: Vec<Match>,
-    source: Source,
+    source: Subject,
     alerts_by_package: Option<Vec<Alerts>>,
 }
 
 #[derive(Deserialize)]
-struct Source {
+struct Subject {
     target: Scanned,
 }
 

@@ -41,7 +41,7 @@ fn unusable(path: &Path, why: &impl ToString) -> TlsError {
 
 fn read(path: &Path) -> Result<Vec<u8>, TlsError> {
     let sources =
-        sexton_api::input::Source::read(path, 1 << 20).map_err(|it| unusable(path, &it))?;
+        sexton_api::input::SourceFile::read(path, 1 << 20).map_err(|it| unusable(path, &it))?;
     Ok(sources.into_iter().flat_map(|source| source.text.into_bytes()).collect())
 }
 

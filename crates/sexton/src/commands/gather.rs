@@ -8,11 +8,11 @@ use crate::output::{Format, messages};
 use crate::policy_files::PolicyFiles;
 use crate::scheduler::SchedulerConfigFlag;
 use clap::Args;
-use sexton_api::input::{SNAPSHOT_FILE_LIMIT, Source};
+use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
 use sexton_cluster::{Mirror, Objects, View};
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::time::{Duration, Time};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -115,7 +115,7 @@ impl SourceFlags {
             let help = "preview it with `sexton images plan` on a node, or with dryRun";
             messages::note(&format!("{} is left out: {help}", checked.identity));
         }
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         for checked in from_files.iter().flatten() {
             checked.widen(&mut filter);
         }
@@ -124,7 +124,7 @@ impl SourceFlags {
             (view.namespace, view.namespace_only, view.stands_alone) = (None, false, false);
         }
 
-        let advisers = self.scheduler.advisers()?;
+        let extender_client = self.scheduler.extender_client()?;
         let (mut snapshot, whole) = if self.snapshots.is_empty() {
             (
                 survey(cluster, &view, filter, Needs { nodes: of_a_node, records, mirror }).await?,
@@ -188,7 +188,7 @@ impl SourceFlags {
                 Some(whole) => Objects::Snapshot(whole),
                 None => Objects::Cluster(cluster.connect().await?),
             };
-            preview.take_advice(advisers, objects).await;
+            preview.take_advice(extender_client, objects).await;
         }
         Ok(preview)
     }
@@ -208,11 +208,11 @@ impl SourceFlags {
     fn read_snapshots(
         &self,
         view: &View,
-        filter: &AnnotationFilter,
+        filter: &Projection,
     ) -> Result<(Snapshot, Option<WholeObjects>), Failure> {
         let mut sources = Vec::new();
         for path in &self.snapshots {
-            sources.extend(Source::read(path, SNAPSHOT_FILE_LIMIT).map_err(Failure::input)?);
+            sources.extend(SourceFile::read(path, SNAPSHOT_FILE_LIMIT).map_err(Failure::input)?);
         }
         let mut snapshot = Snapshot::read(&sources, filter).map_err(Failure::File)?;
         if let Some(namespace) = &view.namespace {
@@ -234,7 +234,7 @@ impl SourceFlags {
 pub(super) async fn survey(
     cluster: &ClusterFlags,
     view: &View,
-    filter: AnnotationFilter,
+    filter: Projection,
     needs: Needs<'_>,
 ) -> Result<Snapshot, Failure> {
     let api = cluster.connect().await?;

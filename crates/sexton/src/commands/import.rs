@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sexton_api::input::{POLICY_FILE_LIMIT, Severity, Source};
+use sexton_api::input::{POLICY_FILE_LIMIT, Severity, SourceFile};
 use sexton_compat::import::{Document, Imported, import};
 
 use crate::failure::Failure;
@@ -38,7 +38,7 @@ impl Import {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let mut documents = Vec::new();
         for path in self.files.iter().chain(&self.filenames) {
-            for source in Source::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)? {
+            for source in SourceFile::read(path, POLICY_FILE_LIMIT).map_err(Failure::input)? {
                 documents.extend(Document::all_in(&source).map_err(Failure::File)?);
             }
         }

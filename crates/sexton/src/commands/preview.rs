@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_api::resource::Checked;
 use sexton_api::snapshot::Snapshot;
-use sexton_cluster::{Advisers, Answers, BUDGET_CRD, Objects};
+use sexton_cluster::{Answers, BUDGET_CRD, ExtenderClient, Objects};
 use sexton_core::budget::Budget;
 use sexton_core::node::{self, Drains, NodePolicy};
 use sexton_core::plan::{self, Inputs};
@@ -27,7 +27,7 @@ pub(super) struct Preview {
     pub(super) budgets: Vec<Arc<Budget>>,
     pub(super) now: Time,
     pub(super) ignores_schedules: bool,
-    pub(super) advice: Option<(Advisers, Objects)>,
+    pub(super) advice: Option<(ExtenderClient, Objects)>,
 }
 
 impl Preview {
@@ -41,11 +41,11 @@ impl Preview {
         }
     }
 
-    pub(super) async fn take_advice(&mut self, advisers: Advisers, objects: Objects) {
+    pub(super) async fn take_advice(&mut self, extender_client: ExtenderClient, objects: Objects) {
         if let Some(nodes) = &mut self.snapshot.nodes {
-            nodes.fleet.extenders = advisers.unheard();
+            nodes.fleet.extenders = extender_client.unheard();
         }
-        self.advice = Some((advisers, objects));
+        self.advice = Some((extender_client, objects));
         let questions = |inputs: node::Inputs<'_>| {
             let plan = node::plan(inputs);
             [plan.drains.questions, plan.questions].concat()
@@ -59,13 +59,14 @@ impl Preview {
         questions: impl Fn(node::Inputs<'_>) -> Vec<node::Question>,
     ) {
         let mut said = Vec::new();
-        for _ in 0..Advisers::ROUNDS {
-            let Some((advisers, objects)) = &self.advice else { return };
+        for _ in 0..ExtenderClient::ROUNDS {
+            let Some((extender_client, objects)) = &self.advice else { return };
             let questions = self.node_inputs().map(&questions).unwrap_or_default();
             if questions.is_empty() {
                 return;
             }
-            let Answers { opinions, failures } = advisers.ask(questions, objects, self.now).await;
+            let Answers { opinions, failures } =
+                extender_client.ask(questions, objects, self.now).await;
             failures.iter().filter(|it| !said.contains(*it)).for_each(|it| messages::warning(it));
             said.extend(failures);
             if let Some(nodes) = &mut self.snapshot.nodes {

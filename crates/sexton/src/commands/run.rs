@@ -113,7 +113,7 @@ impl Run {
             [] => Policies::Cluster,
             files => Policies::Files(PolicyFiles::read(files, view.namespace.as_deref())?.follow()),
         };
-        let advisers = self.scheduler.advisers()?;
+        let extender_client = self.scheduler.extender_client()?;
         let extender = self.extender.prepare(view.namespace.is_none())?;
         if self.with_eraser && view.namespace.is_some() {
             return Err(Failure::input("--with-eraser makes image policies, which -n leaves out"));
@@ -158,7 +158,7 @@ impl Run {
             lent,
             workers,
             metrics,
-            advisers,
+            extender_client,
             outlook,
         };
         let report =

@@ -1,5 +1,5 @@
 use clap::Args;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 
 use super::gather::{Needs, survey};
 use crate::failure::Failure;
@@ -24,7 +24,7 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let view = cluster.view()?;
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         filter.want(self.annotations.into_iter().map(Into::into));
         filter.want_placement();
         let mut snapshot =

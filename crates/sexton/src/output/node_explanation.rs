@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 use sexton_core::history::Removal;
 use sexton_core::node::{
-    Explanation, Finding, Hindrance, Placement, PolicyExplanation, Reason, Role,
+    Explanation, Finding, HoldReason, Placement, PolicyExplanation, Reason, Role,
 };
 use sexton_core::policy::Action;
 use sexton_core::time::Time;
@@ -185,7 +185,8 @@ fn pod_table(pods: &[Placement]) -> Table {
     let mut table = Table::default();
     table.row::<&str>([]);
     table.row(["POD", "WOULD", "HELD BY"].map(|it| (BOLD, it)));
-    for placement @ Placement { pod, role, action, destination, hindrances, overrides, .. } in pods
+    for placement @ Placement { pod, role, action, destination, hold_reasons, overrides, .. } in
+        pods
     {
         let fate = match (role, destination) {
             (Role::Moves, Some(to)) if *action == Some(Action::Restart) => {
@@ -206,7 +207,7 @@ fn pod_table(pods: &[Placement]) -> Table {
             .iter()
             .map(|it| format!("{it}; its operator is to make way for the cordon"));
         let causes: Vec<_> =
-            hindrances.iter().map(Hindrance::cause).chain(passed_over).chain(awaited).collect();
+            hold_reasons.iter().map(HoldReason::cause).chain(passed_over).chain(awaited).collect();
         let causes = if causes.is_empty() { "-".into() } else { causes.join("; ") };
         table.row([pod.key().to_string(), fate, causes].map(|it| (PLAIN, it)));
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use sexton_core::node::{Decision, Hindrance, Judgement, Placement, Role, Succession, Verdict};
+use sexton_core::node::{Decision, HoldReason, Judgement, Placement, Role, Succession, Verdict};
 use sexton_core::plan::{Blocker, DOWNTIME, Outcome};
 use sexton_core::policy::Action;
 use sexton_core::text::Text;
@@ -45,7 +45,8 @@ pub(super) struct PodEntry<'a> {
     role: &'static str,
     action: Option<Action>,
     destination: Option<&'a str>,
-    hindrances: Vec<Protection>,
+    #[serde(rename = "hindrances")]
+    hold_reasons: Vec<Protection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     overrides: Option<Protection>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,7 +104,7 @@ impl<'a> JudgementEntry<'a> {
             not_before: verdict.not_before(),
             clock: finding.as_ref().and_then(|it| it.clock.as_ref()).map(Clock::of_a_node),
             budget: match verdict {
-                Verdict::Held(Hindrance::Budget(it, _) | Hindrance::PodBudget(_, it)) => {
+                Verdict::Held(HoldReason::Budget(it, _) | HoldReason::PodBudget(_, it)) => {
                     BudgetEntry::new(it)
                 }
                 _ => None,
@@ -114,7 +115,7 @@ impl<'a> JudgementEntry<'a> {
 
 impl<'a> PodEntry<'a> {
     pub(super) fn new(
-        placement @ Placement { pod, role, action, destination, hindrances, .. }: &'a Placement,
+        placement @ Placement { pod, role, action, destination, hold_reasons, .. }: &'a Placement,
     ) -> Self {
         let pdb = |it: &Blocker| Protection { reason: it.code(), message: it.to_string() };
         Self {
@@ -131,7 +132,7 @@ impl<'a> PodEntry<'a> {
             awaits: placement.awaits.as_ref().map(pdb),
             downtime: placement.causes_downtime.then_some(DOWNTIME),
             destination: destination.as_deref(),
-            hindrances: hindrances
+            hold_reasons: hold_reasons
                 .iter()
                 .map(|it| Protection { reason: it.code(), message: it.cause() })
                 .collect(),

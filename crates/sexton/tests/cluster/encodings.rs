@@ -6,7 +6,7 @@ use lab::{Api, Fate, Lab, Proxy};
 use serde_json::{Value, json};
 use sexton_api::wire::protobuf::ListReader;
 use sexton_api::wire::{self, Encoded};
-use sexton_core::model::{AnnotationFilter, OwnerKind, Resource};
+use sexton_core::model::{OwnerKind, Projection, Resource};
 
 use super::DEAD;
 use crate::nodes::random::Case;
@@ -164,7 +164,7 @@ fn fill(api: &Api) {
 fn both_encodings_give_the_same_records() {
     let lab = Lab::builder().nodes(0).controllers(false).start().unwrap();
     fill(lab.api());
-    let mut filter = AnnotationFilter::default();
+    let mut filter = Projection::default();
     filter.want_placement();
     let owners = OwnerKind::ALL.map(Resource::Owners);
     for resource in [Resource::Pods, Resource::Nodes].into_iter().chain(owners) {

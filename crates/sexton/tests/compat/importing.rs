@@ -5,7 +5,7 @@ use std::fs;
 use fastrand::Rng;
 use lab::Lab;
 use serde_json::{Value, json};
-use sexton_api::input::Source;
+use sexton_api::input::SourceFile;
 use sexton_compat::import::Document;
 
 use super::{descheduler_policy, reaper_deployment};
@@ -78,7 +78,7 @@ fn a_value_of_the_wrong_sort_anywhere_gives_an_error_or_valid_output() {
     let odd = json!([null, "", "x'\\\n", -1, 1e30, true, [], [null], [""], {}, {"a": []}]);
     let mut rng = Rng::with_seed(7);
     for text in examples() {
-        let documents = Document::all_in(&Source { name: "test".into(), text }).unwrap();
+        let documents = Document::all_in(&SourceFile { name: "test".into(), text }).unwrap();
         for (index, document) in documents.iter().enumerate() {
             let mut places = Vec::new();
             pointers(&document.value, "", &mut places);

@@ -10,10 +10,10 @@ use sexton_api::{image_run, wire};
 use sexton_core::budget::Budget;
 use sexton_core::image::{
     Ending, Entry, EntryKind, Fault, ImagePolicy, JobState, Phase, PodState, Report, Run,
-    RunStatus, Scene, Standing, Until, Waves, Worker, closing,
+    RunContext, RunStatus, Standing, Until, Waves, Worker, closing,
 };
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
-use sexton_core::model::{AnnotationFilter, Node};
+use sexton_core::model::{Node, Projection};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
@@ -40,7 +40,7 @@ impl Simulation {
         let nodes = names.enumerate().map(|(index, name)| {
             let metadata = json!({"name": name, "labels": {"zone": format!("z{}", index % 3)}});
             let node = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
-            (name.into(), Arc::new(wire::decode_node(Encoded::Json(&node.to_string()), &AnnotationFilter::default()).unwrap()))
+            (name.into(), Arc::new(wire::decode_node(Encoded::Json(&node.to_string()), &Projection::default()).unwrap()))
         });
         let resources = checked(resources);
         let runs = resources.iter().filter_map(|checked| {
@@ -70,15 +70,15 @@ impl Simulation {
     /// One round, after which each worker's pod is as `fate` says. Returns whether any run is open.
     fn step(&mut self, mut fate: impl FnMut(&WorkerSlot) -> PodState) -> bool {
         let Self { nodes, budgets, runs, ledger, workers, until, now } = self;
-        let scene = Scene { nodes, workers, now: *now };
+        let context = RunContext { nodes, workers, now: *now };
         for (run, policy) in runs.iter_mut().filter(|(run, _)| run.is_open()) {
             ledger.note_run(&run.spec, *now);
-            run.recall(policy, budgets, ledger, scene);
-            run.advance(Standing::InForce(policy), ledger, scene);
+            run.recall(policy, budgets, ledger, context);
+            run.advance(Standing::InForce(policy), ledger, context);
         }
         let is_awaited = |slot: &WorkerSlot| runs.iter().any(|(run, _)| run.awaits(slot));
-        ledger.settle(is_awaited, scene);
-        let mut waves = Waves::new(budgets, ledger, scene);
+        ledger.settle(is_awaited, context);
+        let mut waves = Waves::new(budgets, ledger, context);
         let open = runs.iter().filter(|(run, _)| run.is_open());
         let held: Vec<_> = open.map(|(run, policy)| waves.admit(run, policy)).collect();
         *until = held.first().and_then(|held| Some(held.as_ref()?.until));
@@ -323,7 +323,7 @@ fn a_run_is_given_up_only_after_an_hour_with_no_controller_that_has_its_policy()
         runs[0].0.advance(
             Standing::Unknown,
             ledger,
-            Scene { nodes, workers, now: *now + Duration::minutes(minutes) },
+            RunContext { nodes, workers, now: *now + Duration::minutes(minutes) },
         );
         assert_eq!(runs[0].0.status.phase, phase);
     }

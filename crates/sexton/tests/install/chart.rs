@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use sexton_api::input::{Source, documents};
+use sexton_api::input::{SourceFile, documents};
 
 use crate::support::command::{Ran, offline, run};
 use crate::support::objects::merge;
@@ -29,7 +29,7 @@ fn template(values: &str) -> Ran {
 
 /// By kind, namespace and name, without what only Helm has.
 fn objects(ran: Ran) -> BTreeMap<String, Value> {
-    let all = documents(&Source { name: "output".into(), text: ran.ok().stdout }).unwrap();
+    let all = documents(&SourceFile { name: "output".into(), text: ran.ok().stdout }).unwrap();
     let keyed = all.into_iter().map(|(_, mut it)| {
         merge(&mut it, json!({"metadata": {"labels": {"app.kubernetes.io/instance": null, "app.kubernetes.io/version": null}}}));
         (format!("{} {} {}", it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]).replace('"', ""), it)

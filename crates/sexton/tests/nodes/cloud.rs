@@ -217,7 +217,8 @@ impl Yard {
             let placed =
                 placed.get_or_insert_with(|| Objects::read(self.objects.iter().filter(is_placed)));
             let (ground, waiting) = (placed.ground(), Objects::read([pod]).ground());
-            let Ok(nodes) = ground.simulator(&placed.fleet).candidates(&waiting.tenants[0]) else {
+            let Ok(nodes) = ground.simulator(&placed.fleet).candidates(&waiting.pod_infos[0])
+            else {
                 hopeless.push(pod["spec"].clone());
                 continue;
             };

@@ -58,8 +58,8 @@ fn places(objects: &[Vec<Value>], leaving: &[&str]) -> Vec<String> {
         node::explain(inputs, &inputs.fleet.nodes[leaving[0]])
     });
     let line = |it: &node::Placement| {
-        let why = it.hindrances.iter().find_map(|it| {
-            if let node::Hindrance::NoRoom(_, why) = it { Some(why.to_string()) } else { None }
+        let why = it.hold_reasons.iter().find_map(|it| {
+            if let node::HoldReason::NoRoom(_, why) = it { Some(why.to_string()) } else { None }
         });
         Some(format!(
             "{}: {}",

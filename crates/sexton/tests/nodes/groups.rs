@@ -195,7 +195,7 @@ fn an_overdue_node_that_is_taken_back_has_its_machines_mark_withdrawn() {
     yard.ledger.answer(&called, &node::Answer::Taken, true, yard.now);
     yard.skip("1h");
     assert_eq!(yard.run(1).stages(), ["a0 Overdue"]);
-    yard.taint("a0", node::LEAVING_TAINT, None);
+    yard.taint("a0", LEAVING_TAINT, None);
     assert_eq!(yard.plan().drains.progress[0].step, node::Step::Withdraw);
     assert!(yard.run(4).stages().is_empty());
 }

@@ -42,7 +42,7 @@ mod yard;
 use serde_json::Value;
 use sexton_api::wire::{self, Encoded, StorageKind};
 use sexton_core::fit::Ground;
-use sexton_core::model::{AnnotationFilter, Cluster, Resource};
+use sexton_core::model::{Cluster, Projection, Resource};
 use sexton_core::node::Fleet;
 
 /// What the planners build their simulator from, read from Kubernetes objects.
@@ -61,7 +61,7 @@ impl Objects {
 
     fn add(&mut self, object: &Value) {
         let (kind, json) = (object["kind"].as_str().unwrap(), object.to_string());
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         filter.want_placement();
         if let Some(kind) = StorageKind::ALL.into_iter().find(|it| it.api_type().1 == kind) {
             self.fleet.storage.insert(wire::decode_storage(kind, &json).unwrap());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use sexton_api::snapshot::Snapshot;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::node::{Answer, Stage};
 
 use super::cloud::{offering, pending};
@@ -92,7 +92,7 @@ fn no_limit_is_passed_no_pod_is_lost_and_no_node_is_overfilled() {
                     .ledger
                     .retirements()
                     .iter()
-                    .filter(|it| it.policy == pool && it.stage < Stage::Released);
+                    .filter(|it| it.policy == pool && it.stage.is_underway());
                 let size = of_kind(&yard, "Node")
                     .filter(|it| it["metadata"]["labels"]["pool"] == pool)
                     .count();
@@ -187,7 +187,7 @@ fn launching_keeps_to_its_limit_leaks_no_machine_and_comes_to_rest_with_every_po
 
 #[test]
 fn a_snapshot_keeps_all_that_bears_on_where_pods_can_run() {
-    let mut filter = AnnotationFilter::default();
+    let mut filter = Projection::default();
     filter.want_placement();
     for seed in 0..300 {
         let Case { mut objects, probe, .. } = Case::new(seed);

@@ -73,8 +73,8 @@ fn it_never_says_fits_where_the_real_scheduler_leaves_the_pod_pending() {
         let (cluster, waiting) = (Objects::read(&before), Objects::read(&probes()).ground());
         let ground = cluster.ground();
         let simulator = ground.simulator(&cluster.fleet);
-        for tenant in &waiting.tenants {
-            let (namespace, verdict) = (&tenant.key.namespace, simulator.candidates(tenant));
+        for pod_info in &waiting.pod_infos {
+            let (namespace, verdict) = (&pod_info.key.namespace, simulator.candidates(pod_info));
             // The scheduler tries again as it catches up, so only a pod that fits is waited for.
             let placed = eventually(
                 &format!("the scheduler to agree on {namespace} with {verdict:?}"),

@@ -9,10 +9,10 @@ use sexton_api::snapshot::Snapshot;
 use sexton_api::state::Stored;
 use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::ledger::Ledger;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 use sexton_core::node::{
-    self, Answer, Marks, NodeClocks, NodeLedger, Plan, Planner, Progress, Provider, Retirement,
-    Source, Step, Succession, marks,
+    self, Answer, InventorySource, Marks, NodeClocks, NodeLedger, Plan, Planner, Progress,
+    Provider, Retirement, Step, Succession, marks,
 };
 use sexton_core::pause::Pause;
 use sexton_core::plan;
@@ -152,7 +152,7 @@ impl Yard {
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         filter.want_placement();
         for resource in self.resources.iter().filter_map(|it| it.resource.as_ref()) {
             resource.widen(&mut filter);
@@ -164,7 +164,7 @@ impl Yard {
         (state.ledger, state.clocks) = (Ok(self.ledger.clone()), self.clocks.clone());
         for policy in self.resources.iter().filter_map(Checked::node_policy) {
             match policy.source() {
-                Some(source @ Source::Offerings(_)) => {
+                Some(source @ InventorySource::Offerings(_)) => {
                     drop(state.inventories.insert(source, self.cloud.inventory()))
                 }
                 source => drop(source.inspect(|source| state.look_for(source))),

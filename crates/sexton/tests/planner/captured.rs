@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
-use sexton_core::model::{AnnotationFilter, Resource};
+use sexton_core::model::{Projection, Resource};
 
 use crate::support::objects::noon;
 use crate::support::policy;
@@ -76,7 +76,7 @@ fn a_record_reads_back_the_same_from_a_snapshot() {
     let world = captured("rules: [{olderThan: 1s}]");
     let pods: Vec<_> = world.snapshot.cluster.objects(Resource::Pods).collect();
     assert_eq!(pods.len(), 11);
-    let mut filter = AnnotationFilter::default();
+    let mut filter = Projection::default();
     filter.want_placement();
     for pod in pods {
         let written = wire::encode(&pod).to_string();

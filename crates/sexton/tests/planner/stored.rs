@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use sexton_api::snapshot::Snapshot;
-use sexton_core::model::AnnotationFilter;
+use sexton_core::model::Projection;
 
 use crate::support::stored::content;
 use crate::support::world::source;
@@ -11,7 +11,7 @@ use crate::support::world::source;
 #[test]
 fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
     let text = include_str!("stored/snapshot-1.json");
-    let snapshot = Snapshot::read(&source(text), &AnnotationFilter::default()).unwrap();
+    let snapshot = Snapshot::read(&source(text), &Projection::default()).unwrap();
     assert!(
         !snapshot.ledger.as_ref().unwrap().slots().is_empty() && snapshot.clocks.pods().count() > 0
     );

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sexton_api::resource::{Checked, Kind, load};
 use sexton_api::snapshot::Snapshot;
-use sexton_core::model::{AnnotationFilter, Object, Resource};
+use sexton_core::model::{Object, Projection, Resource};
 use sexton_core::select::Glob;
 use sexton_core::tenant::{Overrun, Tenants};
 
@@ -250,7 +250,7 @@ fn a_pod_in_doubt_takes_no_place_among_the_newest() {
 #[test]
 fn a_tenant_has_annotations_kept_in_its_own_namespace_alone() {
     let reader = with_expression("p", "pod.metadata.annotations.note == 'a'");
-    let mut filter = AnnotationFilter::default();
+    let mut filter = Projection::default();
     let checked = load(&source(&reader), Some("shop")).resources.remove(0);
     assert_eq!([(); 2].map(|()| checked.widen(&mut filter)), [true, false]);
     let items = ["other", "shop"]

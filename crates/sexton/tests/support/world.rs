@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sexton_api::input::Source;
+use sexton_api::input::SourceFile;
 use sexton_api::resource;
 use sexton_api::snapshot::Snapshot;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
 use sexton_core::budget::Budget;
 use sexton_core::clocks::Sighting;
-use sexton_core::model::{self, AnnotationFilter, Object, PodKey};
+use sexton_core::model::{self, Object, PodKey, Projection};
 use sexton_core::plan::{Decision, Inputs, Plan, plan};
 use sexton_core::policy::PodPolicy;
 use sexton_core::time::Time;
@@ -22,11 +22,11 @@ pub(crate) struct World {
     pub(crate) policies: Vec<Arc<PodPolicy>>,
     pub(crate) budgets: Vec<Arc<Budget>>,
     pub(crate) once: bool,
-    filter: AnnotationFilter,
+    filter: Projection,
 }
 
-pub(crate) fn source(text: &str) -> Vec<Source> {
-    vec![Source { name: "test".into(), text: text.into() }]
+pub(crate) fn source(text: &str) -> Vec<SourceFile> {
+    vec![SourceFile { name: "test".into(), text: text.into() }]
 }
 
 /// `name Verdict Reason` for each pod, in the plan's order, under one policy at noon.
@@ -38,7 +38,7 @@ impl World {
     pub(crate) fn new(policies: &str, objects: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         let loaded = resource::load(&source(policies), Some("shop"));
         assert!(!loaded.has_errors(), "{:#?}", loaded.diagnostics);
-        let mut filter = AnnotationFilter::default();
+        let mut filter = Projection::default();
         for checked in &loaded.resources {
             checked.widen(&mut filter);
         }

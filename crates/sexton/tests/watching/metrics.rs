@@ -6,7 +6,7 @@ use lab::Lab;
 use serde_json::{Value, json};
 
 use crate::support::command::{Ran, offline, run};
-use crate::support::http::{get, send};
+use crate::support::http::get;
 use crate::support::sandbox::{Sandbox, eventually, until};
 use crate::support::{budget, policy, repository, resource};
 

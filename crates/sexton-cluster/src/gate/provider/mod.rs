@@ -10,7 +10,9 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::Value;
 use sexton_core::model::Node;
-use sexton_core::node::{self as core, Answer, Inventory, Launch, Request, Retirement, Source};
+use sexton_core::node::{
+    self as core, Answer, Inventory, InventorySource, Launch, Request, Retirement,
+};
 use sexton_core::time::Time;
 
 use self::machines::Machines;
@@ -37,7 +39,7 @@ pub(crate) struct Order {
     pub(crate) node: Arc<Node>,
     pub(crate) provider: core::Provider,
     pub(crate) withdraws: bool,
-    pub(crate) errand: Errand,
+    pub(crate) permit: Permit,
 }
 
 /// One call to a provider about launches. Those that raise a group together share it.
@@ -46,12 +48,12 @@ pub(crate) struct LaunchOrder {
     pub(crate) launches: Vec<Launch>,
     pub(crate) provider: core::Provider,
     pub(crate) request: Request,
-    pub(crate) errand: Errand,
+    pub(crate) permit: Permit,
 }
 
 /// What every call has on record.
 #[derive(Clone, Copy)]
-pub(crate) struct Errand {
+pub(crate) struct Permit {
     /// An earlier call may have taken effect.
     pub(crate) was_in_doubt: bool,
     pub(crate) recorded: Time,
@@ -94,15 +96,15 @@ impl Providers {
         }
     }
 
-    pub(crate) async fn inventory(&self, source: &Source) -> Result<Inventory, ApiError> {
+    pub(crate) async fn inventory(&self, source: &InventorySource) -> Result<Inventory, ApiError> {
         match source {
-            Source::Machines(platform) => {
+            InventorySource::Machines(platform) => {
                 Machines::open(self, platform).await?.inventory(platform).await
             }
-            Source::Token { secret, url } => {
+            InventorySource::Token { secret, url } => {
                 self.token(secret, url).await.map(|_| Inventory::default())
             }
-            Source::Offerings(webhook) => {
+            InventorySource::Offerings(webhook) => {
                 let offerings = Caller { providers: self, webhook }.offerings().await?;
                 Ok(Inventory { offerings, ..Inventory::default() })
             }
@@ -116,7 +118,7 @@ impl Order {
     }
 }
 
-impl Errand {
+impl Permit {
     pub(crate) fn new(was_in_doubt: bool, recorded: Time) -> Self {
         Self { was_in_doubt, recorded, stamp: Stamp::now() }
     }

@@ -32,12 +32,12 @@ impl Provider for DeleteNode<'_> {
         let node = &order.node;
         let options = delete_options(&node.uid, &json!(node.resource_version));
         match order
-            .errand
+            .permit
             .write(self.0, Method::DELETE, &node_path(&node.meta.name), &options)
             .await
         {
             Ok(()) => Answer::Taken,
-            Err(Answer::Changed | Answer::Refused(_)) if order.errand.was_in_doubt => {
+            Err(Answer::Changed | Answer::Refused(_)) if order.permit.was_in_doubt => {
                 self.withdraw(order).await
             }
             Err(answer) => answer,
@@ -62,7 +62,7 @@ impl Provider for Cordon<'_> {
             annotations[marks::CORDONED] = Value::Null;
             patch["spec"]["unschedulable"] = true.into();
             order
-                .errand
+                .permit
                 .write(self.0, Method::PATCH, &node_path(&order.node.meta.name), &patch)
                 .await?;
             Ok(Answer::Taken)

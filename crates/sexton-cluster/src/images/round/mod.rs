@@ -18,7 +18,7 @@ use sexton_api::resource::{Checked, ConfigFile, Kind, LastRun};
 use sexton_api::worker::image_for;
 use sexton_core::budget::Budget;
 use sexton_core::image::{
-    Held, ImagePolicy, Phase, Report, Run, Scene, Sightings, Standing, Until, Visit, Worker,
+    Held, ImagePolicy, Phase, Report, Run, RunContext, Sightings, Standing, Until, Visit, Worker,
 };
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::Node;
@@ -258,8 +258,8 @@ fn is_awaited(runs: &Runs, slot: &WorkerSlot) -> bool {
 
 impl<'a> Round<'a> {
     /// With the time that it was seen at: a worker that was running then is not late by being old news.
-    fn scene(&self) -> Scene<'a> {
-        Scene { nodes: &self.brief.nodes, workers: &self.brief.workers, now: self.brief.at }
+    fn context(&self) -> RunContext<'a> {
+        RunContext { nodes: &self.brief.nodes, workers: &self.brief.workers, now: self.brief.at }
     }
 
     fn has_files(&self) -> bool {
@@ -355,7 +355,7 @@ impl<'a> Round<'a> {
         let undeleted = self.clean_up(&ledger).await;
         ledger.settle(
             |slot| is_awaited(&self.kept.runs, slot) || undeleted.contains(&slot.job),
-            self.scene(),
+            self.context(),
         );
         let record = self.record_use(&ledger, &current).await;
         // After a slow start, a policy may have been suspended or a freeze begun.

@@ -49,9 +49,9 @@ impl Round<'_> {
             };
             let at_work: Vec<_> = ledger.slots().iter().filter(is_at_work).collect();
             if let (Standing::InForce(policy), Some(budgets)) = (standing, &self.brief.budgets) {
-                run.recall(policy, budgets, ledger, self.scene());
+                run.recall(policy, budgets, ledger, self.context());
             }
-            let over = run.advance(standing, ledger, self.scene());
+            let over = run.advance(standing, ledger, self.context());
             if run != stored {
                 let saved = self.kept.runs.save(&run).await.map_err(doing("write an ImageRun"));
                 let Some(()) = self.note(saved) else { continue };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sexton_api::worker::Launch;
-use sexton_core::image::{Held, Scene, Until, Waves, closing};
+use sexton_core::image::{Held, RunContext, Until, Waves, closing};
 use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::{ConditionStatus, Node};
 use sexton_core::text::Text;
@@ -72,7 +72,7 @@ impl Round<'_> {
         let mut waves = Waves::new(
             budgets.unwrap_or_default(),
             ledger,
-            Scene { now: crate::now(), ..self.scene() },
+            RunContext { now: crate::now(), ..self.context() },
         );
         let mut open: Vec<_> =
             self.kept.runs.all().filter(|it| it.is_open() && current.contains(&it.uid)).collect();

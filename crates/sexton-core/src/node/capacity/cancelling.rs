@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::progress::{Next, Surveyor, close, wait};
+use super::progress::{LaunchPlanner, Next, close, wait};
 use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, OFFERING_LABEL, Request, Resize};
 use crate::amount::count;
 use crate::model::Node;
@@ -12,7 +12,7 @@ use crate::time::Duration;
 
 const LONGEST_CANCELLING: Duration = Duration::hours(1);
 
-impl<'s> Surveyor<'s> {
+impl<'s> LaunchPlanner<'s> {
     pub(super) fn cancelling(
         &mut self,
         arrival @ Arrival { launch, .. }: Arrival<'s>,
@@ -30,7 +30,7 @@ impl<'s> Surveyor<'s> {
         if self.has_come(launch.since + LONGEST_CANCELLING) {
             return close(Ending::Abandoned, format!("it gave up {status}"));
         }
-        if let Some(pause) = self.scene.pause() {
+        if let Some(pause) = self.context.pause() {
             return wait(pause.to_string());
         }
         if policy.suspend || policy.dry_run {
@@ -65,7 +65,7 @@ impl<'s> Surveyor<'s> {
             node.meta.labels = labels.into();
             node
         };
-        let unlabelled = self.scene.inputs.fleet.nodes.values().find(|node| {
+        let unlabelled = self.context.inputs.fleet.nodes.values().find(|node| {
             node.meta.created >= Some(launch.began.whole_seconds())
                 && node.meta.labels.get(LAUNCH_LABEL).is_none()
                 && (policy.exclusion(node).is_none() || policy.exclusion(&labelled(node)).is_none())

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Launch, Offer, likeness};
 use crate::fit::{Attempt, NoRoom};
 use crate::model::PodKey;
+use crate::node::context::NodeContext;
 use crate::node::pool::Pool;
-use crate::node::room::Room;
-use crate::node::scene::Scene;
-use crate::node::{Source, Stage};
+use crate::node::room::PlacementState;
+use crate::node::{InventorySource, Stage};
 use crate::time::Time;
 
 /// The rest wait for the next plan, which bounds the time that one takes.
@@ -25,7 +25,7 @@ pub struct Demand {
     /// The first of the pods that get none.
     pub unplaced: Vec<Unplaced>,
     /// The providers whose offerings bear on this.
-    pub consults: BTreeSet<Source>,
+    pub consults: BTreeSet<InventorySource>,
 }
 
 /// A node to launch.
@@ -76,20 +76,23 @@ impl Planned {
     }
 }
 
-pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Demand {
+pub(in crate::node) fn provide<'s>(
+    context: &'s NodeContext<'s>,
+    room: &mut PlacementState<'s>,
+) -> Demand {
     // A dry run gets only the pods that live policies leave.
     let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
     for (pool, spec) in room.pools().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
         tiers.entry((pool.policy.dry_run, Reverse(spec.weight))).or_default().push(pool);
     }
     let may_be_needed = || {
-        scene.inputs.pods.cluster.pods().any(|pod| pod.unschedulable_since().is_some())
-            || scene.leaving().any(|it| it.stage == Stage::Evicting)
+        context.inputs.pods.cluster.pods().any(|pod| pod.unschedulable_since().is_some())
+            || context.leaving().any(|it| it.stage == Stage::Evicting)
     };
     if tiers.is_empty() || !may_be_needed() {
         return Demand::default();
     }
-    scene.ask_about_the_unschedulable();
+    context.ask_about_the_unschedulable();
     let mut pods = room.homeless();
     let (mut demand, mut attempts) = (Demand::default(), Vec::new());
     let pools: Vec<_> = tiers.values().flatten().copied().collect();
@@ -97,10 +100,10 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
         return demand;
     }
     demand.consults.extend(pools.iter().filter_map(|pool| pool.policy.source()));
-    let halt = scene.blind_spot.as_ref().map(ToString::to_string);
-    let halt = halt.or_else(|| scene.pause().map(|it| it.to_string()));
+    let halt = context.blind_spot.as_ref().map(ToString::to_string);
+    let halt = halt.or_else(|| context.pause().map(|it| it.to_string()));
     let rivals: BTreeMap<_, _> =
-        pools.iter().filter_map(|pool| Some((&pool.policy.name, scene.rival(pool)?))).collect();
+        pools.iter().filter_map(|pool| Some((&pool.policy.name, context.rival(pool)?))).collect();
     for tier in tiers.values_mut() {
         tier.retain(|pool| !rivals.contains_key(&pool.policy.name));
     }
@@ -114,35 +117,36 @@ pub(in crate::node) fn provide<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) ->
         attempts.push(room.provide_from(tier, &mut pods, &mut demand.launches));
     }
     for pod in pods {
-        let tenant = room.simulator().tenant(pod);
+        let pod_info = room.simulator().pod_info(pod);
         let is_like = |it: &Unplaced| {
-            let first = scene.inputs.pods.cluster.pod(&it.pod);
-            first.is_some_and(|it| it.needs.as_ref() == Some(&tenant.needs))
+            let first = context.inputs.pods.cluster.pod(&it.pod);
+            first.is_some_and(|it| it.needs.as_ref() == Some(&pod_info.needs))
         };
         if let Some(known) = demand.unplaced.iter_mut().find(|it| is_like(it)) {
             known.count += 1;
         } else if demand.unplaced.len() < MOST_EXPLAINED {
             let mut rivals = rivals.iter();
-            let rival = rivals
-                .find(|(it, _)| scene.market().offers(it).any(|it| it.could_take(&tenant.needs)));
+            let rival = rivals.find(|(it, _)| {
+                context.market().offers(it).any(|it| it.could_take(&pod_info.needs))
+            });
             let why = halt.clone().or(rival.map(|(_, why)| why.clone()));
             let why = why.unwrap_or_else(|| room.hopelessness(pod, &pools));
-            demand.unplaced.push(Unplaced { pod: tenant.key.clone(), count: 1, why });
+            demand.unplaced.push(Unplaced { pod: pod_info.key.clone(), count: 1, why });
         }
     }
     attempts.into_iter().rev().for_each(|attempt| room.take_back(attempt));
     demand
 }
 
-impl<'s> Room<'s> {
+impl<'s> PlacementState<'s> {
     /// So that pods which no offering could take do not keep the rest out of every plan.
     fn put_the_hopeless_last(&mut self, pods: &mut [usize], pools: &[&'s Pool<'s>]) {
-        let (market, stocks) = (self.scene.market(), self.stocks().clone());
+        let (market, stocks) = (self.context.market(), self.stocks().clone());
         let offers = pools.iter().flat_map(|it| market.offers(&it.policy.name));
         let offers: Vec<_> = offers.filter(|it| market.shortage(it, &stocks).is_none()).collect();
         let (simulator, mut known) = (self.simulator(), HashMap::new());
         pods.sort_by_cached_key(|pod| {
-            let needs = &simulator.tenant(*pod).needs;
+            let needs = &simulator.pod_info(*pod).needs;
             *known.entry(needs).or_insert_with(|| !offers.iter().any(|it| it.could_take(needs)))
         });
     }
@@ -154,40 +158,41 @@ impl<'s> Room<'s> {
         pods: &mut Vec<usize>,
         planned: &mut Vec<Planned>,
     ) -> Attempt {
-        let scene = self.scene;
+        let context = self.context;
         let offers = pools.iter().flat_map(|pool| {
-            scene.market().offers(&pool.policy.name).map(|offer| (pool.policy, offer))
+            context.market().offers(&pool.policy.name).map(|offer| (pool.policy, offer))
         });
         let (policies, offers): (Vec<_>, Vec<_>) = offers.unzip();
         let (choices, mut stocks) = (Offer::choices(&offers), self.stocks().clone());
         let (nodes, attempt) =
-            self.simulator().outfit(pods.clone(), &choices, &mut stocks, &scene.nodes);
+            self.simulator().outfit(pods.clone(), &choices, &mut stocks, &context.nodes);
         *self.stocks() = stocks;
         let housed: BTreeSet<_> = nodes.iter().flat_map(|(_, pods)| pods).collect();
         pods.retain(|pod| !housed.contains(pod));
 
         let simulator = self.simulator();
-        let pod = |index: &usize| scene.inputs.pods.cluster.pod(&simulator.tenant(*index).key);
+        let pod = |index: &usize| context.inputs.pods.cluster.pod(&simulator.pod_info(*index).key);
         let first = housed.iter().filter_map(|it| pod(it)?.unschedulable_since()).min();
-        let last = scene.inputs.pods.cluster.pods().filter_map(|it| it.unschedulable_since()).max();
+        let last =
+            context.inputs.pods.cluster.pods().filter_map(|it| it.unschedulable_since()).max();
         let batch = pools.iter().filter_map(|pool| {
             let spec = pool.policy.launch.as_ref()?;
             Some((last? + spec.batch_idle).min(first? + spec.batch_max))
         });
-        let not_before = batch.min().filter(|at| *at > scene.now);
+        let not_before = batch.min().filter(|at| *at > context.now);
         let mut space = self.space_for_launches;
         for (choice, pods) in &nodes {
             let (policy, Offer { offering, group, .. }) = (policies[*choice], offers[*choice]);
             let Some(left) = space.checked_sub(offering.shape.places()) else { break };
             space = left;
-            let mut launch = Launch::new(scene, policy, offering, group.clone());
-            let tenants: Vec<_> = pods.iter().map(|it| self.simulator().tenant(*it)).collect();
-            for likeness in tenants.iter().map(|it| likeness(&it.needs)) {
+            let mut launch = Launch::new(context, policy, offering, group.clone());
+            let pod_infos: Vec<_> = pods.iter().map(|it| self.simulator().pod_info(*it)).collect();
+            for likeness in pod_infos.iter().map(|it| likeness(&it.needs)) {
                 if launch.pods.len() < MOST_LIKENESSES || launch.pods.contains_key(&likeness) {
                     *launch.pods.entry(likeness).or_default() += 1;
                 }
             }
-            let pods = tenants.iter().map(|it| it.key.clone()).collect();
+            let pods = pod_infos.iter().map(|it| it.key.clone()).collect();
             if !policy.dry_run {
                 self.space_for_launches = space;
             }
@@ -198,18 +203,18 @@ impl<'s> Room<'s> {
 
     /// Why none of these pools has a node for a pod.
     fn hopelessness(&mut self, pod: usize, pools: &[&'s Pool<'s>]) -> String {
-        let (scene, market) = (self.scene, self.scene.market());
+        let (context, market) = (self.context, self.context.market());
         let offers: Vec<_> = pools.iter().flat_map(|it| market.offers(&it.policy.name)).collect();
         for offer in &offers {
             if let Some(shortage) = market.shortage(offer, self.stocks())
-                && self.simulator().prospects(pod, &[&offer.blueprint], &scene.nodes).is_ok()
+                && self.simulator().prospects(pod, &[&offer.blueprint], &context.nodes).is_ok()
             {
                 return shortage.into();
             }
         }
         let blueprints: Vec<_> = offers.iter().map(|it| &it.blueprint).collect();
         let flaw = pools.iter().find_map(|pool| market.flaws(&pool.policy.name).first());
-        let why = match self.simulator().prospects(pod, &blueprints, &scene.nodes) {
+        let why = match self.simulator().prospects(pod, &blueprints, &context.nodes) {
             Err(unknown @ NoRoom::Unknown(_)) => return unknown.to_string(),
             Err(NoRoom::Everywhere(obstacles)) if !obstacles.is_empty() => {
                 let each: Vec<_> = obstacles.iter().map(|(it, _)| it.to_string()).collect();

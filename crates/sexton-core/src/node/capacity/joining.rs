@@ -1,6 +1,6 @@
 //! A launch's steps from then until its node has its pods.
 
-use super::progress::{Ending, LONGEST_SETTLING, LaunchStep, Next, Surveyor, close, wait};
+use super::progress::{Ending, LONGEST_SETTLING, LaunchPlanner, LaunchStep, Next, close, wait};
 use super::{Arrival, LaunchStage, likeness};
 use crate::model::Pod;
 use crate::node::NodePolicy;
@@ -9,7 +9,7 @@ use crate::time::Duration;
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
 pub(super) const SETTLING: Duration = Duration::seconds(10);
 
-impl<'s> Surveyor<'s> {
+impl<'s> LaunchPlanner<'s> {
     pub(super) fn starting(
         &mut self,
         arrival @ Arrival { launch, machine, node, .. }: Arrival<'s>,
@@ -50,8 +50,8 @@ impl<'s> Surveyor<'s> {
             pod.needs.as_ref().is_some_and(|it| launch.pods.contains_key(&likeness(it)))
         };
         let is_used =
-            node.is_some_and(|it| self.scene.pods_on(it).iter().any(|pod| is_wanted(pod)));
-        let mut pods = self.scene.inputs.pods.cluster.pods();
+            node.is_some_and(|it| self.context.pods_on(it).iter().any(|pod| is_wanted(pod)));
+        let mut pods = self.context.inputs.pods.cluster.pods();
         if is_used || !pods.any(|pod| pod.unschedulable_since().is_some() && is_wanted(pod)) {
             (LaunchStep::Close(Ending::Launched), message)
         } else if self.has_come(launch.since + LONGEST_SETTLING) {
@@ -88,7 +88,7 @@ impl<'s> Surveyor<'s> {
             return wait(format!("waiting for the successor of {old}"));
         }
         let why = format!("{old} has had no successor, so no other node is removed first");
-        let is_of_this_origin = launch.from_file == self.scene.inputs.planner.from_files;
+        let is_of_this_origin = launch.from_file == self.context.inputs.planner.from_files;
         let is_lifted = match policy {
             Some(policy) => policy.revision != launch.revision,
             None => {

@@ -9,7 +9,7 @@ use siphasher::sip::SipHasher13;
 
 use super::{Offering, Shape};
 use crate::fit::Needs;
-use crate::node::scene::Scene;
+use crate::node::context::NodeContext;
 use crate::node::{Launching, NodePolicy, Provider, Target};
 use crate::price::Price;
 use crate::text::Text;
@@ -138,14 +138,14 @@ pub(in crate::node) fn likeness(needs: &Needs) -> String {
 
 impl Launch {
     pub(super) fn new(
-        scene: &Scene<'_>,
+        context: &NodeContext<'_>,
         policy: &NodePolicy,
         offering: &Offering,
         group: Option<Text>,
     ) -> Self {
-        let (planner, mut hasher) = (scene.inputs.planner, SipHasher13::new());
-        let serial = scene.serial.replace(scene.serial.get() + 1);
-        (planner.instance, scene.now.unix_micros(), serial).hash(&mut hasher);
+        let (planner, mut hasher) = (context.inputs.planner, SipHasher13::new());
+        let serial = context.serial.replace(context.serial.get() + 1);
+        (planner.instance, context.now.unix_micros(), serial).hash(&mut hasher);
         let timeout = policy.launch.as_ref().map_or(Launching::TIMEOUT, |it| it.timeout);
         Self {
             id: format!("{:016x}", hasher.finish()).into(),
@@ -154,8 +154,8 @@ impl Launch {
             offering: offering.name.clone(),
             price: offering.price,
             stage: LaunchStage::Requesting,
-            began: scene.now,
-            since: scene.now,
+            began: context.now,
+            since: context.now,
             replaces: Vec::new(),
             is_awaited: false,
             node: None,

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{LaunchStage, Offering, Shape};
 use crate::fit::{Blueprint, Choice, Needs, Stocks};
 use crate::model::Node;
+use crate::node::context::NodeContext;
 use crate::node::pool::Pool;
-use crate::node::scene::Scene;
-use crate::node::{Action, Group, Inventory, Launching, NodePolicy, Source};
+use crate::node::{Action, Group, Inventory, InventorySource, Launching, NodePolicy};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -61,17 +61,17 @@ impl Offer {
 }
 
 impl Market {
-    pub(in crate::node) fn of(scene: &Scene<'_>) -> Self {
+    pub(in crate::node) fn of(context: &NodeContext<'_>) -> Self {
         let mut market = Self::default();
-        for pool in &scene.pools {
+        for pool in &context.pools {
             let Some(launching) = &pool.policy.launch else { continue };
-            let limits = market.limits(scene, pool, launching);
+            let limits = market.limits(context, pool, launching);
             let (mut flaws, all, before) =
-                (Vec::new(), offerings(scene, pool.policy), market.offers.len());
+                (Vec::new(), offerings(context, pool.policy), market.offers.len());
             let count = all.len();
             for listed in all {
                 let offer = listed.and_then(|(offering, group)| {
-                    market.offer(scene, pool.policy, &limits, offering, group)
+                    market.offer(context, pool.policy, &limits, offering, group)
                 });
                 match offer {
                     Ok(offer) => market.offers.extend(offer),
@@ -95,11 +95,11 @@ impl Market {
     /// Nodes that are leaving count until they are gone, and launches from when they are recorded.
     fn limits(
         &mut self,
-        scene: &Scene<'_>,
+        context: &NodeContext<'_>,
         pool: &Pool<'_>,
         spec: &Launching,
     ) -> Vec<(Text, usize)> {
-        let unseen = scene.arrivals.iter().filter(|it| {
+        let unseen = context.arrivals.iter().filter(|it| {
             let is_counted = it.node.is_some_and(|node| pool.member(&node.meta.name).is_some());
             let is_possible = match it.launch.stage {
                 LaunchStage::Requesting => !it.launch.is_awaited,
@@ -122,19 +122,19 @@ impl Market {
     /// `None` if its nodes would not be this pool's.
     fn offer(
         &mut self,
-        scene: &Scene<'_>,
+        context: &NodeContext<'_>,
         policy: &NodePolicy,
         limits: &[(Text, usize)],
         offering: Offering,
         group: Option<Text>,
     ) -> Result<Option<Offer>, String> {
         let Offering { name, shape, available, .. } = &offering;
-        let mut blueprint = shape.blueprint(name, scene);
+        let mut blueprint = shape.blueprint(name, context);
         let is_required = policy.launch.iter().all(|it| it.requirements.matches(&shape.labels));
         if policy.exclusion(&blueprint.node).is_some() || !is_required {
             return Ok(None);
         }
-        let mut others = scene.pools.iter().filter(|it| it.policy.name != policy.name);
+        let mut others = context.pools.iter().filter(|it| it.policy.name != policy.name);
         if let Some(other) = others.find(|it| it.policy.exclusion(&blueprint.node).is_none()) {
             return Err(format!("{name} is not launched: {} selects it too", other.policy.name));
         }
@@ -142,9 +142,9 @@ impl Market {
         if wanted.any(|(key, value)| shape.labels.get(key).is_some_and(|own| own != value)) {
             return Ok(None);
         }
-        let (ledger, planner) = (scene.inputs.ledger.ok(), scene.inputs.planner);
+        let (ledger, planner) = (context.inputs.ledger.ok(), context.inputs.planner);
         if let Some((why, until)) =
-            ledger.and_then(|it| it.offering_backoff(policy, name, planner, scene.now))
+            ledger.and_then(|it| it.offering_backoff(policy, name, planner, context.now))
         {
             self.moments.push(until);
             self.failing.insert(policy.name.clone());
@@ -156,7 +156,7 @@ impl Market {
         blueprint.draws = limits.iter().map(draw).collect();
         if let Some(available) = available {
             // What the provider has yet to accept, it has not taken off its own count.
-            let asked = scene.arrivals.iter().map(|it| it.launch).filter(|it| {
+            let asked = context.arrivals.iter().map(|it| it.launch).filter(|it| {
                 it.stage == LaunchStage::Requesting && it.offering == *name && !it.is_awaited
             });
             let left = i64::from(available.saturating_sub(crate::amount::count(asked)));
@@ -193,16 +193,16 @@ impl Market {
 type Listed = Result<(Offering, Option<Text>), String>;
 
 /// All that a policy's provider lists, each with its group if it has one.
-fn offerings(scene: &Scene<'_>, policy: &NodePolicy) -> Vec<Listed> {
+fn offerings(context: &NodeContext<'_>, policy: &NodePolicy) -> Vec<Listed> {
     let Some(source) = policy.source() else { return Vec::new() };
-    match scene.inputs.inventories.get(&source) {
+    match context.inputs.inventories.get(&source) {
         None => vec![Err(format!(
             "its {} have not been read; `sexton snapshot` has them only for policies that are applied",
             source.plural()
         ))],
         Some(Err(why)) => vec![Err(format!("cannot read {}: {why}", source.plural()))],
         Some(Ok(inventory)) => {
-            let (own, fleet) = (own_clusters(scene, inventory), scene.inputs.fleet);
+            let (own, fleet) = (own_clusters(context, inventory), context.inputs.fleet);
             let groups = inventory.groups.iter().filter(|it| own.contains(&it.cluster));
             let groups = groups.filter_map(|group| {
                 let nodes = inventory.members(&group.path).filter_map(|it| it.node_in(fleet));
@@ -217,8 +217,8 @@ fn offerings(scene: &Scene<'_>, policy: &NodePolicy) -> Vec<Listed> {
 
 /// A management cluster has the groups of other clusters too. With no node to go by, a cluster is
 /// taken for this one only if it is the only one and has no node anywhere.
-fn own_clusters<'a>(scene: &Scene<'_>, inventory: &'a Inventory) -> BTreeSet<&'a Text> {
-    let backing = inventory.machines.iter().filter(|it| it.node_in(scene.inputs.fleet).is_some());
+fn own_clusters<'a>(context: &NodeContext<'_>, inventory: &'a Inventory) -> BTreeSet<&'a Text> {
+    let backing = inventory.machines.iter().filter(|it| it.node_in(context.inputs.fleet).is_some());
     let own: BTreeSet<_> = backing.map(|machine| &machine.cluster).collect();
     let all: BTreeSet<_> = inventory.groups.iter().map(|group| &group.cluster).collect();
     let is_bare = all.len() == 1 && inventory.machines.iter().all(|it| it.node.is_none());
@@ -258,12 +258,12 @@ fn of_a_group(
     Some(Ok(Offering { name, shape, price: group.price, available }))
 }
 
-impl Scene<'_> {
+impl NodeContext<'_> {
     /// What one of a pool's nodes costs, if its provider says.
     pub(in crate::node) fn price_of(&self, policy: &NodePolicy, node: &Node) -> Option<Price> {
         let source = policy.source()?;
         let inventory = self.inputs.inventories.get(&source)?.as_ref().ok()?;
-        if let Source::Machines(_) = source {
+        if let InventorySource::Machines(_) = source {
             return self.backing(policy, node, Action::Shrink)?.ok()?.0.shrinks?.price;
         }
         let mut prices =

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::{Blueprint, HOSTNAME_LABEL, Resources, UNCOUNTED};
 use crate::model::{Annotations, Effect, Labels, Meta, Node, Taint};
-use crate::node::scene::Scene;
+use crate::node::context::NodeContext;
 use crate::node::{NodePolicy, marks};
 use crate::price::Price;
 use crate::text::Text;
@@ -118,7 +118,7 @@ impl Shape {
     }
 
     /// A node like this, with the pods of the DaemonSets that would run on it.
-    pub(in crate::node) fn blueprint(&self, name: &Text, scene: &Scene<'_>) -> Blueprint {
+    pub(in crate::node) fn blueprint(&self, name: &Text, context: &NodeContext<'_>) -> Blueprint {
         let (labels, annotations) = (self.labels.clone(), Annotations::default());
         let mut node = Node {
             meta: Meta { name: name.clone(), created: None, labels, annotations, readiness: None },
@@ -138,14 +138,14 @@ impl Shape {
             cri_socket: None,
         };
         let (mut ports, pods) = (Vec::new(), Text::from("pods"));
-        for needs in &scene.daemons {
+        for needs in &context.daemons {
             if needs.suits(&node) {
                 node.allocatable.subtract(&needs.requests);
                 node.allocatable.set(&pods, node.allocatable.get(&pods) - 1);
                 ports.extend(needs.host_ports.iter().cloned());
             }
         }
-        for name in &scene.inputs.fleet.extenders.ignored {
+        for name in &context.inputs.fleet.extenders.ignored {
             if self.allocatable.get(name) == 0 {
                 node.allocatable.set(name, UNCOUNTED);
             }

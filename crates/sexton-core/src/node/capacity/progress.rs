@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arrival, Launch, LaunchStage, Request, Resize};
-use crate::node::scene::Scene;
-use crate::node::{Drains, NodePolicy, Part, Provider, Retirement, Source, Step};
+use crate::node::context::NodeContext;
+use crate::node::{Drains, InventorySource, NodePolicy, Part, Provider, Retirement, Step};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -82,42 +82,42 @@ pub(super) fn close(ending: fn(String) -> Ending, why: impl Into<String>) -> Nex
     (LaunchStep::Close(ending(why.clone())), why)
 }
 
-pub(super) struct Surveyor<'s> {
-    pub(super) scene: &'s Scene<'s>,
+pub(super) struct LaunchPlanner<'s> {
+    pub(super) context: &'s NodeContext<'s>,
     /// The groups that are written to in this very survey, each with its growth if it is one.
     pub(super) resizing: BTreeMap<Text, Option<Resize>>,
-    consults: BTreeSet<Source>,
+    consults: BTreeSet<InventorySource>,
     moments: Vec<Time>,
 }
 
 /// Adds each launch's progress to `drains`.
-pub(in crate::node) fn survey<'s>(scene: &'s Scene<'s>, drains: &mut Drains) {
+pub(in crate::node) fn survey<'s>(context: &'s NodeContext<'s>, drains: &mut Drains) {
     let handed_over = drains.progress.iter().filter_map(|it| match &it.step {
         Step::HandOver { target, .. } => Some((target.as_ref()?.group.clone()?, None)),
         _ => None,
     });
     let (resizing, (consults, moments)) = (handed_over.collect(), Default::default());
-    let mut surveyor = Surveyor { scene, resizing, consults, moments };
-    for &arrival in &scene.arrivals {
-        let (step, message) = surveyor.next(arrival);
+    let mut launch_planner = LaunchPlanner { context, resizing, consults, moments };
+    for &arrival in &context.arrivals {
+        let (step, message) = launch_planner.next(arrival);
         let (launch, is_own) =
-            (arrival.launch.clone(), surveyor.policy_of(arrival.launch).is_some());
+            (arrival.launch.clone(), launch_planner.policy_of(arrival.launch).is_some());
         drains.launches.push(LaunchProgress { launch, step, message, is_own });
     }
-    let moments = surveyor.moments.into_iter().filter(|at| *at > scene.now);
+    let moments = launch_planner.moments.into_iter().filter(|at| *at > context.now);
     drains.next_change = moments.chain(drains.next_change).min();
-    drains.awaits = surveyor.consults;
+    drains.awaits = launch_planner.consults;
 }
 
-impl<'s> Surveyor<'s> {
+impl<'s> LaunchPlanner<'s> {
     /// Whether that time has come. If not, it is a time to look again.
     pub(super) fn has_come(&mut self, time: Time) -> bool {
         self.moments.push(time);
-        time <= self.scene.now
+        time <= self.context.now
     }
 
     pub(super) fn policy_of(&self, launch: &Launch) -> Option<&'s NodePolicy> {
-        let inputs = self.scene.inputs;
+        let inputs = self.context.inputs;
         let policy =
             inputs.policies?.iter().find(|it| it.name == launch.policy && !it.is_invalid)?;
         let is_same = policy.provider.continues(&launch.provider);
@@ -126,11 +126,11 @@ impl<'s> Surveyor<'s> {
 
     /// The retirement that counts on it.
     pub(super) fn predecessor(&self, launch: &Launch) -> Option<&'s Retirement> {
-        self.scene.leaving().find(|it| it.successors.contains(&launch.id))
+        self.context.leaving().find(|it| it.successors.contains(&launch.id))
     }
 
     fn next(&mut self, arrival @ Arrival { launch, .. }: Arrival<'s>) -> Next {
-        let (inputs, policy) = (self.scene.inputs, self.policy_of(launch));
+        let (inputs, policy) = (self.context.inputs, self.policy_of(launch));
         if inputs.fleet.lost.contains(&Part::Nodes) || inputs.policies.is_none() {
             return wait("the view of nodes or of policies is missing or stale");
         }

@@ -1,14 +1,14 @@
 //! A launch's steps until its provider has taken it.
 
-use super::progress::{Ending, LaunchStep, Next, Surveyor, close, wait};
+use super::progress::{Ending, LaunchPlanner, LaunchStep, Next, close, wait};
 use super::{Arrival, LaunchStage, Request, Resize};
 use crate::amount::count;
-use crate::node::scene::Scene;
+use crate::node::context::NodeContext;
 use crate::node::{Group, Inventory, NodePolicy};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-impl<'s> Surveyor<'s> {
+impl<'s> LaunchPlanner<'s> {
     pub(super) fn requesting(
         &mut self,
         arrival @ Arrival { launch, .. }: Arrival<'s>,
@@ -26,7 +26,7 @@ impl<'s> Surveyor<'s> {
         } else if !launch.replaces.is_empty() && self.predecessor(launch).is_none() {
             Some("the node that it was to replace is staying".into())
         } else {
-            self.scene.pause().map(|pause| pause.to_string())
+            self.context.pause().map(|pause| pause.to_string())
         };
         if let Some(why) = unwanted.clone().filter(|_| launch.in_doubt.is_none()) {
             return close(Ending::Dropped, why);
@@ -68,14 +68,15 @@ impl<'s> Surveyor<'s> {
         }
         // Creation times are in whole seconds, and a new Machine must have a later one.
         let newest = inventory.members(path).filter_map(|it| it.created).max();
-        let is_recent = |at: &Time| *at < self.scene.now + Duration::seconds(2);
+        let is_recent = |at: &Time| *at < self.context.now + Duration::seconds(2);
         if newest.filter(is_recent).is_some_and(|at| !self.has_come(at + Duration::seconds(1))) {
             return Err(busy());
         }
-        let scene = self.scene;
-        let asking = scene.arrivals.iter().map(|it| it.launch).filter(|it| {
+        let context = self.context;
+        let asking = context.arrivals.iter().map(|it| it.launch).filter(|it| {
             let is_wanted = it.replaces.is_empty() || self.predecessor(it).is_some();
-            let is_due = it.retry_at.is_none_or(|at| at <= scene.now) && it.times_out() > scene.now;
+            let is_due =
+                it.retry_at.is_none_or(|at| at <= context.now) && it.times_out() > context.now;
             let is_own = self
                 .policy_of(it)
                 .is_some_and(|it| it.launch.is_some() && !it.suspend && !it.dry_run);
@@ -101,10 +102,10 @@ impl<'s> Surveyor<'s> {
     /// Whether another write to the group may or may not have taken effect.
     pub(super) fn is_busy(&self, group: &Group) -> bool {
         let mut targets = self
-            .scene
+            .context
             .leaving()
             .filter_map(|it| it.target.as_ref()?.shrink.as_ref().map(|own| (it, own)));
-        contested(self.scene, group)
+        contested(self.context, group)
             || targets.any(|(it, own)| {
                 own.path == group.path && (it.in_doubt || own.generation >= group.generation)
             })
@@ -112,8 +113,8 @@ impl<'s> Surveyor<'s> {
 }
 
 /// Whether a launch has changed a group's size in a way that this view of it may not show.
-pub(in crate::node) fn contested(scene: &Scene<'_>, group: &Group) -> bool {
-    let mut launches = scene.arrivals.iter().map(|it| it.launch);
+pub(in crate::node) fn contested(context: &NodeContext<'_>, group: &Group) -> bool {
+    let mut launches = context.arrivals.iter().map(|it| it.launch);
     launches.any(|it| {
         let is_unseen = it.growth.as_ref().is_some_and(|it| it.generation >= group.generation);
         it.group.as_ref() == Some(&group.path) && (it.in_doubt.is_some() || is_unseen)

@@ -1,14 +1,14 @@
 //! Signs that another autoscaler works on the same nodes.
 
+use crate::node::context::NodeContext;
 use crate::node::pool::Pool;
-use crate::node::scene::Scene;
 use crate::node::{Inventory, Platform, Provider};
 
 const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
 const AUTOSCALER_TAINTS: [&str; 2] =
     ["ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"];
 
-impl Scene<'_> {
+impl NodeContext<'_> {
     /// What a person should hear of a pool that launches: a rival, and offerings that are unusable.
     pub(in crate::node) fn launch_warnings(&self, pool: &Pool<'_>) -> Vec<String> {
         if pool.policy.launch.is_none() {

@@ -6,8 +6,8 @@ use super::{Launch, LaunchStage, Offer, Offering, Shape};
 use crate::fit::{Attempt, Effort, Resources};
 use crate::model::Node;
 use crate::node::pool::Pool;
-use crate::node::room::Room;
-use crate::node::{Action, Hindrance, NodePolicy, Provider, Reason};
+use crate::node::room::PlacementState;
+use crate::node::{Action, HoldReason, NodePolicy, Provider, Reason};
 use crate::price::Price;
 use crate::text::Text;
 
@@ -60,7 +60,7 @@ impl From<Attempt> for Way<'_> {
     }
 }
 
-impl<'s> Room<'s> {
+impl<'s> PlacementState<'s> {
     /// Takes a way's new nodes from what may still be launched.
     pub(in crate::node) fn commit(&mut self, way: &Way<'s>) {
         way.offers.iter().for_each(|offer| self.stocks().take(&offer.blueprint.draws));
@@ -87,7 +87,7 @@ impl<'s> Room<'s> {
             .map_or_else(|| self.successors_on_offer(policy, node, promised), |why| Err(Some(why)));
         for is_strict in [true, false].into_iter().filter(|it| !it || policy.launch.is_some()) {
             self.simulator().avoids_the_doomed = is_strict;
-            let nodes = &self.scene.nodes;
+            let nodes = &self.context.nodes;
             let plain = (!is_needed).then(|| self.simulator().attempt_with(&names, &[], nodes));
             let way = (plain.flatten().map(Way::from))
                 .or_else(|| self.launch_first(policy, &names, offers.as_ref().ok()?));
@@ -99,7 +99,7 @@ impl<'s> Room<'s> {
         let why =
             offers.map_or_else(|why| why, |_| Some("no offering has room for its pods".into()));
         // Where a launch has just failed, the successor of a node that has gone may not come either.
-        let is_in_doubt = unrest.is_some() || self.scene.market().failing.contains(&policy.name);
+        let is_in_doubt = unrest.is_some() || self.context.market().failing.contains(&policy.name);
         if !policy.remove_first || is_needed || is_in_doubt {
             return Err(why);
         }
@@ -108,10 +108,10 @@ impl<'s> Room<'s> {
 
     /// Why the node's group could not give it up once it has a successor, unless that is Sexton's doing.
     fn unrest(&self, policy: &NodePolicy, node: &Node) -> Option<String> {
-        let scene = policy.launch.as_ref().map(|_| self.scene)?;
-        let (backing, unrest) = scene.backing(policy, node, Action::Shrink)?.ok()?;
-        let launching = scene.arrivals.iter().map(|it| &it.launch.group);
-        let releasing = scene.leaving().filter_map(|it| Some(&it.target.as_ref()?.group));
+        let context = policy.launch.as_ref().map(|_| self.context)?;
+        let (backing, unrest) = context.backing(policy, node, Action::Shrink)?.ok()?;
+        let launching = context.arrivals.iter().map(|it| &it.launch.group);
+        let releasing = context.leaving().filter_map(|it| Some(&it.target.as_ref()?.group));
         let is_own = launching.chain(releasing).any(|group| *group == backing.machine.group);
         unrest.filter(|_| !is_own).map(|it| it.to_string())
     }
@@ -123,16 +123,16 @@ impl<'s> Room<'s> {
         node: &Node,
         promised: u32,
     ) -> Result<Vec<&'s Offer>, Option<String>> {
-        let (scene, _) = (self.scene, policy.launch.as_ref().ok_or(None)?);
-        if let Some(dearth) = scene.market().dearth(&policy.name, self.stocks()) {
+        let (context, _) = (self.context, policy.launch.as_ref().ok_or(None)?);
+        if let Some(dearth) = context.market().dearth(&policy.name, self.stocks()) {
             return Err(Some(dearth));
         }
         if self.space_for_launches == 0 {
             return Err(Some(TOO_MANY.into()));
         }
-        let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
+        let mut offers: Vec<_> = context.market().offers(&policy.name).collect();
         offers.retain(|offer| self.stocks().lack(&offer.blueprint.draws).is_none());
-        let backing = scene.backing(policy, node, Action::Shrink).transpose();
+        let backing = context.backing(policy, node, Action::Shrink).transpose();
         if let Some((backing, _)) = backing.map_err(|bar| bar.to_string())?
             && let Some(floor) = backing.floor(promised)
         {
@@ -153,7 +153,7 @@ impl<'s> Room<'s> {
     fn requests_of(&mut self, pods: &[usize]) -> Resources {
         let mut sum = Resources::default();
         for pod in pods {
-            sum.add(&self.simulator().tenant(*pod).needs.requests);
+            sum.add(&self.simulator().pod_info(*pod).needs.requests);
         }
         sum
     }
@@ -168,7 +168,7 @@ impl<'s> Room<'s> {
         let left = self.left_behind(nodes);
         let simulator = self.simulator();
         let has_an_offer =
-            |pod: &usize| offers.iter().any(|it| it.could_take(&simulator.tenant(*pod).needs));
+            |pod: &usize| offers.iter().any(|it| it.could_take(&simulator.pod_info(*pod).needs));
         if !left.iter().all(has_an_offer) {
             return None;
         }
@@ -178,7 +178,7 @@ impl<'s> Room<'s> {
         let all = nodes.iter().flat_map(|node| self.simulator().left_on(node)).collect();
         [left, all].into_iter().find_map(|pods| {
             let (choices, mut stocks) = (Offer::choices(offers), self.stocks().clone());
-            let arena = &self.scene.nodes;
+            let arena = &self.context.nodes;
             let (chosen, attempt) = self.simulator().outfit(pods, &choices, &mut stocks, arena);
             self.take_back(attempt);
             self.succeed(policy, nodes, chosen.iter().map(|(it, _)| offers[*it]).collect())
@@ -197,7 +197,7 @@ impl<'s> Room<'s> {
         let mut offers: Vec<_> = Offer::choices(offers).into_iter().zip(offers).collect();
         offers.retain(|((blueprint, _), _)| {
             blueprint.node.allocatable.covers(&wanted)
-                && left.iter().all(|pod| simulator.tenant(*pod).needs.suits(&blueprint.node))
+                && left.iter().all(|pod| simulator.pod_info(*pod).needs.suits(&blueprint.node))
         });
         offers.sort_by_key(|((_, cost), _)| *cost);
         offers
@@ -212,16 +212,19 @@ impl<'s> Room<'s> {
         nodes: &[&Text],
         offers: Vec<&'s Offer>,
     ) -> Option<Way<'s>> {
-        let (scene, blueprints) = (self.scene, offers.iter().map(|it| &it.blueprint));
+        let (context, blueprints) = (self.context, offers.iter().map(|it| &it.blueprint));
         let places: usize = offers.iter().map(|it| it.offering.shape.places()).sum();
         if offers.is_empty() || places > self.space_for_launches {
             return None;
         }
-        let attempt =
-            self.simulator().attempt_with(nodes, &blueprints.collect::<Vec<_>>(), &scene.nodes)?;
+        let attempt = self.simulator().attempt_with(
+            nodes,
+            &blueprints.collect::<Vec<_>>(),
+            &context.nodes,
+        )?;
         let successors = offers.iter().map(|Offer { offering, group, .. }| Launch {
             replaces: nodes.iter().map(|name| (*name).clone()).collect(),
-            ..Launch::new(scene, policy, offering, group.clone())
+            ..Launch::new(context, policy, offering, group.clone())
         });
         let successors = successors.collect();
         Some(Way { attempt, succession: Succession::LaunchFirst, successors, offers })
@@ -229,9 +232,9 @@ impl<'s> Room<'s> {
 
     /// Its pods must fit on a node just like it, or they would wait for ever.
     fn remove_first(&mut self, pool: &'s Pool<'s>, node: &'s Node) -> Result<Way<'s>, String> {
-        let (scene, policy, name) = (self.scene, pool.policy, &node.meta.name);
+        let (context, policy, name) = (self.context, pool.policy, &node.meta.name);
         let launches =
-            || scene.arrivals.iter().map(|it| it.launch).filter(|it| it.policy == policy.name);
+            || context.arrivals.iter().map(|it| it.launch).filter(|it| it.policy == policy.name);
         if let Some(overdue) = launches().find(|it| it.stage == LaunchStage::Overdue) {
             return Err(format!(
                 "{} was removed first and has had none",
@@ -239,7 +242,7 @@ impl<'s> Room<'s> {
             ));
         }
         let has_successors = self.growing.contains(&&policy.name)
-            || scene
+            || context
                 .leaving()
                 .any(|it| it.policy == policy.name && it.succession == Succession::LaunchFirst);
         if has_successors {
@@ -251,12 +254,12 @@ impl<'s> Room<'s> {
         let shape = Shape::common_to(&[node]).map(|it| it.undrifted(policy));
         let shape = shape.filter(|it| it.places() <= self.space_for_launches);
         let shape = shape.ok_or(TOO_MANY)?;
-        let (title, price) = (format!("like {name}").into(), scene.price_of(policy, node));
+        let (title, price) = (format!("like {name}").into(), context.price_of(policy, node));
         let twin = Offering { name: title, shape, price, available: None };
-        let blueprint = &*scene.blueprints.alloc(twin.shape.blueprint(&twin.name, scene));
-        let attempt = self.simulator().attempt_with(&[name], &[blueprint], &scene.nodes);
+        let blueprint = &*context.blueprints.alloc(twin.shape.blueprint(&twin.name, context));
+        let attempt = self.simulator().attempt_with(&[name], &[blueprint], &context.nodes);
         let attempt = attempt.ok_or("its pods would not fit on a node like it either")?;
-        let launch = Launch::new(scene, policy, &twin, None);
+        let launch = Launch::new(context, policy, &twin, None);
         let successors = vec![Launch { replaces: vec![name.clone()], is_awaited: true, ..launch }];
         Ok(Way { attempt, succession: Succession::RemoveFirst, successors, offers: Vec::new() })
     }
@@ -267,8 +270,8 @@ impl<'s> Room<'s> {
         policy: &'s NodePolicy,
         node: &Node,
     ) -> Option<(Swap, Vec<usize>)> {
-        let price = self.scene.price_of(policy, node)?;
-        self.scene.market().offers(&policy.name).find(|it| it.offering.price.is_some())?;
+        let price = self.context.price_of(policy, node)?;
+        self.context.market().offers(&policy.name).find(|it| it.offering.price.is_some())?;
         self.simulator().avoids_the_doomed = true;
         let left = self.left_behind(&[&node.meta.name]);
         self.simulator().avoids_the_doomed = false;
@@ -277,7 +280,7 @@ impl<'s> Room<'s> {
 
     /// Whether any offering is large enough for this.
     pub(in crate::node) fn could_hold(&self, policy: &NodePolicy, left: &Resources) -> bool {
-        self.scene
+        self.context
             .market()
             .offers(&policy.name)
             .any(|it| it.blueprint.node.allocatable.covers(left))
@@ -290,9 +293,9 @@ impl<'s> Room<'s> {
         nodes: &[&Node],
         Swap { price, left }: &Swap,
         known_to_be_left: Option<Vec<usize>>,
-    ) -> Result<(Way<'s>, Price), Option<Hindrance>> {
-        let (scene, least) = (self.scene, policy.launch.as_ref().ok_or(None)?.min_saving);
-        let mut offers: Vec<_> = scene.market().offers(&policy.name).collect();
+    ) -> Result<(Way<'s>, Price), Option<HoldReason>> {
+        let (context, least) = (self.context, policy.launch.as_ref().ok_or(None)?.min_saving);
+        let mut offers: Vec<_> = context.market().offers(&policy.name).collect();
         offers.retain(|Offer { offering, blueprint, .. }| {
             offering.price.is_some_and(|it| it < *price)
                 && blueprint.node.allocatable.covers(left)
@@ -309,10 +312,11 @@ impl<'s> Room<'s> {
         let (name, new) = (offering.name.clone(), offering.price.unwrap_or(*price));
         let is_small = price.saving(new) < least.into();
         let small =
-            is_small.then_some(Hindrance::SmallSaving { offering: name, old: *price, new, least });
-        if let Some(hindrance) = small.or_else(|| nodes.iter().find_map(|node| self.suitor(node))) {
+            is_small.then_some(HoldReason::SmallSaving { offering: name, old: *price, new, least });
+        if let Some(hold_reason) = small.or_else(|| nodes.iter().find_map(|node| self.suitor(node)))
+        {
             self.take_back(way.attempt);
-            return Err(Some(hindrance));
+            return Err(Some(hold_reason));
         }
         Ok((way, *price - new))
     }

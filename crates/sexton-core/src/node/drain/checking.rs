@@ -1,8 +1,8 @@
 //! Closing a node, and what is waited for before its first pod is touched.
 
-use super::{Next, SETTLING, Step, Surveyor, Underway, back_out, wait};
+use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
+use crate::node::context::NodeContext;
 use crate::node::extenders::FOR_DRAINING;
-use crate::node::scene::Scene;
 use crate::node::{Marks, Penalty, Stage};
 use crate::time::Duration;
 
@@ -11,7 +11,7 @@ const TAINTING_LIMIT: Duration = Duration::minutes(1);
 /// How long an operator has to make way once it can see the cordon.
 const OPERATOR_LIMIT: Duration = Duration::minutes(5);
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn tainting(&mut self, Underway { retirement, node, .. }: Underway<'s>) -> Next {
         if Marks::Tainted.are_on(node) {
             (Step::Enter(Stage::Checking), "it is tainted and cordoned".into())
@@ -29,13 +29,16 @@ impl<'s> Surveyor<'_, 's> {
         let message = "looking for pods that arrived before the taint".to_owned();
         let unheard = underway
             .minds_room()
-            .then(|| self.scene.unheard_on(node, FOR_DRAINING, retirement.since))
+            .then(|| self.context.unheard_on(node, FOR_DRAINING, retirement.since))
             .flatten();
         if !self.has_come(retirement.since + SETTLING) {
             return wait(message);
         }
-        let mut pods =
-            self.scene.pods_on(node).iter().filter(|_| underway.minds_room() && unheard.is_none());
+        let mut pods = self
+            .context
+            .pods_on(node)
+            .iter()
+            .filter(|_| underway.minds_room() && unheard.is_none());
         if let Some(shortage) = pods.find_map(|pod| self.room.stranded(pod)) {
             return back_out(shortage.to_string(), Some(Penalty::Node));
         }
@@ -56,12 +59,13 @@ impl<'s> Surveyor<'_, 's> {
         &mut self,
         underway @ Underway { retirement, node, pool }: Underway<'s>,
     ) -> Option<Next> {
-        let (scene, drain) = (self.scene, &pool.policy.drain);
-        let mut pods = scene
+        let (context, drain) = (self.context, &pool.policy.drain);
+        let mut pods = context
             .pods_on(node)
             .iter()
-            .filter(|it| !Scene::overrides_pdb(it, node, drain, retirement.reason));
-        let (pod, pdb) = pods.find_map(|pod| Some((pod.key(), scene.awaited_pdb(pod, drain)?)))?;
+            .filter(|it| !NodeContext::overrides_pdb(it, node, drain, retirement.reason));
+        let (pod, pdb) =
+            pods.find_map(|pod| Some((pod.key(), context.awaited_pdb(pod, drain)?)))?;
         Some(if self.has_come(underway.deadline().min(retirement.since + OPERATOR_LIMIT)) {
             back_out(
                 format!("the operator of the pod {pod} did not make way for the cordon: {pdb}"),

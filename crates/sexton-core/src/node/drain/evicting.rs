@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::wave::Evictions;
-use super::{Next, SETTLING, Step, Surveyor, Underway, back_out, wait};
+use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
 use crate::model::{Pod, PodKey};
 use crate::node::occupant::{Wave, could_return, stuck_at};
 use crate::node::{Marks, Penalty, Role, Stage};
@@ -28,21 +28,21 @@ impl Underway<'_> {
     }
 }
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     /// The pods that are still to go, but for those that have come back and may stay.
     fn present(
         &mut self,
         underway @ Underway { node, pool, .. }: Underway<'s>,
     ) -> Vec<&'s Arc<Pod>> {
-        let (scene, drain) = (self.scene, &pool.policy.drain);
+        let (context, drain) = (self.context, &pool.policy.drain);
         let may_stay = |pod: &Pod| {
             underway.has_returned(pod)
                 && (underway.is_repair() || drain.allows_tolerating && could_return(pod))
         };
-        let mut pods = scene.pods_on(node).to_vec();
-        pods.retain(|pod| match Role::of(pod, drain, scene.now) {
+        let mut pods = context.pods_on(node).to_vec();
+        pods.retain(|pod| match Role::of(pod, drain, context.now) {
             Role::Moves | Role::Terminating => !may_stay(pod),
-            Role::Over => scene.could_run_twice(pod, node, pool.policy),
+            Role::Over => context.could_run_twice(pod, node, pool.policy),
             Role::Fixture => false,
         });
         self.moments.extend(pods.iter().filter_map(|pod| stuck_at(pod)));
@@ -52,7 +52,7 @@ impl<'s> Surveyor<'_, 's> {
     /// Whether a freeze of pods holds this one.
     fn is_frozen(&self, underway: Underway<'s>, pod: &Pod) -> bool {
         let reason = underway.retirement.reason.as_str();
-        pod.is_ready() && Appraiser::is_frozen(self.scene.inputs.pods, pod, reason)
+        pod.is_ready() && Appraiser::is_frozen(self.context.inputs.pods, pod, reason)
     }
 
     /// The pods that the node cannot go with. A repair waits only so long for those that are down.
@@ -65,7 +65,7 @@ impl<'s> Surveyor<'_, 's> {
             pods.retain(|pod| {
                 node.is_ready && (pod.is_ready() || pod.is_terminating())
                     || self.is_frozen(underway, pod)
-                    || self.scene.could_run_twice(pod, node, pool.policy)
+                    || self.context.could_run_twice(pod, node, pool.policy)
             });
         }
         pods
@@ -108,7 +108,7 @@ impl<'s> Surveyor<'_, 's> {
             } else if drain.force {
                 self.has_come(underway.second_deadline())
                     && pods.iter().any(|pod| {
-                        pod.is_active() || Role::of(pod, drain, self.scene.now) == Role::Over
+                        pod.is_active() || Role::of(pod, drain, self.context.now) == Role::Over
                     })
             } else if underway.is_repair() {
                 // Putting a broken node back in service is worse than waiting a turn.
@@ -130,8 +130,8 @@ impl<'s> Surveyor<'_, 's> {
             return (Step::Enter(Stage::Evicting), "a pod has arrived".into());
         }
         // The volumes of the pods that go with the node stay attached until then.
-        let storage = &self.scene.inputs.fleet.storage;
-        let staying = self.scene.pods_on(node).iter().filter(|pod| !pod.is_dead());
+        let storage = &self.context.inputs.fleet.storage;
+        let staying = self.context.pods_on(node).iter().filter(|pod| !pod.is_dead());
         let claims = staying.flat_map(|pod| {
             let names = pod.needs.iter().flat_map(|needs| &needs.claims);
             names.map(|name| PodKey { namespace: pod.namespace.clone(), name: name.clone() })

@@ -11,13 +11,13 @@ use std::sync::Arc;
 
 use super::books::Books;
 
+use super::context::NodeContext;
 use super::ledger::Roll;
 use super::pool::Pool;
-use super::room::Room;
-use super::scene::Scene;
+use super::room::PlacementState;
 use super::{
-    Inputs, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question, Reason, Retirement,
-    Setback, Source, Stage, Target, capacity, marks,
+    Inputs, InventorySource, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question,
+    Reason, Retirement, Setback, Stage, Target, capacity, marks,
 };
 use crate::fit::{Departure, LEAVING_TAINT};
 use crate::model::Node;
@@ -94,11 +94,11 @@ pub struct Drains {
     /// The evictions that are due, to be planned ahead of the pod policies.
     pub policies: Vec<Arc<PodPolicy>>,
     /// What a hand-over needs to have read of providers.
-    pub consults: BTreeSet<Source>,
+    pub consults: BTreeSet<InventorySource>,
     /// Oldest first.
     pub launches: Vec<LaunchProgress>,
     /// The providers whose machines those are waiting for.
-    pub awaits: BTreeSet<Source>,
+    pub awaits: BTreeSet<InventorySource>,
     /// What the scheduler's extenders are to be asked about the pods that must move.
     pub questions: Vec<Question>,
     /// When time alone can next change any of this.
@@ -107,40 +107,41 @@ pub struct Drains {
 
 /// The next step of each retirement. This is the part of [`plan`](super::plan) that chooses no node.
 pub fn progress(inputs: Inputs<'_>) -> Drains {
-    let scene = Scene::new(inputs);
-    survey(&scene, &mut Room::new(&scene, None))
+    let context = NodeContext::new(inputs);
+    survey(&context, &mut PlacementState::new(&context, None))
 }
 
-pub(super) fn survey<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
-    let mut drains = survey_retirements(scene, room);
-    capacity::survey(scene, &mut drains);
+pub(super) fn survey<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Drains {
+    let mut drains = survey_retirements(context, room);
+    capacity::survey(context, &mut drains);
     drains
 }
 
-fn survey_retirements<'s>(scene: &'s Scene<'s>, room: &mut Room<'s>) -> Drains {
-    let retirements = scene.inputs.ledger.map_or(&[][..], NodeLedger::retirements);
+fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Drains {
+    let retirements = context.inputs.ledger.map_or(&[][..], NodeLedger::retirements);
     if retirements.is_empty() {
         return Drains::default();
     }
-    let mut surveyor = Surveyor {
-        scene,
+    let mut drain_planner = DrainPlanner {
+        context,
         room,
-        books: Books::new(scene),
+        books: Books::new(context),
         evictions: BTreeMap::new(),
         handing_over: BTreeMap::new(),
         consults: BTreeSet::new(),
         moments: Vec::new(),
         warning: None,
     };
-    let progress = retirements.iter().map(|retirement| surveyor.progress(retirement)).collect();
-    let policies = surveyor.evictions.into_iter().filter_map(|((name, reason), evictions)| {
-        let pool = scene.pools.iter().find(|pool| pool.policy.name == *name)?;
+    let progress =
+        retirements.iter().map(|retirement| drain_planner.progress(retirement)).collect();
+    let policies = drain_planner.evictions.into_iter().filter_map(|((name, reason), evictions)| {
+        let pool = context.pools.iter().find(|pool| pool.policy.name == *name)?;
         Some(Arc::new(drain_policy(name, reason.as_str(), &pool.policy.drain.allow, evictions)))
     });
-    let (questions, ask_again) = scene.take_questions();
+    let (questions, ask_again) = context.take_questions();
     let next_change =
-        surveyor.moments.into_iter().chain(ask_again).filter(|at| *at > scene.now).min();
-    let (policies, consults) = (policies.collect(), surveyor.consults);
+        drain_planner.moments.into_iter().chain(ask_again).filter(|at| *at > context.now).min();
+    let (policies, consults) = (policies.collect(), drain_planner.consults);
     Drains { progress, policies, consults, questions, next_change, ..Drains::default() }
 }
 
@@ -177,24 +178,24 @@ impl Underway<'_> {
     }
 }
 
-struct Surveyor<'r, 's> {
-    scene: &'s Scene<'s>,
-    room: &'r mut Room<'s>,
+struct DrainPlanner<'r, 's> {
+    context: &'s NodeContext<'s>,
+    room: &'r mut PlacementState<'s>,
     books: Books<'s>,
     /// By policy and reason, and then by the pod's UID.
     evictions: BTreeMap<(&'s Text, Reason), BTreeMap<Text, Eviction>>,
     /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
     handing_over: BTreeMap<Text, bool>,
-    consults: BTreeSet<Source>,
+    consults: BTreeSet<InventorySource>,
     moments: Vec<Time>,
     warning: Option<String>,
 }
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     /// Whether that time has come. If not, it is a time to look again.
     fn has_come(&mut self, time: Time) -> bool {
         self.moments.push(time);
-        time <= self.scene.now
+        time <= self.context.now
     }
 
     fn progress(&mut self, retirement: &'s Retirement) -> Progress {
@@ -202,7 +203,7 @@ impl<'s> Surveyor<'_, 's> {
         let renewal = self.pool_of(retirement).filter(|_| retirement.stage.is_underway());
         let renewal = renewal.map(|pool| pool.policy.revision.clone()).filter(|revision| {
             // Two processes with different revisions must not take turns without pause.
-            let holds = retirement.holder == self.scene.inputs.planner.instance;
+            let holds = retirement.holder == self.context.inputs.planner.instance;
             self.has_come(retirement.renewed + RENEWAL) || holds && *revision != retirement.revision
         });
         let is_anothers = step == Step::Wait && !self.is_own(retirement);
@@ -218,7 +219,7 @@ impl<'s> Surveyor<'_, 's> {
 
     /// With files, a policy that this process has never had may be another's.
     fn is_own(&self, retirement: &Retirement) -> bool {
-        let Inputs { planner, policies, .. } = self.scene.inputs;
+        let Inputs { planner, policies, .. } = self.context.inputs;
         let is_known = !planner.from_files
             || policies.into_iter().flatten().any(|it| it.name == retirement.policy);
         retirement.from_file == planner.from_files && is_known
@@ -226,20 +227,21 @@ impl<'s> Surveyor<'_, 's> {
     }
 
     fn pool_of(&self, retirement: &Retirement) -> Option<&'s Pool<'s>> {
-        let is_of_this_origin = retirement.from_file == self.scene.inputs.planner.from_files;
-        self.scene
+        let is_of_this_origin = retirement.from_file == self.context.inputs.planner.from_files;
+        self.context
             .pools
             .iter()
             .find(|pool| is_of_this_origin && pool.policy.name == retirement.policy)
     }
 
     fn next(&mut self, retirement: &'s Retirement) -> Next {
-        let Inputs { fleet, policies, .. } = self.scene.inputs;
+        let Inputs { fleet, policies, .. } = self.context.inputs;
         if fleet.lost.contains(&super::Part::Nodes) {
             return wait("the view of nodes is missing or stale");
         }
         let Some(node) = retirement.node_in(fleet) else {
-            let awaits = self.scene.inputs.ledger.is_ok_and(|it| it.awaits_a_successor(retirement));
+            let awaits =
+                self.context.inputs.ledger.is_ok_and(|it| it.awaits_a_successor(retirement));
             return match retirement.stage {
                 Stage::Releasing if awaits => (Step::Enter(Stage::Released), "it is gone".into()),
                 _ if awaits => wait("it is gone, and keeps its slot until its successor is Ready"),
@@ -270,7 +272,7 @@ impl<'s> Surveyor<'_, 's> {
         if let Some(Setback { why, penalty }) = self.objection(underway) {
             return self.give_up(retirement, why, penalty);
         }
-        if let Some(blind_spot) = &self.scene.blind_spot {
+        if let Some(blind_spot) = &self.context.blind_spot {
             // A repair, a forced drain and a hand-over all go on past the deadline.
             let limit = underway.second_deadline().max(retirement.times_out());
             return if self.has_come(limit) {
@@ -299,7 +301,7 @@ impl<'s> Surveyor<'_, 's> {
 
     fn lack_of_policy(&self, retirement: &Retirement) -> &'static str {
         match self
-            .scene
+            .context
             .inputs
             .policies
             .into_iter()
@@ -315,13 +317,13 @@ impl<'s> Surveyor<'_, 's> {
 
     /// It is no fault of the node's if no controller was there to try.
     fn penalty_for_lateness(&self, retirement: &Retirement) -> Option<Penalty> {
-        (self.scene.now < retirement.renewed + RENEWAL + RENEWAL).then_some(Penalty::Node)
+        (self.context.now < retirement.renewed + RENEWAL + RENEWAL).then_some(Penalty::Node)
     }
 
     /// A launch that fails backs its offering off, so the node is free to try the next at once.
     fn launching(&self, retirement: &Retirement) -> Next {
         for id in &retirement.successors {
-            match self.scene.arrivals.iter().find(|it| it.launch.id == *id) {
+            match self.context.arrivals.iter().find(|it| it.launch.id == *id) {
                 Some(it) if it.is_coming() => {
                     return wait(format!(
                         "waiting for its successor, a new {}",

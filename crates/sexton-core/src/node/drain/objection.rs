@@ -1,15 +1,15 @@
 //! What ends a retirement before its provider has the node. It is asked again at every step.
 
-use super::{Surveyor, Underway};
+use super::{DrainPlanner, Underway};
 use crate::fit::LEAVING_TAINT;
 use crate::node::books::Books;
+use crate::node::context::NodeContext;
 use crate::node::occupant::could_return;
-use crate::node::scene::Scene;
-use crate::node::{Hindrance, Penalty, Reason, Setback, Succession, Taken, marks};
+use crate::node::{HoldReason, Penalty, Reason, Setback, Succession, Taken, marks};
 use crate::plan::Appraiser;
 use crate::policy::Action;
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {
         let Underway { retirement, node, .. } = underway;
         let by_hand = |why: &str| Some(Setback { why: why.into(), penalty: Some(Penalty::Node) });
@@ -19,12 +19,12 @@ impl<'s> Surveyor<'_, 's> {
             return by_hand("it was uncordoned");
         }
         let why =
-            self.change_of_mind(underway).or_else(|| Some(self.hindrance(underway)?.to_string()));
+            self.change_of_mind(underway).or_else(|| Some(self.hold_reason(underway)?.to_string()));
         if let Some(why) = why {
             return Some(Setback { why, penalty: None });
         }
         // The scheduler may have placed the pods otherwise than the plan did, and left one out.
-        let is_surplus = retirement.reason.is_of_surplus() && self.scene.blind_spot.is_none();
+        let is_surplus = retirement.reason.is_of_surplus() && self.context.blind_spot.is_none();
         let suitor = is_surplus.then(|| self.room.suitor(node)).flatten()?;
         Some(Setback { why: suitor.to_string(), penalty: Some(Penalty::Node) })
     }
@@ -38,12 +38,12 @@ impl<'s> Surveyor<'_, 's> {
             // The drain itself changes its pods, and with them these clocks.
             Reason::Empty => member.finding(reason).is_some(),
             Reason::Underutilized if retirement.evicting.is_some() => policy.asks_for(reason),
-            _ => member.is_due(reason, self.scene.now),
+            _ => member.is_due(reason, self.context.now),
         };
         if !policy.provider.continues(&retirement.provider) {
             Some("its policy has another provider now".into())
         } else if reason == Reason::Empty && !still_holds && policy.asks_for(reason) {
-            let arrival = self.scene.pods_on(node).iter().find(|pod| policy.drain.moves(pod))?;
+            let arrival = self.context.pods_on(node).iter().find(|pod| policy.drain.moves(pod))?;
             Some(format!("the pod {} has arrived", arrival.key()))
         } else if !still_holds {
             Some(format!("it is no longer {reason}"))
@@ -51,45 +51,47 @@ impl<'s> Surveyor<'_, 's> {
             Some("its policy no longer has removeFirst".into())
         } else {
             (member.serves() && pool.serving < policy.min_nodes)
-                .then(|| Hindrance::MinNodes(policy.min_nodes).to_string())
+                .then(|| HoldReason::MinNodes(policy.min_nodes).to_string())
         }
     }
 
-    fn hindrance(
+    fn hold_reason(
         &self,
         underway @ Underway { retirement, node, pool }: Underway<'s>,
-    ) -> Option<Hindrance> {
-        let (scene, drain) = (self.scene, &pool.policy.drain);
+    ) -> Option<HoldReason> {
+        let (context, drain) = (self.context, &pool.policy.drain);
         let is_early = retirement.stage.precedes_evictions();
         let minds_returns = is_early && !drain.allows_tolerating && !underway.is_repair();
         let of_a_pod = |pod: &&std::sync::Arc<crate::model::Pod>| {
             let returns = minds_returns && drain.moves(pod) && could_return(pod);
             // No eviction is sent for a pod that stays pinned, so nothing else minds its PDB.
             let stays = pod.is_active() && !pod.is_a_fixture() && drain.leaves(pod);
-            let minds_its_pdb = stays && !Scene::overrides_pdb(pod, node, drain, retirement.reason);
-            let pdb =
-                || minds_its_pdb.then(|| Appraiser::pdb(scene.inputs.pods, pod, Action::Evict))?;
-            (scene.pod_protection(pod, node, drain))
-                .or_else(|| returns.then(|| Hindrance::Tolerating(pod.key())))
-                .or_else(|| pdb().map(|blocker| Hindrance::ProtectedPod(pod.key(), blocker)))
-                .or_else(|| scene.lack_of_rights(pod, node, drain))
+            let minds_its_pdb =
+                stays && !NodeContext::overrides_pdb(pod, node, drain, retirement.reason);
+            let pdb = || {
+                minds_its_pdb.then(|| Appraiser::pdb(context.inputs.pods, pod, Action::Evict))?
+            };
+            (context.pod_protection(pod, node, drain))
+                .or_else(|| returns.then(|| HoldReason::Tolerating(pod.key())))
+                .or_else(|| pdb().map(|blocker| HoldReason::ProtectedPod(pod.key(), blocker)))
+                .or_else(|| context.lack_of_rights(pod, node, drain))
         };
         // From then on, another's marks may be its provider's.
         let may_be_anothers = retirement.stage.precedes_hand_over() && !underway.is_repair();
         let taken = Taken::of(node).filter(|_| may_be_anothers);
-        (scene.pause())
-            .or_else(|| scene.protection(node))
-            .or_else(|| scene.local_data(node, drain))
-            .or_else(|| taken.map(|by| Hindrance::Taken { by, until: None }))
-            .or_else(|| node.is_deleted.then_some(Hindrance::AlreadyLeaving))
-            .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(Hindrance::NotReady))
+        (context.pause())
+            .or_else(|| context.protection(node))
+            .or_else(|| context.local_data(node, drain))
+            .or_else(|| taken.map(|by| HoldReason::Taken { by, until: None }))
+            .or_else(|| node.is_deleted.then_some(HoldReason::AlreadyLeaving))
+            .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(HoldReason::NotReady))
             .or_else(|| pool.stoppage(retirement.reason))
-            .or_else(|| scene.unfenced(node, pool.policy))
-            .or_else(|| Books::invalid(scene, node).map(Hindrance::Protected))
+            .or_else(|| context.unfenced(node, pool.policy))
+            .or_else(|| Books::invalid(context, node).map(HoldReason::Protected))
             .or_else(|| self.books.freeze(node, retirement.reason))
             .or_else(|| {
-                scene.pool_backoff(pool.policy).filter(|_| retirement.stage.precedes_hand_over())
+                context.pool_backoff(pool.policy).filter(|_| retirement.stage.precedes_hand_over())
             })
-            .or_else(|| scene.pods_on(node).iter().find_map(of_a_pod))
+            .or_else(|| context.pods_on(node).iter().find_map(of_a_pod))
     }
 }

@@ -1,15 +1,15 @@
 //! Handing a node to its provider, and giving up without undoing what the provider may have done.
 
-use super::{Next, Step, Surveyor, Underway, back_out, wait};
+use super::{DrainPlanner, Next, Step, Underway, back_out, wait};
 use crate::node::capacity::contested;
-use crate::node::{Hindrance, Penalty, Retirement, Setback, Shrink, Stage, Target};
+use crate::node::{HoldReason, Penalty, Retirement, Setback, Shrink, Stage, Target};
 use crate::plan::Blocker;
 use crate::time::Duration;
 
 /// How old an inventory that is acted on can be.
 const INVENTORY_LAG: Duration = Duration::seconds(10);
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn releasing(&mut self, underway: Underway<'s>) -> Next {
         let Underway { retirement, pool, .. } = underway;
         let (provider, note) = (&pool.policy.provider, &retirement.note);
@@ -18,15 +18,15 @@ impl<'s> Surveyor<'_, 's> {
             let why = format!("the pod {} arrived in spite of the taint", pod.key());
             return self.give_up(retirement, why, Some(Penalty::Node));
         }
-        if let Some(hindrance) = self.doubt_of_the_target(underway) {
-            return self.withdraw(retirement, hindrance.to_string());
+        if let Some(hold_reason) = self.doubt_of_the_target(underway) {
+            return self.withdraw(retirement, hold_reason.to_string());
         }
         let target = match &retirement.target {
             Some(recorded) => Ok(Some(recorded.clone())),
             None => self.target(underway),
         };
         let status = match &target {
-            Err(hindrance) => hindrance.to_string(),
+            Err(hold_reason) => hold_reason.to_string(),
             Ok(_) if note.is_empty() => format!("handing it to its provider, {}", provider.name()),
             Ok(_) => format!("its provider, {}, is being asked again: {note}", provider.name()),
         };
@@ -35,13 +35,13 @@ impl<'s> Surveyor<'_, 's> {
             return self.give_up(retirement, why, Some(Penalty::Pool));
         }
         match target {
-            Err(it) if it.defers() || matches!(it, Hindrance::Protected(Blocker::Doubt(_))) => {
+            Err(it) if it.defers() || matches!(it, HoldReason::Protected(Blocker::Doubt(_))) => {
                 wait(status)
             }
             Err(_) => back_out(status, Some(Penalty::Node)),
             Ok(_) if !retirement.retry_at.is_none_or(|at| self.has_come(at)) => wait(status),
             Ok(target) => {
-                let roll = self.scene.roll(pool, retirement.reason);
+                let roll = self.context.roll(pool, retirement.reason);
                 (Step::HandOver { provider: provider.clone(), target, roll }, status)
             }
         }
@@ -50,8 +50,8 @@ impl<'s> Surveyor<'_, 's> {
     fn target(
         &mut self,
         Underway { retirement, node, pool }: Underway<'s>,
-    ) -> Result<Option<Target>, Hindrance> {
-        let Some(backing) = self.scene.backing(pool.policy, node, retirement.action()) else {
+    ) -> Result<Option<Target>, HoldReason> {
+        let Some(backing) = self.context.backing(pool.policy, node, retirement.action()) else {
             return Ok(None);
         };
         let (backing, unrest) = backing?;
@@ -60,7 +60,7 @@ impl<'s> Surveyor<'_, 's> {
         let Some(path) = &target.group else { return Ok(Some(target)) };
         // An inventory does not show a hand-over that is under way, nor always one that is just over.
         let recent: Vec<_> =
-            self.scene.leaving().filter_map(|it| Some((it, it.target.as_ref()?))).collect();
+            self.context.leaving().filter_map(|it| Some((it, it.target.as_ref()?))).collect();
         let recent = recent.into_iter().filter(|(it, other)| {
             let is_unseen = |theirs: &Shrink| {
                 backing.shrinks.is_some_and(|it| it.generation <= theirs.generation)
@@ -73,11 +73,11 @@ impl<'s> Surveyor<'_, 's> {
         let mut others: Vec<_> = recent.map(|(_, other)| other.shrink.is_some()).collect();
         others.extend(self.handing_over.get(path));
         // Two replacements do not get in each other's way.
-        let busy = |why: &str| Hindrance::GroupBusy { group: "its group".into(), why: why.into() };
+        let busy = |why: &str| HoldReason::GroupBusy { group: "its group".into(), why: why.into() };
         if others.iter().any(|is_a_shrink| *is_a_shrink || target.shrink.is_some()) {
             return Err(busy("is giving up another node"));
         }
-        if backing.shrinks.is_some_and(|group| contested(self.scene, group)) {
+        if backing.shrinks.is_some_and(|group| contested(self.context, group)) {
             return Err(busy("is changing size for a launch"));
         }
         self.handing_over.insert(path.clone(), target.shrink.is_some());
@@ -88,13 +88,13 @@ impl<'s> Surveyor<'_, 's> {
     fn doubt_of_the_target(
         &self,
         Underway { retirement, node, pool }: Underway<'s>,
-    ) -> Option<Hindrance> {
+    ) -> Option<HoldReason> {
         let recorded = retirement.target.as_ref()?;
-        match self.scene.backing(pool.policy, node, retirement.action())? {
+        match self.context.backing(pool.policy, node, retirement.action())? {
             // Then the provider sends nothing, and only finds out what happened.
             Ok((backing, _)) if backing.target().shrink != recorded.shrink => None,
             Ok((backing, unrest)) => backing.floor(0).or(unrest),
-            Err(hindrance) => Some(hindrance),
+            Err(hold_reason) => Some(hold_reason),
         }
     }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Surveyor, Underway};
+use super::{DrainPlanner, Underway};
 use crate::model::Pod;
 use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
-use crate::node::{Hindrance, Succession};
+use crate::node::{HoldReason, Succession};
 use crate::plan::{self, Verdict, drain_policy};
 use crate::policy::{Action, Eviction};
 use crate::text::Text;
@@ -21,7 +21,7 @@ pub(super) struct Evictions {
     pub(super) is_blocked: bool,
 }
 
-impl<'s> Surveyor<'_, 's> {
+impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn wave(
         &mut self,
         underway: Underway<'s>,
@@ -30,16 +30,16 @@ impl<'s> Surveyor<'_, 's> {
     ) -> Evictions {
         let Underway { retirement, pool, .. } = underway;
         let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
-        let since = retirement.began.max(self.scene.now - OLDEST_FOR_EVICTING);
+        let since = retirement.began.max(self.context.now - OLDEST_FOR_EVICTING);
         if underway.minds_room() {
             // So that the answers are fresh when a later wave comes.
-            self.scene.unheard_on(underway.node, FOR_DRAINING, since);
+            self.context.unheard_on(underway.node, FOR_DRAINING, since);
         }
         for pod in pods.iter().filter(|pod| pod.is_active()) {
             // Room that was there as the drain began may have been taken since.
             let mut lack = || {
-                let unheard = self.scene.unheard(pod, FOR_DRAINING, since);
-                unheard.map(Hindrance::Unheard).or_else(|| self.room.stranded(pod))
+                let unheard = self.context.unheard(pod, FOR_DRAINING, since);
+                unheard.map(HoldReason::Unheard).or_else(|| self.room.stranded(pod))
             };
             if let Some(stranded) = underway.minds_room().then(&mut lack).flatten() {
                 shortage.get_or_insert(stranded.to_string());
@@ -53,7 +53,7 @@ impl<'s> Surveyor<'_, 's> {
             &drain.allow,
             evictions.clone(),
         );
-        let inputs = plan::Inputs { policies: &[Arc::new(policy)], ..self.scene.inputs.pods };
+        let inputs = plan::Inputs { policies: &[Arc::new(policy)], ..self.context.inputs.pods };
         let verdicts = plan::plan_pods(inputs, pods.iter().copied()).decisions;
         let held = verdicts.last().filter(|it| it.judgement.verdict != Verdict::Remove);
         let is_blocked = shortage.is_some()
@@ -69,26 +69,26 @@ impl<'s> Surveyor<'_, 's> {
     }
 
     fn eviction(&mut self, underway: Underway<'s>, pod: &Pod, is_forced: bool) -> Eviction {
-        let (scene, Underway { retirement, node, pool }) = (self.scene, underway);
+        let (context, Underway { retirement, node, pool }) = (self.context, underway);
         let drain = &pool.policy.drain;
         let has_room = retirement.succession != Succession::RemoveFirst
             && (!node.is_ready || self.room.lack(pod).is_none());
         let action =
-            if is_forced { Action::Delete } else { scene.action(pod, node, drain, has_room) };
-        let max_unavailable = match scene.shapes.max_unavailable(pod, drain.max_unavailable) {
+            if is_forced { Action::Delete } else { context.action(pod, node, drain, has_room) };
+        let max_unavailable = match context.shapes.max_unavailable(pod, drain.max_unavailable) {
             _ if is_forced => Some(u32::MAX),
             max if has_room || drain.max_unavailable.is_some() || pod.is_a_member() => max,
-            _ if scene.is_a_placeholder(pod) => None,
+            _ if context.is_a_placeholder(pod) => None,
             // Its replacement cannot come while it waits, so all that is kept is one that serves.
-            max => max.map(|max| max.max(scene.shapes.desired(pod).saturating_sub(1))),
+            max => max.map(|max| max.max(context.shapes.desired(pod).saturating_sub(1))),
         };
         Eviction {
             pod: pod.key(),
             action,
             is_free: underway.is_repair() && !(node.is_ready && pod.is_a_member()),
             max_unavailable,
-            is_released: scene.is_released(pod, node),
-            causes_downtime: scene.causes_downtime(pod, node, drain, action),
+            is_released: context.is_released(pod, node),
+            causes_downtime: context.causes_downtime(pod, node, drain, action),
         }
     }
 }

@@ -13,8 +13,8 @@ use super::inventory::Backing;
 
 use super::pool::{Member, Pool};
 use super::{
-    Hindrance, Inputs, NodeLedger, NodePolicy, Question, Reason, Retirement, Roll, Source, Stage,
-    Subject,
+    HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason, Retirement,
+    Roll, Stage, Subject,
 };
 use crate::fit::{Blueprint, Departure, Ground, Needs};
 use crate::model::{Coverage, Node, Pod, PodKey, Resource};
@@ -24,7 +24,7 @@ use crate::select::Missing;
 use crate::text::Text;
 use crate::time::Time;
 
-pub(super) struct Scene<'a> {
+pub(super) struct NodeContext<'a> {
     pub(super) inputs: Inputs<'a>,
     pub(super) now: Time,
     /// Live policies first, then by name.
@@ -54,11 +54,11 @@ pub(super) struct Scene<'a> {
     retirements: HashMap<&'a Text, &'a Retirement>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> NodeContext<'a> {
     pub(super) fn new(mut inputs: Inputs<'a>) -> Self {
         inputs.pods.fleet = Some(inputs.fleet);
         let retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
-        let mut scene = Self {
+        let mut context = Self {
             inputs,
             now: inputs.pods.now,
             pools: Vec::new(),
@@ -83,13 +83,13 @@ impl<'a> Scene<'a> {
         policies.retain(|policy| !policy.suspend);
         policies.sort_by_key(|policy| (policy.dry_run, &policy.name));
         for (index, policy) in policies.into_iter().enumerate() {
-            let pool = scene.gather(policy);
+            let pool = context.gather(policy);
             for Member { node, .. } in &pool.members {
-                scene.pools_of.entry(&node.meta.name).or_default().push(index);
+                context.pools_of.entry(&node.meta.name).or_default().push(index);
             }
-            scene.pools.push(pool);
+            context.pools.push(pool);
         }
-        scene
+        context
     }
 
     pub(super) fn market(&self) -> &Market {
@@ -161,14 +161,14 @@ impl<'a> Scene<'a> {
         self.pools_of.get(&node.meta.name).into_iter().flatten().map(|index| &self.pools[*index])
     }
 
-    pub(super) fn conflict(&self, node: &Node) -> Option<Hindrance> {
+    pub(super) fn conflict(&self, node: &Node) -> Option<HoldReason> {
         let names = self.pools_of(node).map(|pool| pool.policy.name.clone());
-        (self.pools_of(node).count() > 1).then(|| Hindrance::Conflict(names.collect()))
+        (self.pools_of(node).count() > 1).then(|| HoldReason::Conflict(names.collect()))
     }
 
     /// What keeps a node, whatever its pods are.
-    pub(super) fn protection(&self, node: &Node) -> Option<Hindrance> {
-        self.conflict(node).or_else(|| node_keep(&node.meta, self.now).map(Hindrance::Protected))
+    pub(super) fn protection(&self, node: &Node) -> Option<HoldReason> {
+        self.conflict(node).or_else(|| node_keep(&node.meta, self.now).map(HoldReason::Protected))
     }
 
     /// What the pods that fit nowhere ask for.
@@ -176,11 +176,11 @@ impl<'a> Scene<'a> {
         self.unschedulable.get_or_init(|| self.inputs.pods.cluster.unschedulable())
     }
 
-    pub(super) fn pause(&self) -> Option<Hindrance> {
-        Some(Hindrance::Limit(Deferral::Paused(self.inputs.pods.pause_in_force()?.clone())))
+    pub(super) fn pause(&self) -> Option<HoldReason> {
+        Some(HoldReason::Limit(Deferral::Paused(self.inputs.pods.pause_in_force()?.clone())))
     }
 
-    pub(super) fn pool_backoff(&self, policy: &NodePolicy) -> Option<Hindrance> {
+    pub(super) fn pool_backoff(&self, policy: &NodePolicy) -> Option<HoldReason> {
         self.inputs.ledger.ok()?.backoff(policy, None, self.inputs.planner, self.now)
     }
 
@@ -190,16 +190,16 @@ impl<'a> Scene<'a> {
         policy: &NodePolicy,
         node: &Node,
         action: super::Action,
-    ) -> Option<Result<(Backing<'a>, Option<Hindrance>), Hindrance>> {
+    ) -> Option<Result<(Backing<'a>, Option<HoldReason>), HoldReason>> {
         let source = &policy.source()?;
         Some(match self.inputs.inventories.get(source)? {
             Ok(inventory) => {
-                let Source::Machines(platform) = source else { return None };
+                let InventorySource::Machines(platform) = source else { return None };
                 let backing = inventory.backing(platform, node, action, policy.control_plane);
                 backing.map(|backing| (backing, inventory.unrest(backing)))
             }
             Err(why) => {
-                Err(Hindrance::Protected(Missing::Inventory(source.plural(), why.clone()).into()))
+                Err(HoldReason::Protected(Missing::Inventory(source.plural(), why.clone()).into()))
             }
         })
     }

@@ -66,7 +66,7 @@ impl Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct WorkQueue {
     /// A hash table this large would double at a stroke.
     entries: BTreeMap<PodKey, Entry>,
     timers: BTreeSet<(Time, PodKey)>,
@@ -79,7 +79,7 @@ pub(super) struct Agenda {
     queued: HashSet<PodKey>,
 }
 
-impl Agenda {
+impl WorkQueue {
     /// Puts a decision in the place of whatever was there, and returns that.
     pub(super) fn set(&mut self, decision: &Decision, now: Time) -> Entry {
         let standings = decision.judgements().map(|judgement| Standing {

@@ -12,7 +12,7 @@ use crate::time::Time;
 
 /// What protects a node, or makes it wait its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Hindrance {
+pub enum HoldReason {
     Conflict(Vec<Text>),
     Protected(Blocker),
     ProtectedPod(PodKey, Blocker),
@@ -37,7 +37,7 @@ pub enum Hindrance {
     /// With the command that takes the marks off.
     StrayTaint(String),
     /// Lack of room or `minNodes`, and why a successor does not lift it.
-    NoSuccessor(Box<Hindrance>, String),
+    NoSuccessor(Box<HoldReason>, String),
     SmallSaving {
         offering: Text,
         old: Price,
@@ -103,7 +103,7 @@ impl fmt::Display for Counted {
     }
 }
 
-impl Hindrance {
+impl HoldReason {
     /// The stable code.
     pub fn code(&self) -> &'static str {
         match self {
@@ -268,7 +268,7 @@ Self::RoomTaken(_) => {
     }
 }
 
-impl fmt::Display for Hindrance {
+impl fmt::Display for HoldReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.pod().iter().try_for_each(|pod| write!(f, "the pod {pod}: "))?;
         f.write_str(&self.cause())

@@ -8,7 +8,7 @@ use sexton_core::node::{Extenders, Plan, Subject};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::{Advisers, Answers, Api, Objects};
+use crate::{Answers, Api, ExtenderClient, Objects};
 
 /// Small, so that a drain's question does not wait long behind the others.
 const BATCH: usize = 64;
@@ -16,18 +16,18 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// An answer that has not been asked for again in this long is of a pod that no longer matters.
 const MEMORY: sexton_core::time::Duration = sexton_core::time::Duration::minutes(10);
 
-pub(super) struct Counsel {
-    advisers: Arc<Advisers>,
+pub(super) struct ExtenderQueue {
+    extender_client: Arc<ExtenderClient>,
     api: Api,
     task: JoinSet<Answers>,
     /// What has been logged, and has not cleared since.
     failures: Vec<String>,
 }
 
-impl Counsel {
-    pub(super) fn new(advisers: Advisers, api: &Api) -> Self {
+impl ExtenderQueue {
+    pub(super) fn new(extender_client: ExtenderClient, api: &Api) -> Self {
         Self {
-            advisers: advisers.into(),
+            extender_client: extender_client.into(),
             api: api.clone(),
             task: JoinSet::new(),
             failures: Vec::new(),
@@ -46,10 +46,11 @@ impl Counsel {
         if questions.is_empty() {
             return;
         }
-        let (advisers, objects) = (Arc::clone(&self.advisers), Objects::Cluster(self.api.clone()));
+        let (extender_client, objects) =
+            (Arc::clone(&self.extender_client), Objects::Cluster(self.api.clone()));
         self.task.spawn(async move {
             let (count, answers) =
-                (questions.len(), advisers.ask(questions, &objects, crate::now()).await);
+                (questions.len(), extender_client.ask(questions, &objects, crate::now()).await);
             if answers.opinions.len() < count {
                 sleep(REST_AFTER_FAILURE).await;
             }

@@ -14,7 +14,7 @@ use crate::store::{Store, StoreError};
 /// After a failure it is left alone this long, so that other work is not kept waiting.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-pub(crate) struct Tracked<T> {
+pub(crate) struct LedgerStore<T> {
     store: Store<T>,
     /// A dry run changes only its own copy.
     dry_run: bool,
@@ -42,7 +42,7 @@ impl Unwritten {
     }
 }
 
-impl<T: Stored> Tracked<T> {
+impl<T: Stored> LedgerStore<T> {
     pub(crate) fn new(api: &Api, namespace: &str, dry_run: bool) -> Self {
         Self {
             store: Store::new(api, namespace),

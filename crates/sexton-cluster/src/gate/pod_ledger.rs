@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
 use sexton_core::ledger::{Ledger, Slot, SlotState};
-use sexton_core::model::{AnnotationFilter, Cluster, Object, OwnerKind, Resource};
+use sexton_core::model::{Cluster, Object, OwnerKind, Projection, Resource};
 use sexton_core::pause::Pause;
 use sexton_core::plan::Decision;
 use sexton_core::policy::Action;
@@ -17,17 +17,17 @@ use tokio::time::Instant;
 use super::pauses::PauseWatch;
 use crate::api::is_older;
 use crate::feed::Update;
+use crate::ledger_store::{LedgerStore, Unwritten};
 use crate::paths::collection_path;
-use crate::tracked::{Tracked, Unwritten};
 use crate::{Api, View};
 
 /// How many reservations are checked at once. One crash leaves no more than this unsent.
 const MOST_CHECKS: usize = 32;
 
-pub(crate) struct Keeper {
+pub(crate) struct PodLedger {
     api: Api,
     view: View,
-    ledger: Tracked<Ledger>,
+    ledger: LedgerStore<Ledger>,
     /// Removals that are known not to have happened, and are still on the ledger.
     refunds: Vec<(Decision, Time)>,
     /// Removals that the API server accepted, with when they were reserved and accepted, which the ledger does not have yet.
@@ -37,12 +37,12 @@ pub(crate) struct Keeper {
     pauses: PauseWatch,
 }
 
-impl Keeper {
+impl PodLedger {
     pub(crate) fn new(api: &Api, view: &View, dry_run: bool) -> Self {
         Self {
             api: api.clone(),
             view: view.clone(),
-            ledger: Tracked::new(api, &view.state_namespace, dry_run),
+            ledger: LedgerStore::new(api, &view.state_namespace, dry_run),
             refunds: Vec::new(),
             confirmations: Vec::new(),
             denials: Vec::new(),
@@ -175,11 +175,7 @@ impl Keeper {
             resource.plural(),
         );
         let Ok(current) = self.api.get(&format!("{path}/{name}")).await else { return false };
-        match wire::decode(
-            resource,
-            Encoded::Json(&current.to_string()),
-            &AnnotationFilter::default(),
-        ) {
+        match wire::decode(resource, Encoded::Json(&current.to_string()), &Projection::default()) {
             Ok(Object::Pod(pod)) => pod.uid == slot.uid && !pod.is_terminating(),
             Ok(Object::Owner(owner)) => !slot.has_restarted(&owner),
             _ => false,

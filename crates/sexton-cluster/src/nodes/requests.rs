@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::model::Node;
-use sexton_core::node::{Answer, Inventories, Inventory, Retirement, Source};
+use sexton_core::node::{Answer, Inventories, Inventory, InventorySource, Retirement};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::task::JoinSet;
@@ -26,10 +26,10 @@ enum Done {
     Looked(Text, Result<Look, ApiError>),
     Answered(Box<Order>, Answer),
     Launched(Box<LaunchOrder>, Answer),
-    Listed(Source, Instant, Result<Inventory, ApiError>),
+    Listed(InventorySource, Instant, Result<Inventory, ApiError>),
 }
 
-pub(super) struct Errands {
+pub(super) struct NodeRequests {
     providers: Providers,
     tasks: JoinSet<Done>,
     /// By node: when it is free for another, or `None` while one is under way.
@@ -43,12 +43,12 @@ pub(super) struct Errands {
     pub(super) launching: HashSet<Text>,
     pub(super) inventories: Inventories,
     /// When the read of each inventory ended, or `None` while one is under way.
-    listed: BTreeMap<Source, Option<Instant>>,
+    listed: BTreeMap<InventorySource, Option<Instant>>,
     /// An inventory whose read began before this may not show what a provider has done.
     last_answer: Option<Instant>,
 }
 
-impl Errands {
+impl NodeRequests {
     pub(super) fn new(providers: Providers) -> Self {
         let (tasks, busy, looks, answers, inventories, listed, last_answer) = Default::default();
         let (launch_answers, launching) = Default::default();
@@ -146,7 +146,7 @@ impl Errands {
     }
 
     /// Has a source hold back its nodes until its inventory has been read, and forgets all others.
-    pub(super) fn expect(&mut self, sources: impl Iterator<Item = Source>) {
+    pub(super) fn expect(&mut self, sources: impl Iterator<Item = InventorySource>) {
         let unread = || Err(Inventory::UNREAD.into());
         let kept = sources
             .map(|it| (it.clone(), self.inventories.get(&it).cloned().unwrap_or_else(unread)));
@@ -155,7 +155,7 @@ impl Errands {
     }
 
     /// Reads an inventory again if it is older than `age`. Returns until when it is not.
-    pub(super) fn refresh(&mut self, source: &Source, age: Duration) -> Option<Instant> {
+    pub(super) fn refresh(&mut self, source: &InventorySource, age: Duration) -> Option<Instant> {
         match self.listed.get(source) {
             Some(Some(at)) if at.elapsed() < age => return Some(*at + age),
             Some(None) => return None,
@@ -171,7 +171,11 @@ impl Errands {
     }
 
     /// Whether what was judged of a provider is recent enough to act on. If not, it is read again.
-    pub(super) fn has_fresh_inventory(&mut self, source: Option<Source>, planned: Time) -> bool {
+    pub(super) fn has_fresh_inventory(
+        &mut self,
+        source: Option<InventorySource>,
+        planned: Time,
+    ) -> bool {
         let age = FRESH_FOR + (crate::now() - planned).to_std();
         // A webhook that lists offerings has its token read with those, and not as a source of its own.
         let source = source.filter(|it| self.inventories.contains_key(it));

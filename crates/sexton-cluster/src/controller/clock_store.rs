@@ -23,7 +23,7 @@ const PACE: Duration = Duration::from_secs(1);
 const BYTES_PER_SECOND: usize = 20_000;
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
-pub(super) struct Timekeeper {
+pub(super) struct PodClockStore {
     pub(super) clocks: Clocks,
     /// Since when every change to pods has been seen.
     pub(super) watching_since: Time,
@@ -35,7 +35,7 @@ pub(super) struct Timekeeper {
     is_unsaved: bool,
 }
 
-impl Timekeeper {
+impl PodClockStore {
     /// Reads the record. Without the right to, or with a damaged one, it starts afresh.
     pub(super) async fn load(api: &Api, view: &View, dry_run: bool) -> Result<Self, StoreError> {
         let mut store = Store::<Clocks>::new(api, &view.state_namespace);
