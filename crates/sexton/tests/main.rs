@@ -1,6 +1,5 @@
 //! Sexton's tests above the unit level, in one binary so that they share one control plane.
 //!
-//! - `planner`: policies and objects in, verdicts out, in this process.
 //! - `cli`: the binary, on files.
 //! - `cluster`: the binary, against a real control plane.
 //! - `compat`: pod-reaper's drop-in, and what imported pod policies select.
@@ -8,7 +7,7 @@
 //! - `images`: image policies, at each of those levels and on a real runtime.
 //! - `install`: the chart, the packages and the teardown.
 //! - `watching`: metrics, probes, alerts, the history, the forecast and the dashboard.
-//! - `nodes`: node policies at each of those levels, and the fit simulator beside the real scheduler.
+//! - `nodes`: node policies on the control plane, and the fit simulator beside the real scheduler.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
 mod cli;
@@ -18,6 +17,6 @@ mod docs;
 mod images;
 mod install;
 mod nodes;
-mod planner;
+
 mod support;
 mod watching;

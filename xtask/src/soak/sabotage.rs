@@ -46,7 +46,8 @@ impl Sabotage {
         let (original, copy) =
             (binary::repository(), binary::repository().join("target/sabotaged"));
         fs::create_dir_all(&copy)?;
-        let sources = ["Cargo.lock", "Cargo.toml", "charts", "crates", "fuzz", "lab", "xtask"];
+        let sources =
+            ["Cargo.lock", "Cargo.toml", "charts", "crates", "fixtures", "fuzz", "lab", "xtask"];
         let copied =
             Command::new("cp").arg("-R").args(sources).arg(&copy).current_dir(original).status()?;
         ensure!(copied.success(), "the sources could not be copied");

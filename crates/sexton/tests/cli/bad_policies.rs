@@ -1,8 +1,9 @@
 //! A mistake in a policy is refused with its place, its cause and what to do.
 
+use fixtures::{budget, policy, resource};
+
 use super::PODS;
 use crate::support::command::offline;
-use crate::support::{budget, policy, resource};
 
 #[test]
 fn an_error_names_the_file_line_column_cause_and_cure() {

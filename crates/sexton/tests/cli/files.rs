@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use fixtures::policy;
 use serde_json::{Value, json};
 
 use super::{AT, PODS, TIDY};
 use crate::support::command::offline;
-use crate::support::{policy, repository};
+use crate::support::repository;
 
 fn read(path: &str) -> String {
     fs::read_to_string(repository().join(path)).unwrap()

@@ -1,9 +1,9 @@
+use fixtures::objects::{ago, pod};
+use fixtures::policy;
 use serde_json::{Value, json};
 
 use super::{AT, PODS, TIDY};
 use crate::support::command::offline;
-use crate::support::objects::{ago, pod};
-use crate::support::policy;
 
 #[test]
 fn a_decision_has_the_promised_fields_in_json_and_yaml() {

@@ -1,5 +1,6 @@
 //! Budgets and the pause, as things in a cluster.
 
+use fixtures::{budget, policy};
 use lab::Lab;
 use serde_json::{Value, json};
 use sexton_cluster::now;
@@ -10,7 +11,6 @@ use super::{ANY_AGE, DEAD};
 use crate::support::command::offline;
 use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{Sandbox, eventually, time, until};
-use crate::support::{budget, policy};
 
 fn everything() -> String {
     policy(&format!("{ANY_AGE}, allow: [Ownerless]"))

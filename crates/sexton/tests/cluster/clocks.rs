@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
+use fixtures::policy;
 use lab::Clock;
 use serde_json::json;
 use sexton_core::time::{Duration, Time};
 
 use crate::support::command::run;
-use crate::support::policy;
 use crate::support::sandbox::{Controller, Sandbox, until};
 
 const TTL: &str = "rules: [{ttl: {max: 1d}}]";

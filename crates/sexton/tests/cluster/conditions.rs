@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use fixtures::resource;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::resource;
 use crate::support::sandbox::{Sandbox, until};
 
 pub(super) fn installed() -> Sandbox {

@@ -2,13 +2,14 @@
 
 mod schemas;
 
+use fixtures::resource;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::{ANY_AGE, DEAD};
 use crate::cli::bad_policies::MISTAKES;
+use crate::support::repository;
 use crate::support::sandbox::{Sandbox, eventually, until};
-use crate::support::{repository, resource};
 
 pub(super) fn installed() -> Sandbox {
     let mut sandbox = Sandbox::alone(Lab::builder().controllers(false));
@@ -154,9 +155,8 @@ fn a_tenants_policy_stays_in_its_namespace_and_uses_only_what_is_lent() {
     let _controller = sandbox.controller(&["--pod-policy-allow", "allow,Delete"]);
     until("it to act", || !tenant.has("theirs"));
     assert!(sandbox.has("not-theirs"));
-    let from_a_file = sandbox
-        .with_policies(&["plan"], &crate::support::policy(&format!("{DEAD}, dryRun: true")))
-        .ok();
+    let from_a_file =
+        sandbox.with_policies(&["plan"], &fixtures::policy(&format!("{DEAD}, dryRun: true"))).ok();
     assert_eq!(
         from_a_file.decisions(&["name", "policy"]),
         ["not-theirs p"],

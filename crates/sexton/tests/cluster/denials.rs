@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use fixtures::{budget, policy};
 use serde_json::json;
 
 use super::workloads::{OLD, mark_old};
 use crate::support::admission::review_evictions;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{budget, policy};
 
 #[derive(Default)]
 struct Operator {

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use fixtures::policy;
 use serde_json::{Value, json};
 use sexton_core::time::Duration;
 
 use super::DEAD;
-use crate::support::policy;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::{Controller, Sandbox, time, until};
 

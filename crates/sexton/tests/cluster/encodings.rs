@@ -2,6 +2,9 @@
 
 use std::io::Read;
 
+use fixtures::objects::merge;
+use fixtures::policy;
+use fixtures::random::Case;
 use lab::{Api, Fate, Lab, Proxy};
 use serde_json::{Value, json};
 use sexton_api::wire::protobuf::ListReader;
@@ -9,10 +12,8 @@ use sexton_api::wire::{self, Encoded};
 use sexton_core::model::{OwnerKind, Projection, Resource};
 
 use super::DEAD;
-use crate::nodes::random::Case;
-use crate::support::objects::merge;
+use crate::support::repository;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{policy, repository};
 
 const NAMESPACE: &str = "/api/v1/namespaces/default";
 const THEN: &str = "2026-01-02T03:04:05Z";

@@ -1,11 +1,11 @@
 //! When things go wrong between judging a pod and removing it.
 
+use fixtures::policy;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::workloads::{OLD, mark_old};
 use super::{ANY_AGE, DEAD};
-use crate::support::policy;
 use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{Sandbox, until};
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use fixtures::{budget, resource};
 use serde_json::json;
 
 use super::workloads::{OLD, mark_old};
 use crate::support::sandbox::{Sandbox, is_ready, time, until};
-use crate::support::{budget, resource};
 
 const REPLICAS: usize = 4;
 const AT_ONCE: usize = 3;

@@ -1,10 +1,10 @@
 //! Pauses that overlap, and which controllers they reach.
 
+use fixtures::policy;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::DEAD;
-use crate::support::policy;
 use crate::support::sandbox::{Sandbox, time, until};
 
 #[test]

@@ -1,8 +1,8 @@
+use fixtures::policy;
 use lab::{BUSYBOX_IMAGE, Lab};
 use serde_json::json;
 use sexton_core::time::Duration;
 
-use crate::support::policy;
 use crate::support::sandbox::{Sandbox, eventually, time};
 
 #[test]

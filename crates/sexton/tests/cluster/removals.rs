@@ -1,10 +1,10 @@
 //! `plan` and `run --once`.
 
+use fixtures::{policy, resource};
 use serde_json::json;
 
 use super::{ANY_AGE, DEAD};
 use crate::support::sandbox::{Sandbox, eventually, until};
-use crate::support::{policy, resource};
 
 const VERDICT: [&str; 7] = ["name", "uid", "policy", "rule", "action", "verdict", "reason"];
 

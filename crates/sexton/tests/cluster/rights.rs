@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use fixtures::{budget, policy, resource};
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::ANY_AGE;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{budget, policy, resource};
 
 fn bind(sandbox: &mut Sandbox, account: &str, role: &str) {
     let subject = format!("--serviceaccount={}:{account}", sandbox.namespace);

@@ -1,12 +1,12 @@
 //! The controller over time: deadlines, restarts, reloads and what it puts on record.
 
+use fixtures::policy;
 use lab::Lab;
 use serde_json::json;
 use sexton_cluster::now;
 use sexton_core::time::Duration;
 
 use super::DEAD;
-use crate::support::policy;
 use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{Sandbox, eventually, time, until};
 

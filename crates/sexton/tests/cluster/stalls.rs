@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use fixtures::{budget, policy};
 use serde_json::json;
 
 use super::crds::installed;
@@ -10,7 +11,6 @@ use super::{ANY_AGE, DEAD};
 use crate::support::http::get;
 use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{budget, policy};
 
 /// The read that comes between a reservation and its eviction.
 fn is_the_last_read(request: &Request) -> bool {

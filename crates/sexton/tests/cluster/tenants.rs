@@ -1,10 +1,10 @@
 //! One namespace's policies, beside everyone else's.
 
+use fixtures::loops;
 use serde_json::json;
 
 use super::DEAD;
 use super::conditions::{apply, await_state, installed};
-use crate::planner::tenants::loops;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::until;
 

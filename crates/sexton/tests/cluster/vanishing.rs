@@ -1,5 +1,6 @@
 //! State and budgets that are deleted without anyone having lifted them.
 
+use fixtures::{budget, policy};
 use lab::Lab;
 use serde_json::json;
 
@@ -7,7 +8,6 @@ use super::ANY_AGE;
 use super::crds::installed;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{budget, policy};
 
 fn everything() -> String {
     policy(&format!("{ANY_AGE}, allow: [Ownerless]"))

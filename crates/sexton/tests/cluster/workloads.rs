@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use fixtures::policy;
 use serde_json::{Value, json};
 use sexton_core::time::Duration;
 
-use crate::support::policy;
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
 /// Marks pods, and not their replacements, for [`OLD`].

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use fixtures::objects::{ago, condition, controller, ended, noon, pod, running, waiting};
+use fixtures::world::World;
 use serde_json::{Value, json};
 use sexton_core::time::Time;
-
-use crate::support::objects::{ago, condition, controller, ended, noon, pod, running, waiting};
-use crate::support::world::World;
 
 pub(super) const PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 /// With twins that differ only in letter case, which Sexton's own fields would not tell apart.

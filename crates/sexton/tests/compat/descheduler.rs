@@ -1,13 +1,13 @@
 //! An imported DeschedulerPolicy beside a model of the original, which reads the pods' JSON.
 
 use fastrand::Rng;
+use fixtures::objects::merge;
 use serde_json::{Value, json};
 
 use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::descheduler_policy;
 use crate::support::command::offline;
 use crate::support::import::{import, live_policies};
-use crate::support::objects::merge;
 
 const RESTARTS: &str = "RemovePodsHavingTooManyRestarts";
 

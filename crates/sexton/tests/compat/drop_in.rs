@@ -3,6 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
+use fixtures::objects::{condition, ended, running, waiting};
 use lab::{Image, Lab};
 use serde_json::{Value, json};
 use sexton_core::time::{Duration, Time};
@@ -10,7 +11,6 @@ use sexton_core::time::{Duration, Time};
 use super::reaper_container;
 use super::reaping::{command, confined, first_cycle, grant, pods_in, start};
 use crate::support::command::{SEXTON, offline, run};
-use crate::support::objects::{condition, ended, running, waiting};
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::{Sandbox, eventually, time, until};
 

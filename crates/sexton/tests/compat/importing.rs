@@ -88,7 +88,7 @@ fn a_value_of_the_wrong_sort_anywhere_gives_an_error_or_valid_output() {
                     *changed[index].value.pointer_mut(place).unwrap() = value.clone();
                     let list = json!({"kind": "List", "items": sexton_compat::import::import(changed).resources});
                     let loaded = sexton_api::resource::load(
-                        &crate::support::world::source(&list.to_string()),
+                        &fixtures::world::source(&list.to_string()),
                         None,
                     );
                     assert!(!loaded.has_errors(), "{place} = {value}: {:?}", loaded.diagnostics);

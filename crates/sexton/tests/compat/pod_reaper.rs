@@ -1,13 +1,13 @@
 //! An imported pod-reaper beside a model of the original, which reads the pods' JSON.
 
 use fastrand::Rng;
+use fixtures::objects::merge;
 use serde_json::{Value, json};
 
 use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::{reaper_container, reaper_deployment, variables};
 use crate::support::command::offline;
 use crate::support::import::{import, live_policies};
-use crate::support::objects::merge;
 
 fn settings(rng: &mut Rng) -> String {
     let hours = |rng: &mut Rng| format!("{}h", rng.u8(..3));

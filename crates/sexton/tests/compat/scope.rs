@@ -1,10 +1,10 @@
 //! The scope and rule fields that imports rest on, in the controller and through a snapshot.
 
+use fixtures::policy;
 use lab::Lab;
 use serde_json::json;
 
 use crate::support::command::offline;
-use crate::support::policy;
 use crate::support::sandbox::{Sandbox, until};
 
 #[test]

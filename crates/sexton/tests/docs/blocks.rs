@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use fixtures::world::source;
 use serde_json::Value;
 use sexton_api::resource::ConfigFile;
 
@@ -12,7 +13,6 @@ use super::session::Session;
 use super::tutorial::TUTORIAL;
 use crate::support::command::offline;
 use crate::support::repository;
-use crate::support::world::source;
 
 fn blocks() -> impl Iterator<Item = Block> {
     pages().into_iter().flat_map(|page| page.blocks)

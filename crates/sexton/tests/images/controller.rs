@@ -1,11 +1,11 @@
 //! Image runs on a real control plane, with simulated nodes.
 
+use fixtures::resource;
 use serde_json::{Value, json};
 use sexton_core::time::Duration;
 
 use super::fleet::{Fate, Fleet, JOBS, OWN, PODS, exceptions};
 use super::{UNUSED, policy, worker_config};
-use crate::support::resource;
 use crate::support::sandbox::{eventually, time, until};
 
 fn number(node: &str) -> usize {
@@ -516,7 +516,7 @@ fn without_the_rights_for_images_the_policy_says_so_and_pods_still_go() {
         &policy(&format!("{UNUSED}, kepe: [a]")),
     );
     typo.fails(1, "has an unknown key");
-    let pods = crate::support::policy("rules: [{phases: [Failed]}]");
+    let pods = fixtures::policy("rules: [{phases: [Failed]}]");
     sandbox.kubectl(&["apply", "-f", "-"], &[policy(UNUSED), pods].concat()).ok();
     sandbox.act_as("sexton");
     let _controller = sandbox.controller(&["--worker-image", "lab.test/sexton:1"]);

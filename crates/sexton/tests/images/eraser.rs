@@ -1,5 +1,6 @@
 //! What Eraser's configuration removes once imported, and its ImageList served as it is.
 
+use fixtures::objects::merge;
 use serde_json::{Value, json};
 
 use super::fleet::{Fate, Fleet, OWN};
@@ -7,7 +8,6 @@ use super::images_command;
 use crate::support::command::{offline, run};
 use crate::support::cri::{Cri, hex};
 use crate::support::import::import;
-use crate::support::objects::merge;
 use crate::support::sandbox::{eventually, until};
 
 const TAGS: [&str; 4] =

@@ -75,7 +75,7 @@ fn a_mistake_in_a_worker_config_or_the_flags_is_an_error_that_names_it() {
         command.args(flags);
         run(command, policy(UNUSED)).fails(2, words);
     }
-    let pods = crate::support::policy("rules: [{olderThan: 0}]");
+    let pods = fixtures::policy("rules: [{olderThan: 0}]");
     run(images_command("prune", &cri.socket, cri.dir()), pods).fails(2, "no ImagePolicy");
     offline(&["images", "plan", "-f", "-", "--runtime-endpoint", "tcp://localhost:1"], "")
         .fails(2, "write unix:///PATH");

@@ -17,6 +17,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
+use fixtures::world::source;
 use lab::{Archive, Image, Lab};
 use sexton_api::resource::{self, Checked};
 use sexton_core::image::ImagePolicy;
@@ -24,7 +25,6 @@ use sexton_core::time::{Duration, Time};
 
 use crate::support::command::{Ran, SEXTON, run};
 use crate::support::cri::Cri;
-use crate::support::world::source;
 
 const UNUSED: &str = "rules: [{name: all, unused: true}]";
 /// The lab has no registry, so every image on its real node is imported.
@@ -32,7 +32,7 @@ const IMPORTED: &str = "allow: [LocalImage]";
 
 /// An ImagePolicy named `p`. `spec` is the inside of a YAML flow mapping.
 fn policy(spec: &str) -> String {
-    crate::support::resource("ImagePolicy", "p", spec)
+    fixtures::resource("ImagePolicy", "p", spec)
 }
 
 fn checked(text: &str) -> Vec<Checked> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use fixtures::objects::noon;
+use fixtures::resource;
 use sexton_core::image::{
     Departures, Finding, History, Image, Inputs, Inventory, Key, Pattern, Scan, Scans, Severity,
     Sightings, Status, User, plan, scans_needed,
@@ -11,8 +13,6 @@ use sexton_core::time::{Duration, Time};
 
 use super::{UNUSED, parsed, policy};
 use crate::support::cri::hex;
-use crate::support::objects::noon;
-use crate::support::resource;
 
 fn image(names: &[&str]) -> Image {
     let (digests, tags) = names.iter().map(|it| (*it).to_owned()).partition(|it| it.contains('@'));

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use fixtures::objects::noon;
+use fixtures::resource;
 use serde_json::json;
 use sexton_api::wire::Encoded;
 use sexton_api::worker::report;
@@ -19,8 +21,6 @@ use sexton_core::time::{Duration, Time};
 
 use super::{UNUSED, checked, policy};
 use crate::support::cri::hex;
-use crate::support::objects::noon;
-use crate::support::resource;
 use crate::support::sandbox::Sandbox;
 
 struct Simulation {

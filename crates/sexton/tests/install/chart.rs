@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
+use fixtures::objects::merge;
 use serde_json::{Value, json};
 use sexton_api::input::{SourceFile, documents};
 
 use crate::support::command::{Ran, offline, run};
-use crate::support::objects::merge;
 use crate::support::repository;
 
 fn helm(args: &[&str], values: &str) -> Ran {

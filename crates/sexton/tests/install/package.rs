@@ -2,11 +2,12 @@
 
 use std::process::Command;
 
+use fixtures::policy;
 use serde_json::Value;
 
 use crate::support::command::{SEXTON, run};
+use crate::support::repository;
 use crate::support::sandbox::Sandbox;
-use crate::support::{policy, repository};
 
 #[test]
 fn from_its_archive_it_plans_and_runs_as_kubectl_sexton() {

@@ -1,10 +1,10 @@
 //! `sexton teardown`, after a controller has gone in the middle of its work.
 
+use fixtures::resource;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use crate::support::command::{SEXTON, run};
-use crate::support::resource;
 use crate::support::sandbox::{Sandbox, until};
 
 #[test]

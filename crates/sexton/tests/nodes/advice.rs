@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use fixtures::yard::{node, pod, policy, with};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::pool::{DRIFT, Pool};
-use super::yard::{node, pod, policy, with};
 use crate::support::command::{Ran, offline};
 use crate::support::proxy::Request;
 use crate::support::sandbox::until;

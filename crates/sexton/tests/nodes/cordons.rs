@@ -1,11 +1,11 @@
 //! Cordons on a real control plane: Sexton's own, a person's, and those that `cordon` leaves.
 
+use fixtures::objects::custom;
 use serde_json::{Value, json};
 use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::pool::{DRIFT, Pool, has_taint, node_path};
-use crate::support::objects::custom;
 use crate::support::sandbox::until;
 
 fn is_cordoned(node: &Value) -> bool {

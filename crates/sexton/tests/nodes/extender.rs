@@ -3,11 +3,11 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
+use fixtures::yard::with;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use super::pool::{DRIFT, Pool};
-use super::yard::with;
 use crate::support::command::offline;
 use crate::support::sandbox::{Controller, eventually, until};
 use crate::support::tls::{Authority, Identity};

@@ -1,11 +1,11 @@
 //! What an imported NodePool retires.
 
+use fixtures::objects::ago;
+use fixtures::yard::{Yard, node, pod, with};
 use serde_json::{Value, json};
 
-use super::yard::{Yard, node, pod, with};
 use crate::support::command::offline;
 use crate::support::import::import;
-use crate::support::objects::ago;
 
 fn node_pool(version: &str, spec: &str) -> String {
     format!(

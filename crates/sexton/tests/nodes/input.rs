@@ -1,13 +1,14 @@
 //! The binary on files: what it refuses, what it shows, and what it must go on reading.
 
+use fixtures::resource;
+use fixtures::stored::assert_opens_whole;
+use fixtures::yard::{budget, policy};
 use serde_json::{Value, json};
 use sexton_api::state::Stored;
 use sexton_core::node::{NodeClocks, NodeLedger};
 
-use super::yard::{budget, policy};
 use crate::support::command::offline;
-use crate::support::stored::assert_opens_whole;
-use crate::support::{repository, resource};
+use crate::support::repository;
 
 const EXAMPLE: [&str; 6] = [
     "-f",
@@ -146,7 +147,7 @@ fn a_nodes_entry_has_the_promised_fields() {
 
 #[test]
 fn nodes_are_not_judged_on_a_snapshot_that_has_too_little_of_their_pods() {
-    let earlier = ["--snapshot", "crates/sexton/tests/planner/stored/snapshot-1.json"];
+    let earlier = ["--snapshot", "crates/sexton-core/tests/planners/pods/stored/snapshot-1.json"];
     for (flags, why) in [
         ([&EXAMPLE[..2], &earlier].concat(), "this snapshot has too little"),
         ([&EXAMPLE[..], &["-n", "shop"]].concat(), "-n shows only some"),
@@ -161,8 +162,8 @@ fn nodes_are_not_judged_on_a_snapshot_that_has_too_little_of_their_pods() {
 #[test]
 fn a_nodes_text_cannot_steer_the_terminal() {
     let nasty = "\u{1b}]0;x\u{7}\r\nfake";
-    let node = super::yard::with(
-        super::yard::node("a0"),
+    let node = fixtures::yard::with(
+        fixtures::yard::node("a0"),
         json!({"status": {"nodeInfo": {"osImage": nasty}}}),
     );
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -170,9 +171,7 @@ fn a_nodes_text_cannot_steer_the_terminal() {
         &file,
         json!([
             node,
-            Value::from(
-                super::yard::pod(nasty, "a0", "0").succeeded(crate::support::objects::noon())
-            )
+            Value::from(fixtures::yard::pod(nasty, "a0", "0").succeeded(fixtures::objects::noon()))
         ])
         .to_string(),
     )

@@ -5,11 +5,11 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 
+use fixtures::yard::with;
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::pool::{DRIFT, Pool, node_path};
-use super::yard::with;
 use crate::support::command::run;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::until;
@@ -364,7 +364,7 @@ fn a_group_is_raised_from_zero_once_across_a_crash_and_a_machine_that_never_join
     let labels = json!({"capacity.cluster-autoscaler.kubernetes.io/labels": format!("pool={}", pool.namespace)});
     group.patch(
         "",
-        &json!({"metadata": {"annotations": with(super::growing::on_offer(0, 5, "0.2"), labels)}}),
+        &json!({"metadata": {"annotations": with(fixtures::machines::on_offer(0, 5, "0.2"), labels)}}),
     );
     pool.install(&["--with-nodes"]);
     pool.replicas("web", 2, "4", json!({}));

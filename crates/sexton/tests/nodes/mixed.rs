@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
+use fixtures::objects::custom;
+use fixtures::resource;
+use fixtures::yard::with;
 use lab::Api;
 use serde_json::{Value, json};
 
 use super::pool::{Pool, node_path};
 use super::roll::observe;
 use super::webhook::Service;
-use super::yard::with;
 use crate::support::admission::review_evictions;
-use crate::support::objects::custom;
-use crate::support::resource;
 use crate::support::sandbox::{is_ready, until};
 
 /// The labels that each Service would select by.

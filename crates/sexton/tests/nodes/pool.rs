@@ -4,13 +4,13 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use fixtures::resource;
+use fixtures::yard::with;
 use lab::Lab;
 use serde_json::{Value, json};
 use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
-use super::yard::with;
-use crate::support::resource;
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
 const SHARED_NODES: usize = 120;

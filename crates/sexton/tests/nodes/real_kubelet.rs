@@ -1,10 +1,10 @@
 //! A drain of a node with a real kubelet and containerd.
 
+use fixtures::resource;
 use lab::{BUSYBOX_IMAGE, Lab};
 use serde_json::json;
 
 use super::pool::node_path;
-use crate::support::resource;
 use crate::support::sandbox::{Sandbox, is_ready, until};
 
 #[test]

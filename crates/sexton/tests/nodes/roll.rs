@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fixtures::budget;
 use serde_json::{Value, json};
 use sexton_core::fit::LEAVING_TAINT;
 use sexton_core::node::marks;
 
 use super::pool::{DRIFT, Maker, Pool, has_taint, node_path};
 use super::webhook::Service;
-use crate::support::budget;
 use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{is_ready, until};
 

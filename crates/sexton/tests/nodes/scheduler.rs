@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use fixtures::placement::Objects;
+use fixtures::random::Case;
 use lab::{Api, Lab};
 use serde_json::{Value, json};
 use sexton_core::fit::NoRoom;
 
-use super::Objects;
-use super::random::Case;
 use crate::support::sandbox::{eventually, until};
 
 /// How many clusters to try. A few are enough for every commit.

@@ -167,7 +167,7 @@ fn a_webhook_that_does_not_take_a_node_gives_it_back_and_holds_up_no_other_pool(
     for (index, (provider, _)) in providers.iter().enumerate() {
         let node = pool.maker.node("old");
         let selector = format!("selector: {{matchLabels: {{kubernetes.io/hostname: {node}}}}}");
-        resources += &crate::support::resource(
+        resources += &fixtures::resource(
             "NodePolicy",
             &format!("p{index}"),
             &format!("{selector}, {DRIFT}, {provider}"),

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use fixtures::objects::merge;
 use lab::Lab;
 use serde_json::{Value, json};
 use sexton_core::time::Time;
 
 use super::command::{Ran, SEXTON, run};
-use super::objects::merge;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_mins(2);

@@ -3,13 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use fixtures::policy;
 use serde_json::{Value, json};
 
 use crate::support::command::{SEXTON, offline};
 use crate::support::http::{get, send};
 use crate::support::proxy::{Fate, Proxy};
+use crate::support::repository;
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{policy, repository};
 
 pub(super) struct Dashboard {
     child: Child,

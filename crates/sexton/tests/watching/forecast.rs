@@ -1,15 +1,15 @@
 //! `sexton forecast`, from noon on Friday 25 December.
 
 use fastrand::Rng;
+use fixtures::objects::{ago, condition, later, noon, pod, replicas};
+use fixtures::world::World;
+use fixtures::{budget, policy, resource};
 use serde_json::{Value, json};
 use sexton_core::forecast::forecast;
 use sexton_core::plan::Decision;
 use sexton_core::time::Duration;
 
 use crate::support::command::{Ran, offline};
-use crate::support::objects::{ago, condition, later, noon, pod, replicas};
-use crate::support::world::World;
-use crate::support::{budget, policy, resource};
 
 fn ahead(args: &[&str], resources: &str, objects: &[Value]) -> Ran {
     let file = tempfile::NamedTempFile::new().unwrap();

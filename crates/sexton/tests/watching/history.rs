@@ -1,12 +1,12 @@
 //! Explaining what has gone.
 
+use fixtures::policy;
 use serde_json::{Value, json};
 use sexton_api::state::Stored;
 use sexton_core::history::{History, Removal};
 use sexton_core::time::Duration;
 
 use crate::support::command::offline;
-use crate::support::policy;
 use crate::support::sandbox::{Sandbox, until};
 
 const STORED: &str = "crates/sexton/tests/watching/stored/history-1.json";

@@ -2,13 +2,14 @@
 
 use std::process::Command;
 
+use fixtures::{budget, policy, resource};
 use lab::Lab;
 use serde_json::{Value, json};
 
 use crate::support::command::{Ran, offline, run};
 use crate::support::http::get;
+use crate::support::repository;
 use crate::support::sandbox::{Sandbox, eventually, until};
-use crate::support::{budget, policy, repository, resource};
 
 const LISTEN: &str = "--metrics-listen=127.0.0.1:0";
 

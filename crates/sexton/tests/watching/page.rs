@@ -1,13 +1,13 @@
 //! The dashboard's page, in real Chromium.
 
+use fixtures::objects::{ago, pod};
+use fixtures::{budget, policy, resource};
 use lab::Lab;
 use serde_json::{Value, json};
 
 use super::browser::Browser;
 use super::dashboard::Dashboard;
-use crate::support::objects::{ago, pod};
 use crate::support::sandbox::{Sandbox, until};
-use crate::support::{budget, policy, resource};
 
 const ESCAPE: &str = "\u{e00c}";
 

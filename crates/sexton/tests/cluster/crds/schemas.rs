@@ -2,14 +2,15 @@
 
 use std::fs;
 
+use fixtures::resource;
+use fixtures::world::source;
 use lab::Lab;
 use serde_json::{Value, json};
 use sexton_api::{input, resource};
 
 use crate::support::command::offline;
+use crate::support::repository;
 use crate::support::sandbox::Sandbox;
-use crate::support::world::source;
-use crate::support::{repository, resource};
 
 #[test]
 fn the_oldest_kubernetes_that_the_chart_allows_takes_the_examples_and_refuses_mistakes() {

@@ -1,0 +1,17 @@
+mod cases;
+mod choosing;
+mod draining;
+mod fit;
+mod groups;
+mod growing;
+mod hearing;
+mod keeping;
+mod launching;
+mod optimum;
+mod others;
+mod outlook;
+mod properties;
+mod repair;
+mod room;
+mod service;
+mod succession;
