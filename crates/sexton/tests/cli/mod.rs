@@ -2,6 +2,7 @@ pub(crate) mod bad_policies;
 mod cases;
 mod files;
 mod output;
+mod pinned;
 
 const PODS: &str = "examples/snapshots/pods.json";
 const TIDY: &str = "examples/policies/tidy.yaml";
