@@ -135,7 +135,7 @@ fn follow_pod(
         }
         let Some(next) = judgement.next_chance(now) else { break };
         // A rule can stop matching, as when restarts age.
-        let Some(later) = rehearsal.judge(pod, &judgement.policy, next) else { break };
+        let Some(later) = rehearsal.judge(pod, &judgement.origin, next) else { break };
         (now, judgement) = (next, later);
     }
     let earliest = (judgement.verdict == Verdict::Remove).then_some(now);
@@ -146,10 +146,10 @@ fn follow_pod(
         namespace: Some(pod.namespace.clone()),
         name: pod.name.clone(),
         uid: pod.uid.clone(),
-        policy: judgement.policy.id.name.clone(),
-        rule: judgement.rule().name().clone(),
+        policy: judgement.origin.id().name.clone(),
+        rule: judgement.rule_name().clone(),
         action: judgement.action.to_string(),
-        dry_run: judgement.policy.dry_run,
+        dry_run: judgement.origin.is_dry_run(),
         earliest,
         held,
     })

@@ -1,17 +1,17 @@
 //! A pod policy, as the planner takes it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZeroU32;
 
 use crate::amount::Amount;
-use crate::model::{Cluster, Pod, PodKey};
+use crate::model::{Cluster, Pod};
 use crate::rule::Rule;
 use crate::select::{Scope, Selection};
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
 
-/// A ClusterPodPolicy, a PodPolicy, or the evictions that a NodePolicy's drains call for.
+/// A ClusterPodPolicy or a PodPolicy.
 #[derive(Debug, Clone)]
 pub struct PodPolicy {
     pub id: PolicyId,
@@ -32,40 +32,19 @@ pub struct PodPolicy {
     pub suspend: bool,
     /// What it asks for and the controller does not lend. With any, it removes nothing.
     pub denied: Vec<Privilege>,
-    /// If it stands for a node policy's drains, the only pods that it takes, by UID.
-    pub evictions: BTreeMap<Text, Eviction>,
 }
 
-/// A pod that a drain takes now.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Eviction {
-    pub pod: PodKey,
-    /// How it goes.
-    pub action: Action,
-    /// It is down already, on a broken node, and so spends nothing.
-    pub is_free: bool,
-    /// How many of its workload may be down. `None` leaves that to a PodDisruptionBudget, or to nothing.
-    pub max_unavailable: Option<u32>,
-    /// It runs once, and its operator has let it go by withdrawing its PodDisruptionBudget.
-    pub is_released: bool,
-    /// It is its workload's only Ready pod, and no other starts first.
-    pub causes_downtime: bool,
-}
-
-/// What a policy removes pods for. Drains come first in every order.
+/// What a policy is about. Those of nodes come first in every order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Purpose {
-    /// To empty a node.
-    Drain,
-    /// Because its rules match them.
-    Rules,
+pub enum Subject {
+    Nodes,
+    Pods,
 }
 
 /// Names a policy. One with a namespace is a PodPolicy, and sees only that namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PolicyId {
-    /// Whether it is a node policy or a pod policy.
-    pub purpose: Purpose,
+    pub subject: Subject,
     pub name: Text,
     pub namespace: Option<Text>,
 }
@@ -73,16 +52,15 @@ pub struct PolicyId {
 impl PolicyId {
     /// The resource's kind.
     pub fn kind(&self) -> &'static str {
-        match (self.purpose, &self.namespace) {
-            (Purpose::Drain, _) => "NodePolicy",
-            (Purpose::Rules, Some(_)) => "PodPolicy",
-            (Purpose::Rules, None) => "ClusterPodPolicy",
+        match (self.subject, &self.namespace) {
+            (Subject::Nodes, _) => "NodePolicy",
+            (Subject::Pods, Some(_)) => "PodPolicy",
+            (Subject::Pods, None) => "ClusterPodPolicy",
         }
     }
 
-    /// Whether it is a node policy's.
-    pub fn drains(&self) -> bool {
-        self.purpose == Purpose::Drain
+    pub fn of_a_node_policy(name: Text) -> Self {
+        Self { subject: Subject::Nodes, name, namespace: None }
     }
 }
 
@@ -187,18 +165,9 @@ impl PodPolicy {
     /// Whether the pod is in this policy's namespace and scope.
     pub fn select(&self, pod: &Pod, cluster: &Cluster) -> Selection {
         match &self.id.namespace {
-            _ if self.id.drains() => match self.evictions.get(&pod.uid) {
-                Some(_) if pod.is_active() => Selection::In,
-                _ => Selection::Out("the drain"),
-            },
             Some(namespace) if *namespace != pod.namespace => Selection::Out("metadata.namespace"),
             _ => self.scope.select(pod, cluster),
         }
-    }
-
-    /// Whether a drain takes this pod without spending anything.
-    pub(crate) fn takes_for_free(&self, pod: &Pod) -> bool {
-        !pod.is_ready() && self.evictions.get(&pod.uid).is_some_and(|it| it.is_free)
     }
 
     /// Whether it may take a Ready pod, and so must know where a replacement could run.

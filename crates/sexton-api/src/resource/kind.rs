@@ -6,7 +6,7 @@ use super::node_spec::NodePolicySpec;
 use super::schema;
 use super::spec::PodPolicySpec;
 use serde_json::Value;
-use sexton_core::policy::{PolicyId, Purpose};
+use sexton_core::policy::{PolicyId, Subject};
 use sexton_core::text::Text;
 use std::fmt;
 use std::sync::LazyLock;
@@ -87,7 +87,7 @@ impl Identity {
     /// The planner's name for it, if it is a pod policy.
     pub fn policy_id(&self) -> PolicyId {
         PolicyId {
-            purpose: Purpose::Rules,
+            subject: Subject::Pods,
             name: self.name.clone(),
             namespace: self.namespace.clone(),
         }

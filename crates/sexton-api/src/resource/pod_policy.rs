@@ -1,6 +1,5 @@
 //! A pod policy, from what users write to what the planner takes.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use sexton_core::amount::Amount;
@@ -64,7 +63,6 @@ pub(super) fn pod_policy(
         dry_run: spec.dry_run.unwrap_or(false),
         suspend: spec.suspend.unwrap_or(false),
         denied: Vec::new(),
-        evictions: BTreeMap::new(),
     };
     if policy.id.namespace.is_some() {
         problems.check(path, tenant::check(&policy));

@@ -16,7 +16,7 @@ use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Resource};
 use sexton_core::node::{Fleet, Part};
 use sexton_core::pause::Pause;
-use sexton_core::plan::{Inputs, Refusal};
+use sexton_core::plan::{Inputs, NO_REQUESTS, Refusal};
 use sexton_core::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -103,6 +103,7 @@ impl Snapshot {
             cluster: &self.cluster,
             fleet: self.nodes.as_ref().map(|it| &it.fleet).or(self.fleet.as_ref()),
             policies,
+            requests: &NO_REQUESTS,
             budgets: Some(budgets),
             pause: Ok(self.pause.as_ref()),
             ledger: self.ledger.as_ref().map_err(String::as_str),

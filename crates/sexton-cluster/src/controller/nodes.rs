@@ -122,7 +122,7 @@ impl Controller {
 
     /// Puts the drains' evictions before the pod planner.
     fn adopt_evictions(&mut self) {
-        self.dirty.pods.extend(self.resources.set_drains(&self.nodes.plan.drains.policies));
+        self.dirty.pods.extend(self.resources.set_requests(&self.nodes.plan.drains.requests));
     }
 
     fn node_inputs(&self, now: Time) -> node::Inputs<'_> {

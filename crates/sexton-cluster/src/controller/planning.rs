@@ -28,7 +28,8 @@ pub(super) fn inputs<'a>(
         cluster: &cache.cluster,
         // Node policies have it already, and `Controller::inputs` adds it for pod policies.
         fleet: None,
-        policies: resources.policies_with_drains(),
+        policies: resources.policies(),
+        requests: &resources.requests,
         budgets: resources.budgets(),
         pause: gate.pod_ledger.pause(),
         ledger: gate.pod_ledger.ledger(),
@@ -50,9 +51,8 @@ impl Controller {
     }
 
     fn is_open_to_planning(&self, pod: &Pod) -> bool {
-        let mut policies = self.resources.policies_with_drains().iter();
         !self.gate.has_sent(pod)
-            && (self.is_awaited(pod) || policies.any(|it| it.evictions.contains_key(&pod.uid)))
+            && (self.is_awaited(pod) || self.resources.requests.contains_key(&pod.uid))
     }
 
     fn is_awaited(&self, pod: &Pod) -> bool {
@@ -61,7 +61,7 @@ impl Controller {
 
     /// A single run keeps to its first plan, but for the evictions that its drains come to.
     pub(super) fn sends(&self, decision: &Decision) -> bool {
-        let may = self.is_awaited(&decision.pod) || decision.judgement.policy.id.drains();
+        let may = self.is_awaited(&decision.pod) || decision.judgement.origin.request().is_some();
         decision.removes() && may && !self.dry_run
     }
 
@@ -162,7 +162,7 @@ impl Controller {
             self.record_news(decision, plan.at);
             if self.sends(decision) {
                 // A crowd of one tenant's pods must not make others' late.
-                let yields = decision.judgement.policy.id.namespace.is_some()
+                let yields = decision.judgement.origin.id().namespace.is_some()
                     && self.work_queue.is_crowded();
                 self.work_queue.enqueue(key, is_fresh && !yields);
                 continue;
@@ -188,9 +188,9 @@ impl Controller {
     fn record_news(&mut self, decision: &Decision, now: Time) {
         let before = self.work_queue.set(decision, now);
         for (index, judgement) in decision.judgements().enumerate() {
-            let policy = &judgement.policy;
-            let is_dry = self.dry_run || policy.dry_run;
-            let is_new = before.reason(&policy.id) != Some(judgement.verdict.reason());
+            let origin = &judgement.origin;
+            let is_dry = self.dry_run || origin.is_dry_run();
+            let is_new = before.reason(origin.id()) != Some(judgement.verdict.reason());
             match judgement.verdict {
                 Verdict::Remove if is_new && is_dry => {
                     self.recorder.removal(decision, judgement, &Outcome::DryRun, now)
@@ -201,7 +201,7 @@ impl Controller {
                 _ => {}
             }
             let notice =
-                judgement.notice_due(now).filter(|at| before.notified(&policy.id) != Some(*at));
+                judgement.notice_due(now).filter(|at| before.notified(origin.id()) != Some(*at));
             if let Some(goes_at) = notice.filter(|_| !is_dry) {
                 self.recorder.notice(decision, judgement, goes_at);
             }

@@ -11,8 +11,8 @@ use sexton_api::resource::{
 use sexton_core::budget::Budget;
 use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::NodePolicy;
-use sexton_core::plan::Blocker;
-use sexton_core::policy::{PodPolicy, PolicyId, Privilege, Purpose};
+use sexton_core::plan::{Blocker, Requests};
+use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::tenant::{SetAside, Tenants};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -44,8 +44,8 @@ pub(super) struct Resources {
     pub(super) rule_names: RuleNames,
     /// Those of `valid` that `tenants` admits.
     policies: Vec<Arc<PodPolicy>>,
-    /// The evictions of the drains in progress, and then `policies`.
-    with_drains: Vec<Arc<PodPolicy>>,
+    /// The evictions of the drains in progress.
+    pub(super) requests: Requests,
     node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,
     /// How many objects each policy has removed and when it last did, where that has changed.
@@ -60,10 +60,6 @@ fn is_same(a: &Checked, b: &Checked) -> bool {
     essence(a) == essence(b) && a.resource.is_some() == b.resource.is_some()
 }
 
-pub(super) fn of_drains(name: Text) -> PolicyId {
-    PolicyId { purpose: Purpose::Drain, name, namespace: None }
-}
-
 impl Resources {
     pub(super) fn new(lent: Vec<Privilege>, stands_alone: bool) -> Self {
         Self { lent, stands_alone, ..Self::default() }
@@ -73,27 +69,14 @@ impl Resources {
         &self.policies
     }
 
-    /// All that the pod planner goes by.
-    pub(super) fn policies_with_drains(&self) -> &[Arc<PodPolicy>] {
-        &self.with_drains
-    }
-
-    /// Replaces the drains' evictions, and gives the pods for which that changes anything.
-    pub(super) fn set_drains(&mut self, drains: &[Arc<PodPolicy>]) -> Vec<PodKey> {
-        let earlier: Vec<_> =
-            self.with_drains.iter().filter(|it| it.id.drains()).cloned().collect();
-        let only_in = |these: &[Arc<PodPolicy>], others: &[Arc<PodPolicy>]| -> Vec<PodKey> {
-            let all =
-                these.iter().flat_map(|policy| policy.evictions.iter().map(move |it| (policy, it)));
-            let changed = all.filter(|(policy, (uid, eviction))| {
-                !others
-                    .iter()
-                    .any(|it| it.evictions.get(*uid) == Some(eviction) && it.allow == policy.allow)
-            });
-            changed.map(|(_, (_, eviction))| eviction.pod.clone()).collect()
-        };
-        self.with_drains = drains.iter().chain(&self.policies).cloned().collect();
-        [only_in(&earlier, drains), only_in(drains, &earlier)].concat()
+    /// Replaces the requests, and gives the pods for which that changes anything.
+    pub(super) fn set_requests(&mut self, requests: &Requests) -> Vec<PodKey> {
+        let earlier = std::mem::replace(&mut self.requests, requests.clone());
+        let changed = earlier
+            .iter()
+            .chain(requests)
+            .filter(|(uid, _)| earlier.get(*uid) != requests.get(*uid));
+        changed.map(|(_, request)| request.pod.clone()).collect()
     }
 
     /// `None` if the view of them is stale.
@@ -129,8 +112,6 @@ impl Resources {
 
     fn put_in_force(&mut self) {
         self.policies = self.tenants.admit(&self.declared());
-        self.with_drains.retain(|it| it.id.drains());
-        self.with_drains.extend(self.policies.iter().cloned());
     }
 
     pub(super) fn set_aside(&self) -> Vec<SetAside> {
@@ -243,7 +224,7 @@ impl Resources {
             if identity.kind.is_pod_policy() {
                 self.removed.remove(&identity.policy_id());
             } else if identity.kind == Kind::NodePolicy {
-                self.removed.remove(&of_drains(identity.name));
+                self.removed.remove(&PolicyId::of_a_node_policy(identity.name));
             }
             changed = true;
         }
@@ -307,7 +288,7 @@ impl Resources {
     /// Pod policies wait for `admit`.
     fn rebuild_if(&mut self, changed: bool) -> bool {
         if changed {
-            self.with_drains.clone_from(&self.policies);
+            self.requests.clear();
             self.rule_names = RuleNames::of(self.current().map(|(_, checked)| checked));
             self.node_policies =
                 self.current().filter_map(|(_, it)| it.node_policy_or_claim()).collect();
@@ -342,7 +323,8 @@ impl Resources {
     pub(super) fn count_node_removal(&mut self, name: Text, now: Time) {
         let identity = Identity { kind: Kind::NodePolicy, namespace: None, name: name.clone() };
         let Some(checked) = self.all.get(&(Origin::Cluster, identity)) else { return };
-        let (count, last) = self.removed.entry(of_drains(name)).or_insert((0, now));
+        let (count, last) =
+            self.removed.entry(PolicyId::of_a_node_policy(name)).or_insert((0, now));
         (*count, *last) = (
             NodePolicyStatus::of(checked).removed.max(*count).saturating_add(1),
             now.whole_seconds(),
@@ -350,7 +332,7 @@ impl Resources {
     }
 
     pub(super) fn removed_nodes(&self, checked: &Checked) -> Option<(u64, Time)> {
-        self.removed.get(&of_drains(checked.identity.name.clone())).copied()
+        self.removed.get(&PolicyId::of_a_node_policy(checked.identity.name.clone())).copied()
     }
 
     pub(super) fn in_force(&self) -> impl Iterator<Item = &Checked> {

@@ -24,7 +24,7 @@ impl Controller {
         let is_alike = |fresh: Decision| {
             fresh.removes()
                 && fresh.judgement.action == judgement.action
-                && fresh.judgement.policy.id == judgement.policy.id
+                && fresh.judgement.origin.id() == judgement.origin.id()
         };
         let cached = self.cache.cluster.pod(&pod.key());
         cached.is_some_and(|it| it.resource_version == pod.resource_version)
@@ -36,8 +36,9 @@ impl Controller {
 
     /// Reserving a removal and reading its pod take time, so it is judged once more when those are done.
     pub(super) async fn send_prepared(&mut self) {
-        let waits =
-            |it: &Removal| self.nodes.is_outdated && it.decision.judgement.policy.id.drains();
+        let waits = |it: &Removal| {
+            self.nodes.is_outdated && it.decision.judgement.origin.request().is_some()
+        };
         let prepared = self.gate.take_prepared(|it| !waits(it));
         if prepared.is_empty() {
             return;
@@ -89,7 +90,7 @@ impl Controller {
         // A drain that has come to its `force` plans a delete, which must not wait for the slot.
         let is_the_same = |it: &Decision| {
             it.judgement.action != Action::Restart
-                && it.judgement.policy.id.to_string() == *slot.policy
+                && it.judgement.origin.id().to_string() == *slot.policy
         };
         let decision =
             self.judge(pod, &ledger, now).filter(|it| self.sends(it) && is_the_same(it))?;
@@ -113,9 +114,9 @@ impl Controller {
         if !(sent.is_repeat && matches!(outcome, Outcome::Denied(_))) {
             self.recorder.removal(decision, &decision.judgement, &outcome, now);
         }
-        self.failures.note(&decision.judgement.policy.id, &outcome, self.gate.attempts(&pod.uid));
+        self.failures.note(decision.judgement.origin.id(), &outcome, self.gate.attempts(&pod.uid));
         if outcome == Outcome::Removed {
-            self.resources.count_removal(&decision.judgement.policy.id, now);
+            self.resources.count_removal(decision.judgement.origin.id(), now);
         }
         if let Some(once) = self.once.as_mut().filter(|_| !sent.is_withdrawn) {
             once.conclude(&key, outcome, self.gate.attempts(&pod.uid));

@@ -9,7 +9,6 @@ use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::Controller;
-use super::resources::of_drains;
 
 impl Controller {
     pub(super) fn write_statuses(&mut self, now: Time) {
@@ -58,8 +57,10 @@ impl Controller {
             return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
         }
         if checked.identity.kind == Kind::NodePolicy {
-            let (status, id) =
-                (self.node_status(checked, now)?, of_drains(checked.identity.name.clone()));
+            let (status, id) = (
+                self.node_status(checked, now)?,
+                PolicyId::of_a_node_policy(checked.identity.name.clone()),
+            );
             return Some((self.with_failure(status, checked, &id, now), None));
         }
         let Some(budget) = self.resources.rule_names.budget(checked) else {

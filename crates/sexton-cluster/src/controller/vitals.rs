@@ -69,8 +69,8 @@ impl Controller {
 
     fn measure_verdicts(&self) {
         let (gauges, plan) = (&self.recorder.metrics.gauges, &self.nodes.plan);
-        let pods = self.work_queue.verdicts().map(|(policy, verdict, reason)| {
-            ("Pod", &policy.id.name, policy.dry_run, verdict, reason)
+        let pods = self.work_queue.verdicts().map(|(origin, verdict, reason)| {
+            ("Pod", &origin.id().name, origin.is_dry_run(), verdict, reason)
         });
         let nodes = plan.decisions.iter().map(|it| &it.judgement);
         let nodes = nodes

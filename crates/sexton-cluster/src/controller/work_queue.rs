@@ -1,12 +1,11 @@
 //! What was last decided for each pod, indexed so that a change costs only what it touches.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::sync::Arc;
 
 use sexton_api::resource::PodCounts;
 use sexton_core::model::PodKey;
-use sexton_core::plan::{Decision, Group, Stake};
-use sexton_core::policy::{PodPolicy, PolicyId};
+use sexton_core::plan::{Decision, Group, Origin, Stake};
+use sexton_core::policy::PolicyId;
 use sexton_core::time::Time;
 use sexton_core::verdict::VerdictKind;
 
@@ -37,7 +36,7 @@ fn count_of(kind: VerdictKind, counts: &mut PodCounts) -> &mut u64 {
 
 /// One policy's verdict on a pod, without its words.
 struct Standing {
-    policy: Arc<PodPolicy>,
+    origin: Origin,
     reason: &'static str,
     kind: VerdictKind,
     /// The removal time that its owner has been told.
@@ -53,7 +52,7 @@ pub(super) struct Entry {
 
 impl Entry {
     fn standing(&self, policy: &PolicyId) -> Option<&Standing> {
-        self.standings.iter().find(|standing| standing.policy.id == *policy)
+        self.standings.iter().find(|standing| standing.origin.id() == policy)
     }
 
     pub(super) fn reason(&self, policy: &PolicyId) -> Option<&'static str> {
@@ -83,7 +82,7 @@ impl WorkQueue {
     /// Puts a decision in the place of whatever was there, and returns that.
     pub(super) fn set(&mut self, decision: &Decision, now: Time) -> Entry {
         let standings = decision.judgements().map(|judgement| Standing {
-            policy: Arc::clone(&judgement.policy),
+            origin: judgement.origin.clone(),
             reason: judgement.verdict.reason(),
             kind: judgement.verdict.kind(),
             notified: judgement.notice_due(now),
@@ -103,8 +102,8 @@ impl WorkQueue {
         for (group, stake) in &entry.groups {
             self.members.entry(group.clone()).or_default().insert((*stake, key.clone()));
         }
-        for Standing { policy, kind, .. } in &entry.standings {
-            *count_of(*kind, self.counts.entry(policy.id.clone()).or_default()) += 1;
+        for Standing { origin, kind, .. } in &entry.standings {
+            *count_of(*kind, self.counts.entry(origin.id().clone()).or_default()) += 1;
         }
         self.entries.insert(key, entry);
         replaced
@@ -123,11 +122,11 @@ impl WorkQueue {
                 self.members.remove(group);
             }
         }
-        for Standing { policy, kind, .. } in &entry.standings {
-            if let Some(counts) = self.counts.get_mut(&policy.id) {
+        for Standing { origin, kind, .. } in &entry.standings {
+            if let Some(counts) = self.counts.get_mut(origin.id()) {
                 *count_of(*kind, counts) -= 1;
                 if *counts == PodCounts::default() {
-                    self.counts.remove(&policy.id);
+                    self.counts.remove(origin.id());
                 }
             }
         }
@@ -143,9 +142,9 @@ impl WorkQueue {
     }
 
     /// Each policy's verdict on each pod, and its reason.
-    pub(super) fn verdicts(&self) -> impl Iterator<Item = (&PodPolicy, VerdictKind, &'static str)> {
+    pub(super) fn verdicts(&self) -> impl Iterator<Item = (&Origin, VerdictKind, &'static str)> {
         let standings = self.entries.values().flat_map(|entry| &entry.standings);
-        standings.map(|it| (&*it.policy, it.kind, it.reason))
+        standings.map(|it| (&it.origin, it.kind, it.reason))
     }
 
     /// The pods of a group that have at least this stake in it.

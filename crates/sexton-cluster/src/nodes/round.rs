@@ -308,7 +308,7 @@ impl Nodes {
                 tracing::error!(%error, "cannot write the node ledger, so no node is touched");
             }
             // Another process may have undone what these evictions were for.
-            self.plan.drains.policies.clear();
+            self.plan.drains.requests.clear();
             return false;
         }
         for earlier in before.retirements() {

@@ -133,16 +133,16 @@ impl Metrics {
     ) {
         // Nothing says since when a rule with no clock has matched.
         let has_a_deadline = judgement.found.timer.is_some() || judgement.tick.is_some();
-        if *outcome == Outcome::Removed && has_a_deadline && !judgement.policy.id.drains() {
+        if *outcome == Outcome::Removed && has_a_deadline && judgement.origin.policy().is_some() {
             let due = judgement.found.due().max(judgement.tick.map_or(Time::MIN, |tick| tick.at));
             let seconds = (now - due).to_std().as_secs_f64();
-            self.lateness.update([&judgement.policy.id.name], |it| it.observe(seconds));
+            self.lateness.update([&judgement.origin.id().name], |it| it.observe(seconds));
         }
         // An owner's kind is free text.
         let owner_kind =
             decision.workload.kind.chars().filter(char::is_ascii_alphanumeric).take(63);
         let (owner_kind, action) = (owner_kind.collect::<String>(), judgement.action.to_string());
-        let (policy, rule) = (&judgement.policy.id.name, judgement.rule().name());
+        let (policy, rule) = (&judgement.origin.id().name, judgement.rule_name());
         let namespace = &decision.pod.namespace;
         self.add_removals(
             ["Pod", policy, rule, namespace, &owner_kind, &action, outcome.name()],

@@ -50,8 +50,8 @@ macro_rules! log_pod {
             namespace = %$decision.pod.namespace,
             pod = %$decision.pod.name,
             owner = $decision.workload.to_string(),
-            policy = %$judgement.policy.id.name,
-            rule = %$judgement.rule().name(),
+            policy = %$judgement.origin.id().name,
+            rule = %$judgement.rule_name(),
             action = %$judgement.action,
             reason = %$judgement.verdict.reason(),
             $($rest)*
@@ -130,7 +130,7 @@ impl Recorder {
         }
         let why = judgement.message(now);
         log_pod!(warn, decision, judgement, %verdict, why, "held back");
-        if !judgement.policy.dry_run {
+        if !judgement.origin.is_dry_run() {
             let delivery =
                 judgement.verdict.not_before().map_or(Delivery::Gathered, Delivery::OnceFor);
             self.emit(Event {
@@ -201,7 +201,7 @@ fn event(decision: &Decision, judgement: &Judgement, why: &str) -> Event {
         is_warning: false,
         reason: "Removed",
         action: judgement.action.to_string(),
-        heading: format!("policy {}, rule {}", judgement.policy.id.name, judgement.rule().name()),
+        heading: format!("policy {}, rule {}", judgement.origin.id().name, judgement.rule_name()),
         detail: format!("{why} (owner {})", decision.workload),
         delivery: Delivery::Gathered,
     }

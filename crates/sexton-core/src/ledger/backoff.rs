@@ -47,7 +47,7 @@ pub(crate) fn length(doublings: u32) -> Duration {
 
 /// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.
 fn was_born_bad(pod: &Pod, judgement: &Judgement) -> bool {
-    let is_at_fault = judgement.rule().chance().is_none() && !judgement.policy.id.drains();
+    let is_at_fault = judgement.rule().is_some_and(|it| it.chance().is_none());
     is_at_fault && judgement.found.onset - pod.created < BORN_BAD_WITHIN
 }
 

@@ -44,15 +44,15 @@ impl Ledger {
 
     pub(super) fn count_in_run(&mut self, judgement: &Judgement) {
         if let Some(Tick { at, by_hand, .. }) = judgement.capped_tick() {
-            let mut run = self.run(&judgement.policy.id, at, by_hand);
+            let mut run = self.run(judgement.origin.id(), at, by_hand);
             run.removed = run.removed.saturating_add(1);
-            self.store_run(key(&judgement.policy.id, by_hand), run);
+            self.store_run(key(judgement.origin.id(), by_hand), run);
         }
     }
 
     pub(super) fn uncount_in_run(&mut self, judgement: &Judgement) {
         if let Some(Tick { at, by_hand, .. }) = judgement.capped_tick()
-            && let Some(run) = self.runs.get_mut(&key(&judgement.policy.id, by_hand))
+            && let Some(run) = self.runs.get_mut(&key(judgement.origin.id(), by_hand))
             && run.tick == at
         {
             run.removed = run.removed.saturating_sub(1);

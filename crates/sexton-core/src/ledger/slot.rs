@@ -81,7 +81,7 @@ impl Slot {
             workload: workload.clone(),
             scale_unit: (scale_unit != workload).then(|| scale_unit.clone()),
             node: pod.node.clone(),
-            policy: judgement.policy.id.to_string().into(),
+            policy: judgement.origin.id().to_string().into(),
             action: judgement.action,
             reserved: now,
             was_ready: pod.is_ready(),

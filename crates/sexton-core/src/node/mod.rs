@@ -4,7 +4,7 @@
 //! `allot` hands out budgets and room. A picked node becomes a [`Retirement`] in the
 //! [`NodeLedger`], and [`progress`] gives each of those its next [`Step`] from what is recorded
 //! and what the cluster shows, so that any process can take over at any point. A drain's evictions
-//! are pod policies, which the pod planner judges and the one gate sends. `capacity` does the
+//! are requests, which the pod planner judges and the one gate sends. `capacity` does the
 //! same for the nodes that are launched.
 
 mod allot;

@@ -2,15 +2,13 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet, VecDeque};
-use std::sync::Arc;
 
 use super::judge::{Active, Case};
 use super::order::Place;
 use super::tally::Tally;
-use super::{Inputs, Judgement, Verdict};
+use super::{Inputs, Judgement, Origin, Verdict};
 use crate::budget::Account;
 use crate::fit::Ground;
-use crate::policy::PodPolicy;
 
 /// A candidate, as the indexes of a case and of a judgement in it.
 type Candidate = (usize, usize);
@@ -20,9 +18,13 @@ pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Ca
     let (dry, live): (Vec<_>, Vec<_>) =
         policies.iter().map(|it| it.policy).partition(|it| it.dry_run);
     // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
-    let shared = live.iter().flat_map(|policy| line_up(policy, cases)).collect();
-    let lines: Vec<Vec<_>> =
-        [shared].into_iter().chain(dry.iter().map(|it| line_up(it, cases))).collect();
+    let of_policies = live.iter().flat_map(|policy| line_up(cases, |it| it.is(policy)));
+    let shared =
+        line_up(cases, |it| it.request().is_some()).into_iter().chain(of_policies).collect();
+    let lines: Vec<Vec<_>> = [shared]
+        .into_iter()
+        .chain(dry.iter().map(|policy| line_up(cases, |it| it.is(policy))))
+        .collect();
     let ground = OnceCell::new();
     let mut allotter = Allotter { inputs, ground: &ground, cases, place: 0 };
     for line in lines {
@@ -36,10 +38,9 @@ pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Ca
     }
 }
 
-/// The policy's candidates, in its order.
-fn line_up(policy: &Arc<PodPolicy>, cases: &[Case]) -> Vec<Candidate> {
-    let is_candidate =
-        |it: &Judgement| Arc::ptr_eq(&it.policy, policy) && it.verdict == Verdict::Remove;
+/// The candidates of one policy, or of all requests, in their order.
+fn line_up(cases: &[Case], is_wanted: impl Fn(&Origin) -> bool) -> Vec<Candidate> {
+    let is_candidate = |it: &Judgement| is_wanted(&it.origin) && it.verdict == Verdict::Remove;
     let mut line: Vec<_> = (cases.iter().enumerate())
         .filter_map(|(number, case)| {
             let index = case.judgements.iter().position(is_candidate)?;
@@ -71,7 +72,7 @@ impl Allotter<'_, '_> {
 
     /// Goes through the line afresh, now that some budgets are known not to have room for all.
     ///
-    /// Drains come first. Slots go round the namespaces in turn, so that none can starve another,
+    /// Requests come first. Slots go round the namespaces in turn, so that none can starve another,
     /// and a budget that takes one group at a time stays with its group for as long as that has work.
     fn share_out(&mut self, line: &[Candidate], contested: &HashSet<Account>) {
         let ledger = self.inputs.ledger.ok();
@@ -95,8 +96,11 @@ impl Allotter<'_, '_> {
                 ledger.and_then(|ledger| ledger.turn_of(&contest.budget.name, &pod.namespace)),
                 pod.namespace.clone(),
             );
-            let drains = judgements[candidate.1].policy.id.drains();
-            let round = if drains { 0 } else { 1 + usize::from(would_switch_groups) };
+            let round = if judgements[candidate.1].origin.request().is_some() {
+                0
+            } else {
+                1 + usize::from(would_switch_groups)
+            };
             rounds[round].entry(turn).or_default().push_back(*candidate);
         }
         for queues in rounds {

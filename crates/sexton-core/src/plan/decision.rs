@@ -1,10 +1,10 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Blocker, Deferral, Loss, Tick};
+use super::{Blocker, Deferral, Loss, Origin, Tick};
 use crate::budget::{Account, BudgetMembership, Charge};
 use crate::model::{Pod, Workload};
-use crate::policy::{Action, PodPolicy, PolicyId};
+use crate::policy::{Action, PolicyId};
 use crate::rule::{Match, Rule, Timer};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -66,10 +66,11 @@ pub enum Stake {
     Contends,
 }
 
-/// What one policy makes of one pod.
+/// What comes of one policy, or of one request, for one pod.
 #[derive(Debug, Clone)]
 pub struct Judgement {
-    pub policy: Arc<PodPolicy>,
+    pub origin: Origin,
+    /// Its index among the policy's rules.
     pub(super) rule: usize,
     /// When the rule matches.
     pub found: Match,
@@ -95,8 +96,6 @@ pub struct Judgement {
     pub(super) reservation: Option<Box<Reservation>>,
     /// It says `Remove` only because another policy's judgement has been admitted.
     pub(super) follows: bool,
-    /// A drain takes it although it is its workload's only Ready pod.
-    pub(super) causes_downtime: bool,
 }
 
 /// Whether a matching pod goes now.
@@ -156,24 +155,73 @@ impl From<Blocker> for Verdict {
 }
 
 impl Judgement {
-    /// The rule that matched.
-    pub fn rule(&self) -> &Rule {
-        &self.policy.rules[self.rule]
+    pub(super) fn new(origin: Origin, found: Match, action: Action) -> Self {
+        let (
+            rule,
+            tick,
+            notice,
+            revisit,
+            is_polled,
+            due_rules,
+            memberships,
+            place,
+            reservation,
+            follows,
+        ) = Default::default();
+        Self {
+            origin,
+            found,
+            action,
+            verdict: Verdict::Remove,
+            rule,
+            tick,
+            notice,
+            revisit,
+            is_polled,
+            due_rules,
+            memberships,
+            place,
+            reservation,
+            follows,
+        }
+    }
+
+    /// The rule that matched, unless it is of a request.
+    pub(crate) fn rule(&self) -> Option<&Rule> {
+        Some(&self.origin.policy()?.rules[self.rule])
+    }
+
+    /// The name of the rule that matched, or the request's reason.
+    pub fn rule_name(&self) -> &Text {
+        match &self.origin {
+            Origin::Request(request) => &request.reason,
+            Origin::Policy(policy) => policy.rules[self.rule].name(),
+        }
+    }
+
+    pub(super) fn asks_for_terminating(&self) -> bool {
+        self.rule().is_some_and(Rule::asks_for_terminating)
+    }
+
+    pub(super) fn asks_for_gated(&self) -> bool {
+        self.rule().is_some_and(Rule::asks_for_gated)
     }
 
     /// Why, in a sentence.
     pub fn message(&self, now: Time) -> String {
-        match (&self.verdict, &self.found.timer) {
-            (Verdict::Defer(deferral), _) => deferral.to_string(),
-            (Verdict::Block(blocker), _) => blocker.to_string(),
-            _ if self.policy.id.drains() && self.action == Action::Delete => {
+        match (&self.verdict, self.origin.request(), &self.found.timer) {
+            (Verdict::Defer(deferral), ..) => deferral.to_string(),
+            (Verdict::Block(blocker), ..) => blocker.to_string(),
+            (_, Some(_), _) if self.action == Action::Delete => {
                 "the drain of its node has timed out, and is forced past any PodDisruptionBudget"
                     .into()
             }
-            _ if self.causes_downtime => format!("its node is being drained; {DOWNTIME}"),
-            _ if self.policy.id.drains() => "its node is being drained".into(),
-            (_, Some(timer)) => describe(timer, now),
-            (_, None) => format!("matches the rule {}", self.rule().name()),
+            (_, Some(request), _) if request.causes_downtime => {
+                format!("its node is being drained; {DOWNTIME}")
+            }
+            (_, Some(_), _) => "its node is being drained".into(),
+            (_, _, Some(timer)) => describe(timer, now),
+            (_, _, None) => format!("matches the rule {}", self.rule_name()),
         }
     }
 
@@ -184,17 +232,17 @@ impl Judgement {
 
     /// The tick whose `maxPerRun` this removal counts against.
     pub(crate) fn capped_tick(&self) -> Option<Tick> {
-        self.policy.runs.as_ref()?.max_per_run.and(self.tick)
+        self.origin.policy()?.runs.as_ref()?.max_per_run.and(self.tick)
     }
 
     pub(super) fn nearness(&self) -> impl Ord + use<> {
-        let policy = &self.policy;
+        let origin = &self.origin;
         (
             self.verdict.kind(),
-            policy.dry_run,
+            origin.is_dry_run(),
             self.follows,
             self.verdict.not_before(),
-            policy.id.clone(),
+            origin.id().clone(),
         )
     }
 }
@@ -226,12 +274,12 @@ impl Decision {
 
     /// Whether a policy that is not a dry run says to remove the pod now.
     pub fn removes(&self) -> bool {
-        self.judgement.verdict == Verdict::Remove && !self.judgement.policy.dry_run
+        self.judgement.verdict == Verdict::Remove && !self.judgement.origin.is_dry_run()
     }
 
     /// Whether the removal disrupts something that runs, and so holds a slot in the ledger.
     pub fn takes_a_slot(&self) -> bool {
-        self.pod.is_active() && !self.judgement.policy.takes_for_free(&self.pod)
+        self.pod.is_active() && !self.judgement.origin.takes_for_free(&self.pod)
     }
 
     /// Whether the removal must be reserved in the ledger before it is sent.

@@ -1,7 +1,7 @@
-//! What the pod planner lends to drains: its protections, its budgets, and a policy to evict by.
+//! What the pod planner lends to drains: its protections and its budgets.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::accounts::{self, PodUsage};
@@ -15,41 +15,9 @@ use crate::budget::{BudgetBook, BudgetMembership, View};
 use crate::ledger::Backoff;
 use crate::model::{Node, OwnerKind, Pod, Workload, annotation};
 use crate::node::is_taken_by_another;
-use crate::policy::{Action, Eviction, PodPolicy, PolicyId, Protection, Purpose};
-use crate::rule::Rule;
-use crate::select::Scope;
+use crate::policy::{Action, Protection};
 use crate::text::Text;
 use crate::time::Time;
-
-/// The policy under which the pod planner judges a drain's evictions, as it does any removal.
-pub(crate) fn drain_policy(
-    name: &Text,
-    reason: &str,
-    allow: &BTreeSet<Protection>,
-    evictions: BTreeMap<Text, Eviction>,
-) -> PodPolicy {
-    // The node planner sees to room.
-    let lifted = [Protection::SystemCritical, Protection::LastReplica, Protection::NoRoom];
-    PodPolicy {
-        id: PolicyId { purpose: Purpose::Drain, name: name.clone(), namespace: None },
-        created: None,
-        scope: Scope::default(),
-        rules: vec![Rule::of_a_drain(reason)],
-        order: vec![crate::policy::Order::DeletionCost],
-        keep_newest: 0,
-        action: Action::Evict,
-        max_unavailable: Amount::Count(u32::MAX),
-        allow: allow.iter().copied().chain(lifted).collect(),
-        runs: None,
-        grace_period: None,
-        notify_before: None,
-        force: false,
-        dry_run: false,
-        suspend: false,
-        denied: Vec::new(),
-        evictions,
-    }
-}
 
 /// How many of some replicas are down, in all and by node.
 type Unready = (u32, HashMap<Option<Text>, u32>);

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::accounts;
 use super::judge::{Case, Judge};
-use super::{Blocker, Decision, Inputs, Judgement, plan};
+use super::{Blocker, Decision, Inputs, Judgement, Origin, plan};
 use crate::budget::Balance;
 use crate::clocks::Evidence;
 use crate::model::{Pod, Workload};
-use crate::policy::PodPolicy;
 use crate::rule::Finding;
 use crate::select::Selection;
 use crate::text::Text;
@@ -29,7 +28,8 @@ pub struct Explanation {
 /// How one policy sees the pod.
 #[derive(Debug, Clone)]
 pub struct PolicyExplanation {
-    pub policy: Arc<PodPolicy>,
+    /// The policy, or its request for this pod.
+    pub origin: Origin,
     /// Whether the pod is in its scope.
     pub selection: Selection,
     /// Each rule by name, unless the pod is out of scope or the policy is suspended.
@@ -47,9 +47,7 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
     let mut policies = Vec::new();
     for policy in inputs.policies {
         let selection = policy.select(pod, inputs.cluster);
-        if policy.id.drains() && selection != Selection::In {
-            continue;
-        }
+
         let active = judge.policies().iter().copied().find(|it| Arc::ptr_eq(it.policy, policy));
         let active = active.filter(|_| !matches!(selection, Selection::Out(_)));
         let rules =
@@ -65,19 +63,30 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
         });
         let rules = rules.collect();
         let mut judgements = decision.iter().flat_map(Decision::judgements);
-        let judgement = judgements.find(|it| Arc::ptr_eq(&it.policy, policy)).cloned();
+        let judgement = judgements.find(|it| it.origin.is(policy)).cloned();
         let mut case = Case::new(pod, inputs.cluster);
         let blockers =
             judgement.as_ref().map(|it| judge.blockers(&mut case, it)).unwrap_or_default();
         policies.push(PolicyExplanation {
-            policy: Arc::clone(policy),
+            origin: Origin::Policy(Arc::clone(policy)),
             selection,
             rules,
             judgement,
             blockers,
         });
     }
-    policies.sort_by(|a, b| a.policy.id.cmp(&b.policy.id));
+    for judgement in
+        decision.iter().flat_map(Decision::judgements).filter(|it| it.origin.request().is_some())
+    {
+        policies.push(PolicyExplanation {
+            origin: judgement.origin.clone(),
+            selection: Selection::In,
+            rules: vec![(judgement.rule_name().clone(), Finding::Yes(judgement.found.clone()))],
+            blockers: judge.blockers(&mut Case::new(pod, inputs.cluster), judgement),
+            judgement: Some(judgement.clone()),
+        });
+    }
+    policies.sort_by(|a, b| a.origin.id().cmp(b.origin.id()));
     let books = accounts::open(inputs);
     let memberships = accounts::memberships(pod, inputs).into_iter().filter(|_| !pod.is_dead());
     let budgets = memberships.map(|member| books.balance(&member)).collect();

@@ -8,7 +8,7 @@ use super::accounts;
 use super::counts::Counts;
 use super::health::WorkloadHealth;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Stake, Verdict};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Origin, Stake, Verdict};
 use crate::budget::Budget;
 use crate::clocks::Evidence;
 use crate::model::{Cluster, Pod, Workload};
@@ -74,7 +74,7 @@ pub(super) struct Active<'a> {
 
 pub(super) struct Judge<'a> {
     pub(super) inputs: Inputs<'a>,
-    /// Live policies first, drains first among those, and then by name.
+    /// Live policies first, and then by name.
     policies: Vec<Active<'a>>,
     pub(super) counts: Counts,
 }
@@ -99,11 +99,17 @@ impl<'a> Judge<'a> {
         let stuck_at = pod.deletion_deadline.map(|deadline| deadline + STUCK_AFTER);
         let leaving_until = stuck_at.filter(|stuck_at| self.inputs.now < *stuck_at);
         let mut heard = Heard::NoMatch;
-        for index in 0..self.policies.len() {
-            let Some(mut judgement) = self.best_match(self.policies[index], pod) else { continue };
-            if let Some(stuck_at) =
-                leaving_until.filter(|_| !judgement.rule().asks_for_terminating())
-            {
+        let requested =
+            self.inputs.requests.get(&pod.uid).filter(|_| pod.is_active()).map(|request| {
+                Judgement::new(
+                    Origin::Request(Arc::clone(request)),
+                    Match::since(pod.created),
+                    request.action,
+                )
+            });
+        let matched = self.policies.iter().filter_map(|policy| self.best_match(*policy, pod));
+        for mut judgement in requested.into_iter().chain(matched).collect::<Vec<_>>() {
+            if let Some(stuck_at) = leaving_until.filter(|_| !judgement.asks_for_terminating()) {
                 if matches!(heard, Heard::NoMatch) {
                     heard = Heard::Leaving(stuck_at);
                 }
@@ -141,35 +147,17 @@ impl<'a> Judge<'a> {
                     Action::ForceDelete
                 }
                 _ if pod.is_dead() => Action::Delete,
-                action => policy.evictions.get(&pod.uid).map_or(action, |it| it.action),
+                action => action,
             };
-            let causes_downtime =
-                policy.evictions.get(&pod.uid).is_some_and(|it| it.causes_downtime);
-            let policy = Arc::clone(policy);
-            Some(Judgement {
-                policy,
-                rule: index,
-                found,
-                action,
-                verdict,
-                tick,
-                notice: None,
-                revisit: None,
-                is_polled: false,
-                due_rules: Box::default(),
-                memberships: Box::default(),
-                place: 0,
-                reservation: None,
-                follows: false,
-                causes_downtime,
-            })
+            let origin = Origin::Policy(Arc::clone(policy));
+            Some(Judgement { rule: index, verdict, tick, ..Judgement::new(origin, found, action) })
         });
         let mut judgements: Vec<_> = judgements.collect();
         let rank = |it: &Judgement| {
-            let is_moot = pod.is_terminating() && !it.rule().asks_for_terminating();
+            let is_moot = pod.is_terminating() && !it.asks_for_terminating();
             let (waits, in_doubt) =
                 (matches!(it.verdict, Verdict::Wait(_)), it.found.doubt.is_some());
-            let is_gated = pod.gated && !it.rule().asks_for_gated();
+            let is_gated = pod.gated && !it.asks_for_gated();
             (is_moot, waits, in_doubt, is_gated, it.verdict.not_before())
         };
         let best = judgements.iter().map(rank).min()?;
@@ -211,13 +199,14 @@ impl<'a> Judge<'a> {
 
     fn protect(&mut self, case: &mut Case, judgement: &mut Judgement) {
         let goes_at = judgement.verdict.not_before();
-        let notice = judgement.policy.notify_before.zip(goes_at).map(|(lead, at)| (at - lead, at));
+        let lead = judgement.origin.policy().and_then(|it| it.notify_before);
+        let notice = lead.zip(goes_at).map(|(lead, at)| (at - lead, at));
         let waits = matches!(judgement.verdict, Verdict::Wait(_));
         if waits && notice.is_none_or(|(at, _)| at > self.inputs.now) {
             judgement.notice = notice;
             return;
         }
-        if !case.pod.is_dead() && !judgement.policy.takes_for_free(&case.pod) {
+        if !case.pod.is_dead() && !judgement.origin.takes_for_free(&case.pod) {
             judgement.memberships = match judgement.action {
                 Action::Restart => {
                     accounts::memberships_of_workload(&case.scale_unit, self.inputs).into()

@@ -20,6 +20,7 @@ mod outcome;
 mod protect;
 mod reason;
 mod rehearsal;
+mod request;
 mod room;
 mod sieve;
 mod tally;
@@ -31,7 +32,7 @@ use std::sync::Arc;
 
 pub use accounts::balances;
 pub use decision::{DOWNTIME, Decision, Group, Judgement, Reservation, Stake, Verdict};
-pub(crate) use drain::{Appraiser, Shapes, drain_policy};
+pub(crate) use drain::{Appraiser, Shapes};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use holders::{Holding, holdings};
 pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
@@ -40,6 +41,7 @@ pub use outcome::Outcome;
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub(crate) use rehearsal::Rehearsal;
+pub use request::{NO_REQUESTS, Origin, RemovalRequest, Requests};
 pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 
@@ -61,6 +63,8 @@ pub struct Inputs<'a> {
     pub fleet: Option<&'a Fleet>,
     /// The policies, in any order.
     pub policies: &'a [Arc<PodPolicy>],
+    /// The pods that other features ask for.
+    pub requests: &'a Requests,
     /// The budgets. `None` if the view of them is missing or stale.
     pub budgets: Option<&'a [Arc<Budget>]>,
     /// The pause, if there is one, or `Err` if that cannot be told.

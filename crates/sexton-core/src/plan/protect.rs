@@ -1,10 +1,12 @@
 //! Everything that can protect a pod from a policy.
 
+use std::sync::Arc;
+
 use super::accounts;
 use super::judge::{Case, Judge};
 use super::keep::{opt_outs, untouchable};
 use super::unavailable::is_disposable;
-use super::{Blocker, Group, Inputs, Judgement, Loss, RestartProblem, Stake, loss};
+use super::{Blocker, Group, Inputs, Judgement, Loss, Origin, RestartProblem, Stake, loss};
 use crate::budget::BudgetMembership;
 use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
 use crate::policy::{Action, PodPolicy, Protection};
@@ -17,13 +19,13 @@ const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 impl Judge<'_> {
     /// All that holds the pod back from this judgement, the most lasting first.
     pub(super) fn blockers(&mut self, case: &mut Case, judgement: &Judgement) -> Vec<Blocker> {
-        let (policy, pod) = (&judgement.policy, std::sync::Arc::clone(&case.pod));
+        let (policy, pod) = (judgement.origin.policy(), Arc::clone(&case.pod));
         let mut found = Vec::new();
-        if !policy.denied.is_empty() {
+        if let Some(policy) = policy.filter(|it| !it.denied.is_empty()) {
             found.push(Blocker::NotPermitted(policy.denied.clone()));
         }
         untouchable(&pod, self.inputs, &mut found);
-        found.retain(|it| *it != Blocker::OwnPod || !policy.id.drains());
+        found.retain(|it| *it != Blocker::OwnPod || policy.is_some());
         found.extend(judgement.found.doubt.clone().map(Blocker::Doubt));
         let is_live = pod.is_active();
         found.extend(missing_data(&pod, is_live, policy, self.inputs).map(Blocker::from));
@@ -60,7 +62,8 @@ impl Judge<'_> {
     }
 
     fn protect_dead(&mut self, case: &mut Case, judgement: &Judgement, found: &mut Vec<Blocker>) {
-        let (policy, before) = (&judgement.policy, found.len());
+        let Some(policy) = judgement.origin.policy() else { return };
+        let before = found.len();
         if !policy.allow.contains(&Protection::ActiveJob) {
             found.extend(loss::work(&case.pod, self.inputs, &mut self.counts).map(Blocker::Loss));
         }
@@ -76,18 +79,17 @@ impl Judge<'_> {
         }
     }
 
-    /// The work and the data that a live pod would lose, and that its policy does not give up.
-    fn losses(&mut self, pod: &Pod, policy: &PodPolicy) -> impl Iterator<Item = Loss> {
-        let is_released = policy.evictions.get(&pod.uid).is_some_and(|it| it.is_released);
-        let work = loss::work(pod, self.inputs, &mut self.counts).filter(|_| !is_released);
+    /// The work and the data that a live pod would lose, and that its origin does not give up.
+    fn losses(&mut self, pod: &Pod, origin: &Origin) -> impl Iterator<Item = Loss> {
+        let work = loss::work(pod, self.inputs, &mut self.counts);
         // A pinned pod's replacement finds its files again.
         let may_move = !pod.is_a_daemon() && !pod.is_pinned();
         let files = loss::files(pod, may_move, self.inputs, &mut self.counts);
-        work.into_iter().chain(files).filter(|it| !policy.allow.contains(&it.protection()))
+        work.into_iter().chain(files).filter(|it| !origin.allows(it.protection()))
     }
 
     fn protect_live(&mut self, case: &mut Case, judgement: &Judgement, found: &mut Vec<Blocker>) {
-        let (pod, workload) = (std::sync::Arc::clone(&case.pod), case.workload.clone());
+        let (pod, workload) = (Arc::clone(&case.pod), case.workload.clone());
         opt_outs(&pod, self.inputs.now, found);
         let restarts = judgement.action == Action::Restart;
         let cluster = self.inputs.cluster;
@@ -101,9 +103,9 @@ impl Judge<'_> {
             (Protection::ActiveJob, pod.is_of_a_job()),
         ];
         found.extend(unlifted(protections, judgement));
-        found.extend(self.losses(&pod, &judgement.policy).map(Blocker::Loss));
+        found.extend(self.losses(&pod, &judgement.origin).map(Blocker::Loss));
         let protections = [
-            (Protection::SchedulingGated, pod.gated && !judgement.rule().asks_for_gated()),
+            (Protection::SchedulingGated, pod.gated && !judgement.asks_for_gated()),
             (Protection::LastReplica, is_last && !is_disposable(&pod)),
         ];
         found.extend(unlifted(protections, judgement));
@@ -131,13 +133,17 @@ impl Judge<'_> {
             return Some(RestartProblem::Unread(workload.clone()));
         };
         let desired = self.health(&case.workload).scale_unit(workload).desired;
-        let allowed = judgement.policy.max_unavailable.of(desired).min(desired.saturating_sub(1));
+        let allowed = judgement
+            .origin
+            .policy()
+            .map_or(u32::MAX, |it| it.max_unavailable.of(desired))
+            .min(desired.saturating_sub(1));
         let mut kept = |sibling: &Pod| {
             let mut found = Vec::new();
             untouchable(sibling, self.inputs, &mut found);
             opt_outs(sibling, now, &mut found);
             // One that is initializing is not Ready, so the rollout takes it first.
-            found.extend(self.losses(sibling, &judgement.policy).map(Blocker::Loss));
+            found.extend(self.losses(sibling, &judgement.origin).map(Blocker::Loss));
             let is_replaced = sibling.uid != pod.uid && sibling.is_active();
             let until = found.first().filter(|_| is_replaced)?.until();
             Some(RestartProblem::ProtectedSibling { name: sibling.name.clone(), until })
@@ -210,7 +216,7 @@ fn unlifted<const N: usize>(
 ) -> impl Iterator<Item = Blocker> {
     protections
         .into_iter()
-        .filter(|(protection, applies)| *applies && !judgement.policy.allow.contains(protection))
+        .filter(|(protection, applies)| *applies && !judgement.origin.allows(*protection))
         .map(|(protection, _)| Blocker::Protected(protection))
 }
 
@@ -226,11 +232,11 @@ pub(super) fn is_critical(pod: &Pod) -> bool {
 fn missing_data(
     pod: &Pod,
     is_live: bool,
-    policy: &PodPolicy,
+    policy: Option<&Arc<PodPolicy>>,
     Inputs { cluster, .. }: Inputs<'_>,
 ) -> Option<Missing> {
-    let scope = &policy.scope;
-    let goes_by_owner = is_live || policy.keep_newest > 0 || !scope.exclude_owner_kinds.is_empty();
+    let goes_by_owner = is_live
+        || policy.is_some_and(|it| it.keep_newest > 0 || !it.scope.exclude_owner_kinds.is_empty());
     let bears_on_it = |resource: &Resource| match resource {
         Resource::Pods | Resource::Namespaces => true,
         Resource::Nodes => pod.node.is_some(),

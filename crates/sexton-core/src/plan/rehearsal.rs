@@ -7,11 +7,10 @@ use super::accounts::Sizes;
 use super::counts::Counts;
 use super::judge::{Heard, Judge};
 use super::tally::Tally;
-use super::{Inputs, Judgement, Verdict};
+use super::{Inputs, Judgement, NO_REQUESTS, Origin, Verdict};
 
 use crate::ledger::{Ledger, Space};
 use crate::model::Pod;
-use crate::policy::PodPolicy;
 use crate::time::Time;
 
 pub(crate) struct Rehearsal<'a> {
@@ -32,12 +31,16 @@ impl<'a> Rehearsal<'a> {
     pub(crate) fn judge(
         &mut self,
         pod: &Arc<Pod>,
-        policy: &Arc<PodPolicy>,
+        origin: &Origin,
         now: Time,
     ) -> Option<Judgement> {
         // Room is simulated once for a whole plan, and is too costly to simulate for each pod alone.
         let fleet = None;
-        let inputs = Inputs { now, policies: std::slice::from_ref(policy), fleet, ..self.inputs };
+        let (policies, requests) = match origin {
+            Origin::Request(_) => (&[][..], self.inputs.requests),
+            Origin::Policy(policy) => (std::slice::from_ref(policy), &NO_REQUESTS),
+        };
+        let inputs = Inputs { fleet, policies, requests, now, ..self.inputs };
         let mut judge = Judge::new(inputs);
         judge.counts = std::mem::take(&mut self.counts);
         let heard = match judge.case(pod) {

@@ -68,6 +68,7 @@ impl Sieve {
             cluster: &self.cluster,
             fleet: None,
             policies: &[],
+            requests: &super::NO_REQUESTS,
             budgets: Some(&[]),
             pause: Ok(None),
             ledger: Err("there is none"),

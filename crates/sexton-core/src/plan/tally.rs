@@ -16,7 +16,7 @@ use crate::budget::{Account, BudgetBook, View};
 use crate::fit::Ground;
 use crate::ledger::{Backoff, Ledger, Space};
 use crate::model::{Pod, Workload};
-use crate::policy::PolicyId;
+use crate::policy::{PolicyId, Protection};
 use crate::rule::Match;
 use crate::text::Text;
 use crate::time::Time;
@@ -77,7 +77,7 @@ impl<'a> Tally<'a> {
             return Deferral::InProgress.into();
         }
         let is_live = pod.is_active();
-        let spends = is_live && !judgement.policy.takes_for_free(&pod);
+        let spends = is_live && !judgement.origin.takes_for_free(&pod);
         let pdb =
             charged_pdb(&pod, judgement.action, self.inputs).ok().flatten().filter(|_| is_live);
         let pdb_key = pdb.map(|pdb| (pdb.namespace.clone(), pdb.name.clone()));
@@ -111,7 +111,7 @@ impl<'a> Tally<'a> {
         }
 
         self.admitted.insert(pod.uid.clone());
-        *self.runs.entry(judgement.policy.id.clone()).or_default() += 1;
+        *self.runs.entry(judgement.origin.id().clone()).or_default() += 1;
         if let Some(key) = pdb_key {
             *self.evictions.entry(key).or_default() += 1;
         }
@@ -134,7 +134,7 @@ impl<'a> Tally<'a> {
 
     /// It comes last, since it is the costly test and takes the room that it finds.
     fn lack_of_room(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Blocker> {
-        let is_asked = case.pod.is_ready() && judgement.policy.reads_room();
+        let is_asked = case.pod.is_ready() && !judgement.origin.allows(Protection::NoRoom);
         let blocker = match is_asked.then(|| self.room.take(&case.pod))? {
             Place::Own => return None,
             Place::Shared => None,
@@ -153,7 +153,7 @@ impl<'a> Tally<'a> {
     /// Rules are ORed, so of those that are due, the first that no budget holds gives the reason.
     fn choose_rule(&self, judgement: &mut Judgement) {
         let is_free = |(rule, _): &&(usize, Match)| {
-            let reason = Some(judgement.policy.rules[*rule].name().as_str());
+            let reason = judgement.origin.policy().map(|it| it.rules[*rule].name().as_str());
             judgement
                 .memberships
                 .iter()
@@ -169,7 +169,7 @@ impl<'a> Tally<'a> {
     fn budget_limit(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Deferral> {
         // A tenant names its own rules, and so could name its way around `reasons`.
         let reason =
-            judgement.policy.id.namespace.is_none().then(|| judgement.rule().name().as_str());
+            judgement.origin.id().namespace.is_none().then(|| judgement.rule_name().as_str());
         let (mut holds, mut stakes, mut is_hopeless) = (Vec::new(), Vec::new(), false);
         let mut lapses = Vec::new();
         for member in &judgement.memberships {
@@ -229,7 +229,7 @@ impl<'a> Tally<'a> {
     }
 
     fn run_limit(&self, case: &mut Case, judgement: &Judgement) -> Option<Deferral> {
-        let (policy, tick) = (&judgement.policy, judgement.capped_tick()?);
+        let (policy, tick) = (judgement.origin.policy()?, judgement.capped_tick()?);
         let runs = policy.runs.as_ref()?;
         let max = runs.max_per_run?.get();
 

@@ -2,14 +2,14 @@
 
 use super::health::{Health, WorkloadHealth};
 use super::judge::Case;
-use super::{Deferral, Judgement};
+use super::{Deferral, Judgement, Origin};
 use crate::model::{Cluster, Pod, Workload};
 use crate::policy::{Action, Protection};
 
 /// What makes one more removal from a workload wait.
 pub(super) fn limit(
     Case { pod, workload, scale_unit, .. }: &Case,
-    Judgement { policy, action, .. }: &Judgement,
+    Judgement { origin, action, .. }: &Judgement,
     health: &WorkloadHealth,
     cluster: &Cluster,
 ) -> Option<Deferral> {
@@ -18,19 +18,22 @@ pub(super) fn limit(
     if own.restarting || is_a_restart && rollout.is_some_and(|it| it.in_progress) {
         return Some(Deferral::RolloutInProgress { workload: scale_unit.clone() });
     }
-    let of_the_drain = policy.evictions.get(&pod.uid).map(|it| it.max_unavailable);
+
     if !pod.is_ready() {
-        let max = of_the_drain.map_or(policy.max_unavailable.of(own.desired), |it| it.unwrap_or(1));
+        let max = match origin {
+            Origin::Request(request) => request.max_unavailable.unwrap_or(1),
+            Origin::Policy(policy) => policy.max_unavailable.of(own.desired),
+        };
         return (pod.has_an_identity() && own.going >= max.max(1))
             .then(|| Deferral::MemberInProgress { workload: scale_unit.clone() });
     }
-    if health.doomed.contains(&pod.uid) && of_the_drain.is_none() {
+    if health.doomed.contains(&pod.uid) && origin.policy().is_some() {
         return Some(Deferral::TakenByAnother);
     }
     // A rollout counts pods that are already down against its own limit.
     let is_full = |down: u32, max: u32| down >= max && (down > 0 || !is_a_restart);
-    if let Some(max) = of_the_drain {
-        let max = max?;
+    let Origin::Policy(policy) = origin else {
+        let max = origin.request()?.max_unavailable?;
         // Trouble in another part of the workload does not keep a node for ever.
         let role = health.replicas(pod, cluster);
         let counts = [
@@ -41,7 +44,7 @@ pub(super) fn limit(
         let (workload, down, max) =
             counts.into_iter().find(|(_, down, max)| is_full(*down, *max))?;
         return Some(Deferral::DrainMaxUnavailable { workload: workload.clone(), down, max });
-    }
+    };
     let over = |(workload, Health { desired, down, .. }): (&Workload, Health)| {
         let max = policy.max_unavailable.of(desired);
         is_full(down, max).then(|| Deferral::MaxUnavailable {

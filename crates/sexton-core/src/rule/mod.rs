@@ -95,6 +95,11 @@ impl Timer {
 }
 
 impl Match {
+    /// One that nothing is waited for.
+    pub(crate) fn since(onset: Time) -> Self {
+        Self { timer: None, lapses: None, doubt: None, onset }
+    }
+
     /// From when the rule matches.
     pub fn due(&self) -> Time {
         self.timer.as_ref().map_or(self.onset, Timer::end)
@@ -118,11 +123,6 @@ impl Match {
 }
 
 impl Rule {
-    /// The one exception: a drain's rule is only a name, since its policy lists the pods.
-    pub(crate) fn of_a_drain(name: &str) -> Self {
-        Self { name: name.into(), states: Vec::new(), wait: Duration::ZERO, tests: Vec::new() }
-    }
-
     /// Makes a rule of its fields. `wait` is `for`.
     pub fn new(
         name: Text,
@@ -148,8 +148,7 @@ impl Rule {
 
     /// Judges all but `chance`, which needs a tick.
     pub(crate) fn find(&self, evidence: Evidence<'_>, now: Time) -> Finding {
-        let onset = evidence.pod.created;
-        let mut found = Match { timer: None, lapses: None, doubt: None, onset };
+        let mut found = Match::since(evidence.pod.created);
         for state in &self.states {
             let Some((since, own_wait)) = state.since(evidence) else {
                 return Finding::No(state.field());

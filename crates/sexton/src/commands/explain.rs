@@ -110,9 +110,8 @@ impl Explain {
                 messages::collect(Box::pin(self.flags.gather(cluster, WITH_NODES))).await;
             preview = wider.unwrap_or(preview);
         }
-        preview.add_evictions(
-            &preview.node_inputs().map(sexton_core::node::progress).unwrap_or_default(),
-        );
+        preview.requests =
+            preview.node_inputs().map(sexton_core::node::progress).unwrap_or_default().requests;
         let inputs = preview.inputs();
         let (namespace, records) = (cluster.view()?.namespace, &preview.snapshot.records);
         let pods = || {

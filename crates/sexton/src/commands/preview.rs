@@ -6,7 +6,7 @@ use sexton_api::resource::Checked;
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{Answers, BUDGET_CRD, ExtenderClient, Objects};
 use sexton_core::budget::Budget;
-use sexton_core::node::{self, Drains, NodePolicy};
+use sexton_core::node::{self, NodePolicy};
 use sexton_core::plan::{self, Inputs};
 use sexton_core::policy::PodPolicy;
 use sexton_core::tenant::SetAside;
@@ -19,6 +19,8 @@ pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every names
 pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
     pub(super) policies: Vec<Arc<PodPolicy>>,
+    /// The evictions of the drains in progress, once those are known.
+    pub(super) requests: plan::Requests,
     pub(super) set_aside: Vec<SetAside>,
     pub(super) node_policies: Vec<Arc<NodePolicy>>,
     /// The policies and budgets that it goes by, valid or not. It is empty without `Needs::records`.
@@ -87,19 +89,14 @@ impl Preview {
     /// The plans for pods and for nodes.
     pub(super) fn plan(&mut self) -> (plan::Plan, node::Plan) {
         let nodes = self.node_inputs().map(node::plan).unwrap_or_default();
-        self.add_evictions(&nodes.drains);
+        self.requests.clone_from(&nodes.drains.requests);
         (plan::plan(self.inputs()), nodes)
-    }
-
-    /// Has the pod planner judge the evictions of the drains in progress, as the controller does.
-    pub(super) fn add_evictions(&mut self, drains: &Drains) {
-        self.policies.extend(drains.policies.iter().cloned());
     }
 
     pub(super) fn inputs(&self) -> Inputs<'_> {
         let inputs =
             self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.ignores_schedules);
         let are_known = self.snapshot.unchecked.iter().all(|it| it != BUDGET_CRD);
-        Inputs { budgets: inputs.budgets.filter(|_| are_known), ..inputs }
+        Inputs { requests: &self.requests, budgets: inputs.budgets.filter(|_| are_known), ..inputs }
     }
 }

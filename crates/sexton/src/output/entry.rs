@@ -158,14 +158,14 @@ impl<'a> Object<'a> {
 
 impl<'a> JudgementEntry<'a> {
     pub(super) fn new(judgement: &'a Judgement, at: Time) -> Self {
-        let Judgement { policy, verdict, action, found, .. } = judgement;
+        let Judgement { origin, verdict, action, found, .. } = judgement;
         Self {
-            policy: &policy.id.name,
-            policy_kind: policy.id.kind(),
-            rule: judgement.rule().name(),
+            policy: &origin.id().name,
+            policy_kind: origin.id().kind(),
+            rule: judgement.rule_name(),
             action: action.to_string(),
             provider: None,
-            dry_run: policy.dry_run,
+            dry_run: origin.is_dry_run(),
             verdict: verdict.kind(),
             reason: verdict.reason(),
             message: judgement.message(at),

@@ -131,8 +131,8 @@ impl ExplanationView<'_> {
     }
 
     fn verdict(&self, table: &mut Table, label: &str, judgement: &Judgement) {
-        let Judgement { verdict, action, policy, .. } = judgement;
-        let dry_run = if policy.dry_run { ", dry run" } else { "" };
+        let Judgement { verdict, action, origin, .. } = judgement;
+        let dry_run = if origin.is_dry_run() { ", dry run" } else { "" };
         let when = verdict
             .not_before()
             .map(|time| format!(" until {}", time.whole_seconds()))
@@ -144,11 +144,11 @@ impl ExplanationView<'_> {
     }
 
     fn policy(&self, table: &mut Table, explanation: &PolicyExplanation) {
-        let PolicyExplanation { policy, selection, rules, judgement, blockers } = explanation;
-        table.row([(BOLD, format!("{} {}", policy.id.kind(), policy.id))]);
+        let PolicyExplanation { origin, selection, rules, judgement, blockers } = explanation;
+        table.row([(BOLD, format!("{} {}", origin.id().kind(), origin.id()))]);
         let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
         match selection {
-            _ if policy.suspend => line("  state", "suspended"),
+            _ if origin.policy().is_some_and(|it| it.suspend) => line("  state", "suspended"),
             Selection::In => line("  scope", "selects it"),
             Selection::Out(field) => line("  scope", &format!("{field} leaves it out")),
             Selection::Unknown(missing) => line("  scope", &format!("unknown: {missing}")),
@@ -186,7 +186,7 @@ impl ExplanationView<'_> {
 }
 
 fn policy_entry(explanation: &PolicyExplanation, at: Time) -> PolicyEntry<'_> {
-    let PolicyExplanation { policy, selection, rules, judgement, blockers } = explanation;
+    let PolicyExplanation { origin, selection, rules, judgement, blockers } = explanation;
     let rules = rules.iter().map(|(name, finding)| {
         let (found, failed_field) = match finding {
             Finding::Yes(found) => (Some(found), None),
@@ -207,9 +207,9 @@ fn policy_entry(explanation: &PolicyExplanation, at: Time) -> PolicyEntry<'_> {
         Selection::Unknown(_) => (None, None),
     };
     PolicyEntry {
-        name: &policy.id.name,
-        kind: policy.id.kind(),
-        suspend: policy.suspend,
+        name: &origin.id().name,
+        kind: origin.id().kind(),
+        suspend: origin.policy().is_some_and(|it| it.suspend),
         in_scope,
         excluded_by,
         rules: rules.collect(),

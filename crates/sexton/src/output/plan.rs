@@ -140,7 +140,7 @@ impl PlanView<'_> {
         );
         for decision @ Decision { pod, judgement, .. } in &self.plan.decisions {
             let (verdict, outcome) = (&judgement.verdict, self.outcome(decision));
-            let dry_run = if judgement.policy.dry_run { " (dry run)" } else { "" };
+            let dry_run = if judgement.origin.is_dry_run() { " (dry run)" } else { "" };
             let why = outcome
                 .and_then(Outcome::detail)
                 .map_or_else(|| judgement.message(self.plan.at), Into::into);
@@ -150,7 +150,7 @@ impl PlanView<'_> {
                 (style_of(verdict.kind()), verdict.kind().to_string()),
                 (PLAIN, when(verdict.kind(), verdict.not_before(), outcome, self.plan.at)),
                 (PLAIN, format!("{}{dry_run}", judgement.action)),
-                (PLAIN, format!("{}/{}", judgement.policy.id.name, judgement.rule().name())),
+                (PLAIN, format!("{}/{}", judgement.origin.id().name, judgement.rule_name())),
                 (PLAIN, why),
             ]);
         }

@@ -72,7 +72,7 @@ impl<'s> DrainPlanner<'_, 's> {
     }
 
     pub(super) fn evicting(&mut self, underway: Underway<'s>) -> Next {
-        let Underway { retirement, node, pool } = underway;
+        let Underway { node, pool, .. } = underway;
         let (drain, is_late) = (&pool.policy.drain, self.has_come(underway.last_moment()));
         let remaining = self.remaining(underway);
         let timed_out = |what: &str| format!("its drain timed out after {}: {what}", drain.timeout);
@@ -120,7 +120,7 @@ impl<'s> DrainPlanner<'_, 's> {
         if is_over {
             return back_out(timed_out(&format!("{holdup}; {left} left")), Some(Penalty::Node));
         }
-        self.evictions.entry((&pool.policy.name, retirement.reason)).or_default().extend(evictions);
+        self.requests.extend(evictions);
         wait(format!("{left} left; {holdup}"))
     }
 

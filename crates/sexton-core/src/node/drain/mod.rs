@@ -7,7 +7,6 @@ mod releasing;
 mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::books::Books;
 
@@ -17,12 +16,12 @@ use super::pool::Pool;
 use super::room::PlacementState;
 use super::{
     Inputs, InventorySource, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question,
-    Reason, Retirement, Setback, Stage, Target, capacity, marks,
+    Retirement, Setback, Stage, Target, capacity, marks,
 };
 use crate::fit::{Departure, LEAVING_TAINT};
 use crate::model::Node;
-use crate::plan::drain_policy;
-use crate::policy::{Eviction, PodPolicy};
+use crate::plan::Requests;
+
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -91,8 +90,8 @@ pub struct Progress {
 pub struct Drains {
     /// Oldest first.
     pub progress: Vec<Progress>,
-    /// The evictions that are due, to be planned ahead of the pod policies.
-    pub policies: Vec<Arc<PodPolicy>>,
+    /// The evictions that are due.
+    pub requests: Requests,
     /// What a hand-over needs to have read of providers.
     pub consults: BTreeSet<InventorySource>,
     /// Oldest first.
@@ -126,7 +125,7 @@ fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
         context,
         room,
         books: Books::new(context),
-        evictions: BTreeMap::new(),
+        requests: Requests::new(),
         handing_over: BTreeMap::new(),
         consults: BTreeSet::new(),
         moments: Vec::new(),
@@ -134,15 +133,12 @@ fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
     };
     let progress =
         retirements.iter().map(|retirement| drain_planner.progress(retirement)).collect();
-    let policies = drain_planner.evictions.into_iter().filter_map(|((name, reason), evictions)| {
-        let pool = context.pools.iter().find(|pool| pool.policy.name == *name)?;
-        Some(Arc::new(drain_policy(name, reason.as_str(), &pool.policy.drain.allow, evictions)))
-    });
+
     let (questions, ask_again) = context.take_questions();
     let next_change =
         drain_planner.moments.into_iter().chain(ask_again).filter(|at| *at > context.now).min();
-    let (policies, consults) = (policies.collect(), drain_planner.consults);
-    Drains { progress, policies, consults, questions, next_change, ..Drains::default() }
+    let DrainPlanner { requests, consults, .. } = drain_planner;
+    Drains { progress, requests, consults, questions, next_change, ..Drains::default() }
 }
 
 /// A step, and what it is for.
@@ -182,8 +178,7 @@ struct DrainPlanner<'r, 's> {
     context: &'s NodeContext<'s>,
     room: &'r mut PlacementState<'s>,
     books: Books<'s>,
-    /// By policy and reason, and then by the pod's UID.
-    evictions: BTreeMap<(&'s Text, Reason), BTreeMap<Text, Eviction>>,
+    requests: Requests,
     /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
     handing_over: BTreeMap<Text, bool>,
     consults: BTreeSet<InventorySource>,

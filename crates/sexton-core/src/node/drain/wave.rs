@@ -1,20 +1,17 @@
 //! The evictions of one group of a node's pods.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{DrainPlanner, Underway};
 use crate::model::Pod;
 use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
 use crate::node::{HoldReason, Succession};
-use crate::plan::{self, Verdict, drain_policy};
-use crate::policy::{Action, Eviction};
-use crate::text::Text;
+use crate::plan::{self, RemovalRequest, Requests, Verdict};
+use crate::policy::{Action, PolicyId, Protection};
 
 /// What a drain asks of the pod planner, and what comes of it.
 pub(super) struct Evictions {
-    /// By the pod's UID.
-    pub(super) pods: BTreeMap<Text, Eviction>,
+    pub(super) pods: Requests,
     /// What they are most held up by.
     pub(super) holdup: String,
     /// One of them is protected or has no room, and is not only waiting its turn.
@@ -28,8 +25,8 @@ impl<'s> DrainPlanner<'_, 's> {
         pods: &[&'s Arc<Pod>],
         is_forced: bool,
     ) -> Evictions {
-        let Underway { retirement, pool, .. } = underway;
-        let (drain, mut evictions, mut shortage) = (&pool.policy.drain, BTreeMap::new(), None);
+        let retirement = underway.retirement;
+        let (mut evictions, mut shortage) = (Requests::new(), None);
         let since = retirement.began.max(self.context.now - OLDEST_FOR_EVICTING);
         if underway.minds_room() {
             // So that the answers are fresh when a later wave comes.
@@ -44,16 +41,11 @@ impl<'s> DrainPlanner<'_, 's> {
             if let Some(stranded) = underway.minds_room().then(&mut lack).flatten() {
                 shortage.get_or_insert(stranded.to_string());
             } else {
-                evictions.insert(pod.uid.clone(), self.eviction(underway, pod, is_forced));
+                evictions.insert(pod.uid.clone(), self.eviction(underway, pod, is_forced).into());
             }
         }
-        let policy = drain_policy(
-            &pool.policy.name,
-            retirement.reason.as_str(),
-            &drain.allow,
-            evictions.clone(),
-        );
-        let inputs = plan::Inputs { policies: &[Arc::new(policy)], ..self.context.inputs.pods };
+        let inputs =
+            plan::Inputs { policies: &[], requests: &evictions, ..self.context.inputs.pods };
         let verdicts = plan::plan_pods(inputs, pods.iter().copied()).decisions;
         let held = verdicts.last().filter(|it| it.judgement.verdict != Verdict::Remove);
         let is_blocked = shortage.is_some()
@@ -68,7 +60,7 @@ impl<'s> DrainPlanner<'_, 's> {
         }
     }
 
-    fn eviction(&mut self, underway: Underway<'s>, pod: &Pod, is_forced: bool) -> Eviction {
+    fn eviction(&mut self, underway: Underway<'s>, pod: &Pod, is_forced: bool) -> RemovalRequest {
         let (context, Underway { retirement, node, pool }) = (self.context, underway);
         let drain = &pool.policy.drain;
         let has_room = retirement.succession != Succession::RemoveFirst
@@ -82,12 +74,18 @@ impl<'s> DrainPlanner<'_, 's> {
             // Its replacement cannot come while it waits, so all that is kept is one that serves.
             max => max.map(|max| max.max(context.shapes.desired(pod).saturating_sub(1))),
         };
-        Eviction {
+        // The node planner sees to room.
+        let lifted = [Protection::SystemCritical, Protection::LastReplica, Protection::NoRoom];
+        let released = context.is_released(pod, node).then_some(Protection::ActiveJob);
+        RemovalRequest {
             pod: pod.key(),
+            origin: PolicyId::of_a_node_policy(pool.policy.name.clone()),
+            reason: retirement.reason.as_str().into(),
+            rank: retirement.reason as u8,
             action,
-            is_free: underway.is_repair() && !(node.is_ready && pod.is_a_member()),
+            allow: drain.allow.iter().copied().chain(lifted).chain(released).collect(),
             max_unavailable,
-            is_released: context.is_released(pod, node),
+            spends_budget: !underway.is_repair() || node.is_ready && pod.is_a_member(),
             causes_downtime: context.causes_downtime(pod, node, drain, action),
         }
     }

@@ -126,7 +126,7 @@ fn a_pod_goes_if_any_rule_that_is_due_is_not_held_whatever_their_order() {
         let spec = policy(&format!("rules: [{}]", rules.join(", ")))
             + &budget("limits: [{max: 0, reasons: [leaky]}]");
         let removals = World::new(&spec, [pod("a").unready(ago("1h"))]).reserve(noon());
-        assert_eq!(removals[0].judgement.rule().name(), "sick");
+        assert_eq!(removals[0].judgement.rule_name(), "sick");
     }
 }
 
@@ -137,7 +137,7 @@ fn charged(policies: &str) -> (String, Vec<String>) {
     let first = world.reserve(noon()).into_iter().find(|it| it.pod.name == "a").unwrap();
     let groups = first.reservation.iter().flat_map(|it| &it.charges);
     (
-        first.judgement.policy.id.name.to_string(),
+        first.judgement.origin.id().name.to_string(),
         groups.map(|it| it.account.group.to_string()).collect(),
     )
 }

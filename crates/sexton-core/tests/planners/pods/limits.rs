@@ -181,7 +181,7 @@ fn live_policies_share_a_workloads_limit_and_a_dry_run_uses_none_of_it() {
                 "{} {} {} +{}",
                 it.pod.name,
                 it.judgement.verdict.kind(),
-                it.judgement.policy.id,
+                it.judgement.origin.id(),
                 it.also_matched.len()
             )
         })
