@@ -7,9 +7,10 @@ use sexton_api::resource::{self, Checked, ConfigFile, Loaded, SchedulerConfig};
 use sexton_api::snapshot::Snapshot;
 use sexton_compat::import::Document;
 use sexton_core::model::Projection;
-use sexton_core::policy::Privilege;
+use sexton_core::node;
+use sexton_core::pod::plan;
+use sexton_core::pod::policy::Privilege;
 use sexton_core::time::Time;
-use sexton_core::{node, plan};
 
 const POLICIES: [&str; 3] = [
     include_str!("../../examples/policies/tidy.yaml"),

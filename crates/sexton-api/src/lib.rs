@@ -3,10 +3,9 @@
 //! - [`resource`]: its own resources, from YAML or the API server, checked into core's types.
 //! - [`wire`]: Kubernetes objects, cut down to core's records.
 //! - [`snapshot`] and [`state`]: the stored formats.
-//! - [`image_run`] and [`worker`]: the record of an image run, and its Jobs, orders and reports.
+//! - [`worker`]: an image run's Jobs, orders and reports.
 //! - [`manifests`]: what is installed in a cluster.
 
-pub mod image_run;
 pub mod input;
 pub mod manifests;
 pub mod resource;

@@ -3,12 +3,12 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
-use sexton_core::image::Sightings;
-use sexton_core::ledger::{ImageLedger, Ledger};
+use sexton_core::image::{ImageLedger, Sightings};
 use sexton_core::node::{NodeClocks, NodeLedger};
 use sexton_core::pause::{Pause, Pauses};
+use sexton_core::pod::clocks::Clocks;
+use sexton_core::pod::ledger::Ledger;
 use sexton_core::versioned::{Header, Versioned};
 
 /// Where the state lives unless `--state-namespace` says otherwise.

@@ -11,12 +11,15 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::api::micro_time;
-use crate::clock::GREATEST_SKEW;
-use crate::paths::collection_path;
-use crate::pause::OBEYS;
-use crate::store::create_in_state_namespace;
+use crate::client::clock::GREATEST_SKEW;
+use crate::client::micro_time;
+use crate::client::paths::collection_path;
+
+use crate::state::store::create_in_state_namespace;
 use crate::{Api, ApiError};
+
+/// The annotation of a Lease with the pause that its holder obeys.
+pub(crate) const OBEYS: &str = "sexton.dev/paused";
 
 const LEASE_SECONDS: u32 = 15;
 /// A leader stops acting this long after its last renewal, well before another may start.

@@ -8,9 +8,9 @@ use sexton_core::image::Sightings;
 use sexton_core::model::{Node, Object, Pod, Projection, Resource};
 use sexton_core::pause::Pause;
 
-use crate::api::JSON;
-use crate::paths::{node_path, pods_on};
-use crate::store::Store;
+use crate::client::JSON;
+use crate::client::paths::{node_path, pods_on};
+use crate::state::store::Store;
 use crate::{Api, ApiError};
 
 /// One node of a cluster. Every read is a fresh one.

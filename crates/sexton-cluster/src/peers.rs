@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use sexton_compat::import::Document;
 
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
 use crate::{Api, SurveyError};
 
 /// The versions to try, a kind, and whether its objects have a namespace.

@@ -5,22 +5,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, join3, try_join_all};
+use sexton_api::resource::image_run;
 use sexton_api::snapshot::{DRAINS, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
-use sexton_api::{API_VERSION, image_run, resource};
-use sexton_core::clocks::Clocks;
-use sexton_core::fit::LEAVING_TAINT;
+use sexton_api::{API_VERSION, resource};
 use sexton_core::history::History;
-use sexton_core::ledger::Ledger;
+use sexton_core::model::marks::LEAVING_TAINT;
 use sexton_core::model::{Coverage, Projection, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
+use sexton_core::pod::clocks::Clocks;
+use sexton_core::pod::ledger::Ledger;
 
-use crate::feed::{BUDGET_CRD, Feed, Item, Topic, lacks_the_crd};
+use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
-use crate::nodes::{self, WHOLE_NODES};
-use crate::paths::{collection_path, config_map_path};
 use crate::pause::Shelf;
-use crate::store::{Store, StoreError};
+use crate::reconcile::nodes::{self, WHOLE_NODES};
+use crate::state::store::{Store, StoreError};
+use crate::watch::{BUDGET_CRD, Feed, Item, Topic, lacks_the_crd};
 use crate::{Api, ApiError, Mirror, View};
 
 const CLOCKS: &str = "clocks";

@@ -3,16 +3,16 @@
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::worker;
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks::{CORDONED, RETIRED};
+use sexton_core::model::marks::LEAVING_TAINT;
+use sexton_core::model::marks::{CORDONED, RETIRED};
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
-use crate::api::unless_gone;
+use crate::client::paths::collection_path;
+use crate::client::paths::node_path;
+use crate::client::unless_gone;
 use crate::election::acting_leader;
-use crate::nodes::clearing_patch;
-use crate::paths::collection_path;
-use crate::paths::node_path;
-use crate::store::Store;
+use crate::gate::marking::clearing_patch;
+use crate::state::store::Store;
 use crate::{Api, ApiError, View};
 
 const MOST_CONFLICTS: usize = 5;

@@ -2,12 +2,10 @@
 //!
 //! - [`reaper`]: pod-reaper's variables and its log, for the drop-in and the importer alike.
 //! - [`import`]: documents of any of the four tools in, resources and remarks out.
-//! - [`eraser`]: what an ImageList asks for.
 //!
 //! A translation may select less than its original, and says so. It never selects more.
 
 mod cel;
-pub mod eraser;
 mod fields;
 pub mod import;
 pub mod reaper;

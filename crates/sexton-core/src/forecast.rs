@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use crate::budget::{Budget, Span, Target};
 use crate::history::Kind;
-use crate::ledger::Ledger;
 use crate::node::{self, HoldReason};
-use crate::plan::{Decision, Inputs, Plan, Rehearsal, Verdict};
+use crate::pod::ledger::Ledger;
+use crate::pod::plan::{Decision, Inputs, Plan, Rehearsal, Verdict};
 use crate::text::Text;
 use crate::time::Time;
 use crate::verdict::VerdictKind;

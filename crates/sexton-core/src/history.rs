@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::node::Retirement;
-use crate::plan::{Decision, Outcome};
+use crate::pod::plan::{Decision, Outcome};
 use crate::text::{Text, cut};
 use crate::time::Time;
 

@@ -5,24 +5,19 @@
 
 pub mod amount;
 pub mod budget;
-pub mod clocks;
 pub mod expression;
 pub mod fit;
 pub mod forecast;
 mod glob;
 pub mod history;
 pub mod image;
-pub mod ledger;
 pub mod model;
 pub mod node;
 pub mod pause;
-pub mod plan;
-pub mod policy;
+pub mod pod;
 pub mod price;
 pub mod quantity;
-pub mod rule;
 pub mod select;
-pub mod tenant;
 pub mod text;
 pub mod time;
 pub mod verdict;

@@ -1,9 +1,11 @@
-//! Choosing objects: label selectors, name patterns, and the scope that combines them.
+//! Choosing objects: name patterns, and the scope that combines them with label selectors.
 
 use std::fmt;
 
 pub use crate::glob::Glob;
-use crate::model::{Cluster, Coverage, Labels, Pod, PodKey, Resource, Traits, Withheld};
+use crate::model::{
+    Cluster, Coverage, Labels, Pod, PodKey, Requirement, Resource, Selector, Traits, Withheld,
+};
 use crate::text::Text;
 use crate::work::{Bound, MOST_STEPS_AT_ONCE, Measure, STEP};
 
@@ -16,42 +18,13 @@ const LONGEST_NAME: u64 = 63;
 /// The word for "has no owner" in lists of owner kinds.
 const NO_OWNER: &str = "None";
 
-/// A Kubernetes label selector: every requirement must hold.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Selector(pub Vec<(Text, Requirement)>);
-
-/// What a selector asks of one label.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Requirement {
-    In(Vec<Text>),
-    NotIn(Vec<Text>),
-    Exists,
-    DoesNotExist,
-}
-
 impl Selector {
-    /// Whether `labels` meet every requirement.
-    pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
-    }
-
     pub(crate) fn work(&self) -> Bound {
         let values = self.0.iter().map(|(_, requirement)| match requirement {
             Requirement::In(values) | Requirement::NotIn(values) => values.len() as u64,
             Requirement::Exists | Requirement::DoesNotExist => 0,
         });
         values.map(|count| Bound::steps(2 + count / 4)).sum()
-    }
-}
-
-impl Requirement {
-    pub(crate) fn accepts(&self, value: Option<&Text>) -> bool {
-        match self {
-            Self::In(values) => value.is_some_and(|value| values.contains(value)),
-            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
-            Self::Exists => value.is_some(),
-            Self::DoesNotExist => value.is_none(),
-        }
     }
 }
 
@@ -127,6 +100,27 @@ impl fmt::Display for Missing {
             Self::Pod(pod) => write!(f, "the spec or the status of the pod {pod} cannot be read"),
             Self::Inventory(plural, why) => write!(f, "cannot read {plural}: {why}"),
             Self::Resource(plural) => write!(f, "the view of {plural} is missing or stale"),
+        }
+    }
+}
+
+/// Why a test could be neither passed nor failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Doubt {
+    Unreadable { key: Text, value: Text },
+    Expression(String),
+    Missing(Missing),
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreadable { key, value } => {
+                let value = crate::text::shorten(value);
+                write!(f, "the annotation {key} is {value:?}, not a duration or a timestamp")
+            }
+            Self::Expression(error) => write!(f, "the expression failed: {error}"),
+            Self::Missing(missing) => missing.fmt(f),
         }
     }
 }

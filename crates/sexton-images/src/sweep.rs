@@ -12,7 +12,7 @@ use sexton_core::image::{
 };
 use sexton_core::model::Pod;
 use sexton_core::pause::Pause;
-use sexton_core::plan::Outcome;
+use sexton_core::pod::plan::Outcome;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 

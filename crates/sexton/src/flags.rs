@@ -10,7 +10,7 @@ use sexton_api::resource::ConfigFile;
 use sexton_api::state::DEFAULT_NAMESPACE;
 use sexton_api::worker;
 use sexton_cluster::{Api, Audience, Connection, View};
-use sexton_core::policy::Privilege;
+use sexton_core::pod::policy::Privilege;
 use tokio::sync::OnceCell;
 
 use crate::failure::Failure;

@@ -16,6 +16,7 @@ mod compat;
 mod docs;
 mod images;
 mod install;
+mod layout;
 mod nodes;
 
 mod support;

@@ -29,7 +29,7 @@ impl Sabotage {
                 "let _ = (&ledger, decision);",
             ),
             Self::Clock => (
-                "crates/sexton-cluster/src/api.rs",
+                "crates/sexton-cluster/src/client/mod.rs",
                 "tells_the_time: true",
                 "tells_the_time: false",
             ),

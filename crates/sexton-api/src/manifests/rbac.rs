@@ -1,17 +1,18 @@
 //! No more rights than the controller uses.
 
 use serde_json::{Value, json};
-use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
-use sexton_core::image::Sightings;
-use sexton_core::ledger::{ImageLedger, Ledger};
+use sexton_core::image::{ImageLedger, Sightings};
 use sexton_core::model::Resource;
 use sexton_core::node::{NodeClocks, NodeLedger};
+use sexton_core::pod::clocks::Clocks;
+use sexton_core::pod::ledger::Ledger;
 
 use super::{Install, metadata};
 use crate::resource::Kind;
+use crate::resource::image_run;
 use crate::state::{CLUSTER_PAUSE, Stored};
-use crate::{GROUP, image_run, wire, worker};
+use crate::{GROUP, wire, worker};
 
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 const READ: [&str; 2] = ["list", "watch"];

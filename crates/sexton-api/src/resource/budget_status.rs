@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use sexton_core::amount::Amount;
 use sexton_core::budget::{Balance, Budget};
 use sexton_core::image;
-use sexton_core::ledger::ImageLedger;
+use sexton_core::image::ImageLedger;
 use sexton_core::node::{self, NodeLedger};
-use sexton_core::plan::{Holding, Inputs, balances, holdings};
+use sexton_core::pod::plan::{Holding, Inputs, balances, holdings};
 use sexton_core::time::Time;
 
 use super::{Checked, Condition, Readiness};

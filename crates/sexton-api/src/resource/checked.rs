@@ -9,7 +9,7 @@ use sexton_core::budget::Budget;
 use sexton_core::image::ImagePolicy;
 use sexton_core::model::Projection;
 use sexton_core::node::NodePolicy;
-use sexton_core::policy::{PodPolicy, Privilege};
+use sexton_core::pod::policy::{PodPolicy, Privilege};
 use sexton_core::text::Text;
 use std::sync::Arc;
 

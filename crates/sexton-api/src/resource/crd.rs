@@ -8,9 +8,10 @@ use sexton_core::image::{RunSpec, RunStatus};
 
 use super::document::TOP_KEYS;
 use super::launch::BATCH_MAX;
-use super::{BudgetStatus, ImagePolicyStatus, NodePolicyStatus, PolicyStatus, schema};
-use crate::resource::Kind;
-use crate::{GROUP, image_run};
+use super::{
+    BudgetStatus, ImagePolicyStatus, Kind, NodePolicyStatus, PolicyStatus, image_run, schema,
+};
+use crate::GROUP;
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.
 type Column = (&'static str, &'static str, &'static str, u8);

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use serde_json::Value;
 use sexton_core::text::{did_you_mean, shorten};
 
-use super::document::{self};
+use super::document;
 use super::structure::suggest;
-use super::worker_config;
+use super::{Checked, Identity, Kind, RuleNames, image_run, worker_config};
+use crate::GROUP;
 use crate::input::{
     Diagnostic, Dialect, Node, Path, Piece, Position, Severity, SourceFile, read_yaml,
 };
-use crate::resource::{Checked, Identity, Kind, RuleNames};
-use crate::{GROUP, image_run};
 
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;

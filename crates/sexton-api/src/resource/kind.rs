@@ -6,7 +6,7 @@ use super::node_spec::NodePolicySpec;
 use super::schema;
 use super::spec::PodPolicySpec;
 use serde_json::Value;
-use sexton_core::policy::{PolicyId, Subject};
+use sexton_core::pod::policy::{PolicyId, Subject};
 use sexton_core::text::Text;
 use std::fmt;
 use std::sync::LazyLock;

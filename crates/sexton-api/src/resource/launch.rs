@@ -1,7 +1,7 @@
 //! What a node policy may launch, from what users write to what the planner takes.
 
 use sexton_core::amount::Amount;
-use sexton_core::fit::Resources;
+use sexton_core::model::Resources;
 use sexton_core::node::{Launching, NodePolicy, Platform, Provider};
 use sexton_core::text::{Text, did_you_mean, shorten};
 use sexton_core::time::Duration;

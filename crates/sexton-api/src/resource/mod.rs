@@ -12,6 +12,7 @@ mod crd;
 mod document;
 mod files;
 mod image_policy;
+pub mod image_run;
 mod image_spec;
 mod image_status;
 mod kind;

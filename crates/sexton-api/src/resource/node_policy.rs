@@ -6,7 +6,7 @@ use sexton_core::amount::Amount;
 use sexton_core::expression::Expression;
 use sexton_core::model::ConditionStatus;
 use sexton_core::node::{Drain, Drift, NodePolicy, Reason, Repair, Symptom, Underutilized};
-use sexton_core::policy::Protection;
+use sexton_core::pod::policy::Protection;
 use sexton_core::text::Text;
 
 use super::launch::{check_fit, launching};

@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 
 use sexton_core::amount::Amount;
 use sexton_core::expression::PATTERN_BYTES;
-use sexton_core::policy::{Action, Order, PodPolicy, PolicyId, Protection, Runs};
-use sexton_core::rule::Rule;
-use sexton_core::tenant;
+use sexton_core::pod::policy::{Action, Order, PodPolicy, PolicyId, Protection, Runs};
+use sexton_core::pod::rule::Rule;
+use sexton_core::pod::tenant;
 use sexton_core::time::{Schedule, Time};
 
 use super::problem::Problems;

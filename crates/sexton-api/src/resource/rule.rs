@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use sexton_core::expression::Expression;
 use sexton_core::model::{ConditionStatus, Phase, annotation};
-use sexton_core::rule::{Chance, ConditionTest, Rule, RuleError, StateTest, Test, Ttl};
+use sexton_core::pod::rule::{Chance, ConditionTest, Rule, RuleError, StateTest, Test, Ttl};
 
 use super::names::{Name, warn_of_slips};
 use super::problem::Problems;

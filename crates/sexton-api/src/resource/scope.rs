@@ -1,6 +1,7 @@
 //! Scopes and selectors, from what users write to what the planner takes.
 
-use sexton_core::select::{Glob, Requirement, Scope, Selector};
+use sexton_core::model::{Requirement, Selector};
+use sexton_core::select::{Glob, Scope};
 use sexton_core::text::Text;
 
 use super::names::Name;

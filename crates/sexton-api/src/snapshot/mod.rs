@@ -11,13 +11,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use sexton_core::budget::Budget;
-use sexton_core::clocks::Clocks;
-use sexton_core::ledger::Ledger;
+use sexton_core::fit::{Fleet, Part};
 use sexton_core::model::{Cluster, Resource};
-use sexton_core::node::{Fleet, Part};
 use sexton_core::pause::Pause;
-use sexton_core::plan::{Inputs, NO_REQUESTS, Refusal};
-use sexton_core::policy::PodPolicy;
+use sexton_core::pod::clocks::Clocks;
+use sexton_core::pod::ledger::Ledger;
+use sexton_core::pod::plan::{Inputs, NO_REQUESTS, Refusal};
+use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sexton_core::fit::{Fleet, Part};
 use sexton_core::model::Projection;
 use sexton_core::node::{
-    self, Fleet, Inventories, Inventory, InventorySource, NodeClocks, NodeLedger, NodePolicy, Part,
-    Planner, Webhook,
+    self, Inventories, Inventory, InventorySource, NodeClocks, NodeLedger, NodePolicy, Planner,
+    Webhook,
 };
-use sexton_core::plan;
+use sexton_core::pod::plan;
 use sexton_core::text::Text;
 
 use crate::state::Stored;

@@ -3,10 +3,10 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sexton_core::clocks::Clocks;
 use sexton_core::history::History;
-use sexton_core::ledger::Ledger;
 use sexton_core::model::{Coverage, PodKey, Projection, Resource};
+use sexton_core::pod::clocks::Clocks;
+use sexton_core::pod::ledger::Ledger;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -199,7 +199,7 @@ impl Reader<'_> {
             self.snapshot.resources.insert(checked.identity.clone(), checked);
         } else if kind == "ConfigMap" && is_in("") {
             self.config_map(&serde_json::from_str(text)?);
-        } else if kind == crate::image_run::KIND && is_in(GROUP) {
+        } else if kind == crate::resource::image_run::KIND && is_in(GROUP) {
             self.snapshot.records.take_run(&serde_json::from_str(text)?);
         } else if kind == INFO_KIND && is_in(GROUP) {
             let info: Value = serde_json::from_str(text)?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sexton_core::history::History;
 use sexton_core::image::Run;
 
-use crate::image_run;
+use crate::resource::image_run;
 use crate::state::Stored;
 
 /// What `explain`, `forecast` and the dashboard show beside plans.

@@ -3,9 +3,7 @@
 use std::cmp::Ordering;
 
 use serde::Deserialize;
-use sexton_core::fit::{self, NodeTerm, NodeTest, PodTerm};
-use sexton_core::model::{Effect, Labels};
-use sexton_core::select::{self, Requirement};
+use sexton_core::model::{self, Effect, Labels, NodeTerm, NodeTest, PodTerm, Requirement};
 use sexton_core::text::Text;
 
 use super::selector::Selector;
@@ -147,16 +145,16 @@ impl Term {
 }
 
 impl Spread {
-    pub(super) fn read(self, labels: &Labels) -> fit::Spread {
+    pub(super) fn read(self, labels: &Labels) -> model::Spread {
         let keys = self.match_label_keys.into_iter();
         let own = keys.filter_map(|key| {
             Some((key.clone(), Requirement::In(vec![labels.get(&key)?.clone()])))
         });
         let selector = self.label_selector.map(|selector| {
-            let select::Selector(given) = selector.into();
-            select::Selector(given.into_iter().chain(own).collect())
+            let model::Selector(given) = selector.into();
+            model::Selector(given.into_iter().chain(own).collect())
         });
-        fit::Spread {
+        model::Spread {
             selector,
             topology_key: self.topology_key,
             max_skew: self.max_skew,

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sexton_core::fit::{HostPort, Needs, Resources};
-use sexton_core::model::{Labels, OwnerKind, Phase, PodKey};
-use sexton_core::select::{self, Requirement};
+use sexton_core::model::{
+    self, HostPort, Labels, Needs, OwnerKind, Phase, PodKey, Requirement, Resources,
+};
 use sexton_core::text::Text;
 
 use super::constraints::{Affinity, NodeSelector, Required, Spread, Term, Toleration};
@@ -183,7 +183,7 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
         requests,
         tolerations: lasting.into_iter().filter_map(Toleration::read).collect(),
         passing_tolerations: passing.into_iter().filter_map(Toleration::read).collect(),
-        node_selector: select::Selector(node_selector.collect()),
+        node_selector: model::Selector(node_selector.collect()),
         node_affinity: spec.affinity.nodes.required.map(NodeSelector::read),
         host_ports: host_ports.collect(),
         affinity: terms(spec.affinity.near),

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use serde_json::{Value, json};
-use sexton_core::fit::{Needs, NodeTerm, NodeTest, PodTerm, Resources, Spread};
-use sexton_core::model::Toleration;
-use sexton_core::select::Requirement;
+use sexton_core::model::{
+    Needs, NodeTerm, NodeTest, PodTerm, Requirement, Resources, Spread, Toleration,
+};
 
 use super::UNMODELLED;
 use super::selector::{encode_requirement, encode_selector};

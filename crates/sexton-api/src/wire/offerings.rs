@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
-use sexton_core::fit::Resources;
-use sexton_core::model::Taint;
+use sexton_core::model::{Resources, Taint};
 use sexton_core::node::{Growth, OFFERING_LABEL, Offering, Shape};
 use sexton_core::price::Price;
 use sexton_core::text::{Text, shorten};

@@ -1,7 +1,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model;
-use sexton_core::select::{self};
 use sexton_core::text::Text;
 
 use super::DecodeError;
@@ -46,7 +45,7 @@ pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
         name: metadata.name()?,
         selector: spec
             .selector
-            .map(select::Selector::from)
+            .map(model::Selector::from)
             .filter(|it| !(is_old && it.0.is_empty())),
         disruptions_allowed: count(status.disruptions_allowed),
         current_healthy: count(status.current_healthy),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sexton_core::select::{self, Requirement};
+use sexton_core::model::{self, Requirement};
 use sexton_core::text::Text;
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ enum Operator {
     DoesNotExist,
 }
 
-pub(super) fn encode_selector(selector: &select::Selector) -> Value {
+pub(super) fn encode_selector(selector: &model::Selector) -> Value {
     let expressions = selector.0.iter().map(|(key, it)| encode_requirement(key, it));
     json!({"matchExpressions": expressions.collect::<Value>()})
 }
@@ -42,7 +42,7 @@ pub(super) fn encode_requirement(key: &str, requirement: &Requirement) -> Value 
     }
 }
 
-impl From<Selector> for select::Selector {
+impl From<Selector> for model::Selector {
     fn from(selector: Selector) -> Self {
         let labels = selector.match_labels.into_iter().flatten();
         let expressions = selector.match_expressions.into_iter().flatten().map(|it| {

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use sexton_core::fit::{Attachment, Claim, Class, NodeTerm, NodeTest, StorageObject, Volume};
-use sexton_core::model::{PodKey, annotation};
-use sexton_core::node::Part;
-use sexton_core::select::Requirement;
+use sexton_core::fit::{Attachment, Claim, Class, Part, StorageObject, Volume};
+use sexton_core::model::{NodeTerm, NodeTest, PodKey, Requirement, annotation};
 use sexton_core::text::Text;
 
 use super::constraints::NodeSelector;

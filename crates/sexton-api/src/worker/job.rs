@@ -1,14 +1,13 @@
 //! A worker's Job.
 
 use serde_json::{Value, json};
-use sexton_core::image::{ImagePolicy, Key, Run, WorkerConfig};
-use sexton_core::ledger::WorkerSlot;
+use sexton_core::image::{ImagePolicy, Key, Run, WorkerConfig, WorkerSlot};
 use sexton_core::model::{Node, Toleration};
 use sexton_core::time::Time;
 
 use super::{ACCOUNT, ORDER_VARIABLE, Order, RUN_LABEL};
 use crate::API_VERSION;
-use crate::image_run::{self, POLICY_LABEL, stem};
+use crate::resource::image_run::{self, POLICY_LABEL, stem};
 use crate::resource::{Checked, ConfigFile};
 
 // The Job's own deadline and lifetime are for when no controller is there, so they come later.

@@ -17,4 +17,4 @@ pub const DEFAULT_NAMESPACE: &str = "sexton-workers";
 pub const ACCOUNT: &str = "sexton-worker";
 
 /// The label of every worker's Job and pod, which holds the UID of its run.
-pub const RUN_LABEL: &str = sexton_core::node::WORKER_LABEL;
+pub const RUN_LABEL: &str = sexton_core::model::WORKER_LABEL;

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sexton_core::model::{Cluster, Coverage, Object, Owner, Pod, Resource, annotation};
-use sexton_core::plan::Group;
+use sexton_core::pod::plan::Group;
 use sexton_core::text::Text;
 
 use super::work_queue::Dirty;
-use crate::feed::{Change, Item, Update};
+use crate::watch::{Change, Item, Update};
 
 /// A pod as it was and as it is.
 pub(super) type PodChange = (Option<Arc<Pod>>, Option<Arc<Pod>>);

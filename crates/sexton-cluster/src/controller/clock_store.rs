@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sexton_core::clocks::{Clocks, Sighting};
 use sexton_core::model::{Cluster, Pod, PodKey};
-use sexton_core::policy::PodPolicy;
+use sexton_core::pod::clocks::{Clocks, Sighting};
+use sexton_core::pod::policy::PodPolicy;
 use sexton_core::select::Selection;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::store::{Store, StoreError};
+use crate::state::store::{Store, StoreError};
 use crate::{Api, View};
 
 const MOST_PODS: usize = 3000;

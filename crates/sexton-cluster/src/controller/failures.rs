@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use sexton_api::resource::{PodCounts, Readiness};
-use sexton_core::plan::Outcome;
-use sexton_core::policy::PolicyId;
+use sexton_core::pod::plan::Outcome;
+use sexton_core::pod::policy::PolicyId;
 use sexton_core::text::cut;
 
 /// A refusal or two is how a PodDisruptionBudget or an operator asks for a moment.

@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::resources::Resources;
-use crate::feed::{Feed, Progress, Topic, Update, lacks_the_crd};
-use crate::nodes::WHOLE_NODES;
+use crate::reconcile::nodes::WHOLE_NODES;
+use crate::watch::{Feed, Progress, Topic, Update, lacks_the_crd};
 use crate::{Api, ApiError, View};
 
 /// Few, because one update can be a page of 500 pods.

@@ -7,8 +7,9 @@ use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::Controller;
-use crate::feed::Topic;
-use crate::images::{News, Part, Policies};
+use crate::reconcile::images::Policies;
+use crate::record::News;
+use crate::watch::{Part, Topic};
 
 impl Controller {
     /// Starts watching what image runs need, once there is a policy for them.

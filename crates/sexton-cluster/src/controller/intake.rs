@@ -4,16 +4,16 @@ use std::future::pending;
 use std::time::Duration;
 
 use sexton_api::resource::Kind;
+use sexton_core::fit;
 use sexton_core::model::{Pod, Resource};
-use sexton_core::node;
-use sexton_core::policy::Action;
+use sexton_core::pod::policy::Action;
 use tokio::time::{Instant, sleep};
 
 use super::Controller;
 use super::rights::Work;
-use crate::feed::{Topic, Update};
 use crate::freshness;
-use crate::nodes::WHOLE_NODES;
+use crate::reconcile::nodes::WHOLE_NODES;
+use crate::watch::{Topic, Update};
 
 /// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -98,7 +98,7 @@ impl Controller {
             Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
             Topic::Fleet(part) => {
                 if topic == WHOLE_NODES {
-                    self.nodes.apply(node::Part::Nodes, &update);
+                    self.nodes.apply(fit::Part::Nodes, &update);
                 }
                 if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
                     self.statuses.touch();

@@ -27,8 +27,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use sexton_api::resource::Checked;
-use sexton_core::ledger::Ledger;
 use sexton_core::pause::Pause;
+use sexton_core::pod::ledger::Ledger;
 use sexton_core::time::Time;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -39,7 +39,6 @@ use self::failures::Failures;
 use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
-pub(crate) use self::once::note_fault;
 pub use self::options::{Options, Policies, RunError};
 use self::resources::Resources;
 use self::rights::Rights;
@@ -47,8 +46,8 @@ use self::tenants::Tenancy;
 use self::work_queue::{Dirty, WorkQueue};
 use crate::election::Election;
 use crate::gate::Gate;
-use crate::images::ImageRuns;
-use crate::nodes::Nodes;
+use crate::reconcile::images::ImageRuns;
+use crate::reconcile::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
 use crate::{Api, ApiError, View, freshness};
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, Kind, NodePolicyStatus};
 use sexton_core::budget::{Budget, Target};
-use sexton_core::node::{self, Part};
+use sexton_core::fit::Part;
+use sexton_core::node;
 use sexton_core::time::Time;
 
 use super::Controller;
 use super::planning::inputs;
 use super::rights::Work;
-use crate::feed::Topic;
-use crate::nodes::{Reach, WHOLE_NODES, topics};
+use crate::reconcile::nodes::{Reach, WHOLE_NODES, topics};
+use crate::watch::Topic;
 
 impl Controller {
     /// Starts watching what it takes to tell where a replacement fits, once a pod policy needs that.

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use crate::record::note_fault;
 use sexton_api::resource::LastRun;
 use sexton_core::model::PodKey;
 use sexton_core::node;
-use sexton_core::plan::{Decision, Outcome, Plan, Verdict};
-use sexton_core::tenant::SetAside;
+use sexton_core::pod::plan::{Decision, Outcome, Plan, Verdict};
+use sexton_core::pod::tenant::SetAside;
 use sexton_core::text::Text;
 
 /// How often a pod that keeps changing under the removal is judged afresh.
@@ -97,7 +98,7 @@ impl Once {
 
     pub(super) fn into_report(
         mut self,
-        nodes: Option<crate::nodes::Once>,
+        nodes: Option<crate::reconcile::nodes::Once>,
         image_runs: Vec<LastRun>,
         faults: Vec<String>,
     ) -> Report {
@@ -114,14 +115,6 @@ impl Once {
             .map(|uid| (uid, Outcome::Skipped("the run was stopped".into())));
         self.report.outcomes.extend(interrupted);
         self.report
-    }
-}
-
-/// Adds the message if the reason is a fault, and not the policy's own doing.
-pub(crate) fn note_fault(faults: &mut Vec<String>, reason: &str, message: impl FnOnce() -> String) {
-    if matches!(reason, "InvalidBudget" | "LedgerUnavailable" | "MissingData" | "AskingExtenders") {
-        let fault = message();
-        faults.extend((!faults.contains(&fault)).then_some(fault));
     }
 }
 

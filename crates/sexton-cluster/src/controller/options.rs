@@ -2,7 +2,7 @@
 
 use sexton_api::resource::{Checked, ConfigFile};
 use sexton_core::node;
-use sexton_core::policy::Privilege;
+use sexton_core::pod::policy::Privilege;
 use tokio::sync::watch;
 
 use crate::{ApiError, ExtenderClient, Metrics, View};

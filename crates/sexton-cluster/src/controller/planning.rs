@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use sexton_core::model::{Pod, PodKey};
-use sexton_core::plan::{self, Decision, Group, Inputs, Outcome, Plan, Stake, Verdict};
+use sexton_core::pod::plan::{self, Decision, Group, Inputs, Outcome, Plan, Stake, Verdict};
 use sexton_core::time::Time;
 
 use super::Controller;

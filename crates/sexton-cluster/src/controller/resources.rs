@@ -11,14 +11,14 @@ use sexton_api::resource::{
 use sexton_core::budget::Budget;
 use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::NodePolicy;
-use sexton_core::plan::{Blocker, Requests};
-use sexton_core::policy::{PodPolicy, PolicyId, Privilege};
-use sexton_core::tenant::{SetAside, Tenants};
+use sexton_core::pod::plan::{Blocker, Requests};
+use sexton_core::pod::policy::{PodPolicy, PolicyId, Privilege};
+use sexton_core::pod::tenant::{SetAside, Tenants};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::work_queue::WorkQueue;
-use crate::feed::{Change, Item, Update, lacks_the_crd};
+use crate::watch::{Change, Item, Update, lacks_the_crd};
 
 /// A file's budget is added to the cluster's, even if they have one name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

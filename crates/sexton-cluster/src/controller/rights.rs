@@ -7,8 +7,8 @@ use futures_util::future::try_join_all;
 use http::Method;
 use serde_json::json;
 use sexton_api::state::{CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, Stored};
-use sexton_core::ledger::Ledger;
 use sexton_core::node::NodeLedger;
+use sexton_core::pod::ledger::Ledger;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use sexton_core::ledger::{Ledger, Slot};
 use sexton_core::model::Pod;
-use sexton_core::plan::{self, Decision, Inputs, Outcome};
-use sexton_core::policy::Action;
+use sexton_core::pod::ledger::{Ledger, Slot};
+use sexton_core::pod::plan::{self, Decision, Inputs, Outcome};
+use sexton_core::pod::policy::Action;
 use sexton_core::time::{Duration, Time};
 
 use super::Controller;

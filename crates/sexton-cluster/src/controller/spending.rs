@@ -1,9 +1,9 @@
 //! Keeping up with the ledger: freeing its slots, and waking whoever waits for one.
 
 use sexton_core::budget::Account;
-use sexton_core::ledger::{Ledger, SlotState};
 use sexton_core::model::{Coverage, Resource};
-use sexton_core::plan::Group;
+use sexton_core::pod::ledger::{Ledger, SlotState};
+use sexton_core::pod::plan::Group;
 use sexton_core::time::{Duration, Time};
 
 use super::Controller;

@@ -17,12 +17,12 @@ use super::tenants::Tenancy;
 use super::work_queue::{Dirty, WorkQueue};
 use super::{Controller, Options, Policies, RunError};
 use crate::election::Election;
-use crate::feed::{Topic, lacks_the_crd};
 use crate::gate::Gate;
-use crate::images::ImageRuns;
-use crate::nodes::Nodes;
+use crate::reconcile::images::ImageRuns;
+use crate::reconcile::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
-use crate::store::StoreError;
+use crate::state::store::StoreError;
+use crate::watch::{Topic, lacks_the_crd};
 use crate::{Api, ApiError, View, freshness};
 
 const RETRY: Duration = Duration::from_secs(2);

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, Kind};
 use sexton_core::budget::Target;
-use sexton_core::ledger::ImageLedger;
-use sexton_core::policy::PolicyId;
+use sexton_core::image::ImageLedger;
+use sexton_core::pod::policy::PolicyId;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 

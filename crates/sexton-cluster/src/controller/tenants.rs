@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::model::{Object, Pod, PodKey, Resource};
-use sexton_core::plan::next_run_boundary;
-use sexton_core::policy::{PodPolicy, PolicyId};
-use sexton_core::tenant::SetAside;
+use sexton_core::pod::plan::next_run_boundary;
+use sexton_core::pod::policy::{PodPolicy, PolicyId};
+use sexton_core::pod::tenant::SetAside;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::task::JoinSet;
 
 use super::Controller;
 use crate::ApiError;
-use crate::feed::{Change, Item, Topic, Update};
+use crate::watch::{Change, Item, Topic, Update};
 
 /// After each reading of a namespace's pods, and after one that failed.
 const REST: Duration = Duration::from_millis(200);

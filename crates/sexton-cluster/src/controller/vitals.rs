@@ -6,9 +6,9 @@ use sexton_api::resource::{Checked, Kind};
 use sexton_core::time::Time;
 
 use super::Controller;
-use crate::feed::Topic;
-use crate::nodes::WHOLE_NODES;
+use crate::reconcile::nodes::WHOLE_NODES;
 use crate::record::Gauge;
+use crate::watch::Topic;
 
 impl Controller {
     /// What keeps it from removing pods. What nodes and images lack shows in their policies' states.

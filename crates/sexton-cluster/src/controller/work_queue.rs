@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use sexton_api::resource::PodCounts;
 use sexton_core::model::PodKey;
-use sexton_core::plan::{Decision, Group, Origin, Stake};
-use sexton_core::policy::PolicyId;
+use sexton_core::pod::plan::{Decision, Group, Origin, Stake};
+use sexton_core::pod::policy::PolicyId;
 use sexton_core::time::Time;
 use sexton_core::verdict::VerdictKind;
 

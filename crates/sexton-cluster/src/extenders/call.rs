@@ -17,8 +17,8 @@ use tokio::time::timeout;
 
 use super::objects::WholeNodes;
 use crate::ApiError;
-use crate::api::{JSON, root_cause};
-use crate::connect::{client_for, service_config};
+use crate::client::connect::{client_for, service_config};
+use crate::client::{JSON, root_cause};
 
 /// A filter may send every node back whole.
 const MOST_BYTES: usize = 128 << 20;

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use futures_util::StreamExt;
 use futures_util::stream;
 use sexton_api::resource::SchedulerConfig;
-use sexton_core::fit::Opinion;
-use sexton_core::node::{Extenders, Question, Subject};
+use sexton_core::fit::{Extenders, Opinion, Subject};
+use sexton_core::node::Question;
 use sexton_core::text::{Text, cut};
 use sexton_core::time::Time;
 

@@ -8,7 +8,7 @@ use sexton_core::model::Pod;
 use sexton_core::node::Question;
 use sexton_core::text::Text;
 
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
 use crate::{Api, ApiError};
 
 const MADE_UP_UID: &str = "00000000-0000-0000-0000-000000000000";

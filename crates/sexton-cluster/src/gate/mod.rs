@@ -1,5 +1,6 @@
 //! The one way out for every removal: reserve it, send it, and remember what came of it.
 
+pub(crate) mod marking;
 mod pauses;
 mod pod_ledger;
 mod provider;
@@ -11,10 +12,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration as StdDuration;
 
-use sexton_core::ledger::Ledger;
 use sexton_core::model::{Cluster, Pod, PodKey};
-use sexton_core::plan::{Decision, Refusal};
-use sexton_core::policy::Action;
+use sexton_core::pod::ledger::Ledger;
+use sexton_core::pod::plan::{Decision, Refusal};
+use sexton_core::pod::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 use tokio::task::JoinSet;
@@ -25,7 +26,7 @@ pub(crate) use provider::{LaunchOrder, Order, Permit, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
 pub(crate) use send::{Flight, Removal, SEND_WITHIN, Sent};
-use sexton_core::plan::Outcome;
+use sexton_core::pod::plan::Outcome;
 
 use crate::freshness::Stamp;
 use crate::{Api, View};

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 use sexton_api::state::pauses_in;
-use sexton_core::ledger::Ledger;
 use sexton_core::pause::{Pause, Pauses};
+use sexton_core::pod::ledger::Ledger;
 
-use crate::feed::{Change, Item, Update};
-use crate::ledger_store::LedgerStore;
+use crate::state::ledger_store::LedgerStore;
+use crate::watch::{Change, Item, Update};
 use crate::{ApiError, View, freshness};
 
 pub(super) struct PauseWatch {

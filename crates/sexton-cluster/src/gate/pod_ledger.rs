@@ -5,20 +5,20 @@ use std::collections::HashSet;
 use futures_util::future::join_all;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
-use sexton_core::ledger::{Ledger, Slot, SlotState};
 use sexton_core::model::{Cluster, Object, OwnerKind, Projection, Resource};
 use sexton_core::pause::Pause;
-use sexton_core::plan::Decision;
-use sexton_core::policy::Action;
+use sexton_core::pod::ledger::{Ledger, Slot, SlotState};
+use sexton_core::pod::plan::Decision;
+use sexton_core::pod::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
 use super::pauses::PauseWatch;
-use crate::api::is_older;
-use crate::feed::Update;
-use crate::ledger_store::{LedgerStore, Unwritten};
-use crate::paths::collection_path;
+use crate::client::is_older;
+use crate::client::paths::collection_path;
+use crate::state::ledger_store::{LedgerStore, Unwritten};
+use crate::watch::Update;
 use crate::{Api, View};
 
 /// How many reservations are checked at once. One crash leaves no more than this unsent.

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use sexton_compat::reaper::{Deed, Reaped, Settings};
 use sexton_core::model::{Object, Pod, Projection, Resource};
-use sexton_core::plan::{Outcome, Rank, Sieve};
-use sexton_core::policy::PodPolicy;
+use sexton_core::pod::plan::{Outcome, Rank, Sieve};
+use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 use tokio::time::{Instant, sleep};
 
 use super::rate::Rate;
 use super::send::Judged;
-use crate::feed::{Collection, Feed, Item, Topic};
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
+use crate::watch::{Collection, Feed, Item, Topic};
 use crate::{Api, ApiError};
 
 /// The pace of pod-reaper's client.

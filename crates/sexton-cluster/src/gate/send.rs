@@ -5,15 +5,16 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::{Value, json};
 use sexton_api::wire::RESTARTED_AT;
-use sexton_core::ledger::Ledger;
 use sexton_core::model::{Owner, Pod};
-use sexton_core::plan::{Decision, Outcome};
-use sexton_core::policy::Action;
+use sexton_core::pod::ledger::Ledger;
+use sexton_core::pod::plan::{Decision, Outcome};
+use sexton_core::pod::policy::Action;
 use sexton_core::time::{Duration, Time};
 
+use crate::client::clock;
+use crate::client::paths::collection_path;
 use crate::freshness::Stamp;
-use crate::paths::collection_path;
-use crate::{Api, ApiError, clock};
+use crate::{Api, ApiError};
 
 /// A reservation that has not been used by then is given up. With the request's own deadline this
 /// stays well inside the time after which another process may take the slot back.

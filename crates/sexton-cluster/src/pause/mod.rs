@@ -10,13 +10,13 @@ mod shelf;
 use std::collections::BTreeSet;
 
 use sexton_api::state::Stored;
-use sexton_core::ledger::Ledger;
 use sexton_core::pause::{Pause, Pauses};
+use sexton_core::pod::ledger::Ledger;
 
+pub(crate) use self::roll_call::confirmation;
 pub use self::roll_call::{Leader, Obedience};
-pub(crate) use self::roll_call::{OBEYS, confirmation};
 pub(crate) use self::shelf::Shelf;
-use crate::feed::METADATA_LIST;
+use crate::watch::METADATA_LIST;
 use crate::{Api, ApiError};
 
 /// Which controllers a command is for.

@@ -8,12 +8,9 @@ use sexton_core::pause::{Pause, Pauses};
 use sexton_core::time::Time;
 use tokio::time::{Instant, sleep};
 
-use crate::election::{ACT_FOR, is_sextons};
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
+use crate::election::{ACT_FOR, OBEYS, is_sextons};
 use crate::{Api, ApiError};
-
-/// The annotation of a Lease with its holder's [`confirmation`].
-pub(crate) const OBEYS: &str = "sexton.dev/paused";
 
 /// Longer than a request that is under way can take.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use sexton_api::state::{
     CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, PAUSE_KEY, Stored, encode_pauses, pauses_in,
 };
-use sexton_core::ledger::Ledger;
 use sexton_core::pause::Pauses;
+use sexton_core::pod::ledger::Ledger;
 
-use crate::paths::{collection_path, config_map_path};
+use crate::client::paths::{collection_path, config_map_path};
 use crate::{Api, ApiError};
 
 /// A busy controller writes its ledger many times a second.

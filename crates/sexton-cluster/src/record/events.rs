@@ -15,8 +15,8 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 
 use crate::Api;
-use crate::api::micro_time;
-use crate::paths::collection_path;
+use crate::client::micro_time;
+use crate::client::paths::collection_path;
 
 /// How long alike Events are gathered before one is written for them all.
 const GATHER_FOR: Duration = Duration::from_secs(5);

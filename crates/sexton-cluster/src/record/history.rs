@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Api;
-use crate::store::{Store, StoreError};
+use crate::state::store::{Store, StoreError};
 
 const PACE: Duration = Duration::from_secs(1);
 /// A long history is written less often, so that etcd takes about this much a second at most.

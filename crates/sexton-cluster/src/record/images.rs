@@ -1,12 +1,30 @@
 //! Putting image runs on record.
 
-use sexton_api::{API_VERSION, image_run};
+use std::sync::Arc;
+
+use sexton_api::API_VERSION;
+use sexton_api::resource::image_run;
 use sexton_core::image::{Entry, EntryKind, Phase, Report, Run, Visit, VisitOutcome};
 use sexton_core::text::{Text, size};
 
 use super::Recorder;
 use super::events::Event;
-use crate::images::{News, What};
+
+/// Something that a round has written, and that is yet to be logged.
+pub(crate) struct News {
+    /// The run, without its lists.
+    pub(crate) run: Arc<Run>,
+    pub(crate) what: What,
+}
+
+pub(crate) enum What {
+    /// The run has begun or ended.
+    Phase,
+    /// A node's worker has reported.
+    Report(Text, Report),
+    /// A node's worker is over.
+    Visit(Text, Visit),
+}
 
 impl Recorder {
     pub(crate) fn image_news(&self, News { run, what }: &News) {

@@ -5,7 +5,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use sexton_core::image::{EntryKind, Report, RunSpec};
-use sexton_core::plan::{Decision, Judgement, Outcome};
+use sexton_core::pod::plan::{Decision, Judgement, Outcome};
 use sexton_core::time::Time;
 
 use super::gauges::Gauges;

@@ -14,14 +14,15 @@ mod status;
 use std::time::Duration;
 
 use sexton_core::history::Removal;
-use sexton_core::ledger::Slot;
-use sexton_core::plan::{Decision, Judgement, Outcome};
+use sexton_core::pod::ledger::Slot;
+use sexton_core::pod::plan::{Decision, Judgement, Outcome};
 use sexton_core::time::Time;
 use tokio::sync::mpsc::{self, Sender, UnboundedSender};
 use tokio::task::JoinHandle;
 
 use events::{Delivery, Event};
 pub(crate) use gauges::Gauge;
+pub(crate) use images::{News, What};
 pub use metrics::Metrics;
 pub(crate) use status::StatusWriter;
 
@@ -204,5 +205,13 @@ fn event(decision: &Decision, judgement: &Judgement, why: &str) -> Event {
         heading: format!("policy {}, rule {}", judgement.origin.id().name, judgement.rule_name()),
         detail: format!("{why} (owner {})", decision.workload),
         delivery: Delivery::Gathered,
+    }
+}
+
+/// Adds the message if the reason is a fault, and not the policy's own doing.
+pub(crate) fn note_fault(faults: &mut Vec<String>, reason: &str, message: impl FnOnce() -> String) {
+    if matches!(reason, "InvalidBudget" | "LedgerUnavailable" | "MissingData" | "AskingExtenders") {
+        let fault = message();
+        faults.extend((!faults.contains(&fault)).then_some(fault));
     }
 }

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::Api;
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
 
 const PACE: Duration = Duration::from_secs(1);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);

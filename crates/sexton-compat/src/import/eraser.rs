@@ -7,8 +7,8 @@ use sexton_core::text::shorten;
 use sexton_core::time::Duration;
 
 use super::{Document, Importer, Role};
-use crate::eraser::{LIST_NAME, Setup, is_exclusion, rule_of};
 use crate::fields::{Fault, Fields};
+use crate::import::image_list::{LIST_NAME, Setup, is_exclusion, rule_of};
 
 const VERSIONS: [&str; 3] = ["eraser.sh/v1alpha1", "eraser.sh/v1alpha2", "eraser.sh/v1alpha3"];
 const SEVERITIES: [&str; 4] = ["CRITICAL", "HIGH", "MEDIUM", "LOW"];

@@ -4,6 +4,7 @@ mod cron;
 mod descheduler;
 mod eraser;
 mod evictor;
+pub mod image_list;
 mod karpenter;
 mod plugins;
 mod pod_reaper;
@@ -100,10 +101,12 @@ impl Document {
         Some(match self.kind() {
             "NodePool" if version.starts_with("karpenter.sh/") => Role::NodePool,
             "DeschedulerPolicy" => Role::Descheduler,
-            _ if crate::eraser::is_config(value) => Role::Eraser,
+            _ if crate::import::image_list::is_config(value) => Role::Eraser,
             "ImageList" if version.starts_with("eraser.sh/") => Role::ImageList,
             "PriorityClass" => Role::Context,
-            _ if crate::eraser::is_exclusion(value) || self.embedded().next().is_some() => {
+            _ if crate::import::image_list::is_exclusion(value)
+                || self.embedded().next().is_some() =>
+            {
                 Role::Context
             }
             _ if value.get("runtimeConfig").is_some() => Role::EraserValues,
@@ -125,7 +128,7 @@ impl Document {
                 .split("kind")
                 .skip(1)
                 .map(|rest| rest.trim_start_matches([':', ' ', '"', '\'']));
-            *key == crate::eraser::CONFIG_KEY && text.contains("eraser.sh/")
+            *key == crate::import::image_list::CONFIG_KEY && text.contains("eraser.sh/")
                 || kinds.any(|kind| {
                     kind.starts_with("DeschedulerPolicy") || kind.starts_with("EraserConfig")
                 })
@@ -155,7 +158,7 @@ struct Importer<'a> {
 }
 
 /// Adds the files that ConfigMaps hold, and says which of those cannot be read.
-pub(crate) fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec<Diagnostic>) {
+fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec<Diagnostic>) {
     let (mut inner, mut broken) = (Vec::new(), Vec::new());
     for document in &documents {
         for (key, text) in document.embedded() {

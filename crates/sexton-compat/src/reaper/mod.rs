@@ -9,7 +9,7 @@ use std::num::NonZeroU32;
 use serde_json::{Value, json};
 use sexton_api::API_VERSION;
 use sexton_api::resource::{Checked, Kind, is_label_pair, is_namespace};
-use sexton_core::policy::PodPolicy;
+use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::shorten;
 use sexton_core::time::{Duration, Schedule, ScheduleError, Time};
 

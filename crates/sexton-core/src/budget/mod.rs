@@ -8,6 +8,8 @@ mod account;
 mod balance;
 mod book;
 mod calendar;
+mod history;
+mod past;
 mod room;
 mod spans;
 
@@ -18,6 +20,8 @@ pub use account::{Account, Charge};
 pub use balance::Balance;
 pub(crate) use book::{BudgetBook, BudgetMembership, UsageSource, View};
 pub use calendar::{Calendar, Window};
+pub(crate) use history::Histories;
+pub(crate) use past::{Past, is_grouped_as};
 pub use room::{Headroom, Hold, LimitHeadroom, Usage};
 pub use spans::{Effect, Span};
 

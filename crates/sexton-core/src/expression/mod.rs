@@ -15,8 +15,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 use self::pattern::Pattern;
 use self::shape::Object;
 use crate::model::{Annotations, Node, Pod, Withheld};
-use crate::rule::Doubt;
-use crate::select::Missing;
+use crate::select::{Doubt, Missing};
 use crate::text::{Text, shorten};
 use crate::work::{Bound, Extent, MOST_STEPS_AT_ONCE};
 

@@ -4,11 +4,9 @@ use typed_arena::Arena;
 
 use super::site::Site;
 use super::storage::PLACES;
-use super::{Attempt, HostPort, NoRoom, Simulator};
-use crate::model::{Meta, Node};
+use super::{Attempt, NoRoom, Simulator};
+use crate::model::{HOSTNAME_LABEL, HostPort, Meta, Node};
 use crate::text::Text;
-
-pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// A kind of node that can be had.
 #[derive(Debug, Clone)]

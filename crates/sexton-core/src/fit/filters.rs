@@ -3,8 +3,9 @@
 use super::neighbours::Neighbours;
 use super::site::Site;
 use super::storage::Mount;
-use super::{Needs, NoRoom, Obstacle, PodInfo};
+use super::{NoRoom, Obstacle, PodInfo};
 use super::{Simulator, UNCOUNTED};
+use crate::model::Needs;
 use crate::text::Text;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

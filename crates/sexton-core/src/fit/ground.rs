@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::platform::Platforms;
-use super::{Needs, PodInfo, Simulator, Standing, Storage};
+use super::{Fleet, PodInfo, Simulator, Standing, Storage};
 use crate::amount::count;
-use crate::model::{Cluster, Coverage, Labels, OwnerKind, Pod, PodKey, Resource, Workload};
-use crate::node::Fleet;
+use crate::model::{Cluster, Coverage, Labels, Needs, OwnerKind, Pod, PodKey, Resource, Workload};
 use crate::text::Text;
 
 const MOST_UNBORN: u32 = 100;

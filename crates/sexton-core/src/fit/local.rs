@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{HOSTNAME_LABEL, NodeTest, Storage, Volume};
-use crate::model::{Node, PodKey};
-use crate::select::Requirement;
+use super::{Storage, Volume};
+use crate::model::{HOSTNAME_LABEL, Node, NodeTest, PodKey, Requirement};
 use crate::text::Text;
 
 /// Words in the keys of labels that stand for many nodes, though only one may have a value now.

@@ -248,7 +248,7 @@ impl Simulator<'_> {
     fn depends_on(&self, pod: usize, site: usize) -> bool {
         let PodInfo { key, needs, .. } = self.pod_infos[pod].0;
         let residents = || self.sites[site].residents.iter().map(|it| self.pod_infos[*it].0);
-        let counts_any = |selector: &Option<crate::select::Selector>| {
+        let counts_any = |selector: &Option<crate::model::Selector>| {
             selector.iter().any(|selector| residents().any(|it| selector.matches(&it.labels)))
         };
         let has_neighbours = || residents().any(|it| it.key.namespace == key.namespace);

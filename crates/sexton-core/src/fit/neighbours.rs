@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::simulator::Simulator;
 use super::site::Site;
-use super::{Obstacle, PodInfo, PodTerm, Spread};
-use crate::model::{Labels, Node};
+use super::{Obstacle, PodInfo};
+use crate::model::{Labels, Node, PodTerm, Spread};
 use crate::text::Text;
 
 /// Pods that every selector takes alike and that repel the same pods, as replicas do.

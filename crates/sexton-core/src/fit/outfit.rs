@@ -9,8 +9,8 @@ use typed_arena::Arena;
 
 use super::packing::{Class, Kind, pack};
 use super::site::PODS;
-use super::{Attempt, Blueprint, HOSTNAME_LABEL, Needs, PodInfo, Simulator, Stocks};
-use crate::model::Node;
+use super::{Attempt, Blueprint, PodInfo, Simulator, Stocks};
+use crate::model::{HOSTNAME_LABEL, Needs, Node};
 use crate::text::Text;
 
 /// A kind of node, and what one costs.

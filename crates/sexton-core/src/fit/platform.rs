@@ -3,10 +3,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Needs, NodeTest, Obstacle, PodInfo};
-use crate::model::{Cluster, Node, Pod};
-use crate::node::Fleet;
-use crate::select::Requirement;
+use super::{Fleet, Obstacle, PodInfo};
+use crate::model::{Cluster, Needs, Node, NodeTest, Pod, Requirement};
 use crate::text::Text;
 
 const OS: &str = "kubernetes.io/os";

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::neighbours::Cohort;
 use super::site::{PODS, Site};
-use super::{Opinion, PodInfo, Resources, Spread, Standing, Storage};
-use crate::model::{Labels, Node, PodKey};
+use super::{Opinion, PodInfo, Standing, Storage};
+use crate::model::{Labels, Node, PodKey, Resources, Spread};
 use crate::text::Text;
 
 /// What a node has of a resource that only an extender counts.

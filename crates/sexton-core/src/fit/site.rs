@@ -1,8 +1,8 @@
 //! A node in the simulator, and what it has against a pod by itself.
 
-use super::{HostPort, LEAVING_TAINT, Needs, Obstacle, Platform, Resources};
-use crate::model::{Effect, Node, Taint, Toleration};
-use crate::node::marks;
+use super::{Obstacle, Platform};
+use crate::model::marks::LEAVING_TAINT;
+use crate::model::{Effect, HostPort, Needs, Node, Resources, Taint, Toleration, marks};
 use crate::text::Text;
 
 pub(super) static PODS: Text = arcstr::literal!("pods");

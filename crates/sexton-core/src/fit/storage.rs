@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{NodeTerm, PodInfo};
-use crate::model::{Labels, Meta, PodKey};
+use super::PodInfo;
+use crate::model::{Labels, Meta, NodeTerm, PodKey};
 use crate::text::Text;
 
 /// Each label that ties a volume to a place, with the older name that a node may have it under.

@@ -9,6 +9,7 @@
 mod decision;
 mod history;
 mod inventory;
+mod ledger;
 mod name;
 mod pattern;
 mod planner;
@@ -26,6 +27,7 @@ mod worker;
 pub use decision::{Decision, Judgement, Protection, Verdict};
 pub use history::{History, Idle, IdleSource};
 pub use inventory::{Image, Inventory, User};
+pub use ledger::{ImageLedger, WorkerSlot};
 pub use name::Key;
 pub use pattern::{Pattern, PatternError};
 pub use planner::{Inputs, ScanRequest, judge, plan, scans_needed};

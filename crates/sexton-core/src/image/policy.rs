@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::{Finding, Image, Pattern, Scan, Severity, Status};
-use crate::model::{Node, Toleration};
-use crate::plan::is_kept;
-use crate::select::Selector;
+use crate::model::{Node, Selector, Toleration};
+use crate::pod::plan::is_kept;
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
 

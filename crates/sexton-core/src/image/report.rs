@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Protection, Scan, Verdict};
-use crate::plan::Outcome;
+use crate::pod::plan::Outcome;
 use crate::text::cut;
 
 const MOST_RULES: usize = 64;

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use super::record::MOST_NODES;
 use super::visit::listed_name;
 use super::{
-    Counts, Ending, Fault, ImagePolicy, Phase, Report, RunSpec, RunStatus, Skip, Visit,
-    VisitOutcome, Worker, closing,
+    Counts, Ending, Fault, ImageLedger, ImagePolicy, Phase, Report, RunSpec, RunStatus, Skip,
+    Visit, VisitOutcome, Worker, WorkerSlot, closing,
 };
 use crate::budget::Budget;
-use crate::ledger::{ImageLedger, WorkerSlot};
 use crate::model::Node;
 use crate::text::Text;
 use crate::time::{Duration, Time};

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ImagePolicy;
-use crate::model::Node;
-use crate::select::Selector;
+use crate::model::{Node, Selector};
 use crate::text::Text;
 
 const CONTAINERD: &str = "/run/containerd/containerd.sock";

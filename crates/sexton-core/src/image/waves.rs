@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{ImagePolicy, Run, RunContext, Visit, VisitOutcome};
+use super::{ImageLedger, ImagePolicy, Run, RunContext, Visit, VisitOutcome, WorkerSlot};
 use crate::amount::Amount;
 use crate::budget::{
-    Balance, Budget, BudgetBook, BudgetMembership, Calendar, Hold, Target, Usage, UsageSource, View,
+    Balance, Budget, BudgetBook, BudgetMembership, Calendar, Hold, Target, Usage, UsageSource,
+    View, is_grouped_as,
 };
-use crate::ledger::{ImageLedger, WorkerSlot, is_grouped_as};
 use crate::model::Meta;
 use crate::text::Text;
 use crate::time::Time;

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use arcstr::literal;
 
 use super::pool::Pool;
-use super::{Meta, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
-use crate::fit::Needs;
+use super::{Meta, Needs, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
 use crate::text::Text;
 
 /// Owner references can be made to form a loop; no honest chain is this long.

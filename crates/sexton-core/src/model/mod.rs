@@ -5,25 +5,35 @@
 
 mod cluster;
 mod local_volume;
+pub mod marks;
 mod metadata;
+mod needs;
 mod node;
 mod owner;
 mod pdb;
 mod pod;
 mod pool;
+mod resources;
 mod role;
+mod selector;
 mod status_word;
+pub mod taken;
 mod traits;
 
 pub use cluster::{Cluster, Coverage, Object, Resource};
 pub use local_volume::{LocalVolume, LocalVolumeKind};
 pub use metadata::{Annotations, Labels, Meta, Projection, Withheld, annotation};
+pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread};
+pub(crate) use node::HOSTNAME_LABEL;
 pub use node::{Effect, Node, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;
+pub use pod::WORKER_LABEL;
 pub use pod::{
     Condition, ConditionStatus, Container, ContainerRole, ContainerState, Phase, Pod, PodKey,
     Termination,
 };
+pub use resources::Resources;
+pub use selector::{Requirement, Selector};
 pub use status_word::{StatusWord, WordSource};
 pub use traits::{Trait, Traits};

@@ -1,9 +1,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Meta};
-use crate::fit::Resources;
+use super::{Condition, Meta, Resources};
 use crate::text::Text;
+
+pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// What running something on a node, or retiring it, depends on.
 #[derive(Debug, Clone, PartialEq, Eq)]

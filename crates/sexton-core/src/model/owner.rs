@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fit::Needs;
+use super::Needs;
 use crate::text::Text;
 use crate::time::Time;
 

@@ -1,5 +1,4 @@
-use super::Pod;
-use crate::select::Selector;
+use super::{Pod, Selector};
 use crate::text::Text;
 
 /// A PodDisruptionBudget.

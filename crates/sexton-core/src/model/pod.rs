@@ -3,10 +3,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Annotations, Labels, LocalVolume, OwnerRef, Traits, annotation};
-use crate::fit::Needs;
+use super::{Annotations, Labels, LocalVolume, Needs, OwnerRef, Traits, annotation};
 use crate::text::Text;
 use crate::time::Time;
+
+/// The label of an image worker's pod.
+pub const WORKER_LABEL: &str = "sexton.dev/run";
 
 /// Where a pod is found. A replacement can have the same key, but never the same UID.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -253,7 +255,7 @@ impl Pod {
 
     /// It goes with its node: a DaemonSet's, a mirror pod, or an image worker.
     pub(crate) fn is_a_fixture(&self) -> bool {
-        let is_worker = self.is_own() && self.labels.get(crate::node::WORKER_LABEL).is_some();
+        let is_worker = self.is_own() && self.labels.get(WORKER_LABEL).is_some();
         self.is_a_daemon() || self.is_mirror() || is_worker
     }
 

@@ -2,8 +2,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::{ContainerState, OwnerRef, Pod, Termination};
-use crate::fit::Needs;
+use super::{ContainerState, Needs, OwnerRef, Pod, Termination};
 use crate::text::Text;
 
 type Pairs<V> = Arc<[(Text, V)]>;

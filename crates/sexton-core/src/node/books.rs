@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::context::NodeContext;
 use super::decision::Reservation;
-use super::{Counted, HoldReason, Inputs, NodeLedger, NodePolicy, Reason, marks, others, retired};
+use super::{Counted, HoldReason, Inputs, NodeLedger, NodePolicy, Reason, retired};
 use crate::amount::Amount;
 use crate::budget::{
     Balance, Budget, BudgetBook, BudgetMembership, Hold, Limit, Target, Usage, UsageSource, View,
 };
-use crate::model::Node;
-use crate::plan::{Blocker, Deferral};
+use crate::model::{Node, marks, taken};
+use crate::pod::plan::{Blocker, Deferral};
 use crate::text::Text;
 use crate::time::Duration;
 
@@ -117,7 +117,7 @@ fn groups_by(
             Some(true) => {}
             _ if !node.is_ready => used.counted.broken += 1,
             None if node.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
-            None if others::is_out_of_service(node) => used.counted.taken += 1,
+            None if taken::is_out_of_service(node) => used.counted.taken += 1,
             _ => {}
         }
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
-use super::Fleet;
 use super::occupant::moves;
+use crate::fit::Fleet;
 use crate::model::{Cluster, Node, Pod};
 use crate::text::Text;
 use crate::time::{Duration, Time};

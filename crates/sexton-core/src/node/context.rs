@@ -14,11 +14,11 @@ use super::inventory::Backing;
 use super::pool::{Member, Pool};
 use super::{
     HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason, Retirement,
-    Roll, Stage, Subject,
+    Roll, Stage,
 };
-use crate::fit::{Blueprint, Departure, Ground, Needs};
-use crate::model::{Coverage, Node, Pod, PodKey, Resource};
-use crate::plan::{Blocker, Deferral, Shapes, node_keep};
+use crate::fit::{Blueprint, Departure, Ground, Subject};
+use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource};
+use crate::pod::plan::{Blocker, Deferral, Shapes, node_keep};
 
 use crate::select::Missing;
 use crate::text::Text;

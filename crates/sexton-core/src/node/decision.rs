@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::judge::Case;
 use super::{
-    Action, Drains, Finding, Fleet, HoldReason, Launch, Progress, Provider, Reason, Role, Roll,
-    Succession,
+    Action, Drains, Finding, HoldReason, Launch, Progress, Provider, Reason, Role, Roll, Succession,
 };
 use crate::budget::Charge;
+use crate::fit::Fleet;
 use crate::model::{Node, Pod};
-use crate::plan::Blocker;
+use crate::pod::plan::Blocker;
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -83,7 +83,7 @@ pub struct Placement {
     /// Its part in the drain.
     pub role: Role,
     /// How it would go, if it must move.
-    pub action: Option<crate::policy::Action>,
+    pub action: Option<crate::pod::policy::Action>,
     /// A node that has room for it. The scheduler may choose another.
     pub destination: Option<Text>,
     /// What stands in its way.

@@ -1,14 +1,14 @@
 //! The scheduler's extenders, as the planner knows them. It asks nothing itself: it says what it
 //! wants to know, and holds a node back until it has been told.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::context::NodeContext;
 use super::occupant::moves;
 use super::pool::{Member, Pool};
 use super::{HoldReason, Inputs};
-use crate::fit::Opinion;
+use crate::fit::Subject;
 use crate::model::{Node, Pod, PodKey};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -18,24 +18,6 @@ pub(super) const FOR_CHOOSING: Duration = Duration::minutes(2);
 pub(super) const FOR_DRAINING: Duration = Duration::seconds(10);
 /// No eviction is sent on an answer that is older.
 pub(super) const OLDEST_FOR_EVICTING: Duration = Duration::minutes(1);
-/// The pods of any other owner may differ in what only an extender reads.
-const OWNERS_OF_REPLICAS: [&str; 3] = ["ReplicaSet", "ReplicationController", "Job"];
-
-/// The extenders that filter or prioritize, and what they have said.
-#[derive(Debug, Clone, Default)]
-pub struct Extenders {
-    /// Each one's `managedResources`. With none, it is asked about every pod.
-    pub interests: Vec<Vec<Text>>,
-    /// The resources that are `ignoredByScheduler`.
-    pub ignored: Vec<Text>,
-    /// Their answers.
-    pub opinions: HashMap<Subject, Opinion>,
-}
-
-/// One pod, or the replicas of one template. One is asked about for all, as their replacements
-/// will differ from each of them just as much.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Subject(Text, u64);
 
 /// What the planner wants the extenders to be asked.
 #[derive(Debug, Clone)]
@@ -45,27 +27,6 @@ pub struct Question {
     pub pod: Arc<Pod>,
     /// The nodes that its selector and tolerations allow.
     pub nodes: Arc<BTreeSet<Text>>,
-}
-
-impl Extenders {
-    /// Whether an extender with these `managedResources` is asked about the pod.
-    pub fn is_interested(resources: &[Text], pod: &Pod) -> bool {
-        let mut requested = pod.needs.iter().flat_map(|needs| needs.requests.iter());
-        resources.is_empty() || requested.any(|(name, _)| resources.contains(name))
-    }
-
-    fn subject(&self, pod: &Pod) -> Option<Subject> {
-        self.interests.iter().find(|it| Self::is_interested(it, pod))?;
-        let owner = pod.owner.as_ref().filter(|it| OWNERS_OF_REPLICAS.contains(&it.kind.as_str()));
-        let owner = owner.map_or(&pod.uid, |owner| &owner.uid);
-        // No answer gives room to a pod that is not modelled, such as another scheduler's.
-        let needs = pod.needs.as_ref().filter(|needs| needs.unmodelled.is_none())?;
-        Some(Subject(owner.clone(), needs.likeness()))
-    }
-
-    pub(super) fn opinion(&self, pod: &Pod) -> Option<&Opinion> {
-        self.opinions.get(&self.subject(pod)?)
-    }
 }
 
 /// What [`explain`](super::explain) needs to know of a node that may not be due.

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::{Drift, NodeClocks, NodePolicy, Reason, Repair};
 use crate::model::{Node, Pod};
-use crate::rule::Doubt;
-use crate::select::Missing;
+use crate::select::{Doubt, Missing};
 use crate::text::shorten;
 use crate::time::{Duration, Time};
 

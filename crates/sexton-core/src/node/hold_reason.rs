@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Taken;
 use crate::fit::NoRoom;
 use crate::model::PodKey;
-use crate::plan::{Blocker, Deferral, protection_text};
+use crate::model::taken::Taken;
+use crate::pod::plan::{Blocker, Deferral, protection_text};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Fleet, HoldReason, InventorySource, Offering, Platform, Shape};
+use super::{Action, HoldReason, InventorySource, Offering, Platform, Shape};
+use crate::fit::Fleet;
 use crate::model::{Node, annotation};
 use crate::price::Price;
 use crate::text::Text;

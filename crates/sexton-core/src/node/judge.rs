@@ -13,12 +13,12 @@ use super::pool::{Member, Pool};
 use super::room::{PlacementState, Shortage};
 use super::{
     Drain, Finding, HoldReason, InventorySource, Judgement, Launch, Placement, Reason, Succession,
-    Verdict, marks, retired,
+    Verdict, retired,
 };
 use crate::fit::Departure;
-use crate::model::{Node, Pod};
-use crate::plan::{Appraiser, Blocker, Loss};
-use crate::policy::{Action, Protection};
+use crate::model::{Node, Pod, marks};
+use crate::pod::plan::{Appraiser, Blocker, Loss};
+use crate::pod::policy::{Action, Protection};
 use crate::price::Price;
 use crate::time::{Duration, Time};
 

@@ -7,8 +7,8 @@ use super::occupant::moves;
 use super::{Drain, HoldReason, NodePolicy, Provider, Reason};
 use crate::fit::Standing;
 use crate::model::{Condition, ConditionStatus, Node, OwnerKind, OwnerRef, Pod, PodKey};
-use crate::plan::{Appraiser, Blocker, Loss, drain_opt_out};
-use crate::policy::{Action, Protection};
+use crate::pod::plan::{Appraiser, Blocker, Loss, drain_opt_out};
+use crate::pod::policy::{Action, Protection};
 use crate::text::Text;
 
 /// The taints that say that a machine is off.

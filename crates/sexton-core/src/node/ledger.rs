@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::capacity::Launches;
 use super::steering::Steering;
 use super::{
-    Answer, Decision, Fleet, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement, Setback,
-    Stage, Step, Succession,
+    Answer, Decision, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement, Setback, Stage,
+    Step, Succession,
 };
-use crate::ledger::{Histories, backoff_length, next_round};
+use crate::budget::Histories;
+use crate::fit::Fleet;
 use crate::model::Node;
+use crate::pod::ledger::{backoff_length, next_round};
 use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
 

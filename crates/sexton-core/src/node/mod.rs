@@ -16,7 +16,6 @@ mod drain;
 mod explain;
 mod extenders;
 mod finding;
-mod fleet;
 
 mod context;
 mod hold_reason;
@@ -24,7 +23,6 @@ mod inventory;
 mod judge;
 mod keeping;
 mod ledger;
-pub mod marks;
 mod occupant;
 mod others;
 mod outlook;
@@ -52,16 +50,12 @@ pub use clocks::NodeClocks;
 pub use decision::{Decision, Judgement, Placement, Verdict};
 pub use drain::{Drains, Progress, Step, progress};
 pub use explain::{Explanation, PolicyExplanation, explain};
-pub use extenders::{Extenders, Question, Subject, questions_about};
+pub use extenders::{Question, questions_about};
 pub use finding::{Clock, Finding};
-pub use fleet::{Fleet, Part};
 pub use hold_reason::{Counted, HoldReason};
 pub use inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
 pub use ledger::{NodeLedger, Roll};
-pub use marks::Marks;
-pub use occupant::{Role, WORKER_LABEL};
-pub use others::Taken;
-pub(crate) use others::{is_emptied_by_another, is_taken_by_another};
+pub use occupant::Role;
 pub use outlook::{Outlook, Stay, outlook};
 pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
@@ -72,6 +66,7 @@ pub use reason::Reason;
 pub use retirement::{Penalty, Retirement, Setback, Stage};
 
 use self::context::NodeContext;
+use crate::fit::Fleet;
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -80,7 +75,7 @@ use crate::time::Time;
 #[derive(Debug, Clone, Copy)]
 pub struct Inputs<'a> {
     /// The pods, the budgets, the pause and the time. Its policies play no part.
-    pub pods: crate::plan::Inputs<'a>,
+    pub pods: crate::pod::plan::Inputs<'a>,
     /// The nodes and the storage.
     pub fleet: &'a Fleet,
     /// The policies. `None` if the view of them is stale.

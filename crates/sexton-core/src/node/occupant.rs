@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use super::Drain;
 use crate::model::Pod;
-use crate::plan::Appraiser;
-use crate::policy::Protection;
+use crate::pod::plan::Appraiser;
+use crate::pod::policy::Protection;
 use crate::time::{Duration, Time};
 
-/// The label of an image worker's pod.
-pub const WORKER_LABEL: &str = "sexton.dev/run";
 /// A pod that is this far past its deletion deadline is not waited for.
 const STUCK_AFTER: Duration = Duration::minutes(1);
 /// A disruption cost of 1.

@@ -1,13 +1,11 @@
 //! Nodes that are not Sexton's to take: those that are starting, those that another tool is taking
 //! down, and those that are no machine.
 
-use std::fmt;
-
 use super::context::NodeContext;
 use super::occupant::moves;
-use super::{Finding, Fleet, HoldReason, Reason, marks};
-use crate::fit::{LEAVING_TAINT, Needs};
-use crate::model::{ConditionStatus, Effect, Node, Pod, Taint, annotation};
+use super::{Finding, HoldReason, Reason};
+use crate::model::taken::{Taken, hard_taints};
+use crate::model::{ConditionStatus, Needs, Node, Taint};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -16,15 +14,6 @@ const PATIENCE_OF_REPAIR: Duration = Duration::minutes(45);
 /// A node that has not finished starting by then is not going to.
 const LONGEST_START: Duration = Duration::minutes(15);
 
-/// How the keys begin of the taints that say that a node is about to be stopped.
-const STOPPING: [&str; 6] = [
-    "ToBeDeletedByClusterAutoscaler",
-    "aws-node-termination-handler/",
-    "cloud.google.com/impending-node-termination",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/disruption",
-    "medik8s.io/drain",
-];
 /// Words in the keys of the taints that a node has until its agents are up.
 const STARTING: [&str; 11] = [
     "bootstrap",
@@ -39,81 +28,6 @@ const STARTING: [&str; 11] = [
     "unready",
     "unregistered",
 ];
-const KURED: &str = "weave.works/kured-reboot-in-progress";
-const FLATCAR: &str = "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress";
-
-/// What shows that someone else has a node in hand.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Taken {
-    /// A taint, by its key.
-    Stopping(Text),
-    /// An annotation, by its key.
-    Rebooting(&'static str),
-    /// Its cordon.
-    Cordoned,
-}
-
-impl Taken {
-    pub(super) fn of(node: &Node) -> Option<Self> {
-        let annotations = &node.meta.annotations;
-        let state = annotations.get(annotation::MACHINE_CONFIG_STATE).and_then(Result::ok);
-        let reboots = [
-            (KURED, annotations.get(KURED).is_some()),
-            (FLATCAR, annotations.is_true(FLATCAR)),
-            (annotation::MACHINE_CONFIG_STATE, state.is_some_and(|it| it == "Working")),
-        ];
-        (stopping_taint(node).map(|it| Self::Stopping(it.key.as_str().into())))
-            .or_else(|| reboots.into_iter().find(|it| it.1).map(|it| Self::Rebooting(it.0)))
-            .or_else(|| has_anothers_cordon(node).then_some(Self::Cordoned))
-    }
-}
-
-impl fmt::Display for Taken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stopping(key) => {
-                write!(f, "another tool is taking it down, as its taint {key} shows")
-            }
-            Self::Rebooting(key) => {
-                write!(f, "another tool is rebooting it, as its annotation {key} shows")
-            }
-            Self::Cordoned => f.write_str("someone else has cordoned it, and may want it back"),
-        }
-    }
-}
-
-fn hard_taints(node: &Node) -> impl Iterator<Item = &Taint> {
-    node.taints.iter().filter(|it| it.effect != Effect::PreferNoSchedule)
-}
-
-fn stopping_taint(node: &Node) -> Option<&Taint> {
-    hard_taints(node).find(|it| STOPPING.iter().any(|key| it.key.starts_with(key)))
-}
-
-pub(super) fn has_anothers_cordon(node: &Node) -> bool {
-    node.is_cordoned && !marks::has_own_cordon(node) && !marks::is_retired(node)
-}
-
-/// Whether someone else has taken it out of service, or is about to.
-pub(super) fn is_out_of_service(node: &Node) -> bool {
-    Taken::of(node).is_some()
-}
-
-/// Whether its pods are about to be stopped by someone else. A plain cordon may stay for weeks.
-pub(crate) fn is_emptied_by_another(node: &Node) -> bool {
-    Taken::of(node).is_some_and(|it| it != Taken::Cordoned)
-}
-
-/// Whether a pod that still shows as Ready is lost already, and not by Sexton's doing.
-pub(crate) fn is_taken_by_another(pod: &Pod, fleet: Option<&Fleet>) -> bool {
-    let node = fleet.zip(pod.node.as_ref()).and_then(|(fleet, name)| fleet.nodes.get(name));
-    let is_lost = |node: &Node| {
-        let is_down = !node.is_ready && !node.conditions.is_empty();
-        !node.has_taint(LEAVING_TAINT) && (is_down || stopping_taint(node).is_some())
-    };
-    pod.is_ready()
-        && (pod.condition_is_true("DisruptionTarget") || node.is_some_and(|it| is_lost(it)))
-}
 
 /// Whether it stands for a service that runs pods, and is no machine.
 pub(super) fn is_virtual(node: &Node) -> bool {

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::context::NodeContext;
-use super::{Inputs, Part, Reason};
+use super::{Inputs, Reason};
+use crate::fit::Part;
 use crate::model::Annotations;
-use crate::plan::kept_until;
+use crate::pod::plan::kept_until;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 

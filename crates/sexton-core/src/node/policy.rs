@@ -5,13 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::others::is_virtual;
-use super::{InventorySource, Provider, Reason, marks};
+use super::{InventorySource, Provider, Reason};
 use crate::amount::Amount;
 use crate::expression::Expression;
-use crate::fit::{Departure, Resources};
-use crate::model::{ConditionStatus, Node};
-use crate::policy::Protection;
-use crate::select::Selector;
+use crate::fit::Departure;
+use crate::model::{ConditionStatus, Node, Resources, Selector, marks};
+use crate::pod::policy::Protection;
 use crate::text::{Text, shorten};
 use crate::time::Duration;
 

@@ -1,12 +1,10 @@
 //! One policy's nodes, and what holds of them together.
 
 use super::context::NodeContext;
-use super::{
-    Census, Finding, HoldReason, Inputs, NodePolicy, Reason, Repair, Stage, marks, others,
-};
+use super::{Census, Finding, HoldReason, Inputs, NodePolicy, Reason, Repair, Stage, others};
 use crate::amount::{Amount, count};
-use crate::fit::LEAVING_TAINT;
-use crate::model::Node;
+use crate::model::marks::LEAVING_TAINT;
+use crate::model::{Node, marks, taken};
 use crate::text::Text;
 use crate::time::Time;
 use std::collections::BTreeSet;
@@ -43,7 +41,7 @@ impl Member<'_> {
     pub(super) fn serves(&self) -> bool {
         let Node { is_ready, is_deleted, .. } = **self.node;
         is_ready
-            && !others::is_out_of_service(self.node)
+            && !taken::is_out_of_service(self.node)
             && !is_deleted
             && self.finding(Reason::Unhealthy).is_none()
     }

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::{HoldReason, Inputs, NodePolicy, Reason, marks};
-use crate::model::Node;
+use super::{HoldReason, Inputs, NodePolicy, Reason};
+use crate::model::{Node, marks};
 use crate::time::{Duration, Time};
 
 /// How long a node is left alone once someone has taken it back.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Fleet, Provider, Reason, Succession, Target};
+use super::{Action, Provider, Reason, Succession, Target};
 use crate::budget::Charge;
+use crate::fit::Fleet;
 use crate::model::Node;
 use crate::text::Text;
 use crate::time::{Duration, Time};

@@ -10,7 +10,7 @@ use super::staging::Staging;
 use super::{Drain, HoldReason, NodeLedger, Placement, Reason};
 use crate::fit::{Attempt, Departure, Effort, NoRoom, Simulator, Stocks};
 use crate::model::{Node, Pod, PodKey};
-use crate::plan::Appraiser;
+use crate::pod::plan::Appraiser;
 use crate::text::Text;
 
 #[derive(Clone)]

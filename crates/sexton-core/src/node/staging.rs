@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::capacity::{Arrival, likeness};
 use super::context::NodeContext;
 use super::pool::Pool;
-use super::{Drain, LaunchStage, Reason, Retirement, Stage, others};
+use super::{Drain, LaunchStage, Reason, Retirement, Stage};
 use crate::fit::{Departure, Ground, Move, Simulator};
-use crate::model::Pod;
+use crate::model::{Pod, taken};
 use crate::text::Text;
 
 pub(super) struct Staging<'s> {
@@ -55,7 +55,7 @@ impl<'s> Staging<'s> {
         let ailing =
             members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
         let ailing = ailing.map(|member| (&member.node.meta.name, Departure::Repair));
-        let taken = fleet.nodes.values().filter(|node| others::is_emptied_by_another(node));
+        let taken = fleet.nodes.values().filter(|node| taken::is_emptied_by_another(node));
         let closed: BTreeMap<_, _> =
             taken.map(|it| (&it.meta.name, Departure::Replacement)).chain(ailing).collect();
         let down = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::pool_key;
-use super::{Inputs, NodeLedger, Part, Plan, marks};
+use super::{Inputs, NodeLedger, Plan};
+use crate::fit::Part;
+use crate::model::marks;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 

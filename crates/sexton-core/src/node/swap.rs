@@ -16,7 +16,7 @@ const REASON: Reason = Reason::Underutilized;
 impl Swap {
     fn of_all(cases: &[&mut Case<'_>]) -> Self {
         let swaps = || cases.iter().filter_map(|case| case.swap.as_ref());
-        let mut left = crate::fit::Resources::default();
+        let mut left = crate::model::Resources::default();
         swaps().for_each(|swap| left.add(&swap.left));
         Self { price: swaps().map(|swap| swap.price).sum(), left }
     }

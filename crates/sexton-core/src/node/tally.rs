@@ -8,7 +8,7 @@ use super::decision::Reservation;
 use super::inventory::Backing;
 use super::judge::Case;
 use super::{Action, HoldReason, NodeLedger, Reason};
-use crate::plan::Deferral;
+use crate::pod::plan::Deferral;
 use crate::text::Text;
 
 /// Looking for a successor in vain is what costs the most. The next plan goes on from there.

@@ -190,7 +190,7 @@ fn explain(preview: &Preview, kind: Kind, key: &PodKey, uid: &str) -> Option<Val
     );
     let living = match kind {
         Kind::Pod => inputs.cluster.pod(key).filter(|it| it.uid == uid).map(|pod| {
-            let explanation = &sexton_core::plan::explain(inputs, pod);
+            let explanation = &sexton_core::pod::plan::explain(inputs, pod);
             json!(ExplanationView { explanation, removals: &removals, at, unchecked }.document())
         }),
         Kind::Node => preview.node_inputs().and_then(|inputs| {

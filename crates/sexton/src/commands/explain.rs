@@ -153,7 +153,7 @@ impl Explain {
                 inputs.cluster,
             );
         }
-        let explanation = sexton_core::plan::explain(inputs, pod);
+        let explanation = sexton_core::pod::plan::explain(inputs, pod);
         let view = ExplanationView {
             explanation: &explanation,
             removals: &removals_of(records, Kind::Pod, Some(&pod.namespace), name),

@@ -73,7 +73,7 @@ impl PreviewFlags {
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
         Ok(Preview {
-            requests: sexton_core::plan::Requests::new(),
+            requests: sexton_core::pod::plan::Requests::new(),
             ignores_schedules: self.ignore_schedule,
             ..self.source.gather(cluster, needs).await?
         })
@@ -172,7 +172,7 @@ impl SourceFlags {
         let resources =
             stored.chain(from_files.iter().flatten()).filter(|_| records).cloned().collect();
         let mut preview = Preview {
-            requests: sexton_core::plan::Requests::new(),
+            requests: sexton_core::pod::plan::Requests::new(),
             resources,
             snapshot,
             policies,

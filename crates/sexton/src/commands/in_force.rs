@@ -7,8 +7,8 @@ use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{BUDGET_CRD, View};
 use sexton_core::budget::Budget;
 use sexton_core::node::NodePolicy;
-use sexton_core::policy::{PodPolicy, Privilege};
-use sexton_core::tenant::{SetAside, Tenants};
+use sexton_core::pod::policy::{PodPolicy, Privilege};
+use sexton_core::pod::tenant::{SetAside, Tenants};
 
 use super::preview::TOO_LITTLE;
 use crate::output::messages;

@@ -7,9 +7,9 @@ use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{Answers, BUDGET_CRD, ExtenderClient, Objects};
 use sexton_core::budget::Budget;
 use sexton_core::node::{self, NodePolicy};
-use sexton_core::plan::{self, Inputs};
-use sexton_core::policy::PodPolicy;
-use sexton_core::tenant::SetAside;
+use sexton_core::pod::plan::{self, Inputs};
+use sexton_core::pod::policy::PodPolicy;
+use sexton_core::pod::tenant::SetAside;
 use sexton_core::time::Time;
 
 use crate::output::messages;

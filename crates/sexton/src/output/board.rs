@@ -12,7 +12,7 @@ use sexton_core::forecast::{Arrival, Held, forecast, hold_on_images};
 use sexton_core::history::Kind;
 use sexton_core::image::{Phase, Run};
 use sexton_core::node;
-use sexton_core::plan::{Inputs, Plan};
+use sexton_core::pod::plan::{Inputs, Plan};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 use sexton_core::verdict::VerdictKind;

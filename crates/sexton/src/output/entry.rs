@@ -5,8 +5,8 @@ use sexton_core::budget::Hold;
 use sexton_core::image::{Idle, IdleSource};
 use sexton_core::model::{Pod, Workload};
 use sexton_core::node;
-use sexton_core::plan::{Decision, Deferral, Judgement, Outcome, Verdict};
-use sexton_core::rule::Timer;
+use sexton_core::pod::plan::{Decision, Deferral, Judgement, Outcome, Verdict};
+use sexton_core::pod::rule::Timer;
 use sexton_core::time::{Duration, Time};
 use sexton_core::verdict::VerdictKind;
 

@@ -2,8 +2,8 @@ use std::io;
 
 use serde::Serialize;
 use sexton_core::history::Removal;
-use sexton_core::plan::{Explanation, Judgement, PolicyExplanation};
-use sexton_core::rule::{Finding, Match};
+use sexton_core::pod::plan::{Explanation, Judgement, PolicyExplanation};
+use sexton_core::pod::rule::{Finding, Match};
 use sexton_core::select::Selection;
 use sexton_core::time::{Duration, Time};
 

@@ -10,7 +10,7 @@ use sexton_core::budget::{Effect, Span, Target};
 use sexton_core::forecast::{Arrival, Forecast, Held, hold_on_images};
 use sexton_core::image::ImagePolicy;
 use sexton_core::pause::Pause;
-use sexton_core::plan::Inputs;
+use sexton_core::pod::plan::Inputs;
 use sexton_core::time::{Time, Zone};
 use sexton_core::verdict::VerdictKind;
 

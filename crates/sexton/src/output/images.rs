@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use sexton_core::image::{Decision, Finding, Judgement, Verdict};
-use sexton_core::plan::Outcome;
+use sexton_core::pod::plan::Outcome;
 use sexton_core::text::size;
 use sexton_core::time::Time;
 use sexton_images::{Mode, Runtime, Swept};

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use sexton_core::model::{Cluster, Pod};
 use sexton_core::node::{Launch, Plan, Unplaced};
-use sexton_core::plan::Outcome;
+use sexton_core::pod::plan::Outcome;
 use sexton_core::price::Price;
 use sexton_core::text::Text;
 use sexton_core::time::Time;

@@ -7,7 +7,7 @@ use sexton_core::history::Removal;
 use sexton_core::node::{
     Explanation, Finding, HoldReason, Placement, PolicyExplanation, Reason, Role,
 };
-use sexton_core::policy::Action;
+use sexton_core::pod::policy::Action;
 use sexton_core::time::Time;
 
 use super::balance::{BalanceEntry, budget};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use sexton_core::node::{Decision, HoldReason, Judgement, Placement, Role, Succession, Verdict};
-use sexton_core::plan::{Blocker, DOWNTIME, Outcome};
-use sexton_core::policy::Action;
+use sexton_core::pod::plan::{Blocker, DOWNTIME, Outcome};
+use sexton_core::pod::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 

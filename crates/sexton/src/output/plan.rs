@@ -5,8 +5,8 @@ use serde::Serialize;
 use sexton_api::resource::LastRun;
 use sexton_core::node;
 use sexton_core::pause::Pause;
-use sexton_core::plan::{Decision, Outcome, Plan};
-use sexton_core::tenant::SetAside;
+use sexton_core::pod::plan::{Decision, Outcome, Plan};
+use sexton_core::pod::tenant::SetAside;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 

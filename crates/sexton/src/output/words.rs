@@ -1,6 +1,6 @@
 //! The words that the tables of pods, nodes and images share.
 
-use sexton_core::plan::Outcome;
+use sexton_core::pod::plan::Outcome;
 use sexton_core::time::Time;
 use sexton_core::verdict::VerdictKind;
 

@@ -158,7 +158,7 @@ pub(super) fn removed(policies: &str, pods: &[Value]) -> BTreeSet<String> {
     world.once = true;
     let decisions = world.plan(noon()).decisions.into_iter();
     decisions
-        .filter(sexton_core::plan::Decision::removes)
+        .filter(sexton_core::pod::plan::Decision::removes)
         .map(|it| it.pod.name.to_string())
         .collect()
 }

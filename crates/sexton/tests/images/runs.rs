@@ -6,15 +6,15 @@ use std::sync::Arc;
 use fixtures::objects::noon;
 use fixtures::resource;
 use serde_json::json;
+use sexton_api::resource::image_run;
+use sexton_api::wire;
 use sexton_api::wire::Encoded;
 use sexton_api::worker::report;
-use sexton_api::{image_run, wire};
 use sexton_core::budget::Budget;
 use sexton_core::image::{
-    Ending, Entry, EntryKind, Fault, ImagePolicy, JobState, Phase, PodState, Report, Run,
-    RunContext, RunStatus, Standing, Until, Waves, Worker, closing,
+    Ending, Entry, EntryKind, Fault, ImageLedger, ImagePolicy, JobState, Phase, PodState, Report,
+    Run, RunContext, RunStatus, Standing, Until, Waves, Worker, WorkerSlot, closing,
 };
-use sexton_core::ledger::{ImageLedger, WorkerSlot};
 use sexton_core::model::{Node, Projection};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};

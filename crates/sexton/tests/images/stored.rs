@@ -2,11 +2,10 @@
 //! for each new format version.
 
 use serde_json::{Value, json};
-use sexton_api::image_run;
+use sexton_api::resource::image_run;
 use sexton_api::state::Stored;
 use sexton_api::worker::{Order, report};
-use sexton_core::image::{ImagePolicy, Sightings};
-use sexton_core::ledger::ImageLedger;
+use sexton_core::image::{ImageLedger, ImagePolicy, Sightings};
 
 use super::{UNUSED, checked, policy};
 use crate::support::cri::{Cri, Image};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks;
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
 
 use super::pool::{DRIFT, Pool, has_taint, node_path};
 use crate::support::proxy::{Fate, Proxy};

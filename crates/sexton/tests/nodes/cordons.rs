@@ -2,8 +2,8 @@
 
 use fixtures::objects::custom;
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks;
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
 
 use super::pool::{DRIFT, Pool, has_taint, node_path};
 use crate::support::sandbox::until;

@@ -8,8 +8,8 @@ use fixtures::resource;
 use fixtures::yard::with;
 use lab::Lab;
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks;
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
 
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use fixtures::budget;
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks;
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
 
 use super::pool::{DRIFT, Maker, Pool, has_taint, node_path};
 use super::webhook::Service;

@@ -6,7 +6,7 @@ use fixtures::world::World;
 use fixtures::{budget, policy, resource};
 use serde_json::{Value, json};
 use sexton_core::forecast::forecast;
-use sexton_core::plan::Decision;
+use sexton_core::pod::plan::Decision;
 use sexton_core::time::Duration;
 
 use crate::support::command::{Ran, offline};

@@ -6,7 +6,7 @@ use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP}
 use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
 
 use super::{LaunchOrder, Order, Permit, Provider, Providers, delete_options, either, living};
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
 use crate::{Api, ApiError};
 
 /// The value of the mark, which tells Sexton's from another's.

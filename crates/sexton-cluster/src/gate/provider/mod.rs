@@ -128,7 +128,7 @@ impl Permit {
         if !self.stamp.holds() {
             return Err(Answer::Failed("what the call rested on may have changed".into()));
         }
-        if crate::clock::may_be_past(self.recorded + SEND_WITHIN) {
+        if crate::client::clock::may_be_past(self.recorded + SEND_WITHIN) {
             return Err(Answer::Failed("the call grew too old to make".into()));
         }
         Ok(())

@@ -2,12 +2,14 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use sexton_core::node::{Answer, Marks, marks};
+use sexton_core::model::marks;
+use sexton_core::model::marks::Marks;
+use sexton_core::node::Answer;
 
 use super::{Order, Provider, delete_options, either, living};
 use crate::Api;
-use crate::nodes::marking_patch;
-use crate::paths::node_path;
+use crate::client::paths::node_path;
+use crate::gate::marking::marking_patch;
 
 pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
 

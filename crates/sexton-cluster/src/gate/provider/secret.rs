@@ -8,7 +8,7 @@ use serde_json::Value;
 use sexton_core::node::SecretKey;
 
 use super::Providers;
-use crate::paths::collection_path;
+use crate::client::paths::collection_path;
 use crate::{Api, ApiError};
 
 /// The annotation by which a Secret's owner says which webhook may be sent it.

@@ -16,8 +16,8 @@ use tokio::time::timeout;
 
 use super::{LaunchOrder, Order, Permit, Provider, Providers, either};
 use crate::ApiError;
-use crate::api::{JSON, root_cause};
-use crate::connect::{client_for, service_config};
+use crate::client::connect::{client_for, service_config};
+use crate::client::{JSON, root_cause};
 
 const MOST_BYTES: usize = 4 << 20;
 /// Of a failure's body, which is shown to people.

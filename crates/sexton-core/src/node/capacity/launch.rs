@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
 use super::{Offering, Shape};
-use crate::fit::Needs;
+use crate::model::Needs;
 use crate::node::context::NodeContext;
 use crate::node::{Launching, NodePolicy, Provider, Target};
 use crate::price::Price;

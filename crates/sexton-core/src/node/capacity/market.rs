@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LaunchStage, Offering, Shape};
-use crate::fit::{Blueprint, Choice, Needs, Stocks};
-use crate::model::Node;
+use crate::fit::{Blueprint, Choice, Stocks};
+use crate::model::{Needs, Node};
 use crate::node::context::NodeContext;
 use crate::node::pool::Pool;
 use crate::node::{Action, Group, Inventory, InventorySource, Launching, NodePolicy};

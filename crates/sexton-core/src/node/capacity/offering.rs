@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fit::{Blueprint, HOSTNAME_LABEL, Resources, UNCOUNTED};
-use crate::model::{Annotations, Effect, Labels, Meta, Node, Taint};
+use crate::fit::{Blueprint, UNCOUNTED};
+use crate::model::{
+    Annotations, Effect, HOSTNAME_LABEL, Labels, Meta, Node, Resources, Taint, marks,
+};
+use crate::node::NodePolicy;
 use crate::node::context::NodeContext;
-use crate::node::{NodePolicy, marks};
 use crate::price::Price;
 use crate::text::Text;
 

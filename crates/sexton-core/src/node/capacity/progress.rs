@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arrival, Launch, LaunchStage, Request, Resize};
+use crate::fit::Part;
 use crate::node::context::NodeContext;
-use crate::node::{Drains, InventorySource, NodePolicy, Part, Provider, Retirement, Step};
+use crate::node::{Drains, InventorySource, NodePolicy, Provider, Retirement, Step};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 

@@ -89,7 +89,7 @@ impl Launches {
     fn back_off(&mut self, launch: &Launch, why: &str, now: Time) {
         let key = launch.backoff_key();
         let earlier = self.backoffs.remove(&key).filter(|it| it.revision == launch.revision);
-        let rounds = crate::ledger::next_round(earlier.map(|it| (it.rounds, it.until)), now);
+        let rounds = crate::pod::ledger::next_round(earlier.map(|it| (it.rounds, it.until)), now);
         let length = Duration::minutes(FIRST_BACKOFF_MINUTES << (rounds - 1).min(8));
         while self.backoffs.len() >= MOST_BACKOFFS {
             let oldest = self.backoffs.iter().min_by_key(|(_, it)| it.until).map(|it| it.0.clone());

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Launch, LaunchStage, Offer, Offering, Shape};
-use crate::fit::{Attempt, Effort, Resources};
-use crate::model::Node;
+use crate::fit::{Attempt, Effort};
+use crate::model::{Node, Resources};
 use crate::node::pool::Pool;
 use crate::node::room::PlacementState;
 use crate::node::{Action, HoldReason, NodePolicy, Provider, Reason};

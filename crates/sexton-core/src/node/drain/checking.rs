@@ -1,9 +1,10 @@
 //! Closing a node, and what is waited for before its first pod is touched.
 
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
+use crate::model::marks::Marks;
 use crate::node::context::NodeContext;
 use crate::node::extenders::FOR_DRAINING;
-use crate::node::{Marks, Penalty, Stage};
+use crate::node::{Penalty, Stage};
 use crate::time::Duration;
 
 /// How long putting the taint and the cordon on may take.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::wave::Evictions;
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
+use crate::model::marks::Marks;
 use crate::model::{Pod, PodKey};
 use crate::node::occupant::{Wave, could_return, stuck_at};
-use crate::node::{Marks, Penalty, Role, Stage};
-use crate::plan::Appraiser;
+use crate::node::{Penalty, Role, Stage};
+use crate::pod::plan::Appraiser;
 use crate::time::{Duration, Time};
 
 impl Underway<'_> {

@@ -15,12 +15,13 @@ use super::ledger::Roll;
 use super::pool::Pool;
 use super::room::PlacementState;
 use super::{
-    Inputs, InventorySource, LaunchProgress, Marks, NodeLedger, Penalty, Provider, Question,
-    Retirement, Setback, Stage, Target, capacity, marks,
+    Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
+    Setback, Stage, Target, capacity,
 };
-use crate::fit::{Departure, LEAVING_TAINT};
-use crate::model::Node;
-use crate::plan::Requests;
+use crate::fit::Departure;
+use crate::model::marks::{LEAVING_TAINT, Marks};
+use crate::model::{Node, marks};
+use crate::pod::plan::Requests;
 
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -231,7 +232,7 @@ impl<'s> DrainPlanner<'_, 's> {
 
     fn next(&mut self, retirement: &'s Retirement) -> Next {
         let Inputs { fleet, policies, .. } = self.context.inputs;
-        if fleet.lost.contains(&super::Part::Nodes) {
+        if fleet.lost.contains(&crate::fit::Part::Nodes) {
             return wait("the view of nodes is missing or stale");
         }
         let Some(node) = retirement.node_in(fleet) else {

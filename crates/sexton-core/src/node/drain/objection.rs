@@ -1,13 +1,15 @@
 //! What ends a retirement before its provider has the node. It is asked again at every step.
 
 use super::{DrainPlanner, Underway};
-use crate::fit::LEAVING_TAINT;
+use crate::model::marks;
+use crate::model::marks::LEAVING_TAINT;
+use crate::model::taken::Taken;
 use crate::node::books::Books;
 use crate::node::context::NodeContext;
 use crate::node::occupant::could_return;
-use crate::node::{HoldReason, Penalty, Reason, Setback, Succession, Taken, marks};
-use crate::plan::Appraiser;
-use crate::policy::Action;
+use crate::node::{HoldReason, Penalty, Reason, Setback, Succession};
+use crate::pod::plan::Appraiser;
+use crate::pod::policy::Action;
 
 impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn objection(&mut self, underway: Underway<'s>) -> Option<Setback> {

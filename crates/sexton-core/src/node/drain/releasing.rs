@@ -3,7 +3,7 @@
 use super::{DrainPlanner, Next, Step, Underway, back_out, wait};
 use crate::node::capacity::contested;
 use crate::node::{HoldReason, Penalty, Retirement, Setback, Shrink, Stage, Target};
-use crate::plan::Blocker;
+use crate::pod::plan::Blocker;
 use crate::time::Duration;
 
 /// How old an inventory that is acted on can be.

@@ -6,8 +6,8 @@ use super::{DrainPlanner, Underway};
 use crate::model::Pod;
 use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
 use crate::node::{HoldReason, Succession};
-use crate::plan::{self, RemovalRequest, Requests, Verdict};
-use crate::policy::{Action, PolicyId, Protection};
+use crate::pod::plan::{self, RemovalRequest, Requests, Verdict};
+use crate::pod::policy::{Action, PolicyId, Protection};
 
 /// What a drain asks of the pod planner, and what comes of it.
 pub(super) struct Evictions {

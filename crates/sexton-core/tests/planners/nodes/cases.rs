@@ -3,7 +3,8 @@
 use fixtures::objects::{ago, deployment, later, pdb};
 use fixtures::yard::{Yard, at_once, budget, node, nodes, pod, policy, unready, with};
 use serde_json::{Value, json};
-use sexton_core::node::{Answer, marks};
+use sexton_core::model::marks;
+use sexton_core::node::Answer;
 use sexton_core::time::Duration;
 
 use super::draining::{DRIFT, REPAIR, is_unmarked, one_node, upgraded};

@@ -4,8 +4,9 @@ use fixtures::objects::{ago, condition, deployment, later, object, pdb};
 use fixtures::resource;
 use fixtures::yard::{Yard, at_once, budget, node, nodes, pod, policy, unready, with};
 use serde_json::{Value, json};
+use sexton_core::fit::Part;
 use sexton_core::model::{Coverage, Resource};
-use sexton_core::node::{self, Part};
+use sexton_core::node;
 
 pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub(super) const EMPTY: &str = "empty: {after: 0s}";

@@ -3,8 +3,9 @@
 use fixtures::objects::{ago, later, pdb};
 use fixtures::yard::{Yard, at_once, budget, node, nodes, pod, policy, unready};
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::{self, Answer, Planner, Step, marks};
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
+use sexton_core::node::{self, Answer, Planner, Step};
 use sexton_core::pause::Pause;
 use sexton_core::time::Duration;
 
@@ -327,7 +328,7 @@ fn a_stale_view_does_not_undo_a_repair_that_is_past_its_deadline() {
     yard.run_until("a0 Evicting");
     yard.skip("2m");
     let mut snapshot = yard.snapshot();
-    snapshot.nodes.as_mut().unwrap().fleet.lost.insert(node::Part::CsiNodes);
+    snapshot.nodes.as_mut().unwrap().fleet.lost.insert(sexton_core::fit::Part::CsiNodes);
     assert_eq!(yard.with_inputs(&snapshot, node::progress).progress[0].step, Step::Wait);
 }
 

@@ -6,7 +6,7 @@ use fixtures::random::Case;
 use fixtures::resource;
 use fixtures::yard::{Yard, at_once};
 use serde_json::{Value, json};
-use sexton_core::fit::Resources;
+use sexton_core::model::Resources;
 use sexton_core::{node, quantity};
 
 /// A node with four cores, in the zone that its name starts with.

@@ -3,7 +3,7 @@
 use fixtures::objects::{ago, condition};
 use fixtures::yard::{Yard, at_once, node, nodes, pod, policy, with};
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
+use sexton_core::model::marks::LEAVING_TAINT;
 use sexton_core::node;
 
 use super::choosing::{DRIFT, EMPTY};

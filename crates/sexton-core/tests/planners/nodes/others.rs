@@ -3,8 +3,8 @@
 use fixtures::objects::{ago, noon};
 use fixtures::yard::{Yard, at_once, budget, node, nodes, pod, policy, unschedulable, with};
 use serde_json::{Value, json};
-use sexton_core::fit::LEAVING_TAINT;
-use sexton_core::node::marks;
+use sexton_core::model::marks;
+use sexton_core::model::marks::LEAVING_TAINT;
 
 const EXPIRED: &str = "expireAfter: 30d";
 

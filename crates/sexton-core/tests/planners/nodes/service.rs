@@ -3,7 +3,8 @@
 use fixtures::objects::{self, ago, custom, deployment, object, pdb};
 use fixtures::yard::{Yard, at_once, node, nodes, pod, policy, unready, with};
 use serde_json::{Value, json};
-use sexton_core::node::{self, marks};
+use sexton_core::model::marks;
+use sexton_core::node;
 
 const EXPIRED: &str = "expireAfter: 30d";
 

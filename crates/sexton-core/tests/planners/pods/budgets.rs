@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::state::Stored;
 use sexton_core::pause::Pause;
-use sexton_core::plan::Decision;
+use sexton_core::pod::plan::Decision;
 use sexton_core::time::{Duration, Time};
 use sexton_core::verdict::VerdictKind;
 

@@ -5,7 +5,7 @@ use fixtures::policy;
 use fixtures::world::World;
 use serde_json::{Value, json};
 use sexton_api::state::Stored;
-use sexton_core::clocks::Clocks;
+use sexton_core::pod::clocks::Clocks;
 use sexton_core::time::{Duration, Time};
 
 fn watching(rule: &str) -> World {

@@ -5,7 +5,7 @@ use fixtures::world::World;
 use fixtures::{policy, resource};
 use serde_json::{Value, json};
 use sexton_core::model::PodKey;
-use sexton_core::plan::Decision;
+use sexton_core::pod::plan::Decision;
 
 const OLD: &str = "rules: [{name: old, olderThan: 1d}]";
 

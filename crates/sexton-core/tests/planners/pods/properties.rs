@@ -7,7 +7,7 @@ use fixtures::objects::*;
 use fixtures::resource;
 use fixtures::world::World;
 use serde_json::Value;
-use sexton_core::plan::{Decision, Stake, plan_pods};
+use sexton_core::pod::plan::{Decision, Stake, plan_pods};
 
 const APPS: [&str; 4] = ["a", "b", "c", "d"];
 

@@ -5,9 +5,9 @@ use fixtures::policy;
 use fixtures::world::{World, verdicts};
 use serde_json::{Value, json};
 use sexton_api::state::Stored;
-use sexton_core::ledger::Ledger;
 use sexton_core::model::PodKey;
-use sexton_core::plan::Decision;
+use sexton_core::pod::ledger::Ledger;
+use sexton_core::pod::plan::Decision;
 
 const OLD: &str = "rules: [{name: old, olderThan: 1d}]";
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use sexton_api::resource::{Checked, Kind, load};
 use sexton_api::snapshot::Snapshot;
 use sexton_core::model::{Object, Projection, Resource};
+use sexton_core::pod::tenant::{Overrun, Tenants};
 use sexton_core::select::Glob;
-use sexton_core::tenant::{Overrun, Tenants};
 
 fn with_expression(name: &str, expression: &str) -> String {
     resource("PodPolicy", name, &format!("rules: [{{expression: {}}}]", json!(expression)))

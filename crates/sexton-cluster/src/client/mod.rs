@@ -1,0 +1,270 @@
+//! Requests, each with a deadline. A write is sent exactly once.
+
+pub(crate) mod clock;
+pub(crate) mod connect;
+mod credentials;
+mod error;
+pub(crate) mod paths;
+mod throttle;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, DATE};
+use http::{Method, Request};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value;
+use sexton_api::wire::protobuf;
+use tokio::time::{sleep, timeout};
+
+use self::credentials::Client;
+pub use self::error::ApiError;
+use self::throttle::Throttle;
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
+
+/// The deadline for a request about one object.
+pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
+
+/// How long a write waits for new credentials. It must not be sent long after it was judged.
+const WRITES_WAIT: Duration = Duration::from_secs(1);
+
+/// In milliseconds.
+const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
+/// Of those pauses together, so that the last attempt has time before the deadline.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// A client for one API server.
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    throttle: Throttle,
+    server: Arc<str>,
+    /// It is the cluster's own, and not that of a provider's machines.
+    tells_the_time: bool,
+}
+
+/// A successful answer, whose body is still to come.
+pub(crate) struct Reply {
+    body: Body,
+    pub(crate) is_protobuf: bool,
+}
+
+impl Api {
+    pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        Ok(Self {
+            client: Client::new(config)?,
+            throttle: Throttle::default(),
+            server,
+            tells_the_time: false,
+        })
+    }
+
+    pub(crate) fn telling_the_time(self) -> Self {
+        Self { tells_the_time: true, ..self }
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
+        self.get_as(path, JSON).await
+    }
+
+    /// Reads an object that may not exist.
+    pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        unless_gone(self.get(path).await)
+    }
+
+    /// The same where its resource or its API group may not be served either.
+    pub(crate) async fn find_if_served(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        unless(404, self.get(path).await)
+    }
+
+    pub(crate) async fn get_as(&self, path: &str, accept: &str) -> Result<Value, ApiError> {
+        serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
+    }
+
+    /// Reads a collection a page at a time, for objects that have no lean form.
+    pub(crate) async fn list(
+        &self,
+        path: &str,
+        mut each: impl FnMut(Value),
+    ) -> Result<(), ApiError> {
+        let mut token = String::new();
+        loop {
+            let token_in_a_query: String =
+                form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            let mut page =
+                self.get(&format!("{path}?limit=200&continue={token_in_a_query}")).await?;
+            token = page["metadata"]["continue"].as_str().unwrap_or_default().into();
+            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
+                items.into_iter().for_each(&mut each);
+            }
+            if token.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) async fn read(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiError> {
+        self.within(REQUEST_DEADLINE, async {
+            self.collect(self.open_patiently(path, accept).await?).await
+        })
+        .await
+    }
+
+    /// A server that is busy, or has only just begun to serve a resource, asks to be asked again.
+    /// If it asks for a longer pause than there is time for, that is left to the caller.
+    pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Reply, ApiError> {
+        let began = Instant::now();
+        for pause in PAUSES_WHEN_THROTTLED {
+            let error = match self.open(Method::GET, path, accept, Vec::new()).await {
+                Err(error) if error.is_of_load() => error,
+                answer => return answer,
+            };
+            let pause = Duration::from_millis(pause).max(error.retry_after().unwrap_or_default());
+            if began.elapsed() + pause > PATIENCE {
+                return Err(error);
+            }
+            sleep(pause).await;
+        }
+        self.open(Method::GET, path, accept, Vec::new()).await
+    }
+
+    /// Sends one object. A PATCH is a merge patch.
+    pub(crate) async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let reply = self.write_as(method, path, body, JSON).await?;
+        serde_json::from_slice(&reply).map_err(ApiError::unreadable)
+    }
+
+    /// The same where the answer is of no use, so that the server spends the least on it.
+    pub(crate) async fn write_unread(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        self.write_as(method, path, body, PROTOBUF).await.map(drop)
+    }
+
+    async fn write_as(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+        accept: &str,
+    ) -> Result<Vec<u8>, ApiError> {
+        // The server gives up first, so that nothing takes effect long after the client has.
+        let joiner = if path.contains('?') { '&' } else { '?' };
+        let path = format!("{path}{joiner}timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
+        let body = body.to_string().into_bytes();
+        self.within(REQUEST_DEADLINE, async {
+            self.collect(self.open(method, &path, accept, body).await?).await
+        })
+        .await
+    }
+
+    /// Sends a request, and gives the body of a successful answer as it arrives.
+    async fn open(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Vec<u8>,
+    ) -> Result<Reply, ApiError> {
+        self.throttle.check(&method, path)?;
+        let is_read = method == Method::GET;
+        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        let request = Request::builder().method(&method).uri(path).header(ACCEPT, accept);
+        let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
+        let request = request.map_err(|error| self.no_answer(&error))?;
+        let client = self.client.get(if is_read { REQUEST_DEADLINE } else { WRITES_WAIT }).await?;
+        let sent = Instant::now();
+        let response = client.send(request).await.map_err(|error| self.no_answer(&error))?;
+        let (head, body) = response.into_parts();
+        let header = |name| head.headers.get(name)?.to_str().ok();
+        let date = header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+        if let Some(date) = date.filter(|_| self.tells_the_time) {
+            crate::client::clock::hear(date, sent);
+        }
+        let is_protobuf =
+            header(CONTENT_TYPE).is_some_and(|it| it.starts_with(protobuf::MEDIA_TYPE));
+        let reply = Reply { body, is_protobuf };
+        if head.status.is_success() {
+            return Ok(reply);
+        }
+        let body = self.collect(reply).await?;
+        let error = ApiError::from_reply(path, head.status.as_u16(), &head.headers, &body);
+        self.client.hear(&error);
+        self.throttle.hear(&method, path, &error);
+        Err(error)
+    }
+
+    /// `None` at the end of the body.
+    pub(crate) async fn next_chunk(&self, reply: &mut Reply) -> Result<Option<Bytes>, ApiError> {
+        let frame = reply.body.frame().await.transpose().map_err(|error| self.no_answer(&error))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    pub(crate) async fn collect(&self, mut reply: Reply) -> Result<Vec<u8>, ApiError> {
+        // Chunk by chunk, so that a page is never in memory twice.
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next_chunk(&mut reply).await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
+    pub(crate) async fn within<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        timeout(deadline, work).await.unwrap_or_else(|_| {
+            let cause = format!("nothing came in {}s", deadline.as_secs());
+            Err(ApiError::NoAnswer { server: Arc::clone(&self.server), cause })
+        })
+    }
+
+    pub(crate) fn no_answer(&self, error: &dyn std::error::Error) -> ApiError {
+        ApiError::NoAnswer { server: Arc::clone(&self.server), cause: root_cause(error) }
+    }
+}
+
+/// `None` in the place of a failure with this status.
+pub(crate) fn unless<T>(code: u16, result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code() == Some(code) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// `None` in the place of the failure that says that the object does not exist.
+pub(crate) fn unless_gone<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.is_gone() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// Whether one `resourceVersion` is known to be before another of the same resource.
+pub(crate) fn is_older(version: &str, other: &str) -> bool {
+    matches!((version.parse::<u64>(), other.parse::<u64>()), (Ok(a), Ok(b)) if a < b)
+}
+
+/// A `MicroTime`, which the server takes only with exactly six digits.
+pub(crate) fn micro_time(time: sexton_core::time::Time) -> String {
+    let micros = time.unix_micros().rem_euclid(1_000_000);
+    time.whole_seconds().to_string().replace('Z', &format!(".{micros:06}Z"))
+}

@@ -1,0 +1,73 @@
+//! A fresh read of one node, its pods and the pause, which proves that the cache is not behind.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use sexton_core::fit::Fleet;
+use sexton_core::model::{Cluster, PodKey};
+use sexton_core::node::Retirement;
+use tokio::time::Instant;
+
+use crate::client::is_older;
+use crate::client::paths::{node_path, pods_on};
+use crate::watch::METADATA_LIST;
+use crate::{Api, ApiError, NodeView};
+
+/// How long a look, or a provider's inventory, counts as fresh.
+pub(super) const FRESH_FOR: Duration = Duration::from_secs(5);
+
+/// An object's UID and `resourceVersion`.
+type Version = (String, String);
+
+pub(super) struct Look {
+    taken: Instant,
+    /// `None` if it is gone.
+    node: Option<Version>,
+    pods: Vec<(PodKey, Version)>,
+    is_paused: bool,
+}
+
+fn version(object: &Value) -> Version {
+    let field = |key| object["metadata"][key].as_str().unwrap_or_default().to_owned();
+    (field("uid"), field("resourceVersion"))
+}
+
+impl Look {
+    pub(super) async fn take(
+        api: &Api,
+        state_namespace: &str,
+        Retirement { node: name, uid, .. }: &Retirement,
+    ) -> Result<Self, ApiError> {
+        let node = api.find(&node_path(name)).await?.as_ref().map(version);
+        let node = node.filter(|(found, _)| found == uid.as_str());
+        let list = api.get_as(&pods_on(name), METADATA_LIST).await?;
+        let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
+            let field = |key| pod["metadata"][key].as_str().unwrap_or_default().into();
+            (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))
+        });
+        let pause = NodeView::new(api.clone(), name, state_namespace).pause().await?;
+        let is_paused = pause.is_some_and(|pause| pause.holds_at(crate::now()));
+        Ok(Self { taken: Instant::now(), node, pods: pods.collect(), is_paused })
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        self.taken.elapsed() < FRESH_FOR
+    }
+
+    /// Whether the cache has all that this saw, or newer. Pods that only the cache has do no harm.
+    pub(super) fn is_in(&self, retirement: &Retirement, fleet: &Fleet, cluster: &Cluster) -> bool {
+        let has_pod = |(key, (uid, version)): &(PodKey, Version)| {
+            cluster
+                .pod(key)
+                .is_some_and(|it| it.uid == *uid && !is_older(&it.resource_version, version))
+        };
+        match (&self.node, retirement.node_in(fleet)) {
+            (Some((_, version)), Some(cached)) => {
+                let is_over = !retirement.stage.is_underway();
+                !is_older(&cached.resource_version, version)
+                    && (is_over || !self.is_paused && self.pods.iter().all(has_pod))
+            }
+            (seen, cached) => seen.is_none() && cached.is_none(),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What the controller keeps in ConfigMaps, and changes only by checked writes.
+
+pub(crate) mod ledger_store;
+pub(crate) mod store;

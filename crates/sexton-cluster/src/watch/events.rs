@@ -1,0 +1,108 @@
+//! Reading the events of one watch.
+
+use bytes::{Buf, BytesMut};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sexton_api::wire::{Encoded, protobuf};
+use tokio::time::Instant;
+
+use super::decoder::Decoder;
+use super::list::JsonList;
+use super::{Change, Item};
+use crate::client::Reply;
+use crate::{Api, ApiError};
+
+pub(super) struct Event {
+    /// `None` for a bookmark, and for an object that is left out.
+    pub(super) change: Option<Change<Item>>,
+    pub(super) version: String,
+}
+
+pub(super) struct Watch {
+    reply: Reply,
+    stream: BytesMut,
+    /// When the server should long have ended it.
+    deadline: Instant,
+}
+
+impl Watch {
+    pub(super) fn new(reply: Reply, deadline: Instant) -> Self {
+        Self { reply, stream: BytesMut::new(), deadline }
+    }
+
+    /// The next event, or `None` when the server ends the watch in good order.
+    pub(super) async fn next(
+        &mut self,
+        api: &Api,
+        decoder: &Decoder,
+    ) -> Result<Option<Event>, ApiError> {
+        loop {
+            let first = if self.reply.is_protobuf { first_in_protobuf } else { first_in_json };
+            if let Some((length, event)) = first(&self.stream, decoder)? {
+                self.stream.advance(length);
+                return Ok(Some(event));
+            }
+            let left = self.deadline.saturating_duration_since(Instant::now());
+            match api.within(left, api.next_chunk(&mut self.reply)).await? {
+                Some(chunk) => self.stream.extend_from_slice(&chunk),
+                None => return Ok(None),
+            }
+        }
+    }
+}
+
+/// An event and how many bytes it takes, if all of it has come.
+type First = Result<Option<(usize, Event)>, ApiError>;
+
+const ERROR: &str = "ERROR";
+
+fn first_in_json(stream: &[u8], decoder: &Decoder) -> First {
+    #[derive(Deserialize)]
+    struct Frame<'a> {
+        r#type: String,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    let Some(end) = memchr::memchr(b'\n', stream) else { return Ok(None) };
+    let Frame { r#type, object } =
+        serde_json::from_slice(&stream[..end]).map_err(ApiError::unreadable)?;
+    if r#type == ERROR {
+        return Err(failure(serde_json::from_str(object.get()).ok()));
+    }
+    let JsonList { metadata, .. } =
+        serde_json::from_str(object.get()).map_err(ApiError::unreadable)?;
+    let change = change(&r#type, Encoded::Json(object.get()), decoder)?;
+    Ok(Some((end + 1, Event { change, version: metadata.resource_version })))
+}
+
+fn first_in_protobuf(stream: &[u8], decoder: &Decoder) -> First {
+    let Some(frame) = protobuf::next_frame(stream).map_err(ApiError::unreadable)? else {
+        return Ok(None);
+    };
+    if frame.kind == ERROR {
+        return Err(failure(frame.status_as_json()));
+    }
+    let object = Encoded::Protobuf(frame.object().map_err(ApiError::unreadable)?);
+    let version = frame.version().map_err(ApiError::unreadable)?;
+    Ok(Some((frame.length, Event { change: change(frame.kind, object, decoder)?, version })))
+}
+
+fn change(
+    kind: &str,
+    object: Encoded<'_>,
+    decoder: &Decoder,
+) -> Result<Option<Change<Item>>, ApiError> {
+    match kind {
+        "ADDED" | "MODIFIED" => Ok(decoder.item(object)?.map(Change::Stored)),
+        "DELETED" => Ok(decoder.item(object)?.map(Change::Deleted)),
+        "BOOKMARK" => Ok(None),
+        _ => Err(ApiError::unreadable("a watch has an event of an unknown type")),
+    }
+}
+
+fn failure(status: Option<Value>) -> ApiError {
+    let status = status.unwrap_or_default();
+    let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
+    ApiError::from_status(code.unwrap_or(500), status.to_string().as_bytes())
+}

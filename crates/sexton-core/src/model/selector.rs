@@ -1,0 +1,35 @@
+//! Label selectors.
+
+use super::Labels;
+use crate::text::Text;
+
+/// A Kubernetes label selector: every requirement must hold.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Selector(pub Vec<(Text, Requirement)>);
+
+/// What a selector asks of one label.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Requirement {
+    In(Vec<Text>),
+    NotIn(Vec<Text>),
+    Exists,
+    DoesNotExist,
+}
+
+impl Requirement {
+    pub(crate) fn accepts(&self, value: Option<&Text>) -> bool {
+        match self {
+            Self::In(values) => value.is_some_and(|value| values.contains(value)),
+            Self::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Self::Exists => value.is_some(),
+            Self::DoesNotExist => value.is_none(),
+        }
+    }
+}
+
+impl Selector {
+    /// Whether `labels` meet every requirement.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
+    }
+}

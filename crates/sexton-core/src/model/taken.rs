@@ -1,0 +1,81 @@
+//! What shows that someone else has a node in hand.
+
+use std::fmt;
+
+use super::{Effect, Node, Taint, annotation, marks};
+use crate::text::Text;
+
+/// How the keys begin of the taints that say that a node is about to be stopped.
+const STOPPING: [&str; 6] = [
+    "ToBeDeletedByClusterAutoscaler",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "medik8s.io/drain",
+];
+const KURED: &str = "weave.works/kured-reboot-in-progress";
+
+const FLATCAR: &str = "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress";
+
+/// What shows that someone else has a node in hand.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Taken {
+    /// A taint, by its key.
+    Stopping(Text),
+    /// An annotation, by its key.
+    Rebooting(&'static str),
+    /// Its cordon.
+    Cordoned,
+}
+
+impl Taken {
+    pub(crate) fn of(node: &Node) -> Option<Self> {
+        let annotations = &node.meta.annotations;
+        let state = annotations.get(annotation::MACHINE_CONFIG_STATE).and_then(Result::ok);
+        let reboots = [
+            (KURED, annotations.get(KURED).is_some()),
+            (FLATCAR, annotations.is_true(FLATCAR)),
+            (annotation::MACHINE_CONFIG_STATE, state.is_some_and(|it| it == "Working")),
+        ];
+        (stopping_taint(node).map(|it| Self::Stopping(it.key.as_str().into())))
+            .or_else(|| reboots.into_iter().find(|it| it.1).map(|it| Self::Rebooting(it.0)))
+            .or_else(|| has_anothers_cordon(node).then_some(Self::Cordoned))
+    }
+}
+
+impl fmt::Display for Taken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopping(key) => {
+                write!(f, "another tool is taking it down, as its taint {key} shows")
+            }
+            Self::Rebooting(key) => {
+                write!(f, "another tool is rebooting it, as its annotation {key} shows")
+            }
+            Self::Cordoned => f.write_str("someone else has cordoned it, and may want it back"),
+        }
+    }
+}
+
+pub(crate) fn hard_taints(node: &Node) -> impl Iterator<Item = &Taint> {
+    node.taints.iter().filter(|it| it.effect != Effect::PreferNoSchedule)
+}
+
+pub(crate) fn stopping_taint(node: &Node) -> Option<&Taint> {
+    hard_taints(node).find(|it| STOPPING.iter().any(|key| it.key.starts_with(key)))
+}
+
+pub(crate) fn has_anothers_cordon(node: &Node) -> bool {
+    node.is_cordoned && !marks::has_own_cordon(node) && !marks::is_retired(node)
+}
+
+/// Whether someone else has taken it out of service, or is about to.
+pub(crate) fn is_out_of_service(node: &Node) -> bool {
+    Taken::of(node).is_some()
+}
+
+/// Whether its pods are about to be stopped by someone else. A plain cordon may stay for weeks.
+pub(crate) fn is_emptied_by_another(node: &Node) -> bool {
+    Taken::of(node).is_some_and(|it| it != Taken::Cordoned)
+}

@@ -1,0 +1,147 @@
+//! Leaving a workload alone when removing its pods does not help.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, Slot};
+use crate::model::{Cluster, Pod, Workload};
+use crate::pod::plan::{Decision, Judgement};
+use crate::time::{Duration, Time};
+
+/// A pod that is unwanted this soon after its creation was never going to be any better.
+const BORN_BAD_WITHIN: Duration = Duration::minutes(10);
+const ROUNDS_BEFORE_BACKOFF: u32 = 3;
+const FIRST_BACKOFF: Duration = Duration::minutes(15);
+const LONGEST_BACKOFF: Duration = Duration::hours(24);
+/// How long after a round or a back-off the next round still counts as part of the same trouble.
+const MEMORY: Duration = Duration::hours(1);
+const MOST_BACKOFFS: usize = 500;
+
+/// One workload's run of removals that did not help.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backoff {
+    pub(super) workload: Workload,
+    /// What went wrong.
+    pub cause: BackoffCause,
+    /// How many times in a row.
+    pub rounds: u32,
+    /// Until when the workload is left alone.
+    pub until: Time,
+    /// The newest creation time among its pods as the round began: any later pod is a replacement.
+    newest_pod: Time,
+    pub(super) forget: Time,
+}
+
+/// Why a workload is left alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BackoffCause {
+    /// Its replacements keep matching.
+    Rematching,
+    /// It did not recover from a removal.
+    NotRecovering,
+}
+
+pub(crate) fn length(doublings: u32) -> Duration {
+    Duration::from_nanos(FIRST_BACKOFF.nanos() << doublings.min(8)).min(LONGEST_BACKOFF)
+}
+
+/// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.
+fn was_born_bad(pod: &Pod, judgement: &Judgement) -> bool {
+    let is_at_fault = judgement.rule().is_some_and(|it| it.chance().is_none());
+    is_at_fault && judgement.found.onset - pod.created < BORN_BAD_WITHIN
+}
+
+/// The round, from 1, that a failure is in. Several within one back-off are one round.
+pub(crate) fn next_round(earlier: Option<(u32, Time)>, now: Time) -> u32 {
+    earlier.map_or(1, |(rounds, until)| rounds.saturating_add((until <= now).into()).max(1))
+}
+
+impl Ledger {
+    /// The back-off that holds this pod, if any.
+    pub(crate) fn backoff(
+        &self,
+        workload: &Workload,
+        pod: &Pod,
+        judgement: &Judgement,
+        now: Time,
+    ) -> Option<&Backoff> {
+        self.backoffs.iter().filter(|it| it.workload == *workload && it.until > now).find(|it| {
+            match it.cause {
+                BackoffCause::Rematching => {
+                    pod.created > it.newest_pod && was_born_bad(pod, judgement)
+                }
+                BackoffCause::NotRecovering => true,
+            }
+        })
+    }
+
+    /// The back-off that holds every pod of a workload, if any.
+    pub(crate) fn lack_of_recovery(
+        &self,
+        workload: impl Fn() -> Workload,
+        now: Time,
+    ) -> Option<&Backoff> {
+        let mut all = self.backoffs.iter().filter(|it| it.cause == BackoffCause::NotRecovering);
+        all.find(|it| it.until > now && it.workload == workload())
+    }
+
+    pub(super) fn count_round(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
+        let Decision { pod, workload, judgement, .. } = decision;
+        if workload.is_the_pod(&pod.name) || !was_born_bad(pod, judgement) {
+            return;
+        }
+        let earlier = self.take_backoff(workload, BackoffCause::Rematching);
+        let backoff = match earlier {
+            Some(same_round) if pod.created <= same_round.newest_pod => same_round,
+            _ => {
+                let rounds = earlier.map_or(1, |earlier| earlier.rounds.saturating_add(1));
+                // The replacement needs this long to match, so a pause starts after it.
+                let next_match = now + (judgement.found.due() - pod.created);
+                let pause = rounds.checked_sub(ROUNDS_BEFORE_BACKOFF).map(length);
+                let until = pause.map_or(now, |pause| next_match + pause);
+                let created = cluster.pods_of(workload).into_iter().map(|pod| pod.created);
+                Backoff {
+                    workload: workload.clone(),
+                    cause: BackoffCause::Rematching,
+                    rounds,
+                    until,
+                    newest_pod: created.fold(pod.created, Time::max),
+                    forget: until.max(next_match) + MEMORY,
+                }
+            }
+        };
+        self.store_backoff(backoff);
+    }
+
+    pub(super) fn back_off_after_timeout(&mut self, slot: &Slot) {
+        if slot.workload.is_the_pod(&slot.name) {
+            return;
+        }
+        let timed_out = slot.times_out;
+        let earlier = self.take_backoff(&slot.workload, BackoffCause::NotRecovering);
+        let rounds = next_round(earlier.map(|it| (it.rounds, it.until)), timed_out);
+        let until = timed_out + length(rounds - 1);
+        self.store_backoff(Backoff {
+            workload: slot.workload.clone(),
+            cause: BackoffCause::NotRecovering,
+            rounds,
+            until,
+            newest_pod: slot.reserved.whole_seconds(),
+            forget: until + MEMORY,
+        });
+    }
+
+    fn take_backoff(&mut self, workload: &Workload, cause: BackoffCause) -> Option<Backoff> {
+        let index =
+            self.backoffs.iter().position(|it| it.workload == *workload && it.cause == cause);
+        index.map(|index| self.backoffs.remove(index))
+    }
+
+    fn store_backoff(&mut self, backoff: Backoff) {
+        self.backoffs.push(backoff);
+        let least_pressing = self.backoffs.iter().enumerate().min_by_key(|(_, it)| it.until);
+        if let Some((index, _)) = least_pressing.filter(|_| self.backoffs.len() > MOST_BACKOFFS) {
+            self.backoffs.remove(index);
+        }
+    }
+}

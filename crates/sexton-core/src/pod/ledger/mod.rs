@@ -1,0 +1,208 @@
+//! What removals of pods have spent: the record that makes limits hold across policies and processes.
+//!
+//! The planner reads it, and the gate changes it by a checked write before any live pod goes.
+
+mod backoff;
+mod run;
+mod slot;
+mod spending;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use backoff::{Backoff, BackoffCause};
+pub(crate) use backoff::{length as backoff_length, next_round};
+pub use run::Run;
+pub(crate) use slot::SLOT_TIMEOUT;
+pub use slot::{Slot, SlotState};
+
+use crate::budget::{Account, Charge, Histories};
+use crate::model::{Cluster, Pod, Workload};
+use crate::pod::plan::{Decision, Group};
+use crate::pod::policy::PodPolicy;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// Keeps the ledger small enough to be written quickly. At this many, live removals wait.
+const MOST_SLOTS: usize = 500;
+/// The same for the bytes that slots and rates take. With the rest, that fits a ConfigMap's 1 MiB.
+const MOST_BYTES: usize = 400_000;
+
+/// How much more the ledger can record.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Space {
+    slots: usize,
+    bytes: usize,
+}
+
+impl Space {
+    pub(crate) fn is_used_up(self) -> bool {
+        self.slots == 0 || self.bytes == 0
+    }
+
+    pub(crate) fn take(
+        &mut self,
+        pod: &Pod,
+        workload: &Workload,
+        scale_unit: &Workload,
+        charges: &[Charge],
+    ) {
+        let owners = [workload].into_iter().chain((scale_unit != workload).then_some(scale_unit));
+        let weight = slot::weight(&pod.name, pod.node.as_deref(), owners, charges);
+        (self.slots, self.bytes) =
+            (self.slots.saturating_sub(1), self.bytes.saturating_sub(weight));
+    }
+}
+
+/// Removals in progress, what each scheduled run has used, and workloads that are backed off.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    #[serde(default)]
+    slots: Vec<Slot>,
+    /// By policy.
+    #[serde(default)]
+    runs: BTreeMap<Text, Run>,
+    #[serde(default)]
+    backoffs: Vec<Backoff>,
+    #[serde(default)]
+    histories: Histories,
+    /// Each budget and a namespace that it has served, the longest ago first.
+    #[serde(default)]
+    served: Vec<(Text, Text)>,
+    #[serde(default)]
+    last_groups: Vec<Account>,
+}
+
+impl Ledger {
+    /// The removals of live pods that are in progress, oldest first.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        let bytes = self.slots.iter().map(Slot::weight).chain([self.histories.weight()]);
+        Space {
+            slots: MOST_SLOTS.saturating_sub(self.slots.len()),
+            bytes: MOST_BYTES.saturating_sub(bytes.sum()),
+        }
+    }
+
+    /// As it will be once what is in progress is over. Rates and back-offs stay.
+    pub(crate) fn rested(&self, now: Time) -> Self {
+        let mut rested = Self { slots: Vec::new(), ..self.clone() };
+        for slot in &self.slots {
+            rested.histories.remember(&slot.charges, slot.counts_from(now));
+        }
+        rested
+    }
+
+    pub(crate) fn slots_of(&self, workload: &Workload) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(move |slot| slot.workload == *workload)
+    }
+
+    /// The groups that have gained room since `earlier`.
+    pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
+        let is_freed = |slot: &&Slot| !self.slots.contains(slot);
+        let freed = earlier.slots.iter().filter(is_freed);
+        let frees_a_slot = freed.clone().next().is_some();
+        let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
+        let accounts = charges.chain(self.histories.changed_since(&earlier.histories));
+        let accounts: Vec<_> = accounts.flat_map(|it| [it.clone(), it.whole_budget()]).collect();
+        let lifted = earlier.backoffs.iter().filter(|backoff| !self.backoffs.contains(backoff));
+        let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
+        let mut groups: Vec<_> = workloads.cloned().map(Group::Workload).collect();
+        groups.extend(accounts.into_iter().map(Group::Budget));
+        groups.extend((frees_a_slot || self.space() != earlier.space()).then_some(Group::Ledger));
+        let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
+        groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
+        groups
+    }
+
+    /// Spends what a removal needs. The planner has found that there is room.
+    pub fn reserve(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
+        self.count_in_run(&decision.judgement);
+        if decision.takes_a_slot() {
+            let slot = Slot::new(decision, cluster, self, now);
+            self.count_round(decision, cluster, now);
+            self.take_turn(&slot);
+            self.slots.push(slot);
+        }
+    }
+
+    /// Gives back what was spent at `reserved` on a removal that is known not to have happened.
+    ///
+    /// The time tells its slot from one that another process has taken for the same pod since.
+    pub fn release(&mut self, decision: &Decision, reserved: Time) {
+        let before = self.slots.len();
+        self.slots.retain(|slot| slot.uid != decision.pod.uid || slot.reserved != reserved);
+        if self.slots.len() < before || !decision.takes_a_slot() {
+            self.uncount_in_run(&decision.judgement);
+        }
+    }
+
+    /// Notes when the API server accepted a removal, which is when rates count it from.
+    pub fn confirm(&mut self, uid: &str, reserved: Time, accepted: Time) {
+        let has_a_rate = |slot: &Slot| slot.charges.iter().any(|it| it.remember_seconds.is_some());
+        let slot = self.slots.iter_mut().find(|slot| slot.uid == uid && slot.reserved == reserved);
+        if let Some(slot) = slot.filter(|slot| has_a_rate(slot) || slot.denied.is_some()) {
+            if slot.denied.is_some() && slot.accepted.is_none() {
+                // The workload's time to recover starts only now.
+                slot.times_out = accepted + (slot.times_out - slot.reserved);
+            }
+            slot.accepted = Some(accepted);
+        }
+    }
+
+    /// Notes that a webhook has denied an eviction, or that one which it denied is sent again.
+    pub fn deny(&mut self, uid: &str, reserved: Time, at: Time) {
+        if let Some(slot) =
+            self.slots.iter_mut().find(|it| it.uid == uid && it.reserved == reserved)
+        {
+            slot.denied = slot.denied.max(Some(at));
+        }
+    }
+
+    /// When time alone next changes the ledger, or calls for a look at it.
+    pub fn next_look(&self, now: Time) -> Option<Time> {
+        let slots = self.slots.iter().map(|slot| slot.next_look(now));
+        slots.chain(self.space().is_used_up().then(|| now + Duration::minutes(1))).min()
+    }
+
+    /// Frees each slot that is over and that `is_sure` vouches for, and returns those.
+    ///
+    /// The caller knows how fresh and how wide its view of the cluster is; the ledger does not.
+    pub fn settle(
+        &mut self,
+        cluster: &Cluster,
+        now: Time,
+        is_sure: impl Fn(&Slot, SlotState) -> bool,
+    ) -> Vec<(Slot, SlotState)> {
+        let mut freed = Vec::new();
+        let mut index = 0;
+        // One at a time: a Ready replacement frees one slot, not every slot of its workload.
+        while let Some(slot) = self.slots.get(index) {
+            let state = match slot.state(cluster, self, now) {
+                state if state != SlotState::Open && is_sure(slot, state) => state,
+                _ if slot.has_run_out(now) => SlotState::Lapsed,
+                _ => {
+                    index += 1;
+                    continue;
+                }
+            };
+            let slot = self.slots.remove(index);
+            if state == SlotState::TimedOut {
+                self.back_off_after_timeout(&slot);
+            }
+            if state != SlotState::Unsent {
+                self.histories.remember(&slot.charges, slot.counts_from(now));
+            }
+            freed.push((slot, state));
+        }
+        self.histories.forget_old(now);
+        self.backoffs.retain(|backoff| backoff.forget > now);
+        freed
+    }
+}

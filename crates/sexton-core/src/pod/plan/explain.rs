@@ -1,0 +1,94 @@
+//! Everything that bears on one pod, from the same code that plans for it.
+
+use std::sync::Arc;
+
+use super::accounts;
+use super::judge::{Case, Judge};
+use super::{Blocker, Decision, Inputs, Judgement, Origin, plan};
+use crate::budget::Balance;
+use crate::model::{Pod, Workload};
+use crate::pod::clocks::Evidence;
+use crate::pod::rule::Finding;
+use crate::select::Selection;
+use crate::text::Text;
+
+/// Why one pod does or does not go.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    pub pod: Arc<Pod>,
+    pub workload: Workload,
+    /// Its entry in the whole plan, if it has one.
+    pub decision: Option<Decision>,
+    /// Every policy, by name.
+    pub policies: Vec<PolicyExplanation>,
+    /// Every budget that selects it, unless it is dead.
+    pub budgets: Vec<Balance>,
+}
+
+/// How one policy sees the pod.
+#[derive(Debug, Clone)]
+pub struct PolicyExplanation {
+    /// The policy, or its request for this pod.
+    pub origin: Origin,
+    /// Whether the pod is in its scope.
+    pub selection: Selection,
+    /// Each rule by name, unless the pod is out of scope or the policy is suspended.
+    pub rules: Vec<(Text, Finding)>,
+    /// Its judgement in the whole plan, if it has one.
+    pub judgement: Option<Judgement>,
+    /// Everything that protects a matching pod now, whether or not its time is up.
+    pub blockers: Vec<Blocker>,
+}
+
+pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
+    let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.pod, pod));
+    let workload = inputs.cluster.workload_of(pod);
+    let mut judge = Judge::new(inputs);
+    let mut policies = Vec::new();
+    for policy in inputs.policies {
+        let selection = policy.select(pod, inputs.cluster);
+
+        let active = judge.policies().iter().copied().find(|it| Arc::ptr_eq(it.policy, policy));
+        let active = active.filter(|_| !matches!(selection, Selection::Out(_)));
+        let rules =
+            active.into_iter().flat_map(|active| policy.rules.iter().map(move |it| (active, it)));
+        let rules = rules.map(|(active, rule)| {
+            let finding = match rule.find(Evidence::new(pod, inputs.clocks), inputs.now) {
+                Finding::Yes(found) if judge.turn(active, rule, &found, pod).is_none() => {
+                    Finding::No("chance")
+                }
+                finding => finding,
+            };
+            (rule.name().clone(), finding)
+        });
+        let rules = rules.collect();
+        let mut judgements = decision.iter().flat_map(Decision::judgements);
+        let judgement = judgements.find(|it| it.origin.is(policy)).cloned();
+        let mut case = Case::new(pod, inputs.cluster);
+        let blockers =
+            judgement.as_ref().map(|it| judge.blockers(&mut case, it)).unwrap_or_default();
+        policies.push(PolicyExplanation {
+            origin: Origin::Policy(Arc::clone(policy)),
+            selection,
+            rules,
+            judgement,
+            blockers,
+        });
+    }
+    for judgement in
+        decision.iter().flat_map(Decision::judgements).filter(|it| it.origin.request().is_some())
+    {
+        policies.push(PolicyExplanation {
+            origin: judgement.origin.clone(),
+            selection: Selection::In,
+            rules: vec![(judgement.rule_name().clone(), Finding::Yes(judgement.found.clone()))],
+            blockers: judge.blockers(&mut Case::new(pod, inputs.cluster), judgement),
+            judgement: Some(judgement.clone()),
+        });
+    }
+    policies.sort_by(|a, b| a.origin.id().cmp(b.origin.id()));
+    let books = accounts::open(inputs);
+    let memberships = accounts::memberships(pod, inputs).into_iter().filter(|_| !pod.is_dead());
+    let budgets = memberships.map(|member| books.balance(&member)).collect();
+    Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
+}

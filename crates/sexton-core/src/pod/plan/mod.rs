@@ -1,0 +1,141 @@
+//! The planner: policies, a cluster, the ledger and a time go in; a [`Plan`] comes out.
+//!
+//! It works in two passes. `judge` looks at each pod alone: does a rule match, is its time up, is
+//! it protected. `allot` then takes the survivors in each policy's order and hands out what is
+//! scarce: budgets, PDB allowances, `maxUnavailable` and `maxPerRun`.
+
+mod accounts;
+mod allot;
+mod counts;
+mod decision;
+mod drain;
+mod explain;
+mod health;
+mod holders;
+mod judge;
+mod keep;
+mod loss;
+mod order;
+mod outcome;
+mod protect;
+mod reason;
+mod rehearsal;
+mod request;
+mod room;
+mod sieve;
+mod tally;
+mod tick;
+mod unavailable;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+pub use accounts::balances;
+pub use decision::{DOWNTIME, Decision, Group, Judgement, Reservation, Stake, Verdict};
+pub(crate) use drain::{Appraiser, Shapes};
+pub use explain::{Explanation, PolicyExplanation, explain};
+pub use holders::{Holding, holdings};
+pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
+pub use loss::Loss;
+pub use outcome::Outcome;
+pub(crate) use reason::protection_text;
+pub use reason::{Blocker, Deferral, Holder, RestartProblem};
+pub(crate) use rehearsal::Rehearsal;
+pub use request::{NO_REQUESTS, Origin, RemovalRequest, Requests};
+pub use sieve::{Rank, Sieve};
+pub use tick::{Tick, next_run_boundary, open_tick};
+
+use crate::budget::Budget;
+use crate::fit::Fleet;
+use crate::model::{Cluster, Pod, PodKey};
+use crate::pause::Pause;
+use crate::pod::clocks::Clocks;
+use crate::pod::ledger::Ledger;
+use crate::pod::policy::PodPolicy;
+use crate::text::Text;
+use crate::time::Time;
+
+/// Everything that a plan depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Inputs<'a> {
+    pub cluster: &'a Cluster,
+    /// Whole nodes and storage, to tell where replacements fit. Without them that goes unchecked.
+    pub fleet: Option<&'a Fleet>,
+    /// The policies, in any order.
+    pub policies: &'a [Arc<PodPolicy>],
+    /// The pods that other features ask for.
+    pub requests: &'a Requests,
+    /// The budgets. `None` if the view of them is missing or stale.
+    pub budgets: Option<&'a [Arc<Budget>]>,
+    /// The pause, if there is one, or `Err` if that cannot be told.
+    pub pause: Result<Option<&'a Pause>, &'a str>,
+    /// The ledger, or why it cannot be used.
+    pub ledger: Result<&'a Ledger, &'a str>,
+    /// What the controller has seen happen.
+    pub clocks: &'a Clocks,
+    /// Removals that the API server has just turned down, by pod UID.
+    pub refusals: &'a HashMap<Text, Refusal>,
+    /// The present.
+    pub now: Time,
+    /// When a `run --once` began: it stands in for a tick of every schedule.
+    pub once: Option<Time>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn pause_in_force(self) -> Option<&'a Pause> {
+        self.pause.ok()?.filter(|pause| pause.holds_at(self.now))
+    }
+}
+
+/// A removal that the API server turned down.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    /// When to try again.
+    pub until: Time,
+    /// What the server said.
+    pub message: Text,
+}
+
+/// What should happen to some pods.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The time that it holds for.
+    pub at: Time,
+    /// Removals in the order to send them, then what is deferred, what waits and what is blocked.
+    pub decisions: Vec<Decision>,
+    /// The pause, if one is in force.
+    pub pause: Option<Pause>,
+    /// Matching pods that are on their way out, and when each would count as stuck.
+    pub leaving: Vec<(PodKey, Time)>,
+}
+
+/// Plans for every pod.
+pub fn plan(inputs: Inputs<'_>) -> Plan {
+    plan_pods(inputs, inputs.cluster.pods())
+}
+
+/// Plans for some pods. If they include every contender in their decisions' [`Group`]s, each
+/// gets the verdict that [`plan`] would give it.
+pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<Pod>>) -> Plan {
+    // A tenant's policies cost nothing in plans for other namespaces.
+    let pods: Vec<_> = pods.into_iter().collect();
+    let namespaces: HashSet<_> = pods.iter().map(|pod| &pod.namespace).collect();
+    let is_concerned =
+        |it: &&Arc<PodPolicy>| it.id.namespace.as_ref().is_none_or(|own| namespaces.contains(own));
+    let policies: Vec<_> = inputs.policies.iter().filter(is_concerned).cloned().collect();
+    let inputs = Inputs { policies: &policies, ..inputs };
+    let mut judge = judge::Judge::new(inputs);
+    let mut leaving = Vec::new();
+    let mut cases = Vec::new();
+    for pod in pods {
+        match judge.case(pod) {
+            judge::Heard::Case(case) => cases.push(case),
+            judge::Heard::Leaving(stuck_at) => leaving.push((pod.key(), stuck_at)),
+            judge::Heard::NoMatch => {}
+        }
+    }
+    allot::allot(inputs, judge.policies(), &mut cases);
+    let mut decisions: Vec<_> = cases.into_iter().filter_map(judge::Case::decide).collect();
+    decisions.sort_by(Decision::presentation_order);
+    Plan { at: inputs.now, pause: inputs.pause_in_force().cloned(), decisions, leaving }
+}

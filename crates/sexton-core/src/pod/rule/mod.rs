@@ -1,0 +1,210 @@
+//! Rules: which pods are no longer wanted, and from when.
+
+mod state;
+mod test;
+
+pub use state::{ConditionTest, StateTest};
+pub use test::{Chance, Test, Ttl};
+
+use crate::pod::clocks::{Evidence, Since};
+use crate::select::Doubt;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+use crate::work::Bound;
+
+/// Tests that must all pass. It has at least one, so it never matches everything by accident.
+#[derive(Debug, Clone)]
+pub struct Rule {
+    name: Text,
+    states: Vec<StateTest>,
+    /// `for`: how long the states must have lasted.
+    wait: Duration,
+    tests: Vec<Test>,
+}
+
+/// Why some fields do not make a rule.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum RuleError {
+    #[error("the rule tests nothing, so it would match every pod")]
+    Empty,
+    #[error("`for` is the time spent in a state, and the rule names no state")]
+    WaitWithoutState,
+}
+
+/// What one rule makes of one pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Finding {
+    /// This field does not match, and time alone will not change that.
+    No(&'static str),
+    /// It matches, now or later.
+    Yes(Match),
+}
+
+/// When a rule matches a pod.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Match {
+    /// The clock that runs out last.
+    pub timer: Option<Timer>,
+    /// When the rule stops matching, as counted restarts leave their window.
+    pub lapses: Option<Time>,
+    /// A test that could not be decided.
+    pub doubt: Option<Doubt>,
+    /// When the pod became unwanted, before any time that it is given to recover.
+    pub(crate) onset: Time,
+}
+
+/// A length of time, counted from an instant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Timer {
+    /// The field that asks for the wait.
+    pub field: &'static str,
+    /// Where the count starts.
+    pub since: Since,
+    /// How long it runs.
+    pub wait: Duration,
+}
+
+impl Timer {
+    /// When it runs out.
+    pub fn end(&self) -> Time {
+        self.since.at + self.wait
+    }
+}
+
+impl Match {
+    /// One that nothing is waited for.
+    pub(crate) fn since(onset: Time) -> Self {
+        Self { timer: None, lapses: None, doubt: None, onset }
+    }
+
+    /// From when the rule matches.
+    pub fn due(&self) -> Time {
+        self.timer.as_ref().map_or(self.onset, Timer::end)
+    }
+
+    fn wait_for(&mut self, timer: Timer) {
+        if self.timer.as_ref().is_none_or(|longest| timer.end() > longest.end()) {
+            self.timer = Some(timer);
+        }
+    }
+
+    fn wait_in_state(&mut self, timer: Timer) {
+        self.onset = self.onset.max(timer.since.at);
+        self.wait_for(timer);
+    }
+
+    fn wait_for_age(&mut self, timer: Timer) {
+        self.onset = self.onset.max(timer.end());
+        self.wait_for(timer);
+    }
+}
+
+impl Rule {
+    /// Makes a rule of its fields. `wait` is `for`.
+    pub fn new(
+        name: Text,
+        states: Vec<StateTest>,
+        wait: Option<Duration>,
+        mut tests: Vec<Test>,
+    ) -> Result<Self, RuleError> {
+        if states.is_empty() && wait.is_some() {
+            return Err(RuleError::WaitWithoutState);
+        }
+        if states.is_empty() && tests.is_empty() {
+            return Err(RuleError::Empty);
+        }
+        // The costly test goes last, and so can only fail on pods that all the others match.
+        tests.sort_by_key(|test| matches!(test, Test::Expression(_)));
+        Ok(Self { name, states, wait: wait.unwrap_or_default(), tests })
+    }
+
+    /// Its name, which is unique in its policy.
+    pub fn name(&self) -> &Text {
+        &self.name
+    }
+
+    /// Judges all but `chance`, which needs a tick.
+    pub(crate) fn find(&self, evidence: Evidence<'_>, now: Time) -> Finding {
+        let mut found = Match::since(evidence.pod.created);
+        for state in &self.states {
+            let Some((since, own_wait)) = state.since(evidence) else {
+                return Finding::No(state.field());
+            };
+            found.wait_in_state(Timer {
+                field: state.field(),
+                since,
+                wait: self.wait.max(own_wait),
+            });
+        }
+        for test in &self.tests {
+            if !test.apply(evidence, &mut found) {
+                return Finding::No(test.field());
+            }
+        }
+        if found.lapses.is_some_and(|lapses| lapses <= found.due().max(now)) {
+            return Finding::No("restarts");
+        }
+        Finding::Yes(found)
+    }
+
+    /// The most work that judging one pod can take.
+    pub(crate) fn work(&self) -> Bound {
+        let tests =
+            self.states.iter().map(StateTest::work).chain(self.tests.iter().map(Test::work));
+        tests.sum::<Bound>() + Bound::steps(10)
+    }
+
+    /// What its patterns take when compiled.
+    pub(crate) fn pattern_bytes(&self) -> usize {
+        let bytes =
+            |test: &Test| if let Test::Expression(it) = test { it.pattern_bytes() } else { 0 };
+        self.tests.iter().map(bytes).sum()
+    }
+
+    pub(crate) fn chance(&self) -> Option<Chance> {
+        self.tests.iter().find_map(|test| match test {
+            Test::Chance(chance) => Some(*chance),
+            _ => None,
+        })
+    }
+
+    /// Whether it picks pods for being stuck in deletion.
+    pub fn asks_for_terminating(&self) -> bool {
+        self.states.iter().any(StateTest::asks_for_terminating)
+            || self.tests.iter().any(|test| matches!(test, Test::TerminatingFor(_)))
+    }
+
+    /// False only if no Ready pod can match.
+    pub fn may_match_ready(&self) -> bool {
+        let is_of_the_unready =
+            |it: &Test| matches!(it, Test::UnreadyFor(_) | Test::TerminatingFor(_));
+        self.states.iter().all(StateTest::may_match_ready)
+            && !self.tests.iter().any(is_of_the_unready)
+    }
+
+    pub(crate) fn asks_for_gated(&self) -> bool {
+        self.states.iter().any(|state| state.names("SchedulingGated"))
+    }
+
+    pub(crate) fn restart_window(&self) -> Option<Duration> {
+        self.tests.iter().find_map(|test| match test {
+            Test::Restarts { within, .. } => *within,
+            _ => None,
+        })
+    }
+
+    /// Whether a record of what happened to a pod can change this rule's finding.
+    pub(crate) fn reads_clocks(&self) -> bool {
+        self.wait > Duration::ZERO
+            || self.restart_window().is_some()
+            || self.states.iter().any(|state| matches!(state, StateTest::Conditions(_)))
+    }
+
+    pub(crate) fn annotation_keys(&self) -> impl Iterator<Item = &Text> {
+        self.tests.iter().flat_map(|test| match test {
+            Test::Ttl(ttl) => std::slice::from_ref(&ttl.annotation),
+            Test::Expression(expression) => expression.annotation_keys(),
+            _ => &[],
+        })
+    }
+}
