@@ -1,13 +1,16 @@
 //! Image policies, from the pure planner to a real worker on a real kubelet.
 
+mod budgets;
 mod containerd;
 mod controller;
 mod cri_o;
 mod eraser;
 mod fleet;
 mod input;
+mod once;
 mod own_scanner;
 mod planner;
+mod rights;
 mod runs;
 mod scanners;
 mod stored;
