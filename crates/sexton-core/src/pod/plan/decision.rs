@@ -156,33 +156,21 @@ impl From<Blocker> for Verdict {
 
 impl Judgement {
     pub(super) fn new(origin: Origin, found: Match, action: Action) -> Self {
-        let (
-            rule,
-            tick,
-            notice,
-            revisit,
-            is_polled,
-            due_rules,
-            memberships,
-            place,
-            reservation,
-            follows,
-        ) = Default::default();
         Self {
             origin,
+            rule: 0,
             found,
             action,
             verdict: Verdict::Remove,
-            rule,
-            tick,
-            notice,
-            revisit,
-            is_polled,
-            due_rules,
-            memberships,
-            place,
-            reservation,
-            follows,
+            tick: None,
+            notice: None,
+            revisit: None,
+            is_polled: false,
+            due_rules: Box::default(),
+            memberships: Box::default(),
+            place: 0,
+            reservation: None,
+            follows: false,
         }
     }
 

@@ -13,7 +13,7 @@ use super::{Blocker, Deferral, Holder, Inputs, loss};
 use crate::amount::Amount;
 use crate::budget::{BudgetBook, BudgetMembership, View};
 use crate::fit::is_taken_by_another;
-use crate::model::{Node, OwnerKind, Pod, Workload, annotation};
+use crate::model::{HOSTNAME_LABEL, Node, OwnerKind, Pod, Workload, annotation};
 use crate::pod::ledger::Backoff;
 use crate::pod::policy::{Action, Protection};
 use crate::text::Text;
@@ -156,7 +156,7 @@ impl<'a> Appraiser<'a> {
         let rollout = owner.and_then(|owner| owner.rollout.as_deref());
         // The new pod could not be placed near the old one, and the planner does not look into that.
         let repels_itself = pod.needs.iter().flat_map(|needs| &needs.anti_affinity).any(|term| {
-            term.topology_key != "kubernetes.io/hostname"
+            term.topology_key != HOSTNAME_LABEL
                 && term.selector.iter().any(|it| it.matches(&pod.labels))
         });
         !repels_itself
