@@ -16,7 +16,7 @@ use crate::client::micro_time;
 use crate::client::paths::collection_path;
 
 use crate::state::store::create_in_state_namespace;
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, Clock};
 
 /// The annotation of a Lease with the pause that its holder obeys.
 pub(crate) const OBEYS: &str = "sexton.dev/paused";
@@ -39,6 +39,7 @@ enum Standing {
 }
 
 pub(crate) struct Election {
+    clock: Clock,
     standing: watch::Receiver<Standing>,
     obeys: watch::Sender<Option<String>>,
     candidate: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
@@ -46,22 +47,22 @@ pub(crate) struct Election {
 
 impl Election {
     /// Acts alone.
-    pub(crate) fn none() -> Self {
+    pub(crate) fn none(api: &Api) -> Self {
         let (standing, obeys) = (watch::channel(Standing::Alone).1, watch::channel(None).0);
-        Self { standing, obeys, candidate: None }
+        Self { clock: api.clock.clone(), standing, obeys, candidate: None }
     }
 
     /// Stands for the Lease of that name.
     pub(crate) fn enter(api: &Api, namespace: &str, name: String) -> Self {
         let (sender, standing) = watch::channel(Standing::Unknown);
-        let (resign, resigned) = oneshot::channel();
+        let ((resign, resigned), clock) = (oneshot::channel(), api.clock.clone());
         let (api, namespace, identity) =
             (api.clone(), namespace.into(), Identity::of_this_process());
         let (obeys, told) = watch::channel(None);
         let candidate =
             Candidate { api, namespace, name, identity, standing: sender, obeys: told, seen: None };
         let candidate = Some((resign, tokio::spawn(candidate.campaign(resigned))));
-        Self { standing, obeys, candidate }
+        Self { clock, standing, obeys, candidate }
     }
 
     /// Has the Lease say which pause this process obeys.
@@ -72,7 +73,7 @@ impl Election {
     /// Read from the clock each time, so that a process that was frozen does not wake as a leader.
     pub(crate) fn leads(&self) -> bool {
         match *self.standing.borrow() {
-            _ if crate::skew().is_some() => false,
+            _ if self.clock.skew().is_some() => false,
             Standing::Alone => true,
             Standing::LeaderUntil(until) => Instant::now() < until,
             Standing::Unknown | Standing::Follower => false,
@@ -224,10 +225,10 @@ impl Candidate {
             json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}, "spec": {}})
         });
         // A replica whose clock is right may take over.
-        if crate::skew().is_some() {
+        if self.api.clock.skew().is_some() {
             return Ok(false);
         }
-        let now = crate::now();
+        let now = self.api.clock.now();
         let is_first_look = *self.standing.borrow() == Standing::Unknown;
         if self.seen.as_ref().is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) {
             self.seen = Some((lease.clone(), Instant::now()));

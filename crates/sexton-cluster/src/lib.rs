@@ -10,9 +10,10 @@ mod client;
 mod controller;
 mod election;
 mod extenders;
-mod freshness;
+
 mod gate;
 mod node_view;
+mod pace;
 mod pause;
 mod peers;
 mod reconcile;
@@ -23,9 +24,9 @@ mod teardown;
 mod view;
 mod watch;
 
-pub use client::clock::{Skew, learn_the_time, now, skew};
+pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
-pub use client::{Api, ApiError};
+pub use client::{Api, ApiError, Clock};
 pub use controller::{Options, Policies, Report, RunError, run};
 pub use extenders::{Answers, ExtenderClient, Objects};
 pub use gate::Reaper;

@@ -61,7 +61,7 @@ impl NodeView {
     /// The controller's record of image use, or why it cannot be read.
     pub async fn sightings(&self) -> Result<Sightings, String> {
         let mut store = Store::<Sightings>::new(&self.api, &self.state_namespace);
-        let loaded = store.load().await.map(|()| store.value().clone());
+        let loaded = store.load().await.cloned();
         loaded.map_err(|error| format!("cannot read the controller's record of image use: {error}"))
     }
 }

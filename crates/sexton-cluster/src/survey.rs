@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::future::{join, join3, try_join_all};
+use futures_util::future::{join, join3, try_join_all, try_join3};
 use sexton_api::resource::image_run;
-use sexton_api::snapshot::{DRAINS, NodeState, Records, Snapshot};
+use sexton_api::snapshot::{DRAINS, LEDGER, NODE_LEDGER, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
+use sexton_api::wire::StorageKind;
 use sexton_api::{API_VERSION, resource};
 use sexton_core::history::History;
 use sexton_core::model::marks::LEAVING_TAINT;
@@ -19,9 +20,9 @@ use sexton_core::pod::ledger::Ledger;
 use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
 use crate::pause::Shelf;
-use crate::reconcile::nodes::{self, WHOLE_NODES};
+
 use crate::state::store::{Store, StoreError};
-use crate::watch::{BUDGET_CRD, Feed, Item, Topic, lacks_the_crd};
+use crate::watch::{BUDGET_CRD, Feed, fixed, kinds_in, lacks_the_crd};
 use crate::{Api, ApiError, Mirror, View};
 
 const CLOCKS: &str = "clocks";
@@ -54,11 +55,10 @@ pub async fn survey(
     let reader = ClusterReader { api, view, mirror, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
-    let nothing = Arc::default();
-    let own = Topic::own(view).filter(|it| *it != Topic::Own(resource::Kind::ImagePolicy));
-    try_join_all(own.map(|topic| reader.read(topic, &nothing))).await?;
+    let kinds = kinds_in(view).filter(|it| *it != resource::Kind::ImagePolicy);
+    try_join_all(kinds.map(|kind| reader.resources(kind))).await?;
     // Only a reply tells whether this machine's clock is right.
-    reader.snapshot.borrow_mut().taken = Some(crate::now());
+    reader.snapshot.borrow_mut().taken = Some(api.clock.now());
     for checked in reader.snapshot.borrow().resources.values() {
         checked.widen(&mut filter);
     }
@@ -80,34 +80,35 @@ pub async fn survey(
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
     let (ledger_read, clocks_read, of_the_cluster) =
         join3(ledger.load(), clocks.load(), Shelf::CLUSTER.read(api)).await;
-    let filter = Arc::new(filter);
-    let of_nodes = nodes::topics().map(|(_, topic)| topic);
-    let of_nodes = of_nodes.filter(|topic| reads_nodes || reads_own_nodes && *topic == WHOLE_NODES);
-    let topics = Resource::all().map(Topic::Objects).chain(of_nodes);
-    try_join_all(topics.map(|topic| reader.read(topic, &filter))).await?;
-
+    let (ledger_read, clocks_failed) = (ledger_read.cloned(), has_failed(&clocks_read));
+    let objects = Resource::all().map(|resource| reader.objects(resource, &filter));
+    let whole_nodes = (reads_nodes || reads_own_nodes).then(|| reader.nodes(&filter));
+    let storage =
+        StorageKind::ALL.into_iter().filter(|_| reads_nodes).map(|kind| reader.storage(kind));
+    try_join3(try_join_all(objects), try_join_all(whole_nodes), try_join_all(storage)).await?;
     let mut snapshot = reader.snapshot.into_inner();
     if reads_own_nodes {
         snapshot.set_nodes_aside();
     }
     let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
     let unread = of_the_cluster.as_ref().err().filter(|it| is_unchecked(it));
-    snapshot.unchecked.extend(unread.map(|_| Topic::ClusterPause.to_string()));
+    snapshot.unchecked.extend(unread.map(|_| "pause".into()));
     let pauses = ledger.pauses().and(of_the_cluster.unwrap_or_default().all());
-    (snapshot.clocks, snapshot.pause) = (clocks.value().clone(), pauses.at(crate::now()).merged());
+    (snapshot.clocks, snapshot.pause) =
+        (clocks.value().clone(), pauses.at(api.clock.now()).merged());
     match ledger_read {
-        Ok(()) => snapshot.ledger = Ok(ledger.value().clone()),
+        Ok(ledger) => snapshot.ledger = Ok(ledger),
         Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
-            snapshot.unchecked.push(Topic::Ledger.to_string())
+            snapshot.unchecked.push(LEDGER.into())
         }
         Err(error) => snapshot.ledger = Err(error.to_string()),
     }
-    snapshot.unchecked.extend(has_failed(&clocks_read).then(|| CLOCKS.into()));
+    snapshot.unchecked.extend(clocks_failed.then(|| CLOCKS.into()));
     // A drain that began while the nodes were read is not in the ledger that came before them.
     if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| has_stray_taints(it)) {
         let mut later = Store::<NodeLedger>::new(api, &view.state_namespace);
-        if later.load().await.is_ok() {
-            nodes.ledger = Ok(later.value().clone());
+        if let Ok(later) = later.load().await {
+            nodes.ledger = Ok(later.clone());
         }
     }
     snapshot.unchecked.sort();
@@ -116,7 +117,7 @@ pub async fn survey(
 }
 
 /// Whether clocks that a controller goes by could not be read. Damaged ones start afresh there too.
-fn has_failed(read: &Result<(), StoreError>) -> bool {
+fn has_failed<T>(read: &Result<T, StoreError>) -> bool {
     matches!(read, Err(StoreError::Api(error)) if !error.is_denied_or_absent())
 }
 
@@ -134,13 +135,13 @@ async fn node_records(api: &Api, view: &View) -> NodeState {
     let (ledger_read, clocks_read) = join(ledger.load(), clocks.load()).await;
     nodes.unchecked.extend(has_failed(&clocks_read).then(|| NODE_CLOCKS.into()));
     match ledger_read {
-        Ok(()) => nodes.ledger = Ok(ledger.value().clone()),
+        Ok(ledger) => nodes.ledger = Ok(ledger.clone()),
         Err(StoreError::Api(error)) if error.is_denied_or_absent() => {
-            nodes.unchecked.push(Topic::NodeLedger.to_string())
+            nodes.unchecked.push(NODE_LEDGER.into())
         }
         Err(error) => nodes.ledger = Err(error.to_string()),
     }
-    nodes.clocks = clocks.value().clone().trusted_at(crate::now());
+    nodes.clocks = clocks.value().clone().trusted_at(api.clock.now());
     nodes
 }
 
@@ -198,48 +199,73 @@ struct ClusterReader<'a> {
     snapshot: RefCell<Snapshot>,
 }
 
-impl ClusterReader<'_> {
-    async fn read(&self, topic: Topic, filter: &Arc<Projection>) -> Result<(), SurveyError> {
-        let mirrored = match (self.mirror, topic) {
-            (Some(mirror), Topic::Objects(resource)) => {
-                mirror.objects(self.api, self.view, resource, filter).await
-            }
-            _ => None,
-        };
-        let items = match mirrored {
-            Some(items) => Ok(items),
-            None => Feed::new(self.api, self.view, topic, filter).glance().await,
-        };
-        let snapshot = &mut *self.snapshot.borrow_mut();
-        let listed = items.map(|all| all.into_iter().for_each(|item| store(snapshot, item)));
-        match (listed, topic) {
-            (Ok(()), Topic::Objects(resource)) => {
-                snapshot.cluster.set_coverage(resource, Coverage::Current)
-            }
-            (Ok(()), _) => {}
-            (Err(error), _) if lacks_the_crd(&error) => snapshot.unchecked.push(BUDGET_CRD.into()),
-            // Without the CRD there is nothing of that kind to miss.
-            (Err(error), Topic::Own(_)) if error.code() == Some(404) => {}
-            (Err(error), Topic::Storage(_)) if error.is_denied_or_absent() => {
-                snapshot.nodes.iter_mut().for_each(|it| it.unchecked.push(topic.to_string()));
-            }
-            // Their metadata is denied with them, and is listed as unchecked.
-            (Err(error), WHOLE_NODES) if error.is_denied_or_absent() => {}
-            (Err(error), _)
-                if error.is_denied_or_absent() && topic != Topic::Objects(Resource::Pods) =>
-            {
-                snapshot.unchecked.push(topic.to_string());
-            }
-            (Err(cause), _) => return Err(SurveyError { what: topic.to_string(), cause }),
-        }
-        Ok(())
+/// `None` if there is no right to them, or no such resource.
+fn if_allowed<T>(what: &str, listed: Result<T, ApiError>) -> Result<Option<T>, SurveyError> {
+    match listed {
+        Err(error) if error.is_denied_or_absent() && what != Resource::Pods.plural() => Ok(None),
+        listed => listed.map(Some).map_err(|cause| SurveyError { what: what.into(), cause }),
     }
 }
 
-fn store(snapshot: &mut Snapshot, item: Item) {
-    match item {
-        Item::Object(object) => drop(snapshot.cluster.insert(object)),
-        Item::Own(checked) => drop(snapshot.resources.insert(checked.identity.clone(), *checked)),
-        item => snapshot.nodes.iter_mut().for_each(|it| nodes::store(&mut it.fleet, &item)),
+impl ClusterReader<'_> {
+    async fn resources(&self, kind: resource::Kind) -> Result<(), SurveyError> {
+        let listed =
+            Feed::resources(self.api, self.view.namespace.as_deref(), kind).read_all().await;
+        let Snapshot { resources, unchecked, .. } = &mut *self.snapshot.borrow_mut();
+        match listed {
+            Err(error) if lacks_the_crd(&error) => unchecked.push(BUDGET_CRD.into()),
+            // Without the CRD there is nothing of that kind to miss.
+            Err(error) if error.code() == Some(404) => {}
+            listed => match if_allowed(kind.plural(), listed)? {
+                Some(all) => resources.extend(all.into_iter().map(|it| (it.identity.clone(), it))),
+                None => unchecked.push(kind.plural().into()),
+            },
+        }
+        Ok(())
+    }
+
+    async fn objects(&self, resource: Resource, filter: &Projection) -> Result<(), SurveyError> {
+        let feed =
+            || Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter));
+        let listed = match self.mirror {
+            Some(mirror) if let Some(all) = mirror.objects(resource, filter, feed()).await => {
+                Ok(all)
+            }
+            _ if resource == Resource::Pods => feed().read_cached().await,
+            _ => feed().read_all().await,
+        };
+        let Snapshot { cluster, unchecked, .. } = &mut *self.snapshot.borrow_mut();
+        if let Some(all) = if_allowed(resource.plural(), listed)? {
+            for object in all {
+                cluster.insert(object);
+            }
+            cluster.set_coverage(resource, Coverage::Current);
+        } else {
+            unchecked.push(resource.plural().into());
+        }
+        Ok(())
+    }
+
+    /// If they are denied, so is their metadata, which is listed as unchecked.
+    async fn nodes(&self, filter: &Projection) -> Result<(), SurveyError> {
+        let listed =
+            if_allowed("the nodes' status", Feed::nodes(self.api, fixed(filter)).read_all().await)?;
+        if let Some(state) = &mut self.snapshot.borrow_mut().nodes {
+            state
+                .fleet
+                .nodes
+                .extend(listed.into_iter().flatten().map(|it| (it.meta.name.clone(), it)));
+        }
+        Ok(())
+    }
+
+    async fn storage(&self, kind: StorageKind) -> Result<(), SurveyError> {
+        let plural = kind.part().plural();
+        let listed = if_allowed(plural, Feed::storage(self.api, kind).read_all().await)?;
+        if let Some(state) = &mut self.snapshot.borrow_mut().nodes {
+            state.unchecked.extend(listed.is_none().then(|| plural.into()));
+            listed.into_iter().flatten().for_each(|object| state.fleet.storage.insert(object));
+        }
+        Ok(())
     }
 }

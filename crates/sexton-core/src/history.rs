@@ -140,9 +140,4 @@ impl History {
     pub fn confine(&mut self, namespace: &str) {
         self.removals.retain(|it| it.namespace.as_deref() == Some(namespace));
     }
-
-    /// About how long it is as JSON.
-    pub fn bytes(&self) -> usize {
-        self.removals.iter().map(Removal::bytes).sum()
-    }
 }

@@ -30,8 +30,8 @@ impl Sabotage {
             ),
             Self::Clock => (
                 "crates/sexton-cluster/src/client/mod.rs",
-                "tells_the_time: true",
-                "tells_the_time: false",
+                "self.clock.hear(date, sent);",
+                "let _ = (date, sent);",
             ),
             Self::Keep => (
                 "crates/sexton-core/src/model/metadata.rs",

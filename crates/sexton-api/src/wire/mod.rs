@@ -73,6 +73,11 @@ impl<'a> Encoded<'a> {
         }
     }
 
+    /// Reads a kind that comes only as JSON.
+    pub fn parse<T: Deserialize<'a>>(self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(self.json()?)
+    }
+
     /// Its JSON, for the kinds that are read in no other way.
     pub fn json(self) -> Result<&'a str, serde_json::Error> {
         match self {

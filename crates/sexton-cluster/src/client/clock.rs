@@ -4,10 +4,11 @@
 //! narrows down the server's time, and a clock that is stepped is overruled until it is right again.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Instant, SystemTime};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use sexton_core::time::{Duration, Time};
+use tokio::time::Instant;
 
 /// A proxy's `Date` can be this stale, and a good clock is not overruled for that.
 const TOLERANCE: Duration = Duration::seconds(1);
@@ -16,35 +17,52 @@ pub(crate) const GREATEST_SKEW: Duration = Duration::minutes(1);
 /// Two machines' timers run apart by less than one part in this many.
 const DRIFT: i64 = 1000;
 
-/// The time that plans are made for. The planner reads no clock: it is told.
-pub fn now() -> Time {
-    clock().now(Reading::take())
+/// The time of one cluster. Its copies share what they hear.
+#[derive(Clone)]
+pub struct Clock {
+    wall: Arc<dyn Fn() -> Time + Send + Sync>,
+    server: Arc<Mutex<ServerClock>>,
 }
 
-/// How far this machine's clock is from the API server's, if that is too far to act on either.
-pub fn skew() -> Option<Skew> {
-    clock().skew(Reading::take())
+impl Default for Clock {
+    fn default() -> Self {
+        Self::new(|| SystemTime::now().into())
+    }
 }
 
-/// Makes a request only for its reply, which tells the time that controllers go by.
-pub async fn learn_the_time(api: &crate::Api) {
-    // A refusal tells it too, and a failure shows in the request that follows.
-    let _ = api.get("/version").await;
-}
+impl Clock {
+    /// `wall` reads this machine's clock.
+    pub fn new(wall: impl Fn() -> Time + Send + Sync + 'static) -> Self {
+        Self { wall: Arc::new(wall), server: Arc::default() }
+    }
 
-/// Whether a deadline may have passed. A machine that has slept may be further on than it knows.
-pub(crate) fn may_be_past(deadline: Time) -> bool {
-    clock().latest(Reading::take()) > deadline
-}
+    /// The time that plans are made for. The planner reads no clock: it is told.
+    pub fn now(&self) -> Time {
+        self.server().now(self.read())
+    }
 
-/// Takes in the `Date` of the reply to a request that was `sent` then.
-pub(crate) fn hear(date: SystemTime, sent: Instant) {
-    clock().hear(date.into(), sent, Reading::take());
-}
+    /// How far this machine's clock is from the API server's, if that is too far to act on either.
+    pub fn skew(&self) -> Option<Skew> {
+        self.server().skew(self.read())
+    }
 
-fn clock() -> MutexGuard<'static, Clock> {
-    static CLOCK: Mutex<Clock> = Mutex::new(Clock(None));
-    CLOCK.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Whether a deadline may have passed. A machine that has slept may be further on than it knows.
+    pub(crate) fn may_be_past(&self, deadline: Time) -> bool {
+        self.server().latest(self.read()) > deadline
+    }
+
+    /// Takes in the `Date` of the reply to a request that was `sent` then.
+    pub(super) fn hear(&self, date: SystemTime, sent: Instant) {
+        self.server().hear(date.into(), sent, self.read());
+    }
+
+    fn server(&self) -> MutexGuard<'_, ServerClock> {
+        self.server.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read(&self) -> Reading {
+        Reading { wall: (self.wall)(), timer: Instant::now() }
+    }
 }
 
 /// Two clocks that disagree.
@@ -72,10 +90,6 @@ struct Reading {
 }
 
 impl Reading {
-    fn take() -> Self {
-        Self { wall: SystemTime::now().into(), timer: Instant::now() }
-    }
-
     fn since(self, earlier: Instant) -> Duration {
         let elapsed = self.timer.saturating_duration_since(earlier);
         Duration::from_nanos(elapsed.as_nanos().try_into().unwrap_or(i64::MAX))
@@ -83,9 +97,10 @@ impl Reading {
 }
 
 /// The earliest and the latest that the server's time was at its last reply.
-struct Clock(Option<(Time, Time, Reading)>);
+#[derive(Default)]
+struct ServerClock(Option<(Time, Time, Reading)>);
 
-impl Clock {
+impl ServerClock {
     fn bounds(&self, reading: Reading) -> Option<(Time, Time)> {
         let (earliest, latest, heard) = self.0?;
         let elapsed = reading.since(heard.timer);
@@ -131,7 +146,7 @@ mod tests {
 
     /// A server whose time is true, and a machine whose clock is `ahead` of it.
     struct Bench {
-        clock: Clock,
+        clock: ServerClock,
         began: Instant,
         millis: u32,
         ahead: Duration,
@@ -140,7 +155,7 @@ mod tests {
     impl Bench {
         /// After some replies, each of which took 10 ms.
         fn new() -> Self {
-            let (clock, began) = (Clock(None), Instant::now());
+            let (clock, began) = (ServerClock(None), Instant::now());
             let mut bench = Self { clock, began, millis: 0, ahead: Duration::ZERO };
             (0..30).for_each(|_| bench.ask());
             bench

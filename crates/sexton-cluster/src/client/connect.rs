@@ -37,7 +37,7 @@ impl Connection {
         } else {
             self.read_kubeconfig().await.map_err(|error| ConnectError::Kubeconfig(error.into()))?
         };
-        Api::with(config).map(Api::telling_the_time).map_err(ConnectError::Client)
+        Api::with(config).map_err(ConnectError::Client)
     }
 
     /// kube's own inference also falls back when a kubeconfig is broken, to the wrong cluster.

@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::{ApiError, root_cause};
+use super::{ApiError, Clock, root_cause};
 use crate::client::connect::client_for;
 
 /// How long before their expiry credentials are renewed, at the most.
@@ -22,7 +22,8 @@ const PAUSE_AFTER_A_FAILURE: Duration = Duration::seconds(5);
 #[derive(Clone)]
 pub(super) struct Client {
     /// What to build it from again, if it has an exec plugin.
-    config: Option<Arc<kube::Config>>,
+    pub(super) config: Option<Arc<kube::Config>>,
+    clock: Clock,
     state: watch::Sender<State>,
 }
 
@@ -53,8 +54,7 @@ fn cause(error: &kube::Error) -> String {
 }
 
 impl State {
-    fn new(client: kube::Client) -> Self {
-        let now = crate::now();
+    fn new(client: kube::Client, now: Time) -> Self {
         // Many plugins give the same certificate until it is nearly over, so each try halves the rest.
         let renew_at = expiry(&client).map(|expiry| {
             let half = Duration::from_nanos((expiry - now).nanos() / 2);
@@ -63,15 +63,14 @@ impl State {
         Self { client, tried: now, renew_at, is_renewing: false, is_refused: false, failure: None }
     }
 
-    fn is_usable(&self) -> bool {
-        !self.is_refused && expiry(&self.client).is_none_or(|expiry| crate::now() < expiry)
+    fn is_usable(&self, clock: &Clock) -> bool {
+        !self.is_refused && expiry(&self.client).is_none_or(|expiry| clock.now() < expiry)
     }
 }
 
 impl Client {
-    pub(super) fn new(config: kube::Config) -> Result<Self, Box<kube::Error>> {
-        let kept = config.auth_info.exec.is_some().then(|| Arc::new(config.clone()));
-        Ok(Self { config: kept, state: watch::Sender::new(State::new(client_for(config)?)) })
+    pub(super) fn new(client: kube::Client, clock: Clock) -> Self {
+        Self { config: None, state: watch::Sender::new(State::new(client, clock.now())), clock }
     }
 
     /// The client for the next request. It waits for a renewal only if the old one is of no use.
@@ -79,9 +78,11 @@ impl Client {
         let Some(config) = &self.config else { return Ok(self.state.borrow().client.clone()) };
         self.renew_if_due(config);
         let mut state = self.state.subscribe();
-        let settled = timeout(wait, state.wait_for(|it| it.is_usable() || !it.is_renewing)).await;
+        let settled =
+            timeout(wait, state.wait_for(|it| it.is_usable(&self.clock) || !it.is_renewing)).await;
         let why = match &settled {
-            Ok(Ok(state)) => match state.failure.as_ref().filter(|_| !state.is_usable()) {
+            Ok(Ok(state)) => match state.failure.as_ref().filter(|_| !state.is_usable(&self.clock))
+            {
                 Some(failure) => failure,
                 None => return Ok(state.client.clone()),
             },
@@ -106,7 +107,8 @@ impl Client {
 
     fn renew_if_due(&self, config: &Arc<kube::Config>) {
         let begins = self.state.send_if_modified(|state| {
-            let begins = !state.is_renewing && state.renew_at.is_some_and(|it| it <= crate::now());
+            let begins =
+                !state.is_renewing && state.renew_at.is_some_and(|it| it <= self.clock.now());
             state.is_renewing |= begins;
             begins
         });
@@ -126,10 +128,10 @@ impl Client {
 
     fn settle(&self, renewal: Result<kube::Client, String>) {
         self.state.send_modify(|state| match renewal {
-            Ok(client) => *state = State::new(client),
+            Ok(client) => *state = State::new(client, self.clock.now()),
             Err(error) => {
                 tracing::warn!(error, "the exec plugin has not renewed the credentials");
-                state.tried = crate::now();
+                state.tried = self.clock.now();
                 state.renew_at = Some(state.tried + PAUSE_AFTER_A_FAILURE);
                 (state.is_renewing, state.failure) = (false, Some(error));
             }

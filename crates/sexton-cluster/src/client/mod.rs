@@ -4,12 +4,14 @@ pub(crate) mod clock;
 pub(crate) mod connect;
 mod credentials;
 mod error;
+mod freshness;
 pub(crate) mod paths;
 mod throttle;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use backon::Retryable;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE};
 use http::{Method, Request};
@@ -17,10 +19,12 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 use sexton_api::wire::protobuf;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, timeout};
 
+pub use self::clock::Clock;
 use self::credentials::Client;
 pub use self::error::ApiError;
+pub(crate) use self::freshness::{Freshness, Stamp};
 use self::throttle::Throttle;
 
 pub(crate) const JSON: &str = "application/json";
@@ -43,8 +47,8 @@ pub struct Api {
     client: Client,
     throttle: Throttle,
     server: Arc<str>,
-    /// It is the cluster's own, and not that of a provider's machines.
-    tells_the_time: bool,
+    pub clock: Clock,
+    pub(crate) freshness: Freshness,
 }
 
 /// A successful answer, whose body is still to come.
@@ -54,18 +58,31 @@ pub(crate) struct Reply {
 }
 
 impl Api {
-    pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
-        let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        Ok(Self {
-            client: Client::new(config)?,
+    /// `server` is what messages call it.
+    pub fn new(client: kube::Client, server: &str, clock: Clock) -> Self {
+        let (client, server) =
+            (Client::new(client, clock.clone()), server.trim_end_matches('/').into());
+        Self {
+            client,
             throttle: Throttle::default(),
             server,
-            tells_the_time: false,
-        })
+            clock,
+            freshness: Freshness::default(),
+        }
     }
 
-    pub(crate) fn telling_the_time(self) -> Self {
-        Self { tells_the_time: true, ..self }
+    pub(crate) fn with(config: kube::Config) -> Result<Self, Box<kube::Error>> {
+        let client = connect::client_for(config.clone())?;
+        let mut api = Self::new(client, &config.cluster_url.to_string(), Clock::default());
+        api.client.config = config.auth_info.exec.is_some().then(|| config.into());
+        Ok(api)
+    }
+
+    /// Makes a request only for its reply, which tells the time that controllers go by.
+    pub async fn learn_the_time(&self) -> sexton_core::time::Time {
+        // A refusal tells it too, and a failure shows in the request that follows.
+        let _ = self.read("/version", JSON).await;
+        self.clock.now()
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
@@ -119,18 +136,14 @@ impl Api {
     /// If it asks for a longer pause than there is time for, that is left to the caller.
     pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Reply, ApiError> {
         let began = Instant::now();
-        for pause in PAUSES_WHEN_THROTTLED {
-            let error = match self.open(Method::GET, path, accept, Vec::new()).await {
-                Err(error) if error.is_of_load() => error,
-                answer => return answer,
-            };
-            let pause = Duration::from_millis(pause).max(error.retry_after().unwrap_or_default());
-            if began.elapsed() + pause > PATIENCE {
-                return Err(error);
-            }
-            sleep(pause).await;
-        }
-        self.open(Method::GET, path, accept, Vec::new()).await
+        (|| self.open(Method::GET, path, accept, Vec::new()))
+            .retry(PAUSES_WHEN_THROTTLED.map(Duration::from_millis).into_iter())
+            .when(ApiError::is_of_load)
+            .adjust(|error, pause| {
+                let pause = pause?.max(error.retry_after().unwrap_or_default());
+                (began.elapsed() + pause <= PATIENCE).then_some(pause)
+            })
+            .await
     }
 
     /// Sends one object. A PATCH is a merge patch.
@@ -190,9 +203,8 @@ impl Api {
         let response = client.send(request).await.map_err(|error| self.no_answer(&error))?;
         let (head, body) = response.into_parts();
         let header = |name| head.headers.get(name)?.to_str().ok();
-        let date = header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
-        if let Some(date) = date.filter(|_| self.tells_the_time) {
-            crate::client::clock::hear(date, sent);
+        if let Some(date) = header(DATE).and_then(|date| httpdate::parse_http_date(date).ok()) {
+            self.clock.hear(date, sent);
         }
         let is_protobuf =
             header(CONTENT_TYPE).is_some_and(|it| it.starts_with(protobuf::MEDIA_TYPE));

@@ -1,130 +1,89 @@
 //! The cluster as the feeds report it, and what each change means must be planned again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sexton_core::model::{Cluster, Coverage, Object, Owner, Pod, Resource, annotation};
+use sexton_core::model::{Cluster, Coverage, Object, Owner, Pod, PodKey, Resource, annotation};
 use sexton_core::pod::plan::Group;
-use sexton_core::text::Text;
 
+use super::feeds::does_without;
+use super::topic::Topic;
 use super::work_queue::Dirty;
-use crate::watch::{Change, Item, Update};
+use crate::View;
+use crate::watch::{Keyed, Reducer, Update};
 
 /// A pod as it was and as it is.
 pub(super) type PodChange = (Option<Arc<Pod>>, Option<Arc<Pod>>);
 
 pub(super) struct Cache {
     pub(super) cluster: Cluster,
-    /// How far the feed of pods has got.
-    pub(super) pods_version: String,
-    /// For each list in progress, what was cached before it and has not come again.
-    unconfirmed: HashMap<Resource, HashSet<(Text, Text)>>,
-    stands_alone: bool,
+    reducers: BTreeMap<Resource, Reducer<Object>>,
+    view: View,
 }
 
 impl Cache {
-    pub(super) fn new(stands_alone: bool) -> Self {
+    pub(super) fn new(view: &View) -> Self {
         let mut cluster = Cluster::default();
         Resource::all().for_each(|resource| cluster.set_coverage(resource, Coverage::Lost));
-        Self { cluster, pods_version: String::new(), unconfirmed: HashMap::new(), stands_alone }
+        Self { cluster, reducers: BTreeMap::new(), view: view.clone() }
+    }
+
+    /// How far the feed of pods has got.
+    pub(super) fn pods_version(&self) -> &str {
+        self.reducers.get(&Resource::Pods).map_or("", |it| &it.version)
     }
 
     /// Takes in an update, and tells `on_pod` of each pod that it changed.
     pub(super) fn apply(
         &mut self,
         resource: Resource,
-        update: Update,
+        update: Update<Object>,
         dirty: &mut Dirty,
         mut on_pod: impl FnMut(&Cluster, PodChange),
     ) {
-        let mut report = |cluster: &Cluster,
-                          before: Option<Object>,
-                          after: Option<Object>,
-                          dirty: &mut Dirty| {
-            mark(cluster, before.as_ref(), after.as_ref(), dirty);
+        let (cluster, reducer) = (&mut self.cluster, self.reducers.entry(resource).or_default());
+        let changes =
+            reducer.reduce(update, || cluster.objects(resource).map(|it| it.key()).collect());
+        let coverage = match &reducer.failure {
+            _ if reducer.is_current => Coverage::Current,
+            Some(error) if does_without(&self.view, Topic::Objects(resource), error) => {
+                Coverage::Unchecked
+            }
+            _ => Coverage::Lost,
+        };
+        dirty.everything |= cluster.coverage(resource) != coverage;
+        for (key, object) in changes {
+            let (before, after) = store(cluster, resource, &key, object);
+            // A list is followed by a plan of everything, so what it changes is not tracked.
+            if reducer.is_current {
+                mark(cluster, before.as_ref(), after.as_ref(), dirty);
+            }
             let pod = |object| if let Some(Object::Pod(pod)) = object { Some(pod) } else { None };
             if resource == Resource::Pods {
                 on_pod(cluster, (pod(before), pod(after)));
             }
-        };
-        // A list is followed by a plan of everything, so what it changes is not tracked.
-        let mut untracked = Dirty { everything: true, ..Dirty::default() };
-        let version = match update {
-            Update::Listing => {
-                let cached = self.cluster.objects(resource).map(|object| object.address());
-                self.unconfirmed.insert(
-                    resource,
-                    cached.map(|(_, namespace, name)| (namespace, name)).collect(),
-                );
-                if self.cluster.coverage(resource) == Coverage::Current {
-                    self.cover(resource, Coverage::Lost, dirty);
-                }
-                return;
-            }
-            Update::Page(items) => {
-                for (before, after) in
-                    items.into_iter().filter_map(|item| self.store(item)).collect::<Vec<_>>()
-                {
-                    report(&self.cluster, before, Some(after), &mut untracked);
-                }
-                return;
-            }
-            Update::Lost(error) => {
-                let is_optional =
-                    self.stands_alone && matches!(resource, Resource::Nodes | Resource::Namespaces);
-                let does_without = is_optional && error.is_denied_or_absent();
-                return self.cover(
-                    resource,
-                    if does_without { Coverage::Unchecked } else { Coverage::Lost },
-                    dirty,
-                );
-            }
-            Update::Listed { version } => {
-                for (namespace, name) in self.unconfirmed.remove(&resource).unwrap_or_default() {
-                    let before = self.cluster.remove(resource, &namespace, &name);
-                    report(&self.cluster, before, None, &mut untracked);
-                }
-                self.cover(resource, Coverage::Current, dirty);
-                version
-            }
-            Update::Changed { change: Change::Stored(item), version } => {
-                if let Some((before, after)) = self.store(item) {
-                    report(&self.cluster, before, Some(after), dirty);
-                }
-                version
-            }
-            Update::Changed { change: Change::Deleted(item), version } => {
-                if let Item::Object(object) = item {
-                    let (_, namespace, name) = object.address();
-                    let before = self.cluster.remove(resource, &namespace, &name);
-                    report(&self.cluster, before, None, dirty);
-                }
-                version
-            }
-        };
-        if resource == Resource::Pods {
-            self.pods_version = version;
         }
+        cluster.set_coverage(resource, coverage);
     }
+}
 
-    fn cover(&mut self, resource: Resource, coverage: Coverage, dirty: &mut Dirty) {
-        dirty.everything |= self.cluster.coverage(resource) != coverage;
-        self.cluster.set_coverage(resource, coverage);
-    }
-
-    /// Returns the object as it was and as it is.
-    fn store(&mut self, item: Item) -> Option<(Option<Object>, Object)> {
-        let Item::Object(object) = item else { return None };
-        let (resource, namespace, name) = object.address();
-        let key = sexton_core::model::PodKey { namespace, name };
+/// Returns the object as it was and as it is.
+fn store(
+    cluster: &mut Cluster,
+    resource: Resource,
+    key: &PodKey,
+    object: Option<Object>,
+) -> (Option<Object>, Option<Object>) {
+    let cached = |cluster: &Cluster| cluster.pod(key).cloned().map(Object::Pod);
+    match object {
+        None => (cluster.remove(resource, &key.namespace, &key.name), None),
+        // A plan in progress may share the old copy, and both would then be held.
+        Some(Object::Pod(pod)) if cluster.pod(key) == Some(&pod) => {
+            (cached(cluster), cached(cluster))
+        }
         // The cluster shares a pod's text as it takes it, so the copy to keep is the cluster's.
-        let copy = (resource != Resource::Pods).then(|| object.clone());
-        let before = self.cluster.insert(object);
-        let after = copy.or_else(|| self.cluster.pod(&key).cloned().map(Object::Pod))?;
-        if let Some(unconfirmed) = self.unconfirmed.get_mut(&resource) {
-            unconfirmed.remove(&(key.namespace, key.name));
-        }
-        Some((before, after))
+        Some(pod @ Object::Pod(_)) => (cluster.insert(pod), cached(cluster)),
+        Some(other) => (cluster.insert(other.clone()), Some(other)),
     }
 }
 

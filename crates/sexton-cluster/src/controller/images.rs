@@ -4,12 +4,12 @@ use sexton_api::resource::{Checked, ImagePolicyStatus, LastRun, Readiness};
 use sexton_core::budget::Target;
 use sexton_core::image::Phase;
 use sexton_core::time::Time;
-use tokio::time::Instant;
 
 use super::Controller;
+use super::topic::Topic;
+use crate::pace::has_come;
 use crate::reconcile::images::Policies;
 use crate::record::News;
-use crate::watch::{Part, Topic};
 
 impl Controller {
     /// Starts watching what image runs need, once there is a policy for them.
@@ -27,8 +27,8 @@ impl Controller {
             return;
         }
         if !policies.is_empty() && self.images.wake() {
-            for part in Part::ALL {
-                self.feeds.start(Topic::Fleet(part));
+            for topic in [Topic::WholeNodes, Topic::WorkerJobs, Topic::WorkerPods] {
+                self.feeds.start(topic);
             }
         }
         for checked in &policies {
@@ -38,11 +38,11 @@ impl Controller {
         }
         let memory = policies.iter().filter_map(|it| it.image_policy()?.longest_idle()).max();
         // A single run would only leave a record that says it has just begun.
-        self.images.usage.remember(memory.filter(|_| !self.is_single_run), crate::now());
+        self.images.usage.remember(memory.filter(|_| !self.is_single_run), self.api.clock.now());
     }
 
     pub(super) fn tend_images(&mut self, now: Time) {
-        if self.images.due(now).is_some_and(|at| at <= Instant::now()) {
+        if has_come(self.images.due(&self.cache.cluster, now)) {
             let policies = match self.resources.image_policies().filter(|_| self.files.is_some()) {
                 Some(policies) => Policies::Files(policies.into_iter().cloned().collect()),
                 None => Policies::Cluster,

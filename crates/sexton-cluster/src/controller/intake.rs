@@ -3,17 +3,16 @@
 use std::future::pending;
 use std::time::Duration;
 
-use sexton_api::resource::Kind;
-use sexton_core::fit;
-use sexton_core::model::{Pod, Resource};
+use sexton_api::resource::{Checked, Kind};
+use sexton_core::model::{Object, Pod, Resource};
 use sexton_core::pod::policy::Action;
 use tokio::time::{Instant, sleep};
 
 use super::Controller;
 use super::rights::Work;
-use crate::freshness;
-use crate::reconcile::nodes::WHOLE_NODES;
-use crate::watch::{Topic, Update};
+use super::topic::Topic;
+use crate::ApiError;
+use crate::watch::Update;
 
 /// Deadlines are wall-clock times and sleeps are not, so no sleep is long.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -22,7 +21,7 @@ const WHILE_BEHIND: Duration = Duration::from_millis(50);
 impl Controller {
     /// Sleeps until there is something to do, and takes in all that has happened.
     pub(super) async fn wait(&mut self) {
-        let now = crate::now();
+        let now = self.now();
         let deadlines = [
             self.work_queue.next_timer(),
             self.next_boundary,
@@ -33,10 +32,10 @@ impl Controller {
             self.statuses_age_at,
         ];
         let paced = [
-            self.clock_store.due(),
+            self.clock_store.saver.due(),
             self.statuses.due(),
             self.gate.pod_ledger.resumes(),
-            self.images.due(now),
+            self.images.due(&self.cache.cluster, now),
             self.nodes.due(),
         ];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
@@ -44,7 +43,11 @@ impl Controller {
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
             )
             .chain(self.work_queue.has_queue().then(|| self.gate.wait_for_room()).flatten())
-            .chain((!self.dirty.is_empty() || self.gate.has_prepared()).then_some(Duration::ZERO))
+            .chain(
+                (!self.dirty.is_empty()
+                    || self.gate.prepared().any(|it| !self.nodes.postpones(&it.decision)))
+                .then_some(Duration::ZERO),
+            )
             .filter(|_| self.led && !self.is_behind)
             .chain(self.is_behind.then_some(WHILE_BEHIND))
             .chain(self.nodes.outlook_due().map(|at| at.saturating_duration_since(Instant::now())))
@@ -58,16 +61,14 @@ impl Controller {
             }
         };
         tokio::select! {
-            Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
+            Some(deliver) = self.feeds.updates.recv() => deliver(self),
             Some(flight) = self.gate.finished() => self.follow_flight(flight),
             Some(resources) = files => {
                 let changed = self.resources.take_files(resources);
-                if changed {
-                    freshness::outdate();
-                }
+                if changed { self.api.freshness.outdate(); }
                 self.follow_policies(changed);
             }
-            Some(()) = self.clock_store.finished() => {}
+            Some(_) = self.clock_store.saver.finished() => {}
             Some(()) = self.statuses.finished() => {}
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
@@ -84,74 +85,62 @@ impl Controller {
         while let Some(flight) = self.gate.finished_already() {
             self.follow_flight(flight);
         }
-        while let Ok((topic, update)) = self.feeds.updates.try_recv() {
-            self.apply(topic, update);
+        while let Ok(deliver) = self.feeds.updates.try_recv() {
+            deliver(self);
         }
     }
 
-    pub(super) fn apply(&mut self, topic: Topic, update: Update) {
-        self.feeds.note(topic, &update);
-        match topic {
-            Topic::Ledger => self.gate.pod_ledger.apply(update),
-            Topic::ClusterPause => self.gate.pod_ledger.apply_the_clusters_pause(update),
-            Topic::NodeLedger => self.nodes.apply_ledger(update),
-            Topic::Storage(kind) => self.nodes.apply(kind.part(), &update),
-            Topic::Fleet(part) => {
-                if topic == WHOLE_NODES {
-                    self.nodes.apply(fit::Part::Nodes, &update);
-                }
-                if matches!(update, Update::Listed { .. } | Update::Lost(_)) {
-                    self.statuses.touch();
-                }
-                self.images.apply(part, update);
-            }
-            Topic::Own(kind) => {
-                let changed = self.resources.apply(kind, update);
-                // Pods are judged again in any case, and a tenant must not keep others' requests back.
-                if changed && !kind.is_pod_policy() {
-                    freshness::outdate();
-                }
-                self.dirty.everything |= changed && kind != Kind::PodPolicy;
-                self.serve_policies(changed);
-            }
-            Topic::Objects(resource) => {
-                let is_watching = self.has_current_pods();
-                let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
-                let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
-                nodes.touch();
-                if resource == Resource::Pods && matches!(update, Update::Listed { .. }) {
-                    clock_store.watching_since = crate::now();
-                }
-                cache.apply(resource, update, dirty, |cluster, (before, after)| {
-                    resources.tenants.observe(before.as_deref(), after.as_deref());
-                    if let Some(pod) = after.as_deref().filter(|it| feeds.read_too_little_of(it)) {
-                        tenancy.read_again(pod);
-                    }
-                    images.usage.observe(before.as_deref(), after.as_deref());
-                    if is_watching {
-                        nodes.observe(before.as_deref(), after.as_deref());
-                        // A slot says as much of a pod that Sexton has taken.
-                        let slots = gate.pod_ledger.ledger().map_or(&[][..], |it| it.slots());
-                        if let Some(pod) =
-                            before.as_deref().filter(|pod| slots.iter().all(|it| it.uid != pod.uid))
-                        {
-                            clock_store.observe_loss(pod, cluster);
-                        }
-                    }
-                    let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
-                    if let Some(gone) = before.as_deref().filter(is_gone) {
-                        clock_store.forget(&gone.uid);
-                        gate.forget(&gone.uid);
-                    }
-                    // A first list is gone through as a whole, once it is complete.
-                    if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching)
-                    {
-                        clock_store.observe(pod, before.as_deref(), resources.policies(), cluster);
-                    }
-                });
-                self.readmit_policies();
-            }
+    pub(super) fn note_health(&mut self, topic: Topic, failure: Option<&ApiError>) {
+        self.feeds.note(topic, failure);
+        self.statuses.touch();
+    }
+
+    pub(super) fn take_resources(&mut self, kind: Kind, update: Update<Checked>) {
+        let changed = self.resources.apply(kind, update);
+        // Pods are judged again in any case, and a tenant must not keep others' requests back.
+        if changed && !kind.is_pod_policy() {
+            self.api.freshness.outdate();
         }
+        self.dirty.everything |= changed && kind != Kind::PodPolicy;
+        self.serve_policies(changed);
+    }
+
+    pub(super) fn take_objects(&mut self, resource: Resource, update: Update<Object>) {
+        let now = self.now();
+        let is_watching = self.has_current_pods();
+        let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
+        let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
+        nodes.touch();
+        if resource == Resource::Pods && matches!(update, Update::Listed(..)) {
+            clock_store.watching_since = now;
+        }
+        cache.apply(resource, update, dirty, |cluster, (before, after)| {
+            resources.tenants.observe(before.as_deref(), after.as_deref());
+            if let Some(pod) = after.as_deref().filter(|it| feeds.read_too_little_of(it)) {
+                tenancy.read_again(pod);
+            }
+            images.usage.observe(before.as_deref(), after.as_deref(), now);
+            if is_watching {
+                nodes.observe(before.as_deref(), after.as_deref());
+                // A slot says as much of a pod that Sexton has taken.
+                let slots = gate.pod_ledger.ledger().map_or(&[][..], |it| it.slots());
+                if let Some(pod) =
+                    before.as_deref().filter(|pod| slots.iter().all(|it| it.uid != pod.uid))
+                {
+                    clock_store.observe_loss(pod, cluster, now);
+                }
+            }
+            let is_gone = |old: &&Pod| after.as_ref().is_none_or(|new| new.uid != old.uid);
+            if let Some(gone) = before.as_deref().filter(is_gone) {
+                clock_store.forget(&gone.uid);
+                gate.forget(&gone.uid);
+            }
+            // A first list is gone through as a whole, once it is complete.
+            if let Some(pod) = after.as_deref().filter(|_| before.is_some() || is_watching) {
+                clock_store.observe(pod, before.as_deref(), resources.policies(), cluster, now);
+            }
+        });
+        self.readmit_policies();
     }
 
     pub(super) fn follow_policies(&mut self, changed: bool) {

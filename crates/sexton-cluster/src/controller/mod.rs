@@ -20,18 +20,21 @@ mod spending;
 mod start;
 mod statuses;
 mod tenants;
+mod topic;
 mod vitals;
 mod work_queue;
 
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::time::Duration;
 
 use sexton_api::resource::Checked;
+use sexton_core::model::PodKey;
 use sexton_core::pause::Pause;
 use sexton_core::pod::ledger::Ledger;
 use sexton_core::time::Time;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use self::cache::Cache;
 use self::clock_store::PodClockStore;
@@ -46,16 +49,18 @@ use self::tenants::Tenancy;
 use self::work_queue::{Dirty, WorkQueue};
 use crate::election::Election;
 use crate::gate::Gate;
+use crate::pace::has_come;
 use crate::reconcile::images::ImageRuns;
 use crate::reconcile::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
-use crate::{Api, ApiError, View, freshness};
+use crate::{Api, ApiError, View};
 
 /// Inside the 30 seconds that Kubernetes gives a pod to stop.
 const STOP_DEADLINE: Duration = Duration::from_secs(15);
 
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 struct Controller {
+    api: Api,
     feeds: Feeds,
     cache: Cache,
     resources: Resources,
@@ -66,6 +71,8 @@ struct Controller {
     clock_store: PodClockStore,
     work_queue: WorkQueue,
     dirty: Dirty,
+    /// The pods whose evictions wait for their drains to be planned again.
+    postponed: BTreeSet<PodKey>,
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
@@ -121,7 +128,7 @@ pub async fn run(
         started = Controller::start(api, options) => started?,
         () = &mut stop => return Ok(None),
     };
-    if let Some(skew) = crate::skew().filter(|_| once) {
+    if let Some(skew) = api.clock.skew().filter(|_| once) {
         let cause = ApiError::Unusable(skew.to_string());
         return Err(RunError::Unreadable { what: "the time".into(), cause });
     }
@@ -161,10 +168,14 @@ pub async fn run(
 }
 
 impl Controller {
+    fn now(&self) -> Time {
+        self.api.clock.now()
+    }
+
     async fn begin_once(&mut self) {
         self.follow_election();
-        self.settle(crate::now()).await;
-        let now = crate::now();
+        self.settle(self.now()).await;
+        let now = self.now();
         self.began_once = self.ignores_schedules.then_some(now);
         let policies = self.resources.policies().iter();
         let drawing: Vec<_> =
@@ -174,13 +185,13 @@ impl Controller {
                 ledger.begin_run_by_hand(&policy.id, now);
             }
         };
-        self.gate.pod_ledger.change(begin).await;
+        self.gate.pod_ledger.change(now, begin).await;
         self.follow_ledger();
         self.begin_once_for_nodes(now).await;
         self.dirty = Dirty::default();
         let set_aside = self.resources.set_aside();
         self.once = Some(Once::new(self.plan_whole(now), set_aside, self.dry_run));
-        self.clock_store.review(self.resources.policies(), &self.cache.cluster);
+        self.clock_store.review(self.resources.policies(), &self.cache.cluster, now);
     }
 
     async fn turn(&mut self) {
@@ -197,7 +208,7 @@ impl Controller {
             self.dirty = Dirty::default();
             return;
         }
-        let now = crate::now();
+        let now = self.now();
         if self.settle_at.is_some_and(|at| at <= now)
             || self.gate.pod_ledger.has_news()
             || self.touches_a_slot()
@@ -212,13 +223,13 @@ impl Controller {
         self.follow_ledger();
         self.send_prepared().await;
 
-        let now = crate::now();
+        let now = self.now();
         self.follow_sizes(now);
         let mut dirty = std::mem::take(&mut self.dirty);
         dirty.pods.extend(self.work_queue.timers_due(now));
         if dirty.everything || self.next_boundary.is_some_and(|at| at <= now) {
             if self.has_current_pods() {
-                self.clock_store.review(self.resources.policies(), &self.cache.cluster);
+                self.clock_store.review(self.resources.policies(), &self.cache.cluster, now);
             }
             self.plan_everything(now);
         } else {
@@ -231,7 +242,7 @@ impl Controller {
         self.send_next().await;
         self.tend_images(now);
 
-        if self.clock_store.due().is_some_and(|at| at <= Instant::now()) {
+        if has_come(self.clock_store.saver.due()) {
             self.clock_store.save();
         }
         self.write_statuses(now);
@@ -239,13 +250,13 @@ impl Controller {
 
     /// After a stall nothing is decided until the watches have caught up.
     fn follow_stalls(&mut self) {
-        let stalls = freshness::stalls();
+        let stalls = self.api.freshness.stalls();
         let is_behind = !self.feeds.have_caught_up(stalls);
         if is_behind && !self.is_behind {
             tracing::info!("this process has stalled, and waits for its watches to catch up");
         } else if !is_behind && (self.is_behind || self.stalls != stalls) {
             self.catch_up();
-            freshness::note_caught_up(stalls);
+            self.api.freshness.note_caught_up(stalls);
             tracing::info!("the watches have caught up");
             (self.stalls, self.dirty.everything) = (stalls, true);
             self.images.touch();
@@ -264,7 +275,7 @@ impl Controller {
 
     /// Returns whether this process leads.
     fn follow_election(&mut self) -> bool {
-        let (leads, skew) = (self.election.leads(), crate::skew());
+        let (leads, skew) = (self.election.leads(), self.api.clock.skew());
         match (skew, std::mem::replace(&mut self.was_skewed, skew.is_some())) {
             (Some(skew), false) => {
                 tracing::error!(why = %skew, "removing nothing until the clocks agree")
@@ -276,7 +287,7 @@ impl Controller {
             self.dirty.everything = true;
             self.images.touch();
             self.nodes.take_the_lead();
-            self.leftovers_at = (!self.is_single_run).then(crate::now);
+            self.leftovers_at = (!self.is_single_run).then(|| self.now());
             if self.election.is_contested() {
                 tracing::info!("{}", if leads { "leading" } else { "no longer leading" });
             }
@@ -291,12 +302,12 @@ impl Controller {
         }
         self.withdraw_prepared();
         while self.gate.pod_ledger.has_news() {
-            self.gate.pod_ledger.change(|_| {}).await;
+            self.gate.pod_ledger.change(self.now(), |_| {}).await;
         }
-        self.clock_store.finished().await;
-        if self.led && self.clock_store.due().is_some() {
+        self.clock_store.saver.finished().await;
+        if self.led && self.clock_store.saver.due().is_some() {
             self.clock_store.save();
-            self.clock_store.finished().await;
+            self.clock_store.saver.finished().await;
         }
         if self.led {
             self.nodes.wind_down(&self.recorder).await;

@@ -12,8 +12,8 @@ use sexton_core::time::Time;
 use super::Controller;
 use super::planning::inputs;
 use super::rights::Work;
-use crate::reconcile::nodes::{Reach, WHOLE_NODES, topics};
-use crate::watch::Topic;
+use super::topic::Topic;
+use crate::reconcile::nodes::Reach;
 
 impl Controller {
     /// Starts watching what it takes to tell where a replacement fits, once a pod policy needs that.
@@ -28,7 +28,7 @@ impl Controller {
     }
 
     fn watch(&mut self, is_needed: impl Fn(Part) -> bool) {
-        for (part, topic) in topics().filter(|(part, _)| is_needed(*part)) {
+        for (part, topic) in Topic::of_the_fleet().filter(|(part, _)| is_needed(*part)) {
             if self.nodes.watched.insert(part) {
                 self.feeds.start(topic);
             }
@@ -75,20 +75,20 @@ impl Controller {
     pub(super) async fn look_for_leftovers(&mut self) {
         self.leftovers_at = None;
         if self.sees_all_pods && !self.dry_run && self.nodes.reach == Reach::Nothing {
-            match self.nodes.has_leftovers().await {
+            match self.nodes.has_leftovers(&self.view.state_namespace).await {
                 Some(true) => self.reach(Reach::Ledger),
                 Some(false) => {}
                 None => {
-                    self.leftovers_at =
-                        Some(crate::now() + sexton_core::time::Duration::seconds(30))
+                    self.leftovers_at = Some(self.now() + sexton_core::time::Duration::seconds(30))
                 }
             }
         }
     }
 
     pub(super) fn publish_outlook(&mut self) {
+        let now = self.now();
         let Self { nodes, cache, resources, gate, clock_store, .. } = self;
-        let pods = inputs(cache, resources, gate, clock_store, crate::now());
+        let pods = inputs(cache, resources, gate, clock_store, now);
         nodes.publish_outlook(pods, resources.node_policies());
     }
 
@@ -123,6 +123,7 @@ impl Controller {
 
     /// Puts the drains' evictions before the pod planner.
     fn adopt_evictions(&mut self) {
+        self.dirty.pods.append(&mut self.postponed);
         self.dirty.pods.extend(self.resources.set_requests(&self.nodes.plan.drains.requests));
     }
 
@@ -131,11 +132,12 @@ impl Controller {
     }
 
     pub(super) fn node_status(&self, checked: &Checked, now: Time) -> Option<Value> {
-        let is_needed = |topic| topic == Topic::NodeLedger || topics().any(|(_, it)| it == topic);
+        let is_needed =
+            |topic| topic == Topic::NodeLedger || Topic::of_the_fleet().any(|(_, it)| it == topic);
         let mut failures =
             self.feeds.failures().filter(|(it, error)| is_needed(*it) && error.code() != Some(410));
         let obstacle = failures.next().map(|(topic, error)| {
-            let is_of_rights = error.is_denied_or_absent() && topic != WHOLE_NODES;
+            let is_of_rights = error.is_denied_or_absent() && topic != Topic::WholeNodes;
             let hint =
                 if is_of_rights { "; is `sexton manifests --with-nodes` applied?" } else { "" };
             format!("cannot read {topic}: {error}{hint}")

@@ -9,6 +9,7 @@ use sexton_core::node;
 use sexton_core::pod::plan::{Decision, Outcome, Plan, Verdict};
 use sexton_core::pod::tenant::SetAside;
 use sexton_core::text::Text;
+use sexton_core::time::Time;
 
 /// How often a pod that keeps changing under the removal is judged afresh.
 const MOST_ATTEMPTS: u32 = 7;
@@ -56,7 +57,7 @@ impl Once {
             } else if decision.judgement.verdict == Verdict::Remove {
                 once.report.outcomes.insert(uid, Outcome::DryRun);
             }
-            note_pod_fault(&mut once.report.faults, decision);
+            note_pod_fault(&mut once.report.faults, decision, once.report.plan.at);
         }
         once
     }
@@ -83,13 +84,13 @@ impl Once {
     }
 
     /// Gives up on a pod that a fresh plan no longer removes.
-    pub(super) fn skip(&mut self, key: &PodKey, fresh: Option<&Decision>) {
+    pub(super) fn skip(&mut self, key: &PodKey, fresh: Option<&Decision>, now: Time) {
         let why = match fresh {
             // It is tried again as soon as its short cooldown ends.
             Some(decision) if decision.judgement.verdict.reason() == "Refused" => return,
             Some(decision) => {
-                note_pod_fault(&mut self.report.faults, decision);
-                decision.judgement.message(crate::now())
+                note_pod_fault(&mut self.report.faults, decision, now);
+                decision.judgement.message(now)
             }
             None => "it is gone, or no longer matches".into(),
         };
@@ -118,6 +119,6 @@ impl Once {
     }
 }
 
-fn note_pod_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision) {
-    note_fault(faults, judgement.verdict.reason(), || judgement.message(crate::now()));
+fn note_pod_fault(faults: &mut Vec<String>, Decision { judgement, .. }: &Decision, now: Time) {
+    note_fault(faults, judgement.verdict.reason(), || judgement.message(now));
 }

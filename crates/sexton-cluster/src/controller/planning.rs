@@ -160,7 +160,11 @@ impl Controller {
             let key = decision.pod.key();
             planned.remove(&key);
             self.record_news(decision, plan.at);
-            if self.sends(decision) {
+            if self.sends(decision) && self.nodes.postpones(decision) {
+                self.work_queue.withdraw(&key);
+                self.postponed.insert(key);
+                continue;
+            } else if self.sends(decision) {
                 // A crowd of one tenant's pods must not make others' late.
                 let yields = decision.judgement.origin.id().namespace.is_some()
                     && self.work_queue.is_crowded();
@@ -169,14 +173,14 @@ impl Controller {
             }
             self.work_queue.withdraw(&key);
             if let Some(once) = &mut self.once {
-                once.skip(&key, Some(decision));
+                once.skip(&key, Some(decision), plan.at);
             }
         }
         for key in planned {
             self.work_queue.remove(&key);
             self.work_queue.withdraw(&key);
             if let Some(once) = self.once.as_mut().filter(|_| !self.gate.is_sending(&key)) {
-                once.skip(&key, None);
+                once.skip(&key, None, plan.at);
             }
         }
         for (key, stuck_at) in &plan.leaving {
@@ -217,12 +221,11 @@ impl Controller {
         if picked.is_empty() {
             return;
         }
-        let now = crate::now();
+        let now = self.now();
         let plan = self.plan_part(Dirty { pods: picked.clone(), ..Dirty::default() }, now);
-        let still_go = plan
-            .decisions
-            .into_iter()
-            .filter(|it| self.sends(it) && picked.contains(&it.pod.key()));
+        let still_go = plan.decisions.into_iter().filter(|it| {
+            self.sends(it) && !self.nodes.postpones(it) && picked.contains(&it.pod.key())
+        });
         let still_go = still_go.collect();
         self.gate.admit(still_go, &self.cache.cluster, now).await;
         // What could not be reserved stays in line, and is planned against the ledger as it now is.

@@ -18,7 +18,8 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::work_queue::WorkQueue;
-use crate::watch::{Change, Item, Update, lacks_the_crd};
+use crate::ApiError;
+use crate::watch::{Reducer, Update, lacks_the_crd};
 
 /// A file's budget is added to the cluster's, even if they have one name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,8 +31,7 @@ enum Origin {
 #[derive(Default)]
 pub(super) struct Resources {
     all: BTreeMap<(Origin, Identity), Checked>,
-    /// What the list in progress has found, for each kind.
-    listing: HashMap<Kind, Vec<Checked>>,
+    reducers: HashMap<Kind, Reducer<Checked>>,
     /// Kinds whose feed is down. A policy may have been suspended since, or a budget tightened.
     stale: BTreeSet<Kind>,
     lent: Vec<Privilege>,
@@ -141,96 +141,85 @@ impl Resources {
                 .and_modify(|twin| twin.object["spec"] = Value::Null)
                 .or_insert(checked);
         }
-        let changed = self.replace(Origin::File, |_| true, unique.into_values().collect());
+        let gone: Vec<_> =
+            self.identities(Origin::File).filter(|it| !unique.contains_key(it)).cloned().collect();
+        let kept = unique.into_iter().map(|(identity, it)| (identity, Some(it)));
+        let changed = self.change(Origin::File, gone.into_iter().map(|it| (it, None)).chain(kept));
         self.rebuild_if(changed)
     }
 
     /// Takes in an update. Returns whether what is in force changed.
-    pub(super) fn apply(&mut self, kind: Kind, update: Update) -> bool {
-        let own = |item| if let Item::Own(checked) = item { Some(*checked) } else { None };
-        let is_of_kind = |identity: &Identity| identity.kind == kind;
-        let changed = match update {
-            Update::Listing => {
-                self.listing.remove(&kind);
-                false
+    pub(super) fn apply(&mut self, kind: Kind, update: Update<Checked>) -> bool {
+        let changed = if let Update::Lost(error) = &update {
+            self.lose(kind, error)
+        } else {
+            let is_listed = matches!(update, Update::Listed(..));
+            let mut reducer = self.reducers.remove(&kind).unwrap_or_default();
+            let changes = reducer.reduce(update, || {
+                self.stored(kind).filter(|it| !self.orphans.contains(it)).cloned().collect()
+            });
+            self.reducers.insert(kind, reducer);
+            let changed = self.change(Origin::Cluster, changes);
+            for orphan in self.orphans.iter().filter(|it| is_listed && it.kind == kind) {
+                tracing::warn!(
+                    resource = orphan.to_string(),
+                    "it went with its CRD, and holds until it is applied again or this process ends"
+                );
             }
-            Update::Page(items) => {
-                self.listing.entry(kind).or_default().extend(items.into_iter().filter_map(own));
-                false
-            }
-            Update::Listed { .. } => {
-                let listed = self.listing.remove(&kind).unwrap_or_default();
-                self.orphans.retain(|orphan| listed.iter().all(|it| it.identity != *orphan));
-                let orphans: BTreeSet<_> =
-                    self.orphans.iter().filter(|it| is_of_kind(it)).cloned().collect();
-                for orphan in &orphans {
-                    tracing::warn!(
-                        resource = orphan.to_string(),
-                        "it went with its CRD, and holds until it is applied again or this process ends"
-                    );
-                }
-                let is_replaced = |it: &Identity| is_of_kind(it) && !orphans.contains(it);
-                self.replace(Origin::Cluster, is_replaced, listed) | self.stale.remove(&kind)
-            }
-            Update::Lost(error)
-                if lacks_the_crd(&error)
-                    || kind == Kind::Budget
-                        && error.code() == Some(404)
-                        && self.stored_budgets().next().is_some() =>
-            {
-                self.orphans = self.stored_budgets().cloned().collect();
-                self.stale.insert(kind)
-            }
-            // Without the CRD there are none.
-            Update::Lost(error)
-                if error.code() == Some(404)
-                    || self.stands_alone && error.is_denied_or_absent() =>
-            {
-                self.replace(Origin::Cluster, is_of_kind, Vec::new()) | self.stale.remove(&kind)
-            }
-            Update::Lost(_) => self.stale.insert(kind),
-            Update::Changed { change: Change::Stored(item), .. } => {
-                own(item).is_some_and(|it| self.store(Origin::Cluster, it))
-            }
-            Update::Changed { change: Change::Deleted(item), .. } => {
-                own(item).is_some_and(|gone| {
-                    self.replace(Origin::Cluster, |it| *it == gone.identity, Vec::new())
-                })
-            }
+            changed | (is_listed && self.stale.remove(&kind))
         };
         if kind == Kind::PodPolicy { changed } else { self.rebuild_if(changed) }
     }
 
-    fn stored_budgets(&self) -> impl Iterator<Item = &Identity> {
-        let stored = self.all.keys().filter(|(origin, _)| *origin == Origin::Cluster);
-        stored.map(|(_, identity)| identity).filter(|it| it.kind == Kind::Budget)
+    fn lose(&mut self, kind: Kind, error: &ApiError) -> bool {
+        let (is_absent, stored) =
+            (error.code() == Some(404), self.stored(kind).cloned().collect::<BTreeSet<_>>());
+        if lacks_the_crd(error) || kind == Kind::Budget && is_absent && !stored.is_empty() {
+            self.orphans = stored;
+            self.stale.insert(kind)
+        } else if is_absent || self.stands_alone && error.is_denied_or_absent() {
+            // Without the CRD there are none.
+            self.change(Origin::Cluster, stored.into_iter().map(|it| (it, None)))
+                | self.stale.remove(&kind)
+        } else {
+            self.stale.insert(kind)
+        }
     }
 
-    fn replace(
+    fn identities(&self, origin: Origin) -> impl Iterator<Item = &Identity> {
+        self.all.keys().filter(move |(own, _)| *own == origin).map(|(_, identity)| identity)
+    }
+
+    fn stored(&self, kind: Kind) -> impl Iterator<Item = &Identity> {
+        self.identities(Origin::Cluster).filter(move |it| it.kind == kind)
+    }
+
+    fn change(
         &mut self,
         origin: Origin,
-        is_replaced: impl Fn(&Identity) -> bool,
-        resources: Vec<Checked>,
+        changes: impl IntoIterator<Item = (Identity, Option<Checked>)>,
     ) -> bool {
-        let remaining: BTreeSet<_> = resources.iter().map(|checked| &checked.identity).collect();
-        let is_gone = |(from, identity): &(Origin, Identity)| {
-            *from == origin && is_replaced(identity) && !remaining.contains(identity)
-        };
-        let mut changed = false;
-        for (key, _) in self.all.extract_if(.., |key, _| is_gone(key)) {
-            self.valid.remove(&key);
-            let (_, identity) = key;
-            tracing::info!(resource = identity.to_string(), "resource removed");
-            if identity.kind.is_pod_policy() {
-                self.removed.remove(&identity.policy_id());
-            } else if identity.kind == Kind::NodePolicy {
-                self.removed.remove(&PolicyId::of_a_node_policy(identity.name));
-            }
-            changed = true;
+        changes.into_iter().fold(false, |changed, (identity, checked)| {
+            changed
+                | match checked {
+                    Some(checked) => self.store(origin, checked),
+                    None => self.remove(&(origin, identity)),
+                }
+        })
+    }
+
+    fn remove(&mut self, key @ (_, identity): &(Origin, Identity)) -> bool {
+        if self.all.remove(key).is_none() {
+            return false;
         }
-        resources
-            .into_iter()
-            .fold(changed, |changed, checked| self.store(origin, checked) | changed)
+        self.valid.remove(key);
+        tracing::info!(resource = identity.to_string(), "resource removed");
+        if identity.kind.is_pod_policy() {
+            self.removed.remove(&identity.policy_id());
+        } else if identity.kind == Kind::NodePolicy {
+            self.removed.remove(&PolicyId::of_a_node_policy(identity.name.clone()));
+        }
+        true
     }
 
     fn store(&mut self, origin: Origin, checked: Checked) -> bool {

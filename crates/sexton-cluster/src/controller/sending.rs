@@ -30,16 +30,13 @@ impl Controller {
         cached.is_some_and(|it| it.resource_version == pod.resource_version)
             && removal
                 .grounds()
-                .and_then(|it| self.judge(pod, it, crate::now()))
+                .and_then(|it| self.judge(pod, it, self.now()))
                 .is_some_and(is_alike)
     }
 
     /// Reserving a removal and reading its pod take time, so it is judged once more when those are done.
     pub(super) async fn send_prepared(&mut self) {
-        let waits = |it: &Removal| {
-            self.nodes.is_outdated && it.decision.judgement.origin.request().is_some()
-        };
-        let prepared = self.gate.take_prepared(|it| !waits(it));
+        let prepared = self.gate.take_prepared(|it| !self.nodes.postpones(&it.decision));
         if prepared.is_empty() {
             return;
         }
@@ -106,7 +103,7 @@ impl Controller {
 
     fn conclude(&mut self, sent: Sent) {
         let decision = &sent.decision;
-        let (now, pod, key) = (crate::now(), &decision.pod, decision.pod.key());
+        let (now, pod, key) = (self.now(), &decision.pod, decision.pod.key());
         let is_cached = self.cache.cluster.pod(&key).is_some_and(|cached| cached.uid == pod.uid);
         self.gate.conclude(&sent, is_cached, now);
         let outcome = sent.outcome;

@@ -38,7 +38,7 @@ impl Controller {
         self.planned_with = ledger.cloned();
         self.nodes.touch();
         self.statuses.touch();
-        self.settle_at = Some(crate::now());
+        self.settle_at = Some(self.now());
     }
 
     pub(super) fn has_current_pods(&self) -> bool {
@@ -59,11 +59,11 @@ impl Controller {
     pub(super) async fn settle(&mut self, now: Time) {
         self.settle_at = None;
         if !self.has_current_pods() {
-            self.gate.pod_ledger.change(|_| {}).await;
+            self.gate.pod_ledger.change(now, |_| {}).await;
             return;
         }
         let freed =
-            self.gate.pod_ledger.settle(&self.cache.cluster, &self.cache.pods_version, now).await;
+            self.gate.pod_ledger.settle(&self.cache.cluster, self.cache.pods_version(), now).await;
         for (slot, _) in freed.iter().flatten().filter(|(_, state)| *state == SlotState::TimedOut) {
             self.recorder.timed_out(slot);
         }

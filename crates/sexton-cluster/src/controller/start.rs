@@ -1,5 +1,6 @@
 //! From nothing to a full cache.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use sexton_api::resource::Kind;
@@ -14,6 +15,7 @@ use super::feeds::Feeds;
 use super::resources::Resources;
 use super::rights::Rights;
 use super::tenants::Tenancy;
+use super::topic::Topic;
 use super::work_queue::{Dirty, WorkQueue};
 use super::{Controller, Options, Policies, RunError};
 use crate::election::Election;
@@ -22,8 +24,8 @@ use crate::reconcile::images::ImageRuns;
 use crate::reconcile::nodes::Nodes;
 use crate::record::{Recorder, StatusWriter};
 use crate::state::store::StoreError;
-use crate::watch::{Topic, lacks_the_crd};
-use crate::{Api, ApiError, View, freshness};
+use crate::watch::{kinds_in, lacks_the_crd};
+use crate::{Api, ApiError, View};
 
 const RETRY: Duration = Duration::from_secs(2);
 /// How long a single run puts up with throttling, or with watches that expire.
@@ -36,7 +38,7 @@ impl Controller {
             view, policies, qps, lent, workers, metrics, extender_client, outlook, ..
         } = options;
         let Options { once, ignores_schedules, dry_run, leader_elect, .. } = options;
-        freshness::watch_for_stalls();
+
         let clock_store = loop {
             match PodClockStore::load(api, &view, dry_run).await {
                 Ok(clock_store) => break clock_store,
@@ -48,8 +50,10 @@ impl Controller {
             tokio::time::sleep(RETRY).await;
         };
         let mut controller = Self {
+            api: api.clone(),
+            postponed: BTreeSet::new(),
             feeds: Feeds::new(api, &view),
-            cache: Cache::new(view.stands_alone),
+            cache: Cache::new(&view),
             resources: Resources::new(lent, view.stands_alone),
             files: None,
             tenancy: Tenancy::default(),
@@ -83,7 +87,7 @@ impl Controller {
             settle_at: None,
             planned_with: None,
             planned_pause: Ok(None),
-            election: Election::none(),
+            election: Election::none(api),
             led: false,
             was_skewed: false,
             resize_at: None,
@@ -103,7 +107,7 @@ impl Controller {
                 controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
             }
             Policies::Cluster => {
-                let topics: Vec<_> = Topic::own(&view).collect();
+                let topics: Vec<_> = kinds_in(&view).map(Topic::Own).collect();
                 controller.follow(&topics, once).await?;
                 let is_of_policies = |topic| topic != Topic::Own(Kind::Budget);
                 let failed =
@@ -159,7 +163,7 @@ impl Controller {
             // So that a watch that never comes up shows in the metrics.
             self.recorder.metrics.beat(Some("it has not read the cluster yet".into()));
             tokio::select! {
-                Some((topic, update)) = self.feeds.updates.recv() => self.apply(topic, update),
+                Some(deliver) = self.feeds.updates.recv() => deliver(self),
                 () = self.recorder.metrics.asked() => self.measure(),
             }
             self.refuse_to_start(|_, error| {

@@ -6,16 +6,16 @@ use sexton_core::budget::Target;
 use sexton_core::image::ImageLedger;
 use sexton_core::pod::policy::PolicyId;
 use sexton_core::time::Time;
-use tokio::time::Instant;
 
 use super::Controller;
+use crate::pace::has_come;
 
 impl Controller {
     pub(super) fn write_statuses(&mut self, now: Time) {
         if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
             self.statuses.touch();
         }
-        if self.statuses.due().is_some_and(|at| at <= Instant::now()) {
+        if has_come(self.statuses.due()) {
             if self.gate.is_idle() && self.dirty.is_empty() {
                 self.failures.forget_idle(|policy| self.work_queue.counts(policy));
             }

@@ -15,14 +15,14 @@ use tokio::task::JoinSet;
 
 use super::Controller;
 use crate::ApiError;
-use crate::watch::{Change, Item, Topic, Update};
+use crate::watch::Update;
 
 /// After each reading of a namespace's pods, and after one that failed.
 const REST: Duration = Duration::from_millis(200);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// A namespace, and its pods as they were read again.
-pub(super) type Reading = (Text, Result<Vec<Item>, ApiError>);
+pub(super) type Reading = (Text, Result<Vec<Object>, ApiError>);
 
 #[derive(Default)]
 pub(super) struct Tenancy {
@@ -79,10 +79,9 @@ impl Controller {
     /// Decides which PodPolicies run, after a change to policies.
     pub(super) fn admit_policies(&mut self) {
         let changed = self.resources.admit(&self.cache.cluster);
-        let tenants = &self.resources.tenants;
-        self.feeds
-            .serve_tenants(changed.iter().map(|it| (it.clone(), tenants.annotation_keys(it))));
         for namespace in &changed {
+            self.feeds
+                .serve_tenant(namespace.clone(), self.resources.tenants.annotation_keys(namespace));
             let mut pods = self.cache.cluster.pods_in(namespace);
             if let Some(pod) = pods.find(|it| self.feeds.read_too_little_of(it)) {
                 self.tenancy.read_again(pod);
@@ -123,7 +122,7 @@ impl Controller {
         self.tenancy.look_ahead(policies, |it| due.contains(it), now);
         let pods = || due.iter().flat_map(|namespace| cluster.pods_in(namespace));
         if self.has_current_pods() {
-            pods().for_each(|pod| self.clock_store.observe(pod, None, policies, cluster));
+            pods().for_each(|pod| self.clock_store.observe(pod, None, policies, cluster, now));
         }
         pods().map(|pod| pod.key()).collect()
     }
@@ -137,14 +136,9 @@ impl Controller {
         last_read.clone_from(&namespace);
         let feed = self.feeds.of_pods_in(&namespace);
         reading.spawn(async move {
-            let mut pods = Vec::new();
-            let gather = |page| {
-                pods.extend(page);
-                std::future::ready(())
-            };
-            let listed = feed.list(gather).await;
+            let listed = feed.read_all().await;
             tokio::time::sleep(if listed.is_ok() { REST } else { REST_AFTER_FAILURE }).await;
-            (namespace, listed.map(|_| pods))
+            (namespace, listed)
         });
     }
 
@@ -156,7 +150,7 @@ impl Controller {
             Vec::new()
         });
         for item in pods {
-            let Item::Object(Object::Pod(read)) = item else { continue };
+            let Object::Pod(read) = item else { continue };
             let lacks = |cached: &&Arc<Pod>| {
                 (&cached.uid, &cached.resource_version) == (&read.uid, &read.resource_version)
                     && self.feeds.read_too_little_of(cached)
@@ -165,9 +159,8 @@ impl Controller {
             let both = cached.annotations.iter().zip(read.annotations.iter());
             let values = both.map(|((key, old), (_, new))| (key.clone(), old.or(new).cloned()));
             let pod = Pod { annotations: values.collect(), ..Pod::clone(cached) };
-            let change = Change::Stored(Item::Object(Object::Pod(pod.into())));
-            let version = self.cache.pods_version.clone();
-            self.apply(Topic::Objects(Resource::Pods), Update::Changed { change, version });
+            let version = self.cache.pods_version().into();
+            self.take_objects(Resource::Pods, Update::Stored(Object::Pod(pod.into()), version));
         }
     }
 }

@@ -6,9 +6,8 @@ use sexton_api::resource::{Checked, Kind};
 use sexton_core::time::Time;
 
 use super::Controller;
-use crate::reconcile::nodes::WHOLE_NODES;
+use super::topic::Topic;
 use crate::record::Gauge;
-use crate::watch::Topic;
 
 impl Controller {
     /// What keeps it from removing pods. What nodes and images lack shows in their policies' states.
@@ -22,13 +21,16 @@ impl Controller {
         let stale = stale.map(|(topic, _)| format!("it is not watching {topic}"));
         let unread =
             || self.resources.budgets().is_none().then(|| "it is not watching budgets".into());
-        stale.or_else(unread).or_else(|| crate::skew().map(|skew| skew.to_string())).or_else(|| {
-            let pod_ledger = &self.gate.pod_ledger;
-            Some(format!(
-                "it cannot use the ledger: {}",
-                pod_ledger.ledger().err().or(pod_ledger.pause().err())?
-            ))
-        })
+        stale
+            .or_else(unread)
+            .or_else(|| self.api.clock.skew().map(|skew| skew.to_string()))
+            .or_else(|| {
+                let pod_ledger = &self.gate.pod_ledger;
+                Some(format!(
+                    "it cannot use the ledger: {}",
+                    pod_ledger.ledger().err().or(pod_ledger.pause().err())?
+                ))
+            })
     }
 
     /// A feed goes on after the last policy that needed it has gone.
@@ -37,14 +39,14 @@ impl Controller {
         let of_nodes = has(Kind::NodePolicy) || !self.nodes.plan.drains.progress.is_empty();
         match topic {
             Topic::NodeLedger | Topic::Storage(_) => of_nodes,
-            WHOLE_NODES if of_nodes => true,
-            Topic::Fleet(_) => has(Kind::ImagePolicy),
+            Topic::WholeNodes if of_nodes => true,
+            Topic::WholeNodes | Topic::WorkerJobs | Topic::WorkerPods => has(Kind::ImagePolicy),
             _ => true,
         }
     }
 
     pub(super) fn measure(&self) {
-        let (now, gauges) = (crate::now(), &self.recorder.metrics.gauges);
+        let (now, gauges) = (self.now(), &self.recorder.metrics.gauges);
         gauges.clear();
         gauges.add(Gauge::Leader, &[&self.view.state_namespace], u8::from(self.led));
         let is_paused =

@@ -4,6 +4,7 @@ mod call;
 mod objects;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures_util::StreamExt;
@@ -35,7 +36,7 @@ pub struct ExtenderClient {
 #[derive(Debug, Default)]
 pub struct Answers {
     /// One for each question whose pod could be read.
-    pub opinions: Vec<(Subject, Opinion)>,
+    pub opinions: Vec<(Subject, Arc<Opinion>)>,
     /// The latest failure of each extender that had one, and of reading the cluster.
     pub failures: Vec<String>,
 }
@@ -89,7 +90,7 @@ impl ExtenderClient {
         let each = stream::iter(questions).map(|question| async move {
             let mut failures = Failures::new();
             let opinion = self.opinion(&question, batch, &mut failures).await;
-            (opinion.map(|it| (question.subject, it)), failures)
+            (opinion.map(|it| (question.subject, it.into())), failures)
         });
         let (opinions, failures): (Vec<_>, Vec<_>) = each.buffered(AT_ONCE).unzip().await;
         let failures: Failures = failures.into_iter().flatten().collect();

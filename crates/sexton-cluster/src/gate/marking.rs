@@ -7,10 +7,9 @@ use sexton_core::model::{Node, marks};
 use sexton_core::node::Reason;
 use sexton_core::time::Time;
 
-use super::SEND_WITHIN;
-use crate::client::clock;
 use crate::client::paths::node_path;
 use crate::client::unless_gone;
+use crate::state::ledger_store::SEND_WITHIN;
 use crate::{Api, ApiError};
 
 /// What a node's marks should become.
@@ -86,7 +85,7 @@ pub(crate) async fn mark(
     let path = node_path(&node.meta.name);
     let write = async {
         let current = api.get(&path).await?;
-        if current["metadata"]["uid"] != *node.uid || clock::may_be_past(planned + SEND_WITHIN) {
+        if current["metadata"]["uid"] != *node.uid || api.clock.may_be_past(planned + SEND_WITHIN) {
             return Ok(());
         }
         let patch = match marking {

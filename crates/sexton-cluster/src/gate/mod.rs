@@ -14,7 +14,7 @@ use std::time::Duration as StdDuration;
 
 use sexton_core::model::{Cluster, Pod, PodKey};
 use sexton_core::pod::ledger::Ledger;
-use sexton_core::pod::plan::{Decision, Refusal};
+use sexton_core::pod::plan::{Decision, Outcome, Refusal};
 use sexton_core::pod::policy::Action;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
@@ -22,13 +22,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use pod_ledger::PodLedger;
-pub(crate) use provider::{LaunchOrder, Order, Permit, Providers};
+pub(crate) use provider::{Call, LaunchOrder, Order, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
-pub(crate) use send::{Flight, Removal, SEND_WITHIN, Sent};
-use sexton_core::pod::plan::Outcome;
+pub(crate) use send::{Flight, Removal, Sent};
 
-use crate::freshness::Stamp;
+use crate::state::ledger_store::Permit;
 use crate::{Api, View};
 
 const MOST_IN_FLIGHT: u16 = 16;
@@ -107,13 +106,17 @@ impl Gate {
 
     /// Sets off removals that were planned just now, but none whose reservation fails.
     pub(crate) async fn admit(&mut self, batch: Vec<Decision>, cluster: &Cluster, now: Time) {
-        let stamp = Stamp::now();
-        // A dead pod that spends nothing has nothing to wait for, so its plan is still fresh.
-        let (slow, quick): (Vec<_>, Vec<_>) =
-            batch.into_iter().partition(|it| it.needs_the_ledger() || !it.pod.is_dead());
-        for decision in quick {
-            let removal = self.begin(decision, stamp, now);
-            self.send(removal);
+        let stamp = self.api.stamp(now);
+        let mut slow = Vec::new();
+        for decision in batch {
+            // A dead pod that spends nothing has nothing to wait for, so its plan is still fresh.
+            match Permit::without_a_slot(&decision, &stamp).filter(|_| decision.pod.is_dead()) {
+                Some(permit) => {
+                    let removal = self.begin(decision, permit);
+                    self.send(removal);
+                }
+                None => slow.push(decision),
+            }
         }
         let grounds = self.pod_ledger.ledger().ok().filter(|_| !slow.is_empty());
         let Some(grounds) = grounds.cloned().map(Arc::new) else { return };
@@ -122,12 +125,16 @@ impl Gate {
                 ledger.reserve(decision, cluster, now);
             }
         };
-        let is_reserved =
-            !slow.iter().any(Decision::needs_the_ledger) || self.pod_ledger.change(reserve).await;
-        for decision in slow.into_iter().filter(|it| is_reserved || !it.needs_the_ledger()) {
+        let reserves = slow.iter().any(Decision::needs_the_ledger);
+        let reserved = if reserves { self.pod_ledger.change(now, reserve).await } else { None };
+        for decision in slow {
+            let Some(permit) = Permit::without_a_slot(&decision, &stamp).or(reserved.clone())
+            else {
+                continue;
+            };
             let restarts = decision.judgement.action == Action::Restart;
             let owner = cluster.owner(&decision.scale_unit).filter(|_| restarts).cloned();
-            let (grounds, removal) = (Some(Arc::clone(&grounds)), self.begin(decision, stamp, now));
+            let (grounds, removal) = (Some(Arc::clone(&grounds)), self.begin(decision, permit));
             self.in_flight.spawn(Removal { owner, grounds, ..removal }.prepare());
         }
     }
@@ -140,26 +147,26 @@ impl Gate {
         reserved: Time,
         now: Time,
     ) {
-        let stamp = Stamp::now();
-        if self.pod_ledger.change(|ledger| ledger.deny(&decision.pod.uid, reserved, now)).await {
-            let (grounds, removal) = (Some(Arc::new(grounds)), self.begin(decision, stamp, now));
+        let deny = |ledger: &mut Ledger| ledger.deny(&decision.pod.uid, reserved, now);
+        if let Some(permit) = self.pod_ledger.change(now, deny).await {
+            let (grounds, removal) = (Some(Arc::new(grounds)), self.begin(decision, permit));
             self.in_flight.spawn(Removal { grounds, repeats: Some(reserved), ..removal }.prepare());
         }
     }
 
-    fn begin(&mut self, decision: Decision, stamp: Stamp, planned: Time) -> Removal {
+    fn begin(&mut self, decision: Decision, permit: Permit) -> Removal {
         self.rate.spend();
         self.sending.insert(decision.pod.key());
         let api = self.api.clone();
-        Removal { api, decision, owner: None, grounds: None, stamp, planned, repeats: None }
+        Removal { api, decision, owner: None, grounds: None, permit, repeats: None }
     }
 
     pub(crate) fn hold(&mut self, prepared: Removal) {
         self.prepared.push(prepared);
     }
 
-    pub(crate) fn has_prepared(&self) -> bool {
-        !self.prepared.is_empty()
+    pub(crate) fn prepared(&self) -> impl Iterator<Item = &Removal> {
+        self.prepared.iter()
     }
 
     /// Each of these must then be sent or concluded.
@@ -223,12 +230,12 @@ impl Gate {
 fn cooldown(outcome: &Outcome, attempts: u32, asked: Option<StdDuration>) -> Duration {
     let (first, longest) = match outcome {
         // A pod that changed needs only a moment for the watch to bring the news.
-        Outcome::Changed => (50_000_000, LONGEST_COOLDOWN),
-        Outcome::Denied(_) => (1_000_000_000, LONGEST_COOLDOWN_IN_A_SLOT),
-        _ => (1_000_000_000, LONGEST_COOLDOWN),
+        Outcome::Changed => (Duration::from_nanos(50_000_000), LONGEST_COOLDOWN),
+        Outcome::Denied(_) => (Duration::seconds(1), LONGEST_COOLDOWN_IN_A_SLOT),
+        _ => (Duration::seconds(1), LONGEST_COOLDOWN),
     };
     let asked = asked.and_then(|it| it.as_nanos().try_into().ok()).unwrap_or(0);
-    Duration::from_nanos(first << attempts.min(16)).min(longest).max(Duration::from_nanos(asked))
+    first.doubled(attempts, longest).max(Duration::from_nanos(asked))
 }
 
 #[cfg(test)]

@@ -1,21 +1,20 @@
 //! The pauses that hold for this process: those beside its ledger, and the whole cluster's.
 
-use serde_json::Value;
 use sexton_api::state::pauses_in;
 use sexton_core::pause::{Pause, Pauses};
 use sexton_core::pod::ledger::Ledger;
 
 use crate::state::ledger_store::LedgerStore;
-use crate::watch::{Change, Item, Update};
-use crate::{ApiError, View, freshness};
+use crate::watch::ConfigMapUpdate;
+use crate::{Api, ApiError, View};
 
 pub(super) struct PauseWatch {
+    api: Api,
     needs_the_clusters: bool,
     of_the_cluster: Pauses,
-    /// What the list in progress has found.
-    listed: Option<Box<Value>>,
+
     /// Why the watch of the ledger is down, and that of the cluster's pause.
-    ledger_fault: Option<ApiError>,
+    pub(super) ledger_fault: Option<ApiError>,
     cluster_fault: Option<ApiError>,
     /// All that are stored, expired or not.
     stored: Pauses,
@@ -23,20 +22,13 @@ pub(super) struct PauseWatch {
     state: Result<Option<Pause>, String>,
 }
 
-fn follow_fault(fault: &mut Option<ApiError>, update: &Update) {
-    match update {
-        Update::Listing | Update::Page(_) => {}
-        Update::Lost(error) => *fault = Some(error.clone()),
-        Update::Listed { .. } | Update::Changed { .. } => *fault = None,
-    }
-}
-
 impl PauseWatch {
-    pub(super) fn new(view: &View) -> Self {
+    pub(super) fn new(api: &Api, view: &View) -> Self {
         Self {
+            api: api.clone(),
             needs_the_clusters: view.needs_the_clusters_pause(),
             of_the_cluster: Pauses::default(),
-            listed: None,
+
             ledger_fault: None,
             cluster_fault: None,
             stored: Pauses::default(),
@@ -52,25 +44,13 @@ impl PauseWatch {
         &self.stored
     }
 
-    pub(super) fn note_the_ledgers(&mut self, update: &Update) {
-        follow_fault(&mut self.ledger_fault, update);
-    }
-
     /// If the cluster's ConfigMap is deleted, what it held stays until there is another.
-    pub(super) fn apply_the_clusters(&mut self, update: Update) {
-        follow_fault(&mut self.cluster_fault, &update);
-        let config_map = |item| if let Item::ConfigMap(it) = item { Some(it) } else { None };
-        let current = match update {
-            Update::Listing => return self.listed = None,
-            Update::Page(items) => return self.listed = items.into_iter().find_map(config_map),
-            Update::Lost(_) => return,
-            Update::Listed { .. } => self.listed.take(),
-            Update::Changed { change: Change::Stored(item), .. } => config_map(item),
-            Update::Changed { change: Change::Deleted(_), .. } => None,
-        };
+    pub(super) fn apply_the_clusters(&mut self, update: ConfigMapUpdate) {
+        self.cluster_fault = update.as_ref().err().cloned();
+        let Ok((current, _)) = update else { return };
         if let Some(config_map) = current {
             self.of_the_cluster = pauses_in(&config_map);
-        } else if self.of_the_cluster.at(crate::now()).merged().is_some() {
+        } else if self.of_the_cluster.at(self.api.clock.now()).merged().is_some() {
             tracing::warn!("the cluster's pause was deleted, and holds until `sexton resume`");
         }
     }
@@ -88,9 +68,9 @@ impl PauseWatch {
             (None, Some(error)) => Some(format!("the cluster's pause cannot be read: {error}")),
             (None, None) => None,
         };
-        let state = fault.map_or_else(|| Ok(self.stored.at(crate::now()).merged()), Err);
+        let state = fault.map_or_else(|| Ok(self.stored.at(self.api.clock.now()).merged()), Err);
         if std::mem::replace(&mut self.state, state) != self.state {
-            freshness::outdate();
+            self.api.freshness.outdate();
         }
     }
 }

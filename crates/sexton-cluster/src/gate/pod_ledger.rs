@@ -17,8 +17,8 @@ use tokio::time::Instant;
 use super::pauses::PauseWatch;
 use crate::client::is_older;
 use crate::client::paths::collection_path;
-use crate::state::ledger_store::{LedgerStore, Unwritten};
-use crate::watch::Update;
+use crate::state::ledger_store::{CommitError, LedgerStore, Permit};
+use crate::watch::ConfigMapUpdate;
 use crate::{Api, View};
 
 /// How many reservations are checked at once. One crash leaves no more than this unsent.
@@ -46,7 +46,7 @@ impl PodLedger {
             refunds: Vec::new(),
             confirmations: Vec::new(),
             denials: Vec::new(),
-            pauses: PauseWatch::new(view),
+            pauses: PauseWatch::new(api, view),
         }
     }
 
@@ -65,13 +65,13 @@ impl PodLedger {
         crate::pause::confirmation(self.pauses.stored())
     }
 
-    pub(crate) fn apply(&mut self, update: Update) {
-        self.pauses.note_the_ledgers(&update);
+    pub(crate) fn apply(&mut self, update: ConfigMapUpdate) {
+        self.pauses.ledger_fault = update.as_ref().err().cloned();
         self.ledger.apply(update);
         self.follow_pauses();
     }
 
-    pub(crate) fn apply_the_clusters_pause(&mut self, update: Update) {
+    pub(crate) fn apply_the_clusters_pause(&mut self, update: ConfigMapUpdate) {
         self.pauses.apply_the_clusters(update);
         self.follow_pauses();
     }
@@ -89,30 +89,33 @@ impl PodLedger {
         self.ledger.resume_if_rested();
     }
 
-    /// Makes one checked write. On `false` nothing may be acted on, and the ledger may have changed.
-    pub(crate) async fn change(&mut self, change: impl FnOnce(&mut Ledger)) -> bool {
-        let Ok(current) = self.ledger() else { return false };
-        let mut next = current.clone();
+    /// Makes one checked write. With no permit nothing may be acted on, and the ledger may have changed.
+    pub(crate) async fn change(
+        &mut self,
+        now: Time,
+        change: impl FnOnce(&mut Ledger),
+    ) -> Option<Permit> {
+        let (basis, mut next) = (self.ledger.basis(now), self.ledger().ok()?.clone());
         self.refunds.iter().for_each(|(decision, reserved)| next.release(decision, *reserved));
         self.denials.iter().for_each(|(uid, reserved, at)| next.deny(uid, *reserved, *at));
         self.confirmations.iter().for_each(|(uid, reserved, at)| next.confirm(uid, *reserved, *at));
         change(&mut next);
-        let written = self.ledger.write(next).await;
+        let written = self.ledger.commit(basis, next).await;
         self.follow_pauses();
-        let Err(unwritten) = written else {
+        let Err(unwritten) = &written else {
             self.denials.clear();
             self.refunds.clear();
             self.confirmations.clear();
-            return true;
+            return written.ok();
         };
         // The write may have gone through, and a refund must never be made twice.
-        if matches!(unwritten, Unwritten::Failed(_)) {
+        if matches!(unwritten, CommitError::Failed(_)) {
             self.refunds.clear();
         }
         if let Some(error) = unwritten.error() {
             tracing::error!(%error, namespace = self.view.state_namespace, "cannot write the ledger, so no live pod is removed");
         }
-        false
+        None
     }
 
     pub(super) fn refund(&mut self, decision: Decision, reserved: Time) {
@@ -160,7 +163,7 @@ impl PodLedger {
             _ => is_seen(slot),
         };
         let mut freed = Vec::new();
-        self.change(|ledger| freed = ledger.settle(cluster, now, is_sure)).await.then_some(freed)
+        self.change(now, |ledger| freed = ledger.settle(cluster, now, is_sure)).await.map(|_| freed)
     }
 
     /// Asks the API server itself, since the cache could be behind.

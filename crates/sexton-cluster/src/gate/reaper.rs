@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sexton_compat::reaper::{Deed, Reaped, Settings};
-use sexton_core::model::{Object, Pod, Projection, Resource};
+use sexton_core::model::{Object, Pod, Projection};
 use sexton_core::pod::plan::{Outcome, Rank, Sieve};
 use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::Text;
@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep};
 
 use super::rate::Rate;
 use super::send::Judged;
-use crate::client::paths::collection_path;
-use crate::watch::{Collection, Feed, Item, Topic};
+
+use crate::watch::{Collection, Feed, fixed};
 use crate::{Api, ApiError};
 
 /// The pace of pod-reaper's client.
@@ -27,7 +27,7 @@ pub struct Reaper {
     api: Api,
     settings: Settings,
     sieve: Option<Sieve>,
-    filter: Arc<Projection>,
+    filter: Projection,
     rate: Rate,
 }
 
@@ -45,22 +45,16 @@ impl Reaper {
         let mut filter = Projection::default();
         filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
         let rate = Rate::new(PER_SECOND, Instant::now()).with_burst(BURST);
-        Self {
-            api,
-            settings,
-            sieve: policy.map(|it| Sieve::new(Arc::new(it))),
-            filter: filter.into(),
-            rate,
-        }
+        Self { api, settings, sieve: policy.map(|it| Sieve::new(Arc::new(it))), filter, rate }
     }
 
     /// Lists the pods and removes those that match, in order. If the list fails, it removes none.
     pub async fn cycle(&mut self, report: impl Fn(&Reaped, Deed)) -> Result<(), ApiError> {
         let Some(sieve) = &mut self.sieve else { return Ok(()) };
-        let began = crate::now();
+        let began = self.api.clock.now();
         sieve.tick(began, fastrand::u32(..));
-        let path = collection_path("v1", self.settings.namespace.as_deref(), "pods");
-        let all = Collection::Labelled { path, label: self.settings.label_selector().into() };
+        let all = Collection::of("v1", self.settings.namespace.as_deref(), "pods")
+            .labelled(&self.settings.label_selector());
         let mut matches = self.matches(all, began).await?;
         matches.sort_unstable_by(|a, b| (&a.rank, &a.pod).cmp(&(&b.rank, &b.pod)));
         let mut reaped = 0;
@@ -90,11 +84,10 @@ impl Reaper {
     }
 
     async fn matches(&mut self, pods: Collection, began: Time) -> Result<Vec<Match>, ApiError> {
-        let (feed, mut matches) =
-            (Feed::of(&self.api, pods, Topic::Objects(Resource::Pods), &self.filter), Vec::new());
-        let sift = |items: Vec<Item>| {
+        let (feed, mut matches) = (Feed::pods(&self.api, pods, fixed(&self.filter)), Vec::new());
+        let sift = |items: Vec<Object>| {
             for item in items {
-                let Item::Object(Object::Pod(pod)) = item else { continue };
+                let Object::Pod(pod) = item else { continue };
                 matches.extend(self.judge(&pod, began));
             }
             std::future::ready(())
@@ -131,11 +124,8 @@ impl Reaper {
         let mut version = listed.resource_version.clone();
         for attempt in 0..MOST_ATTEMPTS {
             if evict || attempt > 0 {
-                let path = collection_path("v1", Some(namespace), "pods");
-                match self
-                    .matches(Collection::Listed { path, name: Some(name.clone()) }, began)
-                    .await
-                {
+                let pod = Collection::of("v1", Some(namespace), "pods").named(name);
+                match self.matches(pod, began).await {
                     Ok(found) => match found.into_iter().find(|it| it.uid == listed.uid) {
                         Some(fresh) => version = fresh.resource_version,
                         None => break,

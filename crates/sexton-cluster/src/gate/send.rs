@@ -11,14 +11,9 @@ use sexton_core::pod::plan::{Decision, Outcome};
 use sexton_core::pod::policy::Action;
 use sexton_core::time::{Duration, Time};
 
-use crate::client::clock;
 use crate::client::paths::collection_path;
-use crate::freshness::Stamp;
+use crate::state::ledger_store::Permit;
 use crate::{Api, ApiError};
-
-/// A reservation that has not been used by then is given up. With the request's own deadline this
-/// stays well inside the time after which another process may take the slot back.
-pub(crate) const SEND_WITHIN: Duration = Duration::seconds(10);
 
 impl From<ApiError> for Outcome {
     fn from(error: ApiError) -> Self {
@@ -82,8 +77,7 @@ pub(crate) struct Removal {
     pub(super) owner: Option<Owner>,
     /// The ledger that it was planned against, if it has to be judged once more.
     pub(super) grounds: Option<Arc<Ledger>>,
-    pub(super) stamp: Stamp,
-    pub(super) planned: Time,
+    pub(super) permit: Permit,
     /// When its slot was reserved, if that was for an earlier eviction that a webhook denied.
     pub(super) repeats: Option<Time>,
 }
@@ -109,7 +103,7 @@ pub(crate) struct Sent {
 
 impl Removal {
     pub(crate) fn grounds(&self) -> Option<&Ledger> {
-        self.grounds.as_deref().filter(|_| self.stamp.holds())
+        self.grounds.as_deref().filter(|_| !self.permit.is_outdated())
     }
 
     fn judged(&self) -> Judged<'_> {
@@ -120,7 +114,7 @@ impl Removal {
     fn end(self, outcome: Outcome) -> Sent {
         Sent {
             decision: self.decision,
-            reserved: self.repeats.unwrap_or(self.planned),
+            reserved: self.repeats.unwrap_or(self.permit.planned()),
             outcome,
             retry_after: None,
             is_repeat: self.repeats.is_some(),
@@ -159,10 +153,10 @@ impl Removal {
 
     pub(super) async fn send(self) -> Sent {
         let Some((method, path, body)) = self.request() else { return self.end(Outcome::Changed) };
-        if !self.stamp.holds() {
+        if self.permit.is_outdated() {
             return self.withdraw();
         }
-        if clock::may_be_past(self.planned + SEND_WITHIN) {
+        if self.permit.has_expired() {
             return self.end(Outcome::Skipped("its reservation grew too old to use".into()));
         }
         let Err(error) = self.api.write_unread(method, &path, &body).await else {
@@ -191,7 +185,7 @@ impl Removal {
                 let deployments = collection_path("apps/v1", Some(&owner.namespace), "deployments");
                 let patch = json!({
                     "metadata": {"uid": owner.uid, "resourceVersion": owner.resource_version},
-                    "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: self.planned.whole_seconds()}}}},
+                    "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: self.permit.planned().whole_seconds()}}}},
                 });
                 (Method::PATCH, format!("{deployments}/{}", owner.name), patch)
             }

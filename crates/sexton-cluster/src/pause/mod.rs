@@ -77,7 +77,7 @@ pub(crate) async fn in_force(api: &Api, state_namespace: &str) -> Result<Pauses,
         Err(error) if error.is_denied_or_absent() => own,
         of_the_cluster => own.and(of_the_cluster?.all()),
     };
-    Ok(all.at(crate::now()))
+    Ok(all.at(api.clock.now()))
 }
 
 /// The namespaces but `home` that have a ledger or a leader.
@@ -102,7 +102,7 @@ pub async fn pause(
     audience: Audience,
     pause: &Pause,
 ) -> Result<Paused, PauseError> {
-    let add = |pauses: &Pauses| pauses.at(crate::now()).and(std::slice::from_ref(pause));
+    let add = |pauses: &Pauses| pauses.at(api.clock.now()).and(std::slice::from_ref(pause));
     let mut paused = Paused { in_force: add(&Pauses::default()), ..Paused::default() };
     let Paused { namespaces, in_force, faults, leaders } = &mut paused;
     match Shelf::of(home).change(api, add).await {
@@ -157,11 +157,12 @@ pub async fn resume(
         known = known.and(pauses.all());
         lifts_the_clusters = true;
     }
-    *lifted = known.at(crate::now()).only(|it| reason.is_none() || it.reason.as_deref() == reason);
+    *lifted =
+        known.at(api.clock.now()).only(|it| reason.is_none() || it.reason.as_deref() == reason);
     if let Some(reason) = reason.filter(|_| lifted.all().is_empty()) {
         return Err(PauseError::NoSuchReason(reason.into()));
     }
-    let lift = |pauses: &Pauses| pauses.at(crate::now()).only(|it| !lifted.all().contains(it));
+    let lift = |pauses: &Pauses| pauses.at(api.clock.now()).only(|it| !lifted.all().contains(it));
     // These come first, so that a command that fails halfway can be repeated.
     if audience != Audience::StateNamespace {
         let others = other_namespaces(api, home).await;
@@ -175,6 +176,6 @@ pub async fn resume(
         let left = Shelf::CLUSTER.change(api, lift).await;
         *in_force = noting(faults, "lift the cluster's pause", left).unwrap_or_default();
     }
-    *in_force = in_force.and(own.change(api, lift).await?.all()).at(crate::now());
+    *in_force = in_force.and(own.change(api, lift).await?.all()).at(api.clock.now());
     Ok(resumed)
 }

@@ -53,14 +53,14 @@ impl Leader {
         })
     }
 
-    fn obedience(&self, pause: &Pause) -> Obedience {
+    fn obedience(&self, pause: &Pause, now: Time) -> Obedience {
         let covers = |it: &Pause| {
             it.since >= pause.since
                 && it.until.is_none_or(|end| pause.until.is_some_and(|until| until <= end))
         };
         if self.confirmed.as_ref().is_some_and(covers) {
             Obedience::Obeyed
-        } else if self.renewed.is_none_or(|at| (crate::now() - at).to_std() > ACT_FOR) {
+        } else if self.renewed.is_none_or(|at| (now - at).to_std() > ACT_FOR) {
             Obedience::NotRunning
         } else {
             Obedience::Unconfirmed
@@ -98,7 +98,8 @@ pub(super) async fn take(
     let deadline = Instant::now() + PATIENCE;
     loop {
         let leaders = leaders(api, namespace).await?;
-        let answers: Vec<_> = leaders.iter().map(|it| it.obedience(pause)).collect();
+        let answers: Vec<_> =
+            leaders.iter().map(|it| it.obedience(pause, api.clock.now())).collect();
         if !answers.contains(&Obedience::Unconfirmed) || Instant::now() >= deadline {
             return Ok(leaders.into_iter().zip(answers).collect());
         }

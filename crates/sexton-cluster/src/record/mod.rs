@@ -27,6 +27,7 @@ pub use metrics::Metrics;
 pub(crate) use status::StatusWriter;
 
 use crate::Api;
+use crate::state::saver::Saver;
 
 const POD: (&str, &str) = ("v1", "Pod");
 const MOST_QUEUED_EVENTS: usize = 4096;
@@ -69,10 +70,8 @@ impl Recorder {
         });
         let history = (!dry_run).then(|| {
             let (sender, receiver) = mpsc::unbounded_channel();
-            (
-                sender,
-                tokio::spawn(history::write_history(api.clone(), state_namespace.into(), receiver)),
-            )
+            let saver = Saver::new(api, state_namespace);
+            (sender, tokio::spawn(history::write_history(saver, receiver)))
         });
         Self { metrics, events, history }
     }

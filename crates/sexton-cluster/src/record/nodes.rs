@@ -109,11 +109,11 @@ impl Recorder {
         self.count_node(retirement.into(), outcome);
     }
 
-    pub(crate) fn node_removed(&self, retirement: &Retirement) {
+    pub(crate) fn node_removed(&self, retirement: &Retirement, now: Time) {
         let why = format!("its provider, {}, has taken it", retirement.provider.name());
         log_node!(info, retirement, stage = %Stage::Released, outcome = "Removed", why, "removed");
         self.count_node(retirement.into(), "Removed");
-        self.remember(Some(Removal::of_a_node(retirement, crate::now())));
+        self.remember(Some(Removal::of_a_node(retirement, now)));
         self.node_event(retirement.into(), "Removed", false, &why);
     }
 

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::Api;
 use crate::client::paths::collection_path;
+use crate::pace::Pace;
 
 const PACE: Duration = Duration::from_secs(1);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
@@ -19,28 +20,22 @@ pub(crate) struct StatusWriter {
     api: Api,
     /// At most one round of writes, which gives whether they all succeeded.
     round: JoinSet<bool>,
-    not_before: Instant,
-    is_stale: bool,
+    pace: Pace,
 }
 
 impl StatusWriter {
     pub(crate) fn new(api: &Api) -> Self {
-        Self {
-            api: api.clone(),
-            round: JoinSet::new(),
-            not_before: Instant::now(),
-            is_stale: false,
-        }
+        Self { api: api.clone(), round: JoinSet::new(), pace: Pace::default() }
     }
 
     /// Says that some status may have changed.
     pub(crate) fn touch(&mut self) {
-        self.is_stale = true;
+        self.pace.touch();
     }
 
     /// When the next round may start, if one is needed.
     pub(crate) fn due(&self) -> Option<Instant> {
-        (self.is_stale && self.round.is_empty()).then_some(self.not_before)
+        self.pace.due().filter(|_| self.round.is_empty())
     }
 
     /// Writes each status that differs from the one that its resource carries.
@@ -59,7 +54,8 @@ impl StatusWriter {
                 (format!("{path}/{}/status", identity.name), patch)
             })
             .collect();
-        (self.is_stale, self.not_before) = (false, Instant::now() + PACE);
+        self.pace.begin();
+        self.pace.rest(PACE);
         if patches.is_empty() {
             return;
         }
@@ -82,7 +78,8 @@ impl StatusWriter {
     /// Waits for the round in progress. `None` if there is none.
     pub(crate) async fn finished(&mut self) -> Option<()> {
         if !self.round.join_next().await?.unwrap_or(false) {
-            (self.is_stale, self.not_before) = (true, Instant::now() + PACE_AFTER_FAILURE);
+            self.pace.touch();
+            self.pace.rest(PACE_AFTER_FAILURE);
         }
         Some(())
     }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use sexton_api::state::{PAUSE_KEY, StateError, Stored, encode_pauses, pauses_in};
 use sexton_core::pause::Pauses;
 
-use crate::client::is_older;
 use crate::client::paths::collection_path;
 use crate::client::paths::config_map_path;
 use crate::{Api, ApiError};
+
+const MOST_CONFLICTS: usize = 5;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum StoreError {
@@ -20,7 +21,6 @@ pub(crate) enum StoreError {
     Format(#[from] StateError),
 }
 
-#[derive(Clone)]
 pub(crate) struct Store<T> {
     api: Api,
     namespace: String,
@@ -73,15 +73,20 @@ impl<T: Stored> Store<T> {
         config_map_path(&self.namespace, T::NAME)
     }
 
-    pub(crate) async fn load(&mut self) -> Result<(), StoreError> {
-        let config_map = self.api.find(&self.path()).await?;
-        Ok(self.accept(config_map)?)
+    /// The same store, with nothing in memory.
+    pub(super) fn unread(self) -> Self {
+        Self::new(&self.api, &self.namespace)
     }
 
-    /// Whether a report of this version brings nothing that the store's own writes have not.
-    pub(crate) fn is_past(&self, version: &str) -> bool {
-        let own = self.metadata.as_ref().and_then(|metadata| metadata["resourceVersion"].as_str());
-        own.is_some_and(|own| is_older(version, own))
+    pub(crate) async fn load(&mut self) -> Result<&T, StoreError> {
+        let config_map = self.api.find(&self.path()).await?;
+        self.accept(config_map)?;
+        Ok(&self.value)
+    }
+
+    /// The `resourceVersion` that it was last read or written at. Empty if there is no ConfigMap.
+    pub(super) fn version(&self) -> &str {
+        self.metadata.as_ref().and_then(|it| it["resourceVersion"].as_str()).unwrap_or_default()
     }
 
     /// Takes the ConfigMap as it now is. If it is unreadable, the next write will not overwrite it.
@@ -102,7 +107,7 @@ impl<T: Stored> Store<T> {
         let Some(mut config_map) = config_map else { return Ok(()) };
         let stored = pauses_in(&config_map);
         let remembered =
-            if self.is_owed { self.pauses.at(crate::now()) } else { Pauses::default() };
+            if self.is_owed { self.pauses.at(self.api.clock.now()) } else { Pauses::default() };
         self.pauses = stored.and(remembered.all());
         let lacks_a_pause = self.pauses != stored;
         self.pause_text = if lacks_a_pause {
@@ -126,9 +131,25 @@ impl<T: Stored> Store<T> {
         (self.value, self.is_owed) = (value, false);
     }
 
-    /// Writes `value`, if nobody else has written since it was last read.
-    pub(crate) async fn save(&mut self, value: T) -> Result<(), StoreError> {
+    /// Writes what `update` makes of it, whoever else writes too.
+    pub(super) async fn update(&mut self, update: impl Fn(&T) -> T) -> Result<usize, StoreError> {
+        for attempt in 0..MOST_CONFLICTS {
+            if attempt > 0 || self.metadata.is_none() {
+                self.load().await?;
+            }
+            let next = update(&self.value);
+            match self.save(next).await {
+                Err(StoreError::Conflict) => {}
+                saved => return saved,
+            }
+        }
+        Err(StoreError::Conflict)
+    }
+
+    /// Writes `value`, if nobody else has written since it was last read. Gives its size.
+    pub(crate) async fn save(&mut self, value: T) -> Result<usize, StoreError> {
         let mut config_map = value.to_config_map(&self.namespace);
+        let bytes = config_map["data"][T::KEY].as_str().map_or(0, str::len);
         if let Some(text) = &self.pause_text {
             config_map["data"][PAUSE_KEY] = text.as_str().into();
         }
@@ -143,7 +164,7 @@ impl<T: Stored> Store<T> {
             Ok(mut stored) => {
                 (self.uid, self.is_owed) = (Some(stored["metadata"]["uid"].clone()), false);
                 (self.value, self.metadata) = (value, Some(stored["metadata"].take()));
-                Ok(())
+                Ok(bytes)
             }
             Err(error) if error.code() == Some(409) => Err(StoreError::Conflict),
             Err(error) if error.code() == Some(404) && self.metadata.is_some() => {

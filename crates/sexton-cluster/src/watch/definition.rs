@@ -6,7 +6,7 @@ use serde_json::Value;
 use sexton_api::API_VERSION;
 use sexton_api::resource::Kind;
 
-use super::decoder::METADATA;
+use super::feed::METADATA;
 use crate::{Api, ApiError};
 
 /// The name of the CRD of budgets. A snapshot lists it as unchecked while that is missing.
@@ -28,7 +28,7 @@ pub(crate) fn lacks_the_crd(error: &ApiError) -> bool {
 
 /// The CRD of budgets, as it was last seen.
 #[derive(Default)]
-pub(crate) struct Definition {
+pub(super) struct Definition {
     uid: Option<Value>,
 }
 
@@ -48,7 +48,7 @@ async fn are_open(api: &Api) -> Result<Option<bool>, ApiError> {
 
 impl Definition {
     /// Passes on what came of a list of budgets, unless their CRD has taken some with it.
-    pub(crate) async fn vouch<T>(
+    pub(super) async fn vouch<T>(
         &mut self,
         api: &Api,
         listed: Result<T, ApiError>,

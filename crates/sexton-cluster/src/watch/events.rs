@@ -7,15 +7,14 @@ use serde_json::value::RawValue;
 use sexton_api::wire::{Encoded, protobuf};
 use tokio::time::Instant;
 
-use super::decoder::Decoder;
 use super::list::JsonList;
-use super::{Change, Item};
+use super::{Feed, Update};
+use crate::ApiError;
 use crate::client::Reply;
-use crate::{Api, ApiError};
 
-pub(super) struct Event {
+pub(super) struct Event<T> {
     /// `None` for a bookmark, and for an object that is left out.
-    pub(super) change: Option<Change<Item>>,
+    pub(super) update: Option<Update<T>>,
     pub(super) version: String,
 }
 
@@ -32,19 +31,15 @@ impl Watch {
     }
 
     /// The next event, or `None` when the server ends the watch in good order.
-    pub(super) async fn next(
-        &mut self,
-        api: &Api,
-        decoder: &Decoder,
-    ) -> Result<Option<Event>, ApiError> {
+    pub(super) async fn next<T>(&mut self, feed: &Feed<T>) -> Result<Option<Event<T>>, ApiError> {
         loop {
             let first = if self.reply.is_protobuf { first_in_protobuf } else { first_in_json };
-            if let Some((length, event)) = first(&self.stream, decoder)? {
+            if let Some((length, event)) = first(&self.stream, feed)? {
                 self.stream.advance(length);
                 return Ok(Some(event));
             }
             let left = self.deadline.saturating_duration_since(Instant::now());
-            match api.within(left, api.next_chunk(&mut self.reply)).await? {
+            match feed.api.within(left, feed.api.next_chunk(&mut self.reply)).await? {
                 Some(chunk) => self.stream.extend_from_slice(&chunk),
                 None => return Ok(None),
             }
@@ -53,11 +48,11 @@ impl Watch {
 }
 
 /// An event and how many bytes it takes, if all of it has come.
-type First = Result<Option<(usize, Event)>, ApiError>;
+type First<T> = Result<Option<(usize, Event<T>)>, ApiError>;
 
 const ERROR: &str = "ERROR";
 
-fn first_in_json(stream: &[u8], decoder: &Decoder) -> First {
+fn first_in_json<T>(stream: &[u8], feed: &Feed<T>) -> First<T> {
     #[derive(Deserialize)]
     struct Frame<'a> {
         r#type: String,
@@ -72,11 +67,13 @@ fn first_in_json(stream: &[u8], decoder: &Decoder) -> First {
     }
     let JsonList { metadata, .. } =
         serde_json::from_str(object.get()).map_err(ApiError::unreadable)?;
-    let change = change(&r#type, Encoded::Json(object.get()), decoder)?;
-    Ok(Some((end + 1, Event { change, version: metadata.resource_version })))
+    Ok(Some((
+        end + 1,
+        event(&r#type, Encoded::Json(object.get()), metadata.resource_version, feed)?,
+    )))
 }
 
-fn first_in_protobuf(stream: &[u8], decoder: &Decoder) -> First {
+fn first_in_protobuf<T>(stream: &[u8], feed: &Feed<T>) -> First<T> {
     let Some(frame) = protobuf::next_frame(stream).map_err(ApiError::unreadable)? else {
         return Ok(None);
     };
@@ -85,20 +82,22 @@ fn first_in_protobuf(stream: &[u8], decoder: &Decoder) -> First {
     }
     let object = Encoded::Protobuf(frame.object().map_err(ApiError::unreadable)?);
     let version = frame.version().map_err(ApiError::unreadable)?;
-    Ok(Some((frame.length, Event { change: change(frame.kind, object, decoder)?, version })))
+    Ok(Some((frame.length, event(frame.kind, object, version, feed)?)))
 }
 
-fn change(
+fn event<T>(
     kind: &str,
     object: Encoded<'_>,
-    decoder: &Decoder,
-) -> Result<Option<Change<Item>>, ApiError> {
-    match kind {
-        "ADDED" | "MODIFIED" => Ok(decoder.item(object)?.map(Change::Stored)),
-        "DELETED" => Ok(decoder.item(object)?.map(Change::Deleted)),
-        "BOOKMARK" => Ok(None),
-        _ => Err(ApiError::unreadable("a watch has an event of an unknown type")),
-    }
+    version: String,
+    feed: &Feed<T>,
+) -> Result<Event<T>, ApiError> {
+    let update = match kind {
+        "ADDED" | "MODIFIED" => feed.decode(object)?.map(|it| Update::Stored(it, version.clone())),
+        "DELETED" => feed.decode(object)?.map(|it| Update::Deleted(it, version.clone())),
+        "BOOKMARK" => None,
+        _ => return Err(ApiError::unreadable("a watch has an event of an unknown type")),
+    };
+    Ok(Event { update, version })
 }
 
 fn failure(status: Option<Value>) -> ApiError {

@@ -1,18 +1,20 @@
-//! Listing and watching one topic for ever, and catching up after a stall.
+//! Listing and watching one collection for ever, and catching up after a stall.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::mpsc::Sender;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::definition::Definition;
 use super::events::{Event, Watch};
-use super::{Change, Definition, Feed, Topic, Update};
+use super::{Feed, Update};
+use crate::ApiError;
 use crate::client::is_older;
-use crate::{ApiError, freshness};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
@@ -30,6 +32,13 @@ const FEW_EVENTS: usize = 50;
 pub(crate) struct Progress {
     stalls: watch::Receiver<u64>,
     caught_up: Arc<AtomicU64>,
+}
+
+/// For a reader that acts on nothing, and so need not catch up.
+impl Default for Progress {
+    fn default() -> Self {
+        Self::new(watch::channel(0).1)
+    }
 }
 
 impl Progress {
@@ -55,9 +64,10 @@ impl Progress {
     }
 }
 
-struct Follower {
-    feed: Feed,
-    updates: Sender<(Topic, Update)>,
+struct Follower<T, M> {
+    feed: Feed<T>,
+    updates: Sender<M>,
+    wrap: Box<dyn Fn(Update<T>) -> M + Send + Sync>,
     progress: Progress,
     definition: Definition,
     /// How far it has reported.
@@ -66,49 +76,64 @@ struct Follower {
     opened: Option<Instant>,
 }
 
-impl Feed {
+impl<T> Feed<T> {
     /// Lists and watches for ever. After any failure it lists again: that alone proves freshness.
-    pub(crate) async fn follow(self, updates: Sender<(Topic, Update)>) {
-        self.follow_with(updates, Progress::new(watch::channel(0).1)).await;
-    }
-
-    /// The same, for a reader that acts on what it is told.
-    pub(crate) async fn follow_with(self, updates: Sender<(Topic, Update)>, progress: Progress) {
-        let (definition, version, opened) = Default::default();
-        let mut it = Follower { feed: self, updates, progress, definition, version, opened };
-        let (mut pause, mut holds_after) = (FIRST_RETRY, HOLDS_AFTER);
+    /// `wrap` makes each update a message of the reader's.
+    pub(crate) async fn follow<M>(
+        self,
+        updates: Sender<M>,
+        wrap: impl Fn(Update<T>) -> M + Send + Sync + 'static,
+        progress: Progress,
+    ) {
+        let ((definition, version, opened), wrap) = (Default::default(), Box::new(wrap));
+        let mut it = Follower { feed: self, updates, wrap, progress, definition, version, opened };
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_RETRY)
+            .with_max_delay(LONGEST_RETRY_WHEN_DENIED)
+            .with_jitter()
+            .without_max_times();
+        let (mut pauses, mut holds_after) = (backoff.build(), HOLDS_AFTER);
         loop {
             let began = Instant::now();
             let Err(error) = it.list_and_watch(holds_after).await;
             let longest =
                 if error.code() == Some(403) { LONGEST_RETRY_WHEN_DENIED } else { LONGEST_RETRY };
-            pause = if began.elapsed() > longest { FIRST_RETRY } else { longest.min(pause * 2) };
+            if began.elapsed() > longest {
+                pauses = backoff.build();
+            }
             let has_failed_soon =
                 it.opened.take().is_some_and(|at| at.elapsed() < HOLDS_AFTER_A_FAILED_WATCH);
             holds_after = if has_failed_soon { HOLDS_AFTER_A_FAILED_WATCH } else { HOLDS_AFTER };
             it.report(Update::Lost(error)).await;
             it.progress.set(Progress::NOT_WATCHING);
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            sleep(pauses.next().unwrap_or(longest).min(longest)).await;
         }
     }
 }
 
-impl Follower {
+impl<T, M> Follower<T, M> {
     async fn list_and_watch(&mut self, holds_after: Duration) -> Result<Infallible, ApiError> {
-        let stalls = freshness::stalls();
+        let stalls = self.feed.api.freshness.stalls();
         self.report(Update::Listing).await;
-        let mut listed = self.feed.list(|items| self.report(Update::Page(items))).await;
-        if self.feed.is_of_budgets() {
+        let mut whole = Vec::new();
+        let receive = |mut items| {
+            if self.feed.is_whole {
+                whole.append(&mut items);
+            }
+            self.report(Update::Page(items))
+        };
+        let mut listed = self.feed.list(receive).await;
+        if self.feed.is_of_budgets {
             listed = self.definition.vouch(&self.feed.api, listed).await;
         }
         self.version = listed?;
         // A list that cannot be followed is stale at once, so it is done only when its watch has held.
-        let mut watch = self.watch(fastrand::u64(WATCH_SECONDS)).await?;
+        let mut watch = self.feed.watch(&self.version, fastrand::u64(WATCH_SECONDS)).await?;
         self.opened = Some(Instant::now());
-        let first = timeout(holds_after, watch.next(&self.feed.api, &self.feed.decoder)).await;
+        let first = timeout(holds_after, watch.next(&self.feed)).await;
         let first = first.unwrap_or(Ok(None))?;
         self.progress.set(stalls);
-        self.report(Update::Listed { version: self.version.clone() }).await;
+        self.report(Update::Listed(whole, self.version.clone())).await;
         if let Some(event) = first {
             self.pass_on(event).await?;
         }
@@ -125,7 +150,7 @@ impl Follower {
                 self.progress.set(stall);
             }
             sleep_until(not_too_soon).await;
-            watch = self.watch(fastrand::u64(WATCH_SECONDS)).await?;
+            watch = self.feed.watch(&self.version, fastrand::u64(WATCH_SECONDS)).await?;
         }
     }
 
@@ -133,7 +158,7 @@ impl Follower {
     async fn catch_up(&mut self) -> Result<(), ApiError> {
         let mut present = None;
         loop {
-            let watch = self.watch(1).await?;
+            let watch = self.feed.watch(&self.version, 1).await?;
             if self.pass_on_all(watch).await? < FEW_EVENTS {
                 return Ok(());
             }
@@ -146,39 +171,34 @@ impl Follower {
         }
     }
 
-    async fn watch(&self, seconds: u64) -> Result<Watch, ApiError> {
-        let Feed { api, collection, decoder } = &self.feed;
-        collection.watch(api, decoder.accept(false), &self.version, seconds).await
-    }
-
     /// Returns how many events there were.
     async fn pass_on_all(&mut self, mut watch: Watch) -> Result<usize, ApiError> {
         let mut count = 0;
-        while let Some(event) = watch.next(&self.feed.api, &self.feed.decoder).await? {
+        while let Some(event) = watch.next(&self.feed).await? {
             self.pass_on(event).await?;
-            self.feed.decoder.give_way().await;
+            self.feed.give_way().await;
             count += 1;
         }
         Ok(count)
     }
 
     /// The version moves last, so that the next watch repeats an event if this is cancelled.
-    async fn pass_on(&mut self, Event { change, version }: Event) -> Result<(), ApiError> {
+    async fn pass_on(&mut self, Event { update, version }: Event<T>) -> Result<(), ApiError> {
         if is_older(&version, &self.version) {
             return Ok(());
         }
-        if self.feed.is_of_budgets() && matches!(change, Some(Change::Deleted(_))) {
+        if self.feed.is_of_budgets && matches!(update, Some(Update::Deleted(..))) {
             self.definition.vouch_for_a_deletion(&self.feed.api).await?;
         }
-        if let Some(change) = change {
-            self.report(Update::Changed { change, version: version.clone() }).await;
+        if let Some(update) = update {
+            self.report(update).await;
         }
         self.version = version;
         Ok(())
     }
 
-    async fn report(&self, update: Update) {
+    async fn report(&self, update: Update<T>) {
         // The receiver goes only with the controller, which then ends this task too.
-        let _ = self.updates.send((self.feed.decoder.topic, update)).await;
+        let _ = self.updates.send((self.wrap)(update)).await;
     }
 }

@@ -5,10 +5,9 @@ use serde_json::value::RawValue;
 use sexton_api::wire::Encoded;
 use sexton_api::wire::protobuf::{ListMetadata, ListReader};
 
-use super::Item;
-use super::decoder::Decoder;
+use super::Feed;
+use crate::ApiError;
 use crate::client::Reply;
-use crate::{Api, ApiError};
 
 /// How many objects are handed on at a time.
 const BATCH: usize = 100;
@@ -21,28 +20,27 @@ pub(super) struct JsonList<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
-pub(super) async fn read_list<F: Future<Output = ()>>(
-    api: &Api,
-    decoder: &Decoder,
+pub(super) async fn read_list<T, F: Future<Output = ()>>(
+    feed: &Feed<T>,
     mut reply: Reply,
-    receive: &mut impl FnMut(Vec<Item>) -> F,
+    receive: &mut impl FnMut(Vec<T>) -> F,
 ) -> Result<ListMetadata, ApiError> {
     let mut batch = Vec::new();
     if !reply.is_protobuf {
-        let body = api.collect(reply).await?;
+        let body = feed.api.collect(reply).await?;
         let JsonList { metadata, items } =
             serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
         for object in items.into_iter().flatten() {
-            decoder.give_way().await;
-            batch.extend(decoder.item(Encoded::Json(object.get()))?);
+            feed.give_way().await;
+            batch.extend(feed.decode(Encoded::Json(object.get()))?);
         }
         receive(batch).await;
         return Ok(metadata);
     }
     let mut reader = ListReader::default();
-    while let Some(chunk) = api.next_chunk(&mut reply).await? {
+    while let Some(chunk) = feed.api.next_chunk(&mut reply).await? {
         let mut failure = None;
-        let take = |object: &[u8]| match decoder.item(Encoded::Protobuf(object)) {
+        let take = |object: &[u8]| match feed.decode(Encoded::Protobuf(object)) {
             Ok(item) => batch.extend(item),
             Err(error) => failure = Some(error),
         };
@@ -57,11 +55,11 @@ pub(super) async fn read_list<F: Future<Output = ()>>(
 }
 
 /// One object in JSON, as a list of one.
-pub(super) fn read_single(
-    decoder: &Decoder,
+pub(super) fn read_single<T>(
+    feed: &Feed<T>,
     body: &[u8],
-) -> Result<(Option<Item>, ListMetadata), ApiError> {
+) -> Result<(Option<T>, ListMetadata), ApiError> {
     let json = str::from_utf8(body).map_err(ApiError::unreadable)?;
     let JsonList { metadata, .. } = serde_json::from_str(json).map_err(ApiError::unreadable)?;
-    Ok((decoder.item(Encoded::Json(json))?, metadata))
+    Ok((feed.decode(Encoded::Json(json))?, metadata))
 }

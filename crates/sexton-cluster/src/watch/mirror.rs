@@ -2,27 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::convert::identity;
 
 use sexton_core::model::{Object, Projection, Resource};
-use sexton_core::text::Text;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use super::{Change, Feed, Item, Topic, Update};
-use crate::{Api, View};
-
-type Objects = BTreeMap<(Resource, Text, Text), Object>;
-
-enum State {
-    Starting,
-    Current(Objects),
-    Lost,
-}
+use super::{Feed, Progress, Table};
 
 struct Followed {
-    filter: Arc<Projection>,
-    state: watch::Receiver<State>,
+    projection: Projection,
+    table: watch::Receiver<Table<Object>>,
     _tasks: JoinSet<()>,
 }
 
@@ -30,56 +20,41 @@ struct Followed {
 #[derive(Default)]
 pub struct Mirror(RefCell<BTreeMap<Resource, Followed>>);
 
+impl Followed {
+    fn start(feed: Feed<Object>, projection: Projection) -> Self {
+        let ((writer, table), (sender, mut updates)) =
+            (watch::channel(Table::default()), mpsc::channel(4));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(feed.follow(sender, identity, Progress::default()));
+        tasks.spawn(async move {
+            while let Some(update) = updates.recv().await {
+                writer.send_if_modified(|table| table.apply(update));
+            }
+        });
+        Self { projection, table, _tasks: tasks }
+    }
+}
+
 impl Mirror {
     /// `None` if they cannot be watched just now, and so must be listed.
     pub(crate) async fn objects(
         &self,
-        api: &Api,
-        view: &View,
         resource: Resource,
-        filter: &Arc<Projection>,
-    ) -> Option<Vec<Item>> {
-        let known = self
-            .0
-            .borrow()
-            .get(&resource)
-            .filter(|it| it.filter == *filter)
-            .map(|it| it.state.clone());
-        let mut state = known.unwrap_or_else(|| {
-            let ((sender, state), (feed, updates)) =
-                (watch::channel(State::Starting), mpsc::channel(4));
-            let mut tasks = JoinSet::new();
-            tasks.spawn(Feed::new(api, view, Topic::Objects(resource), filter).follow(feed));
-            tasks.spawn(reflect(updates, sender));
-            self.0.borrow_mut().insert(
-                resource,
-                Followed { filter: Arc::clone(filter), state: state.clone(), _tasks: tasks },
-            );
-            state
-        });
-        match &*state.wait_for(|it| !matches!(it, State::Starting)).await.ok()? {
-            State::Current(objects) => Some(objects.values().cloned().map(Item::Object).collect()),
-            State::Starting | State::Lost => None,
-        }
-    }
-}
-
-async fn reflect(mut updates: mpsc::Receiver<(Topic, Update)>, state: watch::Sender<State>) {
-    let keyed = |item| if let Item::Object(it) = item { Some((it.address(), it)) } else { None };
-    let mut listed = Objects::new();
-    while let Some((_, update)) = updates.recv().await {
-        state.send_modify(|state| match (update, &mut *state) {
-            (Update::Listing, _) => listed.clear(),
-            (Update::Page(items), _) => listed.extend(items.into_iter().filter_map(keyed)),
-            (Update::Listed { .. }, _) => *state = State::Current(std::mem::take(&mut listed)),
-            (Update::Lost(_), _) => *state = State::Lost,
-            (Update::Changed { change: Change::Stored(item), .. }, State::Current(objects)) => {
-                objects.extend(keyed(item))
-            }
-            (Update::Changed { change: Change::Deleted(item), .. }, State::Current(objects)) => {
-                keyed(item).and_then(|(key, _)| objects.remove(&key));
-            }
-            (Update::Changed { .. }, _) => {}
-        });
+        projection: &Projection,
+        feed: Feed<Object>,
+    ) -> Option<Vec<Object>> {
+        let mut table = {
+            let mut all = self.0.borrow_mut();
+            all.retain(|_, it| it.projection == *projection);
+            all.entry(resource)
+                .or_insert_with(|| Followed::start(feed, projection.clone()))
+                .table
+                .clone()
+        };
+        let table = table
+            .wait_for(|it| it.reducer.is_current || it.reducer.failure.is_some())
+            .await
+            .ok()?;
+        table.reducer.is_current.then(|| table.items.values().cloned().collect())
     }
 }

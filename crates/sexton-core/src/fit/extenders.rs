@@ -1,6 +1,7 @@
 //! What the scheduler's extenders have said of pods.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::Opinion;
 use crate::model::Pod;
@@ -17,7 +18,7 @@ pub struct Extenders {
     /// The resources that are `ignoredByScheduler`.
     pub ignored: Vec<Text>,
     /// Their answers.
-    pub opinions: HashMap<Subject, Opinion>,
+    pub opinions: HashMap<Subject, Arc<Opinion>>,
 }
 
 /// One pod, or the replicas of one template. One is asked about for all, as their replacements
@@ -42,6 +43,6 @@ impl Extenders {
     }
 
     pub(crate) fn opinion(&self, pod: &Pod) -> Option<&Opinion> {
-        self.opinions.get(&self.subject(pod)?)
+        self.opinions.get(&self.subject(pod)?).map(Arc::as_ref)
     }
 }

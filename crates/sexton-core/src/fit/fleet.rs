@@ -65,22 +65,6 @@ impl Part {
     }
 }
 
-impl Fleet {
-    /// Drops every object of one part.
-    pub fn clear(&mut self, part: Part) {
-        let Storage { claims, volumes, limits, attached, csi_nodes, classes, attachments } =
-            &mut self.storage;
-        match part {
-            Part::Nodes => self.nodes.clear(),
-            Part::PersistentVolumeClaims => claims.clear(),
-            Part::PersistentVolumes => volumes.clear(),
-            Part::StorageClasses => classes.clear(),
-            Part::CsiNodes => (*limits, *csi_nodes) = Default::default(),
-            Part::VolumeAttachments => (*attached, *attachments) = Default::default(),
-        }
-    }
-}
-
 /// Whether a pod that still shows as Ready is lost already, and not by Sexton's doing.
 pub(crate) fn is_taken_by_another(pod: &Pod, fleet: Option<&Fleet>) -> bool {
     let node = fleet.zip(pod.node.as_ref()).and_then(|(fleet, name)| fleet.nodes.get(name));

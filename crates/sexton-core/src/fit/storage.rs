@@ -1,8 +1,8 @@
 //! Volumes, as they bear on where a pod can run.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::PodInfo;
+use super::{Part, PodInfo};
 use crate::model::{Labels, Meta, NodeTerm, PodKey};
 use crate::text::Text;
 
@@ -102,10 +102,28 @@ pub(super) struct Mount<'a> {
     pub(super) volume: &'a Volume,
 }
 
+fn key_of(name: &Text) -> PodKey {
+    PodKey { namespace: Text::new(), name: name.clone() }
+}
+
+impl StorageObject {
+    /// Its kind, and its namespace and name.
+    pub fn address(&self) -> (Part, PodKey) {
+        match self {
+            Self::Claim(key, _) => (Part::PersistentVolumeClaims, key.clone()),
+            Self::Volume(name, _) => (Part::PersistentVolumes, key_of(name)),
+            Self::CsiNode(name, _) => (Part::CsiNodes, key_of(name)),
+            Self::Class(name, _) => (Part::StorageClasses, key_of(name)),
+            Self::Attachment(name, _) => (Part::VolumeAttachments, key_of(name)),
+        }
+    }
+}
+
 impl Storage {
     /// Adds an object, in the place of any of its name.
     pub fn insert(&mut self, object: StorageObject) {
-        self.remove(&object);
+        let (part, key) = object.address();
+        self.remove(part, &key);
         match object {
             StorageObject::Claim(key, claim) => drop(self.claims.insert(key, claim)),
             StorageObject::Volume(name, volume) => drop(self.volumes.insert(name, volume)),
@@ -129,18 +147,29 @@ impl Storage {
         }
     }
 
-    /// Takes out the object of this one's name.
-    pub fn remove(&mut self, object: &StorageObject) {
-        match object {
-            StorageObject::Claim(key, _) => drop(self.claims.remove(key)),
-            StorageObject::Volume(name, _) => drop(self.volumes.remove(name)),
-            StorageObject::Class(name, _) => drop(self.classes.remove(name)),
-            StorageObject::CsiNode(node, _) => {
-                for (driver, _) in self.csi_nodes.remove(node).unwrap_or_default() {
-                    self.limits.remove(&(node.clone(), driver));
+    pub fn keys(&self, part: Part) -> HashSet<PodKey> {
+        match part {
+            Part::Nodes => HashSet::new(),
+            Part::PersistentVolumeClaims => self.claims.keys().cloned().collect(),
+            Part::PersistentVolumes => self.volumes.keys().map(key_of).collect(),
+            Part::CsiNodes => self.csi_nodes.keys().map(key_of).collect(),
+            Part::StorageClasses => self.classes.keys().map(key_of).collect(),
+            Part::VolumeAttachments => self.attachments.keys().map(key_of).collect(),
+        }
+    }
+
+    pub fn remove(&mut self, part: Part, key @ PodKey { name, .. }: &PodKey) {
+        match part {
+            Part::Nodes => {}
+            Part::PersistentVolumeClaims => drop(self.claims.remove(key)),
+            Part::PersistentVolumes => drop(self.volumes.remove(name)),
+            Part::StorageClasses => drop(self.classes.remove(name)),
+            Part::CsiNodes => {
+                for (driver, _) in self.csi_nodes.remove(name).unwrap_or_default() {
+                    self.limits.remove(&(name.clone(), driver));
                 }
             }
-            StorageObject::Attachment(name, _) => {
+            Part::VolumeAttachments => {
                 let Some(Attachment { node, driver, volume }) = self.attachments.remove(name)
                 else {
                     return;

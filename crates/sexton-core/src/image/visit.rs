@@ -10,7 +10,8 @@ use super::{Ending, Fault, Skip};
 use crate::time::{Duration, Time};
 
 const LONGEST_NAME: usize = 63;
-const FIRST_RETRY_SECONDS: i64 = 10;
+const FIRST_RETRY: Duration = Duration::seconds(10);
+const LONGEST_RETRY: Duration = Duration::seconds(320);
 
 /// What became of one node.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -112,7 +113,7 @@ impl Visit {
                     Some(fault) => return self.fail(fault),
                     None if report.paused => {
                         self.set(VisitOutcome::Pending, None);
-                        return self.wait("Paused", now + Duration::seconds(FIRST_RETRY_SECONDS));
+                        return self.wait("Paused", now + FIRST_RETRY);
                     }
                     None => return self.set(VisitOutcome::Succeeded, None),
                 }
@@ -122,10 +123,7 @@ impl Visit {
             return self.fail(fault);
         }
         self.set(VisitOutcome::Pending, Some(fault));
-        self.wait(
-            &fault.reason,
-            now + Duration::seconds(FIRST_RETRY_SECONDS << self.retried.min(5)),
-        );
+        self.wait(&fault.reason, now + FIRST_RETRY.doubled(self.retried, LONGEST_RETRY));
         self.retried += 1;
     }
 

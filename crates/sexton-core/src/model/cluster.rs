@@ -84,7 +84,7 @@ impl Object {
 type ByNamespace<T> = BTreeMap<Text, BTreeMap<Text, T>>;
 
 /// Everything that is known of a cluster, indexed.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Cluster {
     pods: ByNamespace<Arc<Pod>>,
     namespaces: BTreeMap<Text, Meta>,

@@ -18,6 +18,13 @@ pub(super) struct Pool {
     size_after_sweep: usize,
 }
 
+/// It only saves memory, so a copy of a cluster starts without it.
+impl Clone for Pool {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl Pool {
     pub(super) fn share(&mut self, pod: &mut Pod) {
         let texts = &mut self.texts;

@@ -238,6 +238,7 @@ impl<'s> Books<'s> {
             revision,
             roll: None,
             awaited: Vec::new(),
+            is_made_up_for: false,
             slot_timeout,
         }
     }

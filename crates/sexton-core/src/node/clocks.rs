@@ -61,8 +61,9 @@ impl NodeClocks {
         if self.kept.is_some_and(|kept| now - kept <= LONGEST_GAP) { self } else { Self::default() }
     }
 
-    /// Notes that a pod came to a node or left it, so that even a short stay counts.
-    pub fn observe(&mut self, fleet: &Fleet, before: Option<&Pod>, after: Option<&Pod>) {
+    /// Notes that a pod came to a node or left it, so that even a short stay counts. Returns whether that is news.
+    pub fn observe(&mut self, fleet: &Fleet, before: Option<&Pod>, after: Option<&Pod>) -> bool {
+        let count = self.nodes.len();
         let stay = |pod: Option<&Pod>| {
             pod.filter(|pod| moves(pod)).and_then(|it| Some((it.uid.clone(), it.node.clone()?)))
         };
@@ -70,10 +71,12 @@ impl NodeClocks {
         for (_, node) in before.iter().chain(&after).filter(|_| before != after) {
             fleet.nodes.get(node).map(|node| self.nodes.remove(&node.uid));
         }
+        self.nodes.len() < count
     }
 
-    /// Brings the record up to date. The views of pods and nodes must be current.
-    pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) {
+    /// Brings the record up to date, and returns whether that changed it. The views of pods and nodes must be current.
+    pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) -> bool {
+        let kept = self.kept;
         *self = std::mem::take(self).trusted_at(now);
         let by_node = pods_by_node(cluster);
         let quiet = |node: &Node| {
@@ -82,10 +85,12 @@ impl NodeClocks {
             Quiet { since: earlier.map_or(now.next_whole_second(), |it| it.since), pods }
         };
         let nodes = fleet.nodes.values().take(MOST_NODES).map(|it| (it.uid.clone(), quiet(it)));
-        self.nodes = nodes.collect();
+        let nodes = nodes.collect();
+        let earlier = std::mem::replace(&mut self.nodes, nodes);
         if self.renewal().is_none_or(|due| due <= now) {
             self.kept = Some(now.whole_seconds());
         }
+        self.kept != kept || self.nodes != earlier
     }
 
     /// When it is next to be reviewed, even if nothing changes.

@@ -44,6 +44,8 @@ pub(super) struct Reservation {
     pub(super) roll: Option<Roll>,
     /// The pods that run once, and whose operators are to make way.
     pub(super) awaited: Vec<Text>,
+    /// A successor takes its place in service first.
+    pub(super) is_made_up_for: bool,
 }
 
 /// What one policy makes of one node.

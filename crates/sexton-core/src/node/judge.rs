@@ -110,28 +110,37 @@ impl<'s> Judge<'s> {
         let (context, mut cases) = (self.context, Vec::new());
         for pool in room.own_pools() {
             for member in pool.members.iter().filter(|it| context.retirement(it.node).is_none()) {
-                let mut known = RoomKnown::default();
-                let verdicts = member.findings.iter();
-                let verdicts = verdicts.map(|it| self.verdict(pool, member, it, room, &mut known));
-                let verdicts = verdicts.collect();
-
-                cases.push(Case {
-                    node: member.node,
-                    member,
-                    pool,
-                    verdicts,
-                    cost: disruption_cost(context.pods_on(member.node)),
-                    place: usize::MAX,
-                    pods: Vec::new(),
-                    swap: known.swap,
-                    succession: Succession::None,
-                    successors: Vec::new(),
-                    price: None,
-                    reservation: None,
-                });
+                cases.push(self.case(pool, member, Some(room)));
             }
         }
         cases
+    }
+
+    /// Without `room`, it takes for granted that the node's pods fit elsewhere.
+    pub(super) fn case(
+        &mut self,
+        pool: &'s Pool<'s>,
+        member: &'s Member<'s>,
+        mut room: Option<&mut PlacementState<'s>>,
+    ) -> Case<'s> {
+        let mut known = RoomKnown::default();
+        let verdicts = member.findings.iter();
+        let verdicts =
+            verdicts.map(|it| self.verdict(pool, member, it, room.as_deref_mut(), &mut known));
+        Case {
+            node: member.node,
+            member,
+            pool,
+            verdicts: verdicts.collect(),
+            cost: disruption_cost(self.context.pods_on(member.node)),
+            place: usize::MAX,
+            pods: Vec::new(),
+            swap: known.swap,
+            succession: Succession::None,
+            successors: Vec::new(),
+            price: None,
+            reservation: None,
+        }
     }
 
     fn verdict(
@@ -139,7 +148,7 @@ impl<'s> Judge<'s> {
         pool: &'s Pool<'s>,
         member @ Member { node, .. }: &'s Member<'s>,
         finding: &Finding,
-        room: &mut PlacementState<'s>,
+        room: Option<&mut PlacementState<'s>>,
         known: &mut RoomKnown,
     ) -> Verdict {
         let (context, policy, reason) = (self.context, pool.policy, finding.reason);
@@ -164,8 +173,9 @@ impl<'s> Judge<'s> {
         let is_blocked = |found: &[HoldReason]| found.iter().any(|it| !it.defers());
         let needs_room = policy.drain.departure(node, reason) != Departure::Regardless;
         let minds_room = !is_blocked(&found) && needs_room && !is_for_later;
-        let lack =
-            minds_room.then(|| Self::lack_of_room(pool, member, reason, room, known)).flatten();
+        let lack = room
+            .filter(|_| minds_room)
+            .and_then(|room| Self::lack_of_room(pool, member, reason, room, known));
         let may_swap = reason == Reason::Underutilized && known.swap.is_some();
         let has_hope = lack.is_none() || may_swap;
         if minds_room && (has_hope || context.has_opinions_of(node)) {

@@ -80,7 +80,7 @@ pub(super) fn pool_key(policy: &str, from_file: bool) -> String {
 
 /// How long to wait before a provider is asked again.
 pub(super) fn pause_after(failures: u32) -> Duration {
-    Duration::seconds(1 << failures.min(8)).min(LONGEST_PAUSE)
+    Duration::seconds(1).doubled(failures, LONGEST_PAUSE)
 }
 
 impl NodeLedger {

@@ -10,6 +10,7 @@
 mod allot;
 mod books;
 mod capacity;
+mod choice;
 mod clocks;
 mod decision;
 mod drain;
@@ -26,6 +27,7 @@ mod ledger;
 mod occupant;
 mod others;
 mod outlook;
+mod owned;
 mod policy;
 mod pool;
 mod provider;
@@ -46,6 +48,7 @@ pub use capacity::{
     Demand, Ending, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage, LaunchStep, OFFERING_LABEL,
     Offering, Planned, Request, Resize, Shape, Succession, Unplaced,
 };
+pub use choice::Choice;
 pub use clocks::NodeClocks;
 pub use decision::{Decision, Judgement, Placement, Verdict};
 pub use drain::{Drains, Progress, Step, progress};
@@ -57,6 +60,7 @@ pub use inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Targ
 pub use ledger::{NodeLedger, Roll};
 pub use occupant::Role;
 pub use outlook::{Outlook, Stay, outlook};
+pub use owned::OwnedInputs;
 pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
     VersionError,

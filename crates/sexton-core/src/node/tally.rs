@@ -109,6 +109,6 @@ impl<'s> Tally<'s> {
         if let Some(group) = self.backing(case, action).and_then(|it| it.shrinks) {
             *self.promised.entry(&group.path).or_default() += 1;
         }
-        self.books.spend(case.node, policy.revision.clone())
+        Reservation { is_made_up_for, ..self.books.spend(case.node, policy.revision.clone()) }
     }
 }

@@ -68,6 +68,11 @@ impl Duration {
         self.0
     }
 
+    /// As a back-off grows: doubled so many times, but no longer than `longest`.
+    pub fn doubled(self, times: u32, longest: Self) -> Self {
+        Self::from_nanos(self.nanos().saturating_mul(1 << times.min(32))).min(longest)
+    }
+
     /// Whole seconds, rounded up, so that a short grace period never becomes none.
     pub const fn seconds_rounded_up(self) -> i64 {
         self.0 / SECOND + (self.0 % SECOND > 0) as i64

@@ -11,7 +11,7 @@ use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
-use sexton_cluster::{Mirror, Objects, View};
+use sexton_cluster::{Api, Clock, Mirror, Objects, View};
 use sexton_core::model::Projection;
 use sexton_core::time::{Duration, Time};
 use std::path::PathBuf;
@@ -60,7 +60,7 @@ fn time(text: &str) -> Result<Time, String> {
     match text.strip_prefix('+') {
         Some(offset) => offset
             .parse()
-            .map(|it: Duration| sexton_cluster::now() + it)
+            .map(|it: Duration| Clock::default().now() + it)
             .map_err(|it| it.to_string()),
         None => text.parse::<Time>().map_err(|error| error.to_string()),
     }
@@ -107,7 +107,7 @@ impl SourceFlags {
         &self,
         from_files: Option<Vec<Checked>>,
         cluster: &ClusterFlags,
-        Needs { nodes: of_a_node, records, mirror }: Needs<'_>,
+        needs @ Needs { nodes: of_a_node, records, .. }: Needs<'_>,
     ) -> Result<Preview, Failure> {
         let (mut view, lent) = (cluster.view()?, &self.policies.lent);
         for checked in
@@ -126,15 +126,13 @@ impl SourceFlags {
         }
 
         let extender_client = self.scheduler.extender_client()?;
-        let (mut snapshot, whole) = if self.snapshots.is_empty() {
-            (
-                survey(cluster, &view, filter, Needs { nodes: of_a_node, records, mirror }).await?,
-                None,
-            )
-        } else {
-            self.read_snapshots(&view, &filter)?
+        let api = if self.snapshots.is_empty() { Some(cluster.connect().await?) } else { None };
+        let (mut snapshot, whole) = match &api {
+            Some(api) => (survey(api, &view, filter, needs).await?, None),
+            None => self.read_snapshots(&view, &filter)?,
         };
-        let now = self.at.unwrap_or_else(sexton_cluster::now);
+        let clock = api.as_ref().map(|it| it.clock.clone()).unwrap_or_default();
+        let now = self.at.unwrap_or_else(|| clock.now());
         snapshot.settle(now);
 
         let mut policies = if let Some(resources) = &from_files {
@@ -148,14 +146,8 @@ impl SourceFlags {
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             of_a_node || !node_policies.is_empty() || from_files.is_none() && it.is_draining()
         }) {
-            if self.snapshots.is_empty() {
-                sexton_cluster::survey_providers(
-                    &cluster.connect().await?,
-                    &view,
-                    &node_policies,
-                    nodes,
-                )
-                .await;
+            if let Some(api) = &api {
+                sexton_cluster::survey_providers(api, &view, &node_policies, nodes).await;
             }
             for source in node_policies.iter().filter_map(|policy| policy.source()) {
                 nodes.look_for(&source);
@@ -185,11 +177,8 @@ impl SourceFlags {
             advice: None,
         };
         preview.settle_launches();
-        if self.scheduler.path.is_some() {
-            let objects = match whole {
-                Some(whole) => Objects::Snapshot(whole),
-                None => Objects::Cluster(cluster.connect().await?),
-            };
+        let objects = whole.map(Objects::Snapshot).or(api.map(Objects::Cluster));
+        if let Some(objects) = objects.filter(|_| self.scheduler.path.is_some()) {
             preview.take_advice(extender_client, objects).await;
         }
         Ok(preview)
@@ -234,13 +223,12 @@ impl SourceFlags {
 }
 
 pub(super) async fn survey(
-    cluster: &ClusterFlags,
+    api: &Api,
     view: &View,
     filter: Projection,
     needs: Needs<'_>,
 ) -> Result<Snapshot, Failure> {
-    let api = cluster.connect().await?;
-    let mut snapshot = Box::pin(sexton_cluster::survey(&api, view, filter, needs.mirror))
+    let mut snapshot = Box::pin(sexton_cluster::survey(api, view, filter, needs.mirror))
         .await
         .map_err(|error| {
             let could_narrow = error.is_forbidden() && view.namespace.is_none();
@@ -249,13 +237,13 @@ pub(super) async fn survey(
                 if could_narrow { "; try one namespace, with -n" } else { "" }
             ))
         })?;
-    if let Some(skew) = sexton_cluster::skew() {
+    if let Some(skew) = api.clock.skew() {
         messages::warning(&format!(
             "{skew}. This goes by the server's, and a run from here removes nothing"
         ));
     }
     if needs.records {
-        sexton_cluster::survey_records(&api, view, &mut snapshot).await;
+        sexton_cluster::survey_records(api, view, &mut snapshot).await;
     }
     Ok(snapshot)
 }

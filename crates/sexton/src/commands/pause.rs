@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use clap::Args;
-use sexton_cluster::{Api, Audience, Obedience, Paused, Resumed};
+use sexton_cluster::{Api, Audience, Clock, Obedience, Paused, Resumed};
 use sexton_core::pause::Pauses;
 use sexton_core::time::{Duration, Time};
 
@@ -47,7 +47,7 @@ pub(crate) struct Resume {
 impl Pause {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
         let end = |now| self.until.or(self.length.map(|length| now + length));
-        let now = sexton_cluster::now();
+        let now = Clock::default().now();
         if end(now).is_some_and(|until| until <= now) {
             return Err(Failure::input(
                 "the pause would be over already: give a time in the future",
@@ -59,8 +59,7 @@ impl Pause {
             )));
         }
         let (api, namespace) = open(cluster).await?;
-        sexton_cluster::learn_the_time(&api).await;
-        let now = sexton_cluster::now();
+        let now = api.learn_the_time().await;
         let pause = sexton_core::pause::Pause {
             since: Some(now.whole_seconds()),
             until: end(now).map(Time::next_whole_second),

@@ -3,7 +3,7 @@ use std::io::Write;
 
 use clap::Args;
 use serde_json::{Value, json};
-use sexton_cluster::{Reaper as Cycler, now};
+use sexton_cluster::{Clock, Reaper as Cycler};
 use sexton_compat::reaper::{Cycles, Environment, Level, Log, Settings};
 use sexton_core::time::{Duration, Time};
 use tokio::time::sleep;
@@ -32,7 +32,7 @@ fn write(line: &str) {
 }
 
 fn say(log: Log, level: Level, message: &str, fields: Value) {
-    log.line(level, message, fields, now()).inspect(|line| write(line));
+    log.line(level, message, fields, Clock::default().now()).inspect(|line| write(line));
 }
 
 impl Reaper {
@@ -41,7 +41,7 @@ impl Reaper {
         let mut environment: Environment =
             std::env::vars_os().map(|(key, value)| (text(key), text(value))).collect();
         environment.extend(cluster.namespace.clone().map(|it| ("NAMESPACE".into(), it)));
-        let (log, complaints) = Log::read(&environment, now());
+        let (log, complaints) = Log::read(&environment, Clock::default().now());
         for line in &complaints {
             write(line);
         }
@@ -49,7 +49,7 @@ impl Reaper {
             say(log, Level::Panic, message, json!({"error": error.to_string()}));
             Failure::Said
         };
-        let (stop, began) = (stop_signal()?, now());
+        let (stop, began) = (stop_signal()?, Clock::default().now());
         let api = cluster.connection().open().await;
         let api =
             api.map_err(|error| fatal("error getting in cluster kubernetes config", &error))?;
@@ -69,12 +69,12 @@ impl Reaper {
         let cycles = cycles.map_err(|error| {
             fatal(&format!("unable to create cron schedule: {}", settings.schedule), &error)
         })?;
-        let length = settings.run_duration;
+        let (length, clock) = (settings.run_duration, api.clock.clone());
         tokio::select! {
             biased;
             () = stop => {}
             () = sleep(length.to_std()), if length != Duration::ZERO => {}
-            never = reap(Cycler::new(api, settings, policy), &cycles, began, log) => match never {},
+            never = reap(Cycler::new(api, settings, policy), &cycles, began, &clock, log) => match never {},
         }
         say(log, Level::Info, "pod reaper is exiting", json!({}));
         Ok(())
@@ -82,12 +82,18 @@ impl Reaper {
 }
 
 /// A tick that passes during a cycle is skipped.
-async fn reap(mut reaper: Cycler, cycles: &Cycles, began: Time, log: Log) -> Infallible {
+async fn reap(
+    mut reaper: Cycler,
+    cycles: &Cycles,
+    began: Time,
+    clock: &Clock,
+    log: Log,
+) -> Infallible {
     loop {
-        let tick = cycles.next(began, now());
+        let tick = cycles.next(began, clock.now());
         // Ticks are wall-clock times, and sleeps are not.
-        while now() < tick {
-            sleep((tick - now()).min(Duration::minutes(1)).to_std()).await;
+        while clock.now() < tick {
+            sleep((tick - clock.now()).min(Duration::minutes(1)).to_std()).await;
         }
         say(log, Level::Debug, "starting reap cycle", json!({}));
         let cycle = reaper.cycle(|pod, deed| {

@@ -119,6 +119,7 @@ impl Run {
             return Err(Failure::input("--with-eraser makes image policies, which -n leaves out"));
         }
         let api = cluster.connect().await?;
+        api.watch_for_stalls()?;
         self.log.start();
         if self.with_eraser {
             tokio::spawn(sexton_cluster::serve_image_lists(api.clone(), self.eraser.name.clone()));

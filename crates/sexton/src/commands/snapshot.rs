@@ -27,8 +27,13 @@ impl Snapshot {
         let mut filter = Projection::default();
         filter.want(self.annotations.into_iter().map(Into::into));
         filter.want_placement();
-        let mut snapshot =
-            survey(cluster, &view, filter, Needs { records: true, ..Needs::default() }).await?;
+        let mut snapshot = survey(
+            &cluster.connect().await?,
+            &view,
+            filter,
+            Needs { records: true, ..Needs::default() },
+        )
+        .await?;
         let policies: Vec<_> =
             snapshot.resources.values().filter_map(|it| it.node_policy().cloned()).collect();
         let mut unchecked = snapshot.unchecked.clone();

@@ -1,9 +1,9 @@
 //! Budgets and the pause, as things in a cluster.
 
+use crate::support::now;
 use fixtures::{budget, policy};
 use lab::Lab;
 use serde_json::{Value, json};
-use sexton_cluster::now;
 use sexton_core::time::{Duration, WindowLength};
 
 use super::crds::installed;

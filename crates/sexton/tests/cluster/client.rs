@@ -61,7 +61,7 @@ fn an_exec_plugins_certificate_is_renewed_at_its_expiry_and_after_the_plugin_has
         Server::start(Some(authority.server("127.0.0.1", true)), |_| (200, NOTHING.into()));
     let certify = |authority: &Authority, seconds| {
         let identity = authority.issue("sexton");
-        let expiry = sexton_cluster::now() + sexton_core::time::Duration::seconds(seconds);
+        let expiry = crate::support::now() + sexton_core::time::Duration::seconds(seconds);
         let status = json!({"clientCertificateData": identity.certificate, "clientKeyData": identity.key, "expirationTimestamp": expiry.whole_seconds()});
         issue(dir.path(), &status);
     };

@@ -18,7 +18,7 @@ fn a_later_pause_never_shortens_an_earlier_one_and_each_keeps_its_reason() {
     let said = sandbox.sexton(&["pause", "--for", "1s", "--reason", "blip"]).ok().stdout;
     assert!(said.starts_with("all removals are paused until `sexton resume`: incident; deploy ("));
     let stored = sandbox.state_key("ledger", "pause")["also"].take();
-    until("the shortest to end", || sexton_cluster::now() > time(&stored[1]["until"]));
+    until("the shortest to end", || crate::support::now() > time(&stored[1]["until"]));
 
     let (paused, end) = (run(), &stored[0]["until"]);
     let reasons = format!("incident; deploy (until {})", time(end));

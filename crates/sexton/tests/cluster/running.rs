@@ -1,9 +1,9 @@
 //! The controller over time: deadlines, restarts, reloads and what it puts on record.
 
+use crate::support::now;
 use fixtures::policy;
 use lab::Lab;
 use serde_json::json;
-use sexton_cluster::now;
 use sexton_core::time::Duration;
 
 use super::DEAD;

@@ -123,7 +123,7 @@ fn a_crash_loop_that_flips_is_removed_on_the_recorded_clock() {
     };
     let since = eventually("a record", recorded_since);
     controller.stop();
-    until("more crashes", || sexton_cluster::now() > since + Duration::seconds(10));
+    until("more crashes", || crate::support::now() > since + Duration::seconds(10));
     assert_eq!(eventually("the same record", recorded_since), since);
 
     // No single crash is ever this old, so only the record can make it due.

@@ -138,7 +138,7 @@ fn no_protection_of_a_policy_holds_it_back() {
     let once =
         json!({"metadata": {"ownerReferences": [owner]}, "spec": {"restartPolicy": "Never"}});
     let init = json!([{"name": "init", "image": "app:1"}]);
-    let now = sexton_cluster::now().whole_seconds();
+    let now = crate::support::now().whole_seconds();
     let migrating = json!([{"name": "init", "image": "app:1", "imageID": "", "ready": false, "restartCount": 0, "state": running(now)}]);
     let ready = json!({"phase": "Running", "conditions": [condition("Ready", "True", now)]});
     let pods = [

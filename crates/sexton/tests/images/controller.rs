@@ -161,7 +161,7 @@ fn nodes_that_are_filtered_or_deleted_are_skipped_and_one_that_turns_ready_is_cl
 fn a_stuck_worker_times_out_and_neither_that_nor_a_restart_moves_the_schedule() {
     let fleet = Fleet::of(3);
     // Half a day from now, as 02:00 is from 14:00.
-    let tick = (sexton_cluster::now() + Duration::hours(12)).whole_seconds().to_string();
+    let tick = (crate::support::now() + Duration::hours(12)).whole_seconds().to_string();
     let nightly = format!("schedule: '{} {} * * *', {UNUSED}", &tick[14..16], &tick[11..13]);
     let file = fleet.sandbox.file(&resource("ImagePolicy", "nightly", &nightly));
     let _from_file = fleet.controller(&["-f", &file]);

@@ -403,7 +403,7 @@ fn an_image_that_is_used_or_collected_while_others_are_scanned_is_left_alone() {
     cri.on_call(move |call, subject, state| {
         if call == "ImageStatus" && subject == hex("r.test/a-scanned:1") {
             state.images.remove(1);
-            let record = json!({"version": 1, "left": {"r.test/used:1": {"edge": sexton_cluster::now()}}});
+            let record = json!({"version": 1, "left": {"r.test/used:1": {"edge": crate::support::now()}}});
             let metadata = json!({"name": "sexton-image-use", "namespace": namespace});
             let data = json!({"use.json": record.to_string()});
             lab.api().create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})).unwrap();

@@ -83,7 +83,7 @@ impl Mirror {
         sqlite.arg(dir.join("vulnerability.db"));
         run(sqlite, std::fs::read(databases().join("grype.sql")).unwrap()).ok();
         let archive = pack(dir, &["vulnerability.db"]);
-        let built = sexton_cluster::now().whole_seconds();
+        let built = crate::support::now().whole_seconds();
         let latest = json!({"status": "active", "schemaVersion": "v6.1.4", "built": built, "path": "db.tar.gz", "checksum": sha256(&archive)});
         self.put("/grype/v6/db.tar.gz", &archive);
         self.put("/grype/v6/latest.json", latest.to_string().as_bytes());

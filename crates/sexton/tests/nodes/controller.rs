@@ -181,7 +181,7 @@ fn how_long_a_node_has_been_empty_outlives_the_controller_and_not_a_visit() {
     );
 
     let _controller = pool.controller(&args);
-    until("a later second", || sexton_cluster::now() > time(&recorded["since"]));
+    until("a later second", || crate::support::now() > time(&recorded["since"]));
     pool.pod("visitor", json!({"spec": {"nodeName": node, "terminationGracePeriodSeconds": 0}}));
     pool.lab.api().delete(&pool.path("api/v1", "pods/visitor")).unwrap();
     until("the wait to start again", || {

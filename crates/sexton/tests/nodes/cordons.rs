@@ -98,7 +98,7 @@ fn a_drain_that_the_first_release_began_is_finished() {
     let uid = api.merge_patch(&node_path(&old), &marks).unwrap()["metadata"]["uid"].take();
     api.delete(&pool.path("api/v1", &format!("pods/{}", taken["name"].as_str().unwrap()))).unwrap();
 
-    let now = sexton_cluster::now();
+    let now = crate::support::now();
     let fill = |stored: &str| {
         let values = [
             ("NODE_UID", &uid),

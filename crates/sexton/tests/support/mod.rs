@@ -13,3 +13,7 @@ use std::path::{Path, PathBuf};
 pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
+
+pub(crate) fn now() -> sexton_core::time::Time {
+    std::time::SystemTime::now().into()
+}

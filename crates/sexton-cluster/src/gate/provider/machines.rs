@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP};
 use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
 
-use super::{LaunchOrder, Order, Permit, Provider, Providers, delete_options, either, living};
+use super::{Call, LaunchOrder, Order, Provider, Providers, delete_options, either, living};
 use crate::client::paths::collection_path;
 use crate::{Api, ApiError};
 
@@ -73,7 +73,7 @@ impl Machines {
     /// The mark and the new size are two writes. Whatever stops between them, the mark comes off.
     async fn shrink(
         &self,
-        permit: Permit,
+        call: &Call,
         target: &Target,
         shrink: &Shrink,
         is_unchanged: fn(&Value) -> bool,
@@ -84,14 +84,14 @@ impl Machines {
                 return Err(Answer::Changed);
             }
             if !is_marked(&machine) {
-                self.mark(permit, target, &machine, Some(OWN_MARK)).await?;
+                self.mark(call, target, &machine, Some(OWN_MARK)).await?;
             }
-            self.scale(permit, &shrink.path, &group, shrink.replicas).await
+            self.scale(call, &shrink.path, &group, shrink.replicas).await
         };
         match writes.await {
             Ok(()) => Ok(Answer::Taken),
             Err(unknown @ Answer::Unknown(_)) => Err(unknown),
-            Err(failure) => match either(self.unmark(permit, target).await) {
+            Err(failure) => match either(self.unmark(call, target).await) {
                 Answer::Withdrawn => Err(failure),
                 Answer::Failed(why) => Err(Answer::Unknown(why)),
                 answer => Ok(answer),
@@ -101,43 +101,43 @@ impl Machines {
 
     async fn scale(
         &self,
-        permit: Permit,
+        call: &Call,
         path: &str,
         group: &Value,
         replicas: u32,
     ) -> Result<(), Answer> {
         let metadata = json!({"resourceVersion": group["metadata"]["resourceVersion"]});
         let scale = json!({"metadata": metadata, "spec": {"replicas": replicas}});
-        permit.write(&self.0, Method::PATCH, &format!("{path}/scale"), &scale).await
+        call.write(&self.0, Method::PATCH, &format!("{path}/scale"), &scale).await
     }
 
     /// Only a request that may have been sent before can be what has changed the group since.
-    async fn resize(&self, permit: Permit, resize: &Resize) -> Result<Answer, Answer> {
+    async fn resize(&self, call: &Call, resize: &Resize) -> Result<Answer, Answer> {
         let Resize { path, uid, generation, from, to, .. } = resize;
         let group = living(&self.0, path, uid).await?.ok_or(Answer::Changed)?;
         if group["metadata"]["generation"] == *generation {
-            return self.scale(permit, path, &group, *to).await.map(|()| Answer::Taken);
+            return self.scale(call, path, &group, *to).await.map(|()| Answer::Taken);
         }
         let size = group["spec"]["replicas"].as_u64().unwrap_or(0);
         let has_landed = if to > from { size >= (*to).into() } else { size <= (*to).into() };
-        Ok(if has_landed && permit.was_in_doubt { Answer::Taken } else { Answer::Changed })
+        Ok(if has_landed && call.was_in_doubt { Answer::Taken } else { Answer::Changed })
     }
 
-    pub(super) async fn launch(&self, LaunchOrder { request, permit, .. }: &LaunchOrder) -> Answer {
+    pub(super) async fn launch(&self, LaunchOrder { request, call, .. }: &LaunchOrder) -> Answer {
         either(match request {
-            Request::Resize(resize) => self.resize(*permit, resize).await,
+            Request::Resize(resize) => self.resize(call, resize).await,
             Request::Discard(target) if let Some(shrink) = &target.shrink => {
                 let has_no_node = |machine: &Value| machine["status"]["nodeRef"].is_null();
-                self.shrink(*permit, target, shrink, has_no_node).await
+                self.shrink(call, target, shrink, has_no_node).await
             }
             Request::Discard(_) | Request::Start | Request::Stop => Err(Answer::Changed),
         })
     }
 
-    async fn unmark(&self, permit: Permit, target: &Target) -> Result<Answer, Answer> {
+    async fn unmark(&self, call: &Call, target: &Target) -> Result<Answer, Answer> {
         let (machine, _) = self.untaken(target).await?;
         if machine["metadata"]["annotations"][DELETE_MACHINE] == OWN_MARK {
-            let unmarked = self.mark(permit, target, &machine, None).await;
+            let unmarked = self.mark(call, target, &machine, None).await;
             unmarked.map_err(|_| {
                 Answer::Unknown(format!("cannot take {DELETE_MACHINE} off its Machine"))
             })?;
@@ -147,14 +147,14 @@ impl Machines {
 
     async fn mark(
         &self,
-        permit: Permit,
+        call: &Call,
         target: &Target,
         machine: &Value,
         mark: Option<&str>,
     ) -> Result<(), Answer> {
         let version = &machine["metadata"]["resourceVersion"];
         let metadata = json!({"uid": target.uid, "resourceVersion": version, "annotations": {DELETE_MACHINE: mark}});
-        permit.write(&self.0, Method::PATCH, &target.path, &json!({"metadata": metadata})).await
+        call.write(&self.0, Method::PATCH, &target.path, &json!({"metadata": metadata})).await
     }
 }
 
@@ -187,11 +187,11 @@ impl Provider for Machines {
         let release = async {
             let target = order.retirement.target.as_ref().ok_or(Answer::Changed)?;
             if let Some(shrink) = &target.shrink {
-                return self.shrink(order.permit, target, shrink, |_| true).await;
+                return self.shrink(&order.call, target, shrink, |_| true).await;
             }
             let (machine, _) = self.untaken(target).await?;
             let options = delete_options(&target.uid, &machine["metadata"]["resourceVersion"]);
-            order.permit.write(&self.0, Method::DELETE, &target.path, &options).await?;
+            order.call.write(&self.0, Method::DELETE, &target.path, &options).await?;
             Ok(Answer::Taken)
         };
         either(release.await)
@@ -199,7 +199,7 @@ impl Provider for Machines {
 
     async fn withdraw(&self, order: &Order) -> Answer {
         match &order.retirement.target {
-            Some(target) => either(self.unmark(order.permit, target).await),
+            Some(target) => either(self.unmark(&order.call, target).await),
             None => Answer::Withdrawn,
         }
     }

@@ -13,13 +13,11 @@ use sexton_core::model::Node;
 use sexton_core::node::{
     self as core, Answer, Inventory, InventorySource, Launch, Request, Retirement,
 };
-use sexton_core::time::Time;
 
 use self::machines::Machines;
 use self::node::{Cordon, DeleteNode};
 use self::webhook::Caller;
-use super::send::SEND_WITHIN;
-use crate::freshness::Stamp;
+use crate::state::ledger_store::Permit;
 use crate::{Api, ApiError};
 
 /// Who takes a drained node away. Both calls may be repeated, by any process, at any point.
@@ -39,7 +37,7 @@ pub(crate) struct Order {
     pub(crate) node: Arc<Node>,
     pub(crate) provider: core::Provider,
     pub(crate) withdraws: bool,
-    pub(crate) permit: Permit,
+    pub(crate) call: Call,
 }
 
 /// One call to a provider about launches. Those that raise a group together share it.
@@ -48,16 +46,14 @@ pub(crate) struct LaunchOrder {
     pub(crate) launches: Vec<Launch>,
     pub(crate) provider: core::Provider,
     pub(crate) request: Request,
-    pub(crate) permit: Permit,
+    pub(crate) call: Call,
 }
 
 /// What every call has on record.
-#[derive(Clone, Copy)]
-pub(crate) struct Permit {
+pub(crate) struct Call {
     /// An earlier call may have taken effect.
     pub(crate) was_in_doubt: bool,
-    pub(crate) recorded: Time,
-    stamp: Stamp,
+    pub(crate) permit: Permit,
 }
 
 /// What providers are reached through.
@@ -118,17 +114,12 @@ impl Order {
     }
 }
 
-impl Permit {
-    pub(crate) fn new(was_in_doubt: bool, recorded: Time) -> Self {
-        Self { was_in_doubt, recorded, stamp: Stamp::now() }
-    }
-
-    /// Another process goes by how long ago the call was recorded, so a late one is not made.
-    fn check_time(self) -> Result<(), Answer> {
-        if !self.stamp.holds() {
+impl Call {
+    fn check(&self) -> Result<(), Answer> {
+        if self.permit.is_outdated() {
             return Err(Answer::Failed("what the call rested on may have changed".into()));
         }
-        if crate::client::clock::may_be_past(self.recorded + SEND_WITHIN) {
+        if self.permit.has_expired() {
             return Err(Answer::Failed("the call grew too old to make".into()));
         }
         Ok(())
@@ -136,13 +127,13 @@ impl Permit {
 
     /// Sends one write, and says what its failure means.
     async fn write(
-        self,
+        &self,
         api: &Api,
         method: Method,
         path: &str,
         body: &Value,
     ) -> Result<(), Answer> {
-        self.check_time()?;
+        self.check()?;
         api.write(method, path, body).await.map(drop).map_err(|error| match error.code() {
             Some(404) if error.is_gone() => Answer::Changed,
             Some(409) => Answer::Changed,

@@ -33,13 +33,10 @@ impl Provider for DeleteNode<'_> {
     async fn release(&self, order: &Order) -> Answer {
         let node = &order.node;
         let options = delete_options(&node.uid, &json!(node.resource_version));
-        match order
-            .permit
-            .write(self.0, Method::DELETE, &node_path(&node.meta.name), &options)
-            .await
+        match order.call.write(self.0, Method::DELETE, &node_path(&node.meta.name), &options).await
         {
             Ok(()) => Answer::Taken,
-            Err(Answer::Changed | Answer::Refused(_)) if order.permit.was_in_doubt => {
+            Err(Answer::Changed | Answer::Refused(_)) if order.call.was_in_doubt => {
                 self.withdraw(order).await
             }
             Err(answer) => answer,
@@ -60,11 +57,11 @@ impl Provider for Cordon<'_> {
             patch["metadata"]["resourceVersion"] = json!(order.node.resource_version);
             let annotations = &mut patch["metadata"]["annotations"];
             annotations[marks::RETIRED] = json!(order.retirement.reason);
-            annotations[marks::RETIRED_AT] = json!(crate::now().whole_seconds());
+            annotations[marks::RETIRED_AT] = json!(self.0.clock.now().whole_seconds());
             annotations[marks::CORDONED] = Value::Null;
             patch["spec"]["unschedulable"] = true.into();
             order
-                .permit
+                .call
                 .write(self.0, Method::PATCH, &node_path(&order.node.meta.name), &patch)
                 .await?;
             Ok(Answer::Taken)

@@ -14,7 +14,7 @@ use sexton_core::node::{self as core, Answer, LAUNCH_LABEL, OFFERING_LABEL, Offe
 use sexton_core::text::cut;
 use tokio::time::timeout;
 
-use super::{LaunchOrder, Order, Permit, Provider, Providers, either};
+use super::{Call, LaunchOrder, Order, Provider, Providers, either};
 use crate::ApiError;
 use crate::client::connect::{client_for, service_config};
 use crate::client::{JSON, root_cause};
@@ -83,10 +83,10 @@ impl Caller<'_> {
         timeout(limit.to_std(), exchange).await.map_err(late)?
     }
 
-    async fn post(&self, key: &str, body: &Value, permit: Permit) -> Result<Answer, Answer> {
+    async fn post(&self, key: &str, body: &Value, call: &Call) -> Result<Answer, Answer> {
         let prepared = self.prepare(Some((key, body))).await;
         let prepared = prepared.map_err(|error| Answer::Failed(error.to_string()))?;
-        permit.check_time()?;
+        call.check()?;
         let (status, body) = self.send(prepared).await?;
         let why = complaint(status, body);
         Ok(match status {
@@ -94,7 +94,7 @@ impl Caller<'_> {
             // A proxy says these when it does not know either.
             StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Answer::Unknown(why),
             StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Answer::Failed(why),
-            _ if status.is_server_error() || permit.was_in_doubt => Answer::Failed(why),
+            _ if status.is_server_error() || call.was_in_doubt => Answer::Failed(why),
             _ => Answer::Refused(why),
         })
     }
@@ -116,7 +116,7 @@ impl Caller<'_> {
 
     pub(super) async fn launch(
         &self,
-        LaunchOrder { launches, request, permit, .. }: &LaunchOrder,
+        LaunchOrder { launches, request, call, .. }: &LaunchOrder,
     ) -> Answer {
         let (kind, suffix) = match request {
             core::Request::Start => ("NodeLaunch", ""),
@@ -132,7 +132,7 @@ impl Caller<'_> {
             "offering": launch.offering,
             "labels": {LAUNCH_LABEL: launch.id, OFFERING_LABEL: launch.offering},
         });
-        either(self.post(&format!("{}{suffix}", launch.id), &body, *permit).await)
+        either(self.post(&format!("{}{suffix}", launch.id), &body, call).await)
     }
 }
 
@@ -157,7 +157,7 @@ fn no_answer(error: &(dyn Error + 'static)) -> Answer {
 }
 
 impl Provider for Caller<'_> {
-    async fn release(&self, Order { retirement, node, permit, .. }: &Order) -> Answer {
+    async fn release(&self, Order { retirement, node, call, .. }: &Order) -> Answer {
         let id = format!("{}-{}", node.uid, retirement.began.unix_seconds());
         let body = json!({
             "apiVersion": API_VERSION,
@@ -168,7 +168,7 @@ impl Provider for Caller<'_> {
             "policy": retirement.policy,
             "node": {"name": node.meta.name, "uid": node.uid, "providerID": node.provider_id, "labels": node.meta.labels},
         });
-        either(self.post(&id, &body, *permit).await)
+        either(self.post(&id, &body, call).await)
     }
 
     /// Asking again is the only way to find out, and that would be a removal.

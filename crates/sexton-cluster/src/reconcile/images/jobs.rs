@@ -12,7 +12,7 @@ use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
 use crate::client::paths::collection_path;
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, Clock};
 
 const IN_FLIGHT: usize = 16;
 /// Each batch of requests is started within this time, so that a round never acts on old news.
@@ -42,11 +42,15 @@ pub(super) struct Jobs {
 }
 
 /// Does `work` for as many of `items` as can be started in time.
-pub(super) async fn each<T, F: Future>(items: Vec<T>, work: impl FnMut(T) -> F) -> Vec<F::Output> {
-    let until = crate::now() + BATCH_TIME;
+pub(super) async fn each<T, F: Future>(
+    clock: &Clock,
+    items: Vec<T>,
+    work: impl FnMut(T) -> F,
+) -> Vec<F::Output> {
+    let until = clock.now() + BATCH_TIME;
     let requests: Vec<_> = items.into_iter().map(work).collect();
-    let in_time = stream::iter(requests)
-        .take_while(|_| std::future::ready(!crate::client::clock::may_be_past(until)));
+    let in_time =
+        stream::iter(requests).take_while(|_| std::future::ready(!clock.may_be_past(until)));
     in_time.buffer_unordered(IN_FLIGHT).collect().await
 }
 
@@ -71,7 +75,8 @@ impl Jobs {
         self.answers.retain(|job, _| awaited.contains(job));
         let (this, known) = (&*self, &*workers);
         let ask = |slot: &WorkerSlot| {
-            let (job, is_overdue) = (slot.job.clone(), crate::now() >= slot.reserved + LOST_AFTER);
+            let (job, is_overdue) =
+                (slot.job.clone(), this.api.clock.now() >= slot.reserved + LOST_AFTER);
             async move {
                 let ending = match known.get(&job) {
                     Some(worker) => this.whole_report(worker).await,
@@ -80,7 +85,8 @@ impl Jobs {
                 Some((job, ending?))
             }
         };
-        for (job, ending) in each(slots.to_vec(), ask).await.into_iter().flatten() {
+        for (job, ending) in each(&self.api.clock, slots.to_vec(), ask).await.into_iter().flatten()
+        {
             workers.entry(job).or_default().pod = Some(PodState::Ended(ending));
         }
     }
@@ -123,7 +129,7 @@ impl Jobs {
         let send = |(name, job): (Text, Value)| async move {
             (name, api.write(Method::POST, path, &job).await)
         };
-        let answers = each(jobs, send).await;
+        let answers = each(&api.clock, jobs, send).await;
         let mut result = Ok(answers.len() < count);
         for (name, answer) in answers {
             let answer = match answer {
@@ -144,7 +150,7 @@ impl Jobs {
 
     /// Deletes the Jobs, and with them their pods. Returns those that there was no time for.
     pub(super) async fn delete(&mut self, mut jobs: Vec<Text>) -> Result<HashSet<Text>, ApiError> {
-        self.deleted.retain(|_, at| crate::now() - *at < BATCH_TIME + BATCH_TIME);
+        self.deleted.retain(|_, at| self.api.clock.now() - *at < BATCH_TIME + BATCH_TIME);
         jobs.retain(|job| !self.deleted.contains_key(job));
         let (api, path) = (&self.api, &self.collection());
         let options = &json!({"propagationPolicy": "Background"});
@@ -152,11 +158,11 @@ impl Jobs {
             (api.write(Method::DELETE, &format!("{path}/{job}"), options).await, job)
         };
         let (mut result, mut left) = (Ok(()), jobs.iter().cloned().collect::<HashSet<_>>());
-        for (answer, job) in each(jobs, send).await {
+        for (answer, job) in each(&api.clock, jobs, send).await {
             left.remove(&job);
             match answer {
                 Err(error) if !error.is_gone() => result = Err(error),
-                _ => drop(self.deleted.insert(job, crate::now())),
+                _ => drop(self.deleted.insert(job, self.api.clock.now())),
             }
         }
         result.map(|()| left)

@@ -2,8 +2,8 @@
 //!
 //! Every replica does this. A policy has a name that any would choose, and is never changed.
 
-use std::convert::Infallible;
-use std::sync::Arc;
+use std::convert::{Infallible, identity};
+
 use std::time::Duration;
 
 use http::Method;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use crate::client::paths::collection_path;
 use crate::client::{unless, unless_gone};
-use crate::watch::{Collection, Feed, Topic, Update};
+use crate::watch::{Collection, Feed, Progress, Update};
 use crate::{Api, ApiError};
 
 const VERSION: &str = "eraser.sh/v1";
@@ -46,21 +46,22 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
     let (sender, mut updates) = mpsc::channel(16);
     let mut feeds = JoinSet::new();
     let watched = [
-        Collection::Listed { path: lists(), name: Some(LIST_NAME.into()) },
-        Collection::Labelled { path: policies(), label: LABEL.into() },
+        Collection::Listed(lists(), None).named(LIST_NAME),
+        Collection::Listed(policies(), None).labelled(LABEL),
     ];
     for collection in watched {
-        // They only say when to look, so any topic that is read whole will do.
         // What is acted on is read afresh.
-        feeds.spawn(
-            Feed::of(&api, collection, Topic::Ledger, &Arc::default()).follow(sender.clone()),
-        );
+        feeds.spawn(Feed::changes(&api, collection).follow(
+            sender.clone(),
+            identity,
+            Progress::default(),
+        ));
     }
     let (mut trouble, mut is_running) = (None, false);
     loop {
         let patience = if trouble.is_some() || is_running { RETRY } else { Duration::MAX };
         let next = timeout(patience, updates.recv()).await;
-        if matches!(next, Ok(Some((_, Update::Listing | Update::Page(_))))) {
+        if matches!(next, Ok(Some(Update::Listing | Update::Page(_)))) {
             continue;
         }
         let tended = tend(&api, &namespace).await;

@@ -17,20 +17,20 @@ use sexton_api::resource::{Checked, ConfigFile, LastRun, Readiness};
 use sexton_api::worker::image_for;
 use sexton_core::budget::Budget;
 use sexton_core::image::ImageLedger;
-use sexton_core::model::Cluster;
+use sexton_core::model::{Cluster, Coverage, Node, Resource};
 use sexton_core::pause::Pause;
 use sexton_core::time::Time;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-pub(crate) use self::fleet::Fleet;
+use self::fleet::Fleet;
 pub use self::lists::serve_image_lists;
 use self::round::{Brief, Rounds, Summary};
 
-use self::usage::Usage;
-use crate::freshness::Stamp;
+use self::usage::{Usage, UsageReport};
+use crate::pace::{Pace, has_come, instant_of};
 use crate::record::News;
-use crate::watch::{Part, Update};
+use crate::watch::{Update, WorkerJob, WorkerPod};
 use crate::{Api, ApiError, View};
 
 const PACE: Duration = Duration::from_millis(500);
@@ -53,6 +53,7 @@ pub(crate) enum Policies {
 }
 
 pub(crate) struct ImageRuns {
+    api: Api,
     config: Arc<ConfigFile>,
     /// `None` until there is an image policy: without one, nothing is watched or read.
     fleet: Option<Fleet>,
@@ -62,8 +63,7 @@ pub(crate) struct ImageRuns {
     round: JoinSet<(Rounds, Summary)>,
     /// What the last round found.
     summary: Summary,
-    is_stale: bool,
-    not_before: Instant,
+    pace: Pace,
     troubled_since: Option<Instant>,
 }
 
@@ -83,8 +83,8 @@ impl ImageRuns {
             usage: Usage::default(),
             round: JoinSet::new(),
             summary: Summary::default(),
-            is_stale: false,
-            not_before: Instant::now(),
+            api: api.clone(),
+            pace: Pace::default(),
             troubled_since: None,
         }
     }
@@ -100,25 +100,50 @@ impl ImageRuns {
 
     /// Says that a policy, a budget, the pause or the leader has changed.
     pub(crate) fn touch(&mut self) {
-        self.is_stale = true;
+        self.pace.touch();
     }
 
-    pub(crate) fn apply(&mut self, part: Part, update: Update) {
-        let Some(fleet) = &mut self.fleet else { return };
-        let is_complete = matches!(update, Update::Listed { .. });
+    pub(crate) fn apply_nodes(&mut self, update: Update<Arc<Node>>) {
         // Between runs, nodes come and go unheeded.
-        let matters = part != Part::Nodes || is_complete || self.summary.is_busy;
-        self.is_stale |= fleet.apply(part, update) && matters;
+        let matters = matches!(update, Update::Listed(..)) || self.summary.is_busy;
+        self.apply(|fleet| fleet.nodes.apply(update) && matters);
+    }
+
+    pub(crate) fn apply_jobs(&mut self, update: Update<WorkerJob>) {
+        self.apply(|fleet| fleet.jobs.apply(update));
+    }
+
+    pub(crate) fn apply_pods(&mut self, update: Update<WorkerPod>) {
+        self.apply(|fleet| fleet.apply_pods(update));
+    }
+
+    fn apply(&mut self, change: impl FnOnce(&mut Fleet) -> bool) {
+        if self.fleet.as_mut().is_some_and(change) {
+            self.touch();
+        }
     }
 
     /// When the next round may start, if one is needed.
-    pub(crate) fn due(&self, now: Time) -> Option<Instant> {
+    pub(crate) fn due(&self, cluster: &Cluster, now: Time) -> Option<Instant> {
         self.fleet.as_ref().filter(|fleet| fleet.is_current() && self.rounds.is_some())?;
-        let timers = [self.is_stale.then_some(now), self.summary.wake_at, self.usage.due()];
-        let next = timers.into_iter().flatten().min()?;
-        // No further than a clock can count. The loop wakes every second in any case.
-        let wait = (next - now).to_std().min(Duration::from_hours(1));
-        Some(self.not_before.max(Instant::now() + wait))
+        let timers =
+            [self.summary.wake_at.map(|at| instant_of(at, now)), self.usage_due(cluster, now)];
+        timers.into_iter().flatten().map(|at| self.pace.allows(at)).chain(self.pace.due()).min()
+    }
+
+    fn usage_due(&self, cluster: &Cluster, now: Time) -> Option<Instant> {
+        let wanted =
+            self.usage.due().filter(|_| cluster.coverage(Resource::Pods) == Coverage::Current)?;
+        let saver = &self.rounds.as_ref()?.sightings;
+        Some(if saver.has_failed {
+            Instant::now()
+        } else {
+            saver.pace.allows(instant_of(wanted, now))
+        })
+    }
+
+    fn usage_report(&self, cluster: &Cluster, now: Time) -> Option<Arc<UsageReport>> {
+        self.usage.report(cluster, has_come(self.usage_due(cluster, now)), now).map(Arc::new)
     }
 
     pub(crate) fn start_round(
@@ -128,20 +153,21 @@ impl ImageRuns {
         pause: Result<Option<&Pause>, &str>,
         cluster: &Cluster,
     ) {
+        let now = self.api.clock.now();
+        let usage = self.usage_report(cluster, now);
         let Some(fleet) = &mut self.fleet else { return };
         let Some(mut rounds) = self.rounds.take() else { return };
         let brief = Brief {
-            at: crate::now(),
-            stamp: Stamp::now(),
+            stamp: self.api.stamp(now),
             policies,
             budgets: budgets.map(<[_]>::to_vec),
             pause: pause.map(Option::<&_>::cloned).map_err(Into::into),
-            nodes: fleet.nodes(),
+            nodes: fleet.nodes.items.clone(),
             workers: fleet.workers(),
-            last_words: fleet.take_last_words(),
-            usage: self.usage.report(cluster, crate::now()),
+            last_words: std::mem::take(&mut fleet.last_words),
+            usage,
         };
-        self.is_stale = false;
+        self.pace.begin();
         self.round.spawn(async move {
             let summary = rounds.run(brief).await;
             (rounds, summary)
@@ -160,9 +186,14 @@ impl ImageRuns {
             Some(_) => PACE_AFTER_FAILURE,
             None => PACE + PACE_PER_NODE * summary.nodes_written,
         };
-        self.usage.follow(summary.usage_saved, crate::now());
-        self.is_stale |= summary.problem.is_some() || summary.goes_again;
-        (self.rounds, self.not_before) = (Some(rounds), Instant::now() + pace);
+        if let Some(saved) = summary.usage_saved {
+            self.usage.note_saved(saved);
+        }
+        if summary.problem.is_some() || summary.goes_again {
+            self.touch();
+        }
+        self.pace.rest(pace);
+        self.rounds = Some(rounds);
         let news = std::mem::take(&mut summary.news);
         self.summary = summary;
         Some(news)
@@ -171,11 +202,10 @@ impl ImageRuns {
     /// Lets a round end, and saves what has been seen of image use since.
     pub(crate) async fn wind_down(&mut self, cluster: Option<&Cluster>) -> Vec<News> {
         let news = self.finished().await.unwrap_or_default();
-        let usage = cluster.and_then(|it| self.usage.report(it, crate::now()));
-        if let Some((rounds, usage)) = self.rounds.as_mut().zip(usage)
-            && let Err(error) = rounds.save_usage(&usage).await
-        {
-            tracing::warn!(%error, "cannot write the record of image use");
+        let usage = cluster.and_then(|it| self.usage_report(it, self.api.clock.now()));
+        if let Some((rounds, usage)) = self.rounds.as_mut().zip(usage) {
+            // A failure is logged, and the next leader sees the gap.
+            let _ = rounds.save_usage(usage).await;
         }
         news
     }
@@ -190,7 +220,8 @@ impl ImageRuns {
         let since = self.troubled_since.unwrap_or_else(Instant::now);
         self.troubled_since = self.problem().map(|_| since);
         let Some(fleet) = &self.fleet else { return true };
-        let gives_up = fleet.is_denied() || since.elapsed() > PATIENCE;
+        let gives_up =
+            fleet.failures().any(|(_, it)| it.is_denied_or_absent()) || since.elapsed() > PATIENCE;
         gives_up || self.rounds.is_some() && self.summary.has_settled
     }
 

@@ -7,8 +7,14 @@ use sexton_core::model::{Cluster, Coverage, Pod, Resource};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
-/// What a crash can lose.
-const PACE: Duration = Duration::seconds(30);
+use crate::state::saver::Saved;
+
+impl Saved for Sightings {
+    const FAILURE: &str = "cannot write the record of image use";
+    /// What a crash can lose.
+    const LEAST_REST: std::time::Duration = std::time::Duration::from_secs(30);
+    const BYTES_PER_SECOND: u64 = 60_000;
+}
 
 #[derive(Default)]
 pub(crate) struct Usage {
@@ -19,7 +25,7 @@ pub(crate) struct Usage {
     changed: Option<Time>,
     /// How far the stored record has been brought.
     saved: Option<Time>,
-    not_before: Option<Time>,
+
     swept: Option<Time>,
 }
 
@@ -45,12 +51,12 @@ impl Usage {
         }
     }
 
-    pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
+    pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>, now: Time) {
         let is_same = |(a, b): (&Pod, &Pod)| a.node == b.node && a.images().eq(b.images());
         if self.watch.is_none() || before.zip(after).is_some_and(is_same) {
             return;
         }
-        let now = crate::now();
+
         self.changed = Some(now);
         if let Some((pod, node)) = before.and_then(|pod| Some((pod, pod.node.as_ref()?))) {
             for image in pod.images() {
@@ -78,12 +84,12 @@ impl Usage {
     /// When the stored record should next be brought up to date.
     pub(super) fn due(&self) -> Option<Time> {
         let (_, since) = self.watch?;
-        let wait = if self.has_news() { PACE } else { Sightings::HEARTBEAT };
-        Some(self.saved.map_or(since, |saved| saved + wait)).max(self.not_before)
+        let wait = if self.has_news() { Duration::ZERO } else { Sightings::HEARTBEAT };
+        Some(self.saved.map_or(since, |saved| saved + wait))
     }
 
     /// `None` if there is no need, or if the view of pods is stale.
-    pub(super) fn report(&self, cluster: &Cluster, now: Time) -> Option<UsageReport> {
+    pub(super) fn report(&self, cluster: &Cluster, is_due: bool, now: Time) -> Option<UsageReport> {
         let is_current = cluster.coverage(Resource::Pods) == Coverage::Current;
         let (memory, watching_since) = self.watch.filter(|_| is_current)?;
         let mut in_use: HashMap<_, Vec<_>> = HashMap::new();
@@ -92,7 +98,7 @@ impl Usage {
         }
         Some(UsageReport {
             at: now,
-            is_due: self.due().is_some_and(|at| at <= now),
+            is_due,
             has_news: self.has_news(),
             memory,
             watching_since,
@@ -102,20 +108,18 @@ impl Usage {
     }
 
     /// Takes in how far a round has brought the stored record.
-    pub(super) fn follow(&mut self, saved: Option<Time>, now: Time) {
-        if let Some(saved) = saved {
-            self.saved = Some(saved);
-            self.forget_before(saved);
-        }
-        self.not_before = Some(now + Duration::seconds(5));
+    pub(super) fn note_saved(&mut self, saved: Time) {
+        self.saved = Some(saved);
+        self.forget_before(saved);
     }
 }
 
 impl UsageReport {
-    pub(super) fn add_to(&self, sightings: &mut Sightings) {
+    pub(super) fn added_to(&self, mut sightings: Sightings) -> Sightings {
         let distinct: HashSet<_> = self.in_use.values().flatten().collect();
         let in_use = distinct.into_iter().map(|image| Key::of(image)).collect();
         sightings.extend(&self.departures, in_use, self.watching_since, self.memory, self.at);
+        sightings
     }
 
     pub(super) fn in_use_on(&self, node: &str) -> Vec<Key> {

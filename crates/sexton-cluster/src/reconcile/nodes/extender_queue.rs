@@ -47,11 +47,12 @@ impl ExtenderQueue {
         if questions.is_empty() {
             return;
         }
+        let now = self.api.clock.now();
         let (extender_client, objects) =
             (Arc::clone(&self.extender_client), Objects::Cluster(self.api.clone()));
         self.task.spawn(async move {
             let (count, answers) =
-                (questions.len(), extender_client.ask(questions, &objects, crate::now()).await);
+                (questions.len(), extender_client.ask(questions, &objects, now).await);
             if answers.opinions.len() < count {
                 sleep(REST_AFTER_FAILURE).await;
             }
@@ -74,7 +75,7 @@ impl ExtenderQueue {
         extenders: &mut Extenders,
     ) -> Option<BTreeSet<Subject>> {
         let Answers { opinions, failures } = self.task.join_next().await?.ok()?;
-        let oldest = crate::now() - MEMORY;
+        let oldest = self.api.clock.now() - MEMORY;
         extenders.opinions.retain(|_, opinion| opinion.asked > oldest);
         let answered = opinions.iter().map(|(subject, _)| subject.clone()).collect();
         extenders.opinions.extend(opinions);

@@ -2,46 +2,56 @@
 
 use std::sync::Arc;
 
-use sexton_api::wire::StorageKind;
-use sexton_core::fit::{Fleet, Part};
+use sexton_core::fit::{Part, StorageObject};
+use sexton_core::model::Node;
 
-use crate::watch::{Change, FleetItem, Item, Topic, Update};
+use super::Nodes;
+use crate::watch::Update;
 
-/// Image runs watch the same nodes.
-pub(crate) const WHOLE_NODES: Topic = Topic::Fleet(crate::watch::Part::Nodes);
-
-/// Each part of a fleet, with its feed.
-pub(crate) fn topics() -> impl Iterator<Item = (Part, Topic)> {
-    let storage = StorageKind::ALL.map(|kind| (kind.part(), Topic::Storage(kind)));
-    [(Part::Nodes, WHOLE_NODES)].into_iter().chain(storage)
+/// Whether two versions of a node are alike in all that is judged, as they are after a heartbeat.
+pub(super) fn are_alike(a: Option<&Arc<Node>>, b: Option<&Arc<Node>>) -> bool {
+    let Some((a, b)) = a.zip(b) else { return a == b };
+    Arc::ptr_eq(a, b)
+        || **a == Node { resource_version: a.resource_version.clone(), ..Node::clone(b) }
 }
 
-pub(crate) fn store(fleet: &mut Fleet, item: &Item) {
-    match item {
-        Item::Storage(object) => fleet.storage.insert((**object).clone()),
-        Item::Fleet(name, item) => {
-            if let FleetItem::Node(node) = &**item {
-                fleet.nodes.insert(name.clone(), Arc::clone(node));
+impl Nodes {
+    pub(crate) fn apply_nodes(&mut self, update: Update<Arc<Node>>) {
+        // Image runs may be all that watches them.
+        if !self.watched.contains(&Part::Nodes) {
+            return;
+        }
+        let mut retirements = self.retirements().iter();
+        match &update {
+            Update::Stored(node, _) | Update::Deleted(node, _)
+                if retirements.all(|it| it.node != node.meta.name) => {}
+            Update::Stored(..) | Update::Deleted(..) => self.stepping.hurry(),
+            Update::Page(_) => {}
+            Update::Listing | Update::Listed(..) | Update::Lost(_) => self.hurry(),
+        }
+        self.node_reducer.apply(update, &mut self.fleet.nodes);
+        self.note_coverage(Part::Nodes, self.node_reducer.is_current);
+    }
+
+    pub(crate) fn apply_storage(&mut self, part: Part, update: Update<StorageObject>) {
+        let (reducer, storage) =
+            (self.storage_reducers.entry(part).or_default(), &mut self.fleet.storage);
+        for (key, object) in reducer.reduce(update, || storage.keys(part)) {
+            match object {
+                Some(object) => storage.insert(object),
+                None => storage.remove(part, &key),
             }
         }
-        _ => {}
+        let is_current = reducer.is_current;
+        self.note_coverage(part, is_current);
     }
-}
 
-pub(super) fn apply(fleet: &mut Fleet, part: Part, update: &Update) {
-    match update {
-        Update::Listing => {
-            fleet.lost.insert(part);
-            fleet.clear(part);
+    fn note_coverage(&mut self, part: Part, is_current: bool) {
+        if is_current {
+            self.fleet.lost.remove(&part);
+        } else {
+            self.fleet.lost.insert(part);
         }
-        Update::Page(items) => items.iter().for_each(|item| store(fleet, item)),
-        Update::Listed { .. } => drop(fleet.lost.remove(&part)),
-        Update::Lost(_) => drop(fleet.lost.insert(part)),
-        Update::Changed { change: Change::Stored(item), .. } => store(fleet, item),
-        Update::Changed { change: Change::Deleted(item), .. } => match item {
-            Item::Storage(object) => fleet.storage.remove(object),
-            Item::Fleet(name, _) => drop(fleet.nodes.remove(name)),
-            _ => {}
-        },
+        self.touch();
     }
 }

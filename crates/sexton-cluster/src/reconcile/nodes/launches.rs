@@ -1,11 +1,12 @@
 //! The launches' part of a round: which steps can be recorded now, and what follows once they are.
 
-use sexton_core::node::{Launch, LaunchProgress, LaunchStep, NodeLedger, Request};
+use sexton_core::node::{Choice, Launch, LaunchProgress, LaunchStep, NodeLedger, Request};
 use sexton_core::time::Time;
 
 use super::Nodes;
-use crate::gate::{LaunchOrder, Permit};
+use crate::gate::{Call, LaunchOrder};
 use crate::record::Recorder;
+use crate::state::ledger_store::Permit;
 
 /// How many requests at once are kept for drains.
 const KEPT_FROM_LAUNCHES: usize = 4;
@@ -13,13 +14,13 @@ const KEPT_FROM_LAUNCHES: usize = 4;
 impl Nodes {
     /// The launches for pods that a fresh plan calls for. Each policy's offerings must be fresh too,
     /// or one of a lower weight could get in first.
-    pub(super) fn new_launches(&mut self, now: Time) -> Vec<Launch> {
-        let due = self.plan.demand.launches.iter().filter(|planned| planned.launches());
-        let mut launches: Vec<_> = due.map(|planned| planned.launch.clone()).collect();
+    pub(super) fn new_launches(&mut self, choice: &Choice) -> Vec<Launch> {
+        let mut launches: Vec<_> =
+            choice.launches.iter().map(|planned| planned.launch.clone()).collect();
         self.once.iter().for_each(|once| once.keep_to_the_plan(&mut launches));
         let sources = self.plan.demand.consults.iter().filter(|_| !launches.is_empty());
         let stale = sources
-            .filter(|it| !self.requests.has_fresh_inventory(Some((*it).clone()), now))
+            .filter(|it| !self.requests.has_fresh_inventory(Some((*it).clone()), choice.at))
             .count();
         self.awaits_an_inventory |= stale > 0;
         if stale > 0 { Vec::new() } else { launches }
@@ -54,7 +55,7 @@ impl Nodes {
         &mut self,
         steps: Vec<LaunchProgress>,
         recorder: &Recorder,
-        now: Time,
+        permit: &Permit,
     ) {
         let mut orders: Vec<LaunchOrder> = Vec::new();
         for progress in steps {
@@ -70,8 +71,8 @@ impl Nodes {
             if let Some(order) = orders.iter_mut().find(|it| is_shared && it.request == request) {
                 order.launches.push(launch);
             } else {
-                let permit = Permit::new(before.in_doubt.is_some(), now);
-                orders.push(LaunchOrder { launches: vec![launch], provider, request, permit });
+                let call = Call { was_in_doubt: before.in_doubt.is_some(), permit: permit.clone() };
+                orders.push(LaunchOrder { launches: vec![launch], provider, request, call });
             }
         }
         for order in orders {
@@ -80,19 +81,20 @@ impl Nodes {
     }
 
     pub(super) async fn record_launch_answers(&mut self, recorder: &Recorder) {
+        let now = self.api.clock.now();
         let Ok(mut next) = self.ledger.value().cloned() else { return };
         let (answers, mut news) = (&self.requests.launch_answers, Vec::new());
         for (order, answer) in answers {
             for launch in &order.launches {
-                let ending =
-                    next.answer_launch(launch, answer, order.permit.was_in_doubt, crate::now());
+                let ending = next.answer_launch(launch, answer, order.call.was_in_doubt, now);
                 news.push((launch.clone(), answer.clone(), ending));
             }
         }
-        if news.is_empty() || !self.commit(next, recorder).await {
+        if news.is_empty() || self.commit(self.ledger.basis(now), next, recorder).await.is_none() {
             return;
         }
         self.requests.launch_answers.clear();
+        self.hurry();
         for (launch, answer, ending) in news {
             self.requests.launching.remove(&launch.id);
             recorder.launch_answer(&launch, &answer, ending.as_ref());

@@ -46,7 +46,7 @@ impl Look {
             (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))
         });
         let pause = NodeView::new(api.clone(), name, state_namespace).pause().await?;
-        let is_paused = pause.is_some_and(|pause| pause.holds_at(crate::now()));
+        let is_paused = pause.is_some_and(|pause| pause.holds_at(api.clock.now()));
         Ok(Self { taken: Instant::now(), node, pods: pods.collect(), is_paused })
     }
 

@@ -1,6 +1,6 @@
 //! Node policies in the controller.
 //!
-//! The planner says what is next. A `round` records that in the node ledger by one checked write,
+//! `planning` says what is next. A `round` records that in the node ledger by one checked write,
 //! and only then sends the `requests` that it calls for. Nothing is remembered here that a
 //! restart would miss.
 
@@ -10,33 +10,39 @@ mod fleet;
 mod launches;
 mod look;
 mod once;
-mod pace;
+mod planning;
+mod report;
 mod requests;
 mod round;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sexton_core::fit::{Fleet, Part};
-use sexton_core::model::Pod;
+use futures_util::FutureExt;
+use sexton_core::fit::{Fleet, Part, StorageObject};
+use sexton_core::model::{Node, Pod};
 use sexton_core::node::{self, NodeLedger, NodePolicy, Outlook, Plan, Planner};
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::clocks::NodeClockStore;
 use self::extender_queue::ExtenderQueue;
-pub(crate) use self::fleet::{WHOLE_NODES, store, topics};
+
 pub(crate) use self::once::Once;
-use self::pace::Pace;
+use self::planning::{Planned, REST_PER_COST};
 use self::requests::NodeRequests;
 use crate::gate::Providers;
+use crate::pace::{Pace, has_come};
 use crate::state::ledger_store::LedgerStore;
-use crate::state::store::Store;
-use crate::watch::Update;
+use crate::state::store::{Store, StoreError};
+use crate::watch::{ConfigMapUpdate, Reducer};
 use crate::{Api, ExtenderClient, View};
+
+const LEAST_REST_AFTER_AN_OUTLOOK: Duration = Duration::from_millis(250);
 
 /// How much is watched for node policies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +55,7 @@ pub(crate) enum Reach {
 
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub(crate) struct Nodes {
+    api: Api,
     pub(crate) reach: Reach,
     /// The latest plan, with the latest progress.
     pub(crate) plan: Plan,
@@ -57,12 +64,20 @@ pub(crate) struct Nodes {
     pub(crate) removed: Vec<Text>,
     pub(crate) from_files: bool,
     /// What the drains' evictions rest on has changed since they were planned.
-    pub(crate) is_outdated: bool,
+    is_outdated: bool,
+    /// The nodes that those were planned on.
+    planned_on: BTreeMap<Text, Arc<Node>>,
+    planner: JoinSet<Planned>,
+    /// A plan that has ended, and is yet to be taken up.
+    planned: Option<Planned>,
+    reads_clocks: bool,
     instance: String,
     dry_run: bool,
     pub(crate) fleet: Fleet,
     /// The parts of it that have a feed.
     pub(crate) watched: BTreeSet<Part>,
+    node_reducer: Reducer<Arc<Node>>,
+    storage_reducers: BTreeMap<Part, Reducer<StorageObject>>,
     ledger: LedgerStore<NodeLedger>,
     clock_store: NodeClockStore,
     requests: NodeRequests,
@@ -78,8 +93,7 @@ pub(crate) struct Nodes {
     /// A removal was put off for a fresh inventory, which a plan at its usual pace would find stale again.
     awaits_an_inventory: bool,
     choosing: Pace,
-    draining: Pace,
-    unwatched: Store<NodeLedger>,
+    stepping: Pace,
 }
 
 impl Nodes {
@@ -92,12 +106,17 @@ impl Nodes {
     ) -> Self {
         let namespace = view.state_namespace.as_str();
         Self {
+            api: api.clone(),
             reach: Reach::Nothing,
             plan: Plan::default(),
             once: None,
             removed: Vec::new(),
             from_files: false,
             is_outdated: false,
+            planned_on: BTreeMap::new(),
+            planner: JoinSet::new(),
+            planned: None,
+            reads_clocks: false,
             instance: format!("{:016x}", fastrand::u64(..)),
             dry_run,
             fleet: Fleet {
@@ -107,6 +126,8 @@ impl Nodes {
                 ..Fleet::default()
             },
             watched: BTreeSet::new(),
+            node_reducer: Reducer::default(),
+            storage_reducers: BTreeMap::new(),
             ledger: LedgerStore::new(api, namespace, dry_run),
             clock_store: NodeClockStore::new(api, namespace, dry_run),
             requests: NodeRequests::new(Providers {
@@ -114,14 +135,13 @@ impl Nodes {
                 namespace: namespace.into(),
             }),
             extender_queue: ExtenderQueue::new(extender_client, api),
-            extender: outlook.map(|sender| (sender, Pace::new(Duration::from_millis(250)))),
+            extender: outlook.map(|sender| (sender, Pace::default())),
             remarks: BTreeSet::new(),
             strays: BTreeSet::new(),
             standings: HashMap::new(),
             awaits_an_inventory: false,
-            choosing: Pace::new(Duration::from_millis(500)),
-            draining: Pace::new(Duration::from_millis(100)),
-            unwatched: Store::new(api, namespace),
+            choosing: Pace::default(),
+            stepping: Pace::default(),
         }
     }
 
@@ -142,12 +162,10 @@ impl Nodes {
     }
 
     /// Whether a policy that is gone has left marks on nodes. `None` if that cannot be told yet.
-    pub(crate) async fn has_leftovers(&mut self) -> Option<bool> {
-        match self.unwatched.load().await {
-            Err(crate::state::store::StoreError::Api(error)) if !error.is_denied_or_absent() => {
-                None
-            }
-            _ => Some(self.unwatched.value().has_work()),
+    pub(crate) async fn has_leftovers(&self, namespace: &str) -> Option<bool> {
+        match Store::<NodeLedger>::new(&self.api, namespace).load().await {
+            Err(StoreError::Api(error)) if !error.is_denied_or_absent() => None,
+            ledger => Some(ledger.is_ok_and(NodeLedger::has_work)),
         }
     }
 
@@ -155,15 +173,19 @@ impl Nodes {
     pub(crate) fn touch(&mut self) {
         self.choosing.touch();
         self.extender.iter_mut().for_each(|(_, pace)| pace.touch());
-        if !(self.plan.drains.progress.is_empty() && self.plan.drains.launches.is_empty()) {
-            self.draining.touch();
+        if self
+            .ledger
+            .value()
+            .is_ok_and(|it| !(it.retirements().is_empty() && it.launches().is_empty()))
+        {
+            self.stepping.touch();
         }
     }
 
     /// Says that a policy, a budget or the pause has. No eviction is sent before that is seen to.
     pub(crate) fn hurry(&mut self) {
         self.touch();
-        self.draining.hurry();
+        self.stepping.hurry();
         self.is_outdated = true;
     }
 
@@ -173,27 +195,26 @@ impl Nodes {
     }
 
     pub(crate) fn take_the_lead(&mut self) {
-        self.clock_store.is_loaded = false;
+        (self.clock_store.is_loaded, self.planned) = (false, None);
         self.hurry();
     }
 
-    pub(crate) fn apply(&mut self, part: Part, update: &Update) {
-        if self.watched.contains(&part) {
-            let draining = |fleet: &Fleet| -> Vec<_> {
-                let progress = self.plan.drains.progress.iter().filter(|_| part == Part::Nodes);
-                progress
-                    .map(|it| {
-                        it.retirement.node_in(fleet).map(|node| node.resource_version.clone())
-                    })
-                    .collect()
-            };
-            let before = draining(&self.fleet);
-            fleet::apply(&mut self.fleet, part, update);
-            if draining(&self.fleet) == before { self.touch() } else { self.hurry() }
-        }
+    fn retirements(&self) -> &[node::Retirement] {
+        self.ledger.value().map_or(&[], NodeLedger::retirements)
     }
 
-    pub(crate) fn apply_ledger(&mut self, update: Update) {
+    /// Whether a node is no longer as the drains' steps were planned on it.
+    fn has_changed(&self, node: &Text) -> bool {
+        !fleet::are_alike(self.planned_on.get(node), self.fleet.nodes.get(node))
+    }
+
+    /// Whether this is a drain's eviction that must wait for the drain to be planned again.
+    pub(crate) fn postpones(&self, plan::Decision { pod, judgement, .. }: &plan::Decision) -> bool {
+        judgement.origin.request().is_some()
+            && (self.is_outdated || pod.node.as_ref().is_some_and(|it| self.has_changed(it)))
+    }
+
+    pub(crate) fn apply_ledger(&mut self, update: ConfigMapUpdate) {
         let before = self.ledger.value().cloned().map_err(str::to_owned);
         self.ledger.apply(update);
         if before.as_ref().map_err(String::as_str) != self.ledger.value() || self.ledger.is_owed() {
@@ -203,19 +224,20 @@ impl Nodes {
 
     pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
         if self.reach == Reach::Everything {
-            self.clock_store.clocks.observe(&self.fleet, before, after);
+            self.clock_store.change(|it| it.observe(&self.fleet, before, after));
         }
     }
 
     /// When there is next something to do.
     pub(crate) fn due(&self) -> Option<Instant> {
-        let all = [
+        let plans = [
+            self.planned.as_ref().map(|_| Instant::now()),
             self.choosing.due(),
-            self.draining.due(),
-            self.ledger.resumes(),
-            self.clock_store.due(),
+            self.stepping.due(),
         ];
-        all.into_iter().flatten().min().filter(|_| self.reach > Reach::Nothing)
+        let plans = plans.into_iter().filter(|_| self.planner.is_empty());
+        let all = plans.chain([self.ledger.resumes(), self.clock_store.due()]);
+        all.flatten().min().filter(|_| self.reach > Reach::Nothing)
     }
 
     /// When the extender is next to be told the outlook. Every replica tells its own.
@@ -228,7 +250,8 @@ impl Nodes {
         pods: plan::Inputs<'_>,
         policies: Option<&[Arc<NodePolicy>]>,
     ) {
-        let Some((sender, mut pace)) = self.extender.take_if(|(_, pace)| pace.is_due()) else {
+        let Some((sender, mut pace)) = self.extender.take_if(|(_, pace)| has_come(pace.due()))
+        else {
             return;
         };
         let began = Instant::now();
@@ -237,18 +260,30 @@ impl Nodes {
             tracing::debug!(nodes = outlook.leaving(), "steering pods");
         }
         sender.send_replace(outlook);
-        pace.done(began.elapsed());
+        pace.begin();
+        pace.rest(LEAST_REST_AFTER_AN_OUTLOOK.max(began.elapsed() * REST_PER_COST));
         self.extender = Some((sender, pace));
     }
 
-    /// Waits for the next request to finish. `None` if none is under way.
+    /// Waits for the plan in progress or, without one, for the next requests to finish. `None` if
+    /// nothing is under way.
     pub(crate) async fn finished(&mut self) -> Option<()> {
+        if let Some(planned) = self.finish_planning().await {
+            self.planned = Some(planned);
+            return Some(());
+        }
+        let looks = self.requests.looks.len();
         tokio::select! {
-            Some(()) = self.requests.finished() => {}
-            Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
-                self.extender_queue.ask_on(&mut self.plan, &answered);
-            }
-            else => return None,
+        Some(()) = self.requests.finished() => while let Some(Some(())) = self.requests.finished().now_or_never() {},
+        Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
+            self.extender_queue.ask_on(&mut self.plan, &answered);
+        }
+        Some(_) = self.clock_store.saver.finished() => return Some(()),
+        else => return None,
+        }
+        // On a large cluster it would be stale again by the usual time.
+        if self.requests.looks.len() > looks {
+            self.stepping.hurry();
         }
         if !self.requests.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
             self.choosing.hurry();

@@ -14,7 +14,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
-use super::round::Policies;
+use super::planning::{Outcome as Planning, Planned, Policies};
 use super::{Nodes, Reach};
 use crate::ExtenderClient;
 use crate::record::{Recorder, note_fault};
@@ -40,7 +40,7 @@ pub(crate) struct Once {
 }
 
 impl Once {
-    fn new(plan: Plan, dry_run: bool) -> Self {
+    fn new(plan: Plan, dry_run: bool, now: Time) -> Self {
         let (outcomes, faults, waiting) = Default::default();
         let mut once = Self {
             plan: Plan::default(),
@@ -59,7 +59,7 @@ impl Once {
             } else if decision.judgement.verdict == Verdict::Remove {
                 once.outcomes.insert(uid, Outcome::DryRun);
             }
-            once.note_fault(decision, crate::now());
+            once.note_fault(decision, now);
         }
         for planned in plan.demand.launches.iter().filter(|it| it.not_before.is_none()) {
             if planned.launches() && !dry_run {
@@ -183,28 +183,41 @@ impl Nodes {
         policies: Policies<'_>,
         recorder: &Recorder,
     ) {
+        if self.reach == Reach::Nothing {
+            return;
+        }
         // What is over is closed first, as in a preview. That takes a look.
         for _ in 0..2 {
             self.read_inventories().await;
-            let now = self.replan(pods, policies, false).await;
-            self.plan.drains.progress.retain(|progress| progress.step == Step::Close);
-            self.plan.drains.launches.retain(|progress| progress.step.is_final());
-            if !self.dry_run {
-                self.act(plan::Inputs { now, ..pods }, None, recorder).await;
+            self.prepare(pods, policies, false).await;
+            self.start_steps(pods, policies, None);
+            if let Some(Planned { basis, outcome: Planning::Steps(mut steps), .. }) =
+                self.finish_planning().await
+            {
+                steps.drains.progress.retain(|progress| progress.step == Step::Close);
+                steps.drains.launches.retain(|progress| progress.step.is_final());
+                self.act(basis, steps, pods, policies, recorder).await;
             }
         }
         self.read_inventories().await;
         // One more than a preview takes, since no node has been chosen before the first.
-        for _ in 0..if self.reach > Reach::Nothing { 1 + ExtenderClient::ROUNDS } else { 0 } {
+        for _ in 0..=ExtenderClient::ROUNDS {
             self.extender_queue.ask(&mut self.plan);
             while self.finished().await.is_some() {}
-            self.replan(pods, policies, true).await;
+            self.prepare(pods, policies, true).await;
+            self.start_choosing(pods, policies);
+            if let Some(Planned { outcome: Planning::Chosen(plan), .. }) =
+                self.finish_planning().await
+            {
+                self.plan = plan;
+            }
             self.choosing.hurry();
+            self.hurry();
             if self.plan.questions.is_empty() {
                 break;
             }
         }
-        self.once = Some(Once::new(self.plan.clone(), self.dry_run));
+        self.once = Some(Once::new(self.plan.clone(), self.dry_run, self.api.clock.now()));
     }
 
     async fn read_inventories(&mut self) {
@@ -264,5 +277,7 @@ impl Nodes {
             && !ledger.launches().iter().any(is_unsent)
             && !ledger.retirements().iter().any(is_open)
             && self.requests.is_idle()
+            && self.planner.is_empty()
+            && self.planned.is_none()
     }
 }

@@ -176,7 +176,7 @@ impl NodeRequests {
         source: Option<InventorySource>,
         planned: Time,
     ) -> bool {
-        let age = FRESH_FOR + (crate::now() - planned).to_std();
+        let age = FRESH_FOR + (self.providers.api.clock.now() - planned).to_std();
         // A webhook that lists offerings has its token read with those, and not as a source of its own.
         let source = source.filter(|it| self.inventories.contains_key(it));
         source.is_none_or(|source| self.refresh(&source, age).is_some())

@@ -1,22 +1,24 @@
-//! One round: plan, record what is next, and then do it.
+//! Acting on a plan: record what is next, and then do it.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use sexton_core::fit::Part;
-use sexton_core::model::{Coverage, Node, Resource, marks};
+use sexton_core::model::marks;
 use sexton_core::node::{
-    self, Decision, LaunchProgress, NodeLedger, NodePolicy, Planner, Progress, Retirement, Stage,
-    Step, Verdict,
+    Choice, LaunchProgress, NodeLedger, Planner, Progress, Retirement, Stage, Step,
 };
 use sexton_core::pod::plan;
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
-use super::{Nodes, Reach};
+use super::Nodes;
+use super::planning::{Policies, Steps};
 use crate::gate::marking::Marking;
-use crate::gate::{Order, Permit};
+use crate::gate::{Call, Order};
 use crate::record::Recorder;
+use crate::state::ledger_store::{Basis, Permit};
 
 /// Providers are not watched. They are read this often while a node that is due waits for one.
 const INVENTORY_PACE: Duration = Duration::from_secs(30);
@@ -28,139 +30,44 @@ const INVENTORY_PACE_FOR_A_LAUNCH: Duration = Duration::from_secs(5);
 /// How many requests at once are kept from what is only tidying.
 const KEPT_FROM_TIDYING: usize = 8;
 
-pub(super) type Policies<'a> = Option<&'a [Arc<NodePolicy>]>;
-
 impl Nodes {
-    /// Does what is due. Returns whether it planned.
-    pub(crate) async fn tend(
+    pub(super) async fn act(
         &mut self,
+        basis: Basis,
+        steps: Steps,
         pods: plan::Inputs<'_>,
         policies: Policies<'_>,
         recorder: &Recorder,
-    ) -> bool {
-        if self.reach == Reach::Nothing {
-            return false;
-        }
-        if self.ledger.resume_if_rested() {
-            self.hurry();
-        }
-        if self.clock_store.due().is_some_and(|at| at <= Instant::now()) {
-            self.clock_store.save(self.fleet.nodes.len()).await;
-        }
-        let chooses = self.choosing.is_due();
-        if !chooses && !self.draining.is_due() {
-            return false;
-        }
-        self.record_answers(recorder).await;
-        let now = self.replan(pods, policies, chooses).await;
-        if chooses {
-            self.report_standings(recorder, now);
-            self.report_strays();
-            self.remarks = Recorder::launch_remarks(&self.plan, &self.remarks, self.dry_run);
-        }
+    ) {
+        let Steps { drains, choice, nodes, proven } = steps;
+        (self.plan.drains, self.planned_on, self.is_outdated) = (drains, nodes, false);
         if !self.dry_run {
-            self.act(plan::Inputs { now, ..pods }, policies.filter(|_| chooses), recorder).await;
+            let (now, chosen) = (basis.stamp.at, choice.filter(|_| policies.is_some()));
+            let steps = self.ready_steps(&proven, now);
+            let inputs = (plan::Inputs { now, ..pods }, policies.filter(|_| chosen.is_some()));
+            self.record(basis, steps, chosen, inputs, recorder).await;
         }
         for source in &self.plan.consults {
             self.choosing.want_at(self.requests.refresh(source, INVENTORY_PACE));
         }
         for source in self.plan.drains.consults.iter().filter(|_| !self.dry_run) {
-            self.draining.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
+            self.stepping.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));
         }
         for source in &self.plan.drains.awaits {
-            self.draining.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_LAUNCH));
+            self.stepping.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_LAUNCH));
         }
         self.extender_queue.ask(&mut self.plan);
-        true
-    }
-
-    /// Returns the time that the plan holds for.
-    pub(super) async fn replan(
-        &mut self,
-        pods: plan::Inputs<'_>,
-        policies: Policies<'_>,
-        chooses: bool,
-    ) -> Time {
-        let reads_clocks =
-            policies.into_iter().flatten().any(|it| it.reads_clocks() && !it.suspend);
-        let is_current = pods.cluster.coverage(Resource::Pods) == Coverage::Current
-            && !self.fleet.lost.contains(&Part::Nodes);
-        if reads_clocks {
-            self.clock_store.load().await;
-        }
-        if chooses && reads_clocks && is_current {
-            self.clock_store.clocks.review(&self.fleet, pods.cluster, crate::now());
-        }
-        if let Some(mut ledger) =
-            self.ledger.value().ok().filter(|_| self.dry_run && is_current).cloned()
-        {
-            ledger.settle(&self.fleet, crate::now());
-            ledger.settle_launches(&self.plan.drains.launches, crate::now());
-            // It changes only this process's copy, and cannot fail.
-            let _ = self.ledger.write(ledger).await;
-        }
-        self.is_outdated = false;
-        let (began, now) = (Instant::now(), crate::now());
-        let inputs = self.inputs(plan::Inputs { now, ..pods }, policies);
-        if chooses {
-            self.plan = node::plan(inputs);
-            self.choosing.done(began.elapsed());
-            self.choosing.want_by(self.plan.next_change);
-            self.choosing
-                .want_by(self.clock_store.clocks.renewal().filter(|at| reads_clocks && *at > now));
-        } else {
-            self.plan.drains = node::progress(inputs);
-        }
-        self.draining.done(if chooses { Duration::ZERO } else { began.elapsed() });
-        self.draining.want_by(self.plan.drains.next_change);
-        now
-    }
-
-    fn report_standings(&mut self, recorder: &Recorder, now: Time) {
-        let before = std::mem::take(&mut self.standings);
-        for decision @ Decision { node, judgement, .. } in &self.plan.decisions {
-            let reason = judgement.verdict.reason();
-            self.standings.insert(node.uid.clone(), reason);
-            match judgement.verdict {
-                _ if before.get(&node.uid) == Some(&reason) || judgement.finding.is_none() => {}
-                Verdict::Remove if self.dry_run || judgement.dry_run => {
-                    recorder.node_dry_run(decision, now)
-                }
-                Verdict::Held(_) => recorder.node_held(decision, now),
-                _ => {}
-            }
-        }
-    }
-
-    /// Such a node may be its provider's, so only a person can say that it stays.
-    fn report_strays(&mut self) {
-        let Ok(ledger) = self.ledger.value() else { return };
-        let is_stray = |node: &&Arc<Node>| {
-            marks::is_marked(node) && ledger.retirements().iter().all(|it| it.uid != node.uid)
-        };
-        let before = std::mem::take(&mut self.strays);
-        for node in self.fleet.nodes.values().filter(is_stray) {
-            self.strays.insert(node.uid.clone());
-            if !before.contains(&node.uid) {
-                let (node, remedy) = (node.meta.name.as_str(), marks::lifting_command(node));
-                tracing::warn!(
-                    node,
-                    remedy,
-                    "a node is marked as leaving, and the ledger has no record of why"
-                );
-            }
-        }
     }
 
     /// The steps that can be recorded now. The others get the request that they are waiting for.
-    fn ready_steps(&mut self, pods: plan::Inputs<'_>, now: Time) -> Vec<Progress> {
+    fn ready_steps(&mut self, proven: &HashMap<Text, bool>, now: Time) -> Vec<Progress> {
         let mut ready = Vec::new();
         for progress in self.plan.drains.progress.clone() {
             let Progress { retirement, step, .. } = &progress;
-            let look = self.requests.looks.get(&retirement.node).filter(|look| look.is_fresh());
-            let is_proven = look.map(|look| look.is_in(retirement, &self.fleet, pods.cluster));
+            let is_proven = proven.get(&retirement.node).copied();
             match (step, retirement.node_in(&self.fleet)) {
-                _ if self.requests.is_busy(&retirement.node) => {}
+                _ if self.requests.is_busy(&retirement.node)
+                    || self.has_changed(&retirement.node) => {}
                 (Step::Wait, _) => {}
                 (Step::Mark(marks), Some(node)) => {
                     self.requests.mark(node, Marking::Leaving(*marks, retirement.reason), now);
@@ -169,7 +76,7 @@ impl Nodes {
                     self.requests.look(retirement)
                 }
                 _ if step.needs_a_fresh_look() && is_proven == Some(false) => {
-                    self.draining.want_at(Some(Instant::now() + Duration::from_secs(1)));
+                    self.stepping.want_at(Some(Instant::now() + Duration::from_secs(1)));
                 }
                 (Step::HandOver { provider, .. }, _)
                     if !self.requests.has_fresh_inventory(provider.source(), now) => {}
@@ -179,36 +86,47 @@ impl Nodes {
         ready
     }
 
-    /// `chosen_by` has the policies if the whole plan is fresh, and not only its drains.
-    pub(super) async fn act(
+    /// Drops the chosen nodes that cannot be begun now, though they were judged fit to go.
+    fn sift(&mut self, choice: &mut Choice, policies: Policies<'_>) {
+        let at = choice.at;
+        choice.retain(|it| {
+            !self.has_changed(&it.node.meta.name)
+                && self.once.as_ref().is_none_or(|once| once.awaits(it))
+        });
+        choice.retain(|decision| {
+            let policy =
+                policies.into_iter().flatten().find(|it| it.name == decision.judgement.policy);
+            let is_fresh = self.requests.has_fresh_inventory(policy.and_then(|it| it.source()), at);
+            self.awaits_an_inventory |= !is_fresh;
+            is_fresh
+        });
+    }
+
+    /// `chosen_by` has the policies if nodes were chosen for this round.
+    async fn record(
         &mut self,
-        pods: plan::Inputs<'_>,
-        chosen_by: Policies<'_>,
+        basis: Basis,
+        steps: Vec<Progress>,
+        mut choice: Option<Choice>,
+        (pods, chosen_by): (plan::Inputs<'_>, Policies<'_>),
         recorder: &Recorder,
     ) {
-        let (now, chose) = (pods.now, chosen_by.is_some());
+        let (now, chose) = (pods.now, choice.is_some());
         let Ok(mut next) = self.ledger.value().cloned() else { return };
-        let steps = self.ready_steps(pods, now);
-        let removals = self.plan.decisions.iter().filter(|it| chose && it.removes());
-        let mut removals: Vec<_> = removals
-            .filter(|it| self.once.as_ref().is_none_or(|once| once.awaits(it)))
-            .cloned()
-            .collect();
-        let count = removals.len();
-        removals.retain(|Decision { judgement, .. }| {
-            let policy = chosen_by.into_iter().flatten().find(|it| it.name == judgement.policy);
-            self.requests.has_fresh_inventory(policy.and_then(|it| it.source()), now)
-        });
-        self.awaits_an_inventory |= removals.len() < count;
+        if let Some(choice) = &mut choice {
+            self.sift(choice, chosen_by);
+        }
         let launch_steps = self.ready_launch_steps(now);
-        let launches = if chose { self.new_launches(now) } else { Vec::new() };
-
+        let launches = choice.as_ref().map(|it| self.new_launches(it)).unwrap_or_default();
+        let removals = choice.map(|it| it.removals).unwrap_or_default();
         let planner = Planner { from_files: self.from_files, instance: &self.instance };
         for Progress { retirement, renewal, .. } in &self.plan.drains.progress {
             if let Some(revision) = renewal {
                 next.renew(&retirement.uid, revision, planner, now);
             }
         }
+        // Saying that it still looks after them changes nothing that a drain goes by.
+        let renewed = next.clone();
         for Progress { retirement, step, .. } in &steps {
             next.record(&retirement.uid, step, now);
         }
@@ -225,14 +143,17 @@ impl Nodes {
             next.forget_old(&self.plan, planner, now);
         }
         let steering = next.steer(&self.plan, self.inputs(pods, chosen_by));
-        if self.commit(next, recorder).await {
+        if next != renewed {
+            self.hurry();
+        }
+        if let Some(permit) = self.commit(basis, next, recorder).await {
             for decision in &removals {
                 recorder.node_began(decision, now);
             }
             for progress in steps {
-                self.follow_up(progress, recorder, now);
+                self.follow_up(progress, recorder, &permit);
             }
-            self.follow_launches_up(launch_steps, recorder, now);
+            self.follow_launches_up(launch_steps, recorder, &permit);
             let steered = steering.iter().filter_map(|(name, is_due)| {
                 Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
             });
@@ -252,7 +173,7 @@ impl Nodes {
         }
         let next_free = self.requests.next_free();
         self.choosing.want_at(next_free);
-        self.draining.want_at(next_free);
+        self.stepping.want_at(next_free);
     }
 
     /// Does what a step calls for, now that it is on record.
@@ -260,7 +181,7 @@ impl Nodes {
         &mut self,
         Progress { retirement: before, step, warning, .. }: Progress,
         recorder: &Recorder,
-        now: Time,
+        permit: &Permit,
     ) {
         self.requests.looks.remove(&before.node);
         if let Some(warning) = warning {
@@ -275,42 +196,47 @@ impl Nodes {
         if let Some((retirement, node)) =
             recorded.cloned().zip(before.node_in(&self.fleet).cloned())
         {
-            let permit = Permit::new(before.in_doubt, now);
-            self.requests.call(Order { retirement, node, provider, withdraws, permit });
+            let call = Call { was_in_doubt: before.in_doubt, permit: permit.clone() };
+            self.requests.call(Order { retirement, node, provider, withdraws, call });
         }
     }
 
-    async fn record_answers(&mut self, recorder: &Recorder) {
+    pub(super) async fn record_answers(&mut self, recorder: &Recorder) {
         self.record_launch_answers(recorder).await;
+        let now = self.api.clock.now();
         let Ok(mut next) = self.ledger.value().cloned() else { return };
         for (order, answer) in &self.requests.answers {
-            next.answer(&order.retirement, answer, order.permit.was_in_doubt, crate::now());
+            next.answer(&order.retirement, answer, order.call.was_in_doubt, now);
         }
-        if self.commit(next, recorder).await {
+        if self.commit(self.ledger.basis(now), next, recorder).await.is_some() {
             for (order, answer) in std::mem::take(&mut self.requests.answers) {
+                self.hurry();
                 recorder.node_answer(&order.retirement, &answer);
             }
         }
     }
 
-    /// Writes the ledger, and reports each change of stage. On `false` nothing may be acted on.
-    pub(super) async fn commit(&mut self, next: NodeLedger, recorder: &Recorder) -> bool {
-        let Ok(before) = self.ledger.value().cloned() else { return false };
-        if before == next && !self.ledger.is_owed() {
-            return true;
-        }
-        let written = self.ledger.write(next.clone()).await;
-        self.hurry();
-        if let Some(once) = &mut self.once {
+    /// Writes the ledger, and reports each change of stage. With no permit nothing may be acted on.
+    pub(super) async fn commit(
+        &mut self,
+        basis: Basis,
+        next: NodeLedger,
+        recorder: &Recorder,
+    ) -> Option<Permit> {
+        let before = self.ledger.value().ok()?.clone();
+        let writes = before != next || self.ledger.is_owed();
+        let written = self.ledger.commit(basis, next.clone()).await;
+        if let Some(once) = self.once.as_mut().filter(|_| writes) {
             once.unwritable = self.ledger.value().err().map(Into::into);
         }
-        if let Err(unwritten) = written {
+        if let Err(unwritten) = &written {
+            self.hurry();
             if let Some(error) = unwritten.error() {
                 tracing::error!(%error, "cannot write the node ledger, so no node is touched");
             }
             // Another process may have undone what these evictions were for.
             self.plan.drains.requests.clear();
-            return false;
+            return None;
         }
         for earlier in before.retirements() {
             let later = find(&next, earlier);
@@ -320,7 +246,7 @@ impl Nodes {
                     it.stage == Stage::Released && earlier.stage != Stage::Released
                 });
             if is_taken {
-                recorder.node_removed(earlier);
+                recorder.node_removed(earlier, self.api.clock.now());
                 self.removed.push(earlier.policy.clone());
             } else if later.is_none_or(|it| it.stage != earlier.stage) {
                 recorder.node_stage(earlier, later);
@@ -336,15 +262,17 @@ impl Nodes {
             recorder.launch_began(begun);
             self.once.iter_mut().for_each(|once| once.begin_launch(begun));
         }
-        true
+        written.ok()
     }
 
     /// Lets the requests in flight finish, and writes what would otherwise be lost.
     pub(crate) async fn wind_down(&mut self, recorder: &Recorder) {
         while self.requests.finished().await.is_some() {}
         self.record_answers(recorder).await;
+        self.clock_store.saver.finished().await;
         if self.clock_store.due().is_some() {
-            self.clock_store.save(0).await;
+            self.clock_store.save();
+            self.clock_store.saver.finished().await;
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::time::{Duration, Time};
 const MOST_PLACES: usize = 100;
 const MOST_BACKOFFS: usize = 100;
 /// Shorter than a node's, since pods are waiting.
-const FIRST_BACKOFF_MINUTES: i64 = 3;
+const FIRST_BACKOFF: Duration = Duration::minutes(3);
 const LONGEST_BACKOFF: Duration = Duration::hours(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,13 +90,13 @@ impl Launches {
         let key = launch.backoff_key();
         let earlier = self.backoffs.remove(&key).filter(|it| it.revision == launch.revision);
         let rounds = crate::pod::ledger::next_round(earlier.map(|it| (it.rounds, it.until)), now);
-        let length = Duration::minutes(FIRST_BACKOFF_MINUTES << (rounds - 1).min(8));
+
         while self.backoffs.len() >= MOST_BACKOFFS {
             let oldest = self.backoffs.iter().min_by_key(|(_, it)| it.until).map(|it| it.0.clone());
             self.backoffs.remove(&oldest.unwrap_or_default());
         }
         let (revision, why) = (launch.revision.clone(), cut(why, LONGEST_NOTE).into());
-        let until = now + length.min(LONGEST_BACKOFF);
+        let until = now + FIRST_BACKOFF.doubled(rounds - 1, LONGEST_BACKOFF);
         self.backoffs.insert(key, Backoff { revision, why, rounds, until });
     }
 }

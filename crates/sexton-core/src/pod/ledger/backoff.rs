@@ -42,7 +42,7 @@ pub enum BackoffCause {
 }
 
 pub(crate) fn length(doublings: u32) -> Duration {
-    Duration::from_nanos(FIRST_BACKOFF.nanos() << doublings.min(8)).min(LONGEST_BACKOFF)
+    FIRST_BACKOFF.doubled(doublings, LONGEST_BACKOFF)
 }
 
 /// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.

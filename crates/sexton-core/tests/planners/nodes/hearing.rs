@@ -25,7 +25,14 @@ fn plan(yard: &Yard, answer: impl Fn(&Question) -> Option<Opinion>) -> Plan {
     let first = yard.with_inputs(&snapshot, node::plan);
     let questions = first.drains.questions.iter().chain(&first.questions);
     let opinions = questions.filter_map(|it| Some((it.subject.clone(), answer(it)?)));
-    snapshot.nodes.as_mut().unwrap().fleet.extenders.opinions.extend(opinions);
+    snapshot
+        .nodes
+        .as_mut()
+        .unwrap()
+        .fleet
+        .extenders
+        .opinions
+        .extend(opinions.into_iter().map(|(subject, it)| (subject, it.into())));
     yard.with_inputs(&snapshot, node::plan)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sexton_cluster::{Api, ApiError, NodeView};
+use sexton_cluster::{Api, ApiError, Clock, NodeView};
 use sexton_core::image::{ImagePolicy, Sightings};
 use sexton_images::{Bound, Cluster, Mode, OnNode};
 
@@ -11,6 +11,7 @@ use crate::output::messages;
 
 pub(super) struct Surroundings {
     view: NodeView,
+    clock: Clock,
     name: String,
     /// A preview does without what it has no right to read.
     skips_pause: bool,
@@ -23,6 +24,7 @@ fn is_forbidden<T>(answer: &Result<T, ApiError>) -> bool {
 impl Surroundings {
     pub(super) fn new(api: Api, name: &str, state_namespace: &str) -> Self {
         Self {
+            clock: api.clock.clone(),
             view: NodeView::new(api, name, state_namespace),
             name: name.into(),
             skips_pause: false,
@@ -39,8 +41,7 @@ impl Surroundings {
         let mut unchecked = Vec::new();
         match self.view.node().await {
             Ok(node) => policies.retain(|policy| {
-                let skip =
-                    policy.skips(&node, sexton_cluster::now()).filter(|it| it.is_deliberate());
+                let skip = policy.skips(&node, self.clock.now()).filter(|it| it.is_deliberate());
                 skip.inspect(|why| {
                     messages::note(&format!("{} skips this node: {why}", policy.name))
                 })

@@ -77,6 +77,7 @@ async fn sweep(
     let endpoint = order.socket.parse().map_err(|it| Fault::new("BadOrder", it))?;
     let runtime = &Runtime::connect(&endpoint, RUNTIME_TIMEOUT.to_std()).await?;
     let api = Connection::default().open().await.map_err(|it| Fault::new("ClusterError", it))?;
+    let clock = api.clock.clone();
     let cluster = Surroundings::new(api, &order.node, &order.state_namespace);
     let (policies, config) = (&[policy], &file.config);
     let node =
@@ -84,7 +85,7 @@ async fn sweep(
     let state_dir = Path::new(config.state_dir());
     // Asked before each removal, by the API server's clock, and with no need of the controller.
     let closed = std::future::poll_fn(|_| {
-        has_closed.set(order.closes_at.is_some_and(|at| at <= sexton_cluster::now()));
+        has_closed.set(order.closes_at.is_some_and(|at| at <= clock.now()));
         if has_closed.get() { Poll::Ready(()) } else { Poll::Pending }
     });
     let stop = async {

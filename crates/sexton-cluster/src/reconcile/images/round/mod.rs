@@ -32,9 +32,10 @@ use super::Policies;
 use super::jobs::Jobs;
 use super::runs::Runs;
 use super::usage::UsageReport;
+use crate::client::Stamp;
 use crate::client::paths::collection_path;
-use crate::freshness::Stamp;
 use crate::record::News;
+use crate::state::saver::Saver;
 use crate::state::store::{Store, StoreError};
 use crate::{Api, ApiError, View};
 
@@ -46,7 +47,6 @@ const FRESH_FOR: Duration = Duration::seconds(15);
 
 /// What the controller knows as a round begins.
 pub(super) struct Brief {
-    pub(super) at: Time,
     pub(super) stamp: Stamp,
     pub(super) policies: Policies,
     /// `None` if the view of them is stale.
@@ -56,7 +56,7 @@ pub(super) struct Brief {
     pub(super) workers: HashMap<Text, Worker>,
     /// The reports of pods that have just been deleted, by Job.
     pub(super) last_words: HashMap<Text, Report>,
-    pub(super) usage: Option<UsageReport>,
+    pub(super) usage: Option<Arc<UsageReport>>,
 }
 
 /// What a round leaves the controller with.
@@ -106,7 +106,7 @@ pub(super) struct Rounds {
     api: Api,
     config: Arc<ConfigFile>,
     ledger: Store<ImageLedger>,
-    sightings: Store<Sightings>,
+    pub(super) sightings: Saver<Sightings>,
     runs: Runs,
     jobs: Jobs,
     is_single_run: bool,
@@ -153,7 +153,7 @@ impl Rounds {
             api: api.clone(),
             config,
             ledger: Store::new(api, &view.state_namespace),
-            sightings: Store::new(api, &view.state_namespace),
+            sightings: Saver::new(api, &view.state_namespace),
             runs: Runs::new(
                 api,
                 Home {
@@ -197,7 +197,8 @@ impl Rounds {
             }
         };
         let slots = self.ledger.value().slots().iter();
-        let awaited: Vec<_> = slots.filter(|slot| is_awaited(&self.runs, slot)).collect();
+        let awaited: Vec<_> =
+            slots.filter(|slot| is_awaited(&self.runs, slot, self.api.clock.now())).collect();
         self.jobs.complete(&awaited, &mut brief.workers).await;
         Round { kept: self, brief: &brief, policies: &policies, summary, setback: None }
             .play()
@@ -224,27 +225,33 @@ impl Rounds {
         Ok(items.into_iter().map(|it| Checked::from_cluster(Kind::ImagePolicy, it)).collect())
     }
 
-    pub(super) async fn save_usage(&mut self, usage: &UsageReport) -> Result<(), StoreError> {
-        self.sightings.load().await?;
-        let mut sightings = self.sightings.value().clone();
-        usage.add_to(&mut sightings);
-        self.sightings.save(sightings).await
+    pub(super) async fn save_usage(&mut self, usage: Arc<UsageReport>) -> Result<(), StoreError> {
+        self.sightings.save(move |stored| usage.added_to(stored.clone()));
+        self.sightings.finished().await.unwrap_or(Ok(()))
     }
 }
 
 /// Whether a slot's run waits to hear from its worker. One that cannot be read may.
-fn is_awaited(runs: &Runs, slot: &WorkerSlot) -> bool {
+fn is_awaited(runs: &Runs, slot: &WorkerSlot, now: Time) -> bool {
     match runs.with_uid(&slot.run) {
         Some(Some(run)) => run.awaits(slot),
-        Some(None) => crate::now() < slot.times_out,
+        Some(None) => now < slot.times_out,
         None => false,
     }
 }
 
 impl<'a> Round<'a> {
+    fn now(&self) -> Time {
+        self.kept.api.clock.now()
+    }
+
     /// With the time that it was seen at: a worker that was running then is not late by being old news.
     fn context(&self) -> RunContext<'a> {
-        RunContext { nodes: &self.brief.nodes, workers: &self.brief.workers, now: self.brief.at }
+        RunContext {
+            nodes: &self.brief.nodes,
+            workers: &self.brief.workers,
+            now: self.brief.stamp.at,
+        }
     }
 
     fn has_files(&self) -> bool {
@@ -291,7 +298,7 @@ impl<'a> Round<'a> {
     /// The tick that a policy is yet to have a run for, if one is open.
     fn due_tick(&self, policy: &ImagePolicy, ledger: &ImageLedger) -> Option<Time> {
         let had = ledger.last_run(&policy.name, self.has_files()).and_then(|(.., tick)| tick);
-        open_tick(policy.schedule.as_ref()?, policy.created, crate::now())
+        open_tick(policy.schedule.as_ref()?, policy.created, self.now())
             .filter(|it| had < Some(*it))
     }
 
@@ -313,9 +320,7 @@ impl<'a> Round<'a> {
     /// What keeps every worker from starting.
     fn stoppage(&self) -> Option<String> {
         match &self.brief.pause {
-            Ok(pause) => {
-                pause.as_ref().filter(|it| it.holds_at(crate::now())).map(Pause::to_string)
-            }
+            Ok(pause) => pause.as_ref().filter(|it| it.holds_at(self.now())).map(Pause::to_string),
             Err(why) => Some(format!("the pause cannot be read: {why}")),
         }
     }
@@ -331,7 +336,7 @@ impl<'a> Round<'a> {
         let mut ledger = self.kept.ledger.value().clone();
         // Runs end first, so that a policy's next can begin in the same round.
         let mut current = self.advance(&ledger, &HashSet::new()).await;
-        self.kept.runs.all().for_each(|run| ledger.note_run(&run.spec, crate::now()));
+        self.kept.runs.all().for_each(|run| ledger.note_run(&run.spec, self.now()));
         let known = self.kept.runs.all().map(|run| run.uid.clone()).collect();
         self.begin(&mut ledger).await;
         current.extend(self.advance(&ledger, &known).await);
@@ -339,13 +344,13 @@ impl<'a> Round<'a> {
         self.hear_last_words(&ledger);
         let undeleted = self.clean_up(&ledger).await;
         ledger.settle(
-            |slot| is_awaited(&self.kept.runs, slot) || undeleted.contains(&slot.job),
+            |slot| is_awaited(&self.kept.runs, slot, self.now()) || undeleted.contains(&slot.job),
             self.context(),
         );
         let record = self.record_use(&ledger, &current).await;
         // After a slow start, a policy may have been suspended or a freeze begun.
-        let (began, stamp) = (self.brief.at, self.brief.stamp);
-        let is_fresh = || crate::now() - began < FRESH_FOR && stamp.holds();
+        let stamp = &self.brief.stamp;
+        let is_fresh = || !stamp.may_be_older_than(FRESH_FOR) && stamp.holds();
         if is_fresh() {
             self.admit(&mut ledger, &current, record != Record::Unwritable);
         }
@@ -363,7 +368,7 @@ impl<'a> Round<'a> {
     }
 
     fn sum_up(&mut self) {
-        let (since, from_file, runnable) = (self.brief.at, self.has_files(), self.runnable());
+        let (since, from_file, runnable) = (self.brief.stamp.at, self.has_files(), self.runnable());
         let Rounds { runs, ledger, held, stopped, .. } = &*self.kept;
         let slots = ledger.value().slots();
         let own = || runs.all().filter(|run| run.is_open() && self.policy_of(run).is_some());
@@ -376,7 +381,7 @@ impl<'a> Round<'a> {
         let ends = runs.all().filter_map(|run| run.status.cleanup_time.or(run.abandoned_at()));
         let deadlines =
             slots.iter().map(|slot| slot.times_out).chain(ticks).chain(ends).chain(pause);
-        let look = is_busy.then(|| crate::now() + LOOK_EVERY);
+        let look = is_busy.then(|| self.now() + LOOK_EVERY);
         let last_runs = self.policies.iter().filter_map(|Checked { identity, .. }| {
             let newest = runs.of(&identity.name, from_file).into_iter().next()?;
             Some((identity.name.clone(), newest.into()))

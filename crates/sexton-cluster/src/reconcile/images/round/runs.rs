@@ -77,7 +77,7 @@ impl Round<'_> {
 
     fn listen_to(&mut self, slot: &WorkerSlot, run: &Arc<Run>) {
         let stopped =
-            Stopped { run: Arc::clone(run), node: slot.node.clone(), since: self.brief.at };
+            Stopped { run: Arc::clone(run), node: slot.node.clone(), since: self.brief.stamp.at };
         self.kept.stopped.insert(slot.job.clone(), stopped);
     }
 
@@ -92,12 +92,12 @@ impl Round<'_> {
                 }
             }
         }
-        let (Brief { workers, last_words, at, .. }, news) = (self.brief, &mut self.summary.news);
+        let (Brief { workers, last_words, stamp, .. }, news) = (self.brief, &mut self.summary.news);
         self.kept.stopped.retain(|job, Stopped { run, node, since }| {
             let report = last_words.get(job).or_else(|| workers.get(job)?.report());
             let what = report.map(|report| What::Report(node.clone(), report.clone()));
             news.extend(what.map(|what| News { run: Arc::clone(run), what }));
-            report.is_none() && workers.contains_key(job) && *at - *since < LAST_WORDS_WITHIN
+            report.is_none() && workers.contains_key(job) && stamp.at - *since < LAST_WORDS_WITHIN
         });
     }
 
@@ -129,7 +129,7 @@ impl Round<'_> {
             let uid = checked.object["metadata"]["uid"].as_str().filter(|_| !from_file);
             let made = self.kept.runs.create(&spec, uid).await.map_err(doing("create an ImageRun"));
             if self.note(made).is_some() {
-                ledger.note_run(&spec, crate::now());
+                ledger.note_run(&spec, self.now());
                 if let Some(run) =
                     self.kept.runs.of(name, from_file).into_iter().map(without_lists).next()
                 {
@@ -175,8 +175,8 @@ impl Round<'_> {
     /// Deletes the workers that no run wants any more, and the oldest runs. Returns the Jobs that
     /// are left for the next round.
     pub(super) async fn clean_up(&mut self, ledger: &ImageLedger) -> HashSet<Text> {
-        let (runs, now) = (&self.kept.runs, crate::now());
-        let awaited = ledger.slots().iter().filter(|slot| is_awaited(runs, slot));
+        let (runs, now) = (&self.kept.runs, self.now());
+        let awaited = ledger.slots().iter().filter(|slot| is_awaited(runs, slot, now));
         let awaited: HashSet<_> = awaited.map(|slot| &slot.job).collect();
         let mut done: Vec<_> =
             self.brief.workers.iter().filter(|it| !awaited.contains(it.0)).collect();

@@ -39,8 +39,11 @@ impl Round<'_> {
         if !(usage.is_due || usage.has_news && is_needed) {
             return if usage.has_news { Record::Behind } else { Record::Current };
         }
-        let saved =
-            self.kept.save_usage(usage).await.map_err(doing("write the record of image use"));
+        let saved = self
+            .kept
+            .save_usage(Arc::clone(usage))
+            .await
+            .map_err(doing("write the record of image use"));
         self.summary.usage_saved = self.note(saved).map(|()| usage.at);
         self.summary.usage_saved.map_or(Record::Unwritable, |_| Record::Current)
     }
@@ -71,7 +74,7 @@ impl Round<'_> {
         let mut waves = Waves::new(
             budgets.unwrap_or_default(),
             ledger,
-            RunContext { now: crate::now(), ..self.context() },
+            RunContext { now: self.now(), ..self.context() },
         );
         let mut open: Vec<_> =
             self.kept.runs.all().filter(|it| it.is_open() && current.contains(&it.uid)).collect();
@@ -106,12 +109,12 @@ impl Round<'_> {
             let count = i64::try_from(pods["items"].as_array().map_or(0, Vec::len)).ok()?;
             (count < node.allocatable.get("pods")).then(|| name.clone())
         };
-        each(nodes.cloned().collect(), ask).await.into_iter().flatten().collect()
+        each(&api.clock, nodes.cloned().collect(), ask).await.into_iter().flatten().collect()
     }
 
     /// Makes the Job of each slot that has none, whichever process reserved it.
     pub(super) async fn launch(&mut self, is_use_recorded: bool) {
-        let (now, ledger) = (crate::now(), self.kept.ledger.value().clone());
+        let (now, ledger) = (self.now(), self.kept.ledger.value().clone());
         let Rounds { runs, jobs, config, .. } = &*self.kept;
         let lacking = ledger.slots().iter().filter(|slot| {
             !self.brief.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)

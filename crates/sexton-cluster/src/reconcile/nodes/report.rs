@@ -1,0 +1,54 @@
+//! Logging what a plan says of nodes, where the one before did not say it.
+
+use std::sync::Arc;
+
+use sexton_core::model::{Node, marks};
+use sexton_core::node::{Decision, Verdict};
+use sexton_core::time::Time;
+
+use super::Nodes;
+use crate::record::Recorder;
+
+impl Nodes {
+    pub(super) fn report(&mut self, recorder: &Recorder, now: Time) {
+        self.report_standings(recorder, now);
+        self.report_strays();
+        self.remarks = Recorder::launch_remarks(&self.plan, &self.remarks, self.dry_run);
+    }
+
+    fn report_standings(&mut self, recorder: &Recorder, now: Time) {
+        let before = std::mem::take(&mut self.standings);
+        for decision @ Decision { node, judgement, .. } in &self.plan.decisions {
+            let reason = judgement.verdict.reason();
+            self.standings.insert(node.uid.clone(), reason);
+            match judgement.verdict {
+                _ if before.get(&node.uid) == Some(&reason) || judgement.finding.is_none() => {}
+                Verdict::Remove if self.dry_run || judgement.dry_run => {
+                    recorder.node_dry_run(decision, now)
+                }
+                Verdict::Held(_) => recorder.node_held(decision, now),
+                _ => {}
+            }
+        }
+    }
+
+    /// Such a node may be its provider's, so only a person can say that it stays.
+    fn report_strays(&mut self) {
+        let Ok(ledger) = self.ledger.value() else { return };
+        let is_stray = |node: &&Arc<Node>| {
+            marks::is_marked(node) && ledger.retirements().iter().all(|it| it.uid != node.uid)
+        };
+        let before = std::mem::take(&mut self.strays);
+        for node in self.fleet.nodes.values().filter(is_stray) {
+            self.strays.insert(node.uid.clone());
+            if !before.contains(&node.uid) {
+                let (node, remedy) = (node.meta.name.as_str(), marks::lifting_command(node));
+                tracing::warn!(
+                    node,
+                    remedy,
+                    "a node is marked as leaving, and the ledger has no record of why"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! One collection, how its objects are read, and what is reported of it.
+
+use serde_json::Value;
+use sexton_api::wire::{DecodeError, Encoded};
+
+use super::definition::Definition;
+use super::protocol::{Collection, Start};
+use crate::client::{JSON, PROTOBUF};
+use crate::{Api, ApiError};
+
+pub(crate) const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/// The `Accept` header for a list, and the one for single objects and watches.
+#[derive(Clone, Copy)]
+pub(super) struct Encoding {
+    pub(super) of_lists: &'static str,
+    pub(super) of_objects: &'static str,
+}
+
+impl Encoding {
+    pub(super) const JSON: Self = Self { of_lists: JSON, of_objects: JSON };
+    pub(super) const JSON_METADATA: Self = Self { of_lists: METADATA_LIST, of_objects: METADATA };
+    /// For what a cluster has thousands of. A server that has only JSON sends that.
+    pub(super) const PROTOBUF: Self = Self { of_lists: PROTOBUF, of_objects: PROTOBUF };
+    pub(super) const PROTOBUF_METADATA: Self = Self {
+        of_lists: "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+        of_objects: "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+    };
+}
+
+/// `None` for an object that is left out.
+type Decoded<T> = Result<Option<T>, DecodeError>;
+type Decoder<T> = Box<dyn Fn(Encoded<'_>) -> Decoded<T> + Send + Sync>;
+
+pub(crate) struct Feed<T> {
+    pub(super) api: Api,
+    pub(super) collection: Collection,
+    pub(super) encoding: Encoding,
+    decoder: Decoder<T>,
+    /// Its list is reported in one piece, so that nothing goes by a part of it.
+    pub(super) is_whole: bool,
+    pub(super) is_of_budgets: bool,
+}
+
+/// What a feed reports, each with how far it has got. A list is `Listing`, any number of `Page`s,
+/// and then `Listed`.
+#[derive(Clone)]
+pub(crate) enum Update<T> {
+    Listing,
+    Page(Vec<T>),
+    /// With what no page had.
+    Listed(Vec<T>, String),
+    Stored(T, String),
+    Deleted(T, String),
+    /// What was reported can no longer be trusted, until the next `Listed`.
+    Lost(ApiError),
+}
+
+/// One ConfigMap as it now is, and the version that this holds for, or why that is not known.
+pub(crate) type ConfigMapUpdate = Result<(Option<Value>, String), ApiError>;
+
+impl Update<Value> {
+    /// `None` while the list is in progress.
+    pub(crate) fn of_one(self) -> Option<ConfigMapUpdate> {
+        match self {
+            Self::Listing | Self::Page(_) => None,
+            Self::Listed(mut items, version) => Some(Ok((items.pop(), version))),
+            Self::Stored(item, version) => Some(Ok((Some(item), version))),
+            Self::Deleted(_, version) => Some(Ok((None, version))),
+            Self::Lost(error) => Some(Err(error)),
+        }
+    }
+}
+
+impl<T> Feed<T> {
+    pub(super) fn new(
+        api: &Api,
+        collection: Collection,
+        encoding: Encoding,
+        decoder: impl Fn(Encoded<'_>) -> Decoded<T> + Send + Sync + 'static,
+    ) -> Self {
+        let (api, decoder) = (api.clone(), Box::new(decoder));
+        Self { api, collection, encoding, decoder, is_whole: false, is_of_budgets: false }
+    }
+
+    pub(super) fn decode(&self, object: Encoded<'_>) -> Result<Option<T>, ApiError> {
+        (self.decoder)(object).map_err(ApiError::unreadable)
+    }
+
+    /// Lets the controller have a turn before the next policy, since each takes a while to check
+    /// and tenants can have any number.
+    pub(super) async fn give_way(&self) {
+        if self.is_whole {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Reads everything once, a page at a time, and returns the list's version.
+    pub(crate) async fn list<F: Future<Output = ()>>(
+        &self,
+        receive: impl FnMut(Vec<T>) -> F,
+    ) -> Result<String, ApiError> {
+        self.list_from(Start::Current, receive).await
+    }
+
+    pub(crate) async fn read_all(&self) -> Result<Vec<T>, ApiError> {
+        let listed = self.gather(Start::Current).await;
+        if self.is_of_budgets {
+            Definition::default().vouch(&self.api, listed).await
+        } else {
+            listed
+        }
+    }
+
+    /// The same for a preview of what may be very many. Nothing may be removed on what this gives.
+    ///
+    /// Pages can cost the server several times as much as its cache does. That is as fresh as a
+    /// watch, but unlike a list it can be older than an earlier read.
+    pub(crate) async fn read_cached(&self) -> Result<Vec<T>, ApiError> {
+        // Over a slow link the one reply may outlast its deadline, where pages do not.
+        if self.collection.is_large(&self.api).await?
+            && let Ok(all) = self.gather(Start::Cached).await
+        {
+            return Ok(all);
+        }
+        self.read_all().await
+    }
+
+    async fn gather(&self, start: Start) -> Result<Vec<T>, ApiError> {
+        let mut all = Vec::new();
+        let gather = |items| {
+            all.extend(items);
+            std::future::ready(())
+        };
+        self.list_from(start, gather).await.map(|_| all)
+    }
+
+    async fn list_from<F: Future<Output = ()>>(
+        &self,
+        mut start: Start,
+        mut receive: impl FnMut(Vec<T>) -> F,
+    ) -> Result<String, ApiError> {
+        loop {
+            let page = self.page(&start, &mut receive).await?;
+            if page.r#continue.is_empty() {
+                return Ok(page.resource_version);
+            }
+            start = Start::After(page.r#continue);
+        }
+    }
+}
