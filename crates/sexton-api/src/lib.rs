@@ -14,8 +14,6 @@ pub mod state;
 pub mod wire;
 pub mod worker;
 
-/// The API group of Sexton's resources.
 pub const GROUP: &str = "sexton.dev";
 
-/// The `apiVersion` of Sexton's resources.
 pub const API_VERSION: &str = "sexton.dev/v1alpha1";

@@ -52,7 +52,6 @@ pub fn pauses_in(config_map: &Value) -> Pauses {
 
 /// Something that is kept in a ConfigMap of its own.
 pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
-    /// The ConfigMap's name.
     const NAME: &'static str;
     /// The key under `data`.
     const KEY: &'static str;

@@ -28,13 +28,11 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
 
-/// Whether this process may act.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Standing {
     Unknown,
     Follower,
     LeaderUntil(Instant),
-    /// There is no election.
     Alone,
 }
 
@@ -46,13 +44,11 @@ pub(crate) struct Election {
 }
 
 impl Election {
-    /// Acts alone.
     pub(crate) fn none(api: &Api) -> Self {
         let (standing, obeys) = (watch::channel(Standing::Alone).1, watch::channel(None).0);
         Self { clock: api.clock.clone(), standing, obeys, candidate: None }
     }
 
-    /// Stands for the Lease of that name.
     pub(crate) fn enter(api: &Api, namespace: &str, name: String) -> Self {
         let (sender, standing) = watch::channel(Standing::Unknown);
         let ((resign, resigned), clock) = (oneshot::channel(), api.clock.clone());

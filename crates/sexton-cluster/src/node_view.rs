@@ -26,7 +26,6 @@ impl NodeView {
         Self { api, name: name.into(), state_namespace: state_namespace.into() }
     }
 
-    /// The Node itself.
     pub async fn node(&self) -> Result<Node, ApiError> {
         let node = self.api.get(&node_path(&self.name)).await?;
         wire::decode_node(Encoded::Json(&node.to_string()), &Projection::default())
@@ -53,7 +52,6 @@ impl NodeView {
         pods.collect()
     }
 
-    /// The pause, if one is in force.
     pub async fn pause(&self) -> Result<Option<Pause>, ApiError> {
         Ok(crate::pause::in_force(&self.api, &self.state_namespace).await?.merged())
     }

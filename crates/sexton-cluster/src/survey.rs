@@ -28,7 +28,6 @@ use crate::{Api, ApiError, Mirror, View};
 const CLOCKS: &str = "clocks";
 const NODE_CLOCKS: &str = "node clocks";
 
-/// Why a cluster could not be read.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {what}: {cause}")]
 pub struct SurveyError {
@@ -37,7 +36,6 @@ pub struct SurveyError {
 }
 
 impl SurveyError {
-    /// Whether the credentials lack the right.
     pub fn is_forbidden(&self) -> bool {
         self.cause.code() == Some(403)
     }

@@ -17,7 +17,6 @@ use crate::{Api, ApiError, View};
 
 const MOST_CONFLICTS: usize = 5;
 
-/// Why a teardown did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum TeardownError {
     #[error(
@@ -35,7 +34,6 @@ pub enum TeardownError {
     Api(#[from] ApiError),
 }
 
-/// One thing that was left behind.
 #[derive(Debug)]
 pub enum Leftover {
     /// A node, and the marks that were taken off it.
@@ -44,16 +42,12 @@ pub enum Leftover {
     Released(String),
     /// A node that was drained for the `cordon` provider, and stays cordoned.
     Retired(String),
-    /// A worker's Job, which was deleted.
     Worker(String),
-    /// A launch that nobody will follow up.
     Launch(String),
 }
 
-/// How to tear down.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Teardown {
-    /// Only tell.
     pub dry_run: bool,
     /// Also clear the nodes that the ledger does not know.
     pub force: bool,

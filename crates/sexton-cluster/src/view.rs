@@ -3,13 +3,10 @@
 pub struct View {
     /// The one namespace whose pods are looked at, or else all.
     pub namespace: Option<String>,
-    /// Only that namespace's policies are used.
     pub namespace_only: bool,
     /// It also does without the budgets, keeps and pause of the cluster that it has no right to read.
     pub stands_alone: bool,
-    /// Where the ledger and the clocks are.
     pub state_namespace: String,
-    /// Where image workers run.
     pub worker_namespace: String,
 }
 

@@ -5,7 +5,6 @@ use std::fmt;
 /// A number of objects: a count, or a share of some total.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Amount {
-    /// Exactly this many.
     Count(u32),
     /// This many in a hundred, rounded up.
     Percent(u8),

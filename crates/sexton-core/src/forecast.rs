@@ -16,10 +16,8 @@ use crate::verdict::VerdictKind;
 /// How many holds in a row are waited out, such as a freeze and then the next tick.
 const MOST_STEPS: usize = 16;
 
-/// The windows, and what comes due.
 #[derive(Debug, Clone)]
 pub struct Forecast {
-    /// Each budget's in turn.
     pub windows: Vec<Span>,
     /// The budgets that have too many, and how far each was followed.
     pub cut_short: Vec<(Text, Time)>,
@@ -27,7 +25,6 @@ pub struct Forecast {
     pub arrivals: Vec<Arrival>,
 }
 
-/// An object that is due, or comes due.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Arrival {

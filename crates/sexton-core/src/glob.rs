@@ -26,7 +26,6 @@ impl Glob {
         Self { text: pattern.into(), general, passes }
     }
 
-    /// Whether all of `value` matches.
     pub fn matches(&self, value: &str) -> bool {
         if let Some(general) = &self.general {
             return general.matches(value);

@@ -15,14 +15,12 @@ const MOST_BYTES_OF_A_TEXT: usize = 253;
 /// The keys, quotes and time of one removal in JSON.
 const FRAME_BYTES: usize = 200;
 
-/// Removals, the oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct History {
     #[serde(default)]
     removals: Vec<Removal>,
 }
 
-/// What was removed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Pod,
@@ -79,7 +77,6 @@ impl Removal {
         })
     }
 
-    /// A node that its provider has taken.
     pub fn of_a_node(retirement: &Retirement, now: Time) -> Self {
         let Retirement { node, uid, policy, reason, provider, began, .. } = retirement;
         let message =
@@ -136,7 +133,6 @@ impl History {
         self.removals.reverse();
     }
 
-    /// Forgets all but the pods of one namespace.
     pub fn confine(&mut self, namespace: &str) {
         self.removals.retain(|it| it.namespace.as_deref() == Some(namespace));
     }

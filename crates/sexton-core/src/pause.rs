@@ -11,16 +11,12 @@ use crate::time::Time;
 /// So that they fit beside the ledger. Beyond it the shortest are left out, which the others outlast.
 const MOST_PAUSES: usize = 20;
 
-/// A request that nothing be removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pause {
-    /// When it was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
-    /// When it ends by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
-    /// Why, for whoever finds it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Text>,
 }
@@ -57,17 +53,14 @@ impl FromIterator<Pause> for Pauses {
 }
 
 impl Pauses {
-    /// Each of them.
     pub fn all(&self) -> &[Pause] {
         &self.0
     }
 
-    /// These and some more.
     pub fn and(&self, more: &[Pause]) -> Self {
         self.0.iter().chain(more).cloned().collect()
     }
 
-    /// Those that `is_kept` accepts.
     pub fn only(&self, is_kept: impl Fn(&Pause) -> bool) -> Self {
         Self(self.0.iter().filter(|it| is_kept(it)).cloned().collect())
     }

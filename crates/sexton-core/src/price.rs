@@ -19,7 +19,6 @@ const HIGHEST: i64 = MILLION * MILLION;
 #[serde(into = "f64", try_from = "f64")]
 pub struct Price(i64);
 
-/// Text that is not a [`Price`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a price from 0 to 1000000, such as 0.098")]
 pub struct PriceError(String);

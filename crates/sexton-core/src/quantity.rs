@@ -2,7 +2,6 @@
 
 use crate::text::shorten;
 
-/// Why some text is not a quantity.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a quantity")]
 pub struct QuantityError(String);

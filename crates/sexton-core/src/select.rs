@@ -47,10 +47,8 @@ pub struct Scope {
     pub ready_nodes_only: bool,
 }
 
-/// Whether a scope selects a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Selection {
-    /// It does.
     In,
     /// It does not, because of this field.
     Out(&'static str),

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Versioned<T> {
     pub version: u32,
-    /// The rest.
     #[serde(flatten)]
     pub content: T,
 }

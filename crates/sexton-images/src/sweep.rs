@@ -30,20 +30,15 @@ pub trait Cluster {
     fn sightings(&self) -> impl Future<Output = Result<Sightings, String>>;
 }
 
-/// A node as the cluster has it now.
 #[derive(Debug, Default)]
 pub struct Bound {
-    /// The pods that are bound to it.
     pub pods: Vec<Pod>,
-    /// The pause, if one is stored.
     pub pause: Option<Pause>,
 }
 
 /// This machine's place in a cluster.
 pub struct OnNode<C> {
-    /// Its Node's name.
     pub name: String,
-    /// The way to ask after it.
     pub cluster: C,
     /// What was in use a moment ago, which the controller's record may not show yet.
     pub just_used: Vec<Key>,
@@ -51,16 +46,13 @@ pub struct OnNode<C> {
     pub is_in_a_pod: bool,
 }
 
-/// Whether a sweep acts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// It removes nothing, and leaves the record of use as it is.
     Plan,
-    /// It removes what the plan says.
     Prune,
 }
 
-/// A pass that has yet to be made.
 pub struct Sweep<'a, C> {
     pub runtime: &'a Runtime,
     pub policies: &'a [Arc<ImagePolicy>],
@@ -68,18 +60,14 @@ pub struct Sweep<'a, C> {
     pub config: &'a WorkerConfig,
     /// Where the record of use and the scanners' caches are.
     pub state_dir: &'a Path,
-    /// The cluster, if there is one.
     pub node: Option<OnNode<C>>,
     /// When scanning must end, so that there is time left to act and to report.
     pub scan_until: Option<Instant>,
 }
 
-/// What a sweep found and did.
 #[derive(Debug)]
 pub struct Swept {
-    /// When it planned.
     pub at: Time,
-    /// How many images the node had.
     pub images: usize,
     /// The last decision on each image that a rule matches, and what came of it.
     pub results: Vec<(Decision, Option<Outcome>)>,
@@ -87,7 +75,6 @@ pub struct Swept {
     pub faults: Vec<Fault>,
 }
 
-/// All that a sweep has learnt so far.
 struct Knowledge<'a> {
     reader: RuntimeReader<'a>,
     inventory: Inventory,

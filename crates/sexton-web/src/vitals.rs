@@ -13,11 +13,8 @@ use tokio::net::TcpListener;
 
 /// How a process is doing. Each `Err` says why not.
 pub trait Vitals: Clone + Send + Sync + 'static {
-    /// Whether to leave it running.
     fn health(&self) -> Result<(), String>;
-    /// Whether it can do its work.
     fn readiness(&self) -> Result<(), String>;
-    /// Brings its metrics up to date.
     fn refresh(&self) -> impl Future<Output = ()> + Send;
 }
 

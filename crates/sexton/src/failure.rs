@@ -9,9 +9,7 @@ use crate::output::messages;
 /// Why a command did not finish, sorted by the exit status that it gets.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// Something went wrong while running.
     Running(String),
-    /// Bad usage or input.
     Input(String),
     /// Bad input, at a place in a file.
     File(Box<Diagnostic>),

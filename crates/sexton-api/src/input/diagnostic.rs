@@ -12,27 +12,21 @@ pub struct Position {
     pub column: usize,
 }
 
-/// How much a diagnostic matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     /// The input is refused.
     Error,
     /// The input is used, but is probably not what was meant.
     Warning,
-    /// Part of the input was passed over.
     Note,
 }
 
-/// A message about some input.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Diagnostic {
-    /// How much it matters.
     pub severity: Severity,
     /// The file, or the object in the cluster.
     pub origin: String,
-    /// Where in the file.
     pub position: Option<Position>,
-    /// What is wrong.
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
@@ -76,7 +70,6 @@ impl Diagnostic {
         }
     }
 
-    /// The message and the help, on one line.
     pub fn summary(&self) -> String {
         match &self.help {
             Some(help) => format!("{}; {help}", self.message),

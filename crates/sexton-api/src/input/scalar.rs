@@ -1,6 +1,5 @@
 use serde_json::{Number, Value};
 
-/// How an unquoted scalar gets its type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
     /// YAML 1.1, as `kubectl apply` reads it: `yes` is true and `010` is 8. A policy must mean

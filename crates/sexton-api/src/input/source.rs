@@ -9,11 +9,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub struct SourceFile {
     /// What to call it in messages.
     pub name: String,
-    /// Its content.
     pub text: String,
 }
 
-/// Why a file cannot be read as text.
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
     #[error("cannot read {name}: {cause}")]

@@ -10,12 +10,9 @@ const PORT: u16 = 8080;
 const ALERTS: &str = include_str!("../../../../charts/sexton/files/alerts.yaml");
 const GRAFANA: &str = include_str!("../../../../charts/sexton/files/grafana.json");
 
-/// The controller's Deployment.
 #[derive(Debug, Clone, Copy)]
 pub struct Controller<'a> {
-    /// Sexton's image.
     pub image: &'a str,
-    /// How many pods.
     pub replicas: u32,
     /// Where image workers run, if they may.
     pub worker_namespace: Option<&'a str>,

@@ -8,20 +8,16 @@ use serde_json::{Value, json};
 pub use self::controller::Controller;
 use crate::resource::{Kind, definition, run_definition};
 
-/// How the controller will be run.
 #[derive(Debug, Clone, Copy)]
 pub struct Install<'a> {
     /// Where its ServiceAccount and its state live.
     pub namespace: &'a str,
-    /// It is confined to that namespace.
     pub namespace_only: bool,
     /// Confined, it does without the cluster's budgets, pause and keeps, and gets no right to them.
     pub stands_alone: bool,
-    /// Its policies may use the `Restart` action.
     pub restart: bool,
 }
 
-/// The CustomResourceDefinitions.
 pub fn crds() -> Vec<Value> {
     Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
 }

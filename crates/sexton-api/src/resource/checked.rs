@@ -16,7 +16,6 @@ use std::sync::Arc;
 /// A resource in the form that the planner takes.
 #[derive(Debug, Clone)]
 pub enum Resource {
-    /// A ClusterPodPolicy or a PodPolicy.
     PodPolicy(Box<PodPolicy>),
     Budget(Box<Budget>),
     ImagePolicy(Arc<ImagePolicy>),
@@ -59,14 +58,11 @@ impl Resource {
     }
 }
 
-/// One resource, after every check.
 #[derive(Debug, Clone)]
 pub struct Checked {
-    /// Which one.
     pub identity: Identity,
     /// What the planner takes. `None` if there is any error.
     pub resource: Option<Resource>,
-    /// Its errors and warnings.
     pub diagnostics: Vec<Diagnostic>,
     /// The object as it was given, less what only the API server's bookkeeping needs.
     pub object: Value,
@@ -89,12 +85,10 @@ impl Checked {
         Some(policy)
     }
 
-    /// The image policy, if this is a valid one.
     pub fn image_policy(&self) -> Option<&Arc<ImagePolicy>> {
         if let Some(Resource::ImagePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }
 
-    /// The node policy, if this is a valid one.
     pub fn node_policy(&self) -> Option<&Arc<NodePolicy>> {
         if let Some(Resource::NodePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }

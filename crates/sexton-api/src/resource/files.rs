@@ -16,7 +16,6 @@ use crate::input::{
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;
 
-/// What some files hold.
 #[derive(Debug, Clone, Default)]
 pub struct Loaded {
     /// Sexton's resources, valid or not, in the order that they were written.
@@ -26,7 +25,6 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Whether anything was refused.
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }

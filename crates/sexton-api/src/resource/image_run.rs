@@ -8,7 +8,6 @@ use super::Checked;
 use crate::API_VERSION;
 
 pub const KIND: &str = "ImageRun";
-/// Its name in API paths and RBAC rules.
 pub const PLURAL: &str = "imageruns";
 /// The version of the format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -100,7 +99,6 @@ pub fn create(spec: &RunSpec, policy_uid: Option<&str>) -> Value {
     })
 }
 
-/// Reads a run.
 pub fn decode(object: &Value) -> Result<Run, RunError> {
     let version = &object["spec"]["formatVersion"];
     if *version != FORMAT_VERSION {

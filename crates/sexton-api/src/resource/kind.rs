@@ -11,7 +11,6 @@ use sexton_core::text::Text;
 use std::fmt;
 use std::sync::LazyLock;
 
-/// The kinds of Sexton's resources.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 pub enum Kind {
     ClusterPodPolicy,
@@ -22,7 +21,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Every kind.
     pub const ALL: [Self; 5] = [
         Self::ClusterPodPolicy,
         Self::PodPolicy,
@@ -31,7 +29,6 @@ impl Kind {
         Self::NodePolicy,
     ];
 
-    /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
@@ -47,7 +44,6 @@ impl Kind {
         }
     }
 
-    /// Whether its objects live in a namespace.
     pub fn is_namespaced(self) -> bool {
         self == Self::PodPolicy
     }
@@ -75,7 +71,6 @@ impl Kind {
     }
 }
 
-/// Names one resource.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity {
     pub kind: Kind,

@@ -95,7 +95,6 @@ pub fn is_label_pair(key: &str, value: &str) -> bool {
     Name::LabelKey.accepts(key) && Name::LabelValue.accepts(value)
 }
 
-/// Whether a namespace can have this name.
 pub fn is_namespace(name: &str) -> bool {
     Name::Namespace.accepts(name)
 }

@@ -95,7 +95,6 @@ struct Held {
 }
 
 impl NodePolicyStatus {
-    /// The status that a policy carries.
     pub fn of(checked: &Checked) -> Self {
         Self::deserialize(&checked.object["status"]).unwrap_or_default()
     }

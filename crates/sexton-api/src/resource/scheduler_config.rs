@@ -31,7 +31,6 @@ pub struct SchedulerConfig {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// One extender.
 #[derive(Debug, Clone)]
 pub struct Extender {
     pub url_prefix: Uri,
@@ -48,9 +47,7 @@ pub struct Extender {
 /// An extender's `tlsConfig`, with its files read.
 #[derive(Clone, Default)]
 pub struct Tls {
-    /// Its certificate is not checked.
     pub insecure: bool,
-    /// The name that its certificate must have.
     pub server_name: Option<String>,
     /// The certificates to trust in the place of the system's, in DER.
     pub roots: Option<Vec<Vec<u8>>>,

@@ -58,18 +58,13 @@ pub struct Condition {
     pub last_transition_time: Time,
 }
 
-/// Whether a resource is in force.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Readiness {
-    /// It is.
     Active,
     /// It is, but may not do what was meant.
     Warning(String),
-    /// It is judged, and removes nothing.
     DryRun,
-    /// It is switched off.
     Suspended,
-    /// It has this error.
     Invalid(String),
     /// It uses what the controller does not lend to a namespace.
     NotPermitted(String),
@@ -82,7 +77,6 @@ pub enum Readiness {
 }
 
 impl Readiness {
-    /// That of a resource which has errors.
     pub fn invalid(checked: &Checked) -> Self {
         Self::Invalid(checked.error().unwrap_or_else(|| "its file has errors".into()))
     }
@@ -114,12 +108,10 @@ impl Readiness {
 }
 
 impl Checked {
-    /// `metadata.generation`.
     pub fn generation(&self) -> i64 {
         self.object["metadata"]["generation"].as_i64().unwrap_or(0)
     }
 
-    /// The status that it carries, as a policy.
     pub fn policy_status(&self) -> PolicyStatus {
         PolicyStatus::deserialize(&self.object["status"]).unwrap_or_default()
     }

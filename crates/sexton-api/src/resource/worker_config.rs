@@ -66,7 +66,6 @@ struct ScannerSpec {
 /// A valid WorkerConfig, and the document that it came from, which is passed on to workers.
 #[derive(Debug, Clone, Default)]
 pub struct ConfigFile {
-    /// What it says.
     pub config: WorkerConfig,
     pub(crate) document: Option<Value>,
 }

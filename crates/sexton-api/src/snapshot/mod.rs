@@ -41,22 +41,15 @@ pub const LEDGER: &str = "ledger";
 /// In [`Snapshot::unchecked`]: nodes are being drained, and one namespace does not show how.
 pub const DRAINS: &str = "drains";
 
-/// All that the planner needs from a cluster.
 #[derive(Debug)]
 pub struct Snapshot {
-    /// When it was taken, if that is known.
     pub taken: Option<Time>,
     /// The one namespace that it covers, if it does not cover all.
     pub namespace: Option<String>,
-    /// Pods and what bears on them.
     pub cluster: Cluster,
-    /// Sexton's own resources.
     pub resources: BTreeMap<Identity, Checked>,
-    /// The ledger, or why it cannot be used.
     pub ledger: Result<Ledger, String>,
-    /// The pause, if one is stored.
     pub pause: Option<Pause>,
-    /// The controller's record of clocks.
     pub clocks: Clocks,
     /// What node policies need besides, if that was read. It takes the pods of every namespace.
     pub nodes: Option<NodeState>,

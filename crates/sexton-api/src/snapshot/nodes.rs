@@ -23,13 +23,10 @@ pub const NODE_LEDGER: &str = "node ledger";
 /// Whole nodes, storage, and what Sexton and the providers have on record of them.
 #[derive(Debug)]
 pub struct NodeState {
-    /// The nodes and the storage.
     pub fleet: Fleet,
     /// The ledger, or why it cannot be used.
     pub ledger: Result<NodeLedger, String>,
-    /// The controller's record of nodes.
     pub clocks: NodeClocks,
-    /// What the providers have.
     pub inventories: Inventories,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
@@ -61,7 +58,6 @@ impl Default for NodeState {
 }
 
 impl NodeState {
-    /// What the planner takes to preview this.
     pub fn inputs<'a>(
         &'a self,
         pods: plan::Inputs<'a>,

@@ -12,21 +12,16 @@ use crate::state::Stored;
 /// What `explain`, `forecast` and the dashboard show beside plans.
 #[derive(Debug, Default)]
 pub struct Records {
-    /// The latest removals.
     pub history: History,
     /// The image runs, without their lists of nodes and images.
     pub image_runs: Vec<Run>,
-    /// What could not be read, and why.
     pub gaps: Vec<String>,
 }
 
 impl Records {
-    /// What a gap can be in.
     pub const HISTORY: &str = "the history";
-    /// The same.
     pub const IMAGE_POLICIES: &str = "image policies";
 
-    /// Notes that something could not be read.
     pub fn add_gap(&mut self, what: &str, cause: impl Display) {
         self.gaps.push(format!("cannot read {what}: {cause}"));
     }
@@ -44,7 +39,6 @@ impl Records {
         }
     }
 
-    /// Takes an ImageRun.
     pub fn take_run(&mut self, object: &Value) {
         match image_run::decode(object) {
             Ok(mut run) => {

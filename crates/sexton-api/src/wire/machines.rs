@@ -9,7 +9,6 @@ use sexton_core::text::Text;
 use super::offerings;
 
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
-/// Karpenter's API group.
 pub const KARPENTER_GROUP: &str = "karpenter.sh";
 /// The annotation that makes a Machine the next to go when its group is lowered.
 pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";

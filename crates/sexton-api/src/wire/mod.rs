@@ -43,13 +43,11 @@ pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// In a snapshot, the key of a spec under which it names what is not modelled of it.
 const UNMODELLED: &str = "sexton.dev/unmodelled";
 
-/// Why an object cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
     /// It is not well formed, or a field has the wrong type.
     #[error(transparent)]
     Json(#[from] serde_json::Error),
-    /// A request or a capacity is not a quantity.
     #[error(transparent)]
     Quantity(#[from] sexton_core::quantity::QuantityError),
     /// It lacks a field that the API server always sets.
@@ -57,7 +55,6 @@ pub enum DecodeError {
     Missing(&'static str),
 }
 
-/// One object, as the API server sent it.
 #[derive(Debug, Clone, Copy)]
 pub enum Encoded<'a> {
     Json(&'a str),
@@ -113,12 +110,10 @@ pub fn type_of(resource: Resource) -> (&'static str, &'static str) {
     }
 }
 
-/// The API group in an `apiVersion`.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Reads one object of a known resource.
 pub fn decode(
     resource: Resource,
     object: Encoded<'_>,

@@ -120,7 +120,6 @@ struct ClaimName {
     claim_name: Text,
 }
 
-/// Reads what a pod asks of a node.
 pub(super) fn of_a_pod(pod: Encoded<'_>) -> Result<Needs, DecodeError> {
     let Parts::<Spec, Status> { mut metadata, spec, status } = pod.read(schema::POD)?;
     let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };

@@ -8,7 +8,6 @@ use sexton_core::time::{Duration, Time};
 
 use super::{DecodeError, Parts};
 
-/// A pod in a request to an extender.
 #[derive(Debug, Clone)]
 pub struct Newcomer {
     annotations: Annotations,
@@ -22,7 +21,6 @@ struct Spec {
     active_deadline_seconds: Option<u32>,
 }
 
-/// Reads it from the whole pod.
 pub fn decode_newcomer(json: &str) -> Result<Newcomer, DecodeError> {
     let Parts::<Spec, IgnoredAny> { metadata, spec, .. } = serde_json::from_str(json)?;
     Ok(Newcomer {

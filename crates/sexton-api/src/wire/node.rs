@@ -37,7 +37,6 @@ struct NodeInfo {
     os_image: Text,
 }
 
-/// Reads a whole Node.
 pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node, DecodeError> {
     let Parts::<Spec, Status> { metadata, spec, status } = node.read(schema::NODE)?;
     let mut filter = filter.clone();

@@ -154,7 +154,6 @@ struct PersistentVolumeSource {
 }
 
 impl StorageKind {
-    /// Every kind.
     pub const ALL: [Self; 5] = [
         Self::PersistentVolumeClaim,
         Self::PersistentVolume,
@@ -163,7 +162,6 @@ impl StorageKind {
         Self::VolumeAttachment,
     ];
 
-    /// Its `apiVersion` and `kind`.
     pub fn api_type(self) -> (&'static str, &'static str) {
         match self {
             Self::PersistentVolumeClaim => ("v1", "PersistentVolumeClaim"),
@@ -186,7 +184,6 @@ impl StorageKind {
     }
 }
 
-/// Reads one object.
 pub fn decode_storage(kind: StorageKind, json: &str) -> Result<StorageObject, DecodeError> {
     let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
     let name = metadata.name()?;

@@ -23,7 +23,6 @@ pub fn image_for<'a>(policy: &ImagePolicy, config: &'a WorkerConfig) -> Result<&
         .ok_or_else(|| "the controller has no image for workers: pass --worker-image".into())
 }
 
-/// All that goes into one worker's Job.
 #[derive(Debug, Clone, Copy)]
 pub struct Launch<'a> {
     pub slot: &'a WorkerSlot,
@@ -43,7 +42,6 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// The Job, or why there can be none.
     pub fn job(&self, now: Time) -> Result<Value, String> {
         let Self { slot, run, node, policy, .. } = *self;
         let (config, settings) = (&self.config.config, &policy.worker);

@@ -13,7 +13,6 @@ pub use order::{ORDER_VARIABLE, Order, OrderError};
 /// Where workers run unless `--worker-namespace` says otherwise.
 pub const DEFAULT_NAMESPACE: &str = "sexton-workers";
 
-/// The workers' ServiceAccount.
 pub const ACCOUNT: &str = "sexton-worker";
 
 /// The label of every worker's Job and pod, which holds the UID of its run.

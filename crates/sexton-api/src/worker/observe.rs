@@ -10,7 +10,6 @@ fn text(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|text| !text.is_empty())
 }
 
-/// A worker's Job: its name and its state.
 pub fn decode_job(job: &Value) -> Option<(Text, JobState)> {
     let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
     let end = conditions

@@ -16,12 +16,10 @@ pub const ORDER_VARIABLE: &str = "SEXTON_ORDER";
 /// A worker that reads only version 1 would remove the images that cannot be pulled again.
 const VERSION: u32 = 2;
 
-/// One worker's task.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Order {
     pub node: String,
-    /// The runtime's socket.
     pub socket: String,
     /// Where the pause and the record of use are.
     pub state_namespace: String,

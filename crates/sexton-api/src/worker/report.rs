@@ -8,7 +8,6 @@ const VERSION: u32 = 1;
 /// What the kubelet keeps of a termination message.
 const LONGEST_MESSAGE: usize = 4096;
 
-/// The whole report, on one line.
 pub fn encode(report: &Report) -> String {
     json!(Versioned { version: VERSION, content: report }).to_string()
 }

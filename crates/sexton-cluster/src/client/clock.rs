@@ -65,7 +65,6 @@ impl Clock {
     }
 }
 
-/// Two clocks that disagree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Skew {
     own: Time,

@@ -14,11 +14,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Connection {
     /// A file that takes the place of `KUBECONFIG`.
     pub kubeconfig: Option<PathBuf>,
-    /// A context other than the current one.
     pub context: Option<String>,
 }
 
-/// Why there is no client.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     #[error("cannot use the kubeconfig: {0}")]

@@ -35,7 +35,6 @@ struct State {
     is_renewing: bool,
     /// The server no longer takes these credentials.
     is_refused: bool,
-    /// Why the last renewal failed.
     failure: Option<String>,
 }
 

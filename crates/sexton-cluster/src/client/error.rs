@@ -13,15 +13,11 @@ use sexton_core::text::shorten;
 const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 const SUBRESOURCES: [&str; 3] = ["/eviction", "/scale", "/status"];
 
-/// Why a request did not succeed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
-    /// The server answered with a failure.
     #[error("{message} ({code})")]
     Status {
-        /// The HTTP status.
         code: u16,
-        /// What the server said.
         message: String,
         /// How long it asked to be left alone.
         retry_after: Option<Duration>,
@@ -30,13 +26,7 @@ pub enum ApiError {
     },
     /// There was no answer, so the request may or may not have taken effect.
     #[error("no answer from {server}: {cause}")]
-    NoAnswer {
-        /// The server's address.
-        server: Arc<str>,
-        /// What happened instead.
-        cause: String,
-    },
-    /// The answer made no sense.
+    NoAnswer { server: Arc<str>, cause: String },
     #[error("the API server's answer cannot be read: {0}")]
     Unreadable(String),
     /// What the request needs is missing or wrong, so it was not sent.
@@ -45,7 +35,6 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    /// The HTTP status, if there was an answer.
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),

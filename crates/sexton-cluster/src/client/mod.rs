@@ -41,7 +41,6 @@ const PAUSES_WHEN_THROTTLED: [u64; 4] = [200, 500, 1000, 2000];
 /// Of those pauses together, so that the last attempt has time before the deadline.
 const PATIENCE: Duration = Duration::from_secs(8);
 
-/// A client for one API server.
 #[derive(Clone)]
 pub struct Api {
     client: Client,
@@ -89,7 +88,6 @@ impl Api {
         self.get_as(path, JSON).await
     }
 
-    /// Reads an object that may not exist.
     pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
         unless_gone(self.get(path).await)
     }

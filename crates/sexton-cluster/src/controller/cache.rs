@@ -28,7 +28,6 @@ impl Cache {
         Self { cluster, reducers: BTreeMap::new(), view: view.clone() }
     }
 
-    /// How far the feed of pods has got.
     pub(super) fn pods_version(&self) -> &str {
         self.reducers.get(&Resource::Pods).map_or("", |it| &it.version)
     }

@@ -194,7 +194,6 @@ impl Feeds {
         needed.map(|(topic, it)| (*topic, it.down_since.map(|since| since.elapsed())))
     }
 
-    /// The feeds that are down, and why.
     pub(super) fn failures(&self) -> impl Iterator<Item = (Topic, &ApiError)> {
         self.running.iter().filter_map(|(topic, it)| match &it.health {
             Health::Down(error) => Some((*topic, error)),

@@ -273,7 +273,6 @@ impl Controller {
         }
     }
 
-    /// Returns whether this process leads.
     fn follow_election(&mut self) -> bool {
         let (leads, skew) = (self.election.leads(), self.api.clock.skew());
         match (skew, std::mem::replace(&mut self.was_skewed, skew.is_some())) {

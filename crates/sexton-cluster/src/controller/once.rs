@@ -14,12 +14,10 @@ use sexton_core::time::Time;
 /// How often a pod that keeps changing under the removal is judged afresh.
 const MOST_ATTEMPTS: u32 = 7;
 
-/// What a `run --once` did.
 #[derive(Debug)]
 pub struct Report {
     /// The plan that it began with, which `plan` previews.
     pub plan: Plan,
-    /// The same for nodes.
     pub nodes: node::Plan,
     /// The policies that the plan leaves out for their cost.
     pub set_aside: Vec<SetAside>,
@@ -27,7 +25,6 @@ pub struct Report {
     pub outcomes: HashMap<Text, Outcome>,
     /// Why removals that were due could not be tried, if any could not.
     pub faults: Vec<String>,
-    /// The run of each image policy.
     pub image_runs: Vec<LastRun>,
 }
 

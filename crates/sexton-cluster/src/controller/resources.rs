@@ -44,7 +44,6 @@ pub(super) struct Resources {
     pub(super) rule_names: RuleNames,
     /// Those of `valid` that `tenants` admits.
     policies: Vec<Arc<PodPolicy>>,
-    /// The evictions of the drains in progress.
     pub(super) requests: Requests,
     node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,

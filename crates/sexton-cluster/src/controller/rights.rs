@@ -18,7 +18,6 @@ const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 const PACE: Duration = Duration::from_mins(5);
 const PACE_WHILE_LACKING: Duration = Duration::from_secs(15);
 
-/// What rights are needed for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Work {
     Pods,
@@ -59,7 +58,6 @@ impl Work {
     }
 }
 
-/// One verb on one resource.
 #[derive(Clone, Copy)]
 struct Right<'a> {
     verb: &'static str,
@@ -134,7 +132,6 @@ impl Right<'_> {
     }
 }
 
-/// The rights that each kind of work lacks.
 type Lacks = BTreeMap<Work, Vec<String>>;
 
 async fn review(api: &Api, view: &View) -> Result<Lacks, ApiError> {

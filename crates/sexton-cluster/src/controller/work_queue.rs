@@ -11,7 +11,6 @@ use sexton_core::verdict::VerdictKind;
 
 const CROWD: usize = 16;
 
-/// What has to be planned again.
 #[derive(Default)]
 pub(super) struct Dirty {
     pub(super) everything: bool,

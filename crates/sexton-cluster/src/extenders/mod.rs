@@ -32,7 +32,6 @@ pub struct ExtenderClient {
     ignored: Vec<Text>,
 }
 
-/// What came of some questions.
 #[derive(Debug, Default)]
 pub struct Answers {
     /// One for each question whose pod could be read.
@@ -41,7 +40,6 @@ pub struct Answers {
     pub failures: Vec<String>,
 }
 
-/// What the questions of one batch share.
 struct Batch<'a> {
     objects: &'a Objects,
     nodes: WholeNodes,

@@ -13,11 +13,8 @@ use crate::{Api, ApiError};
 
 const MADE_UP_UID: &str = "00000000-0000-0000-0000-000000000000";
 
-/// Where whole objects come from.
 pub enum Objects {
-    /// The API server.
     Cluster(Api),
-    /// Files.
     Snapshot(WholeObjects),
 }
 

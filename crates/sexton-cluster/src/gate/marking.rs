@@ -12,7 +12,6 @@ use crate::client::unless_gone;
 use crate::state::ledger_store::SEND_WITHIN;
 use crate::{Api, ApiError};
 
-/// What a node's marks should become.
 #[derive(Clone, Copy)]
 pub(crate) enum Marking {
     Leaving(Marks, Reason),

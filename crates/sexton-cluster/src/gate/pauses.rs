@@ -55,7 +55,6 @@ impl PauseWatch {
         }
     }
 
-    /// Works out what holds now.
     pub(super) fn follow(&mut self, ledger: &mut LedgerStore<Ledger>) {
         self.stored = ledger.pauses().and(self.of_the_cluster.all());
         let fault = match (&self.ledger_fault, &self.cluster_fault) {

@@ -50,7 +50,6 @@ impl PodLedger {
         }
     }
 
-    /// The ledger, or why it cannot be used.
     pub(crate) fn ledger(&self) -> Result<&Ledger, &str> {
         self.ledger.value()
     }
@@ -80,7 +79,6 @@ impl PodLedger {
         self.pauses.follow(&mut self.ledger);
     }
 
-    /// When a failed write may be tried again.
     pub(crate) fn resumes(&self) -> Option<Instant> {
         self.ledger.resumes()
     }

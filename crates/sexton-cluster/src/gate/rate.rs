@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// A token bucket.
 pub(super) struct Rate {
     /// Zero lifts the limit.
     per_second: f64,

@@ -27,7 +27,6 @@ impl From<ApiError> for Outcome {
     }
 }
 
-/// The very pod that was judged.
 pub(super) struct Judged<'a> {
     pub(super) namespace: &'a str,
     pub(super) name: &'a str,
@@ -69,7 +68,6 @@ fn is_denial(error: &ApiError) -> bool {
     named.is_some_and(|(_, rest)| rest.starts_with(" denied the request"))
 }
 
-/// One removal that has been reserved.
 pub(crate) struct Removal {
     pub(super) api: Api,
     pub(crate) decision: Decision,
@@ -82,14 +80,12 @@ pub(crate) struct Removal {
     pub(super) repeats: Option<Time>,
 }
 
-/// How far a removal has got.
 pub(crate) enum Flight {
     /// Its pod is as it was judged, and only the request itself is left.
     Prepared(Removal),
     Over(Sent),
 }
 
-/// A removal that is over.
 pub(crate) struct Sent {
     pub(crate) decision: Decision,
     pub(super) reserved: Time,

@@ -19,10 +19,8 @@ pub(crate) use self::shelf::Shelf;
 use crate::watch::METADATA_LIST;
 use crate::{Api, ApiError};
 
-/// Which controllers a command is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// Those of one state namespace.
     StateNamespace,
     /// All. If the state namespace is only the default, it need not exist.
     Cluster {
@@ -31,7 +29,6 @@ pub enum Audience {
     },
 }
 
-/// Why nothing was changed.
 #[derive(Debug, thiserror::Error)]
 pub enum PauseError {
     #[error(
@@ -44,23 +41,18 @@ pub enum PauseError {
     Api(#[from] ApiError),
 }
 
-/// What came of a pause.
 #[derive(Debug, Default)]
 pub struct Paused {
-    /// Each state namespace that has it now.
     pub namespaces: Vec<String>,
     /// It, and the earlier ones that still hold.
     pub in_force: Pauses,
-    /// Each controller that holds a Lease.
     pub leaders: Vec<(Leader, Obedience)>,
     /// Why it may not have reached every controller.
     pub faults: Vec<String>,
 }
 
-/// What came of lifting pauses.
 #[derive(Debug, Default)]
 pub struct Resumed {
-    /// Those that held until now.
     pub lifted: Pauses,
     /// Those that still hold for the state namespace's controllers.
     pub in_force: Pauses,

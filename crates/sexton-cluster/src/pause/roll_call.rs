@@ -16,7 +16,6 @@ use crate::{Api, ApiError};
 const PATIENCE: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
-/// A controller that holds a Lease.
 #[derive(Debug)]
 pub struct Leader {
     pub(super) namespace: String,
@@ -25,7 +24,6 @@ pub struct Leader {
     confirmed: Option<Pause>,
 }
 
-/// What a leader has made of a pause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Obedience {
     /// It has seen the pause, and has no removal of a pod under way.

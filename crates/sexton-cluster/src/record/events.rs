@@ -24,7 +24,6 @@ const MOST_NAMES: usize = 5;
 /// The API server's limit.
 const LONGEST_NOTE: usize = 1024;
 
-/// Something to tell an object's owner.
 pub(super) struct Event {
     /// The object's `apiVersion` and `kind`.
     pub(super) regarding: (&'static str, &'static str),
@@ -79,7 +78,6 @@ struct Gathering {
     count: usize,
 }
 
-/// Writes Events until the channel closes.
 pub(super) async fn write_events(api: Api, mut events: Receiver<Event>, lost: Counter) {
     let mut writer = Writer { api, lost, has_warned: false };
     let mut gathered: BTreeMap<_, Gathering> = BTreeMap::new();

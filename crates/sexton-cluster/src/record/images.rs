@@ -119,7 +119,6 @@ impl Recorder {
     }
 }
 
-/// An Event about a node.
 fn event(run: &Run, name: &Text, reason: &'static str, detail: String) -> Event {
     let heading = format!("policy {}, run {}", run.spec.policy, run.name);
     Event::about_a_node(name, reason, "RemoveImages".into(), heading, detail)

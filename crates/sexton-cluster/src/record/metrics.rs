@@ -49,7 +49,6 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    /// A registry that serves these metrics.
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix("sexton");
         registry.register(

@@ -28,7 +28,6 @@ impl StatusWriter {
         Self { api: api.clone(), round: JoinSet::new(), pace: Pace::default() }
     }
 
-    /// Says that some status may have changed.
     pub(crate) fn touch(&mut self) {
         self.pace.touch();
     }

@@ -61,7 +61,6 @@ impl Permit {
     }
 }
 
-/// Why a write may not be acted on.
 pub(crate) enum CommitError {
     /// Another process wrote first. The error is that of reading what it wrote.
     Overtaken(Option<StoreError>),
@@ -89,7 +88,6 @@ impl<T: Stored> LedgerStore<T> {
         }
     }
 
-    /// The ledger, or why it cannot be used.
     pub(crate) fn value(&self) -> Result<&T, &str> {
         let failure = self.unreadable.as_ref().or(self.unwritable.as_ref().map(|(why, _)| why));
         failure.map_or(Ok(self.store.value()), |why| Err(why))
@@ -121,7 +119,6 @@ impl<T: Stored> LedgerStore<T> {
         }
     }
 
-    /// When a failed write may be tried again.
     pub(crate) fn resumes(&self) -> Option<Instant> {
         self.unwritable.as_ref().map(|(_, until)| *until)
     }

@@ -29,7 +29,6 @@ pub(crate) struct Store<T> {
     metadata: Option<Value>,
     /// The UID that the ConfigMap had when it was last seen, readable or not.
     uid: Option<Value>,
-    /// The pauses beside the ledger.
     pauses: Pauses,
     /// The text that they are stored as, which a write keeps.
     pause_text: Option<String>,

@@ -26,7 +26,6 @@ pub(crate) fn lacks_the_crd(error: &ApiError) -> bool {
     *error == missing()
 }
 
-/// The CRD of budgets, as it was last seen.
 #[derive(Default)]
 pub(super) struct Definition {
     uid: Option<Value>,

@@ -70,7 +70,6 @@ struct Follower<T, M> {
     wrap: Box<dyn Fn(Update<T>) -> M + Send + Sync>,
     progress: Progress,
     definition: Definition,
-    /// How far it has reported.
     version: String,
     /// When the latest list's watch was opened, if one was.
     opened: Option<Instant>,

@@ -17,7 +17,6 @@ use crate::{Api, ApiError};
 const PAGE_SIZE: u64 = 500;
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 
-/// Where some objects are.
 pub(crate) enum Collection {
     /// Under a path, all of them or those that a selector takes.
     Listed(String, Option<(&'static str, String)>),
@@ -25,7 +24,6 @@ pub(crate) enum Collection {
     Namespace(String),
 }
 
-/// Where a page of a list starts.
 pub(super) enum Start {
     /// At the top, as of now.
     Current,

@@ -25,7 +25,6 @@ pub(crate) struct Reducer<T: Keyed> {
     pub(crate) is_current: bool,
     /// Why it was lost, until it is current again.
     pub(crate) failure: Option<ApiError>,
-    /// How far it has got.
     pub(crate) version: String,
 }
 

@@ -17,7 +17,6 @@ pub(crate) const CONFIG_KEY: &str = "controller_manager_config.yaml";
 const EXCLUSION_LABEL: &str = "eraser.sh/exclude.list";
 const FILTER_LABEL: &str = "eraser.sh/cleanup.filter";
 
-/// Why Eraser's configuration cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct EraserError(String);
@@ -27,7 +26,6 @@ pub struct EraserError(String);
 pub struct Translation {
     /// It has no `dryRun`.
     pub spec: Value,
-    /// For people.
     pub warnings: Vec<String>,
 }
 

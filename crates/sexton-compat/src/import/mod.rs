@@ -36,13 +36,11 @@ pub struct Document {
     pub origin: String,
     /// Where it begins in its file.
     pub position: Option<Position>,
-    /// What it holds.
     pub value: Value,
     /// The metadata of the ConfigMap that it is a file of, or null.
     holder: Value,
 }
 
-/// What some documents come to.
 #[derive(Debug, Default)]
 pub struct Imported {
     /// Each is valid, and each policy is a dry run. With any error, some are missing.

@@ -70,7 +70,6 @@ fn beyond_pod_reaper(environment: &Environment, minor: u32) -> Option<String> {
         .or((!has_a_rule).then(|| "no rule that it reads".into()))
 }
 
-/// One reaper, and what it runs in.
 struct Reaper<'a> {
     name: String,
     environment: Environment,

@@ -17,7 +17,6 @@ pub enum Level {
     Debug,
 }
 
-/// A pod that matches, as the log names it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reaped {
     pub namespace: Text,
@@ -25,7 +24,6 @@ pub struct Reaped {
     pub reasons: Box<[Box<str>]>,
 }
 
-/// What is done with such a pod.
 #[derive(Debug, Clone)]
 pub enum Deed {
     /// Its removal is about to be sent.
@@ -34,12 +32,10 @@ pub enum Deed {
     DryRun,
     /// Nothing, for `MAX_PODS`.
     OverTheCap {
-        /// The cap.
         max: u32,
         /// How many pods before it have gone, or were over the cap too.
         reaped: u32,
     },
-    /// It has not been removed, for this reason.
     Failed(String),
 }
 
@@ -63,7 +59,6 @@ impl Deed {
     }
 }
 
-/// What `LOG_LEVEL` and `LOG_FORMAT` say.
 #[derive(Debug, Clone, Copy)]
 pub struct Log {
     least: Level,

@@ -22,7 +22,6 @@ use crate::selector::Selector;
 /// Variables and their values. One that is empty counts as set.
 pub type Environment = BTreeMap<String, String>;
 
-/// Why pod-reaper would not start.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct OptionsError(String);
@@ -38,11 +37,9 @@ pub struct Settings {
     pub schedule: String,
     /// Zero is for ever.
     pub run_duration: Duration,
-    /// Nothing is removed.
     pub dry_run: bool,
     /// In one cycle.
     pub max_pods: Option<NonZeroU32>,
-    /// Pods are evicted, and not deleted.
     pub evict: bool,
     /// All must match.
     pub rules: Rules,
@@ -52,15 +49,12 @@ pub struct Settings {
     order: Option<&'static str>,
 }
 
-/// A key and the values that count.
 type Pair = (String, Vec<String>);
 
-/// When cycles begin.
 #[derive(Debug, Clone)]
 pub enum Cycles {
     /// Counted from the start of the process, unlike a policy's `@every`.
     Every(Duration),
-    /// A cron line.
     Cron(Schedule),
 }
 
@@ -169,7 +163,6 @@ impl Settings {
         })
     }
 
-    /// What `SCHEDULE` means.
     pub fn cycles(&self) -> Result<Cycles, ScheduleError> {
         let mut words = self.schedule.split_whitespace().skip_while(|it| it.contains("TZ="));
         let (Some("@every"), Some(interval), None) = (words.next(), words.next(), words.next())

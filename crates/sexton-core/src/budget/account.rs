@@ -4,10 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
 
-/// One group of one budget.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Account {
-    /// The budget's name.
     pub budget: Text,
     /// The group's name, which is empty without `groupBy`.
     #[serde(default, skip_serializing_if = "str::is_empty")]
@@ -20,11 +18,9 @@ impl Account {
     }
 }
 
-/// What a removal spends of one budget.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Charge {
-    /// Where it is counted.
     #[serde(flatten)]
     pub account: Account,
     /// The group's size as the removal began, if the budget has percentages.

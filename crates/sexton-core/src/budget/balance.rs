@@ -6,7 +6,6 @@ use super::{Budget, Headroom, LimitHeadroom};
 use crate::text::Text;
 use crate::time::Time;
 
-/// A budget's numbers in one of its groups.
 #[derive(Debug, Clone)]
 pub struct Balance {
     pub budget: Arc<Budget>,

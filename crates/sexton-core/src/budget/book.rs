@@ -9,7 +9,6 @@ use super::{Account, Balance, Budget, Calendar, Charge, Headroom, Hold, Usage};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// An object's place in one budget.
 #[derive(Debug, Clone)]
 pub(crate) struct BudgetMembership {
     /// The budget's index in its book. Names can repeat, between a file and the cluster.

@@ -48,7 +48,6 @@ impl fmt::Display for Window {
     }
 }
 
-/// Whether one limit applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Activity {
     Inactive,
@@ -63,12 +62,10 @@ pub struct Calendar {
     pub(super) limits: Vec<Activity>,
     /// When `onlyDuring` next opens, if it is closed.
     pub(super) closed_until: Option<Time>,
-    /// When any of this next changes.
     pub next_change: Option<Time>,
 }
 
 impl Budget {
-    /// Works out which limits apply at `now`.
     pub fn calendar(&self, now: Time) -> Calendar {
         let (limits, changes): (Vec<_>, Vec<_>) =
             self.limits.iter().map(|limit| limit.activity(now)).unzip();

@@ -11,7 +11,6 @@ use crate::time::{Duration, Time};
 /// Beyond this many times in one history, the closest two are merged into the later.
 const MOST_TIMES: usize = 64;
 
-/// The past of every account that has a rate.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Histories(Vec<History>);
 

@@ -46,7 +46,6 @@ pub struct Budget {
     pub invalid: Option<Text>,
 }
 
-/// What a budget limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub enum Target {
     Pods,
@@ -70,7 +69,6 @@ impl GroupBy {
     }
 }
 
-/// One of a budget's limits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Limit {
     /// How many at once or, with `per`, in that much time.
@@ -88,7 +86,6 @@ pub struct Limit {
 }
 
 impl Budget {
-    /// Whether it bears on removals of that kind.
     pub fn targets(&self, target: Target) -> bool {
         self.target.is_none_or(|own| own == target)
     }
@@ -121,7 +118,6 @@ impl Budget {
         self.limits.iter().any(|limit| matches!(limit.max, Amount::Percent(1..)))
     }
 
-    /// The pod annotations whose values it reads.
     pub fn annotation_keys(&self) -> impl Iterator<Item = Text> {
         self.scope.annotations.iter().map(|(key, _)| key.clone())
     }

@@ -8,12 +8,10 @@ use super::{Budget, Limit};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// What one group has spent.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Usage {
     /// What percentages are of.
     pub size: u32,
-    /// Removals in progress.
     pub in_progress: u32,
     /// When the first of those is freed at the latest.
     pub first_timeout: Option<Time>,
@@ -40,20 +38,16 @@ impl Usage {
     }
 }
 
-/// One limit's numbers, in one group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LimitHeadroom {
-    /// Whether it applies now.
     pub active: bool,
     /// Its `max`, as a count.
     pub allowed: u32,
-    /// In progress or, for a rate, in its window.
     pub used: u32,
     /// If it is full, when time alone makes room.
     pub opens: Option<Time>,
 }
 
-/// A budget's numbers, in one group.
 #[derive(Debug, Clone)]
 pub struct Headroom<'a> {
     budget: &'a Budget,
@@ -64,7 +58,6 @@ pub struct Headroom<'a> {
     first_timeout: Option<Time>,
 }
 
-/// Why a budget makes a removal wait.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
     Closed { opens: Time },
@@ -142,7 +135,6 @@ impl Headroom<'_> {
 }
 
 impl Hold {
-    /// When time alone lifts it.
     pub fn opens(&self) -> Option<Time> {
         match self {
             Self::Closed { opens } => Some(*opens),

@@ -10,7 +10,6 @@ use crate::time::Time;
 /// Enough for a window every ten minutes through a fortnight.
 const MOST_CHANGES: usize = 5000;
 
-/// What a window does while it is open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum Effect {
     /// It is of `onlyDuring`: nothing goes at other times.
@@ -21,7 +20,6 @@ pub enum Effect {
     Limits,
 }
 
-/// One opening of a window.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Span {
     pub budget: Text,

@@ -58,7 +58,6 @@ impl Checked {
     }
 }
 
-/// Why an expression is refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ExpressionError {
     #[error("the expression has {0} bytes, and the limit is {MOST_BYTES}")]

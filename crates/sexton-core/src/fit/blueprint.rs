@@ -8,7 +8,6 @@ use super::{Attempt, NoRoom, Simulator};
 use crate::model::{HOSTNAME_LABEL, HostPort, Meta, Node};
 use crate::text::Text;
 
-/// A kind of node that can be had.
 #[derive(Debug, Clone)]
 pub(crate) struct Blueprint {
     /// With no host name, and with only the room that its DaemonSets leave.

@@ -17,7 +17,6 @@ pub struct Extenders {
     pub interests: Vec<Vec<Text>>,
     /// The resources that are `ignoredByScheduler`.
     pub ignored: Vec<Text>,
-    /// Their answers.
     pub opinions: HashMap<Subject, Arc<Opinion>>,
 }
 

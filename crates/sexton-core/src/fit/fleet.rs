@@ -11,11 +11,8 @@ use crate::text::Text;
 /// Whole nodes, and the storage that ties pods to them.
 #[derive(Debug, Clone, Default)]
 pub struct Fleet {
-    /// By name.
     pub nodes: BTreeMap<Text, Arc<Node>>,
-    /// Claims, volumes, limits and attachments.
     pub storage: Storage,
-    /// What the scheduler's extenders have said.
     pub extenders: Extenders,
     /// The parts whose view is missing or stale. With any that is essential, no node goes.
     pub lost: BTreeSet<Part>,
@@ -25,7 +22,6 @@ pub struct Fleet {
     pub cannot_surge: bool,
 }
 
-/// One kind of object in a [`Fleet`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Nodes,
@@ -37,7 +33,6 @@ pub enum Part {
 }
 
 impl Part {
-    /// Every part.
     pub const ALL: [Self; 6] = [
         Self::Nodes,
         Self::PersistentVolumeClaims,

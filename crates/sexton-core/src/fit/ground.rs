@@ -66,7 +66,6 @@ impl Ground {
         self.pod_infos[..self.born].binary_search_by(|it| it.key.cmp(pod)).ok()
     }
 
-    /// Starts from where the pods are.
     pub fn simulator<'a>(&'a self, fleet: &'a Fleet) -> Simulator<'a> {
         let nodes = fleet.nodes.values().map(Arc::as_ref);
         Simulator::new(nodes, &self.pod_infos, &fleet.storage, &self.namespaces)

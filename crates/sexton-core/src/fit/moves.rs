@@ -6,7 +6,6 @@ use super::{Departure, NoRoom, PodInfo, Simulator, Standing};
 use crate::model::PodKey;
 use crate::text::Text;
 
-/// Where one pod would go.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Move {
     pub(crate) pod: PodKey,

@@ -4,7 +4,6 @@ use std::fmt;
 
 use crate::text::Text;
 
-/// What keeps one pod off one node.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     Leaving,
@@ -25,7 +24,6 @@ pub enum Obstacle {
     Extender(Text),
 }
 
-/// Why a pod fits on no node.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NoRoom {
     /// It has a constraint that is not modelled, or one whose data is missing.

@@ -7,12 +7,9 @@ use super::Obstacle;
 use crate::text::Text;
 use crate::time::Time;
 
-/// The answers of all extenders about one pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Opinion {
-    /// When they were asked.
     pub asked: Time,
-    /// The nodes that they were asked about.
     pub offered: Arc<BTreeSet<Text>>,
     /// Those of them that a filter did not pass, each with why.
     pub refused: BTreeMap<Text, Text>,

@@ -14,7 +14,6 @@ const MOST_REPACKED: usize = 4;
 /// With more kinds than this, only the best for some class are filled. Any can take a full bin over.
 const FEW_KINDS: usize = 24;
 
-/// A kind of bin.
 pub(super) struct Kind<'a> {
     pub(super) room: Vec<i64>,
     pub(super) cost: u64,

@@ -11,10 +11,8 @@ use crate::text::Text;
 /// A pod that has not finished, as the scheduler sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PodInfo {
-    /// Which pod.
     pub key: PodKey,
     pub labels: Labels,
-    /// The node that it is bound to.
     pub node: Option<Text>,
     /// It is being deleted. It still takes room, and needs none elsewhere.
     pub is_terminating: bool,
@@ -24,25 +22,20 @@ pub struct PodInfo {
     pub preempts: bool,
     /// The platforms that its images are seen to run on.
     pub also_runs_on: Vec<Platform>,
-    /// What it asks for.
     pub needs: Arc<Needs>,
 }
 
-/// What a pod is to its node's drain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
-    /// It is Ready.
     Serving,
     /// It is not, so the repair of its node does not wait for room for it.
     Down,
     /// It has a negative priority and nothing protects it, so it gives its room up.
     Placeholder,
-    /// It goes only with its node.
     Fixture,
 }
 
 impl PodInfo {
-    /// Whether it goes only with its node.
     pub fn is_fixture(&self) -> bool {
         self.standing == Standing::Fixture
     }

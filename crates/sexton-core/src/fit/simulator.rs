@@ -19,7 +19,6 @@ pub(super) type Domains<'a> = BTreeMap<&'a Text, Vec<usize>>;
 pub struct Simulator<'a> {
     /// The nodes that exist, by name, and then those that do not.
     pub(super) sites: Vec<Site<'a>>,
-    /// How many exist.
     pub(super) real: usize,
     /// No pod may go to a node that is due to be replaced.
     pub(crate) avoids_the_doomed: bool,

@@ -24,7 +24,6 @@ pub(crate) enum Departure {
     Regardless,
 }
 
-/// A node, with what is on it.
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub(super) struct Site<'a> {
@@ -41,7 +40,6 @@ pub(super) struct Site<'a> {
 
     /// It is itself due to leave, so pods go there only if nothing else will have them.
     pub(super) is_due: bool,
-    /// It is due to be replaced.
     pub(super) is_doomed: bool,
     /// It does not exist yet, or has only just come.
     pub(super) is_new: bool,

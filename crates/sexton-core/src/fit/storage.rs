@@ -15,9 +15,7 @@ pub(super) const PLACES: [[&str; 2]; 2] = [
 /// A cluster's claims, volumes and limits on them.
 #[derive(Debug, Clone, Default)]
 pub struct Storage {
-    /// By namespace and name.
     pub claims: HashMap<PodKey, Claim>,
-    /// By name.
     pub volumes: HashMap<Text, Volume>,
     /// How many volumes a node can have of a CSI driver, by node and driver.
     pub limits: HashMap<(Text, Text), usize>,
@@ -25,19 +23,14 @@ pub struct Storage {
     pub attached: HashMap<(Text, Text), BTreeSet<Text>>,
     /// Each CSINode's drivers and their limits, by name.
     pub csi_nodes: BTreeMap<Text, Vec<(Text, Option<usize>)>>,
-    /// StorageClasses, by name.
     pub classes: BTreeMap<Text, Class>,
-    /// VolumeAttachments, by name.
     pub attachments: BTreeMap<Text, Attachment>,
 }
 
-/// A VolumeAttachment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Attachment {
     pub node: Text,
-    /// Its CSI driver.
     pub driver: Text,
-    /// Its PersistentVolume, if it names one.
     pub volume: Option<Text>,
 }
 
@@ -52,7 +45,6 @@ pub enum StorageObject {
     Attachment(Text, Attachment),
 }
 
-/// A PersistentVolumeClaim.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Claim {
     /// Its volume, if it is bound and not being deleted.
@@ -67,7 +59,6 @@ pub struct Claim {
     pub class: Option<Text>,
 }
 
-/// A StorageClass.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Class {
     /// A new volume of it, which may be anywhere in its `allowedTopologies`.
@@ -76,19 +67,14 @@ pub struct Class {
     pub follows_the_pod: bool,
 }
 
-/// A PersistentVolume.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Volume {
     pub labels: Labels,
-    /// Its required node affinity.
     pub node_affinity: Option<Vec<NodeTerm>>,
-    /// Its CSI driver.
     pub driver: Option<Text>,
-    /// The claim that it is bound to.
     pub claim: Option<PodKey>,
     /// It is a `local` or `hostPath` volume.
     pub is_a_folder: bool,
-    /// It is annotated as safe to evict.
     pub is_safe_to_lose: bool,
     /// Something about it that is not modelled, by name.
     pub unmodelled: Option<Text>,
@@ -107,7 +93,6 @@ fn key_of(name: &Text) -> PodKey {
 }
 
 impl StorageObject {
-    /// Its kind, and its namespace and name.
     pub fn address(&self) -> (Part, PodKey) {
         match self {
             Self::Claim(key, _) => (Part::PersistentVolumeClaims, key.clone()),

@@ -18,12 +18,10 @@ pub struct Decision {
     pub also_matched: Vec<Judgement>,
 }
 
-/// One policy's view of one image.
 #[derive(Debug, Clone)]
 pub struct Judgement {
     pub policy: Arc<ImagePolicy>,
     pub(super) rule: usize,
-    /// What follows.
     pub verdict: Verdict,
     /// Under `unusedFor`, what the time counts from.
     pub idle: Option<Idle>,
@@ -31,20 +29,16 @@ pub struct Judgement {
     pub evidence: Option<Scan>,
 }
 
-/// Whether an image goes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
-    /// It goes now.
     Remove,
     /// It is due, and removals are paused.
     Defer(Pause),
     /// It has not been unused for long enough until then.
     Wait(Time),
-    /// It stays.
     Block(Protection),
 }
 
-/// Why an image stays whatever the rules say.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Protection {
     SandboxImage,
@@ -57,7 +51,6 @@ pub enum Protection {
 }
 
 impl Decision {
-    /// Whether acting on it removes the image.
     pub fn removes(&self) -> bool {
         self.judgement.verdict == Verdict::Remove && !self.judgement.policy.dry_run
     }
@@ -73,7 +66,6 @@ impl Verdict {
         }
     }
 
-    /// The stable code for why.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Remove => "Matched",
@@ -105,12 +97,10 @@ impl Verdict {
 }
 
 impl Judgement {
-    /// The rule that matched.
     pub fn rule(&self) -> &Rule {
         &self.policy.rules[self.rule]
     }
 
-    /// Why, for people.
     pub fn message(&self, now: Time) -> String {
         let (rule, evidence) = (self.rule(), self.evidence.as_ref().map(Scan::to_string));
         let parts = match &self.verdict {

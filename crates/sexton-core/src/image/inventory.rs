@@ -22,7 +22,6 @@ pub struct Image {
 }
 
 impl Image {
-    /// Its tags, and then its digests.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.tags.iter().chain(&self.digests).map(String::as_str)
     }

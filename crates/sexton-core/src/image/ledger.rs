@@ -49,20 +49,15 @@ struct Begun {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerSlot {
-    /// Its run's UID.
     pub run: Text,
-    /// Its run's policy.
     pub policy: Text,
     pub node: Text,
     /// Which of the node's workers in this run it is, from 1.
     pub attempt: u32,
     /// Its Job's name. Whoever makes the Job makes the same one.
     pub job: Text,
-    /// When it was reserved.
     pub reserved: Time,
-    /// When its node fails.
     pub times_out: Time,
-    /// What it spends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub charges: Vec<Charge>,
 }
@@ -161,7 +156,6 @@ impl ImageLedger {
         self.histories.forget_old(context.now);
     }
 
-    /// Notes that a run exists.
     pub fn note_run(&mut self, spec: &RunSpec, now: Time) {
         let key = key(&spec.policy, spec.from_file);
         let earlier = self.begun.get(&key);

@@ -10,7 +10,6 @@ const DEFAULT_REGISTRY: &str = "docker.io";
 pub(super) const DEFAULT_TAG: &str = "latest";
 pub(super) const SHA256: &str = "sha256:";
 
-/// A name, taken apart as it was written.
 pub(super) struct Parts<'a> {
     pub(super) repository: &'a str,
     pub(super) tag: Option<&'a str>,

@@ -41,7 +41,6 @@ enum Version {
     Digest(WildMatch),
 }
 
-/// Why some text can match no image.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not an image's name: {cause}")]
 pub struct PatternError {

@@ -16,30 +16,21 @@ const NO_SANDBOX_IMAGE: &str = "the runtime does not say which image its sandbox
 /// Everything that a plan for a node's images depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Inputs<'a> {
-    /// The images, and what uses them.
     pub inventory: &'a Inventory,
-    /// The policies, in any order.
     pub policies: &'a [Arc<ImagePolicy>],
     /// The node's record of use, or why a record of use cannot be read.
     pub history: Result<&'a History, &'a str>,
     /// The controller's record of use, and this node's name in it.
     pub sightings: Option<(&'a Sightings, &'a str)>,
-    /// The scans so far.
     pub scans: &'a Scans,
-    /// The pause, if one is stored.
     pub pause: Option<&'a Pause>,
-    /// The present.
     pub now: Time,
 }
 
-/// A scan that a plan depends on.
 #[derive(Debug, Clone)]
 pub struct ScanRequest {
-    /// The scanner's name.
     pub scanner: Text,
-    /// What to scan.
     pub image: Image,
-    /// How long it may take.
     pub timeout: Duration,
     /// Each policy that asks also keeps or spares the image, so a failure costs only a line in a report.
     pub is_optional: bool,
@@ -103,7 +94,6 @@ fn active(inputs: Inputs<'_>) -> impl Iterator<Item = &Arc<ImagePolicy>> {
     inputs.policies.iter().filter(|policy| !policy.suspend)
 }
 
-/// What no policy can lift.
 fn protection(image: &Image, Inputs { inventory, .. }: Inputs<'_>) -> Option<Protection> {
     if inventory.is_sandbox_image(image) {
         Some(Protection::SandboxImage)

@@ -17,7 +17,6 @@ pub struct ImagePolicy {
     pub schedule: Option<Schedule>,
     pub rules: Vec<Rule>,
     pub keep: Vec<Pattern>,
-    /// `allow` has `LocalImage`.
     pub allows_local: bool,
     pub nodes: NodeFilter,
     pub worker: WorkerSettings,
@@ -36,7 +35,6 @@ pub struct Rule {
     pub vulnerable: Option<Criteria>,
 }
 
-/// Which findings make an image vulnerable.
 #[derive(Debug, Clone)]
 pub struct Criteria {
     pub scanner: Text,
@@ -54,7 +52,6 @@ pub struct NodeFilter {
     pub exclude: Vec<Selector>,
 }
 
-/// How a policy's workers run.
 #[derive(Debug, Clone)]
 pub struct WorkerSettings {
     pub timeout: Duration,
@@ -68,7 +65,6 @@ pub struct WorkerSettings {
     pub labels: BTreeMap<String, String>,
 }
 
-/// What is kept after a run.
 #[derive(Debug, Clone, Copy)]
 pub struct Cleanup {
     pub delay_on_success: Duration,
@@ -76,7 +72,6 @@ pub struct Cleanup {
     pub keep_runs: u32,
 }
 
-/// Why a node is not visited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Skip {
     Filtered,
@@ -107,7 +102,6 @@ impl ImagePolicy {
         }
     }
 
-    /// Whether `nodes` leaves any node out.
     pub fn filters_nodes(&self) -> bool {
         !(self.nodes.include.is_empty() && self.nodes.exclude.is_empty())
     }
@@ -117,12 +111,10 @@ impl ImagePolicy {
         self.rules.iter().filter_map(|rule| rule.unused_for).max()
     }
 
-    /// The scanners that its rules name.
     pub fn scanners(&self) -> impl Iterator<Item = &Text> {
         self.rules.iter().filter_map(|rule| Some(&rule.vulnerable.as_ref()?.scanner))
     }
 
-    /// Whether `keep` matches the image.
     pub fn keeps(&self, image: &Image) -> bool {
         self.keep.iter().any(|pattern| pattern.protects(image))
     }
@@ -158,7 +150,6 @@ impl Criteria {
 }
 
 impl Skip {
-    /// The stable word for it.
     pub fn reason(self) -> &'static str {
         self.into()
     }

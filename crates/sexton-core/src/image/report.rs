@@ -17,17 +17,14 @@ const LONGEST_NAME: usize = 255;
 const LONGEST_ID: usize = 71;
 const LONGEST_MESSAGE: usize = 600;
 
-/// One node's outcome.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     /// How many images each rule removed or, in a dry run, would have.
     #[serde(default)]
     pub removed: BTreeMap<String, u32>,
-    /// Their size.
     #[serde(default)]
     pub bytes: u64,
-    /// Why the node has failed, if it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     /// A pause held back some of the work.
@@ -36,18 +33,14 @@ pub struct Report {
     /// The images that went, failed to go or are vulnerable, those with findings first.
     #[serde(default)]
     pub images: Vec<Entry>,
-    /// How many more of those did not fit.
     #[serde(default)]
     pub omitted: u32,
 }
 
-/// Why a node failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    /// The stable word for it.
     pub reason: String,
-    /// The cause, for people.
     pub message: String,
 }
 

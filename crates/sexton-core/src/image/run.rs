@@ -19,7 +19,6 @@ use crate::time::{Duration, Time};
 const HEARTBEAT: Duration = Duration::minutes(10);
 const ABANDONED_AFTER: Duration = Duration::hours(1);
 
-/// An ImageRun.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
     pub name: Text,
@@ -28,7 +27,6 @@ pub struct Run {
     pub status: RunStatus,
 }
 
-/// What a run's policy has to say to it.
 #[derive(Debug, Clone, Copy)]
 pub enum Standing<'a> {
     /// It is as it was when the run began.
@@ -50,19 +48,14 @@ impl<'a> Standing<'a> {
     }
 }
 
-/// The cluster, as it bears on runs.
 #[derive(Debug, Clone, Copy)]
 pub struct RunContext<'a> {
-    /// Every node, by name.
     pub nodes: &'a BTreeMap<Text, Arc<Node>>,
-    /// Every worker, by its Job's name.
     pub workers: &'a HashMap<Text, Worker>,
-    /// The present.
     pub now: Time,
 }
 
 impl Run {
-    /// Whether it has not ended.
     pub fn is_open(&self) -> bool {
         self.status.phase == Phase::Running
     }
@@ -72,7 +65,6 @@ impl Run {
         self.status.nodes.binary_search_by(|visit| visit.name.cmp(&name))
     }
 
-    /// What has become of a node so far.
     pub fn visit(&self, node: &str) -> Option<&Visit> {
         self.status.nodes.get(self.position(node).ok()?)
     }

@@ -39,18 +39,13 @@ pub enum Status {
     EndOfLife,
 }
 
-/// One vulnerability in one package.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Finding {
-    /// How bad it is.
     pub severity: Severity,
-    /// Its identifier, such as a CVE's.
     pub id: String,
-    /// The package that has it.
     #[serde(default)]
     pub package: String,
-    /// Whether there is a fix.
     #[serde(default)]
     pub status: Status,
 }
@@ -58,7 +53,6 @@ pub struct Finding {
 /// All that a scanner found in one image. Rules do the filtering.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Scan {
-    /// Every vulnerability.
     pub findings: Vec<Finding>,
     /// Its operating system gets no more fixes.
     pub end_of_life: bool,

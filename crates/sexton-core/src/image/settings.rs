@@ -17,7 +17,6 @@ const CRI_DOCKERD: &str = "/run/cri-dockerd.sock";
 /// Where runtimes are known to listen.
 pub const KNOWN_SOCKETS: [&str; 6] = [CONTAINERD, CRI_O, K3S, K0S, MICROK8S, CRI_DOCKERD];
 
-/// A WorkerConfig.
 #[derive(Debug, Clone, Default)]
 pub struct WorkerConfig {
     pub image: Option<String>,
@@ -31,10 +30,8 @@ pub struct WorkerConfig {
     pub scanners: BTreeMap<Text, Scanner>,
 }
 
-/// How to run one scanner.
 #[derive(Debug, Clone)]
 pub struct Scanner {
-    /// Which conventions it follows.
     pub kind: ScannerKind,
     /// The program, and the arguments that come before Sexton's.
     pub command: (String, Vec<String>),
@@ -50,12 +47,9 @@ pub struct Scanner {
     pub env: BTreeMap<String, String>,
 }
 
-/// The conventions that a scanner follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ScannerKind {
-    /// Trivy's.
     Trivy,
-    /// Grype's.
     Grype,
     /// Sexton's own contract.
     Command,
@@ -79,7 +73,6 @@ impl Scanner {
         Some(Self::new(kind, name.to_lowercase(), Vec::new()))
     }
 
-    /// One with nothing set but its command.
     pub fn new(kind: ScannerKind, program: String, arguments: Vec<String>) -> Self {
         Self {
             kind,
@@ -140,7 +133,6 @@ impl WorkerConfig {
 }
 
 impl Node {
-    /// Whether its runtime is CRI-O.
     pub fn is_cri_o(&self) -> bool {
         self.runtime.starts_with("cri-o:")
     }

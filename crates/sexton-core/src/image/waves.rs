@@ -75,9 +75,7 @@ fn accounts<'a>(
 /// Why some of a run's nodes have no worker yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Held {
-    /// For people.
     pub why: String,
-    /// What it takes for the run to move.
     pub until: Until,
 }
 
@@ -106,7 +104,6 @@ pub struct Waves<'a> {
 }
 
 impl<'a> Waves<'a> {
-    /// Starts from what the ledger has spent.
     pub fn new(
         budgets: &'a [Arc<Budget>],
         ledger: &'a mut ImageLedger,

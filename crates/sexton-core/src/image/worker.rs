@@ -15,30 +15,22 @@ pub struct Worker {
     pub pod_name: Text,
 }
 
-/// A worker's Job.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobState {
-    /// The UID of its run.
     pub run: Text,
-    /// When it completed or failed.
     pub ended: Option<Time>,
 }
 
-/// A worker's pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum PodState {
     /// It has not started, for this reason.
     Waiting(String),
-    /// It is at work.
     Running,
-    /// It is over.
     Ended(Ending),
 }
 
-/// How a worker ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
-    /// It ran, and left a report.
     Reported(Report),
     /// It was turned away, killed or lost. Another might do better.
     Broke(Fault),
@@ -54,7 +46,6 @@ impl Ending {
 }
 
 impl Worker {
-    /// How it ended, if it has.
     pub(super) fn ending(&self, now: Time) -> Option<Ending> {
         match (&self.pod, self.job.as_ref().and_then(|job| job.ended)) {
             (Some(PodState::Ended(ending)), _) => Some(ending.clone()),
@@ -65,17 +56,14 @@ impl Worker {
         }
     }
 
-    /// Whether it has a pod that has ended.
     pub fn has_ended(&self) -> bool {
         matches!(self.pod, Some(PodState::Ended(_)))
     }
 
-    /// Its report, if it has left one.
     pub fn report(&self) -> Option<&Report> {
         if let Some(PodState::Ended(Ending::Reported(it))) = &self.pod { Some(it) } else { None }
     }
 
-    /// Whether it has reported that all went well.
     pub fn has_succeeded(&self) -> bool {
         self.report().is_some_and(|report| report.fault.is_none())
     }

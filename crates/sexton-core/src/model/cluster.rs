@@ -10,7 +10,6 @@ use crate::text::Text;
 /// Owner references can be made to form a loop; no honest chain is this long.
 const LONGEST_OWNER_CHAIN: usize = 8;
 
-/// A kind of object that the planner reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {
     Pods,
@@ -21,7 +20,6 @@ pub enum Resource {
 }
 
 impl Resource {
-    /// Every resource.
     pub fn all() -> impl Iterator<Item = Self> {
         [Self::Pods, Self::Namespaces, Self::Nodes, Self::PodDisruptionBudgets]
             .into_iter()
@@ -57,7 +55,6 @@ pub enum Coverage {
     Lost,
 }
 
-/// Any object that the planner reads.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Object {
     Pod(Arc<Pod>),
@@ -142,7 +139,6 @@ impl Cluster {
         owner.is_some_and(|it| it.node_name.is_some() && it.node_name == pod.node)
     }
 
-    /// Takes an object out.
     pub fn remove(&mut self, resource: Resource, namespace: &Text, name: &Text) -> Option<Object> {
         match resource {
             Resource::Pods => {
@@ -195,7 +191,6 @@ impl Cluster {
         self.coverage.insert(resource, coverage);
     }
 
-    /// Every pod, by namespace and name.
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.pods.values().flat_map(BTreeMap::values)
     }
@@ -242,7 +237,6 @@ impl Cluster {
         self.owners.values().filter_map(|owner| owner.needs.as_deref())
     }
 
-    /// The object behind a workload's name.
     pub fn owner(&self, identity: &Workload) -> Option<&Owner> {
         self.owners.get(identity)
     }

@@ -61,15 +61,12 @@ const HELPERS: [&str; 15] = [
 /// A volume that the pod writes what may be data to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LocalVolume {
-    /// Its name in the pod's spec.
     pub name: Text,
-    /// Its source.
     pub kind: LocalVolumeKind,
     /// A `hostPath`'s place on the node, or where an `emptyDir` is mounted.
     pub path: Text,
 }
 
-/// Where a [`LocalVolume`]'s files are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum LocalVolumeKind {

@@ -23,7 +23,6 @@ pub const RETURNED_AT: &str = "sexton.dev/returned-at";
 /// How far a node is marked as leaving.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Marks {
-    /// Not at all.
     None,
     /// It has the taint, and is cordoned.
     Tainted,
@@ -51,7 +50,6 @@ fn has(node: &Node, annotation: &str) -> bool {
     node.meta.annotations.get(annotation).is_some()
 }
 
-/// Whether a drain has cordoned it.
 pub fn has_own_cordon(node: &Node) -> bool {
     node.is_cordoned && has(node, CORDONED)
 }

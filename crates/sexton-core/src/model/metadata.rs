@@ -56,13 +56,11 @@ impl From<Labels> for BTreeMap<Text, Text> {
 }
 
 impl Labels {
-    /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&Text> {
         let index = self.0.binary_search_by(|(k, _)| k.as_str().cmp(key)).ok()?;
         Some(&self.0[index].1)
     }
 
-    /// Every label, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (&Text, &Text)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
@@ -96,7 +94,6 @@ impl Annotations {
         self.get(key).is_some_and(|it| it.is_ok_and(|it| it.eq_ignore_ascii_case("true")))
     }
 
-    /// Every annotation, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (&Text, Option<&Text>)> {
         self.0.iter().map(|(key, value)| (key, value.as_ref()))
     }
@@ -160,7 +157,6 @@ impl Projection {
         !std::mem::replace(&mut self.wants_readiness, true)
     }
 
-    /// Whether to read that.
     pub fn keeps_readiness(&self) -> bool {
         self.wants_readiness
     }

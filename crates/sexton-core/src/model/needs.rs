@@ -8,29 +8,22 @@ use siphasher::sip::SipHasher13;
 use super::{HOSTNAME_LABEL, Meta, Pod, Requirement, Resources, Selector, Toleration};
 use crate::text::Text;
 
-/// A pod's hard constraints.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Needs {
     /// The most that its containers request at one time, with its overhead.
     pub requests: Resources,
-    /// The taints that it tolerates for good.
     pub tolerations: Vec<Toleration>,
     /// The taints that it tolerates only for some seconds.
     pub passing_tolerations: Vec<Toleration>,
     pub node_selector: Selector,
     /// The required node affinity's terms, of which one must hold.
     pub node_affinity: Option<Vec<NodeTerm>>,
-    /// The ports that it takes on its node.
     pub host_ports: Vec<HostPort>,
-    /// Its required pod affinity.
     pub affinity: Vec<PodTerm>,
-    /// Its required pod anti-affinity.
     pub anti_affinity: Vec<PodTerm>,
     /// Its topology spread constraints that are `DoNotSchedule`.
     pub spread: Vec<Spread>,
-    /// The names of its PersistentVolumeClaims.
     pub claims: Vec<Text>,
-    /// Its `preemptionPolicy` is `Never`.
     pub never_preempts: bool,
     /// Something that bears on where it can run and that is not modelled, by name.
     pub unmodelled: Option<Text>,
@@ -40,17 +33,14 @@ pub struct Needs {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct NodeTerm(pub Vec<NodeTest>);
 
-/// One of a node affinity's expressions.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum NodeTest {
     Label(Text, Requirement),
     /// A label, as a whole number, compares so to this one. `None` is not a number.
     Compare(Text, std::cmp::Ordering, Option<i64>),
-    /// Of the node's name.
     Name(Requirement),
 }
 
-/// A port on a node.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct HostPort {
     pub protocol: Text,
@@ -70,7 +60,6 @@ pub struct PodTerm {
     pub topology_key: Text,
 }
 
-/// A topology spread constraint.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Spread {
     /// With `matchLabelKeys` filled in. `None` selects no pod.

@@ -9,39 +9,25 @@ pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 /// What running something on a node, or retiring it, depends on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Node {
-    /// Its name, labels and annotations.
     pub meta: Meta,
-    /// Its UID.
     pub uid: Text,
-    /// Its `resourceVersion`.
     pub resource_version: Text,
-    /// `spec.providerID`.
     pub provider_id: Option<Text>,
-    /// Its conditions.
     pub conditions: Box<[Condition]>,
-    /// `osImage`.
     pub os_image: Text,
-    /// `kernelVersion`.
     pub kernel: Text,
-    /// Its Ready condition is true.
     pub is_ready: bool,
-    /// It has a `deletionTimestamp`.
     pub is_deleted: bool,
-    /// `spec.unschedulable`.
     pub is_cordoned: bool,
-    /// What its pods may request in all.
     pub allocatable: Resources,
-    /// Its taints.
     pub taints: Vec<Taint>,
     /// `containerRuntimeVersion`, such as `containerd://1.7.23`.
     pub runtime: Text,
-    /// `kubeletVersion`.
     pub kubelet: Text,
     /// The runtime's socket, where kubeadm has recorded it.
     pub cri_socket: Option<Text>,
 }
 
-/// One of a node's taints.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Taint {
     pub key: String,
@@ -66,7 +52,6 @@ pub struct Toleration {
 }
 
 impl Node {
-    /// Whether it has a taint with this key.
     pub fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| taint.key == key)
     }

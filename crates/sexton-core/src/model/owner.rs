@@ -7,7 +7,6 @@ use super::Needs;
 use crate::text::Text;
 use crate::time::Time;
 
-/// A controlling owner reference.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct OwnerRef {
     pub api_version: Text,
@@ -37,7 +36,6 @@ pub enum OwnerKind {
 }
 
 impl OwnerKind {
-    /// Every kind.
     pub const ALL: [Self; 6] = [
         Self::DaemonSet,
         Self::Deployment,
@@ -47,12 +45,10 @@ impl OwnerKind {
         Self::StatefulSet,
     ];
 
-    /// The `kind` in the API.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
 
-    /// The kind of that name, if Sexton reads it.
     pub fn named(kind: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.as_str() == kind)
     }
@@ -77,18 +73,14 @@ pub struct Owner {
     pub needs: Option<Arc<Needs>>,
 }
 
-/// How a Deployment replaces its pods.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rollout {
     /// Extra pods it may start; 0 under the Recreate strategy.
     pub max_surge: u32,
     /// Pods it may take down before their replacements are ready.
     pub max_unavailable: u32,
-    /// `spec.paused`.
     pub paused: bool,
-    /// It has not finished its latest change.
     pub in_progress: bool,
-    /// When it was last asked to restart.
     pub restarted: Option<Time>,
 }
 

@@ -1,7 +1,6 @@
 use super::{Pod, Selector};
 use crate::text::Text;
 
-/// A PodDisruptionBudget.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pdb {
     pub namespace: Text,
@@ -14,7 +13,6 @@ pub struct Pdb {
     pub expected_pods: u32,
     /// Its status has not caught up with its spec, so the API server refuses to spend it.
     pub outdated: bool,
-    /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
     pub always_evicts_unhealthy: bool,
 }
 

@@ -7,7 +7,6 @@ use super::{Annotations, Labels, LocalVolume, Needs, OwnerRef, Traits, annotatio
 use crate::text::Text;
 use crate::time::Time;
 
-/// The label of an image worker's pod.
 pub const WORKER_LABEL: &str = "sexton.dev/run";
 
 /// Where a pod is found. A replacement can have the same key, but never the same UID.
@@ -34,7 +33,6 @@ pub struct Pod {
     pub created: Time,
     pub labels: Labels,
     pub annotations: Annotations,
-    /// The controlling owner.
     pub owner: Option<Arc<OwnerRef>>,
     /// `deletionTimestamp`: when the grace period ends, not when it began.
     pub deletion_deadline: Option<Time>,
@@ -42,7 +40,6 @@ pub struct Pod {
     pub node: Option<Text>,
     pub priority: i32,
     pub priority_class: Option<Text>,
-    /// Has a scheduling gate.
     pub gated: bool,
     /// The scheduler is making room for it, by preemption.
     pub is_nominated: bool,
@@ -55,7 +52,6 @@ pub struct Pod {
     /// The images of its image volumes and ephemeral containers.
     pub other_images: Box<[Text]>,
     pub traits: Traits,
-    /// Its `restartPolicy` is not `Always`.
     pub runs_once: bool,
     /// Its owner's template names its node. The cluster sets this, once it has both.
     pub is_bound_by_owner: bool,
@@ -67,7 +63,6 @@ pub struct Pod {
     pub needs: Option<Arc<Needs>>,
 }
 
-/// `status.phase`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Phase {
     Pending,
@@ -79,16 +74,13 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// The word in the API.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
 }
 
-/// One of `status.conditions`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Condition {
-    /// `type`.
     pub kind: Text,
     pub status: ConditionStatus,
     pub reason: Option<Text>,
@@ -104,11 +96,9 @@ pub enum ConditionStatus {
     Unknown,
 }
 
-/// A container, with its status.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Container {
     pub name: Text,
-    /// The image as the spec names it.
     pub image: Text,
     pub role: ContainerRole,
     pub ready: bool,
@@ -119,14 +109,12 @@ pub struct Container {
     pub previous: Option<Box<Termination>>,
 }
 
-/// What a container is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ContainerRole {
     /// Runs to its end before the others start.
     Init,
     /// An init container that keeps running.
     Sidecar,
-    /// One of `spec.containers`.
     App,
 }
 
@@ -143,7 +131,6 @@ pub enum ContainerState {
     Terminated(Termination),
 }
 
-/// How one run of a container ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Termination {
     pub reason: Option<Text>,
@@ -154,7 +141,6 @@ pub struct Termination {
 }
 
 impl Container {
-    /// How its latest finished run ended.
     pub fn last_end(&self) -> Option<&Termination> {
         match &self.state {
             ContainerState::Terminated(end) => Some(end),
@@ -179,12 +165,10 @@ impl Container {
 }
 
 impl Pod {
-    /// Every image that its spec names.
     pub fn images(&self) -> impl Iterator<Item = &Text> {
         self.containers.iter().map(|container| &container.image).chain(&self.other_images)
     }
 
-    /// Its namespace and name.
     pub fn key(&self) -> PodKey {
         PodKey { namespace: self.namespace.clone(), name: self.name.clone() }
     }
@@ -194,7 +178,6 @@ impl Pod {
         matches!(self.phase, Phase::Succeeded | Phase::Failed)
     }
 
-    /// Its deletion has been asked for.
     pub fn is_terminating(&self) -> bool {
         self.deletion_deadline.is_some()
     }
@@ -209,7 +192,6 @@ impl Pod {
         self.is_active() && self.condition_is_true("Ready")
     }
 
-    /// The condition of that type.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
@@ -226,7 +208,6 @@ impl Pod {
             .then(|| scheduled.since.unwrap_or(self.created))
     }
 
-    /// The kind of its controlling owner.
     pub fn owner_kind(&self) -> Option<&str> {
         self.owner.as_deref().map(|owner| owner.kind.as_str())
     }
@@ -278,12 +259,10 @@ impl Pod {
         })
     }
 
-    /// It is the API's copy of a static pod.
     pub(crate) fn is_mirror(&self) -> bool {
         self.annotations.get(annotation::MIRROR).is_some() || self.owner_kind() == Some("Node")
     }
 
-    /// It is one of Sexton's own.
     pub(crate) fn is_own(&self) -> bool {
         self.labels.get("app.kubernetes.io/name").is_some_and(|name| name == "sexton")
     }

@@ -39,12 +39,10 @@ impl Resources {
         self.iter().find(|(own, _)| *own == name).map_or(0, |(_, amount)| amount)
     }
 
-    /// Each name, in order, with its amount.
     pub fn iter(&self) -> impl Iterator<Item = (&Text, i64)> {
         self.0.iter().map(|(name, amount)| (name, *amount))
     }
 
-    /// Replaces one amount.
     pub fn set(&mut self, name: &Text, amount: i64) {
         match self.0.binary_search_by(|(own, _)| own.cmp(name)) {
             Ok(index) => self.0[index].1 = amount,
@@ -58,7 +56,6 @@ impl Resources {
         }
     }
 
-    /// Adds each of `other`'s amounts.
     pub fn add(&mut self, other: &Self) {
         self.merge(other, i64::saturating_add);
     }

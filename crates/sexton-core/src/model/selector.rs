@@ -7,7 +7,6 @@ use crate::text::Text;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Selector(pub Vec<(Text, Requirement)>);
 
-/// What a selector asks of one label.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Requirement {
     In(Vec<Text>),
@@ -28,7 +27,6 @@ impl Requirement {
 }
 
 impl Selector {
-    /// Whether `labels` meet every requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
     }

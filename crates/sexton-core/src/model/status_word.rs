@@ -5,9 +5,7 @@ use super::{Container, ContainerRole, ContainerState, Pod, Termination};
 /// What `kubectl get pods` shows under STATUS.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StatusWord<'a> {
-    /// The word itself.
     pub word: Cow<'a, str>,
-    /// The part of the pod that it describes.
     pub source: WordSource<'a>,
 }
 

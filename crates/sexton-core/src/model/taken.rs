@@ -25,7 +25,6 @@ pub enum Taken {
     Stopping(Text),
     /// An annotation, by its key.
     Rebooting(&'static str),
-    /// Its cordon.
     Cordoned,
 }
 

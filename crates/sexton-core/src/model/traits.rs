@@ -21,7 +21,6 @@ impl Trait {
 pub struct Traits(u8);
 
 impl Traits {
-    /// Each that is in the set.
     pub fn iter(self) -> impl Iterator<Item = Trait> {
         Trait::ALL.into_iter().filter(move |it| self.overlaps(Self::from_iter([*it])))
     }

@@ -23,7 +23,6 @@ const DEFAULT_NAME: &str = "(default)";
 /// How long a provider has to take a node away, unless a budget says.
 const SLOT_TIMEOUT: Duration = Duration::hours(1);
 
-/// What one group has in use.
 #[derive(Clone, Default)]
 struct GroupUse {
     usage: Usage,

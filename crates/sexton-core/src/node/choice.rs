@@ -14,7 +14,6 @@ pub struct Choice {
     pub at: Time,
     /// In the order to begin them.
     pub removals: Vec<Decision>,
-    /// For the pods that fit nowhere.
     pub launches: Vec<Planned>,
 }
 

@@ -20,13 +20,11 @@ const RENEWAL: Duration = Duration::minutes(5);
 /// After a longer gap, too much may have come and gone unseen.
 const LONGEST_GAP: Duration = Duration::minutes(15);
 
-/// The controller's record of nodes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeClocks {
     /// When it was last known to be up to date.
     #[serde(default)]
     kept: Option<Time>,
-    /// By UID.
     #[serde(default)]
     nodes: BTreeMap<Text, Quiet>,
 }

@@ -15,7 +15,6 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 use crate::verdict::VerdictKind;
 
-/// What should happen to one node.
 #[derive(Debug, Clone)]
 pub struct Decision {
     /// The node, as it was judged.
@@ -33,7 +32,6 @@ pub struct Decision {
     pub(super) reservation: Option<Reservation>,
 }
 
-/// What a retirement spends of budgets.
 #[derive(Debug, Clone)]
 pub(super) struct Reservation {
     pub(super) charges: Vec<Charge>,
@@ -48,26 +46,19 @@ pub(super) struct Reservation {
     pub(super) is_made_up_for: bool,
 }
 
-/// What one policy makes of one node.
 #[derive(Debug, Clone)]
 pub struct Judgement {
-    /// The policy's name.
     pub policy: Text,
-    /// The policy is a dry run.
     pub dry_run: bool,
-    /// Who would take the node.
     pub provider: Provider,
-    /// Why it would go.
     pub reason: Reason,
     /// Whether its pods would count on a new node.
     pub succession: Succession,
     /// What was found, unless its retirement has begun.
     pub finding: Option<Finding>,
-    /// Whether it goes now.
     pub verdict: Verdict,
 }
 
-/// Whether a node goes now.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     /// Its drain begins now.
@@ -78,17 +69,14 @@ pub enum Verdict {
     Held(HoldReason),
 }
 
-/// What a drain would do with one pod.
 #[derive(Debug, Clone)]
 pub struct Placement {
     pub pod: Arc<Pod>,
-    /// Its part in the drain.
     pub role: Role,
     /// How it would go, if it must move.
     pub action: Option<crate::pod::policy::Action>,
     /// A node that has room for it. The scheduler may choose another.
     pub destination: Option<Text>,
-    /// What stands in its way.
     pub hold_reasons: Vec<HoldReason>,
     /// The PodDisruptionBudget that holds it now, and that the drain would pass over at its timeout.
     pub overrides: Option<Blocker>,
@@ -108,7 +96,6 @@ impl Verdict {
         }
     }
 
-    /// The stable code for why.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Remove => "Matched",
@@ -128,12 +115,10 @@ impl Verdict {
 }
 
 impl Judgement {
-    /// What would become of the node.
     pub fn action(&self) -> Action {
         self.succession.action(&self.provider, self.reason)
     }
 
-    /// Why, in a sentence.
     pub fn message(&self, now: Time) -> String {
         match (&self.verdict, &self.finding) {
             (Verdict::Held(hold_reason), _) => hold_reason.to_string(),

@@ -15,22 +15,17 @@ use crate::model::Node;
 #[derive(Debug, Clone)]
 pub struct Explanation {
     pub node: Arc<Node>,
-    /// Its entry in the whole plan, if it has one.
     pub decision: Option<Decision>,
     /// What keeps it, whether or not it is due.
     pub protection: Option<HoldReason>,
-    /// Every policy, by name.
     pub policies: Vec<PolicyExplanation>,
     pub pods: Vec<Placement>,
-    /// Every budget that limits it.
     pub budgets: Vec<Balance>,
 }
 
-/// How one policy sees the node.
 #[derive(Debug, Clone)]
 pub struct PolicyExplanation {
     pub policy: Arc<NodePolicy>,
-    /// What leaves the node out of its pool.
     pub excluded_by: Option<&'static str>,
     /// Each reason that it asks for, unless the node is left out or the policy is suspended.
     pub reasons: Vec<(Reason, Option<Finding>)>,

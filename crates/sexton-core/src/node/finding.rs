@@ -11,28 +11,20 @@ use crate::time::{Duration, Time};
 /// A reason that holds of a node, now or by time alone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
-    /// Which.
     pub reason: Reason,
-    /// The wait before it counts.
     pub clock: Option<Clock>,
-    /// What was found, in a few words.
     state: String,
-    /// What could not be decided.
     pub doubt: Option<Doubt>,
 }
 
-/// A length of time, counted from an instant.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Clock {
-    /// The field that asks for the wait.
     pub field: &'static str,
-    /// Where the count starts.
     pub since: Time,
     /// What says so.
     pub source: &'static str,
     /// Nothing does, so the count starts now.
     pub unrecorded: bool,
-    /// How long it runs.
     pub wait: Duration,
 }
 
@@ -60,7 +52,6 @@ impl Finding {
         Some(clock.since + clock.wait).filter(|due| *due > now)
     }
 
-    /// What was found, in a sentence.
     pub fn describe(&self, now: Time) -> String {
         let Some(Clock { since, wait, unrecorded, .. }) = self.clock else {
             return self.state.clone();

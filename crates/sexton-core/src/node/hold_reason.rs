@@ -104,7 +104,6 @@ impl fmt::Display for Counted {
 }
 
 impl HoldReason {
-    /// The stable code.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Conflict(_) => "Conflict",

@@ -15,24 +15,18 @@ use crate::time::Time;
 /// Each source's inventory, or why it cannot be read. A source that is not here goes unchecked.
 pub type Inventories = BTreeMap<InventorySource, Result<Inventory, Text>>;
 
-/// What one provider has.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inventory {
-    /// Its Machines or NodeClaims.
     pub machines: Vec<Machine>,
-    /// The groups that can be scaled.
     pub groups: Vec<Group>,
-    /// What a webhook can launch.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offerings: Vec<Offering>,
 }
 
-/// A Machine or a NodeClaim.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Machine {
-    /// Its path in the API.
     pub path: Text,
     pub namespace: Text,
     pub name: Text,
@@ -42,7 +36,6 @@ pub struct Machine {
     pub node: Option<Text>,
     /// Its controlling owner, as `Kind/name`.
     pub owner: Option<Text>,
-    /// The path of the group that scales it.
     pub group: Option<Text>,
     pub is_deleted: bool,
     /// It is marked as the next to go from its group.
@@ -59,7 +52,6 @@ pub struct Machine {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Group {
-    /// Its path in the API.
     pub path: Text,
     /// As `Kind/name`.
     pub name: Text,
@@ -73,7 +65,6 @@ pub struct Group {
     pub is_paused: bool,
     /// Its Cluster, as `namespace/name`.
     pub cluster: Text,
-    /// What one of its nodes costs.
     pub price: Option<Price>,
     /// If it has both size bounds: how it can grow, or what is wrong with its annotations.
     pub growth: Option<Result<Growth, Text>>,
@@ -87,7 +78,6 @@ pub struct Group {
 /// What a group's annotations say of the nodes that it can add.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Growth {
-    /// Its maximum size.
     pub most: u32,
     /// As much of its nodes as they state.
     pub shape: Shape,
@@ -104,10 +94,8 @@ impl Group {
 /// The very object that is to go. It is recorded before anything is sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
-    /// Its path in the API.
     pub path: Text,
     pub uid: Text,
-    /// The path of its group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<Text>,
     /// With this it is marked and its group lowered, and without, it is deleted.
@@ -118,9 +106,7 @@ pub struct Target {
 /// A group's new size. It is absolute and holds for one generation, so it cannot apply twice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shrink {
-    /// The group's path in the API.
     pub path: Text,
-    /// The group's UID.
     pub uid: Text,
     /// The generation that was judged.
     pub generation: i64,

@@ -84,7 +84,6 @@ pub(super) fn pause_after(failures: u32) -> Duration {
 }
 
 impl NodeLedger {
-    /// The retirements in progress, oldest first.
     pub fn retirements(&self) -> &[Retirement] {
         &self.retirements
     }
@@ -317,7 +316,6 @@ impl NodeLedger {
         }
     }
 
-    /// Drops what no longer bears on anything.
     pub fn forget_old(&mut self, plan: &Plan, planner: Planner<'_>, now: Time) {
         self.histories.forget_old(now);
         self.launches.forget_old(now);

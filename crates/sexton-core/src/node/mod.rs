@@ -80,41 +80,33 @@ use crate::time::Time;
 pub struct Inputs<'a> {
     /// The pods, the budgets, the pause and the time. Its policies play no part.
     pub pods: crate::pod::plan::Inputs<'a>,
-    /// The nodes and the storage.
     pub fleet: &'a Fleet,
     /// The policies. `None` if the view of them is stale.
     pub policies: Option<&'a [Arc<NodePolicy>]>,
-    /// Whose they are.
     pub planner: Planner<'a>,
-    /// The ledger, or why it cannot be used.
     pub ledger: Result<&'a NodeLedger, &'a str>,
     /// Since when each node's pods have been the same.
     pub clocks: &'a NodeClocks,
-    /// What the providers have.
     pub inventories: &'a Inventories,
 }
 
 /// Who is planning. Several controllers may share a ledger, each with policies of its own.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Planner<'a> {
-    /// Its policies come from files.
     pub from_files: bool,
     /// A name that no other process has.
     pub instance: &'a str,
 }
 
-/// What should happen to the nodes.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// Removals in the order to begin them, then what is deferred, what waits and what is blocked.
     pub decisions: Vec<Decision>,
-    /// The retirements in progress.
     pub drains: Drains,
     /// The nodes to launch for pods that fit nowhere. Successors are with their decisions.
     pub demand: Demand,
     /// What the scheduler's extenders are to be asked before nodes are chosen.
     pub questions: Vec<Question>,
-    /// Each policy's pool, by the policy's name.
     pub pools: BTreeMap<Text, Census>,
     /// The providers whose inventories bear on a node that is due.
     pub consults: BTreeSet<InventorySource>,
@@ -122,10 +114,8 @@ pub struct Plan {
     pub next_change: Option<Time>,
 }
 
-/// One policy's nodes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Census {
-    /// How many there are.
     pub size: u32,
     /// Those that another policy selects too.
     pub conflicts: Vec<Text>,
@@ -133,9 +123,7 @@ pub struct Census {
     pub trouble: Option<HoldReason>,
     /// Those that new pods should avoid.
     pub steered: BTreeSet<Text>,
-    /// Its policy launches nodes.
     pub launches: bool,
-    /// What a person should hear of that.
     pub warnings: Vec<String>,
 }
 
@@ -169,7 +157,6 @@ pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<Ho
     decisions.iter().map(|it| judge.blockers(&it.node, &it.judgement)).collect()
 }
 
-/// Plans for every node.
 pub fn plan(inputs: Inputs<'_>) -> Plan {
     let context = NodeContext::new(inputs);
     let mut room = room::PlacementState::new(&context, None);

@@ -13,12 +13,9 @@ const STUCK_AFTER: Duration = Duration::minutes(1);
 /// A disruption cost of 1.
 const UNIT: i64 = 1 << 27;
 
-/// A pod's part in a drain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// It must be evicted.
     Moves,
-    /// It is being deleted, and is waited for.
     Terminating,
     /// It goes with its node: a DaemonSet's, a mirror pod, an image worker, or one that may stay pinned.
     Fixture,

@@ -20,7 +20,6 @@ const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/etcd",
 ];
 
-/// A NodePolicy.
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
 pub struct NodePolicy {
@@ -38,7 +37,6 @@ pub struct NodePolicy {
     pub drain: Drain,
     pub steer: bool,
     pub launch: Option<Launching>,
-    /// `launch.allow` names `OtherAutoscaler`.
     pub allows_other_autoscaler: bool,
     pub remove_first: bool,
     pub provider: Provider,
@@ -48,7 +46,6 @@ pub struct NodePolicy {
     pub is_invalid: bool,
 }
 
-/// When a node's pods are moved to others.
 #[derive(Debug, Clone, Copy)]
 pub struct Underutilized {
     /// How long its pods must have been the same.
@@ -69,7 +66,6 @@ pub struct Drift {
     pub expression: Option<Expression>,
 }
 
-/// When a node is broken.
 #[derive(Debug, Clone)]
 pub struct Repair {
     pub conditions: Vec<Symptom>,
@@ -79,15 +75,11 @@ pub struct Repair {
 /// A condition that marks a node as broken once it has lasted.
 #[derive(Debug, Clone)]
 pub struct Symptom {
-    /// `type`.
     pub kind: Text,
-    /// `status`.
     pub status: ConditionStatus,
-    /// `for`.
     pub wait: Duration,
 }
 
-/// What a pool may launch.
 #[derive(Debug, Clone)]
 pub struct Launching {
     pub requirements: Selector,
@@ -106,13 +98,11 @@ impl Launching {
     pub const TIMEOUT: Duration = Duration::minutes(15);
 }
 
-/// How a node is emptied.
 #[derive(Debug, Clone)]
 pub struct Drain {
     pub timeout: Duration,
     pub volume_timeout: Duration,
     pub allow: BTreeSet<Protection>,
-    /// `allow` names `Tolerating`.
     pub allows_tolerating: bool,
     pub max_unavailable: Option<Amount>,
     pub surge: bool,
@@ -148,7 +138,6 @@ impl Default for Drain {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KubeletVersion(Vec<u32>);
 
-/// Text that is not a [`KubeletVersion`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a version such as v1.34.3, or v1.34 for any of its patches")]
 pub struct VersionError(String);
@@ -205,7 +194,6 @@ impl NodePolicy {
         }
     }
 
-    /// The node annotations whose values it reads.
     pub fn annotation_keys(&self) -> &[Text] {
         let expression = self.drift.as_ref().and_then(|drift| drift.expression.as_ref());
         expression.map_or(&[], Expression::annotation_keys)

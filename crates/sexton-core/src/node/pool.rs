@@ -10,7 +10,6 @@ use crate::time::Time;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-/// One policy's nodes.
 pub(super) struct Pool<'a> {
     pub(super) policy: &'a Arc<NodePolicy>,
     /// By name.
@@ -19,7 +18,6 @@ pub(super) struct Pool<'a> {
     pub(super) serving: u32,
     /// What stops repair.
     breaker: Option<HoldReason>,
-    /// What stops drift.
     halt: Option<HoldReason>,
 }
 

@@ -14,9 +14,7 @@ pub enum Provider {
     Machines(Platform),
     /// An HTTP service. It is only ever called as the policy has it now.
     Webhook(#[serde(skip)] Webhook),
-    /// The Node is deleted, and nothing else.
     DeleteNode,
-    /// The Node is cordoned, and stays.
     Cordon,
 }
 
@@ -27,7 +25,6 @@ pub enum InventorySource {
     Machines(Platform),
     /// A webhook's token, which only has to be there, and be meant for this URL.
     Token {
-        /// Where it is.
         #[serde(flatten)]
         secret: SecretKey,
         /// Where it would be sent. Older snapshots do not say.
@@ -38,21 +35,17 @@ pub enum InventorySource {
     Offerings(Webhook),
 }
 
-/// Where the objects behind some nodes are.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Platform {
-    /// Machines and their groups.
     #[serde(rename = "clusterAPI")]
     ClusterApi {
-        /// The one namespace to look in.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         namespace: Option<Text>,
         /// The management cluster, if it is another.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         kubeconfig: Option<SecretKey>,
     },
-    /// NodeClaims.
     Karpenter,
 }
 
@@ -63,23 +56,18 @@ pub struct SecretKey {
     pub key: Text,
 }
 
-/// How to call a webhook.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Webhook {
-    /// An `http` or `https` URL.
     pub url: Text,
-    /// `httpTimeout`.
     #[serde(skip)]
     pub timeout: Duration,
     /// The certificates to trust in the place of the system's, in DER.
     #[serde(skip)]
     pub roots: Option<Vec<Vec<u8>>>,
-    /// The bearer token.
     #[serde(skip)]
     pub token: Option<SecretKey>,
 }
 
-/// What becomes of a drained node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Action {
     /// It goes, and its group makes another.
@@ -88,7 +76,6 @@ pub enum Action {
     Shrink,
     /// Its Node or NodeClaim is deleted. What follows is up to whoever made it.
     Delete,
-    /// It is cordoned.
     Cordon,
 }
 
@@ -110,7 +97,6 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// What went wrong, if anything did.
     pub fn failure(&self) -> Option<&str> {
         match self {
             Self::Taken | Self::Withdrawn | Self::Changed => None,
@@ -141,7 +127,6 @@ impl Provider {
         }
     }
 
-    /// What must be read of it, if anything.
     pub fn source(&self) -> Option<InventorySource> {
         match self {
             Self::Machines(platform) => Some(InventorySource::Machines(platform.clone())),

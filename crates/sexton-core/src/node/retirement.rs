@@ -64,21 +64,16 @@ impl Stage {
     }
 }
 
-/// Why a retirement is given up.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Setback {
-    /// For people.
     pub why: String,
     /// What is left alone for a while because of it.
     pub penalty: Option<Penalty>,
 }
 
-/// What a setback backs off.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Penalty {
-    /// The node.
     Node,
-    /// Its whole pool.
     Pool,
 }
 
@@ -86,17 +81,11 @@ pub enum Penalty {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Retirement {
-    /// The node's name.
     pub node: Text,
-    /// The node's UID.
     pub uid: Text,
-    /// The policy's name.
     pub policy: Text,
-    /// Why it goes.
     pub reason: Reason,
-    /// Who is to take it.
     pub provider: Provider,
-    /// Where it stands.
     pub stage: Stage,
     /// When it was reserved.
     pub began: Time,
@@ -105,7 +94,6 @@ pub struct Retirement {
     /// The provider's latest failure, or why it is being undone.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub note: Text,
-    /// What it spends.
     #[serde(default)]
     pub charges: Vec<Charge>,
     /// The object that the provider is to remove.
@@ -152,7 +140,6 @@ pub struct Retirement {
 }
 
 impl Retirement {
-    /// What becomes of the node.
     pub fn action(&self) -> Action {
         self.succession.action(&self.provider, self.reason)
     }
@@ -162,7 +149,6 @@ impl Retirement {
         fleet.nodes.get(&self.node).filter(|node| node.uid == self.uid)
     }
 
-    /// Whether it counts in budgets.
     pub fn holds_a_slot(&self) -> bool {
         self.stage != Stage::Overdue
     }

@@ -77,7 +77,6 @@ impl<'s> PlacementState<'s> {
         })
     }
 
-    /// What may still be launched.
     pub(super) fn stocks(&mut self) -> &mut Stocks {
         self.stocks.get_or_insert_with(|| self.context.market().stocks.clone())
     }

@@ -11,7 +11,6 @@ use crate::select::{Scope, Selection};
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
 
-/// A ClusterPodPolicy or a PodPolicy.
 #[derive(Debug, Clone)]
 pub struct PodPolicy {
     pub id: PolicyId,
@@ -50,7 +49,6 @@ pub struct PolicyId {
 }
 
 impl PolicyId {
-    /// The resource's kind.
     pub fn kind(&self) -> &'static str {
         match (self.subject, &self.namespace) {
             (Subject::Nodes, _) => "NodePolicy",
@@ -73,14 +71,12 @@ impl fmt::Display for PolicyId {
     }
 }
 
-/// When a scheduled policy acts, and how much.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Runs {
     pub schedule: Schedule,
     pub max_per_run: Option<NonZeroU32>,
 }
 
-/// Which of a policy's pods go first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     DeletionCost,
@@ -131,7 +127,6 @@ pub enum Privilege {
 }
 
 impl Privilege {
-    /// Every privilege.
     pub const ALL: [Self; 5] =
         [Self::Delete, Self::Restart, Self::Force, Self::GracePeriod, Self::Allow];
 
@@ -175,7 +170,6 @@ impl PodPolicy {
         !self.allow.contains(&Protection::NoRoom) && self.rules.iter().any(Rule::may_match_ready)
     }
 
-    /// The pod annotations whose values it reads.
     pub fn annotation_keys(&self) -> impl Iterator<Item = Text> {
         let in_scope = self.scope.annotations.iter().map(|(key, _)| key);
         in_scope.chain(self.rules.iter().flat_map(Rule::annotation_keys)).cloned()
@@ -186,7 +180,6 @@ impl PodPolicy {
         self.rules.iter().any(Rule::reads_clocks)
     }
 
-    /// How far back it counts restarts.
     pub fn restart_window(&self) -> Option<Duration> {
         self.rules.iter().filter_map(Rule::restart_window).max()
     }

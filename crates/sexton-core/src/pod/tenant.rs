@@ -47,16 +47,12 @@ pub fn check(policy: &PodPolicy) -> Result<(), Excess> {
     }
 }
 
-/// A valid policy that does not run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SetAside {
-    /// Which.
     pub policy: PolicyId,
-    /// Why.
     pub overrun: Overrun,
 }
 
-/// Why a policy is set aside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overrun {
     Policies,
@@ -262,7 +258,6 @@ impl Tenants {
         }
     }
 
-    /// Those of the policies that are set aside.
     pub fn set_aside(&self, policies: &[Arc<PodPolicy>]) -> Vec<SetAside> {
         let entry =
             |id: &PolicyId| Some(SetAside { overrun: self.overrun(id)?, policy: id.clone() });

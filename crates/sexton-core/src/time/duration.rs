@@ -22,7 +22,6 @@ const LONGEST_TEXT: usize = 128;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Duration(i64);
 
-/// Why text is not a duration.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
     #[error("{number} has no unit: {hint}")]
@@ -40,30 +39,24 @@ pub enum DurationError {
 }
 
 impl Duration {
-    /// No time at all.
     pub const ZERO: Self = Self(0);
 
-    /// That many nanoseconds.
     pub const fn from_nanos(nanos: i64) -> Self {
         Self(nanos)
     }
 
-    /// That many seconds.
     pub const fn seconds(seconds: i64) -> Self {
         Self(seconds.saturating_mul(SECOND))
     }
 
-    /// That many minutes.
     pub const fn minutes(minutes: i64) -> Self {
         Self(minutes.saturating_mul(MINUTE))
     }
 
-    /// That many hours.
     pub const fn hours(hours: i64) -> Self {
         Self(hours.saturating_mul(HOUR))
     }
 
-    /// The length in nanoseconds.
     pub const fn nanos(self) -> i64 {
         self.0
     }

@@ -19,7 +19,6 @@ pub struct Time(
     NonZeroI64,
 );
 
-/// Text that is not an RFC 3339 timestamp.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a timestamp such as 2026-12-25T10:00:00Z")]
 pub struct TimeError(String);
@@ -53,7 +52,6 @@ impl Time {
         self.unix_micros().div_euclid(MICROS_PER_SECOND)
     }
 
-    /// Microseconds since the Unix epoch.
     pub fn unix_micros(self) -> i64 {
         self.0.get() - 1 + FIRST
     }

@@ -8,7 +8,6 @@ use super::cron::{Cron, CronError};
 use super::{Duration, DurationError, Time};
 use crate::text::{did_you_mean, shorten};
 
-/// An IANA time zone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Zone(TimeZone);
 
@@ -69,7 +68,6 @@ enum Ticks {
     EverySeconds(i64),
 }
 
-/// Why text is not a schedule.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ScheduleError {
     #[error("a schedule has 5 fields (minute, hour, day, month, weekday), not {0}")]

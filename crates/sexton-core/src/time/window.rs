@@ -7,7 +7,6 @@ use crate::text::shorten;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct WindowLength(Duration);
 
-/// Text that is not a window length.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is not a window length: write w, d, h and m in that order, each at most once, \
@@ -24,7 +23,6 @@ impl WindowLength {
     /// With one digit that is not zero, this pattern accepts exactly what [`FromStr`] does.
     pub const PATTERN: &str = "^([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?(0s)?$";
 
-    /// The window's length.
     pub fn duration(self) -> Duration {
         self.0
     }

@@ -24,11 +24,9 @@ const LONGEST_REPLY: usize = 16 << 20;
 /// A runtime that is there at all says its version at once.
 const GREETING_DEADLINE: Duration = Duration::from_secs(10);
 
-/// A runtime's socket.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Endpoint(String);
 
-/// Why some text is not an endpoint.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a socket: write unix:///PATH")]
 pub struct EndpointError(String);
@@ -80,12 +78,10 @@ impl RuntimeError {
     }
 }
 
-/// A connection to a container runtime.
 #[derive(Debug, Clone)]
 pub struct Runtime {
     grpc: Grpc<Channel>,
     deadline: Duration,
-    /// Where it listens.
     pub endpoint: Endpoint,
     /// What it calls itself: `containerd` or `cri-o`.
     pub name: String,

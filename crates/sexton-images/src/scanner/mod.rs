@@ -16,7 +16,6 @@ use tokio::process::Command;
 
 use crate::Runtime;
 
-/// Why there is no scan.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ScanError {
     #[error("cannot set up its folders: {0}")]
@@ -50,7 +49,6 @@ impl ScanError {
     }
 }
 
-/// One image, as a scanner is pointed at it.
 struct Target<'a> {
     image: &'a Image,
     reference: &'a str,

@@ -40,16 +40,12 @@ const HEADERS: [(&str, &str); 4] = [
     ("cache-control", "no-store"),
 ];
 
-/// What the page wants to know.
 #[derive(Debug)]
 pub enum Question {
-    /// All that it shows.
     Board(Filter),
-    /// The explanation of one object.
     Object { kind: String, namespace: String, name: String, uid: String },
 }
 
-/// Which rows to show.
 #[derive(Debug)]
 pub struct Filter {
     /// Those that have all of these, in lower case.

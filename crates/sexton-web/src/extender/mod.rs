@@ -39,7 +39,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Longer than Go's client keeps an idle connection, so that it is the one to hang up.
 const LONGEST_IDLE: Duration = Duration::from_mins(2);
 
-/// What answers the scheduler.
 pub struct Extender {
     outlook: watch::Receiver<Outlook>,
     horizon: sexton_core::time::Duration,
@@ -55,7 +54,6 @@ impl Extender {
         Self { outlook, horizon, requests: Family::default(), large_bodies: Semaphore::new(1) }
     }
 
-    /// Adds its metrics.
     pub fn register(&self, registry: &mut Registry) {
         registry.register(
             "extender_requests",

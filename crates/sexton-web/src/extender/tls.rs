@@ -10,7 +10,6 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
-/// Files in PEM.
 #[derive(Debug, Clone)]
 pub struct TlsFiles {
     /// The certificate, and any intermediates.
@@ -20,7 +19,6 @@ pub struct TlsFiles {
     pub client_authority: Option<PathBuf>,
 }
 
-/// Why a file cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {why}", path.display())]
 pub struct TlsError {
@@ -87,7 +85,6 @@ impl TlsFiles {
 }
 
 impl Tls {
-    /// Reads the files.
     pub fn load(files: TlsFiles) -> Result<Self, TlsError> {
         Ok(Self { stamps: files.stamps(), config: files.config()?, files })
     }

@@ -22,7 +22,6 @@ pub(super) struct Entry<'a> {
     outcome: OutcomeEntry<'a>,
 }
 
-/// What came of a removal, after a run.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct OutcomeEntry<'a> {
@@ -85,7 +84,6 @@ pub(super) struct JudgementEntry<'a> {
     pub(super) budget: Option<BudgetEntry<'a>>,
 }
 
-/// The budget that defers a removal.
 #[derive(Serialize)]
 pub(super) struct BudgetEntry<'a> {
     name: &'a str,

@@ -9,7 +9,6 @@ use sexton_core::time::Time;
 use super::terminal::{BOLD, PLAIN, Table};
 use super::{Format, data};
 
-/// The explanation of an object that has gone.
 pub(crate) struct GoneView<'a> {
     last: &'a Removal,
     /// Of every object of that name, the newest first.

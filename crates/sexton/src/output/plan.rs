@@ -17,7 +17,6 @@ use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::words::{summary_word, tally, when};
 use super::{Format, data, messages};
 
-/// A plan and, after a run, what came of it.
 pub(crate) struct PlanView<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) nodes: &'a node::Plan,

@@ -19,7 +19,6 @@ pub fn status_as_json(body: &[u8]) -> Option<Value> {
     read(content(body).ok()?, schema::STATUS).ok()
 }
 
-/// One event of a watch.
 #[derive(Debug)]
 pub struct Frame<'a> {
     /// How many bytes of the stream it takes.
@@ -30,12 +29,10 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// The object's own message.
     pub fn object(&self) -> Result<&'a [u8], Malformed> {
         content(self.wrapped)
     }
 
-    /// The object's `resourceVersion`.
     pub fn version(&self) -> Result<String, Malformed> {
         let metadata = Fields(self.object()?).bytes(1)?;
         Ok(String::from_utf8_lossy(Fields(metadata).bytes(6)?).into())

@@ -9,14 +9,12 @@ pub(super) enum Raw<'a> {
     Bytes(&'a [u8]),
 }
 
-/// What a field starts with.
 pub(super) enum Head {
     Number(u64),
     /// So many bytes follow.
     Length(usize),
 }
 
-/// What is left to read of a message.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a>(pub(super) &'a [u8]);
 

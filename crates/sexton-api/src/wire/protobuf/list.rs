@@ -7,7 +7,6 @@ use super::{CUT_SHORT, LARGEST_OBJECT, Malformed, TOO_LARGE};
 const METADATA: u64 = 1;
 const ITEM: u64 = 2;
 
-/// What a list says of itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ListMetadata {
@@ -27,7 +26,6 @@ enum Place {
     AfterTheList,
 }
 
-/// Reads one list, in chunks of any size.
 #[derive(Debug, Default)]
 pub struct ListReader {
     place: Place,

@@ -29,7 +29,6 @@ trait Provider {
     async fn withdraw(&self, order: &Order) -> Answer;
 }
 
-/// One call to a provider.
 pub(crate) struct Order {
     /// As it was recorded for this call.
     pub(crate) retirement: Retirement,
@@ -56,7 +55,6 @@ pub(crate) struct Call {
     pub(crate) permit: Permit,
 }
 
-/// What providers are reached through.
 #[derive(Clone)]
 pub(crate) struct Providers {
     pub(crate) api: Api,

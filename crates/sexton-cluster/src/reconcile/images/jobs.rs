@@ -24,7 +24,6 @@ const LOST_AFTER: Duration = Duration::seconds(45);
 /// Far more than a report takes, with the log before it.
 const LONGEST_LOG: usize = 16 << 20;
 
-/// What came of asking for a Job.
 enum Answer {
     Made,
     Refused(Fault),

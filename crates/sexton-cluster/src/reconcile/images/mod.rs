@@ -45,7 +45,6 @@ fn hint(error: &ApiError) -> &'static str {
     if error.is_denied_or_absent() { "; is `sexton manifests --with-images` applied?" } else { "" }
 }
 
-/// The image policies that the controller has.
 pub(crate) enum Policies {
     /// Those of the cluster. A round reads them afresh, since a stale one could start a run.
     Cluster,
@@ -61,7 +60,6 @@ pub(crate) struct ImageRuns {
     /// `None` while a round has it.
     rounds: Option<Rounds>,
     round: JoinSet<(Rounds, Summary)>,
-    /// What the last round found.
     summary: Summary,
     pace: Pace,
     troubled_since: Option<Instant>,

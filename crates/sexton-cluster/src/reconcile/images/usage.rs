@@ -21,7 +21,6 @@ pub(crate) struct Usage {
     /// How far back the rules look, and since when pods have been followed.
     watch: Option<(Duration, Time)>,
     departures: Departures,
-    /// When a pod last came or went.
     changed: Option<Time>,
     /// How far the stored record has been brought.
     saved: Option<Time>,
@@ -29,7 +28,6 @@ pub(crate) struct Usage {
     swept: Option<Time>,
 }
 
-/// What has been seen up to one moment.
 pub(super) struct UsageReport {
     pub(super) at: Time,
     pub(super) is_due: bool,

@@ -44,7 +44,6 @@ use crate::{Api, ExtenderClient, View};
 
 const LEAST_REST_AFTER_AN_OUTLOOK: Duration = Duration::from_millis(250);
 
-/// How much is watched for node policies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
     Nothing,
@@ -169,7 +168,6 @@ impl Nodes {
         }
     }
 
-    /// Says that the cluster has changed.
     pub(crate) fn touch(&mut self) {
         self.choosing.touch();
         self.extender.iter_mut().for_each(|(_, pace)| pace.touch());
@@ -228,7 +226,6 @@ impl Nodes {
         }
     }
 
-    /// When there is next something to do.
     pub(crate) fn due(&self) -> Option<Instant> {
         let plans = [
             self.planned.as_ref().map(|_| Instant::now()),

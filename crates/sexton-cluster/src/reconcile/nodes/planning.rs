@@ -39,7 +39,6 @@ pub(super) enum Outcome {
     Steps(Steps),
 }
 
-/// What to record and do next.
 pub(super) struct Steps {
     pub(super) drains: Drains,
     /// What is left of the choice that came before, if one did.

@@ -8,7 +8,6 @@ use crate::model::Node;
 use crate::node::{Inputs, Inventory, Machine, NodeLedger};
 use crate::text::Text;
 
-/// A launch, and what can be seen of it.
 #[derive(Clone, Copy)]
 pub(in crate::node) struct Arrival<'a> {
     pub(in crate::node) launch: &'a Launch,

@@ -20,7 +20,6 @@ const MOST_EXPLAINED: usize = 20;
 /// What is to be done for the pods that fit nowhere.
 #[derive(Debug, Clone, Default)]
 pub struct Demand {
-    /// The nodes to launch.
     pub launches: Vec<Planned>,
     /// The first of the pods that get none.
     pub unplaced: Vec<Unplaced>,
@@ -28,14 +27,12 @@ pub struct Demand {
     pub consults: BTreeSet<InventorySource>,
 }
 
-/// A node to launch.
 #[derive(Debug, Clone)]
 pub struct Planned {
     /// As it would be recorded.
     pub launch: Launch,
     /// The pods that it has room for.
     pub pods: Vec<PodKey>,
-    /// Its policy is a dry run.
     pub dry_run: bool,
     /// More pods are waited for until then.
     pub not_before: Option<Time>,
@@ -46,9 +43,7 @@ pub struct Planned {
 pub struct Unplaced {
     /// The first of them.
     pub pod: PodKey,
-    /// How many there are.
     pub count: usize,
-    /// Why, for people.
     pub why: String,
 }
 
@@ -70,7 +65,6 @@ impl Demand {
 }
 
 impl Planned {
-    /// Whether it is to be recorded now.
     pub fn launches(&self) -> bool {
         !self.dry_run && self.not_before.is_none()
     }

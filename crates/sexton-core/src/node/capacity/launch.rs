@@ -45,21 +45,17 @@ pub enum LaunchStage {
 /// A group's new size. It is absolute and holds for one generation, so it cannot apply twice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resize {
-    /// The group's path in the API.
     pub path: Text,
-    /// The group's UID.
     pub uid: Text,
     /// The generation that was judged.
     pub generation: i64,
     /// Its size then.
     pub from: u32,
-    /// The size to set.
     pub to: u32,
     /// A Machine that was made after this is new.
     pub(super) newest: Option<Time>,
 }
 
-/// What a provider is asked.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Request {
@@ -79,19 +75,12 @@ pub enum Request {
 pub struct Launch {
     /// No other launch has it. It is a valid label value.
     pub id: Text,
-    /// The policy's name.
     pub policy: Text,
-    /// Who is to start it.
     pub provider: Provider,
-    /// The offering's name.
     pub offering: Text,
-    /// What it costs, if that is known.
     pub price: Option<Price>,
-    /// Where it stands.
     pub stage: LaunchStage,
-    /// When it was recorded.
     pub began: Time,
-    /// When it reached its stage.
     pub since: Time,
     /// The nodes that it is the successor of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -99,7 +88,6 @@ pub struct Launch {
     /// Nothing is asked for: the provider makes it once it has taken the node that it replaces.
     #[serde(default)]
     pub is_awaited: bool,
-    /// Its node, once that is Ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Text>,
     /// The provider's latest failure, or why it is being cancelled.
@@ -174,7 +162,6 @@ impl Launch {
         }
     }
 
-    /// What it is for, in a few words.
     pub fn purpose(&self) -> String {
         match self.pods.values().sum::<u32>() {
             _ if !self.replaces.is_empty() => {
@@ -189,7 +176,6 @@ impl Launch {
         Duration::seconds(self.timeout_seconds)
     }
 
-    /// When its stage has lasted too long.
     pub(super) fn times_out(&self) -> Time {
         self.since + self.timeout()
     }

@@ -12,7 +12,6 @@ use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
 
-/// An offering that a pool may launch.
 pub(in crate::node) struct Offer {
     pub(super) policy: Text,
     pub(super) offering: Offering,

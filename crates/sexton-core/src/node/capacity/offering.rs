@@ -36,14 +36,10 @@ pub struct Shape {
     pub taints: Vec<Taint>,
 }
 
-/// One kind of node that can be launched.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offering {
-    /// The provider's name for it.
     pub name: Text,
-    /// Its nodes.
     pub shape: Shape,
-    /// What one costs, if the provider says.
     pub price: Option<Price>,
     /// How many more can be had, if there is a limit.
     pub available: Option<u32>,

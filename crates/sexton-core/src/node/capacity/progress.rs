@@ -13,40 +13,31 @@ pub(super) const LONGEST_SETTLING: Duration = Duration::minutes(1);
 /// After this long past its time, a launch that no controller has a policy for is dropped.
 const ABANDONED_AFTER: Duration = Duration::minutes(5);
 
-/// What is next for one launch.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum LaunchStep {
-    /// Nothing, for now.
     Wait,
     /// Take the Machine or node with this UID for its own.
     Claim(Option<Text>),
-    /// Go on to this stage.
     Enter(LaunchStage),
-    /// This node of its is Ready.
     Arrive(Text),
     /// Ask the provider. Launches that ask for the same [`Resize`] share one request.
     Call {
         /// As the policy has it now.
         provider: Provider,
-        /// What to ask.
         request: Request,
     },
     /// Back its offering off, for this reason, and take back what was asked for.
     GiveUp(String),
-    /// Drop the record.
     Close(Ending),
 }
 
-/// How a launch ends.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
-    /// Its node is in service.
     Launched,
     /// It was not needed after all.
     Dropped(String),
     /// Its offering is backed off.
     Failed(String),
-    /// Its machine has been taken back.
     Cancelled,
     /// A machine may be left running.
     Abandoned(String),
@@ -59,14 +50,11 @@ impl LaunchStep {
     }
 }
 
-/// One launch, and what is next for it.
 #[derive(Debug, Clone)]
 pub struct LaunchProgress {
     /// As the ledger has it.
     pub launch: Launch,
-    /// What is next.
     pub step: LaunchStep,
-    /// What it is doing or waiting for.
     pub message: String,
     /// This process has its policy.
     pub is_own: bool,

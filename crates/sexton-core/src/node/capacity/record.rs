@@ -102,7 +102,6 @@ impl Launches {
 }
 
 impl NodeLedger {
-    /// The launches in progress, oldest first.
     pub fn launches(&self) -> &[Launch] {
         &self.launches.open
     }

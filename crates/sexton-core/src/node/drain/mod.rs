@@ -34,16 +34,11 @@ const RENEWAL: Duration = Duration::seconds(15);
 /// After this long without that, any process may undo it, though it does not have its policy.
 const ABANDONED_AFTER: Duration = Duration::minutes(1);
 
-/// What is next for one retirement.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
-    /// Nothing, for now.
     Wait,
-    /// Bring the node's marks to this.
     Mark(Marks),
-    /// Go on to this stage.
     Enter(Stage),
-    /// Ask the provider to take the node.
     HandOver {
         /// As the policy has it now.
         provider: Provider,
@@ -54,11 +49,9 @@ pub enum Step {
     },
     /// Find out whether the provider has the node, and if not, take the request back.
     Withdraw,
-    /// Give up, and put the node back in service.
     BackOut(Setback),
     /// Free the slot of a node that its provider may have.
     TimeOut(Setback),
-    /// Drop the record.
     Close,
 }
 
@@ -69,14 +62,11 @@ impl Step {
     }
 }
 
-/// One retirement, and what is next for it.
 #[derive(Debug, Clone)]
 pub struct Progress {
     /// As the ledger has it.
     pub retirement: Retirement,
-    /// What is next.
     pub step: Step,
-    /// What it is doing or waiting for.
     pub message: String,
     /// Something that is passed over, and that a person should hear of.
     pub warning: Option<String>,
@@ -86,12 +76,10 @@ pub struct Progress {
     pub renewal: Option<Text>,
 }
 
-/// The retirements and launches in progress.
 #[derive(Debug, Clone, Default)]
 pub struct Drains {
     /// Oldest first.
     pub progress: Vec<Progress>,
-    /// The evictions that are due.
     pub requests: Requests,
     /// What a hand-over needs to have read of providers.
     pub consults: BTreeSet<InventorySource>,

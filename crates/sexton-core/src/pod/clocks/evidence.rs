@@ -6,10 +6,8 @@ use crate::model::{Condition, Container, ContainerRole, ContainerState, Phase, P
 use crate::text::Text;
 use crate::time::Time;
 
-/// When a state began, and how that is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Since {
-    /// The instant.
     pub at: Time,
     /// The timestamp that it was taken from.
     pub source: TimeSource,

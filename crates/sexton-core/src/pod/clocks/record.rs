@@ -41,13 +41,11 @@ pub(super) struct ContainerClocks {
     pub(super) restarts: Vec<Sample>,
 }
 
-/// One look at a pod.
 #[derive(Debug, Clone, Copy)]
 pub struct Sighting<'a> {
     pub pod: &'a Pod,
     /// The same pod as it was last seen.
     pub before: Option<&'a Pod>,
-    /// The present.
     pub now: Time,
     /// Since when every change to pods has been seen.
     pub watching_since: Time,
@@ -102,7 +100,6 @@ impl Clocks {
         self.pods.remove(uid).is_some()
     }
 
-    /// The UID and key of each pod on record.
     pub fn pods(&self) -> impl Iterator<Item = (&Text, PodKey)> {
         self.pods.iter().map(|(uid, record)| (uid, record.key()))
     }

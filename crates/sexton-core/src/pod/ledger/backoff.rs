@@ -21,18 +21,15 @@ const MOST_BACKOFFS: usize = 500;
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
     pub(super) workload: Workload,
-    /// What went wrong.
     pub cause: BackoffCause,
     /// How many times in a row.
     pub rounds: u32,
-    /// Until when the workload is left alone.
     pub until: Time,
     /// The newest creation time among its pods as the round began: any later pod is a replacement.
     newest_pod: Time,
     pub(super) forget: Time,
 }
 
-/// Why a workload is left alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BackoffCause {
     /// Its replacements keep matching.
@@ -57,7 +54,6 @@ pub(crate) fn next_round(earlier: Option<(u32, Time)>, now: Time) -> u32 {
 }
 
 impl Ledger {
-    /// The back-off that holds this pod, if any.
     pub(crate) fn backoff(
         &self,
         workload: &Workload,

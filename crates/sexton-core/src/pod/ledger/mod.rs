@@ -30,7 +30,6 @@ const MOST_SLOTS: usize = 500;
 /// The same for the bytes that slots and rates take. With the rest, that fits a ConfigMap's 1 MiB.
 const MOST_BYTES: usize = 400_000;
 
-/// How much more the ledger can record.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Space {
     slots: usize,

@@ -8,10 +8,8 @@ use crate::time::Time;
 
 const MOST_RUNS: usize = 500;
 
-/// A scheduled policy's latest run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
-    /// When it began.
     pub tick: Time,
     /// What it has used of `maxPerRun`.
     pub removed: u32,

@@ -50,10 +50,8 @@ pub struct Slot {
     pub(crate) charges: Vec<Charge>,
 }
 
-/// Where a slot's removal stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SlotState {
-    /// In progress.
     Open,
     /// The pod is gone, and its workload is whole again.
     Recovered,
@@ -98,7 +96,6 @@ impl Slot {
         slot
     }
 
-    /// The owner of its pod's replicas.
     pub fn scale_unit(&self) -> &Workload {
         self.scale_unit.as_ref().unwrap_or(&self.workload)
     }
@@ -129,7 +126,6 @@ impl Slot {
         count(pods.filter(|pod| pod.is_ready() && !reserved.contains(&&pod.uid)))
     }
 
-    /// Where its pod is.
     pub fn key(&self) -> PodKey {
         PodKey { namespace: self.workload.namespace.clone(), name: self.name.clone() }
     }

@@ -13,7 +13,6 @@ use crate::verdict::VerdictKind;
 /// What is said of a pod that a drain takes with no replica to stand in for it.
 pub const DOWNTIME: &str = "it is its workload's only Ready pod and cannot surge, so that will be down until its replacement is Ready";
 
-/// What should happen to one pod.
 #[derive(Debug, Clone)]
 pub struct Decision {
     /// The pod, as it was judged.
@@ -23,7 +22,6 @@ pub struct Decision {
     pub scale_unit: Workload,
     /// The judgement nearest to removal.
     pub judgement: Judgement,
-    /// The other policies' judgements.
     pub also_matched: Vec<Judgement>,
     /// What else the verdict depends on.
     pub groups: Vec<(Group, Stake)>,
@@ -34,7 +32,6 @@ pub struct Decision {
 /// What a live pod's removal spends of budgets.
 #[derive(Debug, Clone)]
 pub struct Reservation {
-    /// One for each budget that selects the pod.
     pub charges: Vec<Charge>,
     /// When the slot is freed even if the workload has not recovered.
     pub times_out: Time,
@@ -53,11 +50,9 @@ pub enum Group {
     Budget(Account),
     /// Room in the ledger, and the removals that budgets count without a charge.
     Ledger,
-    /// Room on nodes.
     Room,
 }
 
-/// How a pod's verdict depends on a [`Group`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stake {
     /// On the group's state, whatever is decided for its other pods.
@@ -74,9 +69,7 @@ pub struct Judgement {
     pub(super) rule: usize,
     /// When the rule matches.
     pub found: Match,
-    /// How the pod would go.
     pub action: Action,
-    /// Whether it goes now.
     pub verdict: Verdict,
     /// The run that it belongs to, under a schedule.
     pub tick: Option<Tick>,
@@ -98,10 +91,8 @@ pub struct Judgement {
     pub(super) follows: bool,
 }
 
-/// Whether a matching pod goes now.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
-    /// It goes now.
     Remove,
     /// Due, but it must wait its turn.
     Defer(Box<Deferral>),
@@ -121,7 +112,6 @@ impl Verdict {
         }
     }
 
-    /// The stable code for why.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Remove => "Matched",
@@ -195,7 +185,6 @@ impl Judgement {
         self.rule().is_some_and(Rule::asks_for_gated)
     }
 
-    /// Why, in a sentence.
     pub fn message(&self, now: Time) -> String {
         match (&self.verdict, self.origin.request(), &self.found.timer) {
             (Verdict::Defer(deferral), ..) => deferral.to_string(),

@@ -12,25 +12,20 @@ use crate::pod::rule::Finding;
 use crate::select::Selection;
 use crate::text::Text;
 
-/// Why one pod does or does not go.
 #[derive(Debug, Clone)]
 pub struct Explanation {
     pub pod: Arc<Pod>,
     pub workload: Workload,
-    /// Its entry in the whole plan, if it has one.
     pub decision: Option<Decision>,
-    /// Every policy, by name.
     pub policies: Vec<PolicyExplanation>,
     /// Every budget that selects it, unless it is dead.
     pub budgets: Vec<Balance>,
 }
 
-/// How one policy sees the pod.
 #[derive(Debug, Clone)]
 pub struct PolicyExplanation {
     /// The policy, or its request for this pod.
     pub origin: Origin,
-    /// Whether the pod is in its scope.
     pub selection: Selection,
     /// Each rule by name, unless the pod is out of scope or the policy is suspended.
     pub rules: Vec<(Text, Finding)>,

@@ -11,7 +11,6 @@ use crate::pod::ledger::Slot;
 use crate::text::Text;
 use crate::time::Time;
 
-/// A slot that a budget counts.
 #[derive(Debug, Clone)]
 pub struct Holding<'a> {
     pub slot: &'a Slot,

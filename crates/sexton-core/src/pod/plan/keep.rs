@@ -85,7 +85,6 @@ pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
     !matches!(read_hold(&node.annotations, annotation::KEEP, since, now, &holder), Ok(None))
 }
 
-/// What keeps a node from being retired.
 pub(crate) fn node_keep(node: &crate::model::Meta, now: Time) -> Option<Blocker> {
     let holder = || Holder::Node(node.name.clone());
     let keys = [

@@ -8,7 +8,6 @@ use crate::model::{LocalVolume, LocalVolumeKind, Phase, Pod, PodKey, Workload, a
 use crate::pod::policy::Protection;
 use crate::text::{Text, shorten};
 
-/// What would be lost.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Loss {
     RunsOnce,
@@ -20,7 +19,6 @@ pub enum Loss {
 }
 
 impl Loss {
-    /// The protection that holds it back.
     pub fn protection(&self) -> Protection {
         match self {
             Self::RunsOnce | Self::Initializing { .. } | Self::CountedBy(_) => {

@@ -55,15 +55,12 @@ use crate::pod::policy::PodPolicy;
 use crate::text::Text;
 use crate::time::Time;
 
-/// Everything that a plan depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Inputs<'a> {
     pub cluster: &'a Cluster,
     /// Whole nodes and storage, to tell where replacements fit. Without them that goes unchecked.
     pub fleet: Option<&'a Fleet>,
-    /// The policies, in any order.
     pub policies: &'a [Arc<PodPolicy>],
-    /// The pods that other features ask for.
     pub requests: &'a Requests,
     /// The budgets. `None` if the view of them is missing or stale.
     pub budgets: Option<&'a [Arc<Budget>]>,
@@ -75,7 +72,6 @@ pub struct Inputs<'a> {
     pub clocks: &'a Clocks,
     /// Removals that the API server has just turned down, by pod UID.
     pub refusals: &'a HashMap<Text, Refusal>,
-    /// The present.
     pub now: Time,
     /// When a `run --once` began: it stands in for a tick of every schedule.
     pub once: Option<Time>,
@@ -87,29 +83,22 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// A removal that the API server turned down.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
-    /// When to try again.
     pub until: Time,
-    /// What the server said.
     pub message: Text,
 }
 
-/// What should happen to some pods.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// The time that it holds for.
     pub at: Time,
     /// Removals in the order to send them, then what is deferred, what waits and what is blocked.
     pub decisions: Vec<Decision>,
-    /// The pause, if one is in force.
     pub pause: Option<Pause>,
     /// Matching pods that are on their way out, and when each would count as stuck.
     pub leaving: Vec<(PodKey, Time)>,
 }
 
-/// Plans for every pod.
 pub fn plan(inputs: Inputs<'_>) -> Plan {
     plan_pods(inputs, inputs.cluster.pods())
 }

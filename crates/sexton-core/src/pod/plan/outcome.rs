@@ -1,11 +1,8 @@
-/// What came of a removal.
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Outcome {
     /// The API server or the runtime accepted it.
     Removed,
-    /// It was not sent, because this is a dry run.
     DryRun,
-    /// The object was already gone.
     Gone,
     /// The object is no longer what was judged, so it was left.
     Changed,
@@ -22,12 +19,10 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The stable word for it.
     pub fn name(&self) -> &'static str {
         self.into()
     }
 
-    /// What there is to add.
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Removed | Self::DryRun | Self::Gone | Self::Changed => None,

@@ -12,7 +12,6 @@ use crate::select::{Doubt, Missing};
 use crate::text::{Text, shorten};
 use crate::time::Time;
 
-/// Why a pod must wait its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Deferral {
     Schedule { next: Time },
@@ -31,7 +30,6 @@ pub enum Deferral {
     LedgerFull,
 }
 
-/// What protects a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Blocker {
     NotPermitted(Vec<Privilege>),
@@ -54,7 +52,6 @@ pub enum Blocker {
     SeveralPdbs { names: Vec<Text> },
 }
 
-/// The object that carries an annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Holder {
     Pod,
@@ -75,7 +72,6 @@ pub enum RestartProblem {
 }
 
 impl Deferral {
-    /// The stable code.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Schedule { .. } => "Schedule",
@@ -116,7 +112,6 @@ impl Deferral {
 }
 
 impl Blocker {
-    /// The stable code.
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotPermitted(_) => "NotPermitted",

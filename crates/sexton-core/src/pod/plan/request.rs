@@ -11,7 +11,6 @@ use crate::text::Text;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RemovalRequest {
     pub pod: PodKey,
-    /// Who asks.
     pub origin: PolicyId,
     /// What budgets and records have in the place of a rule's name.
     pub reason: Text,
@@ -28,12 +27,10 @@ pub struct RemovalRequest {
     pub causes_downtime: bool,
 }
 
-/// Requests, by their pods' UIDs.
 pub type Requests = BTreeMap<Text, Arc<RemovalRequest>>;
 
 pub static NO_REQUESTS: Requests = Requests::new();
 
-/// What wants a pod to go.
 #[derive(Debug, Clone)]
 pub enum Origin {
     Request(Arc<RemovalRequest>),

@@ -19,7 +19,6 @@ pub(super) struct Room<'a> {
     waiting: Option<Vec<&'a Needs>>,
 }
 
-/// Where a replacement would go.
 pub(super) enum Place {
     /// It is certain of the room that its pod leaves, or there is no view of nodes to tell by.
     Own,

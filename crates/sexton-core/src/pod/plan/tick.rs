@@ -13,7 +13,6 @@ use crate::time::{Duration, Schedule, Time};
 /// How long after its tick a run may still act. A tick missed by more is skipped.
 const RUN_LENGTH: Duration = Duration::minutes(5);
 
-/// One run of a scheduled policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tick {
     /// When it begins. Only pods that are due by then are part of it.

@@ -22,7 +22,6 @@ pub struct Rule {
     tests: Vec<Test>,
 }
 
-/// Why some fields do not make a rule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum RuleError {
     #[error("the rule tests nothing, so it would match every pod")]
@@ -31,19 +30,15 @@ pub enum RuleError {
     WaitWithoutState,
 }
 
-/// What one rule makes of one pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Finding {
     /// This field does not match, and time alone will not change that.
     No(&'static str),
-    /// It matches, now or later.
     Yes(Match),
 }
 
-/// When a rule matches a pod.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Match {
-    /// The clock that runs out last.
     pub timer: Option<Timer>,
     /// When the rule stops matching, as counted restarts leave their window.
     pub lapses: Option<Time>,
@@ -53,19 +48,14 @@ pub struct Match {
     pub(crate) onset: Time,
 }
 
-/// A length of time, counted from an instant.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Timer {
-    /// The field that asks for the wait.
     pub field: &'static str,
-    /// Where the count starts.
     pub since: Since,
-    /// How long it runs.
     pub wait: Duration,
 }
 
 impl Timer {
-    /// When it runs out.
     pub fn end(&self) -> Time {
         self.since.at + self.wait
     }
@@ -77,7 +67,6 @@ impl Match {
         Self { timer: None, lapses: None, doubt: None, onset }
     }
 
-    /// From when the rule matches.
     pub fn due(&self) -> Time {
         self.timer.as_ref().map_or(self.onset, Timer::end)
     }

@@ -13,15 +13,11 @@ pub enum StateTest {
     Status(Vec<Text>),
     Phases(Vec<Phase>),
     StatusReasons(Vec<Text>),
-    /// One of the pod's conditions.
     Conditions(Vec<ConditionTest>),
-    /// Why a container is waiting or terminated.
     ContainerReasons(Vec<Text>),
-    /// How a container terminated.
     ExitCodes(Vec<i32>),
 }
 
-/// What a condition must look like.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConditionTest {
     pub kind: Text,

@@ -11,36 +11,28 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 use crate::work::{Bound, Measure};
 
-/// One field of a rule, other than a state.
 #[derive(Debug, Clone)]
 pub enum Test {
-    /// Created at least this long ago.
     OlderThan(Duration),
     /// Started by its kubelet at least this long ago, whatever its phase is now.
     SinceStart(Duration),
-    /// Live, and not Ready for this long.
     UnreadyFor(Duration),
     /// This long past the end of its grace period.
     TerminatingFor(Duration),
-    /// One container has restarted often.
     Restarts {
-        /// How often.
         at_least: NonZeroU32,
         /// In this much of the recent past, or else ever.
         within: Option<Duration>,
     },
     /// Its containers have restarted this often between them.
     TotalRestarts {
-        /// How often.
         at_least: NonZeroU32,
         /// Init containers and sidecars count too.
         with_init: bool,
     },
     /// Past the lifetime that the pod asks for.
     Ttl(Ttl),
-    /// Drawn at a tick.
     Chance(Chance),
-    /// A CEL expression is true.
     Expression(Expression),
 }
 
@@ -51,11 +43,9 @@ pub struct Ttl {
     pub annotation: Text,
     /// The lifetime of pods without the annotation, which otherwise do not match.
     pub default: Option<Duration>,
-    /// The longest lifetime.
     pub max: Duration,
 }
 
-/// A probability above 0, up to 1.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Chance(f64);
 

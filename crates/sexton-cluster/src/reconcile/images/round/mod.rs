@@ -59,7 +59,6 @@ pub(super) struct Brief {
     pub(super) usage: Option<Arc<UsageReport>>,
 }
 
-/// What a round leaves the controller with.
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) news: Vec<News>,
@@ -101,7 +100,6 @@ fn doing<E: Into<StoreError>>(what: &'static str) -> impl Fn(E) -> RoundError {
     move |error| RoundError(what, error.into())
 }
 
-/// What is carried from one round to the next.
 pub(super) struct Rounds {
     api: Api,
     config: Arc<ConfigFile>,
@@ -131,7 +129,6 @@ struct Stopped {
     since: Time,
 }
 
-/// A round in progress.
 struct Round<'a> {
     kept: &'a mut Rounds,
     brief: &'a Brief,

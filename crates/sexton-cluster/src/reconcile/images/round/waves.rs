@@ -12,7 +12,6 @@ use super::{Round, Rounds, doing};
 use crate::reconcile::images::jobs::each;
 use crate::watch::METADATA_LIST;
 
-/// How the stored record of image use stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Record {
     Current,
