@@ -1,62 +1,35 @@
 {{- $own := .Release.Namespace }}
+{{- $file := .Files.Get "files/rbac.yaml" | replace "NAMESPACE" $own | fromYaml }}
 {{- $confined := .Values.namespaceOnly }}
-{{- $reach := $confined | ternary $own "" }}
-{{- $kinds := $confined | ternary (list "podpolicies") (list "clusterpodpolicies" "podpolicies" "budgets" "imagepolicies" "nodepolicies") }}
-{{- $statuses := list }}
-{{- range $kinds }}{{ $statuses = append $statuses (printf "%s/status" .) }}{{ end }}
-{{- $state := "[sexton-ledger, sexton-clocks, sexton-history]" }}
+{{- $on := dict "cluster" (not $confined) "confined" $confined "obeying" (and $confined (not .Values.standalone)) }}
+{{- range list "restart" "nodes" "images" "eraser" }}{{ $_ := set $on . (get $.Values .).enabled }}{{ end }}
+{{- $namespaces := dict "own" $own "workers" .Values.images.workerNamespace "eraser" .Values.eraser.namespace }}
+{{- $accounts := dict "controller" (list "sexton" $own) "worker" (list "sexton-worker" $namespaces.workers) }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "sexton.metadata" (list . "sexton" $own) }}
-{{- range $name := list "sexton" "sexton-viewer" }}
+{{- range $role := $file.roles }}
+{{- if get $on $role.when }}
+{{- $namespace := get $namespaces ($role.in | default "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- $sets := $role.rules }}
+{{- range $role.optional }}{{ if get $on . }}{{ $sets = append $sets . }}{{ end }}{{ end }}
 ---
-{{ include "sexton.role" (list $ $name $reach) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "sexton.metadata" (list $ $role.name $namespace) }}
 rules:
-  - {apiGroups: [""], resources: [pods{{ if not $confined }}, namespaces, nodes{{ end }}, replicationcontrollers], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get{{ if $confined }}, watch{{ end }}]}
-  - {apiGroups: [sexton.dev], resources: {{ toJson $kinds }}, verbs: [list, watch]}
-  {{- if not $confined }}
-  {{- include "sexton.obeying" $ | nindent 2 }}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
-  {{- end }}
-  {{- if eq $name "sexton" }}
-  - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
-  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  - {apiGroups: [sexton.dev], resources: {{ toJson $statuses }}, verbs: [patch]}
-  {{- if $.Values.restart.enabled }}
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
-  {{- end }}
-  {{- else }}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: {{ $state }}, verbs: [get]}
-  {{- if not $confined }}
-  - {apiGroups: [sexton.dev], resources: [imageruns], verbs: [list]}
-  {{- end }}
-  {{- end }}
+  {{- range $set := $sets }}{{ range get $file.rules $set }}
+  - {{ toJson . }}
+  {{- end }}{{ end }}
+{{- with get $accounts ($role.account | default "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "sexton.metadata" (list $ $role.name $namespace) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $role.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ first . }}, namespace: {{ last . | quote }}}
 {{- end }}
----
-{{ include "sexton.binding" (list . "sexton" $reach) }}
----
-{{ include "sexton.role" (list . "sexton-state" $own) }}
-rules:
-  # RBAC cannot tie `create` to a name.
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: {{ $state }}, verbs: [get, list, watch, update]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
----
-{{ include "sexton.binding" (list . "sexton-state" $own) }}
-{{- if and $confined (not .Values.standalone) }}
-{{- $name := printf "sexton:%s" $own }}
----
-{{ include "sexton.role" (list . $name "") }}
-rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-  - {apiGroups: [sexton.dev], resources: [budgets], verbs: [list, watch]}
-  {{- include "sexton.obeying" . | nindent 2 }}
----
-{{ include "sexton.binding" (list . $name "") }}
+{{- end }}
 {{- end }}

@@ -1,8 +1,10 @@
 //! What the controller keeps in the cluster: versioned JSON, in ConfigMaps.
 
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use sexton_core::history::History;
 use sexton_core::image::{ImageLedger, Sightings};
 use sexton_core::node::{NodeClocks, NodeLedger};
@@ -38,9 +40,24 @@ pub fn encode_pauses(pauses: &[Pause]) -> Option<String> {
     Some(json!(Versioned { version: PAUSE_VERSION, content }).to_string())
 }
 
+pub fn empty_config_map(namespace: &str, name: &str) -> ConfigMap {
+    let labels = Some([("app.kubernetes.io/name".into(), "sexton".into())].into());
+    let metadata = ObjectMeta {
+        name: Some(name.into()),
+        namespace: Some(namespace.into()),
+        labels,
+        ..ObjectMeta::default()
+    };
+    ConfigMap { metadata, ..ConfigMap::default() }
+}
+
+pub fn pause_text(config_map: &ConfigMap) -> Option<&String> {
+    config_map.data.as_ref()?.get(PAUSE_KEY)
+}
+
 /// The pauses in a ConfigMap. What cannot be read holds until it is lifted.
-pub fn pauses_in(config_map: &Value) -> Pauses {
-    let Some(text) = config_map["data"][PAUSE_KEY].as_str() else { return Pauses::default() };
+pub fn pauses_in(config_map: &ConfigMap) -> Pauses {
+    let Some(text) = pause_text(config_map) else { return Pauses::default() };
     if let Ok(Versioned { version: 1..=PAUSE_VERSION, content: StoredPauses { longest, also } }) =
         serde_json::from_str(text)
     {
@@ -59,15 +76,14 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
     const VERSION: u32;
 
     /// Reads it from its ConfigMap. One with no data yet holds the default.
-    fn from_config_map(config_map: &Value) -> Result<Self, StateError> {
+    fn from_config_map(config_map: &ConfigMap) -> Result<Self, StateError> {
         let damaged = |cause: &dyn ToString| StateError::Damaged {
             name: Self::NAME,
             cause: cause.to_string(),
         };
-        let data =
-            config_map["data"].as_object().filter(|data| data.keys().any(|key| key != PAUSE_KEY));
+        let data = config_map.data.as_ref().filter(|data| data.keys().any(|key| key != PAUSE_KEY));
         let Some(data) = data else { return Ok(Self::default()) };
-        let text = data.get(Self::KEY).and_then(Value::as_str);
+        let text = data.get(Self::KEY);
         let text = text.ok_or_else(|| damaged(&format_args!("it has no key {}", Self::KEY)))?;
         match serde_json::from_str::<Header>(text).map_err(|error| damaged(&error))?.version {
             version if (1..=Self::VERSION).contains(&version) => {
@@ -77,18 +93,12 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
         }
     }
 
-    fn to_config_map(&self, namespace: &str) -> Value {
+    fn to_config_map(&self, namespace: &str) -> ConfigMap {
         let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
-        json!({
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {
-                "name": Self::NAME,
-                "namespace": namespace,
-                "labels": {"app.kubernetes.io/name": "sexton"},
-            },
-            "data": {Self::KEY: text},
-        })
+        ConfigMap {
+            data: Some([(Self::KEY.into(), text)].into()),
+            ..empty_config_map(namespace, Self::NAME)
+        }
     }
 }
 

@@ -5,7 +5,8 @@
 use std::time::Duration;
 
 use http::Method;
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use kube::ResourceExt;
 use sexton_core::time::{self, Time};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -21,7 +22,7 @@ use crate::{Api, ApiError, Clock};
 /// The annotation of a Lease with the pause that its holder obeys.
 pub(crate) const OBEYS: &str = "sexton.dev/paused";
 
-const LEASE_SECONDS: u32 = 15;
+const LEASE_SECONDS: i32 = 15;
 /// A leader stops acting this long after its last renewal, well before another may start.
 pub(crate) const ACT_FOR: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
@@ -95,18 +96,18 @@ impl Election {
 }
 
 /// Whether a Lease is named `sexton`, or that and the digest of a controller's work.
-pub(crate) fn is_sextons(lease: &Value) -> bool {
-    let name = lease["metadata"]["name"].as_str().unwrap_or_default();
+pub(crate) fn is_sextons(lease: &Lease) -> bool {
+    let name = lease.name_any();
     let is_a_digest = |it: &str| it.len() == 8 && it.bytes().all(|it| it.is_ascii_hexdigit());
     name == "sexton" || name.strip_prefix("sexton-").is_some_and(is_a_digest)
 }
 
 /// The specs of Sexton's Leases that have a holder.
-async fn held_leases(api: &Api, namespace: &str) -> Result<Vec<Value>, ApiError> {
+async fn held_leases(api: &Api, namespace: &str) -> Result<Vec<LeaseSpec>, ApiError> {
     let mut specs = Vec::new();
-    let keep = |mut lease: Value| {
-        let is_held = is_sextons(&lease) && lease["spec"]["holderIdentity"].is_string();
-        specs.extend(is_held.then(|| lease["spec"].take()));
+    let keep = |lease: Lease| {
+        let is_own = is_sextons(&lease);
+        specs.extend(lease.spec.filter(|it| is_own && it.holder_identity.is_some()));
     };
     api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep).await?;
     Ok(specs)
@@ -120,7 +121,7 @@ pub(crate) async fn acting_leader(api: &Api, namespace: &str) -> Result<Option<S
     }
     sleep(2 * RENEW_EVERY + LOOK_EVERY).await;
     let renewed = held_leases(api, namespace).await?.into_iter().find(|it| !before.contains(it));
-    Ok(renewed.and_then(|it| it["holderIdentity"].as_str().map(Into::into)))
+    Ok(renewed.and_then(|it| it.holder_identity))
 }
 
 /// `host_pid_nonce`.
@@ -157,7 +158,7 @@ struct Candidate {
     standing: watch::Sender<Standing>,
     obeys: watch::Receiver<Option<String>>,
     /// The Lease as it was last seen, and when it was first seen so.
-    seen: Option<(Value, Instant)>,
+    seen: Option<(Lease, Instant)>,
 }
 
 impl Candidate {
@@ -208,48 +209,45 @@ impl Candidate {
         format!("{}/{}", self.collection(), self.name)
     }
 
-    fn held(&self) -> Option<&Value> {
-        self.seen
-            .as_ref()
-            .map(|(lease, _)| lease)
-            .filter(|it| it["spec"]["holderIdentity"] == self.identity.text)
+    fn held(&self) -> Option<&Lease> {
+        let (lease, _) = self.seen.as_ref()?;
+        (*lease.spec.as_ref()?.holder_identity.as_ref()? == self.identity.text).then_some(lease)
     }
 
     /// Takes or renews the Lease. `Ok(false)` if it is left to another.
     async fn attempt(&mut self) -> Result<bool, ApiError> {
-        let mut lease = self.api.find(&self.path()).await?.unwrap_or_else(|| {
-            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self.name}, "spec": {}})
-        });
+        let mut lease: Lease = self.api.find(&self.path()).await?.unwrap_or_default();
+        lease.metadata.name = Some(self.name.clone());
         // A replica whose clock is right may take over.
         if self.api.clock.skew().is_some() {
             return Ok(false);
         }
         let now = self.api.clock.now();
         let is_first_look = *self.standing.borrow() == Standing::Unknown;
-        if self.seen.as_ref().is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) {
+        if self.seen.as_ref().is_none_or(|(seen, _)| seen.spec != lease.spec) {
             self.seen = Some((lease.clone(), Instant::now()));
         }
+        let spec = lease.spec.get_or_insert_default();
         if self.held().is_none() {
-            if !self.is_free(&lease["spec"], is_first_look, now) {
+            if !self.is_free(spec, is_first_look, now) {
                 return Ok(false);
             }
-            let transitions = lease["spec"]["leaseTransitions"].as_i64();
-            let transitions = transitions.and_then(|it| i32::try_from(it).ok()?.checked_add(1));
-            lease["spec"] = json!({
-                "holderIdentity": self.identity.text,
-                "acquireTime": micro_time(now),
-                "leaseTransitions": transitions.unwrap_or(0),
-            });
+            *spec = LeaseSpec {
+                holder_identity: Some(self.identity.text.clone()),
+                acquire_time: Some(micro_time(now)),
+                lease_transitions: Some(
+                    spec.lease_transitions.and_then(|it| it.checked_add(1)).unwrap_or(0),
+                ),
+                ..LeaseSpec::default()
+            };
         }
-        lease["spec"]["renewTime"] = micro_time(now).into();
-        lease["spec"]["leaseDurationSeconds"] = LEASE_SECONDS.into();
-        if let Some(pause) = self.obeys.borrow_and_update().clone() {
-            lease["metadata"]["annotations"][OBEYS] = pause.into();
-        } else if let Some(Value::Object(annotations)) = lease.pointer_mut("/metadata/annotations")
-        {
-            annotations.remove(OBEYS);
-        }
-        let stored = if lease["metadata"]["resourceVersion"].is_null() {
+        (spec.renew_time, spec.lease_duration_seconds) =
+            (Some(micro_time(now)), Some(LEASE_SECONDS));
+        match self.obeys.borrow_and_update().clone() {
+            Some(pause) => lease.annotations_mut().insert(OBEYS.into(), pause),
+            None => lease.annotations_mut().remove(OBEYS),
+        };
+        let stored = if lease.metadata.resource_version.is_none() {
             create_in_state_namespace(&self.api, &self.namespace, &self.collection(), &lease)
                 .await?
         } else {
@@ -259,14 +257,14 @@ impl Candidate {
         Ok(true)
     }
 
-    fn is_free(&self, spec: &Value, is_first_look: bool, now: Time) -> bool {
-        let holder = spec["holderIdentity"].as_str().unwrap_or_default();
+    fn is_free(&self, spec: &LeaseSpec, is_first_look: bool, now: Time) -> bool {
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
         // No Sexton acts for longer on one renewal, whatever the Lease claims.
         let length = time::Duration::seconds(LEASE_SECONDS.into());
         // Timed by this process's own clock, from when it saw the Lease change.
         let has_lapsed =
             self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() >= length.to_std());
-        let renewed = spec["renewTime"].as_str().and_then(|text| text.parse::<Time>().ok());
+        let renewed = spec.renew_time.as_ref().map(|it| Time::from(it.0));
         // Only at the first look, so that two replicas that misjudge cannot keep taking it from each other.
         let is_abandoned = renewed.is_some_and(|at| at + length + GREATEST_SKEW < now)
             || self.identity.succeeds(holder);
@@ -276,8 +274,8 @@ impl Candidate {
     async fn release(self) {
         self.standing.send_replace(Standing::Follower);
         if let Some(mut lease) = self.held().cloned() {
-            lease["spec"]["holderIdentity"] = Value::Null;
-            if let Err(error) = self.api.write(Method::PUT, &self.path(), &lease).await {
+            lease.spec.get_or_insert_default().holder_identity = None;
+            if let Err(error) = self.api.write_unread(Method::PUT, &self.path(), &lease).await {
                 tracing::warn!(%error, "cannot give up the Lease, so it will run out instead");
             }
         }

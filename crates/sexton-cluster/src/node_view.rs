@@ -1,9 +1,8 @@
 //! The cluster as `sexton images` and a worker read it: only what bears on one node.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use sexton_api::wire;
-use sexton_api::wire::Encoded;
+use sexton_api::wire::{Encoded, List};
 use sexton_core::image::Sightings;
 use sexton_core::model::{Node, Object, Pod, Projection, Resource};
 use sexton_core::pause::Pause;
@@ -27,22 +26,17 @@ impl NodeView {
     }
 
     pub async fn node(&self) -> Result<Node, ApiError> {
-        let node = self.api.get(&node_path(&self.name)).await?;
-        wire::decode_node(Encoded::Json(&node.to_string()), &Projection::default())
+        let node: Box<RawValue> = self.api.get(&node_path(&self.name)).await?;
+        wire::decode_node(Encoded::Json(node.get()), &Projection::default())
             .map_err(ApiError::unreadable)
     }
 
     /// Its pods. One that cannot be read is an error, since it may be what keeps an image.
     pub async fn pods(&self) -> Result<Vec<Pod>, ApiError> {
-        #[derive(Deserialize)]
-        struct List<'a> {
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
         let body = self.api.read(&pods_on(&self.name), JSON).await?;
-        let List { items } = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
+        let list: List<&RawValue> = serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
         let filter = Projection::default();
-        let pods = items.into_iter().flatten().filter_map(|item| {
+        let pods = list.into_items().into_iter().filter_map(|item| {
             match wire::decode(Resource::Pods, Encoded::Json(item.get()), &filter) {
                 Ok(Object::Pod(pod)) => Some(Ok(std::sync::Arc::unwrap_or_clone(pod))),
                 Ok(_) => None,

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 use sexton_compat::import::Document;
 
-use crate::client::paths::collection_path;
+use crate::client::paths::{collection_path, config_map_path};
 use crate::{Api, SurveyError};
 
 /// The versions to try, a kind, and whether its objects have a namespace.
@@ -40,8 +41,7 @@ pub async fn survey_peers(
 ) -> Result<Vec<Document>, SurveyError> {
     let mut found = Vec::new();
     for (versions, kind, _) in KINDS.into_iter().filter(|it| it.2 || namespace.is_none()) {
-        let plural =
-            format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" });
+        let plural = ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural;
         for version in versions {
             let keep = |value| {
                 found.extend(Some(document(value, version, kind)).filter(Document::matters))
@@ -55,10 +55,7 @@ pub async fn survey_peers(
     }
     let used: BTreeSet<_> = found.iter().flat_map(Document::config_maps).collect();
     for (namespace, name) in used {
-        match api
-            .get(&format!("{}/{name}", collection_path("v1", Some(&namespace), "configmaps")))
-            .await
-        {
+        match api.get(&config_map_path(&namespace, &name)).await {
             Ok(value) => {
                 found.extend(Some(document(value, "v1", "ConfigMap")).filter(|it| !it.matters()))
             }

@@ -1,17 +1,17 @@
 //! Undoing what a controller that is gone has left half done.
 
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::json;
+use sexton_api::wire::Lean;
 use sexton_api::worker;
 use sexton_core::model::marks::LEAVING_TAINT;
-use sexton_core::model::marks::{CORDONED, RETIRED};
+
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
-use crate::client::paths::collection_path;
-use crate::client::paths::node_path;
+use crate::client::paths::{collection_path, node_path};
 use crate::client::unless_gone;
 use crate::election::acting_leader;
-use crate::gate::marking::clearing_patch;
+use crate::gate::marking::{MarkedNode, clearing_patch, is_retired};
 use crate::state::store::Store;
 use crate::{Api, ApiError, View};
 
@@ -68,20 +68,14 @@ pub async fn teardown(
     let is_released = |it: &Retirement| {
         it.in_doubt || matches!(it.stage, Stage::Releasing | Stage::Released | Stage::Overdue)
     };
-    let name = |object: &Value| object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-
     let (mut marked, mut retired) = (Vec::new(), Vec::new());
-    api.list(&collection_path("v1", None, "nodes"), |node| {
-        let annotations = &node["metadata"]["annotations"];
-        let is_retired = annotations[RETIRED].is_string() && annotations[CORDONED].is_null();
-        retired.extend((is_retired && node["spec"]["unschedulable"] == true).then(|| name(&node)));
-        marked.extend(
-            clearing_patch(&node)
-                .map(|(_, marks)| (name(&node), node["metadata"]["uid"].clone(), marks)),
-        );
-    })
-    .await?;
-    let record = |uid: &Value| ledger.value().retirements().iter().find(|it| *uid == *it.uid);
+    let note = |node: MarkedNode| {
+        let (name, uid) = (node.metadata.name.to_string(), node.metadata.uid.to_string());
+        retired.extend(is_retired(&node).then(|| name.clone()));
+        marked.extend(clearing_patch(&node).map(|(_, marks)| (name, uid, marks)));
+    };
+    api.list(&collection_path("v1", None, "nodes"), note).await?;
+    let record = |uid: &str| ledger.value().retirements().iter().find(|it| it.uid == uid);
     let stray = marked
         .iter()
         .find(|(_, uid, marks)| marks.contains(&LEAVING_TAINT) && record(uid).is_none());
@@ -106,15 +100,15 @@ pub async fn teardown(
 
     let (jobs, mut workers) =
         (collection_path("batch/v1", Some(&view.worker_namespace), "jobs"), Vec::new());
-    api.list(&jobs, |job| {
-        workers.extend(job["metadata"]["labels"].get(worker::RUN_LABEL).map(|_| name(&job)))
-    })
-    .await?;
+    let note = |Lean { metadata, .. }: Lean| {
+        workers.extend(metadata.label(worker::RUN_LABEL).map(|_| metadata.name.to_string()))
+    };
+    api.list(&jobs, note).await?;
     for job in workers {
         if !dry_run {
             let options = json!({"propagationPolicy": "Background"});
             unless_gone(
-                api.write(Method::DELETE, &format!("{jobs}/{job}"), &options).await.map(drop),
+                api.write_unread(Method::DELETE, &format!("{jobs}/{job}"), &options).await,
             )?;
         }
         report(Leftover::Worker(job));
@@ -127,7 +121,7 @@ pub async fn teardown(
 
 async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
     let attempt = async || match clearing_patch(&api.get(path).await?) {
-        Some((patch, _)) => api.write(Method::PATCH, path, &patch).await.map(drop),
+        Some((patch, _)) => api.write_unread(Method::PATCH, path, &patch).await,
         None => Ok(()),
     };
     for _ in 0..MOST_CONFLICTS {

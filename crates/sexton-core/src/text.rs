@@ -30,15 +30,6 @@ pub fn cut(text: &str, bytes: usize) -> String {
     fitting.collect()
 }
 
-/// A size in the unit that suits it, as registries and `crictl` count: `1.5 GB`.
-pub fn size(bytes: u64) -> String {
-    let units = [(1_000_000_000_000, "TB"), (1_000_000_000, "GB"), (1_000_000, "MB"), (1000, "kB")];
-    match units.into_iter().find(|(unit, _)| bytes >= *unit) {
-        Some((unit, name)) => format!("{}.{} {name}", bytes / unit, bytes % unit / (unit / 10)),
-        None => format!("{bytes} B"),
-    }
-}
-
 /// The known word that `typed` is most likely a misspelling of.
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = shorten(typed).to_lowercase();

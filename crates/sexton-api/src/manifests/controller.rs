@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Install, metadata};
-use crate::input::{self, SourceFile};
+use super::{Install, document, metadata};
+
 use crate::state::DEFAULT_NAMESPACE;
 
 const PORT: u16 = 8080;
@@ -14,10 +14,6 @@ const GRAFANA: &str = include_str!("../../../../charts/sexton/files/grafana.json
 pub struct Controller<'a> {
     pub image: &'a str,
     pub replicas: u32,
-    /// Where image workers run, if they may.
-    pub worker_namespace: Option<&'a str>,
-    /// Where Eraser's configuration is, if its ImageList is served.
-    pub eraser_namespace: Option<&'a str>,
 }
 
 fn labels() -> Value {
@@ -43,13 +39,13 @@ impl Install<'_> {
             arguments.extend(["--namespace-only".into(), format!("--namespace={namespace}")]);
         }
         arguments.extend(self.stands_alone.then(|| "--standalone".into()));
-        if let Some(workers) = controller.worker_namespace {
+        if let Some(workers) = self.worker_namespace {
             arguments.extend([
                 format!("--worker-image={}", controller.image),
                 format!("--worker-namespace={workers}"),
             ]);
         }
-        if let Some(eraser) = controller.eraser_namespace {
+        if let Some(eraser) = self.eraser_namespace {
             arguments.extend(["--with-eraser".into(), format!("--eraser-namespace={eraser}")]);
         }
         arguments
@@ -91,15 +87,7 @@ impl Install<'_> {
 
     /// Prometheus' alerting rules, as a rule file has them.
     pub fn alerts(self) -> Value {
-        let source = SourceFile {
-            name: "alerts.yaml".into(),
-            text: ALERTS.replace(DEFAULT_NAMESPACE, self.namespace),
-        };
-        input::documents(&source)
-            .ok()
-            .and_then(|mut it| it.pop())
-            .map(|(_, rules)| rules)
-            .unwrap_or_default()
+        document(ALERTS.replace(DEFAULT_NAMESPACE, self.namespace))
     }
 
     /// For the Prometheus operator and Grafana's sidecar: a ServiceMonitor, the alerts and a dashboard.

@@ -6,9 +6,11 @@ mod rbac;
 use serde_json::{Value, json};
 
 pub use self::controller::Controller;
+use crate::input::{self, SourceFile};
 use crate::resource::{Kind, definition, run_definition};
 
 #[derive(Debug, Clone, Copy)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Install<'a> {
     /// Where its ServiceAccount and its state live.
     pub namespace: &'a str,
@@ -16,6 +18,11 @@ pub struct Install<'a> {
     /// Confined, it does without the cluster's budgets, pause and keeps, and gets no right to them.
     pub stands_alone: bool,
     pub restart: bool,
+    pub nodes: bool,
+    /// Where image workers run, if they may.
+    pub worker_namespace: Option<&'a str>,
+    /// Where Eraser's configuration is, if its ImageList is served.
+    pub eraser_namespace: Option<&'a str>,
 }
 
 pub fn crds() -> Vec<Value> {
@@ -68,4 +75,10 @@ fn metadata(name: &str, namespace: Option<&str>) -> Value {
     }
     metadata["labels"] = json!({"app.kubernetes.io/name": "sexton"});
     metadata
+}
+
+/// One of the chart's files.
+fn document(text: String) -> Value {
+    let documents = input::documents(&SourceFile { name: String::new(), text });
+    documents.ok().and_then(|mut all| all.pop()).map(|(_, it)| it).unwrap_or_default()
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sexton_core::fit::{Fleet, Part};
 use sexton_core::model::Projection;
 use sexton_core::node::{
@@ -15,7 +16,7 @@ use sexton_core::pod::plan;
 use sexton_core::text::Text;
 
 use crate::state::Stored;
-use crate::wire::{self, DecodeError, Encoded, StorageKind};
+use crate::wire::{self, DecodeError, Encoded, MachineObject, StorageKind};
 
 /// The node ledger's name among what is unchecked.
 pub const NODE_LEDGER: &str = "node ledger";
@@ -31,7 +32,7 @@ pub struct NodeState {
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
     /// The providers' objects that a dump holds, by kind, namespace and name.
-    dumped: BTreeMap<String, Value>,
+    dumped: BTreeMap<String, MachineObject>,
 }
 
 /// What a snapshot's own item says of this part.
@@ -101,9 +102,11 @@ impl NodeState {
             self.inventories.insert(source.clone(), inventory);
             return;
         }
-        let objects: Vec<_> = self.dumped.values().cloned().collect();
+
         let inventory = match source {
-            InventorySource::Machines(platform) => wire::decode_inventory(platform, &objects),
+            InventorySource::Machines(platform) => {
+                wire::decode_inventory(platform, &self.dumped.values())
+            }
             InventorySource::Token { .. } | InventorySource::Offerings(_) => Inventory::default(),
         };
         // Machines alone do not say what their groups allow.
@@ -141,19 +144,21 @@ impl NodeState {
             let node = wire::decode_node(Encoded::Json(text), filter)?;
             self.fleet.nodes.insert(node.meta.name.clone(), node.into());
         } else if is(("v1", "ConfigMap")) {
-            let config_map: Value = serde_json::from_str(text)?;
-            if config_map["metadata"]["name"] == NodeClocks::NAME {
+            let config_map: ConfigMap = serde_json::from_str(text)?;
+            let name = config_map.metadata.name.as_deref();
+            if name == Some(NodeClocks::NAME) {
                 self.clocks = NodeClocks::from_config_map(&config_map).unwrap_or_default();
-            } else if config_map["metadata"]["name"] == NodeLedger::NAME {
+            } else if name == Some(NodeLedger::NAME) {
                 self.ledger = NodeLedger::from_config_map(&config_map).map_err(|it| it.to_string());
                 return Ok(Some(NODE_LEDGER));
             }
-        } else if matches!(group, Some(wire::CLUSTER_API_GROUP | wire::KARPENTER_GROUP)) {
-            let object: Value = serde_json::from_str(text)?;
-            let key = format!(
-                "{kind} {} {}",
-                object["metadata"]["namespace"], object["metadata"]["name"]
-            );
+        } else if matches!(
+            (group, kind),
+            (Some(wire::CLUSTER_API_GROUP), "Machine" | "MachineSet" | "MachineDeployment")
+                | (Some(wire::KARPENTER_GROUP), "NodeClaim")
+        ) {
+            let object: MachineObject = serde_json::from_str(text)?;
+            let key = format!("{kind} {} {}", object.metadata.namespace, object.metadata.name);
             self.dumped.insert(key, object);
         }
         Ok(None)
@@ -190,6 +195,6 @@ impl NodeState {
 
     pub(super) fn items(&self, state_namespace: &str) -> [Value; 2] {
         let ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
-        [ledger, self.clocks.to_config_map(state_namespace)]
+        [json!(ledger), json!(self.clocks.to_config_map(state_namespace))]
     }
 }

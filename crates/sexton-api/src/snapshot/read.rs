@@ -1,5 +1,6 @@
 use std::collections::{BTreeSet, HashMap};
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -216,8 +217,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn config_map(&mut self, config_map: &Value) {
-        match config_map["metadata"]["name"].as_str() {
+    fn config_map(&mut self, config_map: &ConfigMap) {
+        match config_map.metadata.name.as_deref() {
             Some(Ledger::NAME) => {
                 self.present.insert(super::LEDGER);
                 self.snapshot.pause = pauses_in(config_map).merged();

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::{Value, json};
 use sexton_core::history::History;
 use sexton_core::image::Run;
 
@@ -32,7 +33,7 @@ impl Records {
         self.gaps.iter().map(String::as_str).find(|gap| gap.starts_with(&start))
     }
 
-    pub fn take_history(&mut self, config_map: &Value) {
+    pub fn take_history(&mut self, config_map: &ConfigMap) {
         match History::from_config_map(config_map) {
             Ok(history) => self.history = history,
             Err(error) => self.add_gap(Self::HISTORY, error),
@@ -53,8 +54,11 @@ impl Records {
     }
 
     pub(super) fn items(&self, state_namespace: &str) -> Vec<Value> {
-        let history =
-            self.history.removals().next().map(|_| self.history.to_config_map(state_namespace));
+        let history = self
+            .history
+            .removals()
+            .next()
+            .map(|_| json!(self.history.to_config_map(state_namespace)));
         history
             .into_iter()
             .chain(self.image_runs.iter().map(|run| image_run::encode(run, "")))

@@ -23,7 +23,7 @@ impl Snapshot {
         }
         let mut ledger = self.ledger.clone().unwrap_or_default().to_config_map(state_namespace);
         if let Some(pause) = encode_pauses(self.pause.as_slice()) {
-            ledger["data"][PAUSE_KEY] = pause.into();
+            ledger.data.get_or_insert_default().insert(PAUSE_KEY.into(), pause);
         }
         let clocks = self.clocks.to_config_map(state_namespace);
         let resources = self.resources.values().map(|checked| checked.object.clone());
@@ -33,7 +33,8 @@ impl Snapshot {
         let kinds = Resource::all().filter(move |it| *it != Resource::Nodes || fleet.is_none());
         let objects = kinds.flat_map(|resource| self.cluster.objects(resource));
         let of_nodes = self.nodes.as_ref().map(|nodes| nodes.items(state_namespace));
-        let (state, objects) = ([ledger, clocks], objects.map(|it| wire::encode(&it)));
+        let (state, objects) =
+            ([json!(ledger), json!(clocks)], objects.map(|it| wire::encode(&it)));
         [info]
             .into_iter()
             .chain(resources)

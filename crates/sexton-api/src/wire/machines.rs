@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde::Deserialize;
 use sexton_core::node::{Group, Inventory, Machine, Platform};
 use sexton_core::text::Text;
 
-use super::offerings;
+use super::{Lean, LeanMeta, offerings, set};
 
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
 pub const KARPENTER_GROUP: &str = "karpenter.sh";
@@ -28,144 +28,157 @@ const RECONCILERS: [(&str, &str); 3] = [
     ),
 ];
 
+/// A Machine, a group or a NodeClaim. Each has only some of these fields.
+pub type MachineObject = Lean<Spec, Status>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    #[serde(rename = "providerID")]
+    provider_id: Option<Text>,
+    cluster_name: Text,
+    pub replicas: Option<u32>,
+    paused: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    #[serde(rename = "providerID")]
+    provider_id: Option<Text>,
+    node_name: Option<Text>,
+    pub node_ref: Option<NodeRef>,
+    phase: Option<Text>,
+    observed_generation: Option<i64>,
+    up_to_date_replicas: Option<u32>,
+    updated_replicas: Option<u32>,
+    conditions: Option<Vec<Condition>>,
+    /// Where v1beta1 has the next version's conditions.
+    v1beta2: Option<Box<Self>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct NodeRef {
+    name: Option<Text>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Condition {
+    r#type: Text,
+    status: Text,
+}
+
+/// It holds for the four kinds that are read.
+pub fn plural_of(kind: &str) -> String {
+    kind.to_lowercase() + "s"
+}
+
 /// Reads those of `objects` that belong to `platform`. Each must have its `apiVersion` and `kind`.
-pub fn decode_inventory(platform: &Platform, objects: &[Value]) -> Inventory {
-    let of_kind = |kind: &'static str| {
-        objects.iter().filter(move |object| {
-            let namespace = object["metadata"]["namespace"].as_str();
-            object["kind"] == kind
-                && !matches!(platform, Platform::ClusterApi { namespace: Some(only), .. } if namespace != Some(only))
-        })
-    };
+pub fn decode_inventory<'a>(
+    platform: &Platform,
+    objects: &(impl Iterator<Item = &'a MachineObject> + Clone),
+) -> Inventory {
+    let is_in_reach = |it: &&MachineObject| !matches!(platform, Platform::ClusterApi { namespace: Some(only), .. } if it.metadata.namespace != *only);
+    let of_kind =
+        |kind: &'static str| objects.clone().filter(move |it| it.kind == kind).filter(is_in_reach);
     if *platform == Platform::Karpenter {
         let claims = of_kind("NodeClaim").map(|claim| Machine {
-            provider_id: text(&claim["status"]["providerID"]),
-            node: text(&claim["status"]["nodeName"]),
+            provider_id: set(claim.status.provider_id.clone()),
+            node: set(claim.status.node_name.clone()),
             ..machine(claim)
         });
         return Inventory { machines: claims.collect(), ..Inventory::default() };
     }
     let owners = of_kind("MachineSet").chain(of_kind("MachineDeployment"));
-    let owners: HashMap<_, _> = owners.map(|it| (&it["metadata"]["uid"], it)).collect();
-    let find_owner = |object: &Value, kind| {
-        let owner = owners.get(&controller(object)?["uid"]).copied();
-        owner.filter(|it| {
-            it["kind"] == kind && it["metadata"]["namespace"] == object["metadata"]["namespace"]
-        })
+    let owners: HashMap<_, _> = owners.map(|it| (&it.metadata.uid, it)).collect();
+    let find_owner = |metadata: &LeanMeta, kind| {
+        let owner = owners.get(&metadata.controller()?.uid).copied();
+        owner.filter(|it| it.kind == kind && it.metadata.namespace == metadata.namespace)
     };
     let machines = of_kind("Machine").map(|object| {
         // Lowering a MachineSet that something else owns would only be undone.
-        let group = find_owner(object, "MachineSet").and_then(|set| match controller(set) {
-            Some(_) => find_owner(set, "MachineDeployment"),
-            None => Some(set),
+        let group = find_owner(&object.metadata, "MachineSet").and_then(|set| {
+            match set.metadata.controller() {
+                Some(_) => find_owner(&set.metadata, "MachineDeployment"),
+                None => Some(set),
+            }
         });
         Machine {
-            provider_id: text(&object["spec"]["providerID"]),
-            node: text(&object["status"]["nodeRef"]["name"]),
+            provider_id: set(object.spec.provider_id.clone()),
+            node: set(object.status.node_ref.as_ref().and_then(|it| it.name.clone())),
             group: group.map(path),
             ..machine(object)
         }
     });
-    let groups = of_kind("MachineDeployment")
-        .chain(of_kind("MachineSet").filter(|it| controller(it).is_none()));
-    Inventory {
-        machines: machines.collect(),
-        groups: groups.map(group).collect(),
-        offerings: Vec::new(),
-    }
+    let lone_sets = of_kind("MachineSet").filter(|it| it.metadata.controller().is_none());
+    let groups = of_kind("MachineDeployment").chain(lone_sets).map(group).collect();
+    Inventory { machines: machines.collect(), groups, offerings: Vec::new() }
 }
 
-fn text(value: &Value) -> Option<Text> {
-    super::set(value.as_str().map(Into::into))
-}
-
-fn controller(object: &Value) -> Option<&Value> {
-    object["metadata"]["ownerReferences"]
-        .as_array()?
-        .iter()
-        .find(|owner| owner["controller"] == true)
-}
-
-fn title(kind: &Value, name: &Value) -> Text {
-    format!("{}/{}", kind.as_str().unwrap_or_default(), name.as_str().unwrap_or_default()).into()
-}
-
-fn path(object: &Value) -> Text {
-    let field = |value: &Value| text(value).unwrap_or_default();
-    let (version, plural) =
-        (field(&object["apiVersion"]), field(&object["kind"]).to_lowercase() + "s");
-    let namespace = text(&object["metadata"]["namespace"]).map(|it| format!("/namespaces/{it}"));
-    let name = field(&object["metadata"]["name"]);
-    format!("/apis/{version}{}/{plural}/{name}", namespace.unwrap_or_default()).into()
+fn path(
+    Lean { api_version, kind, metadata: LeanMeta { namespace, name, .. }, .. }: &MachineObject,
+) -> Text {
+    let scope =
+        if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    format!("/apis/{api_version}{scope}/{}/{name}", plural_of(kind)).into()
 }
 
 /// What a Machine and a NodeClaim have in common.
-fn machine(object: &Value) -> Machine {
-    let metadata = &object["metadata"];
+fn machine(object @ Lean { metadata, status, .. }: &MachineObject) -> Machine {
     Machine {
         path: path(object),
-        namespace: text(&metadata["namespace"]).unwrap_or_default(),
-        name: text(&metadata["name"]).unwrap_or_default(),
-        uid: text(&metadata["uid"]).unwrap_or_default(),
-        owner: controller(object).map(|owner| title(&owner["kind"], &owner["name"])),
-        is_deleted: !metadata["deletionTimestamp"].is_null(),
-        is_marked: !metadata["annotations"][DELETE_MACHINE].is_null(),
-        is_paused: !metadata["annotations"][PAUSED].is_null() || reports_a_pause(&object["status"]),
-        is_control_plane: !metadata["labels"][CONTROL_PLANE].is_null(),
-        created: metadata["creationTimestamp"].as_str().and_then(|it| it.parse().ok()),
+        namespace: metadata.namespace.clone(),
+        name: metadata.name.clone(),
+        uid: metadata.uid.clone(),
+        owner: metadata.controller().map(|it| format!("{}/{}", it.kind, it.name).into()),
+        is_deleted: metadata.deletion_timestamp.is_some(),
+        is_marked: metadata.annotation(DELETE_MACHINE).is_some(),
+        is_paused: is_paused(object),
+        is_control_plane: metadata.label(CONTROL_PLANE).is_some(),
+        created: metadata.creation_timestamp,
         cluster: cluster(object),
-        has_failed: object["status"]["phase"] == "Failed",
+        has_failed: status.phase.as_deref() == Some("Failed"),
         ..Machine::default()
     }
 }
 
-fn cluster(object: &Value) -> Text {
-    title(&object["metadata"]["namespace"], &object["spec"]["clusterName"])
+fn cluster(object: &MachineObject) -> Text {
+    format!("{}/{}", object.metadata.namespace, object.spec.cluster_name).into()
 }
 
-/// This shows a pause of the whole Cluster too.
-fn reports_a_pause(status: &Value) -> bool {
-    let lists = [&status["conditions"], &status["v1beta2"]["conditions"]];
-    lists
-        .into_iter()
-        .filter_map(Value::as_array)
-        .flatten()
-        .any(|it| it["type"] == "Paused" && it["status"] == "True")
+/// Its conditions show a pause of the whole Cluster too.
+fn is_paused(Lean { metadata, spec, status, .. }: &MachineObject) -> bool {
+    let versions = [status].into_iter().chain(status.v1beta2.as_deref());
+    let mut conditions = versions.flat_map(|it| it.conditions.iter().flatten());
+    spec.paused == Some(true)
+        || metadata.annotation(PAUSED).is_some()
+        || conditions.any(|it| it.r#type == "Paused" && it.status == "True")
 }
 
-fn group(object: &Value) -> Group {
-    let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
-    let generation = metadata["generation"].as_i64().unwrap_or(0);
-    let count = |value: &Value| value.as_u64().and_then(|it| u32::try_from(it).ok());
-    let replicas = count(&spec["replicas"]).unwrap_or(0);
-    let up_to_date = count(&status["upToDateReplicas"]).or(count(&status["updatedReplicas"]));
-    let managers = metadata["managedFields"].as_array().into_iter().flatten();
-    let sets_replicas = |it: &&Value| !it["fieldsV1"]["f:spec"]["f:replicas"].is_null();
-    let written_back = managers.clone().filter(sets_replicas).find_map(|it| {
-        RECONCILERS.iter().find(|(name, _)| it["manager"] == *name).map(|(_, why)| Text::from(*why))
+fn group(object @ Lean { kind, metadata, spec, status, .. }: &MachineObject) -> Group {
+    let (generation, replicas) = (metadata.generation, spec.replicas.unwrap_or(0));
+    let managers = || metadata.managed_fields.iter();
+    let written_back = managers().filter(|it| it.sets_in_the_spec("replicas")).find_map(|it| {
+        RECONCILERS.iter().find(|(name, _)| it.manager == *name).map(|(_, why)| Text::from(*why))
     });
+    let (least, up_to_date) =
+        (metadata.annotation(MIN_SIZE), status.up_to_date_replicas.or(status.updated_replicas));
     Group {
         path: path(object),
-        name: title(&object["kind"], &metadata["name"]),
-        uid: text(&metadata["uid"]).unwrap_or_default(),
+        name: format!("{kind}/{}", metadata.name).into(),
+        uid: metadata.uid.clone(),
         generation,
         replicas,
-        least: metadata["annotations"][MIN_SIZE]
-            .as_str()
-            .map_or(Some(0), |it| it.trim().parse().ok()),
-        is_rolling: status["observedGeneration"].as_i64().is_some_and(|seen| seen < generation)
+        least: least.map_or(Some(0), |it| it.trim().parse().ok()),
+        is_rolling: status.observed_generation.is_some_and(|seen| seen < generation)
             || up_to_date.is_some_and(|count| count < replicas),
-        is_paused: spec["paused"] == true
-            || !metadata["annotations"][PAUSED].is_null()
-            || reports_a_pause(status),
+        is_paused: is_paused(object),
         cluster: cluster(object),
-        price: offerings::price(&metadata["annotations"]),
-        growth: offerings::growth(&metadata["annotations"])
-            .filter(|_| metadata["annotations"][MIN_SIZE].is_string())
+        price: offerings::price(metadata),
+        growth: least
+            .and(offerings::growth(metadata))
             .map(|growth| written_back.clone().map_or(growth, Err)),
         written_back,
-        scaled_by: managers
-            .filter_map(|it| text(&it["manager"]))
-            .find(|it| it.contains("autoscaler")),
+        scaled_by: managers().map(|it| it.manager.clone()).find(|it| it.contains("autoscaler")),
     }
 }

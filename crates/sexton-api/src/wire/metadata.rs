@@ -9,6 +9,7 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::DecodeError;
+use super::lean::OwnerReference;
 
 /// Text that stays in the input unless it has escapes.
 #[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,16 +30,6 @@ pub(super) struct Metadata<'a> {
     annotations: Option<BTreeMap<Borrowed<'a>, Option<Borrowed<'a>>>>,
     owner_references: Option<Vec<OwnerReference>>,
     pub(super) finalizers: Option<Vec<IgnoredAny>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct OwnerReference {
-    api_version: Text,
-    kind: Text,
-    name: Text,
-    uid: Text,
-    controller: Option<bool>,
 }
 
 impl Metadata<'_> {

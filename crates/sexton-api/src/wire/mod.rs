@@ -4,6 +4,7 @@
 //! k8s-openapi's types would build every object whole.
 
 mod constraints;
+mod lean;
 mod local_volumes;
 mod machines;
 mod metadata;
@@ -29,7 +30,10 @@ use sexton_core::model::{
 };
 
 use self::protobuf::schema::{self, Message};
-pub use machines::{CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, decode_inventory};
+pub use lean::{Lean, LeanMeta, List};
+pub use machines::{
+    CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject, decode_inventory, plural_of,
+};
 
 pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::decode_node;

@@ -9,6 +9,7 @@ use sexton_core::node::{Growth, OFFERING_LABEL, Offering, Shape};
 use sexton_core::price::Price;
 use sexton_core::text::{Text, shorten};
 
+use super::LeanMeta;
 use crate::resource::is_label_pair;
 
 const MOST_OFFERINGS: usize = 2000;
@@ -118,24 +119,24 @@ fn shape(
     Ok(shape)
 }
 
-pub(super) fn price(annotations: &Value) -> Option<Price> {
-    annotations[PRICE].as_str()?.parse().ok()
+pub(super) fn price(metadata: &LeanMeta) -> Option<Price> {
+    metadata.annotation(PRICE)?.parse().ok()
 }
 
 /// `None` unless the group has a maximum size, and so has opted in.
-pub(super) fn growth(annotations: &Value) -> Option<Result<Growth, Text>> {
-    let most = annotations[MAX_SIZE].as_str()?.trim().parse();
+pub(super) fn growth(metadata: &LeanMeta) -> Option<Result<Growth, Text>> {
+    let most = metadata.annotation(MAX_SIZE)?.trim().parse();
     let read = || {
         let most = most.map_err(|_| "its maximum size is not a number".to_owned())?;
-        let price = annotations[PRICE].as_str().map(str::parse::<Price>).transpose();
+        let price = metadata.annotation(PRICE).map(str::parse::<Price>).transpose();
         price.map_err(|error| format!("{PRICE}: {error}"))?;
-        Ok(Growth { most, shape: stated_shape(annotations)? })
+        Ok(Growth { most, shape: stated_shape(metadata)? })
     };
     Some(read().map_err(|why: String| why.into()))
 }
 
-fn stated_shape(annotations: &Value) -> Result<Shape, String> {
-    let get = |name: &str| annotations[format!("{CAPACITY}{name}")].as_str().map(str::trim);
+fn stated_shape(metadata: &LeanMeta) -> Result<Shape, String> {
+    let get = |name: &str| metadata.annotation(&format!("{CAPACITY}{name}")).map(str::trim);
     let names = [
         ("cpu", "cpu"),
         ("memory", "memory"),

@@ -1,61 +1,98 @@
 //! Reading a worker's state from its Job and its pod.
 
-use serde_json::Value;
+use k8s_openapi::api::batch::v1::JobCondition;
+use k8s_openapi::api::core::v1::{ContainerState, HostPathVolumeSource};
+use serde::Deserialize;
 use sexton_core::image::{Ending, Fault, JobState, PodState};
 use sexton_core::text::Text;
 
 use super::{RUN_LABEL, report};
+use crate::wire::Lean;
 
-fn text(value: &Value) -> Option<&str> {
-    value.as_str().map(str::trim).filter(|text| !text.is_empty())
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    volumes: Vec<Volume>,
 }
 
-pub fn decode_job(job: &Value) -> Option<(Text, JobState)> {
-    let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
-    let end = conditions
-        .find(|it| it["status"] == "True" && (it["type"] == "Complete" || it["type"] == "Failed"));
-    let state = JobState {
-        run: text(&job["metadata"]["labels"][RUN_LABEL])?.into(),
-        ended: end.and_then(|it| text(&it["lastTransitionTime"])?.parse().ok()),
-    };
-    Some((text(&job["metadata"]["name"])?.into(), state))
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    host_path: Option<HostPathVolumeSource>,
 }
 
-/// A worker's pod: its name, its Job's name and its state.
-pub fn decode_pod(pod: &Value) -> Option<(Text, Text, PodState)> {
-    let metadata = &pod["metadata"];
-    let job = text(&metadata["labels"]["batch.kubernetes.io/job-name"])?;
-    Some((text(&metadata["name"])?.into(), job.into(), state(pod)))
+/// Of a Job or a pod.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    conditions: Vec<JobCondition>,
+    phase: String,
+    reason: Option<String>,
+    message: Option<String>,
+    container_statuses: Vec<Container>,
 }
 
-fn state(pod: &Value) -> PodState {
-    let status = &pod["status"];
+#[derive(Deserialize)]
+struct Container {
+    name: String,
+    #[serde(default)]
+    state: ContainerState,
+}
+
+fn text(value: Option<&String>) -> Option<&str> {
+    value.map(|it| it.trim()).filter(|it| !it.is_empty())
+}
+
+/// Its name and its state.
+pub fn decode_job(Lean { metadata, status, .. }: Lean<Spec, Status>) -> Option<(Text, JobState)> {
+    let end = status
+        .conditions
+        .into_iter()
+        .find(|it| it.status == "True" && (it.type_ == "Complete" || it.type_ == "Failed"));
+    let ended = end.and_then(|it| it.last_transition_time).map(|it| it.0.into());
+    Some((metadata.name.clone(), JobState { run: metadata.label(RUN_LABEL)?.into(), ended }))
+}
+
+/// Its name, and its Job's name with its state.
+pub fn decode_pod(
+    Lean { metadata, spec, status, .. }: Lean<Spec, Status>,
+) -> Option<(Text, (Text, PodState))> {
+    let job = metadata.label("batch.kubernetes.io/job-name")?.into();
+    Some((metadata.name, (job, state(&spec, status))))
+}
+
+fn state(spec: &Spec, status: Status) -> PodState {
     // By name, since admission may have added others.
-    let mut containers = status["containerStatuses"].as_array().into_iter().flatten();
-    let state =
-        containers.find(|it| it["name"] == "worker").map_or(&Value::Null, |it| &it["state"]);
-    let (waiting, terminated) = (&state["waiting"], &state["terminated"]);
-    if let Some(report) = text(&terminated["message"]).and_then(report::decode) {
+    let container = status.container_statuses.into_iter().find(|it| it.name == "worker");
+    let ContainerState { running, terminated, waiting } =
+        container.map(|it| it.state).unwrap_or_default();
+    let log = terminated.as_ref().and_then(|it| text(it.message.as_ref()));
+    if let Some(report) = log.and_then(report::decode) {
         return PodState::Ended(Ending::Reported(report));
     }
-    if terminated.is_object() || status["phase"] == "Failed" || status["phase"] == "Succeeded" {
-        let reason = text(&status["reason"]).or(text(&terminated["reason"]));
+    if terminated.is_some() || matches!(status.phase.as_str(), "Failed" | "Succeeded") {
+        let reason = text(status.reason.as_ref())
+            .or(terminated.as_ref().and_then(|it| text(it.reason.as_ref())));
         let reason =
             reason.filter(|it| !matches!(*it, "Completed" | "Error")).unwrap_or("NoReport");
-        let last_words = text(&terminated["message"]).and_then(|log| log.lines().last());
-        let silent =
-            || format!("it ended with status {} and left no report", terminated["exitCode"]);
-        let message = text(&status["message"]).or(last_words).map_or_else(silent, Into::into);
-        return PodState::Ended(Ending::Broke(Fault::new(reason, message)));
+        let code = terminated
+            .as_ref()
+            .map(|it| format!(" with status {}", it.exit_code))
+            .unwrap_or_default();
+        let silent = format!("it ended{code} and left no report");
+        let message = text(status.message.as_ref()).or(log.and_then(|it| it.lines().last()));
+        return PodState::Ended(Ending::Broke(Fault::new(reason, message.unwrap_or(&silent))));
     }
-    if state["running"].is_object() {
+    if running.is_some() {
         return PodState::Running;
     }
-    PodState::Waiting(match (text(&waiting["reason"]), text(&waiting["message"])) {
+    let waiting = waiting.unwrap_or_default();
+    PodState::Waiting(match (text(waiting.reason.as_ref()), text(waiting.message.as_ref())) {
         (Some(reason), Some(message)) => format!("{reason}: {message}"),
         // The kubelet tells why only in an Event, and this is the usual cause.
         (Some(reason @ "ContainerCreating"), None) => {
-            let socket = text(&pod["spec"]["volumes"][0]["hostPath"]["path"]).unwrap_or_default();
+            let socket =
+                spec.volumes.first().and_then(|it| it.host_path.as_ref()).map_or("", |it| &it.path);
             format!("{reason}; check that the runtime's socket is {socket}")
         }
         (Some(reason), None) => reason.into(),

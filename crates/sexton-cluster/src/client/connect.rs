@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::Uri;
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 use crate::Api;
 
+const USER_AGENT: &str = concat!("sexton/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Which cluster to talk to, chosen as kubectl chooses.
@@ -54,28 +54,36 @@ impl Connection {
     }
 }
 
-/// For a service that is not an API server. kube's client is a plain HTTP client with TLS that
-/// follows no redirect, and is here already. `roots` take the place of the system's certificates.
-pub(crate) fn service_config(
-    url: &Uri,
-    roots: Option<Vec<Vec<u8>>>,
-) -> Result<Config, http::Error> {
-    let mut origin = url.clone().into_parts();
-    origin.path_and_query = Some(http::uri::PathAndQuery::from_static("/"));
-    let mut config = Config::new(Uri::from_parts(origin)?);
+/// For a service that is not an API server. It follows no redirect and sends nothing twice.
+/// `roots` take the place of the system's certificates.
+pub(crate) fn service_client(
+    url: &str,
+    roots: Option<&[Vec<u8>]>,
+) -> reqwest::Result<reqwest::Client> {
+    #[expect(
+        deprecated,
+        reason = "ring is what kube brings, and a second provider would double the code"
+    )]
+    let _installed_already = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .no_proxy()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(USER_AGENT);
     // Plain HTTP must work where the system has no certificates.
-    config.root_cert = roots.or((url.scheme_str() == Some("http")).then(Vec::new));
-    (config.read_timeout, config.write_timeout) = (None, None);
-    Ok(config)
+    if let Some(roots) = roots.or(url.starts_with("http:").then_some(&[])) {
+        let roots: Result<Vec<_>, _> =
+            roots.iter().map(|it| reqwest::Certificate::from_der(it)).collect();
+        builder = builder.tls_certs_only(roots?);
+    }
+    builder.build()
 }
 
 pub(crate) fn client_for(mut config: Config) -> Result<Client, Box<kube::Error>> {
     // A retry inside the client could evict a pod minutes after it was judged.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
-    config.headers.push((
-        http::header::USER_AGENT,
-        http::HeaderValue::from_static(concat!("sexton/", env!("CARGO_PKG_VERSION"))),
-    ));
+    config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(USER_AGENT)));
     Ok(Client::try_from(config)?)
 }

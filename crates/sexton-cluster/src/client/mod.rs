@@ -16,9 +16,11 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE};
 use http::{Method, Request};
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::client::Body;
-use serde_json::Value;
-use sexton_api::wire::protobuf;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sexton_api::wire::{List, protobuf};
 use tokio::time::{Instant, timeout};
 
 pub use self::clock::Clock;
@@ -84,39 +86,47 @@ impl Api {
         self.clock.now()
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Value, ApiError> {
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
         self.get_as(path, JSON).await
     }
 
-    pub(crate) async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+    pub(crate) async fn find<T: DeserializeOwned>(
+        &self,
+        path: &str,
+    ) -> Result<Option<T>, ApiError> {
         unless_gone(self.get(path).await)
     }
 
     /// The same where its resource or its API group may not be served either.
-    pub(crate) async fn find_if_served(&self, path: &str) -> Result<Option<Value>, ApiError> {
+    pub(crate) async fn find_if_served<T: DeserializeOwned>(
+        &self,
+        path: &str,
+    ) -> Result<Option<T>, ApiError> {
         unless(404, self.get(path).await)
     }
 
-    pub(crate) async fn get_as(&self, path: &str, accept: &str) -> Result<Value, ApiError> {
+    pub(crate) async fn get_as<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        accept: &str,
+    ) -> Result<T, ApiError> {
         serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
     }
 
-    /// Reads a collection a page at a time, for objects that have no lean form.
-    pub(crate) async fn list(
+    /// Reads a collection a page at a time.
+    pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
-        mut each: impl FnMut(Value),
+        mut each: impl FnMut(T),
     ) -> Result<(), ApiError> {
         let mut token = String::new();
         loop {
             let token_in_a_query: String =
                 form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            let mut page =
+            let page: List<T> =
                 self.get(&format!("{path}?limit=200&continue={token_in_a_query}")).await?;
-            token = page["metadata"]["continue"].as_str().unwrap_or_default().into();
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                items.into_iter().for_each(&mut each);
-            }
+            token.clone_from(&page.metadata.r#continue);
+            page.into_items().into_iter().for_each(&mut each);
             if token.is_empty() {
                 return Ok(());
             }
@@ -145,13 +155,13 @@ impl Api {
     }
 
     /// Sends one object. A PATCH is a merge patch.
-    pub(crate) async fn write(
+    pub(crate) async fn write<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
-        body: &Value,
-    ) -> Result<Value, ApiError> {
-        let reply = self.write_as(method, path, body, JSON).await?;
+        body: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        let reply = self.write_as(method, path, serde_json::to_vec(body), JSON).await?;
         serde_json::from_slice(&reply).map_err(ApiError::unreadable)
     }
 
@@ -160,22 +170,22 @@ impl Api {
         &self,
         method: Method,
         path: &str,
-        body: &Value,
+        body: &impl Serialize,
     ) -> Result<(), ApiError> {
-        self.write_as(method, path, body, PROTOBUF).await.map(drop)
+        self.write_as(method, path, serde_json::to_vec(body), PROTOBUF).await.map(drop)
     }
 
     async fn write_as(
         &self,
         method: Method,
         path: &str,
-        body: &Value,
+        body: serde_json::Result<Vec<u8>>,
         accept: &str,
     ) -> Result<Vec<u8>, ApiError> {
         // The server gives up first, so that nothing takes effect long after the client has.
         let joiner = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{joiner}timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
-        let body = body.to_string().into_bytes();
+        let body = body.map_err(|error| ApiError::Unusable(error.to_string()))?;
         self.within(REQUEST_DEADLINE, async {
             self.collect(self.open(method, &path, accept, body).await?).await
         })
@@ -273,8 +283,6 @@ pub(crate) fn is_older(version: &str, other: &str) -> bool {
     matches!((version.parse::<u64>(), other.parse::<u64>()), (Ok(a), Ok(b)) if a < b)
 }
 
-/// A `MicroTime`, which the server takes only with exactly six digits.
-pub(crate) fn micro_time(time: sexton_core::time::Time) -> String {
-    let micros = time.unix_micros().rem_euclid(1_000_000);
-    time.whole_seconds().to_string().replace('Z', &format!(".{micros:06}Z"))
+pub(crate) fn micro_time(time: sexton_core::time::Time) -> MicroTime {
+    MicroTime(time.timestamp())
 }

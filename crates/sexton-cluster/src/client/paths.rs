@@ -1,12 +1,14 @@
 //! Where objects are on the API server.
 
+use kube::Resource;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
+
 /// The path of a collection: `/api/v1/namespaces/shop/pods`.
 pub(crate) fn collection_path(api_version: &str, namespace: Option<&str>, plural: &str) -> String {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
-    match namespace {
-        Some(namespace) => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),
-        None => format!("/{root}/{api_version}/{plural}"),
-    }
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let resource =
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, ""), plural);
+    DynamicObject::url_path(&resource, namespace)
 }
 
 pub(crate) fn config_map_path(namespace: &str, name: &str) -> String {

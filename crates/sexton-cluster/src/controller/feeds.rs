@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::ConfigMap;
 use sexton_api::resource::Kind;
 use sexton_core::model::{Object, Pod, Projection, Resource};
 use sexton_core::text::Text;
@@ -94,7 +94,7 @@ impl Feeds {
     pub(super) fn follow_one(
         &mut self,
         topic: Topic,
-        feed: Feed<Value>,
+        feed: Feed<ConfigMap>,
         take: fn(&mut Controller, ConfigMapUpdate),
     ) {
         self.follow(topic, feed, move |it, update| {

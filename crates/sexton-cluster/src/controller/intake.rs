@@ -37,12 +37,12 @@ impl Controller {
             self.gate.pod_ledger.resumes(),
             self.images.due(&self.cache.cluster, now),
             self.nodes.due(),
+            self.gate.next_room().filter(|_| self.work_queue.queued() > 0),
         ];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
             .chain(
                 paced.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now())),
             )
-            .chain(self.work_queue.has_queue().then(|| self.gate.wait_for_room()).flatten())
             .chain(
                 (!self.dirty.is_empty()
                     || self.gate.prepared().any(|it| !self.nodes.postpones(&it.decision)))

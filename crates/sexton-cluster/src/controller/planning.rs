@@ -217,7 +217,7 @@ impl Controller {
         if !self.election.leads() {
             return;
         }
-        let picked = self.work_queue.next_in_line(self.gate.room().into());
+        let picked = self.work_queue.next_in_line(self.gate.take_room(self.work_queue.queued()));
         if picked.is_empty() {
             return;
         }

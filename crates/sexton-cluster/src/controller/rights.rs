@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use http::Method;
+use k8s_openapi::api::authorization::v1::SubjectAccessReviewStatus;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use sexton_api::state::{CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, Stored};
+use sexton_api::wire::Lean;
 use sexton_core::node::NodeLedger;
 use sexton_core::pod::ledger::Ledger;
 use tokio::task::JoinSet;
@@ -123,7 +126,9 @@ impl Right<'_> {
                 "name": self.name,
             }},
         });
-        Ok(api.write(Method::POST, REVIEWS, &review).await?["status"]["allowed"] == true)
+        let answer: Lean<IgnoredAny, SubjectAccessReviewStatus> =
+            api.write(Method::POST, REVIEWS, &review).await?;
+        Ok(answer.status.allowed)
     }
 
     fn describe(self) -> String {

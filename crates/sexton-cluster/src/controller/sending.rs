@@ -66,8 +66,8 @@ impl Controller {
         let denied: Vec<_> = slots.filter(|it| it.denied.is_some()).cloned().collect();
         self.resend_at = (!denied.is_empty()).then(|| now + LOOK_FOR_DENIALS_EVERY);
         for slot in denied {
-            if self.gate.room() > 0
-                && let Some((decision, grounds)) = self.judge_without(&slot, now)
+            if let Some((decision, grounds)) = self.judge_without(&slot, now)
+                && self.gate.take_room(1) == 1
             {
                 self.gate.admit_again(decision, grounds, slot.reserved, now).await;
             }

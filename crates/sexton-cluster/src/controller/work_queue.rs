@@ -210,7 +210,7 @@ impl WorkQueue {
         (self.fresh, self.backlog, self.queued) = Default::default();
     }
 
-    pub(super) fn has_queue(&self) -> bool {
-        !self.queued.is_empty()
+    pub(super) fn queued(&self) -> usize {
+        self.queued.len()
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::objects::WholeNodes;
 use crate::ApiError;
-use crate::client::connect::{client_for, service_config};
+use crate::client::connect::client_for;
 use crate::client::{JSON, root_cause};
 
 /// A filter may send every node back whole.
@@ -63,9 +63,16 @@ impl Adviser {
         let unusable = |why: String| {
             ApiError::Unusable(format!("cannot call the extender {}: {why}", spec.url_prefix))
         };
-        let roots = roots.or(insecure.then(Vec::new));
-        let mut config =
-            service_config(&spec.url_prefix, roots).map_err(|it| unusable(it.to_string()))?;
+        // Unlike reqwest, kube's client can be told the name that the certificate must have.
+        let mut origin = spec.url_prefix.clone().into_parts();
+        origin.path_and_query = Some(http::uri::PathAndQuery::from_static("/"));
+        let mut config = kube::Config::new(
+            http::Uri::from_parts(origin).map_err(|it| unusable(it.to_string()))?,
+        );
+        // Plain HTTP must work where the system has no certificates.
+        config.root_cert =
+            roots.or((insecure || spec.url_prefix.scheme_str() == Some("http")).then(Vec::new));
+        (config.read_timeout, config.write_timeout) = (None, None);
         (config.accept_invalid_certs, config.tls_server_name) = (insecure, server_name);
         if let Some((certificate, key)) = identity {
             config.auth_info.client_certificate_data = Some(STANDARD.encode(certificate));

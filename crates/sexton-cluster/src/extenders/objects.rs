@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use sexton_api::snapshot::WholeObjects;
+use sexton_api::wire::List;
 use sexton_core::model::Pod;
 use sexton_core::node::Question;
 use sexton_core::text::Text;
@@ -38,9 +39,9 @@ impl Objects {
             // A preview has the right to list pods, and may have none to get one.
             Self::Cluster(api) => {
                 let pods = collection_path("v1", Some(&pod.namespace), "pods");
-                let mut list =
+                let list: List<Value> =
                     api.get(&format!("{pods}?fieldSelector=metadata.name%3D{}", pod.name)).await?;
-                list.pointer_mut("/items/0").map(Value::take).unwrap_or_default()
+                list.into_items().pop().unwrap_or_default()
             }
         };
         let Some(Value::Object(spec)) = whole.get_mut("spec") else { return Ok(None) };

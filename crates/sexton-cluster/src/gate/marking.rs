@@ -1,7 +1,10 @@
 //! Putting Sexton's marks on a node and taking them off, without touching anyone else's.
 
 use http::Method;
+use k8s_openapi::api::core::v1::Taint;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use sexton_api::wire::Lean;
 use sexton_core::model::marks::{LEAVING_TAINT, Marks};
 use sexton_core::model::{Node, marks};
 use sexton_core::node::Reason;
@@ -20,49 +23,63 @@ pub(crate) enum Marking {
     BackInService,
 }
 
-fn taints(node: &Value) -> impl Iterator<Item = &Value> {
-    node["spec"]["taints"].as_array().into_iter().flatten()
+/// As much of a Node as its marks are on.
+pub(crate) type MarkedNode = Lean<NodeSpec>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeSpec {
+    unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+fn taint(key: &str, value: Option<String>, effect: &str) -> Taint {
+    Taint { key: key.into(), value, effect: effect.into(), ..Taint::default() }
 }
 
 /// Taints are one list to a merge patch, so it holds only for the version that it was made from.
-fn taint_patch(node: &Value, key: &str, wanted: Option<Value>) -> Value {
-    let own =
-        wanted.map(|wanted| taints(node).find(|it| it["key"] == key).cloned().unwrap_or(wanted));
-    let all: Value = taints(node).filter(|it| it["key"] != key).cloned().chain(own).collect();
-    let (uid, version) = (&node["metadata"]["uid"], &node["metadata"]["resourceVersion"]);
-    json!({"metadata": {"uid": uid, "resourceVersion": version}, "spec": {"taints": all}})
+fn taint_patch(
+    Lean { metadata, spec, .. }: &MarkedNode,
+    key: &str,
+    wanted: Option<&Taint>,
+) -> Value {
+    let own = wanted.map(|wanted| spec.taints.iter().find(|it| it.key == key).unwrap_or(wanted));
+    let all: Vec<_> = spec.taints.iter().filter(|it| it.key != key).chain(own).collect();
+    json!({"metadata": {"uid": metadata.uid, "resourceVersion": metadata.resource_version}, "spec": {"taints": all}})
 }
 
 /// Whether the node's cordon is a drain's. Someone may have lifted that and set their own, and
 /// then whoever wrote the annotation no longer manages the field.
-fn has_own_cordon(node: &Value) -> bool {
-    let fields = || {
-        node["metadata"]["managedFields"].as_array().into_iter().flatten().map(|it| &it["fieldsV1"])
-    };
+fn has_own_cordon(Lean { metadata, spec, .. }: &MarkedNode) -> bool {
     let mut of_the_cordon =
-        fields().filter(|it| it["f:spec"].get("f:unschedulable").is_some()).peekable();
-    let note = format!("f:{}", marks::CORDONED);
-    node["spec"]["unschedulable"] == true
-        && node["metadata"]["annotations"][marks::CORDONED].is_string()
+        metadata.managed_fields.iter().filter(|it| it.sets_in_the_spec("unschedulable")).peekable();
+    spec.unschedulable
         && (of_the_cordon.peek().is_none()
-            || of_the_cordon.any(|it| it["f:metadata"]["f:annotations"].get(&note).is_some()))
+            || of_the_cordon.any(|it| it.sets_the_annotation(marks::CORDONED)))
 }
 
-pub(crate) fn marking_patch(node: &Value, wanted: Marks, reason: Reason) -> Value {
-    let has_taint = taints(node).any(|it| it["key"] == LEAVING_TAINT);
+/// A drain cordons too, and the node may still have the annotation of an earlier retirement.
+pub(crate) fn is_retired(Lean { metadata, spec, .. }: &MarkedNode) -> bool {
+    spec.unschedulable
+        && metadata.annotation(marks::RETIRED).is_some()
+        && metadata.annotation(marks::CORDONED).is_none()
+}
+
+pub(crate) fn marking_patch(node: &MarkedNode, wanted: Marks, reason: Reason) -> Value {
+    let has_taint = node.spec.taints.iter().any(|it| it.key == LEAVING_TAINT);
     // A person who has taken the taint off since is not overruled.
     let is_tainted = wanted == Marks::Tainted || wanted == Marks::Unlisted && has_taint;
-    let taint = json!({"key": LEAVING_TAINT, "value": reason, "effect": "NoSchedule"});
-    let mut patch = taint_patch(node, LEAVING_TAINT, is_tainted.then_some(taint));
-    let label = &node["metadata"]["labels"][marks::UNLISTED_LABEL];
-    if wanted == Marks::Unlisted && label.is_null() {
+    let taint = is_tainted.then(|| taint(LEAVING_TAINT, Some(reason.to_string()), "NoSchedule"));
+    let mut patch = taint_patch(node, LEAVING_TAINT, taint.as_ref());
+    let label = node.metadata.label(marks::UNLISTED_LABEL);
+    if wanted == Marks::Unlisted && label.is_none() {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: marks::UNLISTED_VALUE});
-    } else if wanted == Marks::None && label == marks::UNLISTED_VALUE {
+    } else if wanted == Marks::None && label == Some(marks::UNLISTED_VALUE) {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: null});
     }
-    let is_noted = node["metadata"]["annotations"][marks::CORDONED].is_string();
+    let is_noted = node.metadata.annotation(marks::CORDONED).is_some();
     // Nor is one who has lifted the cordon.
-    if is_tainted && node["spec"]["unschedulable"] != true && !(is_noted && has_taint) {
+    if is_tainted && !node.spec.unschedulable && !(is_noted && has_taint) {
         patch["spec"]["unschedulable"] = true.into();
         patch["metadata"]["annotations"] = json!({marks::CORDONED: reason});
     } else if wanted == Marks::None && is_noted {
@@ -83,28 +100,28 @@ pub(crate) async fn mark(
 ) -> Result<(), ApiError> {
     let path = node_path(&node.meta.name);
     let write = async {
-        let current = api.get(&path).await?;
-        if current["metadata"]["uid"] != *node.uid || api.clock.may_be_past(planned + SEND_WITHIN) {
+        let current: MarkedNode = api.get(&path).await?;
+        if current.metadata.uid != node.uid || api.clock.may_be_past(planned + SEND_WITHIN) {
             return Ok(());
         }
         let patch = match marking {
             Marking::Leaving(marks, reason) => marking_patch(&current, marks, reason),
-            Marking::BackInService if current["spec"]["unschedulable"] == true => return Ok(()),
+            Marking::BackInService if current.spec.unschedulable => return Ok(()),
             Marking::BackInService => {
                 let mut annotations =
                     json!({marks::RETIRED: null, marks::RETIRED_AT: null, marks::CORDONED: null});
-                if current["metadata"]["annotations"][marks::RETIRED].is_string() {
+                if current.metadata.annotation(marks::RETIRED).is_some() {
                     annotations[marks::RETURNED_AT] = json!(planned.whole_seconds());
                 }
-                let version = &current["metadata"]["resourceVersion"];
+                let version = &current.metadata.resource_version;
                 json!({"metadata": {"resourceVersion": version, "annotations": annotations}})
             }
             Marking::Due(is_due) => {
-                let taint = json!({"key": marks::DUE_TAINT, "effect": "PreferNoSchedule"});
-                taint_patch(&current, marks::DUE_TAINT, is_due.then_some(taint))
+                let taint = taint(marks::DUE_TAINT, None, "PreferNoSchedule");
+                taint_patch(&current, marks::DUE_TAINT, is_due.then_some(&taint))
             }
         };
-        api.write(Method::PATCH, &path, &patch).await.map(drop)
+        api.write_unread(Method::PATCH, &path, &patch).await
     };
     match write.await {
         Err(error) if error.code() == Some(409) => Ok(()),
@@ -113,13 +130,13 @@ pub(crate) async fn mark(
 }
 
 /// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.
-pub(crate) fn clearing_patch(node: &Value) -> Option<(Value, Vec<&'static str>)> {
+pub(crate) fn clearing_patch(node: &MarkedNode) -> Option<(Value, Vec<&'static str>)> {
     let keys = [LEAVING_TAINT, marks::DUE_TAINT];
     let mut found: Vec<_> =
-        keys.into_iter().filter(|key| taints(node).any(|it| it["key"] == *key)).collect();
+        keys.into_iter().filter(|key| node.spec.taints.iter().any(|it| it.key == *key)).collect();
     let mut patch = marking_patch(node, Marks::None, Reason::Empty);
-    patch["spec"]["taints"] =
-        taints(node).filter(|it| keys.iter().all(|key| it["key"] != *key)).cloned().collect();
+    let others = node.spec.taints.iter().filter(|it| !keys.contains(&it.key.as_str()));
+    patch["spec"]["taints"] = json!(others.collect::<Vec<_>>());
     found.extend(patch["metadata"].get("labels").map(|_| marks::UNLISTED_LABEL));
     found.extend(patch["metadata"].get("annotations").map(|_| marks::CORDONED));
     (!found.is_empty()).then_some((patch, found))

@@ -30,7 +30,8 @@ pub(crate) use send::{Flight, Removal, Sent};
 use crate::state::ledger_store::Permit;
 use crate::{Api, View};
 
-const MOST_IN_FLIGHT: u16 = 16;
+const MOST_IN_FLIGHT: usize = 16;
+const BURST: StdDuration = StdDuration::from_millis(100);
 const LONGEST_COOLDOWN: Duration = Duration::minutes(5);
 /// A denied eviction holds a slot, so a webhook that has become ready for it is not kept waiting.
 const LONGEST_COOLDOWN_IN_A_SLOT: Duration = Duration::seconds(30);
@@ -54,7 +55,7 @@ impl Gate {
         Self {
             api: api.clone(),
             pod_ledger: PodLedger::new(api, view, dry_run),
-            rate: Rate::new(per_second, Instant::now()),
+            rate: Rate::new(per_second, BURST),
             in_flight: JoinSet::new(),
             prepared: Vec::new(),
             sending: HashSet::new(),
@@ -88,16 +89,15 @@ impl Gate {
         self.attempts.remove(uid);
     }
 
-    /// How many removals may be sent now.
-    pub(crate) fn room(&mut self) -> u16 {
-        let busy = self.sending.len().try_into().unwrap_or(u16::MAX);
-        self.rate.allows(MOST_IN_FLIGHT.saturating_sub(busy), Instant::now())
+    /// How many of `wanted` removals may be sent now. They count toward the rate.
+    pub(crate) fn take_room(&mut self, wanted: usize) -> usize {
+        let free = MOST_IN_FLIGHT.saturating_sub(self.sending.len());
+        (0..wanted.min(free)).take_while(|_| self.rate.take()).count()
     }
 
-    /// How long until there is room, unless that takes a removal to finish.
-    pub(crate) fn wait_for_room(&mut self) -> Option<StdDuration> {
-        self.room();
-        (self.sending.len() < MOST_IN_FLIGHT.into()).then(|| self.rate.wait())
+    /// When there is next room, unless that takes a removal to finish.
+    pub(crate) fn next_room(&self) -> Option<Instant> {
+        (self.sending.len() < MOST_IN_FLIGHT).then_some(self.rate.next)
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -155,7 +155,6 @@ impl Gate {
     }
 
     fn begin(&mut self, decision: Decision, permit: Permit) -> Removal {
-        self.rate.spend();
         self.sending.insert(decision.pod.key());
         let api = self.api.clone();
         Removal { api, decision, owner: None, grounds: None, permit, repeats: None }

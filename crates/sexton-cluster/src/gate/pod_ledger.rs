@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
+use serde_json::value::RawValue;
 use sexton_api::wire;
 use sexton_api::wire::Encoded;
 use sexton_core::model::{Cluster, Object, OwnerKind, Projection, Resource};
@@ -175,8 +176,10 @@ impl PodLedger {
             Some(&slot.workload.namespace),
             resource.plural(),
         );
-        let Ok(current) = self.api.get(&format!("{path}/{name}")).await else { return false };
-        match wire::decode(resource, Encoded::Json(&current.to_string()), &Projection::default()) {
+        let Ok(current) = self.api.get::<Box<RawValue>>(&format!("{path}/{name}")).await else {
+            return false;
+        };
+        match wire::decode(resource, Encoded::Json(current.get()), &Projection::default()) {
             Ok(Object::Pod(pod)) => pod.uid == slot.uid && !pod.is_terminating(),
             Ok(Object::Owner(owner)) => !slot.has_restarted(&owner),
             _ => false,

@@ -8,7 +8,7 @@ use sexton_core::pod::plan::{Outcome, Rank, Sieve};
 use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep_until;
 
 use super::rate::Rate;
 use super::send::Judged;
@@ -16,9 +16,9 @@ use super::send::Judged;
 use crate::watch::{Collection, Feed, fixed};
 use crate::{Api, ApiError};
 
-/// The pace of pod-reaper's client.
+/// The pace of pod-reaper's client, which sends ten at once.
 const PER_SECOND: f64 = 5.0;
-const BURST: f64 = 10.0;
+const BURST: std::time::Duration = std::time::Duration::from_millis(1800);
 /// How often a pod that keeps changing is judged afresh in one cycle.
 const MOST_ATTEMPTS: usize = 3;
 
@@ -44,7 +44,7 @@ impl Reaper {
     pub fn new(api: Api, settings: Settings, policy: Option<PodPolicy>) -> Self {
         let mut filter = Projection::default();
         filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
-        let rate = Rate::new(PER_SECOND, Instant::now()).with_burst(BURST);
+        let rate = Rate::new(PER_SECOND, BURST);
         Self { api, settings, sieve: policy.map(|it| Sieve::new(Arc::new(it))), filter, rate }
     }
 
@@ -115,10 +115,9 @@ impl Reaper {
     }
 
     async fn remove(&mut self, listed: &Match, began: Time) -> Outcome {
-        while self.rate.allows(1, Instant::now()) == 0 {
-            sleep(self.rate.wait()).await;
+        while !self.rate.take() {
+            sleep_until(self.rate.next).await;
         }
-        self.rate.spend();
         let (Reaped { namespace, name, .. }, &Settings { evict, grace_period, .. }) =
             (&listed.pod, &self.settings);
         let mut version = listed.resource_version.clone();

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use http::Method;
+use k8s_openapi::api::policy::v1::Eviction;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions};
 use serde_json::{Value, json};
-use sexton_api::wire::RESTARTED_AT;
+use sexton_api::wire::{Lean, RESTARTED_AT};
 use sexton_core::model::{Owner, Pod};
 use sexton_core::pod::ledger::Ledger;
 use sexton_core::pod::plan::{Decision, Outcome};
@@ -27,6 +29,19 @@ impl From<ApiError> for Outcome {
     }
 }
 
+/// For that very object, and no later version of it.
+pub(super) fn delete_options(uid: &str, resource_version: &str) -> DeleteOptions {
+    let preconditions =
+        Preconditions { uid: Some(uid.into()), resource_version: Some(resource_version.into()) };
+    let (api_version, kind) = (Some("v1".into()), Some("DeleteOptions".into()));
+    DeleteOptions {
+        api_version,
+        kind,
+        preconditions: Some(preconditions),
+        ..DeleteOptions::default()
+    }
+}
+
 pub(super) struct Judged<'a> {
     pub(super) namespace: &'a str,
     pub(super) name: &'a str,
@@ -39,25 +54,24 @@ impl Judged<'_> {
         format!("{}/{}", collection_path("v1", Some(self.namespace), "pods"), self.name)
     }
 
+    fn options(&self, grace: Option<Duration>) -> DeleteOptions {
+        let grace_period_seconds = grace.map(Duration::seconds_rounded_up);
+        DeleteOptions { grace_period_seconds, ..delete_options(self.uid, self.resource_version) }
+    }
+
     pub(super) fn deletion(&self, grace: Option<Duration>) -> (Method, String, Value) {
-        let mut options = json!({
-            "apiVersion": "v1",
-            "kind": "DeleteOptions",
-            "preconditions": {"uid": self.uid, "resourceVersion": self.resource_version},
-        });
-        if let Some(grace) = grace {
-            options["gracePeriodSeconds"] = grace.seconds_rounded_up().into();
-        }
-        (Method::DELETE, self.path(), options)
+        (Method::DELETE, self.path(), json!(self.options(grace)))
     }
 
     /// The Eviction API ignores a stale version on an unready pod, and debits a PDB before it
     /// notices one on a Ready pod, so the pod must have been read just now.
     pub(super) fn eviction(&self, grace: Option<Duration>) -> (Method, String, Value) {
-        let (_, path, options) = self.deletion(grace);
-        let metadata = json!({"name": self.name, "namespace": self.namespace});
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
-        (Method::POST, format!("{path}/eviction"), eviction)
+        let (name, namespace) = (Some(self.name.into()), Some(self.namespace.into()));
+        let eviction = Eviction {
+            metadata: ObjectMeta { name, namespace, ..ObjectMeta::default() },
+            delete_options: Some(self.options(grace)),
+        };
+        (Method::POST, format!("{}/eviction", self.path()), json!(eviction))
     }
 }
 
@@ -129,11 +143,11 @@ impl Removal {
             return Flight::Prepared(self);
         }
         let judged = self.judged();
-        let is_same = |metadata: &Value| {
-            metadata["uid"] == judged.uid && metadata["resourceVersion"] == judged.resource_version
+        let is_same = |Lean { metadata, .. }: &Lean| {
+            metadata.uid == judged.uid && metadata.resource_version == judged.resource_version
         };
         match self.api.get(&judged.path()).await {
-            Ok(current) if is_same(&current["metadata"]) => Flight::Prepared(self),
+            Ok(current) if is_same(&current) => Flight::Prepared(self),
             Ok(_) => Flight::Over(self.end(Outcome::Changed)),
             Err(error) => {
                 let retry_after = error.retry_after();

@@ -10,6 +10,7 @@ mod shelf;
 use std::collections::BTreeSet;
 
 use sexton_api::state::Stored;
+use sexton_api::wire::List;
 use sexton_core::pause::{Pause, Pauses};
 use sexton_core::pod::ledger::Ledger;
 
@@ -75,9 +76,9 @@ pub(crate) async fn in_force(api: &Api, state_namespace: &str) -> Result<Pauses,
 /// The namespaces but `home` that have a ledger or a leader.
 async fn other_namespaces(api: &Api, home: &str) -> Result<BTreeSet<String>, ApiError> {
     let path = format!("/api/v1/configmaps?fieldSelector=metadata.name%3D{}", Ledger::NAME);
-    let ledgers = api.get_as(&path, METADATA_LIST).await?;
-    let ledgers = ledgers["items"].as_array().into_iter().flatten();
-    let with_a_ledger = ledgers.filter_map(|it| Some(it["metadata"]["namespace"].as_str()?.into()));
+    let ledgers: List = api.get_as(&path, METADATA_LIST).await?;
+    let with_a_ledger =
+        ledgers.into_items().into_iter().map(|it| it.metadata.namespace.to_string());
     let with_a_leader = roll_call::leaders(api, None).await?.into_iter().map(|it| it.namespace);
     Ok(with_a_ledger.chain(with_a_leader).filter(|it| it != home).collect())
 }

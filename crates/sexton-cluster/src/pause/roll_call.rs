@@ -3,7 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
+use serde_json::json;
+use sexton_api::wire::List;
 use sexton_core::pause::{Pause, Pauses};
 use sexton_core::time::Time;
 use tokio::time::{Instant, sleep};
@@ -41,14 +44,14 @@ pub(crate) fn confirmation(pauses: &Pauses) -> Option<String> {
 }
 
 impl Leader {
-    fn of(lease: &Value) -> Option<Self> {
-        let confirmation = lease["metadata"]["annotations"][OBEYS].as_str();
-        Some(Self {
-            namespace: lease["metadata"]["namespace"].as_str()?.into(),
-            identity: lease["spec"]["holderIdentity"].as_str().filter(|it| !it.is_empty())?.into(),
-            renewed: lease["spec"]["renewTime"].as_str().and_then(|it| it.parse().ok()),
-            confirmed: confirmation.and_then(|it| serde_json::from_str(it).ok()),
-        })
+    fn of(lease: Lease) -> Option<Self> {
+        let confirmed = lease.annotations().get(OBEYS).and_then(|it| serde_json::from_str(it).ok());
+        let spec = lease.spec?;
+        let (identity, renewed) = (
+            spec.holder_identity.filter(|it| !it.is_empty())?,
+            spec.renew_time.map(|it| it.0.into()),
+        );
+        Some(Self { namespace: lease.metadata.namespace?, identity, renewed, confirmed })
     }
 
     fn obedience(&self, pause: &Pause, now: Time) -> Obedience {
@@ -76,15 +79,9 @@ impl fmt::Display for Leader {
 pub(super) async fn leaders(api: &Api, namespace: Option<&str>) -> Result<Vec<Leader>, ApiError> {
     let path = collection_path("coordination.k8s.io/v1", namespace, "leases");
     // Every node has a Lease there.
-    let list =
+    let list: List<Lease> =
         api.get(&format!("{path}?fieldSelector=metadata.namespace%21%3Dkube-node-lease")).await?;
-    Ok(list["items"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|it| is_sextons(it))
-        .filter_map(Leader::of)
-        .collect())
+    Ok(list.into_items().into_iter().filter(is_sextons).filter_map(Leader::of).collect())
 }
 
 /// Waits until each leader has obeyed or stopped, or has had its time.

@@ -1,9 +1,11 @@
 //! One ConfigMap's pauses, which are changed whatever state the rest of it is in.
 
 use http::Method;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::json;
 use sexton_api::state::{
-    CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, PAUSE_KEY, Stored, encode_pauses, pauses_in,
+    CLUSTER_PAUSE, CLUSTER_PAUSE_NAMESPACE, PAUSE_KEY, Stored, empty_config_map, encode_pauses,
+    pauses_in,
 };
 use sexton_core::pause::Pauses;
 use sexton_core::pod::ledger::Ledger;
@@ -33,17 +35,16 @@ impl<'a> Shelf<'a> {
         Ok(stored.as_ref().map(pauses_in).unwrap_or_default())
     }
 
-    async fn create(self, api: &Api, query: &str, data: &Value) -> Result<Value, ApiError> {
-        let metadata = json!({"name": self.name, "labels": {"app.kubernetes.io/name": "sexton"}});
-        let object =
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+    async fn create(self, api: &Api, query: &str, pauses: Option<String>) -> Result<(), ApiError> {
+        let data = pauses.map(|text| [(PAUSE_KEY.into(), text)].into());
+        let object = ConfigMap { data, ..empty_config_map(self.namespace, self.name) };
         let collection = collection_path("v1", Some(self.namespace), "configmaps");
-        api.write(Method::POST, &format!("{collection}{query}"), &object).await
+        api.write_unread(Method::POST, &format!("{collection}{query}"), &object).await
     }
 
     /// By a dry run, since whoever may pause need not have the right to read namespaces.
     pub(super) async fn lacks_its_namespace(self, api: &Api) -> bool {
-        self.create(api, "?dryRun=All", &json!({})).await.is_err_and(|it| it.code() == Some(404))
+        self.create(api, "?dryRun=All", None).await.is_err_and(|it| it.code() == Some(404))
     }
 
     /// Makes a checked write, and returns what is there after it. No namespace is created.
@@ -60,16 +61,13 @@ impl<'a> Shelf<'a> {
             let text = encode_pauses(after.all());
             match stored {
                 Some(stored) if after != before => {
-                    let checked = json!({"resourceVersion": stored["metadata"]["resourceVersion"]});
+                    let checked = json!({"resourceVersion": stored.metadata.resource_version});
                     let patch = json!({"metadata": checked, "data": {PAUSE_KEY: text}});
-                    api.write(Method::PATCH, &path, &patch).await?;
+                    api.write_unread(Method::PATCH, &path, &patch).await?;
                 }
-                None if text.is_some() => {
-                    self.create(api, "", &json!({PAUSE_KEY: text})).await?;
-                }
-                // Controllers remember a pause that has vanished until they see that there is none.
-                None if self.name == CLUSTER_PAUSE => {
-                    self.create(api, "", &json!({})).await?;
+                // Controllers remember a pause of the cluster that has vanished until they see that there is none.
+                None if text.is_some() || self.name == CLUSTER_PAUSE => {
+                    self.create(api, "", text).await?
                 }
                 _ => {}
             }

@@ -129,7 +129,11 @@ struct Writer {
 impl Writer {
     async fn write(&mut self, gathering: &Gathering) {
         let path = collection_path("events.k8s.io/v1", Some(gathering.namespace()), "events");
-        match self.api.write(Method::POST, &path, &gathering.object(self.api.clock.now())).await {
+        match self
+            .api
+            .write_unread(Method::POST, &path, &gathering.object(self.api.clock.now()))
+            .await
+        {
             Err(error) if error.code() != Some(409) => {
                 self.lost.inc();
                 if !std::mem::replace(&mut self.has_warned, true) {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use bytesize::ByteSize;
 use sexton_api::API_VERSION;
 use sexton_api::resource::image_run;
 use sexton_core::image::{Entry, EntryKind, Phase, Report, Run, Visit, VisitOutcome};
-use sexton_core::text::{Text, size};
+use sexton_core::text::Text;
 
 use super::Recorder;
 use super::events::Event;
@@ -104,7 +105,7 @@ impl Recorder {
             let detail = format!(
                 "removed {}, of {}: {}",
                 report.count(),
-                size(report.bytes),
+                ByteSize(report.bytes).display().si(),
                 list(EntryKind::Removed)
             );
             self.emit(event(run, node, "ImagesRemoved", detail));

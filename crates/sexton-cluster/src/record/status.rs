@@ -62,7 +62,7 @@ impl StatusWriter {
         self.round.spawn(async move {
             let mut all_written = true;
             for (path, patch) in patches {
-                match api.write(Method::PATCH, &path, &patch).await {
+                match api.write_unread(Method::PATCH, &path, &patch).await {
                     Err(error) if error.code() != Some(404) => {
                         tracing::warn!(%error, "cannot write a status");
                         all_written = false;

@@ -1,12 +1,15 @@
 //! State in a ConfigMap, changed only by writes that check its `resourceVersion`.
 
 use http::Method;
-use serde_json::{Value, json};
-use sexton_api::state::{PAUSE_KEY, StateError, Stored, encode_pauses, pauses_in};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::ObjectMeta;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use sexton_api::state::{PAUSE_KEY, StateError, Stored, encode_pauses, pause_text, pauses_in};
 use sexton_core::pause::Pauses;
 
-use crate::client::paths::collection_path;
-use crate::client::paths::config_map_path;
+use crate::client::paths::{collection_path, config_map_path};
 use crate::{Api, ApiError};
 
 const MOST_CONFLICTS: usize = 5;
@@ -26,9 +29,9 @@ pub(crate) struct Store<T> {
     namespace: String,
     value: T,
     /// The ConfigMap's metadata, so that a write keeps others' labels. `None` if there is none.
-    metadata: Option<Value>,
+    metadata: Option<ObjectMeta>,
     /// The UID that the ConfigMap had when it was last seen, readable or not.
-    uid: Option<Value>,
+    uid: Option<String>,
     pauses: Pauses,
     /// The text that they are stored as, which a write keeps.
     pause_text: Option<String>,
@@ -85,14 +88,14 @@ impl<T: Stored> Store<T> {
 
     /// The `resourceVersion` that it was last read or written at. Empty if there is no ConfigMap.
     pub(super) fn version(&self) -> &str {
-        self.metadata.as_ref().and_then(|it| it["resourceVersion"].as_str()).unwrap_or_default()
+        self.metadata.as_ref().and_then(|it| it.resource_version.as_deref()).unwrap_or_default()
     }
 
     /// Takes the ConfigMap as it now is. If it is unreadable, the next write will not overwrite it.
     ///
     /// One that was deleted lifts nothing: what it held is kept, and is owed to the cluster.
-    pub(crate) fn accept(&mut self, config_map: Option<Value>) -> Result<(), StateError> {
-        let uid = config_map.as_ref().map(|it| it["metadata"]["uid"].clone());
+    pub(crate) fn accept(&mut self, config_map: Option<ConfigMap>) -> Result<(), StateError> {
+        let uid = config_map.as_ref().and_then(|it| it.metadata.uid.clone());
         let earlier = std::mem::replace(&mut self.uid, uid);
         if earlier.is_some() && earlier != self.uid {
             let (namespace, name) = (&self.namespace, T::NAME);
@@ -103,7 +106,7 @@ impl<T: Stored> Store<T> {
             );
             (self.is_owed, self.metadata) = (true, None);
         }
-        let Some(mut config_map) = config_map else { return Ok(()) };
+        let Some(config_map) = config_map else { return Ok(()) };
         let stored = pauses_in(&config_map);
         let remembered =
             if self.is_owed { self.pauses.at(self.api.clock.now()) } else { Pauses::default() };
@@ -112,7 +115,7 @@ impl<T: Stored> Store<T> {
         self.pause_text = if lacks_a_pause {
             encode_pauses(self.pauses.all())
         } else {
-            config_map["data"][PAUSE_KEY].as_str().map(Into::into)
+            pause_text(&config_map).cloned()
         };
         let value = T::from_config_map(&config_map)?;
         // One that another process has made anew and filled is that process's copy, or newer.
@@ -121,7 +124,7 @@ impl<T: Stored> Store<T> {
             self.value = value;
         }
         self.is_owed = lacks_a_pause || lacks_its_value;
-        self.metadata = Some(config_map["metadata"].take());
+        self.metadata = Some(config_map.metadata);
         Ok(())
     }
 
@@ -148,21 +151,20 @@ impl<T: Stored> Store<T> {
     /// Writes `value`, if nobody else has written since it was last read. Gives its size.
     pub(crate) async fn save(&mut self, value: T) -> Result<usize, StoreError> {
         let mut config_map = value.to_config_map(&self.namespace);
-        let bytes = config_map["data"][T::KEY].as_str().map_or(0, str::len);
-        if let Some(text) = &self.pause_text {
-            config_map["data"][PAUSE_KEY] = text.as_str().into();
-        }
+        let data = config_map.data.get_or_insert_default();
+        let bytes = data.values().map(String::len).sum();
+        data.extend(self.pause_text.clone().map(|text| (PAUSE_KEY.into(), text)));
         let written = if let Some(metadata) = &self.metadata {
-            config_map["metadata"] = metadata.clone();
+            config_map.metadata = metadata.clone();
             self.api.write(Method::PUT, &self.path(), &config_map).await
         } else {
             let collection = collection_path("v1", Some(&self.namespace), "configmaps");
             create_in_state_namespace(&self.api, &self.namespace, &collection, &config_map).await
         };
         match written {
-            Ok(mut stored) => {
-                (self.uid, self.is_owed) = (Some(stored["metadata"]["uid"].clone()), false);
-                (self.value, self.metadata) = (value, Some(stored["metadata"].take()));
+            Ok(ConfigMap { metadata, .. }) => {
+                (self.uid, self.is_owed) = (metadata.uid.clone(), false);
+                (self.value, self.metadata) = (value, Some(metadata));
                 Ok(bytes)
             }
             Err(error) if error.code() == Some(409) => Err(StoreError::Conflict),
@@ -175,17 +177,17 @@ impl<T: Stored> Store<T> {
 }
 
 /// Creates an object, and first its namespace if that is missing and may be created.
-pub(crate) async fn create_in_state_namespace(
+pub(crate) async fn create_in_state_namespace<T: Serialize + DeserializeOwned>(
     api: &Api,
     namespace: &str,
     collection: &str,
-    object: &Value,
-) -> Result<Value, ApiError> {
+    object: &T,
+) -> Result<T, ApiError> {
     match api.write(Method::POST, collection, object).await {
         Err(no_namespace) if no_namespace.code() == Some(404) => {
             let namespace =
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
-            match api.write(Method::POST, "/api/v1/namespaces", &namespace).await {
+            match api.write_unread(Method::POST, "/api/v1/namespaces", &namespace).await {
                 Err(error) if error.code() != Some(409) => Err(no_namespace),
                 _ => api.write(Method::POST, collection, object).await,
             }

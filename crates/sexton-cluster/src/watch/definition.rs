@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 use sexton_api::API_VERSION;
 use sexton_api::resource::Kind;
+use sexton_api::wire::Lean;
+use sexton_core::text::Text;
 
 use super::feed::METADATA;
 use crate::{Api, ApiError};
@@ -28,21 +30,21 @@ pub(crate) fn lacks_the_crd(error: &ApiError) -> bool {
 
 #[derive(Default)]
 pub(super) struct Definition {
-    uid: Option<Value>,
+    uid: Option<Text>,
 }
 
 /// The resources that Sexton's API group serves. Anyone may read that.
-async fn served(api: &Api) -> Result<Vec<Value>, ApiError> {
-    match api.get(&format!("/apis/{API_VERSION}")).await {
+async fn served(api: &Api) -> Result<Vec<APIResource>, ApiError> {
+    match api.get::<APIResourceList>(&format!("/apis/{API_VERSION}")).await {
         Err(error) if error.is_denied_or_absent() => Ok(Vec::new()),
-        group => Ok(group?["resources"].as_array().cloned().unwrap_or_default()),
+        group => Ok(group?.resources),
     }
 }
 
 /// Whether budgets can be created, which ends as their CRD's deletion begins. `None` if they are not served.
 async fn are_open(api: &Api) -> Result<Option<bool>, ApiError> {
-    let budgets = served(api).await?.into_iter().find(|it| it["name"] == Kind::Budget.plural());
-    Ok(budgets.map(|it| it["verbs"].as_array().is_some_and(|all| all.contains(&"create".into()))))
+    let budgets = served(api).await?.into_iter().find(|it| it.name == Kind::Budget.plural());
+    Ok(budgets.map(|it| it.verbs.contains(&"create".into())))
 }
 
 impl Definition {
@@ -55,7 +57,8 @@ impl Definition {
         let is_missing = match &listed {
             // With none of Sexton's CRDs there are only files. With the others, this one has gone.
             Err(error) if error.code() == Some(404) => {
-                let is_own = |it: &Value| Kind::ALL.iter().any(|kind| it["name"] == kind.plural());
+                let is_own =
+                    |it: &APIResource| Kind::ALL.iter().any(|kind| it.name == kind.plural());
                 served(api).await?.iter().any(is_own)
             }
             Err(_) => false,
@@ -81,11 +84,11 @@ impl Definition {
     /// Whether it is the same as before, and is not being deleted. `None` with no right to read it.
     async fn stands(&mut self, api: &Api) -> Result<Option<bool>, ApiError> {
         let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{BUDGET_CRD}");
-        match api.get_as(&path, METADATA).await {
+        match api.get_as::<Lean>(&path, METADATA).await {
             Ok(crd) => {
-                let earlier = self.uid.replace(crd["metadata"]["uid"].clone());
+                let earlier = self.uid.replace(crd.metadata.uid);
                 let is_the_same = earlier.is_none() || earlier == self.uid;
-                Ok(Some(is_the_same && crd["metadata"]["deletionTimestamp"].is_null()))
+                Ok(Some(is_the_same && crd.metadata.deletion_timestamp.is_none()))
             }
             Err(error) if error.is_gone() => Ok(Some(false)),
             Err(error) if error.is_denied_or_absent() => Ok(None),

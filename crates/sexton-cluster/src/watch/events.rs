@@ -2,12 +2,12 @@
 
 use bytes::{Buf, BytesMut};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sexton_api::wire::{Encoded, protobuf};
+use sexton_api::wire::{Encoded, List, protobuf};
 use tokio::time::Instant;
 
-use super::list::JsonList;
 use super::{Feed, Update};
 use crate::ApiError;
 use crate::client::Reply;
@@ -65,7 +65,7 @@ fn first_in_json<T>(stream: &[u8], feed: &Feed<T>) -> First<T> {
     if r#type == ERROR {
         return Err(failure(serde_json::from_str(object.get()).ok()));
     }
-    let JsonList { metadata, .. } =
+    let List::<IgnoredAny> { metadata, .. } =
         serde_json::from_str(object.get()).map_err(ApiError::unreadable)?;
     Ok(Some((
         end + 1,

@@ -1,6 +1,6 @@
 //! One collection, how its objects are read, and what is reported of it.
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::ConfigMap;
 use sexton_api::wire::{DecodeError, Encoded};
 
 use super::definition::Definition;
@@ -60,9 +60,9 @@ pub(crate) enum Update<T> {
 }
 
 /// One ConfigMap as it now is, and the version that this holds for, or why that is not known.
-pub(crate) type ConfigMapUpdate = Result<(Option<Value>, String), ApiError>;
+pub(crate) type ConfigMapUpdate = Result<(Option<ConfigMap>, String), ApiError>;
 
-impl Update<Value> {
+impl Update<ConfigMap> {
     /// `None` while the list is in progress.
     pub(crate) fn of_one(self) -> Option<ConfigMapUpdate> {
         match self {

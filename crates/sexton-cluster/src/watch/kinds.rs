@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::ConfigMap;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::wire::{self, StorageKind};
 use sexton_api::{API_VERSION, worker};
@@ -91,7 +91,7 @@ impl Feed<Checked> {
     }
 }
 
-impl Feed<Value> {
+impl Feed<ConfigMap> {
     pub(crate) fn config_map(api: &Api, namespace: &str, name: &str) -> Self {
         let collection = Collection::of("v1", Some(namespace), "configmaps").named(name);
         let mut feed = Self::new(api, collection, Encoding::JSON, |object| Ok(object.parse()?));
@@ -127,15 +127,13 @@ impl Feed<StorageObject> {
 impl Feed<WorkerJob> {
     pub(crate) fn worker_jobs(api: &Api, namespace: &str) -> Self {
         let jobs = Collection::of("batch/v1", Some(namespace), "jobs").labelled(worker::RUN_LABEL);
-        Self::new(api, jobs, Encoding::JSON, |object| Ok(worker::decode_job(&object.parse()?)))
+        Self::new(api, jobs, Encoding::JSON, |object| Ok(worker::decode_job(object.parse()?)))
     }
 }
 
 impl Feed<WorkerPod> {
     pub(crate) fn worker_pods(api: &Api, namespace: &str) -> Self {
         let pods = Collection::of("v1", Some(namespace), "pods").labelled(worker::RUN_LABEL);
-        Self::new(api, pods, Encoding::JSON, |object| {
-            Ok(worker::decode_pod(&object.parse()?).map(|(name, job, pod)| (name, (job, pod))))
-        })
+        Self::new(api, pods, Encoding::JSON, |object| Ok(worker::decode_pod(object.parse()?)))
     }
 }

@@ -1,9 +1,9 @@
 //! Reading one reply to a list. Protobuf is read as it arrives, and JSON once it has.
 
-use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use sexton_api::wire::Encoded;
 use sexton_api::wire::protobuf::{ListMetadata, ListReader};
+use sexton_api::wire::{Encoded, List};
 
 use super::Feed;
 use crate::ApiError;
@@ -11,14 +11,6 @@ use crate::client::Reply;
 
 /// How many objects are handed on at a time.
 const BATCH: usize = 100;
-
-#[derive(Deserialize)]
-pub(super) struct JsonList<'a> {
-    #[serde(default)]
-    pub(super) metadata: ListMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
 
 pub(super) async fn read_list<T, F: Future<Output = ()>>(
     feed: &Feed<T>,
@@ -28,9 +20,10 @@ pub(super) async fn read_list<T, F: Future<Output = ()>>(
     let mut batch = Vec::new();
     if !reply.is_protobuf {
         let body = feed.api.collect(reply).await?;
-        let JsonList { metadata, items } =
+        let mut list: List<&RawValue> =
             serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
-        for object in items.into_iter().flatten() {
+        let metadata = std::mem::take(&mut list.metadata);
+        for object in list.into_items() {
             feed.give_way().await;
             batch.extend(feed.decode(Encoded::Json(object.get()))?);
         }
@@ -60,6 +53,7 @@ pub(super) fn read_single<T>(
     body: &[u8],
 ) -> Result<(Option<T>, ListMetadata), ApiError> {
     let json = str::from_utf8(body).map_err(ApiError::unreadable)?;
-    let JsonList { metadata, .. } = serde_json::from_str(json).map_err(ApiError::unreadable)?;
+    let List::<IgnoredAny> { metadata, .. } =
+        serde_json::from_str(json).map_err(ApiError::unreadable)?;
     Ok((feed.decode(Encoded::Json(json))?, metadata))
 }

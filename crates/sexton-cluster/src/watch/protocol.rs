@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use sexton_api::wire::List;
 use sexton_api::wire::protobuf::ListMetadata;
 
 use tokio::time::Instant;
@@ -71,14 +72,14 @@ impl Collection {
 
     /// Whether the server says that there is more than a page of it.
     pub(super) async fn is_large(&self, api: &Api) -> Result<bool, ApiError> {
-        let first = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
-        Ok(first["metadata"]["remainingItemCount"].as_u64() >= Some(PAGE_SIZE))
+        let first: List = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
+        Ok(first.metadata.remaining_item_count >= PAGE_SIZE)
     }
 
     /// The version that a list would have now.
     pub(super) async fn version(&self, api: &Api) -> Result<String, ApiError> {
-        let first = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
-        Ok(first["metadata"]["resourceVersion"].as_str().unwrap_or_default().into())
+        let first: List = api.get_as(&self.url(false, &[("limit", "1")]), METADATA_LIST).await?;
+        Ok(first.metadata.resource_version)
     }
 }
 

@@ -22,7 +22,8 @@ pub struct Fleet {
     pub cannot_surge: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Part {
     Nodes,
     PersistentVolumeClaims,
@@ -49,14 +50,7 @@ impl Part {
 
     /// The name in API paths and RBAC rules.
     pub fn plural(self) -> &'static str {
-        match self {
-            Self::Nodes => "nodes",
-            Self::PersistentVolumeClaims => "persistentvolumeclaims",
-            Self::PersistentVolumes => "persistentvolumes",
-            Self::CsiNodes => "csinodes",
-            Self::StorageClasses => "storageclasses",
-            Self::VolumeAttachments => "volumeattachments",
-        }
+        self.into()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::text::Text;
 use crate::time::Time;
 
 /// What protects a node, or makes it wait its turn.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
 pub enum HoldReason {
     Conflict(Vec<Text>),
     Protected(Blocker),
@@ -106,30 +106,17 @@ impl fmt::Display for Counted {
 impl HoldReason {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Conflict(_) => "Conflict",
             Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.code(),
-            Self::Tolerating(_) => "Tolerating",
             Self::NoRoom(..) | Self::Wanted(_) => "NoRoom",
-            Self::MinNodes(_) => "MinNodes",
-            Self::TooManyUnhealthy { .. } => "TooManyUnhealthy",
-            Self::BornDrifted(_) => "BornDrifted",
-            Self::Provider(_) => "Provider",
-            Self::GroupMinimum { .. } => "GroupMinimum",
-            Self::StrayTaint(_) => "StrayTaint",
-            Self::Unfenced(..) => "Unfenced",
             Self::CannotSurge(_) => "MissingRights",
-            Self::Starting { .. } => "Starting",
             Self::Taken { .. } => "OtherTool",
             Self::NoSuccessor(cause, _) => cause.code(),
-            Self::SmallSaving { .. } => "SmallSaving",
             Self::Unheard(_) => "AskingExtenders",
-            Self::JustLaunched => "JustLaunched",
             Self::InProgress(_) | Self::AlreadyLeaving => "InProgress",
-            Self::NotReady => "NotReady",
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.code(),
             Self::RoomTaken(_) | Self::SwapTaken | Self::Idle(_) => "RoomTaken",
             Self::GroupBusy { .. } => "RolloutInProgress",
-            Self::BackedOff { .. } => "BackedOff",
+            _ => self.into(),
         }
     }
 

@@ -66,7 +66,7 @@ impl Time {
         Self::from_unix_micros(self.unix_micros() + MICROS_PER_SECOND - 1).whole_seconds()
     }
 
-    pub(super) fn timestamp(self) -> Timestamp {
+    pub fn timestamp(self) -> Timestamp {
         Timestamp::from_microsecond(self.unix_micros()).unwrap_or(Timestamp::MAX)
     }
 }

@@ -1,16 +1,16 @@
 //! The dashboard's page, and the two questions that it asks. Every route is a GET.
 
-use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
 
-use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Json, Router};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -43,7 +43,16 @@ const HEADERS: [(&str, &str); 4] = [
 #[derive(Debug)]
 pub enum Question {
     Board(Filter),
-    Object { kind: String, namespace: String, name: String, uid: String },
+    Object(Object),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Object {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
 }
 
 #[derive(Debug)]
@@ -70,7 +79,7 @@ pub async fn serve(
     let files = FILES.into_iter().fold(Router::new(), |routes, (path, kind, text)| {
         routes.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)))
     });
-    let routes = files.route("/api/board", get(ask)).route("/api/explain", get(ask));
+    let routes = files.route("/api/board", get(board)).route("/api/explain", get(explain));
     axum::serve(listener, routes.with_state(questions).layer(from_fn_with_state(hosts, guard)))
         .await
 }
@@ -87,7 +96,9 @@ async fn guard(State(hosts): State<Vec<String>>, request: Request, next: Next) -
                 .chain(["localhost"])
                 .any(|it| it.eq_ignore_ascii_case(host))
     });
-    let mut response = if is_known {
+    let mut response = if request.uri().query().is_some_and(|it| it.len() > LONGEST_QUERY) {
+        (StatusCode::URI_TOO_LONG, "the query is longer than 4096 bytes\n").into_response()
+    } else if is_known {
         next.run(request).await
     } else {
         (
@@ -102,36 +113,41 @@ async fn guard(State(hosts): State<Vec<String>>, request: Request, next: Next) -
     response
 }
 
-async fn ask(
-    State(questions): State<mpsc::Sender<Asked>>,
-    uri: Uri,
-) -> Result<Response, (StatusCode, &'static str)> {
-    let query = Some(uri.query().unwrap_or_default()).filter(|it| it.len() <= LONGEST_QUERY);
-    let query = query.ok_or((StatusCode::URI_TOO_LONG, "the query is longer than 4096 bytes\n"))?;
-    let fields: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
-    let field = |name| fields.get(name).map(ToString::to_string).unwrap_or_default();
-    let question = if uri.path() == "/api/explain" {
-        Question::Object {
-            kind: field("kind"),
-            namespace: field("namespace"),
-            name: field("name"),
-            uid: field("uid"),
-        }
-    } else {
-        Question::Board(Filter {
-            words: field("q").to_lowercase().split_whitespace().map(Into::into).collect(),
-            reason: field("reason"),
-            rows: ["next", "held", "history"]
-                .map(|it| field(it).parse().unwrap_or(10).min(MOST_ROWS)),
-            is_poll: fields.contains_key("poll"),
-        })
+type Questions = State<mpsc::Sender<Asked>>;
+type Answer = Result<Json<Value>, (StatusCode, &'static str)>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BoardQuery {
+    q: String,
+    reason: String,
+    next: Option<usize>,
+    held: Option<usize>,
+    history: Option<usize>,
+    poll: Option<String>,
+}
+
+async fn board(questions: Questions, Query(query): Query<BoardQuery>) -> Answer {
+    let filter = Filter {
+        words: query.q.to_lowercase().split_whitespace().map(Into::into).collect(),
+        reason: query.reason,
+        rows: [query.next, query.held, query.history].map(|it| it.unwrap_or(10).min(MOST_ROWS)),
+        is_poll: query.poll.is_some(),
     };
+    ask(questions, Question::Board(filter)).await
+}
+
+async fn explain(questions: Questions, Query(object): Query<Object>) -> Answer {
+    ask(questions, Question::Object(object)).await
+}
+
+async fn ask(State(questions): Questions, question: Question) -> Answer {
     let ((sender, answer), stopping) =
         (oneshot::channel(), (StatusCode::SERVICE_UNAVAILABLE, "it is stopping\n"));
     questions.send((question, sender)).await.map_err(|_| stopping)?;
-    let answer = answer
+    answer
         .await
         .map_err(|_| stopping)?
-        .ok_or((StatusCode::NOT_FOUND, "there is no such object\n"))?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], answer.to_string()).into_response())
+        .map(Json)
+        .ok_or((StatusCode::NOT_FOUND, "there is no such object\n"))
 }

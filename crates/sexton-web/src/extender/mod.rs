@@ -110,7 +110,7 @@ impl Extender {
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let verb = Verb::at(request.uri().path());
+        let verb = request.uri().path().strip_prefix('/').and_then(|it| it.parse::<Verb>().ok());
         let answer = self.answer(verb, request).await;
         let outcome = match &answer {
             Ok((_, true)) => "Steered",
@@ -118,7 +118,7 @@ impl Extender {
             Err(_) => "Refused",
         };
         self.requests
-            .get_or_create(&[("verb", verb.map_or("", Verb::name)), ("outcome", outcome)])
+            .get_or_create(&[("verb", verb.map_or("", Into::into)), ("outcome", outcome)])
             .inc();
         let (status, body) = answer.map_or_else(
             |(status, why)| (status, serde_json::json!({"Error": why}).to_string().into_bytes()),

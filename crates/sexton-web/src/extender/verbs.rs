@@ -15,7 +15,8 @@ const MOST_NODES: usize = 20_000;
 /// The scheduler counts the nodes that have the same reason, so it names none.
 const REASON: &str = "node(s) are due to leave before the pod is done";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Verb {
     Filter,
     Prioritize,
@@ -126,20 +127,6 @@ fn passing<T>(items: impl IntoIterator<Item = T>, verdicts: &[bool]) -> impl Ite
 }
 
 impl Verb {
-    pub(super) fn at(path: &str) -> Option<Self> {
-        [Self::Filter, Self::Prioritize, Self::Preempt]
-            .into_iter()
-            .find(|verb| path.strip_prefix('/') == Some(verb.name()))
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Filter => "filter",
-            Self::Prioritize => "prioritize",
-            Self::Preempt => "preempt",
-        }
-    }
-
     /// The reply, and whether it keeps the pod off any node.
     pub(super) fn answer(
         self,

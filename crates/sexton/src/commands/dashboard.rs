@@ -149,7 +149,7 @@ impl Reader<'_> {
             // The page may have gone.
             let _ = reply.send(match question {
                 Question::Board(filter) => Some(self.board(&reading, &filter)),
-                Question::Object { kind, namespace, name, uid } => {
+                Question::Object(dashboard::Object { kind, namespace, name, uid }) => {
                     let key = PodKey { namespace: namespace.into(), name: name.into() };
                     explain(
                         &reading.preview,

@@ -112,34 +112,28 @@ impl Manifests {
             namespace_only: view.namespace_only,
             stands_alone: view.stands_alone,
             restart: self.with_restart,
+            nodes: self.with_nodes,
+            worker_namespace: self.with_images.then_some(&self.workers.name),
+            eraser_namespace: self.with_eraser.then_some(&self.eraser.name),
         };
         if self.only == Some(Part::Alerts) {
             return Ok(data::print(self.output, &install.alerts())?);
         }
-        let mut rbac = install.rbac();
+
         if self.with_images && (view.namespace_only || self.workers.name == view.state_namespace) {
             return Err(Failure::input(
                 "image workers need a namespace of their own, and all nodes",
             ));
         }
-        rbac.extend(
-            self.with_images.then(|| install.image_rbac(&self.workers.name)).into_iter().flatten(),
-        );
+
         if self.with_nodes && view.namespace_only {
             return Err(Failure::input("node policies need the pods of every namespace"));
         }
-        rbac.extend(self.with_nodes.then(|| install.node_rbac()).into_iter().flatten());
-        rbac.extend(
-            self.with_eraser.then(|| install.eraser_rbac(&self.eraser.name)).into_iter().flatten(),
-        );
+        let rbac = install.rbac();
         let crds: Vec<_> =
             crds().into_iter().chain(self.with_eraser.then(image_list_crd)).collect();
-        let controller = self.image.as_deref().map(|image| Controller {
-            image,
-            replicas: self.replicas,
-            worker_namespace: self.with_images.then_some(&self.workers.name),
-            eraser_namespace: self.with_eraser.then_some(&self.eraser.name),
-        });
+        let controller =
+            self.image.as_deref().map(|image| Controller { image, replicas: self.replicas });
         let controller = controller.map(|it| install.controller(it)).unwrap_or_default();
         let objects = match self.only {
             Some(Part::Crds) => crds,

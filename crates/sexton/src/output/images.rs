@@ -2,10 +2,10 @@
 
 use std::io;
 
+use bytesize::ByteSize;
 use serde::Serialize;
 use sexton_core::image::{Decision, Finding, Judgement, Verdict};
 use sexton_core::pod::plan::Outcome;
-use sexton_core::text::size;
 use sexton_core::time::Time;
 use sexton_images::{Mode, Runtime, Swept};
 
@@ -129,7 +129,7 @@ impl SweepView<'_> {
         let runtime = format!("{name} {version} at {endpoint}");
         messages::line(&format!(
             "{removed} of {images} images {verb}, {}, in {}.",
-            size(bytes),
+            ByteSize(bytes).display().si(),
             harmless(&runtime)
         ));
         match self.node {
@@ -196,7 +196,7 @@ impl SweepView<'_> {
             table.row([
                 (PLAIN, name),
                 (PLAIN, image.id.trim_start_matches("sha256:").chars().take(13).collect()),
-                (PLAIN, size(image.size)),
+                (PLAIN, ByteSize(image.size).display().si().to_string()),
                 (style_of(verdict.kind()), verdict.kind().to_string()),
                 (PLAIN, when),
                 (PLAIN, format!("{}/{}", judgement.policy.name, judgement.rule().name)),

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use sexton_core::verdict::VerdictKind;
-use unicode_width::UnicodeWidthStr;
+use tabwriter::TabWriter;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const PLAIN: Style = Style::new();
@@ -47,23 +47,14 @@ impl Table {
     }
 
     pub(super) fn print(&self) -> io::Result<()> {
-        let mut widths = Vec::new();
-        for (_, padded) in self.rows.iter().filter_map(|row| row.split_last()) {
-            widths.resize(widths.len().max(padded.len()), 0);
-            for (width, (_, text)) in widths.iter_mut().zip(padded) {
-                *width = text.width().max(*width);
-            }
-        }
         let is_coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        let mut out = BufWriter::new(io::stdout().lock());
+        let mut out =
+            TabWriter::new(BufWriter::new(io::stdout().lock())).minwidth(0).ansi(is_coloured);
         for row in &self.rows {
-            for (column, (style, text)) in row.iter().enumerate() {
-                let style = if is_coloured { *style } else { PLAIN };
-                let width = widths.get(column).filter(|_| column + 1 < row.len());
-                let gap = " ".repeat(width.map_or(0, |width| width + 2 - text.width()));
-                write!(out, "{style}{text}{style:#}{gap}")?;
-            }
-            writeln!(out)?;
+            let cells = row.iter().map(|(style, text)| {
+                if is_coloured { format!("{style}{text}{style:#}") } else { text.clone() }
+            });
+            writeln!(out, "{}", cells.collect::<Vec<_>>().join("\t"))?;
         }
         out.flush()
     }

@@ -4,13 +4,14 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fixtures::images::hex;
 use serde_json::json;
 use sexton_api::worker::{ORDER_VARIABLE, report};
 use sexton_images::Runtime;
 
 use super::{UNUSED, images, images_command, policy};
 use crate::support::command::{Ran, SEXTON, run};
-use crate::support::cri::{Answer, Container, Cri, PAUSE, State, hex, image};
+use crate::support::cri::{Answer, Container, Cri, PAUSE, State, image};
 use crate::support::sandbox::Sandbox;
 
 fn container(id: &str) -> Container {

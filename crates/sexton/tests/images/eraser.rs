@@ -1,12 +1,13 @@
 //! What Eraser's configuration removes once imported, and its ImageList served as it is.
 
+use fixtures::images::hex;
 use fixtures::objects::merge;
 use serde_json::{Value, json};
 
 use super::fleet::{Fate, Fleet, OWN};
 use super::images_command;
 use crate::support::command::{offline, run};
-use crate::support::cri::{Cri, hex};
+use crate::support::cri::Cri;
 use crate::support::import::import;
 use crate::support::sandbox::{eventually, until};
 

@@ -1,4 +1,4 @@
-//! Image policies, from the pure planner to a real worker on a real kubelet.
+//! Image policies, from the command line to a real worker on a real kubelet.
 
 mod budgets;
 mod containerd;
@@ -9,7 +9,6 @@ mod fleet;
 mod input;
 mod once;
 mod own_scanner;
-mod planner;
 mod rights;
 mod runs;
 mod scanners;
@@ -18,35 +17,17 @@ mod worker;
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 
-use fixtures::world::source;
+use fixtures::images::{UNUSED, checked, policy};
 use lab::{Archive, Image, Lab};
-use sexton_api::resource::{self, Checked};
-use sexton_core::image::ImagePolicy;
+
 use sexton_core::time::{Duration, Time};
 
 use crate::support::command::{Ran, SEXTON, run};
 use crate::support::cri::Cri;
 
-const UNUSED: &str = "rules: [{name: all, unused: true}]";
 /// The lab has no registry, so every image on its real node is imported.
 const IMPORTED: &str = "allow: [LocalImage]";
-
-/// An ImagePolicy named `p`. `spec` is the inside of a YAML flow mapping.
-fn policy(spec: &str) -> String {
-    fixtures::resource("ImagePolicy", "p", spec)
-}
-
-fn checked(text: &str) -> Vec<Checked> {
-    let loaded = resource::load(&source(text), None);
-    assert!(!loaded.has_errors(), "{:#?}", loaded.diagnostics);
-    loaded.resources
-}
-
-fn parsed(text: &str) -> Vec<Arc<ImagePolicy>> {
-    checked(text).iter().filter_map(|it| it.image_policy().cloned()).collect()
-}
 
 fn worker_config(rest: &str) -> String {
     format!("{{apiVersion: sexton.dev/v1alpha1, kind: WorkerConfig, {rest}}}")

@@ -1,10 +1,11 @@
 //! A scanner that follows the documented contract, and one that breaks it in every way.
 
+use fixtures::images::hex;
 use serde_json::json;
 
 use super::images;
 use crate::support::command::Ran;
-use crate::support::cri::{Container, Cri, hex, image};
+use crate::support::cri::{Container, Cri, image};
 use crate::support::sandbox::until;
 
 const CRITICAL: &str =

@@ -15,8 +15,9 @@ fn stored(part: &str) -> Value {
 }
 
 fn rewritten<T: Stored>(part: &str) -> Value {
-    let read = T::from_config_map(&json!({"data": {T::KEY: stored(part).to_string()}})).unwrap();
-    serde_json::from_str(read.to_config_map("")["data"][T::KEY].as_str().unwrap()).unwrap()
+    let config_map = json!({"data": {T::KEY: stored(part).to_string()}});
+    let read = T::from_config_map(&serde_json::from_value(config_map).unwrap()).unwrap();
+    serde_json::from_str(&read.to_config_map("").data.unwrap()[T::KEY]).unwrap()
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::{BufMut, Bytes, BytesMut};
+use fixtures::images::hex;
 use prost::Message;
 use prost::encoding::{bool, bytes as nested, string, uint64};
 use serde_json::json;
@@ -58,14 +59,6 @@ pub(crate) struct State {
     /// What each `RemoveImage` named.
     pub(crate) removals: Vec<String>,
     hook: Option<Hook>,
-}
-
-/// 64 hex digits that depend on `text`.
-pub(crate) fn hex(text: &str) -> String {
-    let mut random = fastrand::Rng::with_seed(
-        text.bytes().fold(7, |sum, it| sum * 31 % (1 << 56) + u64::from(it)),
-    );
-    (0..64).map(|_| random.digit(16)).collect()
 }
 
 /// An image as it is after a pull by this tag.

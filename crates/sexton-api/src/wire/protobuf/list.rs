@@ -14,6 +14,8 @@ pub struct ListMetadata {
     pub resource_version: String,
     /// The token for the next page. It is empty on the last.
     pub r#continue: String,
+    /// How many come after this page. It is read only from JSON.
+    pub remaining_item_count: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -104,5 +106,5 @@ impl Place {
 
 fn metadata(fields: Fields<'_>) -> Result<ListMetadata, Malformed> {
     let text = |number| Ok(String::from_utf8_lossy(fields.bytes(number)?).into_owned());
-    Ok(ListMetadata { resource_version: text(2)?, r#continue: text(3)? })
+    Ok(ListMetadata { resource_version: text(2)?, r#continue: text(3)?, ..ListMetadata::default() })
 }

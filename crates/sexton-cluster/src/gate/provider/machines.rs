@@ -1,8 +1,9 @@
 //! Cluster API and Karpenter, whose machines are Kubernetes objects.
 
 use http::Method;
-use serde_json::{Value, json};
-use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use serde_json::json;
+use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject};
 use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
 
 use super::{Call, LaunchOrder, Order, Provider, Providers, delete_options, either, living};
@@ -36,9 +37,11 @@ impl Machines {
             ),
             Platform::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
         };
-        let served = self.0.find_if_served(&format!("/apis/{group}")).await?.unwrap_or_default();
-        let served = || served["versions"].as_array().into_iter().flatten();
-        let version = versions.iter().find(|known| served().any(|it| it["version"] == **known));
+        let served: APIGroup =
+            self.0.find_if_served(&format!("/apis/{group}")).await?.unwrap_or_default();
+
+        let version =
+            versions.iter().find(|known| served.versions.iter().any(|it| it.version == **known));
         let version = version.ok_or_else(|| {
             ApiError::Unusable(format!(
                 "the cluster does not serve {group} in {}",
@@ -47,23 +50,21 @@ impl Machines {
         })?;
         let (api_version, mut objects) = (format!("{group}/{version}"), Vec::new());
         for kind in kinds {
-            let path = collection_path(&api_version, namespace, &(kind.to_lowercase() + "s"));
-            self.0.list(&path, |object| objects.push(slim(object))).await?;
+            let path = collection_path(&api_version, namespace, &wire::plural_of(kind));
+            self.0.list(&path, |object| objects.push(object)).await?;
         }
-        Ok(wire::decode_inventory(platform, &objects))
+        Ok(wire::decode_inventory(platform, &objects.iter()))
     }
 
     /// The machine and its group, if the machine has yet to be taken.
-    async fn untaken(&self, target: &Target) -> Result<(Value, Value), Answer> {
+    async fn untaken(&self, target: &Target) -> Result<(MachineObject, MachineObject), Answer> {
         // In this order: a group that is seen lowered was lowered after any mark that is seen then.
         let group = match &target.shrink {
             Some(shrink) => living(&self.0, &shrink.path, &shrink.uid).await?.unwrap_or_default(),
-            None => Value::Null,
+            None => MachineObject::default(),
         };
         let machine = living(&self.0, &target.path, &target.uid).await?.ok_or(Answer::Taken)?;
-        let is_lowered = |it: &Shrink| {
-            group["spec"]["replicas"].as_u64().is_some_and(|now| now <= it.replicas.into())
-        };
+        let is_lowered = |it: &Shrink| group.spec.replicas.is_some_and(|now| now <= it.replicas);
         if is_marked(&machine) && target.shrink.as_ref().is_some_and(is_lowered) {
             return Err(Answer::Taken);
         }
@@ -76,11 +77,11 @@ impl Machines {
         call: &Call,
         target: &Target,
         shrink: &Shrink,
-        is_unchanged: fn(&Value) -> bool,
+        is_unchanged: fn(&MachineObject) -> bool,
     ) -> Result<Answer, Answer> {
         let (machine, group) = self.untaken(target).await?;
         let writes = async {
-            if group["metadata"]["generation"] != shrink.generation || !is_unchanged(&machine) {
+            if group.metadata.generation != shrink.generation || !is_unchanged(&machine) {
                 return Err(Answer::Changed);
             }
             if !is_marked(&machine) {
@@ -103,10 +104,10 @@ impl Machines {
         &self,
         call: &Call,
         path: &str,
-        group: &Value,
+        group: &MachineObject,
         replicas: u32,
     ) -> Result<(), Answer> {
-        let metadata = json!({"resourceVersion": group["metadata"]["resourceVersion"]});
+        let metadata = json!({"resourceVersion": group.metadata.resource_version});
         let scale = json!({"metadata": metadata, "spec": {"replicas": replicas}});
         call.write(&self.0, Method::PATCH, &format!("{path}/scale"), &scale).await
     }
@@ -114,12 +115,12 @@ impl Machines {
     /// Only a request that may have been sent before can be what has changed the group since.
     async fn resize(&self, call: &Call, resize: &Resize) -> Result<Answer, Answer> {
         let Resize { path, uid, generation, from, to, .. } = resize;
-        let group = living(&self.0, path, uid).await?.ok_or(Answer::Changed)?;
-        if group["metadata"]["generation"] == *generation {
+        let group: MachineObject = living(&self.0, path, uid).await?.ok_or(Answer::Changed)?;
+        if group.metadata.generation == *generation {
             return self.scale(call, path, &group, *to).await.map(|()| Answer::Taken);
         }
-        let size = group["spec"]["replicas"].as_u64().unwrap_or(0);
-        let has_landed = if to > from { size >= (*to).into() } else { size <= (*to).into() };
+        let size = group.spec.replicas.unwrap_or(0);
+        let has_landed = if to > from { size >= *to } else { size <= *to };
         Ok(if has_landed && call.was_in_doubt { Answer::Taken } else { Answer::Changed })
     }
 
@@ -127,7 +128,7 @@ impl Machines {
         either(match request {
             Request::Resize(resize) => self.resize(call, resize).await,
             Request::Discard(target) if let Some(shrink) = &target.shrink => {
-                let has_no_node = |machine: &Value| machine["status"]["nodeRef"].is_null();
+                let has_no_node = |machine: &MachineObject| machine.status.node_ref.is_none();
                 self.shrink(call, target, shrink, has_no_node).await
             }
             Request::Discard(_) | Request::Start | Request::Stop => Err(Answer::Changed),
@@ -136,7 +137,7 @@ impl Machines {
 
     async fn unmark(&self, call: &Call, target: &Target) -> Result<Answer, Answer> {
         let (machine, _) = self.untaken(target).await?;
-        if machine["metadata"]["annotations"][DELETE_MACHINE] == OWN_MARK {
+        if machine.metadata.annotation(DELETE_MACHINE) == Some(OWN_MARK) {
             let unmarked = self.mark(call, target, &machine, None).await;
             unmarked.map_err(|_| {
                 Answer::Unknown(format!("cannot take {DELETE_MACHINE} off its Machine"))
@@ -149,37 +150,17 @@ impl Machines {
         &self,
         call: &Call,
         target: &Target,
-        machine: &Value,
+        machine: &MachineObject,
         mark: Option<&str>,
     ) -> Result<(), Answer> {
-        let version = &machine["metadata"]["resourceVersion"];
+        let version = &machine.metadata.resource_version;
         let metadata = json!({"uid": target.uid, "resourceVersion": version, "annotations": {DELETE_MACHINE: mark}});
         call.write(&self.0, Method::PATCH, &target.path, &json!({"metadata": metadata})).await
     }
 }
 
-/// Drops the bulk of an object, which is of no use here.
-fn slim(mut object: Value) -> Value {
-    for bulk in ["/status/deprecated", "/spec/template"] {
-        object.pointer_mut(bulk).map(Value::take);
-    }
-    if let Some(Value::Array(managers)) = object.pointer_mut("/metadata/managedFields") {
-        for it in managers {
-            let replicas = &it["fieldsV1"]["f:spec"]["f:replicas"];
-            *it =
-                json!({"manager": it["manager"], "fieldsV1": {"f:spec": {"f:replicas": replicas}}});
-        }
-    }
-    for list in ["/status/conditions", "/status/v1beta2/conditions"] {
-        if let Some(Value::Array(conditions)) = object.pointer_mut(list) {
-            conditions.retain(|it| it["type"] == "Paused");
-        }
-    }
-    object
-}
-
-fn is_marked(machine: &Value) -> bool {
-    !machine["metadata"]["annotations"][DELETE_MACHINE].is_null()
+fn is_marked(machine: &MachineObject) -> bool {
+    machine.metadata.annotation(DELETE_MACHINE).is_some()
 }
 
 impl Provider for Machines {
@@ -190,7 +171,7 @@ impl Provider for Machines {
                 return self.shrink(&order.call, target, shrink, |_| true).await;
             }
             let (machine, _) = self.untaken(target).await?;
-            let options = delete_options(&target.uid, &machine["metadata"]["resourceVersion"]);
+            let options = delete_options(&target.uid, &machine.metadata.resource_version);
             order.call.write(&self.0, Method::DELETE, &target.path, &options).await?;
             Ok(Answer::Taken)
         };

@@ -8,7 +8,9 @@ mod webhook;
 use std::sync::Arc;
 
 use http::Method;
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sexton_api::wire::Lean;
 use sexton_core::model::Node;
 use sexton_core::node::{
     self as core, Answer, Inventory, InventorySource, Launch, Request, Retirement,
@@ -17,6 +19,7 @@ use sexton_core::node::{
 use self::machines::Machines;
 use self::node::{Cordon, DeleteNode};
 use self::webhook::Caller;
+use super::send::delete_options;
 use crate::state::ledger_store::Permit;
 use crate::{Api, ApiError};
 
@@ -129,10 +132,10 @@ impl Call {
         api: &Api,
         method: Method,
         path: &str,
-        body: &Value,
+        body: &impl Serialize,
     ) -> Result<(), Answer> {
         self.check()?;
-        api.write(method, path, body).await.map(drop).map_err(|error| match error.code() {
+        api.write_unread(method, path, body).await.map_err(|error| match error.code() {
             Some(404) if error.is_gone() => Answer::Changed,
             Some(409) => Answer::Changed,
             Some(401 | 404 | 429) => Answer::Failed(error.to_string()),
@@ -143,19 +146,15 @@ impl Call {
 }
 
 /// The object at `path`, unless it is gone, is being deleted, or is another of the same name.
-async fn living(api: &Api, path: &str, uid: &str) -> Result<Option<Value>, Answer> {
-    match api.get(path).await {
-        Ok(it) if it["metadata"]["uid"] == uid && it["metadata"]["deletionTimestamp"].is_null() => {
-            Ok(Some(it))
-        }
-        Err(error) if !error.is_gone() => Err(Answer::Failed(error.to_string())),
-        _ => Ok(None),
-    }
-}
-
-fn delete_options(uid: &str, resource_version: &Value) -> Value {
-    let preconditions = serde_json::json!({"uid": uid, "resourceVersion": resource_version});
-    serde_json::json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions})
+async fn living<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default>(
+    api: &Api,
+    path: &str,
+    uid: &str,
+) -> Result<Option<Lean<Spec, Status>>, Answer> {
+    let found = api.find(path).await.map_err(|error| Answer::Failed(error.to_string()))?;
+    Ok(found.filter(|it: &Lean<_, _>| {
+        it.metadata.uid == uid && it.metadata.deletion_timestamp.is_none()
+    }))
 }
 
 /// Most steps end a call early, so its answer is as often an `Err` as an `Ok`.

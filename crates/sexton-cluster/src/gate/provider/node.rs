@@ -9,30 +9,26 @@ use sexton_core::node::Answer;
 use super::{Order, Provider, delete_options, either, living};
 use crate::Api;
 use crate::client::paths::node_path;
-use crate::gate::marking::marking_patch;
+use crate::gate::marking::{MarkedNode, is_retired, marking_patch};
 
 pub(super) struct DeleteNode<'a>(pub(super) &'a Api);
 
 pub(super) struct Cordon<'a>(pub(super) &'a Api);
 
 /// The Node, if it has yet to be taken.
-async fn untaken(api: &Api, order: &Order, is_taken: fn(&Value) -> bool) -> Result<Value, Answer> {
+async fn untaken(
+    api: &Api,
+    order: &Order,
+    is_taken: fn(&MarkedNode) -> bool,
+) -> Result<MarkedNode, Answer> {
     let node = living(api, &node_path(&order.node.meta.name), &order.node.uid).await?;
     node.filter(|node| !is_taken(node)).ok_or(Answer::Taken)
-}
-
-/// A drain cordons too, and the node may still have the annotation of an earlier retirement.
-fn is_retired(node: &Value) -> bool {
-    let annotations = &node["metadata"]["annotations"];
-    node["spec"]["unschedulable"] == true
-        && annotations[marks::RETIRED].is_string()
-        && annotations[marks::CORDONED].is_null()
 }
 
 impl Provider for DeleteNode<'_> {
     async fn release(&self, order: &Order) -> Answer {
         let node = &order.node;
-        let options = delete_options(&node.uid, &json!(node.resource_version));
+        let options = delete_options(&node.uid, &node.resource_version);
         match order.call.write(self.0, Method::DELETE, &node_path(&node.meta.name), &options).await
         {
             Ok(()) => Answer::Taken,

@@ -1,10 +1,9 @@
 //! Providers' credentials. They are read for each call, so that a rotation needs no restart.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use kube::Config;
+use k8s_openapi::api::core::v1::Secret;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use serde_json::Value;
+use kube::{Config, ResourceExt};
+
 use sexton_core::node::SecretKey;
 
 use super::Providers;
@@ -14,16 +13,18 @@ use crate::{Api, ApiError};
 /// The annotation by which a Secret's owner says which webhook may be sent it.
 const WEBHOOK_URL: &str = "sexton.dev/webhook-url";
 
-fn text_in(secret: &Value, SecretKey { name, key }: &SecretKey) -> Result<String, ApiError> {
-    let bytes = secret["data"][key.as_str()].as_str().and_then(|it| STANDARD.decode(it).ok());
-    let text = bytes.and_then(|it| String::from_utf8(it).ok()).filter(|it| !it.trim().is_empty());
+fn text_in(secret: &Secret, SecretKey { name, key }: &SecretKey) -> Result<String, ApiError> {
+    let bytes = secret.data.as_ref().and_then(|data| data.get(key.as_str()));
+    let text = bytes
+        .and_then(|it| String::from_utf8(it.0.clone()).ok())
+        .filter(|it| !it.trim().is_empty());
     text.ok_or_else(|| {
         ApiError::Unusable(format!("the Secret {name} has no text under the key {key}"))
     })
 }
 
 impl Providers {
-    async fn secret(&self, name: &str) -> Result<Value, ApiError> {
+    async fn secret(&self, name: &str) -> Result<Secret, ApiError> {
         let secrets = collection_path("v1", Some(&self.namespace), "secrets");
         self.api.find(&format!("{secrets}/{name}")).await?.ok_or_else(|| {
             ApiError::Unusable(format!("there is no Secret {name} in {}", self.namespace))
@@ -34,7 +35,7 @@ impl Providers {
     /// and may have no right to read Secrets, so the Secret itself must name that very URL.
     pub(super) async fn token(&self, token: &SecretKey, url: &str) -> Result<String, ApiError> {
         let (secret, name) = (self.secret(&token.name).await?, &token.name);
-        let meant_for = secret["metadata"]["annotations"][WEBHOOK_URL].as_str().unwrap_or_default();
+        let meant_for = secret.annotations().get(WEBHOOK_URL).map_or("", String::as_str);
         if !meant_for.split_whitespace().any(|it| it == url) {
             return Err(ApiError::Unusable(format!(
                 "the Secret {name} is not marked for this webhook, so it is not sent; \

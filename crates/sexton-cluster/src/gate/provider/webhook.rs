@@ -1,22 +1,18 @@
 //! The provider that is someone's own HTTP service. `docs/reference/webhook.md` has the contract.
 
-use std::error::Error;
-
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderValue, Method, Request, StatusCode, Uri};
+use http::header::ACCEPT;
+use http::{HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Limited};
-use kube::Client;
-use kube::client::Body;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sexton_api::{API_VERSION, wire};
 use sexton_core::node::{self as core, Answer, LAUNCH_LABEL, OFFERING_LABEL, Offering, Webhook};
 use sexton_core::text::cut;
-use tokio::time::timeout;
 
 use super::{Call, LaunchOrder, Order, Provider, Providers, either};
 use crate::ApiError;
-use crate::client::connect::{client_for, service_config};
+use crate::client::connect::service_client;
 use crate::client::{JSON, root_cause};
 
 const MOST_BYTES: usize = 4 << 20;
@@ -29,65 +25,52 @@ pub(super) struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    /// With a body it is a POST, under this idempotency key.
-    async fn prepare(
-        &self,
-        post: Option<(&str, &Value)>,
-    ) -> Result<(Client, Request<Body>), ApiError> {
-        let unusable = |error: &dyn Error| ApiError::Unusable(error.to_string());
-        let url: Uri = self.webhook.url.parse().map_err(|it| unusable(&it))?;
-        let config =
-            service_config(&url, self.webhook.roots.clone()).map_err(|it| unusable(&it))?;
-        let path =
-            format!("{}{}", url.path(), url.query().map(|it| format!("?{it}")).unwrap_or_default());
-        let mut request = Request::get(path).header(ACCEPT, JSON);
-        if let Some((key, _)) = post {
-            request = request
-                .method(Method::POST)
-                .header(CONTENT_TYPE, JSON)
-                .header("idempotency-key", key);
+    async fn request(&self, method: Method) -> Result<RequestBuilder, ApiError> {
+        let Webhook { url, timeout, roots, token } = self.webhook;
+        let client = service_client(url, roots.as_deref())
+            .map_err(|it| ApiError::Unusable(root_cause(&it)))?;
+        let request =
+            client.request(method, url.as_str()).timeout(timeout.to_std()).header(ACCEPT, JSON);
+        let Some(secret) = token else { return Ok(request) };
+        let token = self.providers.token(secret, url).await?;
+        if HeaderValue::try_from(token.trim()).is_err() {
+            return Err(ApiError::Unusable(format!(
+                "the token in the Secret {} is not one line of text",
+                secret.name
+            )));
         }
-        if let Some(secret) = &self.webhook.token {
-            let token = self.providers.token(secret, &self.webhook.url).await?;
-            let mut value =
-                HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
-                    let name = &secret.name;
-                    ApiError::Unusable(format!(
-                        "the token in the Secret {name} is not one line of text"
-                    ))
-                })?;
-            value.set_sensitive(true);
-            request = request.header(AUTHORIZATION, value);
-        }
-        let body = post.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
-        let request = request.body(Body::from(body)).map_err(|it| unusable(&it))?;
-        Ok((client_for(config).map_err(|it| unusable(&it))?, request))
+        Ok(request.bearer_auth(token.trim()))
     }
 
     /// The status, and the body if there is a use for it and it could be read.
     async fn send(
         &self,
-        (client, request): (Client, Request<Body>),
+        request: RequestBuilder,
+        method: Method,
     ) -> Result<(StatusCode, Option<Bytes>), Answer> {
-        let (limit, is_post) = (self.webhook.timeout, request.method() == Method::POST);
-        let exchange = async {
-            let response = client.send(request).await.map_err(|error| no_answer(&error))?;
-            let status = response.status();
-            if status.is_success() && is_post {
-                return Ok((status, None));
+        let response = request.send().await.map_err(|error| match root_cause(&error) {
+            cause if error.is_connect() || error.is_builder() => {
+                Answer::Failed(format!("cannot connect to the webhook: {cause}"))
             }
-            let body = Limited::new(response.into_body(), MOST_BYTES).collect().await;
-            Ok((status, body.ok().map(http_body_util::Collected::to_bytes)))
-        };
-        let late = |_| Answer::Unknown(format!("the webhook did not answer in {limit}"));
-        timeout(limit.to_std(), exchange).await.map_err(late)?
+            _ if error.is_timeout() => {
+                Answer::Unknown(format!("the webhook did not answer in {}", self.webhook.timeout))
+            }
+            cause => Answer::Unknown(format!("no answer from the webhook: {cause}")),
+        })?;
+        let status = response.status();
+        if status.is_success() && method == Method::POST {
+            return Ok((status, None));
+        }
+        let body = Limited::new(reqwest::Body::from(response), MOST_BYTES).collect().await;
+        Ok((status, body.ok().map(http_body_util::Collected::to_bytes)))
     }
 
     async fn post(&self, key: &str, body: &Value, call: &Call) -> Result<Answer, Answer> {
-        let prepared = self.prepare(Some((key, body))).await;
-        let prepared = prepared.map_err(|error| Answer::Failed(error.to_string()))?;
+        let request =
+            self.request(Method::POST).await.map_err(|error| Answer::Failed(error.to_string()))?;
         call.check()?;
-        let (status, body) = self.send(prepared).await?;
+        let (status, body) =
+            self.send(request.header("idempotency-key", key).json(body), Method::POST).await?;
         let why = complaint(status, body);
         Ok(match status {
             _ if status.is_success() => Answer::Taken,
@@ -100,7 +83,7 @@ impl Caller<'_> {
     }
 
     pub(super) async fn offerings(&self) -> Result<Vec<Offering>, ApiError> {
-        let offerings = match self.send(self.prepare(None).await?).await {
+        let offerings = match self.send(self.request(Method::GET).await?, Method::GET).await {
             Ok((StatusCode::OK, Some(body))) => {
                 wire::decode_offerings(&body).map_err(|it| it.to_string())
             }
@@ -143,17 +126,6 @@ fn complaint(status: StatusCode, body: Option<Bytes>) -> String {
         status.as_u16(),
         if said.is_empty() { "" } else { ": " }
     )
-}
-
-fn no_answer(error: &(dyn Error + 'static)) -> Answer {
-    let chain = std::iter::successors(Some(error), |error| (*error).source());
-    let mut of_the_client =
-        chain.filter_map(|it| it.downcast_ref::<hyper_util::client::legacy::Error>());
-    if of_the_client.any(hyper_util::client::legacy::Error::is_connect) {
-        Answer::Failed(format!("cannot connect to the webhook: {}", root_cause(error)))
-    } else {
-        Answer::Unknown(format!("no answer from the webhook: {}", root_cause(error)))
-    }
 }
 
 impl Provider for Caller<'_> {

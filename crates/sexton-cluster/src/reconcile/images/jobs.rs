@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use http::Method;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_api::worker::report;
 use sexton_core::image::{Ending, Fault, PodState, Worker, WorkerSlot};
@@ -99,7 +100,8 @@ impl Jobs {
             Some(Answer::Made) => Ending::lost(),
             None => Ending::Unsent,
         };
-        let error = self.api.get(&format!("{}/{job}", self.collection())).await.err()?;
+        let error =
+            self.api.get::<IgnoredAny>(&format!("{}/{job}", self.collection())).await.err()?;
         error.is_gone().then_some(ending)
     }
 
@@ -126,7 +128,7 @@ impl Jobs {
     pub(super) async fn make(&mut self, jobs: Vec<(Text, Value)>) -> Result<bool, ApiError> {
         let (api, path, count) = (&self.api, &self.collection(), jobs.len());
         let send = |(name, job): (Text, Value)| async move {
-            (name, api.write(Method::POST, path, &job).await)
+            (name, api.write_unread(Method::POST, path, &job).await)
         };
         let answers = each(&api.clock, jobs, send).await;
         let mut result = Ok(answers.len() < count);
@@ -154,7 +156,7 @@ impl Jobs {
         let (api, path) = (&self.api, &self.collection());
         let options = &json!({"propagationPolicy": "Background"});
         let send = |job: Text| async move {
-            (api.write(Method::DELETE, &format!("{path}/{job}"), options).await, job)
+            (api.write_unread(Method::DELETE, &format!("{path}/{job}"), options).await, job)
         };
         let (mut result, mut left) = (Ok(()), jobs.iter().cloned().collect::<HashSet<_>>());
         for (answer, job) in each(&api.clock, jobs, send).await {

@@ -77,7 +77,7 @@ pub async fn serve_image_lists(api: Api, namespace: String) -> Infallible {
 /// Returns whether a run for the list has yet to end.
 async fn tend(api: &Api, namespace: &str) -> Result<bool, ListError> {
     // Before the list is read, so that none of these is of a later generation.
-    let made = api.get(&format!("{}?labelSelector={LABEL}", policies())).await?;
+    let made: Value = api.get(&format!("{}?labelSelector={LABEL}", policies())).await?;
     let list = api.find_if_served(&format!("{}/{LIST_NAME}", lists())).await?;
     let name = list.as_ref().map(policy_name);
     let mut current = None;
@@ -114,7 +114,7 @@ async fn delete(api: &Api, policy: &Value) -> Result<(), ApiError> {
     let (name, uid) = (policy["metadata"]["name"].as_str(), &policy["metadata"]["uid"]);
     let path = format!("{}/{}", policies(), name.unwrap_or_default());
     let options = json!({"preconditions": {"uid": uid}});
-    unless_gone(api.write(Method::DELETE, &path, &options).await).map(drop)
+    unless_gone(api.write_unread(Method::DELETE, &path, &options).await).map(drop)
 }
 
 fn has_ended(policy: &Value) -> bool {
@@ -146,7 +146,7 @@ async fn begin(api: &Api, list: &Value, namespace: &str) -> Result<(), ListError
     let owner = json!({"apiVersion": VERSION, "kind": "ImageList", "name": LIST_NAME, "uid": list["metadata"]["uid"]});
     let metadata = json!({"name": name, "labels": {LABEL: LIST_NAME}, "ownerReferences": [owner]});
     let policy = json!({"apiVersion": API_VERSION, "kind": Kind::ImagePolicy.as_str(), "metadata": metadata, "spec": spec});
-    if unless(409, api.write(Method::POST, &policies(), &policy).await)?.is_some() {
+    if unless(409, api.write_unread(Method::POST, &policies(), &policy).await)?.is_some() {
         tracing::info!(policy = name, "serving the ImageList");
         for warning in warnings {
             tracing::warn!(policy = name, warning, "the ImageList has a warning");
@@ -159,14 +159,15 @@ async fn begin(api: &Api, list: &Value, namespace: &str) -> Result<(), ListError
 async fn report(api: &Api, list: &Value, policy: &Value) -> Result<(), ApiError> {
     let Some(run) = policy["status"]["lastRun"]["name"].as_str() else { return Ok(()) };
     let path = format!("{}/{run}", collection_path(API_VERSION, None, image_run::PLURAL));
-    let Some(run) = api.find(&path).await? else { return Ok(()) };
+    let Some(run) = api.find::<Value>(&path).await? else { return Ok(()) };
     let count = |key| run["status"]["counts"][key].as_u64().unwrap_or(0);
     let status = json!({"failed": count("failed"), "skipped": count("skipped"), "success": count("succeeded"), "timestamp": run["status"]["completionTime"]});
     if list["status"] != status {
         let patch = json!({"metadata": {"resourceVersion": list["metadata"]["resourceVersion"]}, "status": status});
         unless(
             409,
-            api.write(Method::PATCH, &format!("{}/{LIST_NAME}/status", lists()), &patch).await,
+            api.write_unread(Method::PATCH, &format!("{}/{LIST_NAME}/status", lists()), &patch)
+                .await,
         )?;
     }
     Ok(())

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sexton_api::API_VERSION;
 use sexton_api::resource::image_run;
 use sexton_api::resource::image_run::Home;
+use sexton_api::wire::List;
 use sexton_core::image::{Run, RunSpec};
 use sexton_core::text::Text;
 
@@ -42,10 +43,10 @@ impl Runs {
     }
 
     pub(super) async fn refresh(&mut self) -> Result<(), ApiError> {
-        let list = self.api.get_as(&collection(), METADATA_LIST).await?;
-        let items = list["items"].as_array().into_iter().flatten();
+        let list: List = self.api.get_as(&collection(), METADATA_LIST).await?;
+        let items = list.into_items().into_iter().map(|it| it.metadata);
         let listed: BTreeMap<_, _> =
-            items.map(|it| (text(it, "name"), text(it, "resourceVersion"))).collect();
+            items.map(|it| (it.name, it.resource_version.to_string())).collect();
         self.by_name.retain(|name, known| listed.get(name.as_str()) == Some(&known.version));
         for name in listed.keys() {
             if !self.by_name.contains_key(name.as_str())
@@ -120,7 +121,7 @@ impl Runs {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": run.uid}});
         match self
             .api
-            .write(Method::DELETE, &format!("{}/{}", collection(), run.name), &options)
+            .write_unread(Method::DELETE, &format!("{}/{}", collection(), run.name), &options)
             .await
         {
             Err(error) if !error.is_gone() => Err(error),

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use sexton_api::wire::{Lean, List};
 use sexton_core::fit::Fleet;
 use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::Retirement;
+use sexton_core::text::Text;
 use tokio::time::Instant;
 
 use crate::client::is_older;
@@ -17,7 +18,7 @@ use crate::{Api, ApiError, NodeView};
 pub(super) const FRESH_FOR: Duration = Duration::from_secs(5);
 
 /// An object's UID and `resourceVersion`.
-type Version = (String, String);
+type Version = (Text, Text);
 
 pub(super) struct Look {
     taken: Instant,
@@ -27,9 +28,8 @@ pub(super) struct Look {
     is_paused: bool,
 }
 
-fn version(object: &Value) -> Version {
-    let field = |key| object["metadata"][key].as_str().unwrap_or_default().to_owned();
-    (field("uid"), field("resourceVersion"))
+fn version(Lean { metadata, .. }: Lean) -> Version {
+    (metadata.uid, metadata.resource_version)
 }
 
 impl Look {
@@ -38,12 +38,17 @@ impl Look {
         state_namespace: &str,
         Retirement { node: name, uid, .. }: &Retirement,
     ) -> Result<Self, ApiError> {
-        let node = api.find(&node_path(name)).await?.as_ref().map(version);
-        let node = node.filter(|(found, _)| found == uid.as_str());
-        let list = api.get_as(&pods_on(name), METADATA_LIST).await?;
-        let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
-            let field = |key| pod["metadata"][key].as_str().unwrap_or_default().into();
-            (PodKey { namespace: field("namespace"), name: field("name") }, version(pod))
+        let node = api.find(&node_path(name)).await?.map(version);
+        let node = node.filter(|(found, _)| found == uid);
+        let list: List = api.get_as(&pods_on(name), METADATA_LIST).await?;
+        let pods = list.into_items().into_iter().map(|pod| {
+            (
+                PodKey {
+                    namespace: pod.metadata.namespace.clone(),
+                    name: pod.metadata.name.clone(),
+                },
+                version(pod),
+            )
         });
         let pause = NodeView::new(api.clone(), name, state_namespace).pause().await?;
         let is_paused = pause.is_some_and(|pause| pause.holds_at(api.clock.now()));

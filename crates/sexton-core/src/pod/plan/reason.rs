@@ -12,7 +12,7 @@ use crate::select::{Doubt, Missing};
 use crate::text::{Text, shorten};
 use crate::time::Time;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
 pub enum Deferral {
     Schedule { next: Time },
     MaxPerRun { max: u32, next: Time },
@@ -30,7 +30,7 @@ pub enum Deferral {
     LedgerFull,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
 pub enum Blocker {
     NotPermitted(Vec<Privilege>),
     MirrorPod,
@@ -74,20 +74,12 @@ pub enum RestartProblem {
 impl Deferral {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Schedule { .. } => "Schedule",
-            Self::MaxPerRun { .. } => "MaxPerRun",
             Self::MaxUnavailable { .. }
             | Self::DrainMaxUnavailable { .. }
             | Self::MemberInProgress { .. } => "MaxUnavailable",
             Self::WouldLeaveNoneReady { .. } => "LastReplica",
             Self::TakenByAnother => "OtherTool",
-            Self::InProgress => "InProgress",
-            Self::Budget { .. } => "Budget",
-            Self::Paused(_) => "Paused",
-            Self::RolloutInProgress { .. } => "RolloutInProgress",
-            Self::BackedOff { .. } => "BackedOff",
-            Self::Refused { .. } => "Refused",
-            Self::LedgerFull => "LedgerFull",
+            _ => self.into(),
         }
     }
 
@@ -114,27 +106,18 @@ impl Deferral {
 impl Blocker {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NotPermitted(_) => "NotPermitted",
-            Self::MirrorPod => "MirrorPod",
-            Self::OwnPod => "OwnPod",
-            Self::Keep { .. } => "Keep",
             Self::OptedOut { .. } => "DoNotDisrupt",
             Self::UnreadableKeep { .. } | Self::Doubt(Doubt::Unreadable { .. }) => {
                 "InvalidAnnotation"
             }
             Self::Doubt(Doubt::Expression(_)) => "ExpressionError",
             Self::Doubt(Doubt::Missing(_)) => "MissingData",
-            Self::LedgerUnavailable(_) => "LedgerUnavailable",
-            Self::InvalidBudget { .. } => "InvalidBudget",
-            Self::KeepNewest { .. } => "KeepNewest",
             Self::Protected(protection) => protection_text(*protection).0,
             Self::Loss(loss) => protection_text(loss.protection()).0,
-            Self::StuckTerminating { .. } => "StuckTerminating",
-            Self::Finalizers => "Finalizers",
-            Self::CannotRestart(_) => "CannotRestart",
             Self::PdbExhausted { .. } | Self::PdbOutdated { .. } | Self::SeveralPdbs { .. } => {
                 "PodDisruptionBudget"
             }
+            _ => self.into(),
         }
     }
 

@@ -7,7 +7,8 @@ use crate::time::Duration;
 use crate::work::{Bound, Measure};
 
 /// A list of states, of which the pod must be in one. Words match in any letter case.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 pub enum StateTest {
     /// The phase, `status.reason`, or the word that kubectl shows.
     Status(Vec<Text>),
@@ -28,14 +29,7 @@ pub struct ConditionTest {
 
 impl StateTest {
     pub(super) fn field(&self) -> &'static str {
-        match self {
-            Self::Status(_) => "status",
-            Self::Phases(_) => "phases",
-            Self::StatusReasons(_) => "statusReasons",
-            Self::Conditions(_) => "conditions",
-            Self::ContainerReasons(_) => "containerReasons",
-            Self::ExitCodes(_) => "exitCodes",
-        }
+        self.into()
     }
 
     pub(super) fn work(&self) -> Bound {

@@ -11,7 +11,8 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 use crate::work::{Bound, Measure};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 pub enum Test {
     OlderThan(Duration),
     /// Started by its kubelet at least this long ago, whatever its phase is now.
@@ -64,16 +65,7 @@ impl Chance {
 
 impl Test {
     pub(super) fn field(&self) -> &'static str {
-        match self {
-            Self::OlderThan(_) => "olderThan",
-            Self::SinceStart(_) => "sinceStart",
-            Self::UnreadyFor(_) => "unreadyFor",
-            Self::TerminatingFor(_) => "terminatingFor",
-            Self::Restarts { .. } | Self::TotalRestarts { .. } => "restarts",
-            Self::Ttl(_) => "ttl",
-            Self::Chance(_) => "chance",
-            Self::Expression(_) => "expression",
-        }
+        if let Self::TotalRestarts { .. } = self { "restarts" } else { self.into() }
     }
 
     pub(super) fn work(&self) -> Bound {

@@ -322,7 +322,7 @@ fn the_ledger_stays_small_and_stops_removals_before_it_could_overflow() {
         (0..300).map(|minute| roll(&mut steady, noon() + Duration::minutes(minute)).len()).sum();
     assert_eq!(removed, 500);
     let size = |world: &World| {
-        world.snapshot.ledger.as_ref().unwrap().to_config_map("s").to_string().len()
+        json!(world.snapshot.ledger.as_ref().unwrap().to_config_map("s")).to_string().len()
     };
     assert!(size(&steady) < 4000, "{}", size(&steady));
 

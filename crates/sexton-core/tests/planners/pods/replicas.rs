@@ -62,7 +62,8 @@ fn a_stored_slot_of_the_top_owner_counts_against_every_deployment_beneath_it() {
     });
     let stored =
         json!({"data": {"ledger.json": json!({"version": 1, "slots": [slot]}).to_string()}});
-    world.snapshot.ledger = Ok(Ledger::from_config_map(&stored).unwrap());
+    world.snapshot.ledger =
+        Ok(Ledger::from_config_map(&serde_json::from_value(stored).unwrap()).unwrap());
     assert_eq!(
         world.verdicts(noon()),
         ["api-0", "api-1", "web-0", "web-1"].map(|it| format!("{it} Defer MaxUnavailable"))

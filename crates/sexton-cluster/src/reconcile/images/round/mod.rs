@@ -12,9 +12,11 @@ mod waves;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use serde_json::Value;
 use sexton_api::API_VERSION;
 use sexton_api::resource::image_run::Home;
 use sexton_api::resource::{Checked, ConfigFile, Kind, LastRun};
+use sexton_api::wire::List;
 use sexton_api::worker::image_for;
 use sexton_core::budget::Budget;
 use sexton_core::image::{
@@ -216,10 +218,14 @@ impl Rounds {
     }
 
     async fn read_policies(&self) -> Result<Vec<Checked>, ApiError> {
-        let mut list =
+        let list: List<Value> =
             self.api.get(&collection_path(API_VERSION, None, Kind::ImagePolicy.plural())).await?;
-        let items = list["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        Ok(items.into_iter().map(|it| Checked::from_cluster(Kind::ImagePolicy, it)).collect())
+
+        Ok(list
+            .into_items()
+            .into_iter()
+            .map(|it| Checked::from_cluster(Kind::ImagePolicy, it))
+            .collect())
     }
 
     pub(super) async fn save_usage(&mut self, usage: Arc<UsageReport>) -> Result<(), StoreError> {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use sexton_api::wire::List;
 use sexton_api::worker::Launch;
 use sexton_core::image::{Held, ImageLedger, RunContext, Until, Waves, WorkerSlot, closing};
 use sexton_core::model::{ConditionStatus, Node};
@@ -104,8 +105,8 @@ impl Round<'_> {
             let name = &node.meta.name;
             let live = "status.phase!%3DSucceeded,status.phase!%3DFailed";
             let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{name},{live}");
-            let pods = api.get_as(&path, METADATA_LIST).await.ok()?;
-            let count = i64::try_from(pods["items"].as_array().map_or(0, Vec::len)).ok()?;
+            let pods: List = api.get_as(&path, METADATA_LIST).await.ok()?;
+            let count = i64::try_from(pods.into_items().len()).ok()?;
             (count < node.allocatable.get("pods")).then(|| name.clone())
         };
         each(&api.clock, nodes.cloned().collect(), ask).await.into_iter().flatten().collect()

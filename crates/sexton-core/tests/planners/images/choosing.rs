@@ -11,8 +11,7 @@ use sexton_core::image::{
 use sexton_core::pause::Pause;
 use sexton_core::time::{Duration, Time};
 
-use super::{UNUSED, parsed, policy};
-use crate::support::cri::hex;
+use fixtures::images::{UNUSED, hex, parsed, policy};
 
 fn image(names: &[&str]) -> Image {
     let (digests, tags) = names.iter().map(|it| (*it).to_owned()).partition(|it| it.contains('@'));

@@ -1,0 +1,103 @@
+//! Node plans, while the cluster changes under them.
+
+use std::time::Duration;
+
+use fixtures::objects::{ago, deployment};
+use fixtures::yard::{self, at_once, node, pod, unready, with};
+use serde_json::{Value, json};
+
+use crate::server::{Answer, Server};
+use crate::{Cluster, STATE, apply};
+
+/// Its clocks are read just before its first plan begins.
+const SPEC: &str = "expireAfter: 30d, empty: {after: 1h}, provider: {deleteNode: {}}";
+
+/// `a0` is due, and its pod fits on `a1`.
+fn with_an_expired_node() -> Cluster {
+    let cluster = Cluster::new(&yard::policy("a", SPEC));
+    cluster.server.put(node("a0"));
+    cluster.server.put(young("a1"));
+    cluster.server.put(deployment("web", 2));
+    cluster.server.put(pod("web-0", "a0", "1"));
+    cluster.server.put(pod("web-1", "a1", "1"));
+    cluster
+}
+
+fn young(name: &str) -> Value {
+    with(node(name), json!({"metadata": {"creationTimestamp": ago("1d")}}))
+}
+
+fn kept(object: impl Into<Value>) -> Value {
+    with(object.into(), json!({"metadata": {"annotations": {"sexton.dev/keep": "true"}}}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_is_closed_then_emptied_and_only_then_deleted() {
+    let cluster = with_an_expired_node();
+    cluster.run_for(30).await;
+    let mut sent = cluster.names(&["PATCH nodes/", "POST pods", "DELETE"]);
+    sent.dedup();
+    assert_eq!(sent, ["PATCH nodes/a0", "POST pods/web-0/eviction", "DELETE nodes/a0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_reserved_that_a_change_during_the_plan_has_ruled_out() {
+    let changes: [(&str, fn(&Server)); 8] = [
+        ("nothing", |_| {}),
+        ("a freeze", |it| apply(it, &at_once("0"))),
+        ("a suspended policy", |it| {
+            apply(it, &yard::policy("a", &format!("{SPEC}, suspend: true")))
+        }),
+        ("a kept node", |it| drop(it.put(kept(node("a0"))))),
+        ("a kept pod", |it| drop(it.put(kept(pod("web-0", "a0", "1"))))),
+        ("a kept namespace", |it| {
+            drop(it.put(kept(json!({"kind": "Namespace", "metadata": {"name": "shop"}}))))
+        }),
+        ("a pod with no owner", |it| drop(it.put(pod("lone", "a0", "1").ownerless()))),
+        ("a broken node, which takes the slot", |it| {
+            drop(it.put(with(young("a2"), unready("False", ago("1s")))))
+        }),
+    ];
+    for (what, change) in changes {
+        let (cluster, mut change) = (with_an_expired_node(), Some(change));
+        // The change is on its way to the cache as the plan begins without it.
+        cluster.server.on("GET configmaps/sexton-node-clocks", move |server| {
+            change.take().inspect(|change| change(server));
+            Answer::After(Duration::from_secs(1))
+        });
+        cluster.run_for(20).await;
+        let ledger = cluster.server.get("configmaps", STATE, "sexton-node-ledger");
+        assert_eq!(ledger.is_some(), what == "nothing", "{what}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_on_a_ledger_that_another_process_has_written_since_is_made_again() {
+    let cluster = with_an_expired_node();
+    let mut is_first = true;
+    cluster.server.on("GET configmaps/sexton-node-clocks", move |server| {
+        if std::mem::take(&mut is_first) {
+            server.put(json!({"kind": "ConfigMap", "metadata": {"name": "sexton-node-ledger", "namespace": STATE, "labels": {"by": "another"}}}));
+        }
+        Answer::After(Duration::from_secs(1))
+    });
+    cluster.run_for(30).await;
+    let ledger = cluster.server.get("configmaps", STATE, "sexton-node-ledger").unwrap();
+    assert_eq!(ledger["metadata"]["labels"]["by"], "another");
+    assert_eq!(cluster.names(&["DELETE"]), ["DELETE nodes/a0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_eviction_is_sent_from_a_node_that_was_uncordoned_while_it_was_prepared() {
+    let cluster = with_an_expired_node();
+    cluster.server.on("GET pods/web-0", |server| {
+        server.put(with(
+            server.get("nodes", "", "a0").unwrap(),
+            json!({"spec": {"unschedulable": null}}),
+        ));
+        Answer::After(Duration::from_secs(1))
+    });
+    cluster.run_for(30).await;
+    assert_eq!(cluster.names(&["GET pods/", "POST pods", "DELETE"]), ["GET pods/web-0"]);
+    assert_eq!(cluster.server.get("nodes", "", "a0").unwrap()["spec"]["taints"], json!([]));
+}
