@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use clap::Args;
 use sexton_core::image::Key;
-use sexton_core::text::size;
 
 use crate::binary::{build, repository};
 
@@ -54,7 +54,11 @@ impl Image {
         (output.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| fs::write(&output, &archive.bytes))
             .with_context(|| format!("cannot write {}", output.display()))?;
-        eprintln!("built {name} ({}, {})", archive.id, size(archive.bytes.len() as u64));
+        eprintln!(
+            "built {name} ({}, {})",
+            archive.id,
+            ByteSize(archive.bytes.len() as u64).display().si()
+        );
         println!("{}", output.display());
         Ok(())
     }

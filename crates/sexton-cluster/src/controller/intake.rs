@@ -160,6 +160,7 @@ impl Controller {
     }
 
     pub(super) fn report_rights(&mut self) {
+        self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
         let Self { resources, rights, dry_run, .. } = self;
         let of_pods = || resources.policies().iter().filter(|it| !it.suspend);
         let of_nodes = resources.node_policies().into_iter().flatten().any(|it| !it.suspend);

@@ -96,7 +96,7 @@ impl Controller {
         if self.leftovers_at.is_some_and(|at| at <= now) {
             self.look_for_leftovers().await;
         }
-        self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
+
         let Self { nodes, cache, resources, gate, clock_store, recorder, .. } = self;
         let pods = inputs(cache, resources, gate, clock_store, now);
         if nodes.tend(pods, resources.node_policies(), recorder).await {
@@ -109,7 +109,6 @@ impl Controller {
     }
 
     pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
-        self.nodes.fleet.cannot_surge = !self.rights.may_patch_deployments();
         let Self { nodes, cache, resources, gate, clock_store, recorder, .. } = self;
         nodes
             .begin_once(

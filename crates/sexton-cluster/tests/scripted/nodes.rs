@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::server::{Answer, Server};
 use crate::{Cluster, STATE, apply};
 
+type Change = fn(&Server);
+
 /// Its clocks are read just before its first plan begins.
 const SPEC: &str = "expireAfter: 30d, empty: {after: 1h}, provider: {deleteNode: {}}";
 
@@ -42,7 +44,7 @@ async fn a_node_is_closed_then_emptied_and_only_then_deleted() {
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_reserved_that_a_change_during_the_plan_has_ruled_out() {
-    let changes: [(&str, fn(&Server)); 8] = [
+    let changes: [(&str, Change); 8] = [
         ("nothing", |_| {}),
         ("a freeze", |it| apply(it, &at_once("0"))),
         ("a suspended policy", |it| {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::fit::Departure;
 use crate::model::{Node, Pod, marks};
-use crate::pod::plan::{Appraiser, Blocker, Loss};
+use crate::pod::plan::{Appraiser, Blocker, Loss, pdb_blocker};
 use crate::pod::policy::{Action, Protection};
 use crate::price::Price;
 use crate::time::{Duration, Time};
@@ -302,11 +302,8 @@ impl<'s> Judge<'s> {
         if !NodeContext::overrides_pdb(pod, node, drain, reason)
             && context.awaited_pdb(pod, drain).is_none()
         {
-            let pdb = Appraiser::pdb(
-                context.inputs.pods,
-                pod,
-                if moves { action } else { Action::Evict },
-            );
+            let pdb =
+                pdb_blocker(pod, if moves { action } else { Action::Evict }, context.inputs.pods);
             found.extend(pdb.map(|blocker| HoldReason::ProtectedPod(pod.key(), blocker)));
         }
         if !moves {

@@ -7,7 +7,7 @@ use super::occupant::moves;
 use super::{Drain, HoldReason, NodePolicy, Provider, Reason};
 use crate::fit::Standing;
 use crate::model::{Condition, ConditionStatus, Node, OwnerKind, OwnerRef, Pod, PodKey};
-use crate::pod::plan::{Appraiser, Blocker, Loss, drain_opt_out};
+use crate::pod::plan::{Blocker, Loss, can_surge, drain_opt_out, pdb_blocker};
 use crate::pod::policy::{Action, Protection};
 use crate::text::Text;
 
@@ -75,7 +75,7 @@ impl NodeContext<'_> {
                 .pdbs_selecting(pod)
                 .any(|it| (1..it.desired_healthy).contains(&it.expected_pods));
         let pdb = (has_an_operator && !is_for_good && drain.moves(pod) && !drain.force)
-            .then(|| Appraiser::pdb(self.inputs.pods, pod, Action::Evict))?;
+            .then(|| pdb_blocker(pod, Action::Evict, self.inputs.pods))?;
         pdb.filter(|it| matches!(it, Blocker::PdbExhausted { .. } | Blocker::PdbOutdated { .. }))
     }
 
@@ -147,8 +147,7 @@ impl NodeContext<'_> {
                 .is_some_and(|it| !it.is_for_one_node || it.is_ephemeral)
         };
         let may_surge = drain.surge && has_room && node.is_ready && pod.is_ready();
-        let surges =
-            may_surge && Appraiser::can_surge(inputs.pods, pod) && claims(pod).all(is_shared);
+        let surges = may_surge && can_surge(inputs.pods, pod) && claims(pod).all(is_shared);
         if surges { Action::Restart } else { Action::Evict }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Drain;
 use crate::model::Pod;
-use crate::pod::plan::Appraiser;
+use crate::pod::plan::is_critical;
 use crate::pod::policy::Protection;
 use crate::time::{Duration, Time};
 
@@ -73,7 +73,7 @@ impl Wave {
     pub(super) fn of(pod: &Pod) -> Self {
         if pod.is_own() {
             Self::Own
-        } else if Appraiser::is_critical(pod) {
+        } else if is_critical(pod) {
             Self::Critical
         } else {
             Self::Ordinary

@@ -10,7 +10,7 @@ use super::staging::Staging;
 use super::{Drain, HoldReason, NodeLedger, Placement, Reason};
 use crate::fit::{Attempt, Departure, Effort, NoRoom, Simulator, Stocks};
 use crate::model::{Node, Pod, PodKey};
-use crate::pod::plan::Appraiser;
+use crate::pod::plan::pdb_blocker;
 use crate::text::Text;
 
 #[derive(Clone)]
@@ -148,7 +148,7 @@ impl<'s> PlacementState<'s> {
                 role,
                 action,
                 overrides: forced
-                    .and_then(|action| Appraiser::pdb(self.context.inputs.pods, pod, action)),
+                    .and_then(|action| pdb_blocker(pod, action, self.context.inputs.pods)),
                 awaits: forced.is_none().then(|| context.awaited_pdb(pod, drain)).flatten(),
                 causes_downtime: action
                     .is_some_and(|it| context.causes_downtime(pod, node, drain, it)),

@@ -8,7 +8,7 @@ use crate::model::marks::Marks;
 use crate::model::{Pod, PodKey};
 use crate::node::occupant::{Wave, could_return, stuck_at};
 use crate::node::{Penalty, Role, Stage};
-use crate::pod::plan::Appraiser;
+use crate::pod::plan::is_frozen;
 use crate::time::{Duration, Time};
 
 impl Underway<'_> {
@@ -53,7 +53,7 @@ impl<'s> DrainPlanner<'_, 's> {
     /// Whether a freeze of pods holds this one.
     fn is_frozen(&self, underway: Underway<'s>, pod: &Pod) -> bool {
         let reason = underway.retirement.reason.as_str();
-        pod.is_ready() && Appraiser::is_frozen(self.context.inputs.pods, pod, reason)
+        pod.is_ready() && is_frozen(self.context.inputs.pods, pod, reason)
     }
 
     /// The pods that the node cannot go with. A repair waits only so long for those that are down.

@@ -8,7 +8,7 @@ use crate::node::books::Books;
 use crate::node::context::NodeContext;
 use crate::node::occupant::could_return;
 use crate::node::{HoldReason, Penalty, Reason, Setback, Succession};
-use crate::pod::plan::Appraiser;
+use crate::pod::plan::pdb_blocker;
 use crate::pod::policy::Action;
 
 impl<'s> DrainPlanner<'_, 's> {
@@ -70,9 +70,8 @@ impl<'s> DrainPlanner<'_, 's> {
             let stays = pod.is_active() && !pod.is_a_fixture() && drain.leaves(pod);
             let minds_its_pdb =
                 stays && !NodeContext::overrides_pdb(pod, node, drain, retirement.reason);
-            let pdb = || {
-                minds_its_pdb.then(|| Appraiser::pdb(context.inputs.pods, pod, Action::Evict))?
-            };
+            let pdb =
+                || minds_its_pdb.then(|| pdb_blocker(pod, Action::Evict, context.inputs.pods))?;
             (context.pod_protection(pod, node, drain))
                 .or_else(|| returns.then(|| HoldReason::Tolerating(pod.key())))
                 .or_else(|| pdb().map(|blocker| HoldReason::ProtectedPod(pod.key(), blocker)))

@@ -2,13 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Slot};
+use super::{Ledger, Removal, Slot};
 use crate::model::{Cluster, Pod, Workload};
-use crate::pod::plan::{Decision, Judgement};
+
 use crate::time::{Duration, Time};
 
-/// A pod that is unwanted this soon after its creation was never going to be any better.
-const BORN_BAD_WITHIN: Duration = Duration::minutes(10);
 const ROUNDS_BEFORE_BACKOFF: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::minutes(15);
 const LONGEST_BACKOFF: Duration = Duration::hours(24);
@@ -20,7 +18,7 @@ const MOST_BACKOFFS: usize = 500;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
-    pub(super) workload: Workload,
+    pub(crate) workload: Workload,
     pub cause: BackoffCause,
     /// How many times in a row.
     pub rounds: u32,
@@ -42,12 +40,6 @@ pub(crate) fn length(doublings: u32) -> Duration {
     FIRST_BACKOFF.doubled(doublings, LONGEST_BACKOFF)
 }
 
-/// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.
-fn was_born_bad(pod: &Pod, judgement: &Judgement) -> bool {
-    let is_at_fault = judgement.rule().is_some_and(|it| it.chance().is_none());
-    is_at_fault && judgement.found.onset - pod.created < BORN_BAD_WITHIN
-}
-
 /// The round, from 1, that a failure is in. Several within one back-off are one round.
 pub(crate) fn next_round(earlier: Option<(u32, Time)>, now: Time) -> u32 {
     earlier.map_or(1, |(rounds, until)| rounds.saturating_add((until <= now).into()).max(1))
@@ -58,14 +50,12 @@ impl Ledger {
         &self,
         workload: &Workload,
         pod: &Pod,
-        judgement: &Judgement,
+        was_born_bad: bool,
         now: Time,
     ) -> Option<&Backoff> {
         self.backoffs.iter().filter(|it| it.workload == *workload && it.until > now).find(|it| {
             match it.cause {
-                BackoffCause::Rematching => {
-                    pod.created > it.newest_pod && was_born_bad(pod, judgement)
-                }
+                BackoffCause::Rematching => pod.created > it.newest_pod && was_born_bad,
                 BackoffCause::NotRecovering => true,
             }
         })
@@ -81,18 +71,16 @@ impl Ledger {
         all.find(|it| it.until > now && it.workload == workload())
     }
 
-    pub(super) fn count_round(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
-        let Decision { pod, workload, judgement, .. } = decision;
-        if workload.is_the_pod(&pod.name) || !was_born_bad(pod, judgement) {
-            return;
-        }
+    pub(super) fn count_round(&mut self, removal: &Removal<'_>, cluster: &Cluster, now: Time) {
+        let &Removal { pod, workload, born_bad, .. } = removal;
+        let Some(due) = born_bad.filter(|_| !workload.is_the_pod(&pod.name)) else { return };
         let earlier = self.take_backoff(workload, BackoffCause::Rematching);
         let backoff = match earlier {
             Some(same_round) if pod.created <= same_round.newest_pod => same_round,
             _ => {
                 let rounds = earlier.map_or(1, |earlier| earlier.rounds.saturating_add(1));
                 // The replacement needs this long to match, so a pause starts after it.
-                let next_match = now + (judgement.found.due() - pod.created);
+                let next_match = now + (due - pod.created);
                 let pause = rounds.checked_sub(ROUNDS_BEFORE_BACKOFF).map(length);
                 let until = pause.map_or(now, |pause| next_match + pause);
                 let created = cluster.pods_of(workload).into_iter().map(|pod| pod.created);

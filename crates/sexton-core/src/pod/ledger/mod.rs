@@ -8,7 +8,6 @@ mod slot;
 mod spending;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,8 +19,7 @@ pub use slot::{Slot, SlotState};
 
 use crate::budget::{Account, Charge, Histories};
 use crate::model::{Cluster, Pod, Workload};
-use crate::pod::plan::{Decision, Group};
-use crate::pod::policy::PodPolicy;
+use crate::pod::policy::{Action, PolicyId};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -55,6 +53,22 @@ impl Space {
     }
 }
 
+/// What the ledger is told of one removal.
+pub struct Removal<'a> {
+    pub(crate) pod: &'a Pod,
+    pub(crate) workload: &'a Workload,
+    pub(crate) scale_unit: &'a Workload,
+    pub(crate) policy: &'a PolicyId,
+    pub(crate) action: Action,
+    pub(crate) takes_a_slot: bool,
+    pub(crate) times_out: Option<Time>,
+    pub(crate) charges: &'a [Charge],
+    /// The tick of the run whose `maxPerRun` it uses, and whether that was by hand.
+    pub(crate) run: Option<(Time, bool)>,
+    /// When it came due, if it matched so soon that its replacement may do no better.
+    pub(crate) born_bad: Option<Time>,
+}
+
 /// Removals in progress, what each scheduled run has used, and workloads that are backed off.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,9 +79,9 @@ pub struct Ledger {
     #[serde(default)]
     runs: BTreeMap<Text, Run>,
     #[serde(default)]
-    backoffs: Vec<Backoff>,
+    pub(super) backoffs: Vec<Backoff>,
     #[serde(default)]
-    histories: Histories,
+    pub(super) histories: Histories,
     /// Each budget and a namespace that it has served, the longest ago first.
     #[serde(default)]
     served: Vec<(Text, Text)>,
@@ -102,30 +116,13 @@ impl Ledger {
         self.slots.iter().filter(move |slot| slot.workload == *workload)
     }
 
-    /// The groups that have gained room since `earlier`.
-    pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
-        let is_freed = |slot: &&Slot| !self.slots.contains(slot);
-        let freed = earlier.slots.iter().filter(is_freed);
-        let frees_a_slot = freed.clone().next().is_some();
-        let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
-        let accounts = charges.chain(self.histories.changed_since(&earlier.histories));
-        let accounts: Vec<_> = accounts.flat_map(|it| [it.clone(), it.whole_budget()]).collect();
-        let lifted = earlier.backoffs.iter().filter(|backoff| !self.backoffs.contains(backoff));
-        let workloads = freed.map(|slot| &slot.workload).chain(lifted.map(|it| &it.workload));
-        let mut groups: Vec<_> = workloads.cloned().map(Group::Workload).collect();
-        groups.extend(accounts.into_iter().map(Group::Budget));
-        groups.extend((frees_a_slot || self.space() != earlier.space()).then_some(Group::Ledger));
-        let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
-        groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
-        groups
-    }
-
     /// Spends what a removal needs. The planner has found that there is room.
-    pub fn reserve(&mut self, decision: &Decision, cluster: &Cluster, now: Time) {
-        self.count_in_run(&decision.judgement);
-        if decision.takes_a_slot() {
-            let slot = Slot::new(decision, cluster, self, now);
-            self.count_round(decision, cluster, now);
+    pub fn reserve<'a>(&mut self, removal: impl Into<Removal<'a>>, cluster: &Cluster, now: Time) {
+        let removal = &removal.into();
+        self.count_in_run(removal);
+        if removal.takes_a_slot {
+            let slot = Slot::new(removal, cluster, self, now);
+            self.count_round(removal, cluster, now);
             self.take_turn(&slot);
             self.slots.push(slot);
         }
@@ -134,11 +131,11 @@ impl Ledger {
     /// Gives back what was spent at `reserved` on a removal that is known not to have happened.
     ///
     /// The time tells its slot from one that another process has taken for the same pod since.
-    pub fn release(&mut self, decision: &Decision, reserved: Time) {
-        let before = self.slots.len();
-        self.slots.retain(|slot| slot.uid != decision.pod.uid || slot.reserved != reserved);
-        if self.slots.len() < before || !decision.takes_a_slot() {
-            self.uncount_in_run(&decision.judgement);
+    pub fn release<'a>(&mut self, removal: impl Into<Removal<'a>>, reserved: Time) {
+        let (removal, before) = (removal.into(), self.slots.len());
+        self.slots.retain(|slot| slot.uid != removal.pod.uid || slot.reserved != reserved);
+        if self.slots.len() < before || !removal.takes_a_slot {
+            self.uncount_in_run(&removal);
         }
     }
 

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
-use crate::pod::plan::{Judgement, Tick};
+use super::{Ledger, Removal};
+
 use crate::pod::policy::PolicyId;
 use crate::text::Text;
 use crate::time::Time;
@@ -40,24 +40,24 @@ impl Ledger {
         self.store_run(key(policy, true), self.run(policy, tick, true));
     }
 
-    pub(super) fn count_in_run(&mut self, judgement: &Judgement) {
-        if let Some(Tick { at, by_hand, .. }) = judgement.capped_tick() {
-            let mut run = self.run(judgement.origin.id(), at, by_hand);
+    pub(super) fn count_in_run(&mut self, removal: &Removal<'_>) {
+        if let Some((at, by_hand)) = removal.run {
+            let mut run = self.run(removal.policy, at, by_hand);
             run.removed = run.removed.saturating_add(1);
-            self.store_run(key(judgement.origin.id(), by_hand), run);
+            self.store_run(key(removal.policy, by_hand), run);
         }
     }
 
-    pub(super) fn uncount_in_run(&mut self, judgement: &Judgement) {
-        if let Some(Tick { at, by_hand, .. }) = judgement.capped_tick()
-            && let Some(run) = self.runs.get_mut(&key(judgement.origin.id(), by_hand))
+    pub(super) fn uncount_in_run(&mut self, removal: &Removal<'_>) {
+        if let Some((at, by_hand)) = removal.run
+            && let Some(run) = self.runs.get_mut(&key(removal.policy, by_hand))
             && run.tick == at
         {
             run.removed = run.removed.saturating_sub(1);
         }
     }
 
-    pub(super) fn has_refunded(&self, policy: &PolicyId, earlier: &Self) -> bool {
+    pub(crate) fn has_refunded(&self, policy: &PolicyId, earlier: &Self) -> bool {
         let removed = |ledger: &Self| ledger.runs.get(&key(policy, false)).map(|run| run.removed);
         removed(self) < removed(earlier)
     }

@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
+use super::{Ledger, Removal};
 use crate::amount::count;
 use crate::budget::Charge;
 use crate::model::{Cluster, Coverage, Owner, OwnerKind, Pod, PodKey, Resource, Workload};
-use crate::pod::plan::Decision;
+
 use crate::pod::policy::Action;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -69,9 +69,14 @@ impl Slot {
         self.latest_effect().min(now.max(self.reserved))
     }
 
-    pub(super) fn new(decision: &Decision, cluster: &Cluster, ledger: &Ledger, now: Time) -> Self {
-        let Decision { pod, workload, scale_unit, judgement, .. } = decision;
-        let reservation = decision.reservation.as_deref();
+    pub(super) fn new(
+        removal: &Removal<'_>,
+        cluster: &Cluster,
+        ledger: &Ledger,
+        now: Time,
+    ) -> Self {
+        let &Removal { pod, workload, scale_unit, policy, action, times_out, charges, .. } =
+            removal;
         let mut slot = Self {
             uid: pod.uid.clone(),
             name: pod.name.clone(),
@@ -79,14 +84,14 @@ impl Slot {
             workload: workload.clone(),
             scale_unit: (scale_unit != workload).then(|| scale_unit.clone()),
             node: pod.node.clone(),
-            policy: judgement.origin.id().to_string().into(),
-            action: judgement.action,
+            policy: policy.to_string().into(),
+            action,
             reserved: now,
             was_ready: pod.is_ready(),
-            times_out: reservation.map_or(now + SLOT_TIMEOUT, |it| it.times_out),
+            times_out: times_out.unwrap_or(now + SLOT_TIMEOUT),
             accepted: None,
             denied: None,
-            charges: reservation.map(|it| it.charges.clone()).unwrap_or_default(),
+            charges: charges.into(),
             ready_before: 0,
         };
         // Members go one at a time, so even an unready one's successor is waited for.

@@ -8,14 +8,14 @@ use super::accounts::{self, PodUsage};
 use super::counts::Counts;
 use super::health::Health;
 use super::keep::{opt_outs, untouchable};
-use super::protect::{is_critical, pdb_blocker};
+use super::protect::unreplaced;
 use super::{Blocker, Deferral, Holder, Inputs, loss};
 use crate::amount::Amount;
 use crate::budget::{BudgetBook, BudgetMembership, View};
 use crate::fit::is_taken_by_another;
 use crate::model::{HOSTNAME_LABEL, Node, OwnerKind, Pod, Workload, annotation};
 use crate::pod::ledger::Backoff;
-use crate::pod::policy::{Action, Protection};
+use crate::pod::policy::Protection;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -48,11 +48,10 @@ impl<'a> Shapes<'a> {
         }
         if pod.is_active() {
             opt_outs(pod, inputs.now, &mut found);
-            let kinds = [
-                (Protection::Ownerless, pod.owner.is_none() && !pod.is_safe_to_evict()),
-                (Protection::ActiveJob, pod.is_of_a_job()),
-            ];
-            found.extend(kinds.into_iter().filter(|it| it.1).map(|it| Blocker::Protected(it.0)));
+
+            found.extend(
+                unreplaced(pod).into_iter().filter(|it| it.1).map(|it| Blocker::Protected(it.0)),
+            );
         }
         let counts = &mut self.counts.borrow_mut();
         found.extend(loss::work(pod, inputs, counts).map(Blocker::Loss));
@@ -129,7 +128,7 @@ impl<'a> Shapes<'a> {
     }
 }
 
-/// Says, before a drain begins, what would stand in the way of each of its pods.
+/// Says, before a drain begins, which budgets would hold its pods.
 pub(crate) struct Appraiser<'a> {
     inputs: Inputs<'a>,
     books: BudgetBook<'a, PodUsage<'a>>,
@@ -138,37 +137,6 @@ pub(crate) struct Appraiser<'a> {
 impl<'a> Appraiser<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
         Self { inputs, books: accounts::open(inputs) }
-    }
-
-    pub(crate) fn is_critical(pod: &Pod) -> bool {
-        is_critical(pod)
-    }
-
-    /// The PodDisruptionBudget that would turn its removal down now.
-    pub(crate) fn pdb(inputs: Inputs<'_>, pod: &Pod, action: Action) -> Option<Blocker> {
-        pdb_blocker(pod, action, inputs)
-    }
-
-    /// Whether it is a Deployment's only replica, and a restart would start its successor first.
-    pub(crate) fn can_surge(Inputs { cluster, .. }: Inputs<'_>, pod: &Pod) -> bool {
-        let owner = cluster.owner(&cluster.scale_unit_of(pod));
-        let owner = owner.filter(|it| it.kind == OwnerKind::Deployment && it.desired == Some(1));
-        let rollout = owner.and_then(|owner| owner.rollout.as_deref());
-        // The new pod could not be placed near the old one, and the planner does not look into that.
-        let repels_itself = pod.needs.iter().flat_map(|needs| &needs.anti_affinity).any(|term| {
-            term.topology_key != HOSTNAME_LABEL
-                && term.selector.iter().any(|it| it.matches(&pod.labels))
-        });
-        !repels_itself
-            && rollout.is_some_and(|it| !it.paused && it.max_surge > 0 && it.max_unavailable == 0)
-    }
-
-    /// Whether a pause, a freeze or a closed window of pods holds this one.
-    pub(crate) fn is_frozen(inputs: Inputs<'_>, pod: &Pod, reason: &str) -> bool {
-        let freezes = |member: &BudgetMembership| {
-            member.budget.freeze(&member.budget.calendar(inputs.now), Some(reason)).is_some()
-        };
-        inputs.pause_in_force().is_some() || accounts::memberships(pod, inputs).iter().any(freezes)
     }
 
     /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
@@ -199,4 +167,26 @@ impl<'a> Appraiser<'a> {
             Some(Ok(Deferral::BackedOff { workload: workload(), cause, rounds, until }))
         })
     }
+}
+
+/// Whether it is a Deployment's only replica, and a restart would start its successor first.
+pub(crate) fn can_surge(Inputs { cluster, .. }: Inputs<'_>, pod: &Pod) -> bool {
+    let owner = cluster.owner(&cluster.scale_unit_of(pod));
+    let owner = owner.filter(|it| it.kind == OwnerKind::Deployment && it.desired == Some(1));
+    let rollout = owner.and_then(|owner| owner.rollout.as_deref());
+    // The new pod could not be placed near the old one, and the planner does not look into that.
+    let repels_itself = pod.needs.iter().flat_map(|needs| &needs.anti_affinity).any(|term| {
+        term.topology_key != HOSTNAME_LABEL
+            && term.selector.iter().any(|it| it.matches(&pod.labels))
+    });
+    !repels_itself
+        && rollout.is_some_and(|it| !it.paused && it.max_surge > 0 && it.max_unavailable == 0)
+}
+
+/// Whether a pause, a freeze or a closed window of pods holds this one.
+pub(crate) fn is_frozen(inputs: Inputs<'_>, pod: &Pod, reason: &str) -> bool {
+    let freezes = |member: &BudgetMembership| {
+        member.budget.freeze(&member.budget.calendar(inputs.now), Some(reason)).is_some()
+    };
+    inputs.pause_in_force().is_some() || accounts::memberships(pod, inputs).iter().any(freezes)
 }

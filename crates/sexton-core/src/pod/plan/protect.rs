@@ -99,10 +99,8 @@ impl Judge<'_> {
         let protections = [
             (Protection::SystemCritical, is_critical(&pod)),
             (Protection::DaemonSet, pod.is_a_daemon()),
-            (Protection::Ownerless, pod.owner.is_none() && !pod.is_safe_to_evict()),
-            (Protection::ActiveJob, pod.is_of_a_job()),
         ];
-        found.extend(unlifted(protections, judgement));
+        found.extend(unlifted(protections, judgement).chain(unlifted(unreplaced(&pod), judgement)));
         found.extend(self.losses(&pod, &judgement.origin).map(Blocker::Loss));
         let protections = [
             (Protection::SchedulingGated, pod.gated && !judgement.asks_for_gated()),
@@ -185,7 +183,7 @@ pub(super) fn charged_pdb<'a>(
 }
 
 /// The PodDisruptionBudget that would turn this removal down now.
-pub(super) fn pdb_blocker(pod: &Pod, action: Action, inputs: Inputs<'_>) -> Option<Blocker> {
+pub(crate) fn pdb_blocker(pod: &Pod, action: Action, inputs: Inputs<'_>) -> Option<Blocker> {
     match charged_pdb(pod, action, inputs) {
         Ok(Some(pdb)) if pdb.outdated => Some(Blocker::PdbOutdated { name: pdb.name.clone() }),
         Ok(Some(pdb)) if pdb.disruptions_allowed == 0 => {
@@ -220,7 +218,7 @@ fn unlifted<const N: usize>(
         .map(|(protection, _)| Blocker::Protected(protection))
 }
 
-pub(super) fn is_critical(pod: &Pod) -> bool {
+pub(crate) fn is_critical(pod: &Pod) -> bool {
     pod.namespace == "kube-system"
         || pod.priority >= CRITICAL_PRIORITY
         || matches!(
@@ -252,4 +250,10 @@ fn missing_data(
         && cluster.namespace(&pod.namespace).is_none();
     lost.map(|resource| Missing::Resource(resource.plural()))
         .or_else(|| unseen.then(|| Missing::Namespace(pod.namespace.clone())))
+}
+
+/// The protections of a pod that nothing would simply make again, each with whether it applies.
+pub(super) fn unreplaced(pod: &Pod) -> [(Protection, bool); 2] {
+    let is_ownerless = pod.owner.is_none() && !pod.is_safe_to_evict();
+    [(Protection::Ownerless, is_ownerless), (Protection::ActiveJob, pod.is_of_a_job())]
 }

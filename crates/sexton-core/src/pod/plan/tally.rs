@@ -211,8 +211,9 @@ impl<'a> Tally<'a> {
 
     fn workload_limit(&mut self, case: &Case, judgement: &mut Judgement) -> Option<Deferral> {
         let Inputs { cluster, ledger, now, .. } = self.inputs;
-        let backoff =
-            ledger.ok().and_then(|it| it.backoff(&case.workload, &case.pod, judgement, now));
+        let backoff = ledger.ok().and_then(|it| {
+            it.backoff(&case.workload, &case.pod, judgement.was_born_bad(&case.pod), now)
+        });
         if let Some(&Backoff { cause, rounds, until, .. }) = backoff {
             return Some(Deferral::BackedOff {
                 workload: case.workload.clone(),
