@@ -83,14 +83,12 @@ impl Running {
         Ok(size.trim_start_matches(':').trim().parse::<f64>()? / 1024.0)
     }
 
-    /// How long its threads have been on a core.
+    /// How long it has been on a core, with the threads that have ended.
     pub(crate) fn cpu(&self) -> Result<Duration> {
-        let mut nanos = 0;
-        for thread in fs::read_dir(format!("/proc/{}/task", self.id()))? {
-            let counts = fs::read_to_string(thread?.path().join("schedstat"))?;
-            nanos += counts.split(' ').next().unwrap_or_default().parse::<u64>()?;
-        }
-        Ok(Duration::from_nanos(nanos))
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id()))?;
+        // `utime` and `stime`, in hundredths of a second.
+        let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        Ok(Duration::from_millis(10 * ticks.map(str::parse::<u64>).sum::<Result<u64, _>>()?))
     }
 
     pub(crate) fn signal(&self, signal: Signal) -> Result<()> {

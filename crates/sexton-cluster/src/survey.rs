@@ -19,7 +19,7 @@ use sexton_core::pod::ledger::Ledger;
 
 use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
-use crate::pause::Shelf;
+use crate::pause::PauseStore;
 
 use crate::state::store::{Store, StoreError};
 use crate::watch::{BUDGET_CRD, Feed, fixed, kinds_in, lacks_the_crd};
@@ -77,7 +77,7 @@ pub async fn survey(
     let mut ledger = Store::<Ledger>::new(api, &view.state_namespace);
     let mut clocks = Store::<Clocks>::new(api, &view.state_namespace);
     let (ledger_read, clocks_read, of_the_cluster) =
-        join3(ledger.load(), clocks.load(), Shelf::CLUSTER.read(api)).await;
+        join3(ledger.load(), clocks.load(), PauseStore::CLUSTER.read(api)).await;
     let (ledger_read, clocks_failed) = (ledger_read.cloned(), has_failed(&clocks_read));
     let objects = Resource::all().map(|resource| reader.objects(resource, &filter));
     let whole_nodes = (reads_nodes || reads_own_nodes).then(|| reader.nodes(&filter));

@@ -1,5 +1,6 @@
 //! What the controller costs when idle, under churn and through a relist, and how punctual it is.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant, SystemTime};
@@ -15,7 +16,8 @@ use super::removal::timestamp;
 use super::stage::{Stage, Times, row};
 use crate::running::Running;
 
-const DEADLINES: usize = 200;
+/// A tenth of a second apart, which is long enough for a node plan and the rest after it.
+const DEADLINES: usize = 500;
 const IDLE_FOR: Duration = Duration::from_mins(1);
 const CHURN_FOR: Duration = Duration::from_secs(20);
 const CHURNERS: usize = 5;
@@ -51,11 +53,19 @@ impl Cost {
     }
 }
 
-pub(super) fn run(stage: &Stage<'_>) -> Result<Vec<Cost>> {
-    let mut costs = vec![measure(stage, "pod policies", POD_POLICY)?];
+pub(super) fn run(stage: &Stage<'_>, baseline: Option<&Path>) -> Result<Vec<Cost>> {
+    let mut costs = vec![measure(stage, stage.sexton, "pod policies", POD_POLICY)?];
     if stage.crowd.finished == 0 {
         let both = format!("{POD_POLICY}---\n{}", nodes::policy(false));
-        costs.push(measure(stage, "pod and node policies", &both)?);
+        let own = measure(stage, stage.sexton, "pod and node policies", &both)?;
+        if let Some(baseline) = baseline {
+            let other = measure(stage, baseline, "the same, by the baseline", &both)?;
+            row(
+                "peak memory over the baseline's",
+                format!("{:.2}", own.mebibytes / other.mebibytes),
+            );
+        }
+        costs.push(own);
     }
     for Resident { name, mut command, watches } in stage.peers.resident(stage.lab)? {
         let peer = stage.start(&mut command)?;
@@ -77,9 +87,14 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<Vec<Cost>> {
     Ok(costs)
 }
 
-fn measure(stage: &Stage<'_>, policies: &'static str, resources: &str) -> Result<Cost> {
-    let mut controller =
-        stage.start(&mut stage.command(&["run", "--log-format=json"], resources)?)?;
+fn measure(
+    stage: &Stage<'_>,
+    sexton: &Path,
+    policies: &'static str,
+    resources: &str,
+) -> Result<Cost> {
+    let own = stage.command(&["run", "--log-format=json", "--log-level=debug"], resources)?;
+    let mut controller = stage.start(stage.lab.command(sexton).args(own.get_args()))?;
     controller.wait_for(1, &json!({"message": "leading"}))?;
     let began = Instant::now();
     println!("The controller, with {policies}");
@@ -98,11 +113,7 @@ fn measure(stage: &Stage<'_>, policies: &'static str, resources: &str) -> Result
     row(&format!("CPU for one pod update, at {rate:.0} a second"), format!("{per_update:.0?}"));
 
     let (lateness, _) = under_churn(stage, || deadlines(stage, &mut controller))?;
-    let [median, slow, worst] = [50, 99, 100].map(|it| lateness.percentile(it).as_millis());
-    row(
-        "deadline to removal under that churn",
-        format!("{median} ms; p99 {slow} ms; worst {worst} ms"),
-    );
+    report_lateness(&lateness, &controller);
     if stage.crowd.finished > 0 {
         let drained = u32::try_from(controller.lines(&json!({"rule": "finished"})).len())?;
         let rate = f64::from(drained) / began.elapsed().as_secs_f64();
@@ -120,6 +131,32 @@ fn measure(stage: &Stage<'_>, policies: &'static str, resources: &str) -> Result
     );
     controller.stop()?;
     Ok(Cost { policies, mebibytes, per_update })
+}
+
+/// For all deadlines, and for those that fell while nodes were being planned.
+fn report_lateness(lateness: &[(Time, Duration)], controller: &Running) {
+    let plans = controller.lines(&json!({"message": "planned nodes"}));
+    let plans = plans.iter().filter_map(|line| {
+        Some((timestamp(line)?, Duration::from_secs_f64(line["seconds"].as_f64()?)))
+    });
+    let plans: Vec<_> = plans.collect();
+    let is_in_a_plan =
+        |at: Time| plans.iter().any(|(end, took)| at <= *end && (*end - at).to_std() <= *took);
+    let in_plans: Vec<_> = lateness.iter().copied().filter(|(at, _)| is_in_a_plan(*at)).collect();
+    let some = format!("  the {} that fell in a node plan", in_plans.len());
+    for (what, pods) in [("deadline to removal under that churn", lateness), (&some, &in_plans)] {
+        if !pods.is_empty() {
+            let mut times = Times::default();
+            for (_, late) in pods {
+                times.add(*late);
+            }
+            let [median, slow, worst] = [50, 99, 100].map(|it| times.percentile(it).as_millis());
+            row(what, format!("{median} ms; p99 {slow} ms; worst {worst} ms"));
+        }
+    }
+    if let Some(longest) = plans.iter().map(|(_, took)| took).max() {
+        row("the longest node plan", format!("{longest:.2?}"));
+    }
 }
 
 fn idle(stage: &Stage<'_>, controller: &Running) -> Result<()> {
@@ -169,7 +206,7 @@ fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result
 }
 
 /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.
-fn deadlines(stage: &Stage<'_>, controller: &mut Running) -> Result<Times> {
+fn deadlines(stage: &Stage<'_>, controller: &mut Running) -> Result<Vec<(Time, Duration)>> {
     let count = DEADLINES.min((stage.crowd.pods - stage.crowd.finished) / REPLICAS);
     let first = Time::from(SystemTime::now()) + time::Duration::seconds(10);
     let mut deadlines = Vec::new();
@@ -180,11 +217,14 @@ fn deadlines(stage: &Stage<'_>, controller: &mut Running) -> Result<Times> {
         deadlines.push((workload * REPLICAS, deadline));
     }
     let removals = controller.wait_for(count, &json!({"rule": "expired", "message": "removed"}))?;
-    let mut lateness = Times::default();
+    let mut lateness = Vec::new();
     for (index, deadline) in deadlines {
         let is_its = |line: &&Value| line["pod"] == names(index).2;
         let removed = removals.iter().find(is_its).and_then(timestamp);
-        lateness.add((removed.context("a removal is not in the log")? - deadline).to_std());
+        lateness.push((
+            deadline,
+            (removed.context("a removal is not in the log")? - deadline).to_std(),
+        ));
         stage.crowd.replace(index)?;
     }
     Ok(lateness)

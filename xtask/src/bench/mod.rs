@@ -49,6 +49,9 @@ pub(crate) struct Bench {
     /// Measure this binary, and build none
     #[arg(long, value_name = "PATH")]
     sexton: Option<PathBuf>,
+    /// Also measure this binary's controller with the node policy, to compare with
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// Also save the snapshot of the part `nodes` here, to profile with
     #[arg(long, value_name = "FILE")]
     keep_snapshot: Option<PathBuf>,
@@ -98,13 +101,15 @@ impl Bench {
         self.measure(Part::Nodes, || nodes::run(&stage, self.keep_snapshot.as_deref()))?;
         self.measure(Part::Extender, || extender::run(&stage))?;
         // Last, since it removes live pods.
-        let costs = self.measure(Part::Controller, || controller::run(&stage))?;
+        let costs =
+            self.measure(Part::Controller, || controller::run(&stage, self.baseline.as_deref()))?;
 
         if self.full_size {
             stage.crowd.grow(FULL_SIZE * self.pods, 0)?;
             println!("\n{}", stage.crowd);
             let large_cold = self.measure(Part::Cold, || cold::run(&stage))?;
-            let large_costs = self.measure(Part::Controller, || controller::run(&stage))?;
+            let large_costs = self
+                .measure(Part::Controller, || controller::run(&stage, self.baseline.as_deref()))?;
             println!("\nTen times the size");
             if let Some((small, large)) = cold.zip(large_cold) {
                 row("cold plan", format!("{:.2} times", large.plan.div_duration_f64(small.plan)));

@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::census::{Census, items, text};
+use super::census::{PoolStatus, items, text};
 use super::rules::{BATCH, KEEP, KEPT_NODE, LEAVING, SHOP, TTL};
 
 pub(super) const SEXTON: &str = "system:serviceaccount:sexton-system:sexton";
@@ -131,7 +131,7 @@ pub(super) struct Audit {
     pub(super) writes: Vec<Write>,
     pub(super) pods: Versions<Pod>,
     pub(super) nodes: Versions<Node>,
-    pub(super) census: Census,
+    pub(super) census: PoolStatus,
 }
 
 impl Audit {

@@ -39,12 +39,12 @@ pub(super) fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
 
 /// The latest list of each resource.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct PoolStatus {
     pub(super) lists: BTreeMap<String, Value>,
     pub(super) taken: Timestamp,
 }
 
-impl Census {
+impl PoolStatus {
     /// Lists everything, which also puts it in the audit log.
     pub(super) fn take(api: &Api) -> Result<Self> {
         let mut census = Self { taken: Timestamp::now(), ..Self::default() };

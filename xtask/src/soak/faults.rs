@@ -11,7 +11,7 @@ use fastrand::Rng;
 use lab::{Fate, Lab, Proxy, Request};
 use rustix::process::Signal;
 
-use super::census::Census;
+use super::census::PoolStatus;
 use super::replicas::{Replicas, Which};
 
 const LONGEST_GAP: Duration = Duration::from_secs(20);
@@ -162,7 +162,7 @@ impl<'a> Faults<'a> {
                     self.lab.start_api_server()?;
                 }
                 // Makes up for what the server did and did not live to log.
-                Census::take(self.lab.api())?;
+                PoolStatus::take(self.lab.api())?;
                 ("crashes of the API server", None)
             }
             Blow::HangWatches => {

@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use lab::Lab;
 
 use self::audit::Audit;
-use self::census::Census;
+use self::census::PoolStatus;
 use self::churn::Churn;
 use self::faults::Faults;
 use self::replicas::Replicas;
@@ -90,7 +90,7 @@ fn soak(lab: &Lab, sexton: &Path, length: Duration, seed: u64) -> Result<()> {
     let mut churn = Churn::new(lab, random.fork())?;
     let rules = Rules::new(Timestamp::now(), length)?;
     binary::apply(lab, rules.resources(true).as_bytes())?;
-    Census::take(lab.api())?;
+    PoolStatus::take(lab.api())?;
     let mut faults = Faults::new(lab, random.fork(), length)?;
     let mut replicas = Replicas::start(lab, sexton, faults.kubeconfig())?;
 
@@ -131,7 +131,7 @@ fn wait_for_the_end(lab: &Lab, replicas: &mut Replicas<'_>) -> Result<()> {
     while quiet < 2 && began.elapsed() < TIME_TO_FINISH {
         thread::sleep(Duration::from_secs(2));
         replicas.check()?;
-        let left = Census::take(lab.api())?.leftovers();
+        let left = PoolStatus::take(lab.api())?.leftovers();
         quiet = if left.is_empty() { quiet + 1 } else { 0 };
         if let Some((_, first)) = left.first().filter(|_| told.elapsed() > Duration::from_secs(30))
         {

@@ -62,7 +62,7 @@ impl Controller {
         };
         tokio::select! {
             Some(deliver) = self.feeds.updates.recv() => deliver(self),
-            Some(flight) = self.gate.finished() => self.follow_flight(flight),
+            Some(state) = self.gate.finished() => self.follow_removal(state),
             Some(resources) = files => {
                 let changed = self.resources.take_files(resources);
                 if changed { self.api.freshness.outdate(); }
@@ -82,8 +82,8 @@ impl Controller {
     }
 
     pub(super) fn catch_up(&mut self) {
-        while let Some(flight) = self.gate.finished_already() {
-            self.follow_flight(flight);
+        while let Some(state) = self.gate.finished_already() {
+            self.follow_removal(state);
         }
         while let Ok(deliver) = self.feeds.updates.try_recv() {
             deliver(self);

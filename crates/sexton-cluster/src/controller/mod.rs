@@ -296,8 +296,8 @@ impl Controller {
 
     /// Lets the removals in flight finish, and writes what would otherwise be lost.
     async fn wind_down(&mut self) {
-        while let Some(flight) = self.gate.finished().await {
-            self.follow_flight(flight);
+        while let Some(state) = self.gate.finished().await {
+            self.follow_removal(state);
         }
         self.withdraw_prepared();
         while self.gate.pod_ledger.has_news() {

@@ -9,7 +9,7 @@ use sexton_core::pod::policy::Action;
 use sexton_core::time::{Duration, Time};
 
 use super::Controller;
-use crate::gate::{Flight, Removal, Sent};
+use crate::gate::{Removal, RemovalState, Sent};
 
 const LOOK_FOR_DENIALS_EVERY: Duration = Duration::seconds(2);
 
@@ -29,7 +29,7 @@ impl Controller {
         let cached = self.cache.cluster.pod(&pod.key());
         cached.is_some_and(|it| it.resource_version == pod.resource_version)
             && removal
-                .grounds()
+                .planned_on()
                 .and_then(|it| self.judge(pod, it, self.now()))
                 .is_some_and(is_alike)
     }
@@ -66,10 +66,10 @@ impl Controller {
         let denied: Vec<_> = slots.filter(|it| it.denied.is_some()).cloned().collect();
         self.resend_at = (!denied.is_empty()).then(|| now + LOOK_FOR_DENIALS_EVERY);
         for slot in denied {
-            if let Some((decision, grounds)) = self.judge_without(&slot, now)
+            if let Some((decision, planned_on)) = self.judge_without(&slot, now)
                 && self.gate.take_room(1) == 1
             {
-                self.gate.admit_again(decision, grounds, slot.reserved, now).await;
+                self.gate.admit_again(decision, planned_on, slot.reserved, now).await;
             }
         }
     }
@@ -94,10 +94,10 @@ impl Controller {
         Some((decision, ledger))
     }
 
-    pub(super) fn follow_flight(&mut self, flight: Flight) {
-        match flight {
-            Flight::Prepared(removal) => self.gate.hold(removal),
-            Flight::Over(sent) => self.conclude(sent),
+    pub(super) fn follow_removal(&mut self, state: RemovalState) {
+        match state {
+            RemovalState::Prepared(removal) => self.gate.hold(removal),
+            RemovalState::Over(sent) => self.conclude(sent),
         }
     }
 

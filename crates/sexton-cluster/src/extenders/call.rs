@@ -25,7 +25,7 @@ const MOST_BYTES: usize = 128 << 20;
 /// The scheduler does not hold scores to their range of 0 to 10. This only keeps sums in bounds.
 const MOST_SCORE: i64 = 1 << 16;
 
-pub(super) struct Adviser {
+pub(super) struct ExtenderCaller {
     pub(super) spec: Extender,
     client: Client,
 }
@@ -57,7 +57,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-impl Adviser {
+impl ExtenderCaller {
     pub(super) fn new(spec: Extender) -> Result<Self, ApiError> {
         let Tls { insecure, server_name, roots, identity } = spec.tls.clone();
         let unusable = |why: String| {

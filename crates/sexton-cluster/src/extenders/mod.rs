@@ -15,7 +15,7 @@ use sexton_core::node::Question;
 use sexton_core::text::{Text, cut};
 use sexton_core::time::Time;
 
-use self::call::{Adviser, Failure};
+use self::call::{ExtenderCaller, Failure};
 pub use self::objects::Objects;
 use self::objects::WholeNodes;
 use crate::ApiError;
@@ -28,7 +28,7 @@ const LONGEST_REASON: usize = 120;
 /// The extenders of a scheduler's configuration.
 #[derive(Default)]
 pub struct ExtenderClient {
-    all: Vec<Adviser>,
+    all: Vec<ExtenderCaller>,
     ignored: Vec<Text>,
 }
 
@@ -57,7 +57,8 @@ impl ExtenderClient {
 
     /// Makes a client for each. It does not contact them yet.
     pub fn new(config: SchedulerConfig) -> Result<Self, ApiError> {
-        let all = config.extenders.into_iter().map(Adviser::new).collect::<Result<_, _>>()?;
+        let all =
+            config.extenders.into_iter().map(ExtenderCaller::new).collect::<Result<_, _>>()?;
         Ok(Self { all, ignored: config.ignored })
     }
 
@@ -112,7 +113,7 @@ impl ExtenderClient {
             );
             None
         })?;
-        let is_asked = |(it, _): &(&Adviser, _)| {
+        let is_asked = |(it, _): &(&ExtenderCaller, _)| {
             Extenders::is_interested(&it.spec.managed_resources, &question.pod)
         };
         let extender_client: Vec<_> =
@@ -120,18 +121,19 @@ impl ExtenderClient {
         let (mut nodes, mut refused, mut scores) =
             (Vec::from_iter(&*question.nodes), BTreeMap::new(), BTreeMap::new());
         let mut failed = None;
-        for &(adviser, [silences, _]) in &extender_client {
-            let Some(verb) = adviser.spec.filter_verb.as_ref().filter(|_| !nodes.is_empty()) else {
+        for &(extender, [silences, _]) in &extender_client {
+            let Some(verb) = extender.spec.filter_verb.as_ref().filter(|_| !nodes.is_empty())
+            else {
                 continue;
             };
-            let name = adviser.name();
+            let name = extender.name();
             let verdicts =
-                patiently(silences, adviser.filter(verb, &pod, &nodes, &batch.nodes)).await;
+                patiently(silences, extender.filter(verb, &pod, &nodes, &batch.nodes)).await;
             let mut refusals = verdicts.unwrap_or_else(|failure| {
                 let why = format!("the extender {name} {failure}");
-                let all = nodes.iter().filter(|_| !adviser.spec.ignorable);
+                let all = nodes.iter().filter(|_| !extender.spec.ignorable);
                 let all = all.map(|node| ((*node).clone(), failure.to_string())).collect();
-                failed = failed.take().or((!adviser.spec.ignorable).then(|| why.as_str().into()));
+                failed = failed.take().or((!extender.spec.ignorable).then(|| why.as_str().into()));
                 failures.insert(name.clone(), why);
                 all
             });
@@ -146,18 +148,18 @@ impl ExtenderClient {
                 false
             });
         }
-        for &(adviser, [_, silences]) in extender_client.iter().filter(|_| nodes.len() > 1) {
-            let Some(verb) = &adviser.spec.prioritize_verb else { continue };
-            match patiently(silences, adviser.prioritize(verb, &pod, &nodes, &batch.nodes)).await {
+        for &(extender, [_, silences]) in extender_client.iter().filter(|_| nodes.len() > 1) {
+            let Some(verb) = &extender.spec.prioritize_verb else { continue };
+            match patiently(silences, extender.prioritize(verb, &pod, &nodes, &batch.nodes)).await {
                 Ok(own) => own.into_iter().for_each(|(node, score)| {
-                    *scores.entry(node).or_default() += score * adviser.spec.weight;
+                    *scores.entry(node).or_default() += score * extender.spec.weight;
                 }),
                 Err(failure) => {
                     let why = format!(
                         "the extender {} {failure}, so its scores are ignored",
-                        adviser.name()
+                        extender.name()
                     );
-                    failures.entry(adviser.name()).or_insert(why);
+                    failures.entry(extender.name()).or_insert(why);
                 }
             }
         }

@@ -25,7 +25,7 @@ pub(crate) use pod_ledger::PodLedger;
 pub(crate) use provider::{Call, LaunchOrder, Order, Providers};
 use rate::Rate;
 pub use reaper::Reaper;
-pub(crate) use send::{Flight, Removal, Sent};
+pub(crate) use send::{Removal, RemovalState, Sent};
 
 use crate::state::ledger_store::Permit;
 use crate::{Api, View};
@@ -40,7 +40,7 @@ pub(crate) struct Gate {
     api: Api,
     pub(crate) pod_ledger: PodLedger,
     rate: Rate,
-    in_flight: JoinSet<Flight>,
+    in_flight: JoinSet<RemovalState>,
     /// Those that wait to be judged once more.
     prepared: Vec<Removal>,
     sending: HashSet<PodKey>,
@@ -118,8 +118,8 @@ impl Gate {
                 None => slow.push(decision),
             }
         }
-        let grounds = self.pod_ledger.ledger().ok().filter(|_| !slow.is_empty());
-        let Some(grounds) = grounds.cloned().map(Arc::new) else { return };
+        let planned_on = self.pod_ledger.ledger().ok().filter(|_| !slow.is_empty());
+        let Some(planned_on) = planned_on.cloned().map(Arc::new) else { return };
         let reserve = |ledger: &mut Ledger| {
             for decision in slow.iter().filter(|it| it.needs_the_ledger()) {
                 ledger.reserve(decision, cluster, now);
@@ -134,8 +134,9 @@ impl Gate {
             };
             let restarts = decision.judgement.action == Action::Restart;
             let owner = cluster.owner(&decision.scale_unit).filter(|_| restarts).cloned();
-            let (grounds, removal) = (Some(Arc::clone(&grounds)), self.begin(decision, permit));
-            self.in_flight.spawn(Removal { owner, grounds, ..removal }.prepare());
+            let (planned_on, removal) =
+                (Some(Arc::clone(&planned_on)), self.begin(decision, permit));
+            self.in_flight.spawn(Removal { owner, planned_on, ..removal }.prepare());
         }
     }
 
@@ -143,21 +144,22 @@ impl Gate {
     pub(crate) async fn admit_again(
         &mut self,
         decision: Decision,
-        grounds: Ledger,
+        planned_on: Ledger,
         reserved: Time,
         now: Time,
     ) {
         let deny = |ledger: &mut Ledger| ledger.deny(&decision.pod.uid, reserved, now);
         if let Some(permit) = self.pod_ledger.change(now, deny).await {
-            let (grounds, removal) = (Some(Arc::new(grounds)), self.begin(decision, permit));
-            self.in_flight.spawn(Removal { grounds, repeats: Some(reserved), ..removal }.prepare());
+            let (planned_on, removal) = (Some(Arc::new(planned_on)), self.begin(decision, permit));
+            self.in_flight
+                .spawn(Removal { planned_on, repeats: Some(reserved), ..removal }.prepare());
         }
     }
 
     fn begin(&mut self, decision: Decision, permit: Permit) -> Removal {
         self.sending.insert(decision.pod.key());
         let api = self.api.clone();
-        Removal { api, decision, owner: None, grounds: None, permit, repeats: None }
+        Removal { api, decision, owner: None, planned_on: None, permit, repeats: None }
     }
 
     pub(crate) fn hold(&mut self, prepared: Removal) {
@@ -174,15 +176,15 @@ impl Gate {
     }
 
     pub(crate) fn send(&mut self, removal: Removal) {
-        self.in_flight.spawn(async { Flight::Over(removal.send().await) });
+        self.in_flight.spawn(async { RemovalState::Over(removal.send().await) });
     }
 
     /// The next removal to get further. `None` if none is in flight.
-    pub(crate) async fn finished(&mut self) -> Option<Flight> {
+    pub(crate) async fn finished(&mut self) -> Option<RemovalState> {
         self.in_flight.join_next().await?.ok()
     }
 
-    pub(crate) fn finished_already(&mut self) -> Option<Flight> {
+    pub(crate) fn finished_already(&mut self) -> Option<RemovalState> {
         self.in_flight.try_join_next()?.ok()
     }
 

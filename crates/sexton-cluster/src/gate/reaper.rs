@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sexton_compat::reaper::{Deed, Reaped, Settings};
 use sexton_core::model::{Object, Pod, Projection};
-use sexton_core::pod::plan::{Outcome, Rank, Sieve};
+use sexton_core::pod::plan::{Matcher, Outcome, Rank};
 use sexton_core::pod::policy::PodPolicy;
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
@@ -26,7 +26,7 @@ const MOST_ATTEMPTS: usize = 3;
 pub struct Reaper {
     api: Api,
     settings: Settings,
-    sieve: Option<Sieve>,
+    matcher: Option<Matcher>,
     filter: Projection,
     rate: Rate,
 }
@@ -45,14 +45,14 @@ impl Reaper {
         let mut filter = Projection::default();
         filter.want(policy.iter().flat_map(PodPolicy::annotation_keys));
         let rate = Rate::new(PER_SECOND, BURST);
-        Self { api, settings, sieve: policy.map(|it| Sieve::new(Arc::new(it))), filter, rate }
+        Self { api, settings, matcher: policy.map(|it| Matcher::new(Arc::new(it))), filter, rate }
     }
 
     /// Lists the pods and removes those that match, in order. If the list fails, it removes none.
     pub async fn cycle(&mut self, report: impl Fn(&Reaped, Deed)) -> Result<(), ApiError> {
-        let Some(sieve) = &mut self.sieve else { return Ok(()) };
+        let Some(matcher) = &mut self.matcher else { return Ok(()) };
         let began = self.api.clock.now();
-        sieve.tick(began, fastrand::u32(..));
+        matcher.tick(began, fastrand::u32(..));
         let all = Collection::of("v1", self.settings.namespace.as_deref(), "pods")
             .labelled(&self.settings.label_selector());
         let mut matches = self.matches(all, began).await?;
@@ -97,13 +97,13 @@ impl Reaper {
     }
 
     fn judge(&mut self, pod: &Pod, began: Time) -> Option<Match> {
-        let sieve = self.sieve.as_mut()?;
+        let matcher = self.matcher.as_mut()?;
         if self.settings.rules.is_timed() {
-            sieve.observe(pod);
+            matcher.observe(pod);
         }
         // Only a force delete does anything more to a pod that is on its way out.
         let is_forced = self.settings.grace_period == Some(Duration::ZERO) && !pod.has_finalizers;
-        let rank = (is_forced || !pod.is_terminating()).then(|| sieve.catch(pod))??;
+        let rank = (is_forced || !pod.is_terminating()).then(|| matcher.catch(pod))??;
         let reasons = self.settings.rules.reasons(pod, began).into_iter().map(Into::into).collect();
         let (uid, resource_version) = (pod.uid.clone(), pod.resource_version.clone());
         Some(Match {

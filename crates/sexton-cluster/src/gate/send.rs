@@ -88,13 +88,13 @@ pub(crate) struct Removal {
     /// The workload's own object as it was judged, for a restart.
     pub(super) owner: Option<Owner>,
     /// The ledger that it was planned against, if it has to be judged once more.
-    pub(super) grounds: Option<Arc<Ledger>>,
+    pub(super) planned_on: Option<Arc<Ledger>>,
     pub(super) permit: Permit,
     /// When its slot was reserved, if that was for an earlier eviction that a webhook denied.
     pub(super) repeats: Option<Time>,
 }
 
-pub(crate) enum Flight {
+pub(crate) enum RemovalState {
     /// Its pod is as it was judged, and only the request itself is left.
     Prepared(Removal),
     Over(Sent),
@@ -112,8 +112,8 @@ pub(crate) struct Sent {
 }
 
 impl Removal {
-    pub(crate) fn grounds(&self) -> Option<&Ledger> {
-        self.grounds.as_deref().filter(|_| !self.permit.is_outdated())
+    pub(crate) fn planned_on(&self) -> Option<&Ledger> {
+        self.planned_on.as_deref().filter(|_| !self.permit.is_outdated())
     }
 
     fn judged(&self) -> Judged<'_> {
@@ -138,17 +138,17 @@ impl Removal {
     }
 
     /// Reads the pod again, where the request's own preconditions cannot be relied on.
-    pub(super) async fn prepare(self) -> Flight {
+    pub(super) async fn prepare(self) -> RemovalState {
         if matches!(self.decision.judgement.action, Action::Delete | Action::ForceDelete) {
-            return Flight::Prepared(self);
+            return RemovalState::Prepared(self);
         }
         let judged = self.judged();
         let is_same = |Lean { metadata, .. }: &Lean| {
             metadata.uid == judged.uid && metadata.resource_version == judged.resource_version
         };
         match self.api.get(&judged.path()).await {
-            Ok(current) if is_same(&current) => Flight::Prepared(self),
-            Ok(_) => Flight::Over(self.end(Outcome::Changed)),
+            Ok(current) if is_same(&current) => RemovalState::Prepared(self),
+            Ok(_) => RemovalState::Over(self.end(Outcome::Changed)),
             Err(error) => {
                 let retry_after = error.retry_after();
                 let outcome = match Outcome::from(error) {
@@ -156,7 +156,7 @@ impl Removal {
                     Outcome::Unknown(cause) => Outcome::Failed(cause),
                     outcome => outcome,
                 };
-                Flight::Over(Sent { retry_after, ..self.end(outcome) })
+                RemovalState::Over(Sent { retry_after, ..self.end(outcome) })
             }
         }
     }

@@ -4,8 +4,8 @@
 //! was planned without it. One for the whole cluster is also kept in a ConfigMap that every
 //! controller watches, so that it holds for those that start later.
 
-mod roll_call;
-mod shelf;
+mod confirmations;
+mod store;
 
 use std::collections::BTreeSet;
 
@@ -14,9 +14,9 @@ use sexton_api::wire::List;
 use sexton_core::pause::{Pause, Pauses};
 use sexton_core::pod::ledger::Ledger;
 
-pub(crate) use self::roll_call::confirmation;
-pub use self::roll_call::{Leader, Obedience};
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::confirmations::confirmation;
+pub use self::confirmations::{Leader, Obedience};
+pub(crate) use self::store::PauseStore;
 use crate::watch::METADATA_LIST;
 use crate::{Api, ApiError};
 
@@ -65,8 +65,8 @@ pub struct Resumed {
 
 /// The pauses that hold for a state namespace, read afresh. With no right to the cluster's, only its own.
 pub(crate) async fn in_force(api: &Api, state_namespace: &str) -> Result<Pauses, ApiError> {
-    let own = Shelf::of(state_namespace).read(api).await?;
-    let all = match Shelf::CLUSTER.read(api).await {
+    let own = PauseStore::of(state_namespace).read(api).await?;
+    let all = match PauseStore::CLUSTER.read(api).await {
         Err(error) if error.is_denied_or_absent() => own,
         of_the_cluster => own.and(of_the_cluster?.all()),
     };
@@ -79,7 +79,7 @@ async fn other_namespaces(api: &Api, home: &str) -> Result<BTreeSet<String>, Api
     let ledgers: List = api.get_as(&path, METADATA_LIST).await?;
     let with_a_ledger =
         ledgers.into_items().into_iter().map(|it| it.metadata.namespace.to_string());
-    let with_a_leader = roll_call::leaders(api, None).await?.into_iter().map(|it| it.namespace);
+    let with_a_leader = confirmations::leaders(api, None).await?.into_iter().map(|it| it.namespace);
     Ok(with_a_ledger.chain(with_a_leader).filter(|it| it != home).collect())
 }
 
@@ -98,7 +98,7 @@ pub async fn pause(
     let add = |pauses: &Pauses| pauses.at(api.clock.now()).and(std::slice::from_ref(pause));
     let mut paused = Paused { in_force: add(&Pauses::default()), ..Paused::default() };
     let Paused { namespaces, in_force, faults, leaders } = &mut paused;
-    match Shelf::of(home).change(api, add).await {
+    match PauseStore::of(home).change(api, add).await {
         Ok(pauses) => (*namespaces, *in_force) = (vec![home.into()], pauses),
         Err(error) if error.code() == Some(404) => {
             let may_be_elsewhere = audience == Audience::Cluster { is_named: false };
@@ -110,19 +110,19 @@ pub async fn pause(
         Err(error) => faults.push(format!("cannot write the pause in {home}: {error}")),
     }
     if audience != Audience::StateNamespace {
-        let written = Shelf::CLUSTER.change(api, add).await;
+        let written = PauseStore::CLUSTER.change(api, add).await;
         if let Some(pauses) = noting(faults, "write the cluster's pause", written) {
             *in_force = in_force.and(pauses.all());
         }
         let others = other_namespaces(api, home).await;
         for other in noting(faults, "look for other controllers", others).unwrap_or_default() {
-            let written = Shelf::of(&other).change(api, add).await;
+            let written = PauseStore::of(&other).change(api, add).await;
             let written = noting(faults, &format!("write the pause in {other}"), written);
             namespaces.extend(written.map(|_| other));
         }
     }
     let only = (audience == Audience::StateNamespace).then_some(home);
-    let answers = roll_call::take(api, only, pause).await;
+    let answers = confirmations::take(api, only, pause).await;
     *leaders = noting(faults, "tell which controllers have obeyed", answers).unwrap_or_default();
     Ok(paused)
 }
@@ -135,14 +135,14 @@ pub async fn resume(
     audience: Audience,
     reason: Option<&str>,
 ) -> Result<Resumed, PauseError> {
-    let own = Shelf::of(home);
+    let own = PauseStore::of(home);
     let mut known = own.read(api).await?;
     if audience != (Audience::Cluster { is_named: false }) && own.lacks_its_namespace(api).await {
         return Err(PauseError::NoNamespace(home.into()));
     }
     let mut resumed = Resumed::default();
     let Resumed { lifted, in_force, still_paused, faults } = &mut resumed;
-    let of_the_cluster = Shelf::CLUSTER.read(api).await;
+    let of_the_cluster = PauseStore::CLUSTER.read(api).await;
     let mut lifts_the_clusters = false;
     if audience == Audience::StateNamespace {
         *in_force = of_the_cluster.unwrap_or_default();
@@ -160,13 +160,13 @@ pub async fn resume(
     if audience != Audience::StateNamespace {
         let others = other_namespaces(api, home).await;
         for other in noting(faults, "look for other controllers", others).unwrap_or_default() {
-            let left = Shelf::of(&other).change(api, lift).await;
+            let left = PauseStore::of(&other).change(api, lift).await;
             let left = noting(faults, &format!("lift the pause in {other}"), left);
             still_paused.extend(left.and_then(|it| Some((other, it.merged()?))));
         }
     }
     if lifts_the_clusters {
-        let left = Shelf::CLUSTER.change(api, lift).await;
+        let left = PauseStore::CLUSTER.change(api, lift).await;
         *in_force = noting(faults, "lift the cluster's pause", left).unwrap_or_default();
     }
     *in_force = in_force.and(own.change(api, lift).await?.all()).at(api.clock.now());

@@ -9,7 +9,7 @@ use sexton_core::pod::plan::{Decision, Judgement, Outcome};
 use sexton_core::time::Time;
 
 use super::gauges::Gauges;
-use super::pulse::Pulse;
+use super::liveness::Liveness;
 use super::recent::Recent;
 
 /// In seconds: from a punctual removal to one that has waited a day for its budget.
@@ -27,7 +27,7 @@ pub struct Metrics {
     lateness: Recent<1, Histogram>,
     pub(super) events_lost: Counter,
     pub(crate) gauges: Gauges,
-    pub(super) pulse: Arc<Pulse>,
+    pub(super) liveness: Arc<Liveness>,
 }
 
 impl Default for Metrics {
@@ -43,7 +43,7 @@ impl Default for Metrics {
             lateness: Recent::new(["policy"], || Histogram::new(LATENESS)),
             events_lost: Counter::default(),
             gauges: Gauges::default(),
-            pulse: Arc::default(),
+            liveness: Arc::default(),
         }
     }
 }

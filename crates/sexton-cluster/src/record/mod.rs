@@ -5,9 +5,9 @@ mod gauges;
 mod history;
 mod images;
 mod launches;
+mod liveness;
 mod metrics;
 mod nodes;
-mod pulse;
 mod recent;
 mod status;
 

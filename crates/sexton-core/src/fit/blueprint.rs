@@ -2,7 +2,7 @@
 
 use typed_arena::Arena;
 
-use super::site::Site;
+use super::host::NodeInfo;
 use super::storage::PLACES;
 use super::{Attempt, NoRoom, Simulator};
 use crate::model::{HOSTNAME_LABEL, HostPort, Meta, Node};
@@ -42,9 +42,9 @@ impl Stocks {
 }
 
 impl<'a> Simulator<'a> {
-    /// Adds an empty node, and gives its site.
+    /// Adds an empty node, and gives its host.
     pub(crate) fn build(&mut self, blueprint: &'a Blueprint, arena: &'a Arena<Node>) -> usize {
-        let (index, mut node) = (self.sites.len(), blueprint.node.clone());
+        let (index, mut node) = (self.hosts.len(), blueprint.node.clone());
         node.meta.name = format!("new {} #{}", node.meta.name, index - self.real + 1).into();
         let labels = node.meta.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
         node.meta.labels =
@@ -55,15 +55,15 @@ impl<'a> Simulator<'a> {
                 domains.entry(value).or_default().push(index);
             }
         }
-        self.sites.push(Site { ports: &blueprint.ports, is_new: true, ..Site::of(node) });
+        self.hosts.push(NodeInfo { ports: &blueprint.ports, is_new: true, ..NodeInfo::of(node) });
         index
     }
 
-    /// Takes away the sites from this one on. They must be empty.
+    /// Takes away the hosts from this one on. They must be empty.
     pub(super) fn demolish(&mut self, first: usize) {
-        for site in self.sites.drain(first..).rev() {
+        for host in self.hosts.drain(first..).rev() {
             for (key, domains) in &mut self.domains {
-                let Some(value) = site.node.meta.labels.get(key) else { continue };
+                let Some(value) = host.node.meta.labels.get(key) else { continue };
                 if domains.get_mut(value).is_some_and(|it| it.pop().is_some() && it.is_empty()) {
                     domains.remove(value);
                 }
@@ -71,15 +71,15 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    /// Lets pods go to these sites, or not.
-    pub(crate) fn open(&mut self, sites: impl IntoIterator<Item = usize>, is_open: bool) {
-        sites.into_iter().for_each(|site| self.sites[site].is_shut = !is_open);
+    /// Lets pods go to these hosts, or not.
+    pub(crate) fn open(&mut self, hosts: impl IntoIterator<Item = usize>, is_open: bool) {
+        hosts.into_iter().for_each(|host| self.hosts[host].is_shut = !is_open);
     }
 
     /// Says that a node has just been launched, and whether it can take pods yet.
-    pub(crate) fn welcome(&mut self, node: &str, is_open: bool) {
-        if let Some(site) = self.site_of(node) {
-            (self.sites[site].is_new, self.sites[site].is_shut) = (true, !is_open);
+    pub(crate) fn note_launched(&mut self, node: &str, is_open: bool) {
+        if let Some(host) = self.host_of(node) {
+            (self.hosts[host].is_new, self.hosts[host].is_shut) = (true, !is_open);
         }
     }
 
@@ -91,14 +91,14 @@ impl<'a> Simulator<'a> {
         blueprints: &[&'a Blueprint],
         arena: &'a Arena<Node>,
     ) -> Option<Attempt> {
-        let first = self.sites.len();
+        let first = self.hosts.len();
         for blueprint in blueprints {
             self.build(blueprint, arena);
         }
         let mut attempt = self.attempt_all(nodes, super::Effort::UntilOneIsStranded);
         attempt.built = Some(first);
         // Other nodes' drains do not wait for these.
-        let mut arrivals = self.sites[first..].iter().flat_map(|site| &site.residents);
+        let mut arrivals = self.hosts[first..].iter().flat_map(|host| &host.residents);
         let has_stranger = arrivals.any(|it| {
             self.pod_infos[*it].0.node.as_ref().is_some_and(|home| !nodes.contains(&home))
         });
@@ -106,7 +106,7 @@ impl<'a> Simulator<'a> {
             self.take_back(attempt);
             return None;
         }
-        self.open(first..self.sites.len(), false);
+        self.open(first..self.hosts.len(), false);
         Some(attempt)
     }
 
@@ -117,7 +117,7 @@ impl<'a> Simulator<'a> {
         let mounts = pods.iter().flat_map(|pod| self.storage.mounts(self.pod_info(*pod)).flatten());
         let mut mounts = mounts.peekable();
         mounts.peek()?;
-        let others = || self.sites[..self.real].iter().filter(|it| it.node.uid != node.uid);
+        let others = || self.hosts[..self.real].iter().filter(|it| it.node.uid != node.uid);
         let places = PLACES.as_flattened().iter().filter_map(|key| node.meta.labels.get(key));
         let places: Vec<_> = places.collect();
         let shared = node.meta.labels.iter().filter(|(key, value)| {
@@ -135,15 +135,15 @@ impl<'a> Simulator<'a> {
         blueprints: &[&'a Blueprint],
         arena: &'a Arena<Node>,
     ) -> Result<(), NoRoom> {
-        let (first, (pod_info, home)) = (self.sites.len(), self.pod_infos[pod]);
+        let (first, (pod_info, home)) = (self.hosts.len(), self.pod_infos[pod]);
         self.put(pod, None);
         for blueprint in blueprints {
             self.build(blueprint, arena);
         }
-        let sites = first..self.sites.len();
+        let hosts = first..self.hosts.len();
         let prospects = self.test_for(pod_info).and_then(|test| {
-            let fits = sites.clone().any(|site| test(site).is_none());
-            if fits { Ok(()) } else { Err(super::filters::no_room(sites.filter_map(test))) }
+            let fits = hosts.clone().any(|host| test(host).is_none());
+            if fits { Ok(()) } else { Err(super::filters::no_room(hosts.filter_map(test))) }
         });
         self.demolish(first);
         self.put(pod, home);

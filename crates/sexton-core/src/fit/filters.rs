@@ -1,7 +1,7 @@
 //! What stops a pod from going to a node, and which node it would go to.
 
+use super::host::NodeInfo;
 use super::neighbours::Neighbours;
-use super::site::Site;
 use super::storage::Mount;
 use super::{NoRoom, Obstacle, PodInfo};
 use super::{Simulator, UNCOUNTED};
@@ -27,16 +27,16 @@ impl<'a> Simulator<'a> {
     /// The nodes that a pod which is on none would fit on, the emptiest first.
     pub fn candidates(&self, pod_info: &'a PodInfo) -> Result<Vec<&'a Text>, NoRoom> {
         let test = self.test_for(pod_info)?;
-        let mut sites: Vec<_> = (0..self.sites.len()).filter(|it| test(*it).is_none()).collect();
-        if sites.is_empty() {
-            return Err(no_room((0..self.sites.len()).filter_map(test)));
+        let mut hosts: Vec<_> = (0..self.hosts.len()).filter(|it| test(*it).is_none()).collect();
+        if hosts.is_empty() {
+            return Err(no_room((0..self.hosts.len()).filter_map(test)));
         }
-        sites.sort_by_key(|site| Reverse(self.sites[*site].appeal));
-        Ok(sites.into_iter().map(|site| &self.sites[site].node.meta.name).collect())
+        hosts.sort_by_key(|host| Reverse(self.hosts[*host].appeal));
+        Ok(hosts.into_iter().map(|host| &self.hosts[host].node.meta.name).collect())
     }
 
     /// The first of those. Only a node that would beat the best so far is tested.
-    pub(super) fn best_site(
+    pub(super) fn best_host(
         &self,
         pod_info: &'a PodInfo,
         explains: bool,
@@ -45,23 +45,23 @@ impl<'a> Simulator<'a> {
         let test = self.test_with(pod_info, preempts)?;
         let mut best: Option<(usize, i64)> = None;
         let scores = self.opinions.get(&pod_info.key).map(|it| &it.scores);
-        for (index, Site { node, appeal, .. }) in self.sites.iter().enumerate() {
+        for (index, NodeInfo { node, appeal, .. }) in self.hosts.iter().enumerate() {
             let score = scores.and_then(|it| it.get(&node.meta.name)).copied().unwrap_or(0);
             let appeal = appeal.saturating_add(score.saturating_mul(APPEAL_PER_SCORE));
             if best.is_none_or(|(_, most)| appeal > most) && test(index).is_none() {
                 best = Some((index, appeal));
             }
         }
-        let no_room = || no_room((0..self.sites.len()).take_while(|_| explains).filter_map(test));
+        let no_room = || no_room((0..self.hosts.len()).take_while(|_| explains).filter_map(test));
         best.map(|(index, _)| index).ok_or_else(no_room)
     }
 
-    pub(super) fn fits_on(&self, pod_info: &'a PodInfo, site: usize) -> bool {
-        self.sites[site].obstacle(&pod_info.needs, false).is_none()
-            && self.test_for(pod_info).is_ok_and(|test| test(site).is_none())
+    pub(super) fn fits_on(&self, pod_info: &'a PodInfo, host: usize) -> bool {
+        self.hosts[host].obstacle(&pod_info.needs, false).is_none()
+            && self.test_for(pod_info).is_ok_and(|test| test(host).is_none())
     }
 
-    /// What says of each site why a pod cannot go there.
+    /// What says of each host why a pod cannot go there.
     pub(super) fn test_for(
         &self,
         pod_info: &'a PodInfo,
@@ -91,30 +91,30 @@ impl<'a> Simulator<'a> {
         let (first, last, opinion) = (first?, last?, self.opinions.get(&pod_info.key));
         let home = self.home_of(pod_info).map(|it| &it.platform);
         Ok(move |index: usize| {
-            let site = &self.sites[index];
-            (self.avoids_the_doomed && site.is_doomed)
+            let host = &self.hosts[index];
+            (self.avoids_due_nodes && host.is_to_be_replaced)
                 .then_some(Obstacle::Leaving)
-                .or_else(|| site.obstacle(&pod_info.needs, preempts))
-                .or_else(|| home?.obstacle(pod_info, &site.platform, site.node))
-                .or_else(|| self.port_obstacle(&pod_info.needs, site))
+                .or_else(|| host.obstacle(&pod_info.needs, preempts))
+                .or_else(|| home?.obstacle(pod_info, &host.platform, host.node))
+                .or_else(|| self.port_obstacle(&pod_info.needs, host))
                 .or_else(|| self.volume_obstacle(&mounts, index))
-                .or_else(|| first.obstacle(site.node).or_else(|| last.obstacle(site.node)))
-                .or_else(|| self.uncounted_obstacle(&pod_info.needs, site))
-                .or_else(|| opinion?.obstacle(&site.node.meta.name, site.is_new))
+                .or_else(|| first.obstacle(host.node).or_else(|| last.obstacle(host.node)))
+                .or_else(|| self.uncounted_obstacle(&pod_info.needs, host))
+                .or_else(|| opinion?.obstacle(&host.node.meta.name, host.is_new))
         })
     }
 
-    fn residents(&self, site: &Site<'a>) -> impl Iterator<Item = &'a PodInfo> {
-        site.residents.iter().map(|index| self.pod_infos[*index].0)
+    fn residents(&self, host: &NodeInfo<'a>) -> impl Iterator<Item = &'a PodInfo> {
+        host.residents.iter().map(|index| self.pod_infos[*index].0)
     }
 
     /// An extender answers for a pod as things stand, so its word is good for one pod to a node.
-    fn uncounted_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
+    fn uncounted_obstacle(&self, needs: &Needs, host: &NodeInfo<'a>) -> Option<Obstacle> {
         let is_promised = |name: &&Text| {
-            let is_moved = |it: &&PodInfo| it.node.as_ref() != Some(&site.node.meta.name);
+            let is_moved = |it: &&PodInfo| it.node.as_ref() != Some(&host.node.meta.name);
             needs.requests.get(name) > 0
-                && [0, UNCOUNTED].contains(&site.node.allocatable.get(name))
-                && self.residents(site).filter(is_moved).any(|it| it.needs.requests.get(name) > 0)
+                && [0, UNCOUNTED].contains(&host.node.allocatable.get(name))
+                && self.residents(host).filter(is_moved).any(|it| it.needs.requests.get(name) > 0)
         };
         let name = self.ignored.iter().find(is_promised)?;
         Some(Obstacle::Extender(
@@ -122,19 +122,19 @@ impl<'a> Simulator<'a> {
         ))
     }
 
-    fn port_obstacle(&self, needs: &Needs, site: &Site<'a>) -> Option<Obstacle> {
-        let taken = || self.residents(site).flat_map(|pod| &pod.needs.host_ports).chain(site.ports);
+    fn port_obstacle(&self, needs: &Needs, host: &NodeInfo<'a>) -> Option<Obstacle> {
+        let taken = || self.residents(host).flat_map(|pod| &pod.needs.host_ports).chain(host.ports);
         let clash =
             needs.host_ports.iter().find(|own| taken().any(|other| own.clashes_with(other)));
         clash.map(|it| Obstacle::HostPort(it.port))
     }
 
     fn volume_obstacle(&self, mounts: &[Mount<'a>], index: usize) -> Option<Obstacle> {
-        let site = &self.sites[index];
+        let host = &self.hosts[index];
         mounts.iter().find_map(|Mount { key, claim, volume, .. }| {
             let users = self.claimants.get(key).into_iter().flatten();
             let mut elsewhere = users.filter_map(|it| self.pod_infos[*it].1);
-            if !volume.reaches(&site.node.meta) {
+            if !volume.reaches(&host.node.meta) {
                 return Some(Obstacle::VolumeTopology(key.name.clone()));
             }
             // The scheduler does not mind the second, and the pod would then never start.
@@ -143,7 +143,7 @@ impl<'a> Simulator<'a> {
             {
                 return Some(Obstacle::ClaimInUse(key.name.clone()));
             }
-            let place = (site.node.meta.name.clone(), volume.driver.clone()?);
+            let place = (host.node.meta.name.clone(), volume.driver.clone()?);
             // A node that does not exist yet has no CSINode to tell by.
             let drivers = self
                 .storage
@@ -157,7 +157,7 @@ impl<'a> Simulator<'a> {
             }
             let limit = self.storage.limits.get(&place)?;
             let theirs: Vec<_> =
-                self.residents(site).flat_map(|pod| self.storage.mounts(pod).flatten()).collect();
+                self.residents(host).flat_map(|pod| self.storage.mounts(pod).flatten()).collect();
             let of_driver =
                 theirs.iter().chain(mounts).filter(|it| it.volume.driver == volume.driver);
             let attached = self.storage.attached.get(&place).into_iter().flatten();

@@ -2,40 +2,40 @@
 //!
 //! It follows kube-scheduler's filters, and wherever it departs from them it says "does not fit".
 //! Scoring plays no part: a destination is one that works, not a prediction.
-//! Nodes that do not exist yet can be added from blueprints, and `outfit` chooses which.
+//! Nodes that do not exist yet can be added from blueprints, and `provision` chooses which.
 
 mod blueprint;
 mod extenders;
 mod filters;
 mod fleet;
-mod ground;
+mod host;
 mod local;
 mod moves;
 mod neighbours;
 mod obstacle;
 mod opinion;
-mod outfit;
 mod packing;
 mod platform;
 mod pod_info;
+mod pods;
+mod provision;
 mod simulator;
-mod site;
 mod storage;
 
 pub(crate) use blueprint::{Blueprint, Stocks};
 pub use extenders::{Extenders, Subject};
 pub(crate) use fleet::is_taken_by_another;
 pub use fleet::{Fleet, Part};
-pub use ground::Ground;
 pub(crate) use moves::{Attempt, Effort, Move};
+pub use pods::PodInfos;
 
+pub(crate) use host::Departure;
 pub use obstacle::{NoRoom, Obstacle};
 pub use opinion::Opinion;
-pub(crate) use outfit::Choice;
 pub use platform::Platform;
 pub use pod_info::{PodInfo, Standing};
+pub(crate) use provision::Choice;
 pub use simulator::Simulator;
-pub(crate) use site::Departure;
 pub use storage::{Attachment, Claim, Class, Storage, StorageObject, Volume};
 
 pub(crate) use simulator::UNCOUNTED;

@@ -26,11 +26,11 @@ pub(crate) enum Effort {
 #[derive(Default)]
 pub(crate) struct Attempt {
     pub(crate) moves: Vec<Move>,
-    /// Each site, and whether it was leaving already.
-    pub(super) sites: Vec<(usize, bool)>,
+    /// Each host, and whether it was leaving already.
+    pub(super) hosts: Vec<(usize, bool)>,
     /// Each pod that it touched, and where that was.
     pub(super) before: Vec<(usize, Option<usize>)>,
-    /// The first of the sites that it added.
+    /// The first of the hosts that it added.
     pub(super) built: Option<usize>,
 }
 
@@ -44,17 +44,18 @@ impl Attempt {
 
 impl Simulator<'_> {
     /// Makes a node the last choice of every pod.
-    pub(crate) fn shun(&mut self, node: &str, is_doomed: bool) {
-        if let Some(site) = self.site_of(node) {
-            (self.sites[site].is_due, self.sites[site].is_doomed) = (true, is_doomed);
-            self.sites[site].rate();
+    pub(crate) fn deprioritize(&mut self, node: &str, is_to_be_replaced: bool) {
+        if let Some(host) = self.host_of(node) {
+            (self.hosts[host].is_due, self.hosts[host].is_to_be_replaced) =
+                (true, is_to_be_replaced);
+            self.hosts[host].rate();
         }
     }
 
     /// Says why a node would be emptied.
     pub(crate) fn set_departure(&mut self, node: &str, departure: Departure) {
-        if let Some(site) = self.site_of(node) {
-            self.sites[site].departure = departure;
+        if let Some(host) = self.host_of(node) {
+            self.hosts[host].departure = departure;
         }
     }
 
@@ -64,24 +65,24 @@ impl Simulator<'_> {
         let (pod_info, from) = self.pod_infos[index];
         self.put(index, None);
         let mut assumed = Vec::new();
-        if let Some(site) = from {
-            let suitors: Vec<_> = self
+        if let Some(host) = from {
+            let waiting_pods: Vec<_> = self
                 .unplaced
                 .iter()
                 .map(|it| self.pod_info(*it))
-                .filter(|it| self.fits_on(it, site))
+                .filter(|it| self.fits_on(it, host))
                 .collect();
-            for other in (0..self.pod_infos.len()).take_while(|_| !suitors.is_empty()) {
+            for other in (0..self.pod_infos.len()).take_while(|_| !waiting_pods.is_empty()) {
                 let (waiting, place) = self.pod_infos[other];
-                let is_a_suitor = place.is_none()
+                let is_waiting = place.is_none()
                     && waiting.node.is_none()
-                    && suitors.iter().any(|it| it.is_like(waiting));
-                if is_a_suitor && self.assume_on(other, [site]).is_some() {
+                    && waiting_pods.iter().any(|it| it.is_like(waiting));
+                if is_waiting && self.assume_on(other, [host]).is_some() {
                     assumed.push(other);
                 }
             }
         }
-        let best = self.best_site(pod_info, true, false);
+        let best = self.best_host(pod_info, true, false);
         if best.is_err() {
             for other in assumed {
                 self.put(other, None);
@@ -92,13 +93,13 @@ impl Simulator<'_> {
     }
 
     fn has_placeholders(&self) -> bool {
-        self.sites.iter().any(|site| site.yielded.get("pods") > 0)
+        self.hosts.iter().any(|host| host.yielded.get("pods") > 0)
     }
 
     /// Marks a node as leaving, and moves nothing yet.
     pub(crate) fn close(&mut self, node: &str) {
-        if let Some(site) = self.site_of(node) {
-            self.sites[site].is_leaving = true;
+        if let Some(host) = self.host_of(node) {
+            self.hosts[host].is_leaving = true;
         }
     }
 
@@ -121,40 +122,40 @@ impl Simulator<'_> {
         (0..self.pod_infos.len()).filter(is_unplaced).collect()
     }
 
-    /// Moves a pod to the first of these sites that it fits on, and says which that was.
+    /// Moves a pod to the first of these hosts that it fits on, and says which that was.
     pub(crate) fn assume_on(
         &mut self,
         pod: usize,
-        sites: impl IntoIterator<Item = usize>,
+        hosts: impl IntoIterator<Item = usize>,
     ) -> Option<usize> {
         let (pod_info, from) = self.pod_infos[pod];
         self.put(pod, None);
         let test = self.test_for(pod_info).ok();
-        let site = test.and_then(|test| sites.into_iter().find(|site| test(*site).is_none()));
-        self.put(pod, site.or(from));
-        site
+        let host = test.and_then(|test| hosts.into_iter().find(|host| test(*host).is_none()));
+        self.put(pod, host.or(from));
+        host
     }
 
     /// The pods that would have to move and are still on a node that is being emptied.
     pub(crate) fn left_on(&self, node: &str) -> Vec<usize> {
-        self.site_of(node).into_iter().flat_map(|site| self.movable(site)).collect()
+        self.host_of(node).into_iter().flat_map(|host| self.movable(host)).collect()
     }
 
     /// A waiting pod that fits nowhere, and that would fit on this leaving node if it stayed.
-    pub(crate) fn suitor(&mut self, node: &str) -> Option<PodKey> {
-        let site = self.site_of(node)?;
-        let was_leaving = std::mem::replace(&mut self.sites[site].is_leaving, false);
+    pub(crate) fn waiting_pod(&mut self, node: &str) -> Option<PodKey> {
+        let host = self.host_of(node)?;
+        let was_leaving = std::mem::replace(&mut self.hosts[host].is_leaving, false);
         let mut unplaced = self.unplaced.iter().map(|it| self.pod_infos[*it].0);
-        let suitor =
-            unplaced.find(|pod_info| self.fits_on(pod_info, site)).map(|it| it.key.clone());
-        self.sites[site].is_leaving = was_leaving;
-        suitor
+        let waiting_pod =
+            unplaced.find(|pod_info| self.fits_on(pod_info, host)).map(|it| it.key.clone());
+        self.hosts[host].is_leaving = was_leaving;
+        waiting_pod
     }
 
     /// Moves the pods of several nodes as far as they go, the largest of them all first.
     pub(crate) fn rehouse<'n>(&mut self, nodes: impl Iterator<Item = &'n Text>) -> Vec<Move> {
-        let sites: Vec<_> = nodes.filter_map(|node| self.site_of(node)).collect();
-        let pods = sites.into_iter().flat_map(|site| self.movable(site)).collect();
+        let hosts: Vec<_> = nodes.filter_map(|node| self.host_of(node)).collect();
+        let pods = hosts.into_iter().flat_map(|host| self.movable(host)).collect();
         self.relocate(pods, Effort::EveryPod)
     }
 
@@ -166,29 +167,29 @@ impl Simulator<'_> {
 
     /// The same for several nodes that leave together.
     pub(crate) fn attempt_all(&mut self, nodes: &[impl AsRef<str>], effort: Effort) -> Attempt {
-        let from: Vec<_> = nodes.iter().filter_map(|node| self.site_of(node.as_ref())).collect();
-        let close = |it: &usize| (*it, std::mem::replace(&mut self.sites[*it].is_leaving, true));
-        let sites = from.iter().map(close).collect();
+        let from: Vec<_> = nodes.iter().filter_map(|node| self.host_of(node.as_ref())).collect();
+        let close = |it: &usize| (*it, std::mem::replace(&mut self.hosts[*it].is_leaving, true));
+        let hosts = from.iter().map(close).collect();
         let is_unsettled = |pod: &usize| {
-            from.iter().all(|site| self.pod_infos[*pod].1 != Some(*site))
-                && from.iter().any(|site| self.depends_on(*pod, *site))
+            from.iter().all(|host| self.pod_infos[*pod].1 != Some(*host))
+                && from.iter().any(|host| self.depends_on(*pod, *host))
         };
         let unsettled: Vec<_> = self.dependants.iter().copied().filter(is_unsettled).collect();
-        let own = from.iter().flat_map(|site| self.movable(*site));
+        let own = from.iter().flat_map(|host| self.movable(*host));
         let pods: Vec<_> = own.chain(unsettled.iter().copied()).collect();
         let before = pods.iter().map(|it| (*it, self.pod_infos[*it].1)).collect();
         for pod in unsettled {
-            let (pod_info, site) = self.pod_infos[pod];
-            self.berths.extend(site.filter(|it| self.sites[*it].is_shut).map(|site| (pod, site)));
-            self.put(pod, pod_info.node.as_ref().and_then(|home| self.site_of(home)));
+            let (pod_info, host) = self.pod_infos[pod];
+            self.places.extend(host.filter(|it| self.hosts[*it].is_shut).map(|host| (pod, host)));
+            self.put(pod, pod_info.node.as_ref().and_then(|home| self.host_of(home)));
         }
         let moves = self.relocate(pods, effort);
-        self.berths.clear();
-        Attempt { moves, sites, before, built: None }
+        self.places.clear();
+        Attempt { moves, hosts, before, built: None }
     }
 
-    fn movable(&self, site: usize) -> impl Iterator<Item = usize> {
-        let residents = self.sites[site].residents.iter().copied();
+    fn movable(&self, host: usize) -> impl Iterator<Item = usize> {
+        let residents = self.hosts[host].residents.iter().copied();
         residents.filter(|it| {
             !self.pod_infos[*it].0.is_fixture() && !self.pod_infos[*it].0.is_terminating
         })
@@ -227,14 +228,14 @@ impl Simulator<'_> {
     }
 
     /// Undoes the latest attempt.
-    pub(crate) fn take_back(&mut self, Attempt { sites, before, built, .. }: Attempt) {
-        for (site, was_leaving) in sites {
-            self.sites[site].is_leaving = was_leaving;
+    pub(crate) fn take_back(&mut self, Attempt { hosts, before, built, .. }: Attempt) {
+        for (host, was_leaving) in hosts {
+            self.hosts[host].is_leaving = was_leaving;
         }
-        for (pod, site) in before {
-            self.put(pod, site);
+        for (pod, host) in before {
+            self.put(pod, host);
         }
-        self.demolish(built.unwrap_or(self.sites.len()));
+        self.demolish(built.unwrap_or(self.hosts.len()));
     }
 
     /// Whether a pod that fits nowhere may do so once others have moved.
@@ -243,10 +244,10 @@ impl Simulator<'_> {
         !(needs.affinity.is_empty() && needs.spread.is_empty() && needs.claims.is_empty())
     }
 
-    /// Whether a pod's affinity or spread could stop holding when this site is emptied.
-    fn depends_on(&self, pod: usize, site: usize) -> bool {
+    /// Whether a pod's affinity or spread could stop holding when this host is emptied.
+    fn depends_on(&self, pod: usize, host: usize) -> bool {
         let PodInfo { key, needs, .. } = self.pod_infos[pod].0;
-        let residents = || self.sites[site].residents.iter().map(|it| self.pod_infos[*it].0);
+        let residents = || self.hosts[host].residents.iter().map(|it| self.pod_infos[*it].0);
         let counts_any = |selector: &Option<crate::model::Selector>| {
             selector.iter().any(|selector| residents().any(|it| selector.matches(&it.labels)))
         };
@@ -258,25 +259,25 @@ impl Simulator<'_> {
 
     /// Moves a pod to the emptiest node that it fits on, or else leaves it where it is.
     fn assume(&mut self, index: usize, effort: Effort) -> Result<Text, NoRoom> {
-        if let Some(berth) = self.berths.get(&index).copied() {
-            self.open([berth], true);
-            let assumed = self.assume_on(index, [berth]);
-            self.open([berth], false);
+        if let Some(place) = self.places.get(&index).copied() {
+            self.open([place], true);
+            let assumed = self.assume_on(index, [place]);
+            self.open([place], false);
             if assumed.is_some() {
-                return Ok(self.sites[berth].node.meta.name.clone());
+                return Ok(self.hosts[place].node.meta.name.clone());
             }
         }
         let (pod_info, from) = self.pod_infos[index];
         self.put(index, None);
         let explains = effort != Effort::EveryPodUnexplained;
         let departure = self.home_of(pod_info).map_or(Departure::Surplus, |it| it.departure);
-        let mut best = self.best_site(pod_info, explains, false);
+        let mut best = self.best_host(pod_info, explains, false);
         if best.is_err()
             && departure > Departure::Surplus
             && pod_info.preempts
             && self.has_placeholders()
         {
-            best = self.best_site(pod_info, explains, true);
+            best = self.best_host(pod_info, explains, true);
         }
         self.put(index, best.as_ref().ok().copied().or(from));
         let may_wait = departure
@@ -285,7 +286,7 @@ impl Simulator<'_> {
                 Standing::Down => Departure::Repair,
                 Standing::Serving | Standing::Fixture => Departure::Regardless,
             };
-        best.map(|site| self.sites[site].node.meta.name.clone())
+        best.map(|host| self.hosts[host].node.meta.name.clone())
             .map_err(|why| if may_wait { NoRoom::Accepted(why.into()) } else { why })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::host::NodeInfo;
 use super::simulator::Simulator;
-use super::site::Site;
 use super::{Obstacle, PodInfo};
 use crate::model::{Labels, Node, PodTerm, Spread};
 use crate::text::Text;
@@ -64,13 +64,13 @@ impl<'a> Neighbours<'a> {
             }
             let attracts = selects_all(other)?;
             let is_relevant = attracts || !keys.is_empty();
-            for (pod, site) in cluster.placed(cohort, with_leaving).take_while(|_| is_relevant) {
-                repelling.extend(keys.iter().filter_map(|key| domain(site.node, key)));
+            for (pod, host) in cluster.placed(cohort, with_leaving).take_while(|_| is_relevant) {
+                repelling.extend(keys.iter().filter_map(|key| domain(host.node, key)));
                 let terms = needs.affinity.iter().filter(|_| attracts);
-                for near in terms.filter_map(|term| domain(site.node, &term.topology_key)) {
+                for near in terms.filter_map(|term| domain(host.node, &term.topology_key)) {
                     has_kin = true;
                     // One that is about to go is nothing to stay near.
-                    attracting.extend((!pod.is_terminating && !site.is_leaving).then_some(near));
+                    attracting.extend((!pod.is_terminating && !host.is_leaving).then_some(near));
                 }
             }
         }
@@ -119,12 +119,12 @@ impl<'a> Crowding<'a> {
         with_leaving: bool,
     ) -> Self {
         let needs = &pod_info.needs;
-        let value = |site: &Site<'a>| {
-            let node = site.node;
+        let value = |host: &NodeInfo<'a>| {
+            let node = host.node;
             let counts =
                 needs.spread.iter().all(|it| node.meta.labels.get(&it.topology_key).is_some())
                     && (!spread.honours_affinity || needs.allows(&node.meta))
-                    && (!spread.honours_taints || site.is_tolerated_for_now(needs));
+                    && (!spread.honours_taints || host.is_tolerated_for_now(needs));
             node.meta.labels.get(&spread.topology_key).filter(|_| counts)
         };
         let mut counts = HashMap::new();
@@ -136,17 +136,17 @@ impl<'a> Crowding<'a> {
         {
             let staying =
                 cluster.placed(cohort, with_leaving).filter(|(pod, _)| !pod.is_terminating);
-            for value in staying.filter_map(|(_, site)| value(site)) {
+            for value in staying.filter_map(|(_, host)| value(host)) {
                 *counts.entry(value).or_default() += 1;
             }
         }
-        let is_empty = |name: &Text, sites: &[usize]| {
+        let is_empty = |name: &Text, hosts: &[usize]| {
             !counts.contains_key(name)
-                && sites.iter().any(|it| value(&cluster.sites[*it]).is_some())
+                && hosts.iter().any(|it| value(&cluster.hosts[*it]).is_some())
         };
-        let has_an_empty_one = match cluster.sites_by(&spread.topology_key) {
-            Some(domains) => domains.iter().any(|(name, sites)| is_empty(name, sites)),
-            None => cluster.sites.iter().filter_map(value).any(|name| !counts.contains_key(name)),
+        let has_an_empty_one = match cluster.hosts_by(&spread.topology_key) {
+            Some(domains) => domains.iter().any(|(name, hosts)| is_empty(name, hosts)),
+            None => cluster.hosts.iter().filter_map(value).any(|name| !counts.contains_key(name)),
         };
         let is_even = !has_an_empty_one && counts.len() >= spread.min_domains;
         let least = counts.values().min().copied().filter(|_| is_even).unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::site::{Site, hard_taint};
+use super::host::{NodeInfo, hard_taint};
 use super::{Obstacle, Platform};
 use crate::model::marks::LEAVING_TAINT;
 use crate::model::{Labels, Needs, Node, PodKey};
@@ -50,7 +50,7 @@ impl PodInfo {
 impl Needs {
     /// What keeps it off a node, however much room that has.
     pub(crate) fn is_kept_off(&self, node: &Node) -> Option<Obstacle> {
-        Site::of(node).bars(self)
+        NodeInfo::of(node).bars(self)
     }
 
     /// Whether the taint of a leaving node does not keep it off.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::host::{NodeInfo, PODS};
 use super::neighbours::Cohort;
-use super::site::{PODS, Site};
 use super::{Opinion, PodInfo, Standing, Storage};
 use crate::model::{Labels, Node, PodKey, Resources, Spread};
 use crate::text::Text;
@@ -11,17 +11,17 @@ use crate::text::Text;
 /// What a node has of a resource that only an extender counts.
 pub(crate) const UNCOUNTED: i64 = i64::MAX / 2;
 
-/// The sites that have each value of one label.
+/// The hosts that have each value of one label.
 pub(super) type Domains<'a> = BTreeMap<&'a Text, Vec<usize>>;
 
 /// The cluster as it would be after the moves made so far.
 #[derive(Debug, Clone)]
 pub struct Simulator<'a> {
     /// The nodes that exist, by name, and then those that do not.
-    pub(super) sites: Vec<Site<'a>>,
+    pub(super) hosts: Vec<NodeInfo<'a>>,
     pub(super) real: usize,
     /// No pod may go to a node that is due to be replaced.
-    pub(crate) avoids_the_doomed: bool,
+    pub(crate) avoids_due_nodes: bool,
     /// New nodes are chosen quickly, since all that is asked is whether there are any.
     pub(crate) is_sketching: bool,
     pub(super) opinions: HashMap<&'a PodKey, &'a Opinion>,
@@ -29,12 +29,12 @@ pub struct Simulator<'a> {
     pub(super) ignored: &'a [Text],
     pub(super) namespaces: &'a HashMap<Text, Labels>,
     pub(super) storage: &'a Storage,
-    /// Each pod, with the site that it is on.
+    /// Each pod, with the host that it is on.
     pub(super) pod_infos: Vec<(&'a PodInfo, Option<usize>)>,
     /// The moved pods whose places depend on where other pods are.
     pub(super) dependants: BTreeSet<usize>,
     /// While those are moved again: the successors that are shut to all but them.
-    pub(super) berths: HashMap<usize, usize>,
+    pub(super) places: HashMap<usize, usize>,
     /// One of each run of alike pods that are waiting for a node and fit on none.
     pub(super) unplaced: Vec<usize>,
     cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
@@ -46,10 +46,10 @@ pub struct Simulator<'a> {
     pub(super) claimants: HashMap<&'a PodKey, Vec<usize>>,
 }
 
-fn domains_of<'a>(sites: &[Site<'a>], key: &str) -> Domains<'a> {
+fn domains_of<'a>(hosts: &[NodeInfo<'a>], key: &str) -> Domains<'a> {
     let mut domains = Domains::new();
-    for (index, site) in sites.iter().enumerate() {
-        if let Some(value) = site.node.meta.labels.get(key) {
+    for (index, host) in hosts.iter().enumerate() {
+        if let Some(value) = host.node.meta.labels.get(key) {
             domains.entry(value).or_default().push(index);
         }
     }
@@ -64,21 +64,21 @@ impl<'a> Simulator<'a> {
         storage: &'a Storage,
         namespaces: &'a HashMap<Text, Labels>,
     ) -> Self {
-        let mut sites: Vec<_> = nodes.into_iter().map(Site::of).collect();
-        sites.sort_by_key(|site| &site.node.meta.name);
+        let mut hosts: Vec<_> = nodes.into_iter().map(NodeInfo::of).collect();
+        hosts.sort_by_key(|host| &host.node.meta.name);
         let (cohorts, repellent, domains, claimants, dependants, unplaced) = Default::default();
         let mut simulator = Self {
-            real: sites.len(),
-            avoids_the_doomed: false,
+            real: hosts.len(),
+            avoids_due_nodes: false,
             is_sketching: false,
             opinions: HashMap::new(),
             ignored: &[],
-            sites,
+            hosts,
             namespaces,
             storage,
             pod_infos: Vec::new(),
             dependants,
-            berths: HashMap::new(),
+            places: HashMap::new(),
             unplaced,
             cohorts,
             repellent,
@@ -115,10 +115,10 @@ impl<'a> Simulator<'a> {
                 simulator
                     .domains
                     .entry(topology_key)
-                    .or_insert_with(|| domains_of(&simulator.sites, topology_key));
+                    .or_insert_with(|| domains_of(&simulator.hosts, topology_key));
             }
             simulator.pod_infos.push((pod_info, None));
-            simulator.put(index, pod_info.node.as_ref().and_then(|node| simulator.site_of(node)));
+            simulator.put(index, pod_info.node.as_ref().and_then(|node| simulator.host_of(node)));
         }
         simulator
     }
@@ -127,9 +127,9 @@ impl<'a> Simulator<'a> {
     /// counts those that its node lists.
     pub(crate) fn heed(&mut self, opinions: HashMap<&'a PodKey, &'a Opinion>, ignored: &'a [Text]) {
         (self.opinions, self.ignored) = (opinions, ignored);
-        for site in &mut self.sites {
-            for name in ignored.iter().filter(|it| site.node.allocatable.get(it) == 0) {
-                site.free.set(name, UNCOUNTED);
+        for host in &mut self.hosts {
+            for name in ignored.iter().filter(|it| host.node.allocatable.get(it) == 0) {
+                host.free.set(name, UNCOUNTED);
             }
         }
     }
@@ -138,43 +138,43 @@ impl<'a> Simulator<'a> {
         self.pod_infos[index].0
     }
 
-    pub(super) fn site_of(&self, node: &str) -> Option<usize> {
-        self.sites[..self.real].binary_search_by_key(&node, |site| &site.node.meta.name).ok()
+    pub(super) fn host_of(&self, node: &str) -> Option<usize> {
+        self.hosts[..self.real].binary_search_by_key(&node, |host| &host.node.meta.name).ok()
     }
 
-    /// The site that a pod is bound to.
-    pub(super) fn home_of(&self, pod_info: &PodInfo) -> Option<&Site<'a>> {
-        Some(&self.sites[self.site_of(pod_info.node.as_ref()?)?])
+    /// The host that a pod is bound to.
+    pub(super) fn home_of(&self, pod_info: &PodInfo) -> Option<&NodeInfo<'a>> {
+        Some(&self.hosts[self.host_of(pod_info.node.as_ref()?)?])
     }
 
-    /// Takes a pod off its site, if it is on one, and puts it on this.
+    /// Takes a pod off its host, if it is on one, and puts it on this.
     pub(super) fn put(&mut self, index: usize, to: Option<usize>) {
         let (pod_info, from) = self.pod_infos[index];
         self.pod_infos[index].1 = to;
         let is_away =
-            to.is_some_and(|to| pod_info.node.as_ref() != Some(&self.sites[to].node.meta.name));
+            to.is_some_and(|to| pod_info.node.as_ref() != Some(&self.hosts[to].node.meta.name));
         if is_away && !(pod_info.needs.affinity.is_empty() && pod_info.needs.spread.is_empty()) {
             self.dependants.insert(index);
         } else {
             self.dependants.remove(&index);
         }
-        for (site, arrives) in [(from, false), (to, true)] {
-            let Some(site) = site.map(|site| &mut self.sites[site]) else { continue };
+        for (host, arrives) in [(from, false), (to, true)] {
+            let Some(host) = host.map(|host| &mut self.hosts[host]) else { continue };
 
-            site.free.set(&PODS, site.free.get(&PODS) + if arrives { -1 } else { 1 });
+            host.free.set(&PODS, host.free.get(&PODS) + if arrives { -1 } else { 1 });
             if pod_info.standing == Standing::Placeholder {
-                site.yielded.set(&PODS, site.yielded.get(&PODS) + if arrives { 1 } else { -1 });
+                host.yielded.set(&PODS, host.yielded.get(&PODS) + if arrives { 1 } else { -1 });
                 let change = if arrives { Resources::add } else { Resources::subtract };
-                change(&mut site.yielded, &pod_info.needs.requests);
+                change(&mut host.yielded, &pod_info.needs.requests);
             }
             if arrives {
-                site.free.subtract(&pod_info.needs.requests);
-                site.residents.push(index);
+                host.free.subtract(&pod_info.needs.requests);
+                host.residents.push(index);
             } else {
-                site.free.add(&pod_info.needs.requests);
-                site.residents.retain(|other| *other != index);
+                host.free.add(&pod_info.needs.requests);
+                host.residents.retain(|other| *other != index);
             }
-            site.rate();
+            host.rate();
         }
     }
 
@@ -193,8 +193,8 @@ impl<'a> Simulator<'a> {
         named.iter().flat_map(|namespace| self.cohorts_in(namespace)).chain(others).collect()
     }
 
-    /// Each value of a label that some pod spreads by, with the sites that have it.
-    pub(super) fn sites_by(&self, key: &Text) -> Option<&Domains<'a>> {
+    /// Each value of a label that some pod spreads by, with the hosts that have it.
+    pub(super) fn hosts_by(&self, key: &Text) -> Option<&Domains<'a>> {
         self.domains.get(key)
     }
 
@@ -207,11 +207,11 @@ impl<'a> Simulator<'a> {
         &self,
         cohort: &Cohort<'a>,
         with_leaving: bool,
-    ) -> impl Iterator<Item = (&'a PodInfo, &Site<'a>)> {
+    ) -> impl Iterator<Item = (&'a PodInfo, &NodeInfo<'a>)> {
         let placed = cohort
             .members
             .iter()
-            .filter_map(|it| Some((self.pod_infos[*it].0, &self.sites[self.pod_infos[*it].1?])));
-        placed.filter(move |(pod, site)| with_leaving || !site.is_leaving || pod.is_fixture())
+            .filter_map(|it| Some((self.pod_infos[*it].0, &self.hosts[self.pod_infos[*it].1?])));
+        placed.filter(move |(pod, host)| with_leaving || !host.is_leaving || pod.is_fixture())
     }
 }

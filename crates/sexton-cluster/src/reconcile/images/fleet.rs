@@ -19,17 +19,17 @@ pub(crate) struct Fleet {
     pub(super) jobs: Table<WorkerJob>,
     pods: Table<WorkerPod>,
     /// The reports of pods that have been deleted since the last round, by Job.
-    pub(super) last_words: HashMap<Text, Report>,
+    pub(super) last_reports: HashMap<Text, Report>,
 }
 
 impl Fleet {
     /// Returns whether anything changed.
     pub(super) fn apply_pods(&mut self, update: Update<WorkerPod>) -> bool {
         if let Update::Deleted((_, (job, PodState::Ended(Ending::Reported(report)))), _) = &update {
-            if self.last_words.len() >= MOST_LAST_REPORTS {
-                self.last_words.clear();
+            if self.last_reports.len() >= MOST_LAST_REPORTS {
+                self.last_reports.clear();
             }
-            self.last_words.insert(job.clone(), report.clone());
+            self.last_reports.insert(job.clone(), report.clone());
         }
         self.pods.apply(update)
     }

@@ -25,7 +25,7 @@ use tokio::time::Instant;
 
 use self::fleet::Fleet;
 pub use self::lists::serve_image_lists;
-use self::round::{Brief, Rounds, Summary};
+use self::round::{RoundInputs, Rounds, Summary};
 
 use self::usage::{Usage, UsageReport};
 use crate::pace::{Pace, has_come, instant_of};
@@ -155,19 +155,19 @@ impl ImageRuns {
         let usage = self.usage_report(cluster, now);
         let Some(fleet) = &mut self.fleet else { return };
         let Some(mut rounds) = self.rounds.take() else { return };
-        let brief = Brief {
+        let inputs = RoundInputs {
             stamp: self.api.stamp(now),
             policies,
             budgets: budgets.map(<[_]>::to_vec),
             pause: pause.map(Option::<&_>::cloned).map_err(Into::into),
             nodes: fleet.nodes.items.clone(),
             workers: fleet.workers(),
-            last_words: std::mem::take(&mut fleet.last_words),
+            last_reports: std::mem::take(&mut fleet.last_reports),
             usage,
         };
         self.pace.begin();
         self.round.spawn(async move {
-            let summary = rounds.run(brief).await;
+            let summary = rounds.run(inputs).await;
             (rounds, summary)
         });
     }

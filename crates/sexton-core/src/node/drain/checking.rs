@@ -2,8 +2,8 @@
 
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
 use crate::model::marks::Marks;
-use crate::node::context::NodeContext;
-use crate::node::extenders::FOR_DRAINING;
+use crate::node::plan::context::NodeContext;
+use crate::node::plan::extenders::FOR_DRAINING;
 use crate::node::{Penalty, Stage};
 use crate::time::Duration;
 

@@ -6,7 +6,7 @@ use super::wave::Evictions;
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
 use crate::model::marks::Marks;
 use crate::model::{Pod, PodKey};
-use crate::node::occupant::{Wave, could_return, stuck_at};
+use crate::node::plan::occupant::{Wave, could_return, stuck_at};
 use crate::node::{Penalty, Role, Stage};
 use crate::pod::plan::is_frozen;
 use crate::time::{Duration, Time};

@@ -8,19 +8,20 @@ mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::books::Books;
+use crate::node::plan::budgets::NodeBudgets;
 
-use super::context::NodeContext;
-use super::ledger::Roll;
-use super::pool::Pool;
-use super::room::PlacementState;
-use super::{
-    Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
-    Setback, Stage, Target, capacity,
-};
 use crate::fit::Departure;
 use crate::model::marks::{LEAVING_TAINT, Marks};
 use crate::model::{Node, marks};
+use crate::node::launch;
+use crate::node::ledger::Roll;
+use crate::node::plan::context::NodeContext;
+use crate::node::plan::pool::Pool;
+use crate::node::plan::room::PlacementState;
+use crate::node::{
+    Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
+    Setback, Stage, Target,
+};
 use crate::pod::plan::Requests;
 
 use crate::text::Text;
@@ -93,7 +94,7 @@ pub struct Drains {
     pub next_change: Option<Time>,
 }
 
-/// The next step of each retirement. This is the part of [`plan`](super::plan) that chooses no node.
+/// The next step of each retirement. This is the part of [`plan`](crate::node::plan) that chooses no node.
 pub fn progress(inputs: Inputs<'_>) -> Drains {
     let context = NodeContext::new(inputs);
     survey(&context, &mut PlacementState::new(&context, None))
@@ -101,7 +102,7 @@ pub fn progress(inputs: Inputs<'_>) -> Drains {
 
 pub(super) fn survey<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Drains {
     let mut drains = survey_retirements(context, room);
-    capacity::survey(context, &mut drains);
+    launch::survey(context, &mut drains);
     drains
 }
 
@@ -113,7 +114,7 @@ fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
     let mut drain_planner = DrainPlanner {
         context,
         room,
-        books: Books::new(context),
+        budgets: NodeBudgets::new(context),
         requests: Requests::new(),
         handing_over: BTreeMap::new(),
         consults: BTreeSet::new(),
@@ -166,7 +167,7 @@ impl Underway<'_> {
 struct DrainPlanner<'r, 's> {
     context: &'s NodeContext<'s>,
     room: &'r mut PlacementState<'s>,
-    books: Books<'s>,
+    budgets: NodeBudgets<'s>,
     requests: Requests,
     /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
     handing_over: BTreeMap<Text, bool>,

@@ -4,9 +4,9 @@ use super::{DrainPlanner, Underway};
 use crate::model::marks;
 use crate::model::marks::LEAVING_TAINT;
 use crate::model::taken::Taken;
-use crate::node::books::Books;
-use crate::node::context::NodeContext;
-use crate::node::occupant::could_return;
+use crate::node::plan::budgets::NodeBudgets;
+use crate::node::plan::context::NodeContext;
+use crate::node::plan::occupant::could_return;
 use crate::node::{HoldReason, Penalty, Reason, Setback, Succession};
 use crate::pod::plan::pdb_blocker;
 use crate::pod::policy::Action;
@@ -27,8 +27,8 @@ impl<'s> DrainPlanner<'_, 's> {
         }
         // The scheduler may have placed the pods otherwise than the plan did, and left one out.
         let is_surplus = retirement.reason.is_of_surplus() && self.context.blind_spot.is_none();
-        let suitor = is_surplus.then(|| self.room.suitor(node)).flatten()?;
-        Some(Setback { why: suitor.to_string(), penalty: Some(Penalty::Node) })
+        let waiting_pod = is_surplus.then(|| self.room.waiting_pod(node)).flatten()?;
+        Some(Setback { why: waiting_pod.to_string(), penalty: Some(Penalty::Node) })
     }
 
     fn change_of_mind(&self, Underway { retirement, node, pool }: Underway<'s>) -> Option<String> {
@@ -88,8 +88,8 @@ impl<'s> DrainPlanner<'_, 's> {
             .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(HoldReason::NotReady))
             .or_else(|| pool.stoppage(retirement.reason))
             .or_else(|| context.unfenced(node, pool.policy))
-            .or_else(|| Books::invalid(context, node).map(HoldReason::Protected))
-            .or_else(|| self.books.freeze(node, retirement.reason))
+            .or_else(|| NodeBudgets::invalid(context, node).map(HoldReason::Protected))
+            .or_else(|| self.budgets.freeze(node, retirement.reason))
             .or_else(|| {
                 context.pool_backoff(pool.policy).filter(|_| retirement.stage.precedes_hand_over())
             })

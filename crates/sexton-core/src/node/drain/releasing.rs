@@ -1,7 +1,7 @@
 //! Handing a node to its provider, and giving up without undoing what the provider may have done.
 
 use super::{DrainPlanner, Next, Step, Underway, back_out, wait};
-use crate::node::capacity::contested;
+use crate::node::launch::contested;
 use crate::node::{HoldReason, Penalty, Retirement, Setback, Shrink, Stage, Target};
 use crate::pod::plan::Blocker;
 use crate::time::Duration;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{DrainPlanner, Underway};
 use crate::model::Pod;
-use crate::node::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
+use crate::node::plan::extenders::{FOR_DRAINING, OLDEST_FOR_EVICTING};
 use crate::node::{HoldReason, Succession};
 use crate::pod::plan::{self, RemovalRequest, Requests, Verdict};
 use crate::pod::policy::{Action, PolicyId, Protection};
@@ -67,12 +67,13 @@ impl<'s> DrainPlanner<'_, 's> {
             && (!node.is_ready || self.room.lack(pod).is_none());
         let action =
             if is_forced { Action::Delete } else { context.action(pod, node, drain, has_room) };
-        let max_unavailable = match context.shapes.max_unavailable(pod, drain.max_unavailable) {
+        let max_unavailable = match context.protections.max_unavailable(pod, drain.max_unavailable)
+        {
             _ if is_forced => Some(u32::MAX),
             max if has_room || drain.max_unavailable.is_some() || pod.is_a_member() => max,
             _ if context.is_a_placeholder(pod) => None,
             // Its replacement cannot come while it waits, so all that is kept is one that serves.
-            max => max.map(|max| max.max(context.shapes.desired(pod).saturating_sub(1))),
+            max => max.map(|max| max.max(context.protections.desired(pod).saturating_sub(1))),
         };
         // The node planner sees to room.
         let lifted = [Protection::SystemCritical, Protection::LastReplica, Protection::NoRoom];

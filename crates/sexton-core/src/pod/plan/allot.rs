@@ -8,7 +8,7 @@ use super::order::Place;
 use super::tally::Tally;
 use super::{Inputs, Judgement, Origin, Verdict};
 use crate::budget::Account;
-use crate::fit::Ground;
+use crate::fit::PodInfos;
 
 /// A candidate, as the indexes of a case and of a judgement in it.
 type Candidate = (usize, usize);
@@ -25,10 +25,10 @@ pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Ca
         .into_iter()
         .chain(dry.iter().map(|policy| line_up(cases, |it| it.is(policy))))
         .collect();
-    let ground = OnceCell::new();
-    let mut allotter = Allotter { inputs, ground: &ground, cases, place: 0 };
+    let pods = OnceCell::new();
+    let mut allotter = Allotter { inputs, pods: &pods, cases, place: 0 };
     for line in lines {
-        let mut tally = Tally::new(inputs, &ground);
+        let mut tally = Tally::new(inputs, &pods);
         for candidate in &line {
             allotter.admit(&mut tally, *candidate);
         }
@@ -53,7 +53,7 @@ fn line_up(cases: &[Case], is_wanted: impl Fn(&Origin) -> bool) -> Vec<Candidate
 
 struct Allotter<'a, 'c> {
     inputs: Inputs<'a>,
-    ground: &'a OnceCell<Ground>,
+    pods: &'a OnceCell<PodInfos>,
     cases: &'c mut [Case],
     place: usize,
 }
@@ -76,7 +76,7 @@ impl Allotter<'_, '_> {
     /// and a budget that takes one group at a time stays with its group for as long as that has work.
     fn share_out(&mut self, line: &[Candidate], contested: &HashSet<Account>) {
         let ledger = self.inputs.ledger.ok();
-        let mut tally = Tally::new(self.inputs, self.ground);
+        let mut tally = Tally::new(self.inputs, self.pods);
         let mut rounds: [BTreeMap<_, VecDeque<_>>; 3] = Default::default();
         for candidate in line {
             let Case { pod, judgements, .. } = &self.cases[candidate.0];

@@ -23,13 +23,13 @@ use crate::time::Time;
 type Unready = (u32, HashMap<Option<Text>, u32>);
 
 /// Says what a drain would lose with each pod, and how many of its replicas may be down.
-pub(crate) struct Shapes<'a> {
+pub(crate) struct DrainProtections<'a> {
     inputs: Inputs<'a>,
     counts: RefCell<Counts>,
     unready: RefCell<HashMap<Workload, Unready>>,
 }
 
-impl<'a> Shapes<'a> {
+impl<'a> DrainProtections<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
         Self { inputs, counts: RefCell::default(), unready: RefCell::default() }
     }
@@ -129,14 +129,14 @@ impl<'a> Shapes<'a> {
 }
 
 /// Says, before a drain begins, which budgets would hold its pods.
-pub(crate) struct Appraiser<'a> {
+pub(crate) struct DrainBudgets<'a> {
     inputs: Inputs<'a>,
-    books: BudgetBook<'a, PodUsage<'a>>,
+    book: BudgetBook<'a, PodUsage<'a>>,
 }
 
-impl<'a> Appraiser<'a> {
+impl<'a> DrainBudgets<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, books: accounts::open(inputs) }
+        Self { inputs, book: accounts::open(inputs) }
     }
 
     /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
@@ -156,9 +156,9 @@ impl<'a> Appraiser<'a> {
                     error,
                 }));
             }
-            let hold = self.books.hold(&member, Some(reason), View::BeforeThePlan)?;
+            let hold = self.book.hold(&member, Some(reason), View::BeforeThePlan)?;
             let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
-            let hold = hold.or_else(|| self.books.freeze(&member, Some(reason)))?;
+            let hold = hold.or_else(|| self.book.freeze(&member, Some(reason)))?;
             Some(Ok(Deferral::Budget { account: member.account, hold }))
         });
         of_a_budget.or_else(|| {

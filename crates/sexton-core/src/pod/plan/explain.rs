@@ -82,8 +82,8 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
         });
     }
     policies.sort_by(|a, b| a.origin.id().cmp(b.origin.id()));
-    let books = accounts::open(inputs);
+    let book = accounts::open(inputs);
     let memberships = accounts::memberships(pod, inputs).into_iter().filter(|_| !pod.is_dead());
-    let budgets = memberships.map(|member| books.balance(&member)).collect();
+    let budgets = memberships.map(|member| book.balance(&member)).collect();
     Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
 }

@@ -21,7 +21,7 @@ use crate::time::{Duration, Time};
 /// How long past its deadline a deletion may take before the pod counts as stuck.
 const STUCK_AFTER: Duration = Duration::seconds(30);
 
-pub(super) enum Heard {
+pub(super) enum Judged {
     NoMatch,
     /// It matches, but is already being deleted. It is stuck if it is still there then.
     Leaving(Time),
@@ -95,10 +95,10 @@ impl<'a> Judge<'a> {
         &self.policies
     }
 
-    pub(super) fn case(&mut self, pod: &Arc<Pod>) -> Heard {
+    pub(super) fn case(&mut self, pod: &Arc<Pod>) -> Judged {
         let stuck_at = pod.deletion_deadline.map(|deadline| deadline + STUCK_AFTER);
         let leaving_until = stuck_at.filter(|stuck_at| self.inputs.now < *stuck_at);
-        let mut heard = Heard::NoMatch;
+        let mut heard = Judged::NoMatch;
         let requested =
             self.inputs.requests.get(&pod.uid).filter(|_| pod.is_active()).map(|request| {
                 Judgement::new(
@@ -110,18 +110,18 @@ impl<'a> Judge<'a> {
         let matched = self.policies.iter().filter_map(|policy| self.best_match(*policy, pod));
         for mut judgement in requested.into_iter().chain(matched).collect::<Vec<_>>() {
             if let Some(stuck_at) = leaving_until.filter(|_| !judgement.asks_for_terminating()) {
-                if matches!(heard, Heard::NoMatch) {
-                    heard = Heard::Leaving(stuck_at);
+                if matches!(heard, Judged::NoMatch) {
+                    heard = Judged::Leaving(stuck_at);
                 }
                 continue;
             }
             let mut case = match heard {
-                Heard::Case(case) => case,
-                Heard::NoMatch | Heard::Leaving(_) => Case::new(pod, self.inputs.cluster),
+                Judged::Case(case) => case,
+                Judged::NoMatch | Judged::Leaving(_) => Case::new(pod, self.inputs.cluster),
             };
             self.protect(&mut case, &mut judgement);
             case.judgements.push(judgement);
-            heard = Heard::Case(case);
+            heard = Judged::Case(case);
         }
         heard
     }

@@ -15,6 +15,7 @@ mod holders;
 mod judge;
 mod keep;
 mod loss;
+mod matcher;
 mod order;
 mod outcome;
 mod protect;
@@ -22,7 +23,6 @@ mod reason;
 mod rehearsal;
 mod request;
 mod room;
-mod sieve;
 mod spending;
 mod tally;
 mod tick;
@@ -33,18 +33,18 @@ use std::sync::Arc;
 
 pub use accounts::balances;
 pub use decision::{DOWNTIME, Decision, Group, Judgement, Reservation, Stake, Verdict};
-pub(crate) use drain::{Appraiser, Shapes, can_surge, is_frozen};
+pub(crate) use drain::{DrainBudgets, DrainProtections, can_surge, is_frozen};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use holders::{Holding, holdings};
 pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
 pub use loss::Loss;
+pub use matcher::{Matcher, Rank};
 pub use outcome::Outcome;
 pub(crate) use protect::{is_critical, pdb_blocker};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
 pub(crate) use rehearsal::Rehearsal;
 pub use request::{NO_REQUESTS, Origin, RemovalRequest, Requests};
-pub use sieve::{Rank, Sieve};
 pub use tick::{Tick, next_run_boundary, open_tick};
 
 use crate::budget::Budget;
@@ -120,9 +120,9 @@ pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<
     let mut cases = Vec::new();
     for pod in pods {
         match judge.case(pod) {
-            judge::Heard::Case(case) => cases.push(case),
-            judge::Heard::Leaving(stuck_at) => leaving.push((pod.key(), stuck_at)),
-            judge::Heard::NoMatch => {}
+            judge::Judged::Case(case) => cases.push(case),
+            judge::Judged::Leaving(stuck_at) => leaving.push((pod.key(), stuck_at)),
+            judge::Judged::NoMatch => {}
         }
     }
     allot::allot(inputs, judge.policies(), &mut cases);

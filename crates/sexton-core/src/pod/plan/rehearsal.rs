@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::accounts::Sizes;
 use super::counts::Counts;
-use super::judge::{Heard, Judge};
+use super::judge::{Judge, Judged};
 use super::tally::Tally;
 use super::{Inputs, Judgement, NO_REQUESTS, Origin, Verdict};
 
@@ -44,19 +44,19 @@ impl<'a> Rehearsal<'a> {
         let mut judge = Judge::new(inputs);
         judge.counts = std::mem::take(&mut self.counts);
         let heard = match judge.case(pod) {
-            Heard::Case(case) => Some((judge.health(&case.workload).clone(), case)),
-            Heard::NoMatch | Heard::Leaving(_) => None,
+            Judged::Case(case) => Some((judge.health(&case.workload).clone(), case)),
+            Judged::NoMatch | Judged::Leaving(_) => None,
         };
         self.counts = judge.counts;
         let (health, mut case) = heard?;
         let mut judgement = case.judgements.pop()?;
         if judgement.verdict == Verdict::Remove {
-            let ground = OnceCell::new();
-            let mut tally = Tally::with_space(inputs, &ground, self.space);
+            let pods = OnceCell::new();
+            let mut tally = Tally::with_space(inputs, &pods, self.space);
             tally.health.insert(case.workload.clone(), health);
-            tally.books.source.sizes = std::mem::take(&mut self.sizes).into();
+            tally.book.source.sizes = std::mem::take(&mut self.sizes).into();
             judgement.verdict = tally.admit(&mut case, &mut judgement);
-            self.sizes = tally.books.source.sizes.take();
+            self.sizes = tally.book.source.sizes.take();
         }
         Some(judgement)
     }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::Inputs;
-use crate::fit::{Fleet, Ground, NoRoom, Obstacle, Part, Simulator};
+use crate::fit::{Fleet, NoRoom, Obstacle, Part, PodInfos, Simulator};
 use crate::model::marks::LEAVING_TAINT;
 use crate::model::taken::is_emptied_by_another;
 use crate::model::{Coverage, Needs, Node, Pod, Resource};
@@ -13,7 +13,7 @@ use crate::select::Missing;
 /// What a plan knows of room, and has promised of it.
 pub(super) struct Room<'a> {
     inputs: Inputs<'a>,
-    ground: &'a OnceCell<Ground>,
+    pods: &'a OnceCell<PodInfos>,
     simulator: Option<Simulator<'a>>,
     /// What the pods that fit nowhere ask for, each kind once.
     waiting: Option<Vec<&'a Needs>>,
@@ -29,8 +29,8 @@ pub(super) enum Place {
 }
 
 impl<'a> Room<'a> {
-    pub(super) fn new(inputs: Inputs<'a>, ground: &'a OnceCell<Ground>) -> Self {
-        Self { inputs, ground, simulator: None, waiting: None }
+    pub(super) fn new(inputs: Inputs<'a>, pods: &'a OnceCell<PodInfos>) -> Self {
+        Self { inputs, pods, simulator: None, waiting: None }
     }
 
     /// Finds a place for the pod's replacement, and keeps it from later ones.
@@ -74,10 +74,10 @@ impl<'a> Room<'a> {
     }
 
     fn replace(&mut self, pod: &Pod, fleet: &'a Fleet) -> Result<(), NoRoom> {
-        let ground =
-            self.ground.get_or_init(|| Ground::of(self.inputs.cluster, fleet, false, |_| None));
+        let pods =
+            self.pods.get_or_init(|| PodInfos::of(self.inputs.cluster, fleet, false, |_| None));
         let simulator = self.simulator.get_or_insert_with(|| {
-            let mut simulator = ground.simulator(fleet);
+            let mut simulator = pods.simulator(fleet);
             let is_emptied =
                 |node: &&Arc<Node>| node.has_taint(LEAVING_TAINT) || is_emptied_by_another(node);
             let leaving: Vec<_> =
@@ -89,7 +89,7 @@ impl<'a> Room<'a> {
             simulator.rehouse(leaving.into_iter());
             simulator
         });
-        let index = ground.index_of(&pod.key());
+        let index = pods.index_of(&pod.key());
         simulator.replace(index.ok_or_else(|| NoRoom::Unknown("its scheduling gates".into()))?)
     }
 }

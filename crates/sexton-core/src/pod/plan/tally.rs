@@ -13,7 +13,7 @@ use super::{
     Blocker, Deferral, Group, Inputs, Judgement, Loss, Reservation, Stake, Verdict, unavailable,
 };
 use crate::budget::{Account, BudgetBook, View};
-use crate::fit::Ground;
+use crate::fit::PodInfos;
 use crate::model::{Pod, Workload};
 use crate::pod::ledger::{Backoff, Ledger, Space};
 use crate::pod::policy::{PolicyId, Protection};
@@ -29,30 +29,30 @@ pub(super) struct Tally<'a> {
     room: Room<'a>,
     evictions: HashMap<(Text, Text), u32>,
     runs: HashMap<PolicyId, u32>,
-    pub(super) books: BudgetBook<'a, PodUsage<'a>>,
+    pub(super) book: BudgetBook<'a, PodUsage<'a>>,
     space: Space,
     /// The budgets that had room, but not for all who wanted it.
     pub(super) contested: HashSet<Account>,
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(inputs: Inputs<'a>, ground: &'a OnceCell<Ground>) -> Self {
-        Self::with_space(inputs, ground, inputs.ledger.map(Ledger::space).unwrap_or_default())
+    pub(super) fn new(inputs: Inputs<'a>, pods: &'a OnceCell<PodInfos>) -> Self {
+        Self::with_space(inputs, pods, inputs.ledger.map(Ledger::space).unwrap_or_default())
     }
 
     pub(super) fn with_space(
         inputs: Inputs<'a>,
-        ground: &'a OnceCell<Ground>,
+        pods: &'a OnceCell<PodInfos>,
         space: Space,
     ) -> Self {
         Self {
             inputs,
             admitted: HashSet::new(),
             health: HashMap::new(),
-            room: Room::new(inputs, ground),
+            room: Room::new(inputs, pods),
             evictions: HashMap::new(),
             runs: HashMap::new(),
-            books: accounts::open(inputs),
+            book: accounts::open(inputs),
             space,
             contested: HashSet::new(),
         }
@@ -117,7 +117,7 @@ impl<'a> Tally<'a> {
         }
         if spends {
             let times_out = accounts::timeout(&judgement.memberships, self.inputs.now);
-            let charges = self.books.spend(&judgement.memberships, Some(times_out));
+            let charges = self.book.spend(&judgement.memberships, Some(times_out));
             self.space.take(&pod, &case.workload, &case.scale_unit, &charges);
             judgement.reservation = Some(Box::new(Reservation { charges, times_out }));
             let cluster = self.inputs.cluster;
@@ -157,7 +157,7 @@ impl<'a> Tally<'a> {
             judgement
                 .memberships
                 .iter()
-                .all(|member| self.books.hold(member, reason, View::WithThePlan).is_none())
+                .all(|member| self.book.hold(member, reason, View::WithThePlan).is_none())
         };
         if let Some(chosen) =
             judgement.due_rules.iter().find(is_free).or(judgement.due_rules.first())
@@ -175,20 +175,20 @@ impl<'a> Tally<'a> {
         for member in &judgement.memberships {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
-                self.books.freeze(member, reason)
+                self.book.freeze(member, reason)
             } else {
-                self.books.hold(member, reason, View::WithThePlan)
+                self.book.hold(member, reason, View::WithThePlan)
             };
             stakes.push(member.contest());
             let Some(hold) = hold else { continue };
-            let was_held = self.books.hold(member, reason, View::BeforeThePlan).is_some();
+            let was_held = self.book.hold(member, reason, View::BeforeThePlan).is_some();
             if was_held && judgement.due_rules.is_empty() {
                 is_hopeless = true;
             } else {
                 self.contested.insert(member.contest());
             }
             holds.push((member.account.clone(), hold));
-            lapses.extend(self.books.source.uncharged(member));
+            lapses.extend(self.book.source.uncharged(member));
         }
         if !lapses.is_empty() {
             case.depend_on(Group::Ledger, Stake::Awaits);

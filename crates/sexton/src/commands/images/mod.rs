@@ -12,7 +12,7 @@ use sexton_core::image::{Fault, ImagePolicy, KNOWN_SOCKETS};
 use sexton_core::time::Duration;
 use sexton_images::{Endpoint, Mode, Runtime, Sweep};
 
-use self::node::Surroundings;
+use self::node::NodeInCluster;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, read_worker_config};
 use crate::output::images::SweepView;
@@ -116,12 +116,12 @@ impl Flags {
         let runtime = self.runtime().await?;
         let (node, unchecked) = match &self.node {
             Some(name) => {
-                let surroundings = Surroundings::new(
+                let in_cluster = NodeInCluster::new(
                     cluster.connect().await?,
                     name,
                     &cluster.view()?.state_namespace,
                 );
-                let (node, unchecked) = surroundings.survey(mode, &mut policies).await?;
+                let (node, unchecked) = in_cluster.survey(mode, &mut policies).await?;
                 (Some(node), unchecked)
             }
             None => (None, vec![sexton_api::snapshot::LEDGER.into(), "pods".into()]),

@@ -9,7 +9,7 @@ use sexton_images::{Bound, Cluster, Mode, OnNode};
 use crate::failure::Failure;
 use crate::output::messages;
 
-pub(super) struct Surroundings {
+pub(super) struct NodeInCluster {
     view: NodeView,
     clock: Clock,
     name: String,
@@ -21,7 +21,7 @@ fn is_forbidden<T>(answer: &Result<T, ApiError>) -> bool {
     answer.as_ref().is_err_and(|error| error.code() == Some(403))
 }
 
-impl Surroundings {
+impl NodeInCluster {
     pub(super) fn new(api: Api, name: &str, state_namespace: &str) -> Self {
         Self {
             clock: api.clock.clone(),
@@ -57,7 +57,7 @@ impl Surroundings {
     }
 }
 
-impl Cluster for Surroundings {
+impl Cluster for NodeInCluster {
     async fn look(&self) -> Result<Bound, String> {
         let pause = if self.skips_pause { Ok(None) } else { self.view.pause().await };
         let pause = pause.map_err(|error| format!("cannot read the pause: {error}"))?;

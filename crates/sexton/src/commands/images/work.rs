@@ -13,7 +13,7 @@ use sexton_images::{Mode, OnNode, Runtime, Sweep, Swept};
 use tokio::time::Instant;
 
 use super::RUNTIME_TIMEOUT;
-use super::node::Surroundings;
+use super::node::NodeInCluster;
 use crate::failure::Failure;
 use crate::process::{LogFlags, stop_signal};
 
@@ -78,7 +78,7 @@ async fn sweep(
     let runtime = &Runtime::connect(&endpoint, RUNTIME_TIMEOUT.to_std()).await?;
     let api = Connection::default().open().await.map_err(|it| Fault::new("ClusterError", it))?;
     let clock = api.clock.clone();
-    let cluster = Surroundings::new(api, &order.node, &order.state_namespace);
+    let cluster = NodeInCluster::new(api, &order.node, &order.state_namespace);
     let (policies, config) = (&[policy], &file.config);
     let node =
         Some(OnNode { name: order.node, cluster, just_used: order.in_use, is_in_a_pod: true });

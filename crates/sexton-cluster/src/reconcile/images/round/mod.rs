@@ -48,7 +48,7 @@ const LOOK_EVERY: Duration = Duration::seconds(5);
 const FRESH_FOR: Duration = Duration::seconds(15);
 
 /// What the controller knows as a round begins.
-pub(super) struct Brief {
+pub(super) struct RoundInputs {
     pub(super) stamp: Stamp,
     pub(super) policies: Policies,
     /// `None` if the view of them is stale.
@@ -57,7 +57,7 @@ pub(super) struct Brief {
     pub(super) nodes: BTreeMap<Text, Arc<Node>>,
     pub(super) workers: HashMap<Text, Worker>,
     /// The reports of pods that have just been deleted, by Job.
-    pub(super) last_words: HashMap<Text, Report>,
+    pub(super) last_reports: HashMap<Text, Report>,
     pub(super) usage: Option<Arc<UsageReport>>,
 }
 
@@ -133,7 +133,7 @@ struct Stopped {
 
 struct Round<'a> {
     kept: &'a mut Rounds,
-    brief: &'a Brief,
+    inputs: &'a RoundInputs,
     policies: &'a [Checked],
     summary: &'a mut Summary,
     /// The first thing that went wrong with one run or one Job, and so did not stop the others.
@@ -172,9 +172,9 @@ impl Rounds {
         }
     }
 
-    pub(super) async fn run(&mut self, brief: Brief) -> Summary {
+    pub(super) async fn run(&mut self, inputs: RoundInputs) -> Summary {
         let mut summary = Summary::default();
-        match self.attempt(brief, &mut summary).await {
+        match self.attempt(inputs, &mut summary).await {
             Ok(()) => {}
             Err(error) if error.is_race() => summary.goes_again = true,
             Err(error) => {
@@ -185,11 +185,15 @@ impl Rounds {
         summary
     }
 
-    async fn attempt(&mut self, mut brief: Brief, summary: &mut Summary) -> Result<(), RoundError> {
+    async fn attempt(
+        &mut self,
+        mut inputs: RoundInputs,
+        summary: &mut Summary,
+    ) -> Result<(), RoundError> {
         self.ledger.load().await.map_err(doing("read the ledger"))?;
         summary.ledger = Some(self.ledger.value().clone());
         self.runs.refresh().await.map_err(doing("read the ImageRuns"))?;
-        let policies = match &brief.policies {
+        let policies = match &inputs.policies {
             Policies::Files(policies) => policies.clone(),
             Policies::Cluster => {
                 self.read_policies().await.map_err(doing("read the ImagePolicies"))?
@@ -198,8 +202,8 @@ impl Rounds {
         let slots = self.ledger.value().slots().iter();
         let awaited: Vec<_> =
             slots.filter(|slot| is_awaited(&self.runs, slot, self.api.clock.now())).collect();
-        self.jobs.complete(&awaited, &mut brief.workers).await;
-        Round { kept: self, brief: &brief, policies: &policies, summary, setback: None }
+        self.jobs.complete(&awaited, &mut inputs.workers).await;
+        Round { kept: self, inputs: &inputs, policies: &policies, summary, setback: None }
             .play()
             .await
     }
@@ -251,14 +255,14 @@ impl<'a> Round<'a> {
     /// With the time that it was seen at: a worker that was running then is not late by being old news.
     fn context(&self) -> RunContext<'a> {
         RunContext {
-            nodes: &self.brief.nodes,
-            workers: &self.brief.workers,
-            now: self.brief.stamp.at,
+            nodes: &self.inputs.nodes,
+            workers: &self.inputs.workers,
+            now: self.inputs.stamp.at,
         }
     }
 
     fn has_files(&self) -> bool {
-        matches!(self.brief.policies, Policies::Files(_))
+        matches!(self.inputs.policies, Policies::Files(_))
     }
 
     /// The policies that are in force, and that this controller has what it takes to run.
@@ -322,7 +326,7 @@ impl<'a> Round<'a> {
 
     /// What keeps every worker from starting.
     fn stoppage(&self) -> Option<String> {
-        match &self.brief.pause {
+        match &self.inputs.pause {
             Ok(pause) => pause.as_ref().filter(|it| it.holds_at(self.now())).map(Pause::to_string),
             Err(why) => Some(format!("the pause cannot be read: {why}")),
         }
@@ -344,7 +348,7 @@ impl<'a> Round<'a> {
         self.begin(&mut ledger).await;
         current.extend(self.advance(&ledger, &known).await);
 
-        self.hear_last_words(&ledger);
+        self.pass_on_last_reports(&ledger);
         let undeleted = self.clean_up(&ledger).await;
         ledger.settle(
             |slot| is_awaited(&self.kept.runs, slot, self.now()) || undeleted.contains(&slot.job),
@@ -352,7 +356,7 @@ impl<'a> Round<'a> {
         );
         let record = self.record_use(&ledger, &current).await;
         // After a slow start, a policy may have been suspended or a freeze begun.
-        let stamp = &self.brief.stamp;
+        let stamp = &self.inputs.stamp;
         let is_fresh = || !stamp.may_be_older_than(FRESH_FOR) && stamp.holds();
         if is_fresh() {
             self.admit(&mut ledger, &current, record != Record::Unwritable);
@@ -371,7 +375,8 @@ impl<'a> Round<'a> {
     }
 
     fn sum_up(&mut self) {
-        let (since, from_file, runnable) = (self.brief.stamp.at, self.has_files(), self.runnable());
+        let (since, from_file, runnable) =
+            (self.inputs.stamp.at, self.has_files(), self.runnable());
         let Rounds { runs, ledger, held, stopped, .. } = &*self.kept;
         let slots = ledger.value().slots();
         let own = || runs.all().filter(|run| run.is_open() && self.policy_of(run).is_some());
@@ -380,7 +385,7 @@ impl<'a> Round<'a> {
         let is_busy = !slots.is_empty() || !stopped.is_empty() || own().next().is_some();
         let ticks =
             runnable.iter().filter_map(|(_, it)| Some(it.schedule.as_ref()?.next_after(since)));
-        let pause = self.brief.pause.as_ref().ok().and_then(|it| it.as_ref()?.until);
+        let pause = self.inputs.pause.as_ref().ok().and_then(|it| it.as_ref()?.until);
         let ends = runs.all().filter_map(|run| run.status.cleanup_time.or(run.abandoned_at()));
         let deadlines =
             slots.iter().map(|slot| slot.times_out).chain(ticks).chain(ends).chain(pause);

@@ -9,11 +9,11 @@ use sexton_core::image::{ImageLedger, ImagePolicy, Phase, Run, RunStatus, Standi
 use sexton_core::text::Text;
 use sexton_core::time::Duration;
 
-use super::{Brief, Round, Stopped, doing, is_awaited};
+use super::{Round, RoundInputs, Stopped, doing, is_awaited};
 
 /// Enough logs to tell what went wrong, without thousands of pods for each run that fails.
 const MOST_FAILED_WORKERS: usize = 100;
-const LAST_WORDS_WITHIN: Duration = Duration::minutes(2);
+const LAST_REPORT_WITHIN: Duration = Duration::minutes(2);
 
 fn without_lists(Run { name, uid, spec, status }: &Run) -> Arc<Run> {
     let (nodes, images) = Default::default();
@@ -45,10 +45,10 @@ impl Round<'_> {
             }
             let is_at_work = |slot: &&WorkerSlot| {
                 stored.awaits(slot)
-                    && self.brief.workers.get(&slot.job).is_some_and(|it| !it.has_ended())
+                    && self.inputs.workers.get(&slot.job).is_some_and(|it| !it.has_ended())
             };
             let at_work: Vec<_> = ledger.slots().iter().filter(is_at_work).collect();
-            if let (Standing::InForce(policy), Some(budgets)) = (standing, &self.brief.budgets) {
+            if let (Standing::InForce(policy), Some(budgets)) = (standing, &self.inputs.budgets) {
                 run.recall(policy, budgets, ledger, self.context());
             }
             let over = run.advance(standing, ledger, self.context());
@@ -77,13 +77,13 @@ impl Round<'_> {
 
     fn listen_to(&mut self, slot: &WorkerSlot, run: &Arc<Run>) {
         let stopped =
-            Stopped { run: Arc::clone(run), node: slot.node.clone(), since: self.brief.stamp.at };
+            Stopped { run: Arc::clone(run), node: slot.node.clone(), since: self.inputs.stamp.at };
         self.kept.stopped.insert(slot.job.clone(), stopped);
     }
 
     /// Passes on what workers had removed by the time that they were stopped. Their runs have moved
     /// on or gone, but whoever cancels a run needs most of all to know what went.
-    pub(super) fn hear_last_words(&mut self, ledger: &ImageLedger) {
+    pub(super) fn pass_on_last_reports(&mut self, ledger: &ImageLedger) {
         let open = self.kept.runs.all().filter(|run| run.is_open()).map(without_lists).collect();
         for run in std::mem::replace(&mut self.kept.open, open) {
             if self.kept.runs.with_uid(&run.uid).is_none() {
@@ -92,12 +92,13 @@ impl Round<'_> {
                 }
             }
         }
-        let (Brief { workers, last_words, stamp, .. }, news) = (self.brief, &mut self.summary.news);
+        let (RoundInputs { workers, last_reports, stamp, .. }, news) =
+            (self.inputs, &mut self.summary.news);
         self.kept.stopped.retain(|job, Stopped { run, node, since }| {
-            let report = last_words.get(job).or_else(|| workers.get(job)?.report());
+            let report = last_reports.get(job).or_else(|| workers.get(job)?.report());
             let what = report.map(|report| What::Report(node.clone(), report.clone()));
             news.extend(what.map(|what| News { run: Arc::clone(run), what }));
-            report.is_none() && workers.contains_key(job) && stamp.at - *since < LAST_WORDS_WITHIN
+            report.is_none() && workers.contains_key(job) && stamp.at - *since < LAST_REPORT_WITHIN
         });
     }
 
@@ -179,7 +180,7 @@ impl Round<'_> {
         let awaited = ledger.slots().iter().filter(|slot| is_awaited(runs, slot, now));
         let awaited: HashSet<_> = awaited.map(|slot| &slot.job).collect();
         let mut done: Vec<_> =
-            self.brief.workers.iter().filter(|it| !awaited.contains(it.0)).collect();
+            self.inputs.workers.iter().filter(|it| !awaited.contains(it.0)).collect();
         done.sort_by_key(|(name, _)| *name);
         let mut failures: HashMap<&Text, usize> = HashMap::new();
         let unwanted = done.into_iter().filter(|(_, worker)| {

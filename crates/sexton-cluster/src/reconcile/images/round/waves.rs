@@ -28,14 +28,14 @@ impl Round<'_> {
         ledger: &ImageLedger,
         current: &HashSet<Text>,
     ) -> Record {
-        let Some(usage) = &self.brief.usage else {
+        let Some(usage) = &self.inputs.usage else {
             // A single run has watched nothing. Any other has a stale view of pods.
             return if self.kept.is_single_run { Record::Current } else { Record::Unwritable };
         };
         let mut trial = ledger.clone();
         self.admit_into(&mut trial, current, true);
         let is_needed =
-            trial.slots().iter().any(|slot| !self.brief.workers.contains_key(&slot.job));
+            trial.slots().iter().any(|slot| !self.inputs.workers.contains_key(&slot.job));
         if !(usage.is_due || usage.has_news && is_needed) {
             return if usage.has_news { Record::Behind } else { Record::Current };
         }
@@ -66,7 +66,7 @@ impl Round<'_> {
         current: &HashSet<Text>,
         is_use_recorded: bool,
     ) -> HashMap<Text, Held> {
-        let budgets = self.brief.budgets.as_deref();
+        let budgets = self.inputs.budgets.as_deref();
         let stoppage = self
             .stoppage()
             .or_else(|| budgets.is_none().then(|| "the budgets cannot be read".into()));
@@ -99,7 +99,8 @@ impl Round<'_> {
             let mut conditions = node.conditions.iter();
             conditions.any(|it| it.kind == "DiskPressure" && it.status == ConditionStatus::True)
         };
-        let nodes = slots.iter().filter_map(|it| self.brief.nodes.get(&it.node)).filter(is_pressed);
+        let nodes =
+            slots.iter().filter_map(|it| self.inputs.nodes.get(&it.node)).filter(is_pressed);
         let api = &self.kept.api;
         let ask = |node: Arc<Node>| async move {
             let name = &node.meta.name;
@@ -117,17 +118,17 @@ impl Round<'_> {
         let (now, ledger) = (self.now(), self.kept.ledger.value().clone());
         let Rounds { runs, jobs, config, .. } = &*self.kept;
         let lacking = ledger.slots().iter().filter(|slot| {
-            !self.brief.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)
+            !self.inputs.workers.contains_key(&slot.job) && jobs.is_wanted(slot, now)
         });
         let lacking: Vec<_> = lacking.collect();
         let critical = self.need_a_critical_worker(&lacking).await;
-        let budgets = self.brief.budgets.as_deref().unwrap_or_default();
+        let budgets = self.inputs.budgets.as_deref().unwrap_or_default();
         let wanted = lacking.into_iter().filter(|_| self.stoppage().is_none()).filter_map(|slot| {
             let run = runs.with_uid(&slot.run)?.filter(|run| run.awaits(slot))?;
             let (checked, policy) = self.policy_of(run)?;
-            let usage = self.brief.usage.as_ref().filter(|_| policy.longest_idle().is_some());
+            let usage = self.inputs.usage.as_ref().filter(|_| policy.longest_idle().is_some());
             let in_use = &usage.map(|it| it.in_use_on(&slot.node)).unwrap_or_default();
-            let node = self.brief.nodes.get(&slot.node)?;
+            let node = self.inputs.nodes.get(&slot.node)?;
             let closes_at = closing(budgets, policy, &node.meta, now..=slot.times_out);
             let is_critical = critical.contains(&slot.node);
             let launch =

@@ -1,0 +1,74 @@
+//! Everything that bears on one node, from the same code that plans for it.
+
+use std::sync::Arc;
+
+use super::budgets::NodeBudgets;
+use super::context::NodeContext;
+use super::judge::Judge;
+use super::room::{PlacementState, outcome};
+use crate::budget::Balance;
+use crate::fit::Effort;
+use crate::model::Node;
+use crate::node::{Decision, Finding, HoldReason, Inputs, NodePolicy, Placement, Reason, plan};
+
+/// Why one node does or does not go, and what removing it would do.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    pub node: Arc<Node>,
+    pub decision: Option<Decision>,
+    /// What keeps it, whether or not it is due.
+    pub protection: Option<HoldReason>,
+    pub policies: Vec<PolicyExplanation>,
+    pub pods: Vec<Placement>,
+    pub budgets: Vec<Balance>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PolicyExplanation {
+    pub policy: Arc<NodePolicy>,
+    pub excluded_by: Option<&'static str>,
+    /// Each reason that it asks for, unless the node is left out or the policy is suspended.
+    pub reasons: Vec<(Reason, Option<Finding>)>,
+}
+
+pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
+    let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
+    let context = NodeContext::new(inputs);
+    let policies = inputs.policies.into_iter().flatten().map(|policy| {
+        let pool = context.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));
+        let member = pool.and_then(|pool| pool.member(&node.meta.name));
+        let asked = Reason::ALL.into_iter().filter(|reason| policy.asks_for(*reason));
+        let reasons = asked.filter_map(|reason| Some((reason, member?.finding(reason).cloned())));
+        PolicyExplanation {
+            policy: Arc::clone(policy),
+            excluded_by: policy.exclusion(node),
+            reasons: reasons.collect(),
+        }
+    });
+    let mut policies: Vec<_> = policies.collect();
+    policies.sort_by(|a, b| a.policy.name.cmp(&b.policy.name));
+
+    let drain = context.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
+    let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
+    let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
+        decision.pods.clone()
+    } else {
+        let trial = context.pools_of(node).next().filter(|pool| pool.policy.dry_run);
+        let mut room = PlacementState::new(&context, trial);
+        room.depart(node, drain.departure(node, reason));
+        let attempts = [room.attempt(node, Effort::EveryPod)];
+        room.placements(node, &drain, reason, &outcome(&attempts), false)
+    };
+    let mut judge = Judge::new(&context);
+    for Placement { pod, hold_reasons, .. } in &mut pods {
+        hold_reasons.splice(0..0, judge.hold_reasons(pod, node, &drain, reason));
+    }
+    Explanation {
+        node: Arc::clone(node),
+        protection: context.protection(node).or_else(|| context.local_data(node, &drain)),
+        budgets: NodeBudgets::new(&context).balances(node),
+        decision,
+        policies,
+        pods,
+    }
+}

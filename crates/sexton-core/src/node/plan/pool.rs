@@ -1,0 +1,160 @@
+//! One policy's nodes, and what holds of them together.
+
+use super::context::NodeContext;
+use super::others;
+use crate::amount::{Amount, count};
+use crate::model::marks::LEAVING_TAINT;
+use crate::model::{Node, marks, taken};
+use crate::node::{Finding, HoldReason, Inputs, NodePolicy, PoolStatus, Reason, Repair, Stage};
+use crate::text::Text;
+use crate::time::Time;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub(crate) struct Pool<'a> {
+    pub(crate) policy: &'a Arc<NodePolicy>,
+    /// By name.
+    pub(crate) members: Vec<Member<'a>>,
+    /// How many of them are in service, and will stay so or have their successor first.
+    pub(crate) serving: u32,
+    /// What stops repair.
+    breaker: Option<HoldReason>,
+    halt: Option<HoldReason>,
+}
+
+pub(crate) struct Member<'a> {
+    pub(crate) node: &'a Arc<Node>,
+    pub(crate) findings: Vec<Finding>,
+}
+
+impl Member<'_> {
+    pub(crate) fn finding(&self, reason: Reason) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.reason == reason)
+    }
+
+    pub(crate) fn is_due(&self, reason: Reason, now: Time) -> bool {
+        self.finding(reason).is_some_and(|it| it.waits_until(now).is_none() && it.doubt.is_none())
+    }
+
+    /// Whether it takes pods, and so counts toward `minNodes`.
+    pub(crate) fn serves(&self) -> bool {
+        let Node { is_ready, is_deleted, .. } = **self.node;
+        is_ready
+            && !taken::is_out_of_service(self.node)
+            && !is_deleted
+            && self.finding(Reason::Unhealthy).is_none()
+    }
+}
+
+impl<'a> Pool<'a> {
+    pub(crate) fn size(&self) -> u32 {
+        count(self.members.iter())
+    }
+
+    pub(crate) fn member(&self, name: &Text) -> Option<&Member<'a>> {
+        let index = self.members.binary_search_by_key(&name, |it| &it.node.meta.name).ok()?;
+        self.members.get(index)
+    }
+
+    /// Whether a member is needed for `minNodes`, once `taken` others in service have gone.
+    pub(crate) fn floor(&self, member: &Member<'_>, taken: u32) -> Option<HoldReason> {
+        let least = self.policy.min_nodes;
+        (member.serves() && self.serving.saturating_sub(taken) <= least)
+            .then_some(HoldReason::MinNodes(least))
+    }
+
+    /// Whether a successor that comes first would keep it at `minNodes`.
+    pub(crate) fn can_spare_with_a_successor(&self, taken: u32) -> bool {
+        self.policy.launch.is_some() && self.serving.saturating_sub(taken) >= self.policy.min_nodes
+    }
+
+    /// What stops every removal for this reason.
+    pub(crate) fn stoppage(&self, reason: Reason) -> Option<HoldReason> {
+        match reason {
+            Reason::Unhealthy => self.breaker.clone(),
+            Reason::Drifted => self.halt.clone(),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> NodeContext<'a> {
+    pub(crate) fn gather(&self, policy: &'a Arc<NodePolicy>) -> Pool<'a> {
+        let Inputs { fleet, clocks, ledger, planner, .. } = self.inputs;
+        let nodes = fleet.nodes.values().filter(|node| policy.exclusion(node).is_none());
+        let members = nodes.map(|node| Member {
+            node,
+            findings: policy.findings(node, self.pods_on(node), clocks, self.now),
+        });
+        let members: Vec<_> = members.collect();
+        let breaker = policy.repair.as_ref().and_then(|repair| {
+            let unhealthy = count(members.iter().filter_map(|it| it.finding(Reason::Unhealthy)));
+            let size = count(members.iter());
+            let allowed = repair.max_unhealthy.of(size);
+            let of_the_pool =
+                HoldReason::TooManyUnhealthy { among: "pool", unhealthy, size, allowed };
+            (unhealthy > allowed).then_some(of_the_pool).or_else(|| self.outage(repair))
+        });
+        let halt =
+            ledger.ok().and_then(|it| it.newest_before_roll(policy, planner)).and_then(|newest| {
+                let is_successor = |it: &&Member<'_>| it.node.meta.created > Some(newest);
+                let born = members
+                    .iter()
+                    .filter(is_successor)
+                    .find(|it| it.is_due(Reason::Drifted, self.now));
+                born.map(|it| HoldReason::BornDrifted(it.node.meta.name.clone()))
+            });
+        let stays = |node: &Node| self.retirement(node).is_none() && !node.has_taint(LEAVING_TAINT);
+        let serving = count(members.iter().filter(|it| it.serves() && stays(it.node)));
+        // Until a successor serves, the node that waits for it does.
+        let is_waited_for = |id: &Text| {
+            self.leaving()
+                .any(|it| it.stage == Stage::Launching && it.successors.first() == Some(id))
+        };
+        let standing_in = self.arrivals.iter().filter(|it| {
+            it.launch.policy == policy.name
+                && it.node.is_none_or(|node| !node.is_ready)
+                && is_waited_for(&it.launch.id)
+        });
+        Pool { policy, members, serving: serving + count(standing_in), breaker, halt }
+    }
+
+    /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
+    fn outage(&self, repair: &Repair) -> Option<HoldReason> {
+        let is_counted = |node: &&Arc<Node>| {
+            !(node.is_deleted || marks::is_retired(node) || others::is_virtual(node))
+                && self.starting(node, Reason::Unhealthy).is_none()
+        };
+        let nodes: Vec<_> = self.inputs.fleet.nodes.values().filter(is_counted).collect();
+        let unhealthy =
+            count(nodes.iter().filter(|it| !it.is_ready || repair.find(it, self.now).is_some()));
+        let size = count(nodes.iter());
+        let allowed = repair.max_unhealthy.of(size).max(Amount::Percent(20).of(size));
+        (unhealthy > allowed).then_some(HoldReason::TooManyUnhealthy {
+            among: "cluster",
+            unhealthy,
+            size,
+            allowed,
+        })
+    }
+
+    pub(crate) fn pool_status(&self, pool: &Pool<'a>) -> PoolStatus {
+        let names = |wanted: &dyn Fn(&Member<'_>) -> bool| -> BTreeSet<_> {
+            pool.members
+                .iter()
+                .filter(|it| wanted(it))
+                .map(|it| it.node.meta.name.clone())
+                .collect()
+        };
+        let steers = pool.policy.steer && !pool.policy.dry_run;
+        PoolStatus {
+            size: pool.size(),
+            conflicts: names(&|it| self.conflict(it.node).is_some()).into_iter().collect(),
+            trouble: (pool.halt.clone().or_else(|| pool.breaker.clone()))
+                .or_else(|| self.pool_backoff(pool.policy)),
+            steered: names(&|it| steers && self.is_to_be_replaced(pool, it)),
+            launches: pool.policy.launch.is_some(),
+            warnings: self.launch_warnings(pool),
+        }
+    }
+}

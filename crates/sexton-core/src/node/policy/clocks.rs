@@ -1,0 +1,110 @@
+//! Since when each node's pods have been the same, which no object can prove.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hasher;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
+
+use crate::fit::Fleet;
+use crate::model::{Cluster, Node, Pod};
+use crate::node::plan::occupant::moves;
+use crate::text::Text;
+use crate::time::{Duration, Time};
+
+/// With this many the record still fits a ConfigMap.
+const MOST_NODES: usize = 8000;
+/// How often the record says that it is still being kept.
+const RENEWAL: Duration = Duration::minutes(5);
+/// After a longer gap, too much may have come and gone unseen.
+const LONGEST_GAP: Duration = Duration::minutes(15);
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeClocks {
+    /// When it was last known to be up to date.
+    #[serde(default)]
+    kept: Option<Time>,
+    #[serde(default)]
+    nodes: BTreeMap<Text, Quiet>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Quiet {
+    /// A hash of the pods that would have to move. With other pods, the record does not count.
+    pods: String,
+    since: Time,
+}
+
+fn fingerprint(pods: &[&Arc<Pod>]) -> String {
+    let hashes = pods.iter().filter(|pod| moves(pod)).map(|pod| {
+        let mut hasher = SipHasher13::new();
+        hasher.write(pod.uid.as_bytes());
+        hasher.finish()
+    });
+    format!("{:x}", hashes.fold(0, u64::wrapping_add))
+}
+
+pub(crate) fn pods_by_node(cluster: &Cluster) -> HashMap<&Text, Vec<&Arc<Pod>>> {
+    let mut pods: HashMap<_, Vec<_>> = HashMap::new();
+    for (node, pod) in cluster.pods().filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
+        pods.entry(node).or_default().push(pod);
+    }
+    pods
+}
+
+impl NodeClocks {
+    /// The record, or an empty one if nothing has kept it lately.
+    pub fn trusted_at(self, now: Time) -> Self {
+        if self.kept.is_some_and(|kept| now - kept <= LONGEST_GAP) { self } else { Self::default() }
+    }
+
+    /// Notes that a pod came to a node or left it, so that even a short stay counts. Returns whether that is news.
+    pub fn observe(&mut self, fleet: &Fleet, before: Option<&Pod>, after: Option<&Pod>) -> bool {
+        let count = self.nodes.len();
+        let stay = |pod: Option<&Pod>| {
+            pod.filter(|pod| moves(pod)).and_then(|it| Some((it.uid.clone(), it.node.clone()?)))
+        };
+        let (before, after) = (stay(before), stay(after));
+        for (_, node) in before.iter().chain(&after).filter(|_| before != after) {
+            fleet.nodes.get(node).map(|node| self.nodes.remove(&node.uid));
+        }
+        self.nodes.len() < count
+    }
+
+    /// Brings the record up to date, and returns whether that changed it. The views of pods and nodes must be current.
+    pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) -> bool {
+        let kept = self.kept;
+        *self = std::mem::take(self).trusted_at(now);
+        let by_node = pods_by_node(cluster);
+        let quiet = |node: &Node| {
+            let pods = fingerprint(by_node.get(&node.meta.name).map_or(&[], Vec::as_slice));
+            let earlier = self.nodes.get(&node.uid).filter(|it| it.pods == pods);
+            Quiet { since: earlier.map_or(now.next_whole_second(), |it| it.since), pods }
+        };
+        let nodes = fleet.nodes.values().take(MOST_NODES).map(|it| (it.uid.clone(), quiet(it)));
+        let nodes = nodes.collect();
+        let earlier = std::mem::replace(&mut self.nodes, nodes);
+        if self.renewal().is_none_or(|due| due <= now) {
+            self.kept = Some(now.whole_seconds());
+        }
+        self.kept != kept || self.nodes != earlier
+    }
+
+    /// When it is next to be reviewed, even if nothing changes.
+    pub fn renewal(&self) -> Option<Time> {
+        self.kept.map(|kept| kept + RENEWAL)
+    }
+
+    /// Since when these have been a node's pods, if that is on record.
+    pub(crate) fn quiet_since(&self, node: &Node, pods: &[&Arc<Pod>]) -> Option<Time> {
+        let recorded = self.nodes.get(&node.uid).filter(|it| it.pods == fingerprint(pods))?;
+        // A pod that has finished tells of work that the record may have missed.
+        let finished = pods.iter().filter(|pod| pod.is_dead() && !pod.is_a_fixture());
+        let ends = finished.flat_map(|pod| {
+            let runs = pod.containers.iter().filter_map(|it| it.last_end()?.finished);
+            runs.chain([pod.created])
+        });
+        Some(ends.fold(recorded.since, Time::max))
+    }
+}

@@ -1,0 +1,255 @@
+//! The objects behind nodes, Machines and NodeClaims, and whether one can go.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fit::Fleet;
+use crate::model::{Node, annotation};
+use crate::node::{Action, HoldReason, InventorySource, Offering, Platform, Shape};
+use crate::price::Price;
+use crate::text::Text;
+use crate::time::Time;
+
+/// Each source's inventory, or why it cannot be read. A source that is not here goes unchecked.
+pub type Inventories = BTreeMap<InventorySource, Result<Inventory, Text>>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inventory {
+    pub machines: Vec<Machine>,
+    pub groups: Vec<Group>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offerings: Vec<Offering>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
+pub struct Machine {
+    pub path: Text,
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+    pub provider_id: Option<Text>,
+    /// The node that its status names.
+    pub node: Option<Text>,
+    /// Its controlling owner, as `Kind/name`.
+    pub owner: Option<Text>,
+    pub group: Option<Text>,
+    pub is_deleted: bool,
+    /// It is marked as the next to go from its group.
+    pub is_marked: bool,
+    pub is_paused: bool,
+    pub is_control_plane: bool,
+    pub created: Option<Time>,
+    /// Its Cluster, as `namespace/name`.
+    pub cluster: Text,
+    pub has_failed: bool,
+}
+
+/// A MachineDeployment, or a MachineSet that has none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Group {
+    pub path: Text,
+    /// As `Kind/name`.
+    pub name: Text,
+    pub uid: Text,
+    pub generation: i64,
+    pub replicas: u32,
+    /// Its minimum size, or `None` if the annotation for that cannot be read.
+    pub least: Option<u32>,
+    /// Its own status says that it has not finished its latest change.
+    pub is_rolling: bool,
+    pub is_paused: bool,
+    /// Its Cluster, as `namespace/name`.
+    pub cluster: Text,
+    pub price: Option<Price>,
+    /// If it has both size bounds: how it can grow, or what is wrong with its annotations.
+    pub growth: Option<Result<Growth, Text>>,
+    /// Another autoscaler that has set its size.
+    pub scaled_by: Option<Text>,
+    /// What would undo a change of its size, and how to stop that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_back: Option<Text>,
+}
+
+/// What a group's annotations say of the nodes that it can add.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Growth {
+    pub most: u32,
+    /// As much of its nodes as they state.
+    pub shape: Shape,
+}
+
+impl Group {
+    /// Its name as an offering: `namespace/name`.
+    pub(crate) fn offering(&self) -> Text {
+        let namespace = self.cluster.split('/').next().unwrap_or_default();
+        format!("{namespace}/{}", self.name.rsplit('/').next().unwrap_or_default()).into()
+    }
+}
+
+/// The very object that is to go. It is recorded before anything is sent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub path: Text,
+    pub uid: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Text>,
+    /// With this it is marked and its group lowered, and without, it is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shrink: Option<Shrink>,
+}
+
+/// A group's new size. It is absolute and holds for one generation, so it cannot apply twice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shrink {
+    pub path: Text,
+    pub uid: Text,
+    /// The generation that was judged.
+    pub generation: i64,
+    /// The size to set.
+    pub replicas: u32,
+}
+
+/// A node's machine, and the group that gives up a replica with it, if one does.
+#[derive(Clone, Copy)]
+pub(crate) struct Backing<'a> {
+    pub(crate) machine: &'a Machine,
+    pub(crate) shrinks: Option<&'a Group>,
+}
+
+impl Machine {
+    pub(crate) fn node_in<'a>(&self, fleet: &'a Fleet) -> Option<&'a Arc<Node>> {
+        match &self.node {
+            Some(name) => fleet.nodes.get(name).filter(|node| self.backs(node)),
+            None => fleet.nodes.values().find(|node| self.backs(node)),
+        }
+    }
+
+    /// A node can write its own annotations, and names repeat between the clusters of one
+    /// management cluster, so neither is enough alone.
+    fn backs(&self, node: &Node) -> bool {
+        let says = |key, value: &Text| node.meta.annotations.get(key) == Some(Ok(value));
+        let is_named = self.node.as_ref().map(|name| *name == node.meta.name);
+        match (&self.provider_id, &node.provider_id) {
+            (Some(own), Some(nodes)) => own == nodes && is_named != Some(false),
+            // A NodeClaim is of this cluster.
+            _ if self.namespace.is_empty() => is_named == Some(true),
+            _ => {
+                is_named == Some(true)
+                    && says(annotation::MACHINE, &self.name)
+                    && says(annotation::MACHINE_NAMESPACE, &self.namespace)
+            }
+        }
+    }
+}
+
+impl Inventory {
+    /// In [`Inventories`], why there is none for a source that has yet to be asked.
+    pub const UNREAD: &str = "they have not been read yet";
+
+    pub(crate) fn group(&self, path: &Text) -> Option<&Group> {
+        self.groups.iter().find(|group| group.path == *path)
+    }
+
+    /// A group's Machines that are not being deleted.
+    pub(crate) fn members<'a>(
+        &'a self,
+        group: &'a Text,
+    ) -> impl Iterator<Item = &'a Machine> + Clone {
+        self.machines.iter().filter(move |it| it.group.as_ref() == Some(group) && !it.is_deleted)
+    }
+
+    /// What stands behind a node, or what bars the provider from taking it for good.
+    pub(crate) fn backing(
+        &self,
+        platform: &Platform,
+        node: &Node,
+        action: Action,
+        control_plane: bool,
+    ) -> Result<Backing<'_>, HoldReason> {
+        let kind = if *platform == Platform::Karpenter { "NodeClaim" } else { "Machine" };
+        let bar = |why: String| Err(HoldReason::Provider(why));
+        let machine = match *self.machines.iter().filter(|it| it.backs(node)).collect::<Vec<_>>() {
+            [machine] => machine,
+            [] => return bar(format!("no {kind} stands for it")),
+            _ => return bar(format!("several {kind}s stand for it")),
+        };
+        let group = machine.group.as_ref().and_then(|path| self.group(path));
+        let name = &machine.name;
+        match (action, &machine.owner, group) {
+            _ if machine.is_deleted => Err(HoldReason::AlreadyLeaving),
+            _ if machine.is_control_plane && !control_plane => {
+                bar(format!("the Machine {name} is of the control plane"))
+            }
+            _ if machine.is_paused || group.is_some_and(|it| it.is_paused) => {
+                bar(format!("Cluster API is paused for the Machine {name}"))
+            }
+            (Action::Replace, None, _) => {
+                bar(format!("nothing owns the Machine {name}, so nothing would replace it"))
+            }
+            (Action::Shrink, Some(owner), None) => {
+                bar(format!("the Machine {name} belongs to {owner}, which Sexton cannot shrink"))
+            }
+            (Action::Shrink, _, Some(Group { name, written_back: Some(why), .. })) => {
+                bar(format!("{name} is not lowered: {why}"))
+            }
+            _ => Ok(Backing { machine, shrinks: group.filter(|_| action == Action::Shrink) }),
+        }
+    }
+
+    /// Why removing this machine now could make its group give up the wrong one. A group that is
+    /// lowered takes a machine that is being deleted before one that is marked.
+    pub(crate) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
+        let group = self.group(machine.group.as_ref()?)?;
+        let members = self.members(&group.path);
+        let why = if shrinks.is_none() {
+            let is_lowered =
+                u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
+            let marked = members.clone().find(|it| is_lowered && it.is_marked)?;
+            format!("has yet to give up {}", marked.name)
+        } else if group.is_rolling || members.clone().any(|it| it.owner != machine.owner) {
+            "is rolling out".to_owned()
+        } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)
+        {
+            format!("has {} marked to go first", other.name)
+        } else if u32::try_from(members.clone().count()) != Ok(group.replicas) {
+            format!("has {} Machines, and wants {}", members.count(), group.replicas)
+        } else {
+            return None;
+        };
+        Some(HoldReason::GroupBusy { group: group.name.clone(), why })
+    }
+}
+
+impl Backing<'_> {
+    /// Whether its group is at its minimum, once `promised` others have gone.
+    pub(crate) fn floor(self, promised: u32) -> Option<HoldReason> {
+        let Group { name, replicas, least, .. } = self.shrinks?;
+        let Some(least) = *least else {
+            return Some(HoldReason::Provider(format!(
+                "the minimum size of {name} is not a number"
+            )));
+        };
+        (replicas.saturating_sub(promised) <= least)
+            .then(|| HoldReason::GroupMinimum { group: name.clone(), least })
+    }
+
+    pub(crate) fn target(self) -> Target {
+        let shrink = self.shrinks.map(|group| Shrink {
+            path: group.path.clone(),
+            uid: group.uid.clone(),
+            generation: group.generation,
+            replicas: group.replicas.saturating_sub(1),
+        });
+        Target {
+            path: self.machine.path.clone(),
+            uid: self.machine.uid.clone(),
+            group: self.machine.group.clone(),
+            shrink,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Who takes a drained node away, as the planner knows them.
+
+pub(super) mod inventory;
+
+use serde::{Deserialize, Serialize};
+
+use crate::node::Reason;
+use crate::text::Text;
+use crate::time::Duration;
+
+/// A policy's provider. A retirement records it, to be finished or undone without the policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Provider {
+    /// One whose machines are Kubernetes objects.
+    Machines(Platform),
+    /// An HTTP service. It is only ever called as the policy has it now.
+    Webhook(#[serde(skip)] Webhook),
+    DeleteNode,
+    Cordon,
+}
+
+/// What must be read of a provider before a node is drained for it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum InventorySource {
+    Machines(Platform),
+    /// A webhook's token, which only has to be there, and be meant for this URL.
+    Token {
+        #[serde(flatten)]
+        secret: SecretKey,
+        /// Where it would be sent. Older snapshots do not say.
+        #[serde(default)]
+        url: Text,
+    },
+    /// What a webhook can launch. Only its URL is stored.
+    Offerings(Webhook),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Platform {
+    #[serde(rename = "clusterAPI")]
+    ClusterApi {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        namespace: Option<Text>,
+        /// The management cluster, if it is another.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kubeconfig: Option<SecretKey>,
+    },
+    Karpenter,
+}
+
+/// One value of a Secret in the state namespace.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SecretKey {
+    pub name: Text,
+    pub key: Text,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Webhook {
+    pub url: Text,
+    #[serde(skip)]
+    pub timeout: Duration,
+    /// The certificates to trust in the place of the system's, in DER.
+    #[serde(skip)]
+    pub roots: Option<Vec<Vec<u8>>>,
+    #[serde(skip)]
+    pub token: Option<SecretKey>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum Action {
+    /// It goes, and its group makes another.
+    Replace,
+    /// It goes, and its group is one smaller.
+    Shrink,
+    /// Its Node or NodeClaim is deleted. What follows is up to whoever made it.
+    Delete,
+    Cordon,
+}
+
+/// What came of asking a provider to take a node, or to give one back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    /// It has the node.
+    Taken,
+    /// It does not have the node, and no trace of the request is left.
+    Withdrawn,
+    /// The same, because the node or its group is no longer what was judged.
+    Changed,
+    /// It does not have the node, and will not take it.
+    Refused(String),
+    /// This request had no effect, and another may.
+    Failed(String),
+    /// It may have the node.
+    Unknown(String),
+}
+
+impl Answer {
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Taken | Self::Withdrawn | Self::Changed => None,
+            Self::Refused(why) | Self::Failed(why) | Self::Unknown(why) => Some(why),
+        }
+    }
+}
+
+impl Provider {
+    /// Its key in a policy.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Machines(Platform::ClusterApi { .. }) => "clusterAPI",
+            Self::Machines(Platform::Karpenter) => "karpenter",
+            Self::Webhook(_) => "webhook",
+            Self::DeleteNode => "deleteNode",
+            Self::Cordon => "cordon",
+        }
+    }
+
+    /// What it does with a node that goes for `reason`.
+    pub fn action(&self, reason: Reason) -> Action {
+        match self {
+            Self::Cordon => Action::Cordon,
+            Self::DeleteNode | Self::Machines(Platform::Karpenter) => Action::Delete,
+            _ if reason.is_of_surplus() => Action::Shrink,
+            _ => Action::Replace,
+        }
+    }
+
+    pub fn source(&self) -> Option<InventorySource> {
+        match self {
+            Self::Machines(platform) => Some(InventorySource::Machines(platform.clone())),
+            Self::Webhook(webhook) => Some(InventorySource::Token {
+                secret: webhook.token.clone()?,
+                url: webhook.url.clone(),
+            }),
+            Self::DeleteNode | Self::Cordon => None,
+        }
+    }
+
+    /// Whether a retirement that began under `other` can go on under this.
+    pub(crate) fn continues(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Webhook(_), Self::Webhook(_))) || self == other
+    }
+
+    /// How long after it began a call may still take effect.
+    pub(crate) fn longest_call(&self) -> Duration {
+        let seconds =
+            if let Self::Webhook(it) = self { it.timeout.seconds_rounded_up() } else { 0 };
+        Duration::seconds(seconds.max(10) + 10)
+    }
+}
+
+impl InventorySource {
+    /// Its name in RBAC rules.
+    pub fn plural(&self) -> &'static str {
+        match self {
+            Self::Machines(Platform::ClusterApi { .. }) => "machines",
+            Self::Machines(Platform::Karpenter) => "nodeclaims",
+            Self::Token { .. } => "secrets",
+            Self::Offerings(_) => "offerings",
+        }
+    }
+}
