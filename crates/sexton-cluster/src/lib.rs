@@ -38,5 +38,4 @@ pub use record::Metrics;
 pub use survey::{SurveyError, survey, survey_providers, survey_records};
 pub use teardown::{Leftover, Teardown, TeardownError, teardown};
 pub use view::View;
-pub use watch::BUDGET_CRD;
-pub use watch::Mirror;
+pub use watch::{BUDGET_CRD, Mirror};

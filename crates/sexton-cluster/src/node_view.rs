@@ -1,8 +1,7 @@
 //! The cluster as `sexton images` and a worker read it: only what bears on one node.
 
 use serde_json::value::RawValue;
-use sexton_api::wire;
-use sexton_api::wire::{Encoded, List};
+use sexton_api::wire::{self, Encoded, List};
 use sexton_core::image::Sightings;
 use sexton_core::model::{Node, Object, Pod, Projection, Resource};
 use sexton_core::pause::Pause;

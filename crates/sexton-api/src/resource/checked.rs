@@ -1,8 +1,7 @@
 //! A resource after its checks, valid or not.
 
 use super::document::{check, describe};
-use super::{Identity, Kind};
-use super::{budget, node_policy};
+use super::{Identity, Kind, budget, node_policy};
 use crate::input::Diagnostic;
 use serde_json::Value;
 use sexton_core::budget::Budget;

@@ -9,8 +9,7 @@ use super::names::Name;
 use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
-use super::{Checked, Identity, Kind, Resource};
-use super::{budget, image_policy, node_policy, pod_policy};
+use super::{Checked, Identity, Kind, Resource, budget, image_policy, node_policy, pod_policy};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 

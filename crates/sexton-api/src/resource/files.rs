@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use sexton_core::text::{did_you_mean, shorten};
 
-use super::document;
 use super::structure::suggest;
-use super::{Checked, Identity, Kind, RuleNames, image_run, worker_config};
+use super::{Checked, Identity, Kind, RuleNames, document, image_run, worker_config};
 use crate::GROUP;
 use crate::input::{
     Diagnostic, Dialect, Node, Path, Piece, Position, Severity, SourceFile, read_yaml,

@@ -16,8 +16,7 @@ use super::problem::Problems;
 use super::provider::provider;
 use super::scope::selector;
 use super::slips::Known;
-use super::values::revision;
-use super::values::{amount, duration, positive_duration};
+use super::values::{amount, duration, positive_duration, revision};
 use super::{Kind, structure};
 use crate::input::Path;
 

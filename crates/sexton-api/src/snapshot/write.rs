@@ -2,9 +2,8 @@ use serde_json::{Value, json};
 use sexton_core::model::Resource;
 
 use super::{FORMAT_VERSION, INFO_KIND, Snapshot};
-use crate::API_VERSION;
 use crate::state::{PAUSE_KEY, Stored, encode_pauses};
-use crate::wire;
+use crate::{API_VERSION, wire};
 
 impl Snapshot {
     /// The items of a Kubernetes `List` that reads back as this snapshot.

@@ -101,8 +101,11 @@ impl Controller {
         if changed && !kind.is_pod_policy() {
             self.api.freshness.outdate();
         }
-        self.dirty.everything |= changed && kind != Kind::PodPolicy;
-        self.serve_policies(changed);
+        if kind == Kind::PodPolicy {
+            self.serve_policies(changed)
+        } else {
+            self.follow_policies(changed)
+        }
     }
 
     pub(super) fn take_objects(&mut self, resource: Resource, update: Update<Object>) {
@@ -144,7 +147,10 @@ impl Controller {
     }
 
     pub(super) fn follow_policies(&mut self, changed: bool) {
-        self.dirty.everything |= changed;
+        if changed {
+            self.dirty.everything = true;
+            self.nodes.hurry();
+        }
         self.serve_policies(changed);
     }
 

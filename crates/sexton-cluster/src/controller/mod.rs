@@ -78,8 +78,7 @@ struct Controller {
     statuses: StatusWriter,
     view: View,
     nodes: Nodes,
-    /// Without that it leaves node policies alone.
-    sees_all_pods: bool,
+
     /// When to look for the drains of node policies that are gone.
     leftovers_at: Option<Time>,
     images: ImageRuns,

@@ -20,7 +20,7 @@ impl Controller {
     fn follow_room(&mut self) {
         if self.resources.policies().iter().any(|it| it.reads_room()) {
             self.feeds.serve_placement(std::iter::empty());
-            let sees_all_pods = self.sees_all_pods;
+            let sees_all_pods = self.view.namespace.is_none();
             self.watch(|part| {
                 part == Part::Nodes || sees_all_pods && part != Part::VolumeAttachments
             });
@@ -39,7 +39,7 @@ impl Controller {
     pub(super) fn follow_node_policies(&mut self) {
         self.follow_room();
         let policies = self.resources.node_policies().unwrap_or_default().to_vec();
-        if !self.sees_all_pods {
+        if self.view.namespace.is_some() {
             let why = "-n looks at one namespace, and a node has the pods of all";
             return policies.first().iter().for_each(|it| {
                 tracing::warn!(
@@ -74,7 +74,7 @@ impl Controller {
     /// A policy may have been deleted, in the middle of a drain, while no controller ran.
     pub(super) async fn look_for_leftovers(&mut self) {
         self.leftovers_at = None;
-        if self.sees_all_pods && !self.dry_run && self.nodes.reach == Reach::Nothing {
+        if self.view.namespace.is_none() && !self.dry_run && self.nodes.reach == Reach::Nothing {
             match self.nodes.has_leftovers(&self.view.state_namespace).await {
                 Some(true) => self.reach(Reach::Ledger),
                 Some(false) => {}
@@ -148,7 +148,7 @@ impl Controller {
             (status.removed, status.last_removal_time) = (status.removed.max(count), Some(last));
         }
         // The status is for the controller that runs the policy to write.
-        self.sees_all_pods.then(|| json!(status))
+        self.view.namespace.is_none().then(|| json!(status))
     }
 
     /// `None` while its numbers cannot be told.

@@ -67,7 +67,7 @@ impl Controller {
             statuses: StatusWriter::new(api),
             view: view.clone(),
             nodes: Nodes::new(api, &view, dry_run, extender_client, outlook),
-            sees_all_pods: view.namespace.is_none(),
+
             leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once, ignores_schedules),
             ignores_images: match (dry_run, &view.namespace) {

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use futures_util::StreamExt;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use sexton_api::resource::SchedulerConfig;
 use sexton_core::fit::{Extenders, Opinion, Subject};
 use sexton_core::node::Question;

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use futures_util::future::join_all;
 use serde_json::value::RawValue;
-use sexton_api::wire;
-use sexton_api::wire::Encoded;
+use sexton_api::wire::{self, Encoded};
 use sexton_core::model::{Cluster, Object, OwnerKind, Projection, Resource};
 use sexton_core::pause::Pause;
 use sexton_core::pod::ledger::{Ledger, Slot, SlotState};

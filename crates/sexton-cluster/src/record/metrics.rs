@@ -51,46 +51,22 @@ impl Default for Metrics {
 impl Metrics {
     pub fn registry(&self) -> Registry {
         let mut registry = Registry::with_prefix("sexton");
-        registry.register(
-            "removals",
-            "Removals that were attempted, by outcome",
-            self.removals.family.clone(),
-        );
-        registry.register(
-            "events_lost",
-            "Kubernetes Events that could not be written",
-            self.events_lost.clone(),
-        );
-        registry.register(
-            "image_removed_bytes",
-            "The size of the images removed",
-            self.image_bytes.family.clone(),
-        );
-        registry.register(
-            "image_nodes",
-            "Nodes that had a worker, by outcome",
-            self.image_nodes.family.clone(),
-        );
-        registry.register(
-            "image_runs",
-            "Image runs that ended, by outcome",
-            self.image_runs.family.clone(),
-        );
-        registry.register(
-            "launches",
-            "Launches that ended, by outcome",
-            self.launches.family.clone(),
-        );
-        registry.register(
-            "removal_lateness_seconds",
-            "From when a pod was due until it was removed",
-            self.lateness.family.clone(),
-        );
-        registry.register(
-            "build",
-            "The release",
-            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
-        );
+        let help = "Removals that were attempted, by outcome";
+        registry.register("removals", help, self.removals.family.clone());
+        let help = "Kubernetes Events that could not be written";
+        registry.register("events_lost", help, self.events_lost.clone());
+        let help = "The size of the images removed";
+        registry.register("image_removed_bytes", help, self.image_bytes.family.clone());
+        let help = "Nodes that had a worker, by outcome";
+        registry.register("image_nodes", help, self.image_nodes.family.clone());
+        let help = "Image runs that ended, by outcome";
+        registry.register("image_runs", help, self.image_runs.family.clone());
+        let help = "Launches that ended, by outcome";
+        registry.register("launches", help, self.launches.family.clone());
+        let help = "From when a pod was due until it was removed";
+        registry.register("removal_lateness_seconds", help, self.lateness.family.clone());
+        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The release", version);
         self.gauges.register(&mut registry);
         registry
     }

@@ -4,8 +4,7 @@
 use std::collections::BTreeSet;
 
 use cel::IdedExpr;
-use cel::common::ast::operators as op;
-use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue};
+use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue, operators as op};
 
 use super::pattern::{Pattern, PatternError};
 use super::shape::{Object, Type};

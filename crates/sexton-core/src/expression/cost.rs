@@ -1,8 +1,7 @@
 //! The most work that a checked expression can take, as it grows with the object that it is run on.
 
 use cel::IdedExpr;
-use cel::common::ast::operators as op;
-use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue};
+use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue, operators as op};
 
 use super::shape::{Object, Type};
 use super::{COMPILED_MATCHES, Checked};

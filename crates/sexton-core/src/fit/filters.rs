@@ -3,8 +3,7 @@
 use super::host::NodeInfo;
 use super::neighbours::Neighbours;
 use super::storage::Mount;
-use super::{NoRoom, Obstacle, PodInfo};
-use super::{Simulator, UNCOUNTED};
+use super::{NoRoom, Obstacle, PodInfo, Simulator, UNCOUNTED};
 use crate::model::Needs;
 use crate::text::Text;
 use std::cmp::Reverse;

@@ -24,6 +24,7 @@ pub(crate) enum Departure {
     Regardless,
 }
 
+/// A node, with what is on it. The simulator calls one a host, and refers to it by its index.
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub(super) struct NodeInfo<'a> {

@@ -28,10 +28,9 @@ pub(crate) use node::HOSTNAME_LABEL;
 pub use node::{Effect, Node, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;
-pub use pod::WORKER_LABEL;
 pub use pod::{
     Condition, ConditionStatus, Container, ContainerRole, ContainerState, Phase, Pod, PodKey,
-    Termination,
+    Termination, WORKER_LABEL,
 };
 pub use resources::Resources;
 pub use selector::{Requirement, Selector};

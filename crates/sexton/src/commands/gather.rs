@@ -73,7 +73,6 @@ impl PreviewFlags {
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
         Ok(Preview {
-            requests: sexton_core::pod::plan::Requests::new(),
             ignores_schedules: self.ignore_schedule,
             ..self.source.gather(cluster, needs).await?
         })

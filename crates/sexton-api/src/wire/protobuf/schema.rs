@@ -63,7 +63,7 @@ const METADATA: (u64, &str, Kind) = (
     ]),
 );
 
-/// The same for pods, nodes and Jobs.
+/// Pods, nodes and Jobs have the same.
 const CONDITIONS: Kind = List(&of(&[
     (1, "type", Text),
     (2, "status", Text),

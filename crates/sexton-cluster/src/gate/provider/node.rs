@@ -2,8 +2,7 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use sexton_core::model::marks;
-use sexton_core::model::marks::Marks;
+use sexton_core::model::marks::{self, Marks};
 use sexton_core::node::Answer;
 
 use super::{Order, Provider, delete_options, either, living};

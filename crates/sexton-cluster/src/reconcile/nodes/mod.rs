@@ -189,7 +189,6 @@ impl Nodes {
 
     pub(crate) fn follow_policies(&mut self, policies: &[Arc<NodePolicy>]) {
         self.requests.expect(policies.iter().filter_map(|policy| policy.source()));
-        self.hurry();
     }
 
     pub(crate) fn take_the_lead(&mut self) {

@@ -8,8 +8,7 @@ use sexton_core::node::{
     Decision, Ending, Launch, LaunchStage, LaunchStep, Plan, Provider, Retirement, Stage, Step,
     Verdict,
 };
-use sexton_core::pod::plan;
-use sexton_core::pod::plan::Outcome;
+use sexton_core::pod::plan::{self, Outcome};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;

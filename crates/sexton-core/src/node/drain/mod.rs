@@ -13,14 +13,13 @@ use crate::node::plan::budgets::NodeBudgets;
 use crate::fit::Departure;
 use crate::model::marks::{LEAVING_TAINT, Marks};
 use crate::model::{Node, marks};
-use crate::node::launch;
 use crate::node::ledger::Roll;
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
 use crate::node::plan::room::PlacementState;
 use crate::node::{
     Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
-    Setback, Stage, Target,
+    Setback, Stage, Target, launch,
 };
 use crate::pod::plan::Requests;
 

@@ -1,8 +1,7 @@
 //! What ends a retirement before its provider has the node. It is asked again at every step.
 
 use super::{DrainPlanner, Underway};
-use crate::model::marks;
-use crate::model::marks::LEAVING_TAINT;
+use crate::model::marks::{self, LEAVING_TAINT};
 use crate::model::taken::Taken;
 use crate::node::plan::budgets::NodeBudgets;
 use crate::node::plan::context::NodeContext;

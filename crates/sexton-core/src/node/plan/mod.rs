@@ -76,11 +76,11 @@ pub struct Plan {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PoolStatus {
     pub size: u32,
-    /// Those that another policy selects too.
+    /// The nodes that another policy selects too.
     pub conflicts: Vec<Text>,
     /// What holds back the whole pool, or all its nodes of one reason.
     pub trouble: Option<HoldReason>,
-    /// Those that new pods should avoid.
+    /// The nodes that new pods should avoid.
     pub steered: BTreeSet<Text>,
     pub launches: bool,
     pub warnings: Vec<String>,

@@ -72,7 +72,8 @@ impl NodeClocks {
         self.nodes.len() < count
     }
 
-    /// Brings the record up to date, and returns whether that changed it. The views of pods and nodes must be current.
+    /// Brings the record up to date, and returns whether that changed it.
+    /// The views of pods and nodes must be current.
     pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) -> bool {
         let kept = self.kept;
         *self = std::mem::take(self).trusted_at(now);

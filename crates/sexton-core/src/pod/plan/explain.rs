@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::accounts;
 use super::judge::{Case, Judge};
-use super::{Blocker, Decision, Inputs, Judgement, Origin, plan};
+use super::{Blocker, Decision, Inputs, Judgement, Origin, accounts, plan};
 use crate::budget::Balance;
 use crate::model::{Pod, Workload};
 use crate::pod::clocks::Evidence;

@@ -4,11 +4,10 @@ use std::cmp::Reverse;
 
 use std::sync::Arc;
 
-use super::accounts;
 use super::counts::Counts;
 use super::health::WorkloadHealth;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Origin, Stake, Verdict};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Origin, Stake, Verdict, accounts};
 use crate::budget::Budget;
 use crate::model::{Cluster, Pod, Workload};
 use crate::pod::clocks::Evidence;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::accounts;
 use super::judge::{Case, Judge};
 use super::keep::{opt_outs, untouchable};
 use super::unavailable::is_disposable;
-use super::{Blocker, Group, Inputs, Judgement, Loss, Origin, RestartProblem, Stake, loss};
+use super::{
+    Blocker, Group, Inputs, Judgement, Loss, Origin, RestartProblem, Stake, accounts, loss,
+};
 use crate::budget::BudgetMembership;
 use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
 use crate::pod::policy::{Action, PodPolicy, Protection};
