@@ -93,6 +93,7 @@ pub struct Cluster {
     owned_owners: HashMap<Workload, BTreeSet<Workload>>,
     /// The pods that an eviction or a preemption is taking down.
     disrupted: BTreeSet<PodKey>,
+    unschedulable: BTreeSet<PodKey>,
     coverage: BTreeMap<Resource, Coverage>,
     pool: Pool,
 }
@@ -107,6 +108,7 @@ impl Cluster {
                 Arc::make_mut(&mut pod).is_bound_by_owner = self.is_bound_by_owner(&pod);
                 self.pool.share(Arc::make_mut(&mut pod));
                 self.disrupted.extend(pod.is_being_disrupted().then(|| pod.key()));
+                self.unschedulable.extend(pod.unschedulable_since().map(|_| pod.key()));
                 for owner in index_keys(&pod) {
                     self.owned_pods.entry(owner).or_default().insert(name.clone());
                 }
@@ -144,6 +146,7 @@ impl Cluster {
             Resource::Pods => {
                 let pod = take(&mut self.pods, namespace, name)?;
                 self.disrupted.remove(&pod.key());
+                self.unschedulable.remove(&pod.key());
                 index_keys(&pod).for_each(|owner| unlink(&mut self.owned_pods, &owner, name));
                 Some(Object::Pod(pod))
             }
@@ -210,7 +213,7 @@ impl Cluster {
 
     /// What the pods that fit nowhere ask for, once for each run of replicas.
     pub(crate) fn unschedulable(&self) -> Vec<&Needs> {
-        let pods = self.pods().filter(|pod| pod.unschedulable_since().is_some());
+        let pods = self.unschedulable.iter().filter_map(|key| self.pod(key));
         let mut all: Vec<_> = pods.filter_map(|pod| pod.needs.as_deref()).collect();
         all.dedup();
         all

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::Inputs;
-use crate::fit::{Fleet, NoRoom, Obstacle, Part, PodInfos, Simulator};
+use crate::fit::{Fleet, NoRoom, Obstacle, OwnNode, Part, PodInfos, Simulator};
 use crate::model::marks::LEAVING_TAINT;
 use crate::model::taken::is_emptied_by_another;
 use crate::model::{Coverage, Needs, Node, Pod, Resource};
@@ -54,7 +54,7 @@ impl<'a> Room<'a> {
             (Some(obstacle), _) if fleet.is_of_one_namespace => Place::Nowhere(NoRoom::Unknown(
                 format!("its own node ({obstacle}), and the pods of other namespaces, which were not read").into(),
             )),
-            (None, Some(node)) if fleet.is_of_one_namespace || !self.may_be_displaced(needs, node) => Place::Own,
+            (None, Some(node)) if fleet.is_of_one_namespace || !self.may_be_displaced(&OwnNode { cluster, fleet, pod, needs, node }) => Place::Own,
             (obstacle, _) => match self.replace(pod, fleet) {
                 Ok(()) => Place::Shared,
                 // What is not modelled has let it run where it is.
@@ -65,12 +65,12 @@ impl<'a> Room<'a> {
     }
 
     /// Whether other pods could keep it from the room that it leaves.
-    fn may_be_displaced(&mut self, needs: &Needs, node: &Node) -> bool {
+    fn may_be_displaced(&mut self, own @ OwnNode { node, .. }: &OwnNode<'_>) -> bool {
         let cluster = self.inputs.cluster;
         let waiting = self.waiting.get_or_insert_with(|| cluster.unschedulable());
         let could_take_it = |it: &&Needs| it.suits(node) && node.allocatable.covers(&it.requests);
-        let goes_by_others = !(needs.affinity.is_empty() && needs.spread.is_empty());
-        node.allocatable.get("pods") > 0 && (goes_by_others || waiting.iter().any(could_take_it))
+        node.allocatable.get("pods") > 0
+            && (waiting.iter().any(could_take_it) || !own.is_surely_open())
     }
 
     fn replace(&mut self, pod: &Pod, fleet: &'a Fleet) -> Result<(), NoRoom> {
