@@ -111,44 +111,20 @@ pub enum StateError {
     Version { name: &'static str, version: u32, known: u32 },
 }
 
-impl Stored for Ledger {
-    const NAME: &'static str = "sexton-ledger";
-    const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 2;
+macro_rules! stored {
+    ($record:ty, $name:literal, $key:literal, version = $version:literal) => {
+        impl Stored for $record {
+            const NAME: &'static str = $name;
+            const KEY: &'static str = $key;
+            const VERSION: u32 = $version;
+        }
+    };
 }
 
-impl Stored for Clocks {
-    const NAME: &'static str = "sexton-clocks";
-    const KEY: &'static str = "clocks.json";
-    const VERSION: u32 = 1;
-}
-
-impl Stored for ImageLedger {
-    const NAME: &'static str = "sexton-image-ledger";
-    const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 1;
-}
-
-impl Stored for Sightings {
-    const NAME: &'static str = "sexton-image-use";
-    const KEY: &'static str = "use.json";
-    const VERSION: u32 = 1;
-}
-
-impl Stored for NodeLedger {
-    const NAME: &'static str = "sexton-node-ledger";
-    const KEY: &'static str = "ledger.json";
-    const VERSION: u32 = 3;
-}
-
-impl Stored for NodeClocks {
-    const NAME: &'static str = "sexton-node-clocks";
-    const KEY: &'static str = "clocks.json";
-    const VERSION: u32 = 1;
-}
-
-impl Stored for History {
-    const NAME: &'static str = "sexton-history";
-    const KEY: &'static str = "history.json";
-    const VERSION: u32 = 1;
-}
+stored!(Ledger, "sexton-ledger", "ledger.json", version = 2);
+stored!(Clocks, "sexton-clocks", "clocks.json", version = 1);
+stored!(ImageLedger, "sexton-image-ledger", "ledger.json", version = 1);
+stored!(Sightings, "sexton-image-use", "use.json", version = 1);
+stored!(NodeLedger, "sexton-node-ledger", "ledger.json", version = 3);
+stored!(NodeClocks, "sexton-node-clocks", "clocks.json", version = 1);
+stored!(History, "sexton-history", "history.json", version = 1);

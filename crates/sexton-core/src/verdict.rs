@@ -1,19 +1,8 @@
 //! What the verdicts on pods, nodes and images have in common.
 
 /// A verdict without its cause. The nearest to removal sorts first.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(serde::Serialize, strum::Display, strum::IntoStaticStr)]
 pub enum VerdictKind {
     /// It goes now.
     Remove,

@@ -78,7 +78,6 @@ struct Controller {
     statuses: StatusWriter,
     view: View,
     nodes: Nodes,
-
     /// When to look for the drains of node policies that are gone.
     leftovers_at: Option<Time>,
     images: ImageRuns,

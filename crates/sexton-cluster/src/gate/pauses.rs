@@ -12,7 +12,6 @@ pub(super) struct PauseWatch {
     api: Api,
     needs_the_clusters: bool,
     of_the_cluster: Pauses,
-
     /// Why the watch of the ledger is down, and that of the cluster's pause.
     pub(super) ledger_fault: Option<ApiError>,
     cluster_fault: Option<ApiError>,

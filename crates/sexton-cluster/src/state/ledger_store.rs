@@ -24,7 +24,6 @@ pub(crate) struct LedgerStore<T> {
     store: Store<T>,
     /// A dry run changes only its own copy.
     dry_run: bool,
-
     unreadable: Option<String>,
     /// Why the last write failed, and when to try again.
     unwritable: Option<(String, Instant)>,

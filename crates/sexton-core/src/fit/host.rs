@@ -38,7 +38,6 @@ pub(super) struct NodeInfo<'a> {
     /// Those that are taken without a pod.
     pub(super) ports: &'a [HostPort],
     pub(super) residents: Vec<usize>,
-
     /// It is itself due to leave, so pods go there only if nothing else will have them.
     pub(super) is_due: bool,
     pub(super) is_to_be_replaced: bool,

@@ -184,12 +184,10 @@ impl Cluster {
         }
     }
 
-    /// How far the view of one resource can be trusted.
     pub fn coverage(&self, resource: Resource) -> Coverage {
         self.coverage.get(&resource).copied().unwrap_or_default()
     }
 
-    /// Says how far the view of one resource can be trusted.
     pub fn set_coverage(&mut self, resource: Resource, coverage: Coverage) {
         self.coverage.insert(resource, coverage);
     }
@@ -206,7 +204,6 @@ impl Cluster {
         self.pods.get(&key.namespace)?.get(&key.name)
     }
 
-    /// The pods that an eviction or a preemption is taking down.
     pub(crate) fn disrupted(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.disrupted.iter().filter_map(|key| self.pod(key))
     }

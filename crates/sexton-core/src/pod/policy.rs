@@ -87,9 +87,8 @@ pub enum Order {
 }
 
 /// How a pod is removed.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(serde::Serialize, serde::Deserialize, strum::Display)]
 pub enum Action {
     /// Through the Eviction API, which enforces PodDisruptionBudgets.
     Evict,

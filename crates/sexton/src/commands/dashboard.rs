@@ -22,7 +22,6 @@ use crate::output::board::Board;
 use crate::output::explanation::ExplanationView;
 use crate::output::history::GoneView;
 use crate::output::messages;
-use crate::output::node_explanation::NodeExplanationView;
 use crate::policy_files::PolicyFiles;
 use crate::process::stop_signal;
 
@@ -199,7 +198,7 @@ fn explain(preview: &Preview, kind: Kind, key: &PodKey, uid: &str) -> Option<Val
                 inputs.fleet.nodes.get(&key.name).filter(|it| it.uid == uid)?,
             );
             Some(json!(
-                NodeExplanationView { explanation, removals: &removals, at, unchecked }.document()
+                ExplanationView { explanation, removals: &removals, at, unchecked }.document()
             ))
         }),
     };

@@ -9,7 +9,6 @@ use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;
 use crate::output::history::GoneView;
 use crate::output::messages;
-use crate::output::node_explanation::NodeExplanationView;
 
 /// Show every policy, rule, protection and budget that bears on one pod or node, or why it was removed
 #[derive(Args)]
@@ -90,7 +89,7 @@ impl Explain {
             return Err(Failure::running(format!("there is no node {}{hint}", shorten(name))));
         };
         let explanation = &sexton_core::node::explain(inputs, node);
-        let view = NodeExplanationView {
+        let view = ExplanationView {
             explanation,
             removals,
             at: inputs.pods.now,

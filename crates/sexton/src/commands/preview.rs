@@ -86,7 +86,6 @@ impl Preview {
         ))
     }
 
-    /// The plans for pods and for nodes.
     pub(super) fn plan(&mut self) -> (plan::Plan, node::Plan) {
         let nodes = self.node_inputs().map(node::plan).unwrap_or_default();
         self.requests.clone_from(&nodes.drains.requests);

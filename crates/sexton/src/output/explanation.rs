@@ -12,8 +12,9 @@ use super::entry::{Clock, Entry, JudgementEntry, Object, Protection};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
 
-pub(crate) struct ExplanationView<'a> {
-    pub(crate) explanation: &'a Explanation,
+/// Of a pod or of a node.
+pub(crate) struct ExplanationView<'a, E> {
+    pub(crate) explanation: &'a E,
     /// Of objects that had its name.
     pub(crate) removals: &'a [&'a Removal],
     pub(crate) at: Time,
@@ -62,7 +63,7 @@ struct RuleEntry<'a> {
     clock: Option<Clock>,
 }
 
-impl ExplanationView<'_> {
+impl ExplanationView<'_, Explanation> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
         let Some(format) = format.for_programs() else {
             self.table().print()?;

@@ -12,17 +12,10 @@ use sexton_core::time::Time;
 
 use super::balance::{BalanceEntry, budget};
 use super::entry::{Clock, Protection};
+use super::explanation::ExplanationView;
 use super::nodes::{NodeEntry, NodeObject, PodEntry};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
 use super::{Format, data, messages};
-
-pub(crate) struct NodeExplanationView<'a> {
-    pub(crate) explanation: &'a Explanation,
-    /// Of objects that had its name.
-    pub(crate) removals: &'a [&'a Removal],
-    pub(crate) at: Time,
-    pub(crate) unchecked: &'a [String],
-}
 
 /// A plan's document with this node's entry alone, and the reasoning beside it.
 #[derive(Serialize)]
@@ -60,7 +53,7 @@ struct RuleEntry {
     clock: Option<Clock>,
 }
 
-impl NodeExplanationView<'_> {
+impl ExplanationView<'_, Explanation> {
     pub(crate) fn print(&self, format: Format) -> io::Result<()> {
         let pods = &self.explanation.pods;
         let Some(format) = format.for_programs() else {

@@ -24,7 +24,6 @@ pub(crate) struct Usage {
     changed: Option<Time>,
     /// How far the stored record has been brought.
     saved: Option<Time>,
-
     swept: Option<Time>,
 }
 

@@ -16,19 +16,8 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 
 /// Where a launch stands. Each stage is recorded before anything is done for it.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum LaunchStage {
     // Its provider has yet to accept it.
     Requesting,

@@ -139,7 +139,6 @@ impl<'a> NodeContext<'a> {
         })
     }
 
-    /// Whether it is due to be replaced.
     pub(crate) fn is_to_be_replaced(&self, pool: &Pool<'_>, member: &Member<'_>) -> bool {
         let is_due = |reason| self.departure(pool, member, reason) == Some(self.now);
         Reason::ALL

@@ -163,7 +163,6 @@ impl HoldReason {
         }
     }
 
-    /// The pod that it is about, if it is about one.
     pub fn pod(&self) -> Option<&PodKey> {
         match self {
             Self::ProtectedPod(pod, _)

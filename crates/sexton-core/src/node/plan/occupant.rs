@@ -42,7 +42,6 @@ impl Drain {
             || self.allow.contains(&Protection::Pinned) && pod.owner.is_some() && pod.is_pinned()
     }
 
-    /// Whether it must move the pod.
     pub(crate) fn moves(&self, pod: &Pod) -> bool {
         pod.is_active() && !self.leaves(pod)
     }

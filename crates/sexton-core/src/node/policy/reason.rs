@@ -6,20 +6,14 @@ use serde::{Deserialize, Serialize};
 use crate::fit::Departure;
 
 /// Why a node goes. Where several hold, the first that nothing stands in the way of counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
     Serialize,
     Deserialize,
     JsonSchema,
     strum::Display,
     strum::EnumString,
-    strum::IntoStaticStr,
+    strum::IntoStaticStr
 )]
 pub enum Reason {
     Unhealthy,

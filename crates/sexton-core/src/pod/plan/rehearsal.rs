@@ -17,7 +17,6 @@ pub(crate) struct Rehearsal<'a> {
     inputs: Inputs<'a>,
     counts: Counts,
     sizes: Sizes,
-
     space: Space,
 }
 

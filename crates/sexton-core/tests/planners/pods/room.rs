@@ -1,6 +1,7 @@
 //! A pod policy takes a Ready pod only if its replacement could be scheduled.
 
 use fixtures::objects::{Pod, ago, condition, later, merge, noon, pod};
+use fixtures::placement::Objects;
 use fixtures::policy;
 use fixtures::world::World;
 use serde_json::{Value, json};
@@ -133,4 +134,56 @@ fn a_replica_that_something_else_is_taking_down_counts_as_down_and_is_not_taken_
             ["one Defer MaxUnavailable", "two Defer OtherTool"]
         );
     }
+}
+
+/// The planner asks the simulator only when it is in doubt, which must change no verdict.
+#[test]
+fn a_pod_that_goes_by_others_goes_exactly_if_the_simulator_finds_it_a_node() {
+    let mut gone = 0;
+    for seed in 0..400 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let nodes = (0..4).map(|index| {
+            let zone = (random.u8(..8) > 0).then(|| format!("z{}", random.u8(..3)));
+            let labels = json!({"zone": zone, "disk": (random.u8(..4) > 0).then_some("ssd")});
+            let taints = (random.u8(..3) == 0 && index > 0)
+                .then(|| json!([{"key": "k", "effect": "NoSchedule"}]));
+            node(
+                &format!("n{index}"),
+                json!({"metadata": {"labels": labels}, "spec": {"taints": taints}}),
+            )
+        });
+        let mut objects: Vec<_> = nodes.collect();
+        let web = json!({"metadata": {"labels": {"tier": "web"}}});
+        for index in 0..random.u8(..7) {
+            let other = sized(&format!("other{index}"), &format!("n{}", random.u8(..4)), "1m");
+            objects.push(other.born(noon()).with(web.clone()).into());
+        }
+        let term =
+            json!({"topologyKey": "zone", "labelSelector": {"matchLabels": {"tier": "web"}}});
+        let mut spread = json!({
+            "maxSkew": random.u8(1..3),
+            "minDomains": random.u8(1..4),
+            "whenUnsatisfiable": "DoNotSchedule",
+            "nodeAffinityPolicy": random.choice(["Honor", "Ignore"]),
+            "nodeTaintsPolicy": random.choice(["Honor", "Ignore"]),
+        });
+        merge(&mut spread, term.clone());
+        let near =
+            json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+        let spec = json!({"spec": {
+            "topologySpreadConstraints": (random.u8(..4) > 0).then_some([spread]),
+            "affinity": (random.u8(..3) == 0).then_some(near),
+            "nodeSelector": random.bool().then(|| json!({"disk": "ssd"})),
+        }});
+        let it = |node| Value::from(sized("it", node, "1m").with(web.clone()).with(spec.clone()));
+
+        let others = Objects::read(&objects);
+        let (placed, replacement) = (others.ground(), Objects::read([&it("")]).ground());
+        let fits = placed.simulator(&others.fleet).candidates(&replacement.pod_infos[0]).is_ok();
+        objects.push(it("n0"));
+        let verdicts = World::new(&policy(&format!("{OLD}]")), objects).verdicts(noon());
+        assert_eq!(verdicts.contains(&"it Remove".into()), fits, "seed {seed}: {verdicts:?}");
+        gone += u32::from(fits);
+    }
+    assert!((100..380).contains(&gone), "{gone}");
 }
