@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -108,12 +109,14 @@ fn measure(
         sleep(CHURN_FOR);
         Ok(())
     })?;
+    let updates = u32::try_from(updates.len())?;
     let per_update = controller.cpu()?.saturating_sub(before) / updates;
     let rate = f64::from(updates) / CHURN_FOR.as_secs_f64();
     row(&format!("CPU for one pod update, at {rate:.0} a second"), format!("{per_update:.0?}"));
 
-    let (lateness, _) = under_churn(stage, || deadlines(stage, &mut controller))?;
+    let (lateness, writes) = under_churn(stage, || deadlines(stage, &mut controller))?;
     report_lateness(&lateness, &controller);
+    row("  one write of that churn, by a raw client", spread(&writes));
     if stage.crowd.finished > 0 {
         let drained = u32::try_from(controller.lines(&json!({"rule": "finished"})).len())?;
         let rate = f64::from(drained) / began.elapsed().as_secs_f64();
@@ -133,6 +136,11 @@ fn measure(
     Ok(Cost { policies, mebibytes, per_update })
 }
 
+fn spread(times: &Times) -> String {
+    let [median, slow, worst] = [50, 99, 100].map(|it| times.percentile(it).as_millis());
+    format!("{median} ms; p99 {slow} ms; worst {worst} ms")
+}
+
 /// For all deadlines, and for those that fell while nodes were being planned.
 fn report_lateness(lateness: &[(Time, Duration)], controller: &Running) {
     let plans = controller.lines(&json!({"message": "planned nodes"}));
@@ -150,8 +158,7 @@ fn report_lateness(lateness: &[(Time, Duration)], controller: &Running) {
             for (_, late) in pods {
                 times.add(*late);
             }
-            let [median, slow, worst] = [50, 99, 100].map(|it| times.percentile(it).as_millis());
-            row(what, format!("{median} ms; p99 {slow} ms; worst {worst} ms"));
+            row(what, spread(&times));
         }
     }
     if let Some(longest) = plans.iter().map(|(_, took)| took).max() {
@@ -181,10 +188,11 @@ fn lists(stage: &Stage<'_>) -> Result<u64> {
     Ok(counts.filter_map(|it| it.rsplit(' ').next()?.parse::<u64>().ok()).sum())
 }
 
-/// Has containers restart while `work` goes on. Also gives how many did.
-fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result<(T, u32)> {
+/// Has containers restart while `work` goes on. Also gives how long the server took over each.
+fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result<(T, Times)> {
     let (is_over, updates, began) = (AtomicBool::new(false), AtomicU32::new(0), Instant::now());
     let workloads = (stage.crowd.pods - stage.crowd.finished) / REPLICAS;
+    let times = Mutex::new(Times::default());
     let churn = |_| {
         while !is_over.load(Ordering::Relaxed) {
             let count = updates.fetch_add(1, Ordering::Relaxed);
@@ -192,17 +200,20 @@ fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result
             // The last pod of a workload is never given a deadline.
             let path = pod_path(fastrand::usize(..workloads) * REPLICAS + REPLICAS - 1);
             let status = json!({"status": {"containerStatuses": stage.crowd.restarted(count)}});
+            let sent = Instant::now();
             stage.lab.api().transfer("PATCH", &format!("{path}/status"), Some(&status))?;
+            times.lock().unwrap_or_else(PoisonError::into_inner).add(sent.elapsed());
         }
         Ok(())
     };
-    thread::scope(|scope| {
+    let result = thread::scope(|scope| {
         let churning = scope.spawn(|| in_parallel(0..CHURNERS, CHURNERS, churn));
         let result = work();
         is_over.store(true, Ordering::Relaxed);
         churning.join().map_err(|_| anyhow!("a thread panicked"))??;
-        Ok((result?, updates.load(Ordering::Relaxed)))
-    })
+        result
+    })?;
+    Ok((result, times.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.

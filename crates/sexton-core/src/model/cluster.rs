@@ -78,7 +78,9 @@ impl Object {
     }
 }
 
-type ByNamespace<T> = BTreeMap<Text, BTreeMap<Text, T>>;
+/// A copy of a cluster shares each part until that changes, so making one holds nothing up.
+type ByNamespace<T> = BTreeMap<Text, Arc<BTreeMap<Text, T>>>;
+type ByOwner<T> = HashMap<Workload, Arc<BTreeSet<T>>>;
 
 /// Everything that is known of a cluster, indexed.
 #[derive(Debug, Clone, Default)]
@@ -89,8 +91,8 @@ pub struct Cluster {
     pdbs: ByNamespace<Pdb>,
     owners: BTreeMap<Workload, Owner>,
     /// Pod names under each direct owner, and under the Deployment that a ReplicaSet's name implies.
-    owned_pods: HashMap<Workload, BTreeSet<Text>>,
-    owned_owners: HashMap<Workload, BTreeSet<Workload>>,
+    owned_pods: ByOwner<Text>,
+    owned_owners: ByOwner<Workload>,
     /// The pods that an eviction or a preemption is taking down.
     disrupted: BTreeSet<PodKey>,
     unschedulable: BTreeSet<PodKey>,
@@ -110,17 +112,20 @@ impl Cluster {
                 self.disrupted.extend(pod.is_being_disrupted().then(|| pod.key()));
                 self.unschedulable.extend(pod.unschedulable_since().map(|_| pod.key()));
                 for owner in index_keys(&pod) {
-                    self.owned_pods.entry(owner).or_default().insert(name.clone());
+                    Arc::make_mut(self.owned_pods.entry(owner).or_default()).insert(name.clone());
                 }
-                self.pods.entry(namespace).or_default().insert(name, pod);
+                Arc::make_mut(self.pods.entry(namespace).or_default()).insert(name, pod);
             }
             Object::Namespace(meta) => drop(self.namespaces.insert(name, meta)),
             Object::Node(meta) => drop(self.nodes.insert(name, meta)),
-            Object::Pdb(pdb) => drop(self.pdbs.entry(namespace).or_default().insert(name, pdb)),
+            Object::Pdb(pdb) => {
+                drop(Arc::make_mut(self.pdbs.entry(namespace).or_default()).insert(name, pdb))
+            }
             Object::Owner(owner) => {
                 if let Some(parent) = &owner.owner {
                     let parent = Workload::of(&namespace, parent);
-                    self.owned_owners.entry(parent).or_default().insert(owner.identity());
+                    Arc::make_mut(self.owned_owners.entry(parent).or_default())
+                        .insert(owner.identity());
                 }
                 let was_bound =
                     matches!(&replaced, Some(Object::Owner(it)) if it.node_name.is_some());
@@ -176,7 +181,7 @@ impl Cluster {
             }
             Resource::Nodes => Box::new(self.nodes.values().cloned().map(Object::Node)),
             Resource::PodDisruptionBudgets => {
-                Box::new(self.pdbs.values().flat_map(BTreeMap::values).cloned().map(Object::Pdb))
+                Box::new(self.pdbs.values().flat_map(|it| it.values()).cloned().map(Object::Pdb))
             }
             Resource::Owners(kind) => Box::new(
                 self.owners.values().filter(move |it| it.kind == kind).cloned().map(Object::Owner),
@@ -193,11 +198,11 @@ impl Cluster {
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.pods.values().flat_map(BTreeMap::values)
+        self.pods.values().flat_map(|it| it.values())
     }
 
     pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
-        self.pods.get(namespace).into_iter().flat_map(BTreeMap::values)
+        self.pods.get(namespace).into_iter().flat_map(|it| it.values())
     }
 
     pub fn pod(&self, key: &PodKey) -> Option<&Arc<Pod>> {
@@ -242,7 +247,7 @@ impl Cluster {
     }
 
     pub(crate) fn pdbs_selecting<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pdb> {
-        let in_namespace = self.pdbs.get(&pod.namespace).into_iter().flat_map(BTreeMap::values);
+        let in_namespace = self.pdbs.get(&pod.namespace).into_iter().flat_map(|it| it.values());
         in_namespace.filter(|pdb| pdb.selects(pod))
     }
 
@@ -300,8 +305,13 @@ impl Cluster {
         }
         let mut level = vec![owner];
         for _ in 0..=LONGEST_OWNER_CHAIN {
-            names.extend(level.iter().filter_map(|it| self.owned_pods.get(it)).flatten());
-            level = level.iter().filter_map(|it| self.owned_owners.get(it)).flatten().collect();
+            names
+                .extend(level.iter().filter_map(|it| self.owned_pods.get(it)).flat_map(|it| &**it));
+            level = level
+                .iter()
+                .filter_map(|it| self.owned_owners.get(it))
+                .flat_map(|it| &**it)
+                .collect();
         }
         let pods = self.pods.get(&owner.namespace);
         names.into_iter().filter_map(|name| pods?.get(name)).collect()
@@ -339,18 +349,18 @@ fn index_keys(pod: &Pod) -> impl Iterator<Item = Workload> + use<> {
     direct.into_iter().chain(implied_deployment(pod))
 }
 
-fn take<T>(objects: &mut ByNamespace<T>, namespace: &str, name: &str) -> Option<T> {
+fn take<T: Clone>(objects: &mut ByNamespace<T>, namespace: &str, name: &str) -> Option<T> {
     let siblings = objects.get_mut(namespace)?;
-    let taken = siblings.remove(name);
+    let taken = Arc::make_mut(siblings).remove(name);
     if siblings.is_empty() {
         objects.remove(namespace);
     }
     taken
 }
 
-fn unlink<T: Ord>(index: &mut HashMap<Workload, BTreeSet<T>>, owner: &Workload, member: &T) {
+fn unlink<T: Ord + Clone>(index: &mut ByOwner<T>, owner: &Workload, member: &T) {
     if let Some(members) = index.get_mut(owner) {
-        members.remove(member);
+        Arc::make_mut(members).remove(member);
         if members.is_empty() {
             index.remove(owner);
         }

@@ -14,7 +14,6 @@ use crate::pod::plan::{self, Refusal, Requests};
 use crate::text::Text;
 use crate::time::Time;
 
-/// It has its own indexes, and shares the pods and nodes themselves.
 pub struct OwnedInputs {
     cluster: Cluster,
     pub fleet: Fleet,
