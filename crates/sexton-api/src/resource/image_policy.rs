@@ -131,6 +131,14 @@ fn criteria(spec: spec::Vulnerable, path: &Path, problems: &mut Problems) -> Cri
         let help = "use affected, will_not_fix or unknown, or ignoreUnfixed";
         problems.error(&path.to("ignoreStatuses").to(index), message, help);
     }
+    let negligible = spec.severities.iter().flatten().position(|it| *it == Severity::Negligible);
+    if let Some(index) = negligible.filter(|_| known == Some("Trivy")) {
+        let (message, help) = (
+            "Trivy has no such severity, so it never matches",
+            "Trivy reports those findings as LOW",
+        );
+        problems.warn(&path.to("severities").to(index), message, help);
+    }
     Criteria {
         scanner: known.unwrap_or(&scanner).into(),
         severities: spec.severities.unwrap_or_else(|| vec![Severity::Critical, Severity::High]),

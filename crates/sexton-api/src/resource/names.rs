@@ -37,7 +37,9 @@ fn is_label(text: &str) -> bool {
 impl Name {
     fn accepts(self, text: &str) -> bool {
         match self {
-            Self::Object => is_made_of(text, 253, "-.", is_lower),
+            Self::Object => {
+                text.len() <= 253 && text.split('.').all(|it| is_made_of(it, 253, "-", is_lower))
+            }
             Self::Namespace => is_made_of(text, 63, "-", is_lower),
             Self::NamespacePattern => {
                 is_made_of(text, 63, "-", |c| is_lower(c) || "*?".contains(c))
@@ -57,7 +59,10 @@ impl Name {
         let label = "use up to 63 letters, digits, dashes, underscores and dots";
         let (what, help) = match self {
             _ if self.accepts(text) => return,
-            Self::Object => ("a name", "use lower-case letters, digits, dashes and dots"),
+            Self::Object => (
+                "a name",
+                "use lower-case letters and digits, with dashes or single dots between them",
+            ),
             Self::Namespace => ("a namespace", "use lower-case letters, digits and dashes"),
             Self::NamespacePattern => (
                 "a namespace or a pattern for one",

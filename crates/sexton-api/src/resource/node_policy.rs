@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use sexton_core::amount::Amount;
 use sexton_core::expression::Expression;
 use sexton_core::model::ConditionStatus;
-use sexton_core::node::{Drain, Drift, NodePolicy, Reason, Repair, Symptom, Underutilized};
+use sexton_core::node::{
+    Drain, Drift, NodePolicy, Platform, Provider, Reason, Repair, Symptom, Underutilized,
+};
 use sexton_core::pod::policy::Protection;
 use sexton_core::text::Text;
 
@@ -61,7 +63,10 @@ pub(super) fn check(
         drift: spec.drift.map(|it| drift(it, &value["drift"], &path.to("drift"), problems)),
         repair: spec.repair.map(|it| repair(it, &path.to("repair"), problems)),
         min_nodes: spec.min_nodes.unwrap_or(0),
-        drain: drain(spec.drain.unwrap_or_default(), &path.to("drain"), problems),
+        drain: Drain {
+            heeds_skip: matches!(provider, Some(Provider::Machines(Platform::ClusterApi { .. }))),
+            ..drain(spec.drain.unwrap_or_default(), &path.to("drain"), problems)
+        },
         steer: spec.steer.unwrap_or(false),
         allows_other_autoscaler: (spec.launch.iter().flat_map(|it| it.allow.iter().flatten()))
             .any(|it| *it == spec::LaunchProtection::OtherAutoscaler),
@@ -196,5 +201,6 @@ fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
         max_unavailable,
         surge: spec.surge.unwrap_or(default.surge),
         force: spec.force.unwrap_or(false),
+        ..default
     }
 }

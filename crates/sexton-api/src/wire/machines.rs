@@ -1,10 +1,12 @@
 //! Cluster API's Machines and their groups, in v1beta1 or v1beta2, and Karpenter's NodeClaims.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
+use sexton_core::model::Taint;
 use sexton_core::node::{Group, Inventory, Machine, Platform};
-use sexton_core::text::Text;
+use sexton_core::text::{Text, cut};
+use sexton_core::time::Time;
 
 use super::{Lean, LeanMeta, offerings, set};
 
@@ -14,7 +16,9 @@ pub const KARPENTER_GROUP: &str = "karpenter.sh";
 pub const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
+const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+const LONGEST_TROUBLE: usize = 200;
 /// The field managers that put a group's replicas back, each with how to make it stop.
 const RECONCILERS: [(&str, &str); 3] = [
     (
@@ -39,6 +43,26 @@ pub struct Spec {
     cluster_name: Text,
     pub replicas: Option<u32>,
     paused: Option<bool>,
+    template: Template,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    spec: TemplateSpec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct TemplateSpec {
+    taints: Option<Vec<MachineTaint>>,
+}
+
+#[derive(Debug, Deserialize)]
+struct MachineTaint {
+    #[serde(flatten)]
+    taint: Taint,
+    propagation: Option<Text>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -50,8 +74,7 @@ pub struct Status {
     pub node_ref: Option<NodeRef>,
     phase: Option<Text>,
     observed_generation: Option<i64>,
-    up_to_date_replicas: Option<u32>,
-    updated_replicas: Option<u32>,
+
     conditions: Option<Vec<Condition>>,
     /// Where v1beta1 has the next version's conditions.
     v1beta2: Option<Box<Self>>,
@@ -63,9 +86,23 @@ pub struct NodeRef {
 }
 
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Condition {
     r#type: Text,
     status: Text,
+    message: Option<String>,
+    last_transition_time: Option<Time>,
+}
+
+impl Status {
+    fn condition(&self, kind: &str) -> Option<&Condition> {
+        let versions = self.v1beta2.as_deref().into_iter().chain([self]);
+        versions.flat_map(|it| it.conditions.iter().flatten()).find(|it| it.r#type == kind)
+    }
+
+    fn is(&self, kind: &str, status: &str) -> bool {
+        self.condition(kind).is_some_and(|it| it.status == status)
+    }
 }
 
 /// It holds for the four kinds that are read.
@@ -85,6 +122,12 @@ pub fn decode_inventory<'a>(
         let claims = of_kind("NodeClaim").map(|claim| Machine {
             provider_id: set(claim.status.provider_id.clone()),
             node: set(claim.status.node_name.clone()),
+            is_starting: claim.status.conditions.is_some()
+                && !claim.status.is("Initialized", "True"),
+            initialized: claim
+                .status
+                .condition("Initialized")
+                .and_then(|it| it.last_transition_time),
             ..machine(claim)
         });
         return Inventory { machines: claims.collect(), ..Inventory::default() };
@@ -110,9 +153,21 @@ pub fn decode_inventory<'a>(
             ..machine(object)
         }
     });
+    // A MachineDeployment keeps its old MachineSets, which neither have nor want a Machine.
+    let peopled: HashSet<_> =
+        of_kind("Machine").filter_map(|it| Some(&it.metadata.controller()?.uid)).collect();
+    let mut sets: HashMap<_, Vec<_>> = HashMap::new();
+    for set in of_kind("MachineSet")
+        .filter(|it| it.spec.replicas > Some(0) || peopled.contains(&it.metadata.uid))
+    {
+        if let Some(owner) = set.metadata.controller() {
+            sets.entry(&owner.uid).or_default().push(set);
+        }
+    }
     let lone_sets = of_kind("MachineSet").filter(|it| it.metadata.controller().is_none());
-    let groups = of_kind("MachineDeployment").chain(lone_sets).map(group).collect();
-    Inventory { machines: machines.collect(), groups, offerings: Vec::new() }
+    let groups = of_kind("MachineDeployment").chain(lone_sets);
+    let groups = groups.map(|it| group(it, sets.get(&it.metadata.uid).map_or(&[], Vec::as_slice)));
+    Inventory { machines: machines.collect(), groups: groups.collect(), offerings: Vec::new() }
 }
 
 fn path(
@@ -137,9 +192,28 @@ fn machine(object @ Lean { metadata, status, .. }: &MachineObject) -> Machine {
         is_control_plane: metadata.label(CONTROL_PLANE).is_some(),
         created: metadata.creation_timestamp,
         cluster: cluster(object),
-        has_failed: status.phase.as_deref() == Some("Failed"),
+        // Cluster API has not set that phase since v1.11.
+        has_failed: status.phase.as_deref() == Some("Failed")
+            || status.is("HealthCheckSucceeded", "False"),
+        trouble: trouble(status),
+        is_updating: status.is("Updating", "True"),
+        skips_remediation: metadata.annotation(SKIP_REMEDIATION).is_some(),
+        has_a_sick_member: status
+            .condition("EtcdMemberHealthy")
+            .is_some_and(|it| it.status != "True"),
         ..Machine::default()
     }
+}
+
+/// `Ready` sums up the other conditions, as a list with a line for each.
+fn trouble(status: &Status) -> Option<Text> {
+    let unmet = ["HealthCheckSucceeded", "Ready"]
+        .into_iter()
+        .filter_map(|it| status.condition(it))
+        .filter(|it| it.status != "True");
+    let message = unmet.filter_map(|it| it.message.as_deref()).find(|it| !it.is_empty())?;
+    let lines: Vec<_> = message.lines().map(|it| it.trim_start_matches([' ', '*'])).collect();
+    Some(cut(&lines.join("; "), LONGEST_TROUBLE).into())
 }
 
 fn cluster(object: &MachineObject) -> Text {
@@ -148,21 +222,31 @@ fn cluster(object: &MachineObject) -> Text {
 
 /// Its conditions show a pause of the whole Cluster too.
 fn is_paused(Lean { metadata, spec, status, .. }: &MachineObject) -> bool {
-    let versions = [status].into_iter().chain(status.v1beta2.as_deref());
-    let mut conditions = versions.flat_map(|it| it.conditions.iter().flatten());
     spec.paused == Some(true)
         || metadata.annotation(PAUSED).is_some()
-        || conditions.any(|it| it.r#type == "Paused" && it.status == "True")
+        || status.is("Paused", "True")
 }
 
-fn group(object @ Lean { kind, metadata, spec, status, .. }: &MachineObject) -> Group {
+/// `sets` are those of its MachineSets that are in use.
+fn group(
+    object @ Lean { kind, metadata, spec, status, .. }: &MachineObject,
+    sets: &[&MachineObject],
+) -> Group {
     let (generation, replicas) = (metadata.generation, spec.replicas.unwrap_or(0));
     let managers = || metadata.managed_fields.iter();
     let written_back = managers().filter(|it| it.sets_in_the_spec("replicas")).find_map(|it| {
         RECONCILERS.iter().find(|(name, _)| it.manager == *name).map(|(_, why)| Text::from(*why))
     });
-    let (least, up_to_date) =
-        (metadata.annotation(MIN_SIZE), status.up_to_date_replicas.or(status.updated_replicas));
+    let least = metadata.annotation(MIN_SIZE);
+    // One that is put on a node only once is for its start, and is taken off again.
+    let taints = spec
+        .template
+        .spec
+        .taints
+        .iter()
+        .flatten()
+        .filter(|it| it.propagation.as_deref() == Some("Always"));
+    let taints: Vec<_> = taints.map(|it| it.taint.clone()).collect();
     Group {
         path: path(object),
         name: format!("{kind}/{}", metadata.name).into(),
@@ -170,13 +254,14 @@ fn group(object @ Lean { kind, metadata, spec, status, .. }: &MachineObject) -> 
         generation,
         replicas,
         least: least.map_or(Some(0), |it| it.trim().parse().ok()),
+        // Its count of up-to-date replicas can stay short for good, so that tells nothing.
         is_rolling: status.observed_generation.is_some_and(|seen| seen < generation)
-            || up_to_date.is_some_and(|count| count < replicas),
-        is_paused: is_paused(object),
+            || sets.len() > 1,
+        is_paused: is_paused(object) || sets.iter().any(|it| is_paused(it)),
         cluster: cluster(object),
         price: offerings::price(metadata),
         growth: least
-            .and(offerings::growth(metadata))
+            .and(offerings::growth(metadata, taints))
             .map(|growth| written_back.clone().map_or(growth, Err)),
         written_back,
         scaled_by: managers().map(|it| it.manager.clone()).find(|it| it.contains("autoscaler")),

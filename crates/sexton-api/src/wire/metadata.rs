@@ -83,6 +83,7 @@ impl Metadata<'_> {
         Ok(Meta {
             name: self.name()?,
             created: self.creation_timestamp,
+            is_deleted: self.deletion_timestamp.is_some(),
             labels: self.take_labels(),
             annotations: self.annotations(filter),
             readiness: None,
@@ -94,6 +95,7 @@ pub(super) fn encode_meta(meta: &Meta) -> Value {
     json!({
         "name": meta.name,
         "creationTimestamp": meta.created,
+        "deletionTimestamp": meta.is_deleted.then_some("1970-01-01T00:00:00Z"),
         "labels": encode_labels(&meta.labels),
         "annotations": encode_annotations(&meta.annotations),
     })

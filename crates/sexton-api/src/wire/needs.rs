@@ -55,6 +55,10 @@ struct Spec {
     #[serde(rename = "sexton.dev/unmodelled")]
     unmodelled: Option<Text>,
     host_network: bool,
+    host_users: Option<bool>,
+    /// Kubernetes 1.35 has the first name, and later versions the second.
+    workload_ref: Option<IgnoredAny>,
+    scheduling_group: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,6 +68,8 @@ struct Status {
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
     conditions: Option<Vec<Condition>>,
+    resources: Requirements,
+    allocated_resources: Quantities,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,6 +87,13 @@ struct Container {
     resources: Requirements,
     allocated_resources: Quantities,
     ports: Vec<Port>,
+    restart_policy_rules: Vec<RestartRule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RestartRule {
+    action: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -201,9 +214,21 @@ fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     // Only the scheduler's words tell such a claim from one that is bound once its pod has a node.
     let mut messages = status.conditions.iter().flatten().filter_map(|it| it.message.as_ref());
     let awaits_a_claim = messages.any(|it| it.contains("unbound immediate PersistentVolumeClaims"));
+    // The scheduler puts these only on nodes that declare the feature.
+    let containers = spec.init_containers.iter().chain(&spec.containers);
+    let restarts_all = containers
+        .flat_map(|it| &it.restart_policy_rules)
+        .any(|it| it.action == "RestartAllContainers");
+    let fields = [
+        (!spec.resource_claims.is_empty(), "its resourceClaims"),
+        (spec.scheduling_group.is_some(), "its schedulingGroup"),
+        (spec.workload_ref.is_some(), "its workloadRef"),
+        (restarts_all, "its rule RestartAllContainers"),
+        (spec.host_network && spec.host_users == Some(false), "hostNetwork with hostUsers: false"),
+    ];
     let what = (scheduler.map(|name| format!("the scheduler {name}")))
         .or_else(|| awaits_a_claim.then(|| "a claim that must be bound first".into()))
-        .or_else(|| (!spec.resource_claims.is_empty()).then(|| "its resourceClaims".into()))
+        .or_else(|| fields.iter().find(|it| it.0).map(|it| it.1.into()))
         .or_else(|| volume.map(|kind| format!("a volume of the kind {kind}")));
     what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
@@ -233,8 +258,14 @@ fn requests(spec: &Spec, status: &Status) -> Result<Resources, DecodeError> {
         running.add(&of(container)?);
     }
     peak.raise_to(&running);
-    // A request for the whole pod is never below its containers'.
-    peak.raise_to(&resources(&spec.resources.requests)?);
+    // A request for the whole pod is never below its containers', and can be resized like theirs.
+    for quantities in
+        [&spec.resources.requests, &status.resources.requests, &status.allocated_resources]
+    {
+        let asked =
+            quantities.iter().filter(|(name, _)| spec.resources.requests.contains_key(*name));
+        peak.raise_to(&Resources::parse(asked.map(|(name, text)| (name, text.as_str())))?);
+    }
     peak.add(&resources(&spec.overhead)?);
     Ok(peak)
 }

@@ -47,7 +47,7 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
         annotation::SCALE_DOWN_DISABLED,
     ];
     filter.want(known.map(Into::into));
-    let (is_deleted, uid) = (metadata.deletion_timestamp.is_some(), set(metadata.uid.clone()));
+    let uid = set(metadata.uid.clone());
     let resource_version = metadata.resource_version.clone().unwrap_or_default();
     let (meta, conditions) = (metadata.into_meta(&filter)?, conditions(status.conditions));
     Ok(model::Node {
@@ -59,7 +59,6 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
             .iter()
             .any(|it| it.kind == "Ready" && it.status == ConditionStatus::True),
         conditions,
-        is_deleted,
         is_cordoned: spec.unschedulable,
         allocatable: resources(&status.allocatable)?,
         taints: spec.taints.unwrap_or_default(),
@@ -76,7 +75,7 @@ pub(super) fn encode(node: &model::Node) -> Value {
     let mut metadata = encode_meta(&node.meta);
     metadata["uid"] = json!(node.uid);
     metadata["resourceVersion"] = json!(node.resource_version);
-    metadata["deletionTimestamp"] = json!(node.is_deleted.then_some("1970-01-01T00:00:00Z"));
+
     json!({
         "metadata": metadata,
         "spec": {

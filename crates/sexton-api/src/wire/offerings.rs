@@ -124,18 +124,18 @@ pub(super) fn price(metadata: &LeanMeta) -> Option<Price> {
 }
 
 /// `None` unless the group has a maximum size, and so has opted in.
-pub(super) fn growth(metadata: &LeanMeta) -> Option<Result<Growth, Text>> {
+pub(super) fn growth(metadata: &LeanMeta, taints: Vec<Taint>) -> Option<Result<Growth, Text>> {
     let most = metadata.annotation(MAX_SIZE)?.trim().parse();
     let read = || {
         let most = most.map_err(|_| "its maximum size is not a number".to_owned())?;
         let price = metadata.annotation(PRICE).map(str::parse::<Price>).transpose();
         price.map_err(|error| format!("{PRICE}: {error}"))?;
-        Ok(Growth { most, shape: stated_shape(metadata)? })
+        Ok(Growth { most, shape: stated_shape(metadata, taints)? })
     };
     Some(read().map_err(|why: String| why.into()))
 }
 
-fn stated_shape(metadata: &LeanMeta) -> Result<Shape, String> {
+fn stated_shape(metadata: &LeanMeta, of_the_template: Vec<Taint>) -> Result<Shape, String> {
     let get = |name: &str| metadata.annotation(&format!("{CAPACITY}{name}")).map(str::trim);
     let names = [
         ("cpu", "cpu"),
@@ -164,5 +164,8 @@ fn stated_shape(metadata: &LeanMeta) -> Result<Shape, String> {
         });
         taint.ok_or_else(|| format!("the taint {:?} is not key=value:Effect", shorten(entry)))
     });
-    shape(amounts.collect(), labels.collect::<Result<_, _>>()?, taints.collect::<Result<_, _>>()?)
+    let mut taints: Vec<_> = taints.collect::<Result<_, _>>()?;
+    taints.retain(|it| !of_the_template.contains(it));
+    taints.extend(of_the_template);
+    shape(amounts.collect(), labels.collect::<Result<_, _>>()?, taints)
 }

@@ -31,6 +31,7 @@ pub(super) struct Spec<'a> {
     priority: Option<i32>,
     priority_class_name: Option<Text>,
     scheduling_gates: Option<Vec<IgnoredAny>>,
+    eviction_responders: Option<Vec<IgnoredAny>>,
     #[serde(borrow)]
     pub(super) init_containers: Option<Vec<Container<'a>>>,
     #[serde(borrow)]
@@ -232,6 +233,7 @@ fn assemble(
         priority: spec.priority.unwrap_or(0),
         priority_class: set(spec.priority_class_name),
         gated: spec.scheduling_gates.is_some_and(|it| !it.is_empty()),
+        has_eviction_responders: spec.eviction_responders.is_some_and(|it| !it.is_empty()),
         is_nominated: set(status.nominated_node_name).is_some(),
         phase,
         reason: set(status.reason),
@@ -373,6 +375,7 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
             "priority": pod.priority,
             "priorityClassName": pod.priority_class,
             "schedulingGates": pod.gated.then(|| json!([{"name": "sexton.dev/withheld"}])),
+            "evictionResponders": pod.has_eviction_responders.then(|| json!([{"name": "sexton.dev/withheld"}])),
             "initContainers": specs(false),
             "containers": specs(true),
             "volumes": volumes.collect::<Value>(),

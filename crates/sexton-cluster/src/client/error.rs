@@ -23,6 +23,8 @@ pub enum ApiError {
         retry_after: Option<Duration>,
         /// It said that the very object that was asked for does not exist.
         is_gone: bool,
+        /// It said that the namespace is being deleted.
+        is_terminating: bool,
     },
     /// There was no answer, so the request may or may not have taken effect.
     #[error("no answer from {server}: {cause}")]
@@ -51,6 +53,19 @@ impl ApiError {
     /// also comes from a proxy, for a version that is not served, and for a missing namespace.
     pub fn is_gone(&self) -> bool {
         matches!(self, Self::Status { is_gone: true, .. })
+    }
+
+    /// Whether it turned an eviction down as things stand, with no fault of Sexton's or its own.
+    pub fn is_a_refusal(&self) -> bool {
+        match self {
+            Self::Status { code: 429, .. }
+            | Self::Status { code: 403, is_terminating: true, .. } => true,
+            // The Eviction API has no other way to tell this from a failure.
+            Self::Status { code: 500, message, .. } => {
+                message.contains("more than one PodDisruptionBudget")
+            }
+            _ => false,
+        }
     }
 
     /// The least time to let pass before asking again, if the server named one.
@@ -86,7 +101,8 @@ impl ApiError {
         let in_the_body = status["details"]["retryAfterSeconds"].as_u64().map(Duration::from_secs);
         let retry_after = retry_after(headers).max(in_the_body).map(|it| it.min(LONGEST_PAUSE));
         let is_gone = code == 404 && is_about(&status["details"], path);
-        Self::Status { code, message, retry_after, is_gone }
+        let is_terminating = status["details"]["causes"][0]["reason"] == "NamespaceTerminating";
+        Self::Status { code, message, retry_after, is_gone, is_terminating }
     }
 
     pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Self {

@@ -8,6 +8,7 @@ mod freshness;
 pub(crate) mod paths;
 mod throttle;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +20,9 @@ use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::client::Body;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use sexton_api::wire::{List, protobuf};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+use sexton_api::wire::{Lean, List, protobuf};
 use tokio::time::{Instant, timeout};
 
 pub use self::clock::Clock;
@@ -113,23 +115,37 @@ impl Api {
         serde_json::from_slice(&self.read(path, accept).await?).map_err(ApiError::unreadable)
     }
 
-    /// Reads a collection a page at a time.
+    /// Reads a collection a page at a time. If the token for a page has expired, the rest comes from
+    /// one whole list. So each object is given once, though not all are of one moment.
     pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
         mut each: impl FnMut(T),
     ) -> Result<(), ApiError> {
-        let mut token = String::new();
+        let (mut query, mut given) = ("?limit=200".to_owned(), HashSet::new());
         loop {
-            let token_in_a_query: String =
-                form_urlencoded::byte_serialize(token.as_bytes()).collect();
-            let page: List<T> =
-                self.get(&format!("{path}?limit=200&continue={token_in_a_query}")).await?;
-            token.clone_from(&page.metadata.r#continue);
-            page.into_items().into_iter().for_each(&mut each);
+            let body = match self.read(&format!("{path}{query}"), JSON).await {
+                Err(error) if error.code() == Some(410) && query.contains("continue") => {
+                    query.clear();
+                    continue;
+                }
+                body => body?,
+            };
+            let page: List<&RawValue> =
+                serde_json::from_slice(&body).map_err(ApiError::unreadable)?;
+            let token: String =
+                form_urlencoded::byte_serialize(page.metadata.r#continue.as_bytes()).collect();
+            for item in page.into_items() {
+                let Lean::<IgnoredAny> { metadata, .. } =
+                    serde_json::from_str(item.get()).map_err(ApiError::unreadable)?;
+                if given.insert((metadata.namespace, metadata.name)) {
+                    each(serde_json::from_str(item.get()).map_err(ApiError::unreadable)?);
+                }
+            }
             if token.is_empty() {
                 return Ok(());
             }
+            query = format!("?limit=200&continue={token}");
         }
     }
 

@@ -30,8 +30,14 @@ impl Throttle {
         let refusals = self.refusals();
         let Some((until, error)) = refusals.get(&key(method, path)) else { return Ok(()) };
         match (until.checked_duration_since(Instant::now()), error.clone()) {
-            (Some(left), ApiError::Status { code, message, is_gone, .. }) => {
-                Err(ApiError::Status { code, message, is_gone, retry_after: Some(left) })
+            (Some(left), ApiError::Status { code, message, is_gone, is_terminating, .. }) => {
+                Err(ApiError::Status {
+                    code,
+                    message,
+                    is_gone,
+                    is_terminating,
+                    retry_after: Some(left),
+                })
             }
             _ => Ok(()),
         }

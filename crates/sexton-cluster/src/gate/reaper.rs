@@ -13,7 +13,7 @@ use tokio::time::sleep_until;
 use super::rate::Rate;
 use super::send::Judged;
 
-use crate::watch::{Collection, Feed, fixed};
+use crate::watch::{Collection, Feed, Update, fixed};
 use crate::{Api, ApiError};
 
 /// The pace of pod-reaper's client, which sends ten at once.
@@ -85,7 +85,13 @@ impl Reaper {
 
     async fn matches(&mut self, pods: Collection, began: Time) -> Result<Vec<Match>, ApiError> {
         let (feed, mut matches) = (Feed::pods(&self.api, pods, fixed(&self.filter)), Vec::new());
-        let sift = |items: Vec<Object>| {
+        let sift = |update| {
+            let items = if let Update::Page(items) = update {
+                items
+            } else {
+                matches.clear();
+                Vec::new()
+            };
             for item in items {
                 let Object::Pod(pod) = item else { continue };
                 matches.extend(self.judge(&pod, began));

@@ -22,7 +22,7 @@ impl From<ApiError> for Outcome {
         match error.code() {
             Some(404) if error.is_gone() => Self::Gone,
             Some(409) => Self::Changed,
-            Some(429) => Self::Refused(error.to_string()),
+            _ if error.is_a_refusal() => Self::Refused(error.to_string()),
             Some(400..=407 | 410..=499) => Self::Failed(error.to_string()),
             _ => Self::Unknown(error.to_string()),
         }

@@ -98,10 +98,11 @@ impl<T> Feed<T> {
         }
     }
 
-    /// Reads everything once, a page at a time, and returns the list's version.
+    /// Reads everything once, as `Listing` and then `Page`s, and returns the list's version. If the
+    /// token for a page has expired, it begins again with another `Listing`.
     pub(crate) async fn list<F: Future<Output = ()>>(
         &self,
-        receive: impl FnMut(Vec<T>) -> F,
+        receive: impl FnMut(Update<T>) -> F,
     ) -> Result<String, ApiError> {
         self.list_from(Start::Current, receive).await
     }
@@ -131,8 +132,12 @@ impl<T> Feed<T> {
 
     async fn gather(&self, start: Start) -> Result<Vec<T>, ApiError> {
         let mut all = Vec::new();
-        let gather = |items| {
-            all.extend(items);
+        let gather = |update| {
+            if let Update::Page(items) = update {
+                all.extend(items)
+            } else {
+                all.clear()
+            }
             std::future::ready(())
         };
         self.list_from(start, gather).await.map(|_| all)
@@ -141,14 +146,21 @@ impl<T> Feed<T> {
     async fn list_from<F: Future<Output = ()>>(
         &self,
         mut start: Start,
-        mut receive: impl FnMut(Vec<T>) -> F,
+        mut receive: impl FnMut(Update<T>) -> F,
     ) -> Result<String, ApiError> {
         loop {
-            let page = self.page(&start, &mut receive).await?;
-            if page.r#continue.is_empty() {
-                return Ok(page.resource_version);
+            if !matches!(start, Start::After(_)) {
+                receive(Update::Listing).await;
             }
-            start = Start::After(page.r#continue);
+            let page = self.page(&start, &mut |items| receive(Update::Page(items))).await;
+            start = match page {
+                Ok(page) if page.r#continue.is_empty() => return Ok(page.resource_version),
+                Ok(page) => Start::After(page.r#continue),
+                Err(error) if error.code() == Some(410) && matches!(start, Start::After(_)) => {
+                    Start::Unpaged
+                }
+                Err(error) => return Err(error),
+            };
         }
     }
 }

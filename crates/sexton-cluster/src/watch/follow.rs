@@ -113,13 +113,13 @@ impl<T> Feed<T> {
 impl<T, M> Follower<T, M> {
     async fn list_and_watch(&mut self, holds_after: Duration) -> Result<Infallible, ApiError> {
         let stalls = self.feed.api.freshness.stalls();
-        self.report(Update::Listing).await;
         let mut whole = Vec::new();
-        let receive = |mut items| {
-            if self.feed.is_whole {
-                whole.append(&mut items);
+        let receive = |mut update| {
+            match &mut update {
+                Update::Page(items) if self.feed.is_whole => whole.append(items),
+                _ => whole.clear(),
             }
-            self.report(Update::Page(items))
+            self.report(update)
         };
         let mut listed = self.feed.list(receive).await;
         if self.feed.is_of_budgets {

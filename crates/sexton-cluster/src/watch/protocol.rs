@@ -30,6 +30,8 @@ pub(super) enum Start {
     Current,
     /// At the top, as the API server's cache has it. From there it comes as one page.
     Cached,
+    /// At the top, as of now and as one page: for a list whose pages outlast their token.
+    Unpaged,
     /// Where this token says.
     After(String),
 }
@@ -90,9 +92,10 @@ impl<T> Feed<T> {
         receive: &mut impl FnMut(Vec<T>) -> F,
     ) -> Result<ListMetadata, ApiError> {
         let (Self { api, collection, encoding, .. }, limit) = (self, PAGE_SIZE.to_string());
-        let mut query = vec![("limit", limit.as_str())];
+        let mut query =
+            Vec::from_iter((!matches!(start, Start::Unpaged)).then_some(("limit", limit.as_str())));
         query.extend(match start {
-            Start::Current => None,
+            Start::Current | Start::Unpaged => None,
             Start::Cached => Some(("resourceVersion", "0")),
             Start::After(token) => Some(("continue", token.as_str())),
         });

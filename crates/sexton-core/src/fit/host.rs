@@ -109,7 +109,7 @@ impl<'a> NodeInfo<'a> {
                 && !is_own(CORDON_TAINT)
                 && !hard_taint(CORDON_TAINT).is_tolerated_by(it)
         };
-        if self.is_leaving || self.is_shut || node.is_deleted {
+        if self.is_leaving || self.is_shut || node.meta.is_deleted {
             Some(Obstacle::Leaving)
         } else if !node.is_ready {
             Some(Obstacle::NotReady)

@@ -95,7 +95,7 @@ impl ImagePolicy {
             Some(Skip::Untolerated)
         } else if is_kept(&node.meta, now) {
             Some(Skip::Keep)
-        } else if node.is_deleted {
+        } else if node.meta.is_deleted {
             Some(Skip::Deleted)
         } else {
             (!node.is_ready).then_some(Skip::NotReady)

@@ -194,6 +194,7 @@ impl Projection {
 pub struct Meta {
     pub name: Text,
     pub created: Option<Time>,
+    pub is_deleted: bool,
     pub labels: Labels,
     pub annotations: Annotations,
     /// Of a node whose status was read: whether its Ready condition is true.

@@ -41,6 +41,8 @@ pub struct Pod {
     pub priority: i32,
     pub priority_class: Option<Text>,
     pub gated: bool,
+    /// It names controllers that are to move it, and that an eviction would pass by.
+    pub has_eviction_responders: bool,
     /// The scheduler is making room for it, by preemption.
     pub is_nominated: bool,
     pub phase: Phase,

@@ -26,6 +26,8 @@ pub enum Taken {
     /// An annotation, by its key.
     Rebooting(&'static str),
     Cordoned,
+    MachineDeleted,
+    MachineUpdating,
 }
 
 impl Taken {
@@ -53,6 +55,8 @@ impl fmt::Display for Taken {
                 write!(f, "another tool is rebooting it, as its annotation {key} shows")
             }
             Self::Cordoned => f.write_str("someone else has cordoned it, and may want it back"),
+            Self::MachineDeleted => f.write_str("its machine is being deleted"),
+            Self::MachineUpdating => f.write_str("Cluster API is updating its Machine in place"),
         }
     }
 }

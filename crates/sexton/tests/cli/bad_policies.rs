@@ -149,6 +149,8 @@ fn a_document_that_is_nearly_a_policy_is_refused_and_not_skipped() {
         (good.clone() + "dryRun: true\n", "it belongs under `spec`"),
         (good.replace("name: p", "name: p, dryRun: true"), "it belongs under `spec`"),
         (good.replace("name: p", "name: Tidy Up"), "is not a name"),
+        (good.replace("name: p", "name: a..b"), "is not a name"),
+        (good.replace("name: p", "name: a.-b"), "is not a name"),
         (good.replace("name: p", "name: "), "metadata.name: it has no value"),
         (
             good.replace("name: p", "name:\u{a0}p"),

@@ -9,9 +9,10 @@ const FOLDER: &str = "crates/sexton/tests/cli/cases";
 
 /// Each case, with the verdict of everything in it that is due, by name.
 #[rustfmt::skip]
-const OUTCOMES: [(&str, &str); 69] = [
+const OUTCOMES: [(&str, &str); 77] = [
     ("actions-runner", "node-a Block ActiveJob"),
     ("amd64-pod-arm-room", "node-a Block NoRoom"),
+    ("bare-machineset", "worker-1 Remove"),
     ("blue-green-active", "checkout-blue-1 Block LastReplica"),
     ("budget-regrouped", "web-1 Defer Budget, web-2 Defer Budget"),
     ("budget-renamed", "web-1 Defer Budget, web-2 Defer Budget"),
@@ -36,9 +37,13 @@ const OUTCOMES: [(&str, &str); 69] = [
     ("local-volume-pod-pending", "node-a Block LocalData"),
     ("local-volume-scaled-to-zero", "node-a Block LocalData"),
     ("longhorn-instance-manager", "node-a Remove"),
+    ("machine-being-deleted", "worker-1 Defer RolloutInProgress"),
     ("new-budget", "api-2 Block LastReplica, web-1 Defer Budget, web-2 Defer Budget"),
+    ("no-replacements", "worker-1 Defer RolloutInProgress"),
     ("node-rebooting", "node-a Defer OtherTool"),
     ("node-starting-taint", "node-a Defer Starting"),
+    ("not-initialized", "worker-1 Defer Starting"),
+    ("only-control-plane", "cp-1 Block Quorum"),
     ("pending-while-migrating", "orders-1 Block ActiveJob"),
     ("pinned-crash-collector", "node-a Remove"),
     ("placeholder-holds-room", "node-a Remove"),
@@ -52,8 +57,10 @@ const OUTCOMES: [(&str, &str); 69] = [
     ("repair-serving-no-room", "node-a Block NoRoom"),
     ("repair-serving-past-pdb", "node-a Defer InProgress"),
     ("repair-unfenced", "node-a Block Unfenced"),
+    ("run-once-pod", "worker-1 Block ActiveJob"),
     ("safe-to-evict-bare-pod", "node-a Remove"),
     ("second-node-while-one-is-cordoned", "node-a Defer Budget"),
+    ("skip-remediation", "worker-1 Block Provider"),
     ("spark-driver", "node-a Block ActiveJob"),
     ("spark-executors", "tally-driver Block ActiveJob, tally-exec-1 Block ActiveJob, tally-exec-2 Block ActiveJob"),
     ("still-goes-budget-other-group", "web-1 Remove, web-2 Defer MaxUnavailable"),
@@ -78,6 +85,7 @@ const OUTCOMES: [(&str, &str); 69] = [
     ("unready-members-together", "store-0 Remove, store-1 Defer MaxUnavailable, store-2 Defer MaxUnavailable"),
     ("virtual-machine", "node-a Block ActiveJob"),
     ("virtual-node", ""),
+    ("wait-completed", "worker-1 Block DoNotDisrupt"),
     ("workflow-step", "node-a Block ActiveJob"),
 ];
 
@@ -123,7 +131,10 @@ fn a_message_says_what_is_lost_or_waited_for() {
         ("postgres-primary", "it waits for an operator to make way, for shop/orders-1"),
         ("workflow-step", "its work would be lost; drain.allow: [ActiveJob] lifts this"),
         ("host-path-data", "safe-to-evict-local-volumes: files lifts this"),
-        ("second-node-while-one-is-cordoned", "(counting 1 cordoned or tainted by someone else)"),
+        (
+            "second-node-while-one-is-cordoned",
+            "(counting 1 cordoned, tainted or taken by someone else)",
+        ),
     ];
     for (case, expected) in table {
         let messages = plan(case).decisions(&["message"]);

@@ -170,3 +170,19 @@ fn the_pause_is_the_longer_of_the_header_and_the_status_within_a_limit() {
         assert_eq!(error.retry_after(), expected.map(Duration::from_secs), "{header:?}");
     }
 }
+
+#[test]
+fn a_list_whose_token_expires_gives_each_object_once() {
+    let pool = |name: &str| json!({"metadata": {"name": name}, "spec": {}});
+    let server = Server::start(None, move |request| match request.line.as_str() {
+        line if !line.contains("v1/nodepools") => (200, NOTHING.into()),
+        line if line.contains("continue=") => (410, "expired".into()),
+        line if line.contains("limit=") => {
+            (200, json!({"metadata": {"continue": "next"}, "items": [pool("a")]}).to_string())
+        }
+        _ => (200, json!({"items": [pool("a"), pool("b")]}).to_string()),
+    });
+    let dir = tempfile::tempdir().unwrap();
+    let Reader(runtime, api) = Reader::new(dir.path(), &json!({"server": server.url}), &json!({}));
+    assert_eq!(runtime.block_on(survey_peers(&api, None)).unwrap().len(), 2);
+}

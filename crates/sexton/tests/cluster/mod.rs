@@ -11,6 +11,7 @@ mod limits;
 mod pauses;
 mod real_kubelet;
 mod removals;
+
 mod rights;
 mod running;
 mod stalls;

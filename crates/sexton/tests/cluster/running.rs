@@ -208,3 +208,47 @@ fn a_backlog_is_read_in_pages_drained_at_the_rate_and_summed_up_in_few_events() 
     );
     assert!(events.len() < BACKLOG / 10, "{}", events.len());
 }
+
+#[test]
+fn a_list_whose_token_expires_is_read_whole_with_each_pod_once() {
+    let mut sandbox = with_a_backlog();
+    let proxy = Proxy::interpose(&mut sandbox, |it| match &it.line {
+        line if line.contains("continue=") => Fate::Refuse(410),
+        line if line.contains("/pods?") && line.contains("Version=0") => Fate::Refuse(504),
+        _ => Fate::Pass,
+    });
+    for command in [&["plan"][..], &["run", "--once", "--dry-run"]] {
+        assert_eq!(
+            sandbox.with_policies(command, &policy(DEAD)).ok().decisions(&["name"]).len(),
+            BACKLOG
+        );
+    }
+    assert_eq!(proxy.requests(|it| it.line.contains("continue=")).len(), 2);
+}
+
+#[test]
+fn a_namespace_that_is_being_deleted_is_left_to_take_its_pods() {
+    let mut sandbox = Sandbox::alone(Lab::builder().controllers(false));
+    sandbox.pod("left", json!({}));
+    let (lab, namespace) = (std::sync::Arc::clone(&sandbox.lab), sandbox.namespace.clone());
+    let probe = sandbox.path("api/v1", "configmaps?dryRun=All");
+    // It is deleted while the eviction is on its way.
+    let _proxy = Proxy::interpose(&mut sandbox, move |it| {
+        if it.line.contains("/eviction") {
+            lab.api().delete(&format!("/api/v1/namespaces/{namespace}")).unwrap();
+            until("it to take nothing new", || {
+                lab.api().post(&probe, &json!({"metadata": {"name": "a"}})).is_err()
+            });
+        }
+        Fate::Pass
+    });
+    let rules = policy("rules: [{olderThan: 0}], allow: [Ownerless]");
+    assert!(
+        sandbox
+            .with_policies(&["run", "--once"], &rules)
+            .ok()
+            .stderr
+            .contains("because it is being terminated")
+    );
+    assert_eq!(sandbox.with_policies(&["plan"], &rules).ok().decisions(&["reason"]), ["OtherTool"]);
+}

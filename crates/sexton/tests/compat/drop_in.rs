@@ -352,3 +352,17 @@ fn it_stands_in_for_pod_reapers_image_in_a_real_pod() {
             .contains(r#""msg":"reaping pod""#)
     });
 }
+
+#[test]
+fn a_pod_under_two_pdbs_takes_no_others_turn() {
+    let sandbox = confined(true);
+    let held = sandbox.deployment("a", 1, &json!({}));
+    for name in ["one", "two"] {
+        let spec = json!({"minAvailable": 0, "selector": {"matchLabels": {"app": "a"}}});
+        sandbox.create("policy/v1", "PodDisruptionBudget", name, json!({"spec": spec}));
+    }
+    sandbox.dead_pod("z");
+    let lines = first_cycle(&start(&sandbox, "CHAOS_CHANCE=1; EVICT=true; MAX_PODS=1"));
+    assert!(lines[1]["error"].as_str().unwrap().contains("more than one"), "{}", lines[1]);
+    assert_eq!(sandbox.names(), held);
+}

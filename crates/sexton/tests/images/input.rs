@@ -51,6 +51,10 @@ fn a_mistake_in_a_policy_is_an_error_that_names_it() {
     assert_eq!(cri.tags().len(), 1);
     let warned = cri.images("plan", "rules: [{names: [r.test/app]}]").ok();
     assert!(warned.stderr.contains("it means only latest") && warned.images(&[]).is_empty());
+    let policy =
+        fixtures::resource("ImagePolicy", "p", "rules: [{vulnerable: {severities: [NEGLIGIBLE]}}]");
+    let warned = crate::support::command::offline(&["validate", "-f", "-"], &policy).ok();
+    assert!((warned.stderr + &warned.stdout).contains("Trivy has no such severity"));
 }
 
 #[test]

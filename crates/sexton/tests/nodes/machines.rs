@@ -157,14 +157,16 @@ fn a_shrink_waits_out_a_rollout_lowers_once_across_a_crash_and_stops_at_the_mini
     let args = ["-f", &pool.file(&resources), "--leader-elect=false"];
     let controller = pool.controller(&args);
     controller.wait_for_line(&json!({"stage": "Checking"}));
-    group.patch("/status", &json!({"status": {"upToDateReplicas": 1}}));
+    let sets = format!("{}/machinesets", group.root);
+    let next = json!({"metadata": {"name": "next", "uid": null, "resourceVersion": null}, "spec": {"replicas": 1}});
+    lab.api().post(&sets, &with(lab.api().get(&format!("{sets}/set")).unwrap(), next)).unwrap();
     let waiting = "Releasing: MachineDeployment/md is rolling out";
     until("both to wait for the rollout", || {
         pool.with_policies(&["plan"], &resources).ok().decisions(&["message"])[..2] == [waiting; 2]
     });
     assert_eq!((group.replicas(), group.machines(true)), (json!(4), vec![]));
 
-    group.patch("/status", &json!({"status": {"upToDateReplicas": 4}}));
+    lab.api().merge_patch(&format!("{sets}/next"), &json!({"spec": {"replicas": 0}})).unwrap();
     until("the first write to land", || group.replicas() == 3);
     told.recv().unwrap();
     drop(controller);

@@ -97,6 +97,7 @@ const CONTAINER: Message = &[
         ])),
     ),
     (24, "restartPolicy", Text),
+    (25, "restartPolicyRules", List(&of(&[(1, "action", Text)]))),
 ];
 
 /// Every kind is named, since one that the fit simulator does not model holds a node back by name.
@@ -192,9 +193,13 @@ const POD_SPEC: Kind = of(&[
     (32, "overhead", QUANTITIES),
     (33, "topologySpreadConstraints", List(&SPREAD)),
     (34, "ephemeralContainers", List(&of(&[(1, "", Inline(CONTAINER))]))),
+    (37, "hostUsers", Bool),
     (38, "schedulingGates", List(&OPAQUE)),
     (39, "resourceClaims", List(&OPAQUE)),
     (40, "resources", RESOURCES),
+    (42, "workloadRef", OPAQUE),
+    (43, "schedulingGroup", OPAQUE),
+    (44, "evictionResponders", List(&OPAQUE)),
 ]);
 
 const TERMINATED: Kind = of(&[
@@ -230,6 +235,8 @@ const POD_STATUS: Kind = of(&[
     (8, "containerStatuses", CONTAINER_STATUSES),
     (10, "initContainerStatuses", CONTAINER_STATUSES),
     (11, "nominatedNodeName", Text),
+    (19, "allocatedResources", QUANTITIES),
+    (20, "resources", RESOURCES),
 ]);
 
 pub(in crate::wire) const POD: Message =
@@ -323,7 +330,7 @@ pub(super) const STATUS: Message = &[
         of(&[
             (1, "name", Text),
             (3, "kind", Text),
-            (4, "causes", List(&of(&[(2, "message", Text)]))),
+            (4, "causes", List(&of(&[(1, "reason", Text), (2, "message", Text)]))),
             (5, "retryAfterSeconds", Integer),
         ]),
     ),

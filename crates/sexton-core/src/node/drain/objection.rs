@@ -83,10 +83,11 @@ impl<'s> DrainPlanner<'_, 's> {
             .or_else(|| context.protection(node))
             .or_else(|| context.local_data(node, drain))
             .or_else(|| taken.map(|by| HoldReason::Taken { by, until: None }))
-            .or_else(|| node.is_deleted.then_some(HoldReason::AlreadyLeaving))
+            .or_else(|| node.meta.is_deleted.then_some(HoldReason::AlreadyLeaving))
             .or_else(|| (!node.is_ready && !underway.is_repair()).then_some(HoldReason::NotReady))
             .or_else(|| pool.stoppage(retirement.reason))
             .or_else(|| context.unfenced(node, pool.policy))
+            .or_else(|| context.machine_protection(pool.policy, node, retirement.reason))
             .or_else(|| NodeBudgets::invalid(context, node).map(HoldReason::Protected))
             .or_else(|| self.budgets.freeze(node, retirement.reason))
             .or_else(|| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{LAUNCH_LABEL, Launch, LaunchStage};
 use crate::model::Node;
-use crate::node::{Inputs, Inventory, Machine, NodeLedger};
+use crate::node::{Inputs, Inventory, Machine, NodeLedger, Retirement};
 use crate::text::Text;
 
 #[derive(Clone, Copy)]
@@ -73,10 +73,13 @@ impl<'a> Arrival<'a> {
     }
 }
 
-/// Whether a node has joined the pool since the one that `launch` replaces was handed over.
+/// Whether a node has joined the pool since the first eviction from the one that `launch` replaces.
+/// An autoscaler launches for the pods that are Pending then, and not when the old node goes.
 fn may_succeed(node: &Node, launch: &Launch, inputs: Inputs<'_>) -> bool {
     let mut policies = inputs.policies.into_iter().flatten();
-    launch.stage != LaunchStage::Requesting
+    let mut retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
+    let has_evicted = |it: &Retirement| it.evicting.is_some() && it.successors.contains(&launch.id);
+    (launch.stage != LaunchStage::Requesting || retirements.any(has_evicted))
         && node.meta.created >= Some(launch.began.whole_seconds())
         && policies.any(|it| it.name == launch.policy && it.exclusion(node).is_none())
 }

@@ -20,6 +20,10 @@ impl<'s> LaunchPlanner<'s> {
         }
         let (is_late, limit) = (self.has_come(launch.times_out()), launch.timeout());
         let give_up = |why: String| (LaunchStep::GiveUp(why.clone()), why);
+        let trouble = machine
+            .and_then(|it| it.trouble.as_ref())
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
         match (node, machine) {
             (Some(node), _) => {
                 let lack = launch.shape.unreadiness(node).unwrap_or_default();
@@ -32,10 +36,10 @@ impl<'s> LaunchPlanner<'s> {
                 }
             }
             (_, Some(it)) if it.has_failed => {
-                give_up(format!("the Machine {} has failed", it.name))
+                give_up(format!("the Machine {} has failed{trouble}", it.name))
             }
-            _ if is_late => give_up(format!("no node joined in {limit}")),
-            _ => wait("waiting for its node to join"),
+            _ if is_late => give_up(format!("no node joined in {limit}{trouble}")),
+            _ => wait(format!("waiting for its node to join{trouble}")),
         }
     }
 
@@ -71,6 +75,9 @@ impl<'s> LaunchPlanner<'s> {
         policy: Option<&NodePolicy>,
     ) -> Next {
         let (old, predecessor) = (launch.replaces.join(", "), self.predecessor(launch));
+        if arrival.claim() != launch.claim.as_ref() {
+            return (LaunchStep::Claim(arrival.claim().cloned()), "its node has joined".into());
+        }
         if launch.stage == LaunchStage::Requesting {
             return match predecessor {
                 None => close(Ending::Dropped, format!("{old} is staying")),
@@ -78,9 +85,7 @@ impl<'s> LaunchPlanner<'s> {
                 Some(_) => (LaunchStep::Enter(LaunchStage::Starting), format!("{old} has gone")),
             };
         }
-        if arrival.claim() != launch.claim.as_ref() {
-            return (LaunchStep::Claim(arrival.claim().cloned()), "its node has joined".into());
-        }
+
         if let Some(node) = arrival.ready() {
             return (LaunchStep::Arrive(node.meta.name.clone()), "its node is Ready".into());
         }

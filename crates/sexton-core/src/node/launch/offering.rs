@@ -105,7 +105,7 @@ impl Shape {
         let mut taints = node.taints.iter().filter(|it| it.effect != Effect::PreferNoSchedule);
         let mut devices =
             self.allocatable.iter().filter(|(it, count)| it.contains('/') && *count > 0);
-        if !node.is_ready || node.is_deleted {
+        if !node.is_ready || node.meta.is_deleted {
             Some("is not Ready".into())
         } else if let Some(taint) = taints.find(|it| !is_promised(it)) {
             Some(format!("has the taint {}", taint.key))
@@ -119,7 +119,14 @@ impl Shape {
     pub(crate) fn blueprint(&self, name: &Text, context: &NodeContext<'_>) -> Blueprint {
         let (labels, annotations) = (self.labels.clone(), Annotations::default());
         let mut node = Node {
-            meta: Meta { name: name.clone(), created: None, labels, annotations, readiness: None },
+            meta: Meta {
+                name: name.clone(),
+                created: None,
+                is_deleted: false,
+                labels,
+                annotations,
+                readiness: None,
+            },
             uid: Text::new(),
             resource_version: Text::new(),
             provider_id: None,
@@ -127,7 +134,6 @@ impl Shape {
             os_image: Text::new(),
             kernel: Text::new(),
             is_ready: true,
-            is_deleted: false,
             is_cordoned: false,
             allocatable: self.allocatable.clone(),
             taints: self.taints.clone(),

@@ -47,10 +47,7 @@ impl Launch {
     /// Keeps it from taking the Machine or the node of a launch that is over for its own.
     fn outlive(&mut self, other: &Self, ending: &Ending, now: Time) {
         let before = now - SETTLING;
-        if self.is_awaited
-            && self.stage != LaunchStage::Requesting
-            && other.stage >= LaunchStage::Starting
-        {
+        if self.is_awaited && other.stage >= LaunchStage::Starting {
             self.began = self.began.max(before + Duration::seconds(1));
         }
         let Some((own, theirs)) = self.growth.as_mut().zip(other.growth.as_ref()) else { return };

@@ -203,8 +203,8 @@ impl NodeLedger {
                 (retirement.stage, retirement.since) = (*stage, now);
                 match stage {
                     Stage::Tainting => retirement.succeeded = Some(now),
-                    Stage::Evicting => retirement.evicting = retirement.evicting.or(Some(now)),
-                    Stage::Releasing => {
+                    Stage::Evicting if retirement.evicting.is_none() => {
+                        retirement.evicting = Some(now);
                         let successors = retirement.successors.clone();
                         self.launches.expect(&successors, now);
                     }

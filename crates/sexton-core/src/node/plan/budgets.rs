@@ -95,6 +95,7 @@ fn groups_by(
             ..GroupUse::default()
         });
     }
+    let by_providers = super::machines::taken(inputs);
     let mut recorded = HashMap::new();
     for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
         recorded.insert(&retirement.uid, retirement.holds_a_slot());
@@ -116,8 +117,12 @@ fn groups_by(
         match recorded.get(&node.uid) {
             Some(true) => {}
             _ if !node.is_ready => used.counted.broken += 1,
-            None if node.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
-            None if taken::is_out_of_service(node) => used.counted.taken += 1,
+            None if node.meta.is_deleted || marks::is_marked(node) => used.usage.in_progress += 1,
+            None if taken::is_out_of_service(node)
+                || by_providers.contains_key(&node.meta.name) =>
+            {
+                used.counted.taken += 1
+            }
             _ => {}
         }
     }

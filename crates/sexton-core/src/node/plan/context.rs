@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use typed_arena::Arena;
 
+use crate::model::taken::Taken;
 use crate::node::launch::{Arrival, Catalog};
 use crate::node::policy::clocks::pods_by_node;
 
@@ -34,6 +35,8 @@ pub(crate) struct NodeContext<'a> {
     /// Where no pool launches nodes, and where one does.
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
+    /// By node: what only its provider shows that someone else is doing to it.
+    pub(super) taken: HashMap<&'a Text, (Taken, &'a InventorySource)>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
     unschedulable: OnceCell<Vec<&'a Needs>>,
@@ -65,6 +68,7 @@ impl<'a> NodeContext<'a> {
             blind_spot: blind_spot(inputs),
             pod_infos: Default::default(),
             protections: DrainProtections::new(inputs.pods),
+            taken: super::machines::taken(inputs),
             local_volumes: OnceCell::new(),
             unschedulable: OnceCell::new(),
             arrivals: Arrival::of_all(inputs),

@@ -87,7 +87,7 @@ impl NodeContext<'_> {
 
     fn going(&self) -> impl Iterator<Item = &Arc<Node>> {
         let nodes = self.inputs.fleet.nodes.values();
-        nodes.filter(|it| it.is_deleted || !it.is_ready || self.retirement(it).is_some())
+        nodes.filter(|it| it.meta.is_deleted || !it.is_ready || self.retirement(it).is_some())
     }
 
     /// Whether they have said anything of a node's pods, which may no longer hold.

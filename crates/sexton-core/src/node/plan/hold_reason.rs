@@ -30,6 +30,7 @@ pub enum HoldReason {
     },
     BornDrifted(Text),
     Provider(String),
+    Quorum(String),
     GroupMinimum {
         group: Text,
         least: u32,
@@ -49,7 +50,7 @@ pub enum HoldReason {
     JustLaunched,
     Starting {
         sign: String,
-        until: Time,
+        until: Option<Time>,
     },
     Taken {
         by: Taken,
@@ -91,7 +92,7 @@ impl fmt::Display for Counted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kinds = [
             (self.broken, "not Ready"),
-            (self.taken, "cordoned or tainted by someone else"),
+            (self.taken, "cordoned, tainted or taken by someone else"),
             (self.retired, "retired and neither deleted nor replaced"),
         ];
         let some: Vec<_> = kinds
@@ -157,8 +158,8 @@ impl HoldReason {
         match self {
             Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.until(),
             Self::Limit(it) | Self::Budget(it, _) | Self::PodBudget(_, it) => it.until(),
-            Self::BackedOff { until, .. } | Self::Starting { until, .. } => Some(*until),
-            Self::Taken { until, .. } => *until,
+            Self::BackedOff { until, .. } => Some(*until),
+            Self::Taken { until, .. } | Self::Starting { until, .. } => *until,
             _ => None,
         }
     }
@@ -190,7 +191,7 @@ impl HoldReason {
                 format!("{cause}; drain.allow: [{name}] lifts this")
             }
             Self::Protected(Blocker::Loss(loss)) | Self::ProtectedPod(_, Blocker::Loss(loss)) => loss.describe("drain.allow"),
-Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.to_string(),
+            Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.to_string(),
             Self::Tolerating(_) => "it tolerates the taint, so its replacement could come back; \
                 drain.allow: [Tolerating] lifts this"
                 .into(),
@@ -200,28 +201,29 @@ Self::Protected(blocker) | Self::ProtectedPod(_, blocker) => blocker.to_string()
                 format!("its pool would have fewer than its minNodes of {least} in service")
             }
             Self::Unfenced(_, provider) => format!(
-"its node is silent and {provider} leaves the machine running, so two copies of it could write at once; \
- once the machine is off, the taint node.kubernetes.io/out-of-service lifts this"
-),
-Self::CannotSurge(_) => "it is its Deployment's only replica, and surging it takes the right to patch deployments; \
- `sexton manifests --with-nodes` gives that, and drain.surge: false accepts the downtime".into(),
-Self::Starting { sign, .. } => format!("it is still starting: {sign}"),
-Self::Taken { by, until: None } => by.to_string(),
-Self::Taken { by, until: Some(until) } => format!("{by}; repair waits until {}", until.whole_seconds()),
-Self::TooManyUnhealthy { among, unhealthy, size, allowed } => format!(
-"{unhealthy} of the {among}'s {size} nodes are unhealthy, and repair stops above {allowed}"
-),
-Self::BornDrifted(node) => format!(
+                "its node is silent and {provider} leaves the machine running, so two copies of it could write at once; \
+                 once the machine is off, the taint node.kubernetes.io/out-of-service lifts this"
+            ),
+            Self::CannotSurge(_) => "it is its Deployment's only replica, and surging it takes the right to patch deployments; \
+                 `sexton manifests --with-nodes` gives that, and drain.surge: false accepts the downtime".into(),
+            Self::Starting { sign, .. } => format!("it is still starting: {sign}"),
+            Self::Taken { by, until: None } => by.to_string(),
+            Self::Taken { by, until: Some(until) } => format!("{by}; repair waits until {}", until.whole_seconds()),
+            Self::TooManyUnhealthy { among, unhealthy, size, allowed } => format!(
+                "{unhealthy} of the {among}'s {size} nodes are unhealthy, and repair stops above {allowed}"
+            ),
+            Self::BornDrifted(node) => format!(
                 "{node} was born drifted, so drift is halted until it is deleted or spec.drift changes"
             ),
             Self::Provider(why) | Self::InProgress(why) => why.clone(),
+            Self::Quorum(why) => format!("the control plane cannot spare it: {why}"),
             Self::GroupMinimum { group, least } => {
                 format!("{group} would fall below its minimum size of {least}")
             }
             Self::StrayTaint(command) => format!(
-"it is marked as leaving, and the ledger has no record of why; unless its provider has it, run: {command}"
-),
-Self::NoSuccessor(cause, why) => {
+                "it is marked as leaving, and the ledger has no record of why; unless its provider has it, run: {command}"
+            ),
+            Self::NoSuccessor(cause, why) => {
                 format!("{}; it gets no successor: {why}", cause.cause())
             }
             Self::SmallSaving { offering, old, new, least } => format!(
@@ -240,8 +242,8 @@ Self::NoSuccessor(cause, why) => {
             Self::AlreadyLeaving => "it is being deleted already".into(),
             Self::NotReady => "it is not Ready, so only repair may take it".into(),
             Self::Budget(deferral, counted) => format!("{deferral}{counted}"),
-Self::Limit(it) | Self::PodBudget(_, it) => it.to_string(),
-Self::RoomTaken(_) => {
+            Self::Limit(it) | Self::PodBudget(_, it) => it.to_string(),
+            Self::RoomTaken(_) => {
                 "the room that it needs is promised to the pods of other nodes".into()
             }
             Self::GroupBusy { group, why } => format!("{group} {why}"),

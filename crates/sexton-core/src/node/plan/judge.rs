@@ -164,7 +164,7 @@ impl<'s> Judge<'s> {
             return Verdict::Held(hold_reason);
         }
         let is_out_of_reach = !node.is_ready && !reason.rules().takes_unready_nodes;
-        let mut found = Vec::from_iter(node.is_deleted.then_some(HoldReason::AlreadyLeaving));
+        let mut found = Vec::from_iter(node.meta.is_deleted.then_some(HoldReason::AlreadyLeaving));
         found.extend(is_out_of_reach.then_some(HoldReason::NotReady));
         let is_new = !reason.rules().is_urgent && context.is_just_launched(node);
         found.extend(is_new.then_some(HoldReason::JustLaunched));
@@ -194,6 +194,8 @@ impl<'s> Judge<'s> {
                     barred => barred.and_then(Result::err),
                 };
             found.extend(of_the_provider);
+            found.extend(context.machine_protection(policy, node, reason));
+            found.extend(context.machine_delay(policy, node, reason));
         }
         known.swap.take_if(|_| !found.is_empty());
         found.extend(lack);
@@ -240,6 +242,7 @@ impl<'s> Judge<'s> {
         }
         let backing = context.backing(pool.policy, node, judgement.action());
         found.extend(backing.and_then(|it| it.map_or_else(Some, |(backing, _)| backing.floor(0))));
+        found.extend(context.machine_protection(pool.policy, node, reason));
         found.retain(|it| !it.defers());
         found
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::context::NodeContext;
-use super::occupant::moves;
+use super::occupant::{has_drain_label, moves};
 use crate::fit::Standing;
 use crate::model::{Condition, ConditionStatus, Node, OwnerKind, OwnerRef, Pod, PodKey};
 use crate::node::{Drain, HoldReason, NodePolicy, Provider, Reason};
@@ -51,6 +51,11 @@ impl NodeContext<'_> {
         let blocker = blockers
             .find(holds)
             .or_else(|| drain_opt_out(pod, self.now))
+            .or_else(|| {
+                let key = "the label cluster.x-k8s.io/drain: wait-completed";
+                (moves(pod) && has_drain_label(pod, "waitcompleted"))
+                    .then_some(Blocker::OptedOut { key, until: None })
+            })
             .or_else(|| is_pinned.then_some(Blocker::Protected(Protection::Pinned)))?;
         Some(HoldReason::ProtectedPod(pod.key(), blocker))
     }

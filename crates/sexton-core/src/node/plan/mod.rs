@@ -4,12 +4,14 @@ mod allot;
 pub(super) mod budgets;
 pub(super) mod choice;
 pub(super) mod context;
+mod control_plane;
 pub(super) mod decision;
 pub(super) mod explain;
 pub(super) mod extenders;
 pub(super) mod hold_reason;
 pub(super) mod judge;
 mod keeping;
+mod machines;
 pub(super) mod occupant;
 pub(super) mod others;
 pub(super) mod outlook;
@@ -67,7 +69,7 @@ pub struct Plan {
     /// What the scheduler's extenders are to be asked before nodes are chosen.
     pub questions: Vec<Question>,
     pub pools: BTreeMap<Text, PoolStatus>,
-    /// The providers whose inventories bear on a node that is due.
+    /// The providers whose inventories bear on a node that is due, or show one as taken.
     pub consults: BTreeSet<InventorySource>,
     /// When time alone can next change it.
     pub next_change: Option<Time>,
@@ -149,7 +151,13 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
             .iter()
             .map(|it| (it.policy.name.clone(), context.pool_status(it)))
             .collect(),
-        consults: &judge.consults | &demand.consults,
+        consults: (judge
+            .consults
+            .iter()
+            .chain(&demand.consults)
+            .chain(context.taken.values().map(|it| it.1)))
+        .cloned()
+        .collect(),
         demand,
         questions,
         drains,

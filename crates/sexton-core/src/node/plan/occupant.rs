@@ -31,6 +31,12 @@ pub(crate) enum Wave {
     Own,
 }
 
+/// Cluster API reads its value in any case, and with or without the dash.
+pub(super) fn has_drain_label(pod: &Pod, behaviour: &str) -> bool {
+    let value = pod.labels.get("cluster.x-k8s.io/drain");
+    value.is_some_and(|it| it.replacen('-', "", 1).eq_ignore_ascii_case(behaviour))
+}
+
 pub(crate) fn moves(pod: &Pod) -> bool {
     pod.is_active() && !pod.is_a_fixture()
 }
@@ -39,6 +45,7 @@ impl Drain {
     /// Whether it leaves the pod to go with its node.
     pub(crate) fn leaves(&self, pod: &Pod) -> bool {
         pod.is_a_fixture()
+            || self.heeds_skip && has_drain_label(pod, "skip")
             || self.allow.contains(&Protection::Pinned) && pod.owner.is_some() && pod.is_pinned()
     }
 

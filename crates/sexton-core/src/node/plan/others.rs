@@ -46,7 +46,13 @@ pub(crate) fn is_virtual(node: &Node) -> bool {
 impl NodeContext<'_> {
     /// What leaves a node to someone else, for now.
     pub(crate) fn is_anothers(&self, node: &Node, finding: &Finding) -> Option<HoldReason> {
-        let taken = Taken::of(node).and_then(|by| {
+        // One that is being deleted is held as that, for good.
+        let updating = self
+            .taken
+            .get(&node.meta.name)
+            .map(|it| it.0.clone())
+            .filter(|it| *it == Taken::MachineUpdating);
+        let taken = Taken::of(node).or(updating).and_then(|by| {
             let clock = finding.clock.as_ref().filter(|_| finding.reason.rules().is_urgent);
             let until = clock.map(|it| it.since + it.wait + PATIENCE_OF_REPAIR);
             until.is_none_or(|it| it > self.now).then_some(HoldReason::Taken { by, until })
@@ -85,7 +91,7 @@ impl NodeContext<'_> {
         } else {
             return None;
         };
-        Some(HoldReason::Starting { sign, until })
+        Some(HoldReason::Starting { sign, until: Some(until) })
     }
 
     fn has_never_been_ready(&self, node: &Node) -> bool {

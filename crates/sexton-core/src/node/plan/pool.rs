@@ -38,10 +38,9 @@ impl Member<'_> {
 
     /// Whether it takes pods, and so counts toward `minNodes`.
     pub(crate) fn serves(&self) -> bool {
-        let Node { is_ready, is_deleted, .. } = **self.node;
-        is_ready
+        self.node.is_ready
             && !taken::is_out_of_service(self.node)
-            && !is_deleted
+            && !self.node.meta.is_deleted
             && self.finding(Reason::Unhealthy).is_none()
     }
 }
@@ -104,7 +103,11 @@ impl<'a> NodeContext<'a> {
                     .find(|it| it.is_due(Reason::Drifted, self.now));
                 born.map(|it| HoldReason::BornDrifted(it.node.meta.name.clone()))
             });
-        let stays = |node: &Node| self.retirement(node).is_none() && !node.has_taint(LEAVING_TAINT);
+        let stays = |node: &Node| {
+            self.retirement(node).is_none()
+                && !node.has_taint(LEAVING_TAINT)
+                && !self.taken.contains_key(&node.meta.name)
+        };
         let serving = count(members.iter().filter(|it| it.serves() && stays(it.node)));
         // Until a successor serves, the node that waits for it does.
         let is_waited_for = |id: &Text| {
@@ -122,7 +125,7 @@ impl<'a> NodeContext<'a> {
     /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
     fn outage(&self, repair: &Repair) -> Option<HoldReason> {
         let is_counted = |node: &&Arc<Node>| {
-            !(node.is_deleted || marks::is_retired(node) || others::is_virtual(node))
+            !(node.meta.is_deleted || marks::is_retired(node) || others::is_virtual(node))
                 && self.starting(node, Reason::Unhealthy).is_none()
         };
         let nodes: Vec<_> = self.inputs.fleet.nodes.values().filter(is_counted).collect();

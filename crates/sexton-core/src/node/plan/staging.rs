@@ -56,10 +56,12 @@ impl<'s> Staging<'s> {
         let ailing =
             members.filter(|it| it.node.is_ready && it.finding(Reason::Unhealthy).is_some());
         let ailing = ailing.map(|member| (&member.node.meta.name, Departure::Repair));
-        let taken = fleet.nodes.values().filter(|node| taken::is_emptied_by_another(node));
+        let taken = fleet.nodes.values().filter(|node| {
+            taken::is_emptied_by_another(node) || context.taken.contains_key(&node.meta.name)
+        });
         let closed: BTreeMap<_, _> =
             taken.map(|it| (&it.meta.name, Departure::Replacement)).chain(ailing).collect();
-        let down = fleet.nodes.values().filter(|node| node.is_deleted || !node.is_ready);
+        let down = fleet.nodes.values().filter(|node| node.meta.is_deleted || !node.is_ready);
         let mut failing = closed.clone();
         failing.extend(down.map(|node| (&node.meta.name, Departure::Regardless)));
         let departures = leaving.iter().filter_map(|it| {

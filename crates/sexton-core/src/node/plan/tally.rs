@@ -23,6 +23,7 @@ pub(crate) struct Tally<'s> {
     /// Replicas that each group will give up and still shows, by its path.
     promised: HashMap<&'s Text, u32>,
     space: usize,
+    has_control_plane_node: bool,
     /// What the rest of the line waits for, repairs apart.
     pub(crate) stop: Option<HoldReason>,
     misses: usize,
@@ -42,7 +43,16 @@ impl<'s> Tally<'s> {
         }
         let space = context.inputs.ledger.map_or(0, NodeLedger::space);
         let (budgets, stop) = (NodeBudgets::new(context), context.unheard_on_those_that_go());
-        Self { context, budgets, taken: HashMap::new(), promised, space, stop, misses: 0 }
+        Self {
+            context,
+            budgets,
+            taken: HashMap::new(),
+            promised,
+            space,
+            stop,
+            misses: 0,
+            has_control_plane_node: false,
+        }
     }
 
     /// Notes that those admitted so far have left a node no way to a successor.
@@ -88,6 +98,11 @@ impl<'s> Tally<'s> {
             .or_else(|| {
                 self.backing(case, policy.provider.action(reason))?.floor(self.promised(case))
             })
+            .or_else(|| {
+                let is_second = self.has_control_plane_node
+                    && context.takes_from_the_control_plane(policy, case.node);
+                is_second.then(super::control_plane::is_giving_up_another)
+            })
             .or_else(|| context.pause())
             .or_else(|| context.pool_backoff(policy).or_else(backoff))
             .or_else(|| self.budgets.hold(case.node, reason))
@@ -104,6 +119,7 @@ impl<'s> Tally<'s> {
     ) -> Reservation {
         let policy = case.pool.policy;
         self.space -= 1;
+        self.has_control_plane_node |= self.context.takes_from_the_control_plane(policy, case.node);
         *self.taken.entry(&policy.name).or_default() +=
             u32::from(case.member.serves() && !is_made_up_for);
         if let Some(group) = self.backing(case, action).and_then(|it| it.shrinks) {

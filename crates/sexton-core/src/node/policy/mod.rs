@@ -18,11 +18,9 @@ use crate::pod::policy::Protection;
 use crate::text::{Text, shorten};
 use crate::time::Duration;
 
-const CONTROL_PLANE_LABELS: [&str; 3] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-    "node-role.kubernetes.io/etcd",
-];
+pub(super) const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
+pub(super) const CONTROL_PLANE_LABELS: [&str; 3] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", ETCD_LABEL];
 
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
@@ -103,6 +101,7 @@ impl Launching {
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate setting")]
 pub struct Drain {
     pub timeout: Duration,
     pub volume_timeout: Duration,
@@ -111,6 +110,8 @@ pub struct Drain {
     pub max_unavailable: Option<Amount>,
     pub surge: bool,
     pub force: bool,
+    /// Its provider is Cluster API, whose label can leave a pod to go with its node.
+    pub heeds_skip: bool,
 }
 
 impl Drain {
@@ -134,6 +135,7 @@ impl Default for Drain {
             max_unavailable: None,
             surge: true,
             force: false,
+            heeds_skip: false,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::amount::count;
 use crate::fit::Fleet;
 use crate::model::{Node, annotation};
 use crate::node::{Action, HoldReason, InventorySource, Offering, Platform, Shape};
@@ -45,7 +46,21 @@ pub struct Machine {
     pub created: Option<Time>,
     /// Its Cluster, as `namespace/name`.
     pub cluster: Text,
+    /// Its phase or its health check says so.
     pub has_failed: bool,
+    /// What its conditions say that it is waiting for, while it is not Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Text>,
+    /// It is being changed in place, which may restart its node.
+    pub is_updating: bool,
+    /// Someone has set it aside from repair.
+    pub skips_remediation: bool,
+    /// Its etcd member is not healthy.
+    pub has_a_sick_member: bool,
+    /// Of a NodeClaim: it is not `Initialized`, or else since when it has been.
+    pub is_starting: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialized: Option<Time>,
 }
 
 /// A MachineDeployment, or a MachineSet that has none.
@@ -60,7 +75,7 @@ pub struct Group {
     pub replicas: u32,
     /// Its minimum size, or `None` if the annotation for that cannot be read.
     pub least: Option<u32>,
-    /// Its own status says that it has not finished its latest change.
+    /// It has not finished its latest change.
     pub is_rolling: bool,
     pub is_paused: bool,
     /// Its Cluster, as `namespace/name`.
@@ -131,7 +146,7 @@ impl Machine {
 
     /// A node can write its own annotations, and names repeat between the clusters of one
     /// management cluster, so neither is enough alone.
-    fn backs(&self, node: &Node) -> bool {
+    pub(crate) fn backs(&self, node: &Node) -> bool {
         let says = |key, value: &Text| node.meta.annotations.get(key) == Some(Ok(value));
         let is_named = self.node.as_ref().map(|name| *name == node.meta.name);
         match (&self.provider_id, &node.provider_id) {
@@ -201,6 +216,22 @@ impl Inventory {
         }
     }
 
+    /// Why a machine's replacement may not come: those of others have not. `launching` are on their way.
+    pub(crate) fn shortfall(
+        &self,
+        machine: &Machine,
+        fleet: &Fleet,
+        launching: u32,
+    ) -> Option<HoldReason> {
+        let Group { path, name, replicas, .. } = self.group(machine.group.as_ref()?)?;
+        let joined =
+            count(self.members(path).filter(|it| it.node.is_some() || it.node_in(fleet).is_some()));
+        let why = format!(
+            "wants {replicas} Machines and has {joined} with a node, so a replacement may not come"
+        );
+        (joined + launching < *replicas).then(|| HoldReason::GroupBusy { group: name.clone(), why })
+    }
+
     /// Why removing this machine now could make its group give up the wrong one. A group that is
     /// lowered takes a machine that is being deleted before one that is marked.
     pub(crate) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
@@ -211,7 +242,9 @@ impl Inventory {
                 u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
             let marked = members.clone().find(|it| is_lowered && it.is_marked)?;
             format!("has yet to give up {}", marked.name)
-        } else if group.is_rolling || members.clone().any(|it| it.owner != machine.owner) {
+        } else if group.is_rolling
+            || members.clone().any(|it| it.owner != machine.owner || it.is_updating)
+        {
             "is rolling out".to_owned()
         } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)
         {

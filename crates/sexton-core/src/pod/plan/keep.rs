@@ -38,9 +38,11 @@ pub(super) fn untouchable(
     }
 }
 
-/// Other tools' annotations that keep a live pod.
+/// What a live pod says to other tools, to be kept.
 pub(super) fn opt_outs(pod: &Pod, now: Time, found: &mut Vec<Blocker>) {
     found.extend(opt_out(pod, annotation::DO_NOT_DISRUPT, now));
+    let responders = Blocker::OptedOut { key: "spec.evictionResponders", until: None };
+    found.extend(pod.has_eviction_responders.then_some(responders));
     let key = annotation::SAFE_TO_EVICT;
     found.extend(
         is_unsafe_to_evict(&pod.annotations).then_some(Blocker::OptedOut { key, until: None }),

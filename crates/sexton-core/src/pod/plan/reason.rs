@@ -21,6 +21,7 @@ pub enum Deferral {
     MemberInProgress { workload: Workload },
     WouldLeaveNoneReady { workload: Workload },
     TakenByAnother,
+    NamespaceDeleted,
     InProgress,
     Budget { account: Account, hold: Hold },
     Paused(Pause),
@@ -78,7 +79,7 @@ impl Deferral {
             | Self::DrainMaxUnavailable { .. }
             | Self::MemberInProgress { .. } => "MaxUnavailable",
             Self::WouldLeaveNoneReady { .. } => "LastReplica",
-            Self::TakenByAnother => "OtherTool",
+            Self::TakenByAnother | Self::NamespaceDeleted => "OtherTool",
             _ => self.into(),
         }
     }
@@ -96,6 +97,7 @@ impl Deferral {
             | Self::MemberInProgress { .. }
             | Self::WouldLeaveNoneReady { .. }
             | Self::TakenByAnother
+            | Self::NamespaceDeleted
             | Self::InProgress
             | Self::RolloutInProgress { .. }
             | Self::LedgerFull => None,
@@ -173,6 +175,9 @@ impl fmt::Display for Deferral {
                 )
             }
             Self::TakenByAnother => f.write_str("something else is taking it or its node down"),
+            Self::NamespaceDeleted => {
+                f.write_str("its namespace is being deleted, and takes it along")
+            }
             Self::MemberInProgress { workload } => {
                 write!(f, "the members of {workload} go one at a time, and another is not back yet")
             }

@@ -16,7 +16,7 @@ use crate::budget::{Account, BudgetBook, View};
 use crate::fit::PodInfos;
 use crate::model::{Pod, Workload};
 use crate::pod::ledger::{Backoff, Ledger, Space};
-use crate::pod::policy::{PolicyId, Protection};
+use crate::pod::policy::{Action, PolicyId, Protection};
 use crate::pod::rule::Match;
 use crate::text::Text;
 use crate::time::Time;
@@ -95,6 +95,7 @@ impl<'a> Tally<'a> {
         self.choose_rule(judgement);
         let deferral = (self.pause())
             .or_else(|| self.refusal(&pod))
+            .or_else(|| self.namespace_deletion(&pod, judgement.action))
             .or_else(|| self.budget_limit(case, judgement))
             .or_else(|| spends.then(|| self.workload_limit(case, judgement)).flatten())
             .or_else(|| self.run_limit(case, judgement));
@@ -144,6 +145,13 @@ impl<'a> Tally<'a> {
         case.depend_on(Group::Room, Stake::Contends);
         judgement.is_polled = blocker.is_some();
         blocker
+    }
+
+    /// A namespace that is being deleted takes no eviction, and its pods go with it.
+    fn namespace_deletion(&self, pod: &Pod, action: Action) -> Option<Deferral> {
+        let is_deleted = self.inputs.cluster.namespace(&pod.namespace)?.is_deleted;
+        (is_deleted && matches!(action, Action::Evict | Action::Restart))
+            .then_some(Deferral::NamespaceDeleted)
     }
 
     fn pause(&self) -> Option<Deferral> {

@@ -143,7 +143,7 @@ fn annotations_and_the_control_plane_keep_a_node() {
     }
     assert_eq!(
         verdict("empty: {after: 0s}, controlPlane: true", control_plane, []),
-        "Remove Empty"
+        "Block Empty Quorum"
     );
 }
 

@@ -193,6 +193,13 @@ fn what_is_not_modelled_or_not_read_blocks_by_name() {
     for (spec, what) in [
         (json!({"schedulerName": "volcano"}), "the scheduler volcano"),
         (json!({"resourceClaims": [{"name": "gpu"}]}), "its resourceClaims"),
+        (json!({"schedulingGroup": {"podGroupName": "gang"}}), "its schedulingGroup"),
+        (json!({"workloadRef": {"name": "gang"}}), "its workloadRef"),
+        (json!({"hostNetwork": true, "hostUsers": false}), "hostNetwork with hostUsers: false"),
+        (
+            json!({"containers": [{"restartPolicyRules": [{"action": "RestartAllContainers"}]}]}),
+            "its rule RestartAllContainers",
+        ),
         (json!({"volumes": [{"name": "v", "iscsi": {}}]}), "a volume of the kind iscsi"),
         (
             json!({"volumes": [{"name": "v", "ephemeral": {}}]}),
@@ -261,4 +268,27 @@ fn however_many_nodes_are_emptied_no_destination_is_overfilled_or_emptied_itself
         }
     }
     assert!(moved > 300, "{moved}");
+}
+
+#[test]
+fn a_pod_that_is_resized_as_a_whole_takes_the_most_that_it_has_or_asks_for() {
+    let cpu = |cores: &str| json!({"cpu": cores});
+    for (asked, status, millicores) in [
+        (cpu("2"), json!({"resources": {"requests": cpu("3")}}), 3000),
+        (
+            cpu("2"),
+            json!({"allocatedResources": cpu("4"), "resources": {"requests": cpu("3")}}),
+            4000,
+        ),
+        (cpu("2"), json!({"allocatedResources": cpu("1")}), 2000),
+        // The scheduler then goes by its containers alone.
+        (json!({}), json!({"allocatedResources": cpu("4")}), 1000),
+    ] {
+        let mut pod = pod("web", "a", 1, json!({"resources": {"requests": asked}}));
+        pod["status"] = status;
+        assert_eq!(
+            Objects::read([&pod]).ground().pod_infos[0].needs.requests.get("cpu"),
+            millicores
+        );
+    }
 }

@@ -15,6 +15,10 @@ pub(super) fn yard(spec: &str, objects: Vec<Value>, waiting: usize) -> Yard {
 fn a_group_is_on_offer_within_its_bounds_and_by_its_annotations() {
     let annotated = |key: String, value: Value| json!({"metadata": {"annotations": {key: value}}});
     let capacity = |key, value| annotated(format!("{CAPACITY}/{key}"), value);
+    let tainted = |propagation: &str| {
+        let taint = json!({"key": "gpu", "effect": "NoSchedule", "propagation": propagation});
+        json!({"spec": {"template": {"spec": {"taints": [taint]}}}})
+    };
     for (patch, expected, why) in [
         (json!({}), 3, ""),
         (annotated(format!("{SIZE}-max-size"), "2".into()), 2, "no more of fleet/md can be had"),
@@ -34,6 +38,8 @@ fn a_group_is_on_offer_within_its_bounds_and_by_its_annotations() {
         (capacity("labels", "pool".into()), 0, "is not key=value"),
         (capacity("taints", "gpu=yes:NoSchedule".into()), 0, "the taint gpu"),
         (capacity("taints", "gpu".into()), 0, "is not key=value:Effect"),
+        (tainted("Always"), 0, "the taint gpu"),
+        (tainted("OnInitialization"), 3, ""),
     ] {
         let mut yard = yard("launch: {}", group("md", &on_offer(0, 9, "0.2"), &[]), 3);
         yard.patch("md", patch.clone());
@@ -171,4 +177,21 @@ fn a_group_that_is_rolling_out_gets_no_successor_and_loses_no_node_first() {
     assert_eq!(yard.removals(), ["a0"]);
     yard.patch("md", json!({"status": {"observedGeneration": 0}}));
     assert!(yard.removals().is_empty() && yard.message("a0").contains("is rolling out"));
+}
+
+#[test]
+fn a_launch_shows_what_its_machine_waits_for_and_ends_when_its_health_check_fails() {
+    let mut yard = yard("launch: {}", group("md", &on_offer(0, 9, "0.1"), &["a0"]), 2);
+    yard.cloud.quirks = json!({"md": null});
+    let says = |kind: &str, message: &str| json!({"status": {"conditions": [{"type": kind, "status": "False", "message": message}]}});
+    yard.run(5).patch(
+        "m-a-md-0",
+        says("Ready", "* InfrastructureReady: no capacity\n* NodeHealthy: waiting"),
+    );
+    assert_eq!(
+        yard.run(5).plan().drains.launches[0].message,
+        "waiting for its node to join: InfrastructureReady: no capacity; NodeHealthy: waiting"
+    );
+    yard.patch("m-a-md-0", says("HealthCheckSucceeded", "no node in 10m"));
+    assert_eq!(yard.run(20).all("discarded"), ["m-a-md-0"]);
 }

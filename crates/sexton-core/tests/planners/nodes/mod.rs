@@ -1,5 +1,6 @@
 mod cases;
 mod choosing;
+mod control_plane;
 mod draining;
 mod fit;
 mod groups;
@@ -7,6 +8,7 @@ mod growing;
 mod hearing;
 mod keeping;
 mod launching;
+mod machines;
 mod optimum;
 mod others;
 mod outlook;

@@ -339,3 +339,18 @@ fn one_new_node_stands_for_only_one_that_was_removed_first() {
     yard.objects.push(with(node("a9"), with(upgraded(), born)));
     assert!(yard.run(60).stages().contains(&"a1 Released".into()), "{:?}", yard.stages());
 }
+
+#[test]
+fn a_node_that_joins_while_the_drain_waits_for_it_is_the_successor() {
+    let mut yard = yard(&format!("{DRIFT}, removeFirst: true"), "1", nodes("a", 2)).and([
+        pod("web-0", "a0", "2"),
+        pod("web-1", "a0", "2"),
+        pod("api-0", "a1", "4"),
+    ]);
+    yard.patch("api-0", json!({"metadata": {"annotations": {"sexton.dev/keep": "true"}}}));
+    assert_eq!((yard.run(60).all("evict").len(), yard.stages()), (1, vec!["a0 Evicting".into()]));
+    let born = json!({"metadata": {"creationTimestamp": yard.now}});
+    yard.objects.push(with(node("a9"), with(upgraded(), born)));
+    assert_eq!(yard.run(90).all("taken"), ["a0"]);
+    assert!(yard.stages().is_empty() && yard.ledger.launches().is_empty(), "{:?}", yard.history);
+}
