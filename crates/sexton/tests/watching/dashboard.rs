@@ -113,7 +113,8 @@ fn it_takes_only_reads_and_only_under_its_own_names() {
         ("POST /api/board", 405),
         ("DELETE /", 405),
         ("GET /api/explain?name=nobody", 404),
-        ("GET /api/board?next=-1&q=%ff", 200),
+        ("GET /api/board?q=%ff", 200),
+        ("GET /api/board?next=-1", 400),
         (&long, 414),
     ] {
         assert_eq!(ask(line, "localhost").code, code, "{line}");
