@@ -74,7 +74,6 @@ pub struct Status {
     pub node_ref: Option<NodeRef>,
     phase: Option<Text>,
     observed_generation: Option<i64>,
-
     conditions: Option<Vec<Condition>>,
     /// Where v1beta1 has the next version's conditions.
     v1beta2: Option<Box<Self>>,
@@ -154,11 +153,11 @@ pub fn decode_inventory<'a>(
         }
     });
     // A MachineDeployment keeps its old MachineSets, which neither have nor want a Machine.
-    let peopled: HashSet<_> =
+    let with_machines: HashSet<_> =
         of_kind("Machine").filter_map(|it| Some(&it.metadata.controller()?.uid)).collect();
     let mut sets: HashMap<_, Vec<_>> = HashMap::new();
     for set in of_kind("MachineSet")
-        .filter(|it| it.spec.replicas > Some(0) || peopled.contains(&it.metadata.uid))
+        .filter(|it| it.spec.replicas > Some(0) || with_machines.contains(&it.metadata.uid))
     {
         if let Some(owner) = set.metadata.controller() {
             sets.entry(&owner.uid).or_default().push(set);

@@ -29,18 +29,12 @@ impl Throttle {
     pub(super) fn check(&self, method: &Method, path: &str) -> Result<(), ApiError> {
         let refusals = self.refusals();
         let Some((until, error)) = refusals.get(&key(method, path)) else { return Ok(()) };
-        match (until.checked_duration_since(Instant::now()), error.clone()) {
-            (Some(left), ApiError::Status { code, message, is_gone, is_terminating, .. }) => {
-                Err(ApiError::Status {
-                    code,
-                    message,
-                    is_gone,
-                    is_terminating,
-                    retry_after: Some(left),
-                })
-            }
-            _ => Ok(()),
+        let Some(left) = until.checked_duration_since(Instant::now()) else { return Ok(()) };
+        let mut error = error.clone();
+        if let ApiError::Status { retry_after, .. } = &mut error {
+            *retry_after = Some(left);
         }
+        Err(error)
     }
 
     pub(super) fn hear(&self, method: &Method, path: &str, error: &ApiError) {

@@ -17,7 +17,6 @@ pub struct Node {
     pub os_image: Text,
     pub kernel: Text,
     pub is_ready: bool,
-
     pub is_cordoned: bool,
     pub allocatable: Resources,
     pub taints: Vec<Taint>,

@@ -3,7 +3,7 @@
 use super::context::NodeContext;
 use crate::amount::count;
 use crate::model::{Node, marks, taken};
-use crate::node::policy::{CONTROL_PLANE_LABELS, ETCD_LABEL};
+use crate::node::policy::{CONTROL_PLANE_LABELS, ETCD_LABEL, is_of_the_control_plane};
 use crate::node::{HoldReason, Machine, NodePolicy, Provider, Reason};
 
 /// One of the control plane. A Machine may have no node yet, and a node no Machine.
@@ -15,10 +15,6 @@ struct Member<'a> {
 
 fn has_label(node: &Node, key: &str) -> bool {
     node.meta.labels.get(key).is_some()
-}
-
-fn is_labelled(node: &Node) -> bool {
-    CONTROL_PLANE_LABELS.iter().any(|key| has_label(node, key))
 }
 
 impl Member<'_> {
@@ -51,7 +47,7 @@ impl<'a> NodeContext<'a> {
     pub(super) fn takes_from_the_control_plane(&self, policy: &NodePolicy, node: &Node) -> bool {
         policy.control_plane
             && policy.provider != Provider::Cordon
-            && (is_labelled(node)
+            && (is_of_the_control_plane(node)
                 || self.machine_of(policy, node).is_some_and(|it| it.1.is_control_plane))
     }
 
@@ -65,7 +61,7 @@ impl<'a> NodeContext<'a> {
             machine: Some(it),
         };
         let mut members: Vec<_> = machines.map(of_a_machine).collect();
-        for node in fleet.nodes.values().filter(|it| is_labelled(it)) {
+        for node in fleet.nodes.values().filter(|it| is_of_the_control_plane(it)) {
             if !members.iter().any(|it| it.node.is_some_and(|it| it.uid == node.uid)) {
                 members.push(Member { node: Some(node), machine: None });
             }

@@ -22,6 +22,10 @@ pub(super) const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
 pub(super) const CONTROL_PLANE_LABELS: [&str; 3] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", ETCD_LABEL];
 
+pub(super) fn is_of_the_control_plane(node: &Node) -> bool {
+    CONTROL_PLANE_LABELS.iter().any(|key| node.meta.labels.get(key).is_some())
+}
+
 #[derive(Debug, Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
 pub struct NodePolicy {
@@ -178,10 +182,9 @@ impl fmt::Display for KubeletVersion {
 impl NodePolicy {
     /// What leaves a node out of its pool, if anything does.
     pub fn exclusion(&self, node: &Node) -> Option<&'static str> {
-        let has = |label| node.meta.labels.get(label).is_some();
         if !self.selector.matches(&node.meta.labels) {
             Some("selector")
-        } else if !self.control_plane && CONTROL_PLANE_LABELS.into_iter().any(has) {
+        } else if !self.control_plane && is_of_the_control_plane(node) {
             Some("controlPlane")
         } else if is_virtual(node) {
             Some("being a virtual node")
