@@ -94,7 +94,9 @@ pub trait Stored: Serialize + DeserializeOwned + Default + Clone + PartialEq {
     }
 
     fn to_config_map(&self, namespace: &str) -> ConfigMap {
-        let text = json!(Versioned { version: Self::VERSION, content: self }).to_string();
+        let stored = Versioned { version: Self::VERSION, content: self };
+        #[expect(clippy::expect_used, reason = "a record is plain data, and all its keys are text")]
+        let text = serde_json::to_string(&stored).expect("a record can be written as JSON");
         ConfigMap {
             data: Some([(Self::KEY.into(), text)].into()),
             ..empty_config_map(namespace, Self::NAME)

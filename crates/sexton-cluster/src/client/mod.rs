@@ -19,6 +19,7 @@ use http::{Method, Request};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::client::Body;
+use kube::core::{ObjectMeta, PartialObjectMeta};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
@@ -33,6 +34,9 @@ use self::throttle::Throttle;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
+
+pub(crate) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// The deadline for a request about one object.
 pub(crate) const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
@@ -179,6 +183,19 @@ impl Api {
     ) -> Result<T, ApiError> {
         let reply = self.write_as(method, path, serde_json::to_vec(body), JSON).await?;
         serde_json::from_slice(&reply).map_err(ApiError::unreadable)
+    }
+
+    /// The same where only its metadata is wanted back.
+    pub(crate) async fn write_for_metadata(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<ObjectMeta, ApiError> {
+        let reply = self.write_as(method, path, serde_json::to_vec(body), METADATA).await?;
+        let written: PartialObjectMeta =
+            serde_json::from_slice(&reply).map_err(ApiError::unreadable)?;
+        Ok(written.metadata)
     }
 
     /// The same where the answer is of no use, so that the server spends the least on it.

@@ -111,7 +111,9 @@ impl<T: Stored> LedgerStore<T> {
             Err(error) => self.unreadable = Some(error.to_string()),
             // After a loss nothing was written, so an older version means that etcd was restored.
             Ok((_, version))
-                if self.unreadable.is_none() && is_older(&version, self.store.version()) => {}
+                if self.unreadable.is_none()
+                    && (version == self.store.version()
+                        || is_older(&version, self.store.version())) => {}
             Ok((current, _)) => {
                 self.unreadable = self.store.accept(current).err().map(|error| error.to_string())
             }

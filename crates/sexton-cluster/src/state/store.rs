@@ -156,13 +156,15 @@ impl<T: Stored> Store<T> {
         data.extend(self.pause_text.clone().map(|text| (PAUSE_KEY.into(), text)));
         let written = if let Some(metadata) = &self.metadata {
             config_map.metadata = metadata.clone();
-            self.api.write(Method::PUT, &self.path(), &config_map).await
+            self.api.write_for_metadata(Method::PUT, &self.path(), &config_map).await
         } else {
             let collection = collection_path("v1", Some(&self.namespace), "configmaps");
-            create_in_state_namespace(&self.api, &self.namespace, &collection, &config_map).await
+            create_in_state_namespace(&self.api, &self.namespace, &collection, &config_map)
+                .await
+                .map(|it| it.metadata)
         };
         match written {
-            Ok(ConfigMap { metadata, .. }) => {
+            Ok(metadata) => {
                 (self.uid, self.is_owed) = (metadata.uid.clone(), false);
                 (self.value, self.metadata) = (value, Some(metadata));
                 Ok(bytes)

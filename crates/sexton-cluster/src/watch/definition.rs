@@ -8,7 +8,7 @@ use sexton_api::resource::Kind;
 use sexton_api::wire::Lean;
 use sexton_core::text::Text;
 
-use super::feed::METADATA;
+use crate::client::METADATA;
 use crate::{Api, ApiError};
 
 /// The name of the CRD of budgets. A snapshot lists it as unchecked while that is missing.

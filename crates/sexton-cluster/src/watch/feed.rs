@@ -5,13 +5,11 @@ use sexton_api::wire::{DecodeError, Encoded};
 
 use super::definition::Definition;
 use super::protocol::{Collection, Start};
-use crate::client::{JSON, PROTOBUF};
+use crate::client::{JSON, METADATA, PROTOBUF};
 use crate::{Api, ApiError};
 
 pub(crate) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-pub(super) const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// The `Accept` header for a list, and the one for single objects and watches.
 #[derive(Clone, Copy)]

@@ -1,6 +1,9 @@
 //! Keeps the record of since when each node's pods have been the same.
 
+use std::collections::HashSet;
+
 use sexton_core::node::NodeClocks;
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::time::Instant;
 
@@ -18,6 +21,8 @@ pub(super) struct NodeClockStore {
     dry_run: bool,
     /// Another replica may have kept the record since this one last did.
     pub(super) is_loaded: bool,
+    /// The nodes whose pods have changed since the latest plan's copy was made.
+    pub(super) disturbed: HashSet<Text>,
 }
 
 impl NodeClockStore {
@@ -27,6 +32,7 @@ impl NodeClockStore {
             saver: Saver::new(api, namespace),
             dry_run,
             is_loaded: false,
+            disturbed: HashSet::new(),
         }
     }
 
@@ -39,8 +45,26 @@ impl NodeClockStore {
         }
     }
 
-    pub(super) fn change(&mut self, change: impl FnOnce(&mut NodeClocks) -> bool) {
-        if change(&mut self.clocks) && self.is_loaded && !self.dry_run {
+    pub(super) fn disturb(&mut self, node: Text) {
+        if self.clocks.forget(&node) {
+            self.touch();
+        }
+        self.disturbed.insert(node);
+    }
+
+    /// Takes the clocks as a plan reviewed them, but for what has happened meanwhile.
+    pub(super) fn adopt(&mut self, mut reviewed: NodeClocks) {
+        for node in &self.disturbed {
+            reviewed.forget(node);
+        }
+        if reviewed != self.clocks {
+            self.clocks = reviewed;
+            self.touch();
+        }
+    }
+
+    fn touch(&mut self) {
+        if self.is_loaded && !self.dry_run {
             self.saver.pace.touch();
         }
     }

@@ -22,7 +22,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use sexton_core::fit::{Fleet, Part, StorageObject};
 use sexton_core::model::{Node, Pod};
-use sexton_core::node::{self, NodeLedger, NodePolicy, Outlook, Plan, Planner};
+use sexton_core::node::{self, NodeClocks, NodeLedger, NodePolicy, Outlook, Plan, Planner};
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
 use tokio::sync::watch;
@@ -221,7 +221,9 @@ impl Nodes {
 
     pub(crate) fn observe(&mut self, before: Option<&Pod>, after: Option<&Pod>) {
         if self.reach == Reach::Everything {
-            self.clock_store.change(|it| it.observe(&self.fleet, before, after));
+            for node in NodeClocks::disturbed(&self.fleet, before, after) {
+                self.clock_store.disturb(node);
+            }
         }
     }
 

@@ -188,7 +188,7 @@ impl Nodes {
         // What is over is closed first, as in a preview. That takes a look.
         for _ in 0..2 {
             self.read_inventories().await;
-            self.prepare(pods, policies, false).await;
+            self.prepare(pods, policies).await;
             self.start_steps(pods, policies, None);
             if let Some(Planned { basis, outcome: Planning::Steps(mut steps), .. }) =
                 self.finish_planning().await
@@ -203,9 +203,9 @@ impl Nodes {
         for _ in 0..=ExtenderClient::ROUNDS {
             self.extender_queue.ask(&mut self.plan);
             while self.finished().await.is_some() {}
-            self.prepare(pods, policies, true).await;
+            self.prepare(pods, policies).await;
             self.start_choosing(pods, policies);
-            if let Some(Planned { outcome: Planning::Chosen(plan), .. }) =
+            if let Some(Planned { outcome: Planning::Chosen(plan, _), .. }) =
                 self.finish_planning().await
             {
                 self.plan = plan;

@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use sexton_core::fit::Part;
 use sexton_core::model::{Coverage, Node, Resource};
-use sexton_core::node::{self, Choice, Drains, NodePolicy, OwnedInputs, Plan, Retirement};
+use sexton_core::node::{
+    self, Choice, Drains, NodeClocks, NodePolicy, OwnedInputs, Plan, Retirement,
+};
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
 use tokio::time::Instant;
@@ -35,7 +37,8 @@ pub(super) struct Planned {
 }
 
 pub(super) enum Outcome {
-    Chosen(Plan),
+    /// With the nodes' clocks, if it reviewed them.
+    Chosen(Plan, Option<NodeClocks>),
     Steps(Steps),
 }
 
@@ -70,7 +73,7 @@ impl Nodes {
             let chooses = has_come(self.choosing.due());
             if self.planner.is_empty() && (chooses || has_come(self.stepping.due())) {
                 self.record_answers(recorder).await;
-                self.prepare(pods, policies, chooses).await;
+                self.prepare(pods, policies).await;
                 if chooses {
                     self.start_choosing(pods, policies)
                 } else {
@@ -81,7 +84,7 @@ impl Nodes {
         };
         match outcome {
             _ if !self.ledger.stands(&basis) => self.hurry(),
-            Outcome::Chosen(plan) => {
+            Outcome::Chosen(plan, _) => {
                 let (choice, drains) =
                     (Choice::of(&plan, basis.stamp.at), std::mem::take(&mut self.plan.drains));
                 self.plan = Plan { drains, ..plan };
@@ -93,22 +96,18 @@ impl Nodes {
         true
     }
 
+    fn is_current(&self, pods: plan::Inputs<'_>) -> bool {
+        pods.cluster.coverage(Resource::Pods) == Coverage::Current
+            && !self.fleet.lost.contains(&Part::Nodes)
+    }
+
     /// Brings what only this process keeps up to date.
-    pub(super) async fn prepare(
-        &mut self,
-        pods: plan::Inputs<'_>,
-        policies: Policies<'_>,
-        chooses: bool,
-    ) {
-        let now = self.api.clock.now();
-        let is_current = pods.cluster.coverage(Resource::Pods) == Coverage::Current
-            && !self.fleet.lost.contains(&Part::Nodes);
+    pub(super) async fn prepare(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
+        let (now, is_current) = (self.api.clock.now(), self.is_current(pods));
         self.reads_clocks =
             policies.into_iter().flatten().any(|it| it.reads_clocks() && !it.suspend);
         if self.reads_clocks {
             self.clock_store.load(now).await;
-            self.clock_store
-                .change(|it| chooses && is_current && it.review(&self.fleet, pods.cluster, now));
         }
         if let Some(mut ledger) =
             self.ledger.value().ok().filter(|_| self.dry_run && is_current).cloned()
@@ -122,7 +121,14 @@ impl Nodes {
 
     pub(super) fn start_choosing(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
         self.choosing.begin();
-        self.start(pods, policies, |copy| Outcome::Chosen(node::plan(copy.inputs())));
+        self.clock_store.disturbed.clear();
+        let reviews = self.reads_clocks && self.is_current(pods);
+        self.start(pods, policies, move |mut copy| {
+            if reviews {
+                copy.clocks.review(&copy.fleet, &copy.cluster, copy.now);
+            }
+            Outcome::Chosen(node::plan(copy.inputs()), reviews.then_some(copy.clocks))
+        });
     }
 
     pub(super) fn start_steps(
@@ -169,11 +175,15 @@ impl Nodes {
     /// Waits for the plan in progress. `None` if there is none.
     pub(super) async fn finish_planning(&mut self) -> Option<Planned> {
         let joined = self.planner.join_next().await?;
-        let planned = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let mut planned =
+            joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let (now, rest) = (self.api.clock.now(), planned.took * REST_PER_COST);
         let instant = |time: Option<_>| time.map(|it| instant_of(it, now));
-        match &planned.outcome {
-            Outcome::Chosen(plan) => {
+        match &mut planned.outcome {
+            Outcome::Chosen(plan, reviewed) => {
+                if let Some(reviewed) = reviewed.take() {
+                    self.clock_store.adopt(reviewed);
+                }
                 tracing::debug!(seconds = planned.took.as_secs_f64(), "planned nodes");
                 let renewal = self
                     .clock_store

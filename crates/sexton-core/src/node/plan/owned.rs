@@ -15,7 +15,7 @@ use crate::text::Text;
 use crate::time::Time;
 
 pub struct OwnedInputs {
-    cluster: Cluster,
+    pub cluster: Cluster,
     pub fleet: Fleet,
     requests: Requests,
     budgets: Option<Vec<Arc<Budget>>>,
@@ -23,12 +23,12 @@ pub struct OwnedInputs {
     pod_ledger: Result<Ledger, String>,
     pod_clocks: Clocks,
     refusals: HashMap<Text, Refusal>,
-    now: Time,
+    pub now: Time,
     policies: Option<Vec<Arc<NodePolicy>>>,
     from_files: bool,
     instance: String,
     ledger: Result<NodeLedger, String>,
-    clocks: NodeClocks,
+    pub clocks: NodeClocks,
     inventories: Inventories,
 }
 

@@ -59,23 +59,23 @@ impl NodeClocks {
         if self.kept.is_some_and(|kept| now - kept <= LONGEST_GAP) { self } else { Self::default() }
     }
 
-    /// Notes that a pod came to a node or left it, so that even a short stay counts. Returns whether that is news.
-    pub fn observe(&mut self, fleet: &Fleet, before: Option<&Pod>, after: Option<&Pod>) -> bool {
-        let count = self.nodes.len();
+    /// The UIDs of the nodes that a pod came to or left. Their clocks start again, even after a short stay.
+    pub fn disturbed(fleet: &Fleet, before: Option<&Pod>, after: Option<&Pod>) -> Vec<Text> {
         let stay = |pod: Option<&Pod>| {
             pod.filter(|pod| moves(pod)).and_then(|it| Some((it.uid.clone(), it.node.clone()?)))
         };
         let (before, after) = (stay(before), stay(after));
-        for (_, node) in before.iter().chain(&after).filter(|_| before != after) {
-            fleet.nodes.get(node).map(|node| self.nodes.remove(&node.uid));
-        }
-        self.nodes.len() < count
+        let stays = before.iter().chain(&after).filter(|_| before != after);
+        stays.filter_map(|(_, node)| Some(fleet.nodes.get(node)?.uid.clone())).collect()
     }
 
-    /// Brings the record up to date, and returns whether that changed it.
-    /// The views of pods and nodes must be current.
-    pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) -> bool {
-        let kept = self.kept;
+    /// Returns whether it had a clock for the node with this UID.
+    pub fn forget(&mut self, node: &Text) -> bool {
+        self.nodes.remove(node).is_some()
+    }
+
+    /// Brings the record up to date. The views of pods and nodes must be current.
+    pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) {
         *self = std::mem::take(self).trusted_at(now);
         let by_node = pods_by_node(cluster);
         let quiet = |node: &Node| {
@@ -84,12 +84,10 @@ impl NodeClocks {
             Quiet { since: earlier.map_or(now.next_whole_second(), |it| it.since), pods }
         };
         let nodes = fleet.nodes.values().take(MOST_NODES).map(|it| (it.uid.clone(), quiet(it)));
-        let nodes = nodes.collect();
-        let earlier = std::mem::replace(&mut self.nodes, nodes);
+        self.nodes = nodes.collect();
         if self.renewal().is_none_or(|due| due <= now) {
             self.kept = Some(now.whole_seconds());
         }
-        self.kept != kept || self.nodes != earlier
     }
 
     /// When it is next to be reviewed, even if nothing changes.
