@@ -71,14 +71,14 @@ rules:
 
   readMachines:
     - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
-    - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments], verbs: [get, list]}
-    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list]}
+    - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments, machinedrainrules], verbs: [get, list]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [get, list]}
     - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks], verbs: [get]}
   retireNodes:
     - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [patch, delete]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machinesets/scale, machinedeployments/scale], verbs: [patch]}
-    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [delete]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, patch, delete]}
   keepNodeState:
     - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks], verbs: [list, watch, update]}
     # A provider's token or kubeconfig.

@@ -31,8 +31,8 @@ pub(crate) fn tidy(mut value: Value) -> Value {
     match &mut value {
         Value::Array(items) => items.iter_mut().for_each(|item| *item = tidy(item.take())),
         Value::Object(fields) => fields.retain(|key, own| {
-            // A provider is named by a mapping with nothing in it.
-            if key == "provider" {
+            // These are switched on by a mapping with nothing in it.
+            if matches!(key.as_str(), "provider" | "launch") && !own.is_null() {
                 return true;
             }
             *own = tidy(own.take());

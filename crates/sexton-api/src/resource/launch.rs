@@ -2,7 +2,7 @@
 
 use sexton_core::amount::Amount;
 use sexton_core::model::Resources;
-use sexton_core::node::{Launching, NodePolicy, Platform, Provider};
+use sexton_core::node::{INSTANCE_TYPE_LABEL, Launching, NodePolicy, Offering, Provider};
 use sexton_core::text::{Text, did_you_mean, shorten};
 use sexton_core::time::Duration;
 
@@ -13,6 +13,7 @@ use super::scope::selector;
 use super::slips::Known;
 use super::values::{amount, duration, positive_duration};
 use crate::input::Path;
+use crate::wire;
 
 const LIMITED: [&str; 5] = ["nodes", "cpu", "memory", "ephemeral-storage", "pods"];
 pub(super) const BATCH_MAX: Duration = Duration::seconds(10);
@@ -51,6 +52,10 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
                 None
             }
         });
+    let listed = spec.instance_types.into_iter().flatten().enumerate();
+    let instance_types = listed
+        .filter_map(|(index, it)| instance_type(it, &path.to("instanceTypes").to(index), problems))
+        .collect();
     Launching {
         requirements: selector(spec.requirements, &path.to("requirements"), problems),
         weight: spec.weight.unwrap_or(0),
@@ -60,7 +65,31 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
         timeout: positive_duration(spec.timeout.as_ref(), &path.to("timeout"), problems)
             .unwrap_or(Launching::TIMEOUT),
         min_saving: min_saving.unwrap_or(10),
+        instance_types,
     }
+}
+
+fn instance_type(
+    spec: spec::InstanceType,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Offering> {
+    let labels = spec.labels.into_iter().flatten().map(|(key, value)| (key.into(), value.into()));
+    let labels = labels.chain([(INSTANCE_TYPE_LABEL.into(), spec.name.as_str().into())]).collect();
+    for name in spec.allocatable.keys() {
+        check_resource(name, &path.to("allocatable").to(name.as_str()), problems);
+    }
+    let amounts = spec.allocatable.into_iter().map(|(name, it)| (name.into(), it.text())).collect();
+    let shape = problems.check(path, wire::shape(amounts, labels, Vec::new()))?;
+    if shape.allocatable.get("cpu") == 0 || shape.allocatable.get("memory") < 1 << 20 {
+        problems.error(
+            &path.to("allocatable"),
+            "it needs cpu and memory",
+            "write it like {cpu: 1930m, memory: 7Gi}",
+        );
+    }
+    let price = spec.price.and_then(|it| problems.check(&path.to("price"), it.parse()));
+    Some(Offering { name: spec.name.into(), shape, price, available: None })
 }
 
 /// `idle` and `max`.
@@ -93,17 +122,33 @@ fn check_resource(name: &str, path: &Path, problems: &mut Problems) {
 /// What `launch` and `removeFirst` need of the rest of the policy.
 pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problems) {
     let (provider, name) = (&policy.provider, policy.provider.name());
-    let can_launch =
-        matches!(provider, Provider::Webhook(_) | Provider::Machines(Platform::ClusterApi { .. }));
+    let can_launch = matches!(provider, Provider::Webhook(_) | Provider::Machines(_));
     if policy.launch.is_some() && !can_launch {
         let message = format!("the provider {name} cannot launch nodes");
-        problems.key_error(&path.to("launch"), message, "use clusterAPI or webhook");
+        problems.key_error(&path.to("launch"), message, "use clusterAPI, karpenter or webhook");
     } else if policy.launch.is_some()
+        && !provider.is_karpenter()
         && policy.empty_after.is_none()
         && policy.underutilized.is_none()
     {
         let message = "nothing gives back the nodes that it launches";
         problems.warn(&path.to("launch"), message, "add empty or underutilized");
+    }
+    if policy.launch.iter().any(|it| !it.instance_types.is_empty()) && !provider.is_karpenter() {
+        let message = format!("the provider {name} lists its own offerings");
+        problems.key_error(&path.to("launch").to("instanceTypes"), message, "take it out");
+    }
+    if policy.allows_other_autoscaler && provider.is_karpenter() {
+        let message = "Karpenter launches for pending pods itself, and Sexton only successors";
+        problems.key_error(&path.to("launch").to("allow"), message, "take it out");
+    }
+    if policy.drift.iter().any(|it| it.provider) && !matches!(provider, Provider::Machines(_)) {
+        let message = format!("the provider {name} cannot tell that a node is outdated");
+        problems.key_error(
+            &path.to("drift").to("provider"),
+            message,
+            "use clusterAPI or karpenter",
+        );
     }
     if policy.remove_first && matches!(provider, Provider::Cordon | Provider::DeleteNode) {
         let message =

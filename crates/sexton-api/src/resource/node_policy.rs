@@ -78,7 +78,8 @@ pub(super) fn check(
         provider: provider?,
     };
     check_fit(&policy, path, problems);
-    let has_work = policy.launch.is_some() || Reason::ALL.into_iter().any(|it| policy.asks_for(it));
+    let has_work = policy.launch.is_some() && !policy.provider.is_karpenter()
+        || Reason::ALL.into_iter().any(|it| policy.asks_for(it));
     if problems.errors() == before && !has_work {
         let help = "add expireAfter, empty, underutilized, drift or repair";
         problems.error(path, "it gives no reason to retire a node", help);
@@ -127,6 +128,7 @@ fn drift(spec: spec::Drift, value: &Value, path: &Path, problems: &mut Problems)
     Drift {
         revision: revision(value),
         labels: labels.collect(),
+        provider: spec.provider.unwrap_or(false),
         kubelet_version: spec
             .kubelet_version
             .and_then(|it| problems.check(&path.to("kubeletVersion"), it.parse())),

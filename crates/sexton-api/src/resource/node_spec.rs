@@ -70,6 +70,8 @@ pub(super) struct Drift {
     pub(super) labels: Option<BTreeMap<String, String>>,
     /// A CEL expression about `node` that is true if it has drifted.
     pub(super) expression: Option<String>,
+    /// Also a node that its provider calls outdated: a NodeClaim that is Drifted, or a Machine that is not UpToDate.
+    pub(super) provider: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -130,6 +132,23 @@ pub(super) struct Launch {
     pub(super) min_saving: Option<Amount>,
     /// OtherAutoscaler launches for pending pods although another autoscaler may do so too.
     pub(super) allow: Option<Vec<LaunchProtection>>,
+    /// For the provider karpenter: the instance types that it may launch besides those that a NodePool has now, and their prices.
+    #[schemars(length(max = 256))]
+    pub(super) instance_types: Option<Vec<InstanceType>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct InstanceType {
+    /// The value of the label node.kubernetes.io/instance-type.
+    pub(super) name: String,
+    /// What pods can have of such a node: at least cpu and memory. The default for pods is 110.
+    #[schemars(extend("maxProperties" = 32))]
+    pub(super) allocatable: BTreeMap<String, Amount>,
+    /// What one costs an hour, such as "0.098".
+    pub(super) price: Option<String>,
+    /// Its other labels, such as kubernetes.io/arch or karpenter.sh/capacity-type. The price is only for nodes that have them.
+    pub(super) labels: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -164,7 +183,7 @@ pub(super) struct Provider {
     pub(super) cluster_api: Option<ClusterApi>,
     /// Calls an HTTP service.
     pub(super) webhook: Option<Webhook>,
-    /// Deletes the node's NodeClaim.
+    /// Deletes the node's NodeClaim, and launches a successor by making one.
     pub(super) karpenter: Option<Nothing>,
     /// Deletes the Node object, and nothing else.
     pub(super) delete_node: Option<Nothing>,

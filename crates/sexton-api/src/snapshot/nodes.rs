@@ -1,6 +1,6 @@
 //! The part of a snapshot that only node policies read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -16,7 +16,7 @@ use sexton_core::pod::plan;
 use sexton_core::text::Text;
 
 use crate::state::Stored;
-use crate::wire::{self, DecodeError, Encoded, MachineObject, StorageKind};
+use crate::wire::{self, DecodeError, Encoded, ProviderObjects, StorageKind};
 
 /// The node ledger's name among what is unchecked.
 pub const NODE_LEDGER: &str = "node ledger";
@@ -31,8 +31,8 @@ pub struct NodeState {
     pub inventories: Inventories,
     /// What could not be read, by its name in RBAC rules.
     pub unchecked: Vec<String>,
-    /// The providers' objects that a dump holds, by kind, namespace and name.
-    dumped: BTreeMap<String, MachineObject>,
+    /// The providers' objects that a dump holds.
+    dumped: ProviderObjects,
 }
 
 /// What a snapshot's own item says of this part.
@@ -104,9 +104,7 @@ impl NodeState {
         }
 
         let inventory = match source {
-            InventorySource::Machines(platform) => {
-                wire::decode_inventory(platform, &self.dumped.values())
-            }
+            InventorySource::Machines(platform) => self.dumped.inventory(platform),
             InventorySource::Token { .. } | InventorySource::Offerings(_) => Inventory::default(),
         };
         // Machines alone do not say what their groups allow.
@@ -157,15 +155,26 @@ impl NodeState {
             (Some(wire::CLUSTER_API_GROUP), "Machine" | "MachineSet" | "MachineDeployment")
                 | (Some(wire::KARPENTER_GROUP), "NodeClaim")
         ) {
-            let object: MachineObject = serde_json::from_str(text)?;
-            let key = format!("{kind} {} {}", object.metadata.namespace, object.metadata.name);
-            self.dumped.insert(key, object);
+            self.dumped.machines.push(serde_json::from_str(text)?);
+        } else if (group, kind) == (Some(wire::KARPENTER_GROUP), "NodePool")
+            && let Ok(all) = self.dumped.node_pools.get_or_insert(Ok(Vec::new()))
+        {
+            all.push(serde_json::from_str(text)?);
+        } else if (group, kind) == (Some(wire::CLUSTER_API_GROUP), "MachineDrainRule") {
+            self.dumped.drain_rules.push(serde_json::from_str(text)?);
         }
         Ok(None)
     }
 
     /// kubectl's output does not say what was asked for, so what is absent is unknown.
     pub(super) fn finish_dump(&mut self, present: &BTreeSet<&'static str>) {
+        // Of an object that is there twice, the later counts.
+        let mut seen = BTreeSet::new();
+        self.dumped.machines.reverse();
+        self.dumped.machines.retain(|it| {
+            seen.insert((it.kind.clone(), it.metadata.namespace.clone(), it.metadata.name.clone()))
+        });
+        self.dumped.machines.reverse();
         // Without classes a plan holds back more than a run, and not less.
         let all = Part::ALL
             .into_iter()

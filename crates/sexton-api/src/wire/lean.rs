@@ -82,8 +82,21 @@ impl LeanMeta {
         self.labels.as_ref()?.get(key)?.as_deref()
     }
 
+    pub(super) fn labels(&self) -> impl Iterator<Item = (Text, Text)> {
+        self.labels.iter().flatten().filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.as_ref()?.get(key)?.as_deref()
+    }
+
+    /// The API version and the name of its owner of this kind.
+    pub fn owner(&self, kind: &str) -> Option<(&Text, &Text)> {
+        self.owner_references
+            .iter()
+            .flatten()
+            .find(|it| it.kind == kind)
+            .map(|it| (&it.api_version, &it.name))
     }
 
     pub(super) fn controller(&self) -> Option<&OwnerReference> {

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use sexton_core::model::Taint;
-use sexton_core::node::{Group, Inventory, Machine, Platform};
+use sexton_core::node::{Group, Inventory, LAUNCH_LABEL, Machine, Outdated, Platform};
 use sexton_core::text::{Text, cut};
 use sexton_core::time::Time;
 
+use super::drain_rules::{self, DrainRuleObject};
+use super::karpenter::{NodePoolObject, decode_node_pool};
 use super::{Lean, LeanMeta, offerings, set};
 
 pub const CLUSTER_API_GROUP: &str = "cluster.x-k8s.io";
@@ -43,7 +45,22 @@ pub struct Spec {
     cluster_name: Text,
     pub replicas: Option<u32>,
     paused: Option<bool>,
+    rollout: Rollout,
+    /// Where v1beta1 has it.
+    strategy: Strategy,
     template: Template,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Rollout {
+    strategy: Strategy,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Strategy {
+    r#type: Text,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -70,7 +87,7 @@ struct MachineTaint {
 pub struct Status {
     #[serde(rename = "providerID")]
     provider_id: Option<Text>,
-    node_name: Option<Text>,
+    pub node_name: Option<Text>,
     pub node_ref: Option<NodeRef>,
     phase: Option<Text>,
     observed_generation: Option<i64>,
@@ -86,9 +103,11 @@ pub struct NodeRef {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Condition {
-    r#type: Text,
-    status: Text,
+pub(super) struct Condition {
+    pub(super) r#type: Text,
+    pub(super) status: Text,
+    pub(super) observed_generation: Option<i64>,
+    reason: Option<Text>,
     message: Option<String>,
     last_transition_time: Option<Time>,
 }
@@ -104,69 +123,119 @@ impl Status {
     }
 }
 
-/// It holds for the four kinds that are read.
+/// It holds for the kinds that are read.
 pub fn plural_of(kind: &str) -> String {
     kind.to_lowercase() + "s"
 }
 
-/// Reads those of `objects` that belong to `platform`. Each must have its `apiVersion` and `kind`.
-pub fn decode_inventory<'a>(
-    platform: &Platform,
-    objects: &(impl Iterator<Item = &'a MachineObject> + Clone),
-) -> Inventory {
-    let is_in_reach = |it: &&MachineObject| !matches!(platform, Platform::ClusterApi { namespace: Some(only), .. } if it.metadata.namespace != *only);
-    let of_kind =
-        |kind: &'static str| objects.clone().filter(move |it| it.kind == kind).filter(is_in_reach);
-    if *platform == Platform::Karpenter {
-        let claims = of_kind("NodeClaim").map(|claim| Machine {
-            provider_id: set(claim.status.provider_id.clone()),
-            node: set(claim.status.node_name.clone()),
-            is_starting: claim.status.conditions.is_some()
-                && !claim.status.is("Initialized", "True"),
-            initialized: claim
-                .status
-                .condition("Initialized")
-                .and_then(|it| it.last_transition_time),
+/// What has been read of Cluster API and of Karpenter.
+#[derive(Debug, Default)]
+pub struct ProviderObjects {
+    /// Each must have its `apiVersion` and `kind`.
+    pub machines: Vec<MachineObject>,
+    /// `None` if they were not read, and an error if they could not be.
+    pub node_pools: Option<Result<Vec<NodePoolObject>, Text>>,
+    pub drain_rules: Vec<DrainRuleObject>,
+}
+
+impl ProviderObjects {
+    /// Those that belong to `platform`.
+    pub fn inventory(&self, platform: &Platform) -> Inventory {
+        if *platform != Platform::Karpenter {
+            return self.of_cluster_api(platform);
+        }
+        let claims = self.machines.iter().filter(|it| it.kind == "NodeClaim");
+        let claims = claims.map(|claim @ Lean { metadata, status, .. }| Machine {
+            provider_id: set(status.provider_id.clone()),
+            node: set(status.node_name.clone()),
+            is_starting: status.conditions.is_some() && !status.is("Initialized", "True"),
+            initialized: status.condition("Initialized").and_then(|it| it.last_transition_time),
+            outdated: status
+                .condition("Drifted")
+                .filter(|it| it.status == "True")
+                .map(|it| outdated("Karpenter has called it Drifted", it.reason.as_deref(), it)),
+            launch: metadata.annotation(LAUNCH_LABEL).map(Into::into),
+            trouble: trouble(status, &["Launched", "Registered", "Initialized"]),
             ..machine(claim)
         });
-        return Inventory { machines: claims.collect(), ..Inventory::default() };
+        let node_pools = self
+            .node_pools
+            .as_ref()
+            .map(|it| Ok(it.as_ref().map_err(Text::clone)?.iter().map(decode_node_pool).collect()));
+        Inventory { machines: claims.collect(), node_pools, ..Inventory::default() }
     }
-    let owners = of_kind("MachineSet").chain(of_kind("MachineDeployment"));
-    let owners: HashMap<_, _> = owners.map(|it| (&it.metadata.uid, it)).collect();
-    let find_owner = |metadata: &LeanMeta, kind| {
-        let owner = owners.get(&metadata.controller()?.uid).copied();
-        owner.filter(|it| it.kind == kind && it.metadata.namespace == metadata.namespace)
-    };
-    let machines = of_kind("Machine").map(|object| {
-        // Lowering a MachineSet that something else owns would only be undone.
-        let group = find_owner(&object.metadata, "MachineSet").and_then(|set| {
-            match set.metadata.controller() {
-                Some(_) => find_owner(&set.metadata, "MachineDeployment"),
-                None => Some(set),
+
+    fn of_cluster_api(&self, platform: &Platform) -> Inventory {
+        let is_in_reach = |it: &&MachineObject| !matches!(platform, Platform::ClusterApi { namespace: Some(only), .. } if it.metadata.namespace != *only);
+        let of_kind = |kind: &'static str| {
+            self.machines.iter().filter(move |it| it.kind == kind).filter(is_in_reach)
+        };
+        let mut rules: Vec<_> = self.drain_rules.iter().collect();
+        rules.sort_by_key(|it| &it.metadata.name);
+        let owners = of_kind("MachineSet").chain(of_kind("MachineDeployment"));
+        let owners: HashMap<_, _> = owners.map(|it| (&it.metadata.uid, it)).collect();
+        let find_owner = |metadata: &LeanMeta, kind| {
+            let owner = owners.get(&metadata.controller()?.uid).copied();
+            owner.filter(|it| it.kind == kind && it.metadata.namespace == metadata.namespace)
+        };
+        let machines = of_kind("Machine").map(|object| {
+            // Lowering a MachineSet that something else owns would only be undone.
+            let group = find_owner(&object.metadata, "MachineSet").and_then(|set| {
+                match set.metadata.controller() {
+                    Some(_) => find_owner(&set.metadata, "MachineDeployment"),
+                    None => Some(set),
+                }
+            });
+            Machine {
+                provider_id: set(object.spec.provider_id.clone()),
+                node: set(object.status.node_ref.as_ref().and_then(|it| it.name.clone())),
+                group: group.map(path),
+                // It is also false during an update in place, and for good if a kubelet's version has a suffix.
+                outdated: object
+                    .status
+                    .condition("UpToDate")
+                    .filter(|it| it.status == "False" && it.reason.as_deref() != Some("Updating"))
+                    .map(|it| {
+                        outdated("its Machine has been out of date", it.message.as_deref(), it)
+                    }),
+                drain_rules: (0..rules.len())
+                    .filter(|it| drain_rules::selects(rules[*it], &object.metadata))
+                    .collect(),
+                trouble: trouble(&object.status, &["HealthCheckSucceeded", "Ready"]),
+                ..machine(object)
             }
         });
-        Machine {
-            provider_id: set(object.spec.provider_id.clone()),
-            node: set(object.status.node_ref.as_ref().and_then(|it| it.name.clone())),
-            group: group.map(path),
-            ..machine(object)
+        // A MachineDeployment keeps its old MachineSets, which neither have nor want a Machine.
+        let with_machines: HashSet<_> =
+            of_kind("Machine").filter_map(|it| Some(&it.metadata.controller()?.uid)).collect();
+        let mut sets: HashMap<_, Vec<_>> = HashMap::new();
+        for set in of_kind("MachineSet")
+            .filter(|it| it.spec.replicas > Some(0) || with_machines.contains(&it.metadata.uid))
+        {
+            if let Some(owner) = set.metadata.controller() {
+                sets.entry(&owner.uid).or_default().push(set);
+            }
         }
-    });
-    // A MachineDeployment keeps its old MachineSets, which neither have nor want a Machine.
-    let with_machines: HashSet<_> =
-        of_kind("Machine").filter_map(|it| Some(&it.metadata.controller()?.uid)).collect();
-    let mut sets: HashMap<_, Vec<_>> = HashMap::new();
-    for set in of_kind("MachineSet")
-        .filter(|it| it.spec.replicas > Some(0) || with_machines.contains(&it.metadata.uid))
-    {
-        if let Some(owner) = set.metadata.controller() {
-            sets.entry(&owner.uid).or_default().push(set);
+        let lone_sets = of_kind("MachineSet").filter(|it| it.metadata.controller().is_none());
+        let groups = of_kind("MachineDeployment").chain(lone_sets);
+        let groups =
+            groups.map(|it| group(it, sets.get(&it.metadata.uid).map_or(&[], Vec::as_slice)));
+        let drain_rules = rules.iter().copied().map(drain_rules::decode).collect();
+        Inventory {
+            machines: machines.collect(),
+            groups: groups.collect(),
+            drain_rules,
+            ..Inventory::default()
         }
     }
-    let lone_sets = of_kind("MachineSet").filter(|it| it.metadata.controller().is_none());
-    let groups = of_kind("MachineDeployment").chain(lone_sets);
-    let groups = groups.map(|it| group(it, sets.get(&it.metadata.uid).map_or(&[], Vec::as_slice)));
-    Inventory { machines: machines.collect(), groups: groups.collect(), offerings: Vec::new() }
+}
+
+fn outdated(state: &str, detail: Option<&str>, condition: &Condition) -> Outdated {
+    let detail = detail.filter(|it| !it.is_empty()).map(|it| format!(" ({})", in_one_line(it)));
+    Outdated {
+        why: format!("{state}{}", detail.unwrap_or_default()).into(),
+        since: condition.last_transition_time,
+    }
 }
 
 fn path(
@@ -194,7 +263,7 @@ fn machine(object @ Lean { metadata, status, .. }: &MachineObject) -> Machine {
         // Cluster API has not set that phase since v1.11.
         has_failed: status.phase.as_deref() == Some("Failed")
             || status.is("HealthCheckSucceeded", "False"),
-        trouble: trouble(status),
+
         is_updating: status.is("Updating", "True"),
         skips_remediation: metadata.annotation(SKIP_REMEDIATION).is_some(),
         has_a_sick_member: status
@@ -204,15 +273,16 @@ fn machine(object @ Lean { metadata, status, .. }: &MachineObject) -> Machine {
     }
 }
 
-/// `Ready` sums up the other conditions, as a list with a line for each.
-fn trouble(status: &Status) -> Option<Text> {
-    let unmet = ["HealthCheckSucceeded", "Ready"]
-        .into_iter()
-        .filter_map(|it| status.condition(it))
-        .filter(|it| it.status != "True");
-    let message = unmet.filter_map(|it| it.message.as_deref()).find(|it| !it.is_empty())?;
+/// What the first of these conditions that is not met has to say.
+fn trouble(status: &Status, kinds: &[&str]) -> Option<Text> {
+    let unmet = kinds.iter().filter_map(|it| status.condition(it)).filter(|it| it.status != "True");
+    unmet.filter_map(|it| it.message.as_deref()).find(|it| !it.is_empty()).map(in_one_line)
+}
+
+/// Cluster API writes a list, with a line for each item.
+fn in_one_line(message: &str) -> Text {
     let lines: Vec<_> = message.lines().map(|it| it.trim_start_matches([' ', '*'])).collect();
-    Some(cut(&lines.join("; "), LONGEST_TROUBLE).into())
+    cut(&lines.join("; "), LONGEST_TROUBLE).into()
 }
 
 fn cluster(object: &MachineObject) -> Text {
@@ -256,6 +326,9 @@ fn group(
         // Its count of up-to-date replicas can stay short for good, so that tells nothing.
         is_rolling: status.observed_generation.is_some_and(|seen| seen < generation)
             || sets.len() > 1,
+        waits_for_deletions: [&spec.rollout.strategy, &spec.strategy]
+            .iter()
+            .any(|it| it.r#type == "OnDelete"),
         is_paused: is_paused(object) || sets.iter().any(|it| is_paused(it)),
         cluster: cluster(object),
         price: offerings::price(metadata),

@@ -4,6 +4,8 @@
 //! k8s-openapi's types would build every object whole.
 
 mod constraints;
+mod drain_rules;
+mod karpenter;
 mod lean;
 mod local_volumes;
 mod machines;
@@ -30,13 +32,15 @@ use sexton_core::model::{
 };
 
 use self::protobuf::schema::{self, Message};
+pub use karpenter::{KARPENTER_V1, NodePoolObject, node_claim, node_claim_name};
 pub use lean::{Lean, LeanMeta, List};
 pub use machines::{
-    CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject, decode_inventory, plural_of,
+    CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject, ProviderObjects, plural_of,
 };
 
 pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::decode_node;
+pub(crate) use offerings::shape;
 pub use offerings::{OfferingsError, decode_offerings};
 pub use pod::decode_unreadable_pod;
 pub use storage::{StorageKind, decode_storage};

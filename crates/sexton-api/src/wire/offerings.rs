@@ -48,7 +48,7 @@ struct Listed {
     available: Option<u32>,
 }
 
-fn plain(value: &Value) -> String {
+pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
@@ -90,7 +90,7 @@ fn offering(
     Ok(Offering { name, shape, price: price.map_err(|it| it.to_string())?, available })
 }
 
-fn shape(
+pub(crate) fn shape(
     mut amounts: BTreeMap<Text, String>,
     mut labels: BTreeMap<Text, Text>,
     taints: Vec<Taint>,

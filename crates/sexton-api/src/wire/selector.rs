@@ -6,21 +6,21 @@ use sexton_core::model::{self, Requirement};
 use sexton_core::text::Text;
 use std::collections::BTreeMap;
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Selector {
     match_labels: Option<BTreeMap<Text, Text>>,
     match_expressions: Option<Vec<Expression>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 struct Expression {
     key: Text,
     operator: Operator,
     values: Option<Vec<Text>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 enum Operator {
     In,
     NotIn,

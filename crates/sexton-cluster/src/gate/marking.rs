@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_api::wire::Lean;
 use sexton_core::model::marks::{LEAVING_TAINT, Marks};
-use sexton_core::model::{Node, marks};
+use sexton_core::model::{Node, annotation, marks};
 use sexton_core::node::Reason;
 use sexton_core::time::Time;
 
-use crate::client::paths::node_path;
+use crate::client::paths::{collection_path, node_path};
 use crate::client::unless_gone;
 use crate::state::ledger_store::SEND_WITHIN;
 use crate::{Api, ApiError};
@@ -21,6 +21,8 @@ pub(crate) enum Marking {
     Due(bool),
     /// It has been uncordoned, so a later cordon must not pass for Sexton's.
     BackInService,
+    /// Its launch is over, so Karpenter may take it again.
+    Unshielded,
 }
 
 /// As much of a Node as its marks are on.
@@ -116,6 +118,18 @@ pub(crate) async fn mark(
                 let version = &current.metadata.resource_version;
                 json!({"metadata": {"resourceVersion": version, "annotations": annotations}})
             }
+            Marking::Unshielded if current.metadata.annotation(marks::SHIELDED).is_none() => {
+                return Ok(());
+            }
+            Marking::Unshielded => {
+                let patch = json!({"metadata": {"annotations": {marks::SHIELDED: null, annotation::DO_NOT_DISRUPT: null}}});
+                // The node comes last, since it is what shows that there is more to do.
+                if let Some((version, name)) = current.metadata.owner("NodeClaim") {
+                    let claim = format!("{}/{name}", collection_path(version, None, "nodeclaims"));
+                    unless_gone(api.write_unread(Method::PATCH, &claim, &patch).await)?;
+                }
+                patch
+            }
             Marking::Due(is_due) => {
                 let taint = taint(marks::DUE_TAINT, None, "PreferNoSchedule");
                 taint_patch(&current, marks::DUE_TAINT, is_due.then_some(&taint))
@@ -139,5 +153,11 @@ pub(crate) fn clearing_patch(node: &MarkedNode) -> Option<(Value, Vec<&'static s
     patch["spec"]["taints"] = json!(others.collect::<Vec<_>>());
     found.extend(patch["metadata"].get("labels").map(|_| marks::UNLISTED_LABEL));
     found.extend(patch["metadata"].get("annotations").map(|_| marks::CORDONED));
+    if node.metadata.annotation(marks::SHIELDED).is_some() {
+        for key in [marks::SHIELDED, annotation::DO_NOT_DISRUPT] {
+            patch["metadata"]["annotations"][key] = Value::Null;
+            found.push(key);
+        }
+    }
     (!found.is_empty()).then_some((patch, found))
 }

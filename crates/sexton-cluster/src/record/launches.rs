@@ -44,7 +44,10 @@ impl Recorder {
             }
             LaunchStep::Enter(stage) => log_launch!(info, launch, %stage, why, "launching"),
             LaunchStep::Close(ending) => self.launch_ended(launch, ending),
-            LaunchStep::Wait | LaunchStep::Claim(_) | LaunchStep::Call { .. } => {}
+            LaunchStep::Wait
+            | LaunchStep::Unshield(_)
+            | LaunchStep::Claim(_)
+            | LaunchStep::Call { .. } => {}
         }
     }
 

@@ -118,22 +118,21 @@ impl Importer<'_> {
         let mut rest = spec.part("template.spec")?.rest(1);
         rest.extend(spec.rest(2));
         self.name_the_rest(&rest, "since Karpenter goes on launching the pool's nodes");
-        self.warn(format!("{name}: drift is not carried over. A NodePolicy's `drift` names the values that it wants"));
+        if is_beta {
+            self.warn(format!("{name}: with v1beta1 no successor is launched first"));
+        }
         if limits.contains(&json!({"max": 0, "reasons": null})) {
             self.warn(format!("{name}: a budget allows no node to go, ever. If that is only to stop Karpenter, change the Budget"));
         }
-        if expiry.is_none() && quiet.is_none() {
-            self.note(format!(
-                "{name} neither expires nor consolidates nodes, so nothing comes of it"
-            ));
-            return Ok(());
-        }
+
         let selector = json!({"matchLabels": {"karpenter.sh/nodepool": document.name(), "karpenter.sh/initialized": "true"}});
         let policy = json!({
             "selector": selector,
             "expireAfter": expiry,
             "empty": quiet,
             "underutilized": quiet.as_ref().filter(|_| takes_the_underused),
+            "drift": {"provider": true},
+            "launch": (!is_beta && !is_of_fixed_size).then_some(json!({})),
             // From v1 on, Karpenter waits for no successor of a node that has expired.
             "removeFirst": (expiry.is_some() && !is_beta).then_some(true),
             "drain": {"allow": ["Ownerless"]},

@@ -20,6 +20,9 @@ pub const RETIRED_AT: &str = "sexton.dev/retired-at";
 /// When such a node was found to have been uncordoned.
 pub const RETURNED_AT: &str = "sexton.dev/returned-at";
 
+/// The annotation that says that a node's `karpenter.sh/do-not-disrupt` is a launch's. No other is ever taken off.
+pub const SHIELDED: &str = "sexton.dev/shielded";
+
 /// How far a node is marked as leaving.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Marks {
@@ -48,6 +51,10 @@ impl Marks {
 
 fn has(node: &Node, annotation: &str) -> bool {
     node.meta.annotations.get(annotation).is_some()
+}
+
+pub(crate) fn is_shielded(node: &Node) -> bool {
+    has(node, SHIELDED)
 }
 
 pub fn has_own_cordon(node: &Node) -> bool {

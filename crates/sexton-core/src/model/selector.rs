@@ -1,13 +1,15 @@
 //! Label selectors.
 
+use serde::{Deserialize, Serialize};
+
 use super::Labels;
 use crate::text::Text;
 
 /// A Kubernetes label selector: every requirement must hold.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Selector(pub Vec<(Text, Requirement)>);
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Requirement {
     In(Vec<Text>),
     NotIn(Vec<Text>),

@@ -16,8 +16,9 @@ mod provider;
 
 pub use drain::{Drains, Progress, Step, progress};
 pub use launch::{
-    Demand, Ending, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage, LaunchStep, OFFERING_LABEL,
-    Offering, Planned, Request, Resize, Shape, Succession, Unplaced,
+    Demand, Ending, INSTANCE_TYPE_LABEL, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage,
+    LaunchStep, OFFERING_LABEL, Offering, PINNED_LABELS, Planned, Request, Resize, Shape,
+    Succession, Unplaced,
 };
 pub use ledger::retirement::{Penalty, Retirement, Setback, Stage};
 pub use ledger::{NodeLedger, Roll};
@@ -39,5 +40,9 @@ pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
     VersionError,
 };
+pub use provider::drain_rule::DrainRule;
 pub use provider::inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
+pub use provider::node_pool::{
+    NODE_POOL_LABEL, NodePool, Outdated, PoolRequirement, is_of_the_machine,
+};
 pub use provider::{Action, Answer, InventorySource, Platform, Provider, SecretKey, Webhook};

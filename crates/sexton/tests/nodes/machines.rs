@@ -1,4 +1,4 @@
-//! The Cluster API and Karpenter providers. Neither's controllers run here, so the tests play them.
+//! The Cluster API and Karpenter providers. The tests play their controllers, and `cargo xtask providers` runs the real ones.
 //!
 //! The CRDs are loose stand-ins, unless `SEXTON_PEER_CRDS` names a folder that has the real ones.
 
@@ -19,7 +19,8 @@ const MARK: &str = "cluster.x-k8s.io/delete-machine";
 const SHRINK: &str = "empty: {after: 0s}";
 
 /// Installs a CRD that serves only this version.
-fn install(lab: &Lab, group: &str, kind: &str, version: &str) {
+
+pub(super) fn install(lab: &Lab, group: &str, kind: &str, version: &str) {
     let plural = kind.to_lowercase() + "s";
     let mut crd: Value = if let Some(folder) =
         std::env::var_os("SEXTON_PEER_CRDS").map(PathBuf::from)

@@ -9,6 +9,7 @@ mod extender;
 mod factory;
 mod imported;
 mod input;
+mod karpenter;
 mod machines;
 mod mixed;
 mod moves;

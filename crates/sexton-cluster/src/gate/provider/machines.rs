@@ -2,12 +2,18 @@
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+
 use serde_json::json;
-use sexton_api::wire::{self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject};
+use sexton_api::wire::{
+    self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, KARPENTER_V1, MachineObject,
+    NodePoolObject, ProviderObjects,
+};
 use sexton_core::node::{Answer, Inventory, Platform, Request, Resize, Shrink, Target};
+use sexton_core::text::Text;
 
 use super::{Call, LaunchOrder, Order, Provider, Providers, delete_options, either, living};
 use crate::client::paths::collection_path;
+use crate::client::unless;
 use crate::{Api, ApiError};
 
 /// The value of the mark, which tells Sexton's from another's.
@@ -48,12 +54,32 @@ impl Machines {
                 versions.join(" or ")
             ))
         })?;
-        let (api_version, mut objects) = (format!("{group}/{version}"), Vec::new());
+        let (api_version, mut objects) = (format!("{group}/{version}"), ProviderObjects::default());
+        let path = |kind| collection_path(&api_version, namespace, &wire::plural_of(kind));
         for kind in kinds {
-            let path = collection_path(&api_version, namespace, &wire::plural_of(kind));
-            self.0.list(&path, |object| objects.push(object)).await?;
+            self.0.list(&path(kind), |object| objects.machines.push(object)).await?;
         }
-        Ok(wire::decode_inventory(platform, &objects.iter()))
+        if *platform != Platform::Karpenter {
+            // Cluster API has had them since v1.9.
+            unless(
+                404,
+                self.0.list(&path("MachineDrainRule"), |it| objects.drain_rules.push(it)).await,
+            )?;
+        } else if api_version == KARPENTER_V1 {
+            objects.node_pools = Some(self.node_pools(&path("NodePool")).await?);
+        } else {
+            objects.node_pools = Some(Err(format!("that takes {KARPENTER_V1}").into()));
+        }
+        Ok(objects.inventory(platform))
+    }
+
+    /// Nodes can be retired without them, so a lack of rights is only the inner error.
+    async fn node_pools(&self, path: &str) -> Result<Result<Vec<NodePoolObject>, Text>, ApiError> {
+        let mut all = Vec::new();
+        match unless(404, self.0.list(path, |it| all.push(it)).await) {
+            Err(error) if error.code() == Some(403) => Ok(Err(error.to_string().into())),
+            listed => listed.map(|_| Ok(all)),
+        }
     }
 
     /// The machine and its group, if the machine has yet to be taken.

@@ -2,6 +2,7 @@
 
 mod machines;
 mod node;
+mod node_claims;
 mod secret;
 mod webhook;
 
@@ -82,6 +83,9 @@ impl Providers {
 
     pub(crate) async fn launch(&self, order: &LaunchOrder) -> Answer {
         match &order.provider {
+            core::Provider::Machines(core::Platform::Karpenter) => {
+                node_claims::launch(&self.api, order).await
+            }
             core::Provider::Machines(platform) => match Machines::open(self, platform).await {
                 Ok(machines) => machines.launch(order).await,
                 Err(error) => Answer::Failed(error.to_string()),

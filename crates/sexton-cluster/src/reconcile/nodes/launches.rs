@@ -4,6 +4,7 @@ use sexton_core::node::{Choice, Launch, LaunchProgress, LaunchStep, NodeLedger, 
 use sexton_core::time::Time;
 
 use super::Nodes;
+use crate::gate::marking::Marking;
 use crate::gate::{Call, LaunchOrder};
 use crate::record::Recorder;
 use crate::state::ledger_store::Permit;
@@ -62,6 +63,11 @@ impl Nodes {
             recorder.launch_step(&progress);
             let LaunchProgress { launch: before, step, .. } = progress;
             self.once.iter_mut().for_each(|once| once.follow_launch(&before, &step));
+            if let LaunchStep::Unshield(name) = &step
+                && let Some(node) = self.fleet.nodes.get(name)
+            {
+                self.requests.mark(node, Marking::Unshielded, permit.planned());
+            }
             let LaunchStep::Call { provider, request } = step else { continue };
             let launches = self.ledger.value().map_or(&[][..], NodeLedger::launches);
             let Some(launch) = launches.iter().find(|it| it.id == before.id).cloned() else {
@@ -108,6 +114,6 @@ impl Nodes {
 /// Whether the step is only as right as the view of Machines that it was planned on.
 fn goes_by_machines(LaunchProgress { launch, step, is_own, .. }: &LaunchProgress) -> bool {
     *is_own
-        && launch.group.is_some()
+        && launch.has_a_machine()
         && (step.is_final() || matches!(step, LaunchStep::Call { .. }))
 }

@@ -21,7 +21,8 @@ use crate::node::{
     Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
     Setback, Stage, Target, launch,
 };
-use crate::pod::plan::Requests;
+use crate::pod::plan::{Blocker, Requests};
+use crate::select::{Doubt, Missing};
 
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -158,6 +159,16 @@ impl Underway<'_> {
         self.pool.policy.drain.departure(self.node, self.retirement.reason) != Departure::Regardless
     }
 
+    /// That its provider has yet to say again that it has drifted, as after a restart.
+    fn unread_drift(self) -> Option<Blocker> {
+        let finding = self.pool.member(&self.node.meta.name)?.finding(self.retirement.reason)?;
+        finding
+            .doubt
+            .clone()
+            .filter(|it| matches!(it, Doubt::Missing(Missing::Inventory(..))))
+            .map(Blocker::Doubt)
+    }
+
     fn is_repair(self) -> bool {
         self.retirement.reason.rules().takes_unready_nodes
     }
@@ -256,7 +267,10 @@ impl<'s> DrainPlanner<'_, 's> {
         if let Some(Setback { why, penalty }) = self.objection(underway) {
             return self.give_up(retirement, why, penalty);
         }
-        if let Some(blind_spot) = &self.context.blind_spot {
+        if let Some(blind_spot) =
+            self.context.blind_spot.clone().or_else(|| underway.unread_drift())
+        {
+            self.consults.extend(underway.unread_drift().and(underway.pool.policy.source()));
             // A repair, a forced drain and a hand-over all go on past the deadline.
             let limit = underway.second_deadline().max(retirement.times_out());
             return if self.has_come(limit) {

@@ -30,7 +30,10 @@ impl<'s> DrainPlanner<'_, 's> {
         Some(Setback { why: waiting_pod.to_string(), penalty: Some(Penalty::Node) })
     }
 
-    fn change_of_mind(&self, Underway { retirement, node, pool }: Underway<'s>) -> Option<String> {
+    fn change_of_mind(
+        &self,
+        underway @ Underway { retirement, node, pool }: Underway<'s>,
+    ) -> Option<String> {
         let (policy, reason) = (pool.policy, retirement.reason);
         let Some(member) = pool.member(&node.meta.name) else {
             return Some("its policy no longer selects it".into());
@@ -39,7 +42,7 @@ impl<'s> DrainPlanner<'_, 's> {
             // The drain itself changes its pods, and with them these clocks.
             Reason::Empty => member.finding(reason).is_some(),
             Reason::Underutilized if retirement.evicting.is_some() => policy.asks_for(reason),
-            _ => member.is_due(reason, self.context.now),
+            _ => member.is_due(reason, self.context.now) || underway.unread_drift().is_some(),
         };
         if !policy.provider.continues(&retirement.provider) {
             Some("its policy has another provider now".into())

@@ -28,7 +28,7 @@ impl<'a> Arrival<'a> {
         let mut in_turn: Vec<_> = launches.iter().enumerate().collect();
         in_turn.sort_by_key(|(_, launch)| launch.is_awaited);
         let arrivals = in_turn.into_iter().map(|(index, launch)| {
-            let source = launch.provider.source().filter(|_| launch.group.is_some());
+            let source = launch.provider.source().filter(|_| launch.has_a_machine());
             let inventory = source.and_then(|it| inputs.inventories.get(&it)?.as_ref().ok());
             let is_own = |uid, is_new: bool| {
                 launch.claim.as_ref().map_or(is_new && !claimed.contains(uid), |it| it == uid)
@@ -38,6 +38,12 @@ impl<'a> Arrival<'a> {
                 let new = members.filter(|it| is_own(&it.uid, it.created > growth.newest));
                 new.min_by_key(|it| (it.created, &it.name))
             });
+            let machine = machine.or_else(|| {
+                inventory?
+                    .machines
+                    .iter()
+                    .find(|it| it.launch.as_ref() == Some(&launch.id) && !it.is_deleted)
+            });
             let node = if let Some(name) = &launch.node {
                 inputs.fleet.nodes.get(name)
             } else if launch.is_awaited {
@@ -45,6 +51,8 @@ impl<'a> Arrival<'a> {
                 new.min_by_key(|it| it.meta.created)
             } else if launch.group.is_some() {
                 machine.and_then(|it| it.node_in(inputs.fleet))
+            } else if launch.provider.is_karpenter() {
+                nodes().find(|it| it.meta.annotations.get(LAUNCH_LABEL) == Some(Ok(&launch.id)))
             } else {
                 nodes().find(|it| it.meta.labels.get(LAUNCH_LABEL) == Some(&launch.id))
             };

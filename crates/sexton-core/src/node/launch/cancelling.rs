@@ -45,6 +45,7 @@ impl<'s> LaunchPlanner<'s> {
             return wait(status);
         }
         let request = match (&launch.in_doubt, arrival.inventory) {
+            _ if launch.provider.is_karpenter() => Ok(Request::Stop),
             _ if launch.group.is_none() => self.stop(launch, policy),
             (Some(request), _) => Ok(request.clone()),
             (None, Some(inventory)) => self.undo_growth(arrival, inventory),

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{LaunchStage, Offering, Shape};
+use super::{LaunchStage, Offering, Shape, node_claims};
 use crate::fit::{Blueprint, Choice, Stocks};
 use crate::model::{Needs, Node};
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
-use crate::node::{Action, Group, Inventory, InventorySource, Launching, NodePolicy};
+use crate::node::{
+    Action, Group, Inventory, InventorySource, Launching, NODE_POOL_LABEL, NodePolicy,
+};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -25,6 +27,8 @@ pub(crate) struct Catalog {
     pub(crate) stocks: Stocks,
     /// For each stock, what it means that it has run out.
     shortages: Vec<String>,
+    /// By NodePool: each resource that it limits, with its stock.
+    node_pool_limits: BTreeMap<Text, Vec<(Text, usize)>>,
     /// By policy: the offerings that cannot be used, and why.
     flaws: BTreeMap<Text, Vec<String>>,
     /// The policies that have an offering backed off.
@@ -66,7 +70,7 @@ impl Catalog {
             let Some(launching) = &pool.policy.launch else { continue };
             let limits = catalog.limits(context, pool, launching);
             let (mut flaws, all, before) =
-                (Vec::new(), offerings(context, pool.policy), catalog.offers.len());
+                (Vec::new(), offerings(context, pool), catalog.offers.len());
             let count = all.len();
             for listed in all {
                 let offer = listed.and_then(|(offering, group)| {
@@ -118,6 +122,42 @@ impl Catalog {
         limits.collect()
     }
 
+    /// Karpenter holds only its own NodeClaims to a NodePool's limits.
+    fn node_pool_limits(
+        &mut self,
+        context: &NodeContext<'_>,
+        policy: &NodePolicy,
+        shape: &Shape,
+    ) -> Vec<(Text, usize)> {
+        let mut node_pools =
+            context.inventory_of(policy).into_iter().flat_map(Inventory::node_pools);
+        let name = shape.labels.get(NODE_POOL_LABEL);
+        let Some(node_pool) = node_pools.find(|it| Some(&it.name) == name) else {
+            return Vec::new();
+        };
+        if !self.node_pool_limits.contains_key(&node_pool.name) {
+            // Its status may count one that has only just been launched, and then that counts twice.
+            let coming = || {
+                context.arrivals.iter().filter(|it| {
+                    it.node.is_none()
+                        && !it.launch.is_awaited
+                        && it.launch.shape.labels.get(NODE_POOL_LABEL) == name
+                })
+            };
+            let limits = node_pool.headroom.iter().map(|(resource, left)| {
+                let each = coming().map(|it| {
+                    if resource == "nodes" { 1 } else { it.launch.shape.allocatable.get(resource) }
+                });
+                let shortage =
+                    format!("the NodePool {} is at its limit for {resource}", node_pool.name);
+                (resource.clone(), self.stock(each.fold(left, i64::saturating_sub), shortage))
+            });
+            let limits = limits.collect();
+            self.node_pool_limits.insert(node_pool.name.clone(), limits);
+        }
+        self.node_pool_limits[&node_pool.name].clone()
+    }
+
     /// `None` if its nodes would not be this pool's.
     fn offer(
         &mut self,
@@ -153,6 +193,7 @@ impl Catalog {
             (*stock, if name == "nodes" { 1 } else { shape.allocatable.get(name) })
         };
         blueprint.draws = limits.iter().map(draw).collect();
+        blueprint.draws.extend(self.node_pool_limits(context, policy, shape).iter().map(draw));
         if let Some(available) = available {
             // What the provider has yet to accept, it has not taken off its own count.
             let asked = context.arrivals.iter().map(|it| it.launch).filter(|it| {
@@ -189,7 +230,7 @@ impl Catalog {
 type Listed = Result<(Offering, Option<Text>), String>;
 
 /// All that a policy's provider lists, each with its group if it has one.
-fn offerings(context: &NodeContext<'_>, policy: &NodePolicy) -> Vec<Listed> {
+fn offerings(context: &NodeContext<'_>, pool @ Pool { policy, .. }: &Pool<'_>) -> Vec<Listed> {
     let Some(source) = policy.source() else { return Vec::new() };
     match context.inputs.inventories.get(&source) {
         None => vec![Err(format!(
@@ -197,6 +238,9 @@ fn offerings(context: &NodeContext<'_>, policy: &NodePolicy) -> Vec<Listed> {
             source.plural()
         ))],
         Some(Err(why)) => vec![Err(format!("cannot read {}: {why}", source.plural()))],
+        Some(Ok(inventory)) if policy.provider.is_karpenter() => {
+            node_claims::offerings(pool, inventory).into_iter().map(|it| Ok((it?, None))).collect()
+        }
         Some(Ok(inventory)) => {
             let (own, fleet) = (own_clusters(context, inventory), context.inputs.fleet);
             let groups = inventory.groups.iter().filter(|it| own.contains(&it.cluster));
@@ -257,6 +301,11 @@ fn of_a_group(
 impl NodeContext<'_> {
     /// What one of a pool's nodes costs, if its provider says.
     pub(crate) fn price_of(&self, policy: &NodePolicy, node: &Node) -> Option<Price> {
+        if let Some(launching) = policy.launch.as_ref().filter(|_| policy.provider.is_karpenter()) {
+            return node_claims::price_of(&launching.instance_types, |key| {
+                node.meta.labels.get(key)
+            });
+        }
         let source = policy.source()?;
         let inventory = self.inputs.inventories.get(&source)?.as_ref().ok()?;
         if let InventorySource::Machines(_) = source {

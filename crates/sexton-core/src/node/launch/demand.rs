@@ -73,7 +73,9 @@ impl Planned {
 pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Demand {
     // A dry run gets only the pods that live policies leave.
     let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
-    for (pool, spec) in room.pools().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
+    // Karpenter launches for such pods itself.
+    let pools = room.pools().filter(|it| !it.policy.provider.is_karpenter());
+    for (pool, spec) in pools.filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
         tiers.entry((pool.policy.dry_run, Reverse(spec.weight))).or_default().push(pool);
     }
     let may_be_needed = || {

@@ -14,7 +14,7 @@ impl<'s> LaunchPlanner<'s> {
         &mut self,
         arrival @ Arrival { launch, machine, node, .. }: Arrival<'s>,
     ) -> Next {
-        let is_known = launch.group.is_none() || arrival.inventory.is_some();
+        let is_known = !launch.has_a_machine() || arrival.inventory.is_some();
         if is_known && arrival.claim() != launch.claim.as_ref() {
             return (LaunchStep::Claim(arrival.claim().cloned()), "it has a Machine".into());
         }
@@ -38,7 +38,11 @@ impl<'s> LaunchPlanner<'s> {
             (_, Some(it)) if it.has_failed => {
                 give_up(format!("the Machine {} has failed{trouble}", it.name))
             }
-            _ if is_late => give_up(format!("no node joined in {limit}{trouble}")),
+            // Another controller may have made it since the NodeClaims were read.
+(_, None) if is_known && launch.provider.is_karpenter() && self.has_come(launch.since + SETTLING) => {
+give_up("its NodeClaim was deleted, as Karpenter does when its cloud has no such machine".into())
+}
+_ if is_late => give_up(format!("no node joined in {limit}{trouble}")),
             _ => wait(format!("waiting for its node to join{trouble}")),
         }
     }

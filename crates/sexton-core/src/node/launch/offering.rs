@@ -13,12 +13,12 @@ use crate::node::plan::context::NodeContext;
 use crate::price::Price;
 use crate::text::Text;
 
-/// The label by which a webhook's service says which launch a node is of.
+/// The label by which a webhook's service says which launch a node is of. Karpenter's nodes have it as an annotation.
 pub const LAUNCH_LABEL: &str = "sexton.dev/launch";
 /// The label by which it says which offering.
 pub const OFFERING_LABEL: &str = "sexton.dev/offering";
-const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
-const BYTES_PER_PLACE: usize = 3000;
+pub const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
+pub(crate) const BYTES_PER_PLACE: usize = 3000;
 /// Taints that say what is happening to a node, and not what it is.
 const PASSING_TAINTS: [&str; 4] = [
     "sexton.dev/",

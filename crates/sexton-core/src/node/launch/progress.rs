@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Arrival, Launch, LaunchStage, Request, Resize};
 use crate::fit::Part;
+use crate::model::marks;
 use crate::node::plan::context::NodeContext;
 use crate::node::{Drains, InventorySource, NodePolicy, Provider, Retirement, Step};
 use crate::text::Text;
@@ -20,6 +21,8 @@ pub enum LaunchStep {
     Claim(Option<Text>),
     Enter(LaunchStage),
     Arrive(Text),
+    /// Let Karpenter have this node like any other. That comes before the launch is closed.
+    Unshield(Text),
     /// Ask the provider. Launches that ask for the same [`Resize`] share one request.
     Call {
         /// As the policy has it now.
@@ -88,7 +91,14 @@ pub(crate) fn survey<'s>(context: &'s NodeContext<'s>, drains: &mut Drains) {
     let (resizing, (consults, moments)) = (handed_over.collect(), Default::default());
     let mut launch_planner = LaunchPlanner { context, resizing, consults, moments };
     for &arrival in &context.arrivals {
-        let (step, message) = launch_planner.next(arrival);
+        let (step, message) = match (launch_planner.next(arrival), arrival.node) {
+            ((LaunchStep::Close(_), message), Some(node))
+                if marks::is_shielded(node) && !arrival.launch.is_awaited =>
+            {
+                (LaunchStep::Unshield(node.meta.name.clone()), message)
+            }
+            (next, _) => next,
+        };
         let (launch, is_own) =
             (arrival.launch.clone(), launch_planner.policy_of(arrival.launch).is_some());
         drains.launches.push(LaunchProgress { launch, step, message, is_own });
@@ -143,7 +153,7 @@ impl<'s> LaunchPlanner<'s> {
                 wait("this controller does not have its policy")
             };
         };
-        if launch.group.is_some() {
+        if launch.has_a_machine() {
             self.consults.extend(launch.provider.source());
             if arrival.inventory.is_none() && !self.has_come(launch.times_out()) {
                 return wait("its machines have not been read");

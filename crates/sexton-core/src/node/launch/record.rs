@@ -11,7 +11,6 @@ use crate::node::{Answer, NodeLedger, NodePolicy, Planner};
 use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
 
-/// With the rest, these keep the ledger within a ConfigMap's 1 MiB.
 const MOST_PLACES: usize = 100;
 const MOST_BACKOFFS: usize = 100;
 /// Shorter than a node's, since pods are waiting.
@@ -103,7 +102,7 @@ impl NodeLedger {
         &self.launches.open
     }
 
-    pub(crate) fn space_for_launches(&self) -> usize {
+    pub(crate) fn free_places(&self) -> usize {
         MOST_PLACES.saturating_sub(self.launches.open.iter().map(|it| it.shape.places()).sum())
     }
 
@@ -133,7 +132,7 @@ impl NodeLedger {
         let Some(launch) = self.launches.find(id) else { return };
         let before = launch.clone();
         match step {
-            LaunchStep::Wait => {}
+            LaunchStep::Wait | LaunchStep::Unshield(_) => {}
             LaunchStep::Claim(uid) => launch.claim.clone_from(uid),
             LaunchStep::Enter(stage) => launch.enter(*stage, now),
             LaunchStep::Arrive(node) => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
 use super::{Offering, Shape};
-use crate::model::Needs;
+use crate::model::{Labels, Needs};
 use crate::node::plan::context::NodeContext;
 use crate::node::{Launching, NodePolicy, Provider, Target};
 use crate::price::Price;
@@ -48,9 +48,9 @@ pub struct Resize {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Request {
-    /// Of a webhook: to start the machine.
+    /// Of a webhook or of Karpenter: to start the machine.
     Start,
-    /// Of a webhook: to stop it, since it never joined.
+    /// To stop that one, since it never joined.
     Stop,
     /// To raise a group, or to lower one that has not made the Machine.
     Resize(Box<Resize>),
@@ -149,6 +149,16 @@ impl Launch {
             retry_at: None,
             failures: 0,
         }
+    }
+
+    /// Whether its provider has an object for it: a Machine or a NodeClaim.
+    pub fn has_a_machine(&self) -> bool {
+        self.group.is_some() || self.provider.is_karpenter() && !self.is_awaited
+    }
+
+    /// Those that its node is to have.
+    pub fn labels(&self) -> &Labels {
+        &self.shape.labels
     }
 
     pub fn purpose(&self) -> String {

@@ -2,9 +2,8 @@
 
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
-use crate::node::{Inventory, Platform, Provider};
+use crate::node::{Inventory, NODE_POOL_LABEL, Platform, Provider};
 
-const KARPENTER_LABEL: &str = "karpenter.sh/nodepool";
 const AUTOSCALER_TAINTS: [&str; 2] =
     ["ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"];
 
@@ -26,9 +25,10 @@ impl NodeContext<'_> {
     /// Why the pool launches nothing for pending pods, if another autoscaler would do that too.
     /// A successor comes before any pod is pending, so no other launches for the same ones.
     pub(super) fn rival(&self, pool: &Pool<'_>) -> Option<String> {
-        let policy = Some(pool.policy).filter(|it| !it.allows_other_autoscaler)?;
+        let policy = Some(pool.policy)
+            .filter(|it| !it.allows_other_autoscaler && !it.provider.is_karpenter())?;
         let of_a_node = pool.members.iter().map(|it| it.node).find_map(|node| {
-            let who = match node.meta.labels.get(KARPENTER_LABEL) {
+            let who = match node.meta.labels.get(NODE_POOL_LABEL) {
                 Some(_) => "Karpenter",
                 None if AUTOSCALER_TAINTS.iter().any(|it| node.has_taint(it)) => {
                     "Cluster Autoscaler"
@@ -38,7 +38,7 @@ impl NodeContext<'_> {
             Some(format!("{who} manages its node {}", node.meta.name))
         });
         let of_a_group = || {
-            let inventory = self.inputs.inventories.get(&policy.source()?)?.as_ref().ok()?;
+            let inventory = self.inventory_of(policy)?;
             self.catalog().offers(&policy.name).find_map(|offer| {
                 let group = inventory.group(offer.group.as_ref()?)?;
                 Some(format!("{} has scaled {}", group.scaled_by.as_ref()?, group.name))

@@ -30,7 +30,10 @@ pub enum Succession {
 impl Succession {
     /// A node whose successor is there already needs no other.
     pub(crate) fn action(self, provider: &Provider, reason: Reason) -> Action {
-        if self == Self::LaunchFirst { Action::Shrink } else { provider.action(reason) }
+        match provider.action(reason) {
+            Action::Replace if self == Self::LaunchFirst => Action::Shrink,
+            action => action,
+        }
     }
 
     #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it so")]

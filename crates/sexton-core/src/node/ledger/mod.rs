@@ -4,6 +4,7 @@
 //! recorded there as any removal of a pod is.
 
 pub(super) mod retirement;
+pub(super) mod space;
 pub(super) mod steering;
 
 use std::collections::BTreeMap;
@@ -23,9 +24,6 @@ use crate::pod::ledger::{backoff_length, next_round};
 use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
 
-/// These keep the ledger within a ConfigMap's 1 MiB.
-const MOST_RETIREMENTS: usize = 300;
-const MOST_HISTORY_BYTES: usize = 200_000;
 const MOST_BACKOFFS: usize = 300;
 const MOST_TURNS: usize = 200;
 pub(crate) const LONGEST_NOTE: usize = 300;
@@ -94,12 +92,6 @@ impl NodeLedger {
     /// Whether any node may carry a mark that has yet to be taken off, or is being launched.
     pub fn has_work(&self) -> bool {
         !self.retirements.is_empty() || !self.steering.is_empty() || !self.launches().is_empty()
-    }
-
-    /// How many more retirements it can record.
-    pub(crate) fn space(&self) -> usize {
-        let is_full = self.histories.weight() >= MOST_HISTORY_BYTES;
-        if is_full { 0 } else { MOST_RETIREMENTS.saturating_sub(self.retirements.len()) }
     }
 
     /// Where a pool stands in the queue: the lower, the sooner.

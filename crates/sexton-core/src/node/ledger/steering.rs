@@ -12,8 +12,7 @@ use crate::node::{Inputs, NodeLedger, Plan};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
-/// With the rest, this keeps the ledger within a ConfigMap's 1 MiB.
-const MOST_BYTES: usize = 200_000;
+pub(super) const MOST_BYTES: usize = 200_000;
 const RENEWAL: Duration = Duration::minutes(2);
 /// After this long, a process that does not have the policy may take its taints off.
 const ABANDONED_AFTER: Duration = Duration::minutes(5);

@@ -95,7 +95,7 @@ fn groups_by(
             ..GroupUse::default()
         });
     }
-    let by_providers = super::machines::taken(inputs);
+    let by_providers = super::machines::taken(inputs, &super::machines::by_node(inputs));
     let mut recorded = HashMap::new();
     for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
         recorded.insert(&retirement.uid, retirement.holds_a_slot());

@@ -8,13 +8,15 @@ use typed_arena::Arena;
 
 use crate::model::taken::Taken;
 use crate::node::launch::{Arrival, Catalog};
+use crate::node::ledger::space::Space;
 use crate::node::policy::clocks::pods_by_node;
 
 use crate::node::provider::inventory::Backing;
 
+use super::machines::MachinesByNode;
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
-use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource};
+use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, marks};
 use crate::node::{
     HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason, Retirement,
     Roll, Stage,
@@ -35,11 +37,14 @@ pub(crate) struct NodeContext<'a> {
     /// Where no pool launches nodes, and where one does.
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
+    pub(super) machines: MachinesByNode<'a>,
     /// By node: what only its provider shows that someone else is doing to it.
     pub(super) taken: HashMap<&'a Text, (Taken, &'a InventorySource)>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
     unschedulable: OnceCell<Vec<&'a Needs>>,
+    /// By node: what its pods leave of it.
+    pub(super) free: OnceCell<HashMap<&'a Text, Resources>>,
     /// One for each launch, oldest first.
     pub(crate) arrivals: Vec<Arrival<'a>>,
     pub(crate) daemons: Vec<&'a Needs>,
@@ -60,6 +65,7 @@ pub(crate) struct NodeContext<'a> {
 impl<'a> NodeContext<'a> {
     pub(crate) fn new(mut inputs: Inputs<'a>) -> Self {
         inputs.pods.fleet = Some(inputs.fleet);
+        let machines = super::machines::by_node(inputs);
         let retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
         let mut context = Self {
             inputs,
@@ -68,9 +74,11 @@ impl<'a> NodeContext<'a> {
             blind_spot: blind_spot(inputs),
             pod_infos: Default::default(),
             protections: DrainProtections::new(inputs.pods),
-            taken: super::machines::taken(inputs),
+            taken: super::machines::taken(inputs, &machines),
+            machines,
             local_volumes: OnceCell::new(),
             unschedulable: OnceCell::new(),
+            free: OnceCell::new(),
             arrivals: Arrival::of_all(inputs),
             daemons: inputs.pods.cluster.daemons().collect(),
             catalog: OnceCell::new(),
@@ -94,6 +102,10 @@ impl<'a> NodeContext<'a> {
             context.pools.push(pool);
         }
         context
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        self.inputs.ledger.map(|it| it.space(self.inputs)).unwrap_or_default()
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {
@@ -171,7 +183,9 @@ impl<'a> NodeContext<'a> {
 
     /// What keeps a node, whatever its pods are.
     pub(crate) fn protection(&self, node: &Node) -> Option<HoldReason> {
-        self.conflict(node).or_else(|| node_keep(&node.meta, self.now).map(HoldReason::Protected))
+        let is_shielded = marks::is_shielded(node) && self.is_just_launched(node);
+        (self.conflict(node).or(is_shielded.then_some(HoldReason::JustLaunched)))
+            .or_else(|| node_keep(&node.meta, self.now).map(HoldReason::Protected))
     }
 
     /// What the pods that fit nowhere ask for.
@@ -198,7 +212,12 @@ impl<'a> NodeContext<'a> {
         Some(match self.inputs.inventories.get(source)? {
             Ok(inventory) => {
                 let InventorySource::Machines(platform) = source else { return None };
-                let backing = inventory.backing(platform, node, action, policy.control_plane);
+                let backing = inventory.backing(
+                    platform,
+                    self.machines_of(source, node),
+                    action,
+                    policy.control_plane,
+                );
                 backing.map(|backing| (backing, inventory.unrest(backing)))
             }
             Err(why) => {

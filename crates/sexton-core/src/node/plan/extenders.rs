@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::context::NodeContext;
 use super::occupant::moves;
 use super::pool::{Member, Pool};
-use crate::fit::Subject;
-use crate::model::{Node, Pod, PodKey};
+use crate::fit::{Subject, UNCOUNTED};
+use crate::model::{Needs, Node, Pod, PodKey};
 use crate::node::{HoldReason, Inputs};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -25,7 +25,7 @@ pub struct Question {
     /// What to file the answer under.
     pub subject: Subject,
     pub pod: Arc<Pod>,
-    /// The nodes that its selector and tolerations allow.
+    /// The nodes that could take its replacement, as far as can be told of each alone.
     pub nodes: Arc<BTreeSet<Text>>,
 }
 
@@ -46,7 +46,14 @@ impl NodeContext<'_> {
         let fleet = self.inputs.fleet;
         let subject = fleet.extenders.subject(pod)?;
         let needs = pod.needs.as_ref()?;
-        let is_offered = |node: &&Arc<Node>| node.is_ready && needs.suits(node);
+        // As from the scheduler. An extender may answer with just one node, which must be of use.
+        let is_offered = |node: &&Arc<Node>| {
+            let is_its_own = || {
+                pod.node.as_ref() == Some(&node.meta.name)
+                    && !self.has_a_replica_elsewhere(pod, &subject)
+            };
+            node.is_ready && needs.suits(node) && self.has_room(node, needs) && !is_its_own()
+        };
         let opinion = fleet.extenders.opinions.get(&subject).filter(|opinion| {
             let mut new = self.arrivals.iter().filter_map(|it| it.ready()).filter(is_offered);
             opinion.asked >= since && new.all(|node| opinion.offered.contains(&node.meta.name))
@@ -61,9 +68,39 @@ impl NodeContext<'_> {
             // Most pods can go to the same nodes, and then share the list.
             let known = questions.values().take(8).map(|it| &it.nodes).find(|it| **it == nodes);
             let (pod, nodes) = (Arc::clone(pod), known.cloned().unwrap_or(nodes));
-            questions.insert(subject.clone(), Question { subject, pod, nodes });
+            questions.insert(subject.clone(), Question { subject: subject.clone(), pod, nodes });
         }
         asked.is_none().then(|| pod.key())
+    }
+
+    /// One answer serves for all replicas, and that one may go to this one's node.
+    fn has_a_replica_elsewhere(&self, pod: &Pod, subject: &Subject) -> bool {
+        let Inputs { pods, fleet, .. } = self.inputs;
+        let siblings = pods.cluster.owners_of(pod).next().map(|it| pods.cluster.pods_under(&it));
+        siblings.into_iter().flatten().any(|it| {
+            moves(it)
+                && it.node != pod.node
+                && fleet.extenders.subject(it).as_ref() == Some(subject)
+        })
+    }
+
+    /// Pods that are terminating, or that the scheduler could preempt, are taken to have gone.
+    fn has_room(&self, node: &Node, needs: &Needs) -> bool {
+        let fleet = self.inputs.fleet;
+        let free = self.free.get_or_init(|| {
+            let each = fleet.nodes.iter().map(|(name, node)| {
+                let mut free = node.allocatable.clone();
+                let staying =
+                    self.pods_on(node).iter().filter(|it| it.is_active() && it.priority >= 0);
+                staying
+                    .filter_map(|it| it.needs.as_ref())
+                    .for_each(|it| free.subtract(&it.requests));
+                fleet.extenders.ignored.iter().for_each(|name| free.set(name, UNCOUNTED));
+                (name, free)
+            });
+            each.collect()
+        });
+        free.get(&node.meta.name).is_some_and(|it| it.covers(&needs.requests))
     }
 
     /// The same for all of a node's pods that must move.

@@ -15,6 +15,7 @@ mod machines;
 pub(super) mod occupant;
 pub(super) mod others;
 pub(super) mod outlook;
+mod overlap;
 pub(super) mod owned;
 pub(super) mod pool;
 pub(super) mod retired;
@@ -157,6 +158,13 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
             .chain(&demand.consults)
             .chain(context.taken.values().map(|it| it.1)))
         .cloned()
+        .chain(
+            context
+                .pools
+                .iter()
+                .filter(|it| it.policy.asks_its_provider())
+                .filter_map(|it| it.policy.source()),
+        )
         .collect(),
         demand,
         questions,

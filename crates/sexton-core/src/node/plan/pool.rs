@@ -83,7 +83,13 @@ impl<'a> NodeContext<'a> {
         let nodes = fleet.nodes.values().filter(|node| policy.exclusion(node).is_none());
         let members = nodes.map(|node| Member {
             node,
-            findings: policy.findings(node, self.pods_on(node), clocks, self.now),
+            findings: policy.findings(
+                node,
+                self.pods_on(node),
+                self.outdated(policy, node),
+                clocks,
+                self.now,
+            ),
         });
         let members: Vec<_> = members.collect();
         let breaker = policy.repair.as_ref().and_then(|repair| {
@@ -97,10 +103,10 @@ impl<'a> NodeContext<'a> {
         let halt =
             ledger.ok().and_then(|it| it.newest_before_roll(policy, planner)).and_then(|newest| {
                 let is_successor = |it: &&Member<'_>| it.node.meta.created > Some(newest);
-                let born = members
-                    .iter()
-                    .filter(is_successor)
-                    .find(|it| it.is_due(Reason::Drifted, self.now));
+                let born = members.iter().filter(is_successor).find(|it| {
+                    it.is_due(Reason::Drifted, self.now)
+                        && self.is_born_drifted(policy, it, &members)
+                });
                 born.map(|it| HoldReason::BornDrifted(it.node.meta.name.clone()))
             });
         let stays = |node: &Node| {
@@ -157,7 +163,7 @@ impl<'a> NodeContext<'a> {
                 .or_else(|| self.pool_backoff(pool.policy)),
             steered: names(&|it| steers && self.is_to_be_replaced(pool, it)),
             launches: pool.policy.launch.is_some(),
-            warnings: self.launch_warnings(pool),
+            warnings: [self.launch_warnings(pool), self.overlaps(pool)].concat(),
         }
     }
 }

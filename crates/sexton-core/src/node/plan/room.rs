@@ -9,7 +9,7 @@ use super::pool::Pool;
 use super::staging::Staging;
 use crate::fit::{Attempt, Departure, Effort, NoRoom, Simulator, Stocks};
 use crate::model::{Node, Pod, PodKey};
-use crate::node::{Drain, HoldReason, NodeLedger, Placement, Reason};
+use crate::node::{Drain, HoldReason, Placement, Reason};
 use crate::pod::plan::pdb_blocker;
 use crate::text::Text;
 
@@ -43,7 +43,7 @@ pub(crate) struct PlacementState<'s> {
 
 impl<'s> PlacementState<'s> {
     pub(crate) fn new(context: &'s NodeContext<'s>, trial: Option<&'s Pool<'s>>) -> Self {
-        let space_for_launches = context.inputs.ledger.map_or(0, NodeLedger::space_for_launches);
+        let space_for_launches = context.space().places;
         let (simulator, places, unplaced, stocks, growing) = Default::default();
         Self { context, trial, simulator, places, unplaced, stocks, space_for_launches, growing }
     }

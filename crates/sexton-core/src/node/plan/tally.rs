@@ -7,7 +7,7 @@ use super::context::NodeContext;
 use super::decision::Reservation;
 use super::judge::Case;
 use crate::node::provider::inventory::Backing;
-use crate::node::{Action, HoldReason, NodeLedger, Reason};
+use crate::node::{Action, HoldReason, Reason};
 use crate::pod::plan::Deferral;
 use crate::text::Text;
 
@@ -41,7 +41,7 @@ impl<'s> Tally<'s> {
                 *promised.entry(&group.path).or_default() += 1;
             }
         }
-        let space = context.inputs.ledger.map_or(0, NodeLedger::space);
+        let space = context.space().retirements;
         let (budgets, stop) = (NodeBudgets::new(context), context.unheard_on_those_that_go());
         Self {
             context,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{Node, Pod};
-use crate::node::{Drift, NodeClocks, NodePolicy, Reason, Repair};
+use crate::node::{Drift, NodeClocks, NodePolicy, Outdated, Reason, Repair};
 use crate::select::{Doubt, Missing};
 use crate::text::shorten;
 use crate::time::{Duration, Time};
@@ -87,6 +87,7 @@ impl NodePolicy {
         &self,
         node: &Node,
         pods: &[&Arc<Pod>],
+        outdated: Result<Option<&Outdated>, Missing>,
         clocks: &NodeClocks,
         now: Time,
     ) -> Vec<Finding> {
@@ -117,7 +118,7 @@ impl NodePolicy {
             rule.below.is_none_or(|below| used < below.into()).then_some(finding)
         });
         let unhealthy = self.repair.as_ref().and_then(|repair| repair.find(node, now));
-        let drifted = self.drift.as_ref().and_then(|drift| drift.find(node));
+        let drifted = self.drift.as_ref().and_then(|drift| drift.find(node, outdated, now));
         [unhealthy, empty, drifted, expired, underused].into_iter().flatten().collect()
     }
 }
@@ -159,7 +160,12 @@ impl Repair {
 
 impl Drift {
     /// A certain difference outranks a test that cannot be decided.
-    fn find(&self, node: &Node) -> Option<Finding> {
+    fn find(
+        &self,
+        node: &Node,
+        outdated: Result<Option<&Outdated>, Missing>,
+        now: Time,
+    ) -> Option<Finding> {
         let differs = |what: &str, is: &str, wanted: &dyn std::fmt::Display| {
             format!("its {what} is {}, not {wanted}", shorten(is))
         };
@@ -181,9 +187,21 @@ impl Drift {
             Ok(expression.evaluate_node(node)?.then(|| "drift.expression is true of it".to_owned()))
         });
         let results = version.chain(image).chain(labels).chain(expression);
-        let found = results.filter_map(Result::transpose).min_by_key(Result::is_err)?;
+        let results = results
+            .map(|it| Ok(it?.map(|difference| Finding::new(Reason::Drifted, difference, None))));
+        let of_the_provider = outdated.map_err(Doubt::Missing).map(|it| {
+            it.map(|Outdated { why, since }| {
+                let clock =
+                    Clock::new("drift.provider", *since, "lastTransitionTime", Duration::ZERO, now);
+                Finding::new(Reason::Drifted, why.as_str(), Some(clock))
+            })
+        });
+        let found = results
+            .chain([of_the_provider])
+            .filter_map(Result::transpose)
+            .min_by_key(Result::is_err)?;
         Some(match found {
-            Ok(difference) => Finding::new(Reason::Drifted, difference, None),
+            Ok(finding) => finding,
             Err(doubt) => Finding {
                 doubt: Some(doubt),
                 ..Finding::new(Reason::Drifted, "it may have drifted", None)

@@ -13,7 +13,7 @@ use crate::expression::Expression;
 use crate::fit::Departure;
 use crate::model::{ConditionStatus, Node, Resources, Selector, marks};
 use crate::node::plan::others::is_virtual;
-use crate::node::{InventorySource, Provider, Reason};
+use crate::node::{InventorySource, Offering, Provider, Reason};
 use crate::pod::policy::Protection;
 use crate::text::{Text, shorten};
 use crate::time::Duration;
@@ -70,6 +70,8 @@ pub struct Drift {
     pub labels: Vec<(Text, Text)>,
     /// True of a node that has drifted.
     pub expression: Option<Expression>,
+    /// So has one that its provider calls outdated.
+    pub provider: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -97,6 +99,8 @@ pub struct Launching {
     pub timeout: Duration,
     /// A percentage.
     pub min_saving: u8,
+    /// What Karpenter can launch besides the kinds of node that it has, and what any of them costs.
+    pub instance_types: Vec<Offering>,
 }
 
 impl Launching {
@@ -201,6 +205,11 @@ impl NodePolicy {
             }
             provider => provider.source(),
         }
+    }
+
+    /// Whether only its provider can tell that a node is due.
+    pub(crate) fn asks_its_provider(&self) -> bool {
+        self.drift.as_ref().is_some_and(|it| it.provider)
     }
 
     pub fn annotation_keys(&self) -> &[Text] {

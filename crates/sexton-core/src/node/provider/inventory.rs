@@ -1,6 +1,6 @@
 //! The objects behind nodes, Machines and NodeClaims, and whether one can go.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::amount::count;
 use crate::fit::Fleet;
 use crate::model::{Node, annotation};
-use crate::node::{Action, HoldReason, InventorySource, Offering, Platform, Shape};
+use crate::node::{
+    Action, DrainRule, HoldReason, InventorySource, NodePool, Offering, Outdated, Platform, Shape,
+};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -22,6 +24,11 @@ pub struct Inventory {
     pub groups: Vec<Group>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offerings: Vec<Offering>,
+    /// Karpenter's, or why they cannot be read. Only launching and advice need them.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "nodePools")]
+    pub node_pools: Option<Result<Vec<NodePool>, Text>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "drainRules")]
+    pub drain_rules: Vec<DrainRule>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +68,14 @@ pub struct Machine {
     pub is_starting: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialized: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outdated: Option<Outdated>,
+    /// Of a NodeClaim: the launch that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Text>,
+    /// The inventory's drain rules that select it, as indexes, in the order in which they are tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drain_rules: Vec<usize>,
 }
 
 /// A MachineDeployment, or a MachineSet that has none.
@@ -77,6 +92,8 @@ pub struct Group {
     pub least: Option<u32>,
     /// It has not finished its latest change.
     pub is_rolling: bool,
+    /// It replaces an outdated Machine only once that is deleted, and not by itself.
+    pub waits_for_deletions: bool,
     pub is_paused: bool,
     /// Its Cluster, as `namespace/name`.
     pub cluster: Text,
@@ -178,17 +195,48 @@ impl Inventory {
         self.machines.iter().filter(move |it| it.group.as_ref() == Some(group) && !it.is_deleted)
     }
 
-    /// What stands behind a node, or what bars the provider from taking it for good.
-    pub(crate) fn backing(
-        &self,
+    pub(crate) fn node_pools(&self) -> &[NodePool] {
+        self.node_pools.as_ref().and_then(|it| it.as_deref().ok()).unwrap_or_default()
+    }
+
+    pub(crate) fn drain_rules_of<'a>(
+        &'a self,
+        machine: &'a Machine,
+    ) -> impl Iterator<Item = &'a DrainRule> {
+        machine.drain_rules.iter().filter_map(|it| self.drain_rules.get(*it))
+    }
+
+    /// The machines that stand for each node, by its name.
+    pub(crate) fn by_node<'a>(&'a self, fleet: &'a Fleet) -> HashMap<&'a Text, Vec<&'a Machine>> {
+        let (mut by_id, mut by_node) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for node in fleet.nodes.values().take_while(|_| !self.machines.is_empty()) {
+            by_id.entry(&node.provider_id).or_default().push(node);
+        }
+        for machine in &self.machines {
+            let named = machine.node.as_ref().and_then(|it| fleet.nodes.get(it));
+            let alike = by_id
+                .get(&machine.provider_id)
+                .filter(|_| machine.node.is_none() && machine.provider_id.is_some());
+            for node in
+                named.iter().chain(alike.into_iter().flatten()).filter(|it| machine.backs(it))
+            {
+                by_node.entry(&node.meta.name).or_default().push(machine);
+            }
+        }
+        by_node
+    }
+
+    /// What stands behind the node of these machines, or what bars the provider from taking it for good.
+    pub(crate) fn backing<'a>(
+        &'a self,
         platform: &Platform,
-        node: &Node,
+        machines: &[&'a Machine],
         action: Action,
         control_plane: bool,
-    ) -> Result<Backing<'_>, HoldReason> {
+    ) -> Result<Backing<'a>, HoldReason> {
         let kind = if *platform == Platform::Karpenter { "NodeClaim" } else { "Machine" };
         let bar = |why: String| Err(HoldReason::Provider(why));
-        let machine = match *self.machines.iter().filter(|it| it.backs(node)).collect::<Vec<_>>() {
+        let machine = match *machines {
             [machine] => machine,
             [] => return bar(format!("no {kind} stands for it")),
             _ => return bar(format!("several {kind}s stand for it")),

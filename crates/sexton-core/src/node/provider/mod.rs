@@ -1,6 +1,8 @@
 //! Who takes a drained node away, as the planner knows them.
 
+pub(super) mod drain_rule;
 pub(super) mod inventory;
+pub(super) mod node_pool;
 
 use serde::{Deserialize, Serialize};
 
@@ -138,6 +140,10 @@ impl Provider {
             }),
             Self::DeleteNode | Self::Cordon => None,
         }
+    }
+
+    pub fn is_karpenter(&self) -> bool {
+        *self == Self::Machines(Platform::Karpenter)
     }
 
     /// Whether a retirement that began under `other` can go on under this.

@@ -123,3 +123,14 @@ fn no_pod_is_evicted_on_an_old_answer_or_for_a_node_that_was_not_asked_about() {
     assert!(!evicts(&|it| it.asked = it.asked - Duration::seconds(61)));
     assert!(!evicts(&|it| it.offered = Arc::default()));
 }
+
+#[test]
+fn an_extender_that_answers_with_one_node_is_offered_only_nodes_that_are_of_use() {
+    let only_the_first = |yard: &Yard, question: &Question| {
+        let refused = question.nodes.iter().skip(1).map(|it| (it.clone(), "not the best".into()));
+        Some(Opinion { refused: refused.collect(), ..passing(yard, question) })
+    };
+    let yard = yard("", 2).and([pod("big-0", "z0", "3500m")]);
+    let plan = plan(&yard, |it| only_the_first(&yard, it));
+    assert_eq!(plan.decisions[0].pods[0].destination.as_deref(), Some("z1"));
+}

@@ -122,3 +122,68 @@ fn a_node_is_not_given_up_until_karpenter_has_initialized_it_and_used_it() {
         assert_eq!(yard.verdicts(), [expected]);
     }
 }
+
+#[test]
+fn an_outdated_machine_is_replaced_only_where_its_group_waits_for_that() {
+    for (strategy, reason, expected) in [
+        (
+            json!({"rollout": {"strategy": {"type": "OnDelete"}}}),
+            "NotUpToDate",
+            &["a0 Remove Drifted"][..],
+        ),
+        (json!({"strategy": {"type": "OnDelete"}}), "NotUpToDate", &["a0 Remove Drifted"]),
+        (
+            json!({"rollout": {"strategy": {"type": "RollingUpdate"}}}),
+            "NotUpToDate",
+            &["a0 Defer Drifted RolloutInProgress"],
+        ),
+        (json!({"rollout": {"strategy": {"type": "OnDelete"}}}), "Updating", &[]),
+    ] {
+        let mut yard = yard("drift: {provider: true}", "1");
+        yard.patch("md", json!({"spec": strategy}));
+        let outdated = with(condition("UpToDate", "False", ago("1h")), json!({"reason": reason}));
+        yard.patch("m-a0", json!({"status": {"conditions": [outdated]}}));
+        assert_eq!(yard.verdicts(), expected);
+        let is_warned_of = yard.plan().pools["a"]
+            .warnings
+            .iter()
+            .any(|it| it.starts_with("MachineDeployment/md replaces"));
+        assert_eq!(is_warned_of, strategy.to_string().contains("RollingUpdate"));
+    }
+}
+
+#[test]
+fn a_pod_that_a_drain_rule_spares_is_never_evicted() {
+    let rule = |name: &str, behavior: &str, rest: Value| {
+        let metadata = json!({"name": name, "namespace": "fleet"});
+        let spec = with(json!({"drain": {"behavior": behavior}}), rest);
+        json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachineDrainRule", "metadata": metadata, "spec": spec})
+    };
+    let by = |list: &str, field: &str, key: &str, value: &str| json!({list: [{field: {"matchLabels": {key: value}}}]});
+    let waiting = || rule("m", "WaitCompleted", json!({}));
+    for (rules, goes) in [
+        (vec![waiting()], false),
+        (vec![rule("m", "Skip", by("pods", "selector", "tier", "storage"))], false),
+        (vec![rule("m", "Skip", by("pods", "selector", "tier", "other"))], true),
+        (vec![rule("m", "Skip", by("pods", "namespaceSelector", "team", "unknown"))], false),
+        (vec![rule("m", "Skip", by("machines", "selector", "os", "windows"))], true),
+        (vec![with(waiting(), json!({"metadata": {"namespace": "other"}}))], true),
+        // The first by name counts, unless it may be for another Cluster.
+        (vec![waiting(), rule("a", "Drain", json!({}))], true),
+        (vec![waiting(), rule("z", "Drain", json!({}))], false),
+        (
+            vec![waiting(), rule("a", "Drain", by("machines", "clusterSelector", "stage", "test"))],
+            false,
+        ),
+    ] {
+        let storage =
+            pod("web-0", "a0", "1").with(json!({"metadata": {"labels": {"tier": "storage"}}}));
+        let mut yard = yard(EXPIRY, "1").and([storage, pod("web-1", "a1", "1")]).and(rules.clone());
+        assert_eq!(yard.run(60).all("evict").len(), usize::from(goes), "{rules:?}");
+    }
+    let ordered = yard(EXPIRY, "1").and([rule("late", "Drain", json!({"drain": {"order": 100}}))]);
+    assert!(
+        ordered.plan().pools["a"].warnings[0]
+            .starts_with("the MachineDrainRule late gives pods an order")
+    );
+}
