@@ -15,6 +15,8 @@ pub struct Builder {
     pub(crate) real_node: bool,
     pub(crate) disk_pressure: bool,
     pub(crate) oldest: bool,
+    pub(crate) isolated: bool,
+    pub(crate) any_node: bool,
     pub(crate) audit_policy: Option<Value>,
 }
 
@@ -26,6 +28,8 @@ impl Builder {
             real_node: false,
             disk_pressure: false,
             oldest: false,
+            isolated: false,
+            any_node: false,
             audit_policy: None,
         }
     }
@@ -53,6 +57,17 @@ impl Builder {
     /// Whether the control plane is of the oldest Kubernetes that the chart allows.
     pub fn oldest(self, oldest: bool) -> Self {
         Self { oldest, ..self }
+    }
+
+    /// Whether it runs in a network namespace of its own, for programs that listen on every
+    /// interface. Needs Linux and root.
+    pub fn isolated(self, isolated: bool) -> Self {
+        Self { isolated, ..self }
+    }
+
+    /// Whether any Node that someone registers gets a simulated kubelet, which makes it Ready.
+    pub fn any_node(self, any_node: bool) -> Self {
+        Self { any_node, ..self }
     }
 
     /// Whether to record requests for [`Lab::audit_events`].

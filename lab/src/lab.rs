@@ -61,12 +61,12 @@ impl Lab {
         let prerequisites = options.real_node.then(Prerequisites::find).transpose()?;
         let binaries = if options.oldest { oldest_binaries()? } else { binaries()? };
         let mut site = Site::create()?;
-        if options.real_node {
+        if options.real_node || options.isolated {
             site.network = Some(Network::create(&site)?);
         }
         let control_plane = ControlPlane::start(&site, &binaries, options)?;
         let credentials = &control_plane.credentials;
-        let kubelets = Kubelets::start(&credentials.api(KUBELET), options.nodes)?;
+        let kubelets = Kubelets::start(&credentials.api(KUBELET), options.nodes, options.any_node)?;
         let real_node = prerequisites
             .map(|found| RealNode::start(&site, credentials, &found, options.disk_pressure))
             .transpose()?;

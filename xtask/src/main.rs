@@ -5,8 +5,10 @@ mod binary;
 mod demo;
 mod fuzz;
 mod image;
+mod providers;
 mod running;
 mod soak;
+mod versions;
 mod workloads;
 
 use clap::Parser;
@@ -25,6 +27,12 @@ enum Task {
     BenchNodes(bench::Bench),
     /// Run pod, node and image policies under churn and faults, and check the audit log
     Soak(soak::Soak),
+    /// Run node policies against the real controllers of Cluster API and Karpenter
+    Providers(providers::Suite),
+    /// Measure Sexton beside Karpenter, on the scenarios of Karpenter's performance suite
+    BenchKarpenter(providers::Comparison),
+    /// Run the cluster tests against other versions of Kubernetes and containerd
+    Versions(versions::Versions),
     /// Fuzz the parsers with libFuzzer, which needs a C++ compiler
     Fuzz(fuzz::Fuzz),
     /// Build Sexton's container image as a file, with no registry and no container engine
@@ -38,6 +46,9 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(bench) => bench.run(),
         Task::BenchNodes(bench) => bench.of_nodes().run(),
         Task::Soak(soak) => soak.run(),
+        Task::Providers(suite) => suite.run(),
+        Task::BenchKarpenter(comparison) => comparison.run(),
+        Task::Versions(versions) => versions.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image(image) => image.run(),
     }

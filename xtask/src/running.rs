@@ -95,6 +95,12 @@ impl Running {
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
+    /// `kill -9`.
+    pub(crate) fn kill(&mut self) -> Result<()> {
+        self.child.kill()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     /// Fails if it has ended.
     pub(crate) fn check(&mut self) -> Result<()> {
         let ended = self.child.try_wait()?;
@@ -117,8 +123,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = self.kill();
     }
 }
 

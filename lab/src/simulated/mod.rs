@@ -39,14 +39,19 @@ const BOUND_PODS: &str = "/api/v1/pods?fieldSelector=spec.nodeName!%3D";
 pub(crate) struct Kubelets(Stop);
 
 impl Kubelets {
-    pub(crate) fn start(api: &Api, count: usize) -> Result<Self, Error> {
+    pub(crate) fn start(api: &Api, count: usize, any_node: bool) -> Result<Self, Error> {
         let kubelets = Self(Stop::default());
-        if count == 0 {
+        if count == 0 && !any_node {
             return Ok(kubelets);
         }
         nodes::register(api, count)?;
         let (heartbeat_api, stop) = (api.clone(), kubelets.0.clone());
         spawn("lab-leases", move || nodes::renew_leases(&heartbeat_api, count, &stop))?;
+
+        if any_node {
+            let (api, stop) = (api.clone(), kubelets.0.clone());
+            spawn("lab-node-watch", move || nodes::adopt(&api, &stop))?;
+        }
 
         let mut workers = Vec::new();
         for _ in 0..WORKERS {
@@ -58,6 +63,7 @@ impl Kubelets {
         let watcher = Watcher {
             api: api.clone(),
             nodes: (0..count).map(|index| (nodes::name(index), index)).collect(),
+            any_node,
             workers,
             hasher: RandomState::new(),
             version: None,
@@ -90,6 +96,7 @@ impl Stop {
 struct Watcher {
     api: Api,
     nodes: HashMap<String, usize>,
+    any_node: bool,
     workers: Vec<Sender<Change>>,
     hasher: RandomState,
     /// Where to resume the watch, unless a list must come first.
@@ -127,7 +134,8 @@ impl Watcher {
     }
 
     fn deal(&self, pod: &Value, gone: bool) -> Result<(), Error> {
-        let Some(&node) = self.nodes.get(text(pod, "/spec/nodeName")?) else {
+        let own = self.nodes.get(text(pod, "/spec/nodeName")?).copied();
+        let Some(node) = own.or(self.any_node.then_some(0)) else {
             return Ok(());
         };
         let uid = text(pod, "/metadata/uid")?;

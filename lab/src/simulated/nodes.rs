@@ -5,7 +5,7 @@ use std::{net::Ipv4Addr, thread, time::Duration};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Stop, WORKERS, now};
+use super::{RETRY, Stop, WORKERS, now};
 use crate::{Api, Error, binaries::KUBERNETES_VERSION};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
@@ -40,9 +40,27 @@ pub(super) fn register(api: &Api, count: usize) -> Result<(), Error> {
     })
 }
 
+/// Makes each node Ready that others register with no conditions.
+pub(super) fn adopt(api: &Api, stop: &Stop) {
+    while !stop.requested() {
+        for event in api.watch("/api/v1/nodes?timeoutSeconds=30").into_iter().flatten().flatten() {
+            let own = &event["object"];
+            if let Some(name) = own["metadata"]["name"].as_str()
+                && own["status"]["conditions"].is_null()
+            {
+                let model = &node(0)["status"];
+                let status = json!({"status": {"conditions": model["conditions"], "nodeInfo": model["nodeInfo"]}});
+                // If it fails, the next watch brings the node again.
+                let _ = api.merge_patch(&format!("/api/v1/nodes/{name}/status"), &status);
+            }
+        }
+        thread::sleep(RETRY);
+    }
+}
+
 /// Renews each Lease in turn, spread evenly as the kubelets of a real cluster are.
 pub(super) fn renew_leases(api: &Api, count: usize, stop: &Stop) {
-    let pause = RENEWAL / u32::try_from(count).unwrap_or(u32::MAX);
+    let pause = RENEWAL / u32::try_from(count.max(1)).unwrap_or(u32::MAX);
     for index in (0..count).cycle() {
         thread::sleep(pause);
         if stop.requested() {

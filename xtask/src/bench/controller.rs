@@ -114,6 +114,8 @@ fn measure(
     let rate = f64::from(updates) / CHURN_FOR.as_secs_f64();
     row(&format!("CPU for one pod update, at {rate:.0} a second"), format!("{per_update:.0?}"));
 
+    // The API server shares these cores, and takes both for seconds to collect its garbage. This has it do so first.
+    stage.lab.api().transfer("GET", "/debug/pprof/heap?gc=1", None)?;
     let (lateness, writes) = under_churn(stage, || deadlines(stage, &mut controller))?;
     report_lateness(&lateness, &controller);
     row("  one write of that churn, by a raw client", spread(&writes));
