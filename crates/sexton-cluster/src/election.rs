@@ -15,7 +15,6 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::client::clock::GREATEST_SKEW;
 use crate::client::micro_time;
 use crate::client::paths::collection_path;
-
 use crate::state::store::create_in_state_namespace;
 use crate::{Api, ApiError, Clock};
 

@@ -20,7 +20,6 @@ use sexton_core::pod::ledger::Ledger;
 use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
 use crate::pause::PauseStore;
-
 use crate::state::store::{Store, StoreError};
 use crate::watch::{BUDGET_CRD, Feed, fixed, kinds_in, lacks_the_crd};
 use crate::{Api, ApiError, Mirror, View};

@@ -5,7 +5,6 @@ use serde_json::json;
 use sexton_api::wire::Lean;
 use sexton_api::worker;
 use sexton_core::model::marks::LEAVING_TAINT;
-
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
 use crate::client::paths::{collection_path, node_path};

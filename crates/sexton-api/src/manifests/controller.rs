@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{Install, document, metadata};
-
 use crate::state::DEFAULT_NAMESPACE;
 
 const PORT: u16 = 8080;

@@ -142,11 +142,7 @@ fn drift(spec: spec::Drift, value: &Value, path: &Path, problems: &mut Problems)
 fn repair(spec: spec::Repair, path: &Path, problems: &mut Problems) -> Repair {
     let conditions = spec.conditions.into_iter().enumerate().filter_map(|(index, spec)| {
         let path = path.to("conditions").to(index);
-        let status = match spec.status {
-            super::spec::ConditionStatus::True => ConditionStatus::True,
-            super::spec::ConditionStatus::False => ConditionStatus::False,
-            super::spec::ConditionStatus::Unknown => ConditionStatus::Unknown,
-        };
+        let status = spec.status;
         let known = SOUND.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&spec.r#type));
         Name::Word.check(&spec.r#type, &path.to("type"), problems);
         warn_of_slips(

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sexton_core::model::ConditionStatus;
 
-use super::spec::{Amount, ConditionStatus, Duration, Selector};
+use super::spec::{Amount, Duration, Selector};
 
 /// Which nodes to retire or launch, and how.
 #[derive(Deserialize, JsonSchema)]

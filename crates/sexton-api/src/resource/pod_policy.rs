@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use sexton_core::amount::Amount;
 use sexton_core::expression::PATTERN_BYTES;
-use sexton_core::pod::policy::{Action, Order, PodPolicy, PolicyId, Protection, Runs};
+use sexton_core::pod::policy::{Action, Order, PodPolicy, PolicyId, Runs};
 use sexton_core::pod::rule::Rule;
 use sexton_core::pod::tenant;
 use sexton_core::time::{Schedule, Time};
@@ -46,7 +46,7 @@ pub(super) fn pod_policy(
             Some(spec::Action::Restart) => Action::Restart,
         },
         max_unavailable: max_unavailable.unwrap_or(Amount::Count(1)),
-        allow: spec.allow.into_iter().flatten().map(protection).collect(),
+        allow: spec.allow.into_iter().flatten().collect(),
         runs,
         // Zero would be a force delete under another name.
         grace_period: positive_duration(
@@ -114,36 +114,12 @@ fn runs(spec: &PodPolicySpec, path: &Path, problems: &mut Problems) -> Option<Ru
 }
 
 /// A key that comes again breaks no tie, and is left out.
-fn orders(specs: Vec<spec::Order>) -> Vec<Order> {
+fn orders(specs: Vec<Order>) -> Vec<Order> {
     let mut orders = Vec::new();
-    for key in specs.into_iter().map(order) {
+    for key in specs {
         if !orders.contains(&key) {
             orders.push(key);
         }
     }
     orders
-}
-
-fn order(spec: spec::Order) -> Order {
-    match spec {
-        spec::Order::DeletionCost => Order::DeletionCost,
-        spec::Order::OldestFirst => Order::OldestFirst,
-        spec::Order::YoungestFirst => Order::YoungestFirst,
-        spec::Order::MostRestarts => Order::MostRestarts,
-        spec::Order::Random => Order::Random,
-    }
-}
-
-fn protection(spec: spec::Protection) -> Protection {
-    match spec {
-        spec::Protection::SystemCritical => Protection::SystemCritical,
-        spec::Protection::DaemonSet => Protection::DaemonSet,
-        spec::Protection::Ownerless => Protection::Ownerless,
-        spec::Protection::ActiveJob => Protection::ActiveJob,
-        spec::Protection::LastReplica => Protection::LastReplica,
-        spec::Protection::SchedulingGated => Protection::SchedulingGated,
-        spec::Protection::ForceStatefulSet => Protection::ForceStatefulSet,
-        spec::Protection::LocalData => Protection::LocalData,
-        spec::Protection::NoRoom => Protection::NoRoom,
-    }
 }

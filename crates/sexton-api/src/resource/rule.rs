@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use sexton_core::expression::Expression;
-use sexton_core::model::{ConditionStatus, Phase, annotation};
+use sexton_core::model::annotation;
 use sexton_core::pod::rule::{Chance, ConditionTest, Rule, RuleError, StateTest, Test, Ttl};
 
 use super::names::{Name, warn_of_slips};
@@ -82,7 +82,7 @@ fn states(spec: spec::Rule, path: &Path, problems: &mut Problems) -> Vec<StateTe
         words(spec.status, "status").map(StateTest::Status),
         words(spec.status_reasons, "statusReasons").map(StateTest::StatusReasons),
         words(spec.container_reasons, "containerReasons").map(StateTest::ContainerReasons),
-        spec.phases.map(|phases| StateTest::Phases(phases.into_iter().map(phase).collect())),
+        spec.phases.map(StateTest::Phases),
         spec.exit_codes.map(StateTest::ExitCodes),
         spec.conditions.map(|conditions| {
             let path = path.to("conditions");
@@ -160,21 +160,7 @@ fn condition(spec: spec::Condition, path: &Path, problems: &mut Problems) -> Con
     ConditionTest {
         wait: duration(spec.r#for.as_ref(), &path.to("for"), problems).unwrap_or_default(),
         kind: spec.r#type.into(),
-        status: spec.status.map(|status| match status {
-            spec::ConditionStatus::True => ConditionStatus::True,
-            spec::ConditionStatus::False => ConditionStatus::False,
-            spec::ConditionStatus::Unknown => ConditionStatus::Unknown,
-        }),
+        status: spec.status,
         reason: spec.reason.map(Into::into),
-    }
-}
-
-fn phase(spec: spec::Phase) -> Phase {
-    match spec {
-        spec::Phase::Pending => Phase::Pending,
-        spec::Phase::Running => Phase::Running,
-        spec::Phase::Succeeded => Phase::Succeeded,
-        spec::Phase::Failed => Phase::Failed,
-        spec::Phase::Unknown => Phase::Unknown,
     }
 }

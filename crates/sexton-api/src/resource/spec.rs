@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use sexton_core::model::Trait;
+use sexton_core::model::{ConditionStatus, Phase, Trait};
+use sexton_core::pod::policy::{Order, Protection};
 
 /// Which pods to remove, and how.
 #[derive(Deserialize, JsonSchema)]
@@ -174,32 +175,10 @@ pub(super) struct Ttl {
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(super) enum Order {
-    DeletionCost,
-    OldestFirst,
-    YoungestFirst,
-    MostRestarts,
-    Random,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
 pub(super) enum Action {
     Evict,
     Delete,
     Restart,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(super) enum Protection {
-    SystemCritical,
-    DaemonSet,
-    Ownerless,
-    ActiveJob,
-    LastReplica,
-    SchedulingGated,
-    ForceStatefulSet,
-    LocalData,
-    NoRoom,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -208,22 +187,6 @@ pub(super) enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(super) enum Phase {
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    Unknown,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(super) enum ConditionStatus {
-    True,
-    False,
-    Unknown,
 }
 
 /// A number is let through so that it can be refused with a hint, and so that `0` works.

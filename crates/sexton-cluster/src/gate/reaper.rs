@@ -12,7 +12,6 @@ use tokio::time::sleep_until;
 
 use super::rate::Rate;
 use super::send::Judged;
-
 use crate::watch::{Collection, Feed, Update, fixed};
 use crate::{Api, ApiError};
 

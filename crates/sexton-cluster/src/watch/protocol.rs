@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use sexton_api::wire::List;
 use sexton_api::wire::protobuf::ListMetadata;
-
 use tokio::time::Instant;
 
 use super::events::Watch;

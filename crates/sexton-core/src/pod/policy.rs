@@ -77,7 +77,7 @@ pub struct Runs {
     pub max_per_run: Option<NonZeroU32>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 pub enum Order {
     DeletionCost,
     OldestFirst,
@@ -102,6 +102,8 @@ pub enum Action {
 
 /// A kind of pod that is held back until a policy's `allow` names it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[schemars(description = "")]
 pub enum Protection {
     SystemCritical,
     DaemonSet,
@@ -112,6 +114,8 @@ pub enum Protection {
     ForceStatefulSet,
     LocalData,
     NoRoom,
+    // Only drains have it.
+    #[serde(skip)]
     Pinned,
 }
 

@@ -8,12 +8,11 @@ mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::node::plan::budgets::NodeBudgets;
-
 use crate::fit::Departure;
 use crate::model::marks::{LEAVING_TAINT, Marks};
 use crate::model::{Node, marks};
 use crate::node::ledger::Roll;
+use crate::node::plan::budgets::NodeBudgets;
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
 use crate::node::plan::room::PlacementState;
@@ -23,7 +22,6 @@ use crate::node::{
 };
 use crate::pod::plan::{Blocker, Requests};
 use crate::select::{Doubt, Missing};
-
 use crate::text::Text;
 use crate::time::{Duration, Time};
 

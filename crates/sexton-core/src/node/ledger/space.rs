@@ -4,6 +4,7 @@ use super::NodeLedger;
 use super::steering::MOST_BYTES as FOR_STEERING;
 use crate::node::launch::BYTES_PER_PLACE;
 use crate::node::{Inputs, Provider};
+use crate::text::Text;
 
 const MOST_RETIREMENTS: usize = 300;
 const MOST_HISTORY_BYTES: usize = 200_000;
@@ -29,7 +30,7 @@ impl NodeLedger {
     /// What one plan may begin, if each record has this cluster's longest names and grows to the full.
     pub(crate) fn space(&self, Inputs { pods, fleet, policies, .. }: Inputs<'_>) -> Space {
         let policies = || policies.into_iter().flatten();
-        let node = fleet.nodes.keys().map(|it| it.len()).max().unwrap_or(0);
+        let node = fleet.nodes.keys().map(Text::len).max().unwrap_or(0);
         let policy = policies().map(|it| it.name.len()).max().unwrap_or(0);
         let has_targets = policies().any(|it| matches!(it.provider, Provider::Machines(_)));
         let record = PER_RECORD + 3 * policy + usize::from(has_targets) * PER_TARGET;

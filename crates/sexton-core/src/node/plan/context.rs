@@ -6,23 +6,20 @@ use std::sync::Arc;
 
 use typed_arena::Arena;
 
-use crate::model::taken::Taken;
-use crate::node::launch::{Arrival, Catalog};
-use crate::node::ledger::space::Space;
-use crate::node::policy::clocks::pods_by_node;
-
-use crate::node::provider::inventory::Backing;
-
 use super::machines::MachinesByNode;
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
+use crate::model::taken::Taken;
 use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, marks};
+use crate::node::launch::{Arrival, Catalog};
+use crate::node::ledger::space::Space;
+use crate::node::policy::clocks::pods_by_node;
+use crate::node::provider::inventory::Backing;
 use crate::node::{
     HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason, Retirement,
     Roll, Stage,
 };
 use crate::pod::plan::{Blocker, Deferral, DrainProtections, node_keep};
-
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::Time;

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Removal, Slot};
 use crate::model::{Cluster, Pod, Workload};
-
 use crate::time::{Duration, Time};
 
 const ROUNDS_BEFORE_BACKOFF: u32 = 3;

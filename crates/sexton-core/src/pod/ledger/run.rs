@@ -1,7 +1,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Removal};
-
 use crate::pod::policy::PolicyId;
 use crate::text::Text;
 use crate::time::Time;

@@ -6,7 +6,6 @@ use super::{Ledger, Removal};
 use crate::amount::count;
 use crate::budget::Charge;
 use crate::model::{Cluster, Coverage, Owner, OwnerKind, Pod, PodKey, Resource, Workload};
-
 use crate::pod::policy::Action;
 use crate::text::Text;
 use crate::time::{Duration, Time};

@@ -14,7 +14,6 @@ use crate::pod::clocks::Evidence;
 use crate::pod::policy::{Action, PodPolicy};
 use crate::pod::rule::{Finding, Match, Rule};
 use crate::select::{Doubt, Selection};
-
 use crate::time::{Duration, Time};
 
 /// How long past its deadline a deletion may take before the pod counts as stuck.

@@ -8,7 +8,6 @@ use super::counts::Counts;
 use super::judge::{Judge, Judged};
 use super::tally::Tally;
 use super::{Inputs, Judgement, NO_REQUESTS, Origin, Verdict};
-
 use crate::model::Pod;
 use crate::pod::ledger::{Ledger, Space};
 use crate::time::Time;
