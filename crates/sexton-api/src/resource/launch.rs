@@ -1,8 +1,10 @@
 //! What a node policy may launch, from what users write to what the planner takes.
 
+use std::collections::BTreeMap;
+
 use sexton_core::amount::Amount;
 use sexton_core::model::Resources;
-use sexton_core::node::{INSTANCE_TYPE_LABEL, Launching, NodePolicy, Offering, Provider};
+use sexton_core::node::{INSTANCE_TYPE_LABEL, Launching, NodePolicy, Offering, Provider, Shape};
 use sexton_core::text::{Text, did_you_mean, shorten};
 use sexton_core::time::Duration;
 
@@ -13,9 +15,10 @@ use super::scope::selector;
 use super::slips::Known;
 use super::values::{amount, duration, positive_duration};
 use crate::input::Path;
-use crate::wire;
 
 const LIMITED: [&str; 5] = ["nodes", "cpu", "memory", "ephemeral-storage", "pods"];
+/// The kubelet's.
+const DEFAULT_PODS: i64 = 110;
 pub(super) const BATCH_MAX: Duration = Duration::seconds(10);
 
 pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems) -> Launching {
@@ -74,13 +77,27 @@ fn instance_type(
     path: &Path,
     problems: &mut Problems,
 ) -> Option<Offering> {
-    let labels = spec.labels.into_iter().flatten().map(|(key, value)| (key.into(), value.into()));
-    let labels = labels.chain([(INSTANCE_TYPE_LABEL.into(), spec.name.as_str().into())]).collect();
-    for name in spec.allocatable.keys() {
-        check_resource(name, &path.to("allocatable").to(name.as_str()), problems);
+    Name::LabelValue.check(&spec.name, &path.to("name"), problems);
+    let mut labels = BTreeMap::new();
+    for (key, value) in spec.labels.into_iter().flatten() {
+        let path = path.to("labels").to(key.as_str());
+        Name::LabelKey.check(&key, &path, problems);
+        Known::Label.check(&key, &path, problems);
+        Name::LabelValue.check(&value, &path, problems);
+        labels.insert(key.into(), value.into());
     }
-    let amounts = spec.allocatable.into_iter().map(|(name, it)| (name.into(), it.text())).collect();
-    let shape = problems.check(path, wire::shape(amounts, labels, Vec::new()))?;
+    labels.insert(INSTANCE_TYPE_LABEL.into(), Text::from(spec.name.as_str()));
+    let mut allocatable = Resources::from(BTreeMap::from([("pods".into(), DEFAULT_PODS)]));
+    for (name, amount) in spec.allocatable {
+        let path = path.to("allocatable").to(name.as_str());
+        check_resource(&name, &path, problems);
+        let name = Text::from(name);
+        allocatable.set(
+            &name,
+            problems.check(&path, Resources::parse([(&name, amount.text().as_str())]))?.get(&name),
+        );
+    }
+    let shape = Shape { allocatable, labels: labels.into(), taints: Vec::new() };
     if shape.allocatable.get("cpu") == 0 || shape.allocatable.get("memory") < 1 << 20 {
         problems.error(
             &path.to("allocatable"),

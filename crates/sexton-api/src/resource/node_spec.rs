@@ -149,6 +149,7 @@ pub(super) struct InstanceType {
     /// What one costs an hour, such as "0.098".
     pub(super) price: Option<String>,
     /// Its other labels, such as kubernetes.io/arch or karpenter.sh/capacity-type. The price is only for nodes that have them.
+    #[schemars(extend("maxProperties" = 32))]
     pub(super) labels: Option<BTreeMap<String, String>>,
 }
 

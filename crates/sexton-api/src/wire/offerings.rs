@@ -90,7 +90,7 @@ fn offering(
     Ok(Offering { name, shape, price: price.map_err(|it| it.to_string())?, available })
 }
 
-pub(crate) fn shape(
+fn shape(
     mut amounts: BTreeMap<Text, String>,
     mut labels: BTreeMap<Text, Text>,
     taints: Vec<Taint>,

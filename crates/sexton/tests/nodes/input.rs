@@ -87,7 +87,33 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
         ("launch: {weight: 101}".into(), "spec.launch.weight"),
         ("launch: {timeout: 0s}".into(), "it must be above zero"),
         ("launch: {batch: {idle: 2}}".into(), "has no unit"),
-        ("launch: {}, provider: {karpenter: {}}".into(), "the provider karpenter cannot launch"),
+        ("launch: {}, provider: {deleteNode: {}}".into(), "the provider deleteNode cannot launch"),
+        ("launch: {}, provider: {karpenter: {}}".into(), "it gives no reason to retire a node"),
+        (
+            "drift: {provider: true}".into(),
+            "the provider webhook cannot tell that a node is outdated",
+        ),
+        (
+            "expireAfter: 1d, launch: {allow: [OtherAutoscaler]}, provider: {karpenter: {}}".into(),
+            "Karpenter launches for pending pods itself",
+        ),
+        (
+            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8Gi}}]}".into(),
+            "lists its own offerings",
+        ),
+        (
+            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8}}]}".into(),
+            "it needs cpu and memory",
+        ),
+        (
+            "launch: {instanceTypes: [{name: c4, allocatable: {cpus: 4, memory: 8Gi}}]}".into(),
+            "did you mean `cpu`?",
+        ),
+        (
+            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8Gi}, price: $1}]}"
+                .into(),
+            "instanceTypes[0].price",
+        ),
         ("expireAfter: 1d, removeFirst: true, provider: {cordon: {}}".into(), "no successor comes"),
     ] {
         offline(&["validate", "-f", "-"], policy("a", &spec)).fails(2, message);
