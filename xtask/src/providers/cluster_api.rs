@@ -73,7 +73,19 @@ impl ClusterApi {
         let mut secret = object("v1", "Secret", "lab-kubeconfig", &Value::Null);
         secret["data"] = json!({"value": STANDARD.encode(kubeconfig)});
         api.create(&secret)?;
-        let spec = json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": 6443}});
+        api.create(&object(
+            &lab_v1,
+            "LabCluster",
+            "lab",
+            &json!({"controlPlaneEndpoint": {"host": "127.0.0.1", "port": 6443}}),
+        ))?;
+        let provisioned = json!({"status": {"initialization": {"provisioned": true}}});
+        api.merge_patch(
+            &format!("/apis/{lab_v1}/namespaces/default/labclusters/lab/status"),
+            &provisioned,
+        )?;
+        let spec =
+            json!({"infrastructureRef": {"apiGroup": GROUP, "kind": "LabCluster", "name": "lab"}});
         eventually(Duration::from_mins(2), || {
             Ok(api.create(&object(VERSION, "Cluster", "lab", &spec))?)
         })?;

@@ -33,7 +33,7 @@ fn crd(kind: &str) -> Value {
 
 impl Infrastructure {
     pub(super) fn start(cluster: &Cluster) -> Result<Self> {
-        for kind in ["LabMachine", "LabMachineTemplate"] {
+        for kind in ["LabCluster", "LabMachine", "LabMachineTemplate"] {
             cluster.lab.api().create(&crd(kind))?;
         }
         cluster.wait_for_crds()?;
