@@ -17,8 +17,12 @@ use super::removal::timestamp;
 use super::stage::{Stage, Times, row};
 use crate::running::Running;
 
-/// A tenth of a second apart, which is long enough for a node plan and the rest after it.
-const DEADLINES: usize = 500;
+/// A tenth of a second apart, which is long enough for a node plan.
+const DEADLINES: usize = 200;
+/// Time to set them.
+const LEAD: time::Duration = time::Duration::seconds(10);
+/// Time for the API server to collect its garbage before that.
+const COLLECTION: time::Duration = time::Duration::seconds(15);
 const IDLE_FOR: Duration = Duration::from_mins(1);
 const CHURN_FOR: Duration = Duration::from_secs(20);
 const CHURNERS: usize = 5;
@@ -114,8 +118,6 @@ fn measure(
     let rate = f64::from(updates) / CHURN_FOR.as_secs_f64();
     row(&format!("CPU for one pod update, at {rate:.0} a second"), format!("{per_update:.0?}"));
 
-    // The API server shares these cores, and takes both for seconds to collect its garbage. This has it do so first.
-    stage.lab.api().transfer("GET", "/debug/pprof/heap?gc=1", None)?;
     let (lateness, writes) = under_churn(stage, || deadlines(stage, &mut controller))?;
     report_lateness(&lateness, &controller);
     row("  one write of that churn, by a raw client", spread(&writes));
@@ -143,13 +145,41 @@ fn spread(times: &Times) -> String {
     format!("{median} ms; p99 {slow} ms; worst {worst} ms")
 }
 
+/// When each ended, and how long it took.
+fn node_plans(controller: &Running) -> Vec<(Time, Duration)> {
+    let plan =
+        |line: &Value| Some((timestamp(line)?, Duration::from_secs_f64(line["seconds"].as_f64()?)));
+    controller.lines(&json!({"message": "planned nodes"})).iter().filter_map(plan).collect()
+}
+
+fn now() -> Time {
+    SystemTime::now().into()
+}
+
+/// When the first deadline is to fall. The controller rests for ten times as long as a node plan
+/// took, so after a long one this waits, for the next to begin among the deadlines.
+fn first_deadline(stage: &Stage<'_>, controller: &mut Running) -> Result<Time> {
+    let aligned = loop {
+        let plans = node_plans(controller);
+        let Some((end, took)) = plans.last().filter(|it| it.1 > Duration::from_millis(3500)) else {
+            break None;
+        };
+        let first = *end + time::Duration::from_nanos((*took * 10).as_nanos().try_into()?)
+            - time::Duration::seconds(5);
+        if first - LEAD - COLLECTION > now() {
+            sleep((first - LEAD - COLLECTION - now()).to_std());
+            break Some(first);
+        }
+        controller.wait_for(plans.len() + 1, &json!({"message": "planned nodes"}))?;
+    };
+    // The API server shares these cores, and would otherwise take both for seconds at any moment.
+    stage.lab.api().transfer("GET", "/debug/pprof/heap?gc=1", None)?;
+    Ok(aligned.unwrap_or(Time::MIN).max(now() + LEAD))
+}
+
 /// For all deadlines, and for those that fell while nodes were being planned.
 fn report_lateness(lateness: &[(Time, Duration)], controller: &Running) {
-    let plans = controller.lines(&json!({"message": "planned nodes"}));
-    let plans = plans.iter().filter_map(|line| {
-        Some((timestamp(line)?, Duration::from_secs_f64(line["seconds"].as_f64()?)))
-    });
-    let plans: Vec<_> = plans.collect();
+    let plans = node_plans(controller);
     let is_in_a_plan =
         |at: Time| plans.iter().any(|(end, took)| at <= *end && (*end - at).to_std() <= *took);
     let in_plans: Vec<_> = lateness.iter().copied().filter(|(at, _)| is_in_a_plan(*at)).collect();
@@ -221,7 +251,7 @@ fn under_churn<T>(stage: &Stage<'_>, work: impl FnOnce() -> Result<T>) -> Result
 /// Gives one Ready pod in each of some workloads a deadline, and measures how late each goes.
 fn deadlines(stage: &Stage<'_>, controller: &mut Running) -> Result<Vec<(Time, Duration)>> {
     let count = DEADLINES.min((stage.crowd.pods - stage.crowd.finished) / REPLICAS);
-    let first = Time::from(SystemTime::now()) + time::Duration::seconds(10);
+    let first = first_deadline(stage, controller)?;
     let mut deadlines = Vec::new();
     for (workload, tenths) in (0..count).zip(0..) {
         let deadline = first + time::Duration::from_nanos(tenths * 100_000_000);
