@@ -17,6 +17,7 @@ pub struct Builder {
     pub(crate) oldest: bool,
     pub(crate) isolated: bool,
     pub(crate) any_node: bool,
+    pub(crate) api_server_memory: Option<u32>,
     pub(crate) audit_policy: Option<Value>,
 }
 
@@ -30,6 +31,7 @@ impl Builder {
             oldest: false,
             isolated: false,
             any_node: false,
+            api_server_memory: None,
             audit_policy: None,
         }
     }
@@ -68,6 +70,11 @@ impl Builder {
     /// Whether any Node that someone registers gets a simulated kubelet, which makes it Ready.
     pub fn any_node(self, any_node: bool) -> Self {
         Self { any_node, ..self }
+    }
+
+    /// Has the API server collect its garbage only once it takes so many GiB.
+    pub fn api_server_memory(self, gibibytes: u32) -> Self {
+        Self { api_server_memory: Some(gibibytes), ..self }
     }
 
     /// Whether to record requests for [`Lab::audit_events`].

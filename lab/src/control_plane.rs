@@ -49,6 +49,9 @@ impl ControlPlane {
             .arg(format!("--etcd-servers={}", etcd.url))
             .arg(format!("--secure-port={}", port.number))
             .args(api_server_flags(site, options)?);
+        if let Some(gibibytes) = options.api_server_memory {
+            command.env("GOGC", "off").env("GOMEMLIMIT", format!("{gibibytes}GiB"));
+        }
         if let Some(network) = &site.network {
             network.publish(port.number)?;
             network.serve_kubernetes_service(port.number)?;

@@ -85,7 +85,11 @@ impl Bench {
         ensure!(live >= 100, "leave at least 100 pods unfinished");
         self.peers.check()?;
         let sexton = self.sexton.clone().map_or_else(|| binary::build("release"), Ok)?;
-        let lab = Lab::builder().nodes(0).controllers(false).start()?;
+        let most_pods = self.pods * if self.full_size { FULL_SIZE } else { 1 };
+        // On a real cluster its collections have cores of their own. Here they would take Sexton's, so they are made rare.
+        let gibibytes = 4 + u32::try_from(most_pods / 15_000)?;
+        let lab =
+            Lab::builder().nodes(0).controllers(false).api_server_memory(gibibytes).start()?;
         let mut crowd = Crowd::new(&lab, self.owners)?;
         crowd.grow(self.pods, self.finished)?;
         let mut stage = Stage { lab: &lab, sexton: &sexton, peers: &self.peers, crowd };
