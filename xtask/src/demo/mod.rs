@@ -21,7 +21,7 @@ const TIDIED: usize = 6;
 pub(crate) fn cluster() -> Result<()> {
     let lab = Lab::builder().nodes(3).start()?;
     let kubectl = std::path::PathBuf::from(lab.kubectl().get_program());
-    println!("In another shell:\n\n  export KUBECONFIG={}", lab.kubeconfig().display());
+    println!("In each other terminal:\n\n  export KUBECONFIG={}", lab.kubeconfig().display());
     println!("  export PATH={}:$PATH", kubectl.parent().unwrap_or(&kubectl).display());
     loop {
         std::thread::park();

@@ -194,7 +194,7 @@ impl Suite {
         let results = in_parallel(jobs.collect(), self.jobs, |(name, program, start, scenario)| {
             let result = attempt(&name, &sexton, program, start, scenario);
             println!(
-                "{name:28}{}",
+                "{name:34}{}",
                 result
                     .as_ref()
                     .map_or_else(|error| format!("FAILED: {error:#}"), |it| format!("ok: {it}"))
