@@ -45,8 +45,11 @@ pub(super) fn adopt(api: &Api, stop: &Stop) {
     while !stop.requested() {
         for event in api.watch("/api/v1/nodes?timeoutSeconds=30").into_iter().flatten().flatten() {
             let own = &event["object"];
+            // On a starved machine the node controller may get there first.
+            let first = &own["status"]["conditions"][0];
+            let is_unheard_of = first.is_null() || first["reason"] == "NodeStatusNeverUpdated";
             if let Some(name) = own["metadata"]["name"].as_str()
-                && own["status"]["conditions"].is_null()
+                && is_unheard_of
             {
                 let model = &node(0)["status"];
                 let status = json!({"status": {"conditions": model["conditions"], "nodeInfo": model["nodeInfo"]}});

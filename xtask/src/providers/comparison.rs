@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::{Value, json};
 use sexton_core::quantity;
 
-use super::cluster::{Cluster, NODES, PODS, eventually, text};
+use super::cluster::{Cluster, NODES, PODS, eventually, is_ready, text};
 use super::karpenter::Karpenter;
 use super::observer::Observer;
 use super::suite::Peer;
@@ -96,6 +96,13 @@ fn utilisation(resource: &str, nodes: &[Value], pods: &[Value]) -> Result<i64> {
     Ok(100 * requested / allocatable.max(1))
 }
 
+fn check_nodes(cluster: &Cluster) -> Result<()> {
+    let is_in_service =
+        |it: &Value| is_ready(it) && it["metadata"]["labels"]["karpenter.sh/initialized"] == "true";
+    ensure!(cluster.list(NODES)?.iter().all(is_in_service), "a node is not in service");
+    Ok(())
+}
+
 impl Comparison {
     pub(crate) fn run(&self) -> Result<()> {
         let sexton = self.sexton.clone().map_or_else(|| binary::build("release"), Ok)?;
@@ -138,6 +145,7 @@ impl Comparison {
             .map(|(it, then)| (scaled(it, it.replicas), scaled(it, *then)))
             .unzip();
         deploy(cluster, &before)?;
+        eventually(Duration::from_mins(5), || check_nodes(cluster))?;
         let cost = |nodes: &[Value]| {
             nodes
                 .iter()
@@ -164,6 +172,7 @@ impl Comparison {
             let seen = observer.seen();
             ensure!(seen.last_change.elapsed() >= QUIET, "pods or nodes are still changing");
             ensure!(cluster.in_progress()?.is_empty(), "Sexton is still at work");
+            check_nodes(cluster)?;
             check_ready(cluster, &after).map(|()| seen)
         })?;
         ensure!(seen.faults.is_empty(), "{:?}", seen.faults);

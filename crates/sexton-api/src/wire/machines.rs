@@ -306,6 +306,9 @@ fn group(
     let written_back = managers().filter(|it| it.sets_in_the_spec("replicas")).find_map(|it| {
         RECONCILERS.iter().find(|(name, _)| it.manager == *name).map(|(_, why)| Text::from(*why))
     });
+    let waits_for_deletions =
+        [&spec.rollout.strategy, &spec.strategy].iter().any(|it| it.r#type == "OnDelete");
+    let oldest = sets.iter().min_by_key(|it| (it.metadata.creation_timestamp, &it.metadata.name));
     let least = metadata.annotation(MIN_SIZE);
     // One that is put on a node only once is for its start, and is taken off again.
     let taints = spec
@@ -324,11 +327,12 @@ fn group(
         replicas,
         least: least.map_or(Some(0), |it| it.trim().parse().ok()),
         // Its count of up-to-date replicas can stay short for good, so that tells nothing.
-        is_rolling: status.observed_generation.is_some_and(|seen| seen < generation)
-            || sets.len() > 1,
-        waits_for_deletions: [&spec.rollout.strategy, &spec.strategy]
-            .iter()
-            .any(|it| it.r#type == "OnDelete"),
+        is_rolling: sets.len() > 1,
+        is_unobserved: status.observed_generation.is_some_and(|seen| seen < generation),
+        oldest_set: oldest
+            .filter(|_| waits_for_deletions)
+            .map(|it| format!("{}/{}", it.kind, it.metadata.name).into()),
+        waits_for_deletions,
         is_paused: is_paused(object) || sets.iter().any(|it| is_paused(it)),
         cluster: cluster(object),
         price: offerings::price(metadata),

@@ -98,7 +98,7 @@ impl Recorder {
             plan.pools.iter().flat_map(|(name, it)| it.warnings.iter().map(move |why| (name, why)))
         {
             if is_new(format!("{policy} {why}")) {
-                tracing::warn!(%policy, why, "launching needs attention");
+                tracing::warn!(%policy, why, "a node policy needs attention");
             }
         }
         for Unplaced { pod, count, why } in &plan.demand.unplaced {

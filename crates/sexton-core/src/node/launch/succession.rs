@@ -116,7 +116,10 @@ impl<'s> PlacementState<'s> {
         let launching = context.arrivals.iter().map(|it| &it.launch.group);
         let releasing = context.leaving().filter_map(|it| Some(&it.target.as_ref()?.group));
         let is_own = launching.chain(releasing).any(|group| *group == backing.machine.group);
-        unrest.filter(|_| !is_own).map(|it| it.to_string())
+        let is_rolling = context
+            .inventory_of(policy)
+            .is_some_and(|it| it.would_give_up_another(backing.machine));
+        unrest.filter(|_| is_rolling || !is_own).map(|it| it.to_string())
     }
 
     /// `Err(None)` if the policy launches nothing.

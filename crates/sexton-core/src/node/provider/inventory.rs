@@ -90,10 +90,15 @@ pub struct Group {
     pub replicas: u32,
     /// Its minimum size, or `None` if the annotation for that cannot be read.
     pub least: Option<u32>,
-    /// It has not finished its latest change.
+    /// Several of its MachineSets have or want Machines.
     pub is_rolling: bool,
     /// It replaces an outdated Machine only once that is deleted, and not by itself.
     pub waits_for_deletions: bool,
+    /// Then: the MachineSet that loses a Machine first when it is lowered, as `Kind/name`, if that one is outdated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_set: Option<Text>,
+    /// Its controller has yet to see its latest change.
+    pub is_unobserved: bool,
     pub is_paused: bool,
     /// Its Cluster, as `namespace/name`.
     pub cluster: Text,
@@ -280,6 +285,18 @@ impl Inventory {
         (joined + launching < *replicas).then(|| HoldReason::GroupBusy { group: name.clone(), why })
     }
 
+    /// Whether its group is in a rollout, in which lowering it could take a Machine of another set.
+    pub(crate) fn would_give_up_another(&self, machine: &Machine) -> bool {
+        let Some(group) = machine.group.as_ref().and_then(|it| self.group(it)) else {
+            return false;
+        };
+        let is_first = machine.outdated.is_some()
+            && group.oldest_set.is_some()
+            && group.oldest_set == machine.owner;
+        !is_first
+            && (group.is_rolling || self.members(&group.path).any(|it| it.owner != machine.owner))
+    }
+
     /// Why removing this machine now could make its group give up the wrong one. A group that is
     /// lowered takes a machine that is being deleted before one that is marked.
     pub(crate) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
@@ -290,8 +307,9 @@ impl Inventory {
                 u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
             let marked = members.clone().find(|it| is_lowered && it.is_marked)?;
             format!("has yet to give up {}", marked.name)
-        } else if group.is_rolling
-            || members.clone().any(|it| it.owner != machine.owner || it.is_updating)
+        } else if group.is_unobserved
+            || self.would_give_up_another(machine)
+            || members.clone().any(|it| it.is_updating)
         {
             "is rolling out".to_owned()
         } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)

@@ -1,6 +1,6 @@
 //! What Machines, NodeClaims and Cluster API's labels say of a node.
 
-use fixtures::machines::group;
+use fixtures::machines::{group, on_offer};
 use fixtures::objects::{ago, condition};
 use fixtures::yard::{Yard, at_once, node, pod, policy, unready, with};
 use serde_json::{Value, json};
@@ -186,4 +186,31 @@ fn a_pod_that_a_drain_rule_spares_is_never_evicted() {
         ordered.plan().pools["a"].warnings[0]
             .starts_with("the MachineDrainRule late gives pods an order")
     );
+}
+
+/// The real controller calls Machines outdated well before their next MachineSet has any.
+#[test]
+fn in_a_rollout_on_delete_only_a_machine_of_the_oldest_set_is_given_up_or_gets_a_successor() {
+    let rolling = |spec: &str, strategy: &str, next_is: &str| {
+        let resources =
+            policy("a", &format!("{spec}, provider: {{clusterAPI: {{}}}}")) + &at_once("2");
+        let mut yard = Yard::new(&resources, group("md", &on_offer(0, 9, "1"), &["a0", "a1"]));
+        yard.patch("md", json!({"spec": {"rollout": {"strategy": {"type": strategy}}}}));
+        yard.patch("m-a0", says("UpToDate", "False", "1h"));
+        let next =
+            json!({"metadata": {"name": "next", "uid": "next", "creationTimestamp": ago(next_is)}});
+        let next = with(yard.get("md-set").clone(), next);
+        yard.patch("m-a1", json!({"metadata": {"ownerReferences": [{"kind": "MachineSet", "name": "next", "uid": "next", "controller": true}]}}));
+        yard.and([next])
+    };
+    for (strategy, next_is, expected) in
+        [("OnDelete", "1h", &["a0"][..]), ("OnDelete", "50d", &[]), ("RollingUpdate", "1h", &[])]
+    {
+        assert_eq!(rolling("empty: {after: 0s}", strategy, next_is).removals(), expected);
+        let full = rolling("expireAfter: 30d, launch: {}", strategy, next_is);
+        assert_eq!(
+            full.and([pod("web-0", "a0", "3"), pod("web-1", "a1", "3")]).removals(),
+            expected
+        );
+    }
 }
