@@ -1,7 +1,10 @@
 //! Closing a node, and what is waited for before its first pod is touched.
 
+use std::sync::Arc;
+
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
 use crate::model::marks::Marks;
+use crate::model::{Needs, PodKey};
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::extenders::FOR_DRAINING;
 use crate::node::{Penalty, Stage};
@@ -43,6 +46,12 @@ impl<'s> DrainPlanner<'_, 's> {
         if let Some(shortage) = pods.find_map(|pod| self.room.stranded(pod)) {
             return back_out(shortage.to_string(), Some(Penalty::Node));
         }
+        if let Some(pod) = self.stranded_elsewhere(underway) {
+            return back_out(
+                format!("the pod {pod}, of a node that is being replaced, may need its room"),
+                Some(Penalty::Node),
+            );
+        }
         if let Some(next) = self.operators(underway) {
             return next;
         }
@@ -53,6 +62,30 @@ impl<'s> DrainPlanner<'_, 's> {
             );
         }
         unheard.map_or((Step::Enter(Stage::Evicting), message), |it| wait(it.to_string()))
+    }
+
+    /// A node that is only surplus yields to a drain that has run out of room. It may have been
+    /// chosen in the moment between an eviction and its replacement, when one pod was not to be seen.
+    fn stranded_elsewhere(
+        &mut self,
+        Underway { retirement, node, .. }: Underway<'s>,
+    ) -> Option<PodKey> {
+        let context = self.context;
+        let others = context.leaving().filter(|it| {
+            retirement.reason.is_of_surplus()
+                && it.stage == Stage::Evicting
+                && !it.reason.is_of_surplus()
+        });
+        let mut pods = others
+            .filter_map(|it| it.node_in(context.inputs.fleet))
+            .flat_map(|it| context.pods_on(it));
+        let could_use_it = |needs: &Arc<Needs>| {
+            needs.allows(&node.meta) && node.allocatable.covers(&needs.requests)
+        };
+        pods.find(|it| {
+            it.needs.as_ref().is_some_and(could_use_it) && self.room.stranded(it).is_some()
+        })
+        .map(|it| it.key())
     }
 
     /// No pod is moved until every operator has made way, since the drain may yet be undone.

@@ -73,10 +73,11 @@ impl Planned {
 pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Demand {
     // A dry run gets only the pods that live policies leave.
     let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
-    // Karpenter launches for such pods itself.
-    let pools = room.pools().filter(|it| !it.policy.provider.is_karpenter());
-    for (pool, spec) in pools.filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
-        tiers.entry((pool.policy.dry_run, Reverse(spec.weight))).or_default().push(pool);
+    for (pool, spec) in room.pools().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
+        tiers
+            .entry((pool.policy.dry_run, Reverse(spec.weight), pool.policy.provider.is_karpenter()))
+            .or_default()
+            .push(pool);
     }
     let may_be_needed = || {
         context.inputs.pods.cluster.pods().any(|pod| pod.unschedulable_since().is_some())
@@ -87,6 +88,12 @@ pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
     }
     context.ask_about_the_unschedulable();
     let mut pods = room.unplaced();
+    // Karpenter launches for a pod that is Pending, but not for one that a drain has yet to evict.
+    let is_pending =
+        |room: &mut PlacementState<'s>, pod: usize| room.simulator().pod_info(pod).node.is_none();
+    if tiers.keys().all(|(.., is_karpenter)| *is_karpenter) {
+        pods.retain(|it| !is_pending(room, *it));
+    }
     let (mut demand, mut attempts) = (Demand::default(), Vec::new());
     let pools: Vec<_> = tiers.values().flatten().copied().collect();
     if pods.is_empty() {
@@ -106,8 +113,11 @@ pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
         room.put_the_hopeless_last(&mut pods, &free);
         pods.truncate(MOST_PODS);
     }
-    for tier in tiers.values().filter(|_| halt.is_none()) {
+    for ((.., is_karpenter), tier) in tiers.iter().filter(|_| halt.is_none()) {
+        let karpenters: Vec<_> =
+            pods.extract_if(.., |it| *is_karpenter && is_pending(room, *it)).collect();
         attempts.push(room.provide_from(tier, &mut pods, &mut demand.launches));
+        pods.extend(karpenters);
     }
     for pod in pods {
         let pod_info = room.simulator().pod_info(pod);
@@ -123,7 +133,11 @@ pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
                 context.catalog().offers(it).any(|it| it.could_take(&pod_info.needs))
             });
             let why = halt.clone().or(rival.map(|(_, why)| why.clone()));
-            let why = why.unwrap_or_else(|| room.hopelessness(pod, &pools));
+            let asked = pools
+                .iter()
+                .filter(|it| pod_info.node.is_some() || !it.policy.provider.is_karpenter());
+            let why =
+                why.unwrap_or_else(|| room.hopelessness(pod, &asked.copied().collect::<Vec<_>>()));
             demand.unplaced.push(Unplaced { pod: pod_info.key.clone(), count: 1, why });
         }
     }

@@ -295,3 +295,38 @@ fn a_plan_says_for_which_reasons_karpenter_would_act_too() {
         assert!(warnings.iter().all(|it| it.contains(expected.unwrap())), "{patch} {warnings:?}");
     }
 }
+
+#[test]
+fn a_drain_whose_room_is_taken_midway_gets_a_node_claim_though_no_pod_is_pending() {
+    let mut yard = yard(ROLL).and(claimed("a2"));
+    yard.run_until("a0 Evicting");
+    let mut yard = yard.and([pod("late-0", "a2", "3")]);
+    assert_eq!((yard.run(90).all("started").len(), yard.all("taken")), (1, vec!["a0".to_owned()]));
+}
+
+#[test]
+fn an_empty_node_stays_if_a_drain_turns_out_to_need_it() {
+    let mut yard = yard("drift: {provider: true}").and(claimed("a2")).and(claimed("a3"));
+    yard.run_until("a0 Evicting");
+    // A freeze holds its pod back meanwhile.
+    let spec =
+        "drift: {provider: true}, empty: {after: 0s}, minNodes: 2, provider: {karpenter: {}}";
+    let resources = policy("a", spec) + &at_once("2");
+    yard.apply(&(resources.clone() + &fixtures::budget("limits: [{max: 0, reasons: [Drifted]}]")));
+    yard.run(2);
+    let (empty, other) = if yard.stages().iter().any(|it| it.starts_with("a2")) {
+        ("a2", "a3")
+    } else {
+        ("a3", "a2")
+    };
+    let mut yard = yard.and([pod("late-0", other, "3")]);
+    let undone = yard.run(10).all("undone");
+    assert_eq!(
+        undone,
+        [format!(
+            "{empty}: the pod shop/web-0, of a node that is being replaced, may need its room"
+        )]
+    );
+    yard.apply(&resources);
+    assert_eq!(yard.run(30).all("taken"), ["a0"]);
+}
