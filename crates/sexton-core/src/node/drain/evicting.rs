@@ -11,6 +11,9 @@ use crate::node::{Penalty, Role, Stage};
 use crate::pod::plan::is_frozen;
 use crate::time::{Duration, Time};
 
+/// From the first eviction, how long the drain of an underused node may wait for room.
+const WAIT_FOR_ROOM: Duration = Duration::minutes(1);
+
 impl Underway<'_> {
     /// Whether a pod is a replacement that came back in spite of the taint.
     fn has_returned(self, pod: &Pod) -> bool {
@@ -120,6 +123,18 @@ impl<'s> DrainPlanner<'_, 's> {
         let left = pods_are(remaining.len());
         if is_over {
             return back_out(timed_out(&format!("{holdup}; {left} left")), Some(Penalty::Node));
+        }
+        // Nothing is launched for such a drain, and its node may be the only room that there is.
+        let is_stuck = underway.retirement.reason.is_of_surplus()
+            && evictions.is_empty()
+            && pods.iter().all(|pod| self.room.stranded(pod).is_some());
+        if is_stuck
+            && underway
+                .retirement
+                .evicting
+                .is_some_and(|since| self.has_come(since + WAIT_FOR_ROOM))
+        {
+            return back_out(holdup, Some(Penalty::Node));
         }
         self.requests.extend(evictions);
         wait(format!("{left} left; {holdup}"))

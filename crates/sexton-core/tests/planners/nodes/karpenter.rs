@@ -330,3 +330,14 @@ fn an_empty_node_stays_if_a_drain_turns_out_to_need_it() {
     yard.apply(&resources);
     assert_eq!(yard.run(30).all("taken"), ["a0"]);
 }
+
+#[test]
+fn an_underused_node_whose_pods_lose_their_room_midway_is_soon_back_in_service() {
+    let mut yard = yard("underutilized: {after: 0s}");
+    yard.delete("web-1");
+    let mut yard = yard.and([pod("api-0", "a1", "100m"), pod("api-1", "a1", "100m")]);
+    yard.run_until("a0 Evicting");
+    let mut yard = yard.and([pod("late-0", "a1", "3")]);
+    assert!(yard.run(55).all("undone").is_empty());
+    assert!(yard.run(10).all("undone")[0].starts_with("a0: the pod shop/web-0: it fits nowhere"));
+}
