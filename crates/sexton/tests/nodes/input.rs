@@ -88,32 +88,6 @@ fn a_mistake_in_a_node_policy_is_refused_with_its_cause() {
         ("launch: {timeout: 0s}".into(), "it must be above zero"),
         ("launch: {batch: {idle: 2}}".into(), "has no unit"),
         ("launch: {}, provider: {deleteNode: {}}".into(), "the provider deleteNode cannot launch"),
-        ("launch: {}, provider: {karpenter: {}}".into(), "it gives no reason to retire a node"),
-        (
-            "drift: {provider: true}".into(),
-            "the provider webhook cannot tell that a node is outdated",
-        ),
-        (
-            "expireAfter: 1d, launch: {allow: [OtherAutoscaler]}, provider: {karpenter: {}}".into(),
-            "Karpenter launches for pending pods itself",
-        ),
-        (
-            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8Gi}}]}".into(),
-            "lists its own offerings",
-        ),
-        (
-            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8}}]}".into(),
-            "it needs cpu and memory",
-        ),
-        (
-            "launch: {instanceTypes: [{name: c4, allocatable: {cpus: 4, memory: 8Gi}}]}".into(),
-            "did you mean `cpu`?",
-        ),
-        (
-            "launch: {instanceTypes: [{name: c4, allocatable: {cpu: 4, memory: 8Gi}, price: $1}]}"
-                .into(),
-            "instanceTypes[0].price",
-        ),
         ("expireAfter: 1d, removeFirst: true, provider: {cordon: {}}".into(), "no successor comes"),
     ] {
         offline(&["validate", "-f", "-"], policy("a", &spec)).fails(2, message);
@@ -255,4 +229,26 @@ fn version_2_of_the_node_ledger_opens_whole() {
             "Starting for 1 pod that fits nowhere"
         ]
     );
+}
+
+#[test]
+fn a_mistake_about_karpenter_or_a_providers_drift_is_refused_with_its_cause() {
+    let listing = |rest: &str| format!("launch: {{instanceTypes: [{{name: c4, {rest}}}]}}");
+    for (spec, message) in [
+        ("launch: {}, provider: {karpenter: {}}".into(), "it gives no reason to retire a node"),
+        (
+            "drift: {provider: true}".into(),
+            "the provider webhook cannot tell that a node is outdated",
+        ),
+        (
+            "expireAfter: 1d, launch: {allow: [OtherAutoscaler]}, provider: {karpenter: {}}".into(),
+            "Karpenter launches for pending pods itself",
+        ),
+        (listing("allocatable: {cpu: 4, memory: 8Gi}"), "lists its own offerings"),
+        (listing("allocatable: {cpu: 4, memory: 8}"), "it needs cpu and memory"),
+        (listing("allocatable: {cpus: 4, memory: 8Gi}"), "did you mean `cpu`?"),
+        (listing("allocatable: {cpu: 4, memory: 8Gi}, price: $1"), "instanceTypes[0].price"),
+    ] {
+        offline(&["validate", "-f", "-"], policy("a", &spec)).fails(2, message);
+    }
 }

@@ -19,7 +19,6 @@ const MARK: &str = "cluster.x-k8s.io/delete-machine";
 const SHRINK: &str = "empty: {after: 0s}";
 
 /// Installs a CRD that serves only this version.
-
 pub(super) fn install(lab: &Lab, group: &str, kind: &str, version: &str) {
     let plural = kind.to_lowercase() + "s";
     let mut crd: Value = if let Some(folder) =

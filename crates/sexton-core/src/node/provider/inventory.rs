@@ -81,6 +81,7 @@ pub struct Machine {
 /// A MachineDeployment, or a MachineSet that has none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Group {
     pub path: Text,
     /// As `Kind/name`.
