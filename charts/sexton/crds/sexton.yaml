@@ -3234,15 +3234,19 @@ spec:
                     minLength: 1
                     maxLength: 4096
                     nullable: true
+                  provider:
+                    type: boolean
+                    description: "Also a node that its provider calls outdated: a NodeClaim that is Drifted, or a Machine that is not UpToDate."
+                    nullable: true
                 minProperties: 1
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).kubeletVersion) ? 1 : 0) + (has(dyn(self).osImage) ? 1 : 0) + (has(dyn(self).labels) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).kubeletVersion) ? 1 : 0) + (has(dyn(self).osImage) ? 1 : 0) + (has(dyn(self).labels) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0) + (has(dyn(self).provider) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are kubeletVersion,
-                    osImage, labels, expression
+                    osImage, labels, expression, provider
               repair:
                 type: object
                 description: Replaces a node that is broken.
@@ -3532,15 +3536,72 @@ spec:
                     minItems: 1
                     maxItems: 1000
                     nullable: true
+                  instanceTypes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          description: The value of the label node.kubernetes.io/instance-type.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        allocatable:
+                          description: "What pods can have of such a node: at least cpu and memory. The default for pods is 110."
+                          type: object
+                          maxProperties: 32
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          minProperties: 1
+                          nullable: true
+                        price:
+                          description: What one costs an hour, such as "0.098".
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        labels:
+                          description: >-
+                            Its other labels, such as kubernetes.io/arch or karpenter.sh/capacity-type. The
+                            price is only for nodes that have them.
+                          type: object
+                          maxProperties: 32
+                          additionalProperties:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          nullable: true
+                      required:
+                      - name
+                      - allocatable
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).allocatable) ? 1 : 0) + (has(dyn(self).price) ? 1 : 0) + (has(dyn(self).labels) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are name,
+                          allocatable, price, labels
+                    description: "For the provider karpenter: the instance types that it may launch besides those that a NodePool has now, and their prices."
+                    maxItems: 256
+                    minItems: 1
+                    nullable: true
                 minProperties: 0
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).requirements) ? 1 : 0) + (has(dyn(self).weight) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).batch) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).minSaving) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).requirements) ? 1 : 0) + (has(dyn(self).weight) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).batch) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).minSaving) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).instanceTypes) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are requirements,
-                    weight, limits, batch, timeout, minSaving, allow
+                    weight, limits, batch, timeout, minSaving, allow, instanceTypes
               removeFirst:
                 type: boolean
                 description: >-
@@ -3655,7 +3716,7 @@ spec:
                         caBundle, tokenSecretRef
                   karpenter:
                     type: object
-                    description: Deletes the node's NodeClaim.
+                    description: Deletes the node's NodeClaim, and launches a successor by making one.
                     minProperties: 0
                     properties: {}
                     maxProperties: 1000

@@ -90,7 +90,7 @@ fn a_filter_is_asked_once_for_a_workload_in_either_form_and_is_obeyed() {
         assert_eq!(
             (
                 args["NodeNames"].is_array(),
-                args["Nodes"]["items"][2]["spec"]["providerID"] == "lab://z1"
+                args["Nodes"]["items"][1]["spec"]["providerID"] == "lab://z1"
             ),
             (by_name, !by_name)
         );
@@ -113,7 +113,7 @@ fn a_filter_is_asked_once_for_a_workload_in_either_form_and_is_obeyed() {
         "{why}"
     );
     assert!(
-        second.requests.lock().unwrap()[0].body.contains(r#""NodeNames":["a0","z1"]"#),
+        second.requests.lock().unwrap()[0].body.contains(r#""NodeNames":["z1"]"#),
         "ignorable ones come last"
     );
 }

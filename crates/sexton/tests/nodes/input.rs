@@ -237,8 +237,8 @@ fn a_mistake_about_karpenter_or_a_providers_drift_is_refused_with_its_cause() {
     for (spec, message) in [
         ("launch: {}, provider: {karpenter: {}}".into(), "it gives no reason to retire a node"),
         (
-            "drift: {provider: true}".into(),
-            "the provider webhook cannot tell that a node is outdated",
+            "drift: {provider: true}, provider: {cordon: {}}".into(),
+            "the provider cordon cannot tell that a node is outdated",
         ),
         (
             "expireAfter: 1d, launch: {allow: [OtherAutoscaler]}, provider: {karpenter: {}}".into(),
