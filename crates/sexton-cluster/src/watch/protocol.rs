@@ -120,10 +120,13 @@ impl<T> Feed<T> {
     pub(super) async fn watch(&self, version: &str, seconds: u64) -> Result<Watch, ApiError> {
         let Self { api, collection, encoding, .. } = self;
         // One object's own version can be too old to watch from, however current the object is.
-        let version = if matches!(collection, Collection::Namespace(_)) { "0" } else { version };
+        // Kubernetes 1.30.3 tells a watch of one Namespace only how it is as the watch begins. So that
+        // watch is short, and has no bookmark that would make what the next one brings seem old.
+        let is_single = matches!(collection, Collection::Namespace(_));
+        let (version, seconds) = if is_single { ("0", seconds.min(2)) } else { (version, seconds) };
         let query = [
             ("resourceVersion", version),
-            ("allowWatchBookmarks", "true"),
+            ("allowWatchBookmarks", if is_single { "false" } else { "true" }),
             ("timeoutSeconds", &seconds.to_string()),
         ];
         let url = collection.url(true, &query);

@@ -137,7 +137,7 @@ fn a_node_whose_pod_runs_once_stays_and_the_import_says_so() {
 fn what_stays_with_karpenter_is_named_and_a_misspelt_setting_is_an_error() {
     import(&node_pool("v1", "limits: {cpu: 100}, weight: 3")).says("spec.limits.cpu, spec.weight");
     let stdout = import(&node_pool("v1", "")).stdout;
-    assert!(stdout.contains("launch: {}") && stdout.contains("provider: true"), "{stdout}");
+    assert!(stdout.contains(r#""drift":{"provider":true},"launch":{}"#), "{stdout}");
     import(&node_pool("v1beta1", "")).says("no successor is launched first");
     import(&node_pool("v1", "disruption: {budgets: [{nodes: '0'}]}")).says("allows no node to go");
     for (version, spec, words) in [
