@@ -144,7 +144,8 @@ fn both_scanners_use_a_mirror_keep_a_cache_and_fail_safe() {
     // Scanners are then given its digest.
     as_if_pulled(&lab, "scan.test/leaky:1");
     let mirror = Mirror::start();
-    let config = config(&mirror, lab.dir());
+    // With no pod on its node, containerd 2 does not say which image its sandboxes use.
+    let config = format!("{}, sandboxImages: ['{}']", config(&mirror, lab.dir()), lab::PAUSE_IMAGE);
     let sexton = |verb, scanner: &str, criteria: &str| {
         let spec = format!(
             "{IMPORTED}, rules: [{{names: ['scan.test/*'], vulnerable: {{scanner: {scanner}{criteria}}}}}]"
