@@ -44,7 +44,7 @@ fn fullest(provider: &str, objects: Vec<Value>) -> usize {
     yard.provider = Box::new(move |_| failure());
     yard.cloud.answer = Box::new(move |_, _| failure());
     let mut most = 0;
-    for _ in 0..10 {
+    for _ in 0..14 {
         yard.run(1).skip("5s");
         most = most.max(yard.ledger.to_config_map("").data.unwrap()["ledger.json"].len());
     }
@@ -54,7 +54,7 @@ fn fullest(provider: &str, objects: Vec<Value>) -> usize {
 
 #[test]
 fn the_fullest_ledger_fits_its_config_map() {
-    let names: Vec<_> = (0..240).map(|it| longest("a", it)).collect();
+    let names: Vec<_> = (0..400).map(|it| longest("a", it)).collect();
     let of_machines = group(
         &"g".repeat(59),
         &on_offer(0, 999, "1"),
