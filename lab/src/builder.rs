@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Error, Lab};
+use crate::{Contents, Error, Lab};
 
 const ATTEMPTS: usize = 5;
 
@@ -19,6 +19,7 @@ pub struct Builder {
     pub(crate) any_node: bool,
     pub(crate) api_server_memory: Option<u32>,
     pub(crate) audit_policy: Option<Value>,
+pub(crate) contents: Contents,
 }
 
 impl Builder {
@@ -33,6 +34,7 @@ impl Builder {
             any_node: false,
             api_server_memory: None,
             audit_policy: None,
+contents: Contents::default(),
         }
     }
 
@@ -99,7 +101,12 @@ impl Builder {
         Self { audit_policy: Some(policy), ..self }
     }
 
-    /// Starts the cluster and waits until its nodes are Ready.
+    /// Starts as a copy of the lab that these are the [`Lab::contents`] of.
+pub fn contents(self, contents: Contents) -> Self {
+Self { contents, ..self }
+}
+
+/// Starts the cluster and waits until its nodes are Ready.
     pub fn start(self) -> Result<Lab, Error> {
         for _ in 1..ATTEMPTS {
             match Lab::start(&self) {

@@ -30,7 +30,7 @@ pub(crate) struct ControlPlane {
     manager: Option<Process>,
     api_server: Mutex<Option<Process>>,
     api_server_command: Command,
-    etcd: Etcd,
+    pub(crate) etcd: Etcd,
     _port: Port,
 }
 
@@ -41,6 +41,7 @@ impl ControlPlane {
         options: &Builder,
     ) -> Result<Self, Error> {
         let etcd = Etcd::start(site, &binaries.etcd)?;
+etcd.fill(&options.contents)?;
         let port = Port::reserve()?;
         let credentials = Credentials::create(site, port.number)?;
         let mut command = site.command(&binaries.api_server);

@@ -2,6 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use ureq::Agent;
 
@@ -12,6 +13,20 @@ use crate::{
     process::Process,
     site::{Site, path_flag},
 };
+
+/// All that a cluster stores, from which others can start. See [`crate::Builder::contents`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Contents {
+    kvs: Vec<Entry>,
+}
+
+/// Both are in base64.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entry {
+    key: String,
+    #[serde(default)]
+    value: String,
+}
 
 #[derive(Debug)]
 pub(crate) struct Etcd {
@@ -54,7 +69,16 @@ impl Etcd {
         Ok(Self { url, agent, _process: process, _ports: ports })
     }
 
-    /// Forgets every revision that a client may have seen so far.
+    pub(crate) fn contents(&self) -> Result<Contents, Error> {
+// From the key "\0" to "\0" is every key.
+Ok(serde_json::from_value(self.post("/v3/kv/range", &json!({"key": "AA==", "range_end": "AA=="}))?)?)
+}
+
+pub(crate) fn fill(&self, contents: &Contents) -> Result<(), Error> {
+contents.kvs.iter().try_for_each(|entry| self.post("/v3/kv/put", &json!(entry)).map(drop))
+}
+
+/// Forgets every revision that a client may have seen so far.
     pub(crate) fn compact(&self) -> Result<(), Error> {
         // Two writes, because a watch from the revision before the compacted one is still served.
         // The key is "lab" in base64.
@@ -71,7 +95,7 @@ impl Etcd {
             .agent
             .post(&url)
             .send(body.to_string())
-            .and_then(|response| response.into_body().read_to_vec())
+            .and_then(|response| response.into_body().with_config().limit(u64::MAX).read_to_vec())
             .map_err(|error| Error::request(&url, error))?;
         Ok(serde_json::from_slice(&answer)?)
     }

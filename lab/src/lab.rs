@@ -12,7 +12,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    Api, Archive, Builder,
+    Api, Archive, Builder, Contents,
     api::text,
     binaries::{binaries, oldest_binaries},
     control_plane::{AUDIT_LOG, ControlPlane},
@@ -185,7 +185,12 @@ impl Lab {
         self.control_plane.compact(&self.site)
     }
 
-    /// The file of audit events, one to a line.
+    /// Every object as it is now, for another lab to start from.
+pub fn contents(&self) -> Result<Contents, Error> {
+self.control_plane.etcd.contents()
+}
+
+/// The file of audit events, one to a line.
     pub fn audit_log(&self) -> PathBuf {
         self.dir().join(AUDIT_LOG)
     }

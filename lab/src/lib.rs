@@ -35,6 +35,7 @@ pub use binaries::{Binaries, binaries, helm, scanners};
 pub use builder::Builder;
 pub use clock::Clock;
 pub use error::Error;
+pub use etcd::Contents;
 pub use image::{Archive, Image};
 pub use lab::Lab;
 pub use proxy::{Fate, Proxy, Request};

@@ -217,7 +217,7 @@ fn attempt(
     start: Start,
     scenario: Scenario,
 ) -> Result<String> {
-    let (cluster, began) = (Cluster::start(sexton)?, Instant::now());
+    let (cluster, began) = (Cluster::start(sexton, lab::Contents::default())?, Instant::now());
     let outcome = start(&cluster, program)
         .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer }));
     cluster.keep_logs(name)?;

@@ -173,7 +173,7 @@ pub fn node_claim(
     if let Some(why) =
         node_pool.unusable.as_deref().or((!is_as_planned).then_some("it has changed"))
     {
-        return Err(format!("the NodePool {} gets no node: {why}", node_pool.name));
+        return Err(node_pool.refusal(why));
     }
     let is_fixed = |key: &Text| node_pool.labels.get(key).is_some() || !is_of_the_machine(key);
     let labels: BTreeMap<_, _> = planned.iter().filter(|(key, _)| is_fixed(key)).collect();

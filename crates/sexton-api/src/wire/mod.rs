@@ -40,7 +40,6 @@ pub use machines::{
 
 pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::decode_node;
-
 pub use offerings::{OfferingsError, decode_offerings};
 pub use pod::decode_unreadable_pod;
 pub use storage::{StorageKind, decode_storage};

@@ -265,10 +265,9 @@ impl<'s> DrainPlanner<'_, 's> {
         if let Some(Setback { why, penalty }) = self.objection(underway) {
             return self.give_up(retirement, why, penalty);
         }
-        if let Some(blind_spot) =
-            self.context.blind_spot.clone().or_else(|| underway.unread_drift())
-        {
-            self.consults.extend(underway.unread_drift().and(underway.pool.policy.source()));
+        let unread_drift = underway.unread_drift();
+self.consults.extend(unread_drift.as_ref().and(underway.pool.policy.source()));
+if let Some(blind_spot) = self.context.blind_spot.clone().or(unread_drift) {
             // A repair, a forced drain and a hand-over all go on past the deadline.
             let limit = underway.second_deadline().max(retirement.times_out());
             return if self.has_come(limit) {

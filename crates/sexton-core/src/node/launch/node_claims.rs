@@ -48,7 +48,7 @@ pub(super) fn offerings(pool: &Pool<'_>, inventory: &Inventory) -> Vec<Result<Of
             "it allows none of the instance types that it has, or that launch.instanceTypes lists";
         match node_pool.unusable.as_deref().or(offerings.is_empty().then_some(none)) {
             Some(why) => {
-                all.push(Err(format!("the NodePool {} gets no node: {why}", node_pool.name)))
+                all.push(Err(node_pool.refusal(why)))
             }
             None => all.extend(offerings.into_values().map(Ok)),
         }

@@ -1,5 +1,5 @@
-//! The taint that `steer` puts on nodes that are due. A node is on record for as long as it may
-//! have it, so that it comes off even after the policy has gone.
+//! The taint that keeps new pods off nodes that wait for their successors or, with `steer`, are due.
+//! A node is on record for as long as it may have it, so that it comes off even after the policy has gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,6 +42,10 @@ impl NodeLedger {
             (pool_key(&policy.name, planner.from_files), steered.unwrap_or_default())
         });
         let mut wanted: BTreeMap<_, _> = wanted.collect();
+// A pod that lands on one of these is moved twice, or spoils a swap whose new node is paid for.
+for it in self.retirements.iter().filter(|it| it.stage.is_underway() && !it.successors.is_empty()) {
+wanted.get_mut(&pool_key(&it.policy, it.from_file)).map(|nodes| nodes.insert(it.node.clone()));
+}
         for (pool, Steering { holder, renewed, .. }) in &self.steering {
             let is_own =
                 holder == planner.instance || !planner.from_files && !pool.ends_with(" -f");

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use typed_arena::Arena;
 
-use super::machines::MachinesByNode;
+use super::machines::{MachinesByNode, TakenNodes};
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
-use crate::model::taken::Taken;
 use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, marks};
 use crate::node::launch::{Arrival, Catalog};
 use crate::node::ledger::space::Space;
@@ -35,8 +34,8 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
     pub(super) machines: MachinesByNode<'a>,
-    /// By node: what only its provider shows that someone else is doing to it.
-    pub(super) taken: HashMap<&'a Text, (Taken, &'a InventorySource)>,
+    
+    pub(super) taken: TakenNodes<'a>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
     unschedulable: OnceCell<Vec<&'a Needs>>,
@@ -46,6 +45,7 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) arrivals: Vec<Arrival<'a>>,
     pub(crate) daemons: Vec<&'a Needs>,
     catalog: OnceCell<Catalog>,
+space: OnceCell<Space>,
     /// What the simulator borrows of nodes that do not exist.
     pub(crate) nodes: Arena<Node>,
     pub(crate) blueprints: Arena<Blueprint>,
@@ -79,6 +79,7 @@ impl<'a> NodeContext<'a> {
             arrivals: Arrival::of_all(inputs),
             daemons: inputs.pods.cluster.daemons().collect(),
             catalog: OnceCell::new(),
+space: OnceCell::new(),
             nodes: Arena::with_capacity(1),
             blueprints: Arena::with_capacity(1),
             serial: Cell::new(0),
@@ -101,8 +102,8 @@ impl<'a> NodeContext<'a> {
         context
     }
 
-    pub(crate) fn space(&self) -> Space {
-        self.inputs.ledger.map(|it| it.space(self.inputs)).unwrap_or_default()
+    pub(crate) fn space(&self) -> &Space {
+self.space.get_or_init(|| self.inputs.ledger.map(|it| it.space(self.inputs)).unwrap_or_default())
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {

@@ -23,6 +23,8 @@ const BORN_OUTDATED_WITHIN: Duration = Duration::seconds(30);
 
 pub(super) type MachinesByNode<'a> =
     BTreeMap<&'a InventorySource, HashMap<&'a Text, Vec<&'a Machine>>>;
+/// What only its provider shows that someone else is doing to a node.
+pub(super) type TakenNodes<'a> = HashMap<&'a Text, (Taken, &'a InventorySource)>;
 
 pub(super) fn by_node(inputs: Inputs<'_>) -> MachinesByNode<'_> {
     let read =
@@ -34,7 +36,7 @@ pub(super) fn by_node(inputs: Inputs<'_>) -> MachinesByNode<'_> {
 pub(super) fn taken<'a>(
     inputs: Inputs<'a>,
     machines: &MachinesByNode<'a>,
-) -> HashMap<&'a Text, (Taken, &'a InventorySource)> {
+) -> TakenNodes<'a> {
     let retirements = inputs.ledger.map_or(&[][..], NodeLedger::retirements);
     let is_own = |name: &Text| {
         retirements.iter().any(|it| it.node == *name && it.node_in(inputs.fleet).is_some())

@@ -71,6 +71,10 @@ impl PoolRequirement {
 }
 
 impl NodePool {
+pub fn refusal(&self, why: &str) -> String {
+format!("the NodePool {} gets no node: {why}", self.name)
+}
+
     /// Whether it allows a node with these labels. Those of the machine that are not known are for its cloud to choose.
     pub fn allows(&self, labels: &Labels) -> bool {
         self.requirements.iter().all(|it| match labels.get(&it.key) {
