@@ -19,7 +19,7 @@ pub struct Builder {
     pub(crate) any_node: bool,
     pub(crate) api_server_memory: Option<u32>,
     pub(crate) audit_policy: Option<Value>,
-pub(crate) contents: Contents,
+    pub(crate) contents: Contents,
 }
 
 impl Builder {
@@ -34,7 +34,7 @@ impl Builder {
             any_node: false,
             api_server_memory: None,
             audit_policy: None,
-contents: Contents::default(),
+            contents: Contents::default(),
         }
     }
 
@@ -102,11 +102,11 @@ contents: Contents::default(),
     }
 
     /// Starts as a copy of the lab that these are the [`Lab::contents`] of.
-pub fn contents(self, contents: Contents) -> Self {
-Self { contents, ..self }
-}
+    pub fn contents(self, contents: Contents) -> Self {
+        Self { contents, ..self }
+    }
 
-/// Starts the cluster and waits until its nodes are Ready.
+    /// Starts the cluster and waits until its nodes are Ready.
     pub fn start(self) -> Result<Lab, Error> {
         for _ in 1..ATTEMPTS {
             match Lab::start(&self) {

@@ -41,7 +41,7 @@ impl ControlPlane {
         options: &Builder,
     ) -> Result<Self, Error> {
         let etcd = Etcd::start(site, &binaries.etcd)?;
-etcd.fill(&options.contents)?;
+        etcd.fill(&options.contents)?;
         let port = Port::reserve()?;
         let credentials = Credentials::create(site, port.number)?;
         let mut command = site.command(&binaries.api_server);

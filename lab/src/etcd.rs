@@ -70,15 +70,17 @@ impl Etcd {
     }
 
     pub(crate) fn contents(&self) -> Result<Contents, Error> {
-// From the key "\0" to "\0" is every key.
-Ok(serde_json::from_value(self.post("/v3/kv/range", &json!({"key": "AA==", "range_end": "AA=="}))?)?)
-}
+        // From the key "\0" to "\0" is every key.
+        Ok(serde_json::from_value(
+            self.post("/v3/kv/range", &json!({"key": "AA==", "range_end": "AA=="}))?,
+        )?)
+    }
 
-pub(crate) fn fill(&self, contents: &Contents) -> Result<(), Error> {
-contents.kvs.iter().try_for_each(|entry| self.post("/v3/kv/put", &json!(entry)).map(drop))
-}
+    pub(crate) fn fill(&self, contents: &Contents) -> Result<(), Error> {
+        contents.kvs.iter().try_for_each(|entry| self.post("/v3/kv/put", &json!(entry)).map(drop))
+    }
 
-/// Forgets every revision that a client may have seen so far.
+    /// Forgets every revision that a client may have seen so far.
     pub(crate) fn compact(&self) -> Result<(), Error> {
         // Two writes, because a watch from the revision before the compacted one is still served.
         // The key is "lab" in base64.

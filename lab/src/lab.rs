@@ -186,11 +186,11 @@ impl Lab {
     }
 
     /// Every object as it is now, for another lab to start from.
-pub fn contents(&self) -> Result<Contents, Error> {
-self.control_plane.etcd.contents()
-}
+    pub fn contents(&self) -> Result<Contents, Error> {
+        self.control_plane.etcd.contents()
+    }
 
-/// The file of audit events, one to a line.
+    /// The file of audit events, one to a line.
     pub fn audit_log(&self) -> PathBuf {
         self.dir().join(AUDIT_LOG)
     }

@@ -10,7 +10,7 @@ use sexton_core::node::{NodeLedger, Retirement, Stage};
 use crate::client::paths::{collection_path, node_path};
 use crate::client::unless_gone;
 use crate::election::acting_leader;
-use crate::gate::marking::{MarkedNode, clearing_patch, unshield_claim, is_retired};
+use crate::gate::marking::{MarkedNode, clearing_patch, is_retired, unshield_claim};
 use crate::state::store::Store;
 use crate::{Api, ApiError, View};
 
@@ -120,13 +120,14 @@ pub async fn teardown(
 
 async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
     let attempt = async || {
-let node = api.get(path).await?;
-unshield_claim(api, &node).await?;
-match clearing_patch(&node) {
-Some((patch, _)) => api.write_unread(Method::PATCH, path, &patch).await,
-None => Ok(()),
-}};
-for _ in 0..MOST_CONFLICTS {
+        let node = api.get(path).await?;
+        unshield_claim(api, &node).await?;
+        match clearing_patch(&node) {
+            Some((patch, _)) => api.write_unread(Method::PATCH, path, &patch).await,
+            None => Ok(()),
+        }
+    };
+    for _ in 0..MOST_CONFLICTS {
         match attempt().await {
             Err(error) if error.code() == Some(409) => {}
             result => return unless_gone(result).map(drop),

@@ -53,7 +53,8 @@ pub(super) fn has_taint(node: &Value, key: &str) -> bool {
 
 impl Cluster {
     pub(super) fn start(sexton: &Path, contents: Contents) -> Result<Self> {
-let lab = Lab::builder().nodes(0).any_node(true).isolated(true).contents(contents).start()?;
+        let lab =
+            Lab::builder().nodes(0).any_node(true).isolated(true).contents(contents).start()?;
         binary::install(&lab, sexton, &["--with-nodes", "--with-restart"])?;
         let kubeconfig = lab.service_account_kubeconfig(STATE, "sexton")?;
         Ok(Self { lab, sexton: sexton.into(), kubeconfig })

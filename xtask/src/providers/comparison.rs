@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::thread::sleep;
 use std::path::{Path, PathBuf};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -58,12 +58,12 @@ pub(crate) struct Comparison {
     /// Measure this binary, and build none
     #[arg(long, value_name = "PATH")]
     sexton: Option<PathBuf>,
-/// Keep each scenario's starting cluster in this folder, and use those that it has
-#[arg(long, value_name = "DIR")]
-starts: Option<PathBuf>,
-/// Run only this side
-#[arg(long, value_name = "NAME", value_parser = DECIDERS)]
-deciding: Option<String>,
+    /// Keep each scenario's starting cluster in this folder, and use those that it has
+    #[arg(long, value_name = "DIR")]
+    starts: Option<PathBuf>,
+    /// Run only this side
+    #[arg(long, value_name = "NAME", value_parser = DECIDERS)]
+    deciding: Option<String>,
 }
 
 /// Each workload as it is at first, with its replicas after the change.
@@ -122,14 +122,18 @@ impl Comparison {
             .into_iter()
             .filter(|it| self.only.is_empty() || self.only.iter().any(|name| name == it));
         let start = |scenario| Ok((scenario, self.start_of(&sexton, scenario)?));
-let starts: Vec<_> = in_parallel(scenarios.collect(), self.jobs, start).into_iter().collect::<Result<_>>()?;
-let deciders = || DECIDERS.into_iter().filter(|it| self.deciding.as_ref().is_none_or(|name| name == it));
-let jobs = starts.iter().flat_map(|start| deciders().map(move |it| (start, it))).collect();
+        let starts: Vec<_> = in_parallel(scenarios.collect(), self.jobs, start)
+            .into_iter()
+            .collect::<Result<_>>()?;
+        let deciders = || {
+            DECIDERS.into_iter().filter(|it| self.deciding.as_ref().is_none_or(|name| name == it))
+        };
+        let jobs = starts.iter().flat_map(|start| deciders().map(move |it| (start, it))).collect();
         println!(
             "| Scenario | Deciding | Cost an hour | Nodes | CPU, memory used | Settled | Pods evicted | Pod-seconds Pending | Seconds down | Karpenter's memory, CPU | Sexton's |"
         );
         let results = in_parallel(jobs, self.jobs, |((scenario, start), decider)| {
-let row = self.attempt(&sexton, scenario, start, decider);
+            let row = self.attempt(&sexton, scenario, start, decider);
             println!(
                 "| {scenario} | {decider} | {}",
                 row.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), String::clone)
@@ -141,46 +145,59 @@ let row = self.attempt(&sexton, scenario, start, decider);
     }
 
     fn program(&self) -> Program {
-Program { binary: self.karpenter.clone(), source: self.karpenter_source.clone() }
-}
+        Program { binary: self.karpenter.clone(), source: self.karpenter_source.clone() }
+    }
 
-/// The workloads before and after the change.
-fn workloads(&self, scenario: &str) -> (Vec<Workload>, Vec<Workload>) {
-let scaled = |it: &Workload, replicas: usize| Workload { replicas: replicas.div_ceil(self.divisor.into()), ..it.clone() };
-workloads(scenario).iter().map(|(it, then)| (scaled(it, it.replicas), scaled(it, *then))).unzip()
-}
+    /// The workloads before and after the change.
+    fn workloads(&self, scenario: &str) -> (Vec<Workload>, Vec<Workload>) {
+        let scaled = |it: &Workload, replicas: usize| Workload {
+            replicas: replicas.div_ceil(self.divisor.into()),
+            ..it.clone()
+        };
+        workloads(scenario)
+            .iter()
+            .map(|(it, then)| (scaled(it, it.replicas), scaled(it, *then)))
+            .unzip()
+    }
 
-/// Karpenter does not launch the same nodes twice, so both sides start from copies of one cluster.
-fn start_of(&self, sexton: &Path, scenario: &str) -> Result<Contents> {
-let file = self.starts.as_ref().map(|it| it.join(format!("{scenario}-{}.json", self.divisor)));
-if let Some(file) = file.as_ref().filter(|it| it.exists()) {
-return Ok(serde_json::from_slice(&fs::read(file)?)?);
-}
-let cluster = Cluster::start(sexton, Contents::default())?;
-let _karpenter = Karpenter::start(&cluster, &self.program())?;
-deploy(&cluster, &self.workloads(scenario).0)?;
-eventually(Duration::from_mins(5), || check_nodes(&cluster))?;
-let contents = cluster.lab.contents()?;
-if let Some((folder, file)) = self.starts.as_ref().zip(file) {
-fs::create_dir_all(folder)?;
-fs::write(file, serde_json::to_vec(&contents)?)?;
-}
-Ok(contents)
-}
+    /// Karpenter does not launch the same nodes twice, so both sides start from copies of one cluster.
+    fn start_of(&self, sexton: &Path, scenario: &str) -> Result<Contents> {
+        let file =
+            self.starts.as_ref().map(|it| it.join(format!("{scenario}-{}.json", self.divisor)));
+        if let Some(file) = file.as_ref().filter(|it| it.exists()) {
+            return Ok(serde_json::from_slice(&fs::read(file)?)?);
+        }
+        let cluster = Cluster::start(sexton, Contents::default())?;
+        let _karpenter = Karpenter::start(&cluster, &self.program())?;
+        deploy(&cluster, &self.workloads(scenario).0)?;
+        eventually(Duration::from_mins(5), || check_nodes(&cluster))?;
+        let contents = cluster.lab.contents()?;
+        if let Some((folder, file)) = self.starts.as_ref().zip(file) {
+            fs::create_dir_all(folder)?;
+            fs::write(file, serde_json::to_vec(&contents)?)?;
+        }
+        Ok(contents)
+    }
 
-fn attempt(&self, sexton: &Path, scenario: &str, start: &Contents, decider: &str) -> Result<String> {
-let cluster = Cluster::start(sexton, start.clone())?;
-let row = self.measure(&cluster, scenario, decider == "Sexton");
+    fn attempt(
+        &self,
+        sexton: &Path,
+        scenario: &str,
+        start: &Contents,
+        decider: &str,
+    ) -> Result<String> {
+        let cluster = Cluster::start(sexton, start.clone())?;
+        let row = self.measure(&cluster, scenario, decider == "Sexton");
         cluster.keep_logs(&format!("{scenario}-{decider}"))?;
         row
     }
 
     fn measure(&self, cluster: &Cluster, scenario: &str, sexton_decides: bool) -> Result<String> {
         let karpenter = Karpenter::run(cluster, &self.program())?;
-let (before, after) = self.workloads(scenario);
-sleep(WARMING_UP);
-check_ready(cluster, &before)?;
-let cost = |nodes: &[Value]| {
+        let (before, after) = self.workloads(scenario);
+        sleep(WARMING_UP);
+        check_ready(cluster, &before)?;
+        let cost = |nodes: &[Value]| {
             nodes
                 .iter()
                 .map(|it| karpenter.price_of(it))

@@ -50,20 +50,20 @@ fn instance_type(listed: &Value) -> Option<Value> {
 
 impl Karpenter {
     /// In a cluster that has its CRDs already.
-pub(super) fn run(cluster: &Cluster, Program { binary, source }: &Program) -> Result<Self> {
+    pub(super) fn run(cluster: &Cluster, Program { binary, source }: &Program) -> Result<Self> {
         let listed: Value = serde_json::from_slice(&fs::read(
             source.join("kwok/cloudprovider/instance_types.json"),
         )?)?;
         let mut command = cluster.lab.command(binary);
         command.args(["--disable-leader-election", "--log-output-paths=stderr"]);
         let process = Running::start(&cluster.lab, "karpenter", &mut command)?;
-Ok(Self { process, instance_types: each(&listed).filter_map(instance_type).collect() })
-}
+        Ok(Self { process, instance_types: each(&listed).filter_map(instance_type).collect() })
+    }
 
-/// Its NodePool disrupts nothing.
-pub(super) fn start(cluster: &Cluster, program: &Program) -> Result<Self> {
-cluster.install(&program.source.join("kwok/charts/crds"))?;
-let karpenter = Self::run(cluster, program)?;
+    /// Its NodePool disrupts nothing.
+    pub(super) fn start(cluster: &Cluster, program: &Program) -> Result<Self> {
+        cluster.install(&program.source.join("kwok/charts/crds"))?;
+        let karpenter = Self::run(cluster, program)?;
 
         let (api, metadata) = (cluster.lab.api(), json!({"name": "lab"}));
         let spec = json!({"nodeRegistrationDelay": format!("{}s", BOOT.as_secs())});
@@ -79,7 +79,7 @@ let karpenter = Self::run(cluster, program)?;
         });
         let spec = json!({"template": template, "disruption": {"consolidateAfter": "30s", "budgets": [{"nodes": "0"}]}});
         api.create(&json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": metadata, "spec": spec}))?;
-Ok(karpenter)
+        Ok(karpenter)
     }
 
     pub(super) fn patch(cluster: &Cluster, spec: &Value) -> Result<()> {

@@ -123,9 +123,9 @@ pub(crate) async fn mark(
             }
             Marking::Unshielded => {
                 unshield_claim(api, &current).await?;
-unshielding_patch()
-}
-Marking::Due(is_due) => {
+                unshielding_patch()
+            }
+            Marking::Due(is_due) => {
                 let taint = taint(marks::DUE_TAINT, None, "PreferNoSchedule");
                 taint_patch(&current, marks::DUE_TAINT, is_due.then_some(&taint))
             }
@@ -139,14 +139,21 @@ Marking::Due(is_due) => {
 }
 
 fn unshielding_patch() -> Value {
-json!({"metadata": {"annotations": {marks::SHIELDED: null, annotation::DO_NOT_DISRUPT: null}}})
+    json!({"metadata": {"annotations": {marks::SHIELDED: null, annotation::DO_NOT_DISRUPT: null}}})
 }
 
 /// This comes before the node's own patch, since the node is what shows that there is more to do.
-pub(crate) async fn unshield_claim(api: &Api, Lean { metadata, .. }: &MarkedNode) -> Result<(), ApiError> {
-let Some((version, name)) = metadata.annotation(marks::SHIELDED).and(metadata.owner("NodeClaim")) else { return Ok(()) };
-let claim = format!("{}/{name}", collection_path(version, None, "nodeclaims"));
-unless_gone(api.write_unread(Method::PATCH, &claim, &unshielding_patch()).await).map(drop)
+pub(crate) async fn unshield_claim(
+    api: &Api,
+    Lean { metadata, .. }: &MarkedNode,
+) -> Result<(), ApiError> {
+    let Some((version, name)) =
+        metadata.annotation(marks::SHIELDED).and(metadata.owner("NodeClaim"))
+    else {
+        return Ok(());
+    };
+    let claim = format!("{}/{name}", collection_path(version, None, "nodeclaims"));
+    unless_gone(api.write_unread(Method::PATCH, &claim, &unshielding_patch()).await).map(drop)
 }
 
 /// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.

@@ -111,9 +111,11 @@ fn teardown_takes_a_successors_shield_off() {
     let controller = pool.controller(&["--leader-elect=false"]);
     until("it to be on record", || pool.launches().iter().any(|it| it["stage"] == "Starting"));
     controller.stop();
-    let (new, _) = join(&pool);
+    let (new, claim) = join(&pool);
     pool.sexton(&["teardown"]).ok();
-    assert_eq!(pool.node(&new)["metadata"]["annotations"][SHIELD], Value::Null);
+    for object in [pool.node(&new), pool.lab.api().get(&format!("{CLAIMS}/{claim}")).unwrap()] {
+        assert_eq!(object["metadata"]["annotations"][SHIELD], Value::Null);
+    }
 }
 
 #[test]

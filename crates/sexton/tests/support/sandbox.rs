@@ -343,13 +343,16 @@ impl Controller {
 /// Dropping it is a `kill -9`.
 impl Drop for Controller {
     fn drop(&mut self) {
+        // A silent log can mean a process that has ended, is stopped, or waits.
+        let (ended, stat) =
+            (self.child.try_wait(), fs::read_to_string(format!("/proc/{}/stat", self.child.id())));
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
             let log = read_log(&self.log);
             let lines: Vec<_> = log.lines().collect();
             eprintln!(
-                "the end of the controller's log:\n{}",
+                "the controller's exit was {ended:?}, and its state {stat:?}. Its log ends:\n{}",
                 lines[lines.len().saturating_sub(60)..].join("\n")
             );
         }

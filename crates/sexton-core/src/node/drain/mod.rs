@@ -266,8 +266,8 @@ impl<'s> DrainPlanner<'_, 's> {
             return self.give_up(retirement, why, penalty);
         }
         let unread_drift = underway.unread_drift();
-self.consults.extend(unread_drift.as_ref().and(underway.pool.policy.source()));
-if let Some(blind_spot) = self.context.blind_spot.clone().or(unread_drift) {
+        self.consults.extend(unread_drift.as_ref().and(underway.pool.policy.source()));
+        if let Some(blind_spot) = self.context.blind_spot.clone().or(unread_drift) {
             // A repair, a forced drain and a hand-over all go on past the deadline.
             let limit = underway.second_deadline().max(retirement.times_out());
             return if self.has_come(limit) {

@@ -8,7 +8,8 @@ use crate::time::Duration;
 
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
 pub(super) const SETTLING: Duration = Duration::seconds(10);
-const CLAIM_DELETED: &str = "its NodeClaim was deleted, as Karpenter does when its cloud has no such machine";
+const CLAIM_DELETED: &str =
+    "its NodeClaim was deleted, as Karpenter does when its cloud has no such machine";
 
 impl<'s> LaunchPlanner<'s> {
     pub(super) fn starting(
@@ -40,8 +41,14 @@ impl<'s> LaunchPlanner<'s> {
                 give_up(format!("the Machine {} has failed{trouble}", it.name))
             }
             // Another controller may have made it since the NodeClaims were read.
-(_, None) if is_known && launch.provider.is_karpenter() && self.has_come(launch.since + SETTLING) => give_up(CLAIM_DELETED.into()),
-_ if is_late => give_up(format!("no node joined in {limit}{trouble}")),
+            (_, None)
+                if is_known
+                    && launch.provider.is_karpenter()
+                    && self.has_come(launch.since + SETTLING) =>
+            {
+                give_up(CLAIM_DELETED.into())
+            }
+            _ if is_late => give_up(format!("no node joined in {limit}{trouble}")),
             _ => wait(format!("waiting for its node to join{trouble}")),
         }
     }

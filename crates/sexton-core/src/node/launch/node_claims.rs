@@ -47,9 +47,7 @@ pub(super) fn offerings(pool: &Pool<'_>, inventory: &Inventory) -> Vec<Result<Of
         let none =
             "it allows none of the instance types that it has, or that launch.instanceTypes lists";
         match node_pool.unusable.as_deref().or(offerings.is_empty().then_some(none)) {
-            Some(why) => {
-                all.push(Err(node_pool.refusal(why)))
-            }
+            Some(why) => all.push(Err(node_pool.refusal(why))),
             None => all.extend(offerings.into_values().map(Ok)),
         }
     }

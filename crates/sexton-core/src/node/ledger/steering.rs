@@ -42,10 +42,14 @@ impl NodeLedger {
             (pool_key(&policy.name, planner.from_files), steered.unwrap_or_default())
         });
         let mut wanted: BTreeMap<_, _> = wanted.collect();
-// A pod that lands on one of these is moved twice, or spoils a swap whose new node is paid for.
-for it in self.retirements.iter().filter(|it| it.stage.is_underway() && !it.successors.is_empty()) {
-wanted.get_mut(&pool_key(&it.policy, it.from_file)).map(|nodes| nodes.insert(it.node.clone()));
-}
+        // A pod that lands on one of these is moved twice, or spoils a swap whose new node is paid for.
+        for it in
+            self.retirements.iter().filter(|it| it.stage.is_underway() && !it.successors.is_empty())
+        {
+            wanted
+                .get_mut(&pool_key(&it.policy, it.from_file))
+                .map(|nodes| nodes.insert(it.node.clone()));
+        }
         for (pool, Steering { holder, renewed, .. }) in &self.steering {
             let is_own =
                 holder == planner.instance || !planner.from_files && !pool.ends_with(" -f");

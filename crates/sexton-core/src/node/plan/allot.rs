@@ -27,8 +27,13 @@ pub(crate) fn allot<'s>(
     if line.is_empty() {
         return;
     }
-    line.sort_by_key(|case| {
-        (case.first_reason(), case.cost, case.node.meta.created, &case.node.meta.name)
+    line.sort_by_cached_key(|case| {
+        (
+            case.first_reason(),
+            cost_of_saving(context, case),
+            case.node.meta.created,
+            &case.node.meta.name,
+        )
     });
     let mut allotment =
         Allotment { context, room, tally: Tally::new(context), attempts: Vec::new() };
@@ -63,6 +68,14 @@ pub(crate) fn allot<'s>(
             reservation.awaited = awaited.map(|it| it.pod.uid.clone()).take(MOST_AWAITED).collect();
         }
     }
+}
+
+/// Its disruption cost. For an underused node that has a price, that is for each unit saved, since
+/// room is scarce and the first in line get it.
+fn cost_of_saving(context: &NodeContext<'_>, case: &Case<'_>) -> i128 {
+    let is_underused = case.first_reason() == Some(Reason::Underutilized);
+    let price = is_underused.then(|| context.price_of(case.pool.policy, case.node)).flatten();
+    i128::from(case.cost) * 1_000_000 / price.map_or(1, |it| it.millionths().max(1).into())
 }
 
 /// Each pool's candidates, the pool that was served longest ago first.

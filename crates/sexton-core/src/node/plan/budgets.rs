@@ -73,15 +73,26 @@ impl UsageSource for NodeUsage {
     }
 }
 
-fn groups_of(budget: &Budget, inputs: Inputs<'_>, by_providers: &TakenNodes<'_>) -> HashMap<Text, GroupUse> {
-groups_by(budget, inputs, by_providers, |node| group_of(budget, node), |node, _| group_of(budget, node))
+fn groups_of(
+    budget: &Budget,
+    inputs: Inputs<'_>,
+    by_providers: &TakenNodes<'_>,
+) -> HashMap<Text, GroupUse> {
+    groups_by(
+        budget,
+        inputs,
+        by_providers,
+        |node| group_of(budget, node),
+        |node, _| group_of(budget, node),
+    )
 }
 
 /// Every retirement counts where its node is now, even one that began before the budget
 /// existed: adding a limit must never make room for more.
 fn groups_by(
     budget: &Budget,
-    inputs: Inputs<'_>, by_providers: &TakenNodes<'_>,
+    inputs: Inputs<'_>,
+    by_providers: &TakenNodes<'_>,
     group_of: impl Fn(&Node) -> Option<Text>,
     group_of_retired: impl Fn(&Node, &NodePolicy) -> Option<Text>,
 ) -> HashMap<Text, GroupUse> {
@@ -96,7 +107,7 @@ fn groups_by(
             ..GroupUse::default()
         });
     }
-    
+
     let mut recorded = HashMap::new();
     for retirement in ledger.into_iter().flat_map(NodeLedger::retirements) {
         recorded.insert(&retirement.uid, retirement.holds_a_slot());
@@ -165,9 +176,15 @@ impl<'s> NodeBudgets<'s> {
         let default =
             Budget { name: DEFAULT_NAME.into(), limits: vec![limit.into()], ..Budget::default() };
         let pool_of = |node: &Node| Self::pool_of(context, node);
-        let of_pools = groups_by(&default, inputs, &context.taken, pool_of, |_, it| Some(it.name.clone()));
-        let usage =
-            NodeUsage(budgets.clone().map(|it| groups_of(it, inputs, &context.taken)).chain([of_pools]).collect());
+        let of_pools =
+            groups_by(&default, inputs, &context.taken, pool_of, |_, it| Some(it.name.clone()));
+        let usage = NodeUsage(
+            budgets
+                .clone()
+                .map(|it| groups_of(it, inputs, &context.taken))
+                .chain([of_pools])
+                .collect(),
+        );
         let budgets: Vec<_> = budgets.cloned().chain([default.into()]).collect();
         Self { context, book: BudgetBook::open(budgets, usage, context.now) }
     }
@@ -259,7 +276,10 @@ impl<'s> NodeBudgets<'s> {
 pub fn balances(budget: &Arc<Budget>, inputs: Inputs<'_>) -> Vec<Balance> {
     let book = BudgetBook::open(
         std::slice::from_ref(budget),
-        NodeUsage([groups_of(budget, inputs, &machines::taken(inputs, &machines::by_node(inputs)))].into()),
+        NodeUsage(
+            [groups_of(budget, inputs, &machines::taken(inputs, &machines::by_node(inputs)))]
+                .into(),
+        ),
         inputs.pods.now,
     );
     let is_used = |it: &GroupUse| {

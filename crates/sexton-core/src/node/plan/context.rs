@@ -34,7 +34,7 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
     pub(super) machines: MachinesByNode<'a>,
-    
+
     pub(super) taken: TakenNodes<'a>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
@@ -45,7 +45,7 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) arrivals: Vec<Arrival<'a>>,
     pub(crate) daemons: Vec<&'a Needs>,
     catalog: OnceCell<Catalog>,
-space: OnceCell<Space>,
+    space: OnceCell<Space>,
     /// What the simulator borrows of nodes that do not exist.
     pub(crate) nodes: Arena<Node>,
     pub(crate) blueprints: Arena<Blueprint>,
@@ -79,7 +79,7 @@ impl<'a> NodeContext<'a> {
             arrivals: Arrival::of_all(inputs),
             daemons: inputs.pods.cluster.daemons().collect(),
             catalog: OnceCell::new(),
-space: OnceCell::new(),
+            space: OnceCell::new(),
             nodes: Arena::with_capacity(1),
             blueprints: Arena::with_capacity(1),
             serial: Cell::new(0),
@@ -103,7 +103,8 @@ space: OnceCell::new(),
     }
 
     pub(crate) fn space(&self) -> &Space {
-self.space.get_or_init(|| self.inputs.ledger.map(|it| it.space(self.inputs)).unwrap_or_default())
+        self.space
+            .get_or_init(|| self.inputs.ledger.map(|it| it.space(self.inputs)).unwrap_or_default())
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {

@@ -33,10 +33,7 @@ pub(super) fn by_node(inputs: Inputs<'_>) -> MachinesByNode<'_> {
 }
 
 /// The nodes, by name, whose machines someone else is deleting or updating, and where that was read.
-pub(super) fn taken<'a>(
-    inputs: Inputs<'a>,
-    machines: &MachinesByNode<'a>,
-) -> TakenNodes<'a> {
+pub(super) fn taken<'a>(inputs: Inputs<'a>, machines: &MachinesByNode<'a>) -> TakenNodes<'a> {
     let retirements = inputs.ledger.map_or(&[][..], NodeLedger::retirements);
     let is_own = |name: &Text| {
         retirements.iter().any(|it| it.node == *name && it.node_in(inputs.fleet).is_some())

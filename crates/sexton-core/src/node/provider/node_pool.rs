@@ -71,9 +71,9 @@ impl PoolRequirement {
 }
 
 impl NodePool {
-pub fn refusal(&self, why: &str) -> String {
-format!("the NodePool {} gets no node: {why}", self.name)
-}
+    pub fn refusal(&self, why: &str) -> String {
+        format!("the NodePool {} gets no node: {why}", self.name)
+    }
 
     /// Whether it allows a node with these labels. Those of the machine that are not known are for its cloud to choose.
     pub fn allows(&self, labels: &Labels) -> bool {

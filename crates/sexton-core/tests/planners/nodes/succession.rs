@@ -52,7 +52,8 @@ fn full_nodes_that_expire_together_go_one_at_a_time_each_after_its_successor_and
         if let [stage] = yard.stages().as_slice()
             && let Some(name) = stage.strip_suffix(" Launching")
         {
-            assert!(yard.get(name)["spec"]["taints"].as_array().is_none_or(Vec::is_empty));
+            let avoided = json!({"key": "sexton.dev/due", "effect": "PreferNoSchedule"});
+            assert_eq!(yard.get(name)["spec"]["taints"], json!([avoided]));
         }
     }
     assert_eq!(
@@ -66,6 +67,7 @@ fn full_nodes_that_expire_together_go_one_at_a_time_each_after_its_successor_and
             && !line.starts_with("ended")
     };
     assert_eq!(yard.history.iter().find(is_frozen), None);
+    assert!(!json!(yard.objects).to_string().contains("sexton.dev/due"));
 }
 
 #[test]
@@ -190,6 +192,22 @@ fn a_saving_below_the_minimum_moves_nothing_and_says_so() {
         order(worth_it.run(90), &["started", "joined", "evict", "taken"]),
         "started joined evict taken"
     );
+}
+
+#[test]
+fn of_underused_nodes_that_have_prices_the_greatest_saving_for_each_moved_pod_comes_first() {
+    let large = json!({"metadata": {"labels": {"sexton.dev/offering": "large"}}, "status": {"allocatable": {"cpu": "8"}}});
+    let first = |price| {
+        let objects = [
+            with(node("a1"), large.clone()),
+            node("z0"),
+            pod("api-0", "a1", "1").into(),
+            pod("api-1", "a1", "1").into(),
+        ];
+        let yard = yard(&format!("{UNDERUSED}, launch: {{}}"), "1", pool(1, "1")).and(objects);
+        yard.selling([offering("large", 8, price)]).removals()
+    };
+    assert_eq!([first("0.19"), first("0.21")], [["a0"], ["a1"]]);
 }
 
 #[test]
