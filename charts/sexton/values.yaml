@@ -11,7 +11,7 @@ image:
 
 replicas: 2
 
-# Policies and budgets. With none, nothing is removed.
+# Policies, budgets and notifiers. With none, nothing is removed.
 policies: []
 # - kind: ClusterPodPolicy
 #   name: tidy
@@ -38,6 +38,9 @@ images:
   workerNamespace: sexton-workers
   # The fields of a WorkerConfig.
   workerConfig: {}
+notifications:
+  # Notifiers. They read their URLs from the Secrets of the release's namespace.
+  enabled: false
 eraser:
   # Serves Eraser's ImageList. It needs images.enabled, and Eraser's CRD and namespace.
   enabled: false

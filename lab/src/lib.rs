@@ -31,7 +31,7 @@ mod wait;
 mod watchdog;
 
 pub use api::Api;
-pub use binaries::{Binaries, binaries, helm, scanners};
+pub use binaries::{Binaries, binaries, geckodriver, helm, scanners};
 pub use builder::Builder;
 pub use clock::Clock;
 pub use error::Error;

@@ -13,7 +13,7 @@ groups:
         annotations:
           summary: "Sexton cannot watch {{ $labels.topic }}, and holds back what depends on that."
       - alert: SextonPolicyStopped
-        expr: max by (kind, namespace, name, state) (sexton_resource_ready{state!="Suspended"}) == 0
+        expr: max by (kind, namespace, name, state) (sexton_resource_ready{state!~"Suspended|Paused"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -2,14 +2,17 @@
 #
 # A role is made `when` that is how Sexton is installed. With `in` it is a Role of that namespace, and
 # otherwise a ClusterRole. It is bound to its `account`, if it has one. Each of its `optional` sets
-# of rules is added if that is switched on. NAMESPACE stands for Sexton's own.
+# of rules is added if that is switched on. Kubernetes adds it to the built-in roles in `aggregateTo`.
+# NAMESPACE stands for Sexton's own.
 roles:
-  - {when: cluster, name: sexton, account: controller, rules: [readWorkloads, readCluster, obey, readStorage, removePods, report], optional: [restart]}
+  - {when: cluster, name: sexton, account: controller, rules: [readWorkloads, readCluster, obey, readStorage, removePods, report, publish], optional: [restart]}
   - {when: cluster, name: sexton-state, in: own, account: controller, rules: [keepState]}
-  - {when: cluster, name: sexton-viewer, rules: [readWorkloads, readCluster, obey, readStorage, readState, readRuns]}
+  - {when: cluster, name: sexton-viewer, rules: [readWorkloads, readCluster, obey, readStorage, readState, readRuns, readLeases]}
+  - {when: cluster, name: sexton-view, aggregateTo: [view, edit, admin], rules: [readAsTenant]}
+  - {when: cluster, name: sexton-edit, aggregateTo: [edit, admin], rules: [writePodPolicies]}
   - {when: confined, name: sexton, in: own, account: controller, rules: [readWorkloads, readNamespace, removePods, reportInNamespace], optional: [restart]}
   - {when: confined, name: sexton-state, in: own, account: controller, rules: [keepState]}
-  - {when: confined, name: sexton-viewer, in: own, rules: [readWorkloads, readNamespace, readState]}
+  - {when: confined, name: sexton-viewer, in: own, rules: [readWorkloads, readNamespace, readState, readLeases]}
   - {when: obeying, name: "sexton:NAMESPACE", account: controller, rules: [readLimits, obey]}
   - {when: images, name: sexton-images, account: controller, rules: [keepRuns]}
   - {when: images, name: sexton-workers, in: workers, account: controller, rules: [startWorkers]}
@@ -19,6 +22,7 @@ roles:
   - {when: nodes, name: sexton-nodes, account: controller, rules: [readStorage, readMachines, retireNodes, restart]}
   - {when: nodes, name: sexton-nodes, in: own, account: controller, rules: [keepNodeState]}
   - {when: nodes, name: sexton-nodes-viewer, rules: [readStorage, readMachines]}
+  - {when: notifications, name: sexton-notifications, in: own, account: controller, rules: [readUrls]}
   - {when: eraser, name: sexton-eraser, account: controller, rules: [serveImageLists]}
   - {when: eraser, name: sexton-eraser, in: eraser, account: controller, rules: [readExclusions]}
 
@@ -31,7 +35,7 @@ rules:
   readCluster:
     - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
     - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-    - {apiGroups: [sexton.dev], resources: [clusterpodpolicies, podpolicies, budgets, imagepolicies, nodepolicies], verbs: [list, watch]}
+    - {apiGroups: [sexton.dev], resources: [clusterpodpolicies, podpolicies, budgets, imagepolicies, nodepolicies, notifiers], verbs: [list, watch]}
   readNamespace:
     # A Role can grant this for its own namespace, and for no other.
     - {apiGroups: [""], resources: [namespaces], verbs: [get, watch]}
@@ -55,8 +59,10 @@ rules:
     - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
   report:
     - apiGroups: [sexton.dev]
-      resources: [clusterpodpolicies/status, podpolicies/status, budgets/status, imagepolicies/status, nodepolicies/status]
+      resources: [clusterpodpolicies/status, podpolicies/status, budgets/status, imagepolicies/status, nodepolicies/status, notifiers/status]
       verbs: [patch]
+  publish:
+    - {apiGroups: [sexton.dev], resources: [namespacereports], verbs: [create, get, patch, update]}
   reportInNamespace:
     - {apiGroups: [sexton.dev], resources: [podpolicies/status], verbs: [patch]}
   keepState:
@@ -66,6 +72,14 @@ rules:
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
   readState:
     - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-ledger, sexton-clocks, sexton-history], verbs: [get]}
+  readLeases:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  readAsTenant:
+    - {apiGroups: [sexton.dev], resources: [podpolicies, namespacereports], verbs: [get, list, watch]}
+  writePodPolicies:
+    - {apiGroups: [sexton.dev], resources: [podpolicies], verbs: [create, update, patch, delete, deletecollection]}
+  readUrls:
+    - {apiGroups: [""], resources: [secrets], verbs: [get]}
   readRuns:
     - {apiGroups: [sexton.dev], resources: [imageruns], verbs: [list]}
 

@@ -1,5 +1,5 @@
 {{- $values := .Values }}
-{{- range $feature := list "nodes" "images" "extender" }}
+{{- range $feature := list "nodes" "images" "extender" "notifications" }}
 {{- if and $values.namespaceOnly (get $values $feature).enabled }}
 {{- fail (printf "%s.enabled needs the whole cluster, which namespaceOnly leaves out" $feature) }}
 {{- end }}
@@ -16,7 +16,7 @@
 {{- range $values.policies }}
 {{- $title := printf "the %s %s" .kind .name }}
 {{- include "sexton.refuseNulls" (list (printf "%s: spec" $title) .spec) }}
-{{- $feature := get (dict "NodePolicy" "nodes" "ImagePolicy" "images") .kind }}
+{{- $feature := get (dict "NodePolicy" "nodes" "ImagePolicy" "images" "Notifier" "notifications") .kind }}
 {{- if and $feature (not (get $values $feature).enabled) }}
 {{- fail (printf "%s needs %s.enabled" $title $feature) }}
 {{- else if and (eq (toString .spec.action) "Restart") (not $values.restart.enabled) }}

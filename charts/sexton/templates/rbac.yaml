@@ -2,7 +2,7 @@
 {{- $file := .Files.Get "files/rbac.yaml" | replace "NAMESPACE" $own | fromYaml }}
 {{- $confined := .Values.namespaceOnly }}
 {{- $on := dict "cluster" (not $confined) "confined" $confined "obeying" (and $confined (not .Values.standalone)) }}
-{{- range list "restart" "nodes" "images" "eraser" }}{{ $_ := set $on . (get $.Values .).enabled }}{{ end }}
+{{- range list "restart" "nodes" "images" "eraser" "notifications" }}{{ $_ := set $on . (get $.Values .).enabled }}{{ end }}
 {{- $namespaces := dict "own" $own "workers" .Values.images.workerNamespace "eraser" .Values.eraser.namespace }}
 {{- $accounts := dict "controller" (list "sexton" $own) "worker" (list "sexton-worker" $namespaces.workers) }}
 apiVersion: v1
@@ -18,6 +18,9 @@ kind: ServiceAccount
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 {{ include "sexton.metadata" (list $ $role.name $namespace) }}
+    {{- range $role.aggregateTo }}
+    rbac.authorization.k8s.io/aggregate-to-{{ . }}: "true"
+    {{- end }}
 rules:
   {{- range $set := $sets }}{{ range get $file.rules $set }}
   - {{ toJson . }}

@@ -2,12 +2,15 @@
 //!
 //! - [`resource`]: its own resources, from YAML or the API server, checked into core's types.
 //! - [`wire`]: Kubernetes objects, cut down to core's records.
-//! - [`snapshot`] and [`state`]: the stored formats.
+//! - [`snapshot`], [`state`] and [`report`]: the stored formats.
+//! - [`notification`]: what is posted to a chat or a program.
 //! - [`worker`]: an image run's Jobs, orders and reports.
 //! - [`manifests`]: what is installed in a cluster.
 
 pub mod input;
 pub mod manifests;
+pub mod notification;
+pub mod report;
 pub mod resource;
 pub mod snapshot;
 pub mod state;

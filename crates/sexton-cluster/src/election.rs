@@ -7,6 +7,8 @@ use std::time::Duration;
 use http::Method;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use kube::ResourceExt;
+use sexton_api::snapshot::Leader;
+use sexton_api::wire::List;
 use sexton_core::time::{self, Time};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -110,6 +112,22 @@ async fn held_leases(api: &Api, namespace: &str) -> Result<Vec<LeaseSpec>, ApiEr
     };
     api.list(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"), keep).await?;
     Ok(specs)
+}
+
+/// Those who hold a Lease of Sexton's that has not run out. `None` if the Leases cannot be read.
+pub async fn survey_leaders(api: &Api, namespace: &str) -> Option<Vec<Leader>> {
+    let list: List<Lease> = api
+        .get(&collection_path("coordination.k8s.io/v1", Some(namespace), "leases"))
+        .await
+        .ok()?;
+    let leaders = list.into_items().into_iter().filter(is_sextons).filter_map(|it| {
+        let (lease, spec) = (it.name_any(), it.spec?);
+        let (identity, renewed) =
+            (spec.holder_identity.filter(|it| !it.is_empty())?, spec.renew_time?.0.into());
+        Some(Leader { lease, identity, since: spec.acquire_time.map(|it| it.0.into()), renewed })
+    });
+    let length = time::Duration::seconds(LEASE_SECONDS.into());
+    Some(leaders.filter(|it| it.renewed + length > api.clock.now()).collect())
 }
 
 /// The holder of a Lease of Sexton's that is still being renewed, if there is one.

@@ -28,6 +28,7 @@ pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
 pub use client::{Api, ApiError, Clock};
 pub use controller::{Options, Policies, Report, RunError, run};
+pub use election::survey_leaders;
 pub use extenders::{Answers, ExtenderClient, Objects};
 pub use gate::Reaper;
 pub use node_view::NodeView;
@@ -35,7 +36,9 @@ pub use pause::{Audience, Leader, Obedience, PauseError, Paused, Resumed, pause,
 pub use peers::survey_peers;
 pub use reconcile::images::serve_image_lists;
 pub use record::Metrics;
-pub use survey::{SurveyError, survey, survey_providers, survey_records};
+pub use survey::{
+    SurveyError, SurveyOptions, survey, survey_history, survey_providers, survey_records,
+};
 pub use teardown::{Leftover, Teardown, TeardownError, teardown};
 pub use view::View;
 pub use watch::{BUDGET_CRD, Mirror};

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, join3, try_join_all, try_join3};
+use serde::de::IgnoredAny;
+use sexton_api::report::{Policies, Published, Report};
 use sexton_api::resource::image_run;
 use sexton_api::snapshot::{DRAINS, LEDGER, NODE_LEDGER, NodeState, Records, Snapshot};
 use sexton_api::state::Stored;
@@ -14,12 +16,14 @@ use sexton_core::history::History;
 use sexton_core::model::marks::LEAVING_TAINT;
 use sexton_core::model::{Coverage, Projection, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
+use sexton_core::pause::Pause;
 use sexton_core::pod::clocks::Clocks;
 use sexton_core::pod::ledger::Ledger;
 
 use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
 use crate::pause::PauseStore;
+use crate::record::report_path;
 use crate::state::store::{Store, StoreError};
 use crate::watch::{BUDGET_CRD, Feed, fixed, kinds_in, lacks_the_crd};
 use crate::{Api, ApiError, Mirror, View};
@@ -40,24 +44,38 @@ impl SurveyError {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct SurveyOptions<'a> {
+    /// It takes what it can from this.
+    pub mirror: Option<&'a Mirror>,
+    /// Without the right to list pods they are unchecked too, and that is no error.
+    pub may_lack_pods: bool,
+    /// Where there is no policy, it reads whole nodes with their images.
+    pub is_for_a_scan: bool,
+}
+
 /// Reads all that the planner needs, and writes nothing. What it may not read is `unchecked`.
-/// It takes what it can from a mirror.
 pub async fn survey(
     api: &Api,
     view: &View,
     mut filter: Projection,
-    mirror: Option<&Mirror>,
+    SurveyOptions { mirror, may_lack_pods, is_for_a_scan }: SurveyOptions<'_>,
 ) -> Result<Snapshot, SurveyError> {
     let snapshot = Snapshot { namespace: view.namespace.clone(), ..Snapshot::default() };
-    let reader = ClusterReader { api, view, mirror, snapshot: RefCell::new(snapshot) };
+    let reader =
+        ClusterReader { api, view, mirror, may_lack_pods, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
-    let kinds = kinds_in(view).filter(|it| *it != resource::Kind::ImagePolicy);
+    let kinds = kinds_in(view).filter(|it| *it != resource::Kind::Notifier);
     try_join_all(kinds.map(|kind| reader.resources(kind))).await?;
+    let reported_pauses = reader.report().await;
     // Only a reply tells whether this machine's clock is right.
     reader.snapshot.borrow_mut().taken = Some(api.clock.now());
     for checked in reader.snapshot.borrow().resources.values() {
         checked.widen(&mut filter);
+    }
+    if is_for_a_scan && reader.snapshot.borrow().resources.keys().all(|it| !it.kind.is_policy()) {
+        filter.want_images();
     }
     let nodes = if view.namespace_only { None } else { Some(node_records(api, view).await) };
     // A drain is shown even if its policy is gone.
@@ -90,7 +108,8 @@ pub async fn survey(
     let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
     let unread = of_the_cluster.as_ref().err().filter(|it| is_unchecked(it));
     snapshot.unchecked.extend(unread.map(|_| "pause".into()));
-    let pauses = ledger.pauses().and(of_the_cluster.unwrap_or_default().all());
+    let pauses =
+        ledger.pauses().and(of_the_cluster.unwrap_or_default().all()).and(&reported_pauses);
     (snapshot.clocks, snapshot.pause) =
         (clocks.value().clone(), pauses.at(api.clock.now()).merged());
     match ledger_read {
@@ -161,31 +180,52 @@ pub async fn survey_providers(
     }
 }
 
-/// Adds the history, and the image policies and their runs. What cannot be read is named among the gaps.
+/// Adds the history, the Notifiers and the image runs. What cannot be read is named among the gaps.
 pub async fn survey_records(api: &Api, view: &View, snapshot: &mut Snapshot) {
     let Snapshot { records, resources, .. } = snapshot;
-    let mut failures = Vec::new();
-    let history = api.get(&config_map_path(&view.state_namespace, History::NAME)).await;
-    failures.push((Records::HISTORY, history.map(|it| records.take_history(&it))));
+    survey_history(api, view, records).await;
+    if view.namespace.is_some() {
+        return;
+    }
+    let notifiers = Feed::resources(api, None, resource::Kind::Notifier).read_all().await;
+    resources.extend(notifiers.into_iter().flatten().map(|it| (it.identity.clone(), it)));
+    let runs = api
+        .list(&collection_path(API_VERSION, None, image_run::PLURAL), |it| records.take_run(&it))
+        .await;
+    // Without a policy there may be no right to them either.
+    let has_policies = resources.keys().any(|it| it.kind == resource::Kind::ImagePolicy);
+    if let Some(error) = runs.err().filter(|it| has_policies && it.code() != Some(404)) {
+        records.add_gap("image runs", error);
+    }
+}
+
+/// Reads the cluster's history and, for one namespace, its own, which may go further back.
+pub async fn survey_history(api: &Api, view: &View, records: &mut Records) {
+    let whole = api.get(&config_map_path(&view.state_namespace, <History as Stored>::NAME)).await;
+    let mut failure =
+        whole.map(|it| records.take_history(&it)).err().filter(|it| it.code() != Some(404));
     if let Some(namespace) = &view.namespace {
         records.history.confine(namespace);
-    } else {
-        let (kind, path) =
-            (resource::Kind::ImagePolicy, |plural| collection_path(API_VERSION, None, plural));
-        let take = |object| {
-            let checked = resource::Checked::from_cluster(kind, object);
-            resources.insert(checked.identity.clone(), checked);
-        };
-        failures.push((Records::IMAGE_POLICIES, api.list(&path(kind.plural()), take).await));
-        // Without a policy there may be no right to them either.
-        let has_policies = resources.keys().any(|it| it.kind == kind);
-        let runs = api.list(&path(image_run::PLURAL), |it| records.take_run(&it)).await;
-        failures.extend(has_policies.then_some(("image runs", runs)));
-    }
-    for (what, result) in failures {
-        if let Some(error) = result.err().filter(|it| it.code() != Some(404)) {
-            records.add_gap(what, error);
+        match api
+            .find(&report_path::<History>(namespace))
+            .await
+            .map(|it| it.map(|it| History::from_object(&it)))
+        {
+            Ok(Some(Ok(own))) => {
+                records.history.add(own.removals().rev().cloned());
+                failure = None;
+            }
+            Ok(Some(Err(error))) => records.add_gap(Records::HISTORY, error),
+            // A controller that tells the namespace of its policies would have told of a removal.
+            Ok(None) if failure.is_some() => {
+                let policies = api.get::<IgnoredAny>(&report_path::<Policies>(namespace)).await;
+                failure = failure.filter(|_| policies.is_err());
+            }
+            _ => {}
         }
+    }
+    if let Some(error) = failure {
+        records.add_gap(Records::HISTORY, error);
     }
 }
 
@@ -193,13 +233,14 @@ struct ClusterReader<'a> {
     api: &'a Api,
     view: &'a View,
     mirror: Option<&'a Mirror>,
+    may_lack_pods: bool,
     snapshot: RefCell<Snapshot>,
 }
 
 /// `None` if there is no right to them, or no such resource.
 fn if_allowed<T>(what: &str, listed: Result<T, ApiError>) -> Result<Option<T>, SurveyError> {
     match listed {
-        Err(error) if error.is_denied_or_absent() && what != Resource::Pods.plural() => Ok(None),
+        Err(error) if error.is_denied_or_absent() => Ok(None),
         listed => listed.map(Some).map_err(|cause| SurveyError { what: what.into(), cause }),
     }
 }
@@ -221,6 +262,35 @@ impl ClusterReader<'_> {
         Ok(())
     }
 
+    /// Puts what the controller has told the namespace in the place of what may not be read, and gives its pauses.
+    async fn report(&self) -> Vec<Pause> {
+        let kinds = [resource::Kind::ClusterPodPolicy, resource::Kind::Budget];
+        let is_unread = |kind: &resource::Kind| {
+            self.snapshot.borrow().unchecked.iter().any(|it| it == kind.plural())
+        };
+        let unread: Vec<_> = kinds.into_iter().filter(is_unread).collect();
+        let namespace = self
+            .view
+            .namespace
+            .as_ref()
+            .filter(|_| !unread.is_empty() && !self.view.namespace_only);
+        let Some(namespace) = namespace else { return Vec::new() };
+        let object = self.api.get(&report_path::<Policies>(namespace)).await.ok();
+        let Some(report) = object.and_then(|it| Policies::from_object(&it).ok()) else {
+            return Vec::new();
+        };
+        let Snapshot { resources, unchecked, records, .. } = &mut *self.snapshot.borrow_mut();
+        let published = report
+            .resources
+            .into_iter()
+            .filter_map(Published::checked)
+            .filter(|it| unread.contains(&it.identity.kind));
+        resources.extend(published.map(|it| (it.identity.clone(), it)));
+        unchecked.retain(|name| unread.iter().all(|it| it.plural() != name));
+        records.drains = report.drains;
+        report.pauses
+    }
+
     async fn objects(&self, resource: Resource, filter: &Projection) -> Result<(), SurveyError> {
         let feed =
             || Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter));
@@ -231,6 +301,11 @@ impl ClusterReader<'_> {
             _ if resource == Resource::Pods => feed().read_cached().await,
             _ => feed().read_all().await,
         };
+        if let Some(cause) =
+            listed.as_ref().err().filter(|_| resource == Resource::Pods && !self.may_lack_pods)
+        {
+            return Err(SurveyError { what: resource.plural().into(), cause: cause.clone() });
+        }
         let Snapshot { cluster, unchecked, .. } = &mut *self.snapshot.borrow_mut();
         if let Some(all) = if_allowed(resource.plural(), listed)? {
             for object in all {

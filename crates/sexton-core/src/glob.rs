@@ -26,6 +26,11 @@ impl Glob {
         Self { text: pattern.into(), general, passes }
     }
 
+    /// Its text, if it has no wildcard.
+    pub(crate) fn literal(&self) -> Option<&str> {
+        Some(&*self.text).filter(|it| !it.contains(['*', '?']))
+    }
+
     pub fn matches(&self, value: &str) -> bool {
         if let Some(general) = &self.general {
             return general.matches(value);

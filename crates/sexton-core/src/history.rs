@@ -99,6 +99,10 @@ impl Removal {
         }
     }
 
+    pub fn because(self, why: &str) -> Self {
+        Self { message: short(why), ..self }
+    }
+
     fn bytes(&self) -> usize {
         let Self {
             namespace, name, uid, node, owner, status, policy, rule, action, message, ..
@@ -120,6 +124,11 @@ impl History {
 
     /// Adds removals, and forgets the oldest that do not fit. Of one object only the last is kept.
     pub fn add(&mut self, removals: impl IntoIterator<Item = Removal>) {
+        self.add_within(MOST_BYTES, removals);
+    }
+
+    /// The same, with room for so many bytes of dead pods and as many of the rest.
+    pub fn add_within(&mut self, most_bytes: usize, removals: impl IntoIterator<Item = Removal>) {
         self.removals.extend(removals);
         self.removals.sort_by_key(|it| it.at);
         self.removals.reverse();
@@ -127,7 +136,7 @@ impl History {
         self.removals.retain(|it| {
             seen.insert(it.uid.clone()) && {
                 bytes[usize::from(it.dead)] += it.bytes();
-                bytes[usize::from(it.dead)] <= MOST_BYTES
+                bytes[usize::from(it.dead)] <= most_bytes
             }
         });
         self.removals.reverse();

@@ -191,6 +191,25 @@ impl Scope {
             && !any_matches(&self.exclude_namespaces, name)
     }
 
+    /// False only if no pod can be in both.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let refuses = |a: &Self, b: &Self| {
+            !a.namespaces.is_empty()
+                && a.namespaces
+                    .iter()
+                    .all(|it| it.literal().is_some_and(|it| !b.covers_namespace(it)))
+        };
+        !refuses(self, other)
+            && !refuses(other, self)
+            && self.selector.may_overlap(&other.selector)
+            && self.namespace_selector.may_overlap(&other.namespace_selector)
+    }
+
+    /// False only if it selects no pod of that namespace, going by its labels too.
+    pub fn reaches(&self, namespace: &crate::model::Meta) -> bool {
+        self.covers_namespace(&namespace.name) && self.namespace_selector.matches(&namespace.labels)
+    }
+
     /// The most work that selecting one pod can take.
     pub(crate) fn work(&self) -> Bound {
         let names = self.namespaces.iter().chain(&self.exclude_namespaces);

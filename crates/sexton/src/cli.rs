@@ -3,8 +3,8 @@ use std::io::Write;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    dashboard, explain, forecast, images, import, manifests, pause, plan, reaper, run, snapshot,
-    teardown, validate,
+    dashboard, diff, explain, forecast, history, images, import, manifests, pause, plan, reaper,
+    run, scan, schema, snapshot, status, teardown, test, validate,
 };
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
@@ -17,6 +17,7 @@ use crate::flags::ClusterFlags;
     max_term_width = 100,
     after_help = "\
 Examples:
+  sexton scan
   sexton validate -f tidy.yaml
   sexton plan -f tidy.yaml
   sexton explain pod/web-6c5d97f59d-4mdbz -n shop -f tidy.yaml
@@ -34,15 +35,21 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Scan(scan::Scan),
     Plan(plan::Plan),
     Explain(explain::Explain),
     Forecast(forecast::Forecast),
+    Status(status::Status),
+    History(history::History),
     Dashboard(dashboard::Dashboard),
     Run(run::Run),
     Images(images::Images),
     Pause(pause::Pause),
     Resume(pause::Resume),
     Validate(validate::Validate),
+    Diff(diff::Diff),
+    Test(test::Test),
+    Schema(schema::Schema),
     Snapshot(snapshot::Snapshot),
     Manifests(manifests::Manifests),
     Teardown(teardown::Teardown),
@@ -73,6 +80,12 @@ impl Cli {
     pub(crate) async fn execute(self) -> Result<(), Failure> {
         let cluster = &self.cluster;
         match self.command {
+            Command::Scan(command) => command.execute(cluster).await,
+            Command::Status(command) => command.execute(cluster).await,
+            Command::History(command) => command.execute(cluster).await,
+            Command::Diff(command) => Box::pin(command.execute(cluster)).await,
+            Command::Test(command) => command.execute().await,
+            Command::Schema(command) => command.execute(),
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,
             Command::Forecast(command) => command.execute(cluster).await,

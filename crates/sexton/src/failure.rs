@@ -15,6 +15,8 @@ pub(crate) enum Failure {
     File(Box<Diagnostic>),
     /// Bad input, of which the log has spoken already.
     Said,
+    /// No failure, but what `diff --exit-code` was asked to tell.
+    Differs,
     /// The reader of standard output has gone, as `head` does.
     OutputClosed,
 }
@@ -32,12 +34,13 @@ impl Failure {
         match &self {
             Self::Running(message) | Self::Input(message) => messages::error(message),
             Self::File(diagnostic) => messages::diagnostic(diagnostic),
-            Self::Said | Self::OutputClosed => {}
+            Self::Said | Self::Differs | Self::OutputClosed => {}
         }
         ExitCode::from(match self {
             Self::OutputClosed => 0,
             Self::Running(_) => 1,
             Self::Input(_) | Self::File(_) | Self::Said => 2,
+            Self::Differs => 3,
         })
     }
 }
@@ -47,7 +50,7 @@ impl Display for Failure {
         match self {
             Self::Running(message) | Self::Input(message) => f.write_str(message),
             Self::File(diagnostic) => diagnostic.fmt(f),
-            Self::Said | Self::OutputClosed => Ok(()),
+            Self::Said | Self::Differs | Self::OutputClosed => Ok(()),
         }
     }
 }

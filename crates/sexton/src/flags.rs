@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 use crate::failure::Failure;
 use crate::output::messages;
 
-#[derive(Args)]
+#[derive(Default, Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ClusterFlags {
     /// The kubeconfig to use [default: $KUBECONFIG, or ~/.kube/config]
@@ -56,6 +56,10 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl ClusterFlags {
+    pub(crate) fn for_a_namespace(namespace: Option<String>) -> Self {
+        Self { namespace, ..Self::default() }
+    }
+
     pub(crate) fn connection(&self) -> Connection {
         Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
     }

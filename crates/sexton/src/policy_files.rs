@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sexton_api::input::{self, Diagnostic, POLICY_FILE_LIMIT, Severity, SourceError, SourceFile};
-use sexton_api::resource::{self, Checked, Kind};
+use sexton_api::resource::{self, Checked, Kind, Loaded};
 use tokio::sync::watch;
 
 use crate::failure::Failure;
@@ -23,44 +23,45 @@ pub(crate) struct PolicyFiles {
     pub(crate) faults: watch::Sender<Vec<String>>,
 }
 
+/// What each path holds, and the resources in all of that. It prints what there is to say.
+pub(crate) fn load(
+    paths: &[PathBuf],
+    default_namespace: Option<&str>,
+) -> Result<(Vec<Vec<SourceFile>>, Loaded), Failure> {
+    let sources = paths.iter().map(|path| SourceFile::read(path, POLICY_FILE_LIMIT));
+    let sources = sources.collect::<Result<Vec<_>, _>>().map_err(Failure::input)?;
+    let loaded = resource::load(&sources.concat(), default_namespace);
+    loaded.diagnostics.iter().for_each(messages::diagnostic);
+    Ok((sources, loaded))
+}
+
+/// With `takes_an_empty_list`, a `List` with no items is no mistake: it is what an import of nothing prints.
+pub(crate) fn check(
+    sources: &[Vec<SourceFile>],
+    loaded: &Loaded,
+    takes_an_empty_list: bool,
+) -> Result<(), Failure> {
+    let is_a_list = |source| matches!(input::documents(source).as_deref(), Ok([(_, only)]) if only["kind"] == "List");
+    if loaded.has_errors() {
+        Err(Failure::input("the policies have errors, so nothing was done"))
+    } else if loaded.resources.is_empty()
+        && !(takes_an_empty_list && sources.iter().flatten().any(is_a_list))
+    {
+        let names: Vec<_> = sources.iter().flatten().map(|source| source.name.as_str()).collect();
+        Err(Failure::input(format!("there is no policy in {}", names.join(", "))))
+    } else {
+        Ok(())
+    }
+}
+
 impl PolicyFiles {
     /// Reads the files and prints what there is to say. Any error refuses them all.
     pub(crate) fn read(
         paths: &[PathBuf],
         default_namespace: Option<&str>,
     ) -> Result<Self, Failure> {
-        Self::read_unless(paths, default_namespace, |_| false)
-    }
-
-    /// The same, but a `List` with no items is no mistake: it is what an import of nothing prints.
-    pub(crate) fn check(
-        paths: &[PathBuf],
-        default_namespace: Option<&str>,
-    ) -> Result<Self, Failure> {
-        Self::read_unless(
-            paths,
-            default_namespace,
-            |source| matches!(input::documents(source).as_deref(), Ok([(_, only)]) if only["kind"] == "List"),
-        )
-    }
-
-    fn read_unless(
-        paths: &[PathBuf],
-        default_namespace: Option<&str>,
-        may_be_empty: fn(&SourceFile) -> bool,
-    ) -> Result<Self, Failure> {
-        let sources = paths.iter().map(|path| SourceFile::read(path, POLICY_FILE_LIMIT));
-        let sources = sources.collect::<Result<Vec<_>, _>>().map_err(Failure::input)?;
-        let loaded = resource::load(&sources.concat(), default_namespace);
-        loaded.diagnostics.iter().for_each(messages::diagnostic);
-        if loaded.has_errors() {
-            return Err(Failure::input("the policies have errors, so nothing was done"));
-        }
-        if loaded.resources.is_empty() && !sources.iter().flatten().any(may_be_empty) {
-            let names: Vec<_> =
-                sources.iter().flatten().map(|source| source.name.as_str()).collect();
-            return Err(Failure::input(format!("there is no policy in {}", names.join(", "))));
-        }
+        let (sources, loaded) = load(paths, default_namespace)?;
+        check(&sources, &loaded, false)?;
         let default_namespace = default_namespace.map(Into::into);
         Ok(Self {
             paths: paths.to_vec(),
@@ -69,6 +70,26 @@ impl PolicyFiles {
             resources: loaded.resources,
             faults: watch::Sender::default(),
         })
+    }
+
+    /// Only the resources, of which there may be none, as before a first policy is added.
+    pub(crate) fn read_even_none(
+        paths: &[PathBuf],
+        default_namespace: Option<&str>,
+    ) -> Result<Vec<Checked>, Failure> {
+        let is_empty = |path: &&PathBuf| {
+            path.is_dir()
+                && matches!(
+                    SourceFile::read(path, POLICY_FILE_LIMIT),
+                    Err(SourceError::EmptyFolder { .. })
+                )
+        };
+        let paths: Vec<_> = paths.iter().filter(|it| !is_empty(it)).cloned().collect();
+        let (sources, loaded) = load(&paths, default_namespace)?;
+        if loaded.has_errors() {
+            check(&sources, &loaded, false)?;
+        }
+        Ok(loaded.resources)
     }
 
     /// Sends the resources again each time that the files change, until nobody listens.

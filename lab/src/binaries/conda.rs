@@ -45,7 +45,7 @@ pub(super) fn install(
             log: tail(&[output.stdout, output.stderr].concat()),
         });
     }
-    // They are Go programs, and need nothing else from the environment.
+    // They need nothing else from the environment.
     for name in names {
         fs::copy(prefix.join("bin").join(name), staging.join(name))
             .doing(format!("copy {name} out of its conda environment"))?;
@@ -55,7 +55,7 @@ pub(super) fn install(
 
 fn package(name: &str) -> &str {
     match name {
-        "etcd" | "trivy" | "grype" => name,
+        "etcd" | "trivy" | "grype" | "geckodriver" => name,
         "kubectl" => "kubernetes-client",
         "helm" => "kubernetes-helm",
         "kubelet" => "kubernetes-node",

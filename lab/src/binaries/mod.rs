@@ -18,8 +18,10 @@ pub(crate) const KUBERNETES_VERSION: &str = "1.34.3";
 /// The oldest that the chart allows.
 const OLDEST_KUBERNETES_VERSION: &str = "1.30.3";
 const ETCD_VERSION: &str = "3.4.16";
-/// These come from conda-forge alone.
+
 const SCANNERS: [&str; 2] = ["trivy", "grype"];
+/// These come from conda-forge alone.
+const OF_CONDA: [&str; 3] = ["trivy", "grype", "geckodriver"];
 
 /// Where the control plane's programs are.
 #[derive(Clone, Debug)]
@@ -65,6 +67,11 @@ pub fn scanners() -> Result<[PathBuf; 2], Error> {
 /// The same for Helm.
 pub fn helm() -> Result<PathBuf, Error> {
     provide(["helm"]).map(|[path]| path)
+}
+
+/// The same for Firefox's WebDriver server.
+pub fn geckodriver() -> Result<PathBuf, Error> {
+    provide(["geckodriver"]).map(|[path]| path)
 }
 
 /// Looks each program up in `KUBEBUILDER_ASSETS`, `PATH` and the cache, else installs it.
@@ -126,6 +133,7 @@ fn version<'a>(name: &str, kubernetes: &'a str) -> &'a str {
         "trivy" => "0.70.0",
         "grype" => "0.110.0",
         "helm" => "4.2.0",
+        "geckodriver" => "0.37.1",
         _ => kubernetes,
     }
 }
@@ -137,7 +145,7 @@ fn report(progress: &str) {
 
 /// Puts each named program in `staging`.
 fn install(names: &[&str], kubernetes: &str, staging: &Path) -> Result<(), Error> {
-    if names.iter().any(|name| SCANNERS.contains(name)) {
+    if names.iter().any(|name| OF_CONDA.contains(name)) {
         let needs = || {
             Error::Needs(format!("{} on PATH, or micromamba to install that", names.join(" and ")))
         };

@@ -3,6 +3,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use walkdir::{DirEntry, WalkDir};
 
 /// The text of one file, whatever its encoding was.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,6 +49,28 @@ impl SourceFile {
         files.iter().map(|file| Self::from_file(file, limit)).collect()
     }
 
+    /// Reads a file, or the YAML and JSON files of a folder and of all below it, each with its path.
+    pub fn read_tree(path: &Path, limit: u64) -> Result<Vec<(PathBuf, Self)>, SourceError> {
+        if !path.is_dir() {
+            return Ok(Self::read(path, limit)?.into_iter().map(|it| (path.into(), it)).collect());
+        }
+        let is_shown = |it: &DirEntry| it.depth() == 0 || !is_hidden(it.path());
+        let mut all = Vec::new();
+        for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown) {
+            let entry = entry.map_err(|it| SourceError::Unreadable {
+                name: path.display().to_string(),
+                cause: it.into(),
+            })?;
+            // What is larger is a snapshot.
+            let is_small =
+                entry.path().metadata().is_ok_and(|it| it.is_file() && it.len() <= limit);
+            if is_small && is_known(entry.path()) {
+                all.push((entry.path().into(), Self::from_file(entry.path(), limit)?));
+            }
+        }
+        Ok(all)
+    }
+
     fn from_file(path: &Path, limit: u64) -> Result<Self, SourceError> {
         let name = path.display().to_string();
         match File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))) {
@@ -86,16 +109,20 @@ fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in folder.read_dir()? {
         let path = entry?.path();
-        // Editors and mounted ConfigMaps keep copies under names that start with a dot.
-        let is_hidden =
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_known = |ext: &std::ffi::OsStr| {
-            ["yaml", "yml", "json"].iter().any(|it| ext.eq_ignore_ascii_case(it))
-        };
-        if !is_hidden && !path.is_dir() && path.extension().is_some_and(is_known) {
+        if !is_hidden(&path) && !path.is_dir() && is_known(&path) {
             files.push(path);
         }
     }
     files.sort();
     Ok(files)
+}
+
+/// Editors and mounted ConfigMaps keep copies under names that start with a dot.
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_known(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ext| ["yaml", "yml", "json"].iter().any(|it| ext.eq_ignore_ascii_case(it)))
 }

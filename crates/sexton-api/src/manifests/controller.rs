@@ -6,8 +6,8 @@ use super::{Install, document, metadata};
 use crate::state::DEFAULT_NAMESPACE;
 
 const PORT: u16 = 8080;
-const ALERTS: &str = include_str!("../../../../charts/sexton/files/alerts.yaml");
-const GRAFANA: &str = include_str!("../../../../charts/sexton/files/grafana.json");
+const ALERTS: &str = include_str!("alerts.yaml");
+const GRAFANA: &str = include_str!("grafana.json");
 
 #[derive(Debug, Clone, Copy)]
 pub struct Controller<'a> {

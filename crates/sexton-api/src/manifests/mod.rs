@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 pub use self::controller::Controller;
 use crate::input::{self, SourceFile};
-use crate::resource::{Kind, definition, run_definition};
+use crate::resource::{Kind, definition, report_definition, run_definition};
 
 #[derive(Debug, Clone, Copy)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
@@ -19,6 +19,7 @@ pub struct Install<'a> {
     pub stands_alone: bool,
     pub restart: bool,
     pub nodes: bool,
+    pub notifications: bool,
     /// Where image workers run, if they may.
     pub worker_namespace: Option<&'a str>,
     /// Where Eraser's configuration is, if its ImageList is served.
@@ -26,7 +27,7 @@ pub struct Install<'a> {
 }
 
 pub fn crds() -> Vec<Value> {
-    Kind::ALL.map(definition).into_iter().chain([run_definition()]).collect()
+    Kind::ALL.map(definition).into_iter().chain([run_definition(), report_definition()]).collect()
 }
 
 /// A CRD for Eraser's ImageList, for a cluster that no longer has Eraser's own.

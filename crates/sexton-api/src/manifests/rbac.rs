@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Install, document, metadata};
 use crate::worker;
 
-const RIGHTS: &str = include_str!("../../../../charts/sexton/files/rbac.yaml");
+const RIGHTS: &str = include_str!("rbac.yaml");
 const GROUP: &str = "rbac.authorization.k8s.io";
 
 #[derive(Default, Deserialize)]
@@ -26,6 +26,8 @@ struct Role {
     rules: Vec<String>,
     #[serde(default)]
     optional: Vec<String>,
+    #[serde(default, rename = "aggregateTo")]
+    aggregate_to: Vec<String>,
 }
 
 impl Install<'_> {
@@ -36,6 +38,7 @@ impl Install<'_> {
             "obeying" => self.namespace_only && !self.stands_alone,
             "restart" => self.restart,
             "nodes" => self.nodes,
+            "notifications" => self.notifications,
             "images" => self.worker_namespace.is_some(),
             "eraser" => self.eraser_namespace.is_some(),
             _ => false,
@@ -75,10 +78,13 @@ impl Install<'_> {
             "eraser" => self.eraser_namespace,
             _ => Some(self.namespace),
         });
-        let (kind, metadata) = (
+        let (kind, mut metadata) = (
             if namespace.is_some() { "Role" } else { "ClusterRole" },
             metadata(&role.name, namespace),
         );
+        for built_in in &role.aggregate_to {
+            metadata["labels"][format!("{GROUP}/aggregate-to-{built_in}")] = "true".into();
+        }
         let sets = role.rules.iter().chain(role.optional.iter().filter(|it| self.is_on(it)));
         let rules: Vec<_> = sets.filter_map(|set| rights.rules.get(set)).flatten().collect();
         let binding = role.account.as_deref().map(|account| {

@@ -14,7 +14,7 @@ use super::budget_spec::{self as spec, BudgetSpec};
 use super::names::Name;
 use super::problem::Problems;
 use super::slips::Known;
-use super::values::{amount, positive_duration, zone};
+use super::values::{amount, positive_duration, sample_time, zone};
 use super::{Kind, scope, structure};
 use crate::input::Path;
 
@@ -37,13 +37,12 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         .collect();
     let only_during =
         spec.only_during.into_iter().flatten().enumerate().filter_map(|(index, it)| {
-            window(
-                &it.schedule,
-                &it.duration,
-                it.time_zone.as_deref(),
-                &path.to("onlyDuring").to(index),
-                problems,
-            )
+            let path = path.to("onlyDuring").to(index);
+            let reasons = scope::texts(Name::Rule.list(it.reasons, &path.to("reasons"), problems));
+            Some(Window {
+                reasons,
+                ..window(&it.schedule, &it.duration, it.time_zone.as_deref(), &path, problems)?
+            })
         });
     let only_during: Vec<_> = only_during.collect();
     if only_during.is_empty()
@@ -74,7 +73,7 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         problems.warn(&path.to("slotTimeout"), "it has no effect on image runs", help);
     }
     if target == Target::Nodes {
-        check_reasons(&budget, &path.to("limits"), problems);
+        check_reasons(&budget, path, problems);
     }
     if target != Target::Pods && !is_by_labels(&budget.scope) {
         problems.key_error(
@@ -89,11 +88,11 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
 /// A misspelt reason gates nothing, and so would quietly lift a freeze.
 fn check_reasons(budget: &Budget, path: &Path, problems: &mut Problems) {
     let known = || Reason::ALL.into_iter().map(Reason::as_str);
-    for (index, limit) in budget.limits.iter().enumerate() {
-        for (place, reason) in limit.reasons.iter().enumerate() {
+    for (field, index, reasons) in budget.reason_lists() {
+        for (place, reason) in reasons.iter().enumerate() {
             if !known().any(|it| it.eq_ignore_ascii_case(reason)) {
                 let message = format!("no node goes for the reason {:?}", shorten(reason));
-                let path = path.to(index).to("reasons").to(place);
+                let path = path.to(field).to(index).to("reasons").to(place);
                 problems.error(&path, message, structure::suggest(reason, known()));
             }
         }
@@ -215,5 +214,18 @@ fn window(
     let zone = zone(time_zone, &path.to("timeZone"), problems);
     let schedule = problems.check(&path.to("schedule"), Schedule::for_window(schedule, zone));
     let length = problems.check(&path.to("duration"), length.parse());
-    Some(Window { schedule: schedule?, length: length? })
+    let window = Window { schedule: schedule?, length: length?, reasons: Vec::new() };
+    if let Some((opens, closes)) = window.overlap(sample_time()) {
+        let message = format!(
+            "it opens again while it is open, and so stays open for {} and not {}",
+            (closes - opens).rough(),
+            window.length.duration()
+        );
+        problems.warn(
+            &path.to("schedule"),
+            message,
+            "name only the minute at which it opens, like \"0 9 * * mon-fri\"",
+        );
+    }
+    Some(window)
 }

@@ -23,7 +23,7 @@ pub(super) struct BudgetSpec {
     /// Every limit that is active must hold.
     #[schemars(length(max = 64))]
     pub(super) limits: Option<Vec<Limit>>,
-    /// Nothing at all is removed outside these windows.
+    /// Nothing is removed outside these windows.
     #[schemars(length(max = 64))]
     pub(super) only_during: Option<Vec<Window>>,
     /// How long a removal may hold its slot. The default is 15m for pods and 1h for nodes.
@@ -69,6 +69,9 @@ pub(super) struct Window {
     pub(super) duration: String,
     /// The IANA time zone of the schedule. The default is UTC.
     pub(super) time_zone: Option<String>,
+    /// The rule names, or for nodes the reasons, that it is for. A removal that no window is for does not wait.
+    #[schemars(length(max = 16))]
+    pub(super) reasons: Option<Vec<String>>,
 }
 
 fn above_zero() -> Value {

@@ -177,14 +177,14 @@ impl BudgetStatus {
             None => (
                 &idle.limits,
                 idle.available(Some(""))
-                    .filter(|_| !budget.has_percentages() || idle.closed_until.is_some()),
+                    .filter(|_| !budget.has_percentages() || idle.closures.usual.is_some()),
             ),
         };
         let at_once = budget.limits.iter().zip(rooms).filter(|(limit, room)| {
             let is_known = !balances.is_empty() || !matches!(limit.max, Amount::Percent(1..));
             room.active && limit.per.is_none() && limit.reasons.is_empty() && is_known
         });
-        let is_shut = budget.invalid.is_some() || idle.closed_until.is_some();
+        let is_shut = budget.invalid.is_some() || idle.closures.usual.is_some();
         let openings =
             balances.iter().flat_map(|balance| &balance.limits).filter_map(|room| room.opens);
         Self {

@@ -2,12 +2,13 @@
 
 use super::document::{check, describe};
 use super::{Identity, Kind, budget, node_policy};
-use crate::input::Diagnostic;
+use crate::input::{Diagnostic, Severity};
 use serde_json::Value;
 use sexton_core::budget::Budget;
 use sexton_core::image::ImagePolicy;
 use sexton_core::model::Projection;
 use sexton_core::node::NodePolicy;
+use sexton_core::notification::Notifier;
 use sexton_core::pod::policy::{PodPolicy, Privilege};
 use sexton_core::text::Text;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub enum Resource {
     Budget(Box<Budget>),
     ImagePolicy(Arc<ImagePolicy>),
     NodePolicy(Arc<NodePolicy>),
+    Notifier(Arc<Notifier>),
 }
 
 impl Resource {
@@ -27,15 +29,16 @@ impl Resource {
         let reads_room = match self {
             Self::PodPolicy(policy) => policy.reads_room(),
             Self::NodePolicy(_) => true,
-            Self::Budget(_) | Self::ImagePolicy(_) => false,
+            Self::Budget(_) | Self::ImagePolicy(_) | Self::Notifier(_) => false,
         };
         let reads_readiness = match self {
             Self::PodPolicy(policy) => policy.scope.ready_nodes_only,
             Self::Budget(budget) => budget.scope.ready_nodes_only,
-            Self::ImagePolicy(_) | Self::NodePolicy(_) => false,
+            Self::ImagePolicy(_) | Self::NodePolicy(_) | Self::Notifier(_) => false,
         };
         self.want_annotations(filter)
             | (reads_room && filter.want_placement())
+            | (matches!(self, Self::ImagePolicy(_)) && filter.want_images())
             | (reads_readiness && filter.want_readiness())
     }
 
@@ -51,7 +54,7 @@ impl Resource {
         match self {
             Self::PodPolicy(policy) => policy.annotation_keys().collect(),
             Self::Budget(budget) => budget.annotation_keys().collect(),
-            Self::ImagePolicy(_) => Vec::new(),
+            Self::ImagePolicy(_) | Self::Notifier(_) => Vec::new(),
             Self::NodePolicy(policy) => policy.annotation_keys().to_vec(),
         }
     }
@@ -92,6 +95,10 @@ impl Checked {
         if let Some(Resource::NodePolicy(policy)) = &self.resource { Some(policy) } else { None }
     }
 
+    pub fn notifier(&self) -> Option<&Arc<Notifier>> {
+        if let Some(Resource::Notifier(notifier)) = &self.resource { Some(notifier) } else { None }
+    }
+
     /// The node policy, if this is one. An invalid one retires nothing, and still claims its nodes.
     pub fn node_policy_or_claim(&self) -> Option<Arc<NodePolicy>> {
         let salvage = || node_policy::salvage(self.identity.name.clone(), &self.object["spec"]);
@@ -125,9 +132,17 @@ impl Checked {
         self.diagnostics.insert(0, cause);
     }
 
+    /// Each warning, on one line.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.diagnostics
+            .iter()
+            .filter(|it| it.severity == Severity::Warning)
+            .map(Diagnostic::summary)
+    }
+
     /// The first error, on one line.
     pub fn error(&self) -> Option<String> {
-        let is_error = |it: &&Diagnostic| it.severity == crate::input::Severity::Error;
+        let is_error = |it: &&Diagnostic| it.severity == Severity::Error;
         self.diagnostics.iter().find(is_error).map(Diagnostic::summary)
     }
 }

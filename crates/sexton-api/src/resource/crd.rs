@@ -8,10 +8,12 @@ use sexton_core::image::{RunSpec, RunStatus};
 
 use super::document::TOP_KEYS;
 use super::launch::BATCH_MAX;
+use super::structure::OF_A_BUDGET;
 use super::{
-    BudgetStatus, ImagePolicyStatus, Kind, NodePolicyStatus, PolicyStatus, image_run, schema,
+    BudgetStatus, Condition, ImagePolicyStatus, Kind, NodePolicyStatus, NotifierStatus,
+    PolicyStatus, image_run, schema,
 };
-use crate::GROUP;
+use crate::{GROUP, report};
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.
 type Column = (&'static str, &'static str, &'static str, u8);
@@ -22,7 +24,7 @@ const MESSAGE: Column =
     ("Message", "string", ".status.conditions[?(@.type==\"Ready\")].message", 1);
 const AGE: Column = ("Age", "date", ".metadata.creationTimestamp", 0);
 
-const POLICY_COLUMNS: [Column; 10] = [
+const POLICY_COLUMNS: [Column; 11] = [
     READY,
     STATE,
     ("Removed", "integer", ".status.removed", 0),
@@ -31,6 +33,7 @@ const POLICY_COLUMNS: [Column; 10] = [
     ("Deferred", "integer", ".status.pods.deferred", 0),
     ("Blocked", "integer", ".status.pods.blocked", 0),
     AGE,
+    ("Failing", "integer", ".status.pods.failing", 1),
     ("Schedule", "string", ".spec.schedule", 1),
     MESSAGE,
 ];
@@ -71,6 +74,8 @@ const NODE_POLICY_COLUMNS: [Column; 10] = [
     MESSAGE,
 ];
 
+const NOTIFIER_COLUMNS: [Column; 5] =
+    [READY, STATE, ("Last-Sent", "date", ".status.lastSentTime", 0), AGE, MESSAGE];
 const RUN_COLUMNS: [Column; 11] = [
     ("Phase", "string", ".status.phase", 0),
     ("Succeeded", "integer", ".status.counts.succeeded", 0),
@@ -92,13 +97,18 @@ pub(crate) fn definition(kind: Kind) -> Value {
     if kind == Kind::NodePolicy {
         add_node_rules(&mut spec);
     }
-    let (short_names, status, columns): (&[&str], _, &[Column]) = match kind {
+    if kind.is_policy() {
+        add_a_word_on_budgets(&mut spec);
+    }
+    let (short_names, mut status, columns): (&[&str], _, &[Column]) = match kind {
         Kind::ClusterPodPolicy => (&["cpp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::PodPolicy => (&["pp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::Budget => (&[], schema::plain::<BudgetStatus>(), &BUDGET_COLUMNS),
         Kind::NodePolicy => (&[], schema::plain::<NodePolicyStatus>(), &NODE_POLICY_COLUMNS),
+        Kind::Notifier => (&[], schema::plain::<NotifierStatus>(), &NOTIFIER_COLUMNS),
         Kind::ImagePolicy => (&[], schema::plain::<ImagePolicyStatus>(), &IMAGE_POLICY_COLUMNS),
     };
+    status["default"] = json!({"conditions": [Condition::unseen()]});
     let schema = json!({
         "type": "object",
         "description": spec["description"],
@@ -124,6 +134,20 @@ pub(crate) fn run_definition() -> Value {
         "properties": {"spec": spec, "status": schema::plain::<RunStatus>()},
     });
     outline(image_run::KIND, image_run::PLURAL, false, &RUN_COLUMNS, &schema)
+}
+
+/// The NamespaceReport, which only the controller writes. It is left out of `kubectl get sexton`.
+pub(crate) fn report_definition() -> Value {
+    let schema = json!({
+        "type": "object",
+        "description": "What the controller tells those who may read only this namespace. `sexton explain` and `sexton history` read it.",
+        "required": ["report"],
+        "properties": {"report": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+    });
+    let mut crd = outline(report::KIND, report::PLURAL, true, &[AGE], &schema);
+    crd["spec"]["names"]["categories"] = json!([]);
+    crd["spec"]["versions"][0]["subresources"] = json!({});
+    crd
 }
 
 fn outline(
@@ -192,6 +216,15 @@ fn has(key: &str) -> String {
         _ => key.replace('-', "__dash__"),
     };
     format!("has(dyn(self).{escaped})")
+}
+
+fn add_a_word_on_budgets(spec: &mut Value) {
+    let rule = OF_A_BUDGET.map(|key| format!("!{}", has(key))).join(" && ");
+    add_rule(
+        spec,
+        &rule,
+        &format!("{} belong in a Budget, which limits every policy", OF_A_BUDGET.join(", ")),
+    );
 }
 
 fn add_node_rules(spec: &mut Value) {

@@ -9,7 +9,9 @@ use super::names::Name;
 use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
-use super::{Checked, Identity, Kind, Resource, budget, image_policy, node_policy, pod_policy};
+use super::{
+    Checked, Identity, Kind, Resource, budget, image_policy, node_policy, notifier, pod_policy,
+};
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
 
@@ -106,6 +108,8 @@ pub(super) fn check(
         }),
         Kind::NodePolicy => node_policy::check(identity.name.clone(), spec, &path, &mut problems)
             .map(|policy| Resource::NodePolicy(policy.into())),
+        Kind::Notifier => notifier::check(identity.name.clone(), spec, &path, &mut problems)
+            .map(|it| Resource::Notifier(it.into())),
         Kind::ImagePolicy => {
             image_policy::check(identity.name.clone(), created, spec, &path, &mut problems)
                 .map(|policy| Resource::ImagePolicy(policy.into()))
@@ -119,7 +123,7 @@ pub(super) fn check(
     (Checked { identity, resource, diagnostics: Vec::new(), object }, problems)
 }
 
-fn check_keys(object: &Value, known: &[&str], path: &Path, problems: &mut Problems) {
+pub(super) fn check_keys(object: &Value, known: &[&str], path: &Path, problems: &mut Problems) {
     let keys = object.as_object().into_iter().flat_map(|object| object.keys());
     for key in keys.filter(|key| !known.contains(&key.as_str())) {
         let in_spec =

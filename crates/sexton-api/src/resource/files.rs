@@ -6,11 +6,11 @@ use serde_json::Value;
 use sexton_core::text::{did_you_mean, shorten};
 
 use super::structure::suggest;
-use super::{Checked, Identity, Kind, RuleNames, document, image_run, worker_config};
-use crate::GROUP;
+use super::{Checked, Identity, Kind, RuleNames, document, image_run, policy_test, worker_config};
 use crate::input::{
     Diagnostic, Dialect, Node, Path, Piece, Position, Severity, SourceFile, read_yaml,
 };
+use crate::{GROUP, report};
 
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;
@@ -108,9 +108,15 @@ impl Loader<'_> {
                 "this is not a resource: it has no `kind`".into(),
                 Some(suggest("", kinds())),
             ),
-            (Some(kind @ (image_run::KIND | worker_config::KIND)), _) => {
-                (Severity::Note, format!("skipped the {kind}, which is not a policy"), None)
-            }
+            (
+                Some(
+                    kind @ (image_run::KIND
+                    | policy_test::KIND
+                    | report::KIND
+                    | worker_config::KIND),
+                ),
+                _,
+            ) => (Severity::Note, format!("skipped the {kind}, which is not a policy"), None),
             (Some(kind), _)
                 if version
                     .map_or(did_you_mean(kind, kinds()).is_some(), |it| it.starts_with(GROUP)) =>

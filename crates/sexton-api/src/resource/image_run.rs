@@ -105,6 +105,7 @@ pub fn decode(object: &Value) -> Result<Run, RunError> {
         return Err(RunError::Version(version.clone()));
     }
     Ok(Run {
+        created: object["metadata"]["creationTimestamp"].as_str().and_then(|it| it.parse().ok()),
         name: Deserialize::deserialize(&object["metadata"]["name"])?,
         uid: Deserialize::deserialize(&object["metadata"]["uid"])?,
         spec: Deserialize::deserialize(&object["spec"])?,
@@ -113,7 +114,7 @@ pub fn decode(object: &Value) -> Result<Run, RunError> {
 }
 
 /// The body that replaces a run's status, if the run is still at `resource_version`.
-pub fn encode(Run { name, uid, spec, status }: &Run, resource_version: &str) -> Value {
+pub fn encode(Run { name, uid, spec, status, .. }: &Run, resource_version: &str) -> Value {
     json!({
         "apiVersion": API_VERSION,
         "kind": KIND,

@@ -3,6 +3,7 @@
 use super::budget_spec::BudgetSpec;
 use super::image_spec::ImagePolicySpec;
 use super::node_spec::NodePolicySpec;
+use super::notifier::NotifierSpec;
 use super::schema;
 use super::spec::PodPolicySpec;
 use serde_json::Value;
@@ -18,15 +19,17 @@ pub enum Kind {
     Budget,
     ImagePolicy,
     NodePolicy,
+    Notifier,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::ClusterPodPolicy,
         Self::PodPolicy,
         Self::Budget,
         Self::ImagePolicy,
         Self::NodePolicy,
+        Self::Notifier,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -41,6 +44,7 @@ impl Kind {
             Self::Budget => "budgets",
             Self::ImagePolicy => "imagepolicies",
             Self::NodePolicy => "nodepolicies",
+            Self::Notifier => "notifiers",
         }
     }
 
@@ -53,6 +57,11 @@ impl Kind {
         matches!(self, Self::ClusterPodPolicy | Self::PodPolicy)
     }
 
+    /// Whether it removes anything.
+    pub fn is_policy(self) -> bool {
+        !matches!(self, Self::Budget | Self::Notifier)
+    }
+
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.as_str() == name)
     }
@@ -62,7 +71,9 @@ impl Kind {
         static BUDGET: LazyLock<Value> = LazyLock::new(schema::strict::<BudgetSpec>);
         static IMAGE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<ImagePolicySpec>);
         static NODE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<NodePolicySpec>);
+        static NOTIFIER: LazyLock<Value> = LazyLock::new(schema::strict::<NotifierSpec>);
         match self {
+            Self::Notifier => &NOTIFIER,
             Self::NodePolicy => &NODE_POLICY,
             Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
             Self::Budget => &BUDGET,

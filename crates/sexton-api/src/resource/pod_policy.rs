@@ -7,11 +7,11 @@ use sexton_core::expression::PATTERN_BYTES;
 use sexton_core::pod::policy::{Action, Order, PodPolicy, PolicyId, Runs};
 use sexton_core::pod::rule::Rule;
 use sexton_core::pod::tenant;
-use sexton_core::time::{Schedule, Time};
+use sexton_core::time::{Duration, Schedule, Time};
 
 use super::problem::Problems;
 use super::spec::{self, PodPolicySpec};
-use super::values::{amount, positive_duration, zone};
+use super::values::{amount, positive_duration, sample_time, zone};
 use super::{rule, scope};
 use crate::input::Path;
 
@@ -63,7 +63,9 @@ pub(super) fn pod_policy(
         dry_run: spec.dry_run.unwrap_or(false),
         suspend: spec.suspend.unwrap_or(false),
         denied: Vec::new(),
+        cannot_restart: None,
     };
+    check_lifetimes(&policy, &path.to("rules"), problems);
     if policy.id.namespace.is_some() {
         problems.check(path, tenant::check(&policy));
     }
@@ -111,6 +113,29 @@ fn runs(spec: &PodPolicySpec, path: &Path, problems: &mut Problems) -> Option<Ru
     };
     let schedule = problems.check(&path.to("schedule"), Schedule::for_policy(schedule, zone))?;
     Some(Runs { schedule, max_per_run: spec.max_per_run.and_then(NonZeroU32::new) })
+}
+
+/// A replacement is born just after a tick, and so is just short of one whole gap at the next.
+fn check_lifetimes(policy: &PodPolicy, path: &Path, problems: &mut Problems) {
+    let Some(Runs { schedule, .. }) = &policy.runs else { return };
+    let ticks = std::iter::successors(Some(sample_time()), |it| Some(schedule.next_after(*it)));
+    let ticks: Vec<_> = ticks.skip(1).take(8).collect();
+    let gap = ticks.windows(2).map(|it| it[1] - it[0]).min();
+    let Some(gap) = gap.filter(|it| *it >= Duration::hours(1)) else { return };
+    for (index, rule) in policy.rules.iter().enumerate() {
+        if let Some((field, _)) = rule.lifetime().filter(|it| it.1 == gap) {
+            let minutes = gap.seconds_rounded_up() / 60;
+            let shorter = Duration::minutes(minutes - if minutes >= 120 { 60 } else { 10 });
+            let message = format!(
+                "a pod that is replaced at one run is not quite {gap} old at the next, so it goes at every second run"
+            );
+            problems.warn(
+                &path.to(index).to(field),
+                message,
+                format!("for every run, write {shorter}"),
+            );
+        }
+    }
 }
 
 /// A key that comes again breaks no tie, and is left out.

@@ -47,7 +47,7 @@ fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> 
     }
 }
 
-fn secret(
+pub(super) fn secret(
     spec: spec::SecretKey,
     default_key: &str,
     path: &Path,
@@ -59,28 +59,42 @@ fn secret(
 
 fn webhook(spec: spec::Webhook, path: &Path, problems: &mut Problems) -> Webhook {
     check_url(&spec, path, problems);
-    let timeout = positive_duration(spec.http_timeout.as_ref(), &path.to("httpTimeout"), problems);
-    if timeout > Some(LONGEST_TIMEOUT) {
-        let help = "answer 202 at once, and do the work afterwards";
-        problems.error(&path.to("httpTimeout"), format!("the limit is {LONGEST_TIMEOUT}"), help);
-    }
-    let roots = spec.ca_bundle.map(|bundle| {
-        let blocks = pem::parse_many(bundle).unwrap_or_default();
-        if blocks.is_empty() || blocks.iter().any(|block| block.tag() != "CERTIFICATE") {
-            let help =
-                "paste the text from -----BEGIN CERTIFICATE----- on, with no key and not in base64";
-            problems.error(&path.to("caBundle"), "it is not certificates in PEM", help);
-        }
-        blocks.into_iter().map(pem::Pem::into_contents).collect()
-    });
     Webhook {
         url: spec.url.trim().into(),
-        timeout: timeout.unwrap_or(Duration::seconds(10)),
+        timeout: http_timeout(spec.http_timeout.as_ref(), path, problems),
         token: spec
             .token_secret_ref
             .map(|it| secret(it, "token", &path.to("tokenSecretRef"), problems)),
-        roots,
+        roots: roots(spec.ca_bundle, path, problems),
     }
+}
+
+pub(super) fn http_timeout(
+    spec: Option<&super::spec::Duration>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Duration {
+    let path = path.to("httpTimeout");
+    let timeout = positive_duration(spec, &path, problems);
+    if timeout > Some(LONGEST_TIMEOUT) {
+        let help = "answer 202 at once, and do the work afterwards";
+        problems.error(&path, format!("the limit is {LONGEST_TIMEOUT}"), help);
+    }
+    timeout.unwrap_or(Duration::seconds(10))
+}
+
+pub(super) fn roots(
+    bundle: Option<String>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Option<Vec<Vec<u8>>> {
+    let blocks = pem::parse_many(bundle?).unwrap_or_default();
+    if blocks.is_empty() || blocks.iter().any(|block| block.tag() != "CERTIFICATE") {
+        let help =
+            "paste the text from -----BEGIN CERTIFICATE----- on, with no key and not in base64";
+        problems.error(&path.to("caBundle"), "it is not certificates in PEM", help);
+    }
+    Some(blocks.into_iter().map(pem::Pem::into_contents).collect())
 }
 
 fn check_url(spec: &spec::Webhook, path: &Path, problems: &mut Problems) {

@@ -33,7 +33,7 @@ impl RuleNames {
         names
     }
 
-    /// The first reason that names no rule, and nearly names one that its limit does not.
+    /// The first reason that names no rule, and nearly names one that its list does not.
     pub(super) fn slip_in(&self, budget: &Budget) -> Option<String> {
         let rules = match budget.target? {
             Target::Pods => &self.of_pods,
@@ -41,15 +41,15 @@ impl RuleNames {
             Target::Nodes => return None,
         };
         let rules: Vec<_> = rules.iter().map(String::as_str).collect();
-        budget.limits.iter().enumerate().find_map(|(index, limit)| {
-            let is_listed = |name: &str| limit.reasons.iter().any(|it| it.eq_ignore_ascii_case(name));
+        budget.reason_lists().find_map(|(field, index, reasons)| {
+            let is_listed = |name: &str| reasons.iter().any(|it| it.eq_ignore_ascii_case(name));
             let is_of_drains =
                 |word: &str| Reason::ALL.iter().any(|it| it.as_str().eq_ignore_ascii_case(word));
-            limit.reasons.iter().filter(|it| it.len() > 3 && !is_of_drains(it)).find_map(|word| {
+            reasons.iter().filter(|it| it.len() > 3 && !is_of_drains(it)).find_map(|word| {
                 let meant = slips::in_any_case(word, &rules)?;
                 (!is_listed(meant) && series(meant) != series(word)).then(|| {
                     format!(
-                        "spec.limits[{index}].reasons: no rule is named {word:?}; did you mean `{meant}`? If not, list that too"
+                        "spec.{field}[{index}].reasons: no rule is named {word:?}; did you mean `{meant}`? If not, list that too"
                     )
                 })
             })

@@ -226,8 +226,8 @@ fn timeout(
     path: &Path,
     problems: &mut Problems,
 ) -> Option<Duration> {
-    let nanos = match given? {
-        spec::Duration::Number(number) if is_old => number.as_i64().filter(|it| *it > 0),
+    let nanos = match &given?.0 {
+        spec::NumberOrText::Number(number) if is_old => number.as_i64().filter(|it| *it > 0),
         _ => None,
     };
     let Some(length) = nanos.map(Duration::from_nanos) else {

@@ -48,7 +48,9 @@ fn tidy(schema: &mut Map<String, Value>) {
     let least = match schema.shift_remove("format").as_ref().and_then(Value::as_str) {
         Some("uint32") => Some(0),
         Some("int32") => Some(i32::MIN),
-        Some("date-time") => schema.insert("format".into(), "date-time".into()).and(None),
+        Some(kept @ ("date-time" | "int-or-string")) => {
+            schema.insert("format".into(), kept.into()).and(None)
+        }
         _ => None,
     };
     if let Some(least) = least {
@@ -66,14 +68,15 @@ fn tidy(schema: &mut Map<String, Value>) {
 
 fn forbid_emptiness(schema: &mut Map<String, Value>) {
     let bounds: &[(&str, u64)] = match schema.get("type").and_then(Value::as_str) {
+        _ if schema.contains_key("x-kubernetes-int-or-string") => {
+            &[("minLength", 1), ("maxLength", 64)]
+        }
         Some("object") => &[("minProperties", 1), ("maxProperties", MOST_ITEMS)],
         Some("array") => &[("minItems", 1), ("maxItems", MOST_ITEMS)],
         Some("string") if !schema.contains_key("enum") => {
             &[("minLength", 1), ("maxLength", MOST_CHARACTERS)]
         }
-        None if schema.contains_key("x-kubernetes-int-or-string") => {
-            &[("minLength", 1), ("maxLength", 64)]
-        }
+
         _ => &[],
     };
     for (keyword, bound) in bounds {

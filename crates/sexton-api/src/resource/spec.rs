@@ -197,7 +197,26 @@ pub(super) enum NumberOrText {
     Text(String),
 }
 
-pub(super) type Duration = NumberOrText;
+#[derive(Deserialize)]
+pub(super) struct Duration(pub(super) NumberOrText);
+
+impl Duration {
+    pub(super) fn text(&self) -> String {
+        self.0.text()
+    }
+}
+
+impl JsonSchema for Duration {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    /// `kubectl explain` goes by the type, and the API server by the rest, which lets `0` through.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "int-or-string", "x-kubernetes-int-or-string": true})
+    }
+}
+
 pub(super) type Amount = NumberOrText;
 
 impl NumberOrText {

@@ -36,6 +36,8 @@ pub struct PodCounts {
     pub deferred: u64,
     /// Due, and protected.
     pub blocked: u64,
+    /// Due, and their removals have failed.
+    pub failing: u64,
 }
 
 /// A standard Kubernetes condition.
@@ -44,7 +46,7 @@ pub struct PodCounts {
 pub struct Condition {
     /// Always Ready.
     pub r#type: String,
-    /// True or False.
+    /// True or False, or Unknown until a controller has seen it.
     pub status: String,
     /// Why, as one word.
     pub reason: String,
@@ -74,6 +76,28 @@ pub enum Readiness {
     SetAside(String),
     /// Its removals are sent, and fail.
     Failing(String),
+    Paused(String),
+    /// The last controller was told to stop, and none has taken over.
+    Stopped,
+}
+
+impl Condition {
+    /// What the API server shows until a controller has written a status.
+    pub(super) fn unseen() -> Self {
+        Self {
+r#type: "Ready".into(),
+status: "Unknown".into(),
+reason: "NoController".into(),
+message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`".into(),
+observed_generation: 0,
+last_transition_time: Time::from_unix_seconds(0),
+}
+    }
+
+    /// Whether it says that the controller lacks something, or is not there.
+    pub fn is_of_the_controller(&self) -> bool {
+        matches!(&*self.reason, "CannotRun" | "Stopped" | "NoController")
+    }
 }
 
 impl Readiness {
@@ -93,6 +117,10 @@ impl Readiness {
             Self::Unable(why) => (false, "CannotRun", why.as_str()),
             Self::SetAside(why) => (false, "SetAside", why.as_str()),
             Self::Failing(why) => (false, "Failing", why.as_str()),
+            Self::Paused(pause) => (false, "Paused", pause.as_str()),
+            Self::Stopped => {
+                (false, "Stopped", "its controller has stopped, and no other has taken over")
+            }
         };
         let status = if is_ready { "True" } else { "False" };
         let same = earlier.iter().find(|it| it.r#type == "Ready" && it.status == status);
@@ -112,6 +140,11 @@ impl Checked {
         self.object["metadata"]["generation"].as_i64().unwrap_or(0)
     }
 
+    /// The Ready condition that a controller last gave it.
+    pub fn condition(&self) -> Option<Condition> {
+        Condition::deserialize(&self.object["status"]["conditions"][0]).ok()
+    }
+
     pub fn policy_status(&self) -> PolicyStatus {
         PolicyStatus::deserialize(&self.object["status"]).unwrap_or_default()
     }
@@ -119,8 +152,13 @@ impl Checked {
     /// Whether a controller has seen this very spec, and lent it all that it asks for.
     pub fn was_permitted(&self) -> bool {
         let status = self.policy_status();
-        let is_permitted =
-            |it: &Condition| it.status == "True" || matches!(&*it.reason, "SetAside" | "Failing");
+        let is_permitted = |it: &Condition| {
+            it.status == "True"
+                || matches!(
+                    &*it.reason,
+                    "SetAside" | "Failing" | "CannotRun" | "Paused" | "Stopped"
+                )
+        };
         status.observed_generation == self.generation()
             && status.conditions.iter().any(|it| it.r#type == "Ready" && is_permitted(it))
     }

@@ -8,6 +8,8 @@ use super::problem::Problems;
 use crate::input::Path;
 
 const EMPTY_HELP: &str = "give it a value, or leave the key out";
+/// The keys that people look for in a policy.
+pub(super) const OF_A_BUDGET: [&str; 3] = ["onlyDuring", "limits", "groupBy"];
 
 pub(super) fn check(value: &Value, schema: &Value, path: &Path, problems: &mut Problems) {
     let bound = |keyword| schema[keyword].as_u64().and_then(|it| usize::try_from(it).ok());
@@ -56,7 +58,7 @@ pub(super) fn check(value: &Value, schema: &Value, path: &Path, problems: &mut P
                 serde_json::json!({"type": "array", "minItems": 1, "items": {"type": "string"}});
             check(value, &list, path, problems);
         }
-        (None, Value::Number(_)) if takes_numbers => {}
+        (_, Value::Number(_)) if takes_numbers => {}
         // The field's own check knows what it may hold.
         (None, Value::Object(_)) if !takes_numbers => {}
         (Some("boolean"), Value::Bool(_)) => {}
@@ -99,6 +101,9 @@ fn check_fields(fields: &Map<String, Value>, schema: &Value, path: &Path, proble
         });
         let help = match holder {
             Some((holder, _)) => format!("it belongs under `{holder}`: check the indentation"),
+            None if OF_A_BUDGET.contains(&key.as_str()) && known.contains_key("dryRun") => format!(
+                "it belongs in a Budget, which limits every policy: see `kubectl explain budget.spec.{key}`"
+            ),
             None => suggest(key, names()),
         };
         problems.key_error(&path, "unknown key", help);

@@ -2,7 +2,7 @@
 
 use sexton_core::amount::Amount;
 use sexton_core::text::shorten;
-use sexton_core::time::{Duration, Zone};
+use sexton_core::time::{Duration, Time, Zone};
 
 use super::problem::Problems;
 use super::spec::{self, NumberOrText};
@@ -48,6 +48,11 @@ pub(super) fn amount(spec: &spec::Amount, path: &Path, problems: &mut Problems) 
 
 pub(super) fn zone(spec: Option<&str>, path: &Path, problems: &mut Problems) -> Option<Zone> {
     problems.check(path, spec?.parse())
+}
+
+/// Where a schedule is tried from, so that a check says the same on every day. It is months from any change of the clocks.
+pub(super) fn sample_time() -> Time {
+    Time::from_unix_seconds(1_798_761_600)
 }
 
 /// A hash to store. The API server orders keys in its own way, so their order does not count.

@@ -23,7 +23,7 @@ use sexton_core::time::Time;
 
 pub use self::nodes::{NODE_LEDGER, NodeState};
 pub use self::read::WholeObjects;
-pub use self::records::Records;
+pub use self::records::{Leader, Records};
 use crate::resource::{Checked, Identity};
 
 /// The kind of the one item in a snapshot that is not a Kubernetes object.
@@ -41,7 +41,7 @@ pub const LEDGER: &str = "ledger";
 /// In [`Snapshot::unchecked`]: nodes are being drained, and one namespace does not show how.
 pub const DRAINS: &str = "drains";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Snapshot {
     pub taken: Option<Time>,
     /// The one namespace that it covers, if it does not cover all.

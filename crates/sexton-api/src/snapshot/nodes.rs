@@ -22,7 +22,7 @@ use crate::wire::{self, DecodeError, Encoded, ProviderObjects, StorageKind};
 pub const NODE_LEDGER: &str = "node ledger";
 
 /// Whole nodes, storage, and what Sexton and the providers have on record of them.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct NodeState {
     pub fleet: Fleet,
     /// The ledger, or why it cannot be used.

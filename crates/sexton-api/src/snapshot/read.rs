@@ -33,7 +33,7 @@ struct Info {
 }
 
 /// A snapshot's pods and nodes as it has them, in JSON.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct WholeObjects {
     /// A node's key has an empty namespace.
     objects: HashMap<PodKey, String>,

@@ -3,25 +3,39 @@
 use std::fmt::Display;
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde::Serialize;
 use serde_json::{Value, json};
 use sexton_core::history::History;
 use sexton_core::image::Run;
+use sexton_core::time::Time;
 
+use crate::report::Drain;
 use crate::resource::image_run;
 use crate::state::Stored;
 
 /// What `explain`, `forecast` and the dashboard show beside plans.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Records {
     pub history: History,
     /// The image runs, without their lists of nodes and images.
     pub image_runs: Vec<Run>,
+    /// Who holds Sexton's Leases and renews them. `None` if that cannot be told.
+    pub leaders: Option<Vec<Leader>>,
+    /// What a namespace's report says of the nodes under its pods.
+    pub drains: Vec<Drain>,
     pub gaps: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Leader {
+    pub lease: String,
+    pub identity: String,
+    pub since: Option<Time>,
+    pub renewed: Time,
 }
 
 impl Records {
     pub const HISTORY: &str = "the history";
-    pub const IMAGE_POLICIES: &str = "image policies";
 
     pub fn add_gap(&mut self, what: &str, cause: impl Display) {
         self.gaps.push(format!("cannot read {what}: {cause}"));

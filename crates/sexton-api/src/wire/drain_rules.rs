@@ -10,7 +10,7 @@ use super::{Lean, LeanMeta};
 
 pub(super) type DrainRuleObject = Lean<Spec>;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Spec {
     drain: Drain,
@@ -18,7 +18,7 @@ pub struct Spec {
     pods: Vec<Selectors>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Drain {
     behavior: Text,
@@ -26,7 +26,7 @@ struct Drain {
 }
 
 /// An absent one selects all.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Selectors {
     selector: Option<Selector>,

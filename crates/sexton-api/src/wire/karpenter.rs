@@ -23,7 +23,7 @@ const HASHES: [&str; 2] = ["karpenter.sh/nodepool-hash", "karpenter.sh/nodepool-
 
 pub type NodePoolObject = Lean<Spec, Status>;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Spec {
     template: Template,
@@ -32,21 +32,21 @@ pub struct Spec {
     replicas: Option<u32>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Template {
     metadata: TemplateMetadata,
     spec: TemplateSpec,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct TemplateMetadata {
     labels: BTreeMap<Text, Text>,
     annotations: BTreeMap<Text, Text>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct TemplateSpec {
     requirements: Vec<PoolRequirement>,
@@ -56,7 +56,7 @@ struct TemplateSpec {
     rest: Map<String, Value>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Disruption {
     consolidation_policy: Text,
@@ -64,7 +64,7 @@ struct Disruption {
     budgets: Vec<Budget>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Budget {
     nodes: Value,
@@ -72,7 +72,7 @@ struct Budget {
     reasons: Option<Vec<Text>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Status {
     resources: BTreeMap<Text, Value>,

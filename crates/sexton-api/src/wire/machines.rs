@@ -37,7 +37,7 @@ const RECONCILERS: [(&str, &str); 3] = [
 /// A Machine, a group or a NodeClaim. Each has only some of these fields.
 pub type MachineObject = Lean<Spec, Status>;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
     #[serde(rename = "providerID")]
@@ -51,38 +51,38 @@ pub struct Spec {
     template: Template,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Rollout {
     strategy: Strategy,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Strategy {
     r#type: Text,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct Template {
     spec: TemplateSpec,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 struct TemplateSpec {
     taints: Option<Vec<MachineTaint>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 struct MachineTaint {
     #[serde(flatten)]
     taint: Taint,
     propagation: Option<Text>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
     #[serde(rename = "providerID")]
@@ -96,12 +96,12 @@ pub struct Status {
     v1beta2: Option<Box<Self>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct NodeRef {
     name: Option<Text>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Condition {
     pub(super) r#type: Text,
@@ -129,7 +129,7 @@ pub fn plural_of(kind: &str) -> String {
 }
 
 /// What has been read of Cluster API and of Karpenter.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ProviderObjects {
     /// Each must have its `apiVersion` and `kind`.
     pub machines: Vec<MachineObject>,

@@ -2,7 +2,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_core::model::{Annotations, Labels, Meta, OwnerRef, Projection};
 use sexton_core::text::Text;
@@ -29,7 +28,7 @@ pub(super) struct Metadata<'a> {
     #[serde(borrow)]
     annotations: Option<BTreeMap<Borrowed<'a>, Option<Borrowed<'a>>>>,
     owner_references: Option<Vec<OwnerReference>>,
-    pub(super) finalizers: Option<Vec<IgnoredAny>>,
+    pub(super) finalizers: Option<Vec<Text>>,
 }
 
 impl Metadata<'_> {

@@ -37,8 +37,22 @@ struct NodeInfo {
     os_image: Text,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WithImages {
+    status: Option<Images>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Images {
+    images: Option<Vec<model::NodeImage>>,
+}
+
 pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node, DecodeError> {
     let Parts::<Spec, Status> { metadata, spec, status } = node.read(schema::NODE)?;
+    let images =
+        filter.keeps_images().then(|| node.read::<WithImages>(schema::NODE_IMAGES)).transpose()?;
     let mut filter = filter.clone();
     let known = [
         CRI_SOCKET,
@@ -67,6 +81,7 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
         kernel: status.node_info.kernel_version,
         os_image: status.node_info.os_image,
         cri_socket: meta.annotations.get(CRI_SOCKET).and_then(Result::ok).cloned(),
+        images: images.and_then(|it| it.status?.images).unwrap_or_default().into(),
         meta,
     })
 }
@@ -86,6 +101,7 @@ pub(super) fn encode(node: &model::Node) -> Value {
         "status": {
             "allocatable": encode_resources(&node.allocatable),
             "conditions": encode_conditions(&node.conditions),
+            "images": (!node.images.is_empty()).then_some(&node.images),
             "nodeInfo": {
                 "containerRuntimeVersion": node.runtime,
                 "kernelVersion": node.kernel,

@@ -227,7 +227,7 @@ fn assemble(
         annotations: metadata.annotations(filter),
         owner: owner.map(Arc::new),
         deletion_deadline: metadata.deletion_timestamp,
-        has_finalizers: metadata.finalizers.is_some_and(|it| !it.is_empty()),
+        finalizers: metadata.finalizers.filter(|it| !it.is_empty()).map(|it| it.join(", ").into()),
         resource_version: metadata.resource_version.unwrap_or_default(),
         node: set(spec.node_name),
         priority: spec.priority.unwrap_or(0),
@@ -365,7 +365,7 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
             "labels": encode_labels(&pod.labels),
             "annotations": encode_annotations(&pod.annotations),
             "ownerReferences": encode_controller(pod.owner.as_deref()),
-            "finalizers": pod.has_finalizers.then_some(["sexton.dev/withheld"]),
+            "finalizers": pod.finalizers.as_ref().map(|it| it.split(", ").collect::<Vec<_>>()),
         },
         "spec": {
             "nodeName": pod.node,

@@ -10,6 +10,7 @@ mod throttle;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::Retryable;
@@ -56,6 +57,7 @@ pub struct Api {
     server: Arc<str>,
     pub clock: Clock,
     pub(crate) freshness: Freshness,
+    was_forbidden: Arc<AtomicBool>,
 }
 
 /// A successful answer, whose body is still to come.
@@ -75,6 +77,7 @@ impl Api {
             server,
             clock,
             freshness: Freshness::default(),
+            was_forbidden: Arc::default(),
         }
     }
 
@@ -219,10 +222,19 @@ impl Api {
         let joiner = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{joiner}timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
         let body = body.map_err(|error| ApiError::Unusable(error.to_string()))?;
-        self.within(REQUEST_DEADLINE, async {
-            self.collect(self.open(method, &path, accept, body).await?).await
-        })
-        .await
+        let written = self
+            .within(REQUEST_DEADLINE, async {
+                self.collect(self.open(method, &path, accept, body).await?).await
+            })
+            .await;
+        self.was_forbidden
+            .fetch_or(written.as_ref().is_err_and(|it| it.code() == Some(403)), Ordering::Relaxed);
+        written
+    }
+
+    /// Whether a write has been forbidden since this was last asked.
+    pub(crate) fn take_refusal(&self) -> bool {
+        self.was_forbidden.swap(false, Ordering::Relaxed)
     }
 
     /// Sends a request, and gives the body of a successful answer as it arrives.

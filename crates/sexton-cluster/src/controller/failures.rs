@@ -34,7 +34,9 @@ impl Failures {
 
     /// Forgets those of the policies that have nothing left to try.
     pub(super) fn forget_idle(&mut self, counts: impl Fn(&PolicyId) -> PodCounts) {
-        self.forget(|policy| matches!(counts(policy), PodCounts { due: 0, deferred: 0, .. }));
+        self.forget(|policy| {
+            matches!(counts(policy), PodCounts { due: 0, deferred: 0, failing: 0, .. })
+        });
     }
 
     fn forget(&mut self, is_over: impl Fn(&PolicyId) -> bool) {

@@ -207,6 +207,7 @@ pub(super) fn does_without(view: &View, topic: Topic, error: &ApiError) -> bool 
     error.is_denied_or_absent()
         && match topic {
             Topic::ClusterPause => !view.needs_the_clusters_pause(),
+            Topic::Own(Kind::Notifier) => true,
             Topic::Own(Kind::Budget)
             | Topic::Objects(Resource::Nodes | Resource::Namespaces)
             | Topic::WholeNodes => view.stands_alone,

@@ -34,6 +34,7 @@ impl Controller {
         let paced = [
             self.clock_store.saver.due(),
             self.statuses.due(),
+            self.reports.due(),
             self.gate.pod_ledger.resumes(),
             self.images.due(&self.cache.cluster, now),
             self.nodes.due(),
@@ -70,6 +71,7 @@ impl Controller {
             }
             Some(_) = self.clock_store.saver.finished() => {}
             Some(()) = self.statuses.finished() => {}
+            Some(()) = self.reports.finished() => {}
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
@@ -97,6 +99,11 @@ impl Controller {
 
     pub(super) fn take_resources(&mut self, kind: Kind, update: Update<Checked>) {
         let changed = self.resources.apply(kind, update);
+
+        if kind == Kind::Notifier {
+            self.statuses.touch();
+            return self.follow_notifiers();
+        }
         // Pods are judged again in any case, and a tenant must not keep others' requests back.
         if changed && !kind.is_pod_policy() {
             self.api.freshness.outdate();
@@ -114,6 +121,9 @@ impl Controller {
         let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
         let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
         nodes.touch();
+        if resource == Resource::Namespaces {
+            self.reports.touch();
+        }
         if resource == Resource::Pods && matches!(update, Update::Listed(..)) {
             clock_store.watching_since = now;
         }
@@ -148,6 +158,7 @@ impl Controller {
 
     pub(super) fn follow_policies(&mut self, changed: bool) {
         if changed {
+            self.advices.expire();
             self.dirty.everything = true;
             self.nodes.hurry();
         }
@@ -161,8 +172,13 @@ impl Controller {
             self.feeds.serve(&self.resources);
             self.follow_node_policies();
             self.follow_image_policies();
+            self.follow_notifiers();
             self.report_rights();
         }
+    }
+
+    pub(super) fn follow_notifiers(&mut self) {
+        self.recorder.notifications.follow(self.resources.notifiers().filter(|_| !self.dry_run));
     }
 
     pub(super) fn report_rights(&mut self) {

@@ -3,6 +3,7 @@
 //! Each turn takes in what has happened, frees the ledger's finished slots, plans again for what
 //! that touches, and sends the next few removals. A pod is always judged again just before it goes.
 
+mod advice;
 mod cache;
 mod clock_store;
 mod failures;
@@ -13,6 +14,7 @@ mod nodes;
 mod once;
 mod options;
 mod planning;
+mod reports;
 mod resources;
 mod rights;
 mod sending;
@@ -24,18 +26,21 @@ mod topic;
 mod vitals;
 mod work_queue;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_api::resource::Checked;
-use sexton_core::model::PodKey;
+use sexton_core::model::{Pod, PodKey};
 use sexton_core::pause::Pause;
 use sexton_core::pod::ledger::Ledger;
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use self::advice::Advices;
 use self::cache::Cache;
 use self::clock_store::PodClockStore;
 use self::failures::Failures;
@@ -43,10 +48,12 @@ use self::feeds::Feeds;
 use self::once::Once;
 pub use self::once::Report;
 pub use self::options::{Options, Policies, RunError};
+use self::reports::Reports;
 use self::resources::Resources;
 use self::rights::Rights;
 use self::tenants::Tenancy;
 use self::work_queue::{Dirty, WorkQueue};
+
 use crate::election::Election;
 use crate::gate::Gate;
 use crate::pace::has_come;
@@ -76,6 +83,10 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
+    advices: Advices,
+    reports: Reports,
+    /// The other pods that each restart in flight replaces, by the UID of the pod that it is for.
+    restarting: HashMap<Text, Vec<Arc<Pod>>>,
     view: View,
     nodes: Nodes,
     /// When to look for the drains of node policies that are gone.
@@ -84,6 +95,7 @@ struct Controller {
     /// Why it leaves image policies alone, if it does.
     ignores_images: Option<&'static str>,
     is_single_run: bool,
+    is_stopping: bool,
     dry_run: bool,
     ignores_schedules: bool,
     /// When a single run that ignores schedules began.
@@ -244,6 +256,7 @@ impl Controller {
             self.clock_store.save();
         }
         self.write_statuses(now);
+        self.write_reports(now);
     }
 
     /// After a stall nothing is decided until the watches have caught up.
@@ -284,6 +297,7 @@ impl Controller {
             self.dirty.everything = true;
             self.images.touch();
             self.nodes.take_the_lead();
+            self.reports.forget();
             self.leftovers_at = (!self.is_single_run).then(|| self.now());
             if self.election.is_contested() {
                 tracing::info!("{}", if leads { "leading" } else { "no longer leading" });
@@ -311,5 +325,12 @@ impl Controller {
         }
         let news = self.images.wind_down(self.led.then_some(&self.cache.cluster)).await;
         self.record_images(&news);
+        if self.election.leads() {
+            self.is_stopping = true;
+            self.statuses.finished().await;
+            self.catch_up();
+            self.write_statuses_now(self.now());
+            self.statuses.finished().await;
+        }
     }
 }

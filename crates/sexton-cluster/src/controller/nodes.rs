@@ -14,6 +14,7 @@ use super::planning::inputs;
 use super::rights::Work;
 use super::topic::Topic;
 use crate::reconcile::nodes::Reach;
+use crate::state::ledger_store::UNREAD;
 
 impl Controller {
     /// Starts watching what it takes to tell where a replacement fits, once a pod policy needs that.
@@ -106,6 +107,7 @@ impl Controller {
             }
             self.statuses.touch();
         }
+        self.recorder.notifications.follow_drains(&self.nodes.plan.drains.progress, now);
     }
 
     pub(super) async fn begin_once_for_nodes(&mut self, now: Time) {
@@ -128,6 +130,10 @@ impl Controller {
 
     fn node_inputs(&self, now: Time) -> node::Inputs<'_> {
         self.nodes.inputs(self.inputs(now), self.resources.node_policies())
+    }
+
+    pub(super) fn node_ledger_fault(&self) -> Option<&str> {
+        self.node_inputs(self.now()).ledger.err().filter(|it| *it != UNREAD)
     }
 
     pub(super) fn node_status(&self, checked: &Checked, now: Time) -> Option<Value> {

@@ -200,7 +200,7 @@ impl Controller {
                     self.recorder.removal(decision, judgement, &Outcome::DryRun, now)
                 }
                 Verdict::Defer(_) | Verdict::Block(_) if is_new && index == 0 => {
-                    self.recorder.held(decision, now)
+                    self.recorder.held(decision, &self.cache.cluster, now)
                 }
                 _ => {}
             }

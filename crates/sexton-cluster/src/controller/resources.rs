@@ -11,6 +11,7 @@ use sexton_api::resource::{
 use sexton_core::budget::Budget;
 use sexton_core::model::{Cluster, PodKey};
 use sexton_core::node::NodePolicy;
+use sexton_core::notification::Notifier;
 use sexton_core::pod::plan::{Blocker, Requests};
 use sexton_core::pod::policy::{PodPolicy, PolicyId, Privilege};
 use sexton_core::pod::tenant::{SetAside, Tenants};
@@ -167,7 +168,11 @@ impl Resources {
             }
             changed | (is_listed && self.stale.remove(&kind))
         };
-        if kind == Kind::PodPolicy { changed } else { self.rebuild_if(changed) }
+        if matches!(kind, Kind::PodPolicy | Kind::Notifier) {
+            changed
+        } else {
+            self.rebuild_if(changed)
+        }
     }
 
     fn lose(&mut self, kind: Kind, error: &ApiError) -> bool {
@@ -246,7 +251,7 @@ impl Resources {
                     tracing::info!(resource, "resource loaded");
                 }
             }
-            _ if checked.image_policy().is_some() || checked.node_policy().is_some() => {
+            _ if checked.resource.is_some() && !checked.identity.kind.is_pod_policy() => {
                 tracing::info!(resource, "resource loaded")
             }
             (None, Readiness::Invalid(error) | Readiness::NotPermitted(error)) => {
@@ -298,14 +303,14 @@ impl Resources {
         }
     }
 
-    pub(super) fn count_removal(&mut self, policy: &PolicyId, now: Time) {
+    pub(super) fn count_removals(&mut self, policy: &PolicyId, more: u64, now: Time) {
         let is_it =
             |it: &&Checked| it.identity.kind.is_pod_policy() && it.identity.policy_id() == *policy;
         let Some(checked) = self.all.values().find(is_it) else { return };
         let (count, last) = self.removed.entry(policy.clone()).or_insert((0, now));
         // Another replica may have counted on, while this one stood by.
         (*count, *last) =
-            (checked.policy_status().removed.max(*count).saturating_add(1), now.whole_seconds());
+            (checked.policy_status().removed.max(*count).saturating_add(more), now.whole_seconds());
     }
 
     pub(super) fn count_node_removal(&mut self, name: Text, now: Time) {
@@ -331,6 +336,16 @@ impl Resources {
     pub(super) fn in_the_cluster(&self) -> impl Iterator<Item = &Checked> {
         let stored = self.current().filter(|(origin, _)| *origin == Origin::Cluster);
         stored.map(|(_, checked)| checked).filter(|it| !self.orphans.contains(&it.identity))
+    }
+
+    /// Those that were last seen, since a message that is not wanted any more does no harm.
+    pub(super) fn notifiers(&self) -> impl Iterator<Item = &Arc<Notifier>> {
+        self.all.values().filter_map(Checked::notifier)
+    }
+
+    /// Whether its view of the cluster's pod policies and budgets is current.
+    pub(super) fn has_all_for_pods(&self) -> bool {
+        !self.stale.contains(&Kind::ClusterPodPolicy) && !self.stale.contains(&Kind::Budget)
     }
 
     /// The image policies, valid or not. `None` if the view of them is stale.

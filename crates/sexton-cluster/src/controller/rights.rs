@@ -20,6 +20,7 @@ use crate::{Api, ApiError, View};
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 const PACE: Duration = Duration::from_mins(5);
 const PACE_WHILE_LACKING: Duration = Duration::from_secs(15);
+const PACE_AFTER_A_REFUSAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Work {
@@ -161,6 +162,8 @@ pub(super) struct Rights {
     /// The last review had an answer.
     is_known: bool,
     asked: Instant,
+    /// A write has been forbidden since.
+    is_doubted: bool,
     review: JoinSet<Result<Lacks, ApiError>>,
 }
 
@@ -169,7 +172,8 @@ impl Rights {
     pub(super) async fn ask(api: &Api, view: &View) -> Self {
         let (lacks, told, is_known, pending) = Default::default();
         let (api, view, asked) = (api.clone(), view.clone(), Instant::now());
-        let mut rights = Self { api, view, lacks, told, is_known, asked, review: pending };
+        let mut rights =
+            Self { api, view, lacks, told, is_known, asked, is_doubted: false, review: pending };
         let answer = review(&rights.api, &rights.view).await;
         rights.accept(answer);
         rights
@@ -209,10 +213,17 @@ impl Rights {
 
     /// Asks again, in the background, if it is time to.
     pub(super) fn refresh(&mut self) {
+        self.is_doubted |= self.api.take_refusal() && self.told.is_empty();
         let is_settled = self.told.is_empty() && self.is_known;
-        let pace = if is_settled { PACE } else { PACE_WHILE_LACKING };
+        let pace = if self.is_doubted {
+            PACE_AFTER_A_REFUSAL
+        } else if is_settled {
+            PACE
+        } else {
+            PACE_WHILE_LACKING
+        };
         if self.review.is_empty() && self.asked.elapsed() >= pace {
-            self.asked = Instant::now();
+            (self.asked, self.is_doubted) = (Instant::now(), false);
             let (api, view) = (self.api.clone(), self.view.clone());
             self.review.spawn(async move { review(&api, &view).await });
         }

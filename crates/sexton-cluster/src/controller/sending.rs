@@ -42,6 +42,7 @@ impl Controller {
         }
         for removal in prepared {
             if self.election.leads() && self.stands(&removal) {
+                self.note_restart(&removal.decision);
                 self.gate.send(removal);
             } else {
                 self.conclude(removal.withdraw());
@@ -49,6 +50,19 @@ impl Controller {
         }
         // So that they leave before the next plan, however long that takes.
         tokio::task::yield_now().await;
+    }
+
+    /// The rollout may have taken the others by the time that the answer comes.
+    fn note_restart(&mut self, Decision { pod, scale_unit, judgement, .. }: &Decision) {
+        if judgement.action == Action::Restart {
+            let others = self
+                .cache
+                .cluster
+                .pods_under(scale_unit)
+                .into_iter()
+                .filter(|it| it.uid != pod.uid && it.is_active());
+            self.restarting.insert(pod.uid.clone(), others.cloned().collect());
+        }
     }
 
     pub(super) fn withdraw_prepared(&mut self) {
@@ -96,8 +110,8 @@ impl Controller {
 
     pub(super) fn follow_removal(&mut self, state: RemovalState) {
         match state {
-            RemovalState::Prepared(removal) => self.gate.hold(removal),
-            RemovalState::Over(sent) => self.conclude(sent),
+            RemovalState::Prepared(removal) => self.gate.hold(*removal),
+            RemovalState::Over(sent) => self.conclude(*sent),
         }
     }
 
@@ -112,8 +126,13 @@ impl Controller {
             self.recorder.removal(decision, &decision.judgement, &outcome, now);
         }
         self.failures.note(decision.judgement.origin.id(), &outcome, self.gate.attempts(&pod.uid));
+        let others = self.restarting.remove(&pod.uid);
         if outcome == Outcome::Removed {
-            self.resources.count_removal(decision.judgement.origin.id(), now);
+            if let Some(others) = &others {
+                self.recorder.restart(decision, others, &self.cache.cluster, now);
+            }
+            let count = 1 + others.map_or(0, |it| it.len() as u64);
+            self.resources.count_removals(decision.judgement.origin.id(), count, now);
         }
         if let Some(once) = self.once.as_mut().filter(|_| !sent.is_withdrawn) {
             once.conclude(&key, outcome, self.gate.attempts(&pod.uid));

@@ -1,6 +1,6 @@
 //! From nothing to a full cache.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use sexton_api::resource::Kind;
@@ -8,10 +8,12 @@ use sexton_core::model::Resource;
 use siphasher::sip::SipHasher13;
 use tokio::time::Instant;
 
+use super::advice::Advices;
 use super::cache::Cache;
 use super::clock_store::PodClockStore;
 use super::failures::Failures;
 use super::feeds::Feeds;
+use super::reports::Reports;
 use super::resources::Resources;
 use super::rights::Rights;
 use super::tenants::Tenancy;
@@ -63,8 +65,11 @@ impl Controller {
             work_queue: WorkQueue::default(),
             dirty: Dirty::default(),
             gate: Gate::new(api, &view, qps, dry_run),
-            recorder: Recorder::new(api, &view.state_namespace, metrics, dry_run),
+            recorder: Recorder::new(api, &view, metrics, dry_run),
             statuses: StatusWriter::new(api),
+            advices: Advices::default(),
+            reports: Reports::default(),
+            restarting: HashMap::new(),
             view: view.clone(),
             nodes: Nodes::new(api, &view, dry_run, extender_client, outlook),
 
@@ -76,6 +81,7 @@ impl Controller {
                 _ => None,
             },
             is_single_run: once,
+            is_stopping: false,
             dry_run,
             ignores_schedules,
             stalls: 0,
@@ -94,29 +100,7 @@ impl Controller {
             statuses_age_at: None,
         };
         // Policies come first, because they say which annotations of pods to keep.
-        match policies {
-            Policies::Files(mut files) => {
-                controller.resources.take_files(files.borrow_and_update().clone());
-                controller.admit_policies();
-                controller.files = Some(files);
-                controller.nodes.from_files = true;
-                controller.follow_node_policies();
-                controller.follow_image_policies();
-                controller.report_rights();
-                // A file cannot dodge a freeze.
-                controller.follow(&[Topic::Own(Kind::Budget)], once).await?;
-            }
-            Policies::Cluster => {
-                let topics: Vec<_> = kinds_in(&view).map(Topic::Own).collect();
-                controller.follow(&topics, once).await?;
-                let is_of_policies = |topic| topic != Topic::Own(Kind::Budget);
-                let failed =
-                    controller.feeds.failures().filter(|(topic, _)| is_of_policies(*topic));
-                if failed.count() == topics.iter().filter(|topic| is_of_policies(**topic)).count() {
-                    controller.refuse_to_start(|topic, _| is_of_policies(topic))?;
-                }
-            }
-        }
+        controller.read_policies(policies).await?;
         controller.feeds.serve(&controller.resources);
         if once {
             controller.look_for_leftovers().await;
@@ -133,6 +117,33 @@ impl Controller {
             controller.election = Election::enter(api, &view.state_namespace, lease);
         }
         Ok(controller)
+    }
+
+    async fn read_policies(&mut self, policies: Policies) -> Result<(), RunError> {
+        match policies {
+            Policies::Files(mut files) => {
+                self.resources.take_files(files.borrow_and_update().clone());
+                self.admit_policies();
+                self.files = Some(files);
+                self.nodes.from_files = true;
+                self.follow_node_policies();
+                self.follow_image_policies();
+                self.follow_notifiers();
+                self.report_rights();
+                // A file cannot dodge a freeze.
+                self.follow(&[Topic::Own(Kind::Budget)], self.is_single_run).await?;
+            }
+            Policies::Cluster => {
+                let topics: Vec<_> = kinds_in(&self.view).map(Topic::Own).collect();
+                self.follow(&topics, self.is_single_run).await?;
+                let is_of_policies = |topic| matches!(topic, Topic::Own(kind) if kind.is_policy());
+                let failed = self.feeds.failures().filter(|(topic, _)| is_of_policies(*topic));
+                if failed.count() == topics.iter().filter(|topic| is_of_policies(**topic)).count() {
+                    self.refuse_to_start(|topic, _| is_of_policies(topic))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Replicas of one controller share a Lease. Controllers with other work do not wait for them.

@@ -1,74 +1,160 @@
 //! The loop's side of the resources' statuses.
 
 use serde_json::{Value, json};
-use sexton_api::resource::{BudgetStatus, Checked, Kind};
+use sexton_api::resource::{BudgetStatus, Checked, Kind, NotifierStatus, Readiness, Resource};
 use sexton_core::budget::Target;
 use sexton_core::image::ImageLedger;
-use sexton_core::pod::policy::PolicyId;
+use sexton_core::pod::policy::{Action, PolicyId};
 use sexton_core::time::Time;
 
 use super::Controller;
+use super::rights::Work;
 use crate::pace::has_come;
 
 impl Controller {
+    /// A passing process leaves them to the one that stays.
+    pub(super) fn reports_statuses(&self) -> bool {
+        !self.dry_run && !self.is_single_run
+    }
+
     pub(super) fn write_statuses(&mut self, now: Time) {
-        if self.statuses_age_at.take_if(|at| *at <= now).is_some() {
+        if self.statuses_age_at.take_if(|at| *at <= now).is_some()
+            || self.recorder.notifications.take_news()
+        {
             self.statuses.touch();
         }
         if has_come(self.statuses.due()) {
-            if self.gate.is_idle() && self.dirty.is_empty() {
-                self.failures.forget_idle(|policy| self.work_queue.counts(policy));
-            }
-            // A passing process leaves the status to the one that stays.
-            let reports = !self.dry_run && self.once.is_none();
-            let statuses = self.resources.in_the_cluster().filter(|it| {
-                // One namespace's ledger does not have a budget's numbers.
-                reports && (it.identity.kind.is_namespaced() || !self.view.namespace_only)
-            });
-            let statuses: Vec<_> =
-                statuses.filter_map(|it| Some((it, self.status(it, now)?))).collect();
-            self.statuses_age_at = statuses.iter().filter_map(|(_, (_, ages))| *ages).min();
-            self.statuses
-                .write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
+            self.write_statuses_now(now);
         }
     }
 
-    /// A policy that is in force says so only while its removals work.
-    fn with_failure(
-        &self,
-        mut status: Value,
-        checked: &Checked,
-        id: &PolicyId,
-        now: Time,
-    ) -> Value {
-        let is_ready = status["conditions"][0]["status"] == "True";
-        if let Some(failure) = self.failures.of(id).filter(|_| is_ready) {
-            let earlier: Vec<_> =
-                serde_json::from_value(checked.object["status"]["conditions"].clone())
-                    .unwrap_or_default();
-            status["conditions"] = json!([failure.condition(checked.generation(), &earlier, now)]);
+    pub(super) fn write_statuses_now(&mut self, now: Time) {
+        if self.gate.is_idle() && self.dirty.is_empty() {
+            self.failures.forget_idle(|policy| self.work_queue.counts(policy));
+        }
+        self.statuses.begin();
+        self.reports.touch();
+        if !self.reports_statuses() {
+            return;
+        }
+        self.review_advice(now);
+        // One namespace's ledger does not have a budget's numbers.
+        let own = self
+            .resources
+            .in_the_cluster()
+            .filter(|it| it.identity.kind.is_namespaced() || !self.view.namespace_only);
+        let statuses: Vec<_> = own.filter_map(|it| Some((it, self.status(it, now)?))).collect();
+        self.statuses_age_at = statuses
+            .iter()
+            .filter_map(|(_, (_, ages))| *ages)
+            .chain(self.advices.next_look())
+            .min();
+        self.statuses.write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
+    }
+
+    /// What keeps a policy that is not a dry run from removing anything.
+    fn obstacle(&self, checked: &Checked) -> Option<String> {
+        let ledger = &self.gate.pod_ledger;
+        let mut faults = vec![ledger.pause().err()];
+        let mut work = vec![Work::Pods, Work::Obedience];
+        match checked.resource.as_ref()? {
+            Resource::PodPolicy(policy) => {
+                faults.push(ledger.ledger().err().filter(|_| policy.may_take_live_pods()));
+                work.extend((policy.action == Action::Restart).then_some(Work::Restarts));
+            }
+            Resource::NodePolicy(_) => {
+                faults.extend([ledger.ledger().err(), self.node_ledger_fault()])
+            }
+            _ => work.clear(),
+        }
+        let fault = faults
+            .into_iter()
+            .flatten()
+            .next()
+            .map(|why| format!("the controller cannot use its ledger: {why}"));
+        work.into_iter().find_map(|it| self.rights.lack(it)).or(fault)
+    }
+
+    /// A policy is said to be in force only while it can do its work.
+    fn amended(&self, mut status: Value, checked: &Checked, now: Time) -> Value {
+        if status["conditions"][0]["status"] != "True" {
+            return status;
+        }
+        let id = match checked.identity.kind {
+            Kind::NodePolicy => PolicyId::of_a_node_policy(checked.identity.name.clone()),
+            _ => checked.identity.policy_id(),
+        };
+        let is_live = checked.object["spec"]["dryRun"] != true;
+        let pause =
+            self.gate.pod_ledger.pause().ok().flatten().filter(|it| is_live && it.holds_at(now));
+        let failure = self.failures.of(&id).filter(|_| checked.identity.kind != Kind::ImagePolicy);
+        let advice = self.advices.on(checked);
+        let mistake = || {
+            let message = checked
+                .warnings()
+                .next()
+                .or(advice.filter(|it| it.is_a_likely_mistake).map(|it| it.message.clone()));
+            message
+                .filter(|_| status["conditions"][0]["reason"] != "Warning")
+                .map(Readiness::Warning)
+        };
+        let readiness = (self.is_stopping.then_some(Readiness::Stopped))
+            .or_else(|| self.obstacle(checked).filter(|_| is_live).map(Readiness::Unable))
+            .or_else(|| pause.map(|it| Readiness::Paused(it.to_string())))
+            .or_else(|| failure.cloned())
+            .or_else(mistake);
+        if let Some(readiness) = readiness {
+            status["conditions"] = json!([readiness.condition(
+                checked.generation(),
+                checked.condition().as_slice(),
+                now
+            )]);
+        } else if let Some((advice, Value::String(message))) =
+            advice.zip(status.pointer_mut("/conditions/0/message"))
+        {
+            *message = format!("{message}; {}", advice.message);
         }
         status
     }
 
+    fn notifier_status(&self, checked: &Checked, now: Time) -> Option<NotifierStatus> {
+        let (readiness, last_sent) = match checked.notifier() {
+            None => (Readiness::invalid(checked), None),
+            Some(it) if it.suspend => (Readiness::Suspended, None),
+            Some(_) if self.is_stopping => (Readiness::Stopped, None),
+            Some(it) => self.recorder.notifications.state(&it.name)?,
+        };
+        let (generation, earlier) = (checked.generation(), NotifierStatus::of(checked));
+        Some(NotifierStatus {
+            observed_generation: generation,
+            conditions: vec![readiness.condition(generation, &earlier.conditions, now)],
+            last_sent_time: last_sent.max(earlier.last_sent_time),
+        })
+    }
+
+    fn pod_policy_status(&self, checked: &Checked, now: Time) -> Value {
+        let mut status = self.resources.policy_status(checked, &self.work_queue, now);
+        // A refusal by a PodDisruptionBudget or an operator is only a wait.
+        if !matches!(self.failures.of(&checked.identity.policy_id()), Some(Readiness::Failing(_))) {
+            status.pods.deferred += std::mem::take(&mut status.pods.failing);
+        }
+        json!(status)
+    }
+
     /// The status that a resource should have, and when time alone changes it.
     pub(super) fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
-        if checked.identity.kind == Kind::ImagePolicy {
-            return self.image_status(checked, now).map(|it| (json!(it), it.next_run));
-        }
-        if checked.identity.kind == Kind::NodePolicy {
-            let (status, id) = (
-                self.node_status(checked, now)?,
-                PolicyId::of_a_node_policy(checked.identity.name.clone()),
-            );
-            return Some((self.with_failure(status, checked, &id, now), None));
-        }
         let Some(budget) = self.resources.rule_names.budget(checked) else {
-            let status = json!(self.resources.policy_status(checked, &self.work_queue, now));
-            return Some((
-                self.with_failure(status, checked, &checked.identity.policy_id(), now),
-                None,
-            ));
+            let (status, ages) = match checked.identity.kind {
+                Kind::Notifier => {
+                    return self.notifier_status(checked, now).map(|it| (json!(it), None));
+                }
+                Kind::ImagePolicy => {
+                    self.image_status(checked, now).map(|it| (json!(it), it.next_run))?
+                }
+                Kind::NodePolicy => (self.node_status(checked, now)?, None),
+                _ => (self.pod_policy_status(checked, now), None),
+            };
+            return Some((self.amended(status, checked, now), ages));
         };
         // A budget's numbers are its ledger's.
         let inputs = self.inputs(now);

@@ -24,8 +24,9 @@ impl Dirty {
     }
 }
 
-fn count_of(kind: VerdictKind, counts: &mut PodCounts) -> &mut u64 {
-    match kind {
+fn count_of<'a>(standing: &Standing, counts: &'a mut PodCounts) -> &'a mut u64 {
+    match standing.kind {
+        VerdictKind::Defer if standing.reason == "Refused" => &mut counts.failing,
         VerdictKind::Remove => &mut counts.due,
         VerdictKind::Defer => &mut counts.deferred,
         VerdictKind::Wait => &mut counts.waiting,
@@ -101,8 +102,8 @@ impl WorkQueue {
         for (group, stake) in &entry.groups {
             self.members.entry(group.clone()).or_default().insert((*stake, key.clone()));
         }
-        for Standing { origin, kind, .. } in &entry.standings {
-            *count_of(*kind, self.counts.entry(origin.id().clone()).or_default()) += 1;
+        for standing @ Standing { origin, .. } in &entry.standings {
+            *count_of(standing, self.counts.entry(origin.id().clone()).or_default()) += 1;
         }
         self.entries.insert(key, entry);
         replaced
@@ -121,9 +122,9 @@ impl WorkQueue {
                 self.members.remove(group);
             }
         }
-        for Standing { origin, kind, .. } in &entry.standings {
+        for standing @ Standing { origin, .. } in &entry.standings {
             if let Some(counts) = self.counts.get_mut(origin.id()) {
-                *count_of(*kind, counts) -= 1;
+                *count_of(standing, counts) -= 1;
                 if *counts == PodCounts::default() {
                     self.counts.remove(origin.id());
                 }

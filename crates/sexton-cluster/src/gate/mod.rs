@@ -176,7 +176,7 @@ impl Gate {
     }
 
     pub(crate) fn send(&mut self, removal: Removal) {
-        self.in_flight.spawn(async { RemovalState::Over(removal.send().await) });
+        self.in_flight.spawn(async { RemovalState::Over(removal.send().await.into()) });
     }
 
     /// The next removal to get further. `None` if none is in flight.

@@ -107,7 +107,8 @@ impl Reaper {
             matcher.observe(pod);
         }
         // Only a force delete does anything more to a pod that is on its way out.
-        let is_forced = self.settings.grace_period == Some(Duration::ZERO) && !pod.has_finalizers;
+        let is_forced =
+            self.settings.grace_period == Some(Duration::ZERO) && pod.finalizers.is_none();
         let rank = (is_forced || !pod.is_terminating()).then(|| matcher.catch(pod))??;
         let reasons = self.settings.rules.reasons(pod, began).into_iter().map(Into::into).collect();
         let (uid, resource_version) = (pod.uid.clone(), pod.resource_version.clone());

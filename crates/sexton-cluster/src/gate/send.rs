@@ -96,8 +96,8 @@ pub(crate) struct Removal {
 
 pub(crate) enum RemovalState {
     /// Its pod is as it was judged, and only the request itself is left.
-    Prepared(Removal),
-    Over(Sent),
+    Prepared(Box<Removal>),
+    Over(Box<Sent>),
 }
 
 pub(crate) struct Sent {
@@ -140,15 +140,15 @@ impl Removal {
     /// Reads the pod again, where the request's own preconditions cannot be relied on.
     pub(super) async fn prepare(self) -> RemovalState {
         if matches!(self.decision.judgement.action, Action::Delete | Action::ForceDelete) {
-            return RemovalState::Prepared(self);
+            return RemovalState::Prepared(self.into());
         }
         let judged = self.judged();
         let is_same = |Lean { metadata, .. }: &Lean| {
             metadata.uid == judged.uid && metadata.resource_version == judged.resource_version
         };
         match self.api.get(&judged.path()).await {
-            Ok(current) if is_same(&current) => RemovalState::Prepared(self),
-            Ok(_) => RemovalState::Over(self.end(Outcome::Changed)),
+            Ok(current) if is_same(&current) => RemovalState::Prepared(self.into()),
+            Ok(_) => RemovalState::Over(self.end(Outcome::Changed).into()),
             Err(error) => {
                 let retry_after = error.retry_after();
                 let outcome = match Outcome::from(error) {
@@ -156,7 +156,7 @@ impl Removal {
                     Outcome::Unknown(cause) => Outcome::Failed(cause),
                     outcome => outcome,
                 };
-                RemovalState::Over(Sent { retry_after, ..self.end(outcome) })
+                RemovalState::Over(Sent { retry_after, ..self.end(outcome) }.into())
             }
         }
     }

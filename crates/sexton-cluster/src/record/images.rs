@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use sexton_api::API_VERSION;
 use sexton_api::resource::image_run;
 use sexton_core::image::{Entry, EntryKind, Phase, Report, Run, Visit, VisitOutcome};
+use sexton_core::notification::{self, Notice};
 use sexton_core::text::Text;
 
 use super::Recorder;
@@ -37,7 +38,7 @@ impl Recorder {
     }
 
     fn run(&self, run: &Run) {
-        let Run { name, spec, status, uid } = run;
+        let Run { name, spec, status, uid, .. } = run;
         let (policy, phase, why) = (&spec.policy, format!("{:?}", status.phase), &status.message);
         let (removed, bytes, dry_run) = (status.removed, status.bytes, spec.dry_run);
         match status.phase {
@@ -109,6 +110,26 @@ impl Recorder {
                 list(EntryKind::Removed)
             );
             self.emit(event(run, node, "ImagesRemoved", detail));
+            for (rule, count) in report.removed.iter().filter(|it| *it.1 > 0) {
+                let entries = report
+                    .images
+                    .iter()
+                    .filter(|it| it.outcome == EntryKind::Removed && it.rule == *rule);
+                let names: Vec<_> =
+                    entries.map(|it| it.names.first().unwrap_or(&it.id).as_str()).collect();
+                self.notifications.notify((*count).into(), || Notice {
+                    event: notification::Event::Removed,
+                    kind: "Image".into(),
+                    policy: run.spec.policy.as_str().into(),
+                    rule: rule.into(),
+                    object: notification::Object {
+                        at: self.clock.now(),
+                        namespace: None,
+                        name: node.clone(),
+                        message: names.join(", ").into(),
+                    },
+                });
+            }
         }
         let in_use = list(EntryKind::InUse);
         if !in_use.is_empty() {

@@ -2,6 +2,7 @@
 
 use sexton_core::history::Removal;
 use sexton_core::node::{Action, Answer, Decision, Reason, Retirement, Stage};
+use sexton_core::notification::{self, Notice};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
@@ -19,9 +20,12 @@ const ALARMING: [&str; 7] = [
     "TooManyUnhealthy",
 ];
 
+/// Those by which Sexton stops itself, since going on would do harm.
+const BREAKERS: [&str; 3] = ["BackedOff", "BornDrifted", "TooManyUnhealthy"];
+
 /// What every line, Event and metric about a node says.
 #[derive(Clone, Copy)]
-struct Subject<'a> {
+pub(super) struct Subject<'a> {
     node: &'a Text,
     policy: &'a Text,
     rule: Reason,
@@ -68,6 +72,9 @@ impl Recorder {
             <&str>::from(judgement.verdict.kind()),
             judgement.message(now),
         );
+        if BREAKERS.contains(&reason) && !judgement.dry_run {
+            self.notify_of(decision.into(), notification::Event::BreakerTripped, &why);
+        }
         if !ALARMING.contains(&reason) {
             return log_node!(debug, decision, reason, verdict, why, "held back");
         }
@@ -91,6 +98,7 @@ impl Recorder {
             Some((stage @ Stage::Undoing, why)) => {
                 log_node!(warn, earlier, %stage, outcome = "Undone", why, "backing out");
                 self.count_node(earlier.into(), "Undone");
+                self.notify_of(earlier.into(), notification::Event::DrainUndone, why);
                 self.node_event(earlier.into(), "DrainUndone", true, why);
             }
             Some((Stage::Overdue, why)) => self.node_warning(earlier, "SlotTimeout", why),
@@ -113,13 +121,19 @@ impl Recorder {
         let why = format!("its provider, {}, has taken it", retirement.provider.name());
         log_node!(info, retirement, stage = %Stage::Released, outcome = "Removed", why, "removed");
         self.count_node(retirement.into(), "Removed");
-        self.remember(Some(Removal::of_a_node(retirement, now)));
+        self.remember(Some(&Removal::of_a_node(retirement, now)));
+        self.notify_of(retirement.into(), notification::Event::Removed, &why);
         self.node_event(retirement.into(), "Removed", false, &why);
     }
 
     pub(crate) fn node_warning(&self, retirement: &Retirement, reason: &'static str, why: &str) {
         log_node!(warn, retirement, reason, why, "timed out");
         self.node_event(retirement.into(), reason, true, why);
+        self.notify_of(retirement.into(), notification::Event::DrainStuck, why);
+    }
+
+    fn notify_of(&self, subject: Subject<'_>, event: notification::Event, why: &str) {
+        self.notifications.notify(1, || notice_of(subject, event, why, self.clock.now()));
     }
 
     fn count_node(&self, Subject { policy, rule, action, .. }: Subject<'_>, outcome: &str) {
@@ -132,5 +146,23 @@ impl Recorder {
         let heading = format!("policy {policy}, rule {rule}");
         let event = Event::about_a_node(node, reason, action.to_string(), heading, why.into());
         self.emit(Event { is_warning, ..event });
+    }
+}
+
+pub(super) fn notice_of<'a>(
+    subject: impl Into<Subject<'a>>,
+    event: notification::Event,
+    why: &str,
+    at: Time,
+) -> Notice {
+    let Subject { node, policy, rule, .. } = subject.into();
+    let object =
+        notification::Object { at, namespace: None, name: node.clone(), message: why.into() };
+    Notice {
+        event,
+        kind: "Node".into(),
+        policy: policy.clone(),
+        rule: rule.as_str().into(),
+        object,
     }
 }

@@ -37,6 +37,12 @@ impl StatusWriter {
         self.pace.due().filter(|_| self.round.is_empty())
     }
 
+    /// What calls for a round from now on is for the next.
+    pub(crate) fn begin(&mut self) {
+        self.pace.begin();
+        self.pace.rest(PACE);
+    }
+
     /// Writes each status that differs from the one that its resource carries.
     pub(crate) fn write<'a>(&mut self, statuses: impl Iterator<Item = (&'a Checked, Value)>) {
         let differing =
@@ -53,8 +59,7 @@ impl StatusWriter {
                 (format!("{path}/{}/status", identity.name), patch)
             })
             .collect();
-        self.pace.begin();
-        self.pace.rest(PACE);
+
         if patches.is_empty() {
             return;
         }

@@ -19,6 +19,8 @@ pub(crate) const SEND_WITHIN: time::Duration = time::Duration::seconds(10);
 /// After a failure it is left alone this long, so that other work is not kept waiting.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
+pub(crate) const UNREAD: &str = "it has not been read yet";
+
 pub(crate) struct LedgerStore<T> {
     api: Api,
     store: Store<T>,
@@ -82,7 +84,7 @@ impl<T: Stored> LedgerStore<T> {
             store: Store::new(api, namespace),
             dry_run,
             api: api.clone(),
-            unreadable: Some("it has not been read yet".into()),
+            unreadable: Some(UNREAD.into()),
             unwritable: None,
         }
     }

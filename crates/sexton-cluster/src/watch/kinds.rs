@@ -29,7 +29,7 @@ pub(crate) fn fixed(projection: &Projection) -> Receiver<Projection> {
 /// The kinds of Sexton's resources that a view takes from the cluster.
 pub(crate) fn kinds_in(view: &View) -> impl Iterator<Item = Kind> {
     Kind::ALL.into_iter().filter(|kind| match kind {
-        Kind::ClusterPodPolicy => !view.namespace_only,
+        Kind::ClusterPodPolicy | Kind::Notifier => !view.namespace_only,
         Kind::ImagePolicy | Kind::NodePolicy => view.namespace.is_none(),
         Kind::PodPolicy | Kind::Budget => true,
     })

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Budget, Headroom, LimitHeadroom};
+use super::{Budget, Closures, Headroom, LimitHeadroom};
 use crate::text::Text;
-use crate::time::Time;
 
 #[derive(Debug, Clone)]
 pub struct Balance {
     pub budget: Arc<Budget>,
     /// The group's name, which is empty without `groupBy`.
     pub group: Text,
-    /// When `onlyDuring` next opens, if it is closed.
-    pub closed_until: Option<Time>,
+    pub closures: Closures,
     /// One for each of the budget's limits.
     pub limits: Vec<LimitHeadroom>,
     /// How many more removals may start, by the limits that gate every reason. `None` is no limit.
@@ -23,6 +21,6 @@ impl Balance {
     pub(super) fn new(budget: &Arc<Budget>, group: Text, room: Headroom<'_>) -> Self {
         // No rule has an empty name, so this leaves out every limit with `reasons`.
         let (budget, available) = (Arc::clone(budget), room.available(Some("")));
-        Self { budget, group, closed_until: room.closed_until, limits: room.limits, available }
+        Self { budget, group, closures: room.closures, limits: room.limits, available }
     }
 }

@@ -12,6 +12,7 @@ mod history;
 mod past;
 mod room;
 mod spans;
+mod timetable;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,11 +20,12 @@ use std::sync::Arc;
 pub use account::{Account, Charge};
 pub use balance::Balance;
 pub(crate) use book::{BudgetBook, BudgetMembership, UsageSource, View};
-pub use calendar::{Calendar, Window};
+pub use calendar::{Calendar, Closures, Window};
 pub(crate) use history::Histories;
 pub(crate) use past::{Past, is_grouped_as};
 pub use room::{Headroom, Hold, LimitHeadroom, Usage};
 pub use spans::{Effect, Span};
+pub(crate) use timetable::{Runs, Timetables};
 
 use crate::amount::Amount;
 use crate::model::Meta;
@@ -108,6 +110,23 @@ impl Budget {
         })
     }
 
+    /// Each list of reasons, with the field and the index that have it.
+    pub fn reason_lists(&self) -> impl Iterator<Item = (&'static str, usize, &[Text])> {
+        let limits =
+            self.limits.iter().enumerate().map(|(index, it)| ("limits", index, &*it.reasons));
+        limits.chain(
+            self.only_during
+                .iter()
+                .enumerate()
+                .map(|(index, it)| ("onlyDuring", index, &*it.reasons)),
+        )
+    }
+
+    /// Whether there is any time at which it allows nothing.
+    pub(crate) fn ever_closes(&self) -> bool {
+        !self.only_during.is_empty() || self.limits.iter().any(|it| it.is_a_freeze())
+    }
+
     /// How long a removal must be remembered, if it has a rate.
     pub fn memory(&self) -> Option<Duration> {
         self.limits.iter().filter_map(|limit| limit.per).max()
@@ -128,13 +147,12 @@ impl Limit {
     pub(crate) fn is_a_freeze(&self) -> bool {
         self.max.of(1) == 0
     }
+}
 
-    /// Whether it gates a removal for `reason`. `None` is a reason that cannot be trusted.
-    fn gates(&self, reason: Option<&str>) -> bool {
-        self.reasons.is_empty()
-            || reason
-                .is_none_or(|reason| self.reasons.iter().any(|it| it.eq_ignore_ascii_case(reason)))
-    }
+/// Whether a limit or a window with these `reasons` is for this one. `None` is a reason that cannot be trusted.
+fn is_for(reasons: &[Text], reason: Option<&str>) -> bool {
+    reasons.is_empty()
+        || reason.is_none_or(|reason| reasons.iter().any(|it| it.eq_ignore_ascii_case(reason)))
 }
 
 impl fmt::Display for Limit {

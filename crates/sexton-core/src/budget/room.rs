@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::calendar::{Activity, Calendar};
-use super::{Budget, Limit};
+use super::calendar::{Activity, Calendar, Closures};
+use super::{Budget, Limit, is_for};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -51,8 +51,7 @@ pub struct LimitHeadroom {
 #[derive(Debug, Clone)]
 pub struct Headroom<'a> {
     budget: &'a Budget,
-    /// When `onlyDuring` next opens, if it is closed.
-    pub closed_until: Option<Time>,
+    pub closures: Closures,
     /// One for each of the budget's limits.
     pub limits: Vec<LimitHeadroom>,
     first_timeout: Option<Time>,
@@ -98,7 +97,7 @@ impl Budget {
         });
         Headroom {
             budget: self,
-            closed_until: calendar.closed_until,
+            closures: calendar.closures.clone(),
             limits: limits.collect(),
             first_timeout: usage.first_timeout,
         }
@@ -111,7 +110,7 @@ impl Headroom<'_> {
             .limits
             .iter()
             .zip(&self.limits)
-            .filter(move |(limit, room)| room.active && limit.gates(reason))
+            .filter(move |(limit, room)| room.active && is_for(&limit.reasons, reason))
     }
 
     /// How many more removals for `reason` may start now. `None` if there is no limit.
@@ -119,7 +118,7 @@ impl Headroom<'_> {
     /// With no reason, every limit applies.
     pub fn available(&self, reason: Option<&str>) -> Option<u32> {
         let left = self.gating(reason).map(|(_, room)| room.allowed.saturating_sub(room.used));
-        left.chain(self.closed_until.map(|_| 0)).min()
+        left.chain(self.closures.until(reason).map(|_| 0)).min()
     }
 
     /// What stops one more removal for `reason`: of several, the one that lasts longest.
@@ -130,7 +129,8 @@ impl Headroom<'_> {
             room: *room,
             first_timeout: self.first_timeout,
         });
-        full.chain(self.closed_until.map(|opens| Hold::Closed { opens })).max_by_key(Hold::lasts)
+        full.chain(self.closures.until(reason).map(|opens| Hold::Closed { opens }))
+            .max_by_key(Hold::lasts)
     }
 }
 

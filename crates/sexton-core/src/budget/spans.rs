@@ -53,9 +53,13 @@ impl Budget {
                 )
             })
         });
-        let only_during =
-            (!self.only_during.is_empty()).then(|| part(Effect::Allows, "onlyDuring".into()));
-        let parts: Vec<_> = limits.chain([only_during]).collect();
+        let has_usual = self.only_during.iter().any(|it| it.reasons.is_empty());
+        let usual = has_usual.then(|| part(Effect::Allows, "onlyDuring".into()));
+        let named = self
+            .window_reasons()
+            .into_iter()
+            .map(|it| Some(part(Effect::Allows, format!("onlyDuring, for {it}"))));
+        let parts: Vec<_> = limits.chain([usual]).chain(named).collect();
 
         let (mut spans, mut open) = (Vec::<Span>::new(), vec![None; parts.len()]);
         let mut next = Some(from);
@@ -66,7 +70,8 @@ impl Budget {
                 .limits
                 .iter()
                 .map(|it| *it != Activity::Inactive)
-                .chain([calendar.closed_until.is_none()]);
+                .chain([calendar.closures.usual.is_none()])
+                .chain(calendar.closures.by_reason.iter().map(|it| it.1.is_none()));
             for ((part, open), is_open) in parts.iter().zip(&mut open).zip(states) {
                 match (part, *open) {
                     (Some(part), None) if is_open => {

@@ -122,6 +122,17 @@ impl Simulator<'_> {
         (0..self.pod_infos.len()).filter(is_unplaced).collect()
     }
 
+    /// Gives each pod that is waiting for a node one that it fits on, if there is any.
+    pub(crate) fn place_pending(&mut self) -> Vec<(PodKey, Text)> {
+        self.assume_pending();
+        let placed = self.pod_infos.iter().filter(|(it, _)| it.node.is_none());
+        placed
+            .filter_map(|(it, host)| {
+                Some((it.key.clone(), self.hosts[(*host)?].node.meta.name.clone()))
+            })
+            .collect()
+    }
+
     /// Moves a pod to the first of these hosts that it fits on, and says which that was.
     pub(crate) fn assume_on(
         &mut self,
@@ -183,7 +194,12 @@ impl Simulator<'_> {
             self.places.extend(host.filter(|it| self.hosts[*it].is_shut).map(|host| (pod, host)));
             self.put(pod, pod_info.node.as_ref().and_then(|home| self.host_of(home)));
         }
-        let moves = self.relocate(pods, effort);
+        let is_surplus = from.iter().all(|it| self.hosts[*it].departure == Departure::Surplus);
+        let moves = if is_surplus && effort != Effort::EveryPodUnexplained {
+            self.relocate_in_any_order(pods, effort)
+        } else {
+            self.relocate(pods, effort)
+        };
         self.places.clear();
         Attempt { moves, hosts, before, built: None }
     }
@@ -204,8 +220,58 @@ impl Simulator<'_> {
 
     fn relocate(&mut self, mut pods: Vec<usize>, effort: Effort) -> Vec<Move> {
         self.sort_largest_first(&mut pods);
+        self.relocate_in_order(&pods, effort)
+    }
+
+    /// The scheduler takes replacements as they come, and small ones may take the only room for a large one.
+    /// Nothing is launched for that one when a node was only underused, so its drain would be in vain.
+    fn relocate_in_any_order(&mut self, mut pods: Vec<usize>, effort: Effort) -> Vec<Move> {
+        self.sort_largest_first(&mut pods);
+        let places = |simulator: &Self| {
+            pods.iter().map(|it| (*it, simulator.pod_infos[*it].1)).collect::<Vec<_>>()
+        };
+        let before = places(self);
+        let mut moves = self.relocate_in_order(&pods, effort);
+        if moves.iter().any(|it| it.to.is_err()) || self.is_order_harmless(&pods) {
+            return moves;
+        }
+        let after = places(self);
+        self.put_all(before);
+        pods.reverse();
+        let unlucky = self
+            .relocate_in_order(&pods, Effort::EveryPodUnexplained)
+            .into_iter()
+            .find(|it| it.to.is_err());
+        self.put_all(after);
+        if let Some(own) = unlucky.and_then(|it| moves.iter_mut().find(|own| own.pod == it.pod)) {
+            own.to = Err(NoRoom::Tight);
+        }
+        moves
+    }
+
+    /// Whether pods that have been placed are of one size, or have left room on two nodes for more of the largest.
+    fn is_order_harmless(&self, pods: &[usize]) -> bool {
+        let requests = |pod: &usize| &self.pod_info(*pod).needs.requests;
+        let has_spare_room = |name| {
+            let largest = pods.iter().max_by_key(|it| requests(it).get(name));
+            let test = largest.and_then(|it| self.test_for(self.pod_info(*it)).ok());
+            test.is_some_and(|test| {
+                (0..self.hosts.len()).filter(|it| test(*it).is_none()).nth(1).is_some()
+            })
+        };
+        pods.windows(2).all(|it| requests(&it[0]) == requests(&it[1]))
+            || ["cpu", "memory"].into_iter().all(has_spare_room)
+    }
+
+    fn put_all(&mut self, places: Vec<(usize, Option<usize>)>) {
+        for (pod, host) in places {
+            self.put(pod, host);
+        }
+    }
+
+    fn relocate_in_order(&mut self, pods: &[usize], effort: Effort) -> Vec<Move> {
         let mut results = Vec::new();
-        for pod in &pods {
+        for pod in pods {
             results.push(self.assume(*pod, effort));
             let is_stranded =
                 results.last().is_some_and(|it| it.as_ref().is_err_and(NoRoom::holds))
@@ -232,9 +298,7 @@ impl Simulator<'_> {
         for (host, was_leaving) in hosts {
             self.hosts[host].is_leaving = was_leaving;
         }
-        for (pod, host) in before {
-            self.put(pod, host);
-        }
+        self.put_all(before);
         self.demolish(built.unwrap_or(self.hosts.len()));
     }
 

@@ -30,6 +30,8 @@ pub enum NoRoom {
     Unknown(Text),
     /// The first obstacle on each node that stays, with how many nodes have it, the commonest first.
     Everywhere(Vec<(Obstacle, usize)>),
+    /// It fits as planned, and not if the scheduler places its node's smaller pods first.
+    Tight,
     /// One of those, which does not keep its node.
     Accepted(Box<NoRoom>),
 }
@@ -73,6 +75,7 @@ impl fmt::Display for NoRoom {
         match self {
             Self::Unknown(what) => write!(f, "cannot tell where it fits, because of {what}"),
             Self::Accepted(why) => why.fmt(f),
+            Self::Tight => f.write_str("smaller pods of its node could take the only room for it"),
             Self::Everywhere(obstacles) if obstacles.is_empty() => {
                 f.write_str("there is no other node")
             }

@@ -10,14 +10,14 @@ const DEFAULT_REGISTRY: &str = "docker.io";
 pub(super) const DEFAULT_TAG: &str = "latest";
 pub(super) const SHA256: &str = "sha256:";
 
-pub(super) struct Parts<'a> {
-    pub(super) repository: &'a str,
+pub(crate) struct Parts<'a> {
+    pub(crate) repository: &'a str,
     pub(super) tag: Option<&'a str>,
     pub(super) digest: Option<&'a str>,
 }
 
 impl<'a> Parts<'a> {
-    pub(super) fn of(name: &'a str) -> Self {
+    pub(crate) fn of(name: &'a str) -> Self {
         let (rest, digest) = name.split_once('@').map_or((name, None), |(a, b)| (a, Some(b)));
         // A colon before the last slash is a registry's port.
         match rest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {

@@ -23,6 +23,7 @@ const ABANDONED_AFTER: Duration = Duration::hours(1);
 pub struct Run {
     pub name: Text,
     pub uid: Text,
+    pub created: Option<Time>,
     pub spec: RunSpec,
     pub status: RunStatus,
 }

@@ -205,6 +205,15 @@ impl Cluster {
         self.pods.get(namespace).into_iter().flat_map(|it| it.values())
     }
 
+    /// The namespaces that have a pod.
+    pub(crate) fn pod_namespaces(&self) -> impl Iterator<Item = &Text> {
+        self.pods.keys()
+    }
+
+    pub(crate) fn pdbs(&self) -> impl Iterator<Item = &Pdb> {
+        self.pdbs.values().flat_map(|it| it.values())
+    }
+
     pub fn pod(&self, key: &PodKey) -> Option<&Arc<Pod>> {
         self.pods.get(&key.namespace)?.get(&key.name)
     }
@@ -225,7 +234,7 @@ impl Cluster {
         self.namespaces.get(name)
     }
 
-    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &Meta> {
+    pub fn namespaces(&self) -> impl Iterator<Item = &Meta> {
         self.namespaces.values()
     }
 

@@ -116,6 +116,7 @@ pub struct Projection {
     wanted_in: BTreeMap<Text, BTreeSet<Text>>,
     wants_placement: bool,
     wants_readiness: bool,
+    wants_images: bool,
 }
 
 impl Projection {
@@ -155,6 +156,15 @@ impl Projection {
     /// Also reads whether nodes are Ready, which takes whole nodes. Returns whether that is new.
     pub fn want_readiness(&mut self) -> bool {
         !std::mem::replace(&mut self.wants_readiness, true)
+    }
+
+    /// Also keeps the images that nodes list, and so whole nodes. Returns whether that is new.
+    pub fn want_images(&mut self) -> bool {
+        self.want_placement() | !std::mem::replace(&mut self.wants_images, true)
+    }
+
+    pub fn keeps_images(&self) -> bool {
+        self.wants_images
     }
 
     pub fn keeps_readiness(&self) -> bool {

@@ -25,7 +25,7 @@ pub use local_volume::{LocalVolume, LocalVolumeKind};
 pub use metadata::{Annotations, Labels, Meta, Projection, Withheld, annotation};
 pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Spread};
 pub(crate) use node::HOSTNAME_LABEL;
-pub use node::{Effect, Node, Taint, Toleration};
+pub use node::{Effect, Node, NodeImage, Taint, Toleration};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;
 pub use pod::{

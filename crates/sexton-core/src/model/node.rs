@@ -25,6 +25,15 @@ pub struct Node {
     pub kubelet: Text,
     /// The runtime's socket, where kubeadm has recorded it.
     pub cri_socket: Option<Text>,
+    /// Those that its status lists, which are only the 50 largest. Only previews read them.
+    pub images: Box<[NodeImage]>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeImage {
+    pub names: Option<Vec<Text>>,
+    pub size_bytes: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

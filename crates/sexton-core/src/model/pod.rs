@@ -37,7 +37,8 @@ pub struct Pod {
     pub owner: Option<Arc<OwnerRef>>,
     /// `deletionTimestamp`: when the grace period ends, not when it began.
     pub deletion_deadline: Option<Time>,
-    pub has_finalizers: bool,
+    /// Their names, with commas between.
+    pub finalizers: Option<Text>,
     pub node: Option<Text>,
     pub priority: i32,
     pub priority_class: Option<Text>,
@@ -196,7 +197,7 @@ impl Pod {
     }
 
     /// Neither dead nor being deleted, so that its workload counts on it.
-    pub(crate) fn is_active(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         !self.is_dead() && !self.is_terminating()
     }
 

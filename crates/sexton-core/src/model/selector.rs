@@ -32,4 +32,16 @@ impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|(key, requirement)| requirement.accepts(labels.get(key)))
     }
+
+    /// False only if nothing can match both.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let refuses = |a: &Self, b: &Self| {
+            a.0.iter().any(|(key, own)| {
+                let Requirement::In(values) = own else { return false };
+                b.0.iter()
+                    .any(|it| it.0 == *key && !values.iter().any(|value| it.1.accepts(Some(value))))
+            })
+        };
+        !refuses(self, other) && !refuses(other, self)
+    }
 }

@@ -22,7 +22,6 @@ pub use launch::{
 };
 pub use ledger::retirement::{Penalty, Retirement, Setback, Stage};
 pub use ledger::{NodeLedger, Roll};
-pub(crate) use plan::blockers;
 pub use plan::budgets::balances;
 pub use plan::choice::Choice;
 pub use plan::decision::{Decision, Judgement, Placement, Verdict};
@@ -30,10 +29,14 @@ pub use plan::explain::{Explanation, PolicyExplanation, explain};
 pub use plan::extenders::{Question, questions_about};
 pub use plan::hold_reason::{Counted, HoldReason};
 pub use plan::occupant::Role;
+pub(crate) use plan::occupant::{could_return, moves};
 pub use plan::outlook::{Outlook, Stay, outlook};
 pub use plan::owned::OwnedInputs;
+pub use plan::prospect::look_ahead;
+pub(crate) use plan::survey::{Survey, survey};
 pub use plan::{Inputs, Plan, Planner, PoolStatus, plan};
 pub use policy::clocks::NodeClocks;
+
 pub use policy::finding::{Clock, Finding};
 pub use policy::reason::Reason;
 pub use policy::{

@@ -31,6 +31,8 @@ pub struct PodPolicy {
     pub suspend: bool,
     /// What it asks for and the controller does not lend. With any, it removes nothing.
     pub denied: Vec<Privilege>,
+    /// For a preview: why the controller says that it cannot send its restarts.
+    pub cannot_restart: Option<Text>,
 }
 
 /// What a policy is about. Those of nodes come first in every order.
@@ -166,6 +168,10 @@ impl PodPolicy {
             Some(namespace) if *namespace != pod.namespace => Selection::Out("metadata.namespace"),
             _ => self.scope.select(pod, cluster),
         }
+    }
+
+    pub fn may_take_live_pods(&self) -> bool {
+        self.rules.iter().any(Rule::may_match_live)
     }
 
     /// Whether it may take a Ready pod, and so must know where a replacement could run.

@@ -16,9 +16,9 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
 const LONGEST_QUERY: usize = 4096;
-const MOST_ROWS: usize = 1000;
+
 const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 10] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
@@ -26,6 +26,8 @@ const FILES: [(&str, &str, &str); 8] = [
     ("/dom.js", JAVASCRIPT, include_str!("page/dom.js")),
     ("/panels.js", JAVASCRIPT, include_str!("page/panels.js")),
     ("/calendar.js", JAVASCRIPT, include_str!("page/calendar.js")),
+    ("/scan.js", JAVASCRIPT, include_str!("page/scan.js")),
+    ("/view.js", JAVASCRIPT, include_str!("page/view.js")),
     ("/explanation.js", JAVASCRIPT, include_str!("page/explanation.js")),
 ];
 /// With Trusted Types required and no policy allowed, the browser itself refuses to parse text as markup.
@@ -131,7 +133,7 @@ async fn board(questions: Questions, Query(query): Query<BoardQuery>) -> Answer 
     let filter = Filter {
         words: query.q.to_lowercase().split_whitespace().map(Into::into).collect(),
         reason: query.reason,
-        rows: [query.next, query.held, query.history].map(|it| it.unwrap_or(10).min(MOST_ROWS)),
+        rows: [query.next, query.held, query.history].map(|it| it.unwrap_or(10)),
         is_poll: query.poll.is_some(),
     };
     ask(questions, Question::Board(filter)).await

@@ -13,15 +13,17 @@ use sexton_web::dashboard::{self, Asked, Filter, Question};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 
-use super::explain::removals_of;
+use super::explain::{doubt_about, removals_of};
 use super::gather::{Needs, SourceFlags};
 use super::preview::Preview;
+use super::scan::findings;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, address};
 use crate::output::board::Board;
 use crate::output::explanation::ExplanationView;
 use crate::output::history::GoneView;
 use crate::output::messages;
+use crate::output::scan::ScanView;
 use crate::policy_files::PolicyFiles;
 use crate::process::stop_signal;
 
@@ -113,18 +115,31 @@ impl Dashboard {
 impl Reader<'_> {
     async fn read(&mut self) -> Result<Reading, Failure> {
         let files = self.files.as_mut().map(|it| it.borrow_and_update().clone());
-        let needs = Needs { records: true, mirror: Some(&self.mirror), nodes: false };
-        let (preview, mut notes) =
-            messages::collect(Box::pin(self.flags.source.gather_with(files, self.cluster, needs)))
-                .await;
+        let needs = Needs {
+            records: true,
+            leaders: true,
+            mirror: Some(&self.mirror),
+            scan: true,
+            ..Needs::default()
+        };
+        let gather = async {
+            let mut preview = self.flags.source.gather_with(files, self.cluster, needs).await?;
+            let plans = preview.plan();
+            preview.advise(&plans.1);
+            Ok::<_, Failure>((preview, plans))
+        };
+        let (gathered, mut notes) = messages::collect(Box::pin(gather)).await;
         notes.extend(self.faults.iter().flat_map(|it| it.borrow().clone()));
-        let mut preview = preview?;
-        let plans = preview.plan();
+        let (preview, plans) = gathered?;
+        let Preview { snapshot, in_force, now, .. } = &preview;
+        let scan = (!in_force.has_policies())
+            .then(|| ScanView::new(snapshot, findings(snapshot, *now), *now));
         let board = Board::new(
-            &preview.snapshot,
-            &preview.resources,
+            snapshot,
+            &in_force.resources,
             (preview.inputs(), preview.node_inputs()),
             &plans,
+            scan.as_ref(),
         );
         Ok(Reading { preview, board, notes, tried: Instant::now(), failure: None })
     }
@@ -133,7 +148,7 @@ impl Reader<'_> {
     async fn answer(&mut self, mut reading: Reading, mut questions: mpsc::Receiver<Asked>) {
         let Dashboard { source, refresh, .. } = self.flags;
         while let Some((question, reply)) = questions.recv().await {
-            let may_differ = !source.reads_a_snapshot()
+            let may_differ = !source.objects.reads_a_snapshot()
                 || self.files.as_ref().is_some_and(|it| it.has_changed().unwrap_or(false));
             let is_due = may_differ && reading.tried.elapsed() >= refresh.to_std() / 2;
             if is_due && matches!(question, Question::Board(Filter { is_poll: true, .. })) {
@@ -165,8 +180,8 @@ impl Reader<'_> {
         let (mut board, Dashboard { source, refresh, .. }) =
             (reading.board.filtered(filter), self.flags);
         board["source"] = json!({
-            "isSnapshot": source.reads_a_snapshot(),
-            "isLive": !(source.reads_a_snapshot() || source.fixes_the_time()),
+            "isSnapshot": source.objects.reads_a_snapshot(),
+            "isLive": !(source.objects.reads_a_snapshot() || source.objects.fixed_time().is_some()),
             "hasFiles": self.files.is_some(),
             "namespace": reading.preview.snapshot.namespace,
             "refreshSeconds": refresh.seconds_rounded_up(),
@@ -177,10 +192,11 @@ impl Reader<'_> {
     }
 }
 
-/// What `sexton explain -o json` prints, but of the very object with that UID.
+/// What `sexton explain -o json` prints, but of the very object with that UID, if one is given.
 fn explain(preview: &Preview, kind: Kind, key: &PodKey, uid: &str) -> Option<Value> {
     let (inputs, snapshot) = (preview.inputs(), &preview.snapshot);
     let (at, unchecked) = (inputs.now, &snapshot.unchecked[..]);
+    let is_it = |own: &str| uid.is_empty() || own == uid;
     let mut removals = removals_of(
         &snapshot.records,
         kind,
@@ -188,20 +204,36 @@ fn explain(preview: &Preview, kind: Kind, key: &PodKey, uid: &str) -> Option<Val
         &key.name,
     );
     let living = match kind {
-        Kind::Pod => inputs.cluster.pod(key).filter(|it| it.uid == uid).map(|pod| {
+        Kind::Pod => inputs.cluster.pod(key).filter(|it| is_it(&it.uid)).map(|pod| {
             let explanation = &sexton_core::pod::plan::explain(inputs, pod);
-            json!(ExplanationView { explanation, removals: &removals, at, unchecked }.document())
+            json!(
+                ExplanationView {
+                    explanation,
+                    removals: &removals,
+                    at,
+                    unchecked,
+                    doubt: doubt_about(snapshot, Some(pod))
+                }
+                .document()
+            )
         }),
         Kind::Node => preview.node_inputs().and_then(|inputs| {
             let explanation = &sexton_core::node::explain(
                 inputs,
-                inputs.fleet.nodes.get(&key.name).filter(|it| it.uid == uid)?,
+                inputs.fleet.nodes.get(&key.name).filter(|it| is_it(&it.uid))?,
             );
             Some(json!(
-                ExplanationView { explanation, removals: &removals, at, unchecked }.document()
+                ExplanationView {
+                    explanation,
+                    removals: &removals,
+                    at,
+                    unchecked,
+                    doubt: doubt_about(snapshot, None)
+                }
+                .document()
             ))
         }),
     };
-    removals.retain(|it| it.uid == uid);
+    removals.retain(|it| is_it(&it.uid));
     living.or_else(|| GoneView::new(&removals, at).map(|it| it.document()))
 }

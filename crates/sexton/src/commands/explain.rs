@@ -1,9 +1,13 @@
 use clap::Args;
-use sexton_api::snapshot::{DRAINS, Records};
+use sexton_api::report::Drain;
+use sexton_api::resource;
+use sexton_api::snapshot::{DRAINS, Records, Snapshot};
 use sexton_core::history::{Kind, Removal};
+use sexton_core::model::Pod;
 use sexton_core::text::{Text, did_you_mean, shorten};
 
 use super::gather::{Needs, PreviewFlags};
+use super::in_force::unread_policies;
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::explanation::ExplanationView;
@@ -25,7 +29,14 @@ pub(crate) struct Explain {
     flags: PreviewFlags,
 }
 
-const WITH_NODES: Needs<'_> = Needs { nodes: true, records: true, mirror: None };
+const WITH_NODES: Needs<'_> = Needs {
+    nodes: true,
+    records: true,
+    leaders: false,
+    may_lack_pods: false,
+    scan: false,
+    mirror: None,
+};
 
 /// The removals of objects of that name, the newest first.
 pub(super) fn removals_of<'a>(
@@ -40,6 +51,25 @@ pub(super) fn removals_of<'a>(
         .removals()
         .filter(|it| it.kind == kind && it.name == name && is_there(it))
         .collect()
+}
+
+/// What may take a pod, or else a node, and is not in its explanation.
+pub(super) fn doubt_about(snapshot: &Snapshot, pod: Option<&Pod>) -> Option<String> {
+    let node = pod.and_then(|it| it.node.as_ref());
+    if let Some(Drain { node, policy, reason }) =
+        snapshot.records.drains.iter().find(|it| Some(&it.node) == node)
+    {
+        return Some(format!(
+            "its node {node} is being drained by the NodePolicy {policy}, as {reason}"
+        ));
+    }
+    let bears = |it: &resource::Kind| {
+        *it == resource::Kind::NodePolicy || pod.is_some() && it.is_pod_policy()
+    };
+    let unread: Vec<_> =
+        unread_policies(snapshot).filter(bears).map(resource::Kind::plural).collect();
+    (!unread.is_empty())
+        .then(|| format!("the cluster's {} could not be read", unread.join(" and ")))
 }
 
 /// What to add to "there is no such object".
@@ -94,6 +124,7 @@ impl Explain {
             removals,
             at: inputs.pods.now,
             unchecked: &preview.snapshot.unchecked,
+            doubt: doubt_about(&preview.snapshot, None),
         };
         Ok(view.print(self.flags.output)?)
     }
@@ -157,6 +188,7 @@ impl Explain {
             explanation: &explanation,
             removals: &removals_of(records, Kind::Pod, Some(&pod.namespace), name),
             at: inputs.now,
+            doubt: doubt_about(&preview.snapshot, Some(pod)),
             unchecked: &preview.snapshot.unchecked,
         };
         Ok(view.print(self.flags.output)?)

@@ -1,20 +1,21 @@
 use clap::Args;
-use sexton_api::snapshot::Records;
-use sexton_core::forecast::forecast;
+use sexton_core::forecast::{Options, StatedTimings, forecast};
 use sexton_core::time::{Duration, Zone};
 
 use super::gather::{Needs, SourceFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
+use crate::output::Format;
 use crate::output::forecast::ForecastView;
-use crate::output::{Format, messages};
 
 const LONGEST: Duration = Duration::hours(366 * 24);
+/// About ten seconds of simulation.
+const EFFORT: u64 = 10_000_000;
 
-/// Show when windows open and close, and what will come due. It changes nothing
+/// Show when windows open and close, when each removal will begin, and when each roll ends. It changes nothing
 #[derive(Args)]
 #[command(after_help = "\
-It takes the cluster as it is now, and follows each object by itself: rates and caps may spread removals out further.
+It plays the controller forward on a copy of the cluster as it is now, and prints what it assumes.
 
 Examples:
   sexton forecast --for 7d --time-zone Europe/Berlin
@@ -31,6 +32,25 @@ pub(crate) struct Forecast {
     output: Format,
     #[command(flatten)]
     source: SourceFlags,
+    #[command(flatten)]
+    timings: TimingFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Assumptions")]
+struct TimingFlags {
+    /// How long a replacement takes to be Ready [default: as the cluster's pods did]
+    #[arg(long, value_name = "DURATION")]
+    pod_start: Option<Duration>,
+    /// How long a removed pod takes to stop [default: its start, and 5s at most]
+    #[arg(long, value_name = "DURATION")]
+    pod_stop: Option<Duration>,
+    /// How long a new node takes to be Ready [default: as the cluster's nodes did]
+    #[arg(long, value_name = "DURATION")]
+    node_start: Option<Duration>,
+    /// How long a provider takes to remove a node [default: its start, and 1m at most]
+    #[arg(long, value_name = "DURATION")]
+    node_stop: Option<Duration>,
 }
 
 fn length(text: &str) -> Result<Duration, String> {
@@ -42,28 +62,28 @@ fn length(text: &str) -> Result<Duration, String> {
 
 impl Forecast {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let mut preview =
-            self.source.gather(cluster, Needs { records: true, ..Needs::default() }).await?;
+        let mut preview = self
+            .source
+            .gather(cluster, Needs { leaders: !self.source.has_files(), ..Needs::default() })
+            .await?;
         let (pods, nodes) = preview.plan();
+        preview.advise(&nodes);
         let (at, until) = (pods.at, pods.at + self.length);
-        preview
-            .snapshot
-            .records
-            .gap_in(Records::IMAGE_POLICIES)
-            .into_iter()
-            .for_each(messages::note);
+        let TimingFlags { pod_start, pod_stop, node_start, node_stop } = self.timings;
+        let options = Options {
+            until,
+            timings: StatedTimings { pod_start, pod_stop, node_start, node_stop },
+            effort: EFFORT,
+        };
         let view = ForecastView {
             forecast: &forecast(
                 (preview.inputs(), &pods),
                 preview.node_inputs().zip(Some(&nodes)),
-                until,
+                options,
             ),
+            problems: &preview.in_force.problems,
             inputs: preview.inputs(),
-            image_policies: preview
-                .resources
-                .iter()
-                .filter_map(|it| it.image_policy().map(|it| &**it))
-                .collect(),
+            image_policies: preview.image_policies().collect(),
             pause: pods.pause.as_ref(),
             at,
             until,

@@ -1,6 +1,6 @@
 //! Gathering the planner's inputs without touching anything, for the commands that only look.
 
-use super::in_force;
+use super::in_force::InForce;
 use super::preview::Preview;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, PolicyFlags};
@@ -9,26 +9,34 @@ use crate::policy_files::PolicyFiles;
 use crate::scheduler::SchedulerConfigFlag;
 use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
-use sexton_api::resource::{Checked, Kind};
+use sexton_api::resource::{Checked, Kind, policy_test::PolicyTest};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
-use sexton_cluster::{Api, Clock, Mirror, Objects, View};
+use sexton_cluster::{Api, Clock, Mirror, Objects, SurveyOptions, View};
 use sexton_core::model::Projection;
 use sexton_core::time::{Duration, Time};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub(super) struct SourceFlags {
     #[command(flatten)]
     policies: PolicyFlags,
+    #[command(flatten)]
+    pub(super) objects: SnapshotFlags,
+    #[command(flatten)]
+    scheduler: SchedulerConfigFlag,
+}
+
+#[derive(Args)]
+pub(super) struct SnapshotFlags {
     /// Read this instead of a cluster: what `sexton snapshot` or `kubectl get -o json` printed
     #[arg(long = "snapshot", value_name = "FILE")]
     snapshots: Vec<PathBuf>,
     /// Judge at this time instead of now: 2026-12-25T10:00:00Z, or +2h
     #[arg(long, value_name = "TIME", value_parser = time)]
     at: Option<Time>,
-    #[command(flatten)]
-    scheduler: SchedulerConfigFlag,
+    /// Without `at`, it judges as of when the snapshot was taken.
+    #[arg(skip)]
+    goes_by_the_snapshot: bool,
 }
 
 #[derive(Args)]
@@ -48,12 +56,28 @@ pub(super) struct PreviewFlags {
 
 /// What a command needs beyond a plan for the policies.
 #[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is needed or not by itself")]
 pub(super) struct Needs<'a> {
     /// Nodes, even without a policy for them. `-n` then narrows nothing.
     pub(super) nodes: bool,
-    /// The history, and the image policies with their runs.
+    /// The history, the Notifiers and the image runs.
     pub(super) records: bool,
+    /// Who holds Sexton's Leases.
+    pub(super) leaders: bool,
+    pub(super) may_lack_pods: bool,
+    /// What a scan reads, if there turns out to be no policy.
+    pub(super) scan: bool,
     pub(super) mirror: Option<&'a Mirror>,
+}
+
+/// A cluster or a snapshot as it was read, before any policy is chosen.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub(super) snapshot: Snapshot,
+    pub(super) view: View,
+    pub(super) now: Time,
+    api: Option<Api>,
+    whole: Option<WholeObjects>,
 }
 
 fn time(text: &str) -> Result<Time, String> {
@@ -80,12 +104,36 @@ impl PreviewFlags {
 }
 
 impl SourceFlags {
+    /// Those that a test in this folder stands for.
+    pub(super) fn of_a_test(test: &PolicyTest, folder: &Path) -> Self {
+        let from_there = |paths: &[PathBuf]| paths.iter().map(|it| folder.join(it)).collect();
+        Self {
+            policies: PolicyFlags { files: from_there(&test.files), lent: test.lent.clone() },
+            objects: SnapshotFlags {
+                snapshots: from_there(&test.snapshots),
+                at: test.at,
+                goes_by_the_snapshot: true,
+            },
+            scheduler: SchedulerConfigFlag { path: None },
+        }
+    }
+
     pub(super) fn read_files(
         &self,
         cluster: &ClusterFlags,
     ) -> Result<Option<PolicyFiles>, Failure> {
+        self.read_files_beside(&[], cluster)
+    }
+
+    /// `others` are the paths that the command reads besides.
+    pub(super) fn read_files_beside(
+        &self,
+        others: &[PathBuf],
+        cluster: &ClusterFlags,
+    ) -> Result<Option<PolicyFiles>, Failure> {
         let (files, view) = (&self.policies.files, cluster.view()?);
-        let paths = files.iter().chain(&self.snapshots).chain(&self.scheduler.path);
+        let paths =
+            files.iter().chain(others).chain(&self.objects.snapshots).chain(&self.scheduler.path);
         if paths.filter(|path| path.as_os_str() == "-").count() > 1 {
             return Err(Failure::input("standard input can be read only once"));
         }
@@ -106,47 +154,50 @@ impl SourceFlags {
         &self,
         from_files: Option<Vec<Checked>>,
         cluster: &ClusterFlags,
-        needs @ Needs { nodes: of_a_node, records, .. }: Needs<'_>,
+        needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
-        let (mut view, lent) = (cluster.view()?, &self.policies.lent);
-        for checked in
-            from_files.iter().flatten().filter(|it| it.image_policy().is_some() && !records)
-        {
-            let help = "preview it with `sexton images plan` on a node, or with dryRun";
-            messages::note(&format!("{} is left out: {help}", checked.identity));
-        }
-        let mut filter = Projection::default();
-        for checked in from_files.iter().flatten() {
+        let needs = Needs {
+            scan: needs.scan && from_files.iter().flatten().all(|it| !it.identity.kind.is_policy()),
+            ..needs
+        };
+        let reading = self.read(from_files.iter().flatten(), cluster, needs).await?;
+        self.preview(reading, from_files, needs).await
+    }
+
+    /// Reads all that these resources need, and all that the cluster's own do.
+    pub(super) async fn read<'a>(
+        &self,
+        resources: impl Iterator<Item = &'a Checked>,
+        cluster: &ClusterFlags,
+        needs: Needs<'_>,
+    ) -> Result<Reading, Failure> {
+        let (mut view, mut filter) = (cluster.view()?, Projection::default());
+        for checked in resources {
             checked.widen(&mut filter);
         }
-        if of_a_node {
+        if needs.nodes {
             filter.want_placement();
             (view.namespace, view.namespace_only, view.stands_alone) = (None, false, false);
         }
+        // A mistake in it should not wait for the cluster to be read.
+        self.scheduler.extender_client()?;
+        self.objects.read(cluster, view, filter, needs, self.scheduler.path.is_some()).await
+    }
 
-        let extender_client = self.scheduler.extender_client()?;
-        let api = if self.snapshots.is_empty() { Some(cluster.connect().await?) } else { None };
-        let (mut snapshot, whole) = match &api {
-            Some(api) => (survey(api, &view, filter, needs).await?, None),
-            None => self.read_snapshots(&view, &filter)?,
-        };
-        let clock = api.as_ref().map(|it| it.clock.clone()).unwrap_or_default();
-        let now = self.at.unwrap_or_else(|| clock.now());
-        snapshot.settle(now);
-
-        let mut policies = if let Some(resources) = &from_files {
-            snapshot.unchecked.retain(|name| !in_force::is_of_policies(name));
-            resources.iter().filter_map(|checked| checked.pod_policy(lent)).map(Arc::new).collect()
-        } else {
-            in_force::pod_policies(&snapshot, lent)
-        };
-        let set_aside = in_force::set_aside(&mut policies, &snapshot);
-        let node_policies = in_force::node_policies(from_files.as_deref(), &snapshot, &view);
+    pub(super) async fn preview(
+        &self,
+        reading: Reading,
+        from_files: Option<Vec<Checked>>,
+        needs: Needs<'_>,
+    ) -> Result<Preview, Failure> {
+        let Reading { mut snapshot, view, now, api, whole } = reading;
+        let in_force = InForce::new(from_files, &self.policies.lent, &mut snapshot, &view);
+        let node_policies = &in_force.node_policies;
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
-            of_a_node || !node_policies.is_empty() || from_files.is_none() && it.is_draining()
+            needs.nodes || !node_policies.is_empty() || !in_force.from_files && it.is_draining()
         }) {
             if let Some(api) = &api {
-                sexton_cluster::survey_providers(api, &view, &node_policies, nodes).await;
+                sexton_cluster::survey_providers(api, &view, node_policies, nodes).await;
             }
             for source in node_policies.iter().filter_map(|policy| policy.source()) {
                 nodes.look_for(&source);
@@ -155,50 +206,72 @@ impl SourceFlags {
         } else {
             snapshot.set_nodes_aside();
         }
-        let budgets = in_force::budgets(from_files.as_deref(), &snapshot, &view);
-        let stored = snapshot
-            .resources
-            .values()
-            .filter(|it| from_files.is_none() || it.identity.kind == Kind::Budget);
-        let resources =
-            stored.chain(from_files.iter().flatten()).filter(|_| records).cloned().collect();
         let mut preview = Preview {
             requests: sexton_core::pod::plan::Requests::new(),
-            resources,
             snapshot,
-            policies,
-            set_aside,
-            node_policies,
-            from_files: from_files.is_some(),
-            budgets,
+            in_force,
+            is_live: api.is_some(),
             now,
             ignores_schedules: false,
-            advice: None,
+            extenders: None,
         };
         preview.settle_launches();
         let objects = whole.map(Objects::Snapshot).or(api.map(Objects::Cluster));
         if let Some(objects) = objects.filter(|_| self.scheduler.path.is_some()) {
-            preview.take_advice(extender_client, objects).await;
+            preview.ask_extenders(self.scheduler.extender_client()?, objects).await;
         }
         Ok(preview)
     }
 
+    pub(super) fn has_files(&self) -> bool {
+        !self.policies.files.is_empty()
+    }
+
+    pub(super) fn reads_only_the_cluster(&self) -> bool {
+        !self.has_files() && !self.objects.reads_a_snapshot()
+    }
+}
+
+impl SnapshotFlags {
     pub(super) fn reads_a_snapshot(&self) -> bool {
         !self.snapshots.is_empty()
     }
 
-    pub(super) fn fixes_the_time(&self) -> bool {
-        self.at.is_some()
+    pub(super) fn fixed_time(&self) -> Option<Time> {
+        self.at
     }
 
-    pub(super) fn reads_only_the_cluster(&self) -> bool {
-        self.policies.files.is_empty() && self.snapshots.is_empty()
+    pub(super) async fn read(
+        &self,
+        cluster: &ClusterFlags,
+        view: View,
+        mut filter: Projection,
+        needs: Needs<'_>,
+        is_for_extenders: bool,
+    ) -> Result<Reading, Failure> {
+        let api = if self.snapshots.is_empty() { Some(cluster.connect().await?) } else { None };
+        let (mut snapshot, whole) = if let Some(api) = &api {
+            (survey(api, &view, filter, needs).await?, None)
+        } else {
+            if needs.scan {
+                filter.want_images();
+            }
+            self.read_snapshots(&view, &filter, is_for_extenders)?
+        };
+        let clock = api.as_ref().map(|it| it.clock.clone()).unwrap_or_default();
+        let now = self
+            .at
+            .or(snapshot.taken.filter(|_| self.goes_by_the_snapshot))
+            .unwrap_or_else(|| clock.now());
+        snapshot.settle(now);
+        Ok(Reading { snapshot, view, now, api, whole })
     }
 
     fn read_snapshots(
         &self,
         view: &View,
         filter: &Projection,
+        is_for_extenders: bool,
     ) -> Result<(Snapshot, Option<WholeObjects>), Failure> {
         let mut sources = Vec::new();
         for path in &self.snapshots {
@@ -211,7 +284,7 @@ impl SourceFlags {
         snapshot
             .resources
             .retain(|identity, _| identity.kind != Kind::ClusterPodPolicy || !view.namespace_only);
-        let whole = self.scheduler.path.as_ref().map(|_| WholeObjects::read(&sources));
+        let whole = is_for_extenders.then(|| WholeObjects::read(&sources));
         if whole.is_some() && snapshot.taken.is_some() {
             messages::note(
                 "this snapshot has only part of each pod, so extenders may answer otherwise in a run",
@@ -227,15 +300,24 @@ pub(super) async fn survey(
     filter: Projection,
     needs: Needs<'_>,
 ) -> Result<Snapshot, Failure> {
-    let mut snapshot = Box::pin(sexton_cluster::survey(api, view, filter, needs.mirror))
-        .await
-        .map_err(|error| {
-            let could_narrow = error.is_forbidden() && view.namespace.is_none();
-            Failure::running(format!(
-                "{error}{}",
-                if could_narrow { "; try one namespace, with -n" } else { "" }
-            ))
-        })?;
+    let mut snapshot = Box::pin(sexton_cluster::survey(
+        api,
+        view,
+        filter,
+        SurveyOptions {
+            mirror: needs.mirror,
+            may_lack_pods: needs.may_lack_pods,
+            is_for_a_scan: needs.scan,
+        },
+    ))
+    .await
+    .map_err(|error| {
+        let could_narrow = error.is_forbidden() && view.namespace.is_none();
+        Failure::running(format!(
+            "{error}{}",
+            if could_narrow { "; try one namespace, with -n" } else { "" }
+        ))
+    })?;
     if let Some(skew) = api.clock.skew() {
         messages::warning(&format!(
             "{skew}. This goes by the server's, and a run from here removes nothing"
@@ -243,6 +325,9 @@ pub(super) async fn survey(
     }
     if needs.records {
         sexton_cluster::survey_records(api, view, &mut snapshot).await;
+    }
+    if needs.leaders {
+        snapshot.records.leaders = sexton_cluster::survey_leaders(api, &view.state_namespace).await;
     }
     Ok(snapshot)
 }

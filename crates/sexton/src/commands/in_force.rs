@@ -2,119 +2,164 @@
 
 use std::sync::Arc;
 
+use sexton_api::input::Severity;
 use sexton_api::resource::{Checked, Kind, RuleNames};
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{BUDGET_CRD, View};
 use sexton_core::budget::Budget;
 use sexton_core::node::NodePolicy;
-use sexton_core::pod::policy::{PodPolicy, Privilege};
+use sexton_core::pod::policy::{Action, PodPolicy, Privilege};
 use sexton_core::pod::tenant::{SetAside, Tenants};
 
 use super::preview::TOO_LITTLE;
-use crate::output::messages;
+use crate::output::problems::Problems;
 
-/// The node policies that can be judged. Each of the others is named.
-pub(super) fn node_policies(
-    from_files: Option<&[Checked]>,
-    snapshot: &Snapshot,
-    view: &View,
-) -> Vec<Arc<NodePolicy>> {
-    let all: Vec<_> =
-        from_files.map_or_else(|| snapshot.resources.values().collect(), |it| it.iter().collect());
-    let policies =
-        all.into_iter().filter(|it| it.identity.kind == Kind::NodePolicy).filter_map(|checked| {
-            warn_if_invalid(checked);
-            if snapshot.nodes.is_none() {
+#[derive(Default)]
+pub(super) struct InForce {
+    /// All of them, valid or not.
+    pub(super) resources: Vec<Checked>,
+    pub(super) from_files: bool,
+    pub(super) policies: Vec<Arc<PodPolicy>>,
+    pub(super) set_aside: Vec<SetAside>,
+    pub(super) node_policies: Vec<Arc<NodePolicy>>,
+    pub(super) budgets: Vec<Arc<Budget>>,
+    pub(super) problems: Problems,
+}
+
+/// The kinds of policy that could not be read.
+pub(super) fn unread_policies(snapshot: &Snapshot) -> impl Iterator<Item = Kind> {
+    Kind::ALL
+        .into_iter()
+        .filter(|kind| kind.is_policy() && snapshot.unchecked.iter().any(|it| it == kind.plural()))
+}
+
+impl InForce {
+    /// `from_files` is what `-f` has.
+    pub(super) fn new(
+        from_files: Option<Vec<Checked>>,
+        lent: &[Privilege],
+        snapshot: &mut Snapshot,
+        view: &View,
+    ) -> Self {
+        let is_replaced = from_files.is_some();
+        if is_replaced {
+            let unread: Vec<_> = unread_policies(snapshot).map(Kind::plural).collect();
+            snapshot.unchecked.retain(|name| !unread.contains(&name.as_str()));
+        }
+        let stored = snapshot
+            .resources
+            .values()
+            .filter(|it| !is_replaced || it.identity.kind == Kind::Budget);
+        let resources = stored.cloned().chain(from_files.into_iter().flatten()).collect();
+        let mut all = Self { resources, from_files: is_replaced, ..Self::default() };
+        all.note_what_is_missing(snapshot);
+        all.take_pod_policies(snapshot, lent);
+        all.take_node_policies(snapshot, view);
+        all.take_budgets(snapshot, view);
+        all
+    }
+
+    pub(super) fn has_policies(&self) -> bool {
+        self.resources.iter().any(|it| it.identity.kind.is_policy())
+    }
+
+    fn note_what_is_missing(&mut self, snapshot: &Snapshot) {
+        let unread: Vec<_> = unread_policies(snapshot).map(Kind::plural).collect();
+        if !unread.is_empty() {
+            let message = format!(
+                "the cluster's {} could not be read, so a run may remove what this does not show; the role sexton-viewer can read them",
+                unread.join(", ")
+            );
+            self.problems.say(Severity::Warning, None, message);
+        } else if !self.has_policies() && !self.from_files {
+            self.problems.say(Severity::Note, None, "there is no policy, so nothing would be removed; `sexton scan` shows what could be".into());
+        }
+        for checked in self.resources.iter().filter(|it| it.identity.kind != Kind::Budget) {
+            if let Some(error) = checked.error() {
+                let effect = if checked.identity.kind.is_policy() { "removes" } else { "sends" };
+                self.problems.say(
+                    Severity::Error,
+                    Some(&checked.identity),
+                    format!("{} is invalid, and {effect} nothing: {error}", checked.identity),
+                );
+            }
+        }
+    }
+
+    /// Those that would cost more than their namespaces may are set aside.
+    fn take_pod_policies(&mut self, snapshot: &Snapshot, lent: &[Privilege]) {
+        let policies = self.resources.iter().filter_map(|checked| {
+            // Unless told, a preview goes by what the running controller has lent.
+            let is_lent_all = lent.is_empty() && !self.from_files && checked.was_permitted();
+            let mut policy =
+                checked.pod_policy(if is_lent_all { &Privilege::ALL } else { lent })?;
+            let obstacle =
+                checked.condition().filter(|it| !self.from_files && it.reason == "CannotRun");
+            policy.cannot_restart = obstacle
+                .filter(|it| policy.action == Action::Restart && it.message.contains("Restart"))
+                .map(|it| it.message.into());
+            Some(Arc::new(policy))
+        });
+        let policies: Vec<_> = policies.collect();
+        let tenants = Tenants::new(&policies, &snapshot.cluster);
+        self.set_aside = tenants.set_aside(&policies);
+        for SetAside { policy, overrun } in &self.set_aside {
+            let identity = self
+                .resources
+                .iter()
+                .map(|it| &it.identity)
+                .find(|it| it.kind.is_pod_policy() && it.policy_id() == *policy);
+            self.problems.say(
+                Severity::Warning,
+                identity,
+                format!("PodPolicy {policy} is set aside, and removes nothing: {overrun}"),
+            );
+        }
+        self.policies = tenants.admit(&policies);
+        self.policies.retain(|it| tenants.overrun(&it.id).is_none());
+    }
+
+    fn take_node_policies(&mut self, snapshot: &Snapshot, view: &View) {
+        for checked in self.resources.iter().filter(|it| it.identity.kind == Kind::NodePolicy) {
+            if snapshot.nodes.is_some() {
+                self.node_policies.extend(checked.node_policy_or_claim());
+            } else {
                 let why = if view.namespace.is_some() {
                     "-n shows only some of each node's pods"
                 } else {
                     TOO_LITTLE
                 };
-                messages::note(&format!("{} is left out: {why}", checked.identity));
+                self.problems.say(
+                    Severity::Note,
+                    Some(&checked.identity),
+                    format!("{} is left out: {why}", checked.identity),
+                );
             }
-            checked.node_policy_or_claim().filter(|_| snapshot.nodes.is_some())
-        });
-    policies.collect()
-}
+        }
+    }
 
-fn warn_if_invalid(checked: &Checked) {
-    if let Some(error) = checked.error() {
-        messages::warning(&format!(
-            "{} is invalid, and removes nothing: {error}",
-            checked.identity
-        ));
+    fn take_budgets(&mut self, snapshot: &Snapshot, view: &View) {
+        if snapshot.unchecked.iter().any(|it| it == BUDGET_CRD) {
+            let message = format!(
+                "the CRD {BUDGET_CRD} is missing or being deleted, so no live pod or node goes: apply `sexton manifests`, and then the budgets"
+            );
+            self.problems.say(Severity::Warning, None, message);
+        }
+        if view.stands_alone && snapshot.resources.keys().any(|it| it.kind == Kind::Budget) {
+            let message = "this obeys the cluster's budgets, and a controller with --standalone does so only if it has been given the right to list and watch them";
+            self.problems.say(Severity::Warning, None, message.into());
+        }
+        let rules = RuleNames::of(&self.resources);
+        for checked in &self.resources {
+            let Some(budget) = rules.budget(checked) else { continue };
+            if let Some(error) = &budget.invalid {
+                let message = format!(
+                    "{} is invalid, and blocks all that it selects: {error}",
+                    checked.identity
+                );
+                self.problems.say(Severity::Error, Some(&checked.identity), message);
+            }
+            self.budgets.push(budget);
+        }
     }
-}
-
-/// Whether an entry of `unchecked` is a kind of policy.
-pub(super) fn is_of_policies(unchecked: &str) -> bool {
-    Kind::ALL.into_iter().any(|kind| kind != Kind::Budget && kind.plural() == unchecked)
-}
-
-pub(super) fn pod_policies(snapshot: &Snapshot, lent: &[Privilege]) -> Vec<Arc<PodPolicy>> {
-    let policies = || snapshot.resources.values().filter(|it| it.identity.kind.is_pod_policy());
-    let unread: Vec<_> =
-        snapshot.unchecked.iter().filter(|it| is_of_policies(it)).cloned().collect();
-    if !unread.is_empty() {
-        messages::warning(&format!(
-            "the cluster's {} could not be read, so a run may remove what this does not show; the role sexton-viewer can read them",
-            unread.join(", ")
-        ));
-    } else if policies().next().is_none()
-        && snapshot.resources.keys().all(|it| it.kind != Kind::NodePolicy)
-    {
-        messages::note("there is no policy, so nothing would be removed; try one with -f");
-    }
-    let policies = policies().filter_map(|checked| {
-        warn_if_invalid(checked);
-        // Unless told, a preview goes by what the running controller has lent.
-        checked.pod_policy(if lent.is_empty() && checked.was_permitted() {
-            &Privilege::ALL
-        } else {
-            lent
-        })
-    });
-    policies.map(Arc::new).collect()
-}
-
-/// Takes out the policies that would cost more than their namespaces may, and names each.
-pub(super) fn set_aside(policies: &mut Vec<Arc<PodPolicy>>, snapshot: &Snapshot) -> Vec<SetAside> {
-    let tenants = Tenants::new(policies, &snapshot.cluster);
-    let set_aside = tenants.set_aside(policies);
-    for SetAside { policy, overrun } in &set_aside {
-        messages::warning(&format!(
-            "PodPolicy {policy} is set aside, and removes nothing: {overrun}"
-        ));
-    }
-    *policies = tenants.admit(policies);
-    policies.retain(|it| tenants.overrun(&it.id).is_none());
-    set_aside
-}
-
-pub(super) fn budgets(
-    from_files: Option<&[Checked]>,
-    snapshot: &Snapshot,
-    view: &View,
-) -> Vec<Arc<Budget>> {
-    if snapshot.unchecked.iter().any(|it| it == BUDGET_CRD) {
-        messages::warning(&format!(
-            "the CRD {BUDGET_CRD} is missing or being deleted, so no live pod or node goes: apply `sexton manifests`, and then the budgets"
-        ));
-    }
-    if view.stands_alone && snapshot.resources.keys().any(|it| it.kind == Kind::Budget) {
-        messages::warning(
-            "this obeys the cluster's budgets, and a controller with --standalone does so only if it has been given the right to list and watch them",
-        );
-    }
-    let rules =
-        from_files.map_or_else(|| RuleNames::of(snapshot.resources.values()), RuleNames::of);
-    let all = snapshot.resources.values().chain(from_files.into_iter().flatten());
-    let budgets = all.filter_map(|it| rules.budget(it));
-    let budgets: Vec<_> = budgets.collect();
-    for (name, error) in budgets.iter().filter_map(|it| Some((&it.name, it.invalid.as_ref()?))) {
-        messages::warning(&format!(
-            "Budget {name} is invalid, and blocks all that it selects: {error}"
-        ));
-    }
-    budgets
 }

@@ -43,6 +43,9 @@ pub(crate) struct Manifests {
     #[arg(long)]
     with_nodes: bool,
 
+    /// Also grant what Notifiers need: reading the Secrets of Sexton's namespace
+    #[arg(long)]
+    with_notifications: bool,
     /// Also set up image workers. Whoever may start those is in effect root on every node
     #[arg(long)]
     with_images: bool,
@@ -113,6 +116,7 @@ impl Manifests {
             stands_alone: view.stands_alone,
             restart: self.with_restart,
             nodes: self.with_nodes,
+            notifications: self.with_notifications,
             worker_namespace: self.with_images.then_some(&self.workers.name),
             eraser_namespace: self.with_eraser.then_some(&self.eraser.name),
         };
@@ -128,6 +132,11 @@ impl Manifests {
 
         if self.with_nodes && view.namespace_only {
             return Err(Failure::input("node policies need the pods of every namespace"));
+        }
+        if self.with_notifications && view.namespace_only {
+            return Err(Failure::input(
+                "Notifiers are for the whole cluster, which --namespace-only leaves out",
+            ));
         }
         let rbac = install.rbac();
         let crds: Vec<_> =

@@ -1,9 +1,12 @@
 //! One module for each command.
 
+mod advice;
 pub(crate) mod dashboard;
+pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod forecast;
 mod gather;
+pub(crate) mod history;
 pub(crate) mod images;
 pub(crate) mod import;
 mod in_force;
@@ -13,6 +16,10 @@ pub(crate) mod plan;
 mod preview;
 pub(crate) mod reaper;
 pub(crate) mod run;
+pub(crate) mod scan;
+pub(crate) mod schema;
 pub(crate) mod snapshot;
+pub(crate) mod status;
 pub(crate) mod teardown;
+pub(crate) mod test;
 pub(crate) mod validate;

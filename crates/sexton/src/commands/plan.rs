@@ -3,7 +3,7 @@ use clap::Args;
 use super::gather::{Needs, PreviewFlags};
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
-use crate::output::messages;
+use crate::output::image_policies::ImagePolicyEntry;
 use crate::output::plan::PlanView;
 
 /// Show what would go now, what waits and what is held back. It changes nothing
@@ -26,25 +26,23 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) async fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        let mut preview = self.flags.gather(cluster, Needs::default()).await?;
+        let mut preview = self
+            .flags
+            .gather(cluster, Needs { leaders: !self.flags.source.has_files(), ..Needs::default() })
+            .await?;
         let (plan, nodes) = preview.plan();
-        for (policy, census) in &nodes.pools {
-            if let Some(first) = census.conflicts.first() {
-                let count = census.conflicts.len();
-                messages::warning(&format!(
-                    "NodePolicy {policy} shares {count} of its nodes with another policy, such as {first}"
-                ));
-            }
-            for warning in &census.warnings {
-                messages::warning(&format!("NodePolicy {policy}: {warning}"));
-            }
-        }
+        preview.advise(&nodes);
         let view = PlanView {
             plan: &plan,
             nodes: &nodes,
             has_node_policies: preview.node_inputs().is_some(),
             unchecked: &preview.snapshot.unchecked,
-            set_aside: &preview.set_aside,
+            set_aside: &preview.in_force.set_aside,
+            problems: &preview.in_force.problems,
+            image_policies: preview
+                .image_policies()
+                .map(|it| ImagePolicyEntry::new(it, preview.inputs()))
+                .collect(),
             outcomes: None,
             image_runs: &[],
         };

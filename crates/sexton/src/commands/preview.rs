@@ -1,35 +1,27 @@
 //! The planner's inputs as they were gathered, and the plans for them.
 
-use std::sync::Arc;
-
-use sexton_api::resource::Checked;
 use sexton_api::snapshot::Snapshot;
 use sexton_cluster::{Answers, BUDGET_CRD, ExtenderClient, Objects};
-use sexton_core::budget::Budget;
-use sexton_core::node::{self, NodePolicy};
+use sexton_core::image::ImagePolicy;
+use sexton_core::node;
 use sexton_core::pod::plan::{self, Inputs};
-use sexton_core::pod::policy::PodPolicy;
-use sexton_core::pod::tenant::SetAside;
 use sexton_core::time::Time;
 
+use super::in_force::InForce;
 use crate::output::messages;
 
 pub(super) const TOO_LITTLE: &str = "nodes are judged on the pods of every namespace, and this snapshot has too little; take another without -n";
 
 pub(super) struct Preview {
     pub(super) snapshot: Snapshot,
-    pub(super) policies: Vec<Arc<PodPolicy>>,
+    pub(super) in_force: InForce,
     /// The evictions of the drains in progress, once those are known.
     pub(super) requests: plan::Requests,
-    pub(super) set_aside: Vec<SetAside>,
-    pub(super) node_policies: Vec<Arc<NodePolicy>>,
-    /// The policies and budgets that it goes by, valid or not. It is empty without `Needs::records`.
-    pub(super) resources: Vec<Checked>,
-    pub(super) from_files: bool,
-    pub(super) budgets: Vec<Arc<Budget>>,
+    /// It is of a cluster, and not of a snapshot.
+    pub(super) is_live: bool,
     pub(super) now: Time,
     pub(super) ignores_schedules: bool,
-    pub(super) advice: Option<(ExtenderClient, Objects)>,
+    pub(super) extenders: Option<(ExtenderClient, Objects)>,
 }
 
 impl Preview {
@@ -43,11 +35,15 @@ impl Preview {
         }
     }
 
-    pub(super) async fn take_advice(&mut self, extender_client: ExtenderClient, objects: Objects) {
+    pub(super) async fn ask_extenders(
+        &mut self,
+        extender_client: ExtenderClient,
+        objects: Objects,
+    ) {
         if let Some(nodes) = &mut self.snapshot.nodes {
             nodes.fleet.extenders = extender_client.unheard();
         }
-        self.advice = Some((extender_client, objects));
+        self.extenders = Some((extender_client, objects));
         let questions = |inputs: node::Inputs<'_>| {
             let plan = node::plan(inputs);
             [plan.drains.questions, plan.questions].concat()
@@ -62,7 +58,7 @@ impl Preview {
     ) {
         let mut said = Vec::new();
         for _ in 0..ExtenderClient::ROUNDS {
-            let Some((extender_client, objects)) = &self.advice else { return };
+            let Some((extender_client, objects)) = &self.extenders else { return };
             let questions = self.node_inputs().map(&questions).unwrap_or_default();
             if questions.is_empty() {
                 return;
@@ -81,20 +77,35 @@ impl Preview {
     pub(super) fn node_inputs(&self) -> Option<node::Inputs<'_>> {
         Some(self.snapshot.nodes.as_ref()?.inputs(
             self.inputs(),
-            &self.node_policies,
-            self.from_files,
+            &self.in_force.node_policies,
+            self.in_force.from_files,
         ))
     }
 
     pub(super) fn plan(&mut self) -> (plan::Plan, node::Plan) {
-        let nodes = self.node_inputs().map(node::plan).unwrap_or_default();
+        let nodes = self.node_inputs().map(|inputs| {
+            let mut nodes = node::plan(inputs);
+            node::look_ahead(inputs, &mut nodes.decisions);
+            nodes
+        });
+        let nodes = nodes.unwrap_or_default();
         self.requests.clone_from(&nodes.drains.requests);
-        (plan::plan(self.inputs()), nodes)
+        let mut pods = plan::plan(self.inputs());
+        plan::look_ahead(self.inputs(), &mut pods.decisions);
+        (pods, nodes)
+    }
+
+    pub(super) fn image_policies(&self) -> impl Iterator<Item = &ImagePolicy> {
+        self.in_force.resources.iter().filter_map(|it| Some(&**it.image_policy()?))
     }
 
     pub(super) fn inputs(&self) -> Inputs<'_> {
-        let inputs =
-            self.snapshot.inputs(&self.policies, &self.budgets, self.now, self.ignores_schedules);
+        let inputs = self.snapshot.inputs(
+            &self.in_force.policies,
+            &self.in_force.budgets,
+            self.now,
+            self.ignores_schedules,
+        );
         let are_known = self.snapshot.unchecked.iter().all(|it| it != BUDGET_CRD);
         Inputs { requests: &self.requests, budgets: inputs.budgets.filter(|_| are_known), ..inputs }
     }

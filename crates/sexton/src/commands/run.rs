@@ -13,6 +13,7 @@ use crate::flags::{
 };
 use crate::output::Format;
 use crate::output::plan::PlanView;
+use crate::output::problems::Problems;
 use crate::policy_files::PolicyFiles;
 use crate::process::{LogFlags, stop_signal};
 use crate::scheduler::{ExtenderFlags, SchedulerConfigFlag, Unserved};
@@ -178,6 +179,8 @@ fn conclude(
         has_node_policies: !nodes.pools.is_empty(),
         unchecked: &[],
         set_aside,
+        problems: &Problems::default(),
+        image_policies: Vec::new(),
         outcomes: Some(outcomes),
         image_runs,
     }

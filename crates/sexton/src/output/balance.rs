@@ -12,25 +12,36 @@ pub(super) struct BalanceEntry<'a> {
     name: &'a str,
     error: Option<&'a str>,
     closed_until: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    by_reason: Vec<ClosureEntry<'a>>,
     group: GroupStatus,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClosureEntry<'a> {
+    reason: &'a str,
+    closed_until: Option<Time>,
 }
 
 impl<'a> BalanceEntry<'a> {
     pub(super) fn new(balance: &'a Balance) -> Self {
-        let Balance { budget, closed_until, .. } = balance;
+        let Balance { budget, closures, .. } = balance;
         Self {
             name: &budget.name,
             error: budget.invalid.as_deref(),
-            closed_until: *closed_until,
+            closed_until: closures.usual,
+            by_reason: closures
+                .by_reason
+                .iter()
+                .map(|(reason, closed_until)| ClosureEntry { reason, closed_until: *closed_until })
+                .collect(),
             group: balance.into(),
         }
     }
 }
 
-pub(super) fn budget(
-    table: &mut Table,
-    Balance { budget, group, closed_until, limits, .. }: &Balance,
-) {
+pub(super) fn budget(table: &mut Table, Balance { budget, group, closures, limits, .. }: &Balance) {
     table.row([(BOLD, format!("Budget {}", budget.name))]);
     let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
     if let Some(error) = &budget.invalid {
@@ -39,11 +50,14 @@ pub(super) fn budget(
     if !group.is_empty() {
         line("  group", group);
     }
-    if !budget.only_during.is_empty() {
-        line(
-            "  onlyDuring",
-            &closed_until.map_or("open".into(), |opens| format!("closed until {opens}")),
-        );
+    let state = |closed: Option<Time>| {
+        closed.map_or("open".into(), |opens| format!("closed until {opens}"))
+    };
+    if budget.only_during.iter().any(|it| it.reasons.is_empty()) {
+        line("  onlyDuring", &state(closures.usual));
+    }
+    for (reason, closed) in &closures.by_reason {
+        line("  onlyDuring", &format!("for {reason}: {}", state(*closed)));
     }
     for (limit, room) in budget.limits.iter().zip(limits) {
         let state = if room.active {

@@ -1,5 +1,6 @@
 //! A decision as programs read it. These names are a promise: add to them, never change them.
 
+use anstyle::Style;
 use serde::Serialize;
 use sexton_core::budget::Hold;
 use sexton_core::image::{Idle, IdleSource};
@@ -8,7 +9,10 @@ use sexton_core::node;
 use sexton_core::pod::plan::{Decision, Deferral, Judgement, Outcome, Verdict};
 use sexton_core::pod::rule::Timer;
 use sexton_core::time::{Duration, Time};
-use sexton_core::verdict::VerdictKind;
+use sexton_core::verdict::{Held, VerdictKind};
+
+use super::terminal::{PLAIN, style_of};
+use super::words::{then, when};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,8 +20,8 @@ pub(super) struct Entry<'a> {
     #[serde(flatten)]
     object: Object<'a>,
     #[serde(flatten)]
-    judgement: JudgementEntry<'a>,
-    also_matched: Vec<JudgementEntry<'a>>,
+    pub(super) judgement: JudgementEntry<'a>,
+    pub(super) also_matched: Vec<JudgementEntry<'a>>,
     #[serde(flatten)]
     outcome: OutcomeEntry<'a>,
 }
@@ -78,6 +82,9 @@ pub(super) struct JudgementEntry<'a> {
     pub(super) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) not_before: Option<Time>,
+    /// The last thing that holds it after what holds it now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) then: Option<&'a Held>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) clock: Option<Clock>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -167,10 +174,61 @@ impl<'a> JudgementEntry<'a> {
             verdict: verdict.kind(),
             reason: verdict.reason(),
             message: judgement.message(at),
-            not_before: verdict.not_before(),
+            not_before: judgement.not_before(),
+            then: judgement.prospect.as_ref().and_then(|it| it.then.as_ref()),
             clock: found.timer.as_ref().map(Clock::new),
             budget: if let Verdict::Defer(it) = verdict { BudgetEntry::new(it) } else { None },
         }
+    }
+
+    pub(super) fn is_never(&self) -> bool {
+        self.then.is_some_and(|it| it.reason == Held::NEVER_OPEN)
+    }
+
+    pub(super) fn when(&self, outcome: Option<&Outcome>, at: Time) -> String {
+        if self.is_never() {
+            "never".into()
+        } else {
+            when(self.verdict, self.not_before, outcome, at)
+        }
+    }
+
+    pub(super) fn why(&self) -> String {
+        format!("{}{}", self.message, then(self.then))
+    }
+
+    /// For an explanation. `how` is its action.
+    pub(super) fn sentence(&self, how: &str) -> String {
+        let until =
+            self.not_before.map(|it| format!(" until {}", it.whole_seconds())).unwrap_or_default();
+        format!(
+            "{}{until} ({}; {how}{}): {}",
+            self.verdict,
+            self.reason,
+            if self.dry_run { ", dry run" } else { "" },
+            self.why()
+        )
+    }
+
+    /// Its part of a row of a plan.
+    pub(super) fn cells(
+        &self,
+        outcome: Option<&Outcome>,
+        why: String,
+        at: Time,
+    ) -> [(Style, String); 5] {
+        [
+            (style_of(self.verdict), self.verdict.to_string()),
+            (PLAIN, self.when(outcome, at)),
+            (PLAIN, self.deed()),
+            (PLAIN, format!("{}/{}", self.policy, self.rule)),
+            (PLAIN, why),
+        ]
+    }
+
+    /// Its action, and whether that is only rehearsed.
+    pub(super) fn deed(&self) -> String {
+        format!("{}{}", self.action, if self.dry_run { " (dry run)" } else { "" })
     }
 }
 

@@ -5,6 +5,7 @@ use sexton_core::history::Removal;
 use sexton_core::pod::plan::{Explanation, Judgement, PolicyExplanation};
 use sexton_core::pod::rule::{Finding, Match};
 use sexton_core::select::Selection;
+use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
 
 use super::balance::{BalanceEntry, budget};
@@ -19,6 +20,8 @@ pub(crate) struct ExplanationView<'a, E> {
     pub(crate) removals: &'a [&'a Removal],
     pub(crate) at: Time,
     pub(crate) unchecked: &'a [String],
+    /// Why it may go although no rule that could be read matches.
+    pub(crate) doubt: Option<String>,
 }
 
 /// A plan's document with this pod's entry alone, and the reasoning beside it.
@@ -30,6 +33,10 @@ struct Document<'a> {
     decisions: Vec<Entry<'a>>,
     policies: Vec<PolicyEntry<'a>>,
     budgets: Vec<BalanceEntry<'a>>,
+    #[serde(rename = "ignoredBudgets", skip_serializing_if = "<[_]>::is_empty")]
+    ignored_budgets: &'a [Text],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     removals: &'a [&'a Removal],
     unchecked: &'a [String],
@@ -74,7 +81,8 @@ impl ExplanationView<'_, Explanation> {
     }
 
     pub(crate) fn document(&self) -> impl Serialize {
-        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
+        let Explanation { pod, workload, decision, policies, budgets, ignored_budgets } =
+            self.explanation;
         Document {
             at: self.at,
             object: Object::new(pod, workload),
@@ -85,13 +93,16 @@ impl ExplanationView<'_, Explanation> {
                 .collect(),
             policies: policies.iter().map(|policy| policy_entry(policy, self.at)).collect(),
             budgets: budgets.iter().map(BalanceEntry::new).collect(),
+            ignored_budgets,
+            doubt: self.doubt.as_deref(),
             removals: self.removals,
             unchecked: self.unchecked,
         }
     }
 
     fn table(&self) -> Table {
-        let Explanation { pod, workload, decision, policies, budgets } = self.explanation;
+        let Explanation { pod, workload, decision, policies, budgets, ignored_budgets } =
+            self.explanation;
         let mut table = Table::default();
         let mut fact = |name: &str, value: &str| table.row([(BOLD, name), (PLAIN, value)]);
         fact("Pod", &pod.key().to_string());
@@ -115,9 +126,16 @@ impl ExplanationView<'_, Explanation> {
             ),
         );
         fact("At", &self.at.whole_seconds().to_string());
-        match decision {
-            Some(decision) => self.verdict(&mut table, "Verdict", &decision.judgement),
-            None => fact("Verdict", "it stays: no rule matches"),
+        match (decision, &self.doubt) {
+            (None, None) => fact("Verdict", "it stays: no rule matches"),
+            (None, Some(doubt)) => fact("Verdict", &format!("it may go: {doubt}")),
+            (Some(decision), doubt) => {
+                self.verdict(&mut table, "Verdict", &decision.judgement);
+                decision.also_matched.iter().for_each(|it| self.verdict(&mut table, "Also", it));
+                if let Some(doubt) = doubt {
+                    table.row([(BOLD, "Also"), (PLAIN, doubt.as_str())]);
+                }
+            }
         }
         for policy in policies {
             table.row::<&str>([]);
@@ -127,21 +145,24 @@ impl ExplanationView<'_, Explanation> {
             table.row::<&str>([]);
             budget(&mut table, balance);
         }
+        for name in ignored_budgets {
+            table.row::<&str>([]);
+            table.row([(BOLD, format!("Budget {name}"))]);
+            table.row([
+                (PLAIN, "  state"),
+                (
+                    PLAIN,
+                    "it does not apply: a dead pod serves nothing, so its removal is no disruption",
+                ),
+            ]);
+        }
         super::history::add_removals(&mut table, self.removals, self.at);
         table
     }
 
     fn verdict(&self, table: &mut Table, label: &str, judgement: &Judgement) {
-        let Judgement { verdict, action, origin, .. } = judgement;
-        let dry_run = if origin.is_dry_run() { ", dry run" } else { "" };
-        let when = verdict
-            .not_before()
-            .map(|time| format!(" until {}", time.whole_seconds()))
-            .unwrap_or_default();
-        let (name, reason, message) =
-            (verdict.kind(), verdict.reason(), judgement.message(self.at));
-        let text = format!("{name}{when} ({reason}; {action}{dry_run}): {message}");
-        table.row([(BOLD, label), (style_of(verdict.kind()), &text)]);
+        let entry = JudgementEntry::new(judgement, self.at);
+        table.row([(BOLD, label), (style_of(entry.verdict), &entry.sentence(&entry.action))]);
     }
 
     fn policy(&self, table: &mut Table, explanation: &PolicyExplanation) {

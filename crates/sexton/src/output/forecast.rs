@@ -1,20 +1,23 @@
 //! A forecast as a timeline.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, Write};
 
 use anstyle::Style;
 use serde::Serialize;
 use serde_json::json;
 use sexton_core::budget::{Effect, Span, Target};
-use sexton_core::forecast::{Arrival, Forecast, Held, hold_on_images};
+use sexton_core::forecast::{Arrival, Forecast, Roll, hold_on_images};
+use sexton_core::history::Kind;
 use sexton_core::image::ImagePolicy;
 use sexton_core::pause::Pause;
 use sexton_core::pod::plan::Inputs;
 use sexton_core::time::{Time, Zone};
-use sexton_core::verdict::VerdictKind;
+use sexton_core::verdict::{Held, VerdictKind};
 
+use super::problems::Problems;
 use super::terminal::{BOLD, GREEN, PLAIN, Table, style_of};
+use super::words::count;
 use super::{Format, data, messages};
 
 const MOST_RUNS_OF_A_POLICY: usize = 1000;
@@ -24,6 +27,7 @@ pub(crate) struct ForecastView<'a> {
     pub(crate) image_policies: Vec<&'a ImagePolicy>,
     pub(crate) inputs: Inputs<'a>,
     pub(crate) pause: Option<&'a Pause>,
+    pub(crate) problems: &'a Problems,
     pub(crate) at: Time,
     pub(crate) until: Time,
     pub(crate) unchecked: &'a [String],
@@ -45,6 +49,13 @@ enum What<'a> {
     PauseEnds,
     ImageRun { policy: &'a str, dry_run: bool, held: Option<Held> },
     Due(&'a Arrival),
+}
+
+/// The objects that share a line with its first, and when the last of them all can go.
+#[derive(Clone, Copy)]
+struct Others {
+    count: usize,
+    last: Option<Time>,
 }
 
 /// The ticks of an image policy's schedule after `from`.
@@ -108,8 +119,14 @@ impl ForecastView<'_> {
         }
         if let Some(format) = format.for_programs() {
             let mut document = json!({"at": self.at, "until": self.until, "events": events, "unchecked": self.unchecked});
-            if let Some(pause) = self.pause {
-                document["paused"] = json!(pause);
+            if let (Some(fields), serde_json::Value::Object(more)) =
+                (document.as_object_mut(), json!(self.forecast))
+            {
+                fields.extend(more);
+                fields.extend(self.pause.map(|it| ("paused".into(), json!(it))));
+                fields.extend(
+                    (!self.problems.is_empty()).then(|| ("problems".into(), json!(self.problems))),
+                );
             }
             return data::print(format, &document);
         }
@@ -121,28 +138,81 @@ impl ForecastView<'_> {
         } else {
             self.table(&events, zone).print()?;
         }
+        let Forecast { rolls, assumptions, simulated_until, .. } = self.forecast;
+        if !rolls.is_empty() {
+            self.rolls(rolls, zone).print()?;
+        }
+        if !assumptions.is_empty() {
+            writeln!(io::stdout(), "\nThis assumes that:\n- {}", assumptions.join("\n- "))?;
+        }
+        if let Some(end) = simulated_until {
+            messages::note(&format!(
+                "there was too much to simulate past {}, so later times are the earliest possible",
+                zone.clock(*end)
+            ));
+        }
         messages::unchecked(self.unchecked);
         self.pause.inspect(|pause| messages::warning(&pause.to_string()));
         Ok(())
     }
 
+    fn rolls(&self, rolls: &[Roll], zone: &Zone) -> Table {
+        let mut table = Table::default();
+        table.row::<&str>([]);
+        table.row(["ROLL", "BEGINS", "ENDS", "WHAT"].map(|it| (BOLD, it)));
+        let clock = |time: Option<Time>| {
+            time.map(|it| if it > self.at { zone.clock(it) } else { "now".into() })
+        };
+        for Roll { policy, policy_kind, namespace, kind, begins, ends, removed, later, staying } in
+            rolls
+        {
+            let namespace = namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+            let noun = if *kind == Kind::Node { "node" } else { "live pod" };
+            let took = begins
+                .zip(*ends)
+                .map(|(begins, ends)| format!(" in {}", (ends - begins).rough()))
+                .unwrap_or_default();
+            let others =
+                [(later, "later"), (staying, "held back")].into_iter().filter(|it| *it.0 > 0);
+            let what = others
+                .fold(format!("{}{took}", count(*removed, noun)), |all, (number, words)| {
+                    format!("{all}, {number} {words}")
+                });
+            let ends =
+                clock(*ends).unwrap_or_else(|| if *later > 0 { "later" } else { "-" }.into());
+            table.row(
+                [
+                    format!("{policy_kind} {namespace}{policy}"),
+                    clock(*begins).unwrap_or("-".into()),
+                    ends,
+                    what,
+                ]
+                .map(|it| (PLAIN, it)),
+            );
+        }
+        table
+    }
+
     fn table(&self, events: &[Event<'_>], zone: &Zone) -> Table {
-        // Objects that share an hour and a fate share a line.
-        let (mut lines, mut places) = (Vec::<(&Event<'_>, usize)>::new(), HashMap::new());
+        // Pods that share an hour and a fate share a line.
+        let (mut lines, mut places) = (Vec::<(&Event<'_>, Others)>::new(), HashMap::new());
         for event in events {
             let hour = |at: Time| (at > self.at).then(|| at.unix_seconds() / 3600);
             let place = match event.what {
-                What::Due(it) => {
+                What::Due(it) if it.kind == Kind::Pod || it.begins.is_none() => {
                     let fate = (it.held.as_ref().map(|it| it.reason), it.earliest.map(hour));
                     *places
-                        .entry((hour(it.due), it.kind, &it.policy, &it.rule, fate))
+                        .entry((hour(it.due), it.dry_run, it.kind, &it.policy, &it.rule, fate))
                         .or_insert(lines.len())
                 }
                 _ => lines.len(),
             };
+            let last = if let What::Due(it) = event.what { it.earliest } else { None };
             match lines.get_mut(place) {
-                Some((_, others)) => *others += 1,
-                None => lines.push((event, 0)),
+                Some((_, others)) => {
+                    *others = Others { count: others.count + 1, last: others.last.max(last) }
+                }
+                None => lines.push((event, Others { count: 0, last })),
             }
         }
         let mut table = Table::default();
@@ -156,7 +226,7 @@ impl ForecastView<'_> {
     }
 }
 
-fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str, String, String) {
+fn describe(what: &What<'_>, others: Others, zone: &Zone) -> (Style, &'static str, String, String) {
     let dry = |is_dry| if is_dry { " (dry run)" } else { "" };
     let window = |span: &Span, event, is_open| {
         let things = match span.target {
@@ -187,6 +257,7 @@ fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str
             (PLAIN, event, format!("ImagePolicy {policy}"), detail + dry(dry_run))
         }
         What::Due(Arrival {
+            due,
             namespace,
             name,
             policy,
@@ -200,11 +271,25 @@ fn describe(what: &What<'_>, others: usize, zone: &Zone) -> (Style, &'static str
             let first = namespace
                 .as_ref()
                 .map_or_else(|| format!("node {name}"), |it| format!("{it}/{name}"));
-            let more = if others > 0 { format!(" and {others} more") } else { String::new() };
-            let fate = match (held, earliest) {
-                (None, _) => action.clone(),
-                (Some(held), Some(at)) => {
-                    format!("{action} from {} ({})", zone.clock(*at), held.reason)
+            let more = if others.count > 0 {
+                format!(" and {} more", others.count)
+            } else {
+                String::new()
+            };
+            let (from, last) =
+                (earliest.map(|it| zone.clock(it)), others.last.map(|it| zone.clock(it)));
+            let to = last
+                .filter(|it| Some(it) != from.as_ref())
+                .map(|it| format!(", the last at {it}"))
+                .unwrap_or_default();
+            let fate = match (held, from) {
+                (None, Some(from)) if from != zone.clock(*due) => {
+                    format!("{action} from {from}{to}")
+                }
+                (None, _) => format!("{action}{to}"),
+                (Some(held), Some(from)) => format!("{action} from {from}{to} ({})", held.reason),
+                (Some(held), None) if held.reason == Held::NEVER_OPEN => {
+                    format!("never: {}", held.message)
                 }
                 (Some(held), None) => format!("held ({}): {}", held.reason, held.message),
             };

@@ -2,12 +2,89 @@
 
 use std::io;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use sexton_core::history::Removal;
-use sexton_core::time::Time;
+use sexton_core::time::{Time, Zone};
 
 use super::terminal::{BOLD, PLAIN, Table};
-use super::{Format, data};
+use super::words::count;
+use super::{Format, data, messages};
+
+#[derive(Serialize)]
+pub(crate) struct HistoryView<'a> {
+    pub(crate) at: Time,
+    /// How far back the record goes.
+    pub(crate) oldest: Option<Time>,
+    /// The newest first.
+    pub(crate) removals: Vec<&'a Removal>,
+}
+
+impl HistoryView<'_> {
+    pub(crate) fn print(&self, format: Format, zone: &Zone) -> io::Result<()> {
+        if let Some(format) = format.for_programs() {
+            return data::print(format, self);
+        }
+        let mut table = Table::default();
+        table.row(
+            ["WHEN", "NAMESPACE", "OBJECT", "WORKLOAD", "ACTION", "POLICY/RULE", "WHY"]
+                .map(|it| (BOLD, it)),
+        );
+        for Removal {
+            at,
+            kind,
+            namespace,
+            name,
+            owner,
+            policy,
+            rule,
+            action,
+            outcome,
+            message,
+            ..
+        } in &self.removals
+        {
+            let or_nothing =
+                |text: &Option<_>| text.as_ref().map_or("-".into(), ToString::to_string);
+            let (object, why) = (
+                format!("{kind:?}").to_lowercase() + "/" + name,
+                format!("{message}{}", doubt(outcome)),
+            );
+            table.row(
+                [
+                    zone.clock(*at),
+                    or_nothing(namespace),
+                    object,
+                    or_nothing(owner),
+                    action.to_string(),
+                    format!("{policy}/{rule}"),
+                    why,
+                ]
+                .map(|it| (PLAIN, it)),
+            );
+        }
+        if !self.removals.is_empty() {
+            table.print()?;
+            messages::line("");
+        }
+        messages::line(&match self.oldest {
+            Some(oldest) => format!(
+                "{}. The record goes back to {oldest}.",
+                count(self.removals.len(), "removal")
+            ),
+            None => "No removal is on record.".into(),
+        });
+        Ok(())
+    }
+}
+
+fn doubt(outcome: &str) -> &'static str {
+    match outcome {
+        "Removed" => "",
+        "Denied" => "; a webhook denied the eviction, and may have moved the pod itself",
+        _ => "; the API server's answer was lost",
+    }
+}
 
 pub(crate) struct GoneView<'a> {
     last: &'a Removal,
@@ -66,7 +143,7 @@ pub(super) fn add_removals(table: &mut Table, removals: &[&Removal], now: Time) 
     {
         table.row::<&str>([]);
         table.row([(BOLD, format!("Removal of {}", title(removal)))]);
-        let doubt = if outcome == "Removed" { "" } else { "; the API server's answer was lost" };
+        let doubt = doubt(outcome);
         let ago = if *at <= now { format!(", {} ago", (now - *at).rough()) } else { String::new() };
         let facts = [
             ("at", Some(format!("{at}{ago}"))),

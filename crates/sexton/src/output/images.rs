@@ -89,6 +89,7 @@ impl<'a> JudgementEntry<'a> {
             reason: verdict.reason(),
             message: judgement.message(at),
             not_before: verdict.not_before(),
+            then: None,
             clock: idle
                 .zip(judgement.rule().unused_for)
                 .map(|(idle, wait)| Clock::idle(idle, wait)),

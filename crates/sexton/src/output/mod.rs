@@ -3,18 +3,26 @@
 mod balance;
 pub(crate) mod board;
 pub(crate) mod data;
+pub(crate) mod diff;
 mod entry;
+pub(crate) mod expectations;
 pub(crate) mod explanation;
+pub(crate) mod first_policies;
 pub(crate) mod forecast;
 pub(crate) mod history;
+pub(crate) mod image_policies;
 pub(crate) mod images;
 pub(crate) mod launches;
 pub(crate) mod messages;
 pub(crate) mod node_explanation;
 mod nodes;
 pub(crate) mod plan;
+pub(crate) mod problems;
+pub(crate) mod scan;
+pub(crate) mod status;
 mod terminal;
 mod words;
+mod work;
 
 use clap::ValueEnum;
 pub(crate) use terminal::harmless;
@@ -35,7 +43,7 @@ pub(crate) enum DataFormat {
 }
 
 impl Format {
-    fn for_programs(self) -> Option<DataFormat> {
+    pub(crate) fn for_programs(self) -> Option<DataFormat> {
         match self {
             Self::Table => None,
             Self::Json => Some(DataFormat::Json),

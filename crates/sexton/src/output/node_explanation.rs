@@ -11,7 +11,7 @@ use sexton_core::pod::policy::Action;
 use sexton_core::time::Time;
 
 use super::balance::{BalanceEntry, budget};
-use super::entry::{Clock, Protection};
+use super::entry::{Clock, JudgementEntry, Protection};
 use super::explanation::ExplanationView;
 use super::nodes::{NodeEntry, NodeObject, PodEntry};
 use super::terminal::{BOLD, PLAIN, Table, style_of};
@@ -28,6 +28,8 @@ struct Document<'a> {
     policies: Vec<PolicyEntry<'a>>,
     pods: Vec<PodEntry<'a>>,
     budgets: Vec<BalanceEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     removals: &'a [&'a Removal],
     unchecked: &'a [String],
@@ -96,6 +98,7 @@ impl ExplanationView<'_, Explanation> {
             policies: policies.collect(),
             pods: pods.iter().map(PodEntry::new).collect(),
             budgets: budgets.iter().map(BalanceEntry::new).collect(),
+            doubt: self.doubt.as_deref(),
             removals: self.removals,
             unchecked: self.unchecked,
         }
@@ -119,20 +122,11 @@ impl ExplanationView<'_, Explanation> {
             fact("Protection", &format!("{}: {protection}", protection.code()));
         }
         if let Some(judgement) = decision.as_ref().map(|it| &it.judgement) {
-            let (verdict, dry_run) =
-                (&judgement.verdict, if judgement.dry_run { ", dry run" } else { "" });
-            let when = verdict
-                .not_before()
-                .map(|at| format!(" until {}", at.whole_seconds()))
-                .unwrap_or_default();
-            let how = format!(
-                "{}; {} as {}{dry_run}",
-                verdict.reason(),
-                judgement.action(),
-                judgement.reason
-            );
-            let text = format!("{}{when} ({how}): {}", verdict.kind(), judgement.message(self.at));
-            table.row([(BOLD, "Verdict"), (style_of(verdict.kind()), &text)]);
+            let entry = JudgementEntry::of_a_node(judgement, self.at);
+            let text = entry.sentence(&format!("{} as {}", entry.action, entry.rule));
+            table.row([(BOLD, "Verdict"), (style_of(entry.verdict), &text)]);
+        } else if let Some(doubt) = &self.doubt {
+            fact("Verdict", &format!("it may go: {doubt}"));
         } else {
             fact("Verdict", "it stays: no policy has a reason to retire it");
         }

@@ -10,8 +10,8 @@ use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::entry::{BudgetEntry, Clock, JudgementEntry, OutcomeEntry, Protection};
-use super::terminal::{BOLD, PLAIN, Table, style_of};
-use super::words::{summary_word, when};
+use super::terminal::{BOLD, PLAIN, Table};
+use super::words::summary_word;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,8 +19,8 @@ pub(super) struct NodeEntry<'a> {
     #[serde(flatten)]
     object: NodeObject<'a>,
     #[serde(flatten)]
-    judgement: JudgementEntry<'a>,
-    also_matched: Vec<JudgementEntry<'a>>,
+    pub(super) judgement: JudgementEntry<'a>,
+    pub(super) also_matched: Vec<JudgementEntry<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pods: Option<Vec<PodEntry<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,7 +101,8 @@ impl<'a> JudgementEntry<'a> {
             verdict: verdict.kind(),
             reason: verdict.reason(),
             message: judgement.message(at),
-            not_before: verdict.not_before(),
+            not_before: judgement.not_before(),
+            then: judgement.prospect.as_ref().and_then(|it| it.then.as_ref()),
             clock: finding.as_ref().and_then(|it| it.clock.as_ref()).map(Clock::of_a_node),
             budget: match verdict {
                 Verdict::Held(HoldReason::Budget(it, _) | HoldReason::PodBudget(_, it)) => {
@@ -148,9 +149,9 @@ pub(super) fn table(
     let mut table = Table::default();
     let third = if outcomes.is_some() { "OUTCOME" } else { "WHEN" };
     table.row(["NODE", "VERDICT", third, "ACTION", "POLICY/RULE", "WHY"].map(|it| (BOLD, it)));
-    for Decision { node, judgement, pods, successors, .. } in decisions {
-        let (verdict, outcome) = (&judgement.verdict, outcomes.and_then(|it| it.get(&node.uid)));
-        let dry_run = if judgement.dry_run { " (dry run)" } else { "" };
+    for Decision { node, judgement, also_matched, pods, successors, .. } in decisions {
+        let (entry, outcome) =
+            (JudgementEntry::of_a_node(judgement, at), outcomes.and_then(|it| it.get(&node.uid)));
         let moves = match pods.iter().filter(|it| it.role == Role::Moves).count() {
             0 => String::new(),
             1 => "; 1 pod moves".into(),
@@ -172,15 +173,16 @@ pub(super) fn table(
         };
         let why = outcome
             .and_then(Outcome::detail)
-            .map_or_else(|| judgement.message(at) + &moves + &remarks(pods), Into::into);
-        table.row([
-            (PLAIN, node.meta.name.to_string()),
-            (style_of(verdict.kind()), verdict.kind().to_string()),
-            (PLAIN, when(verdict.kind(), verdict.not_before(), outcome, at)),
-            (PLAIN, format!("{}{dry_run}", judgement.action())),
-            (PLAIN, format!("{}/{}", judgement.policy, judgement.reason)),
-            (PLAIN, why),
-        ]);
+            .map_or_else(|| entry.why() + &moves + &remarks(pods), Into::into);
+        let name = || (PLAIN, node.meta.name.to_string());
+        table.row([name()].into_iter().chain(entry.cells(outcome, why, at)));
+        for other in also_matched.iter().map(|it| JudgementEntry::of_a_node(it, at)) {
+            table.row([name()].into_iter().chain(other.cells(
+                None,
+                format!("also: {}", other.why()),
+                at,
+            )));
+        }
     }
     table
 }

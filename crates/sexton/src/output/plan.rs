@@ -10,11 +10,13 @@ use sexton_core::pod::tenant::SetAside;
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
-use super::entry::Entry;
+use super::entry::{Entry, JudgementEntry};
+use super::image_policies::{self, ImagePolicyEntry};
 use super::launches::Capacity;
 use super::nodes::{self, NodeEntry};
-use super::terminal::{BOLD, PLAIN, Table, style_of};
-use super::words::{summary_word, tally, when};
+use super::problems::Problems;
+use super::terminal::{BOLD, PLAIN, Table};
+use super::words::{summary_word, tally};
 use super::{Format, data, messages};
 
 pub(crate) struct PlanView<'a> {
@@ -23,6 +25,8 @@ pub(crate) struct PlanView<'a> {
     pub(crate) has_node_policies: bool,
     pub(crate) unchecked: &'a [String],
     pub(crate) set_aside: &'a [SetAside],
+    pub(crate) problems: &'a Problems,
+    pub(crate) image_policies: Vec<ImagePolicyEntry<'a>>,
     pub(crate) outcomes: Option<&'a HashMap<Text, Outcome>>,
     pub(crate) image_runs: &'a [LastRun],
 }
@@ -40,6 +44,10 @@ struct Document<'a> {
     paused: Option<&'a Pause>,
     #[serde(rename = "imageRuns", skip_serializing_if = "<[_]>::is_empty")]
     image_runs: &'a [LastRun],
+    #[serde(rename = "imagePolicies", skip_serializing_if = "<[_]>::is_empty")]
+    image_policies: &'a [ImagePolicyEntry<'a>],
+    #[serde(skip_serializing_if = "Problems::is_empty")]
+    problems: &'a Problems,
 }
 
 #[derive(Serialize)]
@@ -61,9 +69,20 @@ impl<'a> From<&'a SetAside> for SetAsideEntry<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum AnyEntry<'a> {
+pub(super) enum AnyEntry<'a> {
     Pod(Entry<'a>),
     Node(NodeEntry<'a>),
+}
+
+impl<'a> AnyEntry<'a> {
+    /// The nearest to removal first.
+    pub(super) fn judgements(&self) -> impl Iterator<Item = &JudgementEntry<'a>> {
+        let (first, others) = match self {
+            Self::Pod(it) => (&it.judgement, &it.also_matched),
+            Self::Node(it) => (&it.judgement, &it.also_matched),
+        };
+        std::iter::once(first).chain(others)
+    }
 }
 
 impl PlanView<'_> {
@@ -81,6 +100,8 @@ impl PlanView<'_> {
                     set_aside: self.set_aside.iter().map(Into::into).collect(),
                     paused: self.plan.pause.as_ref(),
                     image_runs: self.image_runs,
+                    image_policies: &self.image_policies,
+                    problems: self.problems,
                 },
             );
         }
@@ -102,6 +123,12 @@ impl PlanView<'_> {
             launches.print(self.outcomes.is_some(), *at)?;
         }
         capacity.iter().try_for_each(Capacity::print_remarks)?;
+        if !self.image_policies.is_empty() {
+            if has_decisions || launches.is_some() {
+                writeln!(io::stdout())?;
+            }
+            image_policies::table(&self.image_policies, *at).print()?;
+        }
         if has_decisions {
             messages::line(&format!("\n{}", self.summary()));
         } else if self.image_runs.is_empty() && launches.is_none() {
@@ -137,21 +164,16 @@ impl PlanView<'_> {
             ["NAMESPACE", "POD", "VERDICT", fourth, "ACTION", "POLICY/RULE", "WHY"]
                 .map(|it| (BOLD, it)),
         );
-        for decision @ Decision { pod, judgement, .. } in &self.plan.decisions {
-            let (verdict, outcome) = (&judgement.verdict, self.outcome(decision));
-            let dry_run = if judgement.origin.is_dry_run() { " (dry run)" } else { "" };
-            let why = outcome
-                .and_then(Outcome::detail)
-                .map_or_else(|| judgement.message(self.plan.at), Into::into);
-            table.row([
-                (PLAIN, pod.namespace.to_string()),
-                (PLAIN, pod.name.to_string()),
-                (style_of(verdict.kind()), verdict.kind().to_string()),
-                (PLAIN, when(verdict.kind(), verdict.not_before(), outcome, self.plan.at)),
-                (PLAIN, format!("{}{dry_run}", judgement.action)),
-                (PLAIN, format!("{}/{}", judgement.origin.id().name, judgement.rule_name())),
-                (PLAIN, why),
-            ]);
+        let at = self.plan.at;
+        for decision @ Decision { pod, judgement, also_matched, .. } in &self.plan.decisions {
+            let (entry, outcome) = (JudgementEntry::new(judgement, at), self.outcome(decision));
+            let why = outcome.and_then(Outcome::detail).map_or_else(|| entry.why(), Into::into);
+            let names =
+                || [&pod.namespace, &pod.name].map(|it| (PLAIN, it.to_string())).into_iter();
+            table.row(names().chain(entry.cells(outcome, why, at)));
+            for other in also_matched.iter().map(|it| JudgementEntry::new(it, at)) {
+                table.row(names().chain(other.cells(None, format!("also: {}", other.why()), at)));
+            }
         }
         table
     }

@@ -2,7 +2,11 @@
 
 use sexton_core::pod::plan::Outcome;
 use sexton_core::time::Time;
-use sexton_core::verdict::VerdictKind;
+use sexton_core::verdict::{Held, VerdictKind};
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
 
 pub(super) fn when(
     verdict: VerdictKind,
@@ -15,6 +19,18 @@ pub(super) fn when(
         (None, Some(time)) => format!("in {}", (time - at).rough()),
         (None, None) if verdict == VerdictKind::Remove => "now".into(),
         (None, None) => "-".into(),
+    }
+}
+
+/// What to add to the cause of a wait.
+pub(super) fn then(held: Option<&Held>) -> String {
+    match held {
+        Some(Held { reason: Held::NEVER_OPEN, message, .. }) => format!("; but {message}"),
+        Some(Held { verdict: VerdictKind::Block, message, .. }) => {
+            format!("; then it is blocked: {message}")
+        }
+        Some(Held { message, .. }) => format!("; then it waits: {message}"),
+        None => String::new(),
     }
 }
 

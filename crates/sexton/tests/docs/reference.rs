@@ -12,12 +12,14 @@ use crate::support::repository;
 const AGAIN: &str = "SEXTON_WRITE_DOCS=1 cargo test --test all docs::reference";
 
 /// Each kind, and the page that says how it behaves.
-const PROSE: [(&str, &str); 6] = [
+const PROSE: [(&str, &str); 8] = [
     ("ClusterPodPolicy", "[Pod policies](../pod-policies.md)"),
     ("PodPolicy", "[Pod policies](../pod-policies.md)"),
     ("Budget", "[Budgets](../budgets.md)"),
     ("NodePolicy", "[Node policies](../node-policies.md)"),
     ("ImagePolicy", "[Image policies](../image-policies.md)"),
+    ("Notifier", "[Notifications](../../guides/notifications.md)"),
+    ("NamespaceReport", "[Stored state](../stored-state.md#namespace-reports)"),
     ("ImageRun", "[Image runs](../image-runs.md)"),
 ];
 
@@ -95,7 +97,7 @@ fn each_resource_has_a_page_that_is_current() {
         if let Some((twin, _)) = described.iter().find(|(_, other)| has_the_same(other)) {
             page.push(format!("It has the fields of a [{twin}]({}.md).", twin.to_lowercase()));
         } else {
-            for part in ["spec", "status"] {
+            for part in ["spec", "status"].into_iter().filter(|it| fields[it].is_object()) {
                 let mut rows =
                     vec!["| Field | Type | Description |".into(), "|---|---|---|".into()];
                 describe_fields(&fields[part], "", &mut rows);
@@ -139,6 +141,7 @@ fn type_of(schema: &Value) -> String {
     }
     match schema["type"].as_str() {
         _ if schema["enum"].is_array() => choices(list(&schema["enum"])),
+        Some("string") if schema["x-kubernetes-int-or-string"] == true => "duration".into(),
         _ if schema["x-kubernetes-int-or-string"] == true => "int-or-string".into(),
         _ if schema["additionalProperties"].is_object() => "map".into(),
         Some("array") => format!("list of {}", type_of(&schema["items"])),
@@ -161,4 +164,17 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
+}
+
+#[test]
+fn the_published_json_schema_is_current() {
+    let (path, text) =
+        (repository().join("schemas/sexton.json"), offline(&["schema"], "").ok().stdout);
+    if std::env::var_os("SEXTON_WRITE_DOCS").is_some() {
+        fs::write(&path, &text).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&path).is_ok_and(|it| it == text),
+        "schemas/sexton.json is stale. Write it again with: {AGAIN}"
+    );
 }

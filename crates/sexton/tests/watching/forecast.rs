@@ -5,7 +5,6 @@ use fixtures::objects::{ago, condition, later, noon, pod, replicas};
 use fixtures::world::World;
 use fixtures::{budget, policy, resource};
 use serde_json::{Value, json};
-use sexton_core::forecast::forecast;
 use sexton_core::pod::plan::Decision;
 use sexton_core::time::Duration;
 
@@ -161,7 +160,7 @@ fn a_plan_removes_each_pod_at_the_time_that_was_forecast_and_not_a_second_sooner
             &resources,
             replicas("web", 5).into_iter().map(|it| it.born(ago(&format!("{}m", rng.u32(..2800))))),
         );
-        let foreseen = forecast((world.inputs(noon()), &world.plan(noon())), None, later("7d"));
+        let foreseen = world.forecast(later("7d"));
         let live: Vec<_> = foreseen.arrivals.into_iter().filter(|it| !it.dry_run).collect();
         assert_eq!(live.len(), 5);
         for arrival in live {
@@ -265,8 +264,7 @@ fn a_rate_that_is_spent_holds_a_pod_that_is_not_due_yet() {
     let mut world =
         World::new(&resources, [pod("web-0").born(ago("2d")), pod("web-1").born(ago("1h"))]);
     assert_eq!(world.reserve(noon()).len(), 1);
-    let arrivals =
-        forecast((world.inputs(noon()), &world.plan(noon())), None, later("7d")).arrivals;
+    let arrivals = world.forecast(later("7d")).arrivals;
     assert_eq!((&*arrivals[1].name, arrivals[1].earliest), ("web-1", Some(later("3d"))));
 }
 

@@ -265,6 +265,13 @@ const NODE_STATUS: Kind = of(&[
 pub(in crate::wire) const NODE: Message =
     &[METADATA, (2, "spec", NODE_SPEC), (3, "status", NODE_STATUS)];
 
+/// These are most of a node's bytes, and so are read apart.
+pub(in crate::wire) const NODE_IMAGES: Message = &[(
+    3,
+    "status",
+    of(&[(8, "images", List(&of(&[(1, "names", TEXTS), (2, "sizeBytes", Integer)])))]),
+)];
+
 const STRATEGY: Kind = of(&[
     (1, "type", Text),
     (

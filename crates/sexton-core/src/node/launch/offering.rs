@@ -61,7 +61,7 @@ impl Offering {
 
 impl Shape {
     /// What these nodes have in common. `None` if there are none.
-    pub(super) fn common_to(nodes: &[&Node]) -> Option<Self> {
+    pub(crate) fn common_to(nodes: &[&Node]) -> Option<Self> {
         let first = nodes.first()?;
         let mut allocatable = Resources::default();
         for (name, _) in first.allocatable.iter() {
@@ -85,7 +85,7 @@ impl Shape {
     }
 
     /// That a node has drifted says nothing of the next.
-    pub(super) fn undrifted(self, policy: &NodePolicy) -> Self {
+    pub(crate) fn undrifted(self, policy: &NodePolicy) -> Self {
         let mut labels = BTreeMap::from(self.labels);
         labels.extend(policy.drift.iter().flat_map(|drift| drift.labels.iter().cloned()));
         Self { labels: labels.into(), ..self }
@@ -140,6 +140,7 @@ impl Shape {
             runtime: Text::new(),
             kubelet: Text::new(),
             cri_socket: None,
+            images: Box::default(),
         };
         let (mut ports, pods) = (Vec::new(), Text::from("pods"));
         for needs in &context.daemons {

@@ -13,7 +13,7 @@ use crate::pod::plan::Blocker;
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::{Duration, Time};
-use crate::verdict::VerdictKind;
+use crate::verdict::{Prospect, VerdictKind};
 
 #[derive(Debug, Clone)]
 pub struct Decision {
@@ -57,6 +57,8 @@ pub struct Judgement {
     /// What was found, unless its retirement has begun.
     pub finding: Option<Finding>,
     pub verdict: Verdict,
+    /// What it meets once its verdict's time has come, if that has been looked into.
+    pub prospect: Option<Prospect>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -141,6 +143,7 @@ impl Decision {
             reason: retirement.reason,
             succession: retirement.succession,
             finding: None,
+            prospect: None,
             verdict: Verdict::Held(HoldReason::InProgress(format!(
                 "{}: {message}",
                 retirement.stage

@@ -9,7 +9,9 @@ use super::room::{PlacementState, outcome};
 use crate::budget::Balance;
 use crate::fit::Effort;
 use crate::model::Node;
-use crate::node::{Decision, Finding, HoldReason, Inputs, NodePolicy, Placement, Reason, plan};
+use crate::node::{
+    Decision, Finding, HoldReason, Inputs, NodePolicy, Placement, Reason, look_ahead, plan,
+};
 
 /// Why one node does or does not go, and what removing it would do.
 #[derive(Debug, Clone)]
@@ -32,7 +34,8 @@ pub struct PolicyExplanation {
 }
 
 pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
-    let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
+    let mut decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.node, node));
+    look_ahead(inputs, decision.as_mut_slice());
     let context = NodeContext::new(inputs);
     let policies = inputs.policies.into_iter().flatten().map(|policy| {
         let pool = context.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));

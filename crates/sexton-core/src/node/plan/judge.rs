@@ -80,6 +80,7 @@ impl Case<'_> {
             succession: self.succession,
             finding: Some(finding.clone()),
             verdict: verdict.clone(),
+            prospect: None,
         })
     }
 

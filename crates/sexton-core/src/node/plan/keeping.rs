@@ -37,7 +37,7 @@ impl NodeContext<'_> {
         drain: &Drain,
     ) -> Option<HoldReason> {
         let mut blockers =
-            self.protections.protections(pod, node, pod.is_a_fixture(), &drain.allow);
+            self.protections.protections(pod, node.is_ready, pod.is_a_fixture(), &drain.allow);
         let is_up_to_its_operator = || {
             self.is_released(pod, node) || node.is_ready && self.awaited_pdb(pod, drain).is_some()
         };

@@ -18,9 +18,11 @@ pub(super) mod outlook;
 mod overlap;
 pub(super) mod owned;
 pub(super) mod pool;
+pub(super) mod prospect;
 pub(super) mod retired;
 pub(super) mod room;
 mod staging;
+pub(super) mod survey;
 mod swap;
 mod tally;
 
@@ -110,13 +112,6 @@ impl Plan {
         });
         added.sum::<Option<_>>().zip(given_up.map(|it| it.price).sum())
     }
-}
-
-/// For each decision, all that would block its node if it were due now, room apart.
-pub(crate) fn blockers(inputs: Inputs<'_>, decisions: &[Decision]) -> Vec<Vec<HoldReason>> {
-    let context = NodeContext::new(inputs);
-    let mut judge = judge::Judge::new(&context);
-    decisions.iter().map(|it| judge.blockers(&it.node, &it.judgement)).collect()
 }
 
 pub fn plan(inputs: Inputs<'_>) -> Plan {

@@ -69,6 +69,11 @@ impl NodeClocks {
         stays.filter_map(|(_, node)| Some(fleet.nodes.get(node)?.uid.clone())).collect()
     }
 
+    /// Says that nothing has gone unseen since it was last reviewed.
+    pub(crate) fn keep_until(&mut self, now: Time) {
+        self.kept = Some(now);
+    }
+
     /// Returns whether it had a clock for the node with this UID.
     pub fn forget(&mut self, node: &Text) -> bool {
         self.nodes.remove(node).is_some()

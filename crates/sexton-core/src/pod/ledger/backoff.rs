@@ -17,7 +17,7 @@ const MOST_BACKOFFS: usize = 500;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backoff {
-    pub(crate) workload: Workload,
+    pub workload: Workload,
     pub cause: BackoffCause,
     /// How many times in a row.
     pub rounds: u32,

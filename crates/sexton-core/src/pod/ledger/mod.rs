@@ -95,21 +95,17 @@ impl Ledger {
         &self.slots
     }
 
+    /// The workloads that are being left alone.
+    pub fn backoffs_at(&self, now: Time) -> impl Iterator<Item = &Backoff> {
+        self.backoffs.iter().filter(move |it| it.until > now)
+    }
+
     pub(crate) fn space(&self) -> Space {
         let bytes = self.slots.iter().map(Slot::weight).chain([self.histories.weight()]);
         Space {
             slots: MOST_SLOTS.saturating_sub(self.slots.len()),
             bytes: MOST_BYTES.saturating_sub(bytes.sum()),
         }
-    }
-
-    /// As it will be once what is in progress is over. Rates and back-offs stay.
-    pub(crate) fn rested(&self, now: Time) -> Self {
-        let mut rested = Self { slots: Vec::new(), ..self.clone() };
-        for slot in &self.slots {
-            rested.histories.remember(&slot.charges, slot.counts_from(now));
-        }
-        rested
     }
 
     pub(crate) fn slots_of(&self, workload: &Workload) -> impl Iterator<Item = &Slot> {

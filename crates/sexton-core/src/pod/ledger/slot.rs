@@ -154,7 +154,13 @@ impl Slot {
     /// Where the removal stands, going by `cluster`.
     pub fn state(&self, cluster: &Cluster, ledger: &Ledger, now: Time) -> SlotState {
         // A pod that its operator has moved may be left behind, finished.
-        let is_there = |pod: &Pod| pod.uid == self.uid && !(self.denied.is_some() && pod.is_dead());
+        let is_moved = |pod: &Pod| self.denied.is_some() && pod.is_dead();
+        // One that has stopped may be kept in the API for days by a finalizer.
+        let has_stopped = |pod: &Pod| {
+            pod.finalizers.is_some()
+                && pod.deletion_deadline.is_some_and(|at| at <= now || pod.is_dead())
+        };
+        let is_there = |pod: &Pod| pod.uid == self.uid && !is_moved(pod) && !has_stopped(pod);
         match cluster.pod(&self.key()).filter(|pod| is_there(pod)) {
             None if self.workload_has_recovered(cluster, ledger) => SlotState::Recovered,
             // However short its timeout, the request may still be on its way.
@@ -164,6 +170,14 @@ impl Slot {
                 } else {
                     SlotState::Open
                 }
+            }
+            // Its pod is slow to go, which is no fault of a workload that is whole again.
+            Some(_)
+                if now >= self.times_out
+                    && self.denied.is_none()
+                    && self.workload_has_recovered(cluster, ledger) =>
+            {
+                SlotState::Recovered
             }
             _ if now >= self.times_out => SlotState::TimedOut,
             _ => SlotState::Open,

@@ -101,11 +101,11 @@ struct Spent<'a> {
 }
 
 /// By the budget's index, and then by group.
-pub(super) type Sizes = HashMap<usize, HashMap<Text, u32>>;
+type Sizes = HashMap<usize, HashMap<Text, u32>>;
 
 pub(super) struct PodUsage<'a> {
     inputs: Inputs<'a>,
-    pub(super) sizes: RefCell<Sizes>,
+    sizes: RefCell<Sizes>,
     spent: RefCell<HashMap<usize, Rc<Spent<'a>>>>,
 }
 

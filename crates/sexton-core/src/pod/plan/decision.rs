@@ -8,7 +8,7 @@ use crate::pod::policy::{Action, PolicyId};
 use crate::pod::rule::{Match, Rule, Timer};
 use crate::text::Text;
 use crate::time::{Duration, Time};
-use crate::verdict::VerdictKind;
+use crate::verdict::{Prospect, VerdictKind};
 
 /// What is said of a pod that a drain takes with no replica to stand in for it.
 pub const DOWNTIME: &str = "it is its workload's only Ready pod and cannot surge, so that will be down until its replacement is Ready";
@@ -20,7 +20,7 @@ pub struct Decision {
     pub workload: Workload,
     /// The owner of its replicas, which is its workload unless a custom resource is above that.
     pub scale_unit: Workload,
-    /// The judgement nearest to removal.
+    /// The judgement nearest to removal, of a dry run only if no other policy has one.
     pub judgement: Judgement,
     pub also_matched: Vec<Judgement>,
     /// What else the verdict depends on.
@@ -73,6 +73,8 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// The run that it belongs to, under a schedule.
     pub tick: Option<Tick>,
+    /// What it meets once its verdict's time has come, if that has been looked into.
+    pub prospect: Option<Box<Prospect>>,
     /// When to tell the pod's owner, and the time to tell them. `None` if the pod is protected.
     pub(super) notice: Option<(Time, Time)>,
     /// When any of the policy's rules next starts or stops matching.
@@ -121,6 +123,12 @@ impl Verdict {
         }
     }
 
+    /// Whether it is held for as long as another pod, its owner, runs.
+    fn awaits_a_pod(&self) -> bool {
+        let Self::Block(blocker) = self else { return false };
+        matches!(&**blocker, Blocker::Loss(Loss::CountedBy(owner)) if owner.kind == "Pod")
+    }
+
     /// The earliest that the pod can go, where that is known.
     pub fn not_before(&self) -> Option<Time> {
         match self {
@@ -153,6 +161,7 @@ impl Judgement {
             action,
             verdict: Verdict::Remove,
             tick: None,
+            prospect: None,
             notice: None,
             revisit: None,
             is_polled: false,
@@ -175,6 +184,11 @@ impl Judgement {
             Origin::Request(request) => &request.reason,
             Origin::Policy(policy) => policy.rules[self.rule].name(),
         }
+    }
+
+    /// A tenant names its own rules, and so could name its way around a budget's `reasons`.
+    pub(super) fn reason_for_budgets(&self) -> Option<&Text> {
+        self.origin.id().namespace.is_none().then(|| self.rule_name())
     }
 
     pub(super) fn asks_for_terminating(&self) -> bool {
@@ -212,11 +226,12 @@ impl Judgement {
         self.origin.policy()?.runs.as_ref()?.max_per_run.and(self.tick)
     }
 
+    /// What will really happen outranks a dry run.
     pub(super) fn nearness(&self) -> impl Ord + use<> {
         let origin = &self.origin;
         (
-            self.verdict.kind(),
             origin.is_dry_run(),
+            self.verdict.kind(),
             self.follows,
             self.verdict.not_before(),
             origin.id().clone(),
@@ -268,9 +283,8 @@ impl Decision {
     pub fn next_change(&self, now: Time) -> Option<Time> {
         let moments = self.judgements().flat_map(|judgement| {
             let Judgement { verdict, notice, revisit, .. } = judgement;
-            let awaits_a_pod = matches!(verdict, Verdict::Block(it) if matches!(&**it, Blocker::Loss(Loss::CountedBy(owner)) if owner.kind == "Pod"));
-let poll = (judgement.is_polled || awaits_a_pod).then(|| next_poll(now));
-[verdict.not_before(), *revisit, notice.map(|(at, _)| at), poll]
+            let poll = (judgement.is_polled || verdict.awaits_a_pod()).then(|| next_poll(now));
+            [verdict.not_before(), *revisit, notice.map(|(at, _)| at), poll]
         });
         moments.flatten().filter(|moment| *moment > now).min()
     }

@@ -13,7 +13,7 @@ use super::{Blocker, Deferral, Holder, Inputs, loss};
 use crate::amount::Amount;
 use crate::budget::{BudgetBook, BudgetMembership, View};
 use crate::fit::is_taken_by_another;
-use crate::model::{HOSTNAME_LABEL, Node, OwnerKind, Pod, Workload, annotation};
+use crate::model::{HOSTNAME_LABEL, OwnerKind, Pod, Workload, annotation};
 use crate::pod::ledger::Backoff;
 use crate::pod::policy::Protection;
 use crate::text::Text;
@@ -38,7 +38,7 @@ impl<'a> DrainProtections<'a> {
     pub(crate) fn protections(
         &self,
         pod: &Pod,
-        node: &Node,
+        node_is_ready: bool,
         goes_with_its_node: bool,
         allow: &BTreeSet<Protection>,
     ) -> impl Iterator<Item = Blocker> + use<> {
@@ -56,7 +56,7 @@ impl<'a> DrainProtections<'a> {
         let counts = &mut self.counts.borrow_mut();
         found.extend(loss::work(pod, inputs, counts).map(Blocker::Loss));
         // Kubernetes evicts the pods of a silent node by itself, and their files are still there.
-        let is_there = pod.is_active() || !node.is_ready;
+        let is_there = pod.is_active() || !node_is_ready;
         found.extend(loss::files(pod, is_there, inputs, counts).map(Blocker::Loss));
         found.retain(|blocker| match blocker {
             Blocker::MirrorPod | Blocker::OwnPod => false,

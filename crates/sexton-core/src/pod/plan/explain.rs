@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::judge::{Case, Judge};
-use super::{Blocker, Decision, Inputs, Judgement, Origin, accounts, plan};
+use super::{Blocker, Decision, Inputs, Judgement, Origin, accounts, look_ahead, plan};
 use crate::budget::Balance;
 use crate::model::{Pod, Workload};
 use crate::pod::clocks::Evidence;
@@ -19,6 +19,8 @@ pub struct Explanation {
     pub policies: Vec<PolicyExplanation>,
     /// Every budget that selects it, unless it is dead.
     pub budgets: Vec<Balance>,
+    /// The names of those that select it, if it is dead.
+    pub ignored_budgets: Vec<Text>,
 }
 
 #[derive(Debug, Clone)]
@@ -35,7 +37,8 @@ pub struct PolicyExplanation {
 }
 
 pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
-    let decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.pod, pod));
+    let mut decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.pod, pod));
+    look_ahead(inputs, decision.as_mut_slice());
     let workload = inputs.cluster.workload_of(pod);
     let mut judge = Judge::new(inputs);
     let mut policies = Vec::new();
@@ -82,7 +85,9 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
     }
     policies.sort_by(|a, b| a.origin.id().cmp(b.origin.id()));
     let book = accounts::open(inputs);
-    let memberships = accounts::memberships(pod, inputs).into_iter().filter(|_| !pod.is_dead());
-    let budgets = memberships.map(|member| book.balance(&member)).collect();
-    Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets }
+    let (ignored, heeded): (Vec<_>, Vec<_>) =
+        accounts::memberships(pod, inputs).into_iter().partition(|_| pod.is_dead());
+    let budgets = heeded.iter().map(|member| book.balance(member)).collect();
+    let ignored_budgets = ignored.iter().map(|it| it.budget.name.clone()).collect();
+    Explanation { pod: Arc::clone(pod), workload, decision, policies, budgets, ignored_budgets }
 }

@@ -17,7 +17,7 @@ use crate::select::{Doubt, Selection};
 use crate::time::{Duration, Time};
 
 /// How long past its deadline a deletion may take before the pod counts as stuck.
-const STUCK_AFTER: Duration = Duration::seconds(30);
+pub(crate) const STUCK_AFTER: Duration = Duration::seconds(30);
 
 pub(super) enum Judged {
     NoMatch,
@@ -160,8 +160,7 @@ impl<'a> Judge<'a> {
         };
         let best = judgements.iter().map(rank).min()?;
         judgements.retain(|it| rank(it) == best);
-        let has_reasons =
-            |budget: &Arc<Budget>| budget.limits.iter().any(|it| !it.reasons.is_empty());
+        let has_reasons = |budget: &Arc<Budget>| budget.reason_lists().any(|it| !it.2.is_empty());
         let matters =
             judgements.len() > 1 && self.inputs.budgets.unwrap_or_default().iter().any(has_reasons);
         let due_rules =
@@ -204,6 +203,15 @@ impl<'a> Judge<'a> {
             judgement.notice = notice;
             return;
         }
+        self.join_budgets(case, judgement);
+        match self.blockers(case, judgement).into_iter().next() {
+            Some(blocker) if !waits => judgement.verdict = blocker.into(),
+            Some(_) => {}
+            None => judgement.notice = notice,
+        }
+    }
+
+    pub(super) fn join_budgets(&self, case: &Case, judgement: &mut Judgement) {
         if !case.pod.is_dead() && !judgement.origin.takes_for_free(&case.pod) {
             judgement.memberships = match judgement.action {
                 Action::Restart => {
@@ -211,11 +219,6 @@ impl<'a> Judge<'a> {
                 }
                 _ => accounts::memberships(&case.pod, self.inputs).into(),
             };
-        }
-        match self.blockers(case, judgement).into_iter().next() {
-            Some(blocker) if !waits => judgement.verdict = blocker.into(),
-            Some(_) => {}
-            None => judgement.notice = notice,
         }
     }
 

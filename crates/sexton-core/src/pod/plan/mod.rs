@@ -18,9 +18,10 @@ mod loss;
 mod matcher;
 mod order;
 mod outcome;
+mod prospect;
 mod protect;
 mod reason;
-mod rehearsal;
+
 mod request;
 mod room;
 mod spending;
@@ -36,15 +37,18 @@ pub use decision::{DOWNTIME, Decision, Group, Judgement, Reservation, Stake, Ver
 pub(crate) use drain::{DrainBudgets, DrainProtections, can_surge, is_frozen};
 pub use explain::{Explanation, PolicyExplanation, explain};
 pub use holders::{Holding, holdings};
+pub(crate) use judge::STUCK_AFTER;
 pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
 pub use loss::Loss;
 pub use matcher::{Matcher, Rank};
 pub use outcome::Outcome;
+pub(crate) use prospect::budgets_of;
+pub use prospect::look_ahead;
 pub(crate) use protect::{is_critical, pdb_blocker};
 pub(crate) use reason::protection_text;
 pub use reason::{Blocker, Deferral, Holder, RestartProblem};
-pub(crate) use rehearsal::Rehearsal;
 pub use request::{NO_REQUESTS, Origin, RemovalRequest, Requests};
+pub(crate) use tick::runs_of;
 pub use tick::{Tick, next_run_boundary, open_tick};
 
 use crate::budget::Budget;

@@ -110,6 +110,13 @@ impl Judge<'_> {
         found.extend(unlifted(protections, judgement));
         case.depend_on(Group::Workload(workload.clone()), Stake::Awaits);
         if restarts {
+            found.extend(
+                judgement
+                    .origin
+                    .policy()
+                    .and_then(|it| it.cannot_restart.clone())
+                    .map(Blocker::MissingRights),
+            );
             found.extend(self.restart_problem(case, judgement).map(Blocker::CannotRestart));
         }
         found.extend(pdb_blocker(&pod, judgement.action, self.inputs));
@@ -196,11 +203,13 @@ pub(crate) fn pdb_blocker(pod: &Pod, action: Action, inputs: Inputs<'_>) -> Opti
 }
 
 fn protect_terminating(pod: &Pod, deadline: Time, judgement: &Judgement, found: &mut Vec<Blocker>) {
-    if judgement.action != Action::ForceDelete {
-        found.push(Blocker::StuckTerminating { deadline });
-    }
-    if pod.has_finalizers {
-        found.push(Blocker::Finalizers);
+    // No force helps against a finalizer.
+    match &pod.finalizers {
+        Some(names) => found.push(Blocker::Finalizers(names.clone())),
+        None => found.extend(
+            (judgement.action != Action::ForceDelete)
+                .then_some(Blocker::StuckTerminating { deadline }),
+        ),
     }
     let protections = [
         (Protection::SystemCritical, !pod.is_dead() && is_critical(pod)),

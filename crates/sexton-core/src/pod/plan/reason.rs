@@ -9,7 +9,7 @@ use crate::pause::Pause;
 use crate::pod::ledger::BackoffCause;
 use crate::pod::policy::{Privilege, Protection};
 use crate::select::{Doubt, Missing};
-use crate::text::{Text, shorten};
+use crate::text::{Text, cut, shorten};
 use crate::time::Time;
 
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
@@ -36,21 +36,47 @@ pub enum Blocker {
     NotPermitted(Vec<Privilege>),
     MirrorPod,
     OwnPod,
-    Keep { holder: Holder, until: Option<Time> },
-    OptedOut { key: &'static str, until: Option<Time> },
-    UnreadableKeep { holder: Holder, key: &'static str, value: Text },
+    Keep {
+        holder: Holder,
+        until: Option<Time>,
+    },
+    OptedOut {
+        key: &'static str,
+        until: Option<Time>,
+    },
+    UnreadableKeep {
+        holder: Holder,
+        key: &'static str,
+        value: Text,
+    },
     Doubt(Doubt),
     LedgerUnavailable(Text),
-    InvalidBudget { name: Text, error: Text },
-    KeepNewest { workload: Workload, count: u32 },
+    InvalidBudget {
+        name: Text,
+        error: Text,
+    },
+    KeepNewest {
+        workload: Workload,
+        count: u32,
+    },
     Protected(Protection),
     Loss(Loss),
-    StuckTerminating { deadline: Time },
-    Finalizers,
+    StuckTerminating {
+        deadline: Time,
+    },
+    Finalizers(Text),
+    /// What its policy's status says that the controller lacks.
+    MissingRights(Text),
     CannotRestart(RestartProblem),
-    PdbExhausted { name: Text },
-    PdbOutdated { name: Text },
-    SeveralPdbs { names: Vec<Text> },
+    PdbExhausted {
+        name: Text,
+    },
+    PdbOutdated {
+        name: Text,
+    },
+    SeveralPdbs {
+        names: Vec<Text>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -253,7 +279,12 @@ impl fmt::Display for Blocker {
                 "still terminating after its deadline of {deadline}; \
                  only a terminatingFor rule with force: true removes it"
             ),
-            Self::Finalizers => f.write_str("finalizers hold it, and Sexton never strips them"),
+            Self::Finalizers(names) => write!(
+                f,
+                "the finalizer {} holds it, and only its controller should take that off",
+                cut(names, 200)
+            ),
+            Self::MissingRights(why) => f.write_str(why),
             Self::CannotRestart(problem) => problem.fmt(f),
             Self::PdbExhausted { name } => {
                 write!(f, "the PodDisruptionBudget {name} allows no more disruptions")

@@ -25,11 +25,11 @@ use crate::time::Time;
 pub(super) struct Tally<'a> {
     inputs: Inputs<'a>,
     admitted: HashSet<Text>,
-    pub(super) health: HashMap<Workload, WorkloadHealth>,
+    health: HashMap<Workload, WorkloadHealth>,
     room: Room<'a>,
     evictions: HashMap<(Text, Text), u32>,
     runs: HashMap<PolicyId, u32>,
-    pub(super) book: BudgetBook<'a, PodUsage<'a>>,
+    book: BudgetBook<'a, PodUsage<'a>>,
     space: Space,
     /// The budgets that had room, but not for all who wanted it.
     pub(super) contested: HashSet<Account>,
@@ -37,14 +37,6 @@ pub(super) struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub(super) fn new(inputs: Inputs<'a>, pods: &'a OnceCell<PodInfos>) -> Self {
-        Self::with_space(inputs, pods, inputs.ledger.map(Ledger::space).unwrap_or_default())
-    }
-
-    pub(super) fn with_space(
-        inputs: Inputs<'a>,
-        pods: &'a OnceCell<PodInfos>,
-        space: Space,
-    ) -> Self {
         Self {
             inputs,
             admitted: HashSet::new(),
@@ -53,7 +45,7 @@ impl<'a> Tally<'a> {
             evictions: HashMap::new(),
             runs: HashMap::new(),
             book: accounts::open(inputs),
-            space,
+            space: inputs.ledger.map(Ledger::space).unwrap_or_default(),
             contested: HashSet::new(),
         }
     }
@@ -175,9 +167,8 @@ impl<'a> Tally<'a> {
     }
 
     fn budget_limit(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Deferral> {
-        // A tenant names its own rules, and so could name its way around `reasons`.
-        let reason =
-            judgement.origin.id().namespace.is_none().then(|| judgement.rule_name().as_str());
+        let reason = judgement.reason_for_budgets().cloned();
+        let reason = reason.as_deref();
         let (mut holds, mut stakes, mut is_hopeless) = (Vec::new(), Vec::new(), false);
         let mut lapses = Vec::new();
         for member in &judgement.memberships {

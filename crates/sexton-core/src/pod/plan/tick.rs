@@ -49,6 +49,11 @@ pub fn open_tick(schedule: &Schedule, created: Option<Time>, now: Time) -> Optio
     (now <= tick + RUN_LENGTH && created.is_none_or(|made| made <= tick)).then_some(tick)
 }
 
+pub(crate) fn runs_of(policy: &PodPolicy) -> Option<crate::budget::Runs<'_>> {
+    let schedule = &policy.runs.as_ref()?.schedule;
+    Some(crate::budget::Runs { policy: &policy.id.name, schedule, length: RUN_LENGTH })
+}
+
 /// A number that depends only on its arguments, on every machine and in every release.
 pub(super) fn draw(policy: &PodPolicy, purpose: &str, pod: &Pod, tick: Option<Tick>) -> u64 {
     let (period, number) = tick.map_or((0, 0), |tick| tick.seed);

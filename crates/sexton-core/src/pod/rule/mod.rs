@@ -171,6 +171,19 @@ impl Rule {
             && !self.tests.iter().any(is_of_the_unready)
     }
 
+    /// False only if it is for dead pods alone.
+    pub(crate) fn may_match_live(&self) -> bool {
+        !self.states.iter().any(StateTest::is_of_the_dead)
+    }
+
+    /// The age at which it takes a live pod, with its field.
+    pub fn lifetime(&self) -> Option<(&'static str, Duration)> {
+        self.tests.iter().filter(|_| self.may_match_live()).find_map(|test| match test {
+            Test::OlderThan(age) | Test::SinceStart(age) => Some((test.field(), *age)),
+            _ => None,
+        })
+    }
+
     pub(crate) fn asks_for_gated(&self) -> bool {
         self.states.iter().any(|state| state.names("SchedulingGated"))
     }

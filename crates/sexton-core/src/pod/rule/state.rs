@@ -67,6 +67,23 @@ impl StateTest {
         }
     }
 
+    /// Whether only a pod that has finished can be in it.
+    pub(super) fn is_of_the_dead(&self) -> bool {
+        let is_final = |it: &Text| {
+            ["Succeeded", "Failed", "Completed", "Evicted"]
+                .iter()
+                .any(|word| it.eq_ignore_ascii_case(word))
+                || it.starts_with("OutOf")
+        };
+        match self {
+            Self::Phases(phases) => {
+                phases.iter().all(|it| matches!(it, Phase::Succeeded | Phase::Failed))
+            }
+            Self::Status(words) | Self::StatusReasons(words) => words.iter().all(is_final),
+            _ => false,
+        }
+    }
+
     pub(super) fn names(&self, word: &str) -> bool {
         match self {
             Self::Status(words) => lists(words, word),

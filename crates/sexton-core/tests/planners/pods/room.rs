@@ -5,7 +5,6 @@ use fixtures::placement::Objects;
 use fixtures::policy;
 use fixtures::world::World;
 use serde_json::{Value, json};
-use sexton_core::forecast::forecast;
 
 const OLD: &str = "rules: [{name: old, olderThan: 1d}], allow: [LastReplica";
 
@@ -98,7 +97,7 @@ fn a_pod_with_no_room_is_looked_at_again_and_never_forecast_to_go() {
     let world = World::new(&policy(&format!("{OLD}]")), [sized("it", "a", "1").into(), cordoned]);
     let plan = world.plan(noon());
     assert_eq!(plan.decisions[0].next_change(noon()), Some(later("10s")));
-    let arrivals = forecast((world.inputs(noon()), &plan), None, later("1d")).arrivals;
+    let arrivals = world.forecast(later("1d")).arrivals;
     assert_eq!(arrivals.iter().map(|it| it.earliest).collect::<Vec<_>>(), [None]);
 }
 

@@ -25,15 +25,61 @@ export function h(selector, ...parts) {
   return element;
 }
 
-/** Replaces what is in a panel, unless it is the same, and keeps the focus on what has the same key. */
+/** Makes a panel have these parts. What is the same stays in place, and so keeps its focus and its selection. */
 export function fill(id, ...parts) {
-  const panel = document.getElementById(id);
-  const fresh = [...h("", parts).childNodes];
-  const old = [...panel.childNodes];
-  if (fresh.length === old.length && fresh.every((it, index) => it.isEqualNode(old[index]))) return;
-  const key = panel.contains(document.activeElement) && document.activeElement.dataset.key;
-  panel.replaceChildren(...fresh);
-  if (key) [...panel.querySelectorAll("[data-key]")].find((it) => it.dataset.key === key)?.focus({ preventScroll: true });
+  const focused = document.activeElement;
+  updateChildren(document.getElementById(id), h("", parts));
+  // Moving an element takes its focus away.
+  if (focused?.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
+}
+
+/** Each child by its key or, without one, by its place among those of its tag and first class. */
+function byIdentity(parent) {
+  const seen = new Map();
+  return new Map(
+    [...parent.childNodes].map((node) => {
+      const kind = `${node.nodeName} ${node.classList?.[0]} ${node.dataset?.key}`;
+      seen.set(kind, (seen.get(kind) ?? 0) + 1);
+      return [`${kind} ${seen.get(kind)}`, node];
+    }),
+  );
+}
+
+function updateChildren(parent, model) {
+  const [old, fresh] = [byIdentity(parent), byIdentity(model)];
+  for (const [identity, node] of old) if (!fresh.has(identity)) node.remove();
+  let place = parent.firstChild;
+  for (const [identity, wanted] of fresh) {
+    const node = old.get(identity) ?? wanted;
+    if (node === place) place = node.nextSibling;
+    else parent.insertBefore(node, place);
+    if (node !== wanted) update(node, wanted);
+  }
+}
+
+function update(node, model) {
+  if (node.nodeType === Node.TEXT_NODE) return updateText(node, model.data);
+  // Whether a <details> is open is the user's choice.
+  for (const name of node.getAttributeNames()) if (name !== "open" && !model.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of model.attributes) {
+    if (node.getAttribute(name) === value) continue;
+    // The page's policy refuses a style attribute, and allows the same through the object model.
+    if (name === "style") node.style.cssText = value;
+    else node.setAttribute(name, value);
+  }
+  for (const handler of ["onclick", "onfocus", "onkeydown"]) node[handler] = model[handler];
+  updateChildren(node, model);
+}
+
+/** Only the part that differs is replaced, so that a selection outlasts an age that ticks beside it. */
+function updateText(node, text) {
+  const old = node.data;
+  if (old === text) return;
+  let [start, end] = [0, 0];
+  const most = Math.min(old.length, text.length);
+  while (start < most && old[start] === text[start]) start++;
+  while (end < most - start && old.at(-1 - end) === text.at(-1 - end)) end++;
+  node.replaceData(start, old.length - start - end, text.slice(start, text.length - end));
 }
 
 export const number = (count) => count.toLocaleString("en");

@@ -11,6 +11,7 @@ function verdict(it, now) {
     `.verdict.${it.verdict}`,
     h("p", pill(it.verdict), h("b", it.reason), it.notBefore && relative(it.notBefore, now)),
     h("p", it.message),
+    it.then && h("p.then", `${it.then.reason === "NeverOpen" ? "But" : "Then"} ${it.then.message}`),
     h("p.namespace", `${action}, by ${it.policy}/${it.rule}`),
   );
 }
@@ -33,11 +34,12 @@ function policy(it, now) {
   ]);
 }
 
-const budget = ({ name, error, closedUntil, group }) =>
+const budget = ({ name, error, closedUntil, byReason = [], group }) =>
   part("Budget", name, [
     ["invalid", error],
     ["group", group.name],
     closedUntil && ["closed", `until ${clock(closedUntil)}`],
+    ...byReason.map((it) => [`for ${it.reason}`, it.closedUntil ? `closed until ${clock(it.closedUntil)}` : "open"]),
     ...group.limits.map((it) => ["limit", `${it.limit}: ${it.active ? `${it.used} of ${it.allowed} used` : "not active"}`]),
   ]);
 
@@ -66,11 +68,11 @@ function frame({ kind, namespace, name }, ...body) {
 /** With no `answer`, the object is not known. */
 export function showExplanation(subject, answer) {
   if (!answer) return frame(subject, h("p.empty", "It is gone, and no removal of it is on record."));
-  const { at, object, status, decisions, policies, budgets, protections = [], removals = [] } = answer;
-  const stays = status !== "Gone" && decisions.length === 0 && h(".verdict.Wait", h("p", "It stays: no rule matches."));
+  const { at, object, status, decisions, policies, budgets, doubt, protections = [], ignoredBudgets = [], removals = [] } = answer;
+  const stays = status !== "Gone" && decisions.length === 0 && h(".verdict.Wait", h("p", doubt ? `It may go: ${doubt}.` : "It stays: no rule matches."));
   frame(
     subject,
-    decisions.map((it) => verdict(it, at)),
+    decisions.flatMap((it) => [it, ...it.alsoMatched]).map((it) => verdict(it, at)),
     stays,
     facts([
       ["status", status],
@@ -80,6 +82,7 @@ export function showExplanation(subject, answer) {
     ]),
     policies.toSorted((a, b) => b.inScope - a.inScope).map((it) => policy(it, at)),
     budgets.map(budget),
+    ignoredBudgets.map((name) => part("Budget", name, [["state", "it does not apply: a dead pod serves nothing, so its removal is no disruption"]])),
     answer.pods?.length > 0 && pods(answer.pods),
     removals.map((it) => removal(it, at)),
   );

@@ -45,42 +45,67 @@ export function showCounts({ counts }) {
   );
 }
 
+/** What another policy makes of the same object. */
+function other({ policy, rule, action, dryRun, verdict, reason, at }, now) {
+  const when = verdict === "Remove" ? "now" : at ? relative(at, now) : `but for ${reason}`;
+  return h("span.why.also", h("span.rule", `${policy}/${rule}`), dryRun ? `in a dry run, would ${action} it ` : `would ${action} it `, when);
+}
+
 function row(it, now, page) {
   const label = { Defer: it.reason, Block: it.reason, Unknown: "Unknown" }[it.verdict] ?? it.action;
-  const then = it.then && h("span.then", it.at ? ` · waits for ${it.then.reason}` : ` · will be held: ${it.then.message}`);
+  const isNever = it.then?.reason === "NeverOpen";
+  const then = it.then && h("span.then", isNever ? ` · but ${it.then.message}` : it.at ? ` · waits for ${it.then.reason}` : ` · will be held: ${it.then.message}`);
   return h(
     "button.row",
     { type: "button", key: it.uid, onclick: () => page.open(it) },
-    h(".what", title(it), h("span.why", h("span.rule", `${it.policy}/${it.rule}`), it.message, then)),
-    h(".fate", h("span", it.dryRun && pill("dry run", "Wait"), pill(label, it.verdict)), it.at && relative(it.at, now)),
+    h(".what", title(it), h("span.why", h("span.rule", `${it.policy}/${it.rule}`), it.message, then), it.also.map((it) => other(it, now))),
+    h(".fate", h("span", it.dryRun && pill("dry run", "Wait"), pill(label, it.verdict)), isNever ? h("span.never", "never") : it.at && relative(it.at, now)),
   );
 }
 
 function list(board, id, nothing, page) {
   const { rows, total } = board[id];
   const rest = total - rows.length;
-  const more = page.canShowMore(id)
-    ? h("button.more", { type: "button", key: "more", onclick: () => page.showMore(id) }, `${number(rest)} more`)
-    : empty(`Filter to see the other ${number(rest)}.`);
-  return [rows.map((it) => row(it, board.at, page)), total === 0 && empty(page.isFiltered() ? "Nothing matches the filter." : nothing), rest > 0 && more];
+  const more = h("button.more", { type: "button", onclick: () => page.showMore(id) }, `${number(rest)} more`);
+  return [rows.map((it) => row(it, board.at, page)), total === 0 && empty(nothing), rest > 0 && more];
 }
 
 export function showLists(board, page) {
+  const unless = (text) => (page.isFiltered() ? "Nothing matches the filter." : text);
+  const held = board.counts.deferred + board.counts.blocked;
   const nothing = board.hasPolicies ? "No rule matches anything, now or by time alone." : "There is no policy, so nothing goes.";
-  fill("next", heading("Goes next", board.next.total), list(board, "next", nothing, page));
-  fill("history", heading("History", board.history.total), list(board, "history", "No removal is on record.", page));
+  fill("next", heading("Goes next", board.next.total), list(board, "next", held > 0 ? "All that matches is held back for now." : unless(nothing), page));
+  fill("history", heading("History", board.history.total), list(board, "history", unless("No removal is on record."), page));
 
+  const chosen = page.reason();
   const chip = ({ verdict, reason, count }) => {
-    const properties = { type: "button", key: reason + verdict, ariaPressed: String(page.reason() === reason), onclick: () => page.toggleReason(reason) };
+    const properties = { type: "button", key: reason, ariaPressed: String(chosen === reason), onclick: () => page.toggleReason(reason) };
     return h(`button.chip.${verdict}`, properties, reason, h("b", number(count)));
   };
   const reasons = board.reasons.toSorted((a, b) => b.count - a.count);
+  // The chosen one stays while it has no rows, since it still filters.
+  if (chosen && !reasons.some((it) => it.reason === chosen)) reasons.push({ verdict: "Wait", reason: chosen, count: 0 });
   fill(
     "held",
-    heading("Held back", board.counts.deferred + board.counts.blocked),
+    heading("Held back", board.held.total),
     reasons.length > 0 && h(".chips", reasons.map(chip)),
-    list(board, "held", "Nothing that is due is held back.", page),
+    list(board, "held", chosen && held > 0 ? `Nothing here is held back by ${chosen}.` : unless("Nothing that is due is held back."), page),
   );
+}
+
+export function showRolls({ rolls, assumptions, at }, page) {
+  const roll = ({ policy, policyKind, namespace, kind, ends, removed, later, staying }) => {
+    const parts = [plural(removed, kind === "Node" ? "node" : "live pod"), later > 0 && `${number(later)} later`, staying > 0 && `${number(staying)} held back`];
+    return h(
+      ".row",
+      { key: `${policyKind} ${namespace}/${policy}` },
+      h(".what", h("span.name", h("span.namespace", `${policyKind} `), namespace ? `${namespace}/${policy}` : policy), h("span.why", parts.filter(Boolean).join(", "))),
+      h(".fate", ends ? [h("span", `ends ${clock(ends)}`), relative(ends, at)] : later > 0 ? "ends later" : "none can go"),
+    );
+  };
+  const shown = rolls.filter((it) => page.matches(it.policyKind, it.namespace, it.policy));
+  const assumed = h("details.finding", h("summary", "What this assumes"), h("ul", assumptions.map((it) => h("li", it))));
+  fill("rolls", shown.length > 0 && [heading("When rolls end", shown.length), shown.map(roll), assumed]);
 }
 
 function drain(it, now, page) {
@@ -122,13 +147,13 @@ export function showProgress({ drains, launches, imageRuns, at }, page) {
   const rows = [
     ...drains.filter((it) => page.matches("node", it.name, it.policy, it.rule, it.stage)).map((it) => drain(it, at, page)),
     ...launches.filter((it) => page.matches("launch", it.id, it.policy, it.offering)).map(launch),
-    ...imageRuns.filter((it) => page.matches("imagerun", it.name, it.status.phase)).map((it) => imageRun(it, at, page)),
+    ...imageRuns.filter((it) => page.matches("imagerun", it.name, it.policy, it.status.phase, it.dryRun ? "dry run" : "")).map((it) => imageRun(it, at, page)),
   ];
   fill("progress", heading("Drains and image runs", rows.length), rows, rows.length === 0 && empty(page.isFiltered() ? "Nothing matches the filter." : "None is in progress."));
 }
 
 export function showResources({ resources }) {
   const entry = ({ kind, namespace, name, state }) =>
-    h("span", h("span.namespace", `${kind} `), namespace ? `${namespace}/${name}` : name, state !== "Active" && pill(state, state === "Invalid" ? "Remove" : "Wait"));
+    h("span", h("span.namespace", `${kind} `), namespace ? `${namespace}/${name}` : name, state !== "Active" && pill(state, ["Invalid", "CannotRun"].includes(state) ? "Remove" : "Wait"));
   fill("resources", resources.map(entry));
 }

@@ -15,7 +15,7 @@ use super::{Round, RoundInputs, Stopped, doing, is_awaited};
 const MOST_FAILED_WORKERS: usize = 100;
 const LAST_REPORT_WITHIN: Duration = Duration::minutes(2);
 
-fn without_lists(Run { name, uid, spec, status }: &Run) -> Arc<Run> {
+fn without_lists(Run { name, uid, created, spec, status }: &Run) -> Arc<Run> {
     let (nodes, images) = Default::default();
     let status = RunStatus {
         nodes,
@@ -24,7 +24,13 @@ fn without_lists(Run { name, uid, spec, status }: &Run) -> Arc<Run> {
         ratio: status.ratio.clone(),
         ..*status
     };
-    Arc::new(Run { name: name.clone(), uid: uid.clone(), spec: spec.clone(), status })
+    Arc::new(Run {
+        name: name.clone(),
+        uid: uid.clone(),
+        created: *created,
+        spec: spec.clone(),
+        status,
+    })
 }
 
 impl Round<'_> {
