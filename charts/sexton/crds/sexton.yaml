@@ -53,6 +53,10 @@ spec:
       type: date
       jsonPath: .metadata.creationTimestamp
       priority: 0
+    - name: Failing
+      type: integer
+      jsonPath: .status.pods.failing
+      priority: 1
     - name: Schedule
       type: string
       jsonPath: .spec.schedule
@@ -457,7 +461,9 @@ spec:
                             nullable: true
                           for:
                             description: How long it must have had that status.
+                            type: string
                             x-kubernetes-int-or-string: true
+                            format: duration
                             minLength: 1
                             maxLength: 64
                             nullable: true
@@ -499,31 +505,41 @@ spec:
                       nullable: true
                     for:
                       description: How long the pod must have been in the state that the fields above describe.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     olderThan:
                       description: The pod was created at least this long ago.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     sinceStart:
                       description: The pod's kubelet started it at least this long ago, whatever its phase is now.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     unreadyFor:
                       description: The pod is live and has not been Ready for this long.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     terminatingFor:
                       description: The pod is this long past its deletion deadline.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
@@ -539,7 +555,9 @@ spec:
                           nullable: true
                         within:
                           description: How far back to count. Without it, the pod's whole life.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -577,13 +595,17 @@ spec:
                           nullable: true
                         default:
                           description: The lifetime of pods without the annotation. Without it, they do not match.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
                         max:
                           description: The longest lifetime that a pod can ask for.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -705,14 +727,18 @@ spec:
                 maximum: 2147483647
                 nullable: true
               gracePeriod:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: Replaces the termination grace period of live pods.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
               notifyBefore:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: How long before its removal a pod gets an Event that announces it.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
@@ -740,7 +766,8 @@ spec:
               message: >-
                 has an unknown key, or a key with no value; the keys here are scope, rules,
                 order, keepNewest, action, maxUnavailable, allow, schedule, timeZone, maxPerRun,
-                gracePeriod, notifyBefore, force, dryRun, suspend
+                gracePeriod, notifyBefore, force, dryRun, suspend; onlyDuring, limits, groupBy
+                belong in a Budget
           status:
             type: object
             properties:
@@ -757,7 +784,7 @@ spec:
                       description: Always Ready.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False, or Unknown until a controller has seen it.
                       type: string
                     reason:
                       description: Why, as one word.
@@ -798,6 +825,10 @@ spec:
                     type: integer
                     minimum: 0
                     description: Due, and protected.
+                  failing:
+                    type: integer
+                    minimum: 0
+                    description: Due, and their removals have failed.
                 description: The pods that the policy matches now, by verdict.
               removed:
                 type: integer
@@ -808,6 +839,14 @@ spec:
                 description: When it last removed one.
                 format: date-time
             description: What the controller last made of the policy.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -863,6 +902,10 @@ spec:
       type: date
       jsonPath: .metadata.creationTimestamp
       priority: 0
+    - name: Failing
+      type: integer
+      jsonPath: .status.pods.failing
+      priority: 1
     - name: Schedule
       type: string
       jsonPath: .spec.schedule
@@ -1267,7 +1310,9 @@ spec:
                             nullable: true
                           for:
                             description: How long it must have had that status.
+                            type: string
                             x-kubernetes-int-or-string: true
+                            format: duration
                             minLength: 1
                             maxLength: 64
                             nullable: true
@@ -1309,31 +1354,41 @@ spec:
                       nullable: true
                     for:
                       description: How long the pod must have been in the state that the fields above describe.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     olderThan:
                       description: The pod was created at least this long ago.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     sinceStart:
                       description: The pod's kubelet started it at least this long ago, whatever its phase is now.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     unreadyFor:
                       description: The pod is live and has not been Ready for this long.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
                     terminatingFor:
                       description: The pod is this long past its deletion deadline.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
@@ -1349,7 +1404,9 @@ spec:
                           nullable: true
                         within:
                           description: How far back to count. Without it, the pod's whole life.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -1387,13 +1444,17 @@ spec:
                           nullable: true
                         default:
                           description: The lifetime of pods without the annotation. Without it, they do not match.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
                         max:
                           description: The longest lifetime that a pod can ask for.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -1515,14 +1576,18 @@ spec:
                 maximum: 2147483647
                 nullable: true
               gracePeriod:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: Replaces the termination grace period of live pods.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
               notifyBefore:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: How long before its removal a pod gets an Event that announces it.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
@@ -1550,7 +1615,8 @@ spec:
               message: >-
                 has an unknown key, or a key with no value; the keys here are scope, rules,
                 order, keepNewest, action, maxUnavailable, allow, schedule, timeZone, maxPerRun,
-                gracePeriod, notifyBefore, force, dryRun, suspend
+                gracePeriod, notifyBefore, force, dryRun, suspend; onlyDuring, limits, groupBy
+                belong in a Budget
           status:
             type: object
             properties:
@@ -1567,7 +1633,7 @@ spec:
                       description: Always Ready.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False, or Unknown until a controller has seen it.
                       type: string
                     reason:
                       description: Why, as one word.
@@ -1608,6 +1674,10 @@ spec:
                     type: integer
                     minimum: 0
                     description: Due, and protected.
+                  failing:
+                    type: integer
+                    minimum: 0
+                    description: Due, and their removals have failed.
                 description: The pods that the policy matches now, by verdict.
               removed:
                 type: integer
@@ -1618,6 +1688,14 @@ spec:
                 description: When it last removed one.
                 format: date-time
             description: What the controller last made of the policy.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2028,7 +2106,9 @@ spec:
                       nullable: true
                     per:
                       description: Makes it a rate, over a sliding window of this length.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
@@ -2121,6 +2201,19 @@ spec:
                       minLength: 1
                       maxLength: 4096
                       nullable: true
+                    reasons:
+                      description: >-
+                        The rule names, or for nodes the reasons, that it is for. A removal that no
+                        window is for does not wait.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      maxItems: 16
+                      minItems: 1
+                      nullable: true
                   required:
                   - schedule
                   - duration
@@ -2129,19 +2222,21 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: "size(dyn(self)) == (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).duration) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0)"
+                  - rule: "size(dyn(self)) == (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).duration) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).reasons) ? 1 : 0)"
                     message: >-
                       has an unknown key, or a key with no value; the keys here are schedule,
-                      duration, timeZone
-                description: Nothing at all is removed outside these windows.
+                      duration, timeZone, reasons
+                description: Nothing is removed outside these windows.
                 maxItems: 64
                 minItems: 1
                 nullable: true
               slotTimeout:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: >-
                   How long a removal may hold its slot. The default is 15m for pods and 1h for
                   nodes.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
@@ -2173,7 +2268,7 @@ spec:
                       description: Always Ready.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False, or Unknown until a controller has seen it.
                       type: string
                     reason:
                       description: Why, as one word.
@@ -2291,6 +2386,14 @@ spec:
                   - since
                 description: The 20 oldest removals in progress.
             description: What the budget allows, and what is in use.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2404,7 +2507,9 @@ spec:
                       nullable: true
                     unusedFor:
                       description: Nothing on the node has used the image for this long.
+                      type: string
                       x-kubernetes-int-or-string: true
+                      format: duration
                       minLength: 1
                       maxLength: 64
                       nullable: true
@@ -2468,7 +2573,9 @@ spec:
                           description: >-
                             The time limit for one image, with any download of the database. The default is
                             10m.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -2686,8 +2793,10 @@ spec:
                 description: How the worker on each node runs.
                 properties:
                   timeout:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: The time limit for one node. The default is 10m, or 1h with a scanner.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -2880,16 +2989,20 @@ spec:
                 description: What is kept after a run.
                 properties:
                   delayOnSuccess:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: >-
                       How long workers and their logs are kept after a run that succeeded. The
                       default is 0s.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
                   delayOnFailure:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: The same after a run that failed. The default is 24h.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -2927,7 +3040,8 @@ spec:
             - rule: "size(dyn(self)) == (has(dyn(self).schedule) ? 1 : 0) + (has(dyn(self).timeZone) ? 1 : 0) + (has(dyn(self).rules) ? 1 : 0) + (has(dyn(self).keep) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).nodes) ? 1 : 0) + (has(dyn(self).worker) ? 1 : 0) + (has(dyn(self).successRatio) ? 1 : 0) + (has(dyn(self).cleanup) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
                 has an unknown key, or a key with no value; the keys here are schedule,
-                timeZone, rules, keep, allow, nodes, worker, successRatio, cleanup, dryRun, suspend
+                timeZone, rules, keep, allow, nodes, worker, successRatio, cleanup, dryRun, suspend;
+                onlyDuring, limits, groupBy belong in a Budget
           status:
             type: object
             properties:
@@ -2944,7 +3058,7 @@ spec:
                       description: Always Ready.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False, or Unknown until a controller has seen it.
                       type: string
                     reason:
                       description: Why, as one word.
@@ -2994,6 +3108,14 @@ spec:
                 description: The schedule's next tick.
                 format: date-time
             description: What the controller last made of the policy.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -3148,8 +3270,10 @@ spec:
                 description: Lets the pool have control-plane nodes.
                 nullable: true
               expireAfter:
+                type: string
                 x-kubernetes-int-or-string: true
                 description: Replaces a node this long after its creation.
+                format: duration
                 minLength: 1
                 maxLength: 64
                 nullable: true
@@ -3158,8 +3282,10 @@ spec:
                 description: Removes a node that runs nothing but DaemonSet and mirror pods.
                 properties:
                   after:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: How long it must have been empty.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3177,8 +3303,10 @@ spec:
                 description: Removes a node whose pods fit on the others.
                 properties:
                   after:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: How long no pod must have come or gone.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3272,7 +3400,9 @@ spec:
                           nullable: true
                         for:
                           description: How long it must have lasted.
+                          type: string
                           x-kubernetes-int-or-string: true
+                          format: duration
                           minLength: 1
                           maxLength: 64
                           nullable: true
@@ -3321,16 +3451,20 @@ spec:
                 description: How a node is emptied.
                 properties:
                   timeout:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: After this long the drain is undone. The default is 1h.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
                   volumeTimeout:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: >-
                       How long volumes have to detach before the node goes regardless. The default is
                       5m.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3487,14 +3621,18 @@ spec:
                     description: How long pods are gathered before nodes are chosen for them.
                     properties:
                       idle:
+                        type: string
                         x-kubernetes-int-or-string: true
                         description: Until no new pod has come for this long. The default is 2s.
+                        format: duration
                         minLength: 1
                         maxLength: 64
                         nullable: true
                       max:
+                        type: string
                         x-kubernetes-int-or-string: true
                         description: Or until the first has waited this long. The default is 10s.
+                        format: duration
                         minLength: 1
                         maxLength: 64
                         nullable: true
@@ -3508,10 +3646,12 @@ spec:
                     - rule: "!(has(self.idle) && type(self.idle) == string && self.idle.matches('^[0-9][0-9.hms]*[hms]$')) || (has(self.max) ? !(type(self.max) == string && self.max.matches('^[0-9][0-9.hms]*[hms]$')) || duration(self.idle) <= duration(self.max) : duration(self.idle) <= duration('10s'))"
                       message: idle must not be above max, whose default is 10s
                   timeout:
+                    type: string
                     x-kubernetes-int-or-string: true
                     description: >-
                       How long a node has to be Ready. Its offering is then backed off. The default
                       is 15m.
+                    format: duration
                     minLength: 1
                     maxLength: 64
                     nullable: true
@@ -3667,8 +3807,10 @@ spec:
                         maxLength: 4096
                         nullable: true
                       httpTimeout:
+                        type: string
                         x-kubernetes-int-or-string: true
                         description: The time limit for one request. The default is 10s.
+                        format: duration
                         minLength: 1
                         maxLength: 64
                         nullable: true
@@ -3778,7 +3920,8 @@ spec:
               message: >-
                 has an unknown key, or a key with no value; the keys here are selector,
                 controlPlane, expireAfter, empty, underutilized, drift, repair, minNodes, drain, steer,
-                launch, removeFirst, provider, dryRun, suspend
+                launch, removeFirst, provider, dryRun, suspend; onlyDuring, limits, groupBy
+                belong in a Budget
           status:
             type: object
             properties:
@@ -3795,7 +3938,7 @@ spec:
                       description: Always Ready.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False, or Unknown until a controller has seen it.
                       type: string
                     reason:
                       description: Why, as one word.
@@ -3962,6 +4105,283 @@ spec:
                 description: When it last took one.
                 format: date-time
             description: What the controller last made of the policy.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: notifiers.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: Notifier
+    plural: notifiers
+    singular: notifier
+    categories:
+    - sexton
+    shortNames: []
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Last-Sent
+      type: date
+      jsonPath: .status.lastSentTime
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Where to post what Sexton has removed, and what needs a person.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              webhook:
+                type: object
+                description: Where its messages go.
+                properties:
+                  urlSecretRef:
+                    type: object
+                    description: >-
+                      The URL. The default key is url, and the Secret's annotation
+                      sexton.dev/notifier must name this Notifier.
+                    properties:
+                      name:
+                        type: string
+                        description: A Secret in Sexton's state namespace.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      key:
+                        type: string
+                        description: The key in it.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                    required:
+                    - name
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)"
+                      message: has an unknown key, or a key with no value; the keys here are name, key
+                  format:
+                    type: string
+                    enum:
+                    - Slack
+                    - JSON
+                    description: Slack is text for a chat, and JSON is for programs. The default is Slack.
+                    nullable: true
+                  httpTimeout:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: The time limit for one request. The default is 10s.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  caBundle:
+                    type: string
+                    description: The certificates to trust instead of the system's, in PEM.
+                    maxLength: 65536
+                    minLength: 1
+                    nullable: true
+                required:
+                - urlSecretRef
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).urlSecretRef) ? 1 : 0) + (has(dyn(self).format) ? 1 : 0) + (has(dyn(self).httpTimeout) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are urlSecretRef,
+                    format, httpTimeout, caBundle
+              events:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - BreakerTripped
+                  - DrainStuck
+                  - DrainUndone
+                  - Removed
+                  nullable: true
+                description: What it tells of. Without it, all of these.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              policies:
+                type: array
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 4096
+                  nullable: true
+                description: >-
+                  The policies that it tells of, a PodPolicy as namespace/name. In a name, * and
+                  ? are wildcards.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              namespaces:
+                type: array
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 4096
+                  nullable: true
+                description: >-
+                  The namespaces whose pods it tells of, which leaves out nodes and images. In a
+                  name, * and ? are wildcards.
+                maxItems: 64
+                minItems: 1
+                nullable: true
+              clusterName:
+                type: string
+                description: What its messages call this cluster.
+                maxLength: 100
+                minLength: 1
+                nullable: true
+              stuckAfter:
+                type: string
+                x-kubernetes-int-or-string: true
+                description: A drain that has been in one stage for this long is stuck. The default is 10m.
+                format: duration
+                minLength: 1
+                maxLength: 64
+                nullable: true
+              batch:
+                type: object
+                description: How long it gathers before it sends one message.
+                properties:
+                  idle:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: Until nothing new has happened for this long. The default is 10s.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  max:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: Or until the first has waited this long. The default is 5m.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).idle) ? 1 : 0) + (has(dyn(self).max) ? 1 : 0)"
+                  message: has an unknown key, or a key with no value; the keys here are idle, max
+              suspend:
+                type: boolean
+                description: Switches it off.
+                nullable: true
+            required:
+            - webhook
+            description: Where to post what Sexton has removed, and what needs a person.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: "size(dyn(self)) == (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).events) ? 1 : 0) + (has(dyn(self).policies) ? 1 : 0) + (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).clusterName) ? 1 : 0) + (has(dyn(self).stuckAfter) ? 1 : 0) + (has(dyn(self).batch) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
+              message: >-
+                has an unknown key, or a key with no value; the keys here are webhook, events,
+                policies, namespaces, clusterName, stuckAfter, batch, suspend
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Always Ready.
+                      type: string
+                    status:
+                      description: True or False, or Unknown until a controller has seen it.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether it can send, and if not, why.
+              lastSentTime:
+                type: string
+                description: When its receiver last took a message.
+                format: date-time
+            description: Whether its messages arrive.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -4284,3 +4704,38 @@ spec:
                 minimum: 0
                 description: How many times an image on a node was left out of that list.
             description: What has come of the run.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: namespacereports.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: NamespaceReport
+    plural: namespacereports
+    singular: namespacereport
+    categories: []
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {}
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          What the controller tells those who may read only this namespace. `sexton
+          explain` and `sexton history` read it.
+        required:
+        - report
+        properties:
+          report:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true

@@ -5,7 +5,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sexton_core::budget::Target;
+use sexton_core::budget::{Budget, Target};
 use sexton_core::history::History;
 use sexton_core::pause::Pause;
 use sexton_core::select::Scope;
@@ -14,10 +14,8 @@ use sexton_core::versioned::{Header, Versioned};
 
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Severity};
-use crate::resource::{Checked, Condition, Kind, Resource};
+use crate::resource::{Checked, Condition, Kind, REPORT as KIND, Resource};
 
-pub(crate) const KIND: &str = "NamespaceReport";
-pub const PLURAL: &str = "namespacereports";
 const VERSION: u32 = 1;
 /// The keys of a scope that name other namespaces.
 const OF_OTHERS: [&str; 3] = ["namespaces", "excludeNamespaces", "namespaceSelector"];
@@ -84,10 +82,7 @@ pub struct Published {
 
 impl Published {
     /// With the scope that says which namespaces it is for. `None` if it bears on no pod.
-    pub fn of(
-        checked: &Checked,
-        budget: Option<&sexton_core::budget::Budget>,
-    ) -> Option<(Self, Scope)> {
+    pub fn of(checked: &Checked, budget: Option<&Budget>) -> Option<(Self, Scope)> {
         let scope = match (&checked.resource, budget) {
             (_, Some(budget)) if budget.targets(Target::Pods) => &budget.scope,
             (Some(Resource::PodPolicy(it)), _) if it.id.namespace.is_none() => &it.scope,

@@ -68,7 +68,7 @@ impl<'a> Timing<'a> {
         };
         let budgets = self
             .closing(Target::Pods)
-            .filter(|(_, it)| covers(it) && it.scope.may_overlap(&policy.scope));
+            .filter(|(_, it)| covers(it) && it.scope.is_nested_with(&policy.scope));
         let budgets: Vec<_> = budgets.take(MOST_COMPARED).collect();
         let is_named = |rule: &Text| {
             budgets

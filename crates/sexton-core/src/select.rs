@@ -191,8 +191,21 @@ impl Scope {
             && !any_matches(&self.exclude_namespaces, name)
     }
 
+    /// Whether one asks all that the other does, namespaces apart, so that some pod is meant to be in both.
+    pub(crate) fn is_nested_with(&self, other: &Self) -> bool {
+        let asks_all = |a: &Self, b: &Self| {
+            let has = |a: &Selector, b: &Selector| b.0.iter().all(|it| a.0.contains(it));
+            has(&a.selector, &b.selector)
+                && has(&a.node_selector, &b.node_selector)
+                && b.annotations.iter().all(|it| a.annotations.contains(it))
+                && (b.owner_kinds.is_empty()
+                    || a.owner_kinds.iter().any(|it| b.owner_kinds.contains(it)))
+        };
+        self.may_overlap(other) && (asks_all(self, other) || asks_all(other, self))
+    }
+
     /// False only if no pod can be in both.
-    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+    fn may_overlap(&self, other: &Self) -> bool {
         let refuses = |a: &Self, b: &Self| {
             !a.namespaces.is_empty()
                 && a.namespaces

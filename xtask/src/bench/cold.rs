@@ -27,7 +27,7 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<Cold> {
         let mut command = stage.command(&["plan"], policy)?;
         timed(|| output(&mut command))
     };
-    let [mut cached, mut current, mut none, mut all, mut peer] = <[Times; 5]>::default();
+    let [mut cached, mut current, mut none, mut all, mut peer, mut scan] = <[Times; 6]>::default();
     // In turns, so that a busy spell of the machine falls on each alike.
     for _ in 0..RUNS {
         cached.add(list("/api/v1/pods?resourceVersion=0")?);
@@ -36,6 +36,7 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<Cold> {
             peer.add(timed(|| output(&mut command))?);
         }
         all.add(plan(ALL_PODS)?);
+        scan.add(timed(|| output(stage.lab.command(stage.sexton).arg("scan")))?);
         current.add(list("/api/v1/pods")?);
     }
     println!("Cold plan");
@@ -53,5 +54,8 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<Cold> {
             row("  over descheduler", format!("{:.2}", times.over(&peer)));
         }
     }
+    row("sexton scan", &scan);
+    row("  over the plan for Failed pods", format!("{:.2}", scan.over(&none)));
+    row("  over the plan with a row for each pod", format!("{:.2}", scan.over(&all)));
     Ok(Cold { plan: none.median(), floor: cached.median() })
 }

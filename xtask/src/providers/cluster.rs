@@ -75,6 +75,13 @@ impl Cluster {
         Ok(String::from_utf8([output.stdout, output.stderr].concat())?)
     }
 
+    /// What `sexton forecast -o json` prints.
+    pub(super) fn forecast(&self) -> Result<Value> {
+        let output =
+            self.lab.command(&self.sexton).args(["forecast", "--for=1h", "-o", "json"]).output()?;
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
     /// A NodePolicy for the pool with these fields, and a Budget for so many of its nodes.
     pub(super) fn apply_policy(&self, mut spec: Value, at_once: &Value) -> Result<()> {
         let selector = json!({"matchLabels": {"pool": "lab"}});

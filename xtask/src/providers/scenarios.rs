@@ -1,19 +1,22 @@
 //! What is asked of Sexton under each real controller.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::cluster::{NODES, name_of};
+use super::cluster::{NODES, eventually, name_of, text};
 use super::suite::{Outcome, Trial};
 use super::workload::{Workload, deploy};
+use crate::binary;
 
 pub(super) type Scenario = fn(&Trial<'_>) -> Result<Outcome>;
 
 /// The longest first.
-pub(super) const SCENARIOS: [(&str, Scenario); 8] = [
+pub(super) const SCENARIOS: [(&str, Scenario); 9] = [
+    ("forecast", forecast),
     ("drift", drift),
     ("beside-rolling", beside_rolling),
     ("beside-consolidating", beside_consolidating),
@@ -52,6 +55,37 @@ fn never_down(outcome: Outcome) -> Result<Outcome> {
         "a workload had no Ready pod for {} s",
         outcome.seen.down_seconds
     );
+    Ok(outcome)
+}
+
+/// Thirty nodes are rolled under a window and a rate, and that ends when the forecast said.
+fn forecast(trial: &Trial<'_>) -> Result<Outcome> {
+    let workloads = [guarded("web", 45, "1", 6), guarded("api", 30, "500m", 4)];
+    let old = fill(trial, 30, &workloads)?;
+    let window = json!({"schedule": "*/3 * * * *", "duration": "2m"});
+    let spec =
+        json!({"target": "Nodes", "limits": [{"max": 8, "per": "1m"}], "onlyDuring": [window]});
+    let budget = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "Budget", "metadata": {"name": "pace"}, "spec": spec});
+    binary::apply(&trial.cluster.lab, budget.to_string().as_bytes())?;
+    trial.apply_policy(json!({"drift": {"labels": {"image": "new"}}, "launch": {}}), 5)?;
+    trial.peer.outdate(trial.cluster)?;
+    let foreseen = eventually(Duration::from_mins(1), || {
+        let forecast = trial.cluster.forecast()?;
+        ensure!(forecast["rolls"][0]["removed"] == 30, "the forecast is {}", forecast["rolls"]);
+        Ok(forecast)
+    })?;
+    let (began, ends): (Timestamp, Timestamp) =
+        (text(&foreseen["at"]).parse()?, text(&foreseen["rolls"][0]["ends"]).parse()?);
+    let mut ended = None;
+    let outcome = Trial { kills: false, ..*trial }.run(&workloads, 5, |nodes| {
+        none_is_left(&old, nodes)?;
+        ended.get_or_insert_with(Timestamp::now);
+        Ok(())
+    })?;
+    let [foreseen, real] =
+        [ends, ended.context("it did not end")?].map(|it| it.duration_since(began).as_secs_f64());
+    println!("The roll took {real:.0} s, and the forecast said {foreseen:.0} s.");
+    ensure!((foreseen - real).abs() <= real / 10.0, "the forecast is out by more than a tenth");
     Ok(outcome)
 }
 

@@ -68,9 +68,11 @@ pub(super) trait Peer {
 }
 
 /// One scenario's cluster.
+#[derive(Clone, Copy)]
 pub(super) struct Trial<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) peer: &'a dyn Peer,
+    pub(super) kills: bool,
 }
 
 /// What came of a scenario.
@@ -109,7 +111,7 @@ impl Trial<'_> {
             stages.extend(
                 in_progress.iter().map(|it| format!("{} {}", it["stage"], it["inDoubt"].is_null())),
             );
-            if stages.len() > known || started.elapsed() > KILL_EVERY {
+            if self.kills && (stages.len() > known || started.elapsed() > KILL_EVERY) {
                 controller.kill()?;
                 (controller, started, kills) = (cluster.controller()?, Instant::now(), kills + 1);
             }
@@ -219,7 +221,7 @@ fn attempt(
 ) -> Result<String> {
     let (cluster, began) = (Cluster::start(sexton, lab::Contents::default())?, Instant::now());
     let outcome = start(&cluster, program)
-        .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer }));
+        .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer, kills: true }));
     cluster.keep_logs(name)?;
     let Outcome { seen, kills, .. } = outcome?;
     ensure!(kills > 0, "Sexton was never killed");

@@ -13,7 +13,8 @@ use super::{
     BudgetStatus, Condition, ImagePolicyStatus, Kind, NodePolicyStatus, NotifierStatus,
     PolicyStatus, image_run, schema,
 };
-use crate::{GROUP, report};
+use super::{REPORT, REPORTS};
+use crate::GROUP;
 
 /// A name, a type, a path, and 1 if only `-o wide` shows it.
 type Column = (&'static str, &'static str, &'static str, u8);
@@ -144,7 +145,7 @@ pub(crate) fn report_definition() -> Value {
         "required": ["report"],
         "properties": {"report": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
     });
-    let mut crd = outline(report::KIND, report::PLURAL, true, &[AGE], &schema);
+    let mut crd = outline(REPORT, REPORTS, true, &[AGE], &schema);
     crd["spec"]["names"]["categories"] = json!([]);
     crd["spec"]["versions"][0]["subresources"] = json!({});
     crd
@@ -219,12 +220,9 @@ fn has(key: &str) -> String {
 }
 
 fn add_a_word_on_budgets(spec: &mut Value) {
-    let rule = OF_A_BUDGET.map(|key| format!("!{}", has(key))).join(" && ");
-    add_rule(
-        spec,
-        &rule,
-        &format!("{} belong in a Budget, which limits every policy", OF_A_BUDGET.join(", ")),
-    );
+    if let Value::String(message) = &mut spec["x-kubernetes-validations"][0]["message"] {
+        *message = format!("{message}; {} belong in a Budget", OF_A_BUDGET.join(", "));
+    }
 }
 
 fn add_node_rules(spec: &mut Value) {

@@ -6,11 +6,13 @@ use serde_json::Value;
 use sexton_core::text::{did_you_mean, shorten};
 
 use super::structure::suggest;
-use super::{Checked, Identity, Kind, RuleNames, document, image_run, policy_test, worker_config};
+use super::{
+    Checked, Identity, Kind, REPORT, RuleNames, document, image_run, policy_test, worker_config,
+};
+use crate::GROUP;
 use crate::input::{
     Diagnostic, Dialect, Node, Path, Piece, Position, Severity, SourceFile, read_yaml,
 };
-use crate::{GROUP, report};
 
 /// Beyond this, more messages about one run's files help nobody.
 const MOST_DIAGNOSTICS: usize = 100;
@@ -109,12 +111,7 @@ impl Loader<'_> {
                 Some(suggest("", kinds())),
             ),
             (
-                Some(
-                    kind @ (image_run::KIND
-                    | policy_test::KIND
-                    | report::KIND
-                    | worker_config::KIND),
-                ),
+                Some(kind @ (image_run::KIND | policy_test::KIND | REPORT | worker_config::KIND)),
                 _,
             ) => (Severity::Note, format!("skipped the {kind}, which is not a policy"), None),
             (Some(kind), _)

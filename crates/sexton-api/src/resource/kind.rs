@@ -12,6 +12,10 @@ use sexton_core::text::Text;
 use std::fmt;
 use std::sync::LazyLock;
 
+/// The kind and the plural of what the controller tells a namespace.
+pub(crate) const REPORT: &str = "NamespaceReport";
+pub const REPORTS: &str = "namespacereports";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 pub enum Kind {
     ClusterPodPolicy,

@@ -48,7 +48,7 @@ fn tidy(schema: &mut Map<String, Value>) {
     let least = match schema.shift_remove("format").as_ref().and_then(Value::as_str) {
         Some("uint32") => Some(0),
         Some("int32") => Some(i32::MIN),
-        Some(kept @ ("date-time" | "int-or-string")) => {
+        Some(kept @ ("date-time" | "duration")) => {
             schema.insert("format".into(), kept.into()).and(None)
         }
         _ => None,

@@ -213,7 +213,7 @@ impl JsonSchema for Duration {
 
     /// `kubectl explain` goes by the type, and the API server by the rest, which lets `0` through.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "format": "int-or-string", "x-kubernetes-int-or-string": true})
+        json_schema!({"type": "string", "format": "duration", "x-kubernetes-int-or-string": true})
     }
 }
 

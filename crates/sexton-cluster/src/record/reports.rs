@@ -7,7 +7,8 @@ use futures_util::{StreamExt, stream};
 use http::Method;
 use serde_json::Value;
 use sexton_api::API_VERSION;
-use sexton_api::report::{PLURAL, Policies, Report};
+use sexton_api::report::{Policies, Report};
+use sexton_api::resource::REPORTS;
 use sexton_core::history::{History, Removal};
 use sexton_core::text::Text;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -24,13 +25,13 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 const AT_ONCE: usize = 4;
 
 pub(crate) fn report_path<T: Report>(namespace: &str) -> String {
-    format!("{}/{}", collection_path(API_VERSION, Some(namespace), PLURAL), T::NAME)
+    format!("{}/{}", collection_path(API_VERSION, Some(namespace), REPORTS), T::NAME)
 }
 
 /// A namespace that is going takes no report, and needs none.
 async fn create(api: &Api, namespace: &str, object: &Value) -> Result<(), ApiError> {
     match api
-        .write_unread(Method::POST, &collection_path(API_VERSION, Some(namespace), PLURAL), object)
+        .write_unread(Method::POST, &collection_path(API_VERSION, Some(namespace), REPORTS), object)
         .await
     {
         Err(ApiError::Status { is_terminating: true, .. } | ApiError::Status { code: 404, .. }) => {

@@ -49,7 +49,7 @@ pub struct Roll {
     pub namespace: Option<Text>,
     pub kind: Kind,
     pub begins: Option<Time>,
-    /// When the last that can go has gone. `None` if that is past the simulation's end, or none can.
+    /// When the last that can go has gone. `None` if that is past the simulation's end.
     pub ends: Option<Time>,
     /// How many go in the simulation.
     pub removed: usize,
@@ -309,7 +309,9 @@ impl Outcome {
             return planned;
         };
         if let Some(Removal { policy, rule, action, begins }) = removal.clone() {
-            let (due, held) = (planned.due.min(begins.max(self.start)), held.clone());
+            let due = planned.due.min(begins.max(self.start));
+            // Another policy may have held it before it came due under this one.
+            let held = held.clone().filter(|_| begins.whole_seconds() > due.next_whole_second());
             let (begins, ends) = (Some(begins.whole_seconds()), ends.map(Time::next_whole_second));
             return Arrival {
                 due,
@@ -409,6 +411,8 @@ pub(super) fn rolls(arrivals: &[Arrival]) -> Vec<Roll> {
             .or_default()
             .push(arrival);
     }
+    // Where none can go there is no roll.
+    all.retain(|_, arrivals| arrivals.iter().any(|it| it.earliest.is_some()));
     let rolls = all.into_iter().map(|((kind, policy_kind, namespace, policy), arrivals)| {
         let removed = arrivals.iter().filter(|it| it.ends.is_some()).count();
         let staying = arrivals.iter().filter(|it| it.earliest.is_none()).count();

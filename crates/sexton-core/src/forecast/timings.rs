@@ -100,7 +100,8 @@ impl Timings {
             (None, Some(_)) => format!(", as this cluster's {what} show"),
             (None, None) => ", which is a guess".into(),
         };
-        let live = || arrivals.iter().filter(|it| !it.dry_run && !it.is_dead);
+        let live =
+            || arrivals.iter().filter(|it| !it.dry_run && !it.is_dead && it.earliest.is_some());
         let of_pods = format!(
             "a removed pod stops in {}, and its replacement is Ready in about {}{}",
             self.pod_stop(),

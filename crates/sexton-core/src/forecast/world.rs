@@ -1,6 +1,6 @@
 //! A copy of the cluster, with stand-ins for its ReplicaSets, kubelets, scheduler and PodDisruptionBudgets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arcstr::literal;
@@ -43,6 +43,8 @@ pub(super) struct World<'a> {
     pub(super) wants_scheduling: bool,
     /// How long each of those takes to start, by UID.
     starts: BTreeMap<Text, Duration>,
+    /// The nodes that pods are on and that were not read. Nothing shows that they are closed.
+    unread_nodes: BTreeSet<&'a Text>,
     serial: u64,
     /// The work done so far.
     pub(super) effort: u64,
@@ -67,6 +69,12 @@ impl<'a> World<'a> {
             touched: Vec::new(),
             wants_scheduling: false,
             starts: BTreeMap::new(),
+            unread_nodes: start
+                .cluster
+                .pods()
+                .filter_map(|it| it.node.as_ref())
+                .filter(|name| start.fleet.is_none_or(|it| !it.nodes.contains_key(*name)))
+                .collect(),
             serial: 0,
             effort: 0,
         };
@@ -129,10 +137,10 @@ impl<'a> World<'a> {
         }
     }
 
-    /// A name that no real object has.
+    /// A name that no real object has, and that sorts after theirs.
     pub(super) fn new_name(&mut self) -> Text {
         self.serial += 1;
-        format!("(new {})", self.serial).into()
+        format!("{{new {}}}", self.serial).into()
     }
 
     fn after(&mut self, wait: Duration, change: Change) {
@@ -267,10 +275,13 @@ impl<'a> World<'a> {
     /// It goes to the old pod's node if that is open, and otherwise waits for the scheduler.
     fn replace(&mut self, old: &Pod) {
         let is_open = |name: &&Text| {
-            let has_nodes = |it: &&Fleet| !it.nodes.is_empty() && !it.is_of_one_namespace;
-            self.fleet.as_ref().filter(has_nodes).is_none_or(|it| {
-                it.nodes.get(*name).is_some_and(|it| !it.is_cordoned && it.is_ready)
-            })
+            let node = self
+                .fleet
+                .as_ref()
+                .filter(|it| !it.is_of_one_namespace)
+                .map(|it| it.nodes.get(*name));
+            self.unread_nodes.contains(name)
+                || node.is_none_or(|it| it.is_some_and(|it| !it.is_cordoned && it.is_ready))
         };
         let node = old.node.as_ref().filter(is_open).cloned();
         self.create(old, node);

@@ -178,8 +178,7 @@ impl ForecastView<'_> {
                 .fold(format!("{}{took}", count(*removed, noun)), |all, (number, words)| {
                     format!("{all}, {number} {words}")
                 });
-            let ends =
-                clock(*ends).unwrap_or_else(|| if *later > 0 { "later" } else { "-" }.into());
+            let ends = clock(*ends).unwrap_or("later".into());
             table.row(
                 [
                     format!("{policy_kind} {namespace}{policy}"),

@@ -44,8 +44,8 @@ fn the_chart_and_sexton_manifests_give_the_same_objects() {
     for (values, flags) in [
         ("{}", ""),
         (
-            "{replicas: 3, restart: {enabled: true}, nodes: {enabled: true}}",
-            "--replicas=3 --with-restart --with-nodes",
+            "{replicas: 3, restart: {enabled: true}, nodes: {enabled: true}, notifications: {enabled: true}}",
+            "--replicas=3 --with-restart --with-nodes --with-notifications",
         ),
         (
             "{images: {enabled: true, workerNamespace: w}, eraser: {enabled: true}}",
@@ -94,7 +94,9 @@ fn the_chart_and_sexton_manifests_give_the_same_objects() {
 #[test]
 fn by_default_it_may_change_only_pods_and_its_own_state_and_has_no_policy() {
     let rendered = objects(template("{}"));
-    let rules = rendered.values().flat_map(|it| it["rules"].as_array().into_iter().flatten());
+    // What is added to the built-in roles is for people.
+    let own = rendered.values().filter(|it| it["metadata"]["name"] != "sexton-edit");
+    let rules = own.flat_map(|it| it["rules"].as_array().into_iter().flatten());
     let changes = rules.filter(|it| {
         it["verbs"]
             .as_array()
@@ -108,7 +110,10 @@ fn by_default_it_may_change_only_pods_and_its_own_state_and_has_no_policy() {
         .collect();
     resources.retain(|it| !it.ends_with("/status"));
     resources.dedup();
-    assert_eq!(resources, ["pods", "pods/eviction", "events", "configmaps", "leases"]);
+    assert_eq!(
+        resources,
+        ["pods", "pods/eviction", "events", "namespacereports", "configmaps", "leases"]
+    );
     assert!(
         !json!(rendered).to_string().contains("secrets")
             && !json!(rendered).to_string().contains('*')

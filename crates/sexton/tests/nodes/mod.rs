@@ -13,6 +13,7 @@ mod karpenter;
 mod machines;
 mod mixed;
 mod moves;
+mod notifications;
 mod pool;
 mod real_kubelet;
 mod roll;

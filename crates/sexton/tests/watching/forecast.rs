@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use fixtures::objects::{ago, condition, later, noon, pod, replicas};
 use fixtures::world::World;
-use fixtures::{budget, policy, resource};
+use fixtures::{budget, policy, resource, yard};
 use serde_json::{Value, json};
 use sexton_core::pod::plan::Decision;
 use sexton_core::time::Duration;
@@ -235,7 +235,7 @@ fn a_node_that_something_will_keep_is_not_forecast_to_go() {
         resource(
             "NodePolicy",
             "p",
-            &format!("expireAfter: 10d, minNodes: {least}, provider: {{cordon: {{}}}}"),
+            &format!("expireAfter: 10d, minNodes: {least}, provider: {{deleteNode: {{}}}}"),
         )
     };
     assert_eq!(
@@ -279,4 +279,69 @@ fn an_image_run_under_a_freeze_is_shown_as_held() {
     let all = events("2d", &resources, &[], &["/type", "/at", "/held/reason"]);
     let runs: Vec<_> = all.iter().filter_map(|it| it.strip_prefix("ImageRun ")).collect();
     assert_eq!(runs, ["12-26T02:00 Budget", "12-27T02:00"]);
+}
+
+#[test]
+fn a_roll_ends_when_windows_rates_and_drains_let_it() {
+    let pods = (0..60).map(|index| {
+        Value::from(yard::pod(
+            &format!("app{}-{index}", index % 30),
+            &format!("a{}", index / 2),
+            "1",
+        ))
+    });
+    let objects: Vec<_> = yard::nodes("a", 30).into_iter().chain(pods).collect();
+    let limits = "limits: [{max: 2}, {max: 4, per: 1h}], onlyDuring: [{schedule: '0 22 * * *', duration: 3h}]";
+    let resources = yard::policy("a", "expireAfter: 30d")
+        + &resource("Budget", "nodes", &format!("target: Nodes, {limits}"));
+    let timings = ["--pod-start=10s", "--node-start=3m", "--node-stop=1m"];
+    let forecast =
+        ahead(&[&timings[..], &["-o", "json"]].concat(), &resources, &objects).ok().json();
+    let begins = forecast["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["kind"] == "Node")
+        .map(|it| &it["begins"].as_str().unwrap()[8..13]);
+    let mut hours = std::collections::BTreeMap::<_, usize>::new();
+    begins.for_each(|hour| *hours.entry(hour).or_default() += 1);
+    // Four an hour, for three hours a night.
+    let expected = [
+        ("25T22", 4),
+        ("25T23", 4),
+        ("26T00", 4),
+        ("26T22", 4),
+        ("26T23", 4),
+        ("27T00", 4),
+        ("27T22", 4),
+        ("27T23", 2),
+    ];
+    assert_eq!(hours, expected.into());
+    let roll = &forecast["rolls"][0];
+    assert_eq!(
+        json!([roll["begins"], roll["ends"].as_str().unwrap()[..15], roll["removed"]]),
+        json!(["2026-12-25T22:00:00Z", "2026-12-27T23:0", 30])
+    );
+    let table = ahead(&timings, &resources, &objects).ok().stdout;
+    assert!(
+        table.contains("30 nodes in 2d1h") && table.contains("a new one is Ready in 3m"),
+        "{table}"
+    );
+}
+
+#[test]
+fn replicas_go_one_after_another_as_their_replacements_become_ready() {
+    let objects: Vec<_> = replicas("web", 4).into_iter().map(Value::from).collect();
+    let events =
+        ahead(&["--pod-start=5m", "-o", "json"], &policy("rules: [{olderThan: 2d}]"), &objects)
+            .ok()
+            .json()["events"]
+            .take();
+    let minutes: Vec<_> = events
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["begins"].as_str().unwrap()[11..16])
+        .collect();
+    assert_eq!(minutes, ["12:00", "12:05", "12:10", "12:15"]);
 }

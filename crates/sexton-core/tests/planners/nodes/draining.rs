@@ -283,7 +283,7 @@ fn a_consolidation_is_undone_if_it_is_no_longer_one_or_leaves_a_pod_waiting() {
 }
 
 #[test]
-fn nodes_that_were_planned_together_still_fit_when_they_are_checked() {
+fn nodes_whose_pods_fit_in_only_one_order_do_not_go_together() {
     let pods = [
         pod("small", "a0", "2"),
         pod("large", "a1", "3"),
@@ -296,8 +296,8 @@ fn nodes_that_were_planned_together_still_fit_when_they_are_checked() {
             .and(pods);
     yard.patch("a1", json!({"status": {"allocatable": {"cpu": "64"}}}));
 
-    assert_eq!(yard.removals(), ["a0", "a1"]);
-    assert_eq!((yard.run(15).all("taken").len(), yard.all("undone")), (2, vec![]));
+    assert_eq!(yard.removals(), ["a0"]);
+    assert_eq!((yard.run(15).all("taken").len(), yard.all("undone")), (1, vec![]));
 }
 
 #[test]

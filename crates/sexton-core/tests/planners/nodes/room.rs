@@ -90,3 +90,24 @@ fn a_node_that_repair_will_take_is_no_room_for_others() {
             .contains(&"a0 Block Underutilized NoRoom".into())
     );
 }
+
+#[test]
+fn an_underused_node_stays_if_its_small_pod_could_take_the_only_room_of_its_large_one() {
+    let yard = |spec, filler| {
+        let pods = [
+            pod("small", "a0", "1"),
+            pod("large", "a0", "3"),
+            pod("x", "z0", "1"),
+            pod("y", "z1", filler),
+        ];
+        Yard::new(&policy("a", spec), nodes("a", 1)).and(nodes("z", 2)).and(pods)
+    };
+    assert_eq!(yard(UNDERUSED, "3").verdicts(), ["a0 Block Underutilized NoRoom"]);
+    assert_eq!(
+        yard(UNDERUSED, "3").message("a0"),
+        "the pod shop/large: smaller pods of its node could take the only room for it"
+    );
+    assert_eq!(yard(UNDERUSED, "1").verdicts(), ["a0 Remove Underutilized"]);
+    // A node that has to go is worth the chance, and gets a new node for a pod that is left over.
+    assert_eq!(yard(DRIFT, "3").verdicts(), ["a0 Remove Drifted"]);
+}

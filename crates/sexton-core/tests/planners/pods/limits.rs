@@ -186,7 +186,11 @@ fn live_policies_share_a_workloads_limit_and_a_dry_run_uses_none_of_it() {
             )
         })
         .collect();
-    assert_eq!(found, ["c Remove b +2", "a Remove a-dry +2", "b Defer b +2"]);
+    assert_eq!(found, ["c Remove b +2", "b Defer b +2", "a Defer b +2"]);
+    let rehearsed = plan.decisions.iter().filter(|it| {
+        it.also_matched.iter().any(|it| it.origin.is_dry_run() && it.verdict.reason() == "Matched")
+    });
+    assert_eq!(rehearsed.map(|it| &*it.pod.name).collect::<Vec<_>>(), ["a"]);
     assert_eq!(plan.decisions.iter().filter(|decision| decision.removes()).count(), 1);
 }
 

@@ -100,7 +100,7 @@ export function showRolls({ rolls, assumptions, at }, page) {
       ".row",
       { key: `${policyKind} ${namespace}/${policy}` },
       h(".what", h("span.name", h("span.namespace", `${policyKind} `), namespace ? `${namespace}/${policy}` : policy), h("span.why", parts.filter(Boolean).join(", "))),
-      h(".fate", ends ? [h("span", `ends ${clock(ends)}`), relative(ends, at)] : later > 0 ? "ends later" : "none can go"),
+      h(".fate", ends ? [h("span", `ends ${clock(ends)}`), relative(ends, at)] : "ends later"),
     );
   };
   const shown = rolls.filter((it) => page.matches(it.policyKind, it.namespace, it.policy));
