@@ -13,13 +13,13 @@ use sexton_core::pod::policy::Privilege;
 use sexton_core::time::Time;
 
 const POLICIES: [&str; 3] = [
-    include_str!("../../examples/policies/tidy.yaml"),
-    include_str!("../../examples/nodes/general.yaml"),
-    include_str!("../../examples/nodes/elastic.yaml"),
+    include_str!("../examples/policies/tidy.yaml"),
+    include_str!("../examples/nodes/general.yaml"),
+    include_str!("../examples/nodes/elastic.yaml"),
 ];
 const CLUSTER: [&str; 2] = [
-    include_str!("../../examples/snapshots/pods.json"),
-    include_str!("../../examples/snapshots/elastic.yaml"),
+    include_str!("../examples/snapshots/pods.json"),
+    include_str!("../examples/snapshots/elastic.yaml"),
 ];
 
 fn source(input: &[u8]) -> Option<SourceFile> {

@@ -21,7 +21,7 @@ impl From<&NodeImage> for Image {
 pub fn unused<'a>(cluster: &Cluster, fleet: &'a Fleet) -> Vec<(&'a Node, &'a NodeImage)> {
     let mut named: HashMap<&Text, HashSet<&Text>> = HashMap::new();
     for (node, pod) in cluster.pods().filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
-        named.entry(node).or_default().extend(pod.images());
+        named.entry(node).or_default().extend(pod.images().filter(|it| !it.is_empty()));
     }
     // Most names are on every node.
     let mut keys: HashMap<&Text, Key> = HashMap::new();

@@ -26,7 +26,7 @@ impl Snapshot {
         let view = cluster.view()?;
         let mut filter = Projection::default();
         filter.want(self.annotations.into_iter().map(Into::into));
-        filter.want_placement();
+        filter.want_images();
         let mut snapshot = survey(
             &cluster.connect().await?,
             &view,

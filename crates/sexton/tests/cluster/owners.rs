@@ -7,15 +7,44 @@ use super::conditions::apply;
 use crate::support::sandbox::{Sandbox, until};
 
 fn owner_of(shop: &Sandbox) -> Sandbox {
-let own = shop.namespace.as_str();
-shop.create("v1", "ServiceAccount", "owner", json!({}));
-shop.kubectl(&["create", "rolebinding", "owner", "-n", own, "--clusterrole=admin", &format!("--serviceaccount={own}:owner")], "").ok();
-let can = |verb: &str, what: &str| shop.kubectl(&["auth", "can-i", verb, what, "-n", own, &format!("--as=system:serviceaccount:{own}:owner")], "").code == Some(0);
-until("the roles to aggregate", || can("create", "podpolicies") && can("get", "namespacereports") && can("list", "pods"));
-assert!(!can("update", "namespacereports") && !can("list", "clusterpodpolicies"));
-let mut owner = shop.twin();
-owner.act_as("owner");
-owner
+    let own = shop.namespace.as_str();
+    shop.create("v1", "ServiceAccount", "owner", json!({}));
+    shop.kubectl(
+        &[
+            "create",
+            "rolebinding",
+            "owner",
+            "-n",
+            own,
+            "--clusterrole=admin",
+            &format!("--serviceaccount={own}:owner"),
+        ],
+        "",
+    )
+    .ok();
+    let can = |verb: &str, what: &str| {
+        shop.kubectl(
+            &[
+                "auth",
+                "can-i",
+                verb,
+                what,
+                "-n",
+                own,
+                &format!("--as=system:serviceaccount:{own}:owner"),
+            ],
+            "",
+        )
+        .code
+            == Some(0)
+    };
+    until("the roles to aggregate", || {
+        can("create", "podpolicies") && can("get", "namespacereports") && can("list", "pods")
+    });
+    assert!(!can("update", "namespacereports") && !can("list", "clusterpodpolicies"));
+    let mut owner = shop.twin();
+    owner.act_as("owner");
+    owner
 }
 
 #[test]
@@ -41,8 +70,15 @@ fn the_owner_of_a_namespace_gets_true_answers_and_sees_no_other() {
         &format!("scope: {{namespaces: [{theirs}]}}, rules: [{{olderThan: 1h}}]"),
     );
     apply(&sandbox, "Budget", "freeze", "target: Pods, limits: [{max: 0}]");
-let owner = owner_of(&shop);
-let ask = |line: &str| owner.sexton_anywhere(&line.split(' ').chain(["-n", own, "--state-namespace", &sandbox.namespace]).collect::<Vec<_>>());
+    let owner = owner_of(&shop);
+    let ask = |line: &str| {
+        owner.sexton_anywhere(
+            &line
+                .split(' ')
+                .chain(["-n", own, "--state-namespace", &sandbox.namespace])
+                .collect::<Vec<_>>(),
+        )
+    };
 
     let explain = format!("explain pod/{web}");
     let before = ask(&explain).ok().stdout;

@@ -242,8 +242,8 @@ fn a_node_that_something_will_keep_is_not_forecast_to_go() {
         due(&with(0), &objects),
         [
             "a p Expired 12-26T12:00",
-            "b p Expired Keep",
             "c p Expired 12-28T00:00 Keep",
+            "b p Expired Keep",
             "d p Expired Keep"
         ]
     );
