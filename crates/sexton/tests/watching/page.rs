@@ -58,8 +58,8 @@ fn at_15000_pods_it_holds_a_few_rows_and_filters_explains_and_changes_its_theme(
 
 fn look_at_a_crowd(browser: &Browser) {
     browser.wait_for("#source", "15,001 pods");
-    // Those that come due before the window closes on Saturday go within the day.
-    assert_eq!(browser.texts("#counts strong"), ["0", "4,316", "3,480", "1", "0"]);
+    // Those that are due, or come due before the window closes on Saturday, go within the day.
+    assert_eq!(browser.texts("#counts strong"), ["0", "7,796", "3,480", "1", "0"]);
     assert_eq!(browser.texts(".row").len(), 12);
     assert_eq!(
         browser.evaluate(
