@@ -21,13 +21,15 @@ const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 const WRITE_AGAIN_EVERY: Duration = Duration::from_hours(1);
 const MOST_IN_A_ROUND: usize = 100;
 
-/// The namespaces that were written with their digests, and what stopped the rest.
-type Round = (Vec<(Text, u64)>, Option<ApiError>);
+/// Each namespace that was tried, with the digest of what it was told.
+type Round = Vec<(Text, Result<u64, ApiError>)>;
 
 #[derive(Default)]
 pub(super) struct Reports {
     /// A digest of what each namespace has been told.
     written: HashMap<Text, u64>,
+    /// When each last refused. Those go last, so that they cannot keep the others waiting.
+    failed: HashMap<Text, Instant>,
     hasher: RandomState,
     forget_at: Option<Instant>,
     round: JoinSet<Round>,
@@ -53,8 +55,20 @@ impl Reports {
 
     /// Waits for the round in progress. `None` if there is none.
     pub(super) async fn finished(&mut self) -> Option<()> {
-        let (written, failure) = self.round.join_next().await?.ok()?;
-        self.written.extend(written);
+        let mut failure = None;
+        for (namespace, outcome) in self.round.join_next().await?.ok()? {
+            match outcome {
+                Ok(digest) => {
+                    self.failed.remove(&namespace);
+                    self.written.insert(namespace, digest);
+                }
+                Err(error) => {
+                    self.failed.insert(namespace, Instant::now());
+                    failure = Some(error);
+                }
+            }
+        }
+
         self.touch();
         if let Some(error) = &failure {
             self.pace.rest(PACE_AFTER_FAILURE);
@@ -91,27 +105,22 @@ impl Controller {
         }
         let api = self.api.clone();
         self.reports.round.spawn(async move {
-            let (mut written, mut failure) = (Vec::new(), None);
+            let mut round = Round::new();
             for (namespace, digest, policies) in changed {
-                match publish(&api, &namespace, &policies).await {
-                    Ok(()) => written.push((namespace, digest)),
-                    Err(error)
-                        if written.is_empty()
-                            && failure
-                                .as_ref()
-                                .is_some_and(|it: &ApiError| it.code() == error.code()) =>
-                    {
-                        break;
-                    }
-                    Err(error) => failure = Some(error),
+                let outcome = publish(&api, &namespace, &policies).await;
+                round.push((namespace, outcome.map(|()| digest)));
+                // The rest would most likely fail too.
+                if matches!(round[..], [(_, Err(_)), (_, Err(_))]) {
+                    break;
                 }
             }
-            (written, failure)
+            round
         });
     }
 
     fn changed_reports(&mut self, now: Time) -> Vec<(Text, u64, Policies)> {
-        let (cluster, Reports { written, hasher, .. }) = (&self.cache.cluster, &mut self.reports);
+        let (cluster, Reports { written, failed, hasher, .. }) =
+            (&self.cache.cluster, &mut self.reports);
         let published = self.resources.in_the_cluster().filter_map(|checked| {
             let (published, scope) =
                 Published::of(checked, self.resources.rule_names.budget(checked).as_deref())?;
@@ -134,7 +143,10 @@ impl Controller {
             }
         }
         written.retain(|name, _| cluster.namespace(name).is_some());
-        let changed = cluster.namespaces().filter_map(|namespace| {
+        failed.retain(|name, _| cluster.namespace(name).is_some());
+        let mut namespaces: Vec<_> = cluster.namespaces().collect();
+        namespaces.sort_by_key(|it| failed.get(&it.name));
+        let changed = namespaces.into_iter().filter_map(|namespace| {
             let own = || published.iter().filter(|it| it.2.reaches(namespace));
             let drains: Vec<_> = drains
                 .remove(&namespace.name)

@@ -12,7 +12,7 @@ use crate::pod::policy::Protection;
 /// Each type, with its words for one object and for several, and its next step.
 #[rustfmt::skip]
 const TYPES: [(Type, [&str; 2], &str); 9] = [
-    (Type::BlockingPdbs, ["PodDisruptionBudget can never allow an eviction", "PodDisruptionBudgets can never allow an eviction"], "add a replica, or set maxUnavailable: 1"),
+    (Type::BlockingPdbs, ["PodDisruptionBudget can never allow an eviction", "PodDisruptionBudgets can never allow an eviction"], "add a replica, or have it ask for fewer"),
     (Type::OverlappingPdbs, ["pod is under several PodDisruptionBudgets", "pods are under several PodDisruptionBudgets"], "narrow their selectors: Kubernetes cannot evict a pod that has two"),
     (Type::LocalData, ["pod or node has the only copy of some data", "pods or nodes have the only copy of some data"], "if it may be lost, annotate cluster-autoscaler.kubernetes.io/safe-to-evict=true"),
     (Type::PinnedPods, ["pod is pinned to its node by name", "pods are pinned to their nodes by name"], "select nodes by a label, or set drain.allow: [Pinned]"),
@@ -40,16 +40,20 @@ fn type_of(blocker: &Blocker) -> Option<Type> {
     }
 }
 
-/// Whether it would allow nothing even with all its pods healthy.
-fn never_allows(pdb: &Pdb, cluster: &Cluster) -> bool {
+/// Why it would allow nothing even with all its pods healthy.
+fn never_allows(pdb: &Pdb, cluster: &Cluster) -> Option<String> {
+    if pdb.disruptions_allowed > 0 || pdb.outdated {
+        return None;
+    }
     let selected =
-        || count(cluster.pods_in(&pdb.namespace).filter(|it| it.is_active() && pdb.selects(it)));
-    let expected = if pdb.disruptions_allowed > 0 || pdb.expected_pods > 0 {
-        pdb.expected_pods
-    } else {
-        selected()
-    };
-    pdb.disruptions_allowed == 0 && !pdb.outdated && (1..=pdb.desired_healthy).contains(&expected)
+        || cluster.pods_in(&pdb.namespace).filter(|it| it.is_active() && pdb.selects(it));
+    let expected = if pdb.expected_pods > 0 { pdb.expected_pods } else { count(selected()) };
+    if (1..=pdb.desired_healthy).contains(&expected) {
+        return Some(format!("it wants {} healthy, which is all of its pods", pdb.desired_healthy));
+    }
+    let is_uncounted =
+        pdb.expected_pods == 0 && pdb.desired_healthy == 0 && selected().any(|it| it.is_ready());
+    is_uncounted.then(|| "Kubernetes cannot tell how many pods their owner wants, so only a whole number in minAvailable works".into())
 }
 
 pub(super) fn findings(
@@ -58,8 +62,7 @@ pub(super) fn findings(
 ) -> Vec<Finding> {
     let mut found: BTreeMap<Type, Vec<Object>> = BTreeMap::new();
     let mut add = |kind, object| found.entry(kind).or_default().push(object);
-    for pdb in cluster.pdbs().filter(|it| never_allows(it, cluster)) {
-        let why = format!("it wants {} healthy, which is all of its pods", pdb.desired_healthy);
+    for (pdb, why) in cluster.pdbs().filter_map(|it| Some((it, never_allows(it, cluster)?))) {
         add(
             Type::BlockingPdbs,
             Object::named("PodDisruptionBudget", Some(&pdb.namespace), &pdb.name).because(&why),

@@ -1,11 +1,15 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
+use sexton_api::input::Severity;
 use sexton_api::resource::{Checked, Kind};
 use sexton_api::snapshot::Snapshot;
+use sexton_core::pod::policy::Privilege;
 
 use super::gather::{Needs, Reading, SourceFlags};
-use super::in_force::unread_policies;
+use super::in_force::{InForce, unread_policies};
+use super::preview::Preview;
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::diff::{DiffFormat, DiffView};
@@ -83,6 +87,7 @@ impl Diff {
             .source
             .read(new.iter().chain(old.iter().flatten()), cluster, Needs::default())
             .await?;
+        before.presumed = lent_so_far(&before.snapshot);
         let mut after = before.clone();
         apply(&new, old.as_deref().unwrap_or_default(), &mut after.snapshot);
         if let Some(old) = &old {
@@ -101,6 +106,10 @@ impl Diff {
                 .await
                 .0?;
         let mut after = self.source.preview(after, None, Needs::default()).await?;
+        check_nodes(&before, &after)?;
+        if !self.source.says_what_is_lent() {
+            warn_of_privileges(&mut after.in_force);
+        }
         (before.ignores_schedules, after.ignores_schedules) =
             (self.ignore_schedule, self.ignore_schedule);
         let plans = (before.plan(), after.plan());
@@ -136,4 +145,38 @@ fn check_the_cluster(before: &Reading, after: &Reading) -> Result<(), Failure> {
         ));
     }
     Ok(())
+}
+
+/// What the controller has lent one PodPolicy, it lends them all.
+fn lent_so_far(snapshot: &Snapshot) -> Vec<Privilege> {
+    let permitted = snapshot.resources.values().filter(|it| it.was_permitted());
+    permitted.filter_map(|it| it.pod_policy(&[])).flat_map(|it| it.denied).collect()
+}
+
+/// The controller may lend more than is known, and then remove what is shown as blocked.
+fn warn_of_privileges(InForce { policies, problems, .. }: &mut InForce) {
+    for policy in policies.iter().filter(|it| !it.denied.is_empty()) {
+        let names: Vec<_> = policy.denied.iter().map(|it| it.as_str()).collect();
+        let message = format!(
+            "PodPolicy {} is shown as NotPermitted; if the controller lends it what it uses, pass --pod-policy-allow {} to see what it would remove",
+            policy.id,
+            names.join(",")
+        );
+        problems.say(Severity::Warning, None, message);
+    }
+}
+
+/// Nodes that were not judged would look unchanged.
+fn check_nodes(before: &Preview, after: &Preview) -> Result<(), Failure> {
+    let specs = [before, after].map(|preview| {
+        let all = preview.in_force.resources.iter().map(|it| (&it.identity, &it.object["spec"]));
+        all.filter(|(it, spec)| it.kind == Kind::NodePolicy || spec["target"] == "Nodes")
+            .collect::<BTreeMap<_, _>>()
+    });
+    match before.in_force.nodes_unjudged.or(after.in_force.nodes_unjudged) {
+        Some(why) if specs[0] != specs[1] => Err(Failure::input(format!(
+            "a policy or a budget for nodes changes, and cannot be compared: {why}"
+        ))),
+        _ => Ok(()),
+    }
 }

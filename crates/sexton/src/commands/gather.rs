@@ -1,6 +1,6 @@
 //! Gathering the planner's inputs without touching anything, for the commands that only look.
 
-use super::in_force::InForce;
+use super::in_force::{InForce, Lent};
 use super::preview::Preview;
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, PolicyFlags};
@@ -13,6 +13,7 @@ use sexton_api::resource::{Checked, Kind, policy_test::PolicyTest};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
 use sexton_cluster::{Api, Clock, Mirror, Objects, SurveyOptions, View};
 use sexton_core::model::Projection;
+use sexton_core::pod::policy::Privilege;
 use sexton_core::time::{Duration, Time};
 use std::path::{Path, PathBuf};
 
@@ -76,6 +77,8 @@ pub(super) struct Reading {
     pub(super) snapshot: Snapshot,
     pub(super) view: View,
     pub(super) now: Time,
+    /// What a controller is taken to lend a PodPolicy that none has judged.
+    pub(super) presumed: Vec<Privilege>,
     api: Option<Api>,
     whole: Option<WholeObjects>,
 }
@@ -190,8 +193,13 @@ impl SourceFlags {
         from_files: Option<Vec<Checked>>,
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
-        let Reading { mut snapshot, view, now, api, whole } = reading;
-        let in_force = InForce::new(from_files, &self.policies.lent, &mut snapshot, &view);
+        let Reading { mut snapshot, view, now, presumed, api, whole } = reading;
+        let in_force = InForce::new(
+            from_files,
+            Lent { given: &self.policies.lent, presumed: &presumed },
+            &mut snapshot,
+            &view,
+        );
         let node_policies = &in_force.node_policies;
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             needs.nodes || !node_policies.is_empty() || !in_force.from_files && it.is_draining()
@@ -221,6 +229,10 @@ impl SourceFlags {
             preview.ask_extenders(self.scheduler.extender_client()?, objects).await;
         }
         Ok(preview)
+    }
+
+    pub(super) fn says_what_is_lent(&self) -> bool {
+        !self.policies.lent.is_empty()
     }
 
     pub(super) fn has_files(&self) -> bool {
@@ -264,7 +276,7 @@ impl SnapshotFlags {
             .or(snapshot.taken.filter(|_| self.goes_by_the_snapshot))
             .unwrap_or_else(|| clock.now());
         snapshot.settle(now);
-        Ok(Reading { snapshot, view, now, api, whole })
+        Ok(Reading { snapshot, view, now, presumed: Vec::new(), api, whole })
     }
 
     fn read_snapshots(

@@ -22,8 +22,18 @@ pub(super) struct InForce {
     pub(super) policies: Vec<Arc<PodPolicy>>,
     pub(super) set_aside: Vec<SetAside>,
     pub(super) node_policies: Vec<Arc<NodePolicy>>,
+    /// Why the node policies are left out, if they are.
+    pub(super) nodes_unjudged: Option<&'static str>,
     pub(super) budgets: Vec<Arc<Budget>>,
     pub(super) problems: Problems,
+}
+
+/// The privileges of PodPolicies.
+#[derive(Clone, Copy)]
+pub(super) struct Lent<'a> {
+    /// What `--pod-policy-allow` has.
+    pub(super) given: &'a [Privilege],
+    pub(super) presumed: &'a [Privilege],
 }
 
 /// The kinds of policy that could not be read.
@@ -37,7 +47,7 @@ impl InForce {
     /// `from_files` is what `-f` has.
     pub(super) fn new(
         from_files: Option<Vec<Checked>>,
-        lent: &[Privilege],
+        lent: Lent<'_>,
         snapshot: &mut Snapshot,
         view: &View,
     ) -> Self {
@@ -87,12 +97,15 @@ impl InForce {
     }
 
     /// Those that would cost more than their namespaces may are set aside.
-    fn take_pod_policies(&mut self, snapshot: &Snapshot, lent: &[Privilege]) {
+    fn take_pod_policies(&mut self, snapshot: &Snapshot, lent: Lent<'_>) {
         let policies = self.resources.iter().filter_map(|checked| {
             // Unless told, a preview goes by what the running controller has lent.
-            let is_lent_all = lent.is_empty() && !self.from_files && checked.was_permitted();
-            let mut policy =
-                checked.pod_policy(if is_lent_all { &Privilege::ALL } else { lent })?;
+            let lent = match lent.given {
+                [] if !self.from_files && checked.was_permitted() => &Privilege::ALL,
+                [] => lent.presumed,
+                given => given,
+            };
+            let mut policy = checked.pod_policy(lent)?;
             let obstacle =
                 checked.condition().filter(|it| !self.from_files && it.reason == "CannotRun");
             policy.cannot_restart = obstacle
@@ -129,6 +142,7 @@ impl InForce {
                 } else {
                     TOO_LITTLE
                 };
+                self.nodes_unjudged = Some(why);
                 self.problems.say(
                     Severity::Note,
                     Some(&checked.identity),

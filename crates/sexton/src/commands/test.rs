@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use sexton_api::input::{POLICY_FILE_LIMIT, SourceFile};
 use sexton_api::resource::policy_test::PolicyTest;
+use sexton_core::history::Kind;
 
 use super::gather::{Needs, SourceFlags};
 use super::preview::Preview;
@@ -109,6 +110,13 @@ async fn preview(test: &PolicyTest, path: &Path) -> Result<Preview, Failure> {
     let preview = SourceFlags::of_a_test(test, folder).gather(&cluster, Needs::default()).await?;
     if !preview.in_force.has_policies() {
         return Err(Failure::input("neither its files nor its snapshots have a policy"));
+    }
+    if let Some(why) = preview.in_force.nodes_unjudged
+        && test.expectations.iter().any(|it| it.kind == Kind::Node)
+    {
+        return Err(Failure::input(format!(
+            "it has an expectation of a node, and no node can be judged: {why}"
+        )));
     }
     Ok(Preview { ignores_schedules: test.ignores_schedules, ..preview })
 }

@@ -84,3 +84,30 @@ fn a_comment_is_short_and_has_no_markup_of_the_clusters() {
         events.iter().filter(|it| format!("{it:?}").contains("@team")).collect();
     assert!(matches!(with_the_name[..], [pulldown_cmark::Event::Code(_)]), "{with_the_name:?}");
 }
+
+#[test]
+fn a_changed_pod_policy_keeps_what_it_was_lent_and_any_other_privilege_is_named() {
+    let pod_policy = |spec| json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "PodPolicy", "metadata": {"name": "p", "namespace": "shop", "generation": 1}, "spec": spec});
+    let mut stored = pod_policy(json!({"action": "Delete", "rules": [{"olderThan": "3000d"}]}));
+    stored["status"] = json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True", "reason": "Active", "message": "", "lastTransitionTime": ago("1h")}]});
+    let sooner = pod_policy(json!({"action": "Delete", "rules": [{"olderThan": "1m"}]}));
+    let wider = pod_policy(json!({"allow": ["Ownerless"], "rules": [{"olderThan": "1m"}]}));
+    let folder = folder(
+        &[("sooner.json", &sooner.to_string()), ("wider.json", &wider.to_string())],
+        replicas("web", 2).into_iter().map(Value::from).chain([stored]),
+    );
+    assert_eq!(changes(&folder, "-f sooner.json")[0], "web-0 NotYetDue Matched");
+    let comment = at_noon(&folder, "diff -f wider.json -o markdown").ok().stdout;
+    assert!(comment.contains("pass --pod-policy-allow allow"), "{comment}");
+}
+
+#[test]
+fn a_change_for_nodes_that_cannot_be_judged_is_not_called_no_change() {
+    let nodes = "apiVersion: sexton.dev/v1alpha1\nkind: NodePolicy\nmetadata: {name: old}\nspec: {expireAfter: 1d, provider: {cordon: {}}}";
+    let folder = folder(
+        &[("n.yaml", nodes), ("none/.keep", "")],
+        [pod("web-0").into(), fixtures::yard::node("a0")],
+    );
+    at_noon(&folder, "diff -f n.yaml --against none -n shop").fails(2, "cannot be compared");
+    at_noon(&folder, "diff -f n.yaml --against n.yaml -n shop").ok();
+}

@@ -100,3 +100,12 @@ fn a_schema_closes_each_mapping_and_has_nothing_of_kubernetes_own() {
         json!([false, ["string", "integer"], 0])
     );
 }
+
+#[test]
+fn a_node_that_cannot_be_judged_is_not_said_to_match_nothing() {
+    let folder = with_a_test("  namespace: shop\n  expect: [{node: a0, verdict: None}]");
+    let nodes = "apiVersion: sexton.dev/v1alpha1\nkind: NodePolicy\nmetadata: {name: old}\nspec: {expireAfter: 1d, provider: {cordon: {}}}";
+    std::fs::write(folder.path().join("policies/n.yaml"), nodes).unwrap();
+    let ran = within(&folder, "test tests").fails(2, "could not be run");
+    assert!(ran.stdout.contains("no node can be judged"), "{ran:?}");
+}

@@ -116,3 +116,44 @@ fn without_pods_no_node_is_called_empty() {
         .says("pods could not be listed");
     assert_eq!(ran.json()["findings"], json!([]));
 }
+
+#[test]
+fn its_policies_change_nothing_that_is_in_force() {
+    let stored = |kind, name, spec| json!({"apiVersion": "sexton.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let own = [
+        stored("NodePolicy", "db", json!({"expireAfter": "1d", "provider": {"cordon": {}}})),
+        stored("Budget", "live-pods", json!({"target": "Pods", "limits": [{"max": 0}]})),
+    ];
+    let names = |objects: Vec<Value>, flags: &str| {
+        let policies =
+            at_noon(&folder(&[], objects), &format!("scan --policies{flags}")).ok().stdout;
+        // A limit at once for nodes would replace each pool's default.
+        assert!(
+            policies
+                .split_once("target: Nodes")
+                .is_none_or(|it| it.1.matches("max:").count() == it.1.matches("per:").count()),
+            "{policies}"
+        );
+        policies.lines().filter_map(|it| it.strip_prefix("  name: ")).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(names(mess(), ""), "dead-pods stuck-pods spare-nodes unused-images live-pods nodes");
+    assert_eq!(names([mess(), own.into()].concat(), ""), "dead-pods stuck-pods unused-images");
+    assert_eq!(names(mess(), " -n shop"), "shop-dead-pods shop-stuck-pods shop-live-pods");
+}
+
+#[test]
+fn a_pdb_that_kubernetes_cannot_work_out_blocks_unless_it_has_no_pod() {
+    let pdb = |app| {
+        object(
+            "PodDisruptionBudget",
+            app,
+            json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": app}}}, "status": {"disruptionsAllowed": 0, "desiredHealthy": 0, "expectedPods": 0}}),
+        )
+    };
+    let folder = folder(&[], [pod("web-0", "a0", "0").into(), pdb("web"), pdb("absent")]);
+    let finding = at_noon(&folder, "scan -o json").ok().json()["findings"][0].take();
+    assert_eq!(
+        json!([finding["type"], finding["count"], finding["objects"][0]["name"]]),
+        json!(["BlockingPDBs", 1, "web"])
+    );
+}

@@ -4,6 +4,7 @@ use lab::Lab;
 use serde_json::json;
 
 use super::conditions::apply;
+use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::{Sandbox, until};
 
 fn owner_of(shop: &Sandbox) -> Sandbox {
@@ -132,4 +133,24 @@ fn the_owner_of_a_namespace_gets_true_answers_and_sees_no_other() {
         [theirs, "only-theirs", "secret-project"].iter().all(|it| !reports.contains(it)),
         "{reports}"
     );
+}
+
+#[test]
+fn namespaces_that_refuse_their_reports_do_not_keep_the_others_waiting() {
+    let mut sandbox = Sandbox::alone(Lab::builder());
+    sandbox.install(&[]);
+    let _proxy = Proxy::interpose(&mut sandbox, |request| {
+        let refuses = |name| request.line.contains(&format!("/namespaces/{name}/namespacereports"));
+        if ["default", "kube-node-lease"].into_iter().any(refuses) {
+            Fate::Refuse(403)
+        } else {
+            Fate::Pass
+        }
+    });
+    let controller = sandbox.controller(&[]);
+    until("a later namespace's report", || {
+        sandbox.kubectl(&["get", "namespacereport", "policies", "-n", "kube-system"], "").code
+            == Some(0)
+    });
+    controller.stop();
 }
