@@ -10,6 +10,7 @@ use sexton_core::history::History;
 use sexton_core::pause::Pause;
 use sexton_core::select::Scope;
 use sexton_core::text::Text;
+use sexton_core::time::{Duration, Time};
 use sexton_core::versioned::{Header, Versioned};
 
 use crate::API_VERSION;
@@ -56,12 +57,23 @@ impl Report for Policies {
     const NAME: &'static str = "policies";
 }
 
-/// Every field is a list, so that a merge patch replaces it whole.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// No field is a map, so that a merge patch replaces it whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Policies {
+    pub at: Time,
     pub resources: Vec<Published>,
     pub pauses: Vec<Pause>,
     pub drains: Vec<Drain>,
+}
+
+impl Policies {
+    /// A running controller writes each again this often.
+    pub const RENEWED_EVERY: Duration = Duration::hours(1);
+
+    /// If not, its controller has stopped, and the policies may have changed since.
+    pub fn is_current(&self, now: Time) -> bool {
+        now < self.at + Self::RENEWED_EVERY + Duration::minutes(30)
+    }
 }
 
 /// A node that is being drained, and has pods of the namespace.

@@ -276,7 +276,10 @@ impl ClusterReader<'_> {
             .filter(|_| !unread.is_empty() && !self.view.namespace_only);
         let Some(namespace) = namespace else { return Vec::new() };
         let object = self.api.get(&report_path::<Policies>(namespace)).await.ok();
-        let Some(report) = object.and_then(|it| Policies::from_object(&it).ok()) else {
+        let Some(report) = object
+            .and_then(|it| Policies::from_object(&it).ok())
+            .filter(|it| it.is_current(self.api.clock.now()))
+        else {
             return Vec::new();
         };
         let Snapshot { resources, unchecked, records, .. } = &mut *self.snapshot.borrow_mut();
@@ -287,7 +290,7 @@ impl ClusterReader<'_> {
             .filter(|it| unread.contains(&it.identity.kind));
         resources.extend(published.map(|it| (it.identity.clone(), it)));
         unchecked.retain(|name| unread.iter().all(|it| it.plural() != name));
-        records.drains = report.drains;
+        (records.drains, records.reported) = (report.drains, Some(report.at));
         report.pauses
     }
 

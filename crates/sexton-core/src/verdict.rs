@@ -34,6 +34,7 @@ pub struct Held {
 impl Held {
     /// The reason of an object whose schedule and budgets are never open together.
     pub const NEVER_OPEN: &str = "NeverOpen";
+    pub const NO_LONGER_DUE: &str = "NoLongerDue";
 }
 
 /// What comes of an object once what it now waits for is over, if nothing else changes.

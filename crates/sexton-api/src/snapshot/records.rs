@@ -23,6 +23,8 @@ pub struct Records {
     pub leaders: Option<Vec<Leader>>,
     /// What a namespace's report says of the nodes under its pods.
     pub drains: Vec<Drain>,
+    /// When that report was written, if the cluster's policies are taken from it.
+    pub reported: Option<Time>,
     pub gaps: Vec<String>,
 }
 

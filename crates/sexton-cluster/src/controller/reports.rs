@@ -17,8 +17,7 @@ use crate::record::publish;
 
 const PACE: Duration = Duration::from_secs(2);
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
-/// Nothing watches the reports, so this is how one that was deleted comes back.
-const WRITE_AGAIN_EVERY: Duration = Duration::from_hours(1);
+
 const MOST_IN_A_ROUND: usize = 100;
 
 /// Each namespace that was tried, with the digest of what it was told.
@@ -45,7 +44,7 @@ impl Reports {
     /// Another leader may have written since.
     pub(super) fn forget(&mut self) {
         self.written.clear();
-        self.forget_at = Some(Instant::now() + WRITE_AGAIN_EVERY);
+        self.forget_at = Some(Instant::now() + Policies::RENEWED_EVERY.to_std());
         self.touch();
     }
 
@@ -163,7 +162,11 @@ impl Controller {
             (written.get(&namespace.name) != Some(&digest)).then(|| {
                 let (resources, pauses) =
                     (own().map(|it| it.1.clone()).collect(), pause.into_iter().cloned().collect());
-                (namespace.name.clone(), digest, Policies { resources, pauses, drains })
+                (
+                    namespace.name.clone(),
+                    digest,
+                    Policies { at: now.whole_seconds(), resources, pauses, drains },
+                )
             })
         });
         changed.take(MOST_IN_A_ROUND).collect()

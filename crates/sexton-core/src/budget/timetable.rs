@@ -108,7 +108,18 @@ fn search(
     let (mut at, mut closed) = (from, vec![None; parts.len()]);
     let last_hold = |closed: &[Option<Time>]| {
         let (when, index) = closed.iter().zip(0..).max()?;
-        Some(parts[index].held(reason, (*when)?))
+        let mut held = parts[index].held(reason, (*when)?);
+        let budgets =
+            parts.iter().zip(closed).filter(|it| matches!(it, (Part::Budget(_), Some(_))));
+        let budgets: Vec<_> = budgets.map(|it| it.0.title()).collect();
+        if matches!(parts[index], Part::Runs(_)) && !budgets.is_empty() {
+            held.message = format!(
+                "{}, its first run that is not closed by {}",
+                held.message,
+                budgets.join(" or ")
+            );
+        }
+        Some(held)
     };
     for _ in 0..MOST_STEPS {
         if let Some((_, it)) = known.range(..=at).next_back().filter(|it| it.1.opening.is_never()) {

@@ -76,6 +76,10 @@ struct Fate {
     not_before: Option<Time>,
     /// Of a node: when it first had a reason to go, and that decision.
     first: Option<(Time, node::Decision)>,
+    /// It had one, and has it no more.
+    has_lapsed: bool,
+    /// Why its last drain was undone.
+    undone: Option<Held>,
 }
 
 pub(super) struct Fates {
@@ -145,8 +149,12 @@ impl Fates {
         self.hopeful[0].remove(pod);
     }
 
-    pub(super) fn give_up_hope_of_nodes(&mut self) {
+    /// Forgets what the last choice of nodes said.
+    pub(super) fn choose_again(&mut self) {
         self.hopeful[1].clear();
+        for uid in &self.nodes {
+            self.all.get_mut(uid).into_iter().for_each(|it| it.has_lapsed = it.first.is_some());
+        }
     }
 
     /// `may_lift` says that it is blocked by what other removals use.
@@ -193,11 +201,13 @@ impl Fates {
         now: Time,
     ) {
         let verdict = &judgement.verdict;
-        if let Some(fate) =
-            self.all.get_mut(&node.uid).filter(|_| verdict.kind() != VerdictKind::Wait)
-        {
-            fate.first.get_or_insert_with(|| (now, decision.clone()));
+        if let Some(fate) = self.all.get_mut(&node.uid) {
+            fate.has_lapsed &= judgement.finding.is_none() && !verdict.kind().holds_back();
+            if verdict.kind() != VerdictKind::Wait {
+                fate.first.get_or_insert_with(|| (now, decision.clone()));
+            }
         }
+
         if judgement.finding.is_some() {
             let held = || Held {
                 verdict: verdict.kind(),
@@ -228,9 +238,13 @@ impl Fates {
         let held = Held {
             verdict: VerdictKind::Defer,
             reason: "BackedOff",
-            message: format!("its drain is undone: {why}"),
+            message: format!("its drain would be undone: {why}"),
         };
-        self.all.entry(node.clone()).and_modify(|it| (it.removal, it.held) = (None, Some(held)));
+        if let Some(fate) = self.all.get_mut(node) {
+            (fate.removal, fate.undone) = (None, Some(held));
+            // It is tried again.
+            self.hopeful[1].insert(node.clone());
+        }
     }
 }
 
@@ -303,7 +317,7 @@ impl Arrival {
 impl Outcome {
     /// Puts in what the simulation found.
     fn played(&self, planned: Arrival) -> Arrival {
-        let Some(Fate { removal, ends, held, not_before, .. }) =
+        let Some(Fate { removal, ends, held, not_before, has_lapsed, undone, .. }) =
             self.fates.all.get(&planned.uid).filter(|_| !planned.dry_run)
         else {
             return planned;
@@ -311,7 +325,10 @@ impl Outcome {
         if let Some(Removal { policy, rule, action, begins }) = removal.clone() {
             let due = planned.due.min(begins.max(self.start));
             // Another policy may have held it before it came due under this one.
-            let held = held.clone().filter(|_| begins.whole_seconds() > due.next_whole_second());
+            let held = undone
+                .clone()
+                .or_else(|| held.clone())
+                .filter(|_| begins.whole_seconds() > due.next_whole_second());
             let (begins, ends) = (Some(begins.whole_seconds()), ends.map(Time::next_whole_second));
             return Arrival {
                 due,
@@ -325,6 +342,15 @@ impl Outcome {
                 held,
                 ..planned
             };
+        }
+        let lapse = has_lapsed.then(|| Held {
+            verdict: VerdictKind::Block,
+            reason: Held::NO_LONGER_DUE,
+            message: "once others have gone, it has no reason to go".into(),
+        });
+        // The end of a back-off is no promise, if every attempt fails.
+        if let Some(held) = lapse.or_else(|| undone.clone()) {
+            return Arrival { earliest: None, held: Some(held), ..planned };
         }
         if planned.is_never()
             || planned.earliest > Some(self.end).max(*not_before)

@@ -138,7 +138,7 @@ impl<'a> Nodes<'a> {
         };
         self.minds_pods = self.policies.iter().any(|it| it.reads_clocks() || it.launch.is_some())
             || plan.decisions.iter().any(is_open_ended);
-        fates.give_up_hope_of_nodes();
+        fates.choose_again();
         for decision @ Decision { node, judgement, .. } in
             plan.decisions.iter().filter(|it| !it.judgement.dry_run)
         {

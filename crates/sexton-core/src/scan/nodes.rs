@@ -32,7 +32,7 @@ pub(super) fn survey(inputs: Inputs<'_>, fleet: &Fleet) -> Survey {
         underutilized: Some(Underutilized { after: Duration::ZERO, below: Some(UNDERUSED_BELOW) }),
         drift: None,
         repair: None,
-        min_nodes: 1,
+        min_nodes: 0,
         drain: Drain::default(),
         steer: false,
         launch: None,

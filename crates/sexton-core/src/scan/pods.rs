@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Finding, Object, Type, WRITE_POLICIES};
 use crate::amount::Amount;
-use crate::model::{Phase, Pod};
+use crate::model::{Container, Phase, Pod};
 use crate::pod::plan::{Decision, Inputs, STUCK_AFTER, plan_pods};
 use crate::pod::policy::{Action, PodPolicy, PolicyId, Subject};
 use crate::pod::rule::{Rule, StateTest};
@@ -26,6 +26,7 @@ pub const STUCK_REASONS: [&str; 8] = [
 ];
 /// A pod that has been Pending for this long is not just starting.
 const LONGEST_START: Duration = Duration::minutes(15);
+const FEWEST_CRASHES: u32 = 3;
 
 /// Takes each dead pod at once, so that the planner says which are protected.
 fn policy() -> PodPolicy {
@@ -53,7 +54,15 @@ fn policy() -> PodPolicy {
 
 fn stuck(pod: &Pod, now: Time) -> Option<Object> {
     let mut reasons = pod.containers.iter().filter_map(|it| it.reason());
-    let has_a_fault = reasons.any(|it| STUCK_REASONS.contains(&it.as_str()));
+    // Between its back-offs, a container that keeps crashing is running or has just ended.
+    let crashes = |it: &Container| {
+        !it.ready
+            && it.restarts >= FEWEST_CRASHES
+            && !it.is_finished_init()
+            && it.last_end().and_then(|it| it.finished).is_some_and(|at| now < at + LONGEST_START)
+    };
+    let has_a_fault = reasons.any(|it| STUCK_REASONS.contains(&it.as_str()))
+        || pod.containers.iter().any(crashes);
     let is_late = pod.phase == Phase::Pending
         && !pod.gated
         && pod.working_init_container().is_none()

@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::explain::{doubt_about, removals_of};
 use super::gather::{Needs, SourceFlags};
+use super::in_force::NO_POLICY;
 use super::preview::Preview;
 use super::scan::findings;
 use crate::failure::Failure;
@@ -129,6 +130,8 @@ impl Reader<'_> {
             Ok::<_, Failure>((preview, plans))
         };
         let (gathered, mut notes) = messages::collect(Box::pin(gather)).await;
+        // The page shows the scan itself.
+        notes.retain(|it| !it.contains(NO_POLICY));
         notes.extend(self.faults.iter().flat_map(|it| it.borrow().clone()));
         let (preview, plans) = gathered?;
         let Preview { snapshot, in_force, now, .. } = &preview;

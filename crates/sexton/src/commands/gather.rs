@@ -12,7 +12,7 @@ use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
 use sexton_api::resource::{Checked, Kind, policy_test::PolicyTest};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
 use sexton_cluster::{Api, Clock, Mirror, Objects, SurveyOptions, View};
-use sexton_core::model::Projection;
+use sexton_core::model::{Projection, Resource};
 use sexton_core::pod::policy::Privilege;
 use sexton_core::time::{Duration, Time};
 use std::path::{Path, PathBuf};
@@ -334,6 +334,14 @@ pub(super) async fn survey(
         messages::warning(&format!(
             "{skew}. This goes by the server's, and a run from here removes nothing"
         ));
+    }
+    let has_namespaces = snapshot.unchecked.iter().all(|it| it != Resource::Namespaces.plural());
+    if let Some(name) = view
+        .namespace
+        .as_ref()
+        .filter(|it| has_namespaces && snapshot.cluster.namespace(it).is_none())
+    {
+        messages::warning(&format!("there is no namespace {name}"));
     }
     if needs.records {
         sexton_cluster::survey_records(api, view, &mut snapshot).await;

@@ -24,7 +24,7 @@ pub(crate) struct History {
     /// Only this workload's pods, as KIND/NAME or NAME
     #[arg(long, value_name = "WORKLOAD")]
     workload: Option<String>,
-    /// Only this policy's removals
+    /// Only this policy's removals, or those of POLICY/RULE
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
     /// Only this node, and the pods that were on it
@@ -51,7 +51,8 @@ enum Since {
 
 fn since(text: &str) -> Result<Since, &'static str> {
     let read = text.parse().map(Since::Ago).ok().or_else(|| text.parse().map(Since::At).ok());
-    read.ok_or("write a duration like 12h or 2d, or a time like 2026-12-25T10:00:00Z")
+    read.filter(|_| !text.starts_with('+'))
+        .ok_or("write a duration like 12h or 2d, or a time like 2026-12-25T10:00:00Z")
 }
 
 /// Whether `typed` names this `Kind/name`. kubectl's ways to write a kind will do.
@@ -86,10 +87,12 @@ impl History {
             (records, self.objects.fixed_time().unwrap_or_else(|| api.clock.now()))
         };
         if let Some(gap) = records.gap_in(Records::HISTORY) {
-            let hint = if cluster.namespace.is_none() && gap.ends_with("(403)") {
-                "; try one namespace, with -n"
-            } else {
-                ""
+            let hint = match cluster.namespace {
+                _ if !gap.ends_with("(403)") => "",
+                None => "; try one namespace, with -n",
+                Some(_) => {
+                    "; a namespace has a history of its own once Sexton's controller is installed"
+                }
             };
             return Err(Failure::running(format!("{gap}{hint}")));
         }
@@ -104,9 +107,12 @@ impl History {
             .print(self.output, &self.time_zone)?)
     }
 
-    fn wants(&self, Removal { name, owner, policy, node, namespace, .. }: &Removal) -> bool {
+    fn wants(&self, Removal { name, owner, policy, rule, node, namespace, .. }: &Removal) -> bool {
         let is_the_policy = |typed: &String| match typed.split_once('/') {
-            Some((own, typed)) => namespace.as_deref() == Some(own) && policy == typed,
+            Some((first, second)) => {
+                namespace.as_deref() == Some(first) && policy == second
+                    || policy == first && rule == second
+            }
             None => policy == typed,
         };
         self.name.as_ref().is_none_or(|it| name.starts_with(it.rsplit('/').next().unwrap_or(it)))

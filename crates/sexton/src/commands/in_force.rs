@@ -14,6 +14,9 @@ use sexton_core::pod::tenant::{SetAside, Tenants};
 use super::preview::TOO_LITTLE;
 use crate::output::problems::Problems;
 
+pub(super) const NO_POLICY: &str =
+    "there is no policy, so nothing would be removed; `sexton scan` shows what could be";
+
 #[derive(Default)]
 pub(super) struct InForce {
     /// All of them, valid or not.
@@ -82,7 +85,13 @@ impl InForce {
             );
             self.problems.say(Severity::Warning, None, message);
         } else if !self.has_policies() && !self.from_files {
-            self.problems.say(Severity::Note, None, "there is no policy, so nothing would be removed; `sexton scan` shows what could be".into());
+            self.problems.say(Severity::Note, None, NO_POLICY.into());
+        }
+        if let Some(at) = snapshot.records.reported {
+            let message = format!(
+                "the cluster's policies and budgets are as a controller reported them at {at}; if it has stopped, they may have changed"
+            );
+            self.problems.say(Severity::Note, None, message);
         }
         for checked in self.resources.iter().filter(|it| it.identity.kind != Kind::Budget) {
             if let Some(error) = checked.error() {

@@ -127,6 +127,11 @@ impl ExplanationView<'_, Explanation> {
         );
         fact("At", &self.at.whole_seconds().to_string());
         match (decision, &self.doubt) {
+            (None, _) if pod.deletion_deadline.is_some() => {
+                let holder =
+                    pod.finalizers.as_ref().map(|it| format!(", and the finalizer {it} holds it"));
+                fact("Verdict", &format!("it has been deleted{}", holder.unwrap_or_default()));
+            }
             (None, None) => fact("Verdict", "it stays: no rule matches"),
             (None, Some(doubt)) => fact("Verdict", &format!("it may go: {doubt}")),
             (Some(decision), doubt) => {

@@ -217,7 +217,7 @@ impl ForecastView<'_> {
         let mut table = Table::default();
         table.row(["WHEN", "EVENT", "OF", "WHAT"].map(|it| (BOLD, it)));
         for (Event { at, what }, others) in lines {
-            let (style, event, of, detail) = describe(what, others, zone);
+            let (style, event, of, detail) = describe(what, others, self.until, zone);
             let when = if *at > self.at { zone.clock(*at) } else { "now".into() };
             table.row([(PLAIN, when), (style, event.into()), (PLAIN, of), (PLAIN, detail)]);
         }
@@ -225,7 +225,12 @@ impl ForecastView<'_> {
     }
 }
 
-fn describe(what: &What<'_>, others: Others, zone: &Zone) -> (Style, &'static str, String, String) {
+fn describe(
+    what: &What<'_>,
+    others: Others,
+    until: Time,
+    zone: &Zone,
+) -> (Style, &'static str, String, String) {
     let dry = |is_dry| if is_dry { " (dry run)" } else { "" };
     let window = |span: &Span, event, is_open| {
         let things = match span.target {
@@ -282,6 +287,10 @@ fn describe(what: &What<'_>, others: Others, zone: &Zone) -> (Style, &'static st
                 .map(|it| format!(", the last at {it}"))
                 .unwrap_or_default();
             let fate = match (held, from) {
+                // It is still in line where the forecast ends, which is no time of its own.
+                (Some(held), _) if *earliest == Some(until.next_whole_second()) => {
+                    format!("{action} later than this looks ahead ({})", held.reason)
+                }
                 (None, Some(from)) if from != zone.clock(*due) => {
                     format!("{action} from {from}{to}")
                 }

@@ -52,6 +52,9 @@ struct BudgetEntry<'a> {
     /// As the Budget's own status has them.
     #[serde(flatten)]
     status: Value,
+    /// For when nothing says how much of each is used.
+    #[serde(skip)]
+    written: Vec<String>,
 }
 
 impl<'a> PolicyEntry<'a> {
@@ -110,7 +113,12 @@ impl<'a> StatusView<'a> {
                     });
                     fields.insert("error".into(), json!(budget.invalid));
                 }
-                BudgetEntry { name: &checked.identity.name, target: budget.target, status }
+                BudgetEntry {
+                    name: &checked.identity.name,
+                    target: budget.target,
+                    status,
+                    written: budget.limits.iter().map(ToString::to_string).collect(),
+                }
             });
         let (in_progress, stuck) = work::survey(snapshot, plans);
         Self {
@@ -203,7 +211,7 @@ impl<'a> StatusView<'a> {
             titled(["BUDGET", "TARGET", "IN USE", "AVAILABLE", "NEXT CHANGE", "LIMITS"]);
         let mut budgets: Vec<_> = self.budgets.iter().collect();
         budgets.sort_by_key(|it| (it.status["available"] != 0, it.status["inUse"] == 0));
-        for BudgetEntry { name, target, status } in budgets.iter().take(MOST_LISTED) {
+        for BudgetEntry { name, target, status, written } in budgets.iter().take(MOST_LISTED) {
             let number = |key: &str| status[key].as_u64().map_or("-".into(), |it| it.to_string());
             let change = status["nextChange"].as_str().and_then(|it| it.parse::<Time>().ok());
             let limits = status["groups"][0]["limits"]
@@ -223,6 +231,7 @@ impl<'a> StatusView<'a> {
                 .collect();
             let limits = match status["error"].as_str() {
                 Some(error) => format!("invalid: {error}"),
+                None if status["groups"].is_null() && !written.is_empty() => written.join("; "),
                 None if limits.is_empty() => "-".into(),
                 None => limits.join("; "),
             };

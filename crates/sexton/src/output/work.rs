@@ -87,6 +87,8 @@ impl Work {
             VerdictKind::Remove | VerdictKind::Wait => false,
         };
         let reason = if entry.is_never() { Held::NEVER_OPEN } else { entry.reason };
+        // Those began some time after it was due.
+        let due = due.filter(|_| !TROUBLED.contains(&reason));
         (is_stuck && !entry.dry_run)
             .then(|| Self::new(kind, name, entry.policy, &reason, due, &entry.why()))
     }

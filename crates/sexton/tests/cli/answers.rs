@@ -227,3 +227,27 @@ fn a_plan_has_each_image_policys_next_run_and_what_it_may_take() {
     );
     assert!(at_noon(&folder, "plan -f p.yaml").stdout.contains("in 15h"));
 }
+
+#[test]
+fn a_run_that_a_window_puts_off_names_the_budget() {
+    let resources = policy(&format!("schedule: '0 2 * * *', {OLD}"))
+        + &budget("onlyDuring: [{schedule: '0 0 * * wed', duration: 8h}]");
+    let folder = folder(&[("p.yaml", &resources)], [pod("web-0"), pod("web-1")]);
+    let shown = at_noon(&folder, "plan -f p.yaml").ok().stdout;
+    assert!(
+        shown.contains("2026-12-30T02:00:00Z, its first run that is not closed by the budget b"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_pod_that_has_been_deleted_is_not_said_to_stay() {
+    let held = pod("web-0")
+        .terminating(ago("2h"))
+        .with(json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    let shown = at_noon(&folder(&[], [held]), "explain pod/web-0 -n shop").ok().stdout;
+    assert!(
+        shown.contains("it has been deleted, and the finalizer example.com/hold holds it"),
+        "{shown}"
+    );
+}

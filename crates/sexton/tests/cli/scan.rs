@@ -157,3 +157,32 @@ fn a_pdb_that_kubernetes_cannot_work_out_blocks_unless_it_has_no_pod() {
         json!(["BlockingPDBs", 1, "web"])
     );
 }
+
+#[test]
+fn a_pod_that_keeps_crashing_is_found_at_each_turn_of_its_loop() {
+    let ended =
+        |when| json!({"terminated": {"exitCode": 1, "reason": "Error", "finishedAt": ago(when)}});
+    let running = || json!({"running": {"startedAt": ago("1s")}});
+    let unready = |name, restarts, state, last| {
+        pod(name, "a0", "0").unready(ago("2h")).container(restarts, state, last)
+    };
+    let pods = [
+        unready("ended-0", 19, ended("1s"), ended("5m")),
+        unready("running-0", 19, running(), ended("5m")),
+        unready("once-0", 1, running(), ended("2s")),
+        unready("long-ago-0", 19, running(), ended("1d")),
+    ];
+    let finding = at_noon(&folder(&[], pods), "scan -o json").ok().json()["findings"][0].take();
+    let names: Vec<_> =
+        finding["objects"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+    assert_eq!(names, ["ended-0", "running-0"]);
+}
+
+#[test]
+fn the_last_node_is_counted_as_empty_too() {
+    let folder = folder(
+        &[],
+        [node("a0"), node("a1"), pod("job-0", "a0", "0").failed("Evicted", ago("1h")).into()],
+    );
+    assert!(at_noon(&folder, "scan").ok().stdout.contains("2 nodes are empty"));
+}

@@ -102,6 +102,7 @@ fn the_owner_of_a_namespace_gets_true_answers_and_sees_no_other() {
     assert!(ask("explain pod/dead").ok().stdout.contains("policy tidy, rule evicted"));
     for (filter, count) in [
         ("--policy tidy", 1),
+        ("--policy tidy/evicted", 1),
         ("--policy recycle", 0),
         ("--workload pod/dead", 1),
         ("--workload deploy/web", 0),
@@ -128,6 +129,17 @@ fn the_owner_of_a_namespace_gets_true_answers_and_sees_no_other() {
         .ok();
     until("the pause", || ask("status").stdout.contains("incident"));
     controller.stop();
+    let status = ask("status").says("as a controller reported them at").stdout;
+    assert!(status.contains("0 at once"), "{status}");
+    let long_ago = r#"{"report": {"at": "2020-01-01T00:00:00Z"}}"#;
+    sandbox
+        .kubectl(
+            &["patch", "namespacereport", "policies", "-n", own, "--type=merge", "-p", long_ago],
+            "",
+        )
+        .ok();
+    assert!(ask(&explain).stdout.contains("it may go"));
+    sandbox.sexton_anywhere(&["scan", "-n", "absent"]).ok().says("there is no namespace absent");
     let reports = json!(shop.list("apis/sexton.dev/v1alpha1", "namespacereports")).to_string();
     assert!(
         [theirs, "only-theirs", "secret-project"].iter().all(|it| !reports.contains(it)),

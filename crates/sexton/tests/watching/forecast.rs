@@ -345,3 +345,52 @@ fn replicas_go_one_after_another_as_their_replacements_become_ready() {
         .collect();
     assert_eq!(minutes, ["12:00", "12:05", "12:10", "12:15"]);
 }
+
+fn fates(resources: &str, objects: &[Value]) -> Vec<String> {
+    events("1d", resources, objects, &["/name", "/earliest", "/held/reason"])
+}
+
+#[test]
+fn a_node_that_takes_in_the_pods_of_others_is_promised_no_date() {
+    let pods = (0..3).map(|index| {
+        Value::from(yard::pod(&format!("web-{index}"), &format!("a{index}"), "1500m"))
+    });
+    let objects: Vec<_> = yard::nodes("a", 3).into_iter().chain(pods).collect();
+    let fates = fates(&yard::policy("a", "underutilized: {after: 30m, below: '50%'}"), &objects);
+    let staying: Vec<_> = fates.iter().filter(|it| !it.contains("12-2")).collect();
+    assert!(
+        staying.len() == 2 && staying.iter().any(|it| it.ends_with("NoLongerDue")),
+        "{fates:?}"
+    );
+}
+
+#[test]
+fn a_node_that_is_still_in_line_at_the_end_is_not_given_that_time() {
+    let objects = yard::nodes("a", 3);
+    let table =
+        ahead(&["--for=1m", "--node-stop=1h"], &yard::policy("a", "expireAfter: 30d"), &objects)
+            .ok()
+            .stdout;
+    assert!(
+        table.contains("later than this looks ahead (Budget)") && !table.contains("12:01"),
+        "{table}"
+    );
+}
+
+/// Pending pods spread over the first successor, so the node needs a second.
+#[test]
+fn a_drain_that_is_undone_is_tried_again() {
+    let example = |path| {
+        std::fs::read_to_string(format!("{}/../../examples/{path}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+    };
+    let mut list: Value = serde_saphyr::from_str(&example("snapshots/elastic.yaml")).unwrap();
+    let objects = list["items"].as_array_mut().unwrap();
+    let begins = events(
+        "1d",
+        &example("nodes/elastic.yaml"),
+        objects,
+        &["/name", "/held/reason", "/begins"],
+    );
+    assert!(begins[0].starts_with("worker-1 BackedOff 12-25T12:"), "{begins:?}");
+}

@@ -22,7 +22,7 @@ export function showBanners(board, isLost) {
     ...source.notes,
     ...gaps,
     ...cutShort.map(([budget, end]) => `Budget ${budget} has too many windows: they are shown until ${clock(end)}.`),
-    unchecked.length > 0 && `Unchecked, so a run may hold back more: ${unchecked.join(", ")}.`,
+        !board.scan && unchecked.length > 0 && `Unchecked, so a run may hold back more: ${unchecked.join(", ")}.`,
   ];
   fill(
     "banners",
