@@ -2230,6 +2230,173 @@ spec:
                 maxItems: 64
                 minItems: 1
                 nullable: true
+              closedWhile:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    alerts:
+                      description: The alerts that close the budget.
+                      type: object
+                      properties:
+                        url:
+                          description: >-
+                            The address of a Prometheus, or of an Alertmanager, whose silenced and
+                            inhibited alerts do not count.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        matchLabels:
+                          description: Labels that an alert must have, with their exact values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        matchExpressions:
+                          description: Requirements that must all hold of an alert's labels.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              operator:
+                                description: What is asked of it.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                nullable: true
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  nullable: true
+                                minItems: 1
+                                maxItems: 1000
+                                nullable: true
+                            required:
+                            - key
+                            - operator
+                            minProperties: 1
+                            maxProperties: 1000
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                              message: >-
+                                has an unknown key, or a key with no value; the keys here are key, operator,
+                                values
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        includePending:
+                          description: A Prometheus's pending alerts count too.
+                          type: boolean
+                          nullable: true
+                        warmUp:
+                          description: >-
+                            An Alertmanager that started less than this long ago counts as unreadable. The
+                            default is 2m.
+                          type: string
+                          x-kubernetes-int-or-string: true
+                          format: duration
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        httpTimeout:
+                          description: The time limit for one reading. The default is 10s.
+                          type: string
+                          x-kubernetes-int-or-string: true
+                          format: duration
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                        caBundle:
+                          description: The certificates to trust instead of the system's, in PEM.
+                          type: string
+                          maxLength: 65536
+                          minLength: 1
+                          nullable: true
+                        tokenSecretRef:
+                          description: >-
+                            A bearer token. The default key is token, and the Secret's annotation
+                            sexton.dev/webhook-url must name the url.
+                          type: object
+                          properties:
+                            name:
+                              description: A Secret in Sexton's state namespace.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            key:
+                              description: The key in it.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                          required:
+                          - name
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).key) ? 1 : 0)"
+                            message: has an unknown key, or a key with no value; the keys here are name, key
+                      required:
+                      - url
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0) + (has(dyn(self).includePending) ? 1 : 0) + (has(dyn(self).warmUp) ? 1 : 0) + (has(dyn(self).httpTimeout) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).tokenSecretRef) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are url, matchLabels,
+                          matchExpressions, includePending, warmUp, httpTimeout, caBundle, tokenSecretRef
+                    reasons:
+                      description: >-
+                        The rule names, or for nodes the reasons, whose removals it holds. Without it,
+                        all of them.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      maxItems: 16
+                      minItems: 1
+                      nullable: true
+                  required:
+                  - alerts
+                  minProperties: 1
+                  maxProperties: 1000
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: "size(dyn(self)) == (has(dyn(self).alerts) ? 1 : 0) + (has(dyn(self).reasons) ? 1 : 0)"
+                    message: has an unknown key, or a key with no value; the keys here are alerts, reasons
+                description: Nothing is removed while any of these has an alert, or cannot be read.
+                maxItems: 8
+                minItems: 1
+                nullable: true
               slotTimeout:
                 type: string
                 x-kubernetes-int-or-string: true
@@ -2248,10 +2415,10 @@ spec:
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: "size(dyn(self)) == (has(dyn(self).target) ? 1 : 0) + (has(dyn(self).scope) ? 1 : 0) + (has(dyn(self).groupBy) ? 1 : 0) + (has(dyn(self).oneGroupAtATime) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).onlyDuring) ? 1 : 0) + (has(dyn(self).slotTimeout) ? 1 : 0)"
+            - rule: "size(dyn(self)) == (has(dyn(self).target) ? 1 : 0) + (has(dyn(self).scope) ? 1 : 0) + (has(dyn(self).groupBy) ? 1 : 0) + (has(dyn(self).oneGroupAtATime) ? 1 : 0) + (has(dyn(self).limits) ? 1 : 0) + (has(dyn(self).onlyDuring) ? 1 : 0) + (has(dyn(self).closedWhile) ? 1 : 0) + (has(dyn(self).slotTimeout) ? 1 : 0)"
               message: >-
                 has an unknown key, or a key with no value; the keys here are target, scope,
-                groupBy, oneGroupAtATime, limits, onlyDuring, slotTimeout
+                groupBy, oneGroupAtATime, limits, onlyDuring, closedWhile, slotTimeout
           status:
             type: object
             properties:
@@ -2312,6 +2479,30 @@ spec:
               nextChange:
                 type: string
                 description: When a window next opens or closes, or a full rate next has room.
+                format: date-time
+              closedWhile:
+                type: array
+                items:
+                  description: What an entry of closedWhile last found.
+                  type: object
+                  properties:
+                    state:
+                      description: The budget is closed unless this is Quiet.
+                      type: string
+                      enum:
+                      - Quiet
+                      - Firing
+                      - Unreadable
+                    message:
+                      description: Which alerts are firing, or why they cannot be read.
+                      type: string
+                  required:
+                  - state
+                  - message
+                description: One for each of spec.closedWhile.
+              alertsReadTime:
+                type: string
+                description: The minute in which the controller last read those.
                 format: date-time
               groups:
                 type: array

@@ -108,12 +108,28 @@ impl Published {
             scope.retain(|key, _| !OF_OTHERS.contains(&key.as_str()));
             fields.extend((!scope.is_empty()).then(|| ("scope".into(), scope.into())));
         }
+        for entry in spec
+            .get_mut("closedWhile")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.is_object())
+        {
+            entry["alerts"] =
+                json!({"url": "https://withheld.invalid", "matchLabels": {"withheld": "true"}});
+        }
         let mut metadata = json!({"name": identity.name, "generation": checked.generation()});
         metadata["creationTimestamp"] = object["metadata"]["creationTimestamp"].clone();
         let mut object = json!({"apiVersion": API_VERSION, "kind": identity.kind.as_str(), "metadata": metadata, "spec": spec});
         // Any other condition may quote another namespace's pod.
         if let Some(condition) = checked.condition().filter(Condition::is_of_the_controller) {
             object["status"] = json!({"conditions": [condition]});
+        }
+        if let Some(budget) = budget.filter(|it| !it.closed_while.is_empty()) {
+            let readings: Vec<_> =
+                budget.closed_while.iter().map(|it| it.reading.without_names()).collect();
+            object["status"] =
+                json!({"observedGeneration": checked.generation(), "closedWhile": readings});
         }
         Some((
             Self { object, is_invalid: budget.is_some_and(|it| it.invalid.is_some()) },

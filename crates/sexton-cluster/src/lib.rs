@@ -6,6 +6,7 @@
 //! drains, whose evictions and hand-overs go through the same gate. `reconcile::images` fans
 //! image policies out as Jobs, whose workers read the cluster through a [`NodeView`].
 
+mod alerts;
 mod client;
 mod controller;
 mod election;
@@ -24,6 +25,7 @@ mod teardown;
 mod view;
 mod watch;
 
+pub use alerts::read_alerts;
 pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
 pub use client::{Api, ApiError, Clock};

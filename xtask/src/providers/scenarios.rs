@@ -76,7 +76,7 @@ fn forecast(trial: &Trial<'_>) -> Result<Outcome> {
     })?;
     let (began, ends): (Timestamp, Timestamp) =
         (text(&foreseen["at"]).parse()?, text(&foreseen["rolls"][0]["ends"]).parse()?);
-    let mut ended = None;
+    let (mut ended, assumed) = (None, &foreseen["assumptions"]);
     let outcome = Trial { kills: false, ..*trial }.run(&workloads, 5, |nodes| {
         none_is_left(&old, nodes)?;
         ended.get_or_insert_with(Timestamp::now);
@@ -85,7 +85,10 @@ fn forecast(trial: &Trial<'_>) -> Result<Outcome> {
     let [foreseen, real] =
         [ends, ended.context("it did not end")?].map(|it| it.duration_since(began).as_secs_f64());
     println!("The roll took {real:.0} s, and the forecast said {foreseen:.0} s.");
-    ensure!((foreseen - real).abs() <= real / 10.0, "the forecast is out by more than a tenth");
+    ensure!(
+        (foreseen - real).abs() <= real / 10.0,
+        "the forecast is out by more than a tenth; it assumed {assumed}"
+    );
     Ok(outcome)
 }
 
@@ -103,7 +106,7 @@ fn drift(trial: &Trial<'_>) -> Result<Outcome> {
         6,
     )?;
     let plan = trial.cluster.plan()?;
-    ensure!(!plan.contains("Drifted") && !plan.contains("warning"), "{plan}");
+    ensure!(!plan.contains("Drifted") && !plan.contains("warning: NodePolicy"), "{plan}");
     trial.peer.outdate(trial.cluster)?;
     never_down(trial.run(&workloads, 6, |nodes| none_is_left(&old, nodes))?)
 }

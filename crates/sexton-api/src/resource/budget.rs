@@ -15,7 +15,7 @@ use super::names::Name;
 use super::problem::Problems;
 use super::slips::Known;
 use super::values::{amount, positive_duration, sample_time, zone};
-use super::{Kind, scope, structure};
+use super::{Kind, alerts, scope, structure};
 use crate::input::Path;
 
 /// The result means nothing if any error was added to `problems`.
@@ -27,8 +27,12 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
     if one_group_at_a_time && group_by.is_none() {
         problems.key_error(&path.to("oneGroupAtATime"), "it needs groups", "add groupBy");
     }
-    if spec.limits.is_none() && spec.only_during.is_none() && !one_group_at_a_time {
-        problems.error(path, "it limits nothing", "add limits or onlyDuring");
+    if spec.limits.is_none()
+        && spec.only_during.is_none()
+        && spec.closed_while.is_none()
+        && !one_group_at_a_time
+    {
+        problems.error(path, "it limits nothing", "add limits, onlyDuring or closedWhile");
     }
     let limits = spec.limits.into_iter().flatten().enumerate();
     let limits: Vec<_> = limits
@@ -53,6 +57,10 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         let message = "every limit has a schedule, so outside them this budget allows everything";
         problems.warn(&path.to("limits"), message, "add a limit without one, or use onlyDuring");
     }
+    let closures = spec.closed_while.into_iter().flatten().enumerate();
+    let closed_while = closures
+        .map(|(i, it)| alerts::check(it, &path.to("closedWhile").to(i), problems))
+        .collect();
     let budget = Budget {
         name,
         target: Some(target),
@@ -61,6 +69,7 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
         one_group_at_a_time,
         limits,
         only_during,
+        closed_while,
         slot_timeout: positive_duration(
             spec.slot_timeout.as_ref(),
             &path.to("slotTimeout"),

@@ -1,11 +1,14 @@
 //! A Budget as users write it. Each doc comment is what `kubectl explain` shows.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::time::WindowLength;
 
-use super::spec::{Amount, Duration, Scope};
+use super::node_spec::SecretKey;
+use super::spec::{Amount, Duration, Requirement, Scope};
 
 /// Limits on disruption that every policy shares.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +29,9 @@ pub(super) struct BudgetSpec {
     /// Nothing is removed outside these windows.
     #[schemars(length(max = 64))]
     pub(super) only_during: Option<Vec<Window>>,
+    /// Nothing is removed while any of these has an alert, or cannot be read.
+    #[schemars(length(max = 8))]
+    pub(super) closed_while: Option<Vec<Closure>>,
     /// How long a removal may hold its slot. The default is 15m for pods and 1h for nodes.
     pub(super) slot_timeout: Option<Duration>,
 }
@@ -72,6 +78,38 @@ pub(super) struct Window {
     /// The rule names, or for nodes the reasons, that it is for. A removal that no window is for does not wait.
     #[schemars(length(max = 16))]
     pub(super) reasons: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Closure {
+    /// The alerts that close the budget.
+    pub(super) alerts: Alerts,
+    /// The rule names, or for nodes the reasons, whose removals it holds. Without it, all of them.
+    #[schemars(length(max = 16))]
+    pub(super) reasons: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Alerts {
+    /// The address of a Prometheus, or of an Alertmanager, whose silenced and inhibited alerts do not count.
+    pub(super) url: String,
+    /// Labels that an alert must have, with their exact values.
+    pub(super) match_labels: Option<BTreeMap<String, String>>,
+    /// Requirements that must all hold of an alert's labels.
+    pub(super) match_expressions: Option<Vec<Requirement>>,
+    /// A Prometheus's pending alerts count too.
+    pub(super) include_pending: Option<bool>,
+    /// An Alertmanager that started less than this long ago counts as unreadable. The default is 2m.
+    pub(super) warm_up: Option<Duration>,
+    /// The time limit for one reading. The default is 10s.
+    pub(super) http_timeout: Option<Duration>,
+    /// The certificates to trust instead of the system's, in PEM.
+    #[schemars(extend("maxLength" = 65536))]
+    pub(super) ca_bundle: Option<String>,
+    /// A bearer token. The default key is token, and the Secret's annotation sexton.dev/webhook-url must name the url.
+    pub(super) token_secret_ref: Option<SecretKey>,
 }
 
 fn above_zero() -> Value {

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sexton_core::amount::Amount;
-use sexton_core::budget::{Balance, Budget};
+use sexton_core::budget::{AlertReading, AlertState, Balance, Budget};
 use sexton_core::image::{self, ImageLedger};
 use sexton_core::node::{self, NodeLedger};
 use sexton_core::pod::plan::{Holding, Inputs, balances, holdings};
-use sexton_core::time::Time;
+use sexton_core::time::{Duration, Time};
 
 use super::{Checked, Condition, Readiness};
 use crate::input::Severity;
 
 const MOST_LISTED: usize = 20;
+const MINUTE: Duration = Duration::minutes(1);
 
 /// What the budget allows, and what is in use.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +34,11 @@ pub struct BudgetStatus {
     /// When a window next opens or closes, or a full rate next has room.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub next_change: Option<Time>,
+    /// One for each of spec.closedWhile.
+    closed_while: Vec<AlertReading>,
+    /// The minute in which the controller last read those.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    alerts_read_time: Option<Time>,
     /// The numbers of each limit in the 20 fullest groups.
     groups: Vec<GroupStatus>,
     /// The 20 oldest removals in progress.
@@ -151,6 +157,19 @@ impl BudgetStatus {
             && (status.in_use > 0 || limits.any(|it| it.used > 0))
     }
 
+    /// What a controller found of its alerts, if that is of its present spec, and until when that shows that it runs.
+    pub fn alerts(checked: &Checked) -> Option<(Vec<AlertReading>, Option<Time>)> {
+        let status = Self::deserialize(&checked.object["status"]).ok()?;
+        let until = status.alerts_read_time.map(|at| at + Duration::minutes(2));
+        (status.observed_generation == checked.generation() && !status.closed_while.is_empty())
+            .then_some((status.closed_while, until))
+    }
+
+    /// When to write it again, to show that its alerts are still being read.
+    pub fn alerts_age(&self) -> Option<Time> {
+        self.alerts_read_time.map(|at| at + MINUTE)
+    }
+
     fn of(
         checked: &Checked,
         budget: &Budget,
@@ -166,7 +185,15 @@ impl BudgetStatus {
                 Readiness::Invalid(format!("it blocks all that it selects: {error}"))
             }
             (None, Some(warning)) => Readiness::Warning(warning.summary()),
-            (None, None) => Readiness::Active,
+            (None, None) => {
+                let unread = budget
+                    .closed_while
+                    .iter()
+                    .find(|it| it.reading.state == AlertState::Unreadable);
+                unread.map_or(Readiness::Active, |it| {
+                    Readiness::Warning(format!("it is closed while {}", it.reading.message))
+                })
+            }
         };
         let earlier = Self::deserialize(&checked.object["status"]).unwrap_or_default();
         let calendar = budget.calendar(now);
@@ -184,7 +211,9 @@ impl BudgetStatus {
             let is_known = !balances.is_empty() || !matches!(limit.max, Amount::Percent(1..));
             room.active && limit.per.is_none() && limit.reasons.is_empty() && is_known
         });
-        let is_shut = budget.invalid.is_some() || idle.closures.usual.is_some();
+        let is_shut = budget.invalid.is_some()
+            || idle.closures.usual.is_some()
+            || budget.closing_alert(Some("")).is_some();
         let openings =
             balances.iter().flat_map(|balance| &balance.limits).filter_map(|room| room.opens);
         Self {
@@ -194,6 +223,9 @@ impl BudgetStatus {
             in_use: holders.len().try_into().unwrap_or(u32::MAX),
             available: if is_shut { Some(0) } else { available },
             next_change: openings.chain(calendar.next_change).min().map(Time::next_whole_second),
+            closed_while: budget.closed_while.iter().map(|it| it.reading.clone()).collect(),
+            alerts_read_time: (!budget.closed_while.is_empty())
+                .then(|| now.whole_seconds() - Duration::seconds(now.unix_seconds() % 60)),
             groups: balances.iter().take(MOST_LISTED).map(GroupStatus::from).collect(),
             holders: holders.into_iter().take(MOST_LISTED).collect(),
         }

@@ -4,6 +4,7 @@
 //! schema checks every document (`structure`), from a file or from a cluster, before `pod_policy`,
 //! `node_policy`, `image_policy` or `budget` turns it into what the planner takes.
 
+mod alerts;
 mod budget;
 mod budget_spec;
 mod budget_status;

@@ -57,7 +57,7 @@ pub(super) fn secret(
     SecretKey { name: spec.name.into(), key: spec.key.as_deref().unwrap_or(default_key).into() }
 }
 
-fn webhook(spec: spec::Webhook, path: &Path, problems: &mut Problems) -> Webhook {
+pub(super) fn webhook(spec: spec::Webhook, path: &Path, problems: &mut Problems) -> Webhook {
     check_url(&spec, path, problems);
     Webhook {
         url: spec.url.trim().into(),
@@ -104,7 +104,7 @@ fn check_url(spec: &spec::Webhook, path: &Path, problems: &mut Problems) {
         return problems.error(
             &at,
             "it is not an http or https URL",
-            "write it like https://nodes.example/retire",
+            "write it like https://example.com/path",
         );
     };
     let host = authority.host().trim_matches(['[', ']']);
@@ -120,7 +120,7 @@ fn check_url(spec: &spec::Webhook, path: &Path, problems: &mut Problems) {
         problems.error(
             &at,
             "its host or port cannot be read",
-            "write it like https://nodes.example:8443/retire",
+            "write it like https://example.com:8443/path",
         );
     } else if scheme == "http" && spec.ca_bundle.is_some() {
         problems.error(&at, "with http, caBundle has no effect", "use https");

@@ -113,23 +113,31 @@ pub(super) fn selector(
         if spec.key == NAMESPACE_NAME_LABEL {
             Known::Namespace.check_list(&values, &path.to("values"), problems);
         }
-        match (spec.operator, values.is_empty()) {
-            (Operator::In | Operator::NotIn, true) => {
-                problems.error(&path, "In and NotIn need `values`", "add them, or use Exists");
-            }
-            (Operator::Exists | Operator::DoesNotExist, false) => {
-                let message = "Exists and DoesNotExist take no values";
-                problems.key_error(&path.to("values"), message, "remove them, or use In or NotIn");
-            }
-            _ => {}
-        }
-        let requirement = match spec.operator {
-            Operator::In => Requirement::In(values),
-            Operator::NotIn => Requirement::NotIn(values),
-            Operator::Exists => Requirement::Exists,
-            Operator::DoesNotExist => Requirement::DoesNotExist,
-        };
-        requirements.push((spec.key.into(), requirement));
+        requirements.push((spec.key.into(), requirement(spec.operator, values, &path, problems)));
     }
     Selector(requirements)
+}
+
+pub(super) fn requirement(
+    operator: Operator,
+    values: Vec<Text>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Requirement {
+    match (operator, values.is_empty()) {
+        (Operator::In | Operator::NotIn, true) => {
+            problems.error(path, "In and NotIn need `values`", "add them, or use Exists");
+        }
+        (Operator::Exists | Operator::DoesNotExist, false) => {
+            let message = "Exists and DoesNotExist take no values";
+            problems.key_error(&path.to("values"), message, "remove them, or use In or NotIn");
+        }
+        _ => {}
+    }
+    match operator {
+        Operator::In => Requirement::In(values),
+        Operator::NotIn => Requirement::NotIn(values),
+        Operator::Exists => Requirement::Exists,
+        Operator::DoesNotExist => Requirement::DoesNotExist,
+    }
 }

@@ -3,6 +3,7 @@
 //! The types here name only the fields that decisions need, so the rest is skipped unparsed.
 //! k8s-openapi's types would build every object whole.
 
+mod alerts;
 mod constraints;
 mod drain_rules;
 mod karpenter;
@@ -32,6 +33,9 @@ use sexton_core::model::{
 };
 
 use self::protobuf::schema::{self, Message};
+pub use alerts::{
+    AlertsError, decode_alertmanager_alerts, decode_alertmanager_start, decode_prometheus_series,
+};
 pub use karpenter::{KARPENTER_V1, NodePoolObject, node_claim, node_claim_name};
 pub use lean::{Lean, LeanMeta, List};
 pub use machines::{

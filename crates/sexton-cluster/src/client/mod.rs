@@ -6,6 +6,7 @@ mod credentials;
 mod error;
 mod freshness;
 pub(crate) mod paths;
+pub(crate) mod service;
 mod throttle;
 
 use std::collections::HashSet;

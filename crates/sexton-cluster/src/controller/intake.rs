@@ -76,6 +76,7 @@ impl Controller {
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
             Some(()) = self.election.changed() => {}
+                        Some(changed) = self.resources.alerts.finished() => self.follow_alerts(changed),
             Some(changed) = self.rights.finished() => self.follow_policies(changed),
             () = self.recorder.metrics.asked() => self.measure(),
             () = sleep(nap) => {}

@@ -4,6 +4,7 @@
 //! that touches, and sends the next few removals. A pod is always judged again just before it goes.
 
 mod advice;
+mod alerts;
 mod cache;
 mod clock_store;
 mod failures;
@@ -208,6 +209,7 @@ impl Controller {
         self.gate.pod_ledger.resume_if_rested();
         self.gate.pod_ledger.follow_pauses();
         self.rights.refresh();
+        self.tend_alerts();
         self.read_for_tenants();
         self.publish_outlook();
         self.follow_stalls();

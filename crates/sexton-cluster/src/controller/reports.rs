@@ -122,7 +122,7 @@ impl Controller {
             (&self.cache.cluster, &mut self.reports);
         let published = self.resources.in_the_cluster().filter_map(|checked| {
             let (published, scope) =
-                Published::of(checked, self.resources.rule_names.budget(checked).as_deref())?;
+                Published::of(checked, self.resources.budget(checked).as_deref())?;
             Some((hasher.hash_one(serde_json::json!(published).to_string()), published, scope))
         });
         let published: Vec<_> = published.collect();

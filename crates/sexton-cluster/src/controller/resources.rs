@@ -18,6 +18,7 @@ use sexton_core::pod::tenant::{SetAside, Tenants};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
 
+use super::alerts::Alerts;
 use super::work_queue::WorkQueue;
 use crate::ApiError;
 use crate::watch::{Reducer, Update, lacks_the_crd};
@@ -48,6 +49,8 @@ pub(super) struct Resources {
     pub(super) requests: Requests,
     node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,
+    pub(super) alerts: Alerts,
+
     /// How many objects each policy has removed and when it last did, where that has changed.
     removed: HashMap<PolicyId, (u64, Time)>,
 }
@@ -84,9 +87,20 @@ impl Resources {
         (!self.stale.contains(&Kind::NodePolicy)).then_some(&self.node_policies)
     }
 
-    /// `None` if the cluster's budgets are not known.
+    /// `None` if the cluster's budgets, or their alerts, are not known. Unlike a closed budget, that undoes no drain.
     pub(super) fn budgets(&self) -> Option<&[Arc<Budget>]> {
-        (!self.stale.contains(&Kind::Budget)).then_some(&self.budgets)
+        (!self.stale.contains(&Kind::Budget) && self.alerts.has_read_all()).then_some(&self.budgets)
+    }
+
+    /// The budget that `checked` is, as it is in force.
+    pub(super) fn budget(&self, checked: &Checked) -> Option<Arc<Budget>> {
+        let mut budget = self.rule_names.budget(checked)?;
+        self.alerts.apply_to(&mut budget);
+        Some(budget)
+    }
+
+    pub(super) fn take_alerts(&mut self) {
+        self.budgets.iter_mut().for_each(|it| self.alerts.apply_to(it));
     }
 
     fn declared(&self) -> Vec<Arc<PodPolicy>> {
@@ -285,8 +299,8 @@ impl Resources {
             self.rule_names = RuleNames::of(self.current().map(|(_, checked)| checked));
             self.node_policies =
                 self.current().filter_map(|(_, it)| it.node_policy_or_claim()).collect();
-            self.budgets =
-                self.current().filter_map(|(_, it)| self.rule_names.budget(it)).collect();
+            self.budgets = self.current().filter_map(|(_, it)| self.budget(it)).collect();
+            self.alerts.follow(&self.budgets);
         }
         changed
     }

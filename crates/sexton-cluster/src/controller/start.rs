@@ -111,6 +111,7 @@ impl Controller {
             .collect();
         controller.follow(&topics, once).await?;
         controller.refuse_to_start(|topic, _| topic == Topic::Objects(Resource::Pods))?;
+        controller.read_alerts().await;
         // Only now, so that a replica with a cold cache never keeps a warm one waiting.
         if leader_elect && !once && !dry_run {
             let lease = controller.lease_name(&view);

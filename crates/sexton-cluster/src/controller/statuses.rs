@@ -143,7 +143,7 @@ impl Controller {
 
     /// The status that a resource should have, and when time alone changes it.
     pub(super) fn status(&self, checked: &Checked, now: Time) -> Option<(Value, Option<Time>)> {
-        let Some(budget) = self.resources.rule_names.budget(checked) else {
+        let Some(budget) = self.resources.budget(checked) else {
             let (status, ages) = match checked.identity.kind {
                 Kind::Notifier => {
                     return self.notifier_status(checked, now).map(|it| (json!(it), None));
@@ -156,7 +156,9 @@ impl Controller {
             };
             return Some((self.amended(status, checked, now), ages));
         };
+        self.resources.budgets()?;
         // A budget's numbers are its ledger's.
+
         let inputs = self.inputs(now);
         let status = if budget.target == Some(Target::ImageRuns) {
             // With no image policy it reads no ledger, and defers to a controller that does.
@@ -175,6 +177,9 @@ impl Controller {
         };
         // What a rate counts runs out by itself.
         let ages = budget.memory().map(|_| now + sexton_core::time::Duration::seconds(10));
-        Some((json!(status), status.next_change.into_iter().chain(ages).min()))
+        Some((
+            json!(status),
+            status.next_change.into_iter().chain(ages).chain(status.alerts_age()).min(),
+        ))
     }
 }

@@ -19,8 +19,10 @@ impl Controller {
         let stale =
             self.feeds.outages().find(|(topic, outage)| outage.is_some() && is_for_pods(*topic));
         let stale = stale.map(|(topic, _)| format!("it is not watching {topic}"));
-        let unread =
-            || self.resources.budgets().is_none().then(|| "it is not watching budgets".into());
+        let unread = || {
+            (self.resources.budgets().is_none() && self.resources.alerts.has_read_all())
+                .then(|| "it is not watching budgets".into())
+        };
         stale
             .or_else(unread)
             .or_else(|| self.api.clock.skew().map(|skew| skew.to_string()))

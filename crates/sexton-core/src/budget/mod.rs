@@ -5,6 +5,7 @@
 //! `BudgetBook` follows that usage through one plan.
 
 mod account;
+mod alerts;
 mod balance;
 mod book;
 mod calendar;
@@ -18,6 +19,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use account::{Account, Charge};
+pub use alerts::{AlertCheck, AlertReading, AlertSource, AlertState};
 pub use balance::Balance;
 pub(crate) use book::{BudgetBook, BudgetMembership, UsageSource, View};
 pub use calendar::{Calendar, Closures, Window};
@@ -43,6 +45,7 @@ pub struct Budget {
     pub one_group_at_a_time: bool,
     pub limits: Vec<Arc<Limit>>,
     pub only_during: Vec<Window>,
+    pub closed_while: Vec<AlertCheck>,
     pub slot_timeout: Option<Duration>,
     /// What is wrong with it. It then blocks all that it selects.
     pub invalid: Option<Text>,
@@ -114,17 +117,24 @@ impl Budget {
     pub fn reason_lists(&self) -> impl Iterator<Item = (&'static str, usize, &[Text])> {
         let limits =
             self.limits.iter().enumerate().map(|(index, it)| ("limits", index, &*it.reasons));
-        limits.chain(
-            self.only_during
-                .iter()
-                .enumerate()
-                .map(|(index, it)| ("onlyDuring", index, &*it.reasons)),
-        )
+        let windows = self
+            .only_during
+            .iter()
+            .enumerate()
+            .map(|(index, it)| ("onlyDuring", index, &*it.reasons));
+        let alerts = self
+            .closed_while
+            .iter()
+            .enumerate()
+            .map(|(index, it)| ("closedWhile", index, &*it.reasons));
+        limits.chain(windows).chain(alerts)
     }
 
     /// Whether there is any time at which it allows nothing.
     pub(crate) fn ever_closes(&self) -> bool {
-        !self.only_during.is_empty() || self.limits.iter().any(|it| it.is_a_freeze())
+        !self.only_during.is_empty()
+            || self.limits.iter().any(|it| it.is_a_freeze())
+            || self.closing_alert(None).is_some()
     }
 
     /// How long a removal must be remembered, if it has a rate.

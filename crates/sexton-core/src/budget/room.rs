@@ -60,6 +60,8 @@ pub struct Headroom<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
     Closed { opens: Time },
+    Alerted { why: Text },
+
     Full { limit: Arc<Limit>, room: LimitHeadroom, first_timeout: Option<Time> },
     OtherGroup { busy: Text },
 }
@@ -118,7 +120,9 @@ impl Headroom<'_> {
     /// With no reason, every limit applies.
     pub fn available(&self, reason: Option<&str>) -> Option<u32> {
         let left = self.gating(reason).map(|(_, room)| room.allowed.saturating_sub(room.used));
-        left.chain(self.closures.until(reason).map(|_| 0)).min()
+        let is_closed =
+            self.closures.until(reason).is_some() || self.budget.closing_alert(reason).is_some();
+        left.chain(is_closed.then_some(0)).min()
     }
 
     /// What stops one more removal for `reason`: of several, the one that lasts longest.
@@ -130,6 +134,11 @@ impl Headroom<'_> {
             first_timeout: self.first_timeout,
         });
         full.chain(self.closures.until(reason).map(|opens| Hold::Closed { opens }))
+            .chain(
+                self.budget
+                    .closing_alert(reason)
+                    .map(|it| Hold::Alerted { why: it.message.as_str().into() }),
+            )
             .max_by_key(Hold::lasts)
     }
 }
@@ -139,7 +148,7 @@ impl Hold {
         match self {
             Self::Closed { opens } => Some(*opens),
             Self::Full { room, .. } => room.opens,
-            Self::OtherGroup { .. } => None,
+            Self::Alerted { .. } | Self::OtherGroup { .. } => None,
         }
     }
 
@@ -147,7 +156,9 @@ impl Hold {
     pub(crate) fn is_contest(&self) -> bool {
         !matches!(
             self,
-            Self::Closed { .. } | Self::Full { room: LimitHeadroom { allowed: 0, .. }, .. }
+            Self::Closed { .. }
+                | Self::Alerted { .. }
+                | Self::Full { room: LimitHeadroom { allowed: 0, .. }, .. }
         )
     }
 
@@ -162,6 +173,7 @@ impl fmt::Display for Hold {
             Self::Closed { opens } => {
                 return write!(f, "is outside its onlyDuring windows until {opens}");
             }
+            Self::Alerted { why } => return write!(f, "is closed while {why}"),
             Self::OtherGroup { busy } => {
                 return write!(f, "takes one group at a time, and is busy with {busy}");
             }

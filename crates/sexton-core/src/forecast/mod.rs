@@ -65,11 +65,17 @@ pub fn forecast(
     let timings = Timings::new(options.timings, inputs.cluster, node_inputs);
     let outcome = simulation::run((inputs, pods), node_inputs, timings, options);
     let arrivals = outcome.arrivals(pods, nodes.map(|it| it.1), options.until);
+    let mut assumptions = timings.assumptions(&arrivals);
+    if !arrivals.is_empty()
+        && inputs.budgets.unwrap_or_default().iter().any(|it| !it.closed_while.is_empty())
+    {
+        assumptions.push("no alert begins or ends".into());
+    }
     Forecast {
         windows,
         cut_short,
         rolls: arrivals::rolls(&arrivals),
-        assumptions: timings.assumptions(&arrivals),
+        assumptions,
         simulated_until: outcome.is_cut_short.then_some(outcome.end.whole_seconds()),
         arrivals,
     }

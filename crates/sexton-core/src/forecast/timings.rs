@@ -34,8 +34,9 @@ fn until_ready(conditions: &[Condition], created: Time, longest: Duration) -> Op
     Some(ready.since? - created).filter(|it| (Duration::ZERO..=longest).contains(it))
 }
 
+/// Its wait for a node is left out, since the simulation has its own.
 fn start_of(pod: &Pod) -> Option<Duration> {
-    until_ready(&pod.conditions, pod.created, LONGEST_POD_START)
+    until_ready(&pod.conditions, pod.started.unwrap_or(pod.created), LONGEST_POD_START)
         .filter(|_| pod.total_restarts() == 0)
 }
 

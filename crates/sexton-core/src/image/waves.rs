@@ -217,7 +217,7 @@ impl<'a> Waves<'a> {
                 .filter_map(|rule| self.book.hold(member, Some(&rule.name), View::WithThePlan));
             let hold = holds.min_by_key(|it| matches!(it, Hold::OtherGroup { .. }));
             let until = match hold.as_ref()? {
-                Hold::Closed { .. } => Until::BudgetOpens,
+                Hold::Closed { .. } | Hold::Alerted { .. } => Until::BudgetOpens,
                 Hold::Full { limit, room, .. } if limit.per.is_some() || room.allowed == 0 => {
                     Until::BudgetOpens
                 }

@@ -194,12 +194,13 @@ impl SourceFlags {
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
         let Reading { mut snapshot, view, now, presumed, api, whole } = reading;
-        let in_force = InForce::new(
+        let mut in_force = InForce::new(
             from_files,
             Lent { given: &self.policies.lent, presumed: &presumed },
             &mut snapshot,
             &view,
         );
+        in_force.take_alerts(api.as_ref(), &view, &mut snapshot).await;
         let node_policies = &in_force.node_policies;
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             needs.nodes || !node_policies.is_empty() || !in_force.from_files && it.is_draining()

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod advice;
+mod alerts;
 pub(crate) mod dashboard;
 pub(crate) mod diff;
 pub(crate) mod explain;

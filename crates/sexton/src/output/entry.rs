@@ -115,7 +115,7 @@ impl<'a> BudgetEntry<'a> {
                 allowed: room.allowed,
                 used: room.used,
             }),
-            Hold::Closed { .. } | Hold::OtherGroup { .. } => None,
+            Hold::Closed { .. } | Hold::Alerted { .. } | Hold::OtherGroup { .. } => None,
         };
         Some(Self { name: &account.budget, group: &account.group, limit })
     }

@@ -55,6 +55,8 @@ struct BudgetEntry<'a> {
     /// For when nothing says how much of each is used.
     #[serde(skip)]
     written: Vec<String>,
+    #[serde(skip)]
+    alert: Option<String>,
 }
 
 impl<'a> PolicyEntry<'a> {
@@ -117,6 +119,7 @@ impl<'a> StatusView<'a> {
                     name: &checked.identity.name,
                     target: budget.target,
                     status,
+                    alert: budget.closing_alert(None).map(|it| it.message.clone()),
                     written: budget.limits.iter().map(ToString::to_string).collect(),
                 }
             });
@@ -211,7 +214,8 @@ impl<'a> StatusView<'a> {
             titled(["BUDGET", "TARGET", "IN USE", "AVAILABLE", "NEXT CHANGE", "LIMITS"]);
         let mut budgets: Vec<_> = self.budgets.iter().collect();
         budgets.sort_by_key(|it| (it.status["available"] != 0, it.status["inUse"] == 0));
-        for BudgetEntry { name, target, status, written } in budgets.iter().take(MOST_LISTED) {
+        for BudgetEntry { name, target, status, written, alert } in budgets.iter().take(MOST_LISTED)
+        {
             let number = |key: &str| status[key].as_u64().map_or("-".into(), |it| it.to_string());
             let change = status["nextChange"].as_str().and_then(|it| it.parse::<Time>().ok());
             let limits = status["groups"][0]["limits"]
@@ -231,6 +235,8 @@ impl<'a> StatusView<'a> {
                 .collect();
             let limits = match status["error"].as_str() {
                 Some(error) => format!("invalid: {error}"),
+                None if let Some(why) = alert => format!("closed while {why}"),
+
                 None if status["groups"].is_null() && !written.is_empty() => written.join("; "),
                 None if limits.is_empty() => "-".into(),
                 None => limits.join("; "),

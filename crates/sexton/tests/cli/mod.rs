@@ -1,3 +1,4 @@
+mod alerts;
 mod answers;
 pub(crate) mod bad_policies;
 mod cases;

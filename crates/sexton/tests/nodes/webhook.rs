@@ -74,7 +74,7 @@ fn a_secret_is_sent_only_to_the_url_that_it_names() {
     for other in [None, Some(""), Some("*"), Some(bare), Some(&format!("{url}2"))] {
         other.inspect(|it| mark(&pool, it));
         for more in ["", "launch: {}, "] {
-            let ran = run_once(more).fails(1, "the Secret hook is not marked for this webhook");
+            let ran = run_once(more).fails(1, "the Secret hook is not marked for this url");
             assert!(!format!("{ran:?}").contains("precious"));
         }
     }

@@ -394,3 +394,15 @@ fn a_drain_that_is_undone_is_tried_again() {
     );
     assert!(begins[0].starts_with("worker-1 BackedOff 12-25T12:"), "{begins:?}");
 }
+
+#[test]
+fn a_pods_wait_for_its_node_is_not_taken_for_its_time_to_start() {
+    let born = ago("30d");
+    let status = json!({"startTime": born + Duration::minutes(3), "conditions": [condition("Ready", "True", born + Duration::seconds(190))]});
+    let objects: Vec<_> = replicas("web", 2)
+        .into_iter()
+        .map(|it| Value::from(it.born(born).with(json!({"status": status}))))
+        .collect();
+    let table = ahead(&[], &policy("rules: [{olderThan: 2d}]"), &objects).ok().stdout;
+    assert!(table.contains("is Ready in about 10s"), "{table}");
+}

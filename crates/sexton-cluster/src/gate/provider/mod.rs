@@ -103,7 +103,7 @@ impl Providers {
                 Machines::open(self, platform).await?.inventory(platform).await
             }
             InventorySource::Token { secret, url } => {
-                self.token(secret, url).await.map(|_| Inventory::default())
+                self.api.token(&self.namespace, secret, url).await.map(|_| Inventory::default())
             }
             InventorySource::Offerings(webhook) => {
                 let offerings = Caller { providers: self, webhook }.offerings().await?;

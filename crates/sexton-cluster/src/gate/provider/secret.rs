@@ -1,58 +1,25 @@
-//! Providers' credentials. They are read for each call, so that a rotation needs no restart.
+//! The management cluster whose kubeconfig is in a Secret. It is read for each call, so that a rotation needs no restart.
 
-use k8s_openapi::api::core::v1::Secret;
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Config, ResourceExt};
-
 use sexton_core::node::SecretKey;
 
 use super::Providers;
-use crate::client::paths::collection_path;
+use crate::client::service::text_in;
 use crate::{Api, ApiError};
 
-/// The annotation by which a Secret's owner says which webhook may be sent it.
-const WEBHOOK_URL: &str = "sexton.dev/webhook-url";
-
-fn text_in(secret: &Secret, SecretKey { name, key }: &SecretKey) -> Result<String, ApiError> {
-    let bytes = secret.data.as_ref().and_then(|data| data.get(key.as_str()));
-    let text = bytes
-        .and_then(|it| String::from_utf8(it.0.clone()).ok())
-        .filter(|it| !it.trim().is_empty());
-    text.ok_or_else(|| {
-        ApiError::Unusable(format!("the Secret {name} has no text under the key {key}"))
-    })
-}
-
 impl Providers {
-    async fn secret(&self, name: &str) -> Result<Secret, ApiError> {
-        let secrets = collection_path("v1", Some(&self.namespace), "secrets");
-        self.api.find(&format!("{secrets}/{name}")).await?.ok_or_else(|| {
-            ApiError::Unusable(format!("there is no Secret {name} in {}", self.namespace))
-        })
-    }
-
-    /// The token for the webhook at `url`. A policy's author chooses both the Secret and the URL,
-    /// and may have no right to read Secrets, so the Secret itself must name that very URL.
-    pub(super) async fn token(&self, token: &SecretKey, url: &str) -> Result<String, ApiError> {
-        let (secret, name) = (self.secret(&token.name).await?, &token.name);
-        let meant_for = secret.annotations().get(WEBHOOK_URL).map_or("", String::as_str);
-        if !meant_for.split_whitespace().any(|it| it == url) {
-            return Err(ApiError::Unusable(format!(
-                "the Secret {name} is not marked for this webhook, so it is not sent; \
-                 if it is meant for it, put the policy's url in its annotation {WEBHOOK_URL}"
-            )));
-        }
-        text_in(&secret, token)
-    }
-
     /// A client for the cluster whose kubeconfig is in a Secret.
     pub(super) async fn cluster_in(&self, secret: &SecretKey) -> Result<Api, ApiError> {
         let unusable = |why: &str| {
             ApiError::Unusable(format!("the kubeconfig in the Secret {} {why}", secret.name))
         };
         // The parser's own message could quote a credential.
-        let file = Kubeconfig::from_yaml(&text_in(&self.secret(&secret.name).await?, secret)?)
-            .map_err(|_| unusable("is not valid"))?;
+        let file = Kubeconfig::from_yaml(&text_in(
+            &self.api.secret(&self.namespace, &secret.name).await?,
+            secret,
+        )?)
+        .map_err(|_| unusable("is not valid"))?;
         // Whoever can write the Secret must not get to run a program or read a file, here or on
         // the machine of someone who runs `sexton plan`.
         let reaches_out = file.auth_infos.iter().filter_map(|it| it.auth_info.as_ref()).any(|it| {

@@ -1,8 +1,7 @@
 //! The provider that is someone's own HTTP service. `docs/reference/webhook.md` has the contract.
 
 use bytes::Bytes;
-use http::header::ACCEPT;
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -12,8 +11,7 @@ use sexton_core::text::cut;
 
 use super::{Call, LaunchOrder, Order, Provider, Providers, either};
 use crate::ApiError;
-use crate::client::connect::service_client;
-use crate::client::{JSON, root_cause};
+use crate::client::root_cause;
 
 const MOST_BYTES: usize = 4 << 20;
 /// Of a failure's body, which is shown to people.
@@ -26,20 +24,8 @@ pub(super) struct Caller<'a> {
 
 impl Caller<'_> {
     async fn request(&self, method: Method) -> Result<RequestBuilder, ApiError> {
-        let Webhook { url, timeout, roots, token } = self.webhook;
-        let client = service_client(url, roots.as_deref())
-            .map_err(|it| ApiError::Unusable(root_cause(&it)))?;
-        let request =
-            client.request(method, url.as_str()).timeout(timeout.to_std()).header(ACCEPT, JSON);
-        let Some(secret) = token else { return Ok(request) };
-        let token = self.providers.token(secret, url).await?;
-        if HeaderValue::try_from(token.trim()).is_err() {
-            return Err(ApiError::Unusable(format!(
-                "the token in the Secret {} is not one line of text",
-                secret.name
-            )));
-        }
-        Ok(request.bearer_auth(token.trim()))
+        let Providers { api, namespace, .. } = self.providers;
+        api.service_request(namespace, self.webhook, method, None).await
     }
 
     /// The status, and the body if there is a use for it and it could be read.
