@@ -224,7 +224,7 @@ fn attempt(
         .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer, kills: true }));
     cluster.keep_logs(name)?;
     let Outcome { seen, kills, .. } = outcome?;
-    ensure!(!self.kills || kills > 0, "Sexton was never killed");
+    ensure!(kills > 0 || name.ends_with("forecast"), "Sexton was never killed");
     Ok(format!(
         "{:.0?}, {kills} kills, at most {} nodes leaving, {} pods moved, {:.1} pod-seconds Pending",
         began.elapsed(),
