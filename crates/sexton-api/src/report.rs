@@ -108,15 +108,16 @@ impl Published {
             scope.retain(|key, _| !OF_OTHERS.contains(&key.as_str()));
             fields.extend((!scope.is_empty()).then(|| ("scope".into(), scope.into())));
         }
-        for entry in spec
+        // Each entry stays unlike every other, so that it keeps its own reading.
+        for (index, entry) in spec
             .get_mut("closedWhile")
             .and_then(Value::as_array_mut)
             .into_iter()
             .flatten()
             .filter(|it| it.is_object())
+            .enumerate()
         {
-            entry["alerts"] =
-                json!({"url": "https://withheld.invalid", "matchLabels": {"withheld": "true"}});
+            entry["alerts"] = json!({"url": "https://withheld.invalid", "matchLabels": {"entry": format!("{} {index}", identity.name)}});
         }
         let mut metadata = json!({"name": identity.name, "generation": checked.generation()});
         metadata["creationTimestamp"] = object["metadata"]["creationTimestamp"].clone();

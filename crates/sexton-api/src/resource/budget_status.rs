@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sexton_core::amount::Amount;
-use sexton_core::budget::{AlertReading, AlertState, Balance, Budget};
+use sexton_core::budget::{AlertReading, AlertSource, AlertState, Balance, Budget};
 use sexton_core::image::{self, ImageLedger};
 use sexton_core::node::{self, NodeLedger};
 use sexton_core::pod::plan::{Holding, Inputs, balances, holdings};
@@ -84,6 +84,35 @@ struct Holder {
     since: Time,
 }
 
+/// What the cluster's controller has found of alerts, for a process that may not be able to reach them.
+#[derive(Debug, Clone, Default)]
+pub struct ReportedAlerts(Vec<(Arc<AlertSource>, AlertReading)>);
+
+impl ReportedAlerts {
+    /// From the statuses of these budgets. With `now`, only from those that a running controller keeps.
+    pub fn of<'a>(resources: impl Iterator<Item = &'a Checked>, now: Option<Time>) -> Self {
+        let each = resources.filter(|it| it.object["spec"]["closedWhile"].is_array()).filter_map(
+            |checked| {
+                let status = BudgetStatus::deserialize(&checked.object["status"]).ok()?;
+                let is_recent = now.is_none_or(|now| {
+                    status.alerts_read_time.is_some_and(|at| now < at + MINUTE + MINUTE)
+                });
+                let budget = checked
+                    .budget()
+                    .filter(|_| is_recent && status.observed_generation == checked.generation())?;
+                let sources: Vec<_> =
+                    budget.closed_while.iter().map(|it| Arc::clone(&it.source)).collect();
+                Some(sources.into_iter().zip(status.closed_while))
+            },
+        );
+        Self(each.flatten().collect())
+    }
+
+    pub fn get(&self, source: &AlertSource) -> Option<&AlertReading> {
+        self.0.iter().find(|it| *it.0 == *source).map(|it| &it.1)
+    }
+}
+
 impl From<&Balance> for GroupStatus {
     fn from(Balance { budget, group, limits, .. }: &Balance) -> Self {
         let limits = budget.limits.iter().zip(limits).map(|(limit, room)| LimitStatus {
@@ -155,14 +184,6 @@ impl BudgetStatus {
         let mut limits = status.groups.iter().flat_map(|group| &group.limits);
         status.observed_generation == checked.generation()
             && (status.in_use > 0 || limits.any(|it| it.used > 0))
-    }
-
-    /// What a controller found of its alerts, if that is of its present spec, and until when that shows that it runs.
-    pub fn alerts(checked: &Checked) -> Option<(Vec<AlertReading>, Option<Time>)> {
-        let status = Self::deserialize(&checked.object["status"]).ok()?;
-        let until = status.alerts_read_time.map(|at| at + Duration::minutes(2));
-        (status.observed_generation == checked.generation() && !status.closed_while.is_empty())
-            .then_some((status.closed_while, until))
     }
 
     /// When to write it again, to show that its alerts are still being read.

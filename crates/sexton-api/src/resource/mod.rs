@@ -40,7 +40,7 @@ mod structure;
 mod values;
 mod worker_config;
 
-pub use budget_status::{BudgetStatus, GroupStatus};
+pub use budget_status::{BudgetStatus, GroupStatus, ReportedAlerts};
 pub use checked::{Checked, Resource};
 pub(crate) use crd::{definition, report_definition, run_definition};
 pub use files::{Loaded, load};

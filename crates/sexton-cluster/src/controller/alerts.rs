@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sexton_api::resource::ReportedAlerts;
 use sexton_core::budget::{AlertReading, AlertSource, AlertState, Budget};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -10,6 +11,7 @@ use tokio::time::Instant;
 use super::Controller;
 use crate::Api;
 use crate::alerts::{BETWEEN_ATTEMPTS, read_alerts};
+use crate::pace::has_come;
 
 const READ_EVERY: Duration = Duration::from_secs(5);
 
@@ -62,8 +64,12 @@ impl Alerts {
         budget.take_readings(readings);
     }
 
+    fn is_due(&self) -> bool {
+        self.watched.iter().any(|it| has_come(it.read_at))
+    }
+
     /// Begins the readings that are due. Returns whether any has grown too old to go by.
-    fn tend(&mut self, api: &Api, namespace: &str) -> bool {
+    fn tend(&mut self, api: &Api, namespace: &str, reported: &ReportedAlerts) -> bool {
         let (now, mut has_lapsed) = (Instant::now(), false);
         for watched in &mut self.watched {
             let lifetime = watched.lifetime();
@@ -71,8 +77,12 @@ impl Alerts {
             if watched.read_at.take_if(|at| *at <= now).is_some() {
                 let (api, namespace, source) =
                     (api.clone(), namespace.to_owned(), Arc::clone(&watched.source));
+                let second_hand = reported.get(&source).cloned();
                 self.reads.spawn(async move {
-                    let reading = read_alerts(&api, &namespace, &source).await;
+                    let own = read_alerts(&api, &namespace, &source).await;
+                    let reading =
+                        second_hand.filter(|_| own.state == AlertState::Unreadable).unwrap_or(own);
+
                     (source, reading, now)
                 });
             }
@@ -102,7 +112,12 @@ impl Alerts {
 
 impl Controller {
     pub(super) fn tend_alerts(&mut self) {
-        let has_lapsed = self.resources.alerts.tend(&self.api, &self.view.state_namespace);
+        // Another process may lack the network or the Secret that the cluster's controller has.
+        let is_wanted = !self.is_the_clusters_own() && self.resources.alerts.is_due();
+        let budgets = is_wanted.then(|| self.resources.in_the_cluster()).into_iter().flatten();
+        let reported = ReportedAlerts::of(budgets, Some(self.now()));
+        let has_lapsed =
+            self.resources.alerts.tend(&self.api, &self.view.state_namespace, &reported);
         self.follow_alerts(has_lapsed);
     }
 

@@ -91,10 +91,7 @@ impl Controller {
         self.reports.pace.begin();
         self.reports.pace.rest(PACE);
         // Only a controller of the whole cluster's own policies has the whole answer.
-        let has_it_all = self.files.is_none()
-            && self.view.namespace.is_none()
-            && self.resources.has_all_for_pods();
-        let changed = if has_it_all && self.reports_statuses() {
+        let changed = if self.is_the_clusters_own() && self.resources.has_all_for_pods() {
             self.changed_reports(now)
         } else {
             Vec::new()

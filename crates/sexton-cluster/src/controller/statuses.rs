@@ -17,6 +17,11 @@ impl Controller {
         !self.dry_run && !self.is_single_run
     }
 
+    /// Whether it runs the cluster's own policies, in all namespaces and for good.
+    pub(super) fn is_the_clusters_own(&self) -> bool {
+        self.files.is_none() && self.view.namespace.is_none() && self.reports_statuses()
+    }
+
     pub(super) fn write_statuses(&mut self, now: Time) {
         if self.statuses_age_at.take_if(|at| *at <= now).is_some()
             || self.recorder.notifications.take_news()
@@ -43,6 +48,9 @@ impl Controller {
             .resources
             .in_the_cluster()
             .filter(|it| it.identity.kind.is_namespaced() || !self.view.namespace_only);
+        // Others go by those readings of alerts, so only one process may write them.
+        let own = own
+            .filter(|it| self.is_the_clusters_own() || it.object["spec"]["closedWhile"].is_null());
         let statuses: Vec<_> = own.filter_map(|it| Some((it, self.status(it, now)?))).collect();
         self.statuses_age_at = statuses
             .iter()

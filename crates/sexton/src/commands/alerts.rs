@@ -2,73 +2,44 @@
 
 use futures_util::future::join_all;
 use sexton_api::input::Severity;
-use sexton_api::resource::{BudgetStatus, Kind};
-use sexton_api::snapshot::Snapshot;
+use sexton_api::resource::{Kind, ReportedAlerts};
 use sexton_cluster::{Api, View, read_alerts};
-use sexton_core::budget::{AlertReading, AlertState};
+use sexton_core::budget::{AlertCheck, AlertReading, AlertState};
 
 use super::in_force::InForce;
 
-const ALERTS: &str = "alerts";
-
 impl InForce {
-    /// A controller's address for them seldom works outside the cluster, so its own readings come first.
-    /// Files are for a run from here, which reads for itself. Without a cluster, nothing is called.
+    /// An address inside the cluster seldom works outside it, so a controller's readings come first.
+    /// Without a cluster nothing is called. Gives the name of what is then unchecked.
     pub(super) async fn take_alerts(
         &mut self,
+        reported: &ReportedAlerts,
         api: Option<&Api>,
         view: &View,
-        snapshot: &mut Snapshot,
-    ) {
-        // A namespace's report has no addresses.
-        let is_reported = |name| {
-            snapshot.records.reported.is_some() && snapshot.resources.keys().any(|it| it == name)
+    ) -> Option<String> {
+        let read = async |AlertCheck { source, .. }: &AlertCheck| match (reported.get(source), api)
+        {
+            (None, Some(api)) => Some(read_alerts(api, &view.state_namespace, source).await),
+            (reading, _) => reading.cloned(),
         };
-        let all = self
-            .resources
-            .iter()
-            .filter(|it| it.identity.kind == Kind::Budget)
-            .zip(&mut self.budgets);
-        let from_files = self.from_files;
-        let reads = all.filter(|it| !it.1.closed_while.is_empty()).map(|(checked, budget)| {
-            let api = api.filter(|_| !is_reported(&checked.identity));
-            async move {
-                let now = api.map(|it| it.clock.now());
-                let told = BudgetStatus::alerts(checked).filter(|it| {
-                    now.is_none_or(|now| !from_files && it.1.is_some_and(|until| now < until))
-                });
-                let (readings, is_checked) = match (told, api) {
-                    (Some((readings, _)), _) => (readings, true),
-                    (None, Some(api)) => (
-                        join_all(
-                            budget
-                                .closed_while
-                                .iter()
-                                .map(|it| read_alerts(api, &view.state_namespace, &it.source)),
-                        )
-                        .await,
-                        true,
-                    ),
-                    (None, None) => (vec![AlertReading::QUIET; budget.closed_while.len()], false),
-                };
-                let fault = readings
-                    .iter()
-                    .find(|it| it.state == AlertState::Unreadable)
-                    .map(|it| it.message.clone());
-                budget.take_readings(readings.into_iter().map(Some));
-                (&checked.identity, fault, is_checked)
-            }
-        });
-        let outcomes = join_all(reads).await;
-        snapshot.unchecked.extend(outcomes.iter().any(|it| !it.2).then(|| ALERTS.into()));
-        for (identity, fault, _) in outcomes {
-            if let Some(fault) = fault {
+        let all =
+            join_all(self.budgets.iter().map(|it| join_all(it.closed_while.iter().map(&read))))
+                .await;
+        let is_unchecked = all.iter().flatten().any(Option::is_none);
+        let identities =
+            self.resources.iter().map(|it| &it.identity).filter(|it| it.kind == Kind::Budget);
+        for ((budget, identity), readings) in self.budgets.iter_mut().zip(identities).zip(all) {
+            if let Some(fault) =
+                readings.iter().flatten().find(|it| it.state == AlertState::Unreadable)
+            {
                 self.problems.say(
                     Severity::Warning,
                     Some(identity),
-                    format!("{identity} is closed while {fault}"),
+                    format!("{identity} is closed while {}", fault.message),
                 );
             }
+            budget.take_readings(readings.into_iter().map(|it| it.or(Some(AlertReading::QUIET))));
         }
+        is_unchecked.then(|| "alerts".into())
     }
 }

@@ -9,7 +9,7 @@ use crate::policy_files::PolicyFiles;
 use crate::scheduler::SchedulerConfigFlag;
 use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
-use sexton_api::resource::{Checked, Kind, policy_test::PolicyTest};
+use sexton_api::resource::{Checked, Kind, ReportedAlerts, policy_test::PolicyTest};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
 use sexton_cluster::{Api, Clock, Mirror, Objects, SurveyOptions, View};
 use sexton_core::model::{Projection, Resource};
@@ -79,6 +79,8 @@ pub(super) struct Reading {
     pub(super) now: Time,
     /// What a controller is taken to lend a PodPolicy that none has judged.
     pub(super) presumed: Vec<Privilege>,
+    alerts: ReportedAlerts,
+
     api: Option<Api>,
     whole: Option<WholeObjects>,
 }
@@ -193,14 +195,14 @@ impl SourceFlags {
         from_files: Option<Vec<Checked>>,
         needs: Needs<'_>,
     ) -> Result<Preview, Failure> {
-        let Reading { mut snapshot, view, now, presumed, api, whole } = reading;
+        let Reading { mut snapshot, view, now, presumed, alerts, api, whole } = reading;
         let mut in_force = InForce::new(
             from_files,
             Lent { given: &self.policies.lent, presumed: &presumed },
             &mut snapshot,
             &view,
         );
-        in_force.take_alerts(api.as_ref(), &view, &mut snapshot).await;
+        snapshot.unchecked.extend(in_force.take_alerts(&alerts, api.as_ref(), &view).await);
         let node_policies = &in_force.node_policies;
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             needs.nodes || !node_policies.is_empty() || !in_force.from_files && it.is_draining()
@@ -277,7 +279,12 @@ impl SnapshotFlags {
             .or(snapshot.taken.filter(|_| self.goes_by_the_snapshot))
             .unwrap_or_else(|| clock.now());
         snapshot.settle(now);
-        Ok(Reading { snapshot, view, now, presumed: Vec::new(), api, whole })
+        // A snapshot and a namespace's report each have an age of their own.
+        let is_first_hand = api.is_some() && snapshot.records.reported.is_none();
+        let alerts =
+            ReportedAlerts::of(snapshot.resources.values(), is_first_hand.then(|| clock.now()));
+
+        Ok(Reading { snapshot, view, now, presumed: Vec::new(), alerts, api, whole })
     }
 
     fn read_snapshots(

@@ -3,7 +3,7 @@
 use super::terminal::{BOLD, PLAIN, Table};
 use serde::Serialize;
 use sexton_api::resource::GroupStatus;
-use sexton_core::budget::Balance;
+use sexton_core::budget::{AlertCheck, AlertState, Balance};
 use sexton_core::time::Time;
 
 #[derive(Serialize)]
@@ -58,6 +58,19 @@ pub(super) fn budget(table: &mut Table, Balance { budget, group, closures, limit
     }
     for (reason, closed) in &closures.by_reason {
         line("  onlyDuring", &format!("for {reason}: {}", state(*closed)));
+    }
+    for AlertCheck { reasons, reading, .. } in &budget.closed_while {
+        let only = if reasons.is_empty() {
+            String::new()
+        } else {
+            format!("for {}: ", reasons.join(" or "))
+        };
+        let state = if reading.state == AlertState::Quiet {
+            "open".into()
+        } else {
+            format!("closed while {}", reading.message)
+        };
+        line("  closedWhile", &(only + &state));
     }
     for (limit, room) in budget.limits.iter().zip(limits) {
         let state = if room.active {

@@ -122,3 +122,21 @@ fn a_slip_is_named_and_a_namespaces_policy_has_no_url() {
         assert_eq!(ran.code, Some(code), "{ran:?}");
     }
 }
+
+#[test]
+fn a_budget_that_is_edited_keeps_its_reading_and_explain_shows_it() {
+    let budget = stored("Pods", &[], "Firing");
+    let mut edited = json!({"apiVersion": budget["apiVersion"], "kind": "Budget", "metadata": {"name": "b"}, "spec": budget["spec"]});
+    edited["spec"]["limits"] = json!([{"max": 5}]);
+    let policy = json!({"apiVersion": budget["apiVersion"], "kind": "ClusterPodPolicy", "metadata": {"name": "p"}, "spec": {"rules": [{"olderThan": "1s"}]}});
+    let folder = folder(
+        &[("b.json", &edited.to_string())],
+        [pod("web-0", "a0", "1").into(), pod("web-1", "a0", "1").into(), budget, policy],
+    );
+    assert_eq!(at_noon(&folder, "diff -f b.json -o json").ok().json()["changes"], json!([]));
+    let shown = at_noon(&folder, "explain pod/web-0 -n shop").ok().stdout;
+    assert!(
+        shown.lines().any(|it| it.contains("closedWhile") && it.ends_with("the alert A is firing")),
+        "{shown}"
+    );
+}

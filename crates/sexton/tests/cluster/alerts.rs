@@ -268,3 +268,35 @@ fn a_preview_goes_by_the_controller_that_can_reach_the_alerts_while_that_runs() 
         assert_eq!(server.requests.lock().unwrap().len(), calls);
     }
 }
+
+#[test]
+fn a_run_that_cannot_reach_the_alerts_goes_by_a_running_controller() {
+    let sandbox = installed();
+    sandbox.pod("live", json!({}));
+    let server = prometheus(|| (403, String::new()));
+    apply(&sandbox, "Budget", "b", &format!("target: Pods, {}", closure(&server.url, "")));
+    for (read, verdict) in [("2000-01-01T00:00:00Z", "Defer"), ("2999-01-01T00:00:00Z", "Remove")] {
+        let status = json!({"status": {"observedGeneration": 1, "alertsReadTime": read, "closedWhile": [{"state": "Quiet", "message": ""}]}});
+        sandbox
+            .kubectl(
+                &[
+                    "patch",
+                    "budget",
+                    "b",
+                    "--subresource=status",
+                    "--type=merge",
+                    "-p",
+                    &status.to_string(),
+                ],
+                "",
+            )
+            .ok();
+        for command in [&["plan"][..], &["run", "--once"]] {
+            assert_eq!(
+                sandbox.with_policies(command, &policy(EVERY_POD)).ok().decisions(&["verdict"]),
+                [verdict]
+            );
+        }
+    }
+    assert!(!sandbox.has("live"));
+}

@@ -122,7 +122,7 @@ impl Round<'_> {
         });
         let lacking: Vec<_> = lacking.collect();
         let critical = self.need_a_critical_worker(&lacking).await;
-        let budgets = self.inputs.budgets.as_deref().unwrap_or_default();
+        let Some(budgets) = self.inputs.budgets.as_deref() else { return };
         let wanted = lacking.into_iter().filter(|_| self.stoppage().is_none()).filter_map(|slot| {
             let run = runs.with_uid(&slot.run)?.filter(|run| run.awaits(slot))?;
             let (checked, policy) = self.policy_of(run)?;
