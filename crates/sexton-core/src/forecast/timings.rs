@@ -88,8 +88,10 @@ impl Timings {
         self.stated.node_start.or(self.of_nodes).unwrap_or(Duration::minutes(2))
     }
 
+    /// Nothing that is left in a cluster shows this. A machine stops sooner than it starts.
     pub(super) fn node_stop(self) -> Duration {
-        self.stated.node_stop.unwrap_or(self.node_start().min(Duration::minutes(1)))
+        let half = Duration::seconds(self.node_start().seconds_rounded_up() / 2);
+        self.stated.node_stop.unwrap_or(half.min(Duration::minutes(1)))
     }
 
     /// Those that bear on these objects.
@@ -110,8 +112,12 @@ impl Timings {
             source(self.stated.pod_start, self.of_pods, "pods"),
         );
         let of_nodes = format!(
-            "a node is gone {} after its provider takes it, and a new one is Ready in {}{}",
+            "a node is gone {} after its provider takes it{}",
             self.node_stop(),
+            source(self.stated.node_stop, None, "nodes"),
+        );
+        let of_new_nodes = format!(
+            "a new node is Ready in {}{}",
             self.node_start(),
             source(self.stated.node_start, self.of_nodes, "nodes"),
         );
@@ -120,7 +126,9 @@ impl Timings {
         let all = [
             (!arrivals.is_empty(), "a controller runs these policies, and nothing else changes the cluster".into()),
             (has_any, of_pods),
-            (has_nodes, of_nodes),
+                        (has_nodes, of_nodes),
+            (has_nodes, of_new_nodes),
+
             (has_nodes, "a provider replaces a node with its like, unless it only deletes or cordons, and no operator makes way".into()),
             (arrivals.iter().any(|it| it.dry_run), "a dry run is not played, so its times leave out what its removals would spend".into()),
         ];

@@ -324,7 +324,7 @@ fn a_roll_ends_when_windows_rates_and_drains_let_it() {
     );
     let table = ahead(&timings, &resources, &objects).ok().stdout;
     assert!(
-        table.contains("30 nodes in 2d1h") && table.contains("a new one is Ready in 3m"),
+        table.contains("30 nodes in 2d1h") && table.contains("a new node is Ready in 3m"),
         "{table}"
     );
 }
