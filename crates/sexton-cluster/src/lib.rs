@@ -11,7 +11,6 @@ mod client;
 mod controller;
 mod election;
 mod extenders;
-
 mod gate;
 mod node_view;
 mod pace;

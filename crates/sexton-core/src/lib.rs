@@ -25,4 +25,5 @@ pub mod text;
 pub mod time;
 pub mod verdict;
 pub mod versioned;
+pub mod webhook;
 mod work;

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::node::SecretKey;
 use crate::select::Glob;
 use crate::text::{Text, cut};
 use crate::time::{Duration, Time};
+use crate::webhook::SecretKey;
 
 /// With these a message stays below 100 kB, whatever has happened.
 const MOST_GROUPS: usize = 20;

@@ -18,6 +18,5 @@ mod images;
 mod install;
 mod layout;
 mod nodes;
-
 mod support;
 mod watching;

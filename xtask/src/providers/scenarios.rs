@@ -62,9 +62,9 @@ fn never_down(outcome: Outcome) -> Result<Outcome> {
 fn forecast(trial: &Trial<'_>) -> Result<Outcome> {
     let workloads = [guarded("web", 45, "1", 6), guarded("api", 30, "500m", 4)];
     let old = fill(trial, 30, &workloads)?;
-    let window = json!({"schedule": "*/3 * * * *", "duration": "2m"});
+    let window = json!({"schedule": "*/5 * * * *", "duration": "4m"});
     let spec =
-        json!({"target": "Nodes", "limits": [{"max": 8, "per": "1m"}], "onlyDuring": [window]});
+        json!({"target": "Nodes", "limits": [{"max": 5, "per": "2m"}], "onlyDuring": [window]});
     let budget = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "Budget", "metadata": {"name": "pace"}, "spec": spec});
     binary::apply(&trial.cluster.lab, budget.to_string().as_bytes())?;
     trial.apply_policy(json!({"drift": {"labels": {"image": "new"}}, "launch": {}}), 5)?;

@@ -19,7 +19,7 @@ use crate::binary;
 
 /// Sexton is killed at the first sight of each stage, and at least this often.
 const KILL_EVERY: Duration = Duration::from_secs(20);
-const PATIENCE: Duration = Duration::from_mins(15);
+const PATIENCE: Duration = Duration::from_mins(25);
 
 #[derive(Args)]
 pub(crate) struct Suite {

@@ -3,8 +3,9 @@
 use std::net::IpAddr;
 
 use http::Uri;
-use sexton_core::node::{Platform, Provider, SecretKey, Webhook};
+use sexton_core::node::{Platform, Provider};
 use sexton_core::time::Duration;
+use sexton_core::webhook::{SecretKey, Webhook};
 
 use super::names::Name;
 use super::node_spec as spec;

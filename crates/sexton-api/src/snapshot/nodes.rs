@@ -10,10 +10,10 @@ use sexton_core::fit::{Fleet, Part};
 use sexton_core::model::Projection;
 use sexton_core::node::{
     self, Inventories, Inventory, InventorySource, NodeClocks, NodeLedger, NodePolicy, Planner,
-    Webhook,
 };
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
+use sexton_core::webhook::Webhook;
 
 use crate::state::Stored;
 use crate::wire::{self, DecodeError, Encoded, ProviderObjects, StorageKind};

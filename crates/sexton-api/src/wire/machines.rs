@@ -263,7 +263,6 @@ fn machine(object @ Lean { metadata, status, .. }: &MachineObject) -> Machine {
         // Cluster API has not set that phase since v1.11.
         has_failed: status.phase.as_deref() == Some("Failed")
             || status.is("HealthCheckSucceeded", "False"),
-
         is_updating: status.is("Updating", "True"),
         skips_remediation: metadata.annotation(SKIP_REMEDIATION).is_some(),
         has_a_sick_member: status

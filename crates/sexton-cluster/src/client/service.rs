@@ -5,7 +5,7 @@ use http::{HeaderValue, Method};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use reqwest::RequestBuilder;
-use sexton_core::node::{SecretKey, Webhook};
+use sexton_core::webhook::{SecretKey, Webhook};
 
 use super::connect::service_client;
 use super::paths::collection_path;

@@ -54,7 +54,6 @@ use self::resources::Resources;
 use self::rights::Rights;
 use self::tenants::Tenancy;
 use self::work_queue::{Dirty, WorkQueue};
-
 use crate::election::Election;
 use crate::gate::Gate;
 use crate::pace::has_come;

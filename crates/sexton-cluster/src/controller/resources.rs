@@ -50,7 +50,6 @@ pub(super) struct Resources {
     node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,
     pub(super) alerts: Alerts,
-
     /// How many objects each policy has removed and when it last did, where that has changed.
     removed: HashMap<PolicyId, (u64, Time)>,
 }

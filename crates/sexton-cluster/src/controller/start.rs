@@ -72,7 +72,6 @@ impl Controller {
             restarting: HashMap::new(),
             view: view.clone(),
             nodes: Nodes::new(api, &view, dry_run, extender_client, outlook),
-
             leftovers_at: None,
             images: ImageRuns::new(api, &view, workers, once, ignores_schedules),
             ignores_images: match (dry_run, &view.namespace) {

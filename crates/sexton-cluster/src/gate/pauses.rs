@@ -27,7 +27,6 @@ impl PauseWatch {
             api: api.clone(),
             needs_the_clusters: view.needs_the_clusters_pause(),
             of_the_cluster: Pauses::default(),
-
             ledger_fault: None,
             cluster_fault: None,
             stored: Pauses::default(),

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Budget, is_for};
 use crate::model::{Labels, Selector};
-use crate::node::Webhook;
 use crate::text::{Text, shorten};
 use crate::time::Duration;
+use crate::webhook::Webhook;
 
 const MOST_NAMED: usize = 3;
 

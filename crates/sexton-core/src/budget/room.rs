@@ -61,7 +61,6 @@ pub struct Headroom<'a> {
 pub enum Hold {
     Closed { opens: Time },
     Alerted { why: Text },
-
     Full { limit: Arc<Limit>, room: LimitHeadroom, first_timeout: Option<Time> },
     OtherGroup { busy: Text },
 }

@@ -63,7 +63,6 @@ impl<'a> NodeInfo<'a> {
             platform: Platform::of(node),
             ports: &[],
             residents: Vec::new(),
-
             is_due: false,
             is_to_be_replaced: false,
             is_new: false,

@@ -126,9 +126,8 @@ impl Timings {
         let all = [
             (!arrivals.is_empty(), "a controller runs these policies, and nothing else changes the cluster".into()),
             (has_any, of_pods),
-                        (has_nodes, of_nodes),
+            (has_nodes, of_nodes),
             (has_nodes, of_new_nodes),
-
             (has_nodes, "a provider replaces a node with its like, unless it only deletes or cordons, and no operator makes way".into()),
             (arrivals.iter().any(|it| it.dry_run), "a dry run is not played, so its times leave out what its removals would spend".into()),
         ];

@@ -80,7 +80,6 @@ pub(super) struct Reading {
     /// What a controller is taken to lend a PodPolicy that none has judged.
     pub(super) presumed: Vec<Privilege>,
     alerts: ReportedAlerts,
-
     api: Option<Api>,
     whole: Option<WholeObjects>,
 }

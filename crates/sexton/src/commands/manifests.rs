@@ -42,7 +42,6 @@ pub(crate) struct Manifests {
     /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims, scaling groups and surging Deployments
     #[arg(long)]
     with_nodes: bool,
-
     /// Also grant what Notifiers need: reading the Secrets of Sexton's namespace
     #[arg(long)]
     with_notifications: bool,

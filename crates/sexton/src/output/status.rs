@@ -236,7 +236,6 @@ impl<'a> StatusView<'a> {
             let limits = match status["error"].as_str() {
                 Some(error) => format!("invalid: {error}"),
                 None if let Some(why) = alert => format!("closed while {why}"),
-
                 None if status["groups"].is_null() && !written.is_empty() => written.join("; "),
                 None if limits.is_empty() => "-".into(),
                 None => limits.join("; "),

@@ -15,7 +15,6 @@ mod owners;
 mod pauses;
 mod real_kubelet;
 mod removals;
-
 mod rights;
 mod running;
 mod stalls;

@@ -20,7 +20,6 @@ use std::process::Command;
 
 use fixtures::images::{UNUSED, checked, policy};
 use lab::{Archive, Image, Lab};
-
 use sexton_core::time::{Duration, Time};
 
 use crate::support::command::{Ran, SEXTON, run};

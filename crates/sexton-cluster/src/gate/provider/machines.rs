@@ -2,7 +2,6 @@
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
-
 use serde_json::json;
 use sexton_api::wire::{
     self, CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, KARPENTER_V1, MachineObject,

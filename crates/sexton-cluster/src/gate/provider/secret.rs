@@ -2,7 +2,7 @@
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use sexton_core::node::SecretKey;
+use sexton_core::webhook::SecretKey;
 
 use super::Providers;
 use crate::client::service::text_in;

@@ -6,8 +6,9 @@ use http_body_util::{BodyExt, Limited};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sexton_api::{API_VERSION, wire};
-use sexton_core::node::{self as core, Answer, LAUNCH_LABEL, OFFERING_LABEL, Offering, Webhook};
+use sexton_core::node::{self as core, Answer, LAUNCH_LABEL, OFFERING_LABEL, Offering};
 use sexton_core::text::cut;
+use sexton_core::webhook::Webhook;
 
 use super::{Call, LaunchOrder, Order, Provider, Providers, either};
 use crate::ApiError;

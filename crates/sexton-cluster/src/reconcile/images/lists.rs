@@ -3,7 +3,6 @@
 //! Every replica does this. A policy has a name that any would choose, and is never changed.
 
 use std::convert::{Infallible, identity};
-
 use std::time::Duration;
 
 use http::Method;

@@ -26,7 +26,6 @@ use tokio::time::Instant;
 use self::fleet::Fleet;
 pub use self::lists::serve_image_lists;
 use self::round::{RoundInputs, Rounds, Summary};
-
 use self::usage::{Usage, UsageReport};
 use crate::pace::{Pace, has_come, instant_of};
 use crate::record::News;

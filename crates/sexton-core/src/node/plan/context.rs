@@ -34,7 +34,6 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
     pub(super) machines: MachinesByNode<'a>,
-
     pub(super) taken: TakenNodes<'a>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::node::Reason;
 use crate::text::Text;
 use crate::time::Duration;
+use crate::webhook::{SecretKey, Webhook};
 
 /// A policy's provider. A retirement records it, to be finished or undone without the policy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,25 +52,6 @@ pub enum Platform {
         kubeconfig: Option<SecretKey>,
     },
     Karpenter,
-}
-
-/// One value of a Secret in the state namespace.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct SecretKey {
-    pub name: Text,
-    pub key: Text,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Webhook {
-    pub url: Text,
-    #[serde(skip)]
-    pub timeout: Duration,
-    /// The certificates to trust in the place of the system's, in DER.
-    #[serde(skip)]
-    pub roots: Option<Vec<Vec<u8>>>,
-    #[serde(skip)]
-    pub token: Option<SecretKey>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

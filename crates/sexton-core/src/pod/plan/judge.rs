@@ -1,7 +1,6 @@
 //! The first pass: each pod alone, under each policy alone.
 
 use std::cmp::Reverse;
-
 use std::sync::Arc;
 
 use super::counts::Counts;

@@ -21,7 +21,6 @@ mod outcome;
 mod prospect;
 mod protect;
 mod reason;
-
 mod request;
 mod room;
 mod spending;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use fixtures::images::{UNUSED, hex, parsed, policy};
 use fixtures::objects::noon;
 use fixtures::resource;
 use sexton_core::image::{
@@ -10,8 +11,6 @@ use sexton_core::image::{
 };
 use sexton_core::pause::Pause;
 use sexton_core::time::{Duration, Time};
-
-use fixtures::images::{UNUSED, hex, parsed, policy};
 
 fn image(names: &[&str]) -> Image {
     let (digests, tags) = names.iter().map(|it| (*it).to_owned()).partition(|it| it.contains('@'));

@@ -11,10 +11,9 @@ use sexton_core::image::{
     Ending, Fault, Phase, PodState, Report, Run, RunContext, Standing, Until, closing,
 };
 
+use fixtures::images::{Simulation, UNUSED, largest_report, policy};
 use sexton_core::text::Text;
 use sexton_core::time::{Duration, Time};
-
-use fixtures::images::{Simulation, UNUSED, largest_report, policy};
 
 fn budgets(name: &str, spec: &str) -> Vec<Arc<Budget>> {
     Simulation::of(0, &resource("Budget", name, &format!("target: ImageRuns, {spec}"))).budgets
