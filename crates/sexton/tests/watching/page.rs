@@ -60,7 +60,7 @@ fn look_at_a_crowd(browser: &Browser) {
     browser.wait_for("#source", "15,001 pods");
     // Those that are due, or come due before the window closes on Saturday, go within the day.
     assert_eq!(browser.texts("#counts strong"), ["0", "7,796", "3,480", "1", "0"]);
-    assert_eq!(browser.texts(".row").len(), 12);
+    assert_eq!((browser.texts(".row").len(), browser.texts("#rolls .row").len()), (13, 1));
     assert_eq!(
         browser.evaluate(
             "[...document.querySelectorAll('.track .window')].map(it => [it.title, it.style.left])"
@@ -112,7 +112,7 @@ fn it_updates_itself_through_a_drain_an_image_run_a_removal_and_a_pause() {
     let browser = Browser::start(Engine::Chromium);
     browser.visit(&dashboard.address);
     browser.wait_for("#scan", "There is no policy yet");
-    browser.wait_for("#scan summary", "1 node is empty");
+    browser.wait_for("#scan summary", "2 nodes are empty");
 
     // Its finalizer keeps the drain in progress.
     let web = sandbox.deployment("web", 1, &json!({})).remove(0);
