@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::header::RETRY_AFTER;
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use reqwest::Url;
 use sexton_api::notification::body;
@@ -20,11 +19,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
 use super::nodes::notice_of;
-use crate::Api;
 use crate::client::connect::service_client;
-use crate::client::paths::collection_path;
 use crate::client::root_cause;
 use crate::pace::instant_of;
+use crate::{Api, ApiError};
 
 /// The annotation by which a Secret's owner says which Notifiers may use it.
 const MARK: &str = "sexton.dev/notifier";
@@ -272,18 +270,11 @@ impl Poster {
     /// It is read for each message, so that a rotation needs no restart.
     async fn url(&self, Notifier { name: own, url, .. }: &Notifier) -> Result<Url, String> {
         let (name, key, namespace) = (&url.name, url.key.as_str(), &self.namespace);
-        let read = self
-            .api
-            .find::<Secret>(&format!(
-                "{}/{name}",
-                collection_path("v1", Some(namespace), "secrets")
-            ))
-            .await;
-        let secret = read.map_err(|error| match error.code() {
+        let secret = self.api.secret(namespace, name).await.map_err(|error| match error.code() {
+            _ if matches!(error, ApiError::Unusable(_)) => error.to_string(),
             Some(403) => format!("it needs the right to get the Secret {name}: apply `sexton manifests --with-notifications`, or the chart with notifications.enabled"),
             _ => format!("cannot read the Secret {name}: {error}"),
         })?;
-        let secret = secret.ok_or_else(|| format!("there is no Secret {name} in {namespace}"))?;
         // Whoever may write a Notifier need not have the right to read Secrets.
         if !secret
             .annotations()

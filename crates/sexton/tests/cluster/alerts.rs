@@ -239,6 +239,13 @@ fn a_token_goes_only_to_the_url_that_its_secret_names() {
     assert!(meant.requests.lock().unwrap().iter().all(|it| it.head.contains("Bearer s3cret")));
 }
 
+/// Writes the status of the budget `b` as a controller would that read its alerts at that time.
+fn report(sandbox: &Sandbox, read: &str, state: &str, message: &str) {
+    let status = json!({"status": {"observedGeneration": 1, "alertsReadTime": read, "closedWhile": [{"state": state, "message": message}]}});
+    let patch = ["patch", "budget", "b", "--subresource=status", "--type=merge", "-p"];
+    sandbox.kubectl(&[&patch[..], &[&status.to_string()]].concat(), "").ok();
+}
+
 #[test]
 fn a_preview_goes_by_the_controller_that_can_reach_the_alerts_while_that_runs() {
     let sandbox = installed();
@@ -249,21 +256,7 @@ fn a_preview_goes_by_the_controller_that_can_reach_the_alerts_while_that_runs() 
     for (read, verdict, calls) in
         [("2999-01-01T00:00:00Z", "Defer", 0), ("2000-01-01T00:00:00Z", "Remove", 2)]
     {
-        let status = json!({"status": {"observedGeneration": 1, "alertsReadTime": read, "closedWhile": [{"state": "Firing", "message": "the alert A is firing"}]}});
-        sandbox
-            .kubectl(
-                &[
-                    "patch",
-                    "budget",
-                    "b",
-                    "--subresource=status",
-                    "--type=merge",
-                    "-p",
-                    &status.to_string(),
-                ],
-                "",
-            )
-            .ok();
+        report(&sandbox, read, "Firing", "the alert A is firing");
         assert_eq!(sandbox.sexton(&["plan", "-o", "json"]).ok().decisions(&["verdict"]), [verdict]);
         assert_eq!(server.requests.lock().unwrap().len(), calls);
     }
@@ -276,21 +269,7 @@ fn a_run_that_cannot_reach_the_alerts_goes_by_a_running_controller() {
     let server = prometheus(|| (403, String::new()));
     apply(&sandbox, "Budget", "b", &format!("target: Pods, {}", closure(&server.url, "")));
     for (read, verdict) in [("2000-01-01T00:00:00Z", "Defer"), ("2999-01-01T00:00:00Z", "Remove")] {
-        let status = json!({"status": {"observedGeneration": 1, "alertsReadTime": read, "closedWhile": [{"state": "Quiet", "message": ""}]}});
-        sandbox
-            .kubectl(
-                &[
-                    "patch",
-                    "budget",
-                    "b",
-                    "--subresource=status",
-                    "--type=merge",
-                    "-p",
-                    &status.to_string(),
-                ],
-                "",
-            )
-            .ok();
+        report(&sandbox, read, "Quiet", "");
         for command in [&["plan"][..], &["run", "--once"]] {
             assert_eq!(
                 sandbox.with_policies(command, &policy(EVERY_POD)).ok().decisions(&["verdict"]),
