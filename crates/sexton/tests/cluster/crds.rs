@@ -76,7 +76,7 @@ fn a_mistake_never_widens_a_policy_whichever_way_it_arrives() {
     let controller = sandbox.controller(&[]);
     until("the good policy to act", || !sandbox.has("witness"));
     let judged = eventually("every status", || {
-        Some(policies(&sandbox)).filter(|all| all.iter().all(|it| !state(it).is_empty()))
+        Some(policies(&sandbox)).filter(|all| all.iter().all(|it| state(it) != "NoController"))
     });
     controller.stop();
     for policy in &judged {
