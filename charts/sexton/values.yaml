@@ -29,8 +29,24 @@ restart:
   # The Restart action, which patches Deployments.
   enabled: false
 nodes:
-  # Node policies. They also patch Deployments, to start a new pod before an only replica is drained.
+  # Node policies and Maintenances. They also patch Deployments, to start a new pod before an only replica is drained.
   enabled: false
+reboots:
+  # An agent on each node, which reboots it when Sexton says. It needs nodes.enabled.
+  enabled: false
+  # The chart creates it, and Pod Security is off there.
+  agentNamespace: sexton-agents
+  # The file on a node that says that it needs a reboot. With "", the agent mounts nothing of the node.
+  sentinel: /var/run/reboot-required
+  # The signal that has the init system reboot. The default is systemd's.
+  signal: null
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Where SELinux is enforcing, add seLinuxOptions: {type: spc_t}.
+  podSecurityContext:
+    runAsUser: 0
+    seccompProfile: {type: RuntimeDefault}
+    appArmorProfile: {type: Unconfined}
 images:
   # Whoever may start image workers is in effect root on every node.
   enabled: false

@@ -781,7 +781,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.
@@ -1630,7 +1630,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.
@@ -2305,6 +2305,18 @@ spec:
                           minItems: 1
                           maxItems: 1000
                           nullable: true
+                        matchNames:
+                          description: A regular expression that some part of an alert's name must match.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        ignoreNames:
+                          description: A regular expression for the names of alerts that do not count.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
                         includePending:
                           description: A Prometheus's pending alerts count too.
                           type: boolean
@@ -2367,10 +2379,11 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - rule: "size(dyn(self)) == (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0) + (has(dyn(self).includePending) ? 1 : 0) + (has(dyn(self).warmUp) ? 1 : 0) + (has(dyn(self).httpTimeout) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).tokenSecretRef) ? 1 : 0)"
+                      - rule: "size(dyn(self)) == (has(dyn(self).url) ? 1 : 0) + (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0) + (has(dyn(self).matchNames) ? 1 : 0) + (has(dyn(self).ignoreNames) ? 1 : 0) + (has(dyn(self).includePending) ? 1 : 0) + (has(dyn(self).warmUp) ? 1 : 0) + (has(dyn(self).httpTimeout) ? 1 : 0) + (has(dyn(self).caBundle) ? 1 : 0) + (has(dyn(self).tokenSecretRef) ? 1 : 0)"
                         message: >-
                           has an unknown key, or a key with no value; the keys here are url, matchLabels,
-                          matchExpressions, includePending, warmUp, httpTimeout, caBundle, tokenSecretRef
+                          matchExpressions, matchNames, ignoreNames, includePending, warmUp, httpTimeout,
+                          caBundle, tokenSecretRef
                     reasons:
                       description: >-
                         The rule names, or for nodes the reasons, whose removals it holds. Without it,
@@ -2432,7 +2445,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.
@@ -3246,7 +3259,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.
@@ -3372,7 +3385,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Which nodes to retire or launch, and how.
+        description: Which nodes to retire, reboot or launch, and how.
         required:
         - spec
         x-kubernetes-preserve-unknown-fields: true
@@ -3631,6 +3644,317 @@ spec:
                   message: >-
                     has an unknown key, or a key with no value; the keys here are conditions,
                     maxUnhealthy
+              reboot:
+                type: object
+                description: Drains and reboots a node that needs it, and puts it back.
+                properties:
+                  sentinel:
+                    type: boolean
+                    description: >-
+                      A node needs a reboot while its agent sees the sentinel file, whose path is set
+                      where Sexton is installed.
+                    nullable: true
+                  conditions:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: The condition's type, such as KernelDeadlock.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        status:
+                          description: The status that counts. The default is "True".
+                          type: string
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          nullable: true
+                        for:
+                          description: How long it must have lasted. The default is 0s.
+                          type: string
+                          x-kubernetes-int-or-string: true
+                          format: duration
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      required:
+                      - type
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                        message: has an unknown key, or a key with no value; the keys here are type, status, for
+                    description: Or once any of these has lasted.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  maxUnhealthy:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      Reboots stop while more of the pool than this has any of the conditions. The
+                      default is 20%.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  blockingPods:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels and their exact values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            minLength: 0
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              operator:
+                                description: What is asked of it.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                nullable: true
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  nullable: true
+                                minItems: 1
+                                maxItems: 1000
+                                nullable: true
+                            required:
+                            - key
+                            - operator
+                            minProperties: 1
+                            maxProperties: 1000
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                              message: >-
+                                has an unknown key, or a key with no value; the keys here are key, operator,
+                                values
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are matchLabels,
+                          matchExpressions
+                    description: A node is not rebooted while it has a pod that any of these selects.
+                    maxItems: 16
+                    minItems: 1
+                    nullable: true
+                  timeout:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: How long a node has to come back, before it halts its pool. The default is 30m.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  pause:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long a rebooted node keeps its slot after its workloads are Ready again.
+                      The default is 0s.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).sentinel) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).maxUnhealthy) ? 1 : 0) + (has(dyn(self).blockingPods) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are sentinel,
+                    conditions, maxUnhealthy, blockingPods, timeout, pause
+              interruption:
+                type: object
+                description: Drains a node that its cloud is about to take. {} is enough.
+                properties:
+                  taints:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                      nullable: true
+                    description: The keys of taints that say that a node will be taken.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  conditions:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: The condition's type, such as KernelDeadlock.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        status:
+                          description: The status that counts. The default is "True".
+                          type: string
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          nullable: true
+                        for:
+                          description: How long it must have lasted. The default is 0s.
+                          type: string
+                          x-kubernetes-int-or-string: true
+                          format: duration
+                          minLength: 1
+                          maxLength: 64
+                          nullable: true
+                      required:
+                      - type
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                        message: has an unknown key, or a key with no value; the keys here are type, status, for
+                    description: The conditions that say so.
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                  advice:
+                    type: object
+                    description: The signals that say only that it may be taken. Such a drain obeys the budgets.
+                    properties:
+                      taints:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        description: The keys of such taints.
+                        maxItems: 64
+                        minItems: 1
+                        nullable: true
+                      conditions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              description: The condition's type, such as KernelDeadlock.
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                              nullable: true
+                            status:
+                              description: The status that counts. The default is "True".
+                              type: string
+                              enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                              nullable: true
+                            for:
+                              description: How long it must have lasted. The default is 0s.
+                              type: string
+                              x-kubernetes-int-or-string: true
+                              format: duration
+                              minLength: 1
+                              maxLength: 64
+                              nullable: true
+                          required:
+                          - type
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: "size(dyn(self)) == (has(dyn(self).type) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0)"
+                            message: has an unknown key, or a key with no value; the keys here are type, status, for
+                        description: Such conditions.
+                        maxItems: 64
+                        minItems: 1
+                        nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: "size(dyn(self)) == (has(dyn(self).taints) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0)"
+                      message: has an unknown key, or a key with no value; the keys here are taints, conditions
+                  builtIn:
+                    type: boolean
+                    description: >-
+                      Heeds the signals of AWS, GKE and AKS. The default is true, unless it has
+                      signals of its own.
+                    nullable: true
+                  maxUnhealthy:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      Its conditions stop counting while more of the pool than this has any of them.
+                      The default is 20%.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  forceAfter:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      This long into the drain of a node that will be taken, deletes the pods that
+                      have yet to move, past any PodDisruptionBudget.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                minProperties: 0
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).taints) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).advice) ? 1 : 0) + (has(dyn(self).builtIn) ? 1 : 0) + (has(dyn(self).maxUnhealthy) ? 1 : 0) + (has(dyn(self).forceAfter) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are taints,
+                    conditions, advice, builtIn, maxUnhealthy, forceAfter
               minNodes:
                 type: integer
                 minimum: 0
@@ -3670,8 +3994,11 @@ spec:
                       - Pinned
                       - NoRoom
                       - Tolerating
+                      - Quorum
                       nullable: true
-                    description: The protections that do not block a drain. A Pinned pod then goes with its node.
+                    description: >-
+                      The protections that do not block a drain. A Pinned pod then goes with its
+                      node. Quorum is lifted only for a node that is to come back.
                     minItems: 1
                     maxItems: 1000
                     nullable: true
@@ -3708,8 +4035,8 @@ spec:
               steer:
                 type: boolean
                 description: >-
-                  Taints expired and drifted nodes PreferNoSchedule, so that new pods go
-                  elsewhere.
+                  Taints nodes that are due to be replaced or rebooted PreferNoSchedule, so that
+                  new pods go elsewhere.
                 nullable: true
               launch:
                 type: object
@@ -3941,7 +4268,9 @@ spec:
                 nullable: true
               provider:
                 type: object
-                description: Who takes a drained node away. Name exactly one.
+                description: >-
+                  Who takes a drained node away. Name exactly one. reboot and interruption need
+                  none.
                 properties:
                   clusterAPI:
                     type: object
@@ -4099,20 +4428,23 @@ spec:
                 type: boolean
                 description: Switches the policy off, and undoes its drains.
                 nullable: true
-            required:
-            - provider
-            description: Which nodes to retire or launch, and how.
+            description: Which nodes to retire, reboot or launch, and how.
             minProperties: 1
             maxProperties: 1000
             nullable: false
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: "size(dyn(self)) == (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).controlPlane) ? 1 : 0) + (has(dyn(self).expireAfter) ? 1 : 0) + (has(dyn(self).empty) ? 1 : 0) + (has(dyn(self).underutilized) ? 1 : 0) + (has(dyn(self).drift) ? 1 : 0) + (has(dyn(self).repair) ? 1 : 0) + (has(dyn(self).minNodes) ? 1 : 0) + (has(dyn(self).drain) ? 1 : 0) + (has(dyn(self).steer) ? 1 : 0) + (has(dyn(self).launch) ? 1 : 0) + (has(dyn(self).removeFirst) ? 1 : 0) + (has(dyn(self).provider) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
+            - rule: "size(dyn(self)) == (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).controlPlane) ? 1 : 0) + (has(dyn(self).expireAfter) ? 1 : 0) + (has(dyn(self).empty) ? 1 : 0) + (has(dyn(self).underutilized) ? 1 : 0) + (has(dyn(self).drift) ? 1 : 0) + (has(dyn(self).repair) ? 1 : 0) + (has(dyn(self).reboot) ? 1 : 0) + (has(dyn(self).interruption) ? 1 : 0) + (has(dyn(self).minNodes) ? 1 : 0) + (has(dyn(self).drain) ? 1 : 0) + (has(dyn(self).steer) ? 1 : 0) + (has(dyn(self).launch) ? 1 : 0) + (has(dyn(self).removeFirst) ? 1 : 0) + (has(dyn(self).provider) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
               message: >-
                 has an unknown key, or a key with no value; the keys here are selector,
-                controlPlane, expireAfter, empty, underutilized, drift, repair, minNodes, drain, steer,
-                launch, removeFirst, provider, dryRun, suspend; onlyDuring, limits, groupBy
-                belong in a Budget
+                controlPlane, expireAfter, empty, underutilized, drift, repair, reboot, interruption,
+                minNodes, drain, steer, launch, removeFirst, provider, dryRun, suspend; onlyDuring,
+                limits, groupBy belong in a Budget
+            - rule: >-
+                has(dyn(self).provider) || !(has(dyn(self).expireAfter) || has(dyn(self).empty)
+                || has(dyn(self).underutilized) || has(dyn(self).drift) || has(dyn(self).repair)
+                || has(dyn(self).launch))
+              message: needs a provider, unless it has only reboot and interruption
           status:
             type: object
             properties:
@@ -4126,7 +4458,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.
@@ -4201,12 +4533,6 @@ spec:
                     reason:
                       description: Why it goes.
                       type: string
-                      enum:
-                      - Unhealthy
-                      - Empty
-                      - Drifted
-                      - Expired
-                      - Underutilized
                     stage:
                       description: How far it has got.
                       type: string
@@ -4220,6 +4546,12 @@ spec:
                       - Released
                       - Overdue
                       - Undoing
+                      - Drained
+                      - Ordering
+                      - Rebooting
+                      - Stalled
+                      - Returning
+                      - Recovering
                     since:
                       description: When it began.
                       type: string
@@ -4296,6 +4628,508 @@ spec:
                 description: When it last took one.
                 format: date-time
             description: What the controller last made of the policy.
+            default:
+              conditions:
+              - type: Ready
+                status: Unknown
+                reason: NoController
+                message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`"
+                observedGeneration: 0
+                lastTransitionTime: "1970-01-01T00:00:00Z"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenances.sexton.dev
+spec:
+  group: sexton.dev
+  names:
+    kind: Maintenance
+    plural: maintenances
+    singular: maintenance
+    categories:
+    - sexton
+    shortNames: []
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Done
+      type: string
+      jsonPath: .status.progress
+      priority: 0
+    - name: Expected-Finish
+      type: string
+      jsonPath: .status.expectedFinish
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: From
+      type: string
+      jsonPath: .spec.from
+      priority: 1
+    - name: Until
+      type: string
+      jsonPath: .spec.until
+      priority: 1
+    - name: Reason
+      type: string
+      jsonPath: .spec.reason
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          Nodes to take out of service for a while, or to reboot. Deleting it puts them
+          back.
+        required:
+        - spec
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: "size(dyn(self)) == (has(dyn(self).apiVersion) ? 1 : 0) + (has(dyn(self).kind) ? 1 : 0) + (has(dyn(self).metadata) ? 1 : 0) + (has(dyn(self).spec) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0)"
+          message: >-
+            has an unknown key, or a key with no value; the keys here are apiVersion, kind,
+            metadata, spec, status
+        properties:
+          spec:
+            type: object
+            properties:
+              selector:
+                type: object
+                description: >-
+                  Its nodes, by their labels, those of the control plane included. It needs this
+                  or nodes.
+                properties:
+                  matchLabels:
+                    type: object
+                    description: Labels and their exact values.
+                    additionalProperties:
+                      type: string
+                      minLength: 0
+                      maxLength: 4096
+                      nullable: true
+                    minProperties: 1
+                    maxProperties: 1000
+                    nullable: true
+                  matchExpressions:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        operator:
+                          description: What is asked of it.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          nullable: true
+                        values:
+                          description: The values, for In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      required:
+                      - key
+                      - operator
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are key, operator,
+                          values
+                    description: Requirements that must all hold.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are matchLabels,
+                    matchExpressions
+              nodes:
+                type: array
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 4096
+                  nullable: true
+                description: Its nodes, by name.
+                minItems: 1
+                maxItems: 1000
+                nullable: true
+              action:
+                type: string
+                enum:
+                - Drain
+                - Reboot
+                description: >-
+                  Drain keeps the nodes empty until the end. Reboot puts each back once it has
+                  booted. The default is Drain.
+                nullable: true
+              from:
+                type: string
+                description: When the first drain may begin, as a timestamp. The default is at once.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              until:
+                type: string
+                description: >-
+                  When drained nodes are put back, and no more are begun. Without it, they stay
+                  drained until it is deleted.
+                minLength: 1
+                maxLength: 4096
+                nullable: true
+              reason:
+                type: string
+                description: Why, for whoever finds a node drained.
+                maxLength: 200
+                minLength: 1
+                nullable: true
+              drain:
+                type: object
+                description: How a node is emptied.
+                properties:
+                  timeout:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: After this long the drain is undone. The default is 1h.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  volumeTimeout:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long volumes have to detach before the node goes regardless. The default is
+                      5m.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  allow:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - Ownerless
+                      - ActiveJob
+                      - LocalData
+                      - Pinned
+                      - NoRoom
+                      - Tolerating
+                      - Quorum
+                      nullable: true
+                    description: >-
+                      The protections that do not block a drain. A Pinned pod then goes with its
+                      node. Quorum is lifted only for a node that is to come back.
+                    minItems: 1
+                    maxItems: 1000
+                    nullable: true
+                  maxUnavailable:
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How many replicas of a workload all drains together may have down. Without a
+                      PodDisruptionBudget, the default is 10%, rounded down, at least 1, and 1 for a
+                      StatefulSet.
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  surge:
+                    type: boolean
+                    description: >-
+                      Restarts a Deployment of one replica instead of evicting it, so that its new
+                      pod starts first. The default is true.
+                    nullable: true
+                  force:
+                    type: boolean
+                    description: >-
+                      From the timeout on, deletes the pods that have yet to move, past any
+                      PodDisruptionBudget.
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).volumeTimeout) ? 1 : 0) + (has(dyn(self).allow) ? 1 : 0) + (has(dyn(self).maxUnavailable) ? 1 : 0) + (has(dyn(self).surge) ? 1 : 0) + (has(dyn(self).force) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are timeout,
+                    volumeTimeout, allow, maxUnavailable, surge, force
+              reboot:
+                type: object
+                description: How its nodes are rebooted.
+                properties:
+                  atOnce:
+                    type: integer
+                    minimum: 1
+                    description: >-
+                      How many of its nodes may be out at once, if the budgets allow as many. The
+                      default is 1.
+                    maximum: 2147483647
+                    nullable: true
+                  blockingPods:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels and their exact values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            minLength: 0
+                            maxLength: 4096
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                                minLength: 1
+                                maxLength: 4096
+                                nullable: true
+                              operator:
+                                description: What is asked of it.
+                                type: string
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                nullable: true
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 4096
+                                  nullable: true
+                                minItems: 1
+                                maxItems: 1000
+                                nullable: true
+                            required:
+                            - key
+                            - operator
+                            minProperties: 1
+                            maxProperties: 1000
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - rule: "size(dyn(self)) == (has(dyn(self).key) ? 1 : 0) + (has(dyn(self).operator) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0)"
+                              message: >-
+                                has an unknown key, or a key with no value; the keys here are key, operator,
+                                values
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).matchLabels) ? 1 : 0) + (has(dyn(self).matchExpressions) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are matchLabels,
+                          matchExpressions
+                    description: A node is not rebooted while it has a pod that any of these selects.
+                    maxItems: 16
+                    minItems: 1
+                    nullable: true
+                  timeout:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: How long a node has to come back, before it halts the rest. The default is 30m.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                  pause:
+                    type: string
+                    x-kubernetes-int-or-string: true
+                    description: >-
+                      How long a rebooted node keeps its slot after its workloads are Ready again.
+                      The default is 0s.
+                    format: duration
+                    minLength: 1
+                    maxLength: 64
+                    nullable: true
+                minProperties: 1
+                maxProperties: 1000
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: "size(dyn(self)) == (has(dyn(self).atOnce) ? 1 : 0) + (has(dyn(self).blockingPods) ? 1 : 0) + (has(dyn(self).timeout) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0)"
+                  message: >-
+                    has an unknown key, or a key with no value; the keys here are atOnce,
+                    blockingPods, timeout, pause
+              dryRun:
+                type: boolean
+                description: Reports what it would do, and touches nothing.
+                nullable: true
+              suspend:
+                type: boolean
+                description: Switches it off, and puts its nodes back.
+                nullable: true
+            description: >-
+              Nodes to take out of service for a while, or to reboot. Deleting it puts them
+              back.
+            minProperties: 1
+            maxProperties: 1000
+            nullable: false
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: "size(dyn(self)) == (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).nodes) ? 1 : 0) + (has(dyn(self).action) ? 1 : 0) + (has(dyn(self).from) ? 1 : 0) + (has(dyn(self).until) ? 1 : 0) + (has(dyn(self).reason) ? 1 : 0) + (has(dyn(self).drain) ? 1 : 0) + (has(dyn(self).reboot) ? 1 : 0) + (has(dyn(self).dryRun) ? 1 : 0) + (has(dyn(self).suspend) ? 1 : 0)"
+              message: >-
+                has an unknown key, or a key with no value; the keys here are selector, nodes,
+                action, from, until, reason, drain, reboot, dryRun, suspend; onlyDuring, limits,
+                groupBy belong in a Budget
+            - rule: has(dyn(self).selector) != has(dyn(self).nodes)
+              message: must have either selector or nodes
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                type: array
+                items:
+                  description: A standard Kubernetes condition.
+                  type: object
+                  properties:
+                    type:
+                      description: Ready or, of a Maintenance, Complete.
+                      type: string
+                    status:
+                      description: True or False, or Unknown until a controller has seen it.
+                      type: string
+                    reason:
+                      description: Why, as one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: >-
+                  Ready says whether it is in force, and if not, why. Complete says whether every
+                  node is drained, or has been rebooted.
+              phase:
+                type: string
+                enum:
+                - Blocked
+                - InProgress
+                - Waiting
+                - Planned
+                - Drained
+                - Rebooted
+                - Ended
+                description: Planned, InProgress, Blocked, Drained, Rebooted or Ended.
+              progress:
+                type: string
+                description: How many of its nodes are done, of how many.
+              expectedFinish:
+                type: string
+                description: >-
+                  When the last node is expected to be done, by a forecast that is made again
+                  each minute.
+                format: date-time
+              nodes:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node:
+                      description: The node.
+                      type: string
+                    state:
+                      description: How far it has got.
+                      type: string
+                      enum:
+                      - Blocked
+                      - InProgress
+                      - Waiting
+                      - Planned
+                      - Drained
+                      - Rebooted
+                      - Ended
+                    reason:
+                      description: The stage of its drain, or the reason code of what holds it.
+                      type: string
+                    message:
+                      description: What it is doing or waiting for.
+                      type: string
+                  required:
+                  - node
+                  - state
+                  - reason
+                  - message
+                description: The first 50 of its nodes, those that need a look first.
+            description: How far it has got.
             default:
               conditions:
               - type: Ready
@@ -4535,7 +5369,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Always Ready.
+                      description: Ready or, of a Maintenance, Complete.
                       type: string
                     status:
                       description: True or False, or Unknown until a controller has seen it.

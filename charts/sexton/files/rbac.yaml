@@ -22,6 +22,7 @@ roles:
   - {when: nodes, name: sexton-nodes, account: controller, rules: [readStorage, readMachines, retireNodes, restart]}
   - {when: nodes, name: sexton-nodes, in: own, account: controller, rules: [keepNodeState]}
   - {when: nodes, name: sexton-nodes-viewer, rules: [readStorage, readMachines]}
+  - {when: reboots, name: sexton-agent, account: agent, rules: [reportAsAgent]}
   - {when: notifications, name: sexton-notifications, in: own, account: controller, rules: [readUrls]}
   - {when: eraser, name: sexton-eraser, account: controller, rules: [serveImageLists]}
   - {when: eraser, name: sexton-eraser, in: eraser, account: controller, rules: [readExclusions]}
@@ -35,7 +36,7 @@ rules:
   readCluster:
     - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
     - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-    - {apiGroups: [sexton.dev], resources: [clusterpodpolicies, podpolicies, budgets, imagepolicies, nodepolicies, notifiers], verbs: [list, watch]}
+    - {apiGroups: [sexton.dev], resources: [clusterpodpolicies, podpolicies, budgets, imagepolicies, nodepolicies, maintenances, notifiers], verbs: [list, watch]}
   readNamespace:
     # A Role can grant this for its own namespace, and for no other.
     - {apiGroups: [""], resources: [namespaces], verbs: [get, watch]}
@@ -59,7 +60,7 @@ rules:
     - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
   report:
     - apiGroups: [sexton.dev]
-      resources: [clusterpodpolicies/status, podpolicies/status, budgets/status, imagepolicies/status, nodepolicies/status, notifiers/status]
+      resources: [clusterpodpolicies/status, podpolicies/status, budgets/status, imagepolicies/status, nodepolicies/status, maintenances/status, notifiers/status]
       verbs: [patch]
   publish:
     - {apiGroups: [sexton.dev], resources: [namespacereports], verbs: [create, get, patch, update]}
@@ -90,6 +91,7 @@ rules:
     - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks], verbs: [get]}
   retireNodes:
     - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
+    - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [patch, delete]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machinesets/scale, machinedeployments/scale], verbs: [patch]}
     - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, patch, delete]}
@@ -97,6 +99,10 @@ rules:
     - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks], verbs: [list, watch, update]}
     # A provider's token or kubeconfig.
     - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  reportAsAgent:
+    - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+    # RBAC cannot narrow this to one node, so an admission policy does.
+    - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 
   keepRuns:
     - {apiGroups: [sexton.dev], resources: [imageruns], verbs: [create, get, list, delete]}

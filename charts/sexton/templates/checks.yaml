@@ -7,6 +7,15 @@
 {{- if and $values.standalone (not $values.namespaceOnly) }}
 {{- fail "standalone needs namespaceOnly" }}
 {{- end }}
+{{- if and $values.reboots.enabled (not $values.nodes.enabled) }}
+{{- fail "reboots.enabled needs nodes.enabled" }}
+{{- end }}
+{{- if and $values.reboots.enabled (has $values.reboots.agentNamespace (list .Release.Namespace $values.images.workerNamespace)) }}
+{{- fail "the agents need a namespace of their own" }}
+{{- end }}
+{{- if and $values.reboots.sentinel (not (regexMatch "^/.*[^/]$" $values.reboots.sentinel)) }}
+{{- fail "reboots.sentinel must be the whole path of a file, such as /var/run/reboot-required" }}
+{{- end }}
 {{- if and $values.eraser.enabled (not $values.images.enabled) }}
 {{- fail "eraser.enabled needs images.enabled" }}
 {{- end }}
@@ -16,9 +25,11 @@
 {{- range $values.policies }}
 {{- $title := printf "the %s %s" .kind .name }}
 {{- include "sexton.refuseNulls" (list (printf "%s: spec" $title) .spec) }}
-{{- $feature := get (dict "NodePolicy" "nodes" "ImagePolicy" "images" "Notifier" "notifications") .kind }}
+{{- $feature := get (dict "NodePolicy" "nodes" "Maintenance" "nodes" "ImagePolicy" "images" "Notifier" "notifications") .kind }}
 {{- if and $feature (not (get $values $feature).enabled) }}
 {{- fail (printf "%s needs %s.enabled" $title $feature) }}
+{{- else if and (or .spec.reboot (eq (toString .spec.action) "Reboot")) (not $values.reboots.enabled) }}
+{{- fail (printf "%s needs reboots.enabled" $title) }}
 {{- else if and (eq (toString .spec.action) "Restart") (not $values.restart.enabled) }}
 {{- fail (printf "%s needs restart.enabled" $title) }}
 {{- else if and .namespace (ne .kind "PodPolicy") }}

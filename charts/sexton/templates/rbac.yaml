@@ -2,9 +2,9 @@
 {{- $file := .Files.Get "files/rbac.yaml" | replace "NAMESPACE" $own | fromYaml }}
 {{- $confined := .Values.namespaceOnly }}
 {{- $on := dict "cluster" (not $confined) "confined" $confined "obeying" (and $confined (not .Values.standalone)) }}
-{{- range list "restart" "nodes" "images" "eraser" "notifications" }}{{ $_ := set $on . (get $.Values .).enabled }}{{ end }}
+{{- range list "restart" "nodes" "reboots" "images" "eraser" "notifications" }}{{ $_ := set $on . (get $.Values .).enabled }}{{ end }}
 {{- $namespaces := dict "own" $own "workers" .Values.images.workerNamespace "eraser" .Values.eraser.namespace }}
-{{- $accounts := dict "controller" (list "sexton" $own) "worker" (list "sexton-worker" $namespaces.workers) }}
+{{- $accounts := dict "controller" (list "sexton" $own) "worker" (list "sexton-worker" $namespaces.workers) "agent" (list "sexton-agent" .Values.reboots.agentNamespace) }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "sexton.metadata" (list . "sexton" $own) }}

@@ -6,6 +6,7 @@
 //! drains, whose evictions and hand-overs go through the same gate. `reconcile::images` fans
 //! image policies out as Jobs, whose workers read the cluster through a [`NodeView`].
 
+mod agent;
 mod alerts;
 mod client;
 mod controller;
@@ -21,14 +22,16 @@ mod record;
 mod state;
 mod survey;
 mod teardown;
+mod undrain;
 mod view;
 mod watch;
 
+pub use agent::{Host, run_agent};
 pub use alerts::read_alerts;
 pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
 pub use client::{Api, ApiError, Clock};
-pub use controller::{Options, Policies, Report, RunError, run};
+pub use controller::{Ending, News, Options, Policies, Report, RunError, run, run_command};
 pub use election::survey_leaders;
 pub use extenders::{Answers, ExtenderClient, Objects};
 pub use gate::Reaper;
@@ -41,5 +44,6 @@ pub use survey::{
     SurveyError, SurveyOptions, survey, survey_history, survey_providers, survey_records,
 };
 pub use teardown::{Leftover, Teardown, TeardownError, teardown};
+pub use undrain::{UndrainError, Undrained, list_nodes, undrain};
 pub use view::View;
 pub use watch::{BUDGET_CRD, Mirror};

@@ -4,13 +4,15 @@ use http::Method;
 use serde_json::json;
 use sexton_api::wire::Lean;
 use sexton_api::worker;
-use sexton_core::model::marks::LEAVING_TAINT;
+use sexton_core::model::marks::{LEAVING_TAINT, Marks};
 use sexton_core::node::{NodeLedger, Retirement, Stage};
 
 use crate::client::paths::{collection_path, node_path};
 use crate::client::unless_gone;
 use crate::election::acting_leader;
-use crate::gate::marking::{MarkedNode, clearing_patch, is_retired, unshield_claim};
+use crate::gate::marking::{
+    MarkedNode, change_conditions, clearing_patch, is_retired, unshield_claim,
+};
 use crate::state::store::Store;
 use crate::{Api, ApiError, View};
 
@@ -36,11 +38,13 @@ pub enum TeardownError {
 #[derive(Debug)]
 pub enum Leftover {
     /// A node, and the marks that were taken off it.
-    Marks(String, Vec<&'static str>),
+    Marks(String, Vec<String>),
     /// A node that keeps its marks, since its provider may be taking it away.
     Released(String),
     /// A node that was drained for the `cordon` provider, and stays cordoned.
     Retired(String),
+    /// A node that was drained for maintenance or is rebooting, and stays cordoned too.
+    Drained(String),
     Worker(String),
     Launch(String),
 }
@@ -67,14 +71,22 @@ pub async fn teardown(
     let is_released = |it: &Retirement| {
         it.in_doubt || matches!(it.stage, Stage::Releasing | Stage::Released | Stage::Overdue)
     };
-    let (mut marked, mut retired) = (Vec::new(), Vec::new());
+    let record = |uid: &str| ledger.value().retirements().iter().find(|it| it.uid == uid);
+    // Someone may have its machine open.
+    let left_on = |uid: &str| match record(uid).map(|it| it.stage) {
+        Some(Stage::Drained | Stage::Rebooting | Stage::Stalled) => Marks::Cordoned,
+        _ => Marks::None,
+    };
+    let (mut marked, mut retired, mut informed) = (Vec::new(), Vec::new(), Vec::new());
     let note = |node: MarkedNode| {
         let (name, uid) = (node.metadata.name.to_string(), node.metadata.uid.to_string());
-        retired.extend(is_retired(&node).then(|| name.clone()));
-        marked.extend(clearing_patch(&node).map(|(_, marks)| (name, uid, marks)));
+        retired.extend(is_retired(&node).then(|| Leftover::Retired(name.clone())));
+        retired.extend((left_on(&uid) == Marks::Cordoned).then(|| Leftover::Drained(name.clone())));
+        let conditions: Vec<_> = node.status.own_conditions().map(str::to_owned).collect();
+        informed.extend((!conditions.is_empty()).then(|| (name.clone(), conditions)));
+        marked.extend(clearing_patch(&node, left_on(&uid)).map(|(_, marks)| (name, uid, marks)));
     };
     api.list(&collection_path("v1", None, "nodes"), note).await?;
-    let record = |uid: &str| ledger.value().retirements().iter().find(|it| it.uid == uid);
     let stray = marked
         .iter()
         .find(|(_, uid, marks)| marks.contains(&LEAVING_TAINT) && record(uid).is_none());
@@ -90,12 +102,27 @@ pub async fn teardown(
             continue;
         }
         if !dry_run {
-            clear(api, &node_path(&node)).await?;
+            clear(api, &node_path(&node), left_on(&uid)).await?;
         }
-        report(Leftover::Marks(node, marks));
+        report(Leftover::Marks(node, marks.into_iter().map(Into::into).collect()));
+    }
+    for (node, conditions) in informed {
+        if !dry_run {
+            unless_gone(
+                change_conditions(
+                    api,
+                    &node,
+                    json!({}),
+                    Vec::new(),
+                    conditions.iter().map(String::as_str),
+                )
+                .await,
+            )?;
+        }
+        report(Leftover::Marks(node, conditions));
     }
 
-    retired.into_iter().map(Leftover::Retired).for_each(&mut report);
+    retired.into_iter().for_each(&mut report);
 
     let (jobs, mut workers) =
         (collection_path("batch/v1", Some(&view.worker_namespace), "jobs"), Vec::new());
@@ -118,11 +145,11 @@ pub async fn teardown(
     Ok(())
 }
 
-async fn clear(api: &Api, path: &str) -> Result<(), ApiError> {
+async fn clear(api: &Api, path: &str, left: Marks) -> Result<(), ApiError> {
     let attempt = async || {
         let node = api.get(path).await?;
         unshield_claim(api, &node).await?;
-        match clearing_patch(&node) {
+        match clearing_patch(&node, left) {
             Some((patch, _)) => api.write_unread(Method::PATCH, path, &patch).await,
             None => Ok(()),
         }

@@ -1,7 +1,7 @@
 //! Other tools' configurations, as Sexton's policies. It knows no client.
 //!
 //! - [`reaper`]: pod-reaper's variables and its log, for the drop-in and the importer alike.
-//! - [`import`]: documents of any of the four tools in, resources and remarks out.
+//! - [`import`]: documents of any of the tools in, resources and remarks out.
 //!
 //! A translation may select less than its original, and says so. It never selects more.
 
@@ -10,3 +10,5 @@ mod fields;
 pub mod import;
 pub mod reaper;
 mod selector;
+
+pub use selector::parse_selector;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sexton_api::resource::is_label_pair;
+use sexton_core::model;
 use sexton_core::text::shorten;
 
 use crate::fields::Fault;
@@ -77,6 +78,27 @@ impl Selector {
         self.match_labels.iter().flatten().next().is_none()
             && self.match_expressions.iter().flatten().next().is_none()
     }
+}
+
+/// Reads a label selector as `kubectl -l` takes it.
+pub fn parse_selector(text: &str) -> Result<model::Selector, String> {
+    let Selector { match_labels, match_expressions } = Selector::parse(text)?;
+    let labels = match_labels
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.into(), model::Requirement::In(vec![value.into()])));
+    let expressions =
+        match_expressions.into_iter().flatten().map(|Requirement { key, operator, values }| {
+            let values = values.into_iter().flatten().map(Into::into).collect();
+            let requirement = match operator.as_str() {
+                "In" => model::Requirement::In(values),
+                "NotIn" => model::Requirement::NotIn(values),
+                "Exists" => model::Requirement::Exists,
+                _ => model::Requirement::DoesNotExist,
+            };
+            (key.into(), requirement)
+        });
+    Ok(model::Selector(labels.chain(expressions).collect()))
 }
 
 fn split(term: &str) -> (&str, &'static str, Vec<&str>) {

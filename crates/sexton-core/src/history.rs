@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::node::Retirement;
+use crate::node::{Author, Provider, Retirement};
 use crate::pod::plan::{Decision, Outcome};
 use crate::text::{Text, cut};
 use crate::time::Time;
@@ -79,8 +79,13 @@ impl Removal {
 
     pub fn of_a_node(retirement: &Retirement, now: Time) -> Self {
         let Retirement { node, uid, policy, reason, provider, began, .. } = retirement;
-        let message =
-            format!("handed to {} after a drain of {}", provider.name(), (now - *began).rough());
+        let (took, purpose) = ((now - *began).rough(), &retirement.absence.purpose);
+        let message = match provider {
+            Provider::None => format!("drained in {took}"),
+            Provider::Agent => format!("drained, rebooted and Ready again in {took}"),
+            _ => format!("handed to {} after a drain of {took}", provider.name()),
+        };
+        let message = if purpose.is_empty() { message } else { format!("{message}: {purpose}") };
         Self {
             at: now.whole_seconds(),
             kind: Kind::Node,
@@ -91,11 +96,11 @@ impl Removal {
             owner: None,
             status: None,
             dead: false,
-            policy: policy.clone(),
+            policy: Author::of(policy).1.into(),
             rule: reason.as_str().into(),
             action: retirement.action().to_string().into(),
             outcome: Outcome::Removed.name().into(),
-            message: message.into(),
+            message: short(&message),
         }
     }
 

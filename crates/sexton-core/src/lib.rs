@@ -5,6 +5,7 @@
 
 pub mod advice;
 pub mod amount;
+mod author;
 pub mod budget;
 pub mod expression;
 pub mod fit;

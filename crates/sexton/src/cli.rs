@@ -3,8 +3,8 @@ use std::io::Write;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    dashboard, diff, explain, forecast, history, images, import, manifests, pause, plan, reaper,
-    run, scan, schema, snapshot, status, teardown, test, validate,
+    agent, dashboard, diff, explain, forecast, history, images, import, maintenance, manifests,
+    pause, plan, reaper, run, scan, schema, snapshot, status, teardown, test, validate,
 };
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
@@ -22,6 +22,7 @@ Examples:
   sexton plan -f tidy.yaml
   sexton explain pod/web-6c5d97f59d-4mdbz -n shop -f tidy.yaml
   sexton run -f tidy.yaml --once
+  sexton drain worker-3 --dry-run
   sexton images plan -f images.yaml
 
 Exit status: 0 done, 1 failed while running, 2 bad usage or input."
@@ -43,6 +44,9 @@ enum Command {
     History(history::History),
     Dashboard(dashboard::Dashboard),
     Run(run::Run),
+    Drain(maintenance::Drain),
+    Undrain(maintenance::Undrain),
+    Reboot(maintenance::Reboot),
     Images(images::Images),
     Pause(pause::Pause),
     Resume(pause::Resume),
@@ -55,6 +59,7 @@ enum Command {
     Teardown(teardown::Teardown),
     Import(import::Import),
     Reaper(reaper::Reaper),
+    Agent(agent::Agent),
     /// Print a shell's completion script
     #[command(after_help = "Examples:\n  source <(sexton completions bash)")]
     Completions {
@@ -92,6 +97,10 @@ impl Cli {
             Command::Dashboard(command) => command.execute(cluster).await,
             Command::Teardown(command) => command.execute(cluster).await,
             Command::Run(command) => command.execute(cluster).await,
+            Command::Drain(command) => Box::pin(command.execute(cluster)).await,
+            Command::Undrain(command) => command.execute(cluster).await,
+            Command::Reboot(command) => Box::pin(command.execute(cluster)).await,
+            Command::Agent(command) => command.execute(cluster).await,
             Command::Images(command) => command.execute(cluster).await,
             Command::Pause(command) => command.execute(cluster).await,
             Command::Resume(command) => command.execute(cluster).await,

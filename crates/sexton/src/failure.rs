@@ -17,6 +17,8 @@ pub(crate) enum Failure {
     Said,
     /// No failure, but what `diff --exit-code` was asked to tell.
     Differs,
+    /// It was told to stop before it was done, and has said what it left.
+    Interrupted,
     /// The reader of standard output has gone, as `head` does.
     OutputClosed,
 }
@@ -30,17 +32,27 @@ impl Failure {
         Self::Input(error.to_string())
     }
 
+    /// An error for each of these, if there are any.
+    pub(crate) fn of_each(mut errors: Vec<String>) -> Result<(), Self> {
+        let last = errors.pop();
+        for error in &errors {
+            messages::error(error);
+        }
+        last.map_or(Ok(()), |it| Err(Self::Running(it)))
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         match &self {
             Self::Running(message) | Self::Input(message) => messages::error(message),
             Self::File(diagnostic) => messages::diagnostic(diagnostic),
-            Self::Said | Self::Differs | Self::OutputClosed => {}
+            Self::Said | Self::Differs | Self::Interrupted | Self::OutputClosed => {}
         }
         ExitCode::from(match self {
             Self::OutputClosed => 0,
             Self::Running(_) => 1,
             Self::Input(_) | Self::File(_) | Self::Said => 2,
             Self::Differs => 3,
+            Self::Interrupted => 130,
         })
     }
 }
@@ -50,7 +62,7 @@ impl Display for Failure {
         match self {
             Self::Running(message) | Self::Input(message) => f.write_str(message),
             Self::File(diagnostic) => diagnostic.fmt(f),
-            Self::Said | Self::Differs | Self::OutputClosed => Ok(()),
+            Self::Said | Self::Differs | Self::Interrupted | Self::OutputClosed => Ok(()),
         }
     }
 }

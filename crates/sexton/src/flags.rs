@@ -44,7 +44,7 @@ pub(crate) struct ClusterFlags {
     api: OnceCell<Api>,
 }
 
-fn namespace(name: &str) -> Result<String, &'static str> {
+pub(crate) fn namespace(name: &str) -> Result<String, &'static str> {
     let is_valid = sexton_api::resource::is_namespace(name);
     is_valid
         .then(|| name.into())

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::{Args, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{self, Receiver};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::debug_fn;
@@ -30,6 +31,9 @@ enum LogFormat {
 impl LogFlags {
     pub(crate) const FOR_PROGRAMS: Self =
         Self { log_format: LogFormat::Json, log_level: Level::INFO };
+
+    pub(crate) const ONLY_ERRORS: Self =
+        Self { log_format: LogFormat::Text, log_level: Level::ERROR };
 
     pub(crate) fn start(&self) {
         let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
@@ -64,4 +68,16 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+/// The same, for each of them.
+pub(crate) fn stop_signals() -> io::Result<Receiver<()>> {
+    let (sender, receiver) = mpsc::channel(1);
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, sender) = (signal(kind)?, sender.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() && sender.send(()).await.is_ok() {}
+        });
+    }
+    Ok(receiver)
 }

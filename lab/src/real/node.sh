@@ -35,4 +35,9 @@ done
 
 # Not exec: the shell stays to reap the namespace's orphans.
 "$@" &
-wait $!
+kubelet=$!
+# It stands in for an init system too. systemd reboots on this signal, which ends a `wait`.
+trap 'echo reboot >>"$dir/reboots"' 39
+until wait "$kubelet"; do
+    kill -0 "$kubelet" 2>/dev/null || exit 1
+done

@@ -50,7 +50,7 @@ impl Install<'_> {
         arguments
     }
 
-    /// Its Deployment, which meets the restricted Pod Security Standard, its Service and its PDB.
+    /// Its Deployment, which meets the restricted Pod Security Standard, its Service, its PDB and its agents.
     pub fn controller(self, controller: Controller<'_>) -> Vec<Value> {
         let probe = |path, seconds| json!({"httpGet": {"path": path, "port": "metrics"}, "periodSeconds": seconds, "timeoutSeconds": 5});
         let container = json!({
@@ -77,11 +77,11 @@ impl Install<'_> {
         });
         let template = json!({"metadata": {"labels": labels()}, "spec": pod});
         let ports = json!([{"name": "metrics", "port": PORT, "targetPort": "metrics"}]);
-        vec![
-            self.object("apps/v1", "Deployment", json!({"replicas": controller.replicas, "selector": selector, "template": template})),
+        let own = [ self.object("apps/v1", "Deployment", json!({"replicas": controller.replicas, "selector": selector, "template": template})),
             self.object("v1", "Service", json!({"selector": labels(), "ports": ports})),
             self.object("policy/v1", "PodDisruptionBudget", json!({"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": selector})),
-        ]
+        ];
+        own.into_iter().chain(self.agent.map(|it| it.daemon_set(controller.image))).collect()
     }
 
     /// Prometheus' alerting rules, as a rule file has them.

@@ -1,10 +1,12 @@
 //! What is installed in a cluster. The Helm chart has the same, and a test holds them together.
 
+mod agent;
 mod controller;
 mod rbac;
 
 use serde_json::{Value, json};
 
+pub use self::agent::Agent;
 pub use self::controller::Controller;
 use crate::input::{self, SourceFile};
 use crate::resource::{Kind, definition, report_definition, run_definition};
@@ -20,6 +22,8 @@ pub struct Install<'a> {
     pub restart: bool,
     pub nodes: bool,
     pub notifications: bool,
+    /// What reboots nodes, if anything may.
+    pub agent: Option<Agent<'a>>,
     /// Where image workers run, if they may.
     pub worker_namespace: Option<&'a str>,
     /// Where Eraser's configuration is, if its ImageList is served.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Install, document, metadata};
+use super::{Agent, Install, document, metadata};
 use crate::worker;
 
 const RIGHTS: &str = include_str!("rbac.yaml");
@@ -38,6 +38,7 @@ impl Install<'_> {
             "obeying" => self.namespace_only && !self.stands_alone,
             "restart" => self.restart,
             "nodes" => self.nodes,
+            "reboots" => self.agent.is_some(),
             "notifications" => self.notifications,
             "images" => self.worker_namespace.is_some(),
             "eraser" => self.eraser_namespace.is_some(),
@@ -55,15 +56,21 @@ impl Install<'_> {
         let mut objects: Vec<_> =
             plain.into_iter().flatten().map(|it| namespace(json!({"name": it}))).collect();
         objects.push(account("sexton", self.namespace));
-        if let Some(workers) = self.worker_namespace {
-            let mut metadata = metadata(workers, None);
-            // Workers mount the runtime's socket.
+        // Workers mount the runtime's socket, and agents see the node's processes.
+        let privileged = [
+            (self.worker_namespace, worker::ACCOUNT),
+            (self.agent.map(|it| it.namespace), Agent::NAME),
+        ];
+        for (own, name) in privileged.into_iter().filter_map(|(own, name)| Some((own?, name))) {
+            let mut metadata = metadata(own, None);
             for mode in ["enforce", "audit", "warn"] {
                 metadata["labels"][format!("pod-security.kubernetes.io/{mode}")] =
                     "privileged".into();
             }
-            objects.extend([namespace(metadata), account(worker::ACCOUNT, workers)]);
+            objects.extend([namespace(metadata), account(name, own)]);
         }
+        // Before the rights that it narrows.
+        objects.extend(self.agent.into_iter().flat_map(Agent::admission));
         let rights = Rights::deserialize(document(RIGHTS.replace("NAMESPACE", self.namespace)))
             .unwrap_or_default();
         let roles = rights.roles.iter().filter(|role| self.is_on(&role.when));
@@ -90,6 +97,7 @@ impl Install<'_> {
         let binding = role.account.as_deref().map(|account| {
             let (name, namespace) = match account {
                 "worker" => (worker::ACCOUNT, self.worker_namespace),
+                "agent" => (Agent::NAME, self.agent.map(|it| it.namespace)),
                 _ => ("sexton", Some(self.namespace)),
             };
             json!({

@@ -66,13 +66,19 @@ fn source(spec: Alerts, path: &Path, problems: &mut Problems) -> AlertSource {
             )
         });
     let selector = Selector(labels.chain(expressions).collect());
-    if selector.0.is_empty() {
+    let mut pattern =
+        |text: Option<&String>, key: &str| problems.check(&path.to(key), text?.parse());
+    let only_names = pattern(spec.match_names.as_ref(), "matchNames");
+    let ignored_names = pattern(spec.ignore_names.as_ref(), "ignoreNames");
+    if selector.0.is_empty() && spec.match_names.is_none() && spec.ignore_names.is_none() {
         let message = "every alert closes the budget, even one that always fires, such as Watchdog";
         problems.warn(path, message, "add matchLabels, such as {severity: critical}");
     }
     AlertSource {
         endpoint,
         selector,
+        only_names,
+        ignored_names,
         includes_pending: spec.include_pending.unwrap_or(false),
         warm_up: duration(spec.warm_up.as_ref(), &path.to("warmUp"), problems).unwrap_or(WARM_UP),
     }

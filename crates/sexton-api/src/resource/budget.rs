@@ -96,7 +96,7 @@ pub(super) fn budget(name: Text, spec: BudgetSpec, path: &Path, problems: &mut P
 
 /// A misspelt reason gates nothing, and so would quietly lift a freeze.
 fn check_reasons(budget: &Budget, path: &Path, problems: &mut Problems) {
-    let known = || Reason::ALL.into_iter().map(Reason::as_str);
+    let known = || Reason::ALL.into_iter().filter(|it| *it != Reason::Advised).map(Reason::as_str);
     for (field, index, reasons) in budget.reason_lists() {
         for (place, reason) in reasons.iter().enumerate() {
             if !known().any(|it| it.eq_ignore_ascii_case(reason)) {

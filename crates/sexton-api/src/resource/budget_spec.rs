@@ -99,6 +99,10 @@ pub(super) struct Alerts {
     pub(super) match_labels: Option<BTreeMap<String, String>>,
     /// Requirements that must all hold of an alert's labels.
     pub(super) match_expressions: Option<Vec<Requirement>>,
+    /// A regular expression that some part of an alert's name must match.
+    pub(super) match_names: Option<String>,
+    /// A regular expression for the names of alerts that do not count.
+    pub(super) ignore_names: Option<String>,
     /// A Prometheus's pending alerts count too.
     pub(super) include_pending: Option<bool>,
     /// An Alertmanager that started less than this long ago counts as unreadable. The default is 2m.

@@ -1,7 +1,7 @@
 //! A resource after its checks, valid or not.
 
 use super::document::{check, describe};
-use super::{Identity, Kind, budget, node_policy};
+use super::{Identity, Kind, budget, maintenance, node_policy};
 use crate::input::{Diagnostic, Severity};
 use serde_json::Value;
 use sexton_core::budget::Budget;
@@ -19,6 +19,7 @@ pub enum Resource {
     PodPolicy(Box<PodPolicy>),
     Budget(Box<Budget>),
     ImagePolicy(Arc<ImagePolicy>),
+    /// A Maintenance is one too.
     NodePolicy(Arc<NodePolicy>),
     Notifier(Arc<Notifier>),
 }
@@ -101,9 +102,14 @@ impl Checked {
 
     /// The node policy, if this is one. An invalid one retires nothing, and still claims its nodes.
     pub fn node_policy_or_claim(&self) -> Option<Arc<NodePolicy>> {
-        let salvage = || node_policy::salvage(self.identity.name.clone(), &self.object["spec"]);
-        let claim = || (self.identity.kind == Kind::NodePolicy).then(salvage)?.map(Arc::new);
-        self.node_policy().cloned().or_else(claim)
+        let claim = || match self.identity.kind {
+            Kind::NodePolicy => {
+                node_policy::salvage(self.identity.name.clone(), &self.object["spec"])
+            }
+            Kind::Maintenance => Some(maintenance::salvage(&self.identity.name)),
+            _ => None,
+        };
+        self.node_policy().cloned().or_else(|| claim().map(Arc::new))
     }
 
     /// The budget, if this is one. An invalid one blocks as much as it may have been meant to select.

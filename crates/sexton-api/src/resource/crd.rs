@@ -10,8 +10,8 @@ use super::document::TOP_KEYS;
 use super::launch::BATCH_MAX;
 use super::structure::OF_A_BUDGET;
 use super::{
-    BudgetStatus, Condition, ImagePolicyStatus, Kind, NodePolicyStatus, NotifierStatus,
-    PolicyStatus, image_run, schema,
+    BudgetStatus, Condition, ImagePolicyStatus, Kind, MaintenanceStatus, NodePolicyStatus,
+    NotifierStatus, PolicyStatus, image_run, schema,
 };
 use super::{REPORT, REPORTS};
 use crate::GROUP;
@@ -75,6 +75,19 @@ const NODE_POLICY_COLUMNS: [Column; 10] = [
     MESSAGE,
 ];
 
+const MAINTENANCE_COLUMNS: [Column; 10] = [
+    READY,
+    STATE,
+    ("Phase", "string", ".status.phase", 0),
+    ("Done", "string", ".status.progress", 0),
+    ("Expected-Finish", "string", ".status.expectedFinish", 0),
+    AGE,
+    ("From", "string", ".spec.from", 1),
+    ("Until", "string", ".spec.until", 1),
+    ("Reason", "string", ".spec.reason", 1),
+    MESSAGE,
+];
+
 const NOTIFIER_COLUMNS: [Column; 5] =
     [READY, STATE, ("Last-Sent", "date", ".status.lastSentTime", 0), AGE, MESSAGE];
 const RUN_COLUMNS: [Column; 11] = [
@@ -97,6 +110,9 @@ pub(crate) fn definition(kind: Kind) -> Value {
     spec["nullable"] = false.into();
     if kind == Kind::NodePolicy {
         add_node_rules(&mut spec);
+    } else if kind == Kind::Maintenance {
+        let rule = format!("{} != {}", has("selector"), has("nodes"));
+        add_rule(&mut spec, &rule, "must have either selector or nodes");
     }
     if kind.is_policy() {
         add_a_word_on_budgets(&mut spec);
@@ -106,6 +122,7 @@ pub(crate) fn definition(kind: Kind) -> Value {
         Kind::PodPolicy => (&["pp"], schema::plain::<PolicyStatus>(), &POLICY_COLUMNS),
         Kind::Budget => (&[], schema::plain::<BudgetStatus>(), &BUDGET_COLUMNS),
         Kind::NodePolicy => (&[], schema::plain::<NodePolicyStatus>(), &NODE_POLICY_COLUMNS),
+        Kind::Maintenance => (&[], schema::plain::<MaintenanceStatus>(), &MAINTENANCE_COLUMNS),
         Kind::Notifier => (&[], schema::plain::<NotifierStatus>(), &NOTIFIER_COLUMNS),
         Kind::ImagePolicy => (&[], schema::plain::<ImagePolicyStatus>(), &IMAGE_POLICY_COLUMNS),
     };
@@ -226,6 +243,11 @@ fn add_a_word_on_budgets(spec: &mut Value) {
 }
 
 fn add_node_rules(spec: &mut Value) {
+    let giving_up = ["expireAfter", "empty", "underutilized", "drift", "repair", "launch"]
+        .map(has)
+        .join(" || ");
+    let rule = format!("{} || !({giving_up})", has("provider"));
+    add_rule(spec, &rule, "needs a provider, unless it has only reboot and interruption");
     let provider = &mut spec["properties"]["provider"];
     add_rule(provider, "size(dyn(self)) == 1", "must name exactly one provider");
 

@@ -10,7 +10,8 @@ use super::problem::{Problem, Problems};
 use super::spec::PodPolicySpec;
 use super::structure::{self, suggest};
 use super::{
-    Checked, Identity, Kind, Resource, budget, image_policy, node_policy, notifier, pod_policy,
+    Checked, Identity, Kind, Resource, budget, image_policy, maintenance, node_policy, notifier,
+    pod_policy,
 };
 use crate::API_VERSION;
 use crate::input::{Diagnostic, Path};
@@ -108,6 +109,10 @@ pub(super) fn check(
         }),
         Kind::NodePolicy => node_policy::check(identity.name.clone(), spec, &path, &mut problems)
             .map(|policy| Resource::NodePolicy(policy.into())),
+        Kind::Maintenance => {
+            maintenance::check(&identity.name, created, spec, &path, &mut problems)
+                .map(|policy| Resource::NodePolicy(policy.into()))
+        }
         Kind::Notifier => notifier::check(identity.name.clone(), spec, &path, &mut problems)
             .map(|it| Resource::Notifier(it.into())),
         Kind::ImagePolicy => {

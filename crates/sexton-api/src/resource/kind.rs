@@ -2,11 +2,13 @@
 
 use super::budget_spec::BudgetSpec;
 use super::image_spec::ImagePolicySpec;
+use super::maintenance::MaintenanceSpec;
 use super::node_spec::NodePolicySpec;
 use super::notifier::NotifierSpec;
 use super::schema;
 use super::spec::PodPolicySpec;
 use serde_json::Value;
+use sexton_core::node::Author;
 use sexton_core::pod::policy::{PolicyId, Subject};
 use sexton_core::text::Text;
 use std::fmt;
@@ -23,16 +25,18 @@ pub enum Kind {
     Budget,
     ImagePolicy,
     NodePolicy,
+    Maintenance,
     Notifier,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::ClusterPodPolicy,
         Self::PodPolicy,
         Self::Budget,
         Self::ImagePolicy,
         Self::NodePolicy,
+        Self::Maintenance,
         Self::Notifier,
     ];
 
@@ -48,6 +52,7 @@ impl Kind {
             Self::Budget => "budgets",
             Self::ImagePolicy => "imagepolicies",
             Self::NodePolicy => "nodepolicies",
+            Self::Maintenance => "maintenances",
             Self::Notifier => "notifiers",
         }
     }
@@ -59,6 +64,11 @@ impl Kind {
     /// Whether it is one of the two kinds of policy for pods.
     pub fn is_pod_policy(self) -> bool {
         matches!(self, Self::ClusterPodPolicy | Self::PodPolicy)
+    }
+
+    /// Whether the node planner takes it.
+    pub fn is_of_nodes(self) -> bool {
+        matches!(self, Self::NodePolicy | Self::Maintenance)
     }
 
     /// Whether it removes anything.
@@ -76,8 +86,10 @@ impl Kind {
         static IMAGE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<ImagePolicySpec>);
         static NODE_POLICY: LazyLock<Value> = LazyLock::new(schema::strict::<NodePolicySpec>);
         static NOTIFIER: LazyLock<Value> = LazyLock::new(schema::strict::<NotifierSpec>);
+        static MAINTENANCE: LazyLock<Value> = LazyLock::new(schema::strict::<MaintenanceSpec>);
         match self {
             Self::Notifier => &NOTIFIER,
+            Self::Maintenance => &MAINTENANCE,
             Self::NodePolicy => &NODE_POLICY,
             Self::ClusterPodPolicy | Self::PodPolicy => &POD_POLICY,
             Self::Budget => &BUDGET,
@@ -94,10 +106,14 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// The planner's name for it, if it is a pod policy.
+    /// The planner's name for it, if it is a policy for pods or nodes.
     pub fn policy_id(&self) -> PolicyId {
         PolicyId {
-            subject: Subject::Pods,
+            subject: match self.kind {
+                Kind::NodePolicy => Subject::Nodes(Author::NodePolicy),
+                Kind::Maintenance => Subject::Nodes(Author::Maintenance),
+                _ => Subject::Pods,
+            },
             name: self.name.clone(),
             namespace: self.namespace.clone(),
         }

@@ -13,13 +13,13 @@ use sexton_core::text::Text;
 
 use super::launch::{check_fit, launching};
 use super::names::{Name, warn_of_slips};
-use super::node_spec::{self as spec, NodePolicySpec};
+use super::node_spec::{self as spec, DrainProtection, NodePolicySpec};
 use super::problem::Problems;
 use super::provider::provider;
 use super::scope::selector;
 use super::slips::Known;
 use super::values::{amount, duration, positive_duration, revision};
-use super::{Kind, structure};
+use super::{Kind, returning, structure};
 use crate::input::Path;
 
 /// The kubelet's own conditions, each with the status that a sound node has.
@@ -40,7 +40,9 @@ pub(super) fn check(
 ) -> Option<NodePolicy> {
     let spec = problems.check(path, NodePolicySpec::deserialize(value))?;
     let before = problems.errors();
-    let provider = provider(spec.provider, &path.to("provider"), problems);
+    let provider = spec
+        .provider
+        .map_or(Some(Provider::None), |it| provider(it, &path.to("provider"), problems));
     let policy = NodePolicy {
         name,
         revision: revision(value),
@@ -62,6 +64,15 @@ pub(super) fn check(
             .and_then(|it| underutilized(&it, &path.to("underutilized"), problems)),
         drift: spec.drift.map(|it| drift(it, &value["drift"], &path.to("drift"), problems)),
         repair: spec.repair.map(|it| repair(it, &path.to("repair"), problems)),
+        reboot: spec
+            .reboot
+            .map(|it| returning::reboot_of_a_policy(it, &path.to("reboot"), problems))
+            .unwrap_or_default(),
+        interruption: spec
+            .interruption
+            .map(|it| returning::interruption(it, &path.to("interruption"), problems)),
+        maintenance: None,
+        is_anothers: false,
         min_nodes: spec.min_nodes.unwrap_or(0),
         drain: Drain {
             heeds_skip: matches!(provider, Some(Provider::Machines(Platform::ClusterApi { .. }))),
@@ -77,11 +88,22 @@ pub(super) fn check(
         is_invalid: false,
         provider: provider?,
     };
+    let gives_up = Reason::ALL.into_iter().any(|it| !it.returns() && policy.asks_for(it));
+    if policy.provider == Provider::None
+        && (gives_up || policy.launch.is_some() || policy.remove_first)
+    {
+        problems.error(
+            path,
+            "`provider` is missing",
+            "add it: only reboot and interruption need none",
+        );
+        return Some(policy);
+    }
     check_fit(&policy, path, problems);
     let has_work = policy.launch.is_some() && !policy.provider.is_karpenter()
         || Reason::ALL.into_iter().any(|it| policy.asks_for(it));
     if problems.errors() == before && !has_work {
-        let help = "add expireAfter, empty, underutilized, drift or repair";
+        let help = "add expireAfter, empty, underutilized, drift, repair, reboot or interruption";
         problems.error(path, "it gives no reason to retire a node", help);
     }
     Some(policy)
@@ -139,10 +161,14 @@ fn drift(spec: spec::Drift, value: &Value, path: &Path, problems: &mut Problems)
     }
 }
 
-fn repair(spec: spec::Repair, path: &Path, problems: &mut Problems) -> Repair {
-    let conditions = spec.conditions.into_iter().enumerate().filter_map(|(index, spec)| {
-        let path = path.to("conditions").to(index);
-        let status = spec.status;
+pub(super) fn symptoms(
+    all: impl IntoIterator<Item = spec::Trigger>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Vec<Symptom> {
+    let symptoms = all.into_iter().enumerate().map(|(index, spec)| {
+        let (path, status) =
+            (path.to("conditions").to(index), spec.status.unwrap_or(ConditionStatus::True));
         let known = SOUND.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&spec.r#type));
         Name::Word.check(&spec.r#type, &path.to("type"), problems);
         warn_of_slips(
@@ -158,28 +184,53 @@ fn repair(spec: spec::Repair, path: &Path, problems: &mut Problems) -> Repair {
                 "name the status that means trouble",
             );
         }
-        let wait = duration(Some(&spec.r#for), &path.to("for"), problems)?;
-        Some(Symptom { kind: known.map_or(spec.r#type.as_str(), |it| it.0).into(), status, wait })
+        let wait = duration(spec.r#for.as_ref(), &path.to("for"), problems).unwrap_or_default();
+        Symptom { kind: known.map_or(spec.r#type.as_str(), |it| it.0).into(), status, wait }
+    });
+    symptoms.collect()
+}
+
+pub(super) fn max_unhealthy(
+    spec: Option<&super::spec::Amount>,
+    path: &Path,
+    problems: &mut Problems,
+) -> Amount {
+    spec.and_then(|it| amount(it, &path.to("maxUnhealthy"), problems))
+        .unwrap_or(Amount::Percent(20))
+}
+
+fn repair(spec: spec::Repair, path: &Path, problems: &mut Problems) -> Repair {
+    let conditions = spec.conditions.into_iter().map(|it| spec::Trigger {
+        r#type: it.r#type,
+        status: Some(it.status),
+        r#for: Some(it.r#for),
     });
     Repair {
-        conditions: conditions.collect(),
-        max_unhealthy: (spec
-            .max_unhealthy
-            .and_then(|it| amount(&it, &path.to("maxUnhealthy"), problems)))
-        .unwrap_or(Amount::Percent(20)),
+        conditions: symptoms(conditions, path, problems),
+        max_unhealthy: max_unhealthy(spec.max_unhealthy.as_ref(), path, problems),
     }
 }
 
-fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
-    let (default, allow) = (Drain::default(), spec.allow.unwrap_or_default());
-    let of_pods = allow.iter().filter_map(|protection| match protection {
-        spec::Protection::Ownerless => Some(Protection::Ownerless),
-        spec::Protection::ActiveJob => Some(Protection::ActiveJob),
-        spec::Protection::LocalData => Some(Protection::LocalData),
-        spec::Protection::Pinned => Some(Protection::Pinned),
-        spec::Protection::NoRoom => Some(Protection::NoRoom),
-        spec::Protection::Tolerating => None,
-    });
+impl DrainProtection {
+    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+
+    pub fn lift(self, drain: &mut Drain) {
+        let of_pods = match self {
+            Self::Ownerless => Protection::Ownerless,
+            Self::ActiveJob => Protection::ActiveJob,
+            Self::LocalData => Protection::LocalData,
+            Self::Pinned => Protection::Pinned,
+            Self::NoRoom => Protection::NoRoom,
+            Self::Tolerating => return drain.allows_tolerating = true,
+            Self::Quorum => return drain.allows_no_quorum = true,
+        };
+        drain.allow.insert(of_pods);
+    }
+}
+
+pub(super) fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
+    let mut default = Drain::default();
+    spec.allow.into_iter().flatten().for_each(|it| it.lift(&mut default));
     let limit = path.to("maxUnavailable");
     let max_unavailable = spec.max_unavailable.and_then(|it| amount(&it, &limit, problems));
     if max_unavailable.is_some_and(|it| it.of(1) == 0) {
@@ -194,8 +245,7 @@ fn drain(spec: spec::Drain, path: &Path, problems: &mut Problems) -> Drain {
             .unwrap_or(default.timeout),
         volume_timeout: duration(spec.volume_timeout.as_ref(), &path.to("volumeTimeout"), problems)
             .unwrap_or(default.volume_timeout),
-        allow: of_pods.collect(),
-        allows_tolerating: allow.contains(&spec::Protection::Tolerating),
+
         max_unavailable,
         surge: spec.surge.unwrap_or(default.surge),
         force: spec.force.unwrap_or(false),

@@ -8,7 +8,7 @@ use sexton_core::model::ConditionStatus;
 
 use super::spec::{Amount, Duration, Selector};
 
-/// Which nodes to retire or launch, and how.
+/// Which nodes to retire, reboot or launch, and how.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct NodePolicySpec {
@@ -26,18 +26,22 @@ pub(super) struct NodePolicySpec {
     pub(super) drift: Option<Drift>,
     /// Replaces a node that is broken.
     pub(super) repair: Option<Repair>,
+    /// Drains and reboots a node that needs it, and puts it back.
+    pub(super) reboot: Option<Reboot>,
+    /// Drains a node that its cloud is about to take. {} is enough.
+    pub(super) interruption: Option<Interruption>,
     /// The pool keeps at least this many nodes in service.
     pub(super) min_nodes: Option<u32>,
     /// How a node is emptied.
     pub(super) drain: Option<Drain>,
-    /// Taints expired and drifted nodes PreferNoSchedule, so that new pods go elsewhere.
+    /// Taints nodes that are due to be replaced or rebooted PreferNoSchedule, so that new pods go elsewhere.
     pub(super) steer: Option<bool>,
     /// Launches nodes: for pods that fit nowhere, and as successors before a drain. {} is enough.
     pub(super) launch: Option<Launch>,
     /// Drains an expired or drifted node whose pods fit nowhere, if the pool cannot grow. They wait for its successor.
     pub(super) remove_first: Option<bool>,
-    /// Who takes a drained node away. Name exactly one.
-    pub(super) provider: Provider,
+    /// Who takes a drained node away. Name exactly one. reboot and interruption need none.
+    pub(super) provider: Option<Provider>,
     /// Reports what it would remove, and touches nothing.
     pub(super) dry_run: Option<bool>,
     /// Switches the policy off, and undoes its drains.
@@ -96,6 +100,67 @@ pub(super) struct Symptom {
     pub(super) r#for: Duration,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Trigger {
+    /// The condition's type, such as KernelDeadlock.
+    pub(super) r#type: String,
+    /// The status that counts. The default is "True".
+    pub(super) status: Option<ConditionStatus>,
+    /// How long it must have lasted. The default is 0s.
+    pub(super) r#for: Option<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Reboot {
+    /// A node needs a reboot while its agent sees the sentinel file, whose path is set where Sexton is installed.
+    pub(super) sentinel: Option<bool>,
+    /// Or once any of these has lasted.
+    #[schemars(length(max = 64))]
+    pub(super) conditions: Option<Vec<Trigger>>,
+    /// Reboots stop while more of the pool than this has any of the conditions. The default is 20%.
+    pub(super) max_unhealthy: Option<Amount>,
+    /// A node is not rebooted while it has a pod that any of these selects.
+    #[schemars(length(max = 16))]
+    pub(super) blocking_pods: Option<Vec<Selector>>,
+    /// How long a node has to come back, before it halts its pool. The default is 30m.
+    pub(super) timeout: Option<Duration>,
+    /// How long a rebooted node keeps its slot after its workloads are Ready again. The default is 0s.
+    pub(super) pause: Option<Duration>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0))]
+pub(super) struct Interruption {
+    /// The keys of taints that say that a node will be taken.
+    #[schemars(length(max = 64))]
+    pub(super) taints: Option<Vec<String>>,
+    /// The conditions that say so.
+    #[schemars(length(max = 64))]
+    pub(super) conditions: Option<Vec<Trigger>>,
+    /// The signals that say only that it may be taken. Such a drain obeys the budgets.
+    pub(super) advice: Option<Advice>,
+    /// Heeds the signals of AWS, GKE and AKS. The default is true, unless it has signals of its own.
+    pub(super) built_in: Option<bool>,
+    /// Its conditions stop counting while more of the pool than this has any of them. The default is 20%.
+    pub(super) max_unhealthy: Option<Amount>,
+    /// This long into the drain of a node that will be taken, deletes the pods that have yet to move, past any PodDisruptionBudget.
+    pub(super) force_after: Option<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Advice {
+    /// The keys of such taints.
+    #[schemars(length(max = 64))]
+    pub(super) taints: Option<Vec<String>>,
+    /// Such conditions.
+    #[schemars(length(max = 64))]
+    pub(super) conditions: Option<Vec<Trigger>>,
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Drain {
@@ -103,8 +168,8 @@ pub(super) struct Drain {
     pub(super) timeout: Option<Duration>,
     /// How long volumes have to detach before the node goes regardless. The default is 5m.
     pub(super) volume_timeout: Option<Duration>,
-    /// The protections that do not block a drain. A Pinned pod then goes with its node.
-    pub(super) allow: Option<Vec<Protection>>,
+    /// The protections that do not block a drain. A Pinned pod then goes with its node. Quorum is lifted only for a node that is to come back.
+    pub(super) allow: Option<Vec<DrainProtection>>,
     /// How many replicas of a workload all drains together may have down. Without a PodDisruptionBudget, the default is 10%, rounded down, at least 1, and 1 for a StatefulSet.
     pub(super) max_unavailable: Option<Amount>,
     /// Restarts a Deployment of one replica instead of evicting it, so that its new pod starts first. The default is true.
@@ -167,14 +232,26 @@ pub(super) struct Batch {
     pub(super) max: Option<Duration>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-pub(super) enum Protection {
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Deserialize,
+    JsonSchema,
+    strum::VariantNames,
+    strum::EnumString
+)]
+#[strum(ascii_case_insensitive)]
+pub enum DrainProtection {
     Ownerless,
     ActiveJob,
     LocalData,
     Pinned,
     NoRoom,
     Tolerating,
+    Quorum,
 }
 
 #[derive(Deserialize, JsonSchema)]

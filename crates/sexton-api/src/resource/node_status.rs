@@ -2,9 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sexton_core::node::{
-    Decision, LaunchProgress, LaunchStage, Plan, Progress, Reason, Stage, Verdict,
-};
+use sexton_core::node::{Decision, LaunchProgress, LaunchStage, Plan, Progress, Stage, Verdict};
 use sexton_core::text::cut;
 use sexton_core::time::Time;
 use sexton_core::verdict::VerdictKind;
@@ -61,7 +59,7 @@ struct Retiring {
     /// The node.
     node: String,
     /// Why it goes.
-    reason: Reason,
+    reason: String,
     /// How far it has got.
     stage: Stage,
     /// When it began.
@@ -127,7 +125,7 @@ impl NodePolicyStatus {
         let retiring = plan.drains.progress.iter().filter(|it| it.retirement.policy == *name);
         let retiring = retiring.map(|Progress { retirement, message, .. }| Retiring {
             node: retirement.node.to_string(),
-            reason: retirement.reason,
+            reason: retirement.reason.to_string(),
             stage: retirement.stage,
             since: retirement.began.whole_seconds(),
             message: cut(message, LONGEST_MESSAGE),

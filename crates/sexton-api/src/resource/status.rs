@@ -44,7 +44,7 @@ pub struct PodCounts {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Always Ready.
+    /// Ready or, of a Maintenance, Complete.
     pub r#type: String,
     /// True or False, or Unknown until a controller has seen it.
     pub status: String,
@@ -82,16 +82,39 @@ pub enum Readiness {
 }
 
 impl Condition {
+    /// It keeps the time of an `earlier` one with the same type and status.
+    pub(super) fn new(
+        kind: &str,
+        holds: bool,
+        (reason, message): (&str, &str),
+        generation: i64,
+        earlier: &[Self],
+        now: Time,
+    ) -> Self {
+        let status = if holds { "True" } else { "False" };
+        let same = earlier.iter().find(|it| it.r#type == kind && it.status == status);
+        Self {
+            r#type: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: generation,
+            last_transition_time: same.map_or(now.whole_seconds(), |it| it.last_transition_time),
+        }
+    }
+
     /// What the API server shows until a controller has written a status.
     pub(super) fn unseen() -> Self {
-        Self {
-r#type: "Ready".into(),
-status: "Unknown".into(),
-reason: "NoController".into(),
-message: "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`".into(),
-observed_generation: 0,
-last_transition_time: Time::from_unix_seconds(0),
-}
+        let message = "no controller has seen it: start one with the chart, `sexton manifests --image` or `sexton run`";
+        let unseen = Self::new(
+            "Ready",
+            false,
+            ("NoController", message),
+            0,
+            &[],
+            Time::from_unix_seconds(0),
+        );
+        Self { status: "Unknown".into(), ..unseen }
     }
 
     /// Whether it says that the controller lacks something, or is not there.
@@ -122,16 +145,7 @@ impl Readiness {
                 (false, "Stopped", "its controller has stopped, and no other has taken over")
             }
         };
-        let status = if is_ready { "True" } else { "False" };
-        let same = earlier.iter().find(|it| it.r#type == "Ready" && it.status == status);
-        Condition {
-            r#type: "Ready".into(),
-            status: status.into(),
-            reason: reason.into(),
-            message: message.into(),
-            observed_generation: generation,
-            last_transition_time: same.map_or(now.whole_seconds(), |it| it.last_transition_time),
-        }
+        Condition::new("Ready", is_ready, (reason, message), generation, earlier, now)
     }
 }
 

@@ -56,7 +56,7 @@ pub(super) fn sample_time() -> Time {
 }
 
 /// A hash to store. The API server orders keys in its own way, so their order does not count.
-pub(crate) fn revision(value: &serde_json::Value) -> sexton_core::text::Text {
+pub fn revision(value: &serde_json::Value) -> sexton_core::text::Text {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
     format!("{:016x}", siphasher::sip::SipHasher13::new().hash(sorted.to_string().as_bytes()))

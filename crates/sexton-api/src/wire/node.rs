@@ -1,7 +1,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model::{self, ConditionStatus, Projection, Taint, annotation};
-use sexton_core::text::Text;
+use sexton_core::text::{Text, cut};
+use sexton_core::time::Time;
 
 use super::metadata::encode_meta;
 use super::needs::{Quantities, resources};
@@ -9,6 +10,7 @@ use super::needs_out::encode_resources;
 use super::pod::{Condition, conditions, encode_conditions};
 use super::{DecodeError, Encoded, Parts, schema, set};
 
+const LONGEST_MESSAGE: usize = 500;
 const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 
 #[derive(Default, Deserialize)]
@@ -23,14 +25,27 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Status {
-    conditions: Option<Vec<Condition>>,
+    conditions: Option<Vec<NodeCondition>>,
     node_info: NodeInfo,
     allocatable: Quantities,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeCondition {
+    #[serde(default)]
+    r#type: Text,
+    status: Option<ConditionStatus>,
+    reason: Option<Text>,
+    last_transition_time: Option<Time>,
+    message: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: Text,
     container_runtime_version: Text,
     kubelet_version: Text,
     kernel_version: Text,
@@ -63,7 +78,16 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
     filter.want(known.map(Into::into));
     let uid = set(metadata.uid.clone());
     let resource_version = metadata.resource_version.clone().unwrap_or_default();
-    let (meta, conditions) = (metadata.into_meta(&filter)?, conditions(status.conditions));
+    let (plain, messages): (Vec<_>, Vec<_>) = (status.conditions.into_iter().flatten())
+        .map(|NodeCondition { r#type, status, reason, last_transition_time, message }| {
+            (Condition { r#type, status, reason, last_transition_time }, message)
+        })
+        .unzip();
+    let (meta, conditions) = (metadata.into_meta(&filter)?, conditions(Some(plain)));
+    let kept = conditions.iter().zip(messages).filter(|it| model::Node::keeps_message_of(it.0));
+    let messages = kept
+        .filter_map(|(it, message)| Some((it.kind.clone(), cut(&message?, LONGEST_MESSAGE).into())))
+        .collect();
     Ok(model::Node {
         // A dump that was trimmed by hand may have no UID, and then the name is identity enough.
         uid: uid.unwrap_or_else(|| meta.name.clone()),
@@ -73,6 +97,8 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
             .iter()
             .any(|it| it.kind == "Ready" && it.status == ConditionStatus::True),
         conditions,
+        messages,
+        boot_id: status.node_info.boot_id,
         is_cordoned: spec.unschedulable,
         allocatable: resources(&status.allocatable)?,
         taints: spec.taints.unwrap_or_default(),
@@ -91,6 +117,10 @@ pub(super) fn encode(node: &model::Node) -> Value {
     metadata["uid"] = json!(node.uid);
     metadata["resourceVersion"] = json!(node.resource_version);
 
+    let mut conditions = encode_conditions(&node.conditions);
+    for (own, condition) in conditions.as_array_mut().into_iter().flatten().zip(&node.conditions) {
+        own["message"] = json!(node.message(&condition.kind));
+    }
     json!({
         "metadata": metadata,
         "spec": {
@@ -100,9 +130,10 @@ pub(super) fn encode(node: &model::Node) -> Value {
         },
         "status": {
             "allocatable": encode_resources(&node.allocatable),
-            "conditions": encode_conditions(&node.conditions),
+            "conditions": conditions,
             "images": (!node.images.is_empty()).then_some(&node.images),
             "nodeInfo": {
+                "bootID": (!node.boot_id.is_empty()).then_some(&node.boot_id),
                 "containerRuntimeVersion": node.runtime,
                 "kernelVersion": node.kernel,
                 "kubeletVersion": node.kubelet,

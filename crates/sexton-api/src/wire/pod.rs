@@ -124,10 +124,10 @@ struct Status {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Condition {
     #[serde(default)]
-    r#type: Text,
-    status: Option<ConditionStatus>,
-    reason: Option<Text>,
-    last_transition_time: Option<Time>,
+    pub(super) r#type: Text,
+    pub(super) status: Option<ConditionStatus>,
+    pub(super) reason: Option<Text>,
+    pub(super) last_transition_time: Option<Time>,
 }
 
 #[derive(Default, Deserialize)]

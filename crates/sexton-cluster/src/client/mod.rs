@@ -168,7 +168,7 @@ impl Api {
     /// If it asks for a longer pause than there is time for, that is left to the caller.
     pub(crate) async fn open_patiently(&self, path: &str, accept: &str) -> Result<Reply, ApiError> {
         let began = Instant::now();
-        (|| self.open(Method::GET, path, accept, Vec::new()))
+        (|| self.open(Method::GET, path, accept, (JSON, Vec::new())))
             .retry(PAUSES_WHEN_THROTTLED.map(Duration::from_millis).into_iter())
             .when(ApiError::is_of_load)
             .adjust(|error, pause| {
@@ -219,13 +219,36 @@ impl Api {
         body: serde_json::Result<Vec<u8>>,
         accept: &str,
     ) -> Result<Vec<u8>, ApiError> {
+        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        self.send(method, path, (content, body), accept).await
+    }
+
+    /// Changes some of a node's conditions, which a merge patch would replace as a whole.
+    pub(crate) async fn patch_node_status(
+        &self,
+        name: &str,
+        patch: &impl Serialize,
+    ) -> Result<(), ApiError> {
+        let body = ("application/strategic-merge-patch+json", serde_json::to_vec(patch));
+        self.send(Method::PATCH, &format!("{}/status", paths::node_path(name)), body, PROTOBUF)
+            .await
+            .map(drop)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        (content, body): (&str, serde_json::Result<Vec<u8>>),
+        accept: &str,
+    ) -> Result<Vec<u8>, ApiError> {
         // The server gives up first, so that nothing takes effect long after the client has.
         let joiner = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{joiner}timeout={}s", REQUEST_DEADLINE.as_secs() - 1);
         let body = body.map_err(|error| ApiError::Unusable(error.to_string()))?;
         let written = self
             .within(REQUEST_DEADLINE, async {
-                self.collect(self.open(method, &path, accept, body).await?).await
+                self.collect(self.open(method, &path, accept, (content, body)).await?).await
             })
             .await;
         self.was_forbidden
@@ -244,11 +267,10 @@ impl Api {
         method: Method,
         path: &str,
         accept: &str,
-        body: Vec<u8>,
+        (content, body): (&str, Vec<u8>),
     ) -> Result<Reply, ApiError> {
         self.throttle.check(&method, path)?;
         let is_read = method == Method::GET;
-        let content = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
         let request = Request::builder().method(&method).uri(path).header(ACCEPT, accept);
         let request = request.header(CONTENT_TYPE, content).body(Body::from(body));
         let request = request.map_err(|error| self.no_answer(&error))?;

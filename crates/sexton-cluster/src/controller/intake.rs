@@ -72,6 +72,7 @@ impl Controller {
             Some(_) = self.clock_store.saver.finished() => {}
             Some(()) = self.statuses.finished() => {}
             Some(()) = self.reports.finished() => {}
+            Some(()) = self.finishes.finished() => self.statuses.touch(),
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}

@@ -7,10 +7,12 @@ mod advice;
 mod alerts;
 mod cache;
 mod clock_store;
+mod command;
 mod failures;
 mod feeds;
 mod images;
 mod intake;
+mod maintenances;
 mod nodes;
 mod once;
 mod options;
@@ -44,8 +46,10 @@ use tokio::time::timeout;
 use self::advice::Advices;
 use self::cache::Cache;
 use self::clock_store::PodClockStore;
+pub use self::command::{Ending, News, run_command};
 use self::failures::Failures;
 use self::feeds::Feeds;
+use self::maintenances::Finishes;
 use self::once::Once;
 pub use self::once::Report;
 pub use self::options::{Options, Policies, RunError};
@@ -84,6 +88,7 @@ struct Controller {
     recorder: Recorder,
     statuses: StatusWriter,
     advices: Advices,
+    finishes: Finishes,
     reports: Reports,
     /// The other pods that each restart in flight replaces, by the UID of the pod that it is for.
     restarting: HashMap<Text, Vec<Arc<Pod>>>,
@@ -135,7 +140,7 @@ pub async fn run(
     let mut stop = pin!(stop);
     let once = options.once;
     let mut controller = tokio::select! {
-        started = Controller::start(api, options) => started?,
+        started = Controller::start(api, options, None) => started?,
         () = &mut stop => return Ok(None),
     };
     if let Some(skew) = api.clock.skew().filter(|_| once) {

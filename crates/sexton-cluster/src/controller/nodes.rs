@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sexton_api::resource::{BudgetStatus, Checked, Kind, NodePolicyStatus};
+use sexton_api::resource::{BudgetStatus, Checked, NodePolicyStatus};
 use sexton_core::budget::{Budget, Target};
 use sexton_core::fit::Part;
 use sexton_core::node;
@@ -39,12 +39,13 @@ impl Controller {
     /// Starts watching what node policies need, once there is one.
     pub(super) fn follow_node_policies(&mut self) {
         self.follow_room();
+        self.nodes.fleet.lacks_maintenances = self.resources.lacks_maintenances();
         let policies = self.resources.node_policies().unwrap_or_default().to_vec();
         if self.view.namespace.is_some() {
             let why = "-n looks at one namespace, and a node has the pods of all";
             return policies.first().iter().for_each(|it| {
                 tracing::warn!(
-                    resource = format!("NodePolicy {}", it.name),
+                    resource = node::Author::title(&it.name),
                     why,
                     "node policies are not run"
                 );
@@ -57,7 +58,7 @@ impl Controller {
                 .serve_placement(policies.iter().flat_map(|it| it.annotation_keys()).cloned());
             self.reach(Reach::Everything);
         } else if self.resources.budgets().is_some_and(|all| all.iter().any(limits_nodes))
-            || self.resources.in_the_cluster().any(|it| it.identity.kind == Kind::NodePolicy)
+            || self.resources.in_the_cluster().any(|it| it.identity.kind.is_of_nodes())
         {
             self.reach(Reach::Ledger);
         }
@@ -103,7 +104,7 @@ impl Controller {
         if nodes.tend(pods, resources.node_policies(), recorder).await {
             self.adopt_evictions();
             for policy in std::mem::take(&mut self.nodes.removed) {
-                self.resources.count_node_removal(policy, now);
+                self.resources.count_node_removal(&policy, now);
             }
             self.statuses.touch();
         }
@@ -128,7 +129,7 @@ impl Controller {
         self.dirty.pods.extend(self.resources.set_requests(&self.nodes.plan.drains.requests));
     }
 
-    fn node_inputs(&self, now: Time) -> node::Inputs<'_> {
+    pub(super) fn node_inputs(&self, now: Time) -> node::Inputs<'_> {
         self.nodes.inputs(self.inputs(now), self.resources.node_policies())
     }
 
@@ -136,7 +137,8 @@ impl Controller {
         self.node_inputs(self.now()).ledger.err().filter(|it| *it != UNREAD)
     }
 
-    pub(super) fn node_status(&self, checked: &Checked, now: Time) -> Option<Value> {
+    /// What the controller lacks to run a node policy or a Maintenance.
+    pub(super) fn node_obstacle(&self, checked: &Checked) -> Option<String> {
         let is_needed =
             |topic| topic == Topic::NodeLedger || Topic::of_the_fleet().any(|(_, it)| it == topic);
         let mut failures =
@@ -148,8 +150,12 @@ impl Controller {
             format!("cannot read {topic}: {error}{hint}")
         });
         let obstacle = obstacle.or_else(|| self.rights.lack(Work::Drains));
-        let obstacle = obstacle.or_else(|| self.nodes.unreadable(checked.node_policy()?));
-        let mut status = NodePolicyStatus::new(checked, &self.nodes.plan, obstacle, now);
+        obstacle.or_else(|| self.nodes.unreadable(checked.node_policy()?))
+    }
+
+    pub(super) fn node_status(&self, checked: &Checked, now: Time) -> Option<Value> {
+        let mut status =
+            NodePolicyStatus::new(checked, &self.nodes.plan, self.node_obstacle(checked), now);
         if let Some((count, last)) = self.resources.removed_nodes(checked) {
             (status.removed, status.last_removal_time) = (status.removed.max(count), Some(last));
         }

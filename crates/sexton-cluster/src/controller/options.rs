@@ -39,4 +39,8 @@ pub enum RunError {
     Unreadable { what: String, cause: ApiError },
     #[error("Sexton's CRDs are not installed: apply `sexton manifests`, or pass policies with -f")]
     NoCrds,
+    #[error("it needs the right to {0}")]
+    Forbidden(String),
+    #[error("cannot write the node ledger: {0}")]
+    Unwritable(String),
 }

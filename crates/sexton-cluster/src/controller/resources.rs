@@ -47,6 +47,8 @@ pub(super) struct Resources {
     /// Those of `valid` that `tenants` admits.
     policies: Vec<Arc<PodPolicy>>,
     pub(super) requests: Requests,
+    /// What `sexton drain` or `sexton reboot` asks. No other policy is then this process's to run.
+    command: Option<Arc<NodePolicy>>,
     node_policies: Vec<Arc<NodePolicy>>,
     budgets: Vec<Arc<Budget>>,
     pub(super) alerts: Alerts,
@@ -84,6 +86,16 @@ impl Resources {
     /// `None` if the view of them is stale.
     pub(super) fn node_policies(&self) -> Option<&[Arc<NodePolicy>]> {
         (!self.stale.contains(&Kind::NodePolicy)).then_some(&self.node_policies)
+    }
+
+    pub(super) fn set_command(&mut self, policy: Arc<NodePolicy>) {
+        self.command = Some(policy);
+        self.rebuild_if(true);
+    }
+
+    /// Node policies go on without them, since rights from before there were any do not cover them.
+    pub(super) fn lacks_maintenances(&self) -> bool {
+        self.stale.contains(&Kind::Maintenance)
     }
 
     /// `None` if the cluster's budgets, or their alerts, are not known. Unlike a closed budget, that undoes no drain.
@@ -231,10 +243,8 @@ impl Resources {
         }
         self.valid.remove(key);
         tracing::info!(resource = identity.to_string(), "resource removed");
-        if identity.kind.is_pod_policy() {
+        if identity.kind.is_pod_policy() || identity.kind.is_of_nodes() {
             self.removed.remove(&identity.policy_id());
-        } else if identity.kind == Kind::NodePolicy {
-            self.removed.remove(&PolicyId::of_a_node_policy(identity.name.clone()));
         }
         true
     }
@@ -296,8 +306,11 @@ impl Resources {
         if changed {
             self.requests.clear();
             self.rule_names = RuleNames::of(self.current().map(|(_, checked)| checked));
-            self.node_policies =
-                self.current().filter_map(|(_, it)| it.node_policy_or_claim()).collect();
+            let policies = self.current().filter_map(|(_, it)| it.node_policy_or_claim());
+            self.node_policies = match &self.command {
+                Some(command) => NodePolicy::beside_a_command(policies, command),
+                None => policies.collect(),
+            };
             self.budgets = self.current().filter_map(|(_, it)| self.budget(it)).collect();
             self.alerts.follow(&self.budgets);
         }
@@ -326,7 +339,7 @@ impl Resources {
             (checked.policy_status().removed.max(*count).saturating_add(more), now.whole_seconds());
     }
 
-    pub(super) fn count_node_removal(&mut self, name: Text, now: Time) {
+    pub(super) fn count_node_removal(&mut self, name: &Text, now: Time) {
         let identity = Identity { kind: Kind::NodePolicy, namespace: None, name: name.clone() };
         let Some(checked) = self.all.get(&(Origin::Cluster, identity)) else { return };
         let (count, last) =
@@ -338,7 +351,7 @@ impl Resources {
     }
 
     pub(super) fn removed_nodes(&self, checked: &Checked) -> Option<(u64, Time)> {
-        self.removed.get(&PolicyId::of_a_node_policy(checked.identity.name.clone())).copied()
+        self.removed.get(&checked.identity.policy_id()).copied()
     }
 
     pub(super) fn in_force(&self) -> impl Iterator<Item = &Checked> {

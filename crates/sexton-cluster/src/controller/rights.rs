@@ -197,6 +197,13 @@ impl Rights {
         Some(format!("{} needs the right to {missing}: {}", work.name(), work.remedy(&self.view)))
     }
 
+    /// All that is missing for these, if anything is.
+    pub(super) fn missing(&self, work: &[Work]) -> Option<String> {
+        let all: Vec<_> =
+            work.iter().filter_map(|it| self.lacks.get(it)).flatten().cloned().collect();
+        (!all.is_empty()).then(|| all.join(", "))
+    }
+
     /// Logs what has newly become missing, or been granted, for the work that there is.
     pub(super) fn report(&mut self, has_work: impl Fn(Work) -> bool) {
         let wanted = self.lacks.keys().filter(|work| has_work(**work));

@@ -1,10 +1,12 @@
 //! From nothing to a full cache.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_api::resource::Kind;
 use sexton_core::model::Resource;
+use sexton_core::node::NodePolicy;
 use siphasher::sip::SipHasher13;
 use tokio::time::Instant;
 
@@ -13,6 +15,7 @@ use super::cache::Cache;
 use super::clock_store::PodClockStore;
 use super::failures::Failures;
 use super::feeds::Feeds;
+use super::maintenances::Finishes;
 use super::reports::Reports;
 use super::resources::Resources;
 use super::rights::Rights;
@@ -35,7 +38,11 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Controller {
     /// Waits for the API server for as long as it takes, unless this is a single run.
-    pub(super) async fn start(api: &Api, options: Options) -> Result<Self, RunError> {
+    pub(super) async fn start(
+        api: &Api,
+        options: Options,
+        command: Option<Arc<NodePolicy>>,
+    ) -> Result<Self, RunError> {
         let Options {
             view, policies, qps, lent, workers, metrics, extender_client, outlook, ..
         } = options;
@@ -68,6 +75,7 @@ impl Controller {
             recorder: Recorder::new(api, &view, metrics, dry_run),
             statuses: StatusWriter::new(api),
             advices: Advices::default(),
+            finishes: Finishes::default(),
             reports: Reports::default(),
             restarting: HashMap::new(),
             view: view.clone(),
@@ -99,7 +107,12 @@ impl Controller {
             statuses_age_at: None,
         };
         // Policies come first, because they say which annotations of pods to keep.
+        let is_a_command = command.map(|it| controller.resources.set_command(it)).is_some();
         controller.read_policies(policies).await?;
+        if is_a_command {
+            // Each pool has a budget by default.
+            controller.follow(&[Topic::Own(Kind::NodePolicy)], once).await?;
+        }
         controller.feeds.serve(&controller.resources);
         if once {
             controller.look_for_leftovers().await;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, Kind, NotifierStatus, Readiness, Resource};
 use sexton_core::budget::Target;
 use sexton_core::image::ImageLedger;
-use sexton_core::pod::policy::{Action, PolicyId};
+use sexton_core::pod::policy::Action;
 use sexton_core::time::Time;
 
 use super::Controller;
@@ -43,6 +43,7 @@ impl Controller {
             return;
         }
         self.review_advice(now);
+        let next_forecast = self.review_finishes(now);
         // One namespace's ledger does not have a budget's numbers.
         let own = self
             .resources
@@ -56,6 +57,7 @@ impl Controller {
             .iter()
             .filter_map(|(_, (_, ages))| *ages)
             .chain(self.advices.next_look())
+            .chain(next_forecast)
             .min();
         self.statuses.write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
     }
@@ -88,10 +90,7 @@ impl Controller {
         if status["conditions"][0]["status"] != "True" {
             return status;
         }
-        let id = match checked.identity.kind {
-            Kind::NodePolicy => PolicyId::of_a_node_policy(checked.identity.name.clone()),
-            _ => checked.identity.policy_id(),
-        };
+        let id = checked.identity.policy_id();
         let is_live = checked.object["spec"]["dryRun"] != true;
         let pause =
             self.gate.pod_ledger.pause().ok().flatten().filter(|it| is_live && it.holds_at(now));
@@ -112,11 +111,11 @@ impl Controller {
             .or_else(|| failure.cloned())
             .or_else(mistake);
         if let Some(readiness) = readiness {
-            status["conditions"] = json!([readiness.condition(
+            status["conditions"][0] = json!(readiness.condition(
                 checked.generation(),
                 checked.condition().as_slice(),
                 now
-            )]);
+            ));
         } else if let Some((advice, Value::String(message))) =
             advice.zip(status.pointer_mut("/conditions/0/message"))
         {
@@ -160,6 +159,7 @@ impl Controller {
                     self.image_status(checked, now).map(|it| (json!(it), it.next_run))?
                 }
                 Kind::NodePolicy => (self.node_status(checked, now)?, None),
+                Kind::Maintenance => (self.maintenance_status(checked, now)?, None),
                 _ => (self.pod_policy_status(checked, now), None),
             };
             return Some((self.amended(status, checked, now), ages));

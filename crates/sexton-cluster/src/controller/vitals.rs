@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use sexton_api::resource::{Checked, Kind};
+use sexton_core::node::Author;
 use sexton_core::time::Time;
 
 use super::Controller;
@@ -38,7 +39,9 @@ impl Controller {
     /// A feed goes on after the last policy that needed it has gone.
     fn needs(&self, topic: Topic) -> bool {
         let has = |kind| self.resources.in_force().any(|it| it.identity.kind == kind);
-        let of_nodes = has(Kind::NodePolicy) || !self.nodes.plan.drains.progress.is_empty();
+        let of_nodes = has(Kind::NodePolicy)
+            || has(Kind::Maintenance)
+            || !self.nodes.plan.drains.progress.is_empty();
         match topic {
             Topic::NodeLedger | Topic::Storage(_) => of_nodes,
             Topic::WholeNodes if of_nodes => true,
@@ -74,11 +77,12 @@ impl Controller {
     fn measure_verdicts(&self) {
         let (gauges, plan) = (&self.recorder.metrics.gauges, &self.nodes.plan);
         let pods = self.work_queue.verdicts().map(|(origin, verdict, reason)| {
-            ("Pod", &origin.id().name, origin.is_dry_run(), verdict, reason)
+            ("Pod", origin.id().name.as_str(), origin.is_dry_run(), verdict, reason)
         });
         let nodes = plan.decisions.iter().map(|it| &it.judgement);
-        let nodes = nodes
-            .map(|it| ("Node", &it.policy, it.dry_run, it.verdict.kind(), it.verdict.reason()));
+        let nodes = nodes.map(|it| {
+            ("Node", Author::of(&it.policy).1, it.dry_run, it.verdict.kind(), it.verdict.reason())
+        });
         let mut counts = HashMap::<_, u32>::new();
         pods.chain(nodes).for_each(|key| *counts.entry(key).or_default() += 1);
         for ((kind, policy, is_dry, verdict, reason), count) in counts {
@@ -95,7 +99,11 @@ impl Controller {
             }
         }
         for retirement in plan.drains.progress.iter().map(|it| &it.retirement) {
-            gauges.add(Gauge::Drains, &[&retirement.policy, &retirement.stage.to_string()], 1);
+            gauges.add(
+                Gauge::Drains,
+                &[Author::of(&retirement.policy).1, &retirement.stage.to_string()],
+                1,
+            );
         }
     }
 

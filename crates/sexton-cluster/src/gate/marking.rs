@@ -1,23 +1,28 @@
 //! Putting Sexton's marks on a node and taking them off, without touching anyone else's.
 
 use http::Method;
-use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::api::core::v1::{NodeCondition, Taint};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use sexton_api::wire::Lean;
+use sexton_api::wire::{self, Encoded, Lean};
 use sexton_core::model::marks::{LEAVING_TAINT, Marks};
-use sexton_core::model::{Node, annotation, marks};
+use sexton_core::model::reboot::{self, Order};
+use sexton_core::model::{Node, Projection, annotation, marks};
 use sexton_core::node::Reason;
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use crate::client::paths::{collection_path, node_path};
-use crate::client::unless_gone;
-use crate::state::ledger_store::SEND_WITHIN;
+use crate::client::{unless, unless_gone};
+use crate::state::ledger_store::{Permit, SEND_WITHIN};
 use crate::{Api, ApiError};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Marking {
     Leaving(Marks, Reason),
+    /// Every mark comes off, unless its agent has just taken an order.
+    Undone,
     Due(bool),
     /// It has been uncordoned, so a later cordon must not pass for Sexton's.
     BackInService,
@@ -26,7 +31,32 @@ pub(crate) enum Marking {
 }
 
 /// As much of a Node as its marks are on.
-pub(crate) type MarkedNode = Lean<NodeSpec>;
+pub(crate) type MarkedNode = Lean<NodeSpec, NodeStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct NodeStatus {
+    node_info: NodeInfo,
+    conditions: Vec<NodeCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: String,
+}
+
+impl NodeStatus {
+    /// The types of the conditions that Sexton or its agent has set.
+    pub(crate) fn own_conditions(&self) -> impl Iterator<Item = &str> {
+        let is_own = |it: &&NodeCondition| {
+            it.type_ == reboot::CONDITION
+                || it.reason.as_ref().is_some_and(|it| it.starts_with(marks::CONDITION_REASON))
+        };
+        self.conditions.iter().filter(is_own).map(|it| it.type_.as_str())
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -48,6 +78,12 @@ fn taint_patch(
     let own = wanted.map(|wanted| spec.taints.iter().find(|it| it.key == key).unwrap_or(wanted));
     let all: Vec<_> = spec.taints.iter().filter(|it| it.key != key).chain(own).collect();
     json!({"metadata": {"uid": metadata.uid, "resourceVersion": metadata.resource_version}, "spec": {"taints": all}})
+}
+
+/// A node as the planner would have it.
+fn model(node: &RawValue) -> Result<Node, ApiError> {
+    wire::decode_node(Encoded::Json(node.get()), &Projection::default())
+        .map_err(ApiError::unreadable)
 }
 
 /// Whether the node's cordon is a drain's. Someone may have lifted that and set their own, and
@@ -76,7 +112,9 @@ pub(crate) fn marking_patch(node: &MarkedNode, wanted: Marks, reason: Reason) ->
     let label = node.metadata.label(marks::UNLISTED_LABEL);
     if wanted == Marks::Unlisted && label.is_none() {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: marks::UNLISTED_VALUE});
-    } else if wanted == Marks::None && label == Some(marks::UNLISTED_VALUE) {
+    } else if matches!(wanted, Marks::None | Marks::Cordoned)
+        && label == Some(marks::UNLISTED_VALUE)
+    {
         patch["metadata"]["labels"] = json!({marks::UNLISTED_LABEL: null});
     }
     let is_noted = node.metadata.annotation(marks::CORDONED).is_some();
@@ -88,6 +126,17 @@ pub(crate) fn marking_patch(node: &MarkedNode, wanted: Marks, reason: Reason) ->
         patch["metadata"]["annotations"] = json!({marks::CORDONED: null});
         if has_own_cordon(node) {
             patch["spec"]["unschedulable"] = Value::Null;
+        }
+    }
+    if let Some(order) = node
+        .metadata
+        .annotation(marks::REBOOT_ORDER)
+        .filter(|_| matches!(wanted, Marks::None | Marks::Cordoned))
+    {
+        patch["metadata"]["annotations"][marks::REBOOT_ORDER] = Value::Null;
+        let boot_id = &node.status.node_info.boot_id;
+        if let Some(order) = order.parse::<Order>().ok().filter(|it| it.boot_id != *boot_id) {
+            patch["metadata"]["annotations"][marks::REBOOTED_AT] = json!(order.given);
         }
     }
     patch
@@ -102,12 +151,17 @@ pub(crate) async fn mark(
 ) -> Result<(), ApiError> {
     let path = node_path(&node.meta.name);
     let write = async {
-        let current: MarkedNode = api.get(&path).await?;
+        let whole: Box<RawValue> = api.get(&path).await?;
+        let current: MarkedNode =
+            serde_json::from_str(whole.get()).map_err(ApiError::unreadable)?;
         if current.metadata.uid != node.uid || api.clock.may_be_past(planned + SEND_WITHIN) {
             return Ok(());
         }
         let patch = match marking {
             Marking::Leaving(marks, reason) => marking_patch(&current, marks, reason),
+            // The patch holds only for this version, so an agent cannot take the order meanwhile.
+            Marking::Undone if reboot::is_past_recall(&model(&whole)?) => return Ok(()),
+            Marking::Undone => marking_patch(&current, Marks::None, Reason::Empty),
             Marking::BackInService if current.spec.unschedulable => return Ok(()),
             Marking::BackInService => {
                 let mut annotations =
@@ -138,6 +192,42 @@ pub(crate) async fn mark(
     }
 }
 
+/// Tells the agent of a drained node to end one boot. It holds only for the node as that was judged.
+pub(crate) async fn order_reboot(
+    api: &Api,
+    node: &Node,
+    boot_id: Text,
+    permit: &Permit,
+) -> Result<(), ApiError> {
+    if permit.is_outdated() || permit.has_expired() {
+        return Ok(());
+    }
+    let order = Order { boot_id, given: permit.planned() }.to_string();
+    let patch = json!({"metadata": {"uid": node.uid, "resourceVersion": node.resource_version, "annotations": {marks::REBOOT_ORDER: order}}});
+    unless_gone(unless(
+        409,
+        api.write_unread(Method::PATCH, &node_path(&node.meta.name), &patch).await,
+    ))
+    .map(drop)
+}
+
+/// Sets some of a node's conditions, and takes those of the types in `clear` off.
+pub(crate) async fn change_conditions<'a>(
+    api: &Api,
+    name: &str,
+    metadata: Value,
+    set: Vec<Value>,
+    clear: impl Iterator<Item = &'a str>,
+) -> Result<(), ApiError> {
+    let conditions: Vec<_> =
+        set.into_iter().chain(clear.map(|it| json!({"type": it, "$patch": "delete"}))).collect();
+    api.patch_node_status(
+        name,
+        &json!({"metadata": metadata, "status": {"conditions": conditions}}),
+    )
+    .await
+}
+
 fn unshielding_patch() -> Value {
     json!({"metadata": {"annotations": {marks::SHIELDED: null, annotation::DO_NOT_DISRUPT: null}}})
 }
@@ -156,16 +246,18 @@ pub(crate) async fn unshield_claim(
     unless_gone(api.write_unread(Method::PATCH, &claim, &unshielding_patch()).await).map(drop)
 }
 
-/// What takes every mark of Sexton's off a node, and those marks' names. `None` if it has none.
-pub(crate) fn clearing_patch(node: &MarkedNode) -> Option<(Value, Vec<&'static str>)> {
+/// What takes every mark of Sexton's off a node but those that are `left`, and those marks' names. `None` if it has none.
+pub(crate) fn clearing_patch(node: &MarkedNode, left: Marks) -> Option<(Value, Vec<&'static str>)> {
     let keys = [LEAVING_TAINT, marks::DUE_TAINT];
     let mut found: Vec<_> =
         keys.into_iter().filter(|key| node.spec.taints.iter().any(|it| it.key == *key)).collect();
-    let mut patch = marking_patch(node, Marks::None, Reason::Empty);
+    let mut patch = marking_patch(node, left, Reason::Empty);
     let others = node.spec.taints.iter().filter(|it| !keys.contains(&it.key.as_str()));
     patch["spec"]["taints"] = json!(others.collect::<Vec<_>>());
     found.extend(patch["metadata"].get("labels").map(|_| marks::UNLISTED_LABEL));
-    found.extend(patch["metadata"].get("annotations").map(|_| marks::CORDONED));
+    let is_cleared =
+        |key: &&str| patch["metadata"].get("annotations").is_some_and(|it| it.get(key).is_some());
+    found.extend([marks::CORDONED, marks::REBOOT_ORDER].into_iter().filter(is_cleared));
     if node.metadata.annotation(marks::SHIELDED).is_some() {
         for key in [marks::SHIELDED, annotation::DO_NOT_DISRUPT] {
             patch["metadata"]["annotations"][key] = Value::Null;

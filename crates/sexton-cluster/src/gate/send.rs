@@ -185,7 +185,7 @@ impl Removal {
 
     fn request(&self) -> Option<(Method, String, Value)> {
         let (judged, judgement) = (self.judged(), &self.decision.judgement);
-        let grace = judgement.origin.policy().and_then(|it| it.grace_period);
+        let grace = judgement.origin.grace_period();
         Some(match judgement.action {
             Action::Delete => judged.deletion(grace),
             Action::ForceDelete => judged.deletion(Some(Duration::ZERO)),

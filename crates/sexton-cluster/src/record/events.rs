@@ -120,6 +120,19 @@ pub(super) async fn write_events(api: Api, mut events: Receiver<Event>, lost: Co
     }
 }
 
+/// Writes an Event about a node, for a command that has no recorder.
+pub(crate) async fn write_one(
+    api: &Api,
+    node: &Text,
+    reason: &'static str,
+    command: &str,
+    detail: &str,
+) {
+    let first = Event::about_a_node(node, reason, "Return".into(), command.into(), detail.into());
+    let mut writer = Writer { api: api.clone(), lost: Counter::default(), has_warned: false };
+    writer.write(&Gathering { first, names: Vec::new(), count: 1 }).await;
+}
+
 struct Writer {
     api: Api,
     lost: Counter,

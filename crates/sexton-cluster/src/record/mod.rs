@@ -1,6 +1,6 @@
 //! Putting what happens on record: a log line, an Event, a metric, the history and a notification.
 
-mod events;
+pub(crate) mod events;
 mod gauges;
 mod history;
 mod images;

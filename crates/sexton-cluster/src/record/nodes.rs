@@ -1,7 +1,7 @@
 //! Putting the retirement of nodes on record.
 
 use sexton_core::history::Removal;
-use sexton_core::node::{Action, Answer, Decision, Reason, Retirement, Stage};
+use sexton_core::node::{Action, Answer, Author, Decision, Reason, Retirement, Stage};
 use sexton_core::notification::{self, Notice};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -10,24 +10,26 @@ use super::Recorder;
 use super::events::Event;
 
 /// The reasons for holding a node back that need a person, and so get a warning.
-const ALARMING: [&str; 7] = [
+const ALARMING: [&str; 9] = [
     "BornDrifted",
     "Conflict",
     "ExpressionError",
     "InvalidAnnotation",
+    "NoAgent",
     "Provider",
+    "RebootStalled",
     "StrayTaint",
     "TooManyUnhealthy",
 ];
 
 /// Those by which Sexton stops itself, since going on would do harm.
-const BREAKERS: [&str; 3] = ["BackedOff", "BornDrifted", "TooManyUnhealthy"];
+const BREAKERS: [&str; 4] = ["BackedOff", "BornDrifted", "RebootStalled", "TooManyUnhealthy"];
 
 /// What every line, Event and metric about a node says.
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
     node: &'a Text,
-    policy: &'a Text,
+    policy: &'a str,
     rule: Reason,
     action: Action,
 }
@@ -36,7 +38,7 @@ impl<'a> From<&'a Decision> for Subject<'a> {
     fn from(Decision { node, judgement, .. }: &'a Decision) -> Self {
         Self {
             node: &node.meta.name,
-            policy: &judgement.policy,
+            policy: Author::of(&judgement.policy).1,
             rule: judgement.reason,
             action: judgement.action(),
         }
@@ -45,7 +47,12 @@ impl<'a> From<&'a Decision> for Subject<'a> {
 
 impl<'a> From<&'a Retirement> for Subject<'a> {
     fn from(it: &'a Retirement) -> Self {
-        Self { node: &it.node, policy: &it.policy, rule: it.reason, action: it.action() }
+        Self {
+            node: &it.node,
+            policy: Author::of(&it.policy).1,
+            rule: it.reason,
+            action: it.action(),
+        }
     }
 }
 
@@ -101,6 +108,15 @@ impl Recorder {
                 self.notify_of(earlier.into(), notification::Event::DrainUndone, why);
                 self.node_event(earlier.into(), "DrainUndone", true, why);
             }
+            Some((Stage::Stalled, why)) => self.node_warning(earlier, "RebootStalled", why),
+            Some((stage @ Stage::Rebooting, _)) => {
+                log_node!(info, earlier, %stage, "rebooting");
+                self.node_event(earlier.into(), "Rebooting", false, "its agent has the order");
+            }
+            Some((stage @ Stage::Returning, why)) => {
+                log_node!(info, earlier, %stage, why, "putting back");
+                self.node_event(earlier.into(), "Returned", false, why);
+            }
             Some((Stage::Overdue, why)) => self.node_warning(earlier, "SlotTimeout", why),
             Some((stage, _)) => log_node!(info, earlier, %stage, "retiring"),
             None => log_node!(info, earlier, "retirement ended"),
@@ -126,8 +142,28 @@ impl Recorder {
         self.node_event(retirement.into(), "Removed", false, &why);
     }
 
+    /// A node that has been drained, or is back from its reboot.
+    pub(crate) fn node_served(&self, retirement: &Retirement, now: Time) {
+        let removal = Removal::of_a_node(retirement, now);
+        let (stage, why) = (retirement.stage, removal.message.as_str());
+        let (message, reason) =
+            if stage == Stage::Drained { ("drained", "Drained") } else { ("rebooted", "Rebooted") };
+        log_node!(info, retirement, %stage, outcome = "Removed", why, "{message}");
+        self.count_node(retirement.into(), "Removed");
+        self.notify_of(retirement.into(), notification::Event::Removed, why);
+        self.node_event(retirement.into(), reason, false, why);
+        self.remember(Some(&removal));
+    }
+
     pub(crate) fn node_warning(&self, retirement: &Retirement, reason: &'static str, why: &str) {
-        log_node!(warn, retirement, reason, why, "timed out");
+        log_node!(
+            warn,
+            retirement,
+            reason,
+            why,
+            "{}",
+            if reason == "DrainBlocked" { "held back" } else { "timed out" }
+        );
         self.node_event(retirement.into(), reason, true, why);
         self.notify_of(retirement.into(), notification::Event::DrainStuck, why);
     }
@@ -158,11 +194,5 @@ pub(super) fn notice_of<'a>(
     let Subject { node, policy, rule, .. } = subject.into();
     let object =
         notification::Object { at, namespace: None, name: node.clone(), message: why.into() };
-    Notice {
-        event,
-        kind: "Node".into(),
-        policy: policy.clone(),
-        rule: rule.as_str().into(),
-        object,
-    }
+    Notice { event, kind: "Node".into(), policy: policy.into(), rule: rule.as_str().into(), object }
 }

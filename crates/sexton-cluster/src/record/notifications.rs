@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use reqwest::Url;
 use sexton_api::notification::body;
 use sexton_api::resource::Readiness;
-use sexton_core::node::{Progress, Stage};
+use sexton_core::node::Progress;
 use sexton_core::notification::{Batch, Event, Notice, Notifier};
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -109,9 +109,9 @@ impl Notifications {
             );
             for Progress { retirement: it, message, .. } in drains {
                 let key = (it.uid.clone(), it.since);
-                // One that is overdue has been told of as it timed out.
-                if it.since + after <= now
-                    && it.stage != Stage::Overdue
+                // One that is at rest has been told of as it timed out.
+                if it.is_stuck(after, now)
+                    && !it.stage.is_at_rest()
                     && receiver.stuck.insert(key.clone())
                     && !told.contains(&key)
                 {

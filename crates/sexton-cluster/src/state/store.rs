@@ -134,7 +134,7 @@ impl<T: Stored> Store<T> {
     }
 
     /// Writes what `update` makes of it, whoever else writes too.
-    pub(super) async fn update(&mut self, update: impl Fn(&T) -> T) -> Result<usize, StoreError> {
+    pub(crate) async fn update(&mut self, update: impl Fn(&T) -> T) -> Result<usize, StoreError> {
         for attempt in 0..MOST_CONFLICTS {
             if attempt > 0 || self.metadata.is_none() {
                 self.load().await?;

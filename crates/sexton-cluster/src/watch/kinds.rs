@@ -30,7 +30,7 @@ pub(crate) fn fixed(projection: &Projection) -> Receiver<Projection> {
 pub(crate) fn kinds_in(view: &View) -> impl Iterator<Item = Kind> {
     Kind::ALL.into_iter().filter(|kind| match kind {
         Kind::ClusterPodPolicy | Kind::Notifier => !view.namespace_only,
-        Kind::ImagePolicy | Kind::NodePolicy => view.namespace.is_none(),
+        Kind::ImagePolicy | Kind::NodePolicy | Kind::Maintenance => view.namespace.is_none(),
         Kind::PodPolicy | Kind::Budget => true,
     })
 }
@@ -109,7 +109,19 @@ impl Feed<()> {
 
 impl Feed<Arc<Node>> {
     pub(crate) fn nodes(api: &Api, projection: Receiver<Projection>) -> Self {
-        Self::new(api, Collection::of("v1", None, "nodes"), Encoding::PROTOBUF, move |object| {
+        Self::of_nodes(api, Collection::of("v1", None, "nodes"), projection)
+    }
+
+    pub(crate) fn node(api: &Api, name: &str) -> Self {
+        Self::of_nodes(
+            api,
+            Collection::of("v1", None, "nodes").named(name),
+            fixed(&Projection::default()),
+        )
+    }
+
+    fn of_nodes(api: &Api, collection: Collection, projection: Receiver<Projection>) -> Self {
+        Self::new(api, collection, Encoding::PROTOBUF, move |object| {
             Ok(Some(wire::decode_node(object, &projection.borrow())?.into()))
         })
     }

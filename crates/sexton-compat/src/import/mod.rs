@@ -6,6 +6,9 @@ mod eraser;
 mod evictor;
 pub mod image_list;
 mod karpenter;
+mod kured;
+mod kured_flags;
+mod kured_window;
 mod plugins;
 mod pod_reaper;
 mod workload;
@@ -61,6 +64,8 @@ enum Role {
     Eraser,
     EraserValues,
     ImageList,
+    Kured,
+    KuredValues,
     /// It bears on one of those.
     Context,
 }
@@ -110,6 +115,8 @@ impl Document {
             _ if value.get("runtimeConfig").is_some() => Role::EraserValues,
             _ if value.get("deschedulerPolicy").is_some() => Role::DeschedulerValues,
             _ if value.get("reapers").is_some() => Role::ReaperValues,
+            _ if kured_flags::values_in(value).is_some() => Role::KuredValues,
+            "DaemonSet" if Workload::of(self)?.containers().any(kured_flags::is_one) => Role::Kured,
             _ if Workload::of(self)?.containers().any(pod_reaper::is_one) => Role::Reaper,
             _ => descheduler::container(Workload::of(self)?).map(|_| Role::Context)?,
         })
@@ -141,7 +148,9 @@ impl Document {
     /// The namespaces and names of the ConfigMaps that it takes variables from.
     pub fn config_maps(&self) -> Vec<(String, String)> {
         let containers = Workload::of(self).into_iter().flat_map(Workload::containers);
-        let names = containers.filter(|it| pod_reaper::is_one(it)).flat_map(workload::config_maps);
+        let names = containers
+            .filter(|it| pod_reaper::is_one(it) || kured_flags::is_one(it))
+            .flat_map(workload::config_maps);
         names.filter_map(|name| Some((self.namespace()?.into(), name.into()))).collect()
     }
 }
@@ -193,6 +202,8 @@ pub fn import(documents: Vec<Document>) -> Imported {
             Some(Role::NodePool) => importer.node_pool(),
             Some(Role::Eraser | Role::EraserValues) => importer.eraser_config(),
             Some(Role::ImageList) => importer.image_list(),
+            Some(Role::Kured) => importer.kured_daemon_set(),
+            Some(Role::KuredValues) => importer.kured_values(),
             None if current.kind() != "ConfigMap"
                 || used.iter().all(|(_, name)| name != current.name()) =>
             {

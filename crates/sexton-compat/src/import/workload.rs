@@ -11,7 +11,7 @@ use crate::reaper::Environment;
 #[derive(Clone, Copy)]
 pub(super) struct Workload<'a> {
     pub(super) document: &'a Document,
-    pod: &'a Value,
+    pub(super) pod: &'a Value,
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Budget, is_for};
+use crate::expression::NamePattern;
 use crate::model::{Labels, Selector};
 use crate::text::{Text, shorten};
 use crate::time::Duration;
@@ -26,6 +27,8 @@ pub struct AlertCheck {
 pub struct AlertSource {
     pub endpoint: Webhook,
     pub selector: Selector,
+    pub only_names: Option<NamePattern>,
+    pub ignored_names: Option<NamePattern>,
     pub includes_pending: bool,
     /// An Alertmanager forgets its alerts when it stops, and is not believed for this long after it starts.
     pub warm_up: Duration,
@@ -70,11 +73,19 @@ impl AlertReading {
 }
 
 impl AlertSource {
+    fn counts(&self, alert: &Labels) -> bool {
+        let name = alert.get("alertname").map_or("", Text::as_str);
+        let finds = |pattern: &Option<NamePattern>| pattern.as_ref()?.finds(name);
+        self.selector.matches(alert)
+            && finds(&self.only_names) != Some(false)
+            && finds(&self.ignored_names) != Some(true)
+    }
+
     /// Of the alerts that are active, each with its labels.
     pub fn judge(&self, alerts: impl IntoIterator<Item = Labels>) -> AlertReading {
         let name = |it: Labels| it.get("alertname").map_or("(unnamed)".into(), |it| shorten(it));
         let names: std::collections::BTreeSet<_> =
-            alerts.into_iter().filter(|it| self.selector.matches(it)).map(name).collect();
+            alerts.into_iter().filter(|it| self.counts(it)).map(name).collect();
         let listed =
             names.iter().take(MOST_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
         let message = match names.len() {

@@ -57,8 +57,8 @@ pub(crate) trait UsageSource {
     /// The groups of the member's budget that have a removal in progress.
     fn busy_groups(&self, member: &BudgetMembership) -> BTreeSet<Text>;
 
-    /// The disruptions in its group that are no removals, and that count against one for `reason`.
-    fn others(&self, _member: &BudgetMembership, _reason: Option<&str>) -> u32 {
+    /// The disruptions in its group that are no removals.
+    fn others(&self, _member: &BudgetMembership) -> u32 {
         0
     }
 }
@@ -114,15 +114,11 @@ impl<'a, S: UsageSource> BudgetBook<'a, S> {
         })
     }
 
-    fn room<'m>(
-        &self,
-        member: &'m BudgetMembership,
-        reason: Option<&str>,
-        view: View,
-    ) -> Headroom<'m> {
+    fn room<'m>(&self, member: &'m BudgetMembership, view: View, spared: u32) -> Headroom<'m> {
         let page = self.page(member);
         let mut usage = page.usage[&member.account.group][view as usize].clone();
-        usage.in_progress = usage.in_progress.saturating_add(self.source.others(member, reason));
+        usage.in_progress =
+            usage.in_progress.saturating_add(self.source.others(member).saturating_sub(spared));
         member.budget.room(&page.calendar, &usage)
     }
 
@@ -133,7 +129,18 @@ impl<'a, S: UsageSource> BudgetBook<'a, S> {
         reason: Option<&str>,
         view: View,
     ) -> Option<Hold> {
-        self.room(member, reason, view).hold(reason).or_else(|| {
+        self.hold_despite(0, member, reason, view)
+    }
+
+    /// The same, where so many of the others' disruptions do not count.
+    pub(crate) fn hold_despite(
+        &self,
+        spared: u32,
+        member: &BudgetMembership,
+        reason: Option<&str>,
+        view: View,
+    ) -> Option<Hold> {
+        self.room(member, view, spared).hold(reason).or_else(|| {
             let page = member.budget.one_group_at_a_time.then(|| self.page(member))?;
             let other = page.busy[view as usize].iter().find(|it| **it != member.account.group);
             other.map(|busy| Hold::OtherGroup { busy: busy.clone() })
@@ -179,7 +186,7 @@ impl<'a, S: UsageSource> BudgetBook<'a, S> {
         Balance::new(
             &member.budget,
             member.account.group.clone(),
-            self.room(member, None, View::BeforeThePlan),
+            self.room(member, View::BeforeThePlan, 0),
         )
     }
 

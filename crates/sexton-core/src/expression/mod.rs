@@ -2,6 +2,7 @@
 
 mod check;
 mod cost;
+mod name_pattern;
 mod pattern;
 mod shape;
 mod view;
@@ -12,6 +13,7 @@ use std::sync::{Arc, LazyLock};
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
+pub use self::name_pattern::{NamePattern, NamePatternError};
 use self::pattern::Pattern;
 use self::shape::Object;
 use crate::model::{Annotations, Node, Pod, Withheld};

@@ -24,7 +24,7 @@ const WORK_PER_POSITION: u64 = 6;
 
 #[derive(Debug)]
 pub(super) struct Pattern {
-    source: String,
+    pub(super) source: String,
     positions: u64,
     states: u64,
     /// Compiled again when it is first used, so that a policy which never runs holds little.

@@ -20,6 +20,8 @@ pub struct Fleet {
     pub is_of_one_namespace: bool,
     /// The controller is known to lack the right to patch Deployments.
     pub cannot_surge: bool,
+    /// The cluster's Maintenances cannot be read, so none is known to have been deleted.
+    pub lacks_maintenances: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]

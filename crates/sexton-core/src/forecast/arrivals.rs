@@ -80,6 +80,8 @@ struct Fate {
     has_lapsed: bool,
     /// Why its last drain was undone.
     undone: Option<Held>,
+    /// Of a node: the drains and reboots that it has come through, after which it may go again.
+    passed: Vec<Arrival>,
 }
 
 pub(super) struct Fates {
@@ -122,9 +124,9 @@ impl Fates {
             until,
         };
         for it in
-            retirements.filter(|it| it.stage.is_underway() || it.stage == node::Stage::Released)
+            retirements.filter(|it| !it.stage.is_at_rest() && it.stage != node::Stage::Undoing)
         {
-            let policy = PolicyId::of_a_node_policy(it.policy.clone());
+            let policy = PolicyId::of_a_node_policy(&it.policy);
             let removal = Removal {
                 policy,
                 rule: it.reason.as_str().into(),
@@ -203,7 +205,10 @@ impl Fates {
         let verdict = &judgement.verdict;
         if let Some(fate) = self.all.get_mut(&node.uid) {
             fate.has_lapsed &= judgement.finding.is_none() && !verdict.kind().holds_back();
-            if verdict.kind() != VerdictKind::Wait {
+            // One that is only staying drained is not due again.
+            if verdict.kind() != VerdictKind::Wait
+                && (fate.passed.is_empty() || judgement.finding.is_some())
+            {
                 fate.first.get_or_insert_with(|| (now, decision.clone()));
             }
         }
@@ -231,6 +236,16 @@ impl Fates {
         for uid in self.under_way.remove(slot).into_iter().flatten() {
             self.all.entry(uid).and_modify(|it| it.ends = Some(now));
         }
+    }
+
+    /// A node has been drained or rebooted, and may yet have another reason to go.
+    pub(super) fn pass(&mut self, node: &Text, now: Time) {
+        self.end(node, now);
+        let Some(fate) = self.all.get_mut(node) else { return };
+        let planned = fate.first.as_ref().map(|(at, decision)| Arrival::of_a_node(decision, *at));
+        let mut passed = std::mem::take(&mut fate.passed);
+        passed.extend(planned.and_then(|it| fate.removed(it, Time::MIN)));
+        *fate = Fate { passed, ..Fate::default() };
     }
 
     pub(super) fn undo(&mut self, node: &Text, why: &str) {
@@ -280,6 +295,7 @@ impl Arrival {
     fn of_a_node(node::Decision { node, judgement, .. }: &node::Decision, now: Time) -> Self {
         let verdict = &judgement.verdict;
         let is_held = verdict.kind().holds_back() && judgement.finding.is_some();
+        let (author, name) = node::Author::of(&judgement.policy);
         Self {
             due: if let node::Verdict::Wait(due) = verdict { *due } else { now },
             is_dead: false,
@@ -287,8 +303,8 @@ impl Arrival {
             namespace: None,
             name: node.meta.name.clone(),
             uid: node.uid.clone(),
-            policy: judgement.policy.clone(),
-            policy_kind: "NodePolicy",
+            policy: name.into(),
+            policy_kind: author.as_str(),
             rule: judgement.reason.as_str().into(),
             action: judgement.action().to_string(),
             dry_run: judgement.dry_run,
@@ -314,34 +330,41 @@ impl Arrival {
     }
 }
 
+impl Fate {
+    /// With its removal put in, if the simulation that began at `start` has one.
+    fn removed(&self, planned: Arrival, start: Time) -> Option<Arrival> {
+        let Removal { policy, rule, action, begins } = self.removal.clone()?;
+        let due = planned.due.min(begins.max(start));
+        // Another policy may have held it before it came due under this one.
+        let held = (self.undone.clone().or_else(|| self.held.clone()))
+            .filter(|_| begins.whole_seconds() > due.next_whole_second());
+        let (begins, ends) = (Some(begins.whole_seconds()), self.ends.map(Time::next_whole_second));
+        let (policy_kind, policy) = (policy.kind(), policy.name);
+        Some(Arrival {
+            due,
+            policy_kind,
+            policy,
+            rule,
+            action,
+            earliest: begins,
+            begins,
+            ends,
+            held,
+            ..planned
+        })
+    }
+}
+
 impl Outcome {
     /// Puts in what the simulation found.
     fn played(&self, planned: Arrival) -> Arrival {
-        let Some(Fate { removal, ends, held, not_before, has_lapsed, undone, .. }) =
+        let Some(fate @ Fate { held, not_before, has_lapsed, undone, .. }) =
             self.fates.all.get(&planned.uid).filter(|_| !planned.dry_run)
         else {
             return planned;
         };
-        if let Some(Removal { policy, rule, action, begins }) = removal.clone() {
-            let due = planned.due.min(begins.max(self.start));
-            // Another policy may have held it before it came due under this one.
-            let held = undone
-                .clone()
-                .or_else(|| held.clone())
-                .filter(|_| begins.whole_seconds() > due.next_whole_second());
-            let (begins, ends) = (Some(begins.whole_seconds()), ends.map(Time::next_whole_second));
-            return Arrival {
-                due,
-                policy_kind: policy.kind(),
-                policy: policy.name,
-                rule,
-                action,
-                earliest: begins,
-                begins,
-                ends,
-                held,
-                ..planned
-            };
+        if let Some(removed) = fate.removed(planned.clone(), self.start) {
+            return removed;
         }
         let lapse = has_lapsed.then(|| Held {
             verdict: VerdictKind::Block,
@@ -400,7 +423,9 @@ impl Outcome {
             .iter()
             .flat_map(|it| &it.decisions)
             .map(|it| (&it.node.uid, Arrival::of_a_node(it, now)));
-        let mut of_nodes: BTreeMap<_, _> = planned.collect();
+        let passed = |uid: &Text| self.fates.all.get(uid).map_or(&[][..], |it| &it.passed);
+        let mut of_nodes: BTreeMap<_, _> =
+            planned.filter(|(uid, it)| it.dry_run || passed(uid).is_empty()).collect();
         // Others' removals can bring a node's time forward, put it back, or give it a reason to go.
         for (uid, (at, decision)) in
             self.fates.all.iter().filter_map(|(uid, it)| Some((uid, it.first.as_ref()?)))
@@ -411,6 +436,8 @@ impl Outcome {
                 .or_insert_with(|| Arrival::of_a_node(decision, *at));
         }
         let mut of_nodes: Vec<_> = of_nodes.into_values().map(|it| self.played(it)).collect();
+        let earlier = self.fates.all.keys().flat_map(passed);
+        of_nodes.extend(earlier.map(|it| Arrival { due: it.due.max(now), ..it.clone() }));
         of_nodes.sort_by(|a, b| {
             (a.earliest.is_none(), a.earliest, &a.name).cmp(&(
                 b.earliest.is_none(),
@@ -429,7 +456,9 @@ pub(super) fn rolls(arrivals: &[Arrival]) -> Vec<Roll> {
     let mut all: BTreeMap<_, Vec<&Arrival>> = BTreeMap::new();
     // A drain's evictions are part of its node's removal.
     let is_of_a_roll = |it: &&Arrival| {
-        !it.dry_run && !it.is_dead && (it.kind == Kind::Node) == (it.policy_kind == "NodePolicy")
+        !it.dry_run
+            && !it.is_dead
+            && (it.kind == Kind::Pod) == it.policy_kind.ends_with("PodPolicy")
     };
     for arrival in arrivals.iter().filter(is_of_a_roll) {
         let namespace = arrival.namespace.as_ref().filter(|_| arrival.policy_kind == "PodPolicy");

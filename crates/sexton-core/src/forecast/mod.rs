@@ -3,7 +3,9 @@
 //! `world` stands in for Kubernetes' controllers and `providers` for whoever makes nodes. `pods` and
 //! `nodes` do what Sexton's controller does, and `arrivals` tells what came of each object.
 
+mod agents;
 mod arrivals;
+mod finish;
 mod nodes;
 mod pods;
 mod providers;
@@ -14,6 +16,7 @@ mod world;
 use serde::Serialize;
 
 pub use self::arrivals::{Arrival, Roll};
+pub use self::finish::expected_finishes;
 pub use self::timings::StatedTimings;
 use self::timings::Timings;
 use crate::budget::{Span, Target, Timetables};

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::agents::Agents;
 use super::arrivals::{Fates, Removal};
 use super::providers::{Providers, mark};
 use super::timings::REACTION;
 use super::world::World;
+use crate::model::marks::Marks;
 use crate::node::{
     self, Answer, Decision, Drains, LaunchProgress, LaunchStep, NodeClocks, NodeLedger, NodePolicy,
     Planner, Progress, Stage, Step, Verdict,
@@ -22,6 +24,7 @@ pub(super) struct Nodes<'a> {
     ledger: NodeLedger,
     clocks: NodeClocks,
     providers: Providers,
+    agents: Agents,
     choose_at: Option<Time>,
     step_at: Option<Time>,
     chosen_at: Time,
@@ -49,6 +52,7 @@ impl<'a> Nodes<'a> {
             ledger: ledger.clone(),
             clocks: inputs.clocks.clone(),
             providers,
+            agents: Agents::new(ledger, world),
             choose_at: Some(now),
             step_at: None,
             chosen_at: now,
@@ -57,11 +61,14 @@ impl<'a> Nodes<'a> {
     }
 
     pub(super) fn next_turn(&self) -> Option<Time> {
-        [self.choose_at, self.step_at, self.providers.next_change()].into_iter().flatten().min()
+        [self.choose_at, self.step_at, self.providers.next_change(), self.agents.next_change()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.ledger.retirements().iter().any(|it| it.stage != Stage::Overdue)
+        self.ledger.retirements().iter().any(|it| !it.stage.is_at_rest())
             || self.providers.next_change().is_some()
     }
 
@@ -71,7 +78,7 @@ impl<'a> Nodes<'a> {
     }
 
     pub(super) fn catch_up(&mut self, world: &mut World<'_>) {
-        if self.providers.catch_up(world) {
+        if self.providers.catch_up(world) | self.agents.catch_up(&self.policies, world) {
             by(&mut self.choose_at, Some(world.now));
         }
     }
@@ -145,7 +152,7 @@ impl<'a> Nodes<'a> {
             fates.hold_node(decision, now);
             if decision.removes() {
                 self.ledger.reserve(decision, self.planner, now);
-                let policy = PolicyId::of_a_node_policy(judgement.policy.clone());
+                let policy = PolicyId::of_a_node_policy(&judgement.policy);
                 let removal = Removal {
                     policy,
                     rule: judgement.reason.as_str().into(),
@@ -172,7 +179,10 @@ impl<'a> Nodes<'a> {
                 self.ledger.retirements().iter().find(|it| it.uid == before.uid).cloned();
             by(&mut self.step_at, soon.filter(|_| *step != Step::Wait || renewal.is_some()));
             match (step, recorded) {
-                (Step::Mark(marks), _) => mark(world, &before.node, *marks),
+                (Step::Mark(marks), _) => {
+                    mark(world, &before.node, *marks);
+                    world.wants_scheduling |= *marks == Marks::None;
+                }
                 (Step::HandOver { .. }, Some(recorded)) => {
                     self.ledger.answer(&recorded, &Answer::Taken, before.in_doubt, now);
                     self.providers.take(&recorded, world);
@@ -181,8 +191,17 @@ impl<'a> Nodes<'a> {
                     self.ledger.answer(&recorded, &Answer::Withdrawn, before.in_doubt, now)
                 }
                 (Step::BackOut(setback), _) => fates.undo(&before.uid, &setback.why),
+                (Step::Order, _) => self.agents.order(before, world),
+                (Step::Enter(Stage::Drained), _) => {
+                    fates.pass(&before.uid, now);
+                    by(&mut self.choose_at, soon);
+                }
                 (Step::Close, _) => {
-                    fates.end(&before.uid, now);
+                    if before.stage == Stage::Recovering {
+                        fates.pass(&before.uid, now)
+                    } else {
+                        fates.end(&before.uid, now)
+                    }
                     by(&mut self.choose_at, soon);
                     world.wants_scheduling = true;
                 }

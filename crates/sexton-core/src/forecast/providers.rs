@@ -7,6 +7,7 @@ use arcstr::literal;
 
 use super::world::World;
 use crate::model::marks::{self, LEAVING_TAINT, Marks};
+use crate::model::reboot::Order;
 use crate::model::{
     Annotations, Condition, ConditionStatus, Effect, HOSTNAME_LABEL, Labels, Meta, Node, Object,
     Pod, Resource, Taint, annotation,
@@ -46,7 +47,7 @@ fn labelled(labels: &Labels, key: &str, value: Option<&str>) -> Labels {
     others.chain(value.map(|it| (key, it))).collect()
 }
 
-fn annotated(annotations: &Annotations, key: &str, value: Option<&str>) -> Annotations {
+pub(super) fn annotated(annotations: &Annotations, key: &str, value: Option<&str>) -> Annotations {
     let others = annotations
         .iter()
         .filter(|it| *it.0 != key)
@@ -61,7 +62,7 @@ fn put(world: &mut World<'_>, node: Node) {
     world.fleet.get_or_insert_default().nodes.insert(node.meta.name.clone(), node.into());
 }
 
-fn change(world: &mut World<'_>, name: &Text, change: impl FnOnce(&mut Node)) {
+pub(super) fn change(world: &mut World<'_>, name: &Text, change: impl FnOnce(&mut Node)) {
     if let Some(mut node) =
         world.fleet.as_ref().and_then(|it| it.nodes.get(name)).map(|it| Node::clone(it))
     {
@@ -72,9 +73,15 @@ fn change(world: &mut World<'_>, name: &Text, change: impl FnOnce(&mut Node)) {
 
 pub(super) fn mark(world: &mut World<'_>, name: &Text, wanted: Marks) {
     change(world, name, |node| {
-        let is_marked = wanted != Marks::None;
+        let (is_marked, is_tainted) =
+            (wanted != Marks::None, matches!(wanted, Marks::Tainted | Marks::Unlisted));
+        if let Some(order) = Order::on(node).filter(|_| !is_marked) {
+            let annotations = annotated(&node.meta.annotations, marks::REBOOT_ORDER, None);
+            node.meta.annotations =
+                annotated(&annotations, marks::REBOOTED_AT, Some(&order.given.to_string()));
+        }
         node.taints.retain(|it| it.key != LEAVING_TAINT);
-        node.taints.extend(is_marked.then(|| Taint {
+        node.taints.extend(is_tainted.then(|| Taint {
             key: LEAVING_TAINT.into(),
             value: String::new(),
             effect: Effect::NoSchedule,
@@ -356,6 +363,8 @@ impl Providers {
             },
             uid: name.clone(),
             resource_version: Text::new(),
+            messages: Box::default(),
+            boot_id: name.clone(),
             provider_id: Some(name.clone()),
             conditions: [Condition {
                 kind: literal!("Ready"),

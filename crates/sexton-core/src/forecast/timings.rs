@@ -94,6 +94,11 @@ impl Timings {
         self.stated.node_stop.unwrap_or(half.min(Duration::minutes(1)))
     }
 
+    /// From the order to reboot until it is Ready again.
+    pub(super) fn node_reboot(self) -> Duration {
+        self.node_stop() + self.node_start()
+    }
+
     /// Those that bear on these objects.
     pub(super) fn assumptions(self, arrivals: &[Arrival]) -> Vec<String> {
         let source = |stated: Option<Duration>, measured: Option<Duration>, what: &str| match (
@@ -121,12 +126,18 @@ impl Timings {
             self.node_start(),
             source(self.stated.node_start, self.of_nodes, "nodes"),
         );
-        let (has_any, has_nodes) =
-            (live().next().is_some(), live().any(|it| it.kind == Kind::Node));
+        let has_any = live().next().is_some();
+        let nodes = || live().filter(|it| it.kind == Kind::Node);
+        let has_nodes = nodes().any(|it| !matches!(it.action.as_str(), "Drain" | "Reboot"));
+        let of_reboots = format!(
+            "a reboot takes {}, the time for a node to stop and to start, and clears its trigger",
+            self.node_reboot()
+        );
         let all = [
             (!arrivals.is_empty(), "a controller runs these policies, and nothing else changes the cluster".into()),
             (has_any, of_pods),
-            (has_nodes, of_nodes),
+            (nodes().any(|it| it.action == "Reboot"), of_reboots),
+(has_nodes, of_nodes),
             (has_nodes, of_new_nodes),
             (has_nodes, "a provider replaces a node with its like, unless it only deletes or cordons, and no operator makes way".into()),
             (arrivals.iter().any(|it| it.dry_run), "a dry run is not played, so its times leave out what its removals would spend".into()),

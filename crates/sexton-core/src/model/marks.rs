@@ -22,11 +22,19 @@ pub const RETURNED_AT: &str = "sexton.dev/returned-at";
 
 /// The annotation that says that a node's `karpenter.sh/do-not-disrupt` is a launch's. No other is ever taken off.
 pub const SHIELDED: &str = "sexton.dev/shielded";
+/// The annotation that orders a node's agent to end one boot.
+pub const REBOOT_ORDER: &str = "sexton.dev/reboot-order";
+/// When the last order that was carried out was given.
+pub const REBOOTED_AT: &str = "sexton.dev/rebooted-at";
+/// How the reason begins of each Node condition that Sexton sets. No other is ever changed.
+pub const CONDITION_REASON: &str = "Sexton";
 
 /// How far a node is marked as leaving.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Marks {
     None,
+    /// It is only cordoned, so that `kubectl uncordon` is enough to have it back.
+    Cordoned,
     /// It has the taint, and is cordoned.
     Tainted,
     /// It is out of load balancers too.
@@ -34,15 +42,13 @@ pub enum Marks {
 }
 
 impl Marks {
-    pub(crate) fn are_on(self, node: &Node) -> bool {
+    pub fn are_on(self, node: &Node) -> bool {
         let (is_tainted, label) =
             (node.has_taint(LEAVING_TAINT), node.meta.labels.get(UNLISTED_LABEL));
+        let is_open = !is_tainted && label.is_none_or(|value| value != UNLISTED_VALUE);
         match self {
-            Self::None => {
-                !is_tainted
-                    && !has(node, CORDONED)
-                    && label.is_none_or(|value| value != UNLISTED_VALUE)
-            }
+            Self::None => is_open && !has(node, CORDONED) && !has(node, REBOOT_ORDER),
+            Self::Cordoned => is_open,
             Self::Tainted => is_tainted && node.is_cordoned,
             Self::Unlisted => is_tainted && label.is_some(),
         }

@@ -4,6 +4,7 @@
 //! chain is the pod's [`Workload`]. [`Cluster`] holds them all and indexes pods by owner.
 
 mod cluster;
+pub mod interruption;
 mod local_volume;
 pub mod marks;
 mod metadata;
@@ -13,6 +14,7 @@ mod owner;
 mod pdb;
 mod pod;
 mod pool;
+pub mod reboot;
 mod resources;
 mod role;
 mod selector;

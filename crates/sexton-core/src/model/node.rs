@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Meta, Resources};
+use super::{Condition, ConditionStatus, Meta, Resources, interruption, reboot};
 use crate::text::Text;
 
 pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -14,6 +14,10 @@ pub struct Node {
     pub resource_version: Text,
     pub provider_id: Option<Text>,
     pub conditions: Box<[Condition]>,
+    /// The messages of the few conditions that say more there than in their status, by type.
+    pub messages: Box<[(Text, Text)]>,
+    /// The kernel's, which changes with each boot.
+    pub boot_id: Text,
     pub os_image: Text,
     pub kernel: Text,
     pub is_ready: bool,
@@ -60,6 +64,27 @@ pub struct Toleration {
 }
 
 impl Node {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.kind == kind)
+    }
+
+    pub fn message(&self, kind: &str) -> Option<&Text> {
+        self.messages.iter().find(|it| it.0 == kind).map(|it| &it.1)
+    }
+
+    /// Whether a decision can depend on this condition's message.
+    pub fn keeps_message_of(condition: &Condition) -> bool {
+        match condition.kind.as_str() {
+            "Ready" => condition.status == ConditionStatus::False,
+            kind => kind == reboot::CONDITION || kind == interruption::AKS_CONDITION,
+        }
+    }
+
+    /// Whether its kubelet has stopped reporting.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.condition("Ready").is_none_or(|it| it.status == ConditionStatus::Unknown)
+    }
+
     pub fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| taint.key == key)
     }

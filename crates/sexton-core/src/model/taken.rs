@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::interruption::ADVISORY_TAINTS;
 use super::{Effect, Node, Taint, annotation, marks};
 use crate::text::Text;
 
@@ -25,6 +26,8 @@ pub enum Taken {
     Stopping(Text),
     /// An annotation, by its key.
     Rebooting(&'static str),
+    /// The taint of one that may be stopped, by its key.
+    Advised(&'static str),
     Cordoned,
     MachineDeleted,
     MachineUpdating,
@@ -41,7 +44,17 @@ impl Taken {
         ];
         (stopping_taint(node).map(|it| Self::Stopping(it.key.as_str().into())))
             .or_else(|| reboots.into_iter().find(|it| it.1).map(|it| Self::Rebooting(it.0)))
+            .or_else(|| {
+                ADVISORY_TAINTS.into_iter().find(|it| node.has_taint(it)).map(Self::Advised)
+            })
             .or_else(|| has_anothers_cordon(node).then_some(Self::Cordoned))
+    }
+}
+
+impl Taken {
+    /// Whether the node only takes no new pods, and nobody is known to be stopping those that it has.
+    pub(crate) fn only_closes(&self) -> bool {
+        matches!(self, Self::Advised(_) | Self::Cordoned)
     }
 }
 
@@ -54,6 +67,7 @@ impl fmt::Display for Taken {
             Self::Rebooting(key) => {
                 write!(f, "another tool is rebooting it, as its annotation {key} shows")
             }
+            Self::Advised(key) => write!(f, "its cloud may take it, as its taint {key} shows"),
             Self::Cordoned => f.write_str("someone else has cordoned it, and may want it back"),
             Self::MachineDeleted => f.write_str("its machine is being deleted"),
             Self::MachineUpdating => f.write_str("Cluster API is updating its Machine in place"),
@@ -66,7 +80,8 @@ pub(crate) fn hard_taints(node: &Node) -> impl Iterator<Item = &Taint> {
 }
 
 pub(crate) fn stopping_taint(node: &Node) -> Option<&Taint> {
-    hard_taints(node).find(|it| STOPPING.iter().any(|key| it.key.starts_with(key)))
+    let mut certain = hard_taints(node).filter(|it| !ADVISORY_TAINTS.contains(&it.key.as_str()));
+    certain.find(|it| STOPPING.iter().any(|key| it.key.starts_with(key)))
 }
 
 pub(crate) fn has_anothers_cordon(node: &Node) -> bool {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 
 use crate::amount::Amount;
+use crate::author::Author;
 use crate::model::{Cluster, Pod};
 use crate::pod::rule::Rule;
 use crate::select::{Scope, Selection};
@@ -38,7 +39,7 @@ pub struct PodPolicy {
 /// What a policy is about. Those of nodes come first in every order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
-    Nodes,
+    Nodes(Author),
     Pods,
 }
 
@@ -53,14 +54,15 @@ pub struct PolicyId {
 impl PolicyId {
     pub fn kind(&self) -> &'static str {
         match (self.subject, &self.namespace) {
-            (Subject::Nodes, _) => "NodePolicy",
+            (Subject::Nodes(author), _) => author.as_str(),
             (Subject::Pods, Some(_)) => "PodPolicy",
             (Subject::Pods, None) => "ClusterPodPolicy",
         }
     }
 
-    pub fn of_a_node_policy(name: Text) -> Self {
-        Self { subject: Subject::Nodes, name, namespace: None }
+    pub fn of_a_node_policy(name: &str) -> Self {
+        let (author, name) = Author::of(name);
+        Self { subject: Subject::Nodes(author), name: name.into(), namespace: None }
     }
 }
 

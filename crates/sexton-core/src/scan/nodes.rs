@@ -7,14 +7,14 @@ use crate::amount::Amount;
 use crate::budget::{Budget, Limit, Target};
 use crate::fit::Fleet;
 use crate::image;
+use crate::model::Cluster;
 use crate::model::taken::Taken;
-use crate::model::{Cluster, Selector};
 use crate::node::{
-    self, Decision, Drain, HoldReason, Inventories, NodeClocks, NodeLedger, NodePolicy, Planner,
-    Provider, Reason, Survey, Underutilized, Verdict,
+    self, Decision, HoldReason, Inventories, NodeClocks, NodeLedger, NodePolicy, Planner, Provider,
+    Reason, Survey, Underutilized, Verdict,
 };
 use crate::pod::plan::{Deferral, Inputs};
-use crate::text::Text;
+
 use crate::time::Duration;
 
 /// The percentage of its CPU and memory that an underused node's pods request less than.
@@ -23,25 +23,10 @@ pub const UNDERUSED_BELOW: u8 = 50;
 /// What the node planner makes of giving up, at once, all that is empty or underused.
 pub(super) fn survey(inputs: Inputs<'_>, fleet: &Fleet) -> Survey {
     let policy = NodePolicy {
-        name: Text::new(),
-        revision: Text::new(),
-        selector: Selector::default(),
-        control_plane: false,
-        expire_after: None,
         empty_after: Some(Duration::ZERO),
         underutilized: Some(Underutilized { after: Duration::ZERO, below: Some(UNDERUSED_BELOW) }),
-        drift: None,
-        repair: None,
-        min_nodes: 0,
-        drain: Drain::default(),
-        steer: false,
-        launch: None,
-        allows_other_autoscaler: false,
-        remove_first: false,
         provider: Provider::Cordon,
-        dry_run: false,
-        suspend: false,
-        is_invalid: false,
+        ..NodePolicy::default()
     };
     let limit = Limit {
         max: Amount::Percent(100),

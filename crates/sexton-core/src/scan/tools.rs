@@ -22,7 +22,7 @@ const TOOLS: [(&str, &str, &str, &str); 15] = [
     ("Eraser", "eraser", "removes images", IMPORT),
     ("Cluster Autoscaler", "cluster-autoscaler", "removes nodes", COUNTED),
     ("Cluster API", "cluster-api-controller", "replaces nodes", "give node policies provider: {clusterAPI: {}}"),
-    ("kured", "kured", "drains and reboots nodes", COUNTED),
+    ("kured", "kured", "drains and reboots nodes", IMPORT),
     ("AWS Node Termination Handler", "node-termination-handler", "drains nodes", COUNTED),
     ("System Upgrade Controller", "system-upgrade-controller", "drains nodes", COUNTED),
     ("draino", "draino", "drains nodes", COUNTED),

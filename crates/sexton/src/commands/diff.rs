@@ -170,7 +170,7 @@ fn warn_of_privileges(InForce { policies, problems, .. }: &mut InForce) {
 fn check_nodes(before: &Preview, after: &Preview) -> Result<(), Failure> {
     let specs = [before, after].map(|preview| {
         let all = preview.in_force.resources.iter().map(|it| (&it.identity, &it.object["spec"]));
-        all.filter(|(it, spec)| it.kind == Kind::NodePolicy || spec["target"] == "Nodes")
+        all.filter(|(it, spec)| it.kind.is_of_nodes() || spec["target"] == "Nodes")
             .collect::<BTreeMap<_, _>>()
     });
     match before.in_force.nodes_unjudged.or(after.in_force.nodes_unjudged) {

@@ -4,6 +4,7 @@ use sexton_api::resource;
 use sexton_api::snapshot::{DRAINS, Records, Snapshot};
 use sexton_core::history::{Kind, Removal};
 use sexton_core::model::Pod;
+use sexton_core::node::Author;
 use sexton_core::text::{Text, did_you_mean, shorten};
 
 use super::gather::{Needs, PreviewFlags};
@@ -36,6 +37,7 @@ const WITH_NODES: Needs<'_> = Needs {
     may_lack_pods: false,
     scan: false,
     mirror: None,
+    command: None,
 };
 
 /// The removals of objects of that name, the newest first.
@@ -60,12 +62,11 @@ pub(super) fn doubt_about(snapshot: &Snapshot, pod: Option<&Pod>) -> Option<Stri
         snapshot.records.drains.iter().find(|it| Some(&it.node) == node)
     {
         return Some(format!(
-            "its node {node} is being drained by the NodePolicy {policy}, as {reason}"
+            "its node {node} is being drained by {}, as {reason}",
+            Author::title(policy)
         ));
     }
-    let bears = |it: &resource::Kind| {
-        *it == resource::Kind::NodePolicy || pod.is_some() && it.is_pod_policy()
-    };
+    let bears = |it: &resource::Kind| it.is_of_nodes() || pod.is_some() && it.is_pod_policy();
     let unread: Vec<_> =
         unread_policies(snapshot).filter(bears).map(resource::Kind::plural).collect();
     (!unread.is_empty())

@@ -82,6 +82,7 @@ impl Forecast {
                 options,
             ),
             problems: &preview.in_force.problems,
+            node_policies: &preview.in_force.node_policies,
             inputs: preview.inputs(),
             image_policies: preview.image_policies().collect(),
             pause: pods.pause.as_ref(),

@@ -11,11 +11,13 @@ use clap::Args;
 use sexton_api::input::{SNAPSHOT_FILE_LIMIT, SourceFile};
 use sexton_api::resource::{Checked, Kind, ReportedAlerts, policy_test::PolicyTest};
 use sexton_api::snapshot::{Snapshot, WholeObjects};
-use sexton_cluster::{Api, Clock, Mirror, Objects, SurveyOptions, View};
+use sexton_cluster::{Api, Clock, ExtenderClient, Mirror, Objects, SurveyOptions, View};
 use sexton_core::model::{Projection, Resource};
+use sexton_core::node::NodePolicy;
 use sexton_core::pod::policy::Privilege;
 use sexton_core::time::{Duration, Time};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Args)]
 pub(super) struct SourceFlags {
@@ -69,6 +71,8 @@ pub(super) struct Needs<'a> {
     /// What a scan reads, if there turns out to be no policy.
     pub(super) scan: bool,
     pub(super) mirror: Option<&'a Mirror>,
+    /// What `drain` or `reboot` asks, which is then the only policy that is planned for.
+    pub(super) command: Option<&'a Arc<NodePolicy>>,
 }
 
 /// A cluster or a snapshot as it was read, before any policy is chosen.
@@ -202,6 +206,13 @@ impl SourceFlags {
             &view,
         );
         snapshot.unchecked.extend(in_force.take_alerts(&alerts, api.as_ref(), &view).await);
+        if let Some(command) = needs.command {
+            let stored = snapshot.resources.values().filter_map(Checked::node_policy_or_claim);
+            in_force.node_policies = NodePolicy::beside_a_command(
+                stored.chain(std::mem::take(&mut in_force.node_policies)),
+                command,
+            );
+        }
         let node_policies = &in_force.node_policies;
         if let Some(nodes) = snapshot.nodes.as_mut().filter(|it| {
             needs.nodes || !node_policies.is_empty() || !in_force.from_files && it.is_draining()
@@ -231,6 +242,10 @@ impl SourceFlags {
             preview.ask_extenders(self.scheduler.extender_client()?, objects).await;
         }
         Ok(preview)
+    }
+
+    pub(super) fn extender_client(&self) -> Result<ExtenderClient, Failure> {
+        self.scheduler.extender_client()
     }
 
     pub(super) fn says_what_is_lent(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::failure::Failure;
 use crate::flags::ClusterFlags;
 use crate::output::{DataFormat, data, messages};
 
-/// Print pod-reaper's, descheduler's, Karpenter's or Eraser's configuration as Sexton's resources
+/// Print pod-reaper's, descheduler's, Karpenter's, kured's or Eraser's configuration as Sexton's resources
 #[derive(Args)]
 #[command(after_help = "\
 Each policy is a dry run, and selects no more than its original. What is not carried over is named on stderr.
@@ -57,7 +57,7 @@ impl Import {
             return Err(Failure::input("there are errors, so nothing was imported"));
         } else if found == 0 {
             return Err(Failure::input(
-                "found no configuration of pod-reaper, descheduler, Karpenter or Eraser",
+                "found no configuration of pod-reaper, descheduler, Karpenter, kured or Eraser",
             ));
         }
         Ok(data::print_objects(self.output, resources.into_iter())?)

@@ -142,7 +142,7 @@ impl InForce {
     }
 
     fn take_node_policies(&mut self, snapshot: &Snapshot, view: &View) {
-        for checked in self.resources.iter().filter(|it| it.identity.kind == Kind::NodePolicy) {
+        for checked in self.resources.iter().filter(|it| it.identity.kind.is_of_nodes()) {
             if snapshot.nodes.is_some() {
                 self.node_policies.extend(checked.node_policy_or_claim());
             } else {

@@ -1,8 +1,8 @@
 use clap::{Args, ValueEnum};
-use sexton_api::manifests::{Controller, Install, crds, image_list_crd, scheduler_config};
+use sexton_api::manifests::{Agent, Controller, Install, crds, image_list_crd, scheduler_config};
 
 use crate::failure::Failure;
-use crate::flags::{ClusterFlags, EraserNamespace, WorkerNamespace};
+use crate::flags::{ClusterFlags, EraserNamespace, WorkerNamespace, namespace};
 use crate::output::{DataFormat, data};
 
 /// Print the CRDs, the least rights that the controller needs and, given an image, its Deployment
@@ -39,9 +39,18 @@ pub(crate) struct Manifests {
     /// Also grant what the Restart action needs: patching Deployments
     #[arg(long)]
     with_restart: bool,
-    /// Also grant what node policies need: tainting and deleting nodes, Machines and NodeClaims, scaling groups and surging Deployments
+    /// Also grant what node policies and Maintenances need: tainting and deleting nodes, Machines and NodeClaims, scaling groups and surging Deployments
     #[arg(long)]
     with_nodes: bool,
+    /// Also set up the agent that reboots nodes. It needs --with-nodes, and --image for its DaemonSet
+    #[arg(long, requires = "with_nodes")]
+    with_reboots: bool,
+    /// With --with-reboots: the file on a node that says that it needs a reboot, or "" for none
+    #[arg(long, default_value = Agent::DEFAULT_SENTINEL, requires = "with_reboots", value_name = "FILE", value_parser = sentinel)]
+    sentinel: String,
+    /// With --with-reboots: where the agents run
+    #[arg(long, default_value = Agent::DEFAULT_NAMESPACE, requires = "with_reboots", value_name = "NAME", value_parser = namespace)]
+    agent_namespace: String,
     /// Also grant what Notifiers need: reading the Secrets of Sexton's namespace
     #[arg(long)]
     with_notifications: bool,
@@ -81,6 +90,14 @@ fn image(text: &str) -> Result<String, &'static str> {
     is_plain.then(|| text.into()).ok_or("write it like registry.example/sexton:0.1.0")
 }
 
+fn sentinel(text: &str) -> Result<String, &'static str> {
+    let is_whole =
+        text.is_empty() || text.starts_with('/') && !text.ends_with('/') && !text.contains("$(");
+    is_whole
+        .then(|| text.into())
+        .ok_or("write the whole path of a file, like /var/run/reboot-required")
+}
+
 fn url(text: &str) -> Result<String, &'static str> {
     let url = text
         .parse::<http::Uri>()
@@ -116,6 +133,13 @@ impl Manifests {
             restart: self.with_restart,
             nodes: self.with_nodes,
             notifications: self.with_notifications,
+            agent: self.with_reboots.then(|| Agent {
+                namespace: &self.agent_namespace,
+                sentinel: self
+                    .sentinel
+                    .rsplit_once('/')
+                    .map(|(folder, name)| (if folder.is_empty() { "/" } else { folder }, name)),
+            }),
             worker_namespace: self.with_images.then_some(&self.workers.name),
             eraser_namespace: self.with_eraser.then_some(&self.eraser.name),
         };
@@ -129,6 +153,11 @@ impl Manifests {
             ));
         }
 
+        if self.with_reboots
+            && [&view.state_namespace, &self.workers.name].contains(&&self.agent_namespace)
+        {
+            return Err(Failure::input("the agents need a namespace of their own"));
+        }
         if self.with_nodes && view.namespace_only {
             return Err(Failure::input("node policies need the pods of every namespace"));
         }

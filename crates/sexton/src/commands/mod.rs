@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod advice;
+pub(crate) mod agent;
 mod alerts;
 pub(crate) mod dashboard;
 pub(crate) mod diff;
@@ -11,6 +12,7 @@ pub(crate) mod history;
 pub(crate) mod images;
 pub(crate) mod import;
 mod in_force;
+pub(crate) mod maintenance;
 pub(crate) mod manifests;
 pub(crate) mod pause;
 pub(crate) mod plan;

@@ -47,6 +47,11 @@ impl Teardown {
                         "node/{node}: is retired, and stays cordoned; to have it back, run: kubectl uncordon {node}"
                     )
                 }
+                Leftover::Drained(node) => {
+                    format!(
+                        "node/{node}: is out for maintenance, and stays cordoned; to have it back, run: sexton undrain {node}"
+                    )
+                }
                 Leftover::Released(node) => {
                     return messages::warning(&format!(
                         "the node {node} keeps its marks, since its provider may be taking it away; if it stays, run: \

@@ -274,7 +274,7 @@ impl Board {
         held.sort_by_key(|it| (it.at.unwrap_or(Time::MAX), it.verdict != Some(VerdictKind::Block)));
 
         let drains = nodes.drains.progress.iter().map(|node::Progress { retirement: it, message, .. }| {
-            json!({"kind": Kind::Node, "name": it.node, "uid": it.uid, "policy": it.policy, "rule": it.reason, "stage": it.stage, "began": it.began, "message": message})
+            json!({"kind": Kind::Node, "name": it.node, "uid": it.uid, "policy": node::Author::of(&it.policy).1, "rule": it.reason.as_str(), "action": it.action(), "stage": it.stage, "began": it.began, "message": message})
         });
         let launches =
             snapshot.nodes.iter().flat_map(|it| &it.ledger).flat_map(node::NodeLedger::launches);

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anstyle::Style;
 use serde::Serialize;
@@ -10,6 +11,7 @@ use sexton_core::budget::{Effect, Span, Target};
 use sexton_core::forecast::{Arrival, Forecast, Roll, hold_on_images};
 use sexton_core::history::Kind;
 use sexton_core::image::ImagePolicy;
+use sexton_core::node::{Author, NodePolicy};
 use sexton_core::pause::Pause;
 use sexton_core::pod::plan::Inputs;
 use sexton_core::time::{Time, Zone};
@@ -25,6 +27,7 @@ const MOST_RUNS_OF_A_POLICY: usize = 1000;
 pub(crate) struct ForecastView<'a> {
     pub(crate) forecast: &'a Forecast,
     pub(crate) image_policies: Vec<&'a ImagePolicy>,
+    pub(crate) node_policies: &'a [Arc<NodePolicy>],
     pub(crate) inputs: Inputs<'a>,
     pub(crate) pause: Option<&'a Pause>,
     pub(crate) problems: &'a Problems,
@@ -47,6 +50,7 @@ enum What<'a> {
     WindowOpen(&'a Span),
     WindowOpens(&'a Span),
     PauseEnds,
+    MaintenanceEnds { name: &'a str, dry_run: bool },
     ImageRun { policy: &'a str, dry_run: bool, held: Option<Held> },
     Due(&'a Arrival),
 }
@@ -94,7 +98,12 @@ impl ForecastView<'_> {
             })
         });
         let due = self.forecast.arrivals.iter().map(|it| (it.due, What::Due(it)));
-        let all = closes.chain(opens).chain(pause).chain(runs).chain(due);
+        let ends = self.node_policies.iter().filter(|it| !it.suspend).filter_map(|it| {
+            let end =
+                it.maintenance.as_ref()?.until.filter(|at| (self.at..=self.until).contains(at))?;
+            Some((end, What::MaintenanceEnds { name: Author::of(&it.name).1, dry_run: it.dry_run }))
+        });
+        let all = closes.chain(opens).chain(pause).chain(ends).chain(runs).chain(due);
         let mut events: Vec<_> = all.map(|(at, what)| Event { at, what }).collect();
         events.sort_by_key(|it| it.at);
         events
@@ -252,6 +261,12 @@ fn describe(
         What::WindowOpens(span) => window(span, "Opens", true),
         What::WindowCloses(span) => window(span, "Closes", false),
         What::PauseEnds => (GREEN, "Resumes", "-".into(), "the pause ends".into()),
+        What::MaintenanceEnds { name, dry_run } => (
+            GREEN,
+            "Ends",
+            format!("Maintenance {name}"),
+            format!("its nodes are put back{}", dry(dry_run)),
+        ),
         What::ImageRun { policy, dry_run, ref held } => {
             let (event, detail) = match held {
                 None => ("Runs", "on its nodes".into()),

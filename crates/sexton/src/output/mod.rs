@@ -13,6 +13,7 @@ pub(crate) mod history;
 pub(crate) mod image_policies;
 pub(crate) mod images;
 pub(crate) mod launches;
+pub(crate) mod maintenance;
 pub(crate) mod messages;
 pub(crate) mod node_explanation;
 mod nodes;

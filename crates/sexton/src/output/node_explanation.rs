@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 use sexton_core::history::Removal;
 use sexton_core::node::{
-    Explanation, Finding, HoldReason, Placement, PolicyExplanation, Reason, Role,
+    Author, Explanation, Finding, HoldReason, Placement, PolicyExplanation, Provider, Role,
 };
 use sexton_core::pod::policy::Action;
 use sexton_core::time::Time;
@@ -49,7 +49,7 @@ struct PolicyEntry<'a> {
 
 #[derive(Serialize)]
 struct RuleEntry {
-    name: Reason,
+    name: &'static str,
     matches: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     clock: Option<Clock>,
@@ -61,7 +61,12 @@ impl ExplanationView<'_, Explanation> {
         let Some(format) = format.for_programs() else {
             self.facts().print()?;
             if !pods.is_empty() {
-                pod_table(pods).print()?;
+                let returns = self
+                    .explanation
+                    .decision
+                    .as_ref()
+                    .is_some_and(|it| it.judgement.reason.returns());
+                pod_table(pods, returns, str::to_owned).print()?;
             }
             messages::unchecked(self.unchecked);
             return Ok(());
@@ -73,13 +78,14 @@ impl ExplanationView<'_, Explanation> {
         let Explanation { node, decision, protection, policies, pods, budgets } = self.explanation;
         let policies = policies.iter().map(|PolicyExplanation { policy, excluded_by, reasons }| {
             let rules = reasons.iter().map(|(name, finding)| RuleEntry {
-                name: *name,
+                name: name.as_str(),
                 matches: finding.is_some(),
                 clock: finding.as_ref().and_then(|it| it.clock.as_ref()).map(Clock::of_a_node),
             });
+            let (author, name) = Author::of(&policy.name);
             PolicyEntry {
-                name: &policy.name,
-                kind: "NodePolicy",
+                name,
+                kind: author.as_str(),
                 suspend: policy.suspend,
                 in_scope: excluded_by.is_none(),
                 excluded_by: *excluded_by,
@@ -132,12 +138,16 @@ impl ExplanationView<'_, Explanation> {
         }
         for PolicyExplanation { policy, excluded_by, reasons } in policies {
             table.row::<&str>([]);
-            table.row([(BOLD, format!("NodePolicy {}", policy.name))]);
+            let (author, name) = Author::of(&policy.name);
+            table.row([(BOLD, format!("{} {name}", author.as_str()))]);
             let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
             match excluded_by {
                 _ if policy.suspend => line("  state", "suspended"),
                 None if policy.is_invalid => line("  state", "invalid, and selects it"),
                 Some(what) => line("  pool", &format!("{what} leaves it out")),
+                None if matches!(policy.provider, Provider::None | Provider::Agent) => {
+                    line("  pool", "has it")
+                }
                 None => {
                     line("  pool", &format!("has it; the provider is {}", policy.provider.name()))
                 }
@@ -168,7 +178,8 @@ impl ExplanationView<'_, Explanation> {
     }
 }
 
-fn pod_table(pods: &[Placement]) -> Table {
+/// `returns` says that the node is to come back, and `reword` gives each cause as it is shown.
+pub(super) fn pod_table(pods: &[Placement], returns: bool, reword: fn(&str) -> String) -> Table {
     let mut table = Table::default();
     table.row::<&str>([]);
     table.row(["POD", "WOULD", "HELD BY"].map(|it| (BOLD, it)));
@@ -185,6 +196,7 @@ fn pod_table(pods: &[Placement]) -> Table {
             (Role::Moves, Some(to)) => format!("move to {to}"),
             (Role::Moves, None) => "have nowhere to go".into(),
             (Role::Terminating, _) => "be waited for".into(),
+            (Role::Fixture | Role::Over, _) if returns => "stay".into(),
             (Role::Fixture | Role::Over, _) => "go with the node".into(),
         };
         let passed_over =
@@ -195,7 +207,7 @@ fn pod_table(pods: &[Placement]) -> Table {
             .map(|it| format!("{it}; its operator is to make way for the cordon"));
         let causes: Vec<_> =
             hold_reasons.iter().map(HoldReason::cause).chain(passed_over).chain(awaited).collect();
-        let causes = if causes.is_empty() { "-".into() } else { causes.join("; ") };
+        let causes = if causes.is_empty() { "-".into() } else { reword(&causes.join("; ")) };
         table.row([pod.key().to_string(), fate, causes].map(|it| (PLAIN, it)));
     }
     table

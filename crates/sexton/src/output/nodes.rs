@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use sexton_core::node::{Decision, HoldReason, Judgement, Placement, Role, Succession, Verdict};
+use sexton_core::node::{
+    Author, Decision, HoldReason, Judgement, Placement, Role, Succession, Verdict,
+};
 use sexton_core::pod::plan::{Blocker, DOWNTIME, Outcome};
 use sexton_core::pod::policy::Action;
 use sexton_core::text::Text;
@@ -91,12 +93,13 @@ impl<'a> NodeEntry<'a> {
 impl<'a> JudgementEntry<'a> {
     pub(super) fn of_a_node(judgement: &'a Judgement, at: Time) -> Self {
         let Judgement { policy, dry_run, provider, reason, finding, verdict, .. } = judgement;
+        let (author, policy) = Author::of(policy);
         Self {
             policy,
-            policy_kind: "NodePolicy",
+            policy_kind: author.as_str(),
             rule: reason.as_str(),
             action: judgement.action().to_string(),
-            provider: Some(provider.name()),
+            provider: (!reason.returns()).then(|| provider.name()),
             dry_run: *dry_run,
             verdict: verdict.kind(),
             reason: verdict.reason(),

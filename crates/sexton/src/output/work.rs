@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use sexton_api::snapshot::Snapshot;
 use sexton_core::image::Phase;
-use sexton_core::node::{self, LaunchProgress, LaunchStage, Progress, Stage};
+use sexton_core::node::{self, Author, LaunchProgress, LaunchStage, Progress};
 use sexton_core::pod::ledger::Ledger;
 use sexton_core::pod::plan::Plan;
 use sexton_core::pod::rule::Timer;
@@ -110,13 +110,13 @@ pub(super) fn survey(
     let is_old = |since: Time| since + STUCK_AFTER <= now;
     let drains =
         nodes.drains.progress.iter().map(|Progress { retirement: it, message, .. }| {
-            let is_stuck = is_old(it.since) || it.stage == Stage::Overdue;
+            let is_stuck = it.is_stuck(STUCK_AFTER, now);
             (
                 is_stuck,
                 Work::new(
                     "Node",
                     &it.node,
-                    &it.policy,
+                    Author::of(&it.policy).1,
                     &it.stage,
                     Some(if is_stuck { it.since } else { it.began }),
                     message,
@@ -190,7 +190,7 @@ fn held(pods: &Plan, nodes: &node::Plan) -> impl Iterator<Item = Work> + use<> {
         )
     });
     let of_nodes = nodes.decisions.iter().filter_map(|it| {
-        let due = it.judgement.finding.as_ref()?.clock.as_ref().map(|it| it.since + it.wait);
+        let due = it.judgement.finding.as_ref()?.due();
         Work::held("Node", &it.node.meta.name, &JudgementEntry::of_a_node(&it.judgement, now), due)
     });
     let mut groups: BTreeMap<_, Work> = BTreeMap::new();

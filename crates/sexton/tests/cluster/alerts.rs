@@ -89,6 +89,11 @@ fn a_prometheus_closes_a_budget_while_an_alert_fires_and_while_it_is_down() {
             .contains("the alerts Brewing, Trouble are firing")
     });
 
+    for names in ["matchNames: ^Brew", "ignoreNames: 'oubl|Watchdog'"] {
+        let message = planned(&sandbox, &url, &format!("includePending: true, {names}"));
+        assert!(message.ends_with("the alert Brewing is firing"), "{names}: {message}");
+    }
+
     apply(&sandbox, "Budget", "b", &format!("target: Pods, {}", closure(&url, "")));
     apply(&sandbox, "ClusterPodPolicy", "p", EVERY_POD);
     let controller = sandbox.controller(&[]);

@@ -19,7 +19,7 @@ fn examples() -> Vec<String> {
     let mut texts: Vec<_> =
         files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
     texts.sort();
-    assert_eq!(texts.len(), 4);
+    assert_eq!(texts.len(), 5);
     texts
 }
 

@@ -4,6 +4,7 @@ mod crowd;
 mod descheduler;
 mod drop_in;
 mod importing;
+mod kured;
 mod pod_reaper;
 mod reaping;
 mod scope;

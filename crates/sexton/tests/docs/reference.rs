@@ -12,11 +12,12 @@ use crate::support::repository;
 const AGAIN: &str = "SEXTON_WRITE_DOCS=1 cargo test --test all docs::reference";
 
 /// Each kind, and the page that says how it behaves.
-const PROSE: [(&str, &str); 8] = [
+const PROSE: [(&str, &str); 9] = [
     ("ClusterPodPolicy", "[Pod policies](../pod-policies.md)"),
     ("PodPolicy", "[Pod policies](../pod-policies.md)"),
     ("Budget", "[Budgets](../budgets.md)"),
     ("NodePolicy", "[Node policies](../node-policies.md)"),
+    ("Maintenance", "[Maintenance](../maintenance.md)"),
     ("ImagePolicy", "[Image policies](../image-policies.md)"),
     ("Notifier", "[Notifications](../../guides/notifications.md)"),
     ("NamespaceReport", "[Stored state](../stored-state.md#namespace-reports)"),

@@ -60,6 +60,11 @@ fn the_chart_and_sexton_manifests_give_the_same_objects() {
             "--namespace-only --namespace=ops --standalone",
         ),
         (monitoring, "--with-monitoring"),
+        ("{nodes: {enabled: true}, reboots: {enabled: true}}", "--with-nodes --with-reboots"),
+        (
+            "{nodes: {enabled: true}, reboots: {enabled: true, agentNamespace: a, sentinel: /run/kernel/stale}}",
+            "--with-nodes --with-reboots --agent-namespace=a --sentinel=/run/kernel/stale",
+        ),
     ] {
         let image = concat!("--image=r.test/sexton:", env!("CARGO_PKG_VERSION"));
         let args: Vec<_> = ["manifests", "--state-namespace=ops", image]

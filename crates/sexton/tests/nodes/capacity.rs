@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::factory::Factory;
+use super::observer::observe;
 use super::pool::{DRIFT, Pool};
-use super::roll::observe;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::sandbox::{eventually, is_ready, until};
 

@@ -1,16 +1,12 @@
 //! Cordons on a real control plane: Sexton's own, a person's, and those that `cordon` leaves.
 
 use fixtures::objects::custom;
-use serde_json::{Value, json};
+use serde_json::json;
 use sexton_core::model::marks;
 use sexton_core::model::marks::LEAVING_TAINT;
 
-use super::pool::{DRIFT, Pool, has_taint, node_path};
+use super::pool::{DRIFT, Pool, has_taint, is_cordoned, node_path};
 use crate::support::sandbox::until;
-
-fn is_cordoned(node: &Value) -> bool {
-    node["spec"]["unschedulable"] == true
-}
 
 /// A node whose drain waits for an operator that is not there.
 fn held_node(pool: &Pool) -> String {

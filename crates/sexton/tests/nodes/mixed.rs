@@ -12,8 +12,8 @@ use fixtures::yard::with;
 use lab::Api;
 use serde_json::{Value, json};
 
+use super::observer::observe;
 use super::pool::{Pool, node_path};
-use super::roll::observe;
 use super::webhook::Service;
 use crate::support::admission::review_evictions;
 use crate::support::sandbox::{is_ready, until};

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::extender::{address_of, stanza};
 use super::factory::Factory;
+use super::observer::observe;
 use super::pool::{DRIFT, Pool};
-use super::roll::observe;
 
 /// How many nodes the pool has. They go two at a time.
 const NODES_VARIABLE: &str = "SEXTON_ROLL_NODES";

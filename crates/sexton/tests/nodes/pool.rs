@@ -13,7 +13,7 @@ use sexton_core::model::marks::LEAVING_TAINT;
 
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
-const SHARED_NODES: usize = 120;
+const SHARED_NODES: usize = 140;
 /// Every node is born with the label `image: old`.
 pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
 
@@ -44,6 +44,21 @@ pub(super) fn node_path(name: &str) -> String {
 
 pub(super) fn has_taint(node: &Value, key: &str) -> bool {
     node["spec"]["taints"].as_array().is_some_and(|all| all.iter().any(|it| it["key"] == key))
+}
+
+pub(super) fn is_cordoned(node: &Value) -> bool {
+    node["spec"]["unschedulable"] == true
+}
+
+/// The types of its conditions that are true, besides Ready.
+pub(super) fn true_conditions(node: &Value) -> Vec<&str> {
+    let all = node["status"]["conditions"].as_array().unwrap().iter();
+    let mut kinds: Vec<_> = all
+        .filter(|it| it["status"] == "True" && it["type"] != "Ready")
+        .map(|it| it["type"].as_str().unwrap())
+        .collect();
+    kinds.sort_unstable();
+    kinds
 }
 
 impl Maker {
@@ -145,6 +160,12 @@ impl Pool {
     pub(super) fn scale(&self, app: &str, count: usize) {
         let path = self.path("apis/apps/v1", &format!("deployments/{app}"));
         self.lab.api().merge_patch(&path, &json!({"spec": {"replicas": count}})).unwrap();
+    }
+
+    /// Puts an app under a PodDisruptionBudget.
+    pub(super) fn max_unavailable(&self, app: &str, most: usize) {
+        let spec = json!({"maxUnavailable": most, "selector": {"matchLabels": {"app": app}}});
+        self.create("policy/v1", "PodDisruptionBudget", app, json!({"spec": spec}));
     }
 
     /// The pool's nodes.

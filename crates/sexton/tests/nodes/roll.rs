@@ -1,19 +1,19 @@
 //! A whole pool is rolled, with the controller killed at each step, under an observer of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fixtures::budget;
-use serde_json::{Value, json};
+use serde_json::json;
 use sexton_core::model::marks;
 use sexton_core::model::marks::LEAVING_TAINT;
 
+use super::kills::{Kills, Step};
+use super::observer::{Faults, observe};
 use super::pool::{DRIFT, Maker, Pool, has_taint, node_path};
 use super::webhook::Service;
-use crate::support::proxy::{Fate, Proxy, Request};
 use crate::support::sandbox::{is_ready, until};
 
 const NODES: usize = 30;
@@ -27,8 +27,8 @@ const WORKLOADS: [(&str, &str, usize, usize); 5] = [
     ("StatefulSet", "db", 5, 1),
     ("StatefulSet", "cache", 3, 1),
 ];
-/// Each request of a drain, as the start of its line and a piece of it.
-const STEPS: [(&str, &str); 13] = [
+/// Each request of a drain.
+const STEPS: [Step; 13] = [
     ("", r#"stage\":\"Tainting"#),
     ("PATCH /api/v1/nodes/", "sexton.dev/leaving"),
     ("PUT", r#"stage\":\"Checking"#),
@@ -43,37 +43,6 @@ const STEPS: [(&str, &str); 13] = [
     ("PUT", r#"stage\":\"Released"#),
     ("GET /api/v1/nodes/", ""),
 ];
-
-type Faults = Arc<Mutex<Vec<String>>>;
-
-/// Follows a collection from now on, and calls `check` with all its objects after each change.
-pub(super) fn observe(
-    pool: &Pool,
-    path: String,
-    mut check: impl FnMut(&BTreeMap<String, Value>) + Send + 'static,
-) {
-    let (api, list) = (pool.lab.api().clone(), pool.lab.api().get(&path).unwrap());
-    let uid = |object: &Value| object["metadata"]["uid"].as_str().unwrap().to_owned();
-    let mut objects: BTreeMap<_, _> =
-        list["items"].as_array().unwrap().iter().map(|it| (uid(it), it.clone())).collect();
-    let mut version = list["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
-    thread::spawn(move || {
-        while let Ok(events) =
-            api.watch(&format!("{path}?resourceVersion={version}&timeoutSeconds=20"))
-        {
-            for mut event in events.flatten() {
-                let object = event["object"].take();
-                version = object["metadata"]["resourceVersion"].as_str().unwrap().into();
-                if event["type"] == "DELETED" {
-                    objects.remove(&uid(&object))
-                } else {
-                    objects.insert(uid(&object), object)
-                };
-                check(&objects);
-            }
-        }
-    });
-}
 
 /// Replaces each node once, however often it is asked, and notes one that was not drained first.
 fn provider(maker: Maker, faults: Faults, taken: Arc<Mutex<BTreeSet<String>>>) -> Service {
@@ -137,8 +106,7 @@ fn thirty_nodes_are_rolled_within_every_limit_across_a_kill_at_each_step() {
     pool.workload("DaemonSet", "agent", None, json!({}));
     for (kind, app, replicas, allowed) in WORKLOADS {
         pool.workload(kind, app, Some(replicas), json!({}));
-        let spec = json!({"maxUnavailable": allowed, "selector": {"matchLabels": {"app": app}}});
-        pool.create("policy/v1", "PodDisruptionBudget", app, json!({"spec": spec}));
+        pool.max_unavailable(app, allowed);
     }
     let replicas: usize = WORKLOADS.iter().map(|it| it.2).sum();
     pool.wait_for_ready_pods(replicas + NODES);
@@ -152,46 +120,9 @@ fn thirty_nodes_are_rolled_within_every_limit_across_a_kill_at_each_step() {
             + &budget(&format!("limits: [{{max: {PODS_AT_ONCE}}}]"))),
     );
 
-    // Each step is the end of two controllers: one whose request is lost, and one whose request lands.
-    let mut kills: Vec<_> = STEPS.iter().flat_map(|step| [(*step, false), (*step, true)]).collect();
-    let ((ask, asked), (confirm, confirmed)) = (mpsc::channel(), mpsc::channel());
-    let is_doomed = Arc::new(Mutex::new(true));
-    let spared = Arc::clone(&is_doomed);
-    let _proxy = Proxy::interpose(&mut pool.sandbox, move |request: &Request| {
-        let due = kills.iter().position(|((line, piece), _)| {
-            request.line.starts_with(line) && request.body.contains(piece)
-        });
-        let Some(index) = due.filter(|_| !std::mem::replace(&mut is_doomed.lock().unwrap(), true))
-        else {
-            return Fate::Pass;
-        };
-        let (_, lands) = kills.remove(index);
-        ask.send(()).unwrap();
-        confirmed.recv().unwrap();
-        if lands { Fate::Pass } else { Fate::Refuse(503) }
-    });
-    let (began, mut killed) = (Instant::now(), 0);
-    let start = || {
-        *spared.lock().unwrap() = false;
-        pool.spawn_controller(&["-f", &file, "--leader-elect=false"])
-    };
-    let mut controller = start();
-    while seen.lock().unwrap()[2] > 0 {
-        assert!(
-            began.elapsed() < Duration::from_mins(12),
-            "{:?} {:#?}",
-            seen.lock(),
-            pool.retirements()
-        );
-        if asked.recv_timeout(Duration::from_millis(200)) != Err(RecvTimeoutError::Timeout) {
-            controller.signal("STOP");
-            confirm.send(()).unwrap();
-            thread::sleep(Duration::from_millis(200));
-            drop(controller);
-            (controller, killed) = (start(), killed + 1);
-        }
-    }
-    assert_eq!(killed, 2 * STEPS.len());
+    let kills = Kills::at(&mut pool, &STEPS);
+    let began = Instant::now();
+    let controller = kills.run_until(&pool, &["-f", &file], || seen.lock().unwrap()[2] == 0);
     until("the ledger to empty", || pool.retirements().is_empty());
     until("every replica to be Ready", || {
         pool.pods()
@@ -204,7 +135,7 @@ fn thirty_nodes_are_rolled_within_every_limit_across_a_kill_at_each_step() {
 
     let [nodes_down, pods_down, _] = *seen.lock().unwrap();
     eprintln!(
-        "{killed} kills in {:?}; at most {nodes_down} nodes and {pods_down} pods down",
+        "rolled in {:?}; at most {nodes_down} nodes and {pods_down} pods down",
         began.elapsed()
     );
     assert_eq!(*faults.lock().unwrap(), [] as [String; 0]);

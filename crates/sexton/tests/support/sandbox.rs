@@ -35,6 +35,11 @@ pub(crate) fn is_ready(pod: &Value) -> bool {
         && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
+pub(crate) fn signal(child: &Child, name: &str) {
+    let script = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
+
 fn unique() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -320,8 +325,7 @@ impl Controller {
     }
 
     pub(crate) fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        signal(&self.child, name);
     }
 
     /// Freezes it for long enough to count as a stall, and does something meanwhile.

@@ -249,6 +249,7 @@ const NODE_SPEC: Kind = of(&[
 ]);
 
 const NODE_INFO: Kind = of(&[
+    (3, "bootID", Text),
     (4, "kernelVersion", Text),
     (5, "osImage", Text),
     (6, "containerRuntimeVersion", Text),

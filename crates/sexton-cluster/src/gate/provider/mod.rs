@@ -78,6 +78,9 @@ impl Providers {
             }
             core::Provider::DeleteNode => order.put_to(&DeleteNode(&self.api)).await,
             core::Provider::Cordon => order.put_to(&Cordon(&self.api)).await,
+            core::Provider::None | core::Provider::Agent => {
+                Answer::Refused("no provider takes a node that is to come back".into())
+            }
         }
     }
 

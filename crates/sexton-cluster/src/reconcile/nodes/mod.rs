@@ -5,6 +5,7 @@
 //! restart would miss.
 
 mod clocks;
+mod conditions;
 mod extender_queue;
 mod fleet;
 mod launches;
@@ -30,6 +31,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::clocks::NodeClockStore;
+use self::conditions::ConditionWriter;
 use self::extender_queue::ExtenderQueue;
 
 pub(crate) use self::once::Once;
@@ -80,6 +82,9 @@ pub(crate) struct Nodes {
     ledger: LedgerStore<NodeLedger>,
     clock_store: NodeClockStore,
     requests: NodeRequests,
+    conditions: ConditionWriter,
+    /// The warnings that have been given of drains that go on, by the node's UID.
+    warned: BTreeSet<(Text, &'static str)>,
     extender_queue: ExtenderQueue,
     /// Where the extender gets the outlook, if there is one, and how often.
     extender: Option<(watch::Sender<Outlook>, Pace)>,
@@ -133,6 +138,8 @@ impl Nodes {
                 api: api.clone(),
                 namespace: namespace.into(),
             }),
+            conditions: ConditionWriter::new(api),
+            warned: BTreeSet::new(),
             extender_queue: ExtenderQueue::new(extender_client, api),
             extender: outlook.map(|sender| (sender, Pace::default())),
             remarks: BTreeSet::new(),
@@ -277,6 +284,7 @@ impl Nodes {
             self.extender_queue.ask_on(&mut self.plan, &answered);
         }
         Some(_) = self.clock_store.saver.finished() => return Some(()),
+            Some(()) = self.conditions.finished() => return Some(()),
         else => return None,
         }
         // On a large cluster it would be stale again by the usual time.
@@ -288,6 +296,11 @@ impl Nodes {
         }
         self.touch();
         Some(())
+    }
+
+    /// Whether the nodes' conditions say what the ledger does, or never will.
+    pub(crate) fn has_written_conditions(&self) -> bool {
+        !self.is_outdated && self.conditions.is_done_with(&self.plan.drains.conditions)
     }
 
     /// The provider whose inventory cannot be read, if a node that is due waits for it.

@@ -154,6 +154,7 @@ impl Once {
             _ if is_taken => Outcome::Removed,
             None if earlier.stage.is_underway() => Outcome::Gone,
             Some(it) if it.stage == earlier.stage => return,
+            Some(it) if it.stage == Stage::Stalled => Outcome::Failed(it.note.to_string()),
             Some(it) if it.stage == Stage::Overdue => Outcome::Unknown(it.note.to_string()),
             Some(it) if it.stage == Stage::Undoing && it.is_backed_off => {
                 Outcome::Failed(it.note.to_string())
@@ -264,7 +265,9 @@ impl Nodes {
         };
         let is_open = |it: &Retirement| match it.stage {
             Stage::Released => it.provider == Provider::Cordon,
-            Stage::Overdue => false,
+            Stage::Overdue | Stage::Drained | Stage::Stalled | Stage::Recovering => false,
+            // A node that is to come back is not left cordoned.
+            Stage::Rebooting => once.outcomes.contains_key(&it.uid),
             _ => !is_anothers(it.uid.clone()),
         };
         let is_unsent = |it: &Launch| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sexton_core::model::{Node, marks};
-use sexton_core::node::{Decision, Verdict};
+use sexton_core::node::{Decision, Progress, Step, Verdict};
 use sexton_core::time::Time;
 
 use super::Nodes;
@@ -28,6 +28,19 @@ impl Nodes {
                 }
                 Verdict::Held(_) => recorder.node_held(decision, now),
                 _ => {}
+            }
+        }
+    }
+
+    /// Gives each warning of a drain that waits, once.
+    pub(super) fn report_warnings(&mut self, recorder: &Recorder) {
+        let all = &self.plan.drains.progress;
+        self.warned.retain(|(uid, _)| all.iter().any(|it| it.retirement.uid == *uid));
+        for Progress { retirement, warning, .. } in all.iter().filter(|it| it.step == Step::Wait) {
+            if let Some((reason, why)) = warning
+                && self.warned.insert((retirement.uid.clone(), reason))
+            {
+                recorder.node_warning(retirement, reason, why);
             }
         }
     }

@@ -13,8 +13,9 @@ use tokio::time::Instant;
 
 use super::look::{FRESH_FOR, Look};
 use crate::ApiError;
-use crate::gate::marking::{Marking, mark};
+use crate::gate::marking::{Marking, mark, order_reboot};
 use crate::gate::{LaunchOrder, Order, Providers};
+use crate::state::ledger_store::Permit;
 
 const MOST_IN_FLIGHT: usize = 16;
 /// Time for the watch to show what a request did.
@@ -107,6 +108,19 @@ impl NodeRequests {
             let (api, node) = (self.providers.api.clone(), Arc::clone(node));
             self.tasks.spawn(async move {
                 Done::Marked(node.meta.name.clone(), mark(&api, &node, marking, planned).await)
+            });
+        }
+    }
+
+    pub(super) fn order(&mut self, node: &Arc<Node>, boot_id: Text, permit: &Permit) {
+        if self.claim(&node.meta.name) {
+            let (api, node, permit) =
+                (self.providers.api.clone(), Arc::clone(node), permit.clone());
+            self.tasks.spawn(async move {
+                Done::Marked(
+                    node.meta.name.clone(),
+                    order_reboot(&api, &node, boot_id, &permit).await,
+                )
             });
         }
     }

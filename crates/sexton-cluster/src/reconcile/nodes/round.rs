@@ -1,12 +1,13 @@
 //! Acting on a plan: record what is next, and then do it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::fit::Part;
-use sexton_core::model::marks;
+use sexton_core::model::{Node, marks};
 use sexton_core::node::{
-    Choice, LaunchProgress, NodeLedger, Planner, Progress, Retirement, Stage, Step,
+    Choice, LaunchProgress, NodeCondition, NodeLedger, Planner, Progress, Retirement, Stage, Step,
 };
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
@@ -46,6 +47,8 @@ impl Nodes {
             let steps = self.ready_steps(&proven, now);
             let inputs = (plan::Inputs { now, ..pods }, policies.filter(|_| chosen.is_some()));
             self.record(basis, steps, chosen, inputs, recorder).await;
+            self.stepping.want_at(self.conditions.write(&self.plan.drains.conditions));
+            self.report_warnings(recorder);
         }
         for source in &self.plan.consults {
             self.choosing.want_at(self.requests.refresh(source, INVENTORY_PACE));
@@ -70,7 +73,13 @@ impl Nodes {
                     || self.has_changed(&retirement.node) => {}
                 (Step::Wait, _) => {}
                 (Step::Mark(marks), Some(node)) => {
-                    self.requests.mark(node, Marking::Leaving(*marks, retirement.reason), now);
+                    let is_undone = retirement.stage == Stage::Undoing;
+                    let marking = if is_undone {
+                        Marking::Undone
+                    } else {
+                        Marking::Leaving(*marks, retirement.reason)
+                    };
+                    self.requests.mark(node, marking, now);
                 }
                 _ if step.needs_a_fresh_look() && is_proven.is_none() => {
                     self.requests.look(retirement)
@@ -141,6 +150,11 @@ impl Nodes {
         }
         if chose && !self.fleet.lost.contains(&Part::Nodes) {
             next.forget_old(&self.plan, planner, now);
+            if !self.from_files {
+                let has_one = |node: &Arc<Node>| NodeCondition::MaintenancePlanned.is_own_on(node);
+                next.has_conditions = !self.plan.drains.conditions.is_empty()
+                    || self.fleet.nodes.values().any(has_one);
+            }
         }
         let steering = next.steer(&self.plan, self.inputs(pods, chosen_by));
         if next != renewed {
@@ -184,8 +198,13 @@ impl Nodes {
         permit: &Permit,
     ) {
         self.requests.looks.remove(&before.node);
-        if let Some(warning) = warning {
-            recorder.node_warning(&before, "VolumeTimeout", &warning);
+        if let Some((reason, why)) = warning {
+            recorder.node_warning(&before, reason, &why);
+        }
+        if let (Step::Order, Some(node), Some(boot_id)) =
+            (&step, before.node_in(&self.fleet), before.absence.boot_id())
+        {
+            self.requests.order(node, boot_id.clone(), permit);
         }
         let (provider, withdraws) = match step {
             Step::HandOver { provider, .. } => (provider, false),
@@ -245,13 +264,19 @@ impl Nodes {
                 .map_or(earlier.stage == Stage::Releasing && earlier.in_doubt, |it| {
                     it.stage == Stage::Released && earlier.stage != Stage::Released
                 });
-            if is_taken {
+            let is_served = later.is_some_and(|it| it.is_served_since(earlier));
+            if let Some(later) = later.filter(|_| is_served) {
+                recorder.node_served(later, self.api.clock.now());
+                self.removed.push(earlier.policy.clone());
+            } else if is_taken {
                 recorder.node_removed(earlier, self.api.clock.now());
                 self.removed.push(earlier.policy.clone());
             } else if later.is_none_or(|it| it.stage != earlier.stage) {
                 recorder.node_stage(earlier, later);
             }
-            self.once.iter_mut().for_each(|once| once.follow(earlier, later, is_taken));
+            self.once
+                .iter_mut()
+                .for_each(|once| once.follow(earlier, later, is_taken || is_served));
         }
         for begun in next.retirements() {
             self.once.iter_mut().for_each(|once| once.begin(begun));

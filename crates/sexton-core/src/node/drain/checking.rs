@@ -31,6 +31,9 @@ impl<'s> DrainPlanner<'_, 's> {
         underway @ Underway { retirement, node, .. }: Underway<'s>,
     ) -> Next {
         let message = "looking for pods that arrived before the taint".to_owned();
+        if underway.is_inevitable() {
+            return (Step::Enter(Stage::Evicting), message);
+        }
         let unheard = underway
             .minds_room()
             .then(|| self.context.unheard_on(node, FOR_DRAINING, retirement.since))

@@ -6,8 +6,8 @@ use super::wave::Evictions;
 use super::{DrainPlanner, Next, SETTLING, Step, Underway, back_out, wait};
 use crate::model::marks::Marks;
 use crate::model::{Pod, PodKey};
-use crate::node::plan::occupant::{Wave, could_return, stuck_at};
-use crate::node::{Penalty, Role, Stage};
+use crate::node::plan::occupant::{Wave, could_return};
+use crate::node::{Penalty, Provider, Role, Stage};
 use crate::pod::plan::is_frozen;
 use crate::time::{Duration, Time};
 
@@ -34,22 +34,23 @@ impl Underway<'_> {
 
 impl<'s> DrainPlanner<'_, 's> {
     /// The pods that are still to go, but for those that have come back and may stay.
-    fn present(
+    pub(super) fn present(
         &mut self,
-        underway @ Underway { node, pool, .. }: Underway<'s>,
+        underway @ Underway { retirement, node, pool }: Underway<'s>,
     ) -> Vec<&'s Arc<Pod>> {
         let (context, drain) = (self.context, &pool.policy.drain);
         let may_stay = |pod: &Pod| {
             underway.has_returned(pod)
-                && (underway.is_repair() || drain.allows_tolerating && could_return(pod))
+                && (underway.is_repair()
+                    || (drain.allows_tolerating || underway.is_inevitable()) && could_return(pod))
         };
         let mut pods = context.pods_on(node).to_vec();
         pods.retain(|pod| match Role::of(pod, drain, context.now) {
             Role::Moves | Role::Terminating => !may_stay(pod),
-            Role::Over => context.could_run_twice(pod, node, pool.policy),
+            Role::Over => context.could_run_twice(pod, node, pool.policy, retirement.reason),
             Role::Fixture => false,
         });
-        self.moments.extend(pods.iter().filter_map(|pod| stuck_at(pod)));
+        self.moments.extend(pods.iter().filter_map(|pod| drain.stuck_at(pod)));
         pods
     }
 
@@ -69,7 +70,12 @@ impl<'s> DrainPlanner<'_, 's> {
             pods.retain(|pod| {
                 node.is_ready && (pod.is_ready() || pod.is_terminating())
                     || self.is_frozen(underway, pod)
-                    || self.context.could_run_twice(pod, node, pool.policy)
+                    || self.context.could_run_twice(
+                        pod,
+                        node,
+                        pool.policy,
+                        underway.retirement.reason,
+                    )
             });
         }
         pods
@@ -170,17 +176,24 @@ impl<'s> DrainPlanner<'_, 's> {
             if !self.has_come(last_moment) {
                 return wait(format!("waiting for the VolumeAttachment {names}"));
             }
-            self.warning =
-                Some(format!("it goes on, although the VolumeAttachment {names} is still there"));
+            self.warning = Some((
+                "VolumeTimeout",
+                format!("it goes on, although the VolumeAttachment {names} is still there"),
+            ));
         }
         let message = match self.present(underway).len() {
             0 => "it is drained".into(),
             count => format!("{} left, and down", pods_are(count)),
         };
-        (Step::Enter(Stage::Releasing), message)
+        let next = match retirement.provider {
+            Provider::None => Stage::Drained,
+            Provider::Agent => Stage::Ordering,
+            _ => Stage::Releasing,
+        };
+        (Step::Enter(next), message)
     }
 }
 
-fn pods_are(count: usize) -> String {
+pub(super) fn pods_are(count: usize) -> String {
     if count == 1 { "1 pod is".into() } else { format!("{count} pods are") }
 }

@@ -2,23 +2,26 @@
 
 mod checking;
 mod evicting;
+mod interrupted;
 mod objection;
+mod rebooting;
 mod releasing;
+mod returning;
 mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fit::Departure;
 use crate::model::marks::{LEAVING_TAINT, Marks};
-use crate::model::{Node, marks};
+use crate::model::{Node, marks, reboot};
 use crate::node::ledger::Roll;
 use crate::node::plan::budgets::NodeBudgets;
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
 use crate::node::plan::room::PlacementState;
 use crate::node::{
-    Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty, Provider, Question, Retirement,
-    Setback, Stage, Target, launch,
+    Absence, Author, ConditionChange, Inputs, InventorySource, LaunchProgress, NodeLedger, Penalty,
+    Provider, Question, Reason, Retirement, Setback, Stage, Target, launch, maintenance,
 };
 use crate::pod::plan::{Blocker, Requests};
 use crate::select::{Doubt, Missing};
@@ -51,13 +54,36 @@ pub enum Step {
     BackOut(Setback),
     /// Free the slot of a node that its provider may have.
     TimeOut(Setback),
+    /// Tell the node's agent to end the boot that is on record.
+    Order,
+    /// Say that it has not come back from its reboot, and why.
+    Stall(String),
+    /// Put back in service a node that was drained to the end.
+    Return(Setback),
+    Adopt(Adoption),
     Close,
+}
+
+/// A drained node passes to another that wants it so, without being in service between.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Adoption {
+    pub(crate) policy: Text,
+    pub(crate) revision: Text,
+    pub(crate) reason: Reason,
+    pub(crate) from_file: bool,
+    pub(crate) absence: Absence,
 }
 
 impl Step {
     /// Whether it may be taken only once a fresh read shows that it was planned on current data.
     pub fn needs_a_fresh_look(&self) -> bool {
-        matches!(self, Self::Enter(Stage::Evicting) | Self::HandOver { .. } | Self::Close)
+        matches!(
+            self,
+            Self::Enter(Stage::Evicting | Stage::Drained)
+                | Self::HandOver { .. }
+                | Self::Order
+                | Self::Close
+        )
     }
 }
 
@@ -67,8 +93,8 @@ pub struct Progress {
     pub retirement: Retirement,
     pub step: Step,
     pub message: String,
-    /// Something that is passed over, and that a person should hear of.
-    pub warning: Option<String>,
+    /// Something that a person should hear of, with its Event's reason.
+    pub warning: Option<(&'static str, String)>,
     /// Another controller is looking after it.
     pub is_anothers: bool,
     /// Its policy's revision, if it is time to say that it is still looked after.
@@ -88,6 +114,8 @@ pub struct Drains {
     pub awaits: BTreeSet<InventorySource>,
     /// What the scheduler's extenders are to be asked about the pods that must move.
     pub questions: Vec<Question>,
+    /// The Node conditions that are not as they should be.
+    pub conditions: Vec<ConditionChange>,
     /// When time alone can next change any of this.
     pub next_change: Option<Time>,
 }
@@ -101,6 +129,7 @@ pub fn progress(inputs: Inputs<'_>) -> Drains {
 pub(super) fn survey<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Drains {
     let mut drains = survey_retirements(context, room);
     launch::survey(context, &mut drains);
+    drains.conditions = maintenance::conditions::changes(context);
     drains
 }
 
@@ -167,8 +196,12 @@ impl Underway<'_> {
             .map(Blocker::Doubt)
     }
 
+    fn is_inevitable(self) -> bool {
+        self.retirement.reason.rules().is_inevitable
+    }
+
     fn is_repair(self) -> bool {
-        self.retirement.reason.rules().takes_unready_nodes
+        self.retirement.reason.rules().is_a_repair
     }
 }
 
@@ -181,7 +214,7 @@ struct DrainPlanner<'r, 's> {
     handing_over: BTreeMap<Text, bool>,
     consults: BTreeSet<InventorySource>,
     moments: Vec<Time>,
-    warning: Option<String>,
+    warning: Option<(&'static str, String)>,
 }
 
 impl<'s> DrainPlanner<'_, 's> {
@@ -214,21 +247,17 @@ impl<'s> DrainPlanner<'_, 's> {
     fn is_own(&self, retirement: &Retirement) -> bool {
         let Inputs { planner, policies, .. } = self.context.inputs;
         let is_known = !planner.from_files
-            || policies.into_iter().flatten().any(|it| it.name == retirement.policy);
+            || policies.into_iter().flatten().any(|it| it.has_begun(retirement));
         retirement.from_file == planner.from_files && is_known
             || retirement.holder == planner.instance
     }
 
     fn pool_of(&self, retirement: &Retirement) -> Option<&'s Pool<'s>> {
-        let is_of_this_origin = retirement.from_file == self.context.inputs.planner.from_files;
-        self.context
-            .pools
-            .iter()
-            .find(|pool| is_of_this_origin && pool.policy.name == retirement.policy)
+        self.context.pool_of(retirement)
     }
 
     fn next(&mut self, retirement: &'s Retirement) -> Next {
-        let Inputs { fleet, policies, .. } = self.context.inputs;
+        let fleet = self.context.inputs.fleet;
         if fleet.lost.contains(&crate::fit::Part::Nodes) {
             return wait("the view of nodes is missing or stale");
         }
@@ -241,6 +270,12 @@ impl<'s> DrainPlanner<'_, 's> {
                 _ => (Step::Close, "it is gone".into()),
             };
         };
+        if matches!(retirement.stage, Stage::Ordering | Stage::Undoing)
+            && retirement.absence.reboot.is_some()
+            && reboot::is_past_recall(node)
+        {
+            return (Step::Enter(Stage::Rebooting), "its agent has the order".into());
+        }
         if !retirement.stage.is_underway() {
             return self.afterwards(retirement, node);
         }
@@ -248,17 +283,23 @@ impl<'s> DrainPlanner<'_, 's> {
         {
             return (Step::Withdraw, "it is cordoned".into());
         }
-        if policies.is_none() {
-            return wait("the view of nodepolicies is missing or stale");
+        if let Some(why) = self.unseen_policy(retirement) {
+            return wait(why);
         }
         let is_own = self.is_own(retirement);
         if !is_own && !self.has_come(retirement.renewed + ABANDONED_AFTER) {
-            return wait("another controller has its policy");
+            return wait(match retirement.author() {
+                Author::Command => format!("{} is at work on it", retirement.policy),
+                _ => "another controller has its policy".into(),
+            });
         }
         let underway = match self.pool_of(retirement).filter(|pool| !pool.policy.dry_run) {
             Some(pool) => Underway { retirement, node, pool },
             None if is_own => {
                 return self.give_up(retirement, self.lack_of_policy(retirement).into(), None);
+            }
+            None if retirement.author() == Author::Command => {
+                return self.give_up(retirement, "its command is no longer running".into(), None);
             }
             None => return self.give_up(retirement, "no controller has its policy".into(), None),
         };
@@ -280,8 +321,10 @@ impl<'s> DrainPlanner<'_, 's> {
             Stage::Launching => return self.launching(retirement),
             Stage::Tainting => return self.tainting(underway),
             Stage::Checking => self.checking(underway),
+            Stage::Evicting if underway.is_inevitable() => self.interrupted(underway),
             Stage::Evicting => self.evicting(underway),
             Stage::Detaching => self.detaching(underway),
+            Stage::Ordering => self.ordering(underway),
             _ => return self.releasing(underway),
         };
         // The cordon that it was found with may have been lifted by whoever set it.
@@ -294,15 +337,20 @@ impl<'s> DrainPlanner<'_, 's> {
         }
     }
 
+    /// Why it cannot be told whether the retirement's policy is still there.
+    fn unseen_policy(&self, retirement: &Retirement) -> Option<&'static str> {
+        let Inputs { fleet, policies, .. } = self.context.inputs;
+        let is_of_a_maintenance =
+            retirement.author() == Author::Maintenance && !retirement.from_file;
+        (policies.is_none().then_some("the view of nodepolicies is missing or stale"))
+            .or((is_of_a_maintenance && fleet.lacks_maintenances)
+                .then_some("the view of maintenances is missing or stale"))
+    }
+
     fn lack_of_policy(&self, retirement: &Retirement) -> &'static str {
-        match self
-            .context
-            .inputs
-            .policies
-            .into_iter()
-            .flatten()
-            .find(|it| it.name == retirement.policy)
+        match self.context.inputs.policies.into_iter().flatten().find(|it| it.has_begun(retirement))
         {
+            _ if retirement.author() == Author::Command => "its command was stopped",
             Some(policy) if policy.is_invalid => "its policy is invalid",
             Some(policy) if policy.suspend => "its policy is suspended",
             Some(_) => "its policy is a dry run",
@@ -333,9 +381,13 @@ impl<'s> DrainPlanner<'_, 's> {
     }
 
     /// The stages that need no policy.
-    fn afterwards(&mut self, retirement: &Retirement, node: &Node) -> Next {
+    fn afterwards(&mut self, retirement: &'s Retirement, node: &'s Node) -> Next {
         let note = retirement.note.to_string();
         match retirement.stage {
+            Stage::Drained => self.drained(retirement, node),
+            Stage::Rebooting | Stage::Stalled => self.rebooting(retirement, node),
+            Stage::Returning => Self::returning(retirement, node),
+            Stage::Recovering => self.recovering(retirement, node),
             Stage::Released
                 if retirement.provider == Provider::Cordon && Marks::None.are_on(node) =>
             {

@@ -65,26 +65,44 @@ impl<'s> DrainPlanner<'_, 's> {
         let drain = &pool.policy.drain;
         let has_room = retirement.succession != Succession::RemoveFirst
             && (!node.is_ready || self.room.lack(pod).is_none());
+        let is_inevitable = underway.is_inevitable();
+        let may_surge = has_room && !(is_inevitable && context.inputs.fleet.cannot_surge);
         let action =
-            if is_forced { Action::Delete } else { context.action(pod, node, drain, has_room) };
+            if is_forced { Action::Delete } else { context.action(pod, node, drain, may_surge) };
         let max_unavailable = match context.protections.max_unavailable(pod, drain.max_unavailable)
         {
             _ if is_forced => Some(u32::MAX),
-            max if has_room || drain.max_unavailable.is_some() || pod.is_a_member() => max,
+            max if has_room && !is_inevitable
+                || drain.max_unavailable.is_some()
+                || pod.is_a_member() =>
+            {
+                max
+            }
             _ if context.is_a_placeholder(pod) => None,
-            // Its replacement cannot come while it waits, so all that is kept is one that serves.
+            // Its replacement cannot come while it waits, or there is no time to, so all that is kept is one that serves.
             max => max.map(|max| max.max(context.protections.desired(pod).saturating_sub(1))),
         };
         // The node planner sees to room.
         let lifted = [Protection::SystemCritical, Protection::LastReplica, Protection::NoRoom];
         let released = context.is_released(pod, node).then_some(Protection::ActiveJob);
+        // It has no other local data, or its drain would have been undone.
+        let discarded = drain.deletes_empty_dirs.then_some(Protection::LocalData);
         RemovalRequest {
             pod: pod.key(),
-            origin: PolicyId::of_a_node_policy(pool.policy.name.clone()),
+            origin: PolicyId::of_a_node_policy(&pool.policy.name),
             reason: retirement.reason.as_str().into(),
             rank: retirement.reason as u8,
             action,
-            allow: drain.allow.iter().copied().chain(lifted).chain(released).collect(),
+            allow: drain
+                .allow
+                .iter()
+                .copied()
+                .chain(lifted)
+                .chain(released)
+                .chain(discarded)
+                .collect(),
+            is_inevitable,
+            grace_period: drain.grace_period,
             max_unavailable,
             spends_budget: !underway.is_repair() || node.is_ready && pod.is_a_member(),
             causes_downtime: context.causes_downtime(pod, node, drain, action),

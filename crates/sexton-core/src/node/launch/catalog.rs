@@ -173,7 +173,7 @@ impl Catalog {
         if policy.exclusion(&blueprint.node).is_some() || !is_required {
             return Ok(None);
         }
-        let mut others = context.pools.iter().filter(|it| it.policy.name != policy.name);
+        let mut others = context.pools.iter().filter(|it| it.policy.conflicts_with(policy));
         if let Some(other) = others.find(|it| it.policy.exclusion(&blueprint.node).is_none()) {
             return Err(format!("{name} is not launched: {} selects it too", other.policy.name));
         }

@@ -130,6 +130,8 @@ impl Shape {
             uid: Text::new(),
             resource_version: Text::new(),
             provider_id: None,
+            messages: Box::default(),
+            boot_id: Text::new(),
             conditions: Box::default(),
             os_image: Text::new(),
             kernel: Text::new(),

@@ -3,22 +3,26 @@
 //! It is stored apart from the pods' ledger: no account is shared, and a drain's evictions are
 //! recorded there as any removal of a pod is.
 
+pub(super) mod absence;
+pub(super) mod recall;
 pub(super) mod retirement;
 pub(super) mod space;
 pub(super) mod steering;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Histories;
 use crate::fit::Fleet;
 use crate::model::Node;
+use crate::model::marks::Marks;
 use crate::node::launch::Launches;
 use crate::node::ledger::steering::Steering;
 use crate::node::{
-    Answer, Decision, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement, Setback, Stage,
-    Step, Succession,
+    Adoption, Answer, Author, Decision, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement,
+    Setback, Stage, Step, Succession,
 };
 use crate::pod::ledger::{backoff_length, next_round};
 use crate::text::{Text, cut};
@@ -49,6 +53,12 @@ pub struct NodeLedger {
     last_groups: BTreeMap<Text, Text>,
     #[serde(skip_serializing_if = "Launches::is_empty")]
     pub(crate) launches: Launches,
+    /// By [`Maintenance::key`](crate::node::Maintenance::key).
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    starts: BTreeMap<Text, absence::Start>,
+    /// Some node may have a condition that is to come off, even if no policy is left.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_conditions: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,7 +101,10 @@ impl NodeLedger {
 
     /// Whether any node may carry a mark that has yet to be taken off, or is being launched.
     pub fn has_work(&self) -> bool {
-        !self.retirements.is_empty() || !self.steering.is_empty() || !self.launches().is_empty()
+        self.has_conditions
+            || !self.retirements.is_empty()
+            || !self.steering.is_empty()
+            || !self.launches().is_empty()
     }
 
     /// Where a pool stands in the queue: the lower, the sooner.
@@ -150,6 +163,9 @@ impl NodeLedger {
         }
         let pool = pool_key(&judgement.policy, planner.from_files);
         self.rolls.extend(reservation.roll.clone().map(|roll| (pool, roll)));
+        if let Some(key) = &reservation.start {
+            self.note_start(key, now);
+        }
         let launches_first = judgement.succession == Succession::LaunchFirst;
         self.retirements.push(Retirement {
             node: node.meta.name.clone(),
@@ -160,6 +176,7 @@ impl NodeLedger {
             stage: if launches_first { Stage::Launching } else { Stage::Tainting },
             succession: judgement.succession,
             successors: successors.iter().map(|launch| launch.id.clone()).collect(),
+            absence: reservation.absence.clone(),
             awaited: reservation.awaited.clone(),
             succeeded: None,
             call_seconds: None,
@@ -190,11 +207,16 @@ impl NodeLedger {
     pub fn record(&mut self, uid: &str, step: &Step, now: Time) {
         let Some(retirement) = self.find(uid) else { return };
         match step {
-            Step::Wait | Step::Mark(_) => {}
+            Step::Wait | Step::Mark(_) | Step::Order => {}
             Step::Enter(stage) => {
                 (retirement.stage, retirement.since) = (*stage, now);
                 match stage {
                     Stage::Tainting => retirement.succeeded = Some(now),
+                    // A command's time counts from here.
+                    Stage::Drained if retirement.author() == Author::Command => {
+                        let (until, took) = (&mut retirement.absence.until, now - retirement.began);
+                        *until = until.map(|it| (it + took).whole_seconds());
+                    }
                     Stage::Evicting if retirement.evicting.is_none() => {
                         retirement.evicting = Some(now);
                         let successors = retirement.successors.clone();
@@ -216,6 +238,18 @@ impl NodeLedger {
                 retirement.retry_at = Some(now + retirement.longest_call());
             }
             Step::BackOut(setback) => self.set_back(uid, Stage::Undoing, setback, now),
+            Step::Return(setback) => self.set_back(uid, Stage::Returning, setback, now),
+            Step::Stall(why) => self.set_back(
+                uid,
+                Stage::Stalled,
+                &Setback { why: why.clone(), penalty: None },
+                now,
+            ),
+            Step::Adopt(Adoption { policy, revision, reason, from_file, absence }) => {
+                (retirement.policy, retirement.revision) = (policy.clone(), revision.clone());
+                (retirement.reason, retirement.from_file) = (*reason, *from_file);
+                retirement.absence.clone_from(absence);
+            }
             Step::TimeOut(setback) => {
                 let charges = std::mem::take(&mut retirement.charges);
                 self.histories.remember(&charges, now);
@@ -301,11 +335,15 @@ impl NodeLedger {
         is_taken && own.any(|it| it.is_awaited && it.stage <= crate::node::LaunchStage::Starting)
     }
 
-    /// Closes the retirements whose nodes are gone, as the controller would before it plans.
+    /// Closes the retirements whose nodes are gone or back, as the controller would before it plans.
     pub fn settle(&mut self, fleet: &Fleet, now: Time) {
         let is_over =
             |it: &&Retirement| it.node_in(fleet).is_none() && !self.awaits_a_successor(it);
-        let gone = self.retirements.iter().filter(is_over);
+        let is_uncordoned = |it: &Retirement| {
+            let is_open = |node: &Arc<Node>| !node.is_cordoned && Marks::Cordoned.are_on(node);
+            it.stage == Stage::Drained && it.node_in(fleet).is_some_and(is_open)
+        };
+        let gone = self.retirements.iter().filter(|it| is_over(it) || is_uncordoned(it));
         for uid in gone.map(|it| it.uid.clone()).collect::<Vec<_>>() {
             self.record(&uid, &Step::Close, now);
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::Charge;
 use crate::fit::Fleet;
 use crate::model::Node;
-use crate::node::{Action, Provider, Reason, Succession, Target};
+use crate::node::{Absence, Action, Author, Provider, Reason, Succession, Target};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -32,6 +32,18 @@ pub enum Stage {
     Overdue,
     // Its marks are being taken off.
     Undoing,
+    // It is empty, and stays out of service for as long as that is wanted.
+    Drained,
+    // Its agent is being told to reboot it. Until the agent answers, the order can be withdrawn.
+    Ordering,
+    // Its agent has the order, and it is waited for.
+    Rebooting,
+    // It has not come back from its reboot. It keeps its slot, and halts its pool.
+    Stalled,
+    // It is being put back in service.
+    Returning,
+    // It is in service, and keeps its slot until the workloads that it had are Ready.
+    Recovering,
 }
 
 impl Stage {
@@ -58,9 +70,27 @@ impl Stage {
             | Self::Checking
             | Self::Evicting
             | Self::Detaching
-            | Self::Releasing => true,
-            Self::Released | Self::Overdue | Self::Undoing => false,
+            | Self::Releasing
+            | Self::Ordering => true,
+            Self::Released
+            | Self::Overdue
+            | Self::Undoing
+            | Self::Drained
+            | Self::Rebooting
+            | Self::Stalled
+            | Self::Returning
+            | Self::Recovering => false,
         }
+    }
+
+    /// Whether the node takes pods again, or is about to.
+    pub fn is_back(self) -> bool {
+        matches!(self, Self::Undoing | Self::Returning | Self::Recovering)
+    }
+
+    /// Whether only time or a person brings the next step.
+    pub fn is_at_rest(self) -> bool {
+        matches!(self, Self::Overdue | Self::Drained | Self::Stalled)
     }
 }
 
@@ -111,6 +141,8 @@ pub struct Retirement {
     /// The launches of those nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub successors: Vec<Text>,
+    #[serde(default, skip_serializing_if = "Absence::is_empty")]
+    pub absence: Absence,
     /// The UIDs of the pods that run once, and whose operators were to make way as it began.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) awaited: Vec<Text>,
@@ -147,6 +179,28 @@ impl Retirement {
     /// Its node, and not another of the same name.
     pub fn node_in<'a>(&self, fleet: &'a Fleet) -> Option<&'a Arc<Node>> {
         fleet.nodes.get(&self.node).filter(|node| node.uid == self.uid)
+    }
+
+    pub fn author(&self) -> Author {
+        Author::of(&self.policy).0
+    }
+
+    /// Whether it has lasted `limit` in a stage that should have ended by itself.
+    pub fn is_stuck(&self, limit: Duration, now: Time) -> bool {
+        match self.stage {
+            Stage::Overdue | Stage::Stalled => true,
+            // Those have time limits of their own, or none.
+            Stage::Drained | Stage::Rebooting | Stage::Recovering => false,
+            _ => self.since + limit <= now,
+        }
+    }
+
+    /// Whether a node that is to come back has, since `earlier`, been drained or come through its reboot.
+    pub fn is_served_since(&self, earlier: &Self) -> bool {
+        match (earlier.stage, self.stage) {
+            (Stage::Rebooting | Stage::Stalled, Stage::Returning) => !self.is_backed_off,
+            (before, stage) => stage == Stage::Drained && before != stage,
+        }
     }
 
     pub fn holds_a_slot(&self) -> bool {

@@ -1,6 +1,7 @@
 //! How much more the node ledger can take. With long names, its bytes run out before its counts do.
 
 use super::NodeLedger;
+use super::absence::MOST_BYTES as PER_ABSENCE;
 use super::steering::MOST_BYTES as FOR_STEERING;
 use crate::node::launch::BYTES_PER_PLACE;
 use crate::node::{Inputs, Provider};
@@ -33,7 +34,11 @@ impl NodeLedger {
         let node = fleet.nodes.keys().map(Text::len).max().unwrap_or(0);
         let policy = policies().map(|it| it.name.len()).max().unwrap_or(0);
         let has_targets = policies().any(|it| matches!(it.provider, Provider::Machines(_)));
-        let record = PER_RECORD + 3 * policy + usize::from(has_targets) * PER_TARGET;
+        let has_absences =
+            policies().any(|it| it.maintenance.is_some() || it.reboot.has_triggers());
+        let extra =
+            (usize::from(has_targets) * PER_TARGET).max(usize::from(has_absences) * PER_ABSENCE);
+        let record = PER_RECORD + 3 * policy + extra;
         let of_nodes = pods
             .budgets
             .into_iter()

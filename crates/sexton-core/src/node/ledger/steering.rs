@@ -36,7 +36,7 @@ impl NodeLedger {
         };
         let has_it =
             |name: &Text| fleet.nodes.get(name).is_some_and(|it| it.has_taint(marks::DUE_TAINT));
-        let wanted = policies.iter().map(|policy| {
+        let wanted = policies.iter().filter(|it| !it.is_anothers).map(|policy| {
             let steered =
                 plan.pools.get(&policy.name).map(|pool_status| pool_status.steered.clone());
             (pool_key(&policy.name, planner.from_files), steered.unwrap_or_default())

@@ -11,6 +11,7 @@ use crate::fit::{Attempt, Departure, Effort};
 use crate::node::launch::Way;
 use crate::node::{HoldReason, Reason, Succession, Verdict};
 use crate::text::Text;
+use crate::time::Time;
 
 /// A node with more such pods than this is rare, and the ledger has little room.
 const MOST_AWAITED: usize = 8;
@@ -30,6 +31,7 @@ pub(crate) fn allot<'s>(
     line.sort_by_cached_key(|case| {
         (
             case.first_reason(),
+            waiting_since(case),
             cost_of_saving(context, case),
             case.node.meta.created,
             &case.node.meta.name,
@@ -68,6 +70,11 @@ pub(crate) fn allot<'s>(
             reservation.awaited = awaited.map(|it| it.pod.uid.clone()).take(MOST_AWAITED).collect();
         }
     }
+}
+
+/// Of reboots the longest awaited goes first, or a short window would never reach some nodes.
+fn waiting_since(case: &Case<'_>) -> Option<Time> {
+    case.member.finding(case.first_reason().filter(|it| *it == Reason::RebootRequired)?)?.due()
 }
 
 /// Its disruption cost. For an underused node that has a price, that is for each unit saved, since
@@ -133,10 +140,13 @@ impl<'s> Allotment<'_, 's> {
         let departure = policy.drain.departure(case.node, reason);
         // A successor is better than leaving any pod to wait.
         self.room.depart(case.node, departure.min(Departure::Replacement));
-        let floor = case.pool.floor(case.member, self.tally.taken(case));
+        let floor = case
+            .pool
+            .floor(case.member, self.tally.taken(case))
+            .filter(|_| !reason.rules().is_inevitable);
         let mut why = None;
         // The pods of a node that is not Ready are down already, and must not wait for another.
-        if !reason.is_of_surplus()
+        if reason.may_have_a_successor()
             && case.node.is_ready
             && (policy.launch.is_some() || policy.remove_first)
         {
@@ -169,10 +179,14 @@ impl<'s> Allotment<'_, 's> {
     pub(crate) fn grant(&mut self, cases: &mut [&mut Case<'s>], reason: Reason, way: Way<'s>) {
         let launches_first = way.succession == Succession::LaunchFirst;
         for (index, case) in cases.iter_mut().enumerate() {
-            let action = way.succession.action(&case.pool.policy.provider, reason);
-            let reservation = self.tally.spend(case, action, launches_first && index == 0);
+            let action = way.succession.action(case.pool.policy.provider_for(reason), reason);
+            let reservation =
+                self.tally.spend(case, (reason, action), launches_first && index == 0);
             let roll = self.context.roll(case.pool, reason).filter(|_| launches_first);
-            case.reservation = Some(Reservation { roll, ..reservation });
+            let absence = self.context.absence(case.node, case.pool.policy, reason);
+            let unstarted = case.pool.policy.maintenance.as_ref().filter(|it| it.start().is_none());
+            let start = unstarted.filter(|_| absence.reboot.is_some()).map(|it| it.key.clone());
+            case.reservation = Some(Reservation { roll, absence, start, ..reservation });
             (case.succession, case.successors) = (way.succession, way.successors.clone());
         }
         self.room.commit(&way);

@@ -13,7 +13,7 @@ use crate::budget::{
     Balance, Budget, BudgetBook, BudgetMembership, Hold, Limit, Target, Usage, UsageSource, View,
 };
 use crate::model::{Node, marks, taken};
-use crate::node::{Counted, HoldReason, Inputs, NodeLedger, NodePolicy, Reason};
+use crate::node::{Absence, Counted, HoldReason, Inputs, NodeLedger, NodePolicy, Reason};
 use crate::pod::plan::{Blocker, Deferral};
 use crate::text::Text;
 use crate::time::Duration;
@@ -30,6 +30,8 @@ struct GroupUse {
     usage: Usage,
     /// The nodes that are out of service, and that no retirement accounts for.
     counted: Counted,
+    /// How many of those that are taken are only closed to new pods.
+    closed: u32,
     is_busy: bool,
 }
 
@@ -42,11 +44,18 @@ impl NodeUsage {
         self.0[member.index].get(&member.account.group)
     }
 
-    /// A repair does not wait for nodes that are broken or in others' hands, its own among them.
-    fn counted(&self, member: &BudgetMembership, reason: Option<Reason>) -> Counted {
-        let all = self.group(member).map(|it| it.counted).unwrap_or_default();
-        if reason.is_some_and(|it| it.rules().is_urgent) {
+    /// The nodes that count against taking this one. A repair does not wait for those that are
+    /// broken or in others' hands, and a node that returns not for those that are as it is itself.
+    fn counted(&self, member: &BudgetMembership, node: &Node, reason: Reason) -> Counted {
+        let (all, closed) =
+            self.group(member).map(|it| (it.counted, it.closed)).unwrap_or_default();
+        let rules = reason.rules();
+        if rules.is_urgent {
             Counted { broken: 0, taken: 0, ..all }
+        } else if rules.returns && !node.is_ready {
+            Counted { broken: 0, ..all }
+        } else if rules.returns && is_only_closed(node) {
+            Counted { taken: all.taken - closed, ..all }
         } else {
             all
         }
@@ -66,11 +75,13 @@ impl UsageSource for NodeUsage {
             .collect()
     }
 
-    fn others(&self, member: &BudgetMembership, reason: Option<&str>) -> u32 {
-        let Counted { broken, taken, retired } =
-            self.counted(member, reason.and_then(|it| it.parse().ok()));
-        broken + taken + retired
+    fn others(&self, member: &BudgetMembership) -> u32 {
+        self.group(member).map_or(0, |it| it.counted.total())
     }
+}
+
+fn is_only_closed(node: &Node) -> bool {
+    taken::Taken::of(node).is_some_and(|it| it.only_closes())
 }
 
 fn groups_of(
@@ -133,7 +144,8 @@ fn groups_by(
             None if taken::is_out_of_service(node)
                 || by_providers.contains_key(&node.meta.name) =>
             {
-                used.counted.taken += 1
+                used.counted.taken += 1;
+                used.closed += u32::from(is_only_closed(node));
             }
             _ => {}
         }
@@ -175,7 +187,7 @@ impl<'s> NodeBudgets<'s> {
         };
         let default =
             Budget { name: DEFAULT_NAME.into(), limits: vec![limit.into()], ..Budget::default() };
-        let pool_of = |node: &Node| Self::pool_of(context, node);
+        let pool_of = |node: &Node| Some(Self::pool_of(context, node)?.name.clone());
         let of_pools =
             groups_by(&default, inputs, &context.taken, pool_of, |_, it| Some(it.name.clone()));
         let usage = NodeUsage(
@@ -189,8 +201,9 @@ impl<'s> NodeBudgets<'s> {
         Self { context, book: BudgetBook::open(budgets, usage, context.now) }
     }
 
-    fn pool_of(context: &NodeContext<'_>, node: &Node) -> Option<Text> {
-        context.pools_of(node).next().map(|pool| pool.policy.name.clone())
+    /// A maintenance names its nodes, and is no pool with a default of its own.
+    fn pool_of<'c>(context: &'c NodeContext<'_>, node: &Node) -> Option<&'c NodePolicy> {
+        context.pools_of(node).map(|it| &**it.policy).find(|it| it.maintenance.is_none())
     }
 
     /// An invalid budget that selects the node, or that may have been meant to.
@@ -203,7 +216,11 @@ impl<'s> NodeBudgets<'s> {
 
     fn in_the_default(&self, node: &Node) -> Option<BudgetMembership> {
         let (default, others) = self.book.budgets.split_last()?;
-        Some(BudgetMembership::new(others.len(), default, Self::pool_of(self.context, node)?))
+        Some(BudgetMembership::new(
+            others.len(),
+            default,
+            Self::pool_of(self.context, node)?.name.clone(),
+        ))
     }
 
     /// The node's place in each budget that limits it.
@@ -217,17 +234,31 @@ impl<'s> NodeBudgets<'s> {
     }
 
     /// What stops one more retirement: of several, the one that lasts longest.
-    pub(crate) fn hold(&self, node: &Node, reason: Reason) -> Option<HoldReason> {
-        let holds = self.memberships(node).into_iter().filter_map(|member| {
-            Some((self.book.hold(&member, Some(reason.as_str()), View::WithThePlan)?, member))
+    pub(crate) fn hold(
+        &self,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> Option<HoldReason> {
+        let is_of_a_dry_run =
+            Self::pool_of(self.context, node).is_some_and(|it| it.dry_run && !policy.dry_run);
+        let mut members = self.memberships(node);
+        members.retain(|it| !(is_of_a_dry_run && it.budget.name == DEFAULT_NAME));
+        let holds = members.into_iter().filter_map(|member| {
+            let counted = self.book.source.counted(&member, node, reason);
+            let spared = self.book.source.others(&member) - counted.total();
+            let hold = self.book.hold_despite(
+                spared,
+                &member,
+                Some(reason.as_str()),
+                View::WithThePlan,
+            )?;
+            Some((hold, member, counted))
         });
-        let (hold, member) = holds.min_by_key(|(hold, _)| std::cmp::Reverse(hold.lasts()))?;
+        let (hold, member, counted) =
+            holds.min_by_key(|(hold, ..)| std::cmp::Reverse(hold.lasts()))?;
         let counts_them = matches!(&hold, Hold::Full { limit, room, .. } if limit.per.is_none() && room.allowed > 0);
-        let counted = if counts_them {
-            self.book.source.counted(&member, Some(reason))
-        } else {
-            Counted::default()
-        };
+        let counted = if counts_them { counted } else { Counted::default() };
         Some(HoldReason::Budget(Deferral::Budget { account: member.account, hold }, counted))
     }
 
@@ -261,6 +292,8 @@ impl<'s> NodeBudgets<'s> {
             revision,
             roll: None,
             awaited: Vec::new(),
+            absence: Absence::default(),
+            start: None,
             is_made_up_for: false,
             slot_timeout,
         }

@@ -64,14 +64,17 @@ fn confirm<'s>(
     let pool = context
         .pools_of(node)
         .find(|it| it.policy.name == judgement.policy && !it.policy.dry_run)?;
-    let member = pool
-        .member(&node.meta.name)
-        .filter(|it| it.node.uid == node.uid && context.retirement(node).is_none())?;
+    let member = pool.member(&node.meta.name).filter(|it| {
+        it.node.uid == node.uid
+            && it.node.boot_id == node.boot_id
+            && context.retirement(node).is_none()
+    })?;
     let (case, reservation) = (judge.case(pool, member, None), reservation.as_mut()?);
     case.open().find(|(_, reason)| *reason == judgement.reason)?;
     let is_free = tally.hold(&case, judgement.reason, reservation.is_made_up_for).is_none();
     is_free.then(|| {
-        reservation.charges =
-            tally.spend(&case, judgement.action(), reservation.is_made_up_for).charges
+        reservation.charges = tally
+            .spend(&case, (judgement.reason, judgement.action()), reservation.is_made_up_for)
+            .charges
     })
 }

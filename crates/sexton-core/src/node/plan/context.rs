@@ -9,24 +9,32 @@ use typed_arena::Arena;
 use super::machines::{MachinesByNode, TakenNodes};
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
-use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, marks};
+use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, annotation, marks};
 use crate::node::launch::{Arrival, Catalog};
 use crate::node::ledger::space::Space;
 use crate::node::policy::clocks::pods_by_node;
 use crate::node::provider::inventory::Backing;
 use crate::node::{
-    HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason, Retirement,
-    Roll, Stage,
+    Action, HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason,
+    Retirement, Roll,
 };
 use crate::pod::plan::{Blocker, Deferral, DrainProtections, node_keep};
 use crate::select::Missing;
 use crate::text::Text;
 use crate::time::Time;
 
+/// The annotations that keep a node. The last two are only against giving it up.
+const KEEPS: [&str; 4] = [
+    annotation::KEEP,
+    annotation::DO_NOT_DISRUPT,
+    annotation::DO_NOT_CONSOLIDATE,
+    annotation::SCALE_DOWN_DISABLED,
+];
+
 pub(crate) struct NodeContext<'a> {
     pub(crate) inputs: Inputs<'a>,
     pub(crate) now: Time,
-    /// Live policies first, then by name.
+    /// Live policies first, then those that give nodes up, then by name.
     pub(crate) pools: Vec<Pool<'a>>,
     /// The data that is missing, without which nothing is done to any node.
     pub(crate) blind_spot: Option<Blocker>,
@@ -90,7 +98,7 @@ impl<'a> NodeContext<'a> {
         };
         let mut policies: Vec<_> = inputs.policies.into_iter().flatten().collect();
         policies.retain(|policy| !policy.suspend);
-        policies.sort_by_key(|policy| (policy.dry_run, &policy.name));
+        policies.sort_by_key(|policy| (policy.dry_run, !policy.gives_nodes_up(), &policy.name));
         for (index, policy) in policies.into_iter().enumerate() {
             let pool = context.gather(policy);
             for Member { node, .. } in &pool.members {
@@ -137,18 +145,20 @@ impl<'a> NodeContext<'a> {
     ) -> Option<Time> {
         let finding = member
             .finding(reason)
-            .filter(|it| it.doubt.is_none() && pool.stoppage(reason).is_none())?;
+            .filter(|it| it.doubt.is_none() && pool.stoppage(member, reason).is_none())?;
         let due = finding.waits_until(self.now).unwrap_or(self.now);
-        self.protection(member.node).map_or(Some(due), |it| Some(it.until()?.max(due)))
+        self.protection(member.node, pool.policy, reason)
+            .map_or(Some(due), |it| Some(it.until()?.max(due)))
     }
 
     /// Whether a node is empty, and all that keeps it is that it has not been so for long enough.
     pub(crate) fn is_soon_given_up_as_empty(&self, name: &Text) -> bool {
         let mut pools = self.pools_of.get(name).into_iter().flatten().map(|it| &self.pools[*it]);
         pools.any(|pool| {
-            let member = pool
-                .member(name)
-                .filter(|it| !pool.policy.dry_run && self.protection(it.node).is_none());
+            let member = pool.member(name).filter(|it| {
+                !pool.policy.dry_run
+                    && self.protection(it.node, pool.policy, Reason::Empty).is_none()
+            });
             member.and_then(|it| it.finding(Reason::Empty)?.waits_until(self.now)).is_some()
         })
     }
@@ -174,16 +184,51 @@ impl<'a> NodeContext<'a> {
         self.pools_of.get(&node.meta.name).into_iter().flatten().map(|index| &self.pools[*index])
     }
 
-    pub(crate) fn conflict(&self, node: &Node) -> Option<HoldReason> {
-        let names = self.pools_of(node).map(|pool| pool.policy.name.clone());
-        (self.pools_of(node).count() > 1).then(|| HoldReason::Conflict(names.collect()))
+    /// The pool whose policy has begun a retirement, if this process runs that.
+    pub(crate) fn pool_of(&self, retirement: &Retirement) -> Option<&Pool<'a>> {
+        let is_of_this_origin = retirement.from_file == self.inputs.planner.from_files;
+        self.pools.iter().find(|pool| is_of_this_origin && pool.policy.has_begun(retirement))
     }
 
-    /// What keeps a node, whatever its pods are.
-    pub(crate) fn protection(&self, node: &Node) -> Option<HoldReason> {
+    /// The policy that is draining a node, or else is the likeliest to.
+    pub(crate) fn policy_of(&self, node: &Node) -> Option<&'a NodePolicy> {
+        let is_due = |it: &&Pool<'a>| {
+            !it.policy.dry_run
+                && it
+                    .member(&node.meta.name)
+                    .is_some_and(|it| it.is_due(Reason::Maintenance, self.now))
+        };
+        let pool = self.retirement(node).and_then(|it| self.pool_of(it));
+        Some(
+            pool.or_else(|| self.pools_of(node).find(is_due))
+                .or_else(|| self.pools_of(node).next())?
+                .policy,
+        )
+    }
+
+    pub(crate) fn conflict(&self, node: &Node, policy: &NodePolicy) -> Option<HoldReason> {
+        let all = || self.pools_of(node).map(|pool| &**pool.policy);
+        let names = all().filter(|it| it.name == policy.name || it.conflicts_with(policy));
+        let is_its_own = all().any(|it| std::ptr::eq(it, policy));
+        (is_its_own && all().any(|it| it.conflicts_with(policy)))
+            .then(|| HoldReason::Conflict(names.map(|it| it.name.clone()).collect()))
+    }
+
+    /// What keeps a node from going for this reason, whatever its pods are.
+    pub(crate) fn protection(
+        &self,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> Option<HoldReason> {
+        let keep = |keys: &[_]| node_keep(&node.meta, keys, self.now).map(HoldReason::Protected);
+        let rules = reason.rules();
+        if rules.is_inevitable {
+            return keep(&KEEPS[..1]);
+        }
         let is_shielded = marks::is_shielded(node) && self.is_just_launched(node);
-        (self.conflict(node).or(is_shielded.then_some(HoldReason::JustLaunched)))
-            .or_else(|| node_keep(&node.meta, self.now).map(HoldReason::Protected))
+        (self.conflict(node, policy).or(is_shielded.then_some(HoldReason::JustLaunched)))
+            .or_else(|| keep(if rules.returns { &KEEPS[..2] } else { &KEEPS }))
     }
 
     /// What the pods that fit nowhere ask for.
@@ -204,9 +249,10 @@ impl<'a> NodeContext<'a> {
         &self,
         policy: &NodePolicy,
         node: &Node,
-        action: crate::node::Action,
+        action: Action,
     ) -> Option<Result<(Backing<'a>, Option<HoldReason>), HoldReason>> {
-        let source = &policy.source()?;
+        let source =
+            &policy.source().filter(|_| !matches!(action, Action::Drain | Action::Reboot))?;
         Some(match self.inputs.inventories.get(source)? {
             Ok(inventory) => {
                 let InventorySource::Machines(platform) = source else { return None };
@@ -227,7 +273,7 @@ impl<'a> NodeContext<'a> {
     /// The retirements whose nodes' pods need room elsewhere, oldest first.
     pub(crate) fn leaving(&self) -> impl Iterator<Item = &'a Retirement> {
         let all = self.inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
-        all.filter(|it| it.stage != Stage::Undoing)
+        all.filter(|it| !it.stage.is_back())
     }
 }
 

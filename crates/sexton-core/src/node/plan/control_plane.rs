@@ -4,7 +4,7 @@ use super::context::NodeContext;
 use crate::amount::count;
 use crate::model::{Node, marks, taken};
 use crate::node::policy::{CONTROL_PLANE_LABELS, ETCD_LABEL, is_of_the_control_plane};
-use crate::node::{HoldReason, Machine, NodePolicy, Provider, Reason};
+use crate::node::{Action, HoldReason, Machine, NodePolicy, Provider, Reason};
 
 /// One of the control plane. A Machine may have no node yet, and a node no Machine.
 #[derive(Clone, Copy)]
@@ -43,10 +43,17 @@ pub(super) fn is_giving_up_another() -> HoldReason {
 }
 
 impl<'a> NodeContext<'a> {
-    /// Whether its going would take a machine from the control plane. A cordon takes none.
-    pub(super) fn takes_from_the_control_plane(&self, policy: &NodePolicy, node: &Node) -> bool {
+    /// Whether its going would take a machine from the control plane. A cordon takes none, and a
+    /// maintenance may well.
+    pub(super) fn takes_from_the_control_plane(
+        &self,
+        policy: &NodePolicy,
+        node: &Node,
+        reason: Reason,
+    ) -> bool {
         policy.control_plane
-            && policy.provider != Provider::Cordon
+            && *policy.provider_for(reason) != Provider::Cordon
+            && !reason.rules().is_inevitable
             && (is_of_the_control_plane(node)
                 || self.machine_of(policy, node).is_some_and(|it| it.1.is_control_plane))
     }
@@ -86,33 +93,42 @@ impl<'a> NodeContext<'a> {
         node: &Node,
         reason: Reason,
     ) -> Option<HoldReason> {
-        if !self.takes_from_the_control_plane(policy, node) {
+        if !self.takes_from_the_control_plane(policy, node, reason) {
             return None;
         }
         let (own, others) =
             (Member { node: Some(node), machine: None }, self.other_members(policy, node));
-        if others.iter().any(|it| self.is_leaving(*it)) {
+        let is_sound = |it: &Member<'_>| it.is_healthy() && !self.is_leaving(*it);
+        // A drain stops nothing by itself, and one of them must be possible on any cluster.
+        let is_a_drain = policy.action(reason) == Action::Drain;
+        if is_a_drain && others.iter().all(is_sound) {
+            return None;
+        } else if !is_a_drain && others.iter().any(|it| self.is_leaving(*it)) {
             return Some(is_giving_up_another());
+        } else if reason.returns() && policy.drain.allows_no_quorum {
+            return None;
         }
+        let lift = if reason.returns() { "; drain.allow: [Quorum] lifts this" } else { "" };
         // Where no node has the role, etcd is taken to be on all of them.
         let has_roles = others.iter().chain([&own]).any(|it| it.has_the_etcd_role());
         let votes = |it: &&Member<'_>| !has_roles || it.has_the_etcd_role();
         let size = count(others.iter().chain([&own]).filter(votes));
         let (healthy, needed) =
-            (count(others.iter().filter(votes).filter(|it| it.is_healthy())), size / 2 + 1);
+            (count(others.iter().filter(votes).filter(|it| is_sound(it))), size / 2 + 1);
         if votes(&&own) && healthy < needed {
             Some(HoldReason::Quorum(format!(
-                "etcd needs {needed} of its {size} nodes, and {healthy} would be left healthy"
+                "etcd needs {needed} of its {size} nodes, and {healthy} would be left healthy{lift}"
             )))
         } else if own.serves_the_api()
-            && !others.iter().any(|it| it.serves_the_api() && it.is_healthy())
+            && !others.iter().any(|it| it.serves_the_api() && is_sound(it))
         {
-            Some(HoldReason::Quorum("no other healthy node serves the API".into()))
+            Some(HoldReason::Quorum(format!("no other healthy node serves the API{lift}")))
         } else {
             // An even number is an odd one whose replacement has not come.
             let is_short = votes(&&own)
                 && size.is_multiple_of(2)
                 && !reason.rules().is_urgent
+                && !reason.returns()
                 && self.retirement(node).is_none();
             let why = format!("has {size} etcd nodes, so one is yet to come or to go");
             is_short.then(|| HoldReason::GroupBusy { group: "the control plane".into(), why })

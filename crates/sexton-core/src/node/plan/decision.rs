@@ -7,7 +7,8 @@ use crate::budget::Charge;
 use crate::fit::Fleet;
 use crate::model::{Node, Pod};
 use crate::node::{
-    Action, Drains, Finding, HoldReason, Launch, Progress, Provider, Reason, Role, Roll, Succession,
+    Absence, Action, Drains, Finding, HoldReason, Launch, Progress, Provider, Reason, Role, Roll,
+    Succession,
 };
 use crate::pod::plan::Blocker;
 use crate::price::Price;
@@ -21,7 +22,7 @@ pub struct Decision {
     pub node: Arc<Node>,
     /// The judgement nearest to removal.
     pub judgement: Judgement,
-    /// The other policies' judgements. Any means a conflict.
+    /// The other policies' judgements.
     pub also_matched: Vec<Judgement>,
     /// Where its pods would go, if it goes now.
     pub pods: Vec<Placement>,
@@ -42,6 +43,9 @@ pub(crate) struct Reservation {
     pub(crate) roll: Option<Roll>,
     /// The pods that run once, and whose operators are to make way.
     pub(crate) awaited: Vec<Text>,
+    pub(crate) absence: Absence,
+    /// The key of reboots whose start the ledger is to record.
+    pub(crate) start: Option<Text>,
     /// A successor takes its place in service first.
     pub(crate) is_made_up_for: bool,
 }
@@ -96,6 +100,11 @@ impl Verdict {
             Self::Wait(_) => VerdictKind::Wait,
             Self::Held(_) => VerdictKind::Block,
         }
+    }
+
+    /// The lower, the nearer to removal. All that is due comes before what is not.
+    pub(super) fn nearness(&self) -> (Option<Time>, VerdictKind) {
+        (if let Self::Wait(until) = self { Some(*until) } else { None }, self.kind())
     }
 
     pub fn reason(&self) -> &'static str {
@@ -164,8 +173,9 @@ impl Decision {
 
 /// One decision for each node, in the order of a plan.
 pub(crate) fn decide(mut cases: Vec<Case<'_>>, drains: &Drains, fleet: &Fleet) -> Vec<Decision> {
-    cases.sort_by_key(|case| {
-        (&case.node.meta.name, case.pool.policy.dry_run, &case.pool.policy.name)
+    cases.sort_by_cached_key(|case| {
+        let (policy, nearness) = (case.pool.policy, case.nearest().map(|it| it.1.nearness()));
+        (&case.node.meta.name, policy.dry_run, nearness, &policy.name)
     });
     let mut decisions: Vec<(usize, Decision)> = Vec::new();
     for case in cases {

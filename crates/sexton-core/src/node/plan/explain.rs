@@ -40,7 +40,10 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let policies = inputs.policies.into_iter().flatten().map(|policy| {
         let pool = context.pools_of(node).find(|pool| Arc::ptr_eq(pool.policy, policy));
         let member = pool.and_then(|pool| pool.member(&node.meta.name));
-        let asked = Reason::ALL.into_iter().filter(|reason| policy.asks_for(*reason));
+        // Advice shares its name with an interruption, so only one of them is shown.
+        let has_advice = member.is_some_and(|it| it.finding(Reason::Advised).is_some());
+        let hidden = if has_advice { Reason::Interrupted } else { Reason::Advised };
+        let asked = Reason::ALL.into_iter().filter(|it| policy.asks_for(*it) && *it != hidden);
         let reasons = asked.filter_map(|reason| Some((reason, member?.finding(reason).cloned())));
         PolicyExplanation {
             policy: Arc::clone(policy),
@@ -51,7 +54,12 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
     let mut policies: Vec<_> = policies.collect();
     policies.sort_by(|a, b| a.policy.name.cmp(&b.policy.name));
 
-    let drain = context.pools_of(node).next().map(|it| it.policy.drain.clone()).unwrap_or_default();
+    let judged_by = decision
+        .as_ref()
+        .and_then(|own| context.pools_of(node).find(|it| it.policy.name == own.judgement.policy));
+    let plain = NodePolicy::default();
+    let policy = judged_by.map(|it| &**it.policy).or(context.policy_of(node)).unwrap_or(&plain);
+    let drain = &policy.drain;
     let reason = decision.as_ref().map_or(Reason::Underutilized, |it| it.judgement.reason);
     let mut pods = if let Some(decision) = decision.as_ref().filter(|it| !it.pods.is_empty()) {
         decision.pods.clone()
@@ -60,15 +68,17 @@ pub fn explain(inputs: Inputs<'_>, node: &Arc<Node>) -> Explanation {
         let mut room = PlacementState::new(&context, trial);
         room.depart(node, drain.departure(node, reason));
         let attempts = [room.attempt(node, Effort::EveryPod)];
-        room.placements(node, &drain, reason, &outcome(&attempts), false)
+        room.placements(node, drain, reason, &outcome(&attempts), false)
     };
     let mut judge = Judge::new(&context);
     for Placement { pod, hold_reasons, .. } in &mut pods {
-        hold_reasons.splice(0..0, judge.hold_reasons(pod, node, &drain, reason));
+        hold_reasons.splice(0..0, judge.hold_reasons(pod, node, drain, reason));
     }
     Explanation {
         node: Arc::clone(node),
-        protection: context.protection(node).or_else(|| context.local_data(node, &drain)),
+        protection: context
+            .protection(node, policy, reason)
+            .or_else(|| context.local_data(node, policy, reason)),
         budgets: NodeBudgets::new(&context).balances(node),
         decision,
         policies,

@@ -24,6 +24,8 @@ pub enum HoldReason {
     CannotSurge(PodKey),
     TooManyUnhealthy {
         among: &'static str,
+        /// What stops, with the verb.
+        stops: &'static str,
         unhealthy: u32,
         size: u32,
         allowed: u32,
@@ -35,6 +37,9 @@ pub enum HoldReason {
         group: Text,
         least: u32,
     },
+    NoAgent,
+    /// A node that has not come back from its reboot, and why.
+    RebootStalled(Text, Text),
     /// With the command that takes the marks off.
     StrayTaint(String),
     /// Lack of room or `minNodes`, and why a successor does not lift it.
@@ -46,6 +51,8 @@ pub enum HoldReason {
         least: u8,
     },
     // The rest only defer.
+    /// It waits for the reboots of other nodes, as this says.
+    OtherReboots(String),
     Unheard(PodKey),
     JustLaunched,
     Starting {
@@ -88,6 +95,12 @@ pub struct Counted {
     pub retired: u32,
 }
 
+impl Counted {
+    pub(crate) fn total(self) -> u32 {
+        self.broken + self.taken + self.retired
+    }
+}
+
 impl fmt::Display for Counted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kinds = [
@@ -128,7 +141,8 @@ impl HoldReason {
         }
         matches!(
             self,
-            Self::InProgress(_)
+            Self::OtherReboots(_)
+                | Self::InProgress(_)
                 | Self::Unheard(_)
                 | Self::JustLaunched
                 | Self::Starting { .. }
@@ -209,13 +223,18 @@ impl HoldReason {
             Self::Starting { sign, .. } => format!("it is still starting: {sign}"),
             Self::Taken { by, until: None } => by.to_string(),
             Self::Taken { by, until: Some(until) } => format!("{by}; repair waits until {}", until.whole_seconds()),
-            Self::TooManyUnhealthy { among, unhealthy, size, allowed } => format!(
-                "{unhealthy} of the {among}'s {size} nodes are unhealthy, and repair stops above {allowed}"
+            Self::TooManyUnhealthy { among, stops, unhealthy, size, allowed } => format!(
+                "{unhealthy} of the {among}'s {size} nodes are unhealthy, and {stops} above {allowed}"
             ),
             Self::BornDrifted(node) => format!(
                 "{node} was born drifted, so drift is halted until it is deleted or spec.drift changes"
             ),
-            Self::Provider(why) | Self::InProgress(why) => why.clone(),
+            Self::Provider(why) | Self::InProgress(why) | Self::OtherReboots(why) => why.clone(),
+            Self::NoAgent => "no agent of Sexton's runs on it to reboot it; `sexton manifests --with-reboots`, \
+                or the chart's reboots.enabled, installs one".into(),
+            Self::RebootStalled(node, why) => format!(
+                "its pool is halted, since {node} is not back from its reboot: {why}; `sexton undrain {node}` gives up on that"
+            ),
             Self::Quorum(why) => format!("the control plane cannot spare it: {why}"),
             Self::GroupMinimum { group, least } => {
                 format!("{group} would fall below its minimum size of {least}")

@@ -65,17 +65,16 @@ impl Case<'_> {
     }
 
     /// Of the reasons that are due, the one nearest to removal. With none, the next to come due.
+    pub(super) fn nearest(&self) -> Option<(&Finding, &Verdict)> {
+        self.member.findings.iter().zip(&self.verdicts).min_by_key(|it| it.1.nearness())
+    }
+
     pub(crate) fn judgement(&self) -> Option<Judgement> {
-        let all = self.member.findings.iter().zip(&self.verdicts);
-        let (finding, verdict) = all.min_by_key(|(_, verdict)| match verdict {
-            Verdict::Wait(until) => (Some(*until), verdict.kind()),
-            _ => (None, verdict.kind()),
-        })?;
-        let policy = self.pool.policy;
+        let ((finding, verdict), policy) = (self.nearest()?, self.pool.policy);
         Some(Judgement {
             policy: policy.name.clone(),
             dry_run: policy.dry_run,
-            provider: policy.provider.clone(),
+            provider: policy.provider_for(finding.reason).clone(),
             reason: finding.reason,
             succession: self.succession,
             finding: Some(finding.clone()),
@@ -159,17 +158,22 @@ impl<'s> Judge<'s> {
     ) -> Verdict {
         let (context, policy, reason) = (self.context, pool.policy, finding.reason);
         if let Some(until) = finding.waits_until(context.now) {
-            return context.conflict(node).map_or(Verdict::Wait(until), Verdict::Held);
+            return context.conflict(node, policy).map_or(Verdict::Wait(until), Verdict::Held);
         }
         if let Some(hold_reason) = self.of_the_node(pool, member, finding).next() {
             return Verdict::Held(hold_reason);
         }
-        let is_out_of_reach = !node.is_ready && !reason.rules().takes_unready_nodes;
         let mut found = Vec::from_iter(node.meta.is_deleted.then_some(HoldReason::AlreadyLeaving));
-        found.extend(is_out_of_reach.then_some(HoldReason::NotReady));
-        let is_new = !reason.rules().is_urgent && context.is_just_launched(node);
+        if reason.rules().is_inevitable {
+            return found.pop().map_or(Verdict::Remove, Verdict::Held);
+        }
+        found.extend(
+            (!node.is_ready && policy.needs_readiness(reason)).then_some(HoldReason::NotReady),
+        );
+        let is_asked_for = reason == Reason::Maintenance;
+        let is_new = !reason.rules().is_urgent && !is_asked_for && context.is_just_launched(node);
         found.extend(is_new.then_some(HoldReason::JustLaunched));
-        found.extend(retired::backoff(node, context.now));
+        found.extend(retired::backoff(node, context.now).filter(|_| !is_asked_for));
         let anothers = context.is_anothers(node, finding);
         let is_for_later = is_new || anothers.is_some();
         found.extend(anothers);
@@ -189,11 +193,10 @@ impl<'s> Judge<'s> {
         }
         if !is_blocked(&found) && (has_hope || policy.launch.is_some()) {
             self.consults.extend(policy.source());
-            let of_the_provider =
-                match context.backing(policy, node, policy.provider.action(reason)) {
-                    Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
-                    barred => barred.and_then(Result::err),
-                };
+            let of_the_provider = match context.backing(policy, node, policy.action(reason)) {
+                Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),
+                barred => barred.and_then(Result::err),
+            };
             found.extend(of_the_provider);
             found.extend(context.machine_protection(policy, node, reason));
             found.extend(context.machine_delay(policy, node, reason));
@@ -212,20 +215,26 @@ impl<'s> Judge<'s> {
     ) -> impl Iterator<Item = HoldReason> + use<> {
         let context = self.context;
         let doubt = context.blind_spot.clone().or_else(|| doubt.clone().map(Blocker::Doubt));
-        let may_have_a_successor = *reason != Reason::Empty && pool.can_spare_with_a_successor(0);
-        let all = [
-            context.protection(node),
-            doubt.or_else(|| NodeBudgets::invalid(context, node)).map(HoldReason::Protected),
-            marks::is_marked(node).then(|| HoldReason::StrayTaint(marks::lifting_command(node))),
-            context.local_data(node, &pool.policy.drain),
-            pool.stoppage(*reason),
-            reason
-                .rules()
-                .takes_unready_nodes
-                .then(|| context.unfenced(node, pool.policy))
-                .flatten(),
-            pool.floor(member, 0).filter(|_| !may_have_a_successor),
-        ];
+        let (policy, rules) = (pool.policy, reason.rules());
+        let kept = context.protection(node, policy, *reason);
+        let all = if rules.is_inevitable {
+            vec![kept, doubt.map(HoldReason::Protected), pool.stoppage(member, *reason)]
+        } else {
+            let may_have_a_successor =
+                *reason != Reason::Empty && !rules.returns && pool.can_spare_with_a_successor(0);
+            let may_be_silent = !policy.needs_readiness(*reason);
+            vec![
+                kept,
+                doubt.or_else(|| NodeBudgets::invalid(context, node)).map(HoldReason::Protected),
+                marks::is_marked(node)
+                    .then(|| HoldReason::StrayTaint(marks::lifting_command(node))),
+                context.local_data(node, policy, *reason),
+                pool.stoppage(member, *reason),
+                may_be_silent.then(|| context.unfenced(node, policy, *reason)).flatten(),
+                context.against_a_reboot(node, policy, *reason),
+                pool.floor(member, 0).filter(|_| !may_have_a_successor),
+            ]
+        };
         all.into_iter().flatten()
     }
 
@@ -238,7 +247,7 @@ impl<'s> Judge<'s> {
             return Vec::new();
         };
         let mut found: Vec<_> = self.of_the_node(pool, member, finding).collect();
-        for pod in context.pods_on(node) {
+        for pod in context.pods_on(node).iter().filter(|_| !reason.rules().is_inevitable) {
             found.extend(self.hold_reasons(pod, node, &pool.policy.drain, reason));
         }
         let backing = context.backing(pool.policy, node, judgement.action());
@@ -271,7 +280,9 @@ impl<'s> Judge<'s> {
                 let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
                 way.map(|it| it.0).map_err(|hold_reason| hold_reason.unwrap_or(lack))
             }
-            _ if !reason.is_of_surplus() && (policy.launch.is_some() || policy.remove_first) => {
+            _ if reason.may_have_a_successor()
+                && (policy.launch.is_some() || policy.remove_first) =>
+            {
                 room.depart(node, Departure::Replacement);
                 room.simulator().is_sketching = true;
                 let way = room.way_out(pool, node, floor.is_some(), 0);
@@ -291,9 +302,9 @@ impl<'s> Judge<'s> {
         drain: &Drain,
         reason: Reason,
     ) -> Vec<HoldReason> {
-        let (context, is_repair) = (self.context, reason.rules().takes_unready_nodes);
+        let (context, is_repair) = (self.context, reason.rules().is_a_repair);
         let mut found = Vec::from_iter(context.pod_protection(pod, node, drain));
-        if !pod.is_active() || pod.is_a_fixture() {
+        if !pod.is_active() || pod.is_a_fixture() || !drain.selects(pod) {
             return found;
         }
         let (moves, action) = (drain.moves(pod), context.action(pod, node, drain, true));
@@ -315,7 +326,7 @@ impl<'s> Judge<'s> {
                 pdb_blocker(pod, if moves { action } else { Action::Evict }, context.inputs.pods);
             found.extend(pdb.map(|blocker| HoldReason::ProtectedPod(pod.key(), blocker)));
         }
-        if !moves {
+        if !moves || reason.rules().is_inevitable {
             return found;
         }
         found.extend(context.lack_of_rights(pod, node, drain));

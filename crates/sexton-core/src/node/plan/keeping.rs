@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::context::NodeContext;
 use super::occupant::{has_drain_label, moves};
 use crate::fit::Standing;
-use crate::model::{Condition, ConditionStatus, Node, OwnerKind, OwnerRef, Pod, PodKey};
+use crate::model::reboot::Report;
+use crate::model::{LocalVolumeKind, Node, OwnerKind, OwnerRef, Pod, PodKey};
 use crate::node::{Drain, HoldReason, NodePolicy, Provider, Reason};
 use crate::pod::plan::{Blocker, Loss, can_surge, drain_opt_out, pdb_blocker};
 use crate::pod::policy::{Action, Protection};
@@ -36,6 +37,9 @@ impl NodeContext<'_> {
         node: &Node,
         drain: &Drain,
     ) -> Option<HoldReason> {
+        if !drain.selects(pod) {
+            return None;
+        }
         let mut blockers =
             self.protections.protections(pod, node.is_ready, pod.is_a_fixture(), &drain.allow);
         let is_up_to_its_operator = || {
@@ -46,6 +50,9 @@ impl NodeContext<'_> {
             Blocker::Loss(Loss::RunsOnce) => !is_up_to_its_operator(),
             // Its operator has moved its work, as it was asked to.
             Blocker::Loss(Loss::CountedBy(_)) => !self.was_awaited(pod, node),
+            Blocker::Loss(Loss::Files(it)) if it.kind == LocalVolumeKind::EmptyDir => {
+                !drain.deletes_empty_dirs
+            }
             _ => true,
         };
         let blocker = blockers
@@ -80,8 +87,9 @@ impl NodeContext<'_> {
             && cluster
                 .pdbs_selecting(pod)
                 .any(|it| (1..it.desired_healthy).contains(&it.expected_pods));
-        let pdb = (has_an_operator && !is_for_good && drain.moves(pod) && !drain.force)
-            .then(|| pdb_blocker(pod, Action::Evict, self.inputs.pods))?;
+        let pdb =
+            (has_an_operator && !is_for_good && drain.moves(pod) && !drain.force && !drain.deletes)
+                .then(|| pdb_blocker(pod, Action::Evict, self.inputs.pods))?;
         pdb.filter(|it| matches!(it, Blocker::PdbExhausted { .. } | Blocker::PdbOutdated { .. }))
     }
 
@@ -95,8 +103,16 @@ impl NodeContext<'_> {
     }
 
     /// A volume whose only copy is on the node, whether or not a pod mounts it now.
-    pub(crate) fn local_data(&self, node: &Node, drain: &Drain) -> Option<HoldReason> {
-        if drain.allow.contains(&Protection::LocalData) {
+    /// A reboot loses none.
+    pub(crate) fn local_data(
+        &self,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> Option<HoldReason> {
+        if policy.drain.allow.contains(&Protection::LocalData)
+            || *policy.provider_for(reason) == Provider::Agent
+        {
             return None;
         }
         let (fleet, pods) = (self.inputs.fleet, self.pods_on(node));
@@ -115,12 +131,20 @@ impl NodeContext<'_> {
 
     /// Whether a second copy of the pod would start if the node were handed over with it still
     /// there, while the first may go on running.
-    pub(crate) fn could_run_twice(&self, pod: &Pod, node: &Node, policy: &NodePolicy) -> bool {
+    pub(crate) fn could_run_twice(
+        &self,
+        pod: &Pod,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> bool {
         let storage = &self.inputs.fleet.storage;
-        let leaves_it_running = match policy.provider {
+        let leaves_it_running = match policy.provider_for(reason) {
             Provider::DeleteNode => true,
             Provider::Cordon => !node.is_ready,
-            Provider::Machines(_) | Provider::Webhook(_) => false,
+            Provider::Machines(_) | Provider::Webhook(_) | Provider::None | Provider::Agent => {
+                false
+            }
         };
         let is_its_own =
             |key| storage.claims.get(&key).is_some_and(|it| it.is_for_one_node && !it.is_ephemeral);
@@ -132,12 +156,35 @@ impl NodeContext<'_> {
     }
 
     /// Such a pod on a node that says nothing, and so will never be seen to stop it.
-    pub(crate) fn unfenced(&self, node: &Node, policy: &NodePolicy) -> Option<HoldReason> {
-        let says_so = |it: &Condition| it.kind == "Ready" && it.status != ConditionStatus::Unknown;
-        let mut pods =
-            self.pods_on(node).iter().take_while(|_| !node.conditions.iter().any(says_so));
-        let pod = pods.find(|pod| self.could_run_twice(pod, node, policy))?;
+    pub(crate) fn unfenced(
+        &self,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> Option<HoldReason> {
+        let mut pods = self.pods_on(node).iter().take_while(|_| node.is_silent());
+        let pod = pods.find(|pod| self.could_run_twice(pod, node, policy, reason))?;
         Some(HoldReason::Unfenced(pod.key(), policy.provider.name()))
+    }
+
+    /// What keeps a node from being rebooted, if that is what this reason asks.
+    pub(crate) fn against_a_reboot(
+        &self,
+        node: &Node,
+        policy: &NodePolicy,
+        reason: Reason,
+    ) -> Option<HoldReason> {
+        if *policy.provider_for(reason) != Provider::Agent {
+            return None;
+        }
+        let blocks = |pod: &Pod| {
+            !pod.is_dead() && policy.reboot.blocking_pods.iter().any(|it| it.matches(&pod.labels))
+        };
+        let blocker = Blocker::OptedOut { key: "a label of reboot.blockingPods", until: None };
+        let pod = self.pods_on(node).iter().find(|pod| blocks(pod));
+        (node.is_ready && Report::of_a_running_agent(node).is_none())
+            .then_some(HoldReason::NoAgent)
+            .or_else(|| Some(HoldReason::ProtectedPod(pod?.key(), blocker)))
     }
 
     /// How a drain takes a pod, if it is not forcing. A successor can start first only if it `has_room`.
@@ -154,7 +201,13 @@ impl NodeContext<'_> {
         };
         let may_surge = drain.surge && has_room && node.is_ready && pod.is_ready();
         let surges = may_surge && can_surge(inputs.pods, pod) && claims(pod).all(is_shared);
-        if surges { Action::Restart } else { Action::Evict }
+        if surges {
+            Action::Restart
+        } else if drain.deletes {
+            Action::Delete
+        } else {
+            Action::Evict
+        }
     }
 
     /// Whether taking the pod this way leaves its workload with none that is Ready. An operator that
@@ -186,7 +239,9 @@ impl NodeContext<'_> {
 
     /// Whether the drain would go on at its time limit, whatever the pod's PodDisruptionBudget says.
     pub(crate) fn overrides_pdb(pod: &Pod, node: &Node, drain: &Drain, reason: Reason) -> bool {
-        drain.force || reason.rules().takes_unready_nodes && !(node.is_ready && pod.is_ready())
+        let rules = reason.rules();
+        drain.force && !rules.is_inevitable
+            || rules.is_a_repair && !(node.is_ready && pod.is_ready())
     }
 
     /// Whether the scheduler could preempt it, and nothing would be lost.
@@ -210,13 +265,16 @@ impl NodeContext<'_> {
         let protected =
             cluster.pods().filter(|it| it.priority < 0 && moves(it) && !self.is_a_placeholder(it));
         let spared: HashSet<&Text> = protected.filter_map(|pod| pod.node.as_ref()).collect();
+        let selects_pods = self.pools.iter().any(|it| !it.policy.drain.pod_selector.0.is_empty());
         move |pod| {
             if pod.node.is_none() && pod.priority < 0 && !pod.runs_once {
                 return Some(Standing::Placeholder);
             }
-            let name = pod.node.as_ref().filter(|_| pod.priority < 0 || pod.is_pinned())?;
-            if self.pools_of(nodes.get(name)?).next().is_some_and(|it| it.policy.drain.leaves(pod))
-            {
+            let name = pod
+                .node
+                .as_ref()
+                .filter(|_| pod.priority < 0 || pod.is_pinned() || selects_pods)?;
+            if self.policy_of(nodes.get(name)?).is_some_and(|it| it.drain.leaves(pod)) {
                 Some(Standing::Fixture)
             } else {
                 (!spared.contains(name) && self.is_a_placeholder(pod))

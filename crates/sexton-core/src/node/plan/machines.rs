@@ -135,7 +135,7 @@ impl<'a> NodeContext<'a> {
         reason: Reason,
     ) -> Option<HoldReason> {
         let is_set_aside = || self.machine_of(policy, node).filter(|it| it.1.skips_remediation);
-        let set_aside = reason.rules().takes_unready_nodes.then(is_set_aside).flatten();
+        let set_aside = reason.rules().is_a_repair.then(is_set_aside).flatten();
         let why = |(_, it): (_, &Machine)| {
             format!("the Machine {} has the annotation cluster.x-k8s.io/skip-remediation", it.name)
         };
@@ -152,7 +152,7 @@ impl<'a> NodeContext<'a> {
         reason: Reason,
     ) -> Option<HoldReason> {
         let (inventory, machine) = self.machine_of(policy, node)?;
-        if reason.rules().is_urgent {
+        if reason.rules().is_urgent || reason.returns() {
             None
         } else if let Some(group) = rolled_by(inventory, machine)
             .filter(|_| reason == Reason::Drifted && !policy.provider.is_karpenter())

@@ -138,7 +138,12 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
     let moments = cases.iter().flat_map(judge::Case::moments).chain(windows).chain(steering);
     let (questions, ask_again) = context.take_questions();
     let batches = demand.launches.iter().filter_map(|it| it.not_before);
-    let moments = moments.chain(ask_again).chain(batches).chain(context.catalog().moments.clone());
+    let ends = context.pools.iter().filter_map(|it| it.policy.maintenance.as_ref()?.until);
+    let moments = moments
+        .chain(ends)
+        .chain(ask_again)
+        .chain(batches)
+        .chain(context.catalog().moments.clone());
     Plan {
         next_change: moments.filter(|at| *at > context.now).min(),
         decisions: decision::decide(cases, &drains, inputs.fleet),

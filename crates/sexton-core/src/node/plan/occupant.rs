@@ -6,10 +6,8 @@ use crate::model::Pod;
 use crate::node::Drain;
 use crate::pod::plan::is_critical;
 use crate::pod::policy::Protection;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
-/// A pod that is this far past its deletion deadline is not waited for.
-const STUCK_AFTER: Duration = Duration::minutes(1);
 /// A disruption cost of 1.
 const UNIT: i64 = 1 << 27;
 
@@ -42,9 +40,18 @@ pub(crate) fn moves(pod: &Pod) -> bool {
 }
 
 impl Drain {
+    pub(crate) fn selects(&self, pod: &Pod) -> bool {
+        self.pod_selector.matches(&pod.labels)
+    }
+
+    pub(crate) fn stuck_at(&self, pod: &Pod) -> Option<Time> {
+        pod.deletion_deadline.map(|deadline| deadline + self.stuck_after)
+    }
+
     /// Whether it leaves the pod to go with its node.
     pub(crate) fn leaves(&self, pod: &Pod) -> bool {
         pod.is_a_fixture()
+            || !self.selects(pod)
             || self.heeds_skip && has_drain_label(pod, "skip")
             || self.allow.contains(&Protection::Pinned) && pod.owner.is_some() && pod.is_pinned()
     }
@@ -59,13 +66,9 @@ pub(crate) fn could_return(pod: &Pod) -> bool {
     pod.owner.is_some() && pod.needs.as_ref().is_some_and(|needs| needs.tolerates_leaving())
 }
 
-pub(crate) fn stuck_at(pod: &Pod) -> Option<Time> {
-    pod.deletion_deadline.map(|deadline| deadline + STUCK_AFTER)
-}
-
 impl Role {
     pub(crate) fn of(pod: &Pod, drain: &Drain, now: Time) -> Self {
-        match stuck_at(pod) {
+        match drain.stuck_at(pod) {
             _ if pod.is_dead() => Self::Over,
             _ if drain.leaves(pod) => Self::Fixture,
             Some(stuck_at) if stuck_at <= now => Self::Over,

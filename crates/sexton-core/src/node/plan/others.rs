@@ -30,7 +30,7 @@ const STARTING: [&str; 11] = [
 ];
 
 /// Whether it stands for a service that runs pods, and is no machine.
-pub(crate) fn is_virtual(node: &Node) -> bool {
+pub fn is_virtual(node: &Node) -> bool {
     let labels = &node.meta.labels;
     let says_so =
         |text: &str| text.starts_with("virtual-kubelet") || text.starts_with("virtual-node");
@@ -52,7 +52,9 @@ impl NodeContext<'_> {
             .get(&node.meta.name)
             .map(|it| it.0.clone())
             .filter(|it| *it == Taken::MachineUpdating);
-        let taken = Taken::of(node).or(updating).and_then(|by| {
+        // A node that is to come back is drained even so, and stays as closed as it was.
+        let taken = Taken::of(node).filter(|it| !(finding.reason.returns() && it.only_closes()));
+        let taken = taken.or(updating).and_then(|by| {
             let clock = finding.clock.as_ref().filter(|_| finding.reason.rules().is_urgent);
             let until = clock.map(|it| it.since + it.wait + PATIENCE_OF_REPAIR);
             until.is_none_or(|it| it > self.now).then_some(HoldReason::Taken { by, until })
@@ -66,13 +68,13 @@ impl NodeContext<'_> {
 
     /// What shows that a young node has yet to come into service.
     pub(crate) fn starting(&self, node: &Node, reason: Reason) -> Option<HoldReason> {
-        let until = self.end_of_start(node)?;
+        let until = self.end_of_start(node).filter(|_| reason != Reason::Maintenance)?;
         let taints = || hard_taints(node).filter(|it| !it.key.starts_with("sexton.dev/"));
         let is_of_a_start = |taint: &&Taint| {
             let key = taint.key.to_ascii_lowercase();
             // Kubernetes gives its own to any node that breaks.
             let is_of_a_fault =
-                reason.rules().takes_unready_nodes && key.starts_with("node.kubernetes.io/");
+                reason.rules().is_a_repair && key.starts_with("node.kubernetes.io/");
             !is_of_a_fault && STARTING.iter().any(|word| key.contains(word))
         };
         let keeps_a_pod_waiting =

@@ -4,12 +4,17 @@ use super::context::NodeContext;
 use super::others;
 use crate::amount::{Amount, count};
 use crate::model::marks::LEAVING_TAINT;
+use crate::model::reboot::{self, AgentState, Report};
 use crate::model::{Node, marks, taken};
-use crate::node::{Finding, HoldReason, Inputs, NodePolicy, PoolStatus, Reason, Repair, Stage};
+use crate::node::{
+    Action, Finding, HoldReason, Inputs, NodePolicy, PoolStatus, Reason, Repair, Stage,
+};
 use crate::text::Text;
 use crate::time::Time;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+
+const REPAIR_STOPS: &str = "repair stops";
 
 pub(crate) struct Pool<'a> {
     pub(crate) policy: &'a Arc<NodePolicy>,
@@ -20,6 +25,11 @@ pub(crate) struct Pool<'a> {
     /// What stops repair.
     breaker: Option<HoldReason>,
     halt: Option<HoldReason>,
+    /// What stops the reboots and the interruptions that the policy's own conditions ask for.
+    reboot_breaker: Option<HoldReason>,
+    interruption_breaker: Option<HoldReason>,
+    /// A node that has not come back from its reboot.
+    stall: Option<HoldReason>,
 }
 
 pub(crate) struct Member<'a> {
@@ -67,13 +77,39 @@ impl<'a> Pool<'a> {
         self.policy.launch.is_some() && self.serving.saturating_sub(taken) >= self.policy.min_nodes
     }
 
+    /// Without an agent, a sentinel file goes unseen.
+    fn lack_of_agents(&self) -> Option<String> {
+        let ready = self
+            .members
+            .iter()
+            .map(|it| it.node)
+            .filter(|it| self.policy.reboot.sentinel && it.is_ready);
+        let mut lacking = ready.filter(|it| {
+            it.condition(reboot::CONDITION).is_none()
+                || Report::on(it).is_some_and(|it| it.state == AgentState::Stopped)
+        });
+        let first = &lacking.next()?.meta.name;
+        Some(format!(
+            "{} of its nodes, such as {first}, have no agent to report their sentinel file; `sexton manifests --with-reboots` installs one",
+            lacking.count() + 1
+        ))
+    }
+
     /// What stops every removal for this reason.
-    pub(crate) fn stoppage(&self, reason: Reason) -> Option<HoldReason> {
-        match reason {
-            Reason::Unhealthy => self.breaker.clone(),
+    pub(crate) fn stoppage(&self, member: &Member<'_>, reason: Reason) -> Option<HoldReason> {
+        let has_notice =
+            || self.policy.interruption.iter().any(|it| it.notice_on(member.node).is_some());
+        let own = match reason {
+            Reason::Unhealthy => return self.breaker.clone(),
+            Reason::Interrupted => {
+                return self.interruption_breaker.clone().filter(|_| !has_notice());
+            }
+            _ if self.policy.action(reason) == Action::Drain => return None,
             Reason::Drifted => self.halt.clone(),
+            Reason::RebootRequired => self.reboot_breaker.clone(),
             _ => None,
-        }
+        };
+        own.or_else(|| self.stall.clone())
     }
 }
 
@@ -81,25 +117,52 @@ impl<'a> NodeContext<'a> {
     pub(crate) fn gather(&self, policy: &'a Arc<NodePolicy>) -> Pool<'a> {
         let Inputs { fleet, clocks, ledger, planner, .. } = self.inputs;
         let nodes = fleet.nodes.values().filter(|node| policy.exclusion(node).is_none());
+        let start = ledger
+            .ok()
+            .zip(policy.maintenance.as_ref())
+            .map_or(self.now, |(ledger, it)| ledger.start_of(it, self.now));
         let members = nodes.map(|node| Member {
             node,
             findings: policy.findings(
                 node,
                 self.pods_on(node),
                 self.outdated(policy, node),
-                clocks,
+                (clocks, start),
                 self.now,
             ),
         });
         let members: Vec<_> = members.collect();
+        let breaker_of = |stops, most: Amount, is_unhealthy: &dyn Fn(&Member<'_>) -> bool| {
+            let (unhealthy, size) =
+                (count(members.iter().filter(|it| is_unhealthy(it))), count(members.iter()));
+            let allowed = most.of(size);
+            (unhealthy > allowed).then_some(HoldReason::TooManyUnhealthy {
+                among: "pool",
+                stops,
+                unhealthy,
+                size,
+                allowed,
+            })
+        };
         let breaker = policy.repair.as_ref().and_then(|repair| {
-            let unhealthy = count(members.iter().filter_map(|it| it.finding(Reason::Unhealthy)));
-            let size = count(members.iter());
-            let allowed = repair.max_unhealthy.of(size);
-            let of_the_pool =
-                HoldReason::TooManyUnhealthy { among: "pool", unhealthy, size, allowed };
-            (unhealthy > allowed).then_some(of_the_pool).or_else(|| self.outage(repair))
+            breaker_of(REPAIR_STOPS, repair.max_unhealthy, &|it| {
+                it.finding(Reason::Unhealthy).is_some()
+            })
+            .or_else(|| self.outage(repair))
         });
+        let reboot_breaker = breaker_of("reboots stop", policy.reboot.max_unhealthy, &|it| {
+            policy.reboot.condition_on(it.node, self.now).is_some()
+        });
+        let interruption_breaker = policy.interruption.as_ref().and_then(|own| {
+            breaker_of("drains for its conditions stop", own.max_unhealthy, &|it| {
+                own.certain.condition_on(it.node, Reason::Interrupted, self.now).is_some()
+            })
+        });
+        let mut stalled =
+            self.leaving().filter(|it| it.stage == Stage::Stalled && it.node_in(fleet).is_some());
+        let stall = stalled
+            .find(|it| it.policy == policy.name || members.iter().any(|own| own.node.uid == it.uid))
+            .map(|it| HoldReason::RebootStalled(it.node.clone(), it.note.clone()));
         let halt =
             ledger.ok().and_then(|it| it.newest_before_roll(policy, planner)).and_then(|newest| {
                 let is_successor = |it: &&Member<'_>| it.node.meta.created > Some(newest);
@@ -110,7 +173,7 @@ impl<'a> NodeContext<'a> {
                 born.map(|it| HoldReason::BornDrifted(it.node.meta.name.clone()))
             });
         let stays = |node: &Node| {
-            self.retirement(node).is_none()
+            self.retirement(node).is_none_or(|it| it.stage == Stage::Recovering)
                 && !node.has_taint(LEAVING_TAINT)
                 && !self.taken.contains_key(&node.meta.name)
         };
@@ -125,7 +188,16 @@ impl<'a> NodeContext<'a> {
                 && it.node.is_none_or(|node| !node.is_ready)
                 && is_waited_for(&it.launch.id)
         });
-        Pool { policy, members, serving: serving + count(standing_in), breaker, halt }
+        Pool {
+            policy,
+            members,
+            serving: serving + count(standing_in),
+            breaker,
+            halt,
+            reboot_breaker,
+            interruption_breaker,
+            stall,
+        }
     }
 
     /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
@@ -141,6 +213,7 @@ impl<'a> NodeContext<'a> {
         let allowed = repair.max_unhealthy.of(size).max(Amount::Percent(20).of(size));
         (unhealthy > allowed).then_some(HoldReason::TooManyUnhealthy {
             among: "cluster",
+            stops: REPAIR_STOPS,
             unhealthy,
             size,
             allowed,
@@ -158,12 +231,27 @@ impl<'a> NodeContext<'a> {
         let steers = pool.policy.steer && !pool.policy.dry_run;
         PoolStatus {
             size: pool.size(),
-            conflicts: names(&|it| self.conflict(it.node).is_some()).into_iter().collect(),
-            trouble: (pool.halt.clone().or_else(|| pool.breaker.clone()))
-                .or_else(|| self.pool_backoff(pool.policy)),
+            conflicts: names(&|it| self.conflict(it.node, pool.policy).is_some())
+                .into_iter()
+                .collect(),
+            trouble: [
+                &pool.stall,
+                &pool.halt,
+                &pool.breaker,
+                &pool.reboot_breaker,
+                &pool.interruption_breaker,
+            ]
+            .into_iter()
+            .find_map(Clone::clone)
+            .or_else(|| self.pool_backoff(pool.policy)),
             steered: names(&|it| steers && self.is_to_be_replaced(pool, it)),
             launches: pool.policy.launch.is_some(),
-            warnings: [self.launch_warnings(pool), self.overlaps(pool)].concat(),
+            warnings: [
+                self.launch_warnings(pool),
+                self.overlaps(pool),
+                pool.lack_of_agents().into_iter().collect(),
+            ]
+            .concat(),
         }
     }
 }

@@ -28,14 +28,18 @@ pub fn look_ahead(inputs: Inputs<'_>, decisions: &mut [Decision]) {
             };
             prospect.wait_for(blocker.until(), held);
         }
-        let drain = context.pools_of(node).next().map(|it| &it.policy.drain);
-        let is_a_repair = judgement.reason.rules().takes_unready_nodes;
+        let drain = context
+            .pools_of(node)
+            .find(|it| it.policy.name == judgement.policy)
+            .map(|it| &it.policy.drain);
+        let is_a_repair = judgement.reason.rules().is_a_repair;
         let spending = context.pods_on(node).iter().filter(|pod| {
             drain.is_some_and(|it| it.moves(pod)) && (pod.is_ready() || !is_a_repair)
         });
         let own = (0..budgets.len())
             .filter(|it| budgets[*it].group_of_node(Target::Nodes, &node.meta).is_some());
         let all = own.chain(spending.flat_map(|pod| budgets_of(pod, inputs.pods)));
+        let all = all.filter(|_| !judgement.reason.rules().is_inevitable);
         timetables.wait(&mut prospect, None, all, Some(&Text::from(judgement.reason.as_str())));
         judgement.prospect = Some(prospect);
     }

@@ -66,7 +66,7 @@ impl<'s> Staging<'s> {
         failing.extend(down.map(|node| (&node.meta.name, Departure::Regardless)));
         let departures = leaving.iter().filter_map(|it| {
             let (node, default) = (it.node_in(fleet)?, Drain::default());
-            let pool = context.pools_of(node).find(|pool| pool.policy.name == it.policy);
+            let pool = context.pool_of(it);
             Some((
                 &it.node,
                 pool.map_or(&default, |it| &it.policy.drain).departure(node, it.reason),

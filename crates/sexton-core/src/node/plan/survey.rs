@@ -9,7 +9,7 @@ use super::room::PlacementState;
 use super::{allot, decision};
 use crate::fit::{Departure, Effort, NoRoom};
 use crate::model::{Node, PodKey};
-use crate::node::{Decision, Drain, Drains, HoldReason, Inputs};
+use crate::node::{Decision, Drains, HoldReason, Inputs, NodePolicy, Reason};
 
 pub(crate) struct Survey {
     pub(crate) decisions: Vec<Decision>,
@@ -22,9 +22,12 @@ pub(crate) struct Survey {
 pub(crate) fn survey(inputs: Inputs<'_>) -> Survey {
     let context = NodeContext::new(inputs);
     let mut room = PlacementState::new(&context, None);
-    let (mut stranded, mut kept) = (Vec::new(), Vec::new());
+    let (mut stranded, mut kept, plain) = (Vec::new(), Vec::new(), NodePolicy::default());
     for node in inputs.fleet.nodes.values().filter(|it| !is_virtual(it)) {
-        let holds = [context.protection(node), context.local_data(node, &Drain::default())];
+        let holds = [
+            context.protection(node, &plain, Reason::Expired),
+            context.local_data(node, &plain, Reason::Expired),
+        ];
         kept.extend(holds.into_iter().flatten().map(|it| (Arc::clone(node), it)));
         if node.is_ready {
             room.depart(node, Departure::Replacement);

@@ -87,7 +87,7 @@ impl<'s> Allotment<'_, 's> {
         line: &mut VecDeque<&'c mut Case<'s>>,
     ) -> Vec<&'c mut Case<'s>> {
         let (policy, mut tally) = (first.pool.policy, self.tally.clone());
-        tally.spend(first, Action::Shrink, true);
+        tally.spend(first, (REASON, Action::Shrink), true);
         let (mut group, mut passed_over) = (vec![first], Vec::new());
         while group.len() < MOST_TOGETHER && passed_over.len() < MOST_CONSIDERED {
             let Some(next) = line.pop_front() else { break };
@@ -95,7 +95,7 @@ impl<'s> Allotment<'_, 's> {
                 next.pool.policy.name == policy.name && tally.hold(next, REASON, false).is_none();
             group.push(next);
             if may_go && self.room.could_hold(policy, &Swap::of_all(&group).left) {
-                tally.spend(group[group.len() - 1], Action::Shrink, false);
+                tally.spend(group[group.len() - 1], (REASON, Action::Shrink), false);
             } else {
                 passed_over.extend(group.pop());
             }

@@ -6,8 +6,9 @@ use super::budgets::NodeBudgets;
 use super::context::NodeContext;
 use super::decision::Reservation;
 use super::judge::Case;
+use crate::amount::count;
 use crate::node::provider::inventory::Backing;
-use crate::node::{Action, HoldReason, Reason};
+use crate::node::{Action, Author, HoldReason, Maintenance, Reason, Stage};
 use crate::pod::plan::Deferral;
 use crate::text::Text;
 
@@ -22,6 +23,8 @@ pub(crate) struct Tally<'s> {
     taken: HashMap<&'s Text, u32>,
     /// Replicas that each group will give up and still shows, by its path.
     promised: HashMap<&'s Text, u32>,
+    /// The UIDs of the nodes that have been admitted, with the policy of each.
+    admitted: HashMap<&'s Text, &'s Text>,
     space: usize,
     has_control_plane_node: bool,
     /// What the rest of the line waits for, repairs apart.
@@ -34,7 +37,7 @@ impl<'s> Tally<'s> {
         let mut promised = HashMap::new();
         for retirement in context.leaving().filter(|it| it.stage.is_underway()) {
             let group = retirement.node_in(context.inputs.fleet).and_then(|node| {
-                let policy = context.pools_of(node).next()?.policy;
+                let policy = context.policy_of(node)?;
                 context.backing(policy, node, retirement.action())?.ok()?.0.shrinks
             });
             if let Some(group) = group {
@@ -47,6 +50,7 @@ impl<'s> Tally<'s> {
             context,
             budgets,
             taken: HashMap::new(),
+            admitted: HashMap::new(),
             promised,
             space,
             stop,
@@ -85,7 +89,18 @@ impl<'s> Tally<'s> {
         may_launch: bool,
     ) -> Option<HoldReason> {
         let (context, policy, taken) = (self.context, case.pool.policy, self.taken(case));
-        let is_spared = may_launch && case.pool.can_spare_with_a_successor(taken);
+        if let Some(first) = self.admitted.get(&case.node.uid) {
+            return Some(HoldReason::InProgress(format!(
+                "{} takes it first",
+                Author::title(first)
+            )));
+        }
+        let is_full = || (self.space == 0).then_some(HoldReason::Limit(Deferral::LedgerFull));
+        if reason.rules().is_inevitable {
+            return context.pause().or_else(is_full);
+        }
+        let is_spared =
+            may_launch && !reason.returns() && case.pool.can_spare_with_a_successor(taken);
         let backoff = || {
             context.inputs.ledger.ok()?.backoff(
                 policy,
@@ -95,31 +110,62 @@ impl<'s> Tally<'s> {
             )
         };
         (case.pool.floor(case.member, taken).filter(|_| !is_spared))
-            .or_else(|| {
-                self.backing(case, policy.provider.action(reason))?.floor(self.promised(case))
-            })
+            .or_else(|| self.backing(case, policy.action(reason))?.floor(self.promised(case)))
             .or_else(|| {
                 let is_second = self.has_control_plane_node
-                    && context.takes_from_the_control_plane(policy, case.node);
+                    && context.takes_from_the_control_plane(policy, case.node, reason);
                 is_second.then(super::control_plane::is_giving_up_another)
             })
             .or_else(|| context.pause())
             .or_else(|| context.pool_backoff(policy).or_else(backoff))
-            .or_else(|| self.budgets.hold(case.node, reason))
-            .or_else(|| (self.space == 0).then_some(HoldReason::Limit(Deferral::LedgerFull)))
+            .or_else(|| self.budgets.hold(case.node, policy, reason))
+            .or_else(|| self.other_reboots(case, reason))
+            .or_else(is_full)
             .or_else(|| self.stop.clone().filter(|_| !reason.rules().is_urgent))
+    }
+
+    /// The reboots that this one waits for: a maintenance's own, or one whose trigger has yet to clear.
+    fn other_reboots(&self, Case { pool, .. }: &Case<'s>, reason: Reason) -> Option<HoldReason> {
+        let (policy, fleet) = (pool.policy, self.context.inputs.fleet);
+        let all = self
+            .context
+            .inputs
+            .ledger
+            .ok()
+            .filter(|_| policy.action(reason) == Action::Reboot)?
+            .retirements();
+        let mut own = all.iter().filter(|it| policy.has_begun(it));
+        let why = if let Some(Maintenance { at_once, .. }) = &policy.maintenance {
+            let out = count(own) + count(self.admitted.values().filter(|it| ***it == policy.name));
+            (out >= *at_once).then(|| {
+                format!("it waits its turn, since {at_once} may be out for a reboot at once")
+            })?
+        } else {
+            let other = own.find(|it| {
+                let has_booted = it
+                    .node_in(fleet)
+                    .is_some_and(|node| it.absence.boot_id() != Some(&node.boot_id));
+                it.stage == Stage::Rebooting
+                    && has_booted
+                    && pool.member(&it.node).is_some_and(|it| it.finding(reason).is_some())
+            })?;
+            format!("it waits for the trigger of {} to clear after its reboot", other.node)
+        };
+        Some(HoldReason::OtherReboots(why))
     }
 
     /// With `is_made_up_for`, a successor takes its place in service first.
     pub(crate) fn spend(
         &mut self,
         case: &Case<'s>,
-        action: Action,
+        (reason, action): (Reason, Action),
         is_made_up_for: bool,
     ) -> Reservation {
         let policy = case.pool.policy;
         self.space -= 1;
-        self.has_control_plane_node |= self.context.takes_from_the_control_plane(policy, case.node);
+        self.admitted.insert(&case.node.uid, &policy.name);
+        self.has_control_plane_node |=
+            self.context.takes_from_the_control_plane(policy, case.node, reason);
         *self.taken.entry(&policy.name).or_default() +=
             u32::from(case.member.serves() && !is_made_up_for);
         if let Some(group) = self.backing(case, action).and_then(|it| it.shrinks) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{Node, Pod};
-use crate::node::{Drift, NodeClocks, NodePolicy, Outdated, Reason, Repair};
+use crate::node::{Drift, NodeClocks, NodePolicy, Outdated, Reason, Repair, Symptom};
 use crate::select::{Doubt, Missing};
 use crate::text::shorten;
 use crate::time::{Duration, Time};
@@ -15,6 +15,8 @@ pub struct Finding {
     pub clock: Option<Clock>,
     state: String,
     pub doubt: Option<Doubt>,
+    /// A time that was set for it.
+    begins: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    fn new(
+    pub(super) fn new(
         field: &'static str,
         since: Option<Time>,
         source: &'static str,
@@ -42,14 +44,23 @@ impl Clock {
 }
 
 impl Finding {
-    fn new(reason: Reason, state: impl Into<String>, clock: Option<Clock>) -> Self {
-        Self { reason, clock, state: state.into(), doubt: None }
+    pub(super) fn new(reason: Reason, state: impl Into<String>, clock: Option<Clock>) -> Self {
+        Self { reason, clock, state: state.into(), doubt: None, begins: None }
+    }
+
+    pub(super) fn not_before(self, begins: Option<Time>) -> Self {
+        Self { begins, ..self }
+    }
+
+    /// From when it counts, if anything says.
+    pub fn due(&self) -> Option<Time> {
+        self.clock.as_ref().map(|it| it.since + it.wait).or(self.begins)
     }
 
     /// From when it counts, if that is after `now`.
     pub fn waits_until(&self, now: Time) -> Option<Time> {
-        let clock = self.clock.as_ref().filter(|clock| clock.wait > Duration::ZERO)?;
-        Some(clock.since + clock.wait).filter(|due| *due > now)
+        let has_a_wait = self.clock.as_ref().is_none_or(|clock| clock.wait > Duration::ZERO);
+        self.due().filter(|due| has_a_wait && *due > now)
     }
 
     pub fn describe(&self, now: Time) -> String {
@@ -74,7 +85,10 @@ impl NodePolicy {
     /// Whether the policy has a rule for that reason.
     pub fn asks_for(&self, reason: Reason) -> bool {
         match reason {
+            Reason::Interrupted | Reason::Advised => self.interruption.is_some(),
             Reason::Unhealthy => self.repair.is_some(),
+            Reason::Maintenance => self.maintenance.is_some(),
+            Reason::RebootRequired => self.reboot.has_triggers(),
             Reason::Empty => self.empty_after.is_some(),
             Reason::Drifted => self.drift.is_some(),
             Reason::Expired => self.expire_after.is_some(),
@@ -82,13 +96,13 @@ impl NodePolicy {
         }
     }
 
-    /// In the order of [`Reason`].
+    /// In the order of [`Reason`]. `start` is that of a maintenance's reboots.
     pub(crate) fn findings(
         &self,
         node: &Node,
         pods: &[&Arc<Pod>],
         outdated: Result<Option<&Outdated>, Missing>,
-        clocks: &NodeClocks,
+        (clocks, start): (&NodeClocks, Time),
         now: Time,
     ) -> Vec<Finding> {
         let quiet = |field, wait| {
@@ -119,7 +133,12 @@ impl NodePolicy {
         });
         let unhealthy = self.repair.as_ref().and_then(|repair| repair.find(node, now));
         let drifted = self.drift.as_ref().and_then(|drift| drift.find(node, outdated, now));
-        [unhealthy, empty, drifted, expired, underused].into_iter().flatten().collect()
+        let signals = self.interruption.as_ref().map(|it| it.find(node, self.drain.timeout, now));
+        let [interrupted, advised] = signals.unwrap_or_default();
+        let (asked, reboot) = (self.maintenance_of(node, start, now), self.reboot.find(node, now));
+        let all =
+            [interrupted, unhealthy, asked, advised, empty, drifted, expired, reboot, underused];
+        all.into_iter().flatten().collect()
     }
 }
 
@@ -137,24 +156,32 @@ fn utilization(node: &Node, pods: &[&Arc<Pod>]) -> i128 {
     extended.map(|(name, _)| share(name)).fold(share("cpu").max(share("memory")), i128::max)
 }
 
-impl Repair {
+impl Symptom {
     /// Of the conditions that the node has, the one that is due first.
-    pub(crate) fn find(&self, node: &Node, now: Time) -> Option<Finding> {
-        let found = self.conditions.iter().filter_map(|symptom| {
-            let mut conditions = node.conditions.iter();
+    pub(super) fn first_due(
+        all: &[Self],
+        node: &Node,
+        reason: Reason,
+        field: &'static str,
+        now: Time,
+    ) -> Option<Finding> {
+        let found = all.iter().filter_map(|symptom| {
             let condition =
-                conditions.find(|it| it.kind == symptom.kind && it.status == symptom.status)?;
-            let clock = Clock::new(
-                "repair.conditions",
-                condition.since,
-                "lastTransitionTime",
-                symptom.wait,
-                now,
-            );
-            let state = format!("{} is {:?}", symptom.kind, symptom.status);
-            Some(Finding::new(Reason::Unhealthy, state, Some(clock)))
+                node.condition(&symptom.kind).filter(|it| it.status == symptom.status)?;
+            let clock = Clock::new(field, condition.since, "lastTransitionTime", symptom.wait, now);
+            Some(Finding::new(
+                reason,
+                format!("{} is {:?}", symptom.kind, symptom.status),
+                Some(clock),
+            ))
         });
         found.min_by_key(|finding| finding.waits_until(now))
+    }
+}
+
+impl Repair {
+    pub(crate) fn find(&self, node: &Node, now: Time) -> Option<Finding> {
+        Symptom::first_due(&self.conditions, node, Reason::Unhealthy, "repair.conditions", now)
     }
 }
 

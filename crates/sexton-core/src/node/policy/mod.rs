@@ -2,18 +2,25 @@
 
 pub(super) mod clocks;
 pub(super) mod finding;
+pub(super) mod interruption;
+pub(super) mod maintenance;
 pub(super) mod reason;
+pub(super) mod reboot;
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::amount::Amount;
 use crate::expression::Expression;
 use crate::fit::Departure;
 use crate::model::{ConditionStatus, Node, Resources, Selector, marks};
 use crate::node::plan::others::is_virtual;
-use crate::node::{InventorySource, Offering, Provider, Reason};
+use crate::node::{
+    Action, Author, Interruption, InventorySource, Maintenance, Offering, Provider, Reason, Reboot,
+    Retirement,
+};
 use crate::pod::policy::Protection;
 use crate::text::{Text, shorten};
 use crate::time::Duration;
@@ -26,7 +33,7 @@ pub(super) fn is_of_the_control_plane(node: &Node) -> bool {
     CONTROL_PLANE_LABELS.iter().any(|key| node.meta.labels.get(key).is_some())
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the resource")]
 pub struct NodePolicy {
     pub name: Text,
@@ -39,6 +46,9 @@ pub struct NodePolicy {
     pub underutilized: Option<Underutilized>,
     pub drift: Option<Drift>,
     pub repair: Option<Repair>,
+    pub reboot: Reboot,
+    pub interruption: Option<Interruption>,
+    pub maintenance: Option<Maintenance>,
     pub min_nodes: u32,
     pub drain: Drain,
     pub steer: bool,
@@ -50,6 +60,8 @@ pub struct NodePolicy {
     pub suspend: bool,
     /// It has errors. Only its selector counts, so that its nodes do not fall to another policy.
     pub is_invalid: bool,
+    /// Another process runs it. Only its pool counts, for the default budget.
+    pub is_anothers: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -120,14 +132,25 @@ pub struct Drain {
     pub force: bool,
     /// Its provider is Cluster API, whose label can leave a pod to go with its node.
     pub heeds_skip: bool,
+    /// A reboot may leave the control plane without a quorum while it lasts.
+    pub allows_no_quorum: bool,
+    /// A pod that is this far past its deletion deadline is not waited for.
+    pub stuck_after: Duration,
+    /// The rest stand for flags of `kubectl drain`. With this, an `emptyDir` keeps no node.
+    pub deletes_empty_dirs: bool,
+    /// Pods are deleted from the start, and not evicted.
+    pub deletes: bool,
+    pub grace_period: Option<Duration>,
+    /// Other pods stay where they are.
+    pub pod_selector: Selector,
 }
 
 impl Drain {
     /// How much room a node's pods need, if it goes for `reason`.
     pub(crate) fn departure(&self, node: &Node, reason: Reason) -> Departure {
         let rules = reason.rules();
-        let is_lifted =
-            self.allow.contains(&Protection::NoRoom) || rules.takes_unready_nodes && !node.is_ready;
+        let is_lifted = self.allow.contains(&Protection::NoRoom)
+            || (rules.is_a_repair || rules.returns) && !node.is_ready;
         // That its pods fit elsewhere is what makes a node surplus, so nothing lifts that.
         if is_lifted && !reason.is_of_surplus() { Departure::Regardless } else { rules.needs_room }
     }
@@ -144,6 +167,12 @@ impl Default for Drain {
             surge: true,
             force: false,
             heeds_skip: false,
+            allows_no_quorum: false,
+            stuck_after: Duration::minutes(1),
+            deletes_empty_dirs: false,
+            deletes: false,
+            grace_period: None,
+            pod_selector: Selector::default(),
         }
     }
 }
@@ -186,15 +215,73 @@ impl fmt::Display for KubeletVersion {
 impl NodePolicy {
     /// What leaves a node out of its pool, if anything does.
     pub fn exclusion(&self, node: &Node) -> Option<&'static str> {
-        if !self.selector.matches(&node.meta.labels) {
+        let named = self.maintenance.as_ref().and_then(|it| it.nodes.as_ref());
+        if named.is_some_and(|it| !it.contains(&node.meta.name)) {
+            Some("nodes")
+        } else if !self.selector.matches(&node.meta.labels) {
             Some("selector")
         } else if !self.control_plane && is_of_the_control_plane(node) {
             Some("controlPlane")
         } else if is_virtual(node) {
             Some("being a virtual node")
         } else {
-            marks::is_retired(node).then_some("its retirement")
+            (self.maintenance.is_none() && marks::is_retired(node)).then_some("its retirement")
         }
+    }
+
+    /// Who has a node once it is drained for this reason.
+    pub fn provider_for(&self, reason: Reason) -> &Provider {
+        match reason {
+            Reason::Interrupted | Reason::Advised => &Provider::None,
+            Reason::RebootRequired => &Provider::Agent,
+            _ => &self.provider,
+        }
+    }
+
+    pub(crate) fn action(&self, reason: Reason) -> Action {
+        self.provider_for(reason).action(reason)
+    }
+
+    /// Whether a node must be Ready to be drained for this reason.
+    pub(crate) fn needs_readiness(&self, reason: Reason) -> bool {
+        !reason.rules().is_a_repair && self.action(reason) != Action::Drain
+    }
+
+    pub(crate) fn gives_nodes_up(&self) -> bool {
+        !matches!(self.provider, Provider::None | Provider::Agent)
+    }
+
+    /// Whether the two could disagree about what becomes of a node that both select.
+    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
+        let both = |test: fn(&Self) -> bool| test(self) && test(other);
+        !std::ptr::eq(self, other)
+            && (both(Self::gives_nodes_up) || both(|it| it.reboot.has_triggers()))
+    }
+
+    /// Whether a retirement is this policy's, if they are of one origin. Commands share a name.
+    pub fn has_begun(&self, retirement: &Retirement) -> bool {
+        let named = self.maintenance.as_ref().filter(|_| self.author() == Author::Command);
+        let is_named =
+            named.and_then(|it| it.nodes.as_ref()).is_none_or(|it| it.contains(&retirement.node));
+        self.name == retirement.policy && is_named && !self.is_anothers
+    }
+
+    /// A command's policy, with as much of the others as gives their pools.
+    pub fn beside_a_command(
+        others: impl Iterator<Item = Arc<Self>>,
+        command: &Arc<Self>,
+    ) -> Vec<Arc<Self>> {
+        let others = others.filter(|it| it.maintenance.is_none()).map(|it| Self {
+            name: it.name.clone(),
+            selector: it.selector.clone(),
+            control_plane: it.control_plane,
+            provider: if it.gives_nodes_up() { Provider::Cordon } else { Provider::None },
+            dry_run: it.dry_run,
+            suspend: it.suspend,
+            is_anothers: true,
+            ..Self::default()
+        });
+        others.map(Arc::new).chain([Arc::clone(command)]).collect()
     }
 
     /// What must be read of its provider, if anything.

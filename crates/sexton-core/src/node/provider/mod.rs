@@ -12,7 +12,7 @@ use crate::time::Duration;
 use crate::webhook::{SecretKey, Webhook};
 
 /// A policy's provider. A retirement records it, to be finished or undone without the policy.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Provider {
     /// One whose machines are Kubernetes objects.
@@ -21,6 +21,11 @@ pub enum Provider {
     Webhook(#[serde(skip)] Webhook),
     DeleteNode,
     Cordon,
+    /// The node stays, drained, until it is put back.
+    #[default]
+    None,
+    /// Sexton's agent on the node reboots it.
+    Agent,
 }
 
 /// What must be read of a provider before a node is drained for it.
@@ -63,6 +68,9 @@ pub enum Action {
     /// Its Node or NodeClaim is deleted. What follows is up to whoever made it.
     Delete,
     Cordon,
+    /// It is emptied, and stays out of service until it is put back.
+    Drain,
+    Reboot,
 }
 
 /// What came of asking a provider to take a node, or to give one back.
@@ -100,12 +108,16 @@ impl Provider {
             Self::Webhook(_) => "webhook",
             Self::DeleteNode => "deleteNode",
             Self::Cordon => "cordon",
+            Self::None => "none",
+            Self::Agent => "agent",
         }
     }
 
     /// What it does with a node that goes for `reason`.
     pub fn action(&self, reason: Reason) -> Action {
         match self {
+            Self::None => Action::Drain,
+            Self::Agent => Action::Reboot,
             Self::Cordon => Action::Cordon,
             Self::DeleteNode | Self::Machines(Platform::Karpenter) => Action::Delete,
             _ if reason.is_of_surplus() => Action::Shrink,
@@ -120,7 +132,7 @@ impl Provider {
                 secret: webhook.token.clone()?,
                 url: webhook.url.clone(),
             }),
-            Self::DeleteNode | Self::Cordon => None,
+            Self::DeleteNode | Self::Cordon | Self::None | Self::Agent => None,
         }
     }
 

@@ -87,15 +87,13 @@ pub(crate) fn is_kept(node: &crate::model::Meta, now: Time) -> bool {
     !matches!(read_hold(&node.annotations, annotation::KEEP, since, now, &holder), Ok(None))
 }
 
-pub(crate) fn node_keep(node: &crate::model::Meta, now: Time) -> Option<Blocker> {
+pub(crate) fn node_keep(
+    node: &crate::model::Meta,
+    keys: &[&'static str],
+    now: Time,
+) -> Option<Blocker> {
     let holder = || Holder::Node(node.name.clone());
-    let keys = [
-        annotation::KEEP,
-        annotation::DO_NOT_DISRUPT,
-        annotation::DO_NOT_CONSOLIDATE,
-        annotation::SCALE_DOWN_DISABLED,
-    ];
-    keys.into_iter().find_map(|key| {
+    keys.iter().copied().find_map(|key| {
         match read_hold(&node.annotations, key, node.created.unwrap_or(now), now, &holder) {
             Ok(hold) if key == annotation::KEEP => {
                 Some(Blocker::Keep { holder: holder(), until: hold?.until })

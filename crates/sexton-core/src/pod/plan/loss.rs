@@ -124,10 +124,11 @@ pub(super) fn files(
     // The files of a pod that runs once are part of its work, which `ActiveJob` stands for.
     let has_written = pod.is_active() && pod.phase != Phase::Pending && !pod.runs_once;
     let safe: std::collections::HashSet<_> = pod.safe_volumes().collect();
-    let mut volumes = pod.local_volumes.iter().filter(|it| !safe.contains(it.name.as_str()));
-    let found = volumes.find(|it| match it.kind {
+    let volumes = pod.local_volumes.iter().filter(|it| !safe.contains(it.name.as_str()));
+    let found = volumes.filter(|it| match it.kind {
         LocalVolumeKind::HostPath => leaves_its_node && pod.node.is_some(),
         LocalVolumeKind::EmptyDir => has_written && is_the_only_copy(),
     });
-    found.cloned().map(Loss::Files)
+    // A drain may give up every emptyDir, so none may hide a hostPath.
+    found.min_by_key(|it| it.kind == LocalVolumeKind::EmptyDir).cloned().map(Loss::Files)
 }

@@ -47,7 +47,10 @@ impl Judge<'_> {
                 |BudgetMembership { budget, .. }| {
                     Some(Blocker::InvalidBudget {
                         name: budget.name.clone(),
-                        error: budget.invalid.clone()?,
+                        error: budget
+                            .invalid
+                            .clone()
+                            .filter(|_| !judgement.origin.is_inevitable())?,
                     })
                 },
             ));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::model::{Pod, PodKey};
 use crate::pod::policy::{Action, PodPolicy, PolicyId, Protection};
 use crate::text::Text;
+use crate::time::Duration;
 
 /// One pod that is to go now. The planner judges it as it does any removal, ahead of the pod policies.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,6 +26,9 @@ pub struct RemovalRequest {
     pub spends_budget: bool,
     /// It is its workload's only Ready pod, and no other starts first.
     pub causes_downtime: bool,
+    /// Its node is about to be stopped, so budgets count it and do not hold it, nor does a back-off.
+    pub is_inevitable: bool,
+    pub grace_period: Option<Duration>,
 }
 
 pub type Requests = BTreeMap<Text, Arc<RemovalRequest>>;
@@ -66,6 +70,18 @@ impl Origin {
         match self {
             Self::Request(request) => request.allow.contains(&protection),
             Self::Policy(policy) => policy.allow.contains(&protection),
+        }
+    }
+
+    pub(super) fn is_inevitable(&self) -> bool {
+        self.request().is_some_and(|it| it.is_inevitable)
+    }
+
+    /// What it gives a pod to stop, instead of the pod's own.
+    pub fn grace_period(&self) -> Option<Duration> {
+        match self {
+            Self::Request(request) => request.grace_period,
+            Self::Policy(policy) => policy.grace_period,
         }
     }
 

@@ -175,6 +175,8 @@ impl<'a> Tally<'a> {
             let hold = if case.pod.is_terminating() {
                 // Forcing takes nothing more down, so it obeys a freeze and spends nothing.
                 self.book.freeze(member, reason)
+            } else if judgement.origin.is_inevitable() {
+                None
             } else {
                 self.book.hold(member, reason, View::WithThePlan)
             };
@@ -213,7 +215,9 @@ impl<'a> Tally<'a> {
         let backoff = ledger.ok().and_then(|it| {
             it.backoff(&case.workload, &case.pod, judgement.was_born_bad(&case.pod), now)
         });
-        if let Some(&Backoff { cause, rounds, until, .. }) = backoff {
+        if let Some(&Backoff { cause, rounds, until, .. }) =
+            backoff.filter(|_| !judgement.origin.is_inevitable())
+        {
             return Some(Deferral::BackedOff {
                 workload: case.workload.clone(),
                 cause,

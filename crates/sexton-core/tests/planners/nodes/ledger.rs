@@ -1,5 +1,6 @@
 //! The node ledger at its fullest.
 
+use fixtures::agents::{Fault, metal};
 use fixtures::cloud::offering;
 use fixtures::machines::{group, on_offer};
 use fixtures::resource;
@@ -67,4 +68,26 @@ fn the_fullest_ledger_fits_its_config_map() {
         let most = fullest(provider, objects);
         assert!((CONFIG_MAP / 3..CONFIG_MAP).contains(&most), "{provider}: {most}");
     }
+}
+
+#[test]
+fn so_does_the_fullest_ledger_of_reboots() {
+    let names: Vec<_> = (0..300).map(|it| longest("a", it)).collect();
+    let spec = format!(
+        "selector: {{matchLabels: {{pool: a}}}}, action: Reboot, reboot: {{atOnce: 300}}, reason: '{}'",
+        "\"".repeat(200)
+    );
+    let budgets = (0..3).map(|it| {
+        resource(
+            "Budget",
+            &longest("b", it),
+            "target: Nodes, limits: [{max: '100%'}, {max: 5000, per: 1w}]",
+        )
+    });
+    let resources = resource("Maintenance", &longest("m", 0), &spec) + &budgets.collect::<String>();
+    let mut yard = Yard::new(&resources, names.iter().map(|it| metal(it, None)));
+    yard.agents.faults = names.into_iter().map(|it| (it, Fault::Lost)).collect();
+    yard.run(8).skip("1h");
+    let size = yard.run(2).ledger.to_config_map("").data.unwrap()["ledger.json"].len();
+    assert!(yard.stages().len() > 150 && size < CONFIG_MAP, "{} in {size}", yard.stages().len());
 }

@@ -2,7 +2,8 @@
 
 import { between, bytes, clock, fill, h, number, pill, plural, relative } from "./dom.js";
 
-const STAGES = ["Tainting", "Checking", "Evicting", "Detaching", "Releasing", "Released"];
+const DRAINING = ["Tainting", "Checking", "Evicting", "Detaching"];
+const AFTER_DRAINING = { Drain: ["Drained", "Returning"], Reboot: ["Ordering", "Rebooting", "Returning", "Recovering"] };
 
 export const heading = (title, count, ...more) => h("h2", title, count > 0 && h("span.count", number(count)), more);
 const empty = (text) => h("p.empty", text);
@@ -109,13 +110,14 @@ export function showRolls({ rolls, assumptions, at }, page) {
 }
 
 function drain(it, now, page) {
-  const reached = it.stage === "Overdue" ? STAGES.length : STAGES.indexOf(it.stage);
-  const steps = STAGES.map((stage, index) => h(`span.${index < reached ? "done" : index === reached ? "busy" : "todo"}`, { title: stage }));
+  const stages = [...DRAINING, ...(AFTER_DRAINING[it.action] ?? ["Releasing", "Released"])];
+  const reached = it.stage === "Overdue" ? stages.length : stages.indexOf(it.stage === "Stalled" ? "Rebooting" : it.stage);
+  const steps = stages.map((stage, index) => h(`span.${index < reached ? "done" : index === reached ? "busy" : "todo"}`, { title: stage }));
   return h(
     "button.row",
     { type: "button", key: it.uid, onclick: () => page.open(it) },
     h(".what", title(it), h("span.why", h("span.rule", `${it.policy}/${it.rule}`), it.message), h(".meter", steps)),
-    h(".fate", pill(it.stage, ["Undoing", "Overdue"].includes(it.stage) ? "Remove" : "Defer"), h("time", `for ${between(it.began, now)}`)),
+    h(".fate", pill(it.stage, ["Undoing", "Overdue", "Stalled"].includes(it.stage) ? "Remove" : "Defer"), h("time", `for ${between(it.began, now)}`)),
   );
 }
 

@@ -1,0 +1,1 @@
+../../../../charts/sexton/files/agent-policy.yaml
