@@ -9,7 +9,9 @@ use crate::support::sandbox::{eventually, time, until};
 
 fn installed(nodes: usize) -> Pool {
     let mut pool = Pool::alone(nodes);
-    pool.install(&["--only", "crds,rbac", "--with-nodes", "--with-reboots"]);
+    for part in ["crds", "rbac"] {
+        pool.install(&["--only", part, "--with-nodes"]);
+    }
     pool.sandbox.act_as("sexton");
     pool
 }

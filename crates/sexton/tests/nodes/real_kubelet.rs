@@ -105,6 +105,25 @@ fn the_agents_own_pod_signals_process_1_once_and_may_write_only_its_own_conditio
     ];
     let kubeconfig = lab.service_account_kubeconfig("sexton-agents", "sexton-agent").unwrap();
     let token = sandbox.kubectl(&bound, "").ok().stdout;
+    // kubectl reads what it patches.
+    sandbox
+        .kubectl(
+            &["create", "clusterrole", "read", "--verb=get", "--resource=nodes,nodes/status"],
+            "",
+        )
+        .ok();
+    sandbox
+        .kubectl(
+            &[
+                "create",
+                "clusterrolebinding",
+                "read",
+                "--clusterrole=read",
+                "--serviceaccount=sexton-agents:sexton-agent",
+            ],
+            "",
+        )
+        .ok();
     let as_agent = |name: &str, subresource: &str, patch: serde_json::Value| {
         let mut command = lab.kubectl();
         command.env("KUBECONFIG", &kubeconfig).args([
@@ -131,7 +150,7 @@ fn the_agents_own_pod_signals_process_1_once_and_may_write_only_its_own_conditio
     ] {
         as_agent("real-0", "status", patch).fails(1, "may change only the condition");
     }
-    as_agent("real-0", "", json!({"spec": {"unschedulable": true}})).fails(1, "forbidden");
+    as_agent("real-0", "", json!({"spec": {"unschedulable": true}})).fails(1, "cannot patch");
 
     sandbox
         .sexton(&["reboot", "real-0", "--reboot-timeout=4s"])

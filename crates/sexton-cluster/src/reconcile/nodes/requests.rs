@@ -112,17 +112,13 @@ impl NodeRequests {
         }
     }
 
+    /// It follows a look at once, with no rest.
     pub(super) fn order(&mut self, node: &Arc<Node>, boot_id: Text, permit: &Permit) {
-        if self.claim(&node.meta.name) {
-            let (api, node, permit) =
-                (self.providers.api.clone(), Arc::clone(node), permit.clone());
-            self.tasks.spawn(async move {
-                Done::Marked(
-                    node.meta.name.clone(),
-                    order_reboot(&api, &node, boot_id, &permit).await,
-                )
-            });
-        }
+        self.busy.insert(node.meta.name.clone(), None);
+        let (api, node, permit) = (self.providers.api.clone(), Arc::clone(node), permit.clone());
+        self.tasks.spawn(async move {
+            Done::Marked(node.meta.name.clone(), order_reboot(&api, &node, boot_id, &permit).await)
+        });
     }
 
     pub(super) fn look(&mut self, retirement: &Retirement) {

@@ -89,11 +89,14 @@ pub(crate) fn changes(context: &NodeContext<'_>) -> Vec<ConditionChange> {
                 ))
             })
         };
+        // A Sexton with another state namespace may have it on record.
+        let is_anothers = retirement.is_none() && marks::is_marked(node);
         let (mut set, mut clear) = (Vec::new(), Vec::new());
         for condition in NodeCondition::ALL {
             let wanted = match condition {
                 NodeCondition::MaintenancePlanned if knows_plans => planned(),
                 NodeCondition::MaintenancePlanned => continue,
+                _ if is_anothers => continue,
                 _ => retirement
                     .filter(|it| condition.holds_in(it))
                     .map(|it| wording(it.reason, &it.policy, &it.absence.purpose)),
