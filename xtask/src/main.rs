@@ -3,6 +3,7 @@
 mod bench;
 mod binary;
 mod demo;
+mod drain_bench;
 mod fuzz;
 mod image;
 mod providers;
@@ -31,6 +32,8 @@ enum Task {
     Providers(providers::Suite),
     /// Measure Sexton beside Karpenter, on the scenarios of Karpenter's performance suite
     BenchKarpenter(providers::Comparison),
+    /// Measure `sexton drain` beside `kubectl drain`, on the same node
+    BenchDrain(drain_bench::DrainBench),
     /// Run the cluster tests against other versions of Kubernetes and containerd
     Versions(versions::Versions),
     /// Fuzz the parsers with libFuzzer, which needs a C++ compiler
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<()> {
         Task::Soak(soak) => soak.run(),
         Task::Providers(suite) => suite.run(),
         Task::BenchKarpenter(comparison) => comparison.run(),
+        Task::BenchDrain(bench) => bench.run(),
         Task::Versions(versions) => versions.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image(image) => image.run(),

@@ -43,7 +43,7 @@ impl<'a> Nodes<'a> {
         if !ledger.has_work() && policies.iter().all(|it| it.dry_run || it.suspend) {
             return None;
         }
-        world.fleet = Some(inputs.fleet.clone());
+        world.take_fleet(inputs.fleet);
         let (providers, policies) = Providers::new(inputs, world);
         let now = world.now;
         Some(Self {

@@ -92,6 +92,12 @@ impl<'a> World<'a> {
         world
     }
 
+    /// A plan of pods may have been made without the nodes.
+    pub(super) fn take_fleet(&mut self, fleet: &Fleet) {
+        self.unread_nodes.retain(|name| !fleet.nodes.contains_key(*name));
+        self.fleet = Some(fleet.clone());
+    }
+
     /// Sees through what is under way.
     fn resume(&mut self) {
         let Inputs { cluster, ledger, now, .. } = self.start;

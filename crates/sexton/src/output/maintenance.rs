@@ -59,8 +59,9 @@ impl RequestView<'_> {
             let decision = decisions.get(name).filter(|it| it.judgement.finding.is_some());
             let begins = decision.filter(|it| it.removes());
             let fate = match state {
-                _ if begins.is_some() => format!("is {verb} now"),
+                _ if begins.is_some() => format!("can be {verb} now"),
                 State::Blocked => format!("is blocked ({reason}): {}", in_flags(message)),
+                State::InProgress if reason == "Drained" => "is drained already".into(),
                 State::InProgress => format!("goes on from {reason}"),
                 State::Drained | State::Rebooted => format!("is {verb} already"),
                 _ => format!("waits ({reason}): {}", in_flags(message)),
@@ -122,7 +123,7 @@ impl Progress {
             let line = match state {
                 State::Drained => "drained".into(),
                 State::Rebooted => "rebooted".into(),
-                State::InProgress if !message.is_empty() => {
+                State::InProgress if !message.is_empty() && reason != "Drained" => {
                     format!("{reason}: {}", in_flags(message))
                 }
                 State::Waiting if next == Some(index) => {

@@ -137,7 +137,10 @@ impl Teller<'_> {
     fn tell_of(&self, retirement: &Retirement) -> Told {
         let progress =
             self.progress.get(&retirement.uid).filter(|it| it.retirement.stage == retirement.stage);
-        let message = progress.map_or(retirement.note.as_str(), |it| &it.message);
+        // What is said on leaving a stage would pass for what is done in it.
+        let message = progress.map_or(retirement.note.as_str(), |it| {
+            if matches!(it.step, Step::Enter(_)) { "" } else { &it.message }
+        });
         let state = match retirement.stage {
             Stage::Drained if progress.is_some_and(|it| it.step == Step::Wait) => State::Drained,
             Stage::Stalled => State::Blocked,
