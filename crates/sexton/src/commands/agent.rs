@@ -14,8 +14,7 @@ const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 /// On a node: report its sentinel file, and reboot it when Sexton orders that
 #[derive(Args)]
 #[command(after_help = "\
-`sexton manifests --with-reboots --image IMAGE` and the chart run this on each node. It acts only on an order that
-names the boot that it runs in.
+`sexton manifests --with-reboots --image IMAGE` and the chart run this on each node. It acts only on an order that names the boot that it runs in.
 
 Examples:
   sexton agent --node worker-3 --sentinel /var/run/reboot-required")]

@@ -12,16 +12,16 @@ use sexton_core::time::Duration;
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(super) struct KubectlFlags {
     /// Evict pods that have no owner: the same as --allow Ownerless
-    #[arg(long, action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
+    #[arg(long, action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, hide_possible_values = true, value_name = "BOOL")]
     force: bool,
     /// Evict pods whose emptyDir has the only copy of some data
-    #[arg(long, alias = "delete-local-data", action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
+    #[arg(long, alias = "delete-local-data", action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, hide_possible_values = true, value_name = "BOOL")]
     delete_emptydir_data: bool,
     /// Delete pods instead of evicting them, past any PodDisruptionBudget, one Ready replica at a time
-    #[arg(long, action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
+    #[arg(long, action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, hide_possible_values = true, value_name = "BOOL")]
     disable_eviction: bool,
     /// Has no effect: DaemonSets' pods always stay
-    #[arg(long = "ignore-daemonsets", action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
+    #[arg(long = "ignore-daemonsets", action = ArgAction::Set, default_value_t, num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_default_value = true, hide_possible_values = true, value_name = "BOOL")]
     _ignore_daemonsets: bool,
     /// The seconds that each pod has to stop; below zero, its own
     #[arg(long, default_value_t = -1, value_name = "SECONDS", allow_negative_numbers = true)]

@@ -18,8 +18,7 @@ use crate::flags::ClusterFlags;
 /// Empty nodes inside the budgets, and keep them out of service until `undrain`
 #[derive(Args)]
 #[command(after_help = "\
-It plans first, and touches nothing on a node that is blocked. Ctrl-C puts back the nodes that it is still
-draining, and the same command goes on from where one that was killed had got.
+It plans first, and touches nothing on a node that is blocked. Ctrl-C puts back the nodes that it is still draining, and the same command goes on from where one that was killed had got.
 
 Examples:
   sexton drain worker-3 --dry-run
@@ -38,8 +37,7 @@ pub(crate) struct Drain {
 /// Drain nodes inside the budgets, have their agents reboot them, and put each back
 #[derive(Args)]
 #[command(after_help = "\
-Each node needs the agent of `sexton manifests --with-reboots`. Until every node is rebooted, and for a day, the same
-command goes on with those that are left.
+Each node needs the agent of `sexton manifests --with-reboots`. Until every node is rebooted, and for a day, the same command goes on with those that are left.
 
 Examples:
   sexton reboot worker-3
