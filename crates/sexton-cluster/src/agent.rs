@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use sexton_core::model::Node;
 use sexton_core::model::reboot::{self, AgentState, Order, Report};
+use sexton_core::model::{Node, marks};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
@@ -15,6 +15,7 @@ use crate::watch::{Feed, Progress, Update};
 use crate::{Api, ApiError};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+const ORDER_LAPSES_AFTER: sexton_core::time::Duration = sexton_core::time::Duration::minutes(5);
 const LAST_REPORT_DEADLINE: Duration = Duration::from_secs(5);
 
 /// The machine that the agent runs on.
@@ -92,7 +93,13 @@ impl<H: Host> Agent<'_, H> {
         let order = self.order(&node);
         let outcome =
             self.done.as_ref().filter(|it| Some(&it.0) == order.as_ref()).map(|it| it.1.clone());
-        match (order.filter(|_| node.is_cordoned || outcome.is_some()), outcome) {
+        // One that was left behind must not wait for the next cordon.
+        let is_in_force = |it: &Order| {
+            node.is_cordoned
+                && node.has_taint(marks::LEAVING_TAINT)
+                && self.api.clock.now() < it.given + ORDER_LAPSES_AFTER
+        };
+        match (order.filter(|it| outcome.is_some() || is_in_force(it)), outcome) {
             (None, _) => self.report(&node, AgentState::Watching, None, false).await,
             (_, Some(None)) => Ok(()),
             (_, Some(Some(why))) => {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use sexton_api::resource::Kind;
 use sexton_core::model::marks::{self, Marks};
 use sexton_core::model::{Node, Projection, reboot};
-use sexton_core::node::{NodeCondition, NodeLedger, Reason, RecallError, Stage};
+use sexton_core::node::{Author, NodeCondition, NodeLedger, Reason, RecallError, Stage};
 
 use crate::gate::marking::{Marking, change_conditions, mark};
 use crate::record::events::write_one;
@@ -45,6 +46,18 @@ pub async fn list_nodes(api: &Api) -> Result<Vec<Arc<Node>>, ApiError> {
     Feed::nodes(api, fixed(&Projection::default())).read_all().await
 }
 
+/// One that wants the node drained, whoever has it on record.
+async fn maintenance_of(api: &Api, node: &Node) -> Result<Option<String>, ApiError> {
+    let all = match Feed::resources(api, None, Kind::Maintenance).read_all().await {
+        Err(error) if matches!(error.code(), Some(403 | 404)) => Vec::new(),
+        all => all?,
+    };
+    let mut policies = all.iter().filter_map(|it| it.node_policy());
+    Ok(policies
+        .find(|it| it.keeps_drained(node, api.clock.now()))
+        .map(|it| Author::of(&it.name).1.into()))
+}
+
 /// The ledger comes first, so that no process goes on with the drain, and its slot is freed last.
 pub async fn undrain(
     api: &Api,
@@ -52,6 +65,9 @@ pub async fn undrain(
     node: &Node,
     dry_run: bool,
 ) -> Result<Undrained, UndrainError> {
+    if let Some(name) = maintenance_of(api, node).await?.filter(|_| marks::is_marked(node)) {
+        return Err(RecallError::OfAMaintenance(name).into());
+    }
     let mut store = Store::<NodeLedger>::new(api, &view.state_namespace);
     let is_on_record = change(&mut store, dry_run, |it| it.recall(node, api.clock.now())).await??;
     let was_drained = is_on_record || marks::is_marked(node);

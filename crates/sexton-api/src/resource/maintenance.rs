@@ -108,6 +108,7 @@ pub(super) fn check(
         spec.nodes.map(|all| texts(Name::Object.list(Some(all), &path.to("nodes"), problems)));
     Some(NodePolicy {
         maintenance: Some(Maintenance {
+            launched: None,
             nodes: nodes.map(BTreeSet::from_iter),
             from,
             until,

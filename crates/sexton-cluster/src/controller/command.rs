@@ -109,7 +109,13 @@ pub async fn run_command(
         let _ = timeout(LAST_WRITES, controller.write_last_conditions()).await;
         let _ = timeout(STOP_DEADLINE, controller.wind_down()).await;
     }
-    let forgotten = forget_start(api, &controller.view.state_namespace, &policy, &standings).await;
+    // Whoever tries again after a failure must not have every node rebooted again.
+    let forgotten = match ending {
+        Ending::Finished => {
+            forget_start(api, &controller.view.state_namespace, &policy, &standings).await
+        }
+        _ => Ok(()),
+    };
     controller.recorder.close().await;
     forgotten.map(|()| (ending, standings))
 }

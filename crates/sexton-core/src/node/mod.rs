@@ -17,7 +17,7 @@ mod policy;
 mod provider;
 
 pub use crate::author::Author;
-pub use drain::{Adoption, Drains, Progress, Step, progress};
+pub use drain::{Adoption, Drains, Progress, Renewal, Step, progress};
 pub use launch::{
     Demand, Ending, INSTANCE_TYPE_LABEL, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage,
     LaunchStep, OFFERING_LABEL, Offering, PINNED_LABELS, Planned, Request, Resize, Shape,

@@ -66,7 +66,10 @@ fn a_maintenance_is_announced_drains_from_its_start_and_is_undone_by_its_deletio
         rack.iter()
             .all(|it| true_conditions(&pool.node(it)) == ["Drained", "MaintenanceInProgress"])
     });
-    pool.sexton(&["undrain", &rack[0]]).fails(1, "rack");
+    pool.sexton(&["drain", &rack[1], "--for=1s"]).ok();
+    for node in &rack {
+        pool.sexton(&["undrain", node]).fails(1, "the Maintenance rack has it");
+    }
 
     // It is deleted while no controller runs.
     drop(controller);

@@ -11,7 +11,7 @@ use sexton_core::model::marks::{self, LEAVING_TAINT};
 use super::agents::Agents;
 use super::kills::{Kills, Step};
 use super::observer::{Faults, observe};
-use super::pool::{Pool, has_taint, is_cordoned, true_conditions};
+use super::pool::{Pool, has_taint, is_cordoned, node_path, true_conditions};
 use crate::support::sandbox::{is_ready, until};
 
 const NODES: usize = 30;
@@ -190,4 +190,33 @@ fn a_sentinel_that_survives_halts_the_pool_until_its_node_is_undrained() {
     assert!(planned.contains(&format!("{second} RebootStalled")), "{planned:?}");
     pool.sexton(&["undrain", first]).ok();
     assert!(!is_cordoned(&pool.node(first)) && pool.retirements().is_empty());
+}
+
+#[test]
+fn the_agent_takes_no_order_that_is_old_of_another_boot_or_on_a_node_that_is_not_drained() {
+    let pool = Pool::new();
+    let (agents, now) = (Agents::new(&pool), crate::support::now().whole_seconds());
+    let taints = json!([{"key": LEAVING_TAINT, "effect": "NoSchedule"}]);
+    let orders = [
+        (
+            format!("boot-0 {}", now - "1h".parse::<sexton_core::time::Duration>().unwrap()),
+            json!({"unschedulable": true, "taints": taints}),
+        ),
+        (format!("boot-7 {now}"), json!({"unschedulable": true, "taints": taints})),
+        (format!("boot-0 {now}"), json!({"unschedulable": true})),
+        (format!("boot-0 {now}"), json!({"taints": taints})),
+        (format!("boot-0 {now}"), json!({"unschedulable": true, "taints": taints})),
+    ];
+    let nodes = orders.map(|(order, spec)| {
+        let name = agents.node(0);
+        until("its agent", || agents.have_reported(&name));
+        let patch =
+            json!({"metadata": {"annotations": {marks::REBOOT_ORDER: order}}, "spec": spec});
+        pool.lab.api().merge_patch(&node_path(&name), &patch).unwrap();
+        name
+    });
+    until("the last to boot", || {
+        pool.node(&nodes[4])["status"].to_string().contains("boot boot-1")
+    });
+    assert_eq!(nodes.map(|it| agents.reboots(&it)), [0, 0, 0, 0, 1]);
 }

@@ -130,8 +130,8 @@ impl Nodes {
         let removals = choice.map(|it| it.removals).unwrap_or_default();
         let planner = Planner { from_files: self.from_files, instance: &self.instance };
         for Progress { retirement, renewal, .. } in &self.plan.drains.progress {
-            if let Some(revision) = renewal {
-                next.renew(&retirement.uid, revision, planner, now);
+            if let Some(renewal) = renewal {
+                next.renew(&retirement.uid, renewal, planner, now);
             }
         }
         // Saying that it still looks after them changes nothing that a drain goes by.

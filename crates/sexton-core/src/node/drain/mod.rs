@@ -72,6 +72,16 @@ pub struct Adoption {
     pub(crate) reason: Reason,
     pub(crate) from_file: bool,
     pub(crate) absence: Absence,
+    /// The earlier drain has left pods that this one must move.
+    pub(crate) has_pods: bool,
+}
+
+/// What a drain's policy says now.
+#[derive(Debug, Clone)]
+pub struct Renewal {
+    pub(crate) revision: Text,
+    pub(crate) until: Option<Time>,
+    pub(crate) purpose: Text,
 }
 
 impl Step {
@@ -82,6 +92,7 @@ impl Step {
             Self::Enter(Stage::Evicting | Stage::Drained)
                 | Self::HandOver { .. }
                 | Self::Order
+                | Self::Return(_)
                 | Self::Close
         )
     }
@@ -98,7 +109,7 @@ pub struct Progress {
     /// Another controller is looking after it.
     pub is_anothers: bool,
     /// Its policy's revision, if it is time to say that it is still looked after.
-    pub renewal: Option<Text>,
+    pub renewal: Option<Renewal>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -227,7 +238,15 @@ impl<'s> DrainPlanner<'_, 's> {
     fn progress(&mut self, retirement: &'s Retirement) -> Progress {
         let (step, message) = self.next(retirement);
         let renewal = self.pool_of(retirement).filter(|_| retirement.stage.is_underway());
-        let renewal = renewal.map(|pool| pool.policy.revision.clone()).filter(|revision| {
+        let renewal = renewal.map(|pool| {
+            let maintenance = pool.policy.maintenance.as_ref();
+            Renewal {
+                revision: pool.policy.revision.clone(),
+                until: maintenance.and_then(|it| it.end(retirement.began)),
+                purpose: maintenance.map(|it| it.purpose.clone()).unwrap_or_default(),
+            }
+        });
+        let renewal = renewal.filter(|Renewal { revision, .. }| {
             // Two processes with different revisions must not take turns without pause.
             let holds = retirement.holder == self.context.inputs.planner.instance;
             self.has_come(retirement.renewed + RENEWAL) || holds && *revision != retirement.revision

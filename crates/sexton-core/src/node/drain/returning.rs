@@ -1,10 +1,10 @@
 //! Keeping a drained node out of service for as long as that is wanted, and putting it back.
 
-use super::{Adoption, DrainPlanner, Next, Step, wait};
+use super::{Adoption, DrainPlanner, Next, Step, Underway, wait};
 use crate::model::Node;
 use crate::model::marks::Marks;
 use crate::node::plan::pool::Pool;
-use crate::node::{Action, Author, Penalty, Reason, Retirement, Setback, Stage};
+use crate::node::{Action, Author, HoldReason, Penalty, Reason, Retirement, Setback, Stage};
 
 const REASONS: [Reason; 3] = [Reason::Interrupted, Reason::Maintenance, Reason::Advised];
 
@@ -18,16 +18,24 @@ impl<'s> DrainPlanner<'_, 's> {
         if !node.is_cordoned {
             return give_back("it was uncordoned", (!is_by_command).then_some(Penalty::Node));
         }
-        let has_lapsed = retirement.absence.until.is_some_and(|until| self.has_come(until));
+        let own = self.pool_of(retirement).and_then(|it| it.policy.maintenance.as_ref());
+        let has_lapsed = retirement.absence.until.is_some_and(|until| self.has_come(until))
+            || own.is_some_and(|it| it.is_over(self.context.now));
         let end = if is_by_command {
             // Its command has yet to see that it is drained.
             (has_lapsed && self.pool_of(retirement).is_none()).then_some("its time is up")
         } else {
             self.end_of_its_policy(retirement, node, has_lapsed)
         };
-        if let Some(adoption) = self.adoption(retirement, node, end.is_some()) {
-            let message = format!("{} keeps it drained", Author::title(&adoption.policy));
-            return (Step::Adopt(adoption), message);
+        match self.adoption(retirement, node, end.is_some()) {
+            Some(Ok(adoption)) => {
+                let message = format!("{} keeps it drained", Author::title(&adoption.policy));
+                return (Step::Adopt(adoption), message);
+            }
+            Some(Err(hold_reason)) => {
+                self.warning = Some(("DrainBlocked", hold_reason.to_string()))
+            }
+            None => {}
         }
         match end {
             // Repair would take a machine that is only still switched off.
@@ -88,22 +96,39 @@ impl<'s> DrainPlanner<'_, 's> {
         })
     }
 
-    /// A command takes a node over from anyone, and a policy from one that is done with it, or
-    /// from an earlier version of itself.
-    fn adoption(&self, retirement: &Retirement, node: &Node, is_free: bool) -> Option<Adoption> {
-        let own = self.pool_of(retirement).map(|it| &it.policy.name);
-        self.context.pools_of(node).find_map(|pool @ Pool { policy, .. }| {
-            let reason = self.wish(pool, node)?;
-            let is_current = own == Some(&policy.name) && retirement.revision == policy.revision;
-            let may_take =
-                is_free || own == Some(&policy.name) || policy.author() == Author::Command;
-            (may_take && !is_current).then(|| Adoption {
-                policy: policy.name.clone(),
-                revision: policy.revision.clone(),
-                reason,
-                from_file: self.context.inputs.planner.from_files,
-                absence: self.context.absence(node, policy, reason),
-            })
+    /// A command takes a node over from anyone, and so does a policy for which pods are left on it. Otherwise
+    /// a policy takes it from one that is done with it, or from an earlier version of itself.
+    fn adoption(
+        &mut self,
+        retirement: &'s Retirement,
+        node: &'s Node,
+        is_free: bool,
+    ) -> Option<Result<Adoption, HoldReason>> {
+        let (context, own) = (self.context, self.pool_of(retirement).map(|it| &it.policy.name));
+        context.pools_of(node).find_map(|pool @ Pool { policy, .. }| {
+            let is_own = own == Some(&policy.name);
+            let reason = self
+                .wish(pool, node)
+                .filter(|_| !is_own || retirement.revision != policy.revision)?;
+            let mut left = self.present(Underway { retirement, node, pool });
+            left.retain(|pod| pod.is_active());
+            let mut protections =
+                left.iter().filter_map(|pod| context.pod_protection(pod, node, &policy.drain));
+            if let Some(protection) = protections.next().filter(|_| !reason.rules().is_inevitable) {
+                return Some(Err(protection));
+            }
+            (is_free || is_own || policy.author() == Author::Command || !left.is_empty()).then(
+                || {
+                    Ok(Adoption {
+                        policy: policy.name.clone(),
+                        revision: policy.revision.clone(),
+                        reason,
+                        from_file: context.inputs.planner.from_files,
+                        absence: context.absence(node, policy, reason),
+                        has_pods: !left.is_empty(),
+                    })
+                },
+            )
         })
     }
 

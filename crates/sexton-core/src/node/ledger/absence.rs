@@ -89,14 +89,17 @@ impl Start {
 impl NodeLedger {
     /// From when a boot counts for this maintenance.
     pub(crate) fn start_of(&self, maintenance: &Maintenance, now: Time) -> Time {
-        let recorded =
-            self.starts.get(&maintenance.key).filter(|it| !it.has_lapsed(&maintenance.key, now));
-        maintenance.start().or(recorded.map(|it| it.first)).unwrap_or(now)
+        // It must not lapse under a command that is still running.
+        let launched = maintenance.launched.unwrap_or(now);
+        let recorded = self
+            .starts
+            .get(&maintenance.key)
+            .filter(|it| !it.has_lapsed(&maintenance.key, launched));
+        maintenance.start().or(recorded.map(|it| it.first)).unwrap_or(launched)
     }
 
-    pub(super) fn note_start(&mut self, key: &Text, now: Time) {
-        self.starts.retain(|key, it| !it.has_lapsed(key, now));
-        self.starts.entry(key.clone()).or_insert(Start { first: now, latest: now }).latest = now;
+    pub(super) fn note_start(&mut self, (key, first): &(Text, Time), now: Time) {
+        self.starts.insert(key.clone(), Start { first: *first, latest: now });
         let oldest = self.starts.iter().min_by_key(|it| it.1.latest).map(|it| it.0.clone());
         if let Some(oldest) = oldest.filter(|_| self.starts.len() > MOST_STARTS) {
             self.starts.remove(&oldest);

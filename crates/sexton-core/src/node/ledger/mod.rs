@@ -21,8 +21,8 @@ use crate::model::marks::Marks;
 use crate::node::launch::Launches;
 use crate::node::ledger::steering::Steering;
 use crate::node::{
-    Adoption, Answer, Author, Decision, HoldReason, NodePolicy, Penalty, Plan, Planner, Retirement,
-    Setback, Stage, Step, Succession,
+    Adoption, Answer, Author, Decision, HoldReason, NodePolicy, Penalty, Plan, Planner, Renewal,
+    Retirement, Setback, Stage, Step, Succession,
 };
 use crate::pod::ledger::{backoff_length, next_round};
 use crate::text::{Text, cut};
@@ -163,8 +163,8 @@ impl NodeLedger {
         }
         let pool = pool_key(&judgement.policy, planner.from_files);
         self.rolls.extend(reservation.roll.clone().map(|roll| (pool, roll)));
-        if let Some(key) = &reservation.start {
-            self.note_start(key, now);
+        if let Some(start) = &reservation.start {
+            self.note_start(start, now);
         }
         let launches_first = judgement.succession == Succession::LaunchFirst;
         self.retirements.push(Retirement {
@@ -245,10 +245,15 @@ impl NodeLedger {
                 &Setback { why: why.clone(), penalty: None },
                 now,
             ),
-            Step::Adopt(Adoption { policy, revision, reason, from_file, absence }) => {
+            Step::Adopt(Adoption { policy, revision, reason, from_file, absence, has_pods }) => {
                 (retirement.policy, retirement.revision) = (policy.clone(), revision.clone());
                 (retirement.reason, retirement.from_file) = (*reason, *from_file);
                 retirement.absence.clone_from(absence);
+                if *has_pods {
+                    (retirement.stage, retirement.began, retirement.since) =
+                        (Stage::Tainting, now, now);
+                    (retirement.evicting, retirement.succeeded) = (None, None);
+                }
             }
             Step::TimeOut(setback) => {
                 let charges = std::mem::take(&mut retirement.charges);
@@ -321,9 +326,11 @@ impl NodeLedger {
     }
 
     /// Says that this process still looks after a retirement, under this revision of its policy.
-    pub fn renew(&mut self, uid: &str, revision: &Text, planner: Planner<'_>, now: Time) {
+    pub fn renew(&mut self, uid: &str, renewal: &Renewal, planner: Planner<'_>, now: Time) {
         if let Some(it) = self.find(uid) {
-            (it.holder, it.renewed, it.revision) = (planner.instance.into(), now, revision.clone());
+            let Renewal { revision, until, purpose } = renewal.clone();
+            (it.holder, it.renewed, it.revision) = (planner.instance.into(), now, revision);
+            (it.absence.until, it.absence.purpose) = (until, purpose);
         }
     }
 

@@ -20,9 +20,7 @@ impl NodeContext<'_> {
         });
         let maintenance = policy.maintenance.as_ref();
         Absence {
-            until: maintenance.and_then(|it| {
-                it.until.or(it.length.map(|length| (self.now + length).next_whole_second()))
-            }),
+            until: maintenance.and_then(|it| it.end(self.now)),
             purpose: maintenance.map(|it| it.purpose.clone()).unwrap_or_default(),
             reboot,
         }

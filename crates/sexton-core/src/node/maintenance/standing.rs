@@ -99,7 +99,9 @@ impl Teller<'_> {
         let start =
             self.inputs.ledger.ok().zip(maintenance).map(|(ledger, it)| ledger.start_of(it, now));
         let retirement = self.retirements().iter().find(|it| it.uid == node.uid);
-        if let Some(own) = retirement.filter(|it| policy.has_begun(it)) {
+        if let Some(told) = retirement.and_then(|it| self.tell_of_pods_left(it, node)) {
+            return told;
+        } else if let Some(own) = retirement.filter(|it| policy.has_begun(it)) {
             return self.tell_of(own);
         } else if policy.provider == Provider::Agent
             && start.is_some_and(|it| has_booted_since(node, it))
@@ -134,6 +136,23 @@ impl Teller<'_> {
         }
     }
 
+    /// Of a node that another has drained of less than this policy would.
+    fn tell_of_pods_left(&self, retirement: &Retirement, node: &Node) -> Option<Told> {
+        let is_anothers =
+            retirement.revision != self.policy.revision && retirement.stage == Stage::Drained;
+        let progress = self
+            .progress
+            .get(&retirement.uid)
+            .filter(|_| is_anothers && self.policy.keeps_drained(node, self.inputs.pods.now))?;
+        match (&progress.step, &progress.warning) {
+            (Step::Adopt(it), _) if it.has_pods => {
+                Some(told(State::InProgress, "Tainting", "it has pods again"))
+            }
+            (_, Some((reason, why))) => Some(told(State::Blocked, reason, why)),
+            _ => None,
+        }
+    }
+
     fn tell_of(&self, retirement: &Retirement) -> Told {
         let progress =
             self.progress.get(&retirement.uid).filter(|it| it.retirement.stage == retirement.stage);
@@ -143,7 +162,7 @@ impl Teller<'_> {
         });
         let state = match retirement.stage {
             Stage::Drained if progress.is_some_and(|it| it.step == Step::Wait) => State::Drained,
-            Stage::Stalled => State::Blocked,
+            Stage::Stalled if progress.is_none_or(|it| it.step == Step::Wait) => State::Blocked,
             _ => State::InProgress,
         };
         told(state, &retirement.stage.to_string(), message)
@@ -181,11 +200,22 @@ impl Teller<'_> {
                 Deferral::Budget { account, hold: Hold::Full { limit, room, .. } },
                 _,
             ) => {
-                let own = self
+                // Its own drains never give their slots back.
+                let begun = self
                     .retirements()
                     .iter()
-                    .filter(|it| it.stage == Stage::Drained && self.policy.has_begun(it));
-                let own = own.filter(|it| it.charges.iter().any(|it| it.account == *account));
+                    .filter(|it| !it.stage.is_back() && self.policy.has_begun(it));
+                let chosen = self.decisions.values().filter(|it| {
+                    it.judgement.policy == self.policy.name
+                        && self.retirements().iter().all(|own| own.uid != it.node.uid)
+                });
+                let charges = begun
+                    .map(|it| &it.charges)
+                    .chain(chosen.filter_map(|it| Some(&it.reservation.as_ref()?.charges)));
+                let own = charges.filter(|all| {
+                    self.policy.provider == Provider::None
+                        && all.iter().any(|it| it.account == *account)
+                });
                 limit.per.is_some() || room.allowed == 0 || crate::amount::count(own) < room.allowed
             }
             HoldReason::ProtectedPod(_, Blocker::PdbOutdated { .. }) => true,

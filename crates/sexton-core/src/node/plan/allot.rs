@@ -185,7 +185,10 @@ impl<'s> Allotment<'_, 's> {
             let roll = self.context.roll(case.pool, reason).filter(|_| launches_first);
             let absence = self.context.absence(case.node, case.pool.policy, reason);
             let unstarted = case.pool.policy.maintenance.as_ref().filter(|it| it.start().is_none());
-            let start = unstarted.filter(|_| absence.reboot.is_some()).map(|it| it.key.clone());
+            let start =
+                unstarted.filter(|_| absence.reboot.is_some()).zip(self.context.inputs.ledger.ok());
+            let start =
+                start.map(|(it, ledger)| (it.key.clone(), ledger.start_of(it, self.context.now)));
             case.reservation = Some(Reservation { roll, absence, start, ..reservation });
             (case.succession, case.successors) = (way.succession, way.successors.clone());
         }

@@ -44,8 +44,8 @@ pub(crate) struct Reservation {
     /// The pods that run once, and whose operators are to make way.
     pub(crate) awaited: Vec<Text>,
     pub(crate) absence: Absence,
-    /// The key of reboots whose start the ledger is to record.
-    pub(crate) start: Option<Text>,
+    /// The key of some reboots, and their start, which the ledger is to record.
+    pub(crate) start: Option<(Text, Time)>,
     /// A successor takes its place in service first.
     pub(crate) is_made_up_for: bool,
 }

@@ -17,6 +17,8 @@ pub struct Maintenance {
     pub length: Option<Duration>,
     /// When the cluster stored it. A file and a command have no such time.
     pub created: Option<Time>,
+    /// When its command was started, if it is a command's.
+    pub launched: Option<Time>,
     /// What the ledger has its start under, where it has no time of its own.
     pub key: Text,
     /// Why, in its author's words.
@@ -42,6 +44,11 @@ impl Maintenance {
         self.from.max(self.created)
     }
 
+    /// When a node whose drain began then is to be put back.
+    pub(crate) fn end(&self, began: Time) -> Option<Time> {
+        self.until.or(self.length.map(|length| (began + length).next_whole_second()))
+    }
+
     pub fn is_over(&self, now: Time) -> bool {
         self.until.is_some_and(|until| until <= now)
     }
@@ -52,6 +59,15 @@ pub(crate) fn has_booted_since(node: &Node, start: Time) -> bool {
 }
 
 impl NodePolicy {
+    /// Whether it is a maintenance that wants this node drained now.
+    pub fn keeps_drained(&self, node: &Node, now: Time) -> bool {
+        let is_on = |it: &Maintenance| it.from <= Some(now) && !it.is_over(now);
+        self.maintenance.as_ref().is_some_and(is_on)
+            && self.provider == Provider::None
+            && !(self.dry_run || self.suspend || self.is_invalid)
+            && self.exclusion(node).is_none()
+    }
+
     pub fn author(&self) -> Author {
         Author::of(&self.name).0
     }

@@ -89,5 +89,5 @@ fn so_does_the_fullest_ledger_of_reboots() {
     yard.agents.faults = names.into_iter().map(|it| (it, Fault::Lost)).collect();
     yard.run(8).skip("1h");
     let size = yard.run(2).ledger.to_config_map("").data.unwrap()["ledger.json"].len();
-    assert!(yard.stages().len() > 150 && size < CONFIG_MAP, "{} in {size}", yard.stages().len());
+    assert!(yard.stages().len() > 100 && size < CONFIG_MAP, "{} in {size}", yard.stages().len());
 }

@@ -318,6 +318,90 @@ fn a_command_takes_over_a_drained_node_so_that_the_end_of_a_maintenance_does_not
 }
 
 #[test]
+fn a_node_that_was_drained_of_some_pods_is_drained_of_the_rest_or_said_to_be_blocked() {
+    for (has_an_owner, expected) in
+        [(true, "a0 Drained Drained"), (false, "a0 Blocked DrainBlocked")]
+    {
+        let other = pod("db-0", "a0", "1");
+        let other = if has_an_owner {
+            other
+        } else {
+            other.with(json!({"metadata": {"ownerReferences": null}}))
+        };
+        let (mut yard, mut partial) = (rack("").and([other]), command(Provider::None, &["a0"]));
+        partial.drain.pod_selector =
+            serde_json::from_value(json!([["app", {"In": ["web"]}]])).unwrap();
+        yard.command = Some(Arc::new(partial));
+        assert_eq!(standings(yard.run(15)), ["a0 Drained Drained"]);
+        assert_eq!(yard.all("evict"), ["web-0"]);
+        yard.command =
+            Some(Arc::new(NodePolicy { revision: "2".into(), ..command(Provider::None, &["a0"]) }));
+        assert_ne!(standings(&yard), ["a0 Drained Drained"]);
+        assert_eq!(standings(yard.run(15)), [expected]);
+        assert_eq!(yard.all("evict").len(), 1 + usize::from(has_an_owner));
+        assert!(is_cordoned(&mut yard, "a0"));
+    }
+}
+
+#[test]
+fn a_preview_says_which_nodes_the_slots_of_its_own_drains_will_block() {
+    let mut yard = rack(&at_once("1"));
+    yard.command = Some(Arc::new(command(Provider::None, &["a0", "a1"])));
+    assert_eq!(standings(&yard), ["a0 Waiting Matched", "a1 Blocked Budget"]);
+    assert_eq!(standings(yard.run(15)), ["a0 Drained Drained", "a1 Blocked Budget"]);
+}
+
+#[test]
+fn a_command_that_waits_for_days_reboots_no_node_twice() {
+    let (mut yard, mut slow) = (
+        metals(&fixtures::yard::budget("limits: [{max: 1, per: 2d}]"), 2),
+        command(Provider::Agent, &["a0", "a1"]),
+    );
+    slow.maintenance.as_mut().unwrap().launched = Some(yard.now);
+    yard.command = Some(Arc::new(slow));
+    yard.run(90).skip("49h");
+    yard.run(90).skip("49h");
+    assert_eq!(standings(yard.run(5)), ["a0 Rebooted", "a1 Rebooted"]);
+}
+
+#[test]
+fn a_drain_that_is_resumed_has_the_end_that_is_asked_for_now() {
+    let (mut yard, mut first) = (rack(""), command(Provider::None, &["a0"]));
+    first.maintenance.as_mut().unwrap().length = Some(Duration::hours(1));
+    yard.command = Some(Arc::new(first));
+    yard.run_until("a0 Checking");
+    yard.command =
+        Some(Arc::new(NodePolicy { revision: "2".into(), ..command(Provider::None, &["a0"]) }));
+    yard.run_until("a0 Drained");
+    yard.command = None;
+    yard.skip("2h");
+    assert_eq!(yard.run(5).stages(), ["a0 Drained"]);
+}
+
+#[test]
+fn a_node_that_is_switched_off_stays_drained_when_the_end_is_brought_forward() {
+    let mut yard = rack(&maintenance("nodes: [a0]"));
+    yard.run_until("a0 Drained");
+    yard.patch("a0", unready("Unknown", yard.now));
+    yard.apply(&maintenance(&format!("nodes: [a0], until: '{}'", noon())));
+    assert_eq!(yard.run(5).stages(), ["a0 Drained"]);
+}
+
+#[test]
+fn a_command_goes_on_with_a_stalled_node_that_has_come_back() {
+    let mut yard = metals("", 1);
+    yard.agents.faults.insert("a0".into(), Fault::Lost);
+    yard.command = Some(Arc::new(command(Provider::Agent, &["a0"])));
+    yard.run(20).skip("1h");
+    assert_eq!(standings(yard.run(2)), ["a0 Blocked Stalled"]);
+    yard.patch(
+        "a0",
+        with(unready("True", yard.now), json!({"status": {"nodeInfo": {"bootID": "next"}}})),
+    );
+    assert_eq!(standings(&yard), ["a0 InProgress Stalled"]);
+}
+
+#[test]
 fn undrain_refuses_what_a_resource_would_drain_again_and_ends_a_stall() {
     let recall = |yard: &mut Yard| {
         let node = Arc::clone(&yard.snapshot().nodes.unwrap().fleet.nodes["a0"]);

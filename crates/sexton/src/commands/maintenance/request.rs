@@ -99,6 +99,7 @@ impl Request {
             nodes: Some(nodes.iter().map(|it| it.meta.name.clone()).collect()),
             length,
             key: format!("{} {}", policy.name, revision(&json!(self.targets.wording()))).into(),
+            launched: Some(reading.now),
             purpose: self.reason.clone(),
             at_once,
             ..Maintenance::default()
