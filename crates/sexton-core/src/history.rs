@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::node::{Author, Provider, Retirement};
+use crate::node::{Action, Author, Provider, Retirement};
 use crate::pod::plan::{Decision, Outcome};
 use crate::text::{Text, cut};
 use crate::time::Time;
@@ -127,7 +127,8 @@ impl History {
         self.removals.iter().rev()
     }
 
-    /// Adds removals, and forgets the oldest that do not fit. Of one object only the last is kept.
+    /// Adds removals, and forgets the oldest that do not fit. Of one object only the last is kept,
+    /// unless it is a node that has come back.
     pub fn add(&mut self, removals: impl IntoIterator<Item = Removal>) {
         self.add_within(MOST_BYTES, removals);
     }
@@ -139,7 +140,10 @@ impl History {
         self.removals.reverse();
         let (mut seen, mut bytes) = (HashSet::new(), [0, 0]);
         self.removals.retain(|it| {
-            seen.insert(it.uid.clone()) && {
+            let is_back = [Action::Drain, Action::Reboot]
+                .iter()
+                .any(|own| it.kind == Kind::Node && it.action == own.to_string());
+            seen.insert((it.uid.clone(), is_back.then_some(it.at))) && {
                 bytes[usize::from(it.dead)] += it.bytes();
                 bytes[usize::from(it.dead)] <= most_bytes
             }

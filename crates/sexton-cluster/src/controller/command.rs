@@ -37,7 +37,7 @@ pub enum Ending {
 pub enum News<'a> {
     Standings(&'a [Standing]),
     /// It is putting back the nodes that it was draining.
-    Stopping,
+    Stopping(Ending),
 }
 
 /// Runs a command's policy, and gives how each node stood when it ended or was stopped. A drain has
@@ -100,7 +100,7 @@ pub async fn run_command(
         if stop.replace((reached, Instant::now())).is_some() {
             break Ending::Abandoned;
         }
-        tell(News::Stopping);
+        tell(News::Stopping(reached));
         controller.suspend_command(&policy);
     };
     if ending != Ending::Abandoned {
@@ -186,7 +186,10 @@ impl Watch {
         let may_pass = |it: &Standing| {
             self.has_begun && matches!(it.reason.as_str(), "MissingData" | "LedgerUnavailable")
         };
-        let blocked = standings.iter().filter(|it| it.state == State::Blocked && !may_pass(it));
+        // What is under way may yet free it.
+        let blocked = standings
+            .iter()
+            .filter(|it| it.state == State::Blocked && !may_pass(it) && !is_at_work);
         self.blocked = blocked
             .map(|it| (it.node.clone(), self.blocked.get(&it.node).copied().unwrap_or(now)))
             .collect();

@@ -141,6 +141,10 @@ impl Importer<'_> {
         if is_idle {
             self.warn(format!("{name} is suspended: its window or its --blocking-pod-selector lets kured reboot nothing"));
         }
+        let timeout = flags.duration("drain-timeout")?;
+        if timeout.is_none() {
+            self.note("a drain is undone after an hour, where kured waits for ever; drain.timeout changes that");
+        }
         let has_a_command = self.kured_sentinel(&mut flags, container, workload.pod);
         let policy = json!({
             "selector": nodes,
@@ -150,7 +154,7 @@ impl Importer<'_> {
                 "blockingPods": blocking.iter().filter(|it| !it.is_empty()).collect::<Vec<_>>(),
                 "pause": flags.duration("lock-release-delay")?.map(|it| it.to_string()),
             },
-            "drain": {"timeout": flags.duration("drain-timeout")?.map(|it| it.to_string())},
+            "drain": {"timeout": timeout.map(|it| it.to_string())},
             "steer": flags.last("prefer-no-schedule-taint").map(|_| true),
             "suspend": (is_idle || has_a_command).then_some(true),
         });

@@ -29,19 +29,24 @@ const DECISIVE: [&str; 13] = [
     "time-zone",
 ];
 /// Keys that only kured's chart has under `configuration`.
-const TELLING: [&str; 12] = [
+const TELLING: [&str; 17] = [
     "alertFilterRegexp",
     "annotateNodes",
     "blockingPodSelector",
+    "drainTimeout",
     "endTime",
+    "forceReboot",
     "lockReleaseDelay",
     "lockTtl",
     "notifyUrl",
+    "period",
+    "prometheusUrl",
     "rebootCommand",
     "rebootDays",
     "rebootSentinel",
     "rebootSentinelCommand",
     "startTime",
+    "timeZone",
 ];
 
 pub(super) fn is_one(container: &Value) -> bool {

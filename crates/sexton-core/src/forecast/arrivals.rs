@@ -421,7 +421,17 @@ impl Outcome {
         }
         let planned = nodes
             .iter()
-            .flat_map(|it| &it.decisions)
+            .flat_map(|plan| {
+                let drained: HashSet<_> = plan
+                    .drains
+                    .progress
+                    .iter()
+                    .map(|it| &it.retirement)
+                    .filter(|it| it.stage == node::Stage::Drained)
+                    .map(|it| &it.uid)
+                    .collect();
+                plan.decisions.iter().filter(move |it| !drained.contains(&it.node.uid))
+            })
             .map(|it| (&it.node.uid, Arrival::of_a_node(it, now)));
         let passed = |uid: &Text| self.fates.all.get(uid).map_or(&[][..], |it| &it.passed);
         let mut of_nodes: BTreeMap<_, _> =

@@ -346,7 +346,7 @@ pub(super) async fn survey(
     ))
     .await
     .map_err(|error| {
-        let could_narrow = error.is_forbidden() && view.namespace.is_none();
+        let could_narrow = error.is_forbidden() && view.namespace.is_none() && !needs.nodes;
         Failure::running(format!(
             "{error}{}",
             if could_narrow { "; try one namespace, with -n" } else { "" }

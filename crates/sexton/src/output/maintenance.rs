@@ -92,6 +92,10 @@ impl RequestView<'_> {
             return Ok(());
         };
         let decisions = self.decisions().map(|it| NodeEntry::new(it, None, at)).collect();
+        let nodes = &nodes
+            .iter()
+            .map(|it| Standing { message: in_flags(&it.message), ..it.clone() })
+            .collect::<Vec<_>>();
         data::print(format, &Document { at, decisions, nodes, unchecked: self.unchecked })
     }
 }
@@ -108,10 +112,17 @@ impl Progress {
     }
 
     pub(crate) fn tell(&mut self, news: &News<'_>) {
-        let News::Standings(all) = news else {
-            return messages::note(
-                "putting back the nodes that are not drained yet; a reboot that has begun is waited for. Ctrl-C leaves them as they are",
-            );
+        let all = match news {
+            News::Standings(all) => all,
+            News::Stopping(ending) => {
+                let is_rebooting = self.told.values().any(|it| it.starts_with("Rebooting"));
+                let wait =
+                    if is_rebooting { ", and waiting for those that are rebooting" } else { "" };
+                let again = if *ending == Ending::Stopped { " again" } else { "" };
+                return messages::note(&format!(
+                    "putting back the nodes that are not drained yet{wait}; Ctrl-C{again} leaves them as they are"
+                ));
+            }
         };
         let is_at_work = all.iter().any(|it| it.state == State::InProgress);
         // What the rest wait for changes all the time, and matters only when nothing moves.

@@ -187,6 +187,7 @@ pub(super) fn pod_table(pods: &[Placement], returns: bool, reword: fn(&str) -> S
         pods
     {
         let fate = match (role, destination) {
+            (Role::Moves, _) if pod.owner.is_none() => "go, and not be replaced".into(),
             (Role::Moves, Some(to)) if *action == Some(Action::Restart) => {
                 format!("restart on {to}")
             }

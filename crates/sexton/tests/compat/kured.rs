@@ -128,6 +128,7 @@ fn what_differs_is_said_and_what_would_reboot_more_is_suspended() {
             "the start and the end of each listed day",
             false,
         ),
+        (&["--drain-timeout=0"], "where kured waits for ever", false),
         (&["--start-time=1:00:30"], "narrowed to whole minutes", false),
         (&["--reboot-sentinel=/run/stale"], "--sentinel /run/stale", false),
         (&["--reboot-command=/sbin/kexec-now"], "the agent runs no command", false),

@@ -73,6 +73,12 @@ fn a_drain_shows_its_plan_keeps_each_service_up_and_holds_its_node_until_undrain
             && true_conditions(&node).is_empty()
             && pool.retirements().is_empty()
     );
+    pool.sexton(&["drain", &full]).ok();
+    let history = pool.sexton(&["history", "-o", "json"]).ok().json();
+    assert_eq!(
+        history["removals"].as_array().unwrap().iter().filter(|it| it["name"] == *full).count(),
+        2
+    );
 }
 
 #[test]
@@ -103,7 +109,10 @@ fn a_blocked_node_is_not_touched_and_kubectls_flags_lift_what_they_do_there() {
     until("the PodDisruptionBudget to block it", || {
         pool.sexton(&[&script[..], &["--dry-run=client"]].concat()).code == Some(1)
     });
-    pool.sexton(&[&script[..], &["--disable-eviction", "--timeout=300s"]].concat()).ok();
+    pool.sexton(
+        &[&script[..], &["--disable-eviction", "--timeout=300s", "--request-timeout=30s"]].concat(),
+    )
+    .ok();
     assert!(pool.maker.pods_on(&full).is_empty());
 }
 

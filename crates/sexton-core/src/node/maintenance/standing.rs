@@ -107,6 +107,8 @@ impl Teller<'_> {
             && start.is_some_and(|it| has_booted_since(node, it))
         {
             return told(State::Rebooted, "", "it has booted since this began");
+        } else if policy.suspend {
+            return told(State::Waiting, "Suspended", "it is suspended");
         } else if maintenance.is_some_and(|it| it.is_over(now)) {
             return told(State::Ended, "", "its time is over");
         } else if let Some(from) = maintenance.and_then(|it| it.from).filter(|it| *it > now) {
@@ -130,7 +132,14 @@ impl Teller<'_> {
         {
             Some(Verdict::Held(held)) => {
                 let state = if self.may_pass(held) { State::Waiting } else { State::Blocked };
-                told(state, held.code(), held.to_string())
+                let is_by_its_own = state == State::Blocked
+                    && matches!(held, HoldReason::Budget(Deferral::Budget { .. }, _));
+                let why = if is_by_its_own {
+                    "; the nodes that this drains keep their slots until they are put back"
+                } else {
+                    ""
+                };
+                told(state, held.code(), format!("{held}{why}"))
             }
             _ => told(State::Waiting, "Matched", "it is about to begin"),
         }
@@ -223,6 +232,12 @@ impl Teller<'_> {
                 self.could_be_allowed(pod)
             }
             HoldReason::NoRoom(..) | HoldReason::Quorum(_) => is_busy(),
+            // The nodes that it drains itself give no room back.
+            _ if held.code() == "RoomTaken" && self.policy.provider == Provider::None => {
+                self.retirements().iter().any(|it| {
+                    !self.policy.has_begun(it) && it.reason.returns() && !it.stage.is_at_rest()
+                })
+            }
             _ => held.defers(),
         }
     }

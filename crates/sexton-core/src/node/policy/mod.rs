@@ -217,7 +217,7 @@ impl NodePolicy {
     pub fn exclusion(&self, node: &Node) -> Option<&'static str> {
         let named = self.maintenance.as_ref().and_then(|it| it.nodes.as_ref());
         if named.is_some_and(|it| !it.contains(&node.meta.name)) {
-            Some("nodes")
+            Some("spec.nodes")
         } else if !self.selector.matches(&node.meta.labels) {
             Some("selector")
         } else if !self.control_plane && is_of_the_control_plane(node) {

@@ -352,6 +352,15 @@ fn a_preview_says_which_nodes_the_slots_of_its_own_drains_will_block() {
 }
 
 #[test]
+fn a_preview_says_that_the_last_node_cannot_be_drained_too() {
+    let mut yard =
+        Yard::new("", nodes("a", 2)).and([pod("web-0", "a0", "1"), pod("api-0", "a1", "1")]);
+    yard.command = Some(Arc::new(command(Provider::None, &["a0", "a1"])));
+    assert_eq!(standings(&yard), ["a0 Waiting Matched", "a1 Blocked RoomTaken"]);
+    assert_eq!(standings(yard.run(20)), ["a0 Drained Drained", "a1 Blocked NoRoom"]);
+}
+
+#[test]
 fn a_command_that_waits_for_days_reboots_no_node_twice() {
     let (mut yard, mut slow) = (
         metals(&fixtures::yard::budget("limits: [{max: 1, per: 2d}]"), 2),

@@ -35,6 +35,9 @@ pub(super) struct KubectlFlags {
     /// Has no effect: lists are always read in pages
     #[arg(long = "chunk-size", value_name = "N")]
     _chunk_size: Option<u64>,
+    /// Has no effect: each request has a time limit already
+    #[arg(long = "request-timeout", value_name = "DURATION")]
+    _request_timeout: Option<String>,
 }
 
 impl KubectlFlags {
