@@ -11,6 +11,10 @@ image:
 
 replicas: 2
 
+serviceAccount:
+  # Such as eks.amazonaws.com/role-arn, for the provider aws.
+  annotations: {}
+
 # Policies, budgets and notifiers. With none, nothing is removed.
 policies: []
 # - kind: ClusterPodPolicy
@@ -79,6 +83,8 @@ log:
 listenAddress: 0.0.0.0
 # More flags of `sexton run`, such as --qps=100 or --dry-run.
 extraArgs: []
+# The controller's environment, as a container's env has it.
+extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 

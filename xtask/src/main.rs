@@ -28,7 +28,7 @@ enum Task {
     BenchNodes(bench::Bench),
     /// Run pod, node and image policies under churn and faults, and check the audit log
     Soak(soak::Soak),
-    /// Run node policies against the real controllers of Cluster API and Karpenter
+    /// Run node policies against the real controllers of Cluster API and Karpenter, or against moto
     Providers(providers::Suite),
     /// Measure Sexton beside Karpenter, on the scenarios of Karpenter's performance suite
     BenchKarpenter(providers::Comparison),

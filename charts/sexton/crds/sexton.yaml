@@ -4316,6 +4316,38 @@ spec:
                       message: >-
                         has an unknown key, or a key with no value; the keys here are namespace,
                         kubeconfigSecretRef
+                  aws:
+                    type: object
+                    description: >-
+                      Terminates the node's instance in its Auto Scaling group, and launches by
+                      raising a group.
+                    properties:
+                      region:
+                        type: string
+                        description: Such as eu-west-1. The default is that of AWS_REGION, or of the profile.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      tags:
+                        type: object
+                        maxProperties: 4
+                        description: >-
+                          The tags that its groups must have. Without them, the groups are those of the
+                          cluster's nodes, and those tagged for the same cluster.
+                        additionalProperties:
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          nullable: true
+                        minProperties: 1
+                        nullable: true
+                    minProperties: 0
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: "size(dyn(self)) == (has(dyn(self).region) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0)"
+                      message: has an unknown key, or a key with no value; the keys here are region, tags
                   webhook:
                     type: object
                     description: Calls an HTTP service.
@@ -4414,9 +4446,9 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).clusterAPI) ? 1 : 0) + (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).karpenter) ? 1 : 0) + (has(dyn(self).deleteNode) ? 1 : 0) + (has(dyn(self).cordon) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).clusterAPI) ? 1 : 0) + (has(dyn(self).aws) ? 1 : 0) + (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).karpenter) ? 1 : 0) + (has(dyn(self).deleteNode) ? 1 : 0) + (has(dyn(self).cordon) ? 1 : 0)"
                   message: >-
-                    has an unknown key, or a key with no value; the keys here are clusterAPI,
+                    has an unknown key, or a key with no value; the keys here are clusterAPI, aws,
                     webhook, karpenter, deleteNode, cordon
                 - rule: size(dyn(self)) == 1
                   message: must name exactly one provider

@@ -39,6 +39,10 @@ spec:
         - name: sexton
           image: {{ include "sexton.image" . | quote }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
+          {{- with $values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           args:
             - run
             - --state-namespace={{ $own }}

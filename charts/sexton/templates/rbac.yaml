@@ -8,6 +8,10 @@
 apiVersion: v1
 kind: ServiceAccount
 {{ include "sexton.metadata" (list . "sexton" $own) }}
+{{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+{{- end }}
 {{- range $role := $file.roles }}
 {{- if get $on $role.when }}
 {{- $namespace := get $namespaces ($role.in | default "") }}

@@ -8,6 +8,7 @@
 
 mod agent;
 mod alerts;
+mod aws;
 mod client;
 mod controller;
 mod election;

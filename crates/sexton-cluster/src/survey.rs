@@ -168,7 +168,8 @@ pub async fn survey_providers(
     policies: &[Arc<NodePolicy>],
     nodes: &mut NodeState,
 ) {
-    let providers = Providers { api: api.clone(), namespace: view.state_namespace.as_str().into() };
+    let mut providers = Providers::new(api, &view.state_namespace);
+    providers.follow(&nodes.fleet, policies);
     let sources: BTreeSet<_> = policies.iter().filter_map(|it| it.source()).collect();
     for source in sources {
         match providers.inventory(&source).await {

@@ -32,6 +32,6 @@ impl fmt::Display for Amount {
 }
 
 /// How many there are, in the type that limits have.
-pub(crate) fn count<T>(items: impl Iterator<Item = T>) -> u32 {
+pub fn count<T>(items: impl Iterator<Item = T>) -> u32 {
     items.count().try_into().unwrap_or(u32::MAX)
 }

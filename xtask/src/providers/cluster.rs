@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -22,6 +24,8 @@ pub(super) struct Cluster {
     pub(super) lab: Lab,
     sexton: PathBuf,
     kubeconfig: PathBuf,
+    /// What Sexton's environment has besides.
+    pub(super) variables: OnceLock<Vec<(&'static str, String)>>,
 }
 
 pub(super) fn text(value: &Value) -> &str {
@@ -52,17 +56,27 @@ pub(super) fn has_taint(node: &Value, key: &str) -> bool {
 }
 
 impl Cluster {
-    pub(super) fn start(sexton: &Path, contents: Contents) -> Result<Self> {
-        let lab =
-            Lab::builder().nodes(0).any_node(true).isolated(true).contents(contents).start()?;
+    pub(super) fn start(sexton: &Path, contents: Contents, is_isolated: bool) -> Result<Self> {
+        let lab = Lab::builder()
+            .nodes(0)
+            .any_node(true)
+            .isolated(is_isolated)
+            .contents(contents)
+            .start()?;
         binary::install(&lab, sexton, &["--with-nodes", "--with-restart"])?;
         let kubeconfig = lab.service_account_kubeconfig(STATE, "sexton")?;
-        Ok(Self { lab, sexton: sexton.into(), kubeconfig })
+        Ok(Self { lab, sexton: sexton.into(), kubeconfig, variables: OnceLock::new() })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = self.lab.command(&self.sexton);
+        command.envs(self.variables.get().cloned().unwrap_or_default());
+        command
     }
 
     /// With no more rights than its manifests give it.
     pub(super) fn controller(&self) -> Result<Running> {
-        let mut command = self.lab.command(&self.sexton);
+        let mut command = self.command();
         command
             .args(["run", "--leader-elect=false", "--log-format=json"])
             .env("KUBECONFIG", &self.kubeconfig);
@@ -71,14 +85,13 @@ impl Cluster {
 
     /// All that `sexton plan` prints.
     pub(super) fn plan(&self) -> Result<String> {
-        let output = self.lab.command(&self.sexton).arg("plan").output()?;
+        let output = self.command().arg("plan").output()?;
         Ok(String::from_utf8([output.stdout, output.stderr].concat())?)
     }
 
     /// What `sexton forecast -o json` prints.
     pub(super) fn forecast(&self) -> Result<Value> {
-        let output =
-            self.lab.command(&self.sexton).args(["forecast", "--for=1h", "-o", "json"]).output()?;
+        let output = self.command().args(["forecast", "--for=1h", "-o", "json"]).output()?;
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 

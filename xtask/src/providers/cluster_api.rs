@@ -132,8 +132,8 @@ impl Peer for ClusterApi {
         json!({"clusterAPI": {}})
     }
 
-    fn machines(&self) -> String {
-        format!("/apis/{VERSION}/machines?labelSelector=pool%3Dlab")
+    fn machines(&self, cluster: &Cluster) -> Result<Vec<Value>> {
+        cluster.list(&format!("/apis/{VERSION}/machines?labelSelector=pool%3Dlab"))
     }
 
     fn grow(&self, cluster: &Cluster, nodes: usize) -> Result<()> {

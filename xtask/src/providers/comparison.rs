@@ -167,7 +167,7 @@ impl Comparison {
         if let Some(file) = file.as_ref().filter(|it| it.exists()) {
             return Ok(serde_json::from_slice(&fs::read(file)?)?);
         }
-        let cluster = Cluster::start(sexton, Contents::default())?;
+        let cluster = Cluster::start(sexton, Contents::default(), true)?;
         let _karpenter = Karpenter::start(&cluster, &self.program())?;
         deploy(&cluster, &self.workloads(scenario).0)?;
         eventually(Duration::from_mins(5), || check_nodes(&cluster))?;
@@ -186,7 +186,7 @@ impl Comparison {
         start: &Contents,
         decider: &str,
     ) -> Result<String> {
-        let cluster = Cluster::start(sexton, start.clone())?;
+        let cluster = Cluster::start(sexton, start.clone(), true)?;
         let row = self.measure(&cluster, scenario, decider == "Sexton");
         cluster.keep_logs(&format!("{scenario}-{decider}"))?;
         row

@@ -102,8 +102,8 @@ impl Peer for Karpenter {
         json!({"karpenter": {}})
     }
 
-    fn machines(&self) -> String {
-        format!("{ROOT}/nodeclaims?labelSelector=pool%3Dlab")
+    fn machines(&self, cluster: &Cluster) -> Result<Vec<Value>> {
+        cluster.list(&format!("{ROOT}/nodeclaims?labelSelector=pool%3Dlab"))
     }
 
     /// Karpenter launches only for pods.

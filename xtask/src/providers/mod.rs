@@ -1,12 +1,13 @@
-//! Sexton with the real controllers of Cluster API and Karpenter, which are built elsewhere.
+//! Sexton with the real controllers of Cluster API and Karpenter, which are built elsewhere, and with moto.
 //!
-//! Both listen on every interface, so each cluster has a network namespace. That needs Linux and root.
+//! Both controllers listen on every interface, so each of their clusters has a network namespace. That needs Linux and root.
 
 mod cluster;
 mod cluster_api;
 mod comparison;
 mod infrastructure;
 mod karpenter;
+mod moto;
 mod observer;
 mod scenarios;
 mod suite;

@@ -15,8 +15,9 @@ use crate::binary;
 pub(super) type Scenario = fn(&Trial<'_>) -> Result<Outcome>;
 
 /// The longest first.
-pub(super) const SCENARIOS: [(&str, Scenario); 9] = [
+pub(super) const SCENARIOS: [(&str, Scenario); 10] = [
     ("forecast", forecast),
+    ("drift-and-consolidation", drift_and_consolidation),
     ("drift", drift),
     ("beside-rolling", beside_rolling),
     ("beside-consolidating", beside_consolidating),
@@ -92,14 +93,36 @@ fn forecast(trial: &Trial<'_>) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// Thirty nodes are rolled, because their provider calls them outdated.
-fn drift(trial: &Trial<'_>) -> Result<Outcome> {
-    let workloads = [
+fn of_thirty_nodes() -> [Workload; 4] {
+    [
         guarded("web", 45, "1", 6),
         guarded("api", 30, "500m", 4),
         guarded("queue", 8, "500m", 2),
         Workload::new("solo", 1, "500m", "256Mi"),
-    ];
+    ]
+}
+
+fn drift_and_consolidation(trial: &Trial<'_>) -> Result<Outcome> {
+    let roll = drift(trial)?;
+    trial.apply_policy(json!({"empty": {"after": "5s"}, "underutilized": {"after": "5s"}}), 6)?;
+    let mut outcome = never_down(
+        trial.run(&of_thirty_nodes(), 6, |nodes| has_size(nodes, nodes.len().min(22)))?,
+    )?;
+    println!(
+        "The roll had {} kills, and {} nodes are left.",
+        roll.kills,
+        trial.cluster.list(NODES)?.len()
+    );
+    outcome.kills += roll.kills;
+    outcome.seen.gone.extend(roll.seen.gone);
+    outcome.seen.pending_seconds += roll.seen.pending_seconds;
+    outcome.seen.most_leaving = outcome.seen.most_leaving.max(roll.seen.most_leaving);
+    Ok(outcome)
+}
+
+/// Thirty nodes are rolled, because their provider calls them outdated.
+fn drift(trial: &Trial<'_>) -> Result<Outcome> {
+    let workloads = of_thirty_nodes();
     let old = fill(trial, 30, &workloads)?;
     trial.apply_policy(
         json!({"drift": {"provider": true}, "launch": {}, "empty": {"after": "1h"}}),

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, NODES, each, eventually, is_deleted, is_ready, name_of, text};
 use super::cluster_api::ClusterApi;
 use super::karpenter::Karpenter;
+use super::moto::Moto;
 use super::observer::{Observer, Seen};
 use super::scenarios::{SCENARIOS, Scenario};
 use super::workload::{Workload, check_ready};
@@ -19,6 +20,8 @@ use crate::binary;
 
 /// Sexton is killed at the first sight of each stage, and at least this often.
 const KILL_EVERY: Duration = Duration::from_secs(20);
+/// It takes no node by itself, and listens on loopback.
+const MOTO: &str = "moto";
 const PATIENCE: Duration = Duration::from_mins(25);
 
 #[derive(Args)]
@@ -28,7 +31,7 @@ pub(crate) struct Suite {
         long,
         value_name = "PATH",
         requires = "karpenter_source",
-        required_unless_present = "cluster_api"
+        required_unless_present_any = ["cluster_api", "moto"]
     )]
     karpenter: Option<PathBuf>,
     /// The source that it was built from
@@ -40,6 +43,9 @@ pub(crate) struct Suite {
     /// The source that it was built from
     #[arg(long, value_name = "DIR", requires = "cluster_api")]
     cluster_api_source: Option<PathBuf>,
+    /// moto's program `moto_server`, for the provider aws
+    #[arg(long, value_name = "PATH")]
+    moto: Option<PathBuf>,
     /// Run only these scenarios
     #[arg(long, value_delimiter = ',', value_name = "NAME", value_parser = SCENARIOS.map(|it| it.0))]
     only: Vec<String>,
@@ -55,8 +61,8 @@ pub(crate) struct Suite {
 pub(super) trait Peer {
     /// A NodePolicy's `provider`.
     fn provider(&self) -> Value;
-    /// The path of the pool's Machines or NodeClaims.
-    fn machines(&self) -> String;
+    /// The pool's Machines or NodeClaims, or the like.
+    fn machines(&self, cluster: &Cluster) -> Result<Vec<Value>>;
     /// Brings the pool to so many nodes, with 3.9 cores each.
     fn grow(&self, cluster: &Cluster, nodes: usize) -> Result<()>;
     /// Changes the pool's template, from `image: old` to `image: new`.
@@ -79,7 +85,7 @@ pub(super) struct Trial<'a> {
 pub(super) struct Outcome {
     pub(super) seen: Seen,
     pub(super) log: Vec<Value>,
-    kills: usize,
+    pub(super) kills: usize,
 }
 
 impl Outcome {
@@ -135,7 +141,7 @@ impl Trial<'_> {
             "karpenter.sh/do-not-disrupt",
             "cluster.x-k8s.io/delete-machine",
         ];
-        let machines = self.cluster.list(&self.peer.machines())?;
+        let machines = self.peer.machines(self.cluster)?;
         let named = machines
             .iter()
             .map(|it| it["status"].get("nodeName").unwrap_or(&it["status"]["nodeRef"]["name"]));
@@ -177,21 +183,26 @@ impl Suite {
         let program = |binary: &Option<_>, source: &Option<_>| {
             Some(Program { binary: Option::clone(binary)?, source: Option::clone(source)? })
         };
-        let peers: [(_, _, Start); 2] = [
+        let peers: [(_, _, Start); 3] = [
             ("cluster-api", program(&self.cluster_api, &self.cluster_api_source), |cluster, it| {
                 Ok(Box::new(ClusterApi::start(cluster, it)?))
             }),
             ("karpenter", program(&self.karpenter, &self.karpenter_source), |cluster, it| {
                 Ok(Box::new(Karpenter::start(cluster, it)?))
             }),
+            (MOTO, program(&self.moto, &Some(PathBuf::new())), |cluster, it| {
+                Ok(Box::new(Moto::start(cluster, &it.binary)?))
+            }),
         ];
         let scenarios = SCENARIOS
             .iter()
             .filter(|it| self.only.is_empty() || self.only.iter().any(|name| name == it.0));
         let jobs = scenarios.flat_map(|(name, scenario)| {
-            peers.iter().filter_map(move |(peer, program, start)| {
-                Some((format!("{peer}-{name}"), program.as_ref()?, *start, *scenario))
-            })
+            peers.iter().filter(|it| it.0 != MOTO || !name.starts_with("beside-")).filter_map(
+                move |(peer, program, start)| {
+                    Some((format!("{peer}-{name}"), program.as_ref()?, *start, *scenario))
+                },
+            )
         });
         let results = in_parallel(jobs.collect(), self.jobs, |(name, program, start, scenario)| {
             let result = attempt(&name, &sexton, program, start, scenario);
@@ -219,7 +230,10 @@ fn attempt(
     start: Start,
     scenario: Scenario,
 ) -> Result<String> {
-    let (cluster, began) = (Cluster::start(sexton, lab::Contents::default())?, Instant::now());
+    let (cluster, began) = (
+        Cluster::start(sexton, lab::Contents::default(), !name.starts_with(MOTO))?,
+        Instant::now(),
+    );
     let outcome = start(&cluster, program)
         .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer, kills: true }));
     cluster.keep_logs(name)?;

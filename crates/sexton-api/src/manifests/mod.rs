@@ -2,12 +2,14 @@
 
 mod agent;
 mod controller;
+mod iam;
 mod rbac;
 
 use serde_json::{Value, json};
 
 pub use self::agent::Agent;
 pub use self::controller::Controller;
+pub use self::iam::iam_policy;
 use crate::input::{self, SourceFile};
 use crate::resource::{Kind, definition, report_definition, run_definition};
 

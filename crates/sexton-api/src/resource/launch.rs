@@ -142,7 +142,11 @@ pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problem
     let can_launch = matches!(provider, Provider::Webhook(_) | Provider::Machines(_));
     if policy.launch.is_some() && !can_launch {
         let message = format!("the provider {name} cannot launch nodes");
-        problems.key_error(&path.to("launch"), message, "use clusterAPI, karpenter or webhook");
+        problems.key_error(
+            &path.to("launch"),
+            message,
+            "use aws, clusterAPI, karpenter or webhook",
+        );
     } else if policy.launch.is_some()
         && !provider.is_karpenter()
         && policy.empty_after.is_none()
@@ -164,12 +168,16 @@ pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problem
         problems.key_error(
             &path.to("drift").to("provider"),
             message,
-            "use clusterAPI or karpenter",
+            "use aws, clusterAPI or karpenter",
         );
     }
     if policy.remove_first && matches!(provider, Provider::Cordon | Provider::DeleteNode) {
         let message =
             format!("with the provider {name} no successor comes, so the pods would wait for ever");
-        problems.error(&path.to("removeFirst"), message, "use clusterAPI, karpenter or webhook");
+        problems.error(
+            &path.to("removeFirst"),
+            message,
+            "use aws, clusterAPI, karpenter or webhook",
+        );
     }
 }

@@ -260,6 +260,8 @@ pub(super) struct Provider {
     /// Deletes the node's Machine to replace it, or lowers its MachineDeployment.
     #[serde(rename = "clusterAPI")]
     pub(super) cluster_api: Option<ClusterApi>,
+    /// Terminates the node's instance in its Auto Scaling group, and launches by raising a group.
+    pub(super) aws: Option<Aws>,
     /// Calls an HTTP service.
     pub(super) webhook: Option<Webhook>,
     /// Deletes the node's NodeClaim, and launches a successor by making one.
@@ -283,6 +285,17 @@ pub(super) struct ClusterApi {
     pub(super) namespace: Option<String>,
     /// The kubeconfig of a separate management cluster. The default key is value.
     pub(super) kubeconfig_secret_ref: Option<SecretKey>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0))]
+pub(super) struct Aws {
+    /// Such as eu-west-1. The default is that of AWS_REGION, or of the profile.
+    pub(super) region: Option<String>,
+    /// The tags that its groups must have. Without them, the groups are those of the cluster's nodes, and those tagged for the same cluster.
+    #[schemars(extend("maxProperties" = 4))]
+    pub(super) tags: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

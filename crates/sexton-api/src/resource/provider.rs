@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use http::Uri;
-use sexton_core::node::{Platform, Provider};
+use sexton_core::node::{Aws, Platform, Provider};
 use sexton_core::time::Duration;
 use sexton_core::webhook::{SecretKey, Webhook};
 
@@ -24,6 +24,7 @@ pub(super) fn provider(
         spec.cluster_api
             .map(|it| Provider::Machines(cluster_api(it, &path.to("clusterAPI"), problems))),
         spec.webhook.map(|it| Provider::Webhook(webhook(it, &path.to("webhook"), problems))),
+        spec.aws.map(|it| Provider::Machines(aws(it, &path.to("aws"), problems))),
         spec.karpenter.map(|_| Provider::Machines(Platform::Karpenter)),
         spec.delete_node.map(|_| Provider::DeleteNode),
         spec.cordon.map(|_| Provider::Cordon),
@@ -46,6 +47,31 @@ fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> 
         kubeconfig: kubeconfig
             .map(|it| secret(it, "value", &path.to("kubeconfigSecretRef"), problems)),
     }
+}
+
+fn aws(spec: spec::Aws, path: &Path, problems: &mut Problems) -> Platform {
+    // It becomes part of the host that signed requests go to.
+    if spec.region.as_deref().is_some_and(|it| !crate::wire::aws::is_a_region(it)) {
+        problems.error(
+            &path.to("region"),
+            "it is not a region",
+            "write it like eu-west-1, with no zone",
+        );
+    }
+    let tags = spec.tags.unwrap_or_default();
+    for (key, _) in
+        tags.iter().filter(|(key, value)| !(1..=128).contains(&key.len()) || value.len() > 256)
+    {
+        problems.error(
+            &path.to("tags").to(key.as_str()),
+            "it is not a tag",
+            "a key has up to 128 characters, and a value up to 256",
+        );
+    }
+    Platform::Aws(Aws {
+        region: spec.region.map(Into::into),
+        tags: tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+    })
 }
 
 pub(super) fn secret(

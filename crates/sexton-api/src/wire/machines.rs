@@ -141,8 +141,10 @@ pub struct ProviderObjects {
 impl ProviderObjects {
     /// Those that belong to `platform`.
     pub fn inventory(&self, platform: &Platform) -> Inventory {
-        if *platform != Platform::Karpenter {
-            return self.of_cluster_api(platform);
+        match platform {
+            Platform::ClusterApi { .. } => return self.of_cluster_api(platform),
+            Platform::Aws(_) => return Inventory::default(),
+            Platform::Karpenter => {}
         }
         let claims = self.machines.iter().filter(|it| it.kind == "NodeClaim");
         let claims = claims.map(|claim @ Lean { metadata, status, .. }| Machine {
@@ -340,5 +342,6 @@ fn group(
             .map(|growth| written_back.clone().map_or(growth, Err)),
         written_back,
         scaled_by: managers().map(|it| it.manager.clone()).find(|it| it.contains("autoscaler")),
+        ..Group::default()
     }
 }

@@ -19,7 +19,7 @@ const MOST_SHAPE_BYTES: usize = 2500;
 const DEFAULT_PODS: &str = "110";
 const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
-const PRICE: &str = "sexton.dev/price";
+pub(super) const PRICE: &str = "sexton.dev/price";
 
 /// Why a webhook's list of offerings cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -90,7 +90,7 @@ fn offering(
     Ok(Offering { name, shape, price: price.map_err(|it| it.to_string())?, available })
 }
 
-fn shape(
+pub(super) fn shape(
     mut amounts: BTreeMap<Text, String>,
     mut labels: BTreeMap<Text, Text>,
     taints: Vec<Taint>,

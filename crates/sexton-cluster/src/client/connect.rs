@@ -60,6 +60,14 @@ pub(crate) fn service_client(
     url: &str,
     roots: Option<&[Vec<u8>]>,
 ) -> reqwest::Result<reqwest::Client> {
+    client_builder(url, roots)?.no_proxy().build()
+}
+
+/// The same, but through the environment's proxy if it has one.
+pub(crate) fn client_builder(
+    url: &str,
+    roots: Option<&[Vec<u8>]>,
+) -> reqwest::Result<reqwest::ClientBuilder> {
     #[expect(
         deprecated,
         reason = "ring is what kube brings, and a second provider would double the code"
@@ -68,7 +76,6 @@ pub(crate) fn service_client(
     let mut builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
-        .no_proxy()
         .connect_timeout(CONNECT_TIMEOUT)
         .user_agent(USER_AGENT);
     // Plain HTTP must work where the system has no certificates.
@@ -77,7 +84,7 @@ pub(crate) fn service_client(
             roots.iter().map(|it| reqwest::Certificate::from_der(it)).collect();
         builder = builder.tls_certs_only(roots?);
     }
-    builder.build()
+    Ok(builder)
 }
 
 pub(crate) fn client_for(mut config: Config) -> Result<Client, Box<kube::Error>> {

@@ -24,7 +24,7 @@ struct Newcomer {
     provider: Provider,
     shape: Shape,
     launch: Option<Text>,
-    /// The path of its Cluster API group.
+    /// The path of its group.
     group: Option<Text>,
     /// The pods that each node has, as the node that it replaces had them.
     fixtures: Vec<Arc<Pod>>,
@@ -272,6 +272,7 @@ impl Providers {
                         .is_ok_and(|count| count >= it.replicas)
                 },
             );
+            let zone = group.map(|it| inventory.emptiest_zone(it)).unwrap_or_default();
             let sibling = inventory
                 .machines
                 .iter()
@@ -281,6 +282,7 @@ impl Providers {
             inventory.machines.extend((!is_there).then(|| Machine {
                 name: uid.clone(),
                 uid,
+                zone,
                 namespace: sibling.namespace,
                 owner: sibling.owner,
                 cluster: sibling.cluster,

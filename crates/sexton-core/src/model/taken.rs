@@ -31,6 +31,7 @@ pub enum Taken {
     Cordoned,
     MachineDeleted,
     MachineUpdating,
+    Warm,
 }
 
 impl Taken {
@@ -69,6 +70,7 @@ impl fmt::Display for Taken {
             }
             Self::Advised(key) => write!(f, "its cloud may take it, as its taint {key} shows"),
             Self::Cordoned => f.write_str("someone else has cordoned it, and may want it back"),
+            Self::Warm => f.write_str("its instance is in a warm pool"),
             Self::MachineDeleted => f.write_str("its machine is being deleted"),
             Self::MachineUpdating => f.write_str("Cluster API is updating its Machine in place"),
         }

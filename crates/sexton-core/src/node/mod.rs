@@ -59,4 +59,4 @@ pub use provider::inventory::{Group, Growth, Inventories, Inventory, Machine, Sh
 pub use provider::node_pool::{
     NODE_POOL_LABEL, NodePool, Outdated, PoolRequirement, is_of_the_machine,
 };
-pub use provider::{Action, Answer, InventorySource, Platform, Provider};
+pub use provider::{Action, Answer, Aws, InventorySource, Platform, Provider};

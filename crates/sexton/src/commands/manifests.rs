@@ -1,5 +1,7 @@
 use clap::{Args, ValueEnum};
-use sexton_api::manifests::{Agent, Controller, Install, crds, image_list_crd, scheduler_config};
+use sexton_api::manifests::{
+    Agent, Controller, Install, crds, iam_policy, image_list_crd, scheduler_config,
+};
 
 use crate::failure::Failure;
 use crate::flags::{ClusterFlags, EraserNamespace, WorkerNamespace, namespace};
@@ -63,6 +65,9 @@ pub(crate) struct Manifests {
     /// With --only scheduler: where the scheduler reaches --extender-listen [default: http://127.0.0.1:8888]
     #[arg(long, value_name = "URL", value_parser = url)]
     extender_url: Option<String>,
+    /// With --only iam: the cluster's name, as in its groups' tag kubernetes.io/cluster/NAME
+    #[arg(long, value_name = "NAME", value_parser = cluster_name, required_if_eq("only", "iam"))]
+    cluster_name: Option<String>,
     #[command(flatten)]
     workers: WorkerNamespace,
     #[command(flatten)]
@@ -80,6 +85,8 @@ enum Part {
     Monitoring,
     /// A rule file for a Prometheus that has no operator. It is not for kubectl
     Alerts,
+    /// An IAM policy for the provider aws, in JSON. It is not for kubectl
+    Iam,
     /// A KubeSchedulerConfiguration with Sexton as its extender. It is a file, and not for kubectl
     Scheduler,
 }
@@ -88,6 +95,15 @@ fn image(text: &str) -> Result<String, &'static str> {
     let is_plain = !text.is_empty()
         && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"./:@_-[]".contains(&it));
     is_plain.then(|| text.into()).ok_or("write it like registry.example/sexton:0.1.0")
+}
+
+/// A wildcard would widen the policy.
+fn cluster_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=100).contains(&text.len())
+        && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it));
+    is_plain
+        .then(|| text.into())
+        .ok_or("it may have only letters, digits, dots, dashes and underscores")
 }
 
 fn sentinel(text: &str) -> Result<String, &'static str> {
@@ -111,7 +127,12 @@ fn url(text: &str) -> Result<String, &'static str> {
 
 impl Manifests {
     pub(crate) fn execute(self, cluster: &ClusterFlags) -> Result<(), Failure> {
-        if self.only == Some(Part::Scheduler) {
+        if let Some(name) = &self.cluster_name {
+            return match self.only {
+                Some(Part::Iam) => Ok(data::print(DataFormat::Json, &iam_policy(name))?),
+                _ => Err(Failure::input("--cluster-name needs --only iam")),
+            };
+        } else if self.only == Some(Part::Scheduler) {
             let url = self.extender_url.as_deref().unwrap_or("http://127.0.0.1:8888");
             return Ok(data::print(self.output, &scheduler_config(url))?);
         } else if self.extender_url.is_some() {

@@ -133,6 +133,21 @@ fn by_default_it_may_change_only_pods_and_its_own_state_and_has_no_policy() {
 }
 
 #[test]
+fn a_role_and_variables_reach_the_controller() {
+    let rendered = objects(template(
+        "{serviceAccount: {annotations: {eks.amazonaws.com/role-arn: r}}, extraEnv: [{name: AWS_REGION, value: eu-west-1}]}",
+    ));
+    assert_eq!(
+        rendered["ServiceAccount ops sexton"]["metadata"]["annotations"],
+        json!({"eks.amazonaws.com/role-arn": "r"})
+    );
+    assert_eq!(
+        rendered["Deployment ops sexton"]["spec"]["template"]["spec"]["containers"][0]["env"],
+        json!([{"name": "AWS_REGION", "value": "eu-west-1"}])
+    );
+}
+
+#[test]
 fn policies_as_values_arrive_as_they_were_written() {
     let spec = json!({"scope": {"annotations": {"a": "{{ .Release.Name }} \"<\n"}}, "rules": [{"olderThan": "1d"}], "keepNewest": 1_000_000});
     let ran = template(

@@ -2,6 +2,7 @@
 
 mod advice;
 mod agents;
+mod aws;
 mod capacity;
 mod controller;
 mod cordons;

@@ -13,7 +13,7 @@ use sexton_core::model::marks::LEAVING_TAINT;
 
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
-const SHARED_NODES: usize = 140;
+const SHARED_NODES: usize = 220;
 /// Every node is born with the label `image: old`.
 pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
 
@@ -62,6 +62,13 @@ pub(super) fn true_conditions(node: &Value) -> Vec<&str> {
 }
 
 impl Maker {
+    /// Gives it again for as long as its lab is in use.
+    pub(super) fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + Sync + use<> {
+        let (lab, used, pool) =
+            (Arc::downgrade(&self.lab), Arc::clone(&self.used), self.pool.clone());
+        move || Some(Self { lab: lab.upgrade()?, used: Arc::clone(&used), pool: pool.clone() })
+    }
+
     /// A new Ready node in the pool, with this value for the label `image`.
     pub(super) fn node(&self, image: &str) -> String {
         self.node_with(image, json!({}))

@@ -40,6 +40,17 @@ pub(crate) fn signal(child: &Child, name: &str) {
     assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }
 
+/// No test may find the account of whoever runs it, or the instance metadata service.
+fn without_aws(command: &mut Command) -> &mut Command {
+    for (name, _) in std::env::vars_os().filter(|it| it.0.as_encoded_bytes().starts_with(b"AWS_")) {
+        command.env_remove(name);
+    }
+    command
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .env("AWS_CONFIG_FILE", "/dev/null")
+        .env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
+}
+
 fn unique() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -49,6 +60,8 @@ pub(crate) struct Sandbox {
     pub(crate) lab: Arc<Lab>,
     pub(crate) namespace: String,
     pub(crate) kubeconfig: PathBuf,
+    /// What Sexton's environment has besides.
+    pub(crate) variables: Vec<(&'static str, String)>,
     /// Whether Sexton is given `-n`.
     confined: bool,
 }
@@ -71,7 +84,13 @@ impl Sandbox {
                 &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
             )
             .unwrap();
-        Self { kubeconfig: lab.kubeconfig().into(), lab, namespace, confined }
+        Self {
+            kubeconfig: lab.kubeconfig().into(),
+            lab,
+            namespace,
+            variables: Vec::new(),
+            confined,
+        }
     }
 
     /// Another namespace on the same control plane.
@@ -81,11 +100,12 @@ impl Sandbox {
 
     /// The same namespace again, to be given other rights.
     pub(crate) fn twin(&self) -> Self {
-        let Self { lab, namespace, kubeconfig, confined } = self;
+        let Self { lab, namespace, kubeconfig, variables, confined } = self;
         Self {
             lab: Arc::clone(lab),
             namespace: namespace.clone(),
             kubeconfig: kubeconfig.clone(),
+            variables: variables.clone(),
             confined: *confined,
         }
     }
@@ -237,7 +257,8 @@ impl Sandbox {
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = self.lab.command(SEXTON);
-        command
+        without_aws(&mut command)
+            .envs(self.variables.clone())
             .env("KUBECONFIG", &self.kubeconfig)
             .args(args)
             .args(["--state-namespace", &self.namespace]);

@@ -40,7 +40,7 @@ impl Machines {
                 &["MachineDeployment", "MachineSet", "Machine"],
                 namespace.as_deref(),
             ),
-            Platform::Karpenter => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
+            _ => (KARPENTER_GROUP, &["v1", "v1beta1"], &["NodeClaim"], None),
         };
         let served: APIGroup =
             self.0.find_if_served(&format!("/apis/{group}")).await?.unwrap_or_default();

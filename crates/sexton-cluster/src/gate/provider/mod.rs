@@ -1,5 +1,6 @@
 //! The only requests in Sexton that remove or launch a node. Each is recorded in the ledger before it is sent.
 
+mod aws;
 mod machines;
 mod node;
 mod node_claims;
@@ -12,11 +13,15 @@ use http::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sexton_api::wire::Lean;
+use sexton_api::wire::aws::{NodeNames, instance_id};
+use sexton_core::fit::Fleet;
 use sexton_core::model::Node;
 use sexton_core::node::{
-    self as core, Answer, Inventory, InventorySource, Launch, Request, Retirement,
+    self as core, Answer, Inventory, InventorySource, Launch, NodePolicy, Platform, Request,
+    Retirement,
 };
 
+use self::aws::Groups;
 use self::machines::Machines;
 use self::node::{Cordon, DeleteNode};
 use self::webhook::Caller;
@@ -64,11 +69,33 @@ pub(crate) struct Providers {
     pub(crate) api: Api,
     /// Where their Secrets are.
     pub(crate) namespace: Arc<str>,
+    /// The cluster's nodes that are instances of EC2, if any policy is for those.
+    instances: Arc<NodeNames>,
 }
 
 impl Providers {
+    pub(crate) fn new(api: &Api, namespace: &str) -> Self {
+        Self { api: api.clone(), namespace: namespace.into(), instances: Arc::default() }
+    }
+
+    /// An account has other clusters' groups too, and only the nodes tell which are this one's.
+    pub(crate) fn follow(&mut self, fleet: &Fleet, policies: &[Arc<NodePolicy>]) {
+        let is_wanted = policies
+            .iter()
+            .any(|it| matches!(it.provider, core::Provider::Machines(Platform::Aws(_))));
+        let instances = fleet.nodes.values().take_while(|_| is_wanted).filter_map(|node| {
+            let provider_id = node.provider_id.as_ref()?;
+            Some((instance_id(provider_id)?.into(), (node.meta.name.clone(), provider_id.clone())))
+        });
+        self.instances = Arc::new(instances.collect());
+    }
+
     pub(crate) async fn call(&self, order: &Order) -> Answer {
         match &order.provider {
+            core::Provider::Machines(Platform::Aws(aws)) => match Groups::open(aws).await {
+                Ok(groups) => order.put_to(&groups).await,
+                Err(error) => Answer::Failed(error.to_string()),
+            },
             core::Provider::Machines(platform) => match Machines::open(self, platform).await {
                 Ok(machines) => order.put_to(&machines).await,
                 Err(error) => Answer::Failed(error.to_string()),
@@ -86,7 +113,11 @@ impl Providers {
 
     pub(crate) async fn launch(&self, order: &LaunchOrder) -> Answer {
         match &order.provider {
-            core::Provider::Machines(core::Platform::Karpenter) => {
+            core::Provider::Machines(Platform::Aws(aws)) => match Groups::open(aws).await {
+                Ok(groups) => groups.launch(order).await,
+                Err(error) => Answer::Failed(error.to_string()),
+            },
+            core::Provider::Machines(Platform::Karpenter) => {
                 node_claims::launch(&self.api, order).await
             }
             core::Provider::Machines(platform) => match Machines::open(self, platform).await {
@@ -102,6 +133,15 @@ impl Providers {
 
     pub(crate) async fn inventory(&self, source: &InventorySource) -> Result<Inventory, ApiError> {
         match source {
+            InventorySource::Machines(Platform::Aws(aws)) => {
+                let read = async {
+                    crate::aws::Client::of(aws.region.as_ref())
+                        .await?
+                        .inventory(&aws.tags, &self.instances, self.api.clock.now())
+                        .await
+                };
+                Ok(Box::pin(read).await?)
+            }
             InventorySource::Machines(platform) => {
                 Machines::open(self, platform).await?.inventory(platform).await
             }

@@ -134,10 +134,7 @@ impl Nodes {
             storage_reducers: BTreeMap::new(),
             ledger: LedgerStore::new(api, namespace, dry_run),
             clock_store: NodeClockStore::new(api, namespace, dry_run),
-            requests: NodeRequests::new(Providers {
-                api: api.clone(),
-                namespace: namespace.into(),
-            }),
+            requests: NodeRequests::new(Providers::new(api, namespace)),
             conditions: ConditionWriter::new(api),
             warned: BTreeSet::new(),
             extender_queue: ExtenderQueue::new(extender_client, api),

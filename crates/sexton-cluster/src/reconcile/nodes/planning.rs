@@ -104,6 +104,7 @@ impl Nodes {
     /// Brings what only this process keeps up to date.
     pub(super) async fn prepare(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
         let (now, is_current) = (self.api.clock.now(), self.is_current(pods));
+        self.requests.providers.follow(&self.fleet, policies.unwrap_or_default());
         self.reads_clocks =
             policies.into_iter().flatten().any(|it| it.reads_clocks() && !it.suspend);
         if self.reads_clocks {

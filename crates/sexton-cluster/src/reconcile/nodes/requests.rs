@@ -31,7 +31,7 @@ enum Done {
 }
 
 pub(super) struct NodeRequests {
-    providers: Providers,
+    pub(super) providers: Providers,
     tasks: JoinSet<Done>,
     /// By node: when it is free for another, or `None` while one is under way.
     busy: HashMap<Text, Option<Instant>>,
@@ -123,7 +123,8 @@ impl NodeRequests {
 
     pub(super) fn look(&mut self, retirement: &Retirement) {
         if self.claim(&retirement.node) {
-            let (Providers { api, namespace }, it) = (self.providers.clone(), retirement.clone());
+            let (Providers { api, namespace, .. }, it) =
+                (self.providers.clone(), retirement.clone());
             self.tasks.spawn(async move {
                 Done::Looked(it.node.clone(), Look::take(&api, &namespace, &it).await)
             });
@@ -218,6 +219,13 @@ impl NodeRequests {
                 if let Some(known) =
                     self.inventories.get_mut(&source).filter(|_| self.last_answer < Some(began))
                 {
+                    if let Some(error) = inventory
+                        .as_ref()
+                        .err()
+                        .filter(|_| known.as_ref().err().is_none_or(|it| it == Inventory::UNREAD))
+                    {
+                        tracing::warn!(%error, "cannot read {}, so their nodes are held", source.plural());
+                    }
                     *known = inventory.map_err(|error| error.to_string().into());
                     self.listed.insert(source, Some(Instant::now()));
                 }

@@ -54,8 +54,26 @@ impl<'s> DrainPlanner<'_, 's> {
         let Some(backing) = self.context.backing(pool.policy, node, retirement.action()) else {
             return Ok(None);
         };
-        let (backing, unrest) = backing?;
+        let (mut backing, unrest) = backing?;
         backing.floor(0).or(unrest).map_or(Ok(()), Err)?;
+        match self.context.inventory_of(pool.policy).and_then(|it| it.imbalance(backing, &[])) {
+            // Its successor is in another zone. Replaced too, it leaves a spare node and no uneven zones.
+            Some(_) if !retirement.reason.is_of_surplus() => backing.shrinks = None,
+            Some(_)
+                if self.context.leaving().any(|it| {
+                    it.uid != retirement.uid
+                        && it.stage.is_underway()
+                        && it.began <= retirement.began
+                }) =>
+            {
+                return Err(HoldReason::GroupBusy {
+                    group: "its group".into(),
+                    why: "is to give up a node of another zone first".into(),
+                });
+            }
+            Some(why) => return Err(HoldReason::Provider(why)),
+            None => {}
+        }
         let target = backing.target();
         let Some(path) = &target.group else { return Ok(Some(target)) };
         // An inventory does not show a hand-over that is under way, nor always one that is just over.

@@ -89,5 +89,11 @@ fn may_succeed(node: &Node, launch: &Launch, inputs: Inputs<'_>) -> bool {
     let has_evicted = |it: &Retirement| it.evicting.is_some() && it.successors.contains(&launch.id);
     (launch.stage != LaunchStage::Requesting || retirements.any(has_evicted))
         && node.meta.created >= Some(launch.began.whole_seconds())
+        && !inputs
+            .inventories
+            .values()
+            .flatten()
+            .flat_map(|it| &it.machines)
+            .any(|it| it.is_warm && it.backs(node))
         && policies.any(|it| it.name == launch.policy && it.exclusion(node).is_none())
 }

@@ -86,8 +86,9 @@ impl<'s> LaunchPlanner<'s> {
         let done = || (LaunchStep::Close(Ending::Cancelled), "nothing is left of it".to_owned());
         let growth = launch.growth.as_ref().ok_or_else(done)?;
         let group = inventory.group(&growth.path).filter(|it| it.uid == growth.uid);
-        let group =
-            group.filter(|it| machine.is_some() || it.replicas > growth.from).ok_or_else(done)?;
+        let group = group
+            .filter(|it| machine.is_some() || it.terminates || it.replicas > growth.from)
+            .ok_or_else(done)?;
         let members = || inventory.members(&group.path);
         if self.is_busy(group) || self.resizing.contains_key(&group.path) || group.is_paused {
             return Err(wait(format!("{} is paused, or changing size already", group.name)));
@@ -96,7 +97,7 @@ impl<'s> LaunchPlanner<'s> {
             Some(machine) if machine.node.is_some() => {
                 return Err(close(
                     Ending::Dropped,
-                    format!("the Machine {} has a node", machine.name),
+                    format!("the {} {} has a node", group.noun(), machine.name),
                 ));
             }
             Some(machine) => {
@@ -104,10 +105,22 @@ impl<'s> LaunchPlanner<'s> {
                 backing
                     .floor(0)
                     .map_or(Ok(()), |floor| Err(close(Ending::Abandoned, floor.to_string())))?;
+                inventory
+                    .imbalance(backing, &[])
+                    .map_or(Ok(()), |why| Err(close(Ending::Abandoned, why)))?;
                 inventory.unrest(backing).map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
                 Request::Discard(backing.target().into())
             }
             None if count(members()) >= group.replicas => return Err(done()),
+            None if group.terminates => {
+                return Err(close(
+                    Ending::Abandoned,
+                    format!(
+                        "{}; {} still wants the instance, since lowering it could take one that has pods",
+                        launch.note, group.name
+                    ),
+                ));
+            }
             // In a rollout it could take the replica from a set that has all its Machines.
             None if members().zip(members().skip(1)).any(|(a, b)| a.owner != b.owner) => {
                 return Err(wait(format!("{} is rolling out", group.name)));

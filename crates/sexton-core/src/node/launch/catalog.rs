@@ -283,9 +283,18 @@ fn of_a_group(
         None if stated.allocatable.get("cpu") > 0 && stated.allocatable.get("memory") > 0 => {
             stated.clone()
         }
+        None if group.terminates => {
+            return unusable(
+                "it has no Ready node, and neither an instance type nor tags for its cpu and memory",
+            );
+        }
         None => return unusable("it has no Ready node, and no annotations for its cpu and memory"),
     };
     let mut labels = BTreeMap::from(shape.labels);
+    // The next may be in any of its zones.
+    labels.retain(|key, _| {
+        group.zones.len() < 2 || !key.ends_with("/zone") && !key.ends_with("/zone-id")
+    });
     if nodes.is_empty() {
         for (key, value) in [("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")] {
             labels.entry(key.into()).or_insert(value.into());

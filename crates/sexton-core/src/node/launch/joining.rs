@@ -3,7 +3,7 @@
 use super::progress::{Ending, LONGEST_SETTLING, LaunchPlanner, LaunchStep, Next, close, wait};
 use super::{Arrival, LaunchStage, likeness};
 use crate::model::Pod;
-use crate::node::NodePolicy;
+use crate::node::{Group, NodePolicy};
 use crate::time::Duration;
 
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
@@ -18,9 +18,11 @@ impl<'s> LaunchPlanner<'s> {
     ) -> Next {
         let is_known = !launch.has_a_machine() || arrival.inventory.is_some();
         if is_known && arrival.claim() != launch.claim.as_ref() {
-            return (LaunchStep::Claim(arrival.claim().cloned()), "it has a Machine".into());
+            return (LaunchStep::Claim(arrival.claim().cloned()), "it has a machine".into());
         }
         let (is_late, limit) = (self.has_come(launch.times_out()), launch.timeout());
+        let group =
+            arrival.inventory.zip(launch.group.as_ref()).and_then(|(all, path)| all.group(path));
         let give_up = |why: String| (LaunchStep::GiveUp(why.clone()), why);
         let trouble = machine
             .and_then(|it| it.trouble.as_ref())
@@ -37,8 +39,17 @@ impl<'s> LaunchPlanner<'s> {
                     wait(why)
                 }
             }
-            (_, Some(it)) if it.has_failed => {
-                give_up(format!("the Machine {} has failed{trouble}", it.name))
+            (_, Some(it)) if it.has_failed => give_up(format!(
+                "the {} {} has failed{trouble}",
+                group.map_or("Machine", Group::noun),
+                it.name
+            )),
+            (_, None)
+                if let Some((_, why)) = group
+                    .and_then(|it| it.failure.as_ref())
+                    .filter(|it| it.0 >= launch.began.whole_seconds()) =>
+            {
+                give_up(format!("its group could not launch it: {why}"))
             }
             // Another controller may have made it since the NodeClaims were read.
             (_, None)

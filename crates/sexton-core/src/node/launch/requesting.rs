@@ -86,7 +86,19 @@ impl<'s> LaunchPlanner<'s> {
                 && is_due
                 && is_own
         });
-        let (from, to) = (group.replicas, group.replicas.saturating_add(count(asking)));
+        // It is not lowered after a launch that fails, so it may be wanting some already.
+        let unmet = context.arrivals.iter().filter(|it| {
+            it.launch.group.as_ref() == Some(path)
+                && it.launch.stage == LaunchStage::Starting
+                && it.machine.is_none()
+        });
+        let spoken_for = if group.terminates {
+            count(inventory.members(path)) + count(unmet)
+        } else {
+            group.replicas
+        };
+        let from = group.replicas;
+        let to = spoken_for.min(from).saturating_add(count(asking)).max(from);
         if to > most {
             return Err(close(
                 Ending::Dropped,

@@ -46,8 +46,10 @@ impl NodeContext<'_> {
         };
         // The size bounds that Sexton goes by are Cluster Autoscaler's own opt-in.
         let of_a_pod = || {
-            let is_of_groups =
-                matches!(policy.provider, Provider::Machines(Platform::ClusterApi { .. }));
+            let is_of_groups = matches!(
+                policy.provider,
+                Provider::Machines(Platform::ClusterApi { .. } | Platform::Aws(_))
+            );
             let mut pods = self.inputs.pods.cluster.pods().take_while(|_| is_of_groups);
             let pod = pods.find(|it| {
                 it.is_active() && it.images().any(|it| it.contains("cluster-autoscaler"))

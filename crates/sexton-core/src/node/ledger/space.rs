@@ -38,7 +38,11 @@ impl NodeLedger {
             policies().any(|it| it.maintenance.is_some() || it.reboot.has_triggers());
         let extra =
             (usize::from(has_targets) * PER_TARGET).max(usize::from(has_absences) * PER_ABSENCE);
-        let record = PER_RECORD + 3 * policy + extra;
+        let provider = policies()
+            .filter_map(|it| serde_json::to_vec(&it.provider).ok())
+            .map(|it| it.len())
+            .max();
+        let record = PER_RECORD + 3 * policy + extra + provider.unwrap_or(0);
         let of_nodes = pods
             .budgets
             .into_iter()

@@ -132,7 +132,11 @@ fn groups_by(
             used.is_busy = true;
         }
     }
-    for node in inputs.fleet.nodes.values().filter(|node| !marks::is_retired(node)) {
+    for node in
+        inputs.fleet.nodes.values().filter(|node| {
+            !marks::is_retired(node) && !super::machines::is_warm(by_providers, node)
+        })
+    {
         let Some(used) = group_of(node).map(|it| groups.entry(it).or_default()) else {
             continue;
         };

@@ -1,4 +1,4 @@
-//! What Machines and NodeClaims say of their nodes, which the nodes themselves do not show.
+//! What providers' machines say of their nodes, which the nodes themselves do not show.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -32,7 +32,7 @@ pub(super) fn by_node(inputs: Inputs<'_>) -> MachinesByNode<'_> {
     read.map(|(source, inventory)| (source, inventory.by_node(inputs.fleet))).collect()
 }
 
-/// The nodes, by name, whose machines someone else is deleting or updating, and where that was read.
+/// The nodes, by name, whose machines someone else is deleting, updating or keeping warm, and where that was read.
 pub(super) fn taken<'a>(inputs: Inputs<'a>, machines: &MachinesByNode<'a>) -> TakenNodes<'a> {
     let retirements = inputs.ledger.map_or(&[][..], NodeLedger::retirements);
     let is_own = |name: &Text| {
@@ -41,14 +41,24 @@ pub(super) fn taken<'a>(inputs: Inputs<'a>, machines: &MachinesByNode<'a>) -> Ta
     let mut taken = HashMap::new();
     for (source, nodes) in machines {
         for (name, machines) in nodes {
-            let machine = machines.iter().find(|it| it.is_deleted || it.is_updating);
+            let machine = machines.iter().find(|it| it.is_deleted || it.is_updating || it.is_warm);
             let by = machine.map(|it| {
-                if it.is_deleted { Taken::MachineDeleted } else { Taken::MachineUpdating }
+                if it.is_warm {
+                    Taken::Warm
+                } else if it.is_deleted {
+                    Taken::MachineDeleted
+                } else {
+                    Taken::MachineUpdating
+                }
             });
             taken.extend(by.filter(|_| !is_own(name)).map(|by| (*name, (by, *source))));
         }
     }
     taken
+}
+
+pub(super) fn is_warm(taken: &TakenNodes<'_>, node: &Node) -> bool {
+    taken.get(&node.meta.name).is_some_and(|it| it.0 == Taken::Warm)
 }
 
 impl<'a> NodeContext<'a> {

@@ -16,6 +16,24 @@ impl NodeContext<'_> {
         node_pools
             .flat_map(|it| with_karpenter(pool.policy, it))
             .chain(self.with_cluster_api(pool, inventory))
+            .chain(self.with_groups(pool, inventory))
+            .collect()
+    }
+
+    fn with_groups(&self, pool: &Pool<'_>, inventory: &Inventory) -> Vec<String> {
+        let paths: BTreeSet<_> = pool
+            .members
+            .iter()
+            .filter_map(|it| self.machine_of(pool.policy, it.node)?.1.group.as_ref())
+            .collect();
+        let groups = paths.into_iter().filter_map(|it| inventory.group(it));
+        groups
+            .flat_map(|group| {
+                group
+                    .overlaps
+                    .iter()
+                    .map(|it| format!("{} {it}, outside Sexton's budgets", group.name))
+            })
             .collect()
     }
 

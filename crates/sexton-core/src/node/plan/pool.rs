@@ -1,6 +1,7 @@
 //! One policy's nodes, and what holds of them together.
 
 use super::context::NodeContext;
+use super::machines::is_warm;
 use super::others;
 use crate::amount::{Amount, count};
 use crate::model::marks::LEAVING_TAINT;
@@ -132,9 +133,10 @@ impl<'a> NodeContext<'a> {
             ),
         });
         let members: Vec<_> = members.collect();
+        let counted = || members.iter().filter(|it| !is_warm(&self.taken, it.node));
         let breaker_of = |stops, most: Amount, is_unhealthy: &dyn Fn(&Member<'_>) -> bool| {
             let (unhealthy, size) =
-                (count(members.iter().filter(|it| is_unhealthy(it))), count(members.iter()));
+                (count(counted().filter(|it| is_unhealthy(it))), count(counted()));
             let allowed = most.of(size);
             (unhealthy > allowed).then_some(HoldReason::TooManyUnhealthy {
                 among: "pool",
@@ -203,7 +205,10 @@ impl<'a> NodeContext<'a> {
     /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
     fn outage(&self, repair: &Repair) -> Option<HoldReason> {
         let is_counted = |node: &&Arc<Node>| {
-            !(node.meta.is_deleted || marks::is_retired(node) || others::is_virtual(node))
+            !(node.meta.is_deleted
+                || marks::is_retired(node)
+                || others::is_virtual(node)
+                || is_warm(&self.taken, node))
                 && self.starting(node, Reason::Unhealthy).is_none()
         };
         let nodes: Vec<_> = self.inputs.fleet.nodes.values().filter(is_counted).collect();

@@ -8,7 +8,7 @@ use super::decision::Reservation;
 use super::judge::Case;
 use crate::amount::count;
 use crate::node::provider::inventory::Backing;
-use crate::node::{Action, Author, HoldReason, Maintenance, Reason, Stage};
+use crate::node::{Action, Author, HoldReason, Machine, Maintenance, Reason, Stage};
 use crate::pod::plan::Deferral;
 use crate::text::Text;
 
@@ -21,8 +21,8 @@ pub(crate) struct Tally<'s> {
     pub(crate) budgets: NodeBudgets<'s>,
     /// Nodes in service that go with no successor first, by pool.
     taken: HashMap<&'s Text, u32>,
-    /// Replicas that each group will give up and still shows, by its path.
-    promised: HashMap<&'s Text, u32>,
+    /// The machines that each group will give up and still shows, by its path.
+    promised: HashMap<&'s Text, Vec<&'s Machine>>,
     /// The UIDs of the nodes that have been admitted, with the policy of each.
     admitted: HashMap<&'s Text, &'s Text>,
     space: usize,
@@ -34,14 +34,14 @@ pub(crate) struct Tally<'s> {
 
 impl<'s> Tally<'s> {
     pub(crate) fn new(context: &'s NodeContext<'s>) -> Self {
-        let mut promised = HashMap::new();
+        let mut promised = HashMap::<_, Vec<_>>::new();
         for retirement in context.leaving().filter(|it| it.stage.is_underway()) {
-            let group = retirement.node_in(context.inputs.fleet).and_then(|node| {
+            let backing = retirement.node_in(context.inputs.fleet).and_then(|node| {
                 let policy = context.policy_of(node)?;
-                context.backing(policy, node, retirement.action())?.ok()?.0.shrinks
+                Some(context.backing(policy, node, retirement.action())?.ok()?.0)
             });
-            if let Some(group) = group {
-                *promised.entry(&group.path).or_default() += 1;
+            if let Some(Backing { machine, shrinks: Some(group) }) = backing {
+                promised.entry(&group.path).or_default().push(machine);
             }
         }
         let space = context.space().retirements;
@@ -78,7 +78,16 @@ impl<'s> Tally<'s> {
     /// How many others of the node's group are going.
     pub(crate) fn promised(&self, case: &Case<'s>) -> u32 {
         let group = self.backing(case, Action::Shrink).and_then(|it| it.shrinks);
-        group.and_then(|it| self.promised.get(&it.path)).copied().unwrap_or(0)
+        group.and_then(|it| self.promised.get(&it.path)).map_or(0, |it| count(it.iter()))
+    }
+
+    /// That its group would take another node too.
+    fn imbalance(&self, case: &Case<'s>, reason: Reason) -> Option<HoldReason> {
+        let policy = case.pool.policy;
+        let (backing, inventory) =
+            (self.backing(case, policy.action(reason))?, self.context.inventory_of(policy)?);
+        let going = self.promised.get(&backing.shrinks?.path).map_or(&[][..], Vec::as_slice);
+        inventory.imbalance(backing, going).map(HoldReason::Provider)
     }
 
     /// What stops one more retirement, room apart. With `may_launch`, a successor can see to `minNodes`.
@@ -111,6 +120,7 @@ impl<'s> Tally<'s> {
         };
         (case.pool.floor(case.member, taken).filter(|_| !is_spared))
             .or_else(|| self.backing(case, policy.action(reason))?.floor(self.promised(case)))
+            .or_else(|| self.imbalance(case, reason))
             .or_else(|| {
                 let is_second = self.has_control_plane_node
                     && context.takes_from_the_control_plane(policy, case.node, reason);
@@ -168,8 +178,8 @@ impl<'s> Tally<'s> {
             self.context.takes_from_the_control_plane(policy, case.node, reason);
         *self.taken.entry(&policy.name).or_default() +=
             u32::from(case.member.serves() && !is_made_up_for);
-        if let Some(group) = self.backing(case, action).and_then(|it| it.shrinks) {
-            *self.promised.entry(&group.path).or_default() += 1;
+        if let Some(Backing { machine, shrinks: Some(group) }) = self.backing(case, action) {
+            self.promised.entry(&group.path).or_default().push(machine);
         }
         Reservation { is_made_up_for, ..self.budgets.spend(case.node, policy.revision.clone()) }
     }

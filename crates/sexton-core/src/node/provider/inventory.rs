@@ -1,4 +1,4 @@
-//! The objects behind nodes, Machines and NodeClaims, and whether one can go.
+//! The machines behind nodes and their groups, as any provider has them, and whether one can go.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -76,9 +76,17 @@ pub struct Machine {
     /// The inventory's drain rules that select it, as indexes, in the order in which they are tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drain_rules: Vec<usize>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub zone: Text,
+    /// What keeps its provider from taking it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bar: Option<Text>,
+    /// It waits in a warm pool, and its node is not meant to serve.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_warm: bool,
 }
 
-/// A MachineDeployment, or a MachineSet that has none.
+/// A MachineDeployment, a MachineSet that has none, or an Auto Scaling group.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
@@ -111,6 +119,26 @@ pub struct Group {
     /// What would undo a change of its size, and how to stop that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_back: Option<Text>,
+    /// It is lowered only by terminating one instance, since by its size alone it would choose which goes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub terminates: bool,
+    /// What is replacing its machines by itself, as in `is in an instance refresh`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy: Option<Text>,
+    /// Why it would not replace a machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cannot_launch: Option<Text>,
+    /// Its latest failure to launch a machine, and when that began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<(Time, Text)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub zones: Vec<Text>,
+    /// It keeps its zones even, by terminating machines that nobody has drained.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rebalances: bool,
+    /// What else takes its machines, outside Sexton's budgets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<Text>,
 }
 
 /// What a group's annotations say of the nodes that it can add.
@@ -122,10 +150,17 @@ pub struct Growth {
 }
 
 impl Group {
-    /// Its name as an offering: `namespace/name`.
+    /// Its name as an offering, with its namespace if it has one.
     pub(crate) fn offering(&self) -> Text {
-        let namespace = self.cluster.split('/').next().unwrap_or_default();
-        format!("{namespace}/{}", self.name.rsplit('/').next().unwrap_or_default()).into()
+        let name = self.name.split_once('/').map_or("", |it| it.1);
+        self.cluster
+            .split_once('/')
+            .map_or(name.into(), |(namespace, _)| format!("{namespace}/{name}").into())
+    }
+
+    /// What its provider calls one of its machines.
+    pub(crate) fn noun(&self) -> &'static str {
+        if self.terminates { "instance" } else { "Machine" }
     }
 }
 
@@ -240,7 +275,11 @@ impl Inventory {
         action: Action,
         control_plane: bool,
     ) -> Result<Backing<'a>, HoldReason> {
-        let kind = if *platform == Platform::Karpenter { "NodeClaim" } else { "Machine" };
+        let kind = match platform {
+            Platform::ClusterApi { .. } => "Machine",
+            Platform::Karpenter => "NodeClaim",
+            Platform::Aws(_) => "instance of an Auto Scaling group",
+        };
         let bar = |why: String| Err(HoldReason::Provider(why));
         let machine = match *machines {
             [machine] => machine,
@@ -251,6 +290,10 @@ impl Inventory {
         let name = &machine.name;
         match (action, &machine.owner, group) {
             _ if machine.is_deleted => Err(HoldReason::AlreadyLeaving),
+            _ if let Some(why) = &machine.bar => bar(format!("its instance {name} {why}")),
+            (Action::Replace, _, Some(Group { name, cannot_launch: Some(why), .. })) => {
+                bar(format!("{name} would not replace it: {why}"))
+            }
             _ if machine.is_control_plane && !control_plane => {
                 bar(format!("the Machine {name} is of the control plane"))
             }
@@ -277,11 +320,12 @@ impl Inventory {
         fleet: &Fleet,
         launching: u32,
     ) -> Option<HoldReason> {
-        let Group { path, name, replicas, .. } = self.group(machine.group.as_ref()?)?;
+        let group @ Group { path, name, replicas, .. } = self.group(machine.group.as_ref()?)?;
         let joined =
             count(self.members(path).filter(|it| it.node.is_some() || it.node_in(fleet).is_some()));
         let why = format!(
-            "wants {replicas} Machines and has {joined} with a node, so a replacement may not come"
+            "wants {replicas} {}s and has {joined} with a node, so a replacement may not come",
+            group.noun()
         );
         (joined + launching < *replicas).then(|| HoldReason::GroupBusy { group: name.clone(), why })
     }
@@ -303,7 +347,13 @@ impl Inventory {
     pub(crate) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
         let group = self.group(machine.group.as_ref()?)?;
         let members = self.members(&group.path);
-        let why = if shrinks.is_none() {
+        let why = if let Some(why) = &group.busy {
+            why.to_string()
+        } else if group.terminates {
+            // It is choosing which to give up.
+            let size = Some(count(members)).filter(|it| *it > group.replicas)?;
+            format!("has {size} instances, and wants {}", group.replicas)
+        } else if shrinks.is_none() {
             let is_lowered =
                 u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
             let marked = members.clone().find(|it| is_lowered && it.is_marked)?;

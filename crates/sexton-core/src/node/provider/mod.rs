@@ -3,6 +3,9 @@
 pub(super) mod drain_rule;
 pub(super) mod inventory;
 pub(super) mod node_pool;
+mod zones;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +18,7 @@ use crate::webhook::{SecretKey, Webhook};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Provider {
-    /// One whose machines are Kubernetes objects.
+    /// One whose machines and groups can be listed.
     Machines(Platform),
     /// An HTTP service. It is only ever called as the policy has it now.
     Webhook(#[serde(skip)] Webhook),
@@ -57,6 +60,17 @@ pub enum Platform {
         kubeconfig: Option<SecretKey>,
     },
     Karpenter,
+    Aws(Aws),
+}
+
+/// Which Auto Scaling groups to read.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Aws {
+    /// Without it, the environment's.
+    pub region: Option<Text>,
+    /// Without any, the groups are those of the cluster's nodes, and those that are tagged for the same cluster.
+    pub tags: BTreeMap<Text, Text>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -105,6 +119,7 @@ impl Provider {
         match self {
             Self::Machines(Platform::ClusterApi { .. }) => "clusterAPI",
             Self::Machines(Platform::Karpenter) => "karpenter",
+            Self::Machines(Platform::Aws(_)) => "aws",
             Self::Webhook(_) => "webhook",
             Self::DeleteNode => "deleteNode",
             Self::Cordon => "cordon",
@@ -154,11 +169,12 @@ impl Provider {
 }
 
 impl InventorySource {
-    /// Its name in RBAC rules.
+    /// Its name in RBAC rules, or one like those.
     pub fn plural(&self) -> &'static str {
         match self {
             Self::Machines(Platform::ClusterApi { .. }) => "machines",
             Self::Machines(Platform::Karpenter) => "nodeclaims",
+            Self::Machines(Platform::Aws(_)) => "autoscalinggroups",
             Self::Token { .. } => "secrets",
             Self::Offerings(_) => "offerings",
         }
