@@ -1,7 +1,7 @@
 # Keeps one node group of EKS up to date, and no larger than it needs to be.
 apiVersion: sexton.dev/v1alpha1
 kind: NodePolicy
-metadata: {name: general}
+metadata: {name: eks-general}
 spec:
   dryRun: true
   selector: {matchLabels: {eks.amazonaws.com/nodegroup: general}}

@@ -139,8 +139,8 @@ impl Peer for ClusterApi {
     fn grow(&self, cluster: &Cluster, nodes: usize) -> Result<()> {
         Self::patch(cluster, &json!({"replicas": nodes}))?;
         eventually(Duration::from_mins(5), || {
-            let machines = cluster
-                .list(&self.machines())?
+            let machines = self
+                .machines(cluster)?
                 .iter()
                 .filter(|it| it["status"]["phase"] == "Running")
                 .count();

@@ -51,7 +51,7 @@ fn cluster_api(spec: spec::ClusterApi, path: &Path, problems: &mut Problems) -> 
 
 fn aws(spec: spec::Aws, path: &Path, problems: &mut Problems) -> Platform {
     // It becomes part of the host that signed requests go to.
-    if spec.region.as_deref().is_some_and(|it| !crate::wire::aws::is_a_region(it)) {
+    if spec.region.as_deref().is_some_and(|it| !Aws::is_a_region(it)) {
         problems.error(
             &path.to("region"),
             "it is not a region",

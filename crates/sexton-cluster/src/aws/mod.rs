@@ -13,7 +13,8 @@ use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, Limited};
 use reqsign_aws_v4::{Credential, DefaultCredentialProvider, RequestSigner, SharedConfig};
 use reqsign_core::{Context, OsEnv, Signer};
-use sexton_api::wire::aws::{AnswerError, Fault, Page, decode_page, is_a_region};
+use sexton_api::wire::aws::{AnswerError, Fault, Page, decode_page};
+use sexton_core::node::Aws;
 use sexton_core::text::Text;
 use tokio::time::Instant;
 
@@ -127,7 +128,8 @@ impl Client {
             .with_command_execute(reqsign_command_execute_tokio::TokioCommandExecute)
             .with_crypto(reqsign_crypto_rustcrypto::RustCryptoProvider::new());
         let profile = SharedConfig::new().load(&context).await.map_err(|it| unsent(&it))?;
-        let region = region.map(Text::as_str).or(profile.region()).filter(|it| is_a_region(it));
+        let region =
+            region.map(Text::as_str).or(profile.region()).filter(|it| Aws::is_a_region(it));
         let region = region.ok_or_else(|| {
             AwsError::Unsent("there is no region; set provider.aws.region".into())
         })?;
@@ -137,11 +139,13 @@ impl Client {
             .map_err(|it| unsent(&it))?;
         let context =
             context.with_http_send(reqsign_http_send_reqwest::ReqwestHttpSend::new(http.clone()));
-        let signer = Signer::new(
-            context.clone(),
-            DefaultCredentialProvider::new(),
-            RequestSigner::new("", region),
-        );
+        // Where the pod has a role of its own, one failure must not leave it with its node's.
+        let has_a_role = ["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]
+            .iter()
+            .any(|it| context.env_var(it).is_some());
+        let sources = DefaultCredentialProvider::builder();
+        let sources = if has_a_role { sources.no_imds() } else { sources };
+        let signer = Signer::new(context.clone(), sources.build(), RequestSigner::new("", region));
         Ok(Self {
             http,
             context,

@@ -51,9 +51,7 @@ impl Client {
         });
         let mut readings =
             Readings { groups: self.groups(filters.collect()).await?, ..Readings::default() };
-        if tags.is_empty() {
-            readings.confine(nodes);
-        }
+        readings.confine(nodes, !tags.is_empty());
         let (known, mut detailed) = {
             let memory = lock(&self.memory);
             (memory.readings.get(tags).cloned().unwrap_or_default(), memory.detailed.clone())
@@ -68,9 +66,11 @@ impl Client {
         readings.details = each(details.collect()).await?.into_iter().collect();
         let templates: HashSet<_> =
             readings.groups.iter().flat_map(AutoScalingGroup::templates).collect();
-        let versions = templates
-            .into_iter()
-            .map(|it| self.resolve(it, known.templates.get(it).filter(|_| it.number().is_some())));
+        // One may be deleted, and an alias may mean another version at any time.
+        let is_recent = readings.groups.iter().all(|it| detailed.contains_key(&it.name));
+        let versions = templates.into_iter().map(|it| {
+            self.resolve(it, known.templates.get(it).filter(|_| is_recent && it.number().is_some()))
+        });
         readings.templates = each(versions.collect()).await?.into_iter().flatten().collect();
         readings.launched = self.launch_times(&readings, &known).await?;
         let types: BTreeSet<_> = readings

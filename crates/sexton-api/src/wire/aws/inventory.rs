@@ -57,21 +57,25 @@ pub struct Readings {
 
 impl Readings {
     /// Keeps the groups that have one of these nodes, and those that are tagged for the same cluster.
-    pub fn confine(&mut self, nodes: &NodeNames) {
+    /// Of groups that `are_chosen` by tags, it leaves out only those that may be another cluster's.
+    pub fn confine(&mut self, nodes: &NodeNames, are_chosen: bool) {
         let has_a_node = |group: &AutoScalingGroup| {
             group.instances().iter().any(|it| nodes.contains_key(&it.id))
         };
+        let has_nodes = self.groups.iter().any(has_a_node);
         let own: HashSet<_> = self
             .groups
             .iter()
-            .filter(|it| has_a_node(it))
+            .filter(|it| has_a_node(it) || are_chosen && !has_nodes)
             .flat_map(|it| it.clusters().map(str::to_owned))
             .collect();
         // One that several clusters share may launch for any of them.
         let is_of_it = |group: &AutoScalingGroup| {
-            own.len() == 1
-                && group.clusters().next().is_some()
-                && group.clusters().all(|it| own.contains(it))
+            if group.clusters().next().is_none() {
+                are_chosen
+            } else {
+                own.len() == 1 && group.clusters().all(|it| own.contains(it))
+            }
         };
         self.groups.retain(|it| has_a_node(it) || is_of_it(it));
     }

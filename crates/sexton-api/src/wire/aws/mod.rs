@@ -91,14 +91,3 @@ impl Fault {
         Self { code: cut(&code, LONGEST_MESSAGE), message: cut(&message, LONGEST_MESSAGE) }
     }
 }
-
-/// As `eu-west-1` and `us-gov-east-1` are.
-pub fn is_a_region(text: &str) -> bool {
-    let Some((place, number)) = text.rsplit_once('-') else { return false };
-    let is_a_word = |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_lowercase());
-    text.len() <= 32
-        && place.contains('-')
-        && place.split('-').all(is_a_word)
-        && !number.is_empty()
-        && number.bytes().all(|it| it.is_ascii_digit())
-}

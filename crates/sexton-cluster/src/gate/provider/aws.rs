@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sexton_api::wire::aws::{AutoScalingGroup, Instance};
+use sexton_api::wire::aws::{AutoScalingGroup, Instance, NodeNames};
 use sexton_core::node::{Answer, Aws, Request, Resize, Target};
 
 use super::{Call, LaunchOrder, Order, Provider, either};
@@ -41,16 +41,18 @@ impl Groups {
         }
     }
 
+    /// This takes calls of its own, so the group is read again after it.
+    async fn check_that_it_is_at_rest(&self, group: &AutoScalingGroup) -> Result<(), Answer> {
+        let busy = self.0.details(group).await.map_err(failed)?.busy();
+        busy.map_or(Ok(()), |why| Err(Answer::Failed(format!("{} {why}", group.name))))
+    }
+
     async fn change(
         &self,
         call: &Call,
-        group: &AutoScalingGroup,
         action: &str,
         parameters: &[(String, String)],
     ) -> Result<Answer, Answer> {
-        if let Some(why) = self.0.details(group).await.map_err(failed)?.busy() {
-            return Err(Answer::Failed(format!("{} {why}", group.name)));
-        }
         let request =
             self.0.request(Service::AutoScaling, action, parameters).await.map_err(failed)?;
         call.check()?;
@@ -73,6 +75,7 @@ impl Groups {
 
     /// An instance is terminated only once, so its group cannot be lowered twice for it.
     async fn terminate(&self, call: &Call, target: &Target) -> Result<Answer, Answer> {
+        self.check_that_it_is_at_rest(&self.untaken(call, target).await?.1).await?;
         let (instance, group) = self.untaken(call, target).await?;
         let is_as_judged = target.shrink.as_ref().is_none_or(|it| {
             it.uid == group.arn
@@ -86,15 +89,15 @@ impl Groups {
             pair("InstanceId", &instance.id),
             pair("ShouldDecrementDesiredCapacity", &target.shrink.is_some()),
         ];
-        self.change(call, &group, "TerminateInstanceInAutoScalingGroup", &parameters).await
+        self.change(call, "TerminateInstanceInAutoScalingGroup", &parameters).await
     }
 
-    /// The size is absolute, and is set only from the one that was judged. It is never lowered.
-    async fn raise(
+    /// The group, if it has yet to be raised and is as it was judged.
+    async fn unraised(
         &self,
         call: &Call,
         Resize { path, uid, from, to, .. }: &Resize,
-    ) -> Result<Answer, Answer> {
+    ) -> Result<AutoScalingGroup, Answer> {
         let group = self
             .0
             .group(path)
@@ -103,23 +106,33 @@ impl Groups {
             .filter(|it| it.arn == *uid && to >= from)
             .ok_or(Answer::Changed)?;
         match group.desired_capacity {
-            size if size >= *to && (call.was_in_doubt || from == to) => Ok(Answer::Taken),
+            size if size >= *to && (call.was_in_doubt || from == to) => Err(Answer::Taken),
             size if size != *from || *to > group.max_size => Err(Answer::Changed),
-            _ => {
-                self.change(
-                    call,
-                    &group,
-                    "SetDesiredCapacity",
-                    &[pair("AutoScalingGroupName", path), pair("DesiredCapacity", to)],
-                )
-                .await
-            }
+            _ => Ok(group),
         }
     }
 
-    pub(super) async fn launch(&self, LaunchOrder { request, call, .. }: &LaunchOrder) -> Answer {
+    /// The size is absolute, and is set only from the one that was judged.
+    async fn raise(&self, call: &Call, resize: &Resize) -> Result<Answer, Answer> {
+        self.check_that_it_is_at_rest(&self.unraised(call, resize).await?).await?;
+        let group = self.unraised(call, resize).await?;
+        self.change(
+            call,
+            "SetDesiredCapacity",
+            &[pair("AutoScalingGroupName", &group.name), pair("DesiredCapacity", &resize.to)],
+        )
+        .await
+    }
+
+    pub(super) async fn launch(
+        &self,
+        LaunchOrder { request, call, .. }: &LaunchOrder,
+        nodes: &NodeNames,
+    ) -> Answer {
         either(match request {
             Request::Resize(resize) => self.raise(call, resize).await,
+            // It has joined after all, and may have pods.
+            Request::Discard(target) if nodes.contains_key(&target.uid) => Err(Answer::Changed),
             Request::Discard(target) => self.terminate(call, target).await,
             Request::Start | Request::Stop => Err(Answer::Changed),
         })

@@ -80,9 +80,7 @@ impl Providers {
 
     /// An account has other clusters' groups too, and only the nodes tell which are this one's.
     pub(crate) fn follow(&mut self, fleet: &Fleet, policies: &[Arc<NodePolicy>]) {
-        let is_wanted = policies
-            .iter()
-            .any(|it| matches!(it.provider, core::Provider::Machines(Platform::Aws(_))));
+        let is_wanted = policies.iter().any(|it| it.provider.is_aws());
         let instances = fleet.nodes.values().take_while(|_| is_wanted).filter_map(|node| {
             let provider_id = node.provider_id.as_ref()?;
             Some((instance_id(provider_id)?.into(), (node.meta.name.clone(), provider_id.clone())))
@@ -114,7 +112,7 @@ impl Providers {
     pub(crate) async fn launch(&self, order: &LaunchOrder) -> Answer {
         match &order.provider {
             core::Provider::Machines(Platform::Aws(aws)) => match Groups::open(aws).await {
-                Ok(groups) => groups.launch(order).await,
+                Ok(groups) => groups.launch(order, &self.instances).await,
                 Err(error) => Answer::Failed(error.to_string()),
             },
             core::Provider::Machines(Platform::Karpenter) => {

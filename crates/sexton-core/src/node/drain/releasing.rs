@@ -109,6 +109,13 @@ impl<'s> DrainPlanner<'_, 's> {
     ) -> Option<HoldReason> {
         let recorded = retirement.target.as_ref()?;
         match self.context.backing(pool.policy, node, retirement.action())? {
+            // Such a group has no generation that would stop the request.
+            Ok((backing, unrest))
+                if recorded.shrink.is_some() && backing.shrinks.is_some_and(|it| it.terminates) =>
+            {
+                let imbalance = self.context.inventory_of(pool.policy)?.imbalance(backing, &[]);
+                backing.floor(0).or(unrest).or(imbalance.map(HoldReason::Provider))
+            }
             // Then the provider sends nothing, and only finds out what happened.
             Ok((backing, _)) if backing.target().shrink != recorded.shrink => None,
             Ok((backing, unrest)) => backing.floor(0).or(unrest),

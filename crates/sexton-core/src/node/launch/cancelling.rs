@@ -20,7 +20,8 @@ impl<'s> LaunchPlanner<'s> {
     ) -> Next {
         let status = format!("taking its machine back: {}", launch.note);
         // Only the provider can take its mark off a Machine.
-        let may_be_marked = matches!(launch.in_doubt, Some(Request::Discard(_)));
+        let may_be_marked =
+            matches!(launch.in_doubt, Some(Request::Discard(_))) && !launch.provider.is_aws();
         if let Some(node) = arrival.node.filter(|_| !may_be_marked) {
             return close(
                 Ending::Dropped,
@@ -105,9 +106,7 @@ impl<'s> LaunchPlanner<'s> {
                 backing
                     .floor(0)
                     .map_or(Ok(()), |floor| Err(close(Ending::Abandoned, floor.to_string())))?;
-                inventory
-                    .imbalance(backing, &[])
-                    .map_or(Ok(()), |why| Err(close(Ending::Abandoned, why)))?;
+                inventory.imbalance(backing, &[]).map_or(Ok(()), |why| Err(wait(why)))?;
                 inventory.unrest(backing).map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
                 Request::Discard(backing.target().into())
             }

@@ -8,6 +8,8 @@ use crate::time::Duration;
 
 /// How long the scheduler is given to fill a new node, and at most to put one pod on it.
 pub(super) const SETTLING: Duration = Duration::seconds(10);
+/// A group that fails in one zone tries the next.
+const PATIENCE_WITH_A_GROUP: Duration = Duration::minutes(2);
 const CLAIM_DELETED: &str =
     "its NodeClaim was deleted, as Karpenter does when its cloud has no such machine";
 
@@ -23,6 +25,11 @@ impl<'s> LaunchPlanner<'s> {
         let (is_late, limit) = (self.has_come(launch.times_out()), launch.timeout());
         let group =
             arrival.inventory.zip(launch.group.as_ref()).and_then(|(all, path)| all.group(path));
+        let failure = group
+            .and_then(|it| it.failure.as_ref())
+            .filter(|it| it.0 >= launch.began.whole_seconds());
+        let patience = PATIENCE_WITH_A_GROUP.min(Duration::seconds(launch.timeout_seconds / 4));
+        let failure = failure.filter(|_| self.has_come(launch.since + patience));
         let give_up = |why: String| (LaunchStep::GiveUp(why.clone()), why);
         let trouble = machine
             .and_then(|it| it.trouble.as_ref())
@@ -44,11 +51,7 @@ impl<'s> LaunchPlanner<'s> {
                 group.map_or("Machine", Group::noun),
                 it.name
             )),
-            (_, None)
-                if let Some((_, why)) = group
-                    .and_then(|it| it.failure.as_ref())
-                    .filter(|it| it.0 >= launch.began.whole_seconds()) =>
-            {
+            (_, None) if let Some((_, why)) = failure => {
                 give_up(format!("its group could not launch it: {why}"))
             }
             // Another controller may have made it since the NodeClaims were read.

@@ -73,6 +73,19 @@ pub struct Aws {
     pub tags: BTreeMap<Text, Text>,
 }
 
+impl Aws {
+    /// As `eu-west-1` and `us-gov-east-1` are.
+    pub fn is_a_region(text: &str) -> bool {
+        let Some((place, number)) = text.rsplit_once('-') else { return false };
+        let is_a_word = |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_lowercase());
+        text.len() <= 32
+            && place.contains('-')
+            && place.split('-').all(is_a_word)
+            && !number.is_empty()
+            && number.bytes().all(|it| it.is_ascii_digit())
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Action {
     /// It goes, and its group makes another.
@@ -149,6 +162,10 @@ impl Provider {
             }),
             Self::DeleteNode | Self::Cordon | Self::None | Self::Agent => None,
         }
+    }
+
+    pub fn is_aws(&self) -> bool {
+        matches!(self, Self::Machines(Platform::Aws(_)))
     }
 
     pub fn is_karpenter(&self) -> bool {

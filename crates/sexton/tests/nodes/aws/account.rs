@@ -58,6 +58,8 @@ pub(super) struct State {
     pub(super) latest: u32,
     /// How many of the next calls are throttled.
     pub(super) throttled: usize,
+    /// It answers 500, and terminates nothing.
+    pub(super) fails_to_terminate: bool,
     /// Each change that was made, in order.
     pub(super) changes: Vec<String>,
     pub(super) faults: Vec<String>,
@@ -178,6 +180,9 @@ impl State {
 
     fn change(&mut self, maker: &Maker, asked: &Parameters) -> Result<(), (u16, String)> {
         match asked.get("Action").map(String::as_str) {
+            Some("TerminateInstanceInAutoScalingGroup") if self.fails_to_terminate => {
+                return Err(fault(500, "InternalFailure"));
+            }
             Some("TerminateInstanceInAutoScalingGroup") => self.terminate(
                 maker,
                 &asked["InstanceId"],

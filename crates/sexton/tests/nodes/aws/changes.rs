@@ -70,7 +70,7 @@ fn a_launch_that_fails_never_lowers_its_group_and_the_next_does_not_raise_it_aga
             Some(crate::support::now() + sexton_core::time::Duration::minutes(1))
                 .filter(|_| after == "2h");
         let file = pool.file(&pool.resources(
-            &format!("empty: {{after: {after}}}, launch: {{batch: {{idle: 0s}}}}, {PROVIDER}"),
+            &format!("empty: {{after: {after}}}, launch: {{batch: {{idle: 0s}}, timeout: 30s}}, {PROVIDER}"),
             1,
         ));
         let controller = pool.controller(&["-f", &file]);
@@ -107,6 +107,24 @@ fn of_a_broken_template_only_the_instance_that_never_joined_goes() {
         "{planned:?}"
     );
     assert!(pool.is_unmarked(&old[0]));
+}
+
+#[test]
+fn an_instance_that_joins_while_its_termination_is_in_doubt_stays() {
+    let (pool, account) = pool_with([(Group::named("g"), 1)]);
+    account.state().group("g").supply = Supply::NeverJoins;
+    account.state().fails_to_terminate = true;
+    pool.replicas("web", 2, "3", json!({}));
+    let controller = pool.controller(&[
+        "-f",
+        &pool.file(&pool.resources(&format!("{LAUNCH}, empty: {{after: 1h}}, {PROVIDER}"), 1)),
+    ]);
+    until("an attempt", || account.calls("TerminateInstanceInAutoScalingGroup") > 0);
+    let late = account.state().group("g").instances[1].id.clone();
+    pool.maker.node_with("any", json!({"spec": {"providerID": format!("aws:///a/{late}")}}));
+    until("the launch to end", || pool.launches().is_empty());
+    controller.stop();
+    assert_eq!(account.changes(), ["set g to 2"]);
 }
 
 #[test]

@@ -209,6 +209,8 @@ fn a_group_with_no_node_is_launched_by_its_type_its_tags_and_eks_and_only_for_it
     };
     assert_eq!(offerings("{}"), ["batch", "batch"]);
     assert_eq!(offerings("{tags: {kubernetes.io/cluster/other: owned}}"), ["foreign"]);
+    account.state().groups.iter_mut().for_each(|it| it.tags.push(("team".into(), "x".into())));
+    assert_eq!(offerings("{tags: {team: x}}"), ["batch", "batch"]);
 }
 
 #[test]
