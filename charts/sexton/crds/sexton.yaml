@@ -4348,6 +4348,49 @@ spec:
                     x-kubernetes-validations:
                     - rule: "size(dyn(self)) == (has(dyn(self).region) ? 1 : 0) + (has(dyn(self).tags) ? 1 : 0)"
                       message: has an unknown key, or a key with no value; the keys here are region, tags
+                  clusterAutoscaler:
+                    type: object
+                    description: >-
+                      Leaves the drained node for Cluster Autoscaler to take, and puts it back if
+                      that does not happen.
+                    properties:
+                      namespace:
+                        type: string
+                        description: The namespace of its status ConfigMap. The default is kube-system.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      statusConfigMap:
+                        type: string
+                        description: The name of that ConfigMap. The default is cluster-autoscaler-status.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      groupLabel:
+                        type: string
+                        description: >-
+                          The node label whose value is the name of the node's group. Without it, Sexton
+                          goes by how each cloud names them.
+                        minLength: 1
+                        maxLength: 4096
+                        nullable: true
+                      utilizationThreshold:
+                        x-kubernetes-int-or-string: true
+                        description: >-
+                          It takes no node whose DaemonSets request more than this percentage. The
+                          default is "50%".
+                        minLength: 1
+                        maxLength: 64
+                        nullable: true
+                    minProperties: 0
+                    maxProperties: 1000
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: "size(dyn(self)) == (has(dyn(self).__namespace__) ? 1 : 0) + (has(dyn(self).statusConfigMap) ? 1 : 0) + (has(dyn(self).groupLabel) ? 1 : 0) + (has(dyn(self).utilizationThreshold) ? 1 : 0)"
+                      message: >-
+                        has an unknown key, or a key with no value; the keys here are namespace,
+                        statusConfigMap, groupLabel, utilizationThreshold
                   webhook:
                     type: object
                     description: Calls an HTTP service.
@@ -4446,10 +4489,10 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).clusterAPI) ? 1 : 0) + (has(dyn(self).aws) ? 1 : 0) + (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).karpenter) ? 1 : 0) + (has(dyn(self).deleteNode) ? 1 : 0) + (has(dyn(self).cordon) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).clusterAPI) ? 1 : 0) + (has(dyn(self).aws) ? 1 : 0) + (has(dyn(self).clusterAutoscaler) ? 1 : 0) + (has(dyn(self).webhook) ? 1 : 0) + (has(dyn(self).karpenter) ? 1 : 0) + (has(dyn(self).deleteNode) ? 1 : 0) + (has(dyn(self).cordon) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are clusterAPI, aws,
-                    webhook, karpenter, deleteNode, cordon
+                    clusterAutoscaler, webhook, karpenter, deleteNode, cordon
                 - rule: size(dyn(self)) == 1
                   message: must name exactly one provider
               dryRun:

@@ -88,7 +88,7 @@ rules:
     - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments, machinedrainrules], verbs: [get, list]}
     - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [get, list]}
-    - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks], verbs: [get]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [sexton-node-ledger, sexton-node-clocks, cluster-autoscaler-status], verbs: [get]}
   retireNodes:
     - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
     - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}

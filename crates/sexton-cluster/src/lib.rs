@@ -32,7 +32,10 @@ pub use alerts::read_alerts;
 pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
 pub use client::{Api, ApiError, Clock};
-pub use controller::{Ending, News, Options, Policies, Report, RunError, run, run_command};
+pub use controller::{
+    CheckResult, Ending, News, Options, Policies, ProviderCheck, Report, RunError, check_provider,
+    run, run_command,
+};
 pub use election::survey_leaders;
 pub use extenders::{Answers, ExtenderClient, Objects};
 pub use gate::Reaper;

@@ -68,9 +68,6 @@ pub async fn teardown(
     }
     let mut ledger = Store::<NodeLedger>::new(api, &view.state_namespace);
     ledger.load().await.map_err(|error| TeardownError::Ledger(error.to_string()))?;
-    let is_released = |it: &Retirement| {
-        it.in_doubt || matches!(it.stage, Stage::Releasing | Stage::Released | Stage::Overdue)
-    };
     let record = |uid: &str| ledger.value().retirements().iter().find(|it| it.uid == uid);
     // Someone may have its machine open.
     let left_on = |uid: &str| match record(uid).map(|it| it.stage) {
@@ -97,7 +94,7 @@ pub async fn teardown(
         });
     }
     for (node, uid, marks) in marked {
-        if record(&uid).is_some_and(is_released) {
+        if record(&uid).is_some_and(Retirement::may_be_taken) {
             report(Leftover::Released(node));
             continue;
         }

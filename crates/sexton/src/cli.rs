@@ -3,8 +3,9 @@ use std::io::Write;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    agent, dashboard, diff, explain, forecast, history, images, import, maintenance, manifests,
-    pause, plan, reaper, run, scan, schema, snapshot, status, teardown, test, validate,
+    agent, check_provider, dashboard, diff, explain, forecast, history, images, import,
+    maintenance, manifests, pause, plan, reaper, run, scan, schema, snapshot, status, teardown,
+    test, validate,
 };
 use crate::failure::Failure;
 use crate::flags::ClusterFlags;
@@ -53,6 +54,7 @@ enum Command {
     Validate(validate::Validate),
     Diff(diff::Diff),
     Test(test::Test),
+    CheckProvider(check_provider::CheckProvider),
     Schema(schema::Schema),
     Snapshot(snapshot::Snapshot),
     Manifests(manifests::Manifests),
@@ -90,6 +92,7 @@ impl Cli {
             Command::History(command) => command.execute(cluster).await,
             Command::Diff(command) => Box::pin(command.execute(cluster)).await,
             Command::Test(command) => command.execute().await,
+            Command::CheckProvider(command) => Box::pin(command.execute(cluster)).await,
             Command::Schema(command) => command.execute(),
             Command::Plan(command) => command.execute(cluster).await,
             Command::Explain(command) => command.execute(cluster).await,

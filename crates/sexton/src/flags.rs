@@ -11,6 +11,7 @@ use sexton_api::state::DEFAULT_NAMESPACE;
 use sexton_api::worker;
 use sexton_cluster::{Api, Audience, Connection, View};
 use sexton_core::pod::policy::Privilege;
+use sexton_core::time::Duration;
 use tokio::sync::OnceCell;
 
 use crate::failure::Failure;
@@ -147,4 +148,9 @@ pub(crate) fn read_worker_config(path: Option<&Path>) -> Result<ConfigFile, Fail
         diagnostics.iter().for_each(messages::diagnostic);
         Failure::input("the worker config has errors, so nothing was done")
     })
+}
+
+pub(crate) fn positive(text: &str) -> Result<Duration, String> {
+    let length = text.parse::<Duration>().map_err(|error| error.to_string())?;
+    (length > Duration::ZERO).then_some(length).ok_or_else(|| "it must be above zero".into())
 }

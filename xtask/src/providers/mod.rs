@@ -1,7 +1,8 @@
-//! Sexton with the real controllers of Cluster API and Karpenter, which are built elsewhere, and with moto.
+//! Sexton with the real controllers of Cluster API, Karpenter and Cluster Autoscaler, which are built elsewhere, and with moto.
 //!
-//! Both controllers listen on every interface, so each of their clusters has a network namespace. That needs Linux and root.
+//! The first two listen on every interface, so each of their clusters has a network namespace. That needs Linux and root.
 
+mod autoscaler;
 mod cluster;
 mod cluster_api;
 mod comparison;

@@ -72,6 +72,11 @@ impl Seen {
             self.faults
                 .insert(format!("{} was taken back while it was a successor", name_of(node)));
         }
+        if has_taint(node, "ToBeDeletedByClusterAutoscaler")
+            && node["metadata"]["annotations"]["sexton.dev/shielded-for"].is_string()
+        {
+            self.faults.insert(format!("{} was taken while a drain counted on it", name_of(node)));
+        }
         if event["type"] != "MODIFIED" || is_taken || has_taint(node, "sexton.dev/leaving") {
             self.last_change = Instant::now();
         }

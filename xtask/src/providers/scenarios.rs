@@ -28,29 +28,33 @@ pub(super) const SCENARIOS: [(&str, Scenario); 10] = [
     ("emptiness", emptiness),
 ];
 
-fn guarded(name: &str, replicas: usize, cpu: &'static str, most: usize) -> Workload {
+pub(super) fn guarded(name: &str, replicas: usize, cpu: &'static str, most: usize) -> Workload {
     Workload { pdb: Some(most), ..Workload::new(name, replicas, cpu, "256Mi") }
 }
 
 /// Gives the nodes' names.
-fn fill(trial: &Trial<'_>, nodes: usize, workloads: &[Workload]) -> Result<BTreeSet<String>> {
+pub(super) fn fill(
+    trial: &Trial<'_>,
+    nodes: usize,
+    workloads: &[Workload],
+) -> Result<BTreeSet<String>> {
     trial.peer.grow(trial.cluster, nodes)?;
     deploy(trial.cluster, workloads)?;
     Ok(trial.cluster.list(NODES)?.iter().map(|it| name_of(it).to_owned()).collect())
 }
 
-fn none_is_left(old: &BTreeSet<String>, nodes: &[Value]) -> Result<()> {
+pub(super) fn none_is_left(old: &BTreeSet<String>, nodes: &[Value]) -> Result<()> {
     let left: Vec<_> = nodes.iter().map(name_of).filter(|it| old.contains(*it)).collect();
     ensure!(left.is_empty(), "{left:?} are still there");
     Ok(())
 }
 
-fn has_size(nodes: &[Value], wanted: usize) -> Result<()> {
+pub(super) fn has_size(nodes: &[Value], wanted: usize) -> Result<()> {
     ensure!(nodes.len() == wanted, "there are {} nodes, and not {wanted}", nodes.len());
     Ok(())
 }
 
-fn never_down(outcome: Outcome) -> Result<Outcome> {
+pub(super) fn never_down(outcome: Outcome) -> Result<Outcome> {
     ensure!(
         outcome.seen.down_seconds == 0.0,
         "a workload had no Ready pod for {} s",

@@ -13,9 +13,9 @@ use super::cluster_api::ClusterApi;
 use super::karpenter::Karpenter;
 use super::moto::Moto;
 use super::observer::{Observer, Seen};
-use super::scenarios::{SCENARIOS, Scenario};
+use super::scenarios::SCENARIOS;
 use super::workload::{Workload, check_ready};
-use super::{Program, in_parallel};
+use super::{Program, autoscaler, in_parallel};
 use crate::binary;
 
 /// Sexton is killed at the first sight of each stage, and at least this often.
@@ -31,7 +31,7 @@ pub(crate) struct Suite {
         long,
         value_name = "PATH",
         requires = "karpenter_source",
-        required_unless_present_any = ["cluster_api", "moto"]
+        required_unless_present_any = ["cluster_api", "moto", "cluster_autoscaler"]
     )]
     karpenter: Option<PathBuf>,
     /// The source that it was built from
@@ -46,8 +46,11 @@ pub(crate) struct Suite {
     /// moto's program `moto_server`, for the provider aws
     #[arg(long, value_name = "PATH")]
     moto: Option<PathBuf>,
+    /// The binary of Cluster Autoscaler, with its kwok provider
+    #[arg(long, value_name = "PATH")]
+    cluster_autoscaler: Option<PathBuf>,
     /// Run only these scenarios
-    #[arg(long, value_delimiter = ',', value_name = "NAME", value_parser = SCENARIOS.map(|it| it.0))]
+    #[arg(long, value_delimiter = ',', value_name = "NAME", value_parser = scenario_names())]
     only: Vec<String>,
     /// How many clusters run at once
     #[arg(long, default_value_t = 4)]
@@ -135,7 +138,9 @@ impl Trial<'_> {
 
     /// Each node is Ready and has one machine, and neither has a mark.
     fn check_tidy(&self, nodes: &[Value]) -> Result<()> {
-        const MARKS: [&str; 4] = [
+        const MARKS: [&str; 6] = [
+            "sexton.dev/shielded-for",
+            "cluster-autoscaler.kubernetes.io/scale-down-disabled",
             "sexton.dev/cordoned",
             "sexton.dev/shielded",
             "karpenter.sh/do-not-disrupt",
@@ -162,7 +167,8 @@ impl Trial<'_> {
             );
         }
         for node in nodes {
-            let is_open = each(&node["spec"]["taints"]).next().is_none()
+            let is_open = each(&node["spec"]["taints"])
+                .all(|it| it["key"] == "DeletionCandidateOfClusterAutoscaler")
                 && node["spec"]["unschedulable"].is_null();
             ensure!(
                 is_ready(node) && is_open,
@@ -175,6 +181,11 @@ impl Trial<'_> {
     }
 }
 
+fn scenario_names() -> Vec<&'static str> {
+    SCENARIOS.iter().map(|it| it.0).chain(autoscaler::SCENARIOS.map(|it| it.0)).collect()
+}
+
+type Job<'a> = Box<dyn Fn(&Cluster) -> Result<Outcome> + Send + 'a>;
 type Start = fn(&Cluster, &Program) -> Result<Box<dyn Peer>>;
 
 impl Suite {
@@ -194,18 +205,29 @@ impl Suite {
                 Ok(Box::new(Moto::start(cluster, &it.binary)?))
             }),
         ];
-        let scenarios = SCENARIOS
-            .iter()
-            .filter(|it| self.only.is_empty() || self.only.iter().any(|name| name == it.0));
-        let jobs = scenarios.flat_map(|(name, scenario)| {
-            peers.iter().filter(|it| it.0 != MOTO || !name.starts_with("beside-")).filter_map(
-                move |(peer, program, start)| {
-                    Some((format!("{peer}-{name}"), program.as_ref()?, *start, *scenario))
-                },
-            )
-        });
-        let results = in_parallel(jobs.collect(), self.jobs, |(name, program, start, scenario)| {
-            let result = attempt(&name, &sexton, program, start, scenario);
+        let is_wanted = |name: &str| self.only.is_empty() || self.only.iter().any(|it| it == name);
+        let mut jobs: Vec<(String, bool, Job<'_>)> = Vec::new();
+        for (name, scenario) in SCENARIOS.into_iter().filter(|it| is_wanted(it.0)) {
+            for (peer, program, start) in
+                peers.iter().filter(|it| it.0 != MOTO || !name.starts_with("beside-"))
+            {
+                let Some(program) = program else { continue };
+                let job = move |cluster: &Cluster| {
+                    scenario(&Trial { cluster, peer: &*start(cluster, program)?, kills: true })
+                };
+                jobs.push((format!("{peer}-{name}"), *peer != MOTO, Box::new(job)));
+            }
+        }
+        for (name, scenario) in autoscaler::SCENARIOS.into_iter().filter(|it| is_wanted(it.0)) {
+            let Some(binary) = &self.cluster_autoscaler else { break };
+            jobs.push((
+                format!("cluster-autoscaler-{name}"),
+                false,
+                Box::new(move |cluster| scenario(cluster, binary)),
+            ));
+        }
+        let results = in_parallel(jobs, self.jobs, |(name, is_isolated, job)| {
+            let result = attempt(&name, &sexton, is_isolated, &job);
             println!(
                 "{name:34}{}",
                 result
@@ -223,19 +245,10 @@ impl Suite {
     }
 }
 
-fn attempt(
-    name: &str,
-    sexton: &Path,
-    program: &Program,
-    start: Start,
-    scenario: Scenario,
-) -> Result<String> {
-    let (cluster, began) = (
-        Cluster::start(sexton, lab::Contents::default(), !name.starts_with(MOTO))?,
-        Instant::now(),
-    );
-    let outcome = start(&cluster, program)
-        .and_then(|peer| scenario(&Trial { cluster: &cluster, peer: &*peer, kills: true }));
+fn attempt(name: &str, sexton: &Path, is_isolated: bool, job: &Job<'_>) -> Result<String> {
+    let (cluster, began) =
+        (Cluster::start(sexton, lab::Contents::default(), is_isolated)?, Instant::now());
+    let outcome = job(&cluster);
     cluster.keep_logs(name)?;
     let Outcome { seen, kills, .. } = outcome?;
     ensure!(kills > 0 || name.ends_with("forecast"), "Sexton was never killed");

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use sexton_core::amount::Amount;
 use sexton_core::model::Resources;
 use sexton_core::node::{INSTANCE_TYPE_LABEL, Launching, NodePolicy, Offering, Provider, Shape};
 use sexton_core::text::{Text, did_you_mean, shorten};
@@ -13,7 +12,7 @@ use super::node_spec as spec;
 use super::problem::Problems;
 use super::scope::selector;
 use super::slips::Known;
-use super::values::{amount, duration, positive_duration};
+use super::values::{duration, percentage, positive_duration};
 use crate::input::Path;
 
 const LIMITED: [&str; 5] = ["nodes", "cpu", "memory", "ephemeral-storage", "pods"];
@@ -44,17 +43,7 @@ pub(super) fn launching(spec: spec::Launch, path: &Path, problems: &mut Problems
     }
     let (batch_idle, batch_max) = batch(spec.batch.as_ref(), &path.to("batch"), problems);
     let min_saving =
-        spec.min_saving.and_then(|it| match amount(&it, &path.to("minSaving"), problems)? {
-            Amount::Percent(percent) => Some(percent),
-            Amount::Count(_) => {
-                problems.error(
-                    &path.to("minSaving"),
-                    "it must be a percentage",
-                    "write it like \"10%\"",
-                );
-                None
-            }
-        });
+        spec.min_saving.and_then(|it| percentage(&it, &path.to("minSaving"), problems));
     let listed = spec.instance_types.into_iter().flatten().enumerate();
     let instance_types = listed
         .filter_map(|(index, it)| instance_type(it, &path.to("instanceTypes").to(index), problems))
@@ -139,14 +128,13 @@ fn check_resource(name: &str, path: &Path, problems: &mut Problems) {
 /// What `launch` and `removeFirst` need of the rest of the policy.
 pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problems) {
     let (provider, name) = (&policy.provider, policy.provider.name());
-    let can_launch = matches!(provider, Provider::Webhook(_) | Provider::Machines(_));
+    let has_machines = matches!(provider, Provider::Machines(_)) && !provider.is_autoscaler();
+    let can_launch = has_machines || matches!(provider, Provider::Webhook(_));
     if policy.launch.is_some() && !can_launch {
         let message = format!("the provider {name} cannot launch nodes");
         problems.key_error(
             &path.to("launch"),
-            message,
-            "use aws, clusterAPI, karpenter or webhook",
-        );
+            message, if provider.is_autoscaler() { "it launches for pending pods by itself; removeFirst: true lets a drain count on that" } else { "use aws, clusterAPI, karpenter or webhook" });
     } else if policy.launch.is_some()
         && !provider.is_karpenter()
         && policy.empty_after.is_none()
@@ -163,7 +151,7 @@ pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problem
         let message = "Karpenter launches for pending pods itself, and Sexton only successors";
         problems.key_error(&path.to("launch").to("allow"), message, "take it out");
     }
-    if policy.drift.iter().any(|it| it.provider) && !matches!(provider, Provider::Machines(_)) {
+    if policy.drift.iter().any(|it| it.provider) && !has_machines {
         let message = format!("the provider {name} cannot tell that a node is outdated");
         problems.key_error(
             &path.to("drift").to("provider"),
@@ -177,7 +165,7 @@ pub(super) fn check_fit(policy: &NodePolicy, path: &Path, problems: &mut Problem
         problems.error(
             &path.to("removeFirst"),
             message,
-            "use aws, clusterAPI, karpenter or webhook",
+            "use aws, clusterAPI, clusterAutoscaler, karpenter or webhook",
         );
     }
 }

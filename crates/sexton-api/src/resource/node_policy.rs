@@ -73,6 +73,7 @@ pub(super) fn check(
             .map(|it| returning::interruption(it, &path.to("interruption"), problems)),
         maintenance: None,
         is_anothers: false,
+        only: None,
         min_nodes: spec.min_nodes.unwrap_or(0),
         drain: Drain {
             heeds_skip: matches!(provider, Some(Provider::Machines(Platform::ClusterApi { .. }))),

@@ -262,6 +262,8 @@ pub(super) struct Provider {
     pub(super) cluster_api: Option<ClusterApi>,
     /// Terminates the node's instance in its Auto Scaling group, and launches by raising a group.
     pub(super) aws: Option<Aws>,
+    /// Leaves the drained node for Cluster Autoscaler to take, and puts it back if that does not happen.
+    pub(super) cluster_autoscaler: Option<ClusterAutoscaler>,
     /// Calls an HTTP service.
     pub(super) webhook: Option<Webhook>,
     /// Deletes the node's NodeClaim, and launches a successor by making one.
@@ -296,6 +298,20 @@ pub(super) struct Aws {
     /// The tags that its groups must have. Without them, the groups are those of the cluster's nodes, and those tagged for the same cluster.
     #[schemars(extend("maxProperties" = 4))]
     pub(super) tags: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("minProperties" = 0))]
+pub(super) struct ClusterAutoscaler {
+    /// The namespace of its status ConfigMap. The default is kube-system.
+    pub(super) namespace: Option<String>,
+    /// The name of that ConfigMap. The default is cluster-autoscaler-status.
+    pub(super) status_config_map: Option<String>,
+    /// The node label whose value is the name of the node's group. Without it, Sexton goes by how each cloud names them.
+    pub(super) group_label: Option<String>,
+    /// It takes no node whose DaemonSets request more than this percentage. The default is "50%".
+    pub(super) utilization_threshold: Option<Amount>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,14 +3,15 @@
 use std::net::IpAddr;
 
 use http::Uri;
-use sexton_core::node::{Aws, Platform, Provider};
+use sexton_core::node::{Autoscaler, Aws, Platform, Provider};
+use sexton_core::text::Text;
 use sexton_core::time::Duration;
 use sexton_core::webhook::{SecretKey, Webhook};
 
 use super::names::Name;
 use super::node_spec as spec;
 use super::problem::Problems;
-use super::values::positive_duration;
+use super::values::{percentage, positive_duration};
 use crate::input::Path;
 
 const LONGEST_TIMEOUT: Duration = Duration::minutes(5);
@@ -25,6 +26,8 @@ pub(super) fn provider(
             .map(|it| Provider::Machines(cluster_api(it, &path.to("clusterAPI"), problems))),
         spec.webhook.map(|it| Provider::Webhook(webhook(it, &path.to("webhook"), problems))),
         spec.aws.map(|it| Provider::Machines(aws(it, &path.to("aws"), problems))),
+        spec.cluster_autoscaler
+            .map(|it| Provider::Machines(autoscaler(it, &path.to("clusterAutoscaler"), problems))),
         spec.karpenter.map(|_| Provider::Machines(Platform::Karpenter)),
         spec.delete_node.map(|_| Provider::DeleteNode),
         spec.cordon.map(|_| Provider::Cordon),
@@ -71,6 +74,24 @@ fn aws(spec: spec::Aws, path: &Path, problems: &mut Problems) -> Platform {
     Platform::Aws(Aws {
         region: spec.region.map(Into::into),
         tags: tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+    })
+}
+
+fn autoscaler(spec: spec::ClusterAutoscaler, path: &Path, problems: &mut Problems) -> Platform {
+    let mut checked = |kind: Name, value: Option<String>, key: &str| {
+        value.inspect(|it| kind.check(it, &path.to(key), problems)).map(Text::from)
+    };
+    let namespace = checked(Name::Namespace, spec.namespace, "namespace");
+    let config_map = checked(Name::Object, spec.status_config_map, "statusConfigMap");
+    let group_label = checked(Name::LabelKey, spec.group_label, "groupLabel");
+    let threshold = spec
+        .utilization_threshold
+        .and_then(|it| percentage(&it, &path.to("utilizationThreshold"), problems));
+    Platform::ClusterAutoscaler(Autoscaler {
+        namespace: namespace.unwrap_or("kube-system".into()),
+        config_map: config_map.unwrap_or("cluster-autoscaler-status".into()),
+        group_label,
+        utilization_threshold: threshold.unwrap_or(50),
     })
 }
 

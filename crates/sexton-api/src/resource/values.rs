@@ -62,3 +62,11 @@ pub fn revision(value: &serde_json::Value) -> sexton_core::text::Text {
     format!("{:016x}", siphasher::sip::SipHasher13::new().hash(sorted.to_string().as_bytes()))
         .into()
 }
+
+pub(super) fn percentage(spec: &spec::Amount, path: &Path, problems: &mut Problems) -> Option<u8> {
+    let Amount::Percent(percent) = amount(spec, path, problems)? else {
+        problems.error(path, "it must be a percentage", "write it like \"10%\"");
+        return None;
+    };
+    Some(percent)
+}

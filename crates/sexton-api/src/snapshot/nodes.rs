@@ -1,6 +1,6 @@
 //! The part of a snapshot that only node policies read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -10,13 +10,14 @@ use sexton_core::fit::{Fleet, Part};
 use sexton_core::model::Projection;
 use sexton_core::node::{
     self, Inventories, Inventory, InventorySource, NodeClocks, NodeLedger, NodePolicy, Planner,
+    Platform,
 };
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
 use sexton_core::webhook::Webhook;
 
 use crate::state::Stored;
-use crate::wire::{self, DecodeError, Encoded, ProviderObjects, StorageKind};
+use crate::wire::{self, DecodeError, Encoded, ProviderObjects, StorageKind, autoscaler};
 
 /// The node ledger's name among what is unchecked.
 pub const NODE_LEDGER: &str = "node ledger";
@@ -33,6 +34,8 @@ pub struct NodeState {
     pub unchecked: Vec<String>,
     /// The providers' objects that a dump holds.
     dumped: ProviderObjects,
+    /// What may be Cluster Autoscaler's status there, by its ConfigMap's namespace and name.
+    statuses: BTreeMap<(String, String), String>,
 }
 
 /// What a snapshot's own item says of this part.
@@ -53,8 +56,16 @@ struct Taken {
 
 impl Default for NodeState {
     fn default() -> Self {
-        let (fleet, clocks, inventories, unchecked, dumped) = Default::default();
-        Self { fleet, ledger: Ok(NodeLedger::default()), clocks, inventories, unchecked, dumped }
+        let (fleet, clocks, inventories, unchecked, dumped, statuses) = Default::default();
+        Self {
+            fleet,
+            ledger: Ok(NodeLedger::default()),
+            clocks,
+            inventories,
+            unchecked,
+            dumped,
+            statuses,
+        }
     }
 }
 
@@ -103,6 +114,16 @@ impl NodeState {
             return;
         }
 
+        if let InventorySource::Machines(Platform::ClusterAutoscaler(it)) = source
+            && let Some(text) =
+                self.statuses.get(&(it.namespace.to_string(), it.config_map.to_string()))
+        {
+            let nodes = self.fleet.nodes.values().map(AsRef::as_ref);
+            let inventory =
+                autoscaler::Status::decode(text).map(|status| status.inventory(it, nodes));
+            self.inventories.insert(source.clone(), inventory.map_err(|it| it.to_string().into()));
+            return;
+        }
         let inventory = match source {
             InventorySource::Machines(platform) => self.dumped.inventory(platform),
             InventorySource::Token { .. } | InventorySource::Offerings(_) => Inventory::default(),
@@ -149,6 +170,9 @@ impl NodeState {
             } else if name == Some(NodeLedger::NAME) {
                 self.ledger = NodeLedger::from_config_map(&config_map).map_err(|it| it.to_string());
                 return Ok(Some(NODE_LEDGER));
+            } else if let Some((name, text)) = name.zip(autoscaler::text_in(&config_map)) {
+                let namespace = config_map.metadata.namespace.clone().unwrap_or_default();
+                self.statuses.insert((namespace, name.into()), text.into());
             }
         } else if matches!(
             (group, kind),

@@ -143,7 +143,7 @@ impl ProviderObjects {
     pub fn inventory(&self, platform: &Platform) -> Inventory {
         match platform {
             Platform::ClusterApi { .. } => return self.of_cluster_api(platform),
-            Platform::Aws(_) => return Inventory::default(),
+            Platform::Aws(_) | Platform::ClusterAutoscaler(_) => return Inventory::default(),
             Platform::Karpenter => {}
         }
         let claims = self.machines.iter().filter(|it| it.kind == "NodeClaim");

@@ -7,6 +7,8 @@ use tokio::sync::watch;
 
 use crate::{ApiError, ExtenderClient, Metrics, View};
 
+const REMOVALS_A_SECOND: f64 = 50.0;
+
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Options {
     pub view: View,
@@ -25,6 +27,26 @@ pub struct Options {
     pub extender_client: ExtenderClient,
     /// Where to say when nodes will leave, for Sexton's own extender.
     pub outlook: Option<watch::Sender<node::Outlook>>,
+}
+
+impl Options {
+    /// For a command that acts on nodes, with these files' policies and budgets.
+    pub fn of_a_command(view: View, files: Vec<Checked>, extender_client: ExtenderClient) -> Self {
+        Self {
+            view,
+            policies: Policies::Files(watch::channel(files).1),
+            once: true,
+            ignores_schedules: false,
+            dry_run: false,
+            leader_elect: false,
+            qps: REMOVALS_A_SECOND,
+            lent: Vec::new(),
+            workers: ConfigFile::default(),
+            metrics: Metrics::default(),
+            extender_client,
+            outlook: None,
+        }
+    }
 }
 
 pub enum Policies {

@@ -258,11 +258,15 @@ pub(crate) fn clearing_patch(node: &MarkedNode, left: Marks) -> Option<(Value, V
     let is_cleared =
         |key: &&str| patch["metadata"].get("annotations").is_some_and(|it| it.get(key).is_some());
     found.extend([marks::CORDONED, marks::REBOOT_ORDER].into_iter().filter(is_cleared));
-    if node.metadata.annotation(marks::SHIELDED).is_some() {
-        for key in [marks::SHIELDED, annotation::DO_NOT_DISRUPT] {
-            patch["metadata"]["annotations"][key] = Value::Null;
-            found.push(key);
-        }
+    let of_karpenter = node
+        .metadata
+        .annotation(marks::SHIELDED)
+        .map(|_| [marks::SHIELDED, annotation::DO_NOT_DISRUPT]);
+    for key in
+        of_karpenter.into_iter().flatten().chain(super::shields::own_annotations(&node.metadata))
+    {
+        patch["metadata"]["annotations"][key] = Value::Null;
+        found.push(key);
     }
     (!found.is_empty()).then_some((patch, found))
 }

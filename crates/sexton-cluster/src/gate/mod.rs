@@ -7,6 +7,7 @@ mod provider;
 mod rate;
 mod reaper;
 mod send;
+pub(crate) mod shields;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub(crate) use pod_ledger::PodLedger;
-pub(crate) use provider::{Call, LaunchOrder, Order, Providers};
+pub(crate) use provider::{Accepted, Call, LaunchOrder, Order, Providers, Variation};
 use rate::Rate;
 pub use reaper::Reaper;
 pub(crate) use send::{Removal, RemovalState, Sent};

@@ -123,6 +123,11 @@ impl Recorder {
         }
     }
 
+    pub(crate) fn node_offered(&self, retirement: &Retirement, why: &str) {
+        log_node!(info, retirement, stage = %retirement.stage, why, "drained");
+        self.node_event(retirement.into(), "Drained", false, why);
+    }
+
     pub(crate) fn node_answer(&self, retirement: &Retirement, answer: &Answer) {
         let (outcome, why) = match answer {
             Answer::Taken | Answer::Withdrawn | Answer::Changed => return,

@@ -47,6 +47,11 @@ impl Permit {
         (!decision.needs_the_ledger()).then(|| Self(stamp.clone()))
     }
 
+    /// For a call that has been accepted before, and so can spend nothing more.
+    pub(crate) fn for_a_repeat(api: &Api) -> Self {
+        Self(api.stamp(api.clock.now()))
+    }
+
     pub(crate) fn planned(&self) -> Time {
         self.0.at
     }

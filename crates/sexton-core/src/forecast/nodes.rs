@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::agents::Agents;
 use super::arrivals::{Fates, Removal};
-use super::providers::{Providers, mark};
+use super::providers::{Providers, mark, shield};
 use super::timings::REACTION;
 use super::world::World;
 use crate::model::marks::Marks;
@@ -187,6 +187,9 @@ impl<'a> Nodes<'a> {
                     self.ledger.answer(&recorded, &Answer::Taken, before.in_doubt, now);
                     self.providers.take(&recorded, world);
                 }
+                (Step::Offer(_), Some(recorded)) => self.providers.take(&recorded, world),
+                (Step::Shield(nodes), _) => shield(world, nodes, Some(&before.node)),
+                (Step::Unshield(nodes), _) => shield(world, nodes, None),
                 (Step::Withdraw, Some(recorded)) => {
                     self.ledger.answer(&recorded, &Answer::Withdrawn, before.in_doubt, now)
                 }

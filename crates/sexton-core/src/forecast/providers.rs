@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
+use super::timings::UNNEEDED_TIME;
 use super::world::World;
 use crate::model::marks::{self, LEAVING_TAINT, Marks};
 use crate::model::reboot::Order;
@@ -102,6 +103,17 @@ pub(super) fn unshield(world: &mut World<'_>, name: &Text) {
     }
 }
 
+pub(super) fn shield(world: &mut World<'_>, names: &[Text], drained: Option<&Text>) {
+    for name in names {
+        change(world, name, |it| {
+            let noted =
+                annotated(&it.meta.annotations, marks::SHIELDED_FOR, drained.map(Text::as_str));
+            it.meta.annotations =
+                annotated(&noted, annotation::SCALE_DOWN_DISABLED, drained.map(|_| "true"));
+        });
+    }
+}
+
 /// Nothing tells what a new node must be like for an expression to pass it, so a label takes that one's place.
 fn without_expression(
     policy: &Arc<NodePolicy>,
@@ -143,7 +155,11 @@ impl Providers {
             changes: BTreeMap::new(),
         };
         if let Ok(ledger) = inputs.ledger {
-            for retirement in ledger.retirements().iter().filter(|it| it.stage == Stage::Released) {
+            for retirement in ledger
+                .retirements()
+                .iter()
+                .filter(|it| it.stage == Stage::Released || it.is_offered())
+            {
                 providers.take(retirement, world);
             }
             for launch in ledger
@@ -199,11 +215,13 @@ impl Providers {
         } else {
             world.timings.node_stop()
         };
+        let taken =
+            if retirement.is_offered() { now.max(retirement.since + UNNEEDED_TIME) } else { now };
         self.changes
-            .entry(now + wait)
+            .entry(taken + wait)
             .or_default()
             .push(Change::Gone(name.clone(), provider.clone()));
-        let group = target.as_ref().and_then(|it| it.group.clone());
+        let mut group = target.as_ref().and_then(|it| it.group.clone());
         if let Some((inventory, target)) = self.inventory(provider).zip(target.as_ref()) {
             inventory
                 .machines
@@ -217,6 +235,9 @@ impl Providers {
         let node =
             world.fleet.as_ref().and_then(|it| retirement.node_in(it)).filter(|_| is_replaced);
         if let Some(shape) = node.and_then(|it| Shape::common_to(&[it])) {
+            if provider.is_autoscaler() {
+                group = self.resize_group_of(name, provider, 1);
+            }
             let (policy, fixtures) =
                 (retirement.policy.clone(), Self::fixtures_of(Some(name), world));
             self.add(
@@ -231,6 +252,20 @@ impl Providers {
                 world,
             );
         }
+    }
+
+    /// Cluster Autoscaler sets a group's size by itself. Gives the group's path.
+    fn resize_group_of(&mut self, node: &Text, provider: &Provider, change: i32) -> Option<Text> {
+        let inventory = self.inventory(provider)?;
+        let path = inventory
+            .machines
+            .iter()
+            .find(|it| it.node.as_ref() == Some(node) && !it.is_deleted)?
+            .group
+            .clone()?;
+        let replicas = inventory.group(&path)?.replicas.saturating_add_signed(change);
+        resize(inventory, &path, replicas);
+        Some(path)
     }
 
     pub(super) fn launch(&mut self, launch: &Launch, request: &Request, world: &mut World<'_>) {
@@ -316,6 +351,13 @@ impl Providers {
     }
 
     fn remove(&mut self, name: &Text, provider: &Provider, world: &mut World<'_>) {
+        if provider.is_autoscaler() {
+            let is_back = |it: &Arc<Node>| !it.has_taint(LEAVING_TAINT);
+            if world.fleet.as_ref().and_then(|it| it.nodes.get(name)).is_none_or(is_back) {
+                return;
+            }
+            self.resize_group_of(name, provider, -1);
+        }
         let Some(node) = world.fleet.as_mut().and_then(|it| it.nodes.remove(name)) else { return };
         world.cluster.remove(Resource::Nodes, &Text::new(), name);
         self.inventory(provider)

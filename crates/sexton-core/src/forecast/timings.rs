@@ -8,6 +8,8 @@ use crate::time::{Duration, Time};
 
 /// For a controller to see a change and act on it.
 pub(super) const REACTION: Duration = Duration::from_nanos(200_000_000);
+/// Cluster Autoscaler's default for how long a node must be unneeded.
+pub(super) const UNNEEDED_TIME: Duration = Duration::minutes(10);
 /// A later Ready time is of a recovery, and not of a start.
 const LONGEST_POD_START: Duration = Duration::minutes(5);
 const LONGEST_NODE_START: Duration = Duration::minutes(15);
@@ -26,6 +28,7 @@ pub(super) struct Timings {
     /// The medians, if anything shows them.
     of_pods: Option<Duration>,
     of_nodes: Option<Duration>,
+    has_an_autoscaler: bool,
 }
 
 fn until_ready(conditions: &[Condition], created: Time, longest: Duration) -> Option<Duration> {
@@ -64,7 +67,15 @@ impl Timings {
                 median(fleet.nodes.values().filter_map(|it| since(it, it.meta.created)))
             })
         });
-        Self { stated, of_pods: median(cluster.pods().filter_map(|it| start_of(it))), of_nodes }
+        let has_an_autoscaler = nodes
+            .and_then(|it| it.policies)
+            .is_some_and(|all| all.iter().any(|it| it.provider.is_autoscaler()));
+        Self {
+            stated,
+            of_pods: median(cluster.pods().filter_map(|it| start_of(it))),
+            of_nodes,
+            has_an_autoscaler,
+        }
     }
 
     fn usual_pod_start(self) -> Duration {
@@ -139,6 +150,7 @@ impl Timings {
             (nodes().any(|it| it.action == "Reboot"), of_reboots),
 (has_nodes, of_nodes),
             (has_nodes, of_new_nodes),
+(has_nodes && self.has_an_autoscaler, format!("Cluster Autoscaler takes a node {UNNEEDED_TIME} after its drain, and no other")),
             (has_nodes, "a provider replaces a node with its like, unless it only deletes or cordons, and no operator makes way".into()),
             (arrivals.iter().any(|it| it.dry_run), "a dry run is not played, so its times leave out what its removals would spend".into()),
         ];

@@ -22,6 +22,8 @@ pub const RETURNED_AT: &str = "sexton.dev/returned-at";
 
 /// The annotation that says that a node's `karpenter.sh/do-not-disrupt` is a launch's. No other is ever taken off.
 pub const SHIELDED: &str = "sexton.dev/shielded";
+/// The annotation that says that a node's `scale-down-disabled` is for the drain of the node that it names.
+pub const SHIELDED_FOR: &str = "sexton.dev/shielded-for";
 /// The annotation that orders a node's agent to end one boot.
 pub const REBOOT_ORDER: &str = "sexton.dev/reboot-order";
 /// When the last order that was carried out was given.

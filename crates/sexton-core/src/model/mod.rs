@@ -3,6 +3,7 @@
 //! A [`Pod`] names its controlling owner, an [`Owner`] may name its own, and the top of that
 //! chain is the pod's [`Workload`]. [`Cluster`] holds them all and indexes pods by owner.
 
+pub mod autoscaler;
 mod cluster;
 pub mod interruption;
 mod local_volume;

@@ -8,7 +8,7 @@ use crate::text::Text;
 
 /// How the keys begin of the taints that say that a node is about to be stopped.
 const STOPPING: [&str; 6] = [
-    "ToBeDeletedByClusterAutoscaler",
+    super::autoscaler::TO_BE_DELETED,
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
     "karpenter.sh/disrupted",

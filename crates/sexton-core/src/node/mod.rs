@@ -8,6 +8,7 @@
 //! same for the nodes that are launched. A node that is only drained or rebooted is a retirement
 //! too, whose last stages put it back, and `maintenance` tells how far those have got.
 
+mod conformance;
 mod drain;
 mod launch;
 mod ledger;
@@ -17,6 +18,7 @@ mod policy;
 mod provider;
 
 pub use crate::author::Author;
+pub use conformance::Exercise;
 pub use drain::{Adoption, Drains, Progress, Renewal, Step, progress};
 pub use launch::{
     Demand, Ending, INSTANCE_TYPE_LABEL, LAUNCH_LABEL, Launch, LaunchProgress, LaunchStage,
@@ -52,11 +54,11 @@ pub use policy::reason::Reason;
 pub use policy::reboot::Reboot;
 pub use policy::{
     Drain, Drift, KubeletVersion, Launching, NodePolicy, Repair, Symptom, Underutilized,
-    VersionError,
+    VersionError, is_of_the_control_plane,
 };
 pub use provider::drain_rule::DrainRule;
 pub use provider::inventory::{Group, Growth, Inventories, Inventory, Machine, Shrink, Target};
 pub use provider::node_pool::{
     NODE_POOL_LABEL, NodePool, Outdated, PoolRequirement, is_of_the_machine,
 };
-pub use provider::{Action, Answer, Aws, InventorySource, Platform, Provider};
+pub use provider::{Action, Answer, Autoscaler, Aws, InventorySource, Platform, Provider};

@@ -20,7 +20,7 @@ const TOOLS: [(&str, &str, &str, &str); 15] = [
     ("Karpenter", "karpenter", "removes nodes", IMPORT),
     ("pod-reaper", "pod-reaper", "deletes pods", IMPORT),
     ("Eraser", "eraser", "removes images", IMPORT),
-    ("Cluster Autoscaler", "cluster-autoscaler", "removes nodes", COUNTED),
+    ("Cluster Autoscaler", "cluster-autoscaler", "removes nodes", "give node policies provider: {clusterAutoscaler: {}}"),
     ("Cluster API", "cluster-api-controller", "replaces nodes", "give node policies provider: {clusterAPI: {}}"),
     ("kured", "kured", "drains and reboots nodes", IMPORT),
     ("AWS Node Termination Handler", "node-termination-handler", "drains nodes", COUNTED),

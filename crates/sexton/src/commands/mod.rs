@@ -3,6 +3,7 @@
 mod advice;
 pub(crate) mod agent;
 mod alerts;
+pub(crate) mod check_provider;
 pub(crate) mod dashboard;
 pub(crate) mod diff;
 pub(crate) mod explain;

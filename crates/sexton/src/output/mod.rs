@@ -2,6 +2,7 @@
 
 mod balance;
 pub(crate) mod board;
+pub(crate) mod conformance;
 pub(crate) mod data;
 pub(crate) mod diff;
 mod entry;

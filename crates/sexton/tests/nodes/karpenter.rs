@@ -5,6 +5,7 @@ use fixtures::objects::ago;
 use fixtures::yard::with;
 use serde_json::{Value, json};
 
+use super::conformance::passes;
 use super::machines::install;
 use super::pool::{Pool, node_path};
 use crate::support::proxy::{Fate, Proxy};
@@ -133,4 +134,29 @@ fn without_the_right_to_read_node_pools_a_node_whose_pods_fit_elsewhere_still_go
     assert!(plan().contains("cannot read nodepools"), "{}", plan());
     pool.maker.node("new");
     assert!(plan().starts_with(&format!("{old} Remove")), "{}", plan());
+}
+
+#[test]
+fn it_passes_the_check_of_providers() {
+    let (pool, old) = drifted_pool();
+    let (api, mut has_joined) = (pool.lab.api(), false);
+    pool.scale("web", 0);
+    let play = || {
+        let claims = api.get(CLAIMS).unwrap()["items"].as_array().unwrap().clone();
+        if claims.len() == 2 && !std::mem::replace(&mut has_joined, true) {
+            let (node, claim) = join(&pool);
+            api.merge_patch(&format!("{CLAIMS}/{claim}/status"), &json!({"status": {"providerID": format!("lab://{node}"), "conditions": claimed(&old)[1]["status"]["conditions"]}})).unwrap();
+        }
+        for node in
+            pool.nodes().iter().filter(|it| claims.len() < 2 && it["spec"]["unschedulable"] == true)
+        {
+            if claims.iter().all(|it| it["status"]["providerID"] != node["spec"]["providerID"]) {
+                api.delete(&node_path(node["metadata"]["name"].as_str().unwrap())).unwrap();
+            }
+        }
+    };
+    assert_eq!(
+        passes(&pool, &old, "expireAfter: 30d, launch: {}, provider: {karpenter: {}}", play),
+        ["Launch", "Remove"]
+    );
 }

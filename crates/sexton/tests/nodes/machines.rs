@@ -9,6 +9,7 @@ use fixtures::yard::with;
 use lab::Lab;
 use serde_json::{Value, json};
 
+use super::conformance::{EVERYTHING, passes};
 use super::pool::{DRIFT, Pool, node_path};
 use crate::support::command::run;
 use crate::support::proxy::{Fate, Proxy};
@@ -409,4 +410,28 @@ fn a_group_is_raised_from_zero_once_across_a_crash_and_a_machine_that_never_join
     until("a warning", || {
         status()["conditions"][0]["message"].as_str().unwrap().contains("no node joined in 40s")
     });
+}
+
+#[test]
+fn cluster_api_passes_the_check_of_providers() {
+    let pool = Pool::new();
+    let nodes = [pool.maker.node("old"), pool.maker.node("old")];
+    let group = Deployment::new(&pool.lab, "v1beta2", &pool.namespace, &nodes, 0);
+    group.patch("", &json!({"metadata": {"annotations": {format!("{}-max-size", fixtures::machines::SIZE): "5"}}}));
+    let play = || {
+        let (wanted, machines) = (group.replicas().as_u64().unwrap(), group.machines(false));
+        for node in pool.nodes().iter().map(|it| it["metadata"]["name"].as_str().unwrap()) {
+            if !machines.iter().any(|it| it == node) {
+                pool.lab.api().delete(&node_path(node)).unwrap();
+            }
+        }
+        if wanted < machines.len() as u64 {
+            group.reconcile(&pool);
+        } else if wanted > machines.len() as u64 {
+            group.add_machine(&pool.maker.node("new"), true);
+        }
+    };
+    let spec = format!("{EVERYTHING}, provider: {{clusterAPI: {{namespace: {}}}}}", pool.namespace);
+    assert_eq!(passes(&pool, &nodes[0], &spec, play), ["Launch", "Replace", "Remove"]);
+    assert_eq!((group.replicas(), group.machines(false)), (json!(1), nodes[1..].to_vec()));
 }

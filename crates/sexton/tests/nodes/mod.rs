@@ -2,8 +2,10 @@
 
 mod advice;
 mod agents;
+mod autoscaler;
 mod aws;
 mod capacity;
+mod conformance;
 mod controller;
 mod cordons;
 mod draining;

@@ -13,7 +13,7 @@ use sexton_core::model::marks::LEAVING_TAINT;
 
 use crate::support::sandbox::{Sandbox, eventually, is_ready, until};
 
-const SHARED_NODES: usize = 220;
+const SHARED_NODES: usize = 250;
 /// Every node is born with the label `image: old`.
 pub(super) const DRIFT: &str = "drift: {labels: {image: new}}";
 

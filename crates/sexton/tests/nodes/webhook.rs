@@ -40,7 +40,7 @@ impl Service {
     }
 
     /// Puts this token in the Secret `hook`, marked for the service.
-    fn entrust(&self, pool: &Pool, token: &str) {
+    pub(super) fn entrust(&self, pool: &Pool, token: &str) {
         pool.secret("hook", "token", token);
         mark(pool, &self.url);
     }

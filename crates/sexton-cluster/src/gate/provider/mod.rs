@@ -1,9 +1,11 @@
 //! The only requests in Sexton that remove or launch a node. Each is recorded in the ledger before it is sent.
 
+mod autoscaler;
 mod aws;
 mod machines;
 mod node;
 mod node_claims;
+mod repeat;
 mod secret;
 mod webhook;
 
@@ -24,6 +26,7 @@ use sexton_core::node::{
 use self::aws::Groups;
 use self::machines::Machines;
 use self::node::{Cordon, DeleteNode};
+pub(crate) use self::repeat::{Accepted, Variation};
 use self::webhook::Caller;
 use super::send::delete_options;
 use crate::state::ledger_store::Permit;
@@ -38,6 +41,7 @@ trait Provider {
     async fn withdraw(&self, order: &Order) -> Answer;
 }
 
+#[derive(Clone)]
 pub(crate) struct Order {
     /// As it was recorded for this call.
     pub(crate) retirement: Retirement,
@@ -49,6 +53,7 @@ pub(crate) struct Order {
 }
 
 /// One call to a provider about launches. Those that raise a group together share it.
+#[derive(Clone)]
 pub(crate) struct LaunchOrder {
     /// As they were recorded for this call.
     pub(crate) launches: Vec<Launch>,
@@ -58,6 +63,7 @@ pub(crate) struct LaunchOrder {
 }
 
 /// What every call has on record.
+#[derive(Clone)]
 pub(crate) struct Call {
     /// An earlier call may have taken effect.
     pub(crate) was_in_doubt: bool,
@@ -71,11 +77,18 @@ pub(crate) struct Providers {
     pub(crate) namespace: Arc<str>,
     /// The cluster's nodes that are instances of EC2, if any policy is for those.
     instances: Arc<NodeNames>,
+    /// All its nodes, if any policy is for Cluster Autoscaler.
+    nodes: Arc<[Arc<Node>]>,
 }
 
 impl Providers {
     pub(crate) fn new(api: &Api, namespace: &str) -> Self {
-        Self { api: api.clone(), namespace: namespace.into(), instances: Arc::default() }
+        Self {
+            api: api.clone(),
+            namespace: namespace.into(),
+            instances: Arc::default(),
+            nodes: Arc::default(),
+        }
     }
 
     /// An account has other clusters' groups too, and only the nodes tell which are this one's.
@@ -86,10 +99,15 @@ impl Providers {
             Some((instance_id(provider_id)?.into(), (node.meta.name.clone(), provider_id.clone())))
         });
         self.instances = Arc::new(instances.collect());
+        let has_an_autoscaler = policies.iter().any(|it| it.provider.is_autoscaler());
+        self.nodes = fleet.nodes.values().take_while(|_| has_an_autoscaler).cloned().collect();
     }
 
     pub(crate) async fn call(&self, order: &Order) -> Answer {
         match &order.provider {
+            core::Provider::Machines(Platform::ClusterAutoscaler(_)) => {
+                Answer::Refused("Cluster Autoscaler takes no requests".into())
+            }
             core::Provider::Machines(Platform::Aws(aws)) => match Groups::open(aws).await {
                 Ok(groups) => order.put_to(&groups).await,
                 Err(error) => Answer::Failed(error.to_string()),
@@ -139,6 +157,9 @@ impl Providers {
                         .await
                 };
                 Ok(Box::pin(read).await?)
+            }
+            InventorySource::Machines(Platform::ClusterAutoscaler(it)) => {
+                autoscaler::inventory(&self.api, it, &self.nodes).await
             }
             InventorySource::Machines(platform) => {
                 Machines::open(self, platform).await?.inventory(platform).await

@@ -1,11 +1,11 @@
 //! The launches' part of a round: which steps can be recorded now, and what follows once they are.
 
-use sexton_core::node::{Choice, Launch, LaunchProgress, LaunchStep, NodeLedger, Request};
+use sexton_core::node::{Answer, Choice, Launch, LaunchProgress, LaunchStep, NodeLedger, Request};
 use sexton_core::time::Time;
 
 use super::Nodes;
 use crate::gate::marking::Marking;
-use crate::gate::{Call, LaunchOrder};
+use crate::gate::{Accepted, Call, LaunchOrder};
 use crate::record::Recorder;
 use crate::state::ledger_store::Permit;
 
@@ -99,7 +99,11 @@ impl Nodes {
         if news.is_empty() || self.commit(self.ledger.basis(now), next, recorder).await.is_none() {
             return;
         }
-        self.requests.launch_answers.clear();
+        let answers = self.requests.launch_answers.drain(..).filter(|it| it.1 == Answer::Taken);
+        let accepted: Vec<_> = answers.map(|it| Accepted::Launch(it.0)).collect();
+        if let Some(all) = &mut self.accepted {
+            all.extend(accepted);
+        }
         self.hurry();
         for (launch, answer, ending) in news {
             self.requests.launching.remove(&launch.id);

@@ -37,7 +37,7 @@ use self::extender_queue::ExtenderQueue;
 pub(crate) use self::once::Once;
 use self::planning::{Planned, REST_PER_COST};
 use self::requests::NodeRequests;
-use crate::gate::Providers;
+use crate::gate::{Accepted, Providers};
 use crate::pace::{Pace, has_come};
 use crate::state::ledger_store::LedgerStore;
 use crate::state::store::{Store, StoreError};
@@ -64,6 +64,8 @@ pub(crate) struct Nodes {
     /// The policy of each node that has been removed, and that no status counts yet.
     pub(crate) removed: Vec<Text>,
     pub(crate) from_files: bool,
+    /// The calls that providers have accepted, if a check of a provider wants them.
+    pub(crate) accepted: Option<Vec<Accepted>>,
     /// What the drains' evictions rest on has changed since they were planned.
     is_outdated: bool,
     /// The nodes that those were planned on.
@@ -116,6 +118,7 @@ impl Nodes {
             once: None,
             removed: Vec::new(),
             from_files: false,
+            accepted: None,
             is_outdated: false,
             planned_on: BTreeMap::new(),
             planner: JoinSet::new(),
@@ -162,6 +165,10 @@ impl Nodes {
             clocks: &self.clock_store.clocks,
             inventories: &self.requests.inventories,
         }
+    }
+
+    pub(crate) fn providers(&self) -> &Providers {
+        &self.requests.providers
     }
 
     /// Whether a policy that is gone has left marks on nodes. `None` if that cannot be told yet.

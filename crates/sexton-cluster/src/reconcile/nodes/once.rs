@@ -153,6 +153,9 @@ impl Once {
         let outcome = match later {
             _ if is_taken => Outcome::Removed,
             None if earlier.stage.is_underway() => Outcome::Gone,
+            Some(it) if it.is_offered() => {
+                Outcome::Skipped("it is drained, and left for Cluster Autoscaler to take".into())
+            }
             Some(it) if it.stage == earlier.stage => return,
             Some(it) if it.stage == Stage::Stalled => Outcome::Failed(it.note.to_string()),
             Some(it) if it.stage == Stage::Overdue => Outcome::Unknown(it.note.to_string()),
@@ -265,6 +268,7 @@ impl Nodes {
         };
         let is_open = |it: &Retirement| match it.stage {
             Stage::Released => it.provider == Provider::Cordon,
+            Stage::Releasing if it.is_offered() => false,
             Stage::Overdue | Stage::Drained | Stage::Stalled | Stage::Recovering => false,
             // A node that is to come back is not left cordoned.
             Stage::Rebooting => once.outcomes.contains_key(&it.uid),

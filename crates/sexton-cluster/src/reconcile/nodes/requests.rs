@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::look::{FRESH_FOR, Look};
 use crate::ApiError;
 use crate::gate::marking::{Marking, mark, order_reboot};
+use crate::gate::shields::shield;
 use crate::gate::{LaunchOrder, Order, Providers};
 use crate::state::ledger_store::Permit;
 
@@ -108,6 +109,18 @@ impl NodeRequests {
             let (api, node) = (self.providers.api.clone(), Arc::clone(node));
             self.tasks.spawn(async move {
                 Done::Marked(node.meta.name.clone(), mark(&api, &node, marking, planned).await)
+            });
+        }
+    }
+
+    /// It counts as a request about the drained node, so that no later step of its drain overtakes it.
+    pub(super) fn shield(&mut self, drained: &Text, nodes: &[Text], is_wanted: bool) {
+        if self.claim(drained) {
+            let (api, drained, nodes) =
+                (self.providers.api.clone(), drained.clone(), nodes.to_vec());
+            self.tasks.spawn(async move {
+                let done = shield(&api, &nodes, &drained, is_wanted).await;
+                Done::Marked(drained, done)
             });
         }
     }

@@ -1,13 +1,14 @@
 //! Acting on a plan: record what is next, and then do it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sexton_core::fit::Part;
-use sexton_core::model::{Node, marks};
+use sexton_core::model::{Node, autoscaler, marks};
 use sexton_core::node::{
-    Choice, LaunchProgress, NodeCondition, NodeLedger, Planner, Progress, Retirement, Stage, Step,
+    Answer, Choice, LaunchProgress, NodeCondition, NodeLedger, Planner, Progress, Retirement,
+    Stage, Step,
 };
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
@@ -17,7 +18,7 @@ use tokio::time::Instant;
 use super::Nodes;
 use super::planning::{Policies, Steps};
 use crate::gate::marking::Marking;
-use crate::gate::{Call, Order};
+use crate::gate::{Accepted, Call, Order};
 use crate::record::Recorder;
 use crate::state::ledger_store::{Basis, Permit};
 
@@ -72,6 +73,8 @@ impl Nodes {
                 _ if self.requests.is_busy(&retirement.node)
                     || self.has_changed(&retirement.node) => {}
                 (Step::Wait, _) => {}
+                (Step::Shield(nodes), _) => self.requests.shield(&retirement.node, nodes, true),
+                (Step::Unshield(nodes), _) => self.requests.shield(&retirement.node, nodes, false),
                 (Step::Mark(marks), Some(node)) => {
                     let is_undone = retirement.stage == Stage::Undoing;
                     let marking = if is_undone {
@@ -168,19 +171,7 @@ impl Nodes {
                 self.follow_up(progress, recorder, &permit);
             }
             self.follow_launches_up(launch_steps, recorder, &permit);
-            let steered = steering.iter().filter_map(|(name, is_due)| {
-                Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
-            });
-            let returned = self.fleet.nodes.values().filter(|node| {
-                chose && (marks::has_returned(node) || marks::has_a_stale_note(node))
-            });
-            for (node, marking) in
-                steered.chain(returned.map(|node| (node, Marking::BackInService)))
-            {
-                if self.requests.room() > KEPT_FROM_TIDYING {
-                    self.requests.mark(node, marking, now);
-                }
-            }
+            self.tidy(&steering, chose, now);
         }
         if let Some(once) = self.once.as_mut().filter(|_| chose) {
             once.skip_the_rest(&self.plan, now);
@@ -190,14 +181,41 @@ impl Nodes {
         self.stepping.want_at(next_free);
     }
 
+    /// Marks the nodes that are steered from and, after a choice, takes off the marks that nothing accounts for.
+    fn tidy(&mut self, steering: &[(Text, bool)], chose: bool, now: Time) {
+        let nodes = || self.fleet.nodes.values().take_while(|_| chose);
+        let steered = steering.iter().filter_map(|(name, is_due)| {
+            Some((self.fleet.nodes.get(name)?, Marking::Due(*is_due)))
+        });
+        let returned =
+            nodes().filter(|node| marks::has_returned(node) || marks::has_a_stale_note(node));
+        for (node, marking) in steered.chain(returned.map(|node| (node, Marking::BackInService))) {
+            if self.requests.room() > KEPT_FROM_TIDYING {
+                self.requests.mark(node, marking, now);
+            }
+        }
+        let mut orphaned = BTreeMap::<_, Vec<_>>::new();
+        for (drained, node) in nodes().filter_map(|it| Some((autoscaler::shielded_for(it)?, it))) {
+            if self.retirements().iter().all(|it| it.node != *drained) {
+                orphaned.entry(drained).or_default().push(node.meta.name.clone());
+            }
+        }
+        for (drained, nodes) in orphaned {
+            self.requests.shield(drained, &nodes, false);
+        }
+    }
+
     /// Does what a step calls for, now that it is on record.
     fn follow_up(
         &mut self,
-        Progress { retirement: before, step, warning, .. }: Progress,
+        Progress { retirement: before, step, warning, message, .. }: Progress,
         recorder: &Recorder,
         permit: &Permit,
     ) {
         self.requests.looks.remove(&before.node);
+        if matches!(step, Step::Offer(_)) {
+            recorder.node_offered(&before, &message);
+        }
         if let Some((reason, why)) = warning {
             recorder.node_warning(&before, reason, &why);
         }
@@ -231,6 +249,9 @@ impl Nodes {
             for (order, answer) in std::mem::take(&mut self.requests.answers) {
                 self.hurry();
                 recorder.node_answer(&order.retirement, &answer);
+                if let Some(accepted) = self.accepted.as_mut().filter(|_| answer == Answer::Taken) {
+                    accepted.push(Accepted::Release(order));
+                }
             }
         }
     }

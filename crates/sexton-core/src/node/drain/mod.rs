@@ -1,5 +1,6 @@
 //! The drain's state machine: the next step of each retirement, from the record and the cluster.
 
+mod autoscaler;
 mod checking;
 mod evicting;
 mod interrupted;
@@ -9,9 +10,11 @@ mod releasing;
 mod returning;
 mod wave;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fit::Departure;
+use crate::model::autoscaler::shielded_for;
 use crate::model::marks::{LEAVING_TAINT, Marks};
 use crate::model::{Node, marks, reboot};
 use crate::node::ledger::Roll;
@@ -49,6 +52,11 @@ pub enum Step {
         /// The roll that this is part of.
         roll: Option<Roll>,
     },
+    /// Leave it for a provider that takes no requests, as part of this roll.
+    Offer(Option<Roll>),
+    /// Keep Cluster Autoscaler from these nodes, which its pods are to move to.
+    Shield(Vec<Text>),
+    Unshield(Vec<Text>),
     /// Find out whether the provider has the node, and if not, take the request back.
     Withdraw,
     BackOut(Setback),
@@ -91,6 +99,7 @@ impl Step {
             self,
             Self::Enter(Stage::Evicting | Stage::Drained)
                 | Self::HandOver { .. }
+                | Self::Offer(_)
                 | Self::Order
                 | Self::Return(_)
                 | Self::Close
@@ -121,7 +130,7 @@ pub struct Drains {
     pub consults: BTreeSet<InventorySource>,
     /// Oldest first.
     pub launches: Vec<LaunchProgress>,
-    /// The providers whose machines those are waiting for.
+    /// The providers that those, or drained nodes, are waiting for.
     pub awaits: BTreeSet<InventorySource>,
     /// What the scheduler's extenders are to be asked about the pods that must move.
     pub questions: Vec<Question>,
@@ -156,6 +165,16 @@ fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
         requests: Requests::new(),
         handing_over: BTreeMap::new(),
         consults: BTreeSet::new(),
+        awaits: BTreeSet::new(),
+        shielded: context
+            .inputs
+            .fleet
+            .nodes
+            .values()
+            .map(AsRef::as_ref)
+            .filter(|it| shielded_for(it).is_some())
+            .collect(),
+        has_an_autoscaler: OnceCell::new(),
         moments: Vec::new(),
         warning: None,
     };
@@ -165,8 +184,8 @@ fn survey_retirements<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
     let (questions, ask_again) = context.take_questions();
     let next_change =
         drain_planner.moments.into_iter().chain(ask_again).filter(|at| *at > context.now).min();
-    let DrainPlanner { requests, consults, .. } = drain_planner;
-    Drains { progress, requests, consults, questions, next_change, ..Drains::default() }
+    let DrainPlanner { requests, consults, awaits, .. } = drain_planner;
+    Drains { progress, requests, consults, awaits, questions, next_change, ..Drains::default() }
 }
 
 /// A step, and what it is for.
@@ -224,6 +243,10 @@ struct DrainPlanner<'r, 's> {
     /// The paths of the groups that give up a node in this very survey, and whether by a shrink.
     handing_over: BTreeMap<Text, bool>,
     consults: BTreeSet<InventorySource>,
+    awaits: BTreeSet<InventorySource>,
+    /// The nodes that any drain has shielded from Cluster Autoscaler.
+    shielded: Vec<&'s Node>,
+    has_an_autoscaler: OnceCell<bool>,
     moments: Vec<Time>,
     warning: Option<(&'static str, String)>,
 }
@@ -252,6 +275,8 @@ impl<'s> DrainPlanner<'_, 's> {
             self.has_come(retirement.renewed + RENEWAL) || holds && *revision != retirement.revision
         });
         let is_anothers = step == Step::Wait && !self.is_own(retirement);
+        let step =
+            if is_anothers { step } else { self.shielding(retirement, &step).unwrap_or(step) };
         Progress {
             retirement: retirement.clone(),
             is_anothers,
@@ -294,6 +319,9 @@ impl<'s> DrainPlanner<'_, 's> {
             && reboot::is_past_recall(node)
         {
             return (Step::Enter(Stage::Rebooting), "its agent has the order".into());
+        }
+        if let Some(next) = autoscaler::follow(retirement, node) {
+            return next;
         }
         if !retirement.stage.is_underway() {
             return self.afterwards(retirement, node);

@@ -13,11 +13,15 @@ impl<'s> DrainPlanner<'_, 's> {
     pub(super) fn releasing(&mut self, underway: Underway<'s>) -> Next {
         let Underway { retirement, pool, .. } = underway;
         let (provider, note) = (&pool.policy.provider, &retirement.note);
-        self.consults.extend(pool.policy.source());
+
         if let Some(pod) = self.remaining(underway).first() {
             let why = format!("the pod {} arrived in spite of the taint", pod.key());
             return self.give_up(retirement, why, Some(Penalty::Node));
         }
+        if provider.is_autoscaler() {
+            return self.offering(underway);
+        }
+        self.consults.extend(pool.policy.source());
         if let Some(hold_reason) = self.doubt_of_the_target(underway) {
             return self.withdraw(retirement, hold_reason.to_string());
         }
@@ -130,7 +134,7 @@ impl<'s> DrainPlanner<'_, 's> {
         why: String,
         penalty: Option<Penalty>,
     ) -> Next {
-        if !retirement.in_doubt {
+        if !retirement.in_doubt || retirement.provider.is_autoscaler() {
             return back_out(why, penalty);
         }
         self.withdraw(retirement, why)

@@ -73,7 +73,11 @@ impl Planned {
 pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState<'s>) -> Demand {
     // A dry run gets only the pods that live policies leave.
     let mut tiers: BTreeMap<_, Vec<&Pool<'s>>> = BTreeMap::new();
-    for (pool, spec) in room.pools().filter_map(|it| Some((it, it.policy.launch.as_ref()?))) {
+    for (pool, spec) in room
+        .pools()
+        .filter(|it| it.policy.only.is_none())
+        .filter_map(|it| Some((it, it.policy.launch.as_ref()?)))
+    {
         tiers
             .entry((pool.policy.dry_run, Reverse(spec.weight), pool.policy.provider.is_karpenter()))
             .or_default()

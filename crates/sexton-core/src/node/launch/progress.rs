@@ -105,7 +105,7 @@ pub(crate) fn survey<'s>(context: &'s NodeContext<'s>, drains: &mut Drains) {
     }
     let moments = launch_planner.moments.into_iter().filter(|at| *at > context.now);
     drains.next_change = moments.chain(drains.next_change).min();
-    drains.awaits = launch_planner.consults;
+    drains.awaits.extend(launch_planner.consults);
 }
 
 impl<'s> LaunchPlanner<'s> {

@@ -1,11 +1,9 @@
 //! Signs that another autoscaler works on the same nodes.
 
+use crate::model::autoscaler;
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
 use crate::node::{Inventory, NODE_POOL_LABEL, Platform, Provider};
-
-const AUTOSCALER_TAINTS: [&str; 2] =
-    ["ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"];
 
 impl NodeContext<'_> {
     /// What a person should hear of a pool that launches: a rival, and offerings that are unusable.
@@ -30,9 +28,7 @@ impl NodeContext<'_> {
         let of_a_node = pool.members.iter().map(|it| it.node).find_map(|node| {
             let who = match node.meta.labels.get(NODE_POOL_LABEL) {
                 Some(_) => "Karpenter",
-                None if AUTOSCALER_TAINTS.iter().any(|it| node.has_taint(it)) => {
-                    "Cluster Autoscaler"
-                }
+                None if autoscaler::has_tainted(node) => "Cluster Autoscaler",
                 None => return None,
             };
             Some(format!("{who} manages its node {}", node.meta.name))
@@ -50,10 +46,7 @@ impl NodeContext<'_> {
                 policy.provider,
                 Provider::Machines(Platform::ClusterApi { .. } | Platform::Aws(_))
             );
-            let mut pods = self.inputs.pods.cluster.pods().take_while(|_| is_of_groups);
-            let pod = pods.find(|it| {
-                it.is_active() && it.images().any(|it| it.contains("cluster-autoscaler"))
-            })?;
+            let pod = is_of_groups.then(|| self.autoscalers_pod()).flatten()?;
             Some(format!("Cluster Autoscaler runs as {}", pod.key()))
         };
         let sign = of_a_node.or_else(of_a_group).or_else(of_a_pod)?;

@@ -254,6 +254,12 @@ impl<'s> PlacementState<'s> {
         if has_successors {
             return Err("the pool's room to grow is in use for another node".into());
         }
+        if let Some(Err(bar)) = context
+            .backing(policy, node, Action::Replace)
+            .filter(|_| policy.provider.is_autoscaler())
+        {
+            return Err(bar.to_string());
+        }
         if let Some(claim) = self.simulator().local_claim(node) {
             return Err(format!("the volume of the claim {claim} is on this node alone"));
         }

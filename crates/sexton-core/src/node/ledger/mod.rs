@@ -207,7 +207,7 @@ impl NodeLedger {
     pub fn record(&mut self, uid: &str, step: &Step, now: Time) {
         let Some(retirement) = self.find(uid) else { return };
         match step {
-            Step::Wait | Step::Mark(_) | Step::Order => {}
+            Step::Wait | Step::Mark(_) | Step::Order | Step::Shield(_) | Step::Unshield(_) => {}
             Step::Enter(stage) => {
                 (retirement.stage, retirement.since) = (*stage, now);
                 match stage {
@@ -230,6 +230,11 @@ impl NodeLedger {
                 (retirement.in_doubt, retirement.called) = (true, Some(now));
                 retirement.call_seconds = Some(provider.longest_call().seconds_rounded_up());
                 retirement.retry_at = Some(now + provider.longest_call());
+                let pool = pool_key(&retirement.policy, retirement.from_file);
+                self.rolls.extend(roll.clone().map(|roll| (pool, roll)));
+            }
+            Step::Offer(roll) => {
+                retirement.in_doubt = true;
                 let pool = pool_key(&retirement.policy, retirement.from_file);
                 self.rolls.extend(roll.clone().map(|roll| (pool, roll)));
             }

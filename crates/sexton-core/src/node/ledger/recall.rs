@@ -38,10 +38,7 @@ impl NodeLedger {
         };
         let step = match (it.stage, Author::of(&it.policy)) {
             (stage, _) if stage.is_back() => return Ok(true),
-            (stage, _)
-                if it.in_doubt
-                    || matches!(stage, Stage::Releasing | Stage::Released | Stage::Overdue) =>
-            {
+            _ if it.may_be_taken() => {
                 return Err(RecallError::Released(it.provider.name()));
             }
             (Stage::Stalled, _) => Step::Return(setback),

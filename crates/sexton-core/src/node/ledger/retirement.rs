@@ -191,6 +191,7 @@ impl Retirement {
             Stage::Overdue | Stage::Stalled => true,
             // Those have time limits of their own, or none.
             Stage::Drained | Stage::Rebooting | Stage::Recovering => false,
+            _ if self.is_offered() => false,
             _ => self.since + limit <= now,
         }
     }
@@ -201,6 +202,18 @@ impl Retirement {
             (Stage::Rebooting | Stage::Stalled, Stage::Returning) => !self.is_backed_off,
             (before, stage) => stage == Stage::Drained && before != stage,
         }
+    }
+
+    /// Whether it is drained, and waits for Cluster Autoscaler.
+    pub fn is_offered(&self) -> bool {
+        self.stage == Stage::Releasing && self.in_doubt && self.provider.is_autoscaler()
+    }
+
+    /// Whether its provider may be taking it away, so that it must not be put back by hand.
+    pub fn may_be_taken(&self) -> bool {
+        let is_asked = self.in_doubt || self.stage == Stage::Releasing;
+        matches!(self.stage, Stage::Released | Stage::Overdue)
+            || is_asked && !self.provider.is_autoscaler()
     }
 
     pub fn holds_a_slot(&self) -> bool {

@@ -9,7 +9,9 @@ use typed_arena::Arena;
 use super::machines::{MachinesByNode, TakenNodes};
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
-use crate::model::{Coverage, Needs, Node, Pod, PodKey, Resource, Resources, annotation, marks};
+use crate::model::{
+    Coverage, Needs, Node, Pod, PodKey, Resource, Resources, annotation, autoscaler, marks,
+};
 use crate::node::launch::{Arrival, Catalog};
 use crate::node::ledger::space::Space;
 use crate::node::policy::clocks::pods_by_node;
@@ -23,7 +25,7 @@ use crate::select::Missing;
 use crate::text::Text;
 use crate::time::Time;
 
-/// The annotations that keep a node. The last two are only against giving it up.
+/// The annotations that keep a node. The last two are only against giving it up, and the last may be Sexton's own.
 const KEEPS: [&str; 4] = [
     annotation::KEEP,
     annotation::DO_NOT_DISRUPT,
@@ -227,8 +229,13 @@ impl<'a> NodeContext<'a> {
             return keep(&KEEPS[..1]);
         }
         let is_shielded = marks::is_shielded(node) && self.is_just_launched(node);
+        let keeps = match (rules.returns, autoscaler::shielded_for(node)) {
+            (true, _) => &KEEPS[..2],
+            (false, Some(_)) => &KEEPS[..3],
+            (false, None) => &KEEPS,
+        };
         (self.conflict(node, policy).or(is_shielded.then_some(HoldReason::JustLaunched)))
-            .or_else(|| keep(if rules.returns { &KEEPS[..2] } else { &KEEPS }))
+            .or_else(|| keep(keeps))
     }
 
     /// What the pods that fit nowhere ask for.

@@ -152,6 +152,7 @@ impl<'a> NodeContext<'a> {
         (set_aside.map(why).map(HoldReason::Provider))
             .or_else(|| self.quorum(policy, node, reason))
             .or_else(|| self.drain_rule(policy, node))
+            .or_else(|| self.left_for_the_autoscaler(policy, node, reason))
     }
 
     /// What its machine makes a node wait for, before its drain begins.

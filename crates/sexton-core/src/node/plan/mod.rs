@@ -1,6 +1,7 @@
 //! Choosing the nodes that go, and what choosing and draining both know of the cluster.
 
 mod allot;
+mod autoscaler;
 pub(super) mod budgets;
 pub(super) mod choice;
 pub(super) mod context;

@@ -128,6 +128,12 @@ impl<'s> PlacementState<'s> {
         self.places.get(&pod.key())?.as_ref().err()
     }
 
+    /// Where a pod of a node that is leaving already is expected to go.
+    pub(crate) fn destination(&mut self, pod: &Pod) -> Option<&Text> {
+        self.simulator();
+        self.places.get(&pod.key())?.as_ref().ok()
+    }
+
     /// Each of a node's pods, with where it has been `moved`. With `waits`, that is not there yet.
     pub(crate) fn placements(
         &self,

@@ -35,7 +35,10 @@ pub(crate) struct Tally<'s> {
 impl<'s> Tally<'s> {
     pub(crate) fn new(context: &'s NodeContext<'s>) -> Self {
         let mut promised = HashMap::<_, Vec<_>>::new();
-        for retirement in context.leaving().filter(|it| it.stage.is_underway()) {
+        // Cluster Autoscaler's status shows a node that it has taken only later.
+        for retirement in
+            context.leaving().filter(|it| it.stage.is_underway() || it.provider.is_autoscaler())
+        {
             let backing = retirement.node_in(context.inputs.fleet).and_then(|node| {
                 let policy = context.policy_of(node)?;
                 Some(context.backing(policy, node, retirement.action())?.ok()?.0)

@@ -105,6 +105,9 @@ impl NodePolicy {
         (clocks, start): (&NodeClocks, Time),
         now: Time,
     ) -> Vec<Finding> {
+        if self.only.as_ref().is_some_and(|it| *it != node.uid) {
+            return Vec::new();
+        }
         let quiet = |field, wait| {
             Some(Clock::new(
                 field,

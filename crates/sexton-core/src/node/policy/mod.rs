@@ -29,7 +29,7 @@ pub(super) const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
 pub(super) const CONTROL_PLANE_LABELS: [&str; 3] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", ETCD_LABEL];
 
-pub(super) fn is_of_the_control_plane(node: &Node) -> bool {
+pub fn is_of_the_control_plane(node: &Node) -> bool {
     CONTROL_PLANE_LABELS.iter().any(|key| node.meta.labels.get(key).is_some())
 }
 
@@ -62,6 +62,8 @@ pub struct NodePolicy {
     pub is_invalid: bool,
     /// Another process runs it. Only its pool counts, for the default budget.
     pub is_anothers: bool,
+    /// The UID of the only node of its pool that can be due.
+    pub only: Option<Text>,
 }
 
 #[derive(Debug, Clone, Copy)]

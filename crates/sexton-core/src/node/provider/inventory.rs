@@ -279,6 +279,7 @@ impl Inventory {
             Platform::ClusterApi { .. } => "Machine",
             Platform::Karpenter => "NodeClaim",
             Platform::Aws(_) => "instance of an Auto Scaling group",
+            Platform::ClusterAutoscaler(_) => "node group in Cluster Autoscaler's status",
         };
         let bar = |why: String| Err(HoldReason::Provider(why));
         let machine = match *machines {

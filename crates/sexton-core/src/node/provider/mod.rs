@@ -61,6 +61,20 @@ pub enum Platform {
     },
     Karpenter,
     Aws(Aws),
+    ClusterAutoscaler(Autoscaler),
+}
+
+/// Where Cluster Autoscaler's status is, and what that does not say.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Autoscaler {
+    pub namespace: Text,
+    pub config_map: Text,
+    /// The node label whose value is the name of the node's group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group_label: Option<Text>,
+    /// It takes no node of which a greater percentage is requested.
+    pub utilization_threshold: u8,
 }
 
 /// Which Auto Scaling groups to read.
@@ -133,6 +147,7 @@ impl Provider {
             Self::Machines(Platform::ClusterApi { .. }) => "clusterAPI",
             Self::Machines(Platform::Karpenter) => "karpenter",
             Self::Machines(Platform::Aws(_)) => "aws",
+            Self::Machines(Platform::ClusterAutoscaler(_)) => "clusterAutoscaler",
             Self::Webhook(_) => "webhook",
             Self::DeleteNode => "deleteNode",
             Self::Cordon => "cordon",
@@ -148,7 +163,7 @@ impl Provider {
             Self::Agent => Action::Reboot,
             Self::Cordon => Action::Cordon,
             Self::DeleteNode | Self::Machines(Platform::Karpenter) => Action::Delete,
-            _ if reason.is_of_surplus() => Action::Shrink,
+            _ if reason.is_of_surplus() || self.is_autoscaler() => Action::Shrink,
             _ => Action::Replace,
         }
     }
@@ -166,6 +181,11 @@ impl Provider {
 
     pub fn is_aws(&self) -> bool {
         matches!(self, Self::Machines(Platform::Aws(_)))
+    }
+
+    /// Whether it takes no requests, so that a node can only be left for it.
+    pub fn is_autoscaler(&self) -> bool {
+        matches!(self, Self::Machines(Platform::ClusterAutoscaler(_)))
     }
 
     pub fn is_karpenter(&self) -> bool {
@@ -192,6 +212,7 @@ impl InventorySource {
             Self::Machines(Platform::ClusterApi { .. }) => "machines",
             Self::Machines(Platform::Karpenter) => "nodeclaims",
             Self::Machines(Platform::Aws(_)) => "autoscalinggroups",
+            Self::Machines(Platform::ClusterAutoscaler(_)) => "cluster-autoscaler-status",
             Self::Token { .. } => "secrets",
             Self::Offerings(_) => "offerings",
         }

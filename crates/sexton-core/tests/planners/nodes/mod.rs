@@ -1,3 +1,4 @@
+mod autoscaler;
 mod cases;
 mod choosing;
 mod control_plane;

@@ -13,7 +13,7 @@ use self::kubectl::KubectlFlags;
 use self::request::Request;
 pub(crate) use self::undrain::Undrain;
 use crate::failure::Failure;
-use crate::flags::ClusterFlags;
+use crate::flags::{ClusterFlags, positive};
 
 /// Empty nodes inside the budgets, and keep them out of service until `undrain`
 #[derive(Args)]
@@ -54,11 +54,6 @@ pub(crate) struct Reboot {
     /// How long to wait after a node's workloads are Ready again
     #[arg(long, default_value = "0s", value_name = "DURATION")]
     pause: Duration,
-}
-
-fn positive(text: &str) -> Result<Duration, String> {
-    let length = text.parse::<Duration>().map_err(|error| error.to_string())?;
-    (length > Duration::ZERO).then_some(length).ok_or_else(|| "it must be above zero".into())
 }
 
 impl Drain {

@@ -6,11 +6,10 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use sexton_api::resource::{Checked, DrainProtection, Kind, revision};
-use sexton_cluster::{Ending, Metrics, Options, Policies, View};
+use sexton_cluster::{Ending, Options, View};
 use sexton_core::node::{self, Author, Maintenance, NodePolicy, State};
 use sexton_core::text::Text;
 use sexton_core::time::Duration;
-use tokio::sync::watch;
 
 use super::targets::Targets;
 use crate::commands::gather::{Needs, SourceFlags};
@@ -22,7 +21,6 @@ use crate::output::{Format, messages};
 use crate::process::{LogFlags, stop_signals};
 
 const NO_LIMIT: Duration = Duration::hours(365 * 24);
-const REMOVALS_A_SECOND: f64 = 50.0;
 
 #[derive(Args)]
 #[command(
@@ -160,20 +158,7 @@ impl Request {
         let (api, signals) = (cluster.connect().await?, stop_signals()?);
         api.watch_for_stalls()?;
         LogFlags::ONLY_ERRORS.start();
-        let options = Options {
-            view,
-            policies: Policies::Files(watch::channel(files).1),
-            once: true,
-            ignores_schedules: false,
-            dry_run: false,
-            leader_elect: false,
-            qps: REMOVALS_A_SECOND,
-            lent: Vec::new(),
-            workers: sexton_api::resource::ConfigFile::default(),
-            metrics: Metrics::default(),
-            extender_client: self.source.extender_client()?,
-            outlook: None,
-        };
+        let options = Options::of_a_command(view, files, self.source.extender_client()?);
         let mut progress = Progress::new(self.output);
         let running =
             sexton_cluster::run_command(&api, options, Arc::clone(policy), signals, |news| {

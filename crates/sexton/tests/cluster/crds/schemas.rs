@@ -65,7 +65,7 @@ const NODE_MISTAKES: [(&str, &str); 6] = [
     ("expireAfter: 1d, provider: {cordon: {}, deleteNode: {}}", "exactly one provider"),
     ("expireAfter: 1d, provider: {}", "spec.provider"),
     ("expireAfter: 1d, provider: {cordon: null}", "a key with no value"),
-    ("expireAfter: 1d", "spec.provider: Required value"),
+    ("expireAfter: 1d", "needs a provider"),
     ("launch: {batch: {idle: 1m, max: 59s}}, provider: {clusterAPI: {}}", "above max"),
     ("launch: {batch: {idle: 11s}}, provider: {clusterAPI: {}}", "above max"),
 ];

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::super::conformance::{EVERYTHING, passes};
 use super::super::kills::{Kills, Step};
 use super::super::pool::is_cordoned;
 use super::account::{Group, Supply};
@@ -140,4 +141,13 @@ fn a_node_that_vanishes_in_its_drain_frees_its_slot_and_lowers_nothing() {
     controller.stop();
     assert_eq!(account.changes().len(), 1);
     assert_eq!(account.state().group("g").desired, 1);
+}
+
+#[test]
+fn it_passes_the_check_of_providers() {
+    let (pool, account) = pool_with([(Group::named("g"), 2)]);
+    let exercises =
+        passes(&pool, &account.nodes("g")[0], &format!("{EVERYTHING}, {PROVIDER}"), || {});
+    assert_eq!(exercises, ["Launch", "Replace", "Remove"]);
+    assert_eq!((account.changes().len(), account.nodes("g").len()), (4, 1));
 }
