@@ -321,9 +321,10 @@ impl<'a> Run<'a> {
             self.result(check, excess),
         ];
         if let Some((launch, node)) = self.launch.as_ref().zip(newcomers.first()) {
-            results.push(
-                self.result("the new node is as it was offered", launch.broken_promise(node)),
-            );
+            results.push(self.result(
+                "the new node is as it was offered",
+                launch.broken_promise(&self.policy.provider, node),
+            ));
         }
         results
     }

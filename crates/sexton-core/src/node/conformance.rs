@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::model::Node;
-use crate::node::{Action, Launch, NodePolicy, Reason, Underutilized};
+use crate::node::{Action, Launch, NodePolicy, Provider, Reason, Underutilized};
 use crate::text::Text;
 use crate::time::Duration;
 
@@ -64,12 +64,14 @@ impl Exercise {
 
 impl Launch {
     /// How its node is less than was planned on, if it is.
-    pub fn broken_promise(&self, node: &Node) -> Option<String> {
+    pub fn broken_promise(&self, provider: &Provider, node: &Node) -> Option<String> {
+        // Only a webhook states its labels. Others' are taken from older nodes, whose image or type may differ.
+        let is_stated = matches!(provider, Provider::Webhook(_));
         let mut labels = self
             .shape
             .labels
             .iter()
-            .filter(|(key, value)| node.meta.labels.get(key) != Some(value));
+            .filter(|(key, value)| is_stated && node.meta.labels.get(key) != Some(value));
         let mut resources = self.shape.allocatable.iter().filter(|(name, amount)| {
             i128::from(node.allocatable.get(name)) * 100 < i128::from(*amount) * LEAST_PERCENT
         });

@@ -78,7 +78,7 @@ impl Maker {
         let name = format!("node-{}", self.used.fetch_add(1, Ordering::Relaxed));
         let mut node = self.lab.api().get(&node_path(&name)).unwrap();
         self.lab.api().delete(&node_path(&name)).unwrap();
-        let labels = json!({"kubernetes.io/hostname": name, "pool": self.pool, "image": image});
+        let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "pool": self.pool, "image": image});
         node["metadata"] = json!({"name": name, "labels": labels});
         node["spec"] = json!({"providerID": format!("lab://{name}")});
         node["status"]["allocatable"]["cpu"] = "4".into();
