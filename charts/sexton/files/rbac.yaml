@@ -5,9 +5,9 @@
 # of rules is added if that is switched on. Kubernetes adds it to the built-in roles in `aggregateTo`.
 # NAMESPACE stands for Sexton's own.
 roles:
-  - {when: cluster, name: sexton, account: controller, rules: [readWorkloads, readCluster, obey, readStorage, removePods, report, publish], optional: [restart]}
+  - {when: cluster, name: sexton, account: controller, rules: [readWorkloads, readCluster, obey, readStorage, readMetrics, removePods, report, publish], optional: [restart]}
   - {when: cluster, name: sexton-state, in: own, account: controller, rules: [keepState]}
-  - {when: cluster, name: sexton-viewer, rules: [readWorkloads, readCluster, obey, readStorage, readState, readRuns, readLeases]}
+  - {when: cluster, name: sexton-viewer, rules: [readWorkloads, readCluster, obey, readStorage, readMetrics, readState, readRuns, readLeases]}
   - {when: cluster, name: sexton-view, aggregateTo: [view, edit, admin], rules: [readAsTenant]}
   - {when: cluster, name: sexton-edit, aggregateTo: [edit, admin], rules: [writePodPolicies]}
   - {when: confined, name: sexton, in: own, account: controller, rules: [readWorkloads, readNamespace, removePods, reportInNamespace], optional: [restart]}
@@ -52,6 +52,9 @@ rules:
   readStorage:
     - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
     - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  # For `nodeUsage` with `source: Metrics`.
+  readMetrics:
+    - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
   removePods:
     - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
     - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

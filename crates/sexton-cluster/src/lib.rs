@@ -14,6 +14,7 @@ mod controller;
 mod election;
 mod extenders;
 mod gate;
+mod metrics_api;
 mod node_view;
 mod pace;
 mod pause;

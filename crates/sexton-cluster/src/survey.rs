@@ -22,6 +22,7 @@ use sexton_core::pod::ledger::Ledger;
 
 use crate::client::paths::{collection_path, config_map_path};
 use crate::gate::Providers;
+use crate::metrics_api::read_metrics;
 use crate::pause::PauseStore;
 use crate::record::report_path;
 use crate::state::store::{Store, StoreError};
@@ -104,6 +105,8 @@ pub async fn survey(
     let mut snapshot = reader.snapshot.into_inner();
     if reads_own_nodes {
         snapshot.set_nodes_aside();
+    } else if let Some(nodes) = snapshot.nodes.as_mut().filter(|_| filter.keeps_metrics()) {
+        nodes.fleet.metrics = read_metrics(api, true).await.into();
     }
     let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
     let unread = of_the_cluster.as_ref().err().filter(|it| is_unchecked(it));

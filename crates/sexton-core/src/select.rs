@@ -79,6 +79,8 @@ pub enum Missing {
     Pod(PodKey),
     /// A provider's objects, by their plural name, and why.
     Inventory(&'static str, Text),
+    /// What a node or a pod uses, and why, if that is known.
+    Metrics(Text, Option<Text>),
 }
 
 impl fmt::Display for Missing {
@@ -97,6 +99,8 @@ impl fmt::Display for Missing {
             Self::Needs(pod) => write!(f, "what the pod {pod} asks of a node has not been read"),
             Self::Pod(pod) => write!(f, "the spec or the status of the pod {pod} cannot be read"),
             Self::Inventory(plural, why) => write!(f, "cannot read {plural}: {why}"),
+            Self::Metrics(of, None) => write!(f, "the metrics API has nothing recent on {of}"),
+            Self::Metrics(of, Some(why)) => write!(f, "cannot read the metrics of {of}: {why}"),
             Self::Resource(plural) => write!(f, "the view of {plural} is missing or stale"),
         }
     }

@@ -41,6 +41,8 @@ impl Resource {
             | (reads_room && filter.want_placement())
             | (matches!(self, Self::ImagePolicy(_)) && filter.want_images())
             | (reads_readiness && filter.want_readiness())
+            | (matches!(self, Self::PodPolicy(it) if it.rebalances()) && filter.want_images())
+            | (matches!(self, Self::PodPolicy(it) if it.reads_metrics()) && filter.want_metrics())
     }
 
     /// A tenant's keys are kept in its own namespace alone.

@@ -26,6 +26,7 @@ mod node_policy;
 mod node_spec;
 mod node_status;
 mod notifier;
+mod placement;
 mod pod_policy;
 pub mod policy_test;
 mod problem;

@@ -12,7 +12,7 @@ use sexton_core::time::{Duration, Schedule, Time};
 use super::problem::Problems;
 use super::spec::{self, PodPolicySpec};
 use super::values::{amount, positive_duration, sample_time, zone};
-use super::{rule, scope};
+use super::{placement, rule, scope};
 use crate::input::Path;
 
 /// The result means nothing if any error was added to `problems`.
@@ -66,6 +66,7 @@ pub(super) fn pod_policy(
         cannot_restart: None,
     };
     check_lifetimes(&policy, &path.to("rules"), problems);
+    placement::check(&policy, path, problems);
     if policy.id.namespace.is_some() {
         problems.check(path, tenant::check(&policy));
     }

@@ -54,12 +54,13 @@ pub(super) fn rule(
     Name::Rule.check(&name, &path.to("name"), problems);
     let wait = duration(spec.r#for.as_ref(), &path.to("for"), problems);
     let tests = tests(&spec, pattern_room, path, problems);
+    let placement = super::placement::placement(&mut spec, path, problems);
     let states = states(spec, path, problems);
     // A field that failed is left out above, and a rule without it would match more.
     if problems.errors() > errors_before {
         return None;
     }
-    let rule = Rule::new(name.into(), states, wait, tests);
+    let rule = Rule::new(name.into(), states, wait, tests, placement);
     match rule {
         Err(error @ RuleError::Empty) => {
             problems.error(path, error, "add a field such as status or olderThan");
@@ -153,13 +154,19 @@ fn ttl(spec: &spec::Ttl, path: &Path, problems: &mut Problems) -> Option<Ttl> {
 }
 
 fn condition(spec: spec::Condition, path: &Path, problems: &mut Problems) -> ConditionTest {
-    if spec.status.is_none() && spec.reason.is_none() {
+    if spec.r#type.is_none() && spec.reason.is_none() {
+        problems.error(
+            path,
+            "without a type or a reason it matches nearly every pod",
+            "add type or reason",
+        );
+    } else if spec.status.is_none() && spec.reason.is_none() {
         let message = "a type alone matches every pod that has the condition, true or false";
         problems.error(path, message, "add status or reason");
     }
     ConditionTest {
         wait: duration(spec.r#for.as_ref(), &path.to("for"), problems).unwrap_or_default(),
-        kind: spec.r#type.into(),
+        kind: spec.r#type.map(Into::into),
         status: spec.status,
         reason: spec.reason.map(Into::into),
     }

@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use sexton_core::fit::Misplacement;
 use sexton_core::model::{ConditionStatus, Phase, Trait};
 use sexton_core::pod::policy::{Order, Protection};
+use sexton_core::pod::rule::UsageSource;
 
 /// Which pods to remove, and how.
 #[derive(Deserialize, JsonSchema)]
@@ -111,6 +113,12 @@ pub(super) struct Rule {
     pub(super) container_reasons: Option<Vec<String>>,
     /// The exit code of a terminated container.
     pub(super) exit_codes: Option<Vec<i32>>,
+    /// The pod is not where it asks to be, in one of these ways. It goes only if its replacement will land better.
+    pub(super) misplaced: Option<Vec<Misplacement>>,
+    /// Which taints count for misplaced: [Taints].
+    pub(super) taints: Option<Taints>,
+    /// The pod's node is over a limit. The fewest pods go that bring it under, and only to nodes that stay under.
+    pub(super) node_usage: Option<NodeUsage>,
     /// How long the pod must have been in the state that the fields above describe.
     pub(super) r#for: Option<Duration>,
     /// The pod was created at least this long ago.
@@ -135,14 +143,36 @@ pub(super) struct Rule {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Condition {
-    /// The condition's type.
-    pub(super) r#type: String,
+    /// The condition's type. Without it, any condition that has the reason.
+    pub(super) r#type: Option<String>,
     /// Its status.
     pub(super) status: Option<ConditionStatus>,
     /// Its reason.
     pub(super) reason: Option<String>,
     /// How long it must have had that status.
     pub(super) r#for: Option<Duration>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Taints {
+    /// Only these count, each as key or key=value. Without it, all but those that Kubernetes and autoscalers set in passing.
+    pub(super) include: Option<Vec<String>>,
+    /// These never count.
+    pub(super) exclude: Option<Vec<String>>,
+    /// PreferNoSchedule taints count too, and not only NoSchedule ones.
+    pub(super) prefer_no_schedule: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct NodeUsage {
+    /// Percentages of what a node can allocate, by resource. A node is over the limit if any one is passed.
+    pub(super) above: Option<BTreeMap<String, Amount>>,
+    /// Instead of above: how many points over the mean of the nodes.
+    pub(super) above_mean: Option<BTreeMap<String, Amount>>,
+    /// Requests, which is the default, or Metrics for what the metrics API measures of cpu and memory.
+    pub(super) source: Option<UsageSource>,
 }
 
 #[derive(Deserialize, JsonSchema)]

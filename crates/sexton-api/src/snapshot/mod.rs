@@ -97,6 +97,7 @@ impl Snapshot {
             fleet: self.nodes.as_ref().map(|it| &it.fleet).or(self.fleet.as_ref()),
             policies,
             requests: &NO_REQUESTS,
+            moves: None,
             budgets: Some(budgets),
             pause: Ok(self.pause.as_ref()),
             ledger: self.ledger.as_ref().map_err(String::as_str),

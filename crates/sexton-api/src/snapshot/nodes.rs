@@ -184,6 +184,12 @@ impl NodeState {
             && let Ok(all) = self.dumped.node_pools.get_or_insert(Ok(Vec::new()))
         {
             all.push(serde_json::from_str(text)?);
+        } else if matches!(
+            (group, kind),
+            (Some(wire::METRICS_GROUP) | None, "NodeMetrics" | "PodMetrics")
+        ) {
+            serde_json::from_str::<wire::MetricsObject>(text)?
+                .add_to(Arc::make_mut(&mut self.fleet.metrics));
         } else if (group, kind) == (Some(wire::CLUSTER_API_GROUP), "MachineDrainRule") {
             self.dumped.drain_rules.push(serde_json::from_str(text)?);
         }

@@ -43,7 +43,9 @@ impl Snapshot {
             .chain(of_nodes.into_iter().flatten())
             .chain(fleet.into_iter().flat_map(|fleet| {
                 let nodes = fleet.nodes.values().map(|node| wire::encode_node(node));
-                nodes.chain(fleet.storage.objects().map(|object| wire::encode_storage(&object)))
+                nodes
+                    .chain(fleet.storage.objects().map(|object| wire::encode_storage(&object)))
+                    .chain(wire::encode_metrics(&fleet.metrics))
             }))
     }
 }

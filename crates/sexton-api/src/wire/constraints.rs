@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 
 use serde::Deserialize;
-use sexton_core::model::{self, Effect, Labels, NodeTerm, NodeTest, PodTerm, Requirement};
+use sexton_core::model::{
+    self, Effect, Labels, NodeTerm, NodeTest, PodTerm, Preferences, Requirement,
+};
 use sexton_core::text::Text;
 
 use super::selector::Selector;
@@ -23,17 +25,33 @@ pub(super) struct Toleration {
 #[serde(default)]
 pub(super) struct Affinity {
     #[serde(rename = "nodeAffinity")]
-    pub(super) nodes: Required<NodeSelector>,
+    pub(super) nodes: Terms<NodeSelector, PreferredNodes>,
     #[serde(rename = "podAffinity")]
-    pub(super) near: Required<Vec<Term>>,
+    pub(super) near: Terms<Vec<Term>, PreferredPods>,
     #[serde(rename = "podAntiAffinity")]
-    pub(super) apart: Required<Vec<Term>>,
+    pub(super) apart: Terms<Vec<Term>, PreferredPods>,
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct Required<T> {
+pub(super) struct Terms<R, P> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub(super) required: Option<T>,
+    pub(super) required: Option<R>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    pub(super) preferred: Option<Vec<P>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct PreferredNodes {
+    weight: i32,
+    preference: NodeSelectorTerm,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct PreferredPods {
+    weight: i32,
+    pod_affinity_term: Term,
 }
 
 #[derive(Default, Deserialize)]
@@ -103,11 +121,37 @@ impl NodeSelector {
     }
 
     pub(super) fn read(self) -> Vec<NodeTerm> {
-        let terms = self.node_selector_terms.into_iter().map(|term| {
-            let labels = term.match_expressions.into_iter().map(|it| it.read(false));
-            NodeTerm(labels.chain(term.match_fields.into_iter().map(|it| it.read(true))).collect())
-        });
-        terms.collect()
+        self.node_selector_terms.into_iter().map(NodeSelectorTerm::read).collect()
+    }
+}
+
+impl NodeSelectorTerm {
+    fn read(self) -> NodeTerm {
+        let labels = self.match_expressions.into_iter().map(|it| it.read(false));
+        NodeTerm(labels.chain(self.match_fields.into_iter().map(|it| it.read(true))).collect())
+    }
+}
+
+impl Affinity {
+    /// Takes its preferred terms out.
+    pub(super) fn take_preferences(
+        &mut self,
+        namespace: &Text,
+        spread: Vec<model::Spread>,
+    ) -> Preferences {
+        let nodes = self.nodes.preferred.take().into_iter().flatten();
+        let pods = [(1, self.near.preferred.take()), (-1, self.apart.preferred.take())]
+            .into_iter()
+            .flat_map(|(sign, all)| {
+                all.into_iter().flatten().map(move |it| {
+                    (sign * i64::from(it.weight), it.pod_affinity_term.read(namespace))
+                })
+            });
+        Preferences {
+            nodes: nodes.map(|it| (it.weight.into(), it.preference.read())).collect(),
+            pods: pods.collect(),
+            spread,
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod lean;
 mod local_volumes;
 mod machines;
 mod metadata;
+mod metrics;
 mod needs;
 mod needs_out;
 mod newcomer;
@@ -44,6 +45,7 @@ pub use machines::{
     CLUSTER_API_GROUP, DELETE_MACHINE, KARPENTER_GROUP, MachineObject, ProviderObjects, plural_of,
 };
 
+pub use metrics::{METRICS_GROUP, METRICS_VERSION, MetricsObject, encode_metrics};
 pub use newcomer::{Newcomer, decode_newcomer};
 pub use node::decode_node;
 pub use offerings::{OfferingsError, decode_offerings};

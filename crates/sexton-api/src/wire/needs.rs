@@ -10,7 +10,7 @@ use sexton_core::model::{
 };
 use sexton_core::text::Text;
 
-use super::constraints::{Affinity, NodeSelector, Required, Spread, Term, Toleration};
+use super::constraints::{Affinity, NodeSelector, PreferredPods, Spread, Term, Terms, Toleration};
 use super::{DecodeError, Encoded, Parts, schema, set};
 
 /// The kinds of volume that have no bearing on where a pod can run. Any other blocks, by name.
@@ -29,6 +29,8 @@ const HARMLESS_VOLUMES: [&str; 11] = [
 ];
 
 const EPHEMERAL: &str = "ephemeral";
+/// What the scheduler's scores take a container to request, if it does not say.
+const ASSUMED_REQUESTS: [(&str, i64); 2] = [("cpu", 100), ("memory", 200 << 20)];
 
 pub(super) type Quantities = BTreeMap<Text, String>;
 
@@ -54,6 +56,8 @@ struct Spec {
     volumes: Vec<Volume>,
     #[serde(rename = "sexton.dev/unmodelled")]
     unmodelled: Option<Text>,
+    #[serde(rename = "sexton.dev/unrequested")]
+    unrequested: Option<[i64; 2]>,
     host_network: bool,
     host_users: Option<bool>,
     /// Kubernetes 1.35 has the first name, and later versions the second.
@@ -167,15 +171,21 @@ pub(super) fn of_a_template(daemon_set: Encoded<'_>) -> Result<Needs, DecodeErro
     needs(spec, &Status::default(), &key, &Labels::default())
 }
 
-fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<Needs, DecodeError> {
-    let (requests, unmodelled) = (requests(&spec, status)?, unmodelled(&spec, status));
+fn needs(
+    mut spec: Spec,
+    status: &Status,
+    key: &PodKey,
+    labels: &Labels,
+) -> Result<Needs, DecodeError> {
+    let (requests, unmodelled) = (requests(&spec, status, false)?, unmodelled(&spec, status));
+    let unrequested = unrequested(&spec, status, &requests)?;
     let ports = spec.init_containers.iter().chain(&spec.containers).flat_map(|it| &it.ports);
     let host_ports = ports.filter(|port| port.number != 0).map(|port| HostPort {
         protocol: set(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
         address: port.address.parse().ok().filter(|it: &IpAddr| !it.is_unspecified()),
         port: port.number,
     });
-    let terms = |terms: Required<Vec<Term>>| {
+    let terms = |terms: Terms<Vec<Term>, PreferredPods>| {
         terms.required.into_iter().flatten().map(|term| term.read(&key.namespace)).collect()
     };
     let claims = spec.volumes.into_iter().filter_map(|volume| {
@@ -185,10 +195,13 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
     });
     let (passing, lasting): (Vec<_>, _) =
         spec.tolerations.into_iter().partition(|it| it.seconds.is_some());
-    let hard = spec
+    let (soft, hard): (Vec<_>, Vec<_>) = spec
         .topology_spread_constraints
         .into_iter()
-        .filter(|it| it.when_unsatisfiable != "ScheduleAnyway");
+        .partition(|it| it.when_unsatisfiable == "ScheduleAnyway");
+    let preferences = spec
+        .affinity
+        .take_preferences(&key.namespace, soft.into_iter().map(|it| it.read(labels)).collect());
     let node_selector =
         spec.node_selector.into_iter().map(|(key, it)| (key, Requirement::In(vec![it])));
     Ok(Needs {
@@ -200,10 +213,12 @@ fn needs(spec: Spec, status: &Status, key: &PodKey, labels: &Labels) -> Result<N
         host_ports: host_ports.collect(),
         affinity: terms(spec.affinity.near),
         anti_affinity: terms(spec.affinity.apart),
-        spread: hard.map(|it| it.read(labels)).collect(),
+        spread: hard.into_iter().map(|it| it.read(labels)).collect(),
         claims: claims.collect(),
         never_preempts: spec.preemption_policy.is_some_and(|it| it == "Never"),
         unmodelled,
+        preferences,
+        unrequested,
     })
 }
 
@@ -233,11 +248,32 @@ fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
 
+fn unrequested(spec: &Spec, status: &Status, plain: &Resources) -> Result<[i64; 2], DecodeError> {
+    let states = |it: &Requirements| {
+        ASSUMED_REQUESTS.iter().all(|(name, _)| it.requests.contains_key(*name))
+    };
+    if spec.unrequested.is_some()
+        || spec.init_containers.iter().chain(&spec.containers).all(|it| states(&it.resources))
+    {
+        return Ok(spec.unrequested.unwrap_or_default());
+    }
+    let padded = requests(spec, status, true)?;
+    Ok(["cpu", "memory"].map(|it| padded.get(it).saturating_sub(plain.get(it))))
+}
+
 /// Init containers run one at a time, beside the sidecars that came before them.
-fn requests(spec: &Spec, status: &Status) -> Result<Resources, DecodeError> {
+fn requests(spec: &Spec, status: &Status, is_padded: bool) -> Result<Resources, DecodeError> {
     // While a pod is resized, it has the greater of what it had and what it asks for.
     let of = |container: &Container| {
         let mut own = resources(&container.resources.requests)?;
+        for (name, amount) in ASSUMED_REQUESTS.iter().filter(|_| is_padded) {
+            if [&container.resources, &spec.resources]
+                .iter()
+                .all(|it| !it.requests.contains_key(*name))
+            {
+                own.set(&Text::from(*name), *amount);
+            }
+        }
         let statuses = status.init_container_statuses.iter().chain(&status.container_statuses);
         for status in statuses.filter(|it| it.name == container.name) {
             own.raise_to(&resources(&status.resources.requests)?);

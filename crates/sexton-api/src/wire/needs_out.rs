@@ -10,6 +10,7 @@ use sexton_core::model::{
 use super::UNMODELLED;
 use super::selector::{encode_requirement, encode_selector};
 
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 pub(super) fn add_to_spec(needs: &Needs, spec: &mut Value) {
@@ -19,12 +20,25 @@ pub(super) fn add_to_spec(needs: &Needs, spec: &mut Value) {
         Requirement::In(values) => Some((key.as_str(), values.first()?.as_str())),
         _ => None,
     });
-    let pods = |terms: &[PodTerm]| {
-        (!terms.is_empty())
-            .then(|| json!({REQUIRED: terms.iter().map(pod_term).collect::<Value>()}))
+    let both = |required: Option<Value>, preferred: Vec<Value>| {
+        let preferred = (!preferred.is_empty()).then_some(preferred);
+        (required.is_some() || preferred.is_some())
+            .then(|| json!({REQUIRED: required, PREFERRED: preferred}))
     };
-    let nodes = needs.node_affinity.as_deref().map(|terms| json!({REQUIRED: encode_terms(terms)}));
-    let (near, apart) = (pods(&needs.affinity), pods(&needs.anti_affinity));
+    let pods = |terms: &[PodTerm], sign: i64| {
+        let preferred = needs.preferences.pods.iter().filter(|it| it.0.signum() == sign);
+        both(
+(!terms.is_empty()).then(|| terms.iter().map(pod_term).collect()),
+preferred.map(|(weight, term)| json!({"weight": weight.abs(), "podAffinityTerm": pod_term(term)})).collect(),
+)
+    };
+    let preferred = needs
+        .preferences
+        .nodes
+        .iter()
+        .map(|(weight, term)| json!({"weight": weight, "preference": node_term(term)}));
+    let nodes = both(needs.node_affinity.as_deref().map(encode_terms), preferred.collect());
+    let (near, apart) = (pods(&needs.affinity, 1), pods(&needs.anti_affinity, -1));
     let has_affinity = nodes.is_some() || near.is_some() || apart.is_some();
 
     spec["resources"] = json!({"requests": encode_resources(&needs.requests)});
@@ -35,7 +49,10 @@ pub(super) fn add_to_spec(needs: &Needs, spec: &mut Value) {
         has_affinity
             .then(|| json!({"nodeAffinity": nodes, "podAffinity": near, "podAntiAffinity": apart}))
     );
-    spec["topologySpreadConstraints"] = needs.spread.iter().map(spread).collect();
+    spec["topologySpreadConstraints"] = (needs.spread.iter().map(|it| spread(it, None)))
+        .chain(needs.preferences.spread.iter().map(|it| spread(it, Some("ScheduleAnyway"))))
+        .collect();
+    spec["sexton.dev/unrequested"] = json!(Some(needs.unrequested).filter(|it| *it != [0, 0]));
     spec["preemptionPolicy"] = json!(needs.never_preempts.then_some("Never"));
     spec[UNMODELLED] = json!(needs.unmodelled);
     if let Some(volumes) = spec["volumes"].as_array_mut() {
@@ -65,22 +82,23 @@ fn toleration(Toleration { key, value, effect }: &Toleration, seconds: Option<u3
 }
 
 pub(super) fn encode_terms(terms: &[NodeTerm]) -> Value {
-    let terms = terms.iter().map(|NodeTerm(tests)| {
-        let (mut labels, mut fields) = (Vec::new(), Vec::new());
-        for test in tests {
-            match test {
-                NodeTest::Label(key, it) => labels.push(encode_requirement(key, it)),
-                NodeTest::Name(it) => fields.push(encode_requirement("metadata.name", it)),
-                NodeTest::Compare(key, order, bound) => {
-                    let operator = if *order == Ordering::Greater { "Gt" } else { "Lt" };
-                    let values = Vec::from_iter(bound.map(|bound| bound.to_string()));
-                    labels.push(json!({"key": key, "operator": operator, "values": values}));
-                }
+    json!({"nodeSelectorTerms": terms.iter().map(node_term).collect::<Value>()})
+}
+
+fn node_term(NodeTerm(tests): &NodeTerm) -> Value {
+    let (mut labels, mut fields) = (Vec::new(), Vec::new());
+    for test in tests {
+        match test {
+            NodeTest::Label(key, it) => labels.push(encode_requirement(key, it)),
+            NodeTest::Name(it) => fields.push(encode_requirement("metadata.name", it)),
+            NodeTest::Compare(key, order, bound) => {
+                let operator = if *order == Ordering::Greater { "Gt" } else { "Lt" };
+                let values = Vec::from_iter(bound.map(|bound| bound.to_string()));
+                labels.push(json!({"key": key, "operator": operator, "values": values}));
             }
         }
-        json!({"matchExpressions": labels, "matchFields": fields})
-    });
-    json!({"nodeSelectorTerms": terms.collect::<Value>()})
+    }
+    json!({"matchExpressions": labels, "matchFields": fields})
 }
 
 fn pod_term(term: &PodTerm) -> Value {
@@ -92,8 +110,9 @@ fn pod_term(term: &PodTerm) -> Value {
     })
 }
 
-fn spread(spread: &Spread) -> Value {
+fn spread(spread: &Spread, when: Option<&str>) -> Value {
     json!({
+        "whenUnsatisfiable": when,
         "labelSelector": spread.selector.as_ref().map(encode_selector),
         "topologyKey": spread.topology_key,
         "maxSkew": spread.max_skew,

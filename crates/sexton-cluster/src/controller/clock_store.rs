@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sexton_core::model::{Cluster, Pod, PodKey};
-use sexton_core::pod::clocks::{Clocks, Sighting};
+use sexton_core::pod::clocks::{Clocks, Placements, Sighting};
 use sexton_core::pod::policy::PodPolicy;
 use sexton_core::select::Selection;
 use sexton_core::text::Text;
@@ -78,6 +78,10 @@ impl PodClockStore {
         self.change(|it| it.observe_loss(before, cluster, now));
     }
 
+    pub(super) fn observe_placements(&mut self, seen: Placements) {
+        self.change(|it| it.observe_placements(seen));
+    }
+
     pub(super) fn forget(&mut self, uid: &str) {
         self.change(|it| it.forget(uid));
     }
@@ -99,6 +103,9 @@ impl PodClockStore {
             let (mut all, mut most) = (own.clone(), MOST_PODS);
             // Another process may keep records of pods that this one does not look at.
             all.adopt(stored.clone(), |key| !view.covers(&key.namespace));
+            if view.namespace.is_some() {
+                all.observe_placements(stored.placements().clone());
+            }
             loop {
                 let record = all.cut_to(most);
                 if serde_json::to_vec(&record).map_or(0, |bytes| bytes.len()) <= MOST_BYTES {

@@ -122,6 +122,11 @@ impl Feeds {
         self.widen(Topic::WholeNodes, |it| it.want(keys));
     }
 
+    /// The scheduler prefers a node that has a pod's images.
+    pub(super) fn serve_image_scores(&mut self) {
+        self.widen(Topic::WholeNodes, Projection::want_images);
+    }
+
     fn widen(&mut self, topic: Topic, want: impl FnOnce(&mut Projection) -> bool) {
         if self.projection.send_if_modified(want) && self.running.contains_key(&topic) {
             self.start(topic);

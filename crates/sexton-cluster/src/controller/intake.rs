@@ -38,6 +38,7 @@ impl Controller {
             self.gate.pod_ledger.resumes(),
             self.images.due(&self.cache.cluster, now),
             self.nodes.due(),
+            self.rebalancing.due(),
             self.gate.next_room().filter(|_| self.work_queue.queued() > 0),
         ];
         let nap = (deadlines.into_iter().flatten().map(|at| (at - now).to_std()))
@@ -76,6 +77,7 @@ impl Controller {
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
             Some(()) = self.nodes.finished() => {}
+            Some(()) = self.rebalancing.finished() => {}
             Some(()) = self.election.changed() => {}
                         Some(changed) = self.resources.alerts.finished() => self.follow_alerts(changed),
             Some(changed) = self.rights.finished() => self.follow_policies(changed),
@@ -120,6 +122,7 @@ impl Controller {
     pub(super) fn take_objects(&mut self, resource: Resource, update: Update<Object>) {
         let now = self.now();
         let is_watching = self.has_current_pods();
+        self.rebalancing.touch();
         let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
         let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
         nodes.touch();
@@ -161,6 +164,7 @@ impl Controller {
     pub(super) fn follow_policies(&mut self, changed: bool) {
         if changed {
             self.advices.expire();
+            self.rebalancing.hurry();
             self.dirty.everything = true;
             self.nodes.hurry();
         }

@@ -18,6 +18,7 @@ mod nodes;
 mod once;
 mod options;
 mod planning;
+mod rebalancing;
 mod reports;
 mod resources;
 mod rights;
@@ -55,6 +56,7 @@ use self::maintenances::Finishes;
 use self::once::Once;
 pub use self::once::Report;
 pub use self::options::{Options, Policies, RunError};
+use self::rebalancing::Rebalancing;
 use self::reports::Reports;
 use self::resources::Resources;
 use self::rights::Rights;
@@ -86,6 +88,7 @@ struct Controller {
     dirty: Dirty,
     /// The pods whose evictions wait for their drains to be planned again.
     postponed: BTreeSet<PodKey>,
+    rebalancing: Rebalancing,
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
@@ -205,6 +208,7 @@ impl Controller {
         self.gate.pod_ledger.change(now, begin).await;
         self.follow_ledger();
         self.begin_once_for_nodes(now).await;
+        self.find_moves().await;
         self.dirty = Dirty::default();
         let set_aside = self.resources.set_aside();
         self.once = Some(Once::new(self.plan_whole(now), set_aside, self.dry_run));
@@ -236,6 +240,7 @@ impl Controller {
         }
         self.follow_ledger();
         self.tend_nodes(now).await;
+        self.tend_moves(now).await;
         // More may have happened while a ledger was being written.
         self.catch_up();
         self.follow_ledger();
@@ -256,6 +261,7 @@ impl Controller {
                 self.plan_part(dirty, now);
             }
         }
+        self.close_the_turn();
         self.send_denied_again(now).await;
         self.send_next().await;
         self.tend_images(now);
@@ -305,6 +311,7 @@ impl Controller {
             self.dirty.everything = true;
             self.images.touch();
             self.nodes.take_the_lead();
+            self.rebalancing = Rebalancing::default();
             self.reports.forget();
             self.leftovers_at = (!self.is_single_run).then(|| self.now());
             if self.election.is_contested() {

@@ -21,6 +21,9 @@ impl Controller {
     fn follow_room(&mut self) {
         if self.resources.policies().iter().any(|it| it.reads_room()) {
             self.feeds.serve_placement(std::iter::empty());
+            if self.resources.policies().iter().any(|it| it.rebalances()) {
+                self.feeds.serve_image_scores();
+            }
             let sees_all_pods = self.view.namespace.is_none();
             self.watch(|part| {
                 part == Part::Nodes || sees_all_pods && part != Part::VolumeAttachments

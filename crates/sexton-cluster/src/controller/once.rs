@@ -68,6 +68,10 @@ impl Once {
         self.pending.keys()
     }
 
+    pub(super) fn pending_uids(&self) -> impl Iterator<Item = &Text> {
+        self.pending.values()
+    }
+
     pub(super) fn is_done(&self) -> bool {
         self.pending.is_empty()
     }

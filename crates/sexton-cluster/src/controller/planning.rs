@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use sexton_core::model::{Pod, PodKey};
-use sexton_core::pod::plan::{self, Decision, Group, Inputs, Outcome, Plan, Stake, Verdict};
+use sexton_core::pod::plan::{
+    self, Decision, Group, Inputs, NO_MOVES, Outcome, Plan, Stake, Verdict,
+};
 use sexton_core::time::Time;
 
 use super::Controller;
@@ -30,6 +32,7 @@ pub(super) fn inputs<'a>(
         fleet: None,
         policies: resources.policies(),
         requests: &resources.requests,
+        moves: Some(&NO_MOVES),
         budgets: resources.budgets(),
         pause: gate.pod_ledger.pause(),
         ledger: gate.pod_ledger.ledger(),
@@ -46,6 +49,7 @@ impl Controller {
         Inputs {
             once: self.began_once,
             fleet: Some(&self.nodes.fleet),
+            moves: Some(&self.rebalancing.moves),
             ..inputs(cache, resources, gate, clock_store, now)
         }
     }
@@ -164,6 +168,9 @@ impl Controller {
                 self.work_queue.withdraw(&key);
                 self.postponed.insert(key);
                 continue;
+            } else if self.sends(decision) && self.rebalancing.holds(decision) {
+                self.work_queue.withdraw(&key);
+                continue;
             } else if self.sends(decision) {
                 // A crowd of one tenant's pods must not make others' late.
                 let yields = decision.judgement.origin.id().namespace.is_some()
@@ -199,7 +206,9 @@ impl Controller {
                 Verdict::Remove if is_new && is_dry => {
                     self.recorder.removal(decision, judgement, &Outcome::DryRun, now)
                 }
-                Verdict::Defer(_) | Verdict::Block(_) if is_new && index == 0 => {
+                Verdict::Defer(_) | Verdict::Block(_)
+                    if is_new && index == 0 && !judgement.lacks_metrics() =>
+                {
                     self.recorder.held(decision, &self.cache.cluster, now)
                 }
                 _ => {}
@@ -224,7 +233,10 @@ impl Controller {
         let now = self.now();
         let plan = self.plan_part(Dirty { pods: picked.clone(), ..Dirty::default() }, now);
         let still_go = plan.decisions.into_iter().filter(|it| {
-            self.sends(it) && !self.nodes.postpones(it) && picked.contains(&it.pod.key())
+            self.sends(it)
+                && !self.nodes.postpones(it)
+                && !self.rebalancing.postpones(it)
+                && picked.contains(&it.pod.key())
         });
         let still_go = still_go.collect();
         self.gate.admit(still_go, &self.cache.cluster, now).await;

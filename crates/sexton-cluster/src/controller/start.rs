@@ -16,6 +16,7 @@ use super::clock_store::PodClockStore;
 use super::failures::Failures;
 use super::feeds::Feeds;
 use super::maintenances::Finishes;
+use super::rebalancing::Rebalancing;
 use super::reports::Reports;
 use super::resources::Resources;
 use super::rights::Rights;
@@ -61,6 +62,7 @@ impl Controller {
         let mut controller = Self {
             api: api.clone(),
             postponed: BTreeSet::new(),
+            rebalancing: Rebalancing::default(),
             feeds: Feeds::new(api, &view),
             cache: Cache::new(&view),
             resources: Resources::new(lent, view.stands_alone),

@@ -81,6 +81,7 @@ impl Feeds {
                 });
             }
             Topic::WholeNodes => self.follow(topic, Feed::nodes(api, projection), |it, update| {
+                it.rebalancing.touch();
                 it.nodes.apply_nodes(update.clone());
                 it.images.apply_nodes(update);
             }),
@@ -95,6 +96,7 @@ impl Feeds {
             Topic::Storage(kind) => {
                 let feed = Feed::storage(api, kind);
                 self.follow(topic, feed, move |it, update| {
+                    it.rebalancing.touch();
                     it.nodes.apply_storage(kind.part(), update)
                 });
             }

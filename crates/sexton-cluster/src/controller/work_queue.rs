@@ -211,6 +211,10 @@ impl WorkQueue {
         (self.fresh, self.backlog, self.queued) = Default::default();
     }
 
+    pub(super) fn is_queued(&self, key: &PodKey) -> bool {
+        self.queued.contains(key)
+    }
+
     pub(super) fn queued(&self) -> usize {
         self.queued.len()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Extenders, Storage};
 use crate::model::taken::stopping_taint;
-use crate::model::{Node, Pod, marks};
+use crate::model::{Metrics, Node, Pod, marks};
 use crate::text::Text;
 
 /// Whole nodes, and the storage that ties pods to them.
@@ -14,6 +14,7 @@ pub struct Fleet {
     pub nodes: BTreeMap<Text, Arc<Node>>,
     pub storage: Storage,
     pub extenders: Extenders,
+    pub metrics: Arc<Metrics>,
     /// The parts whose view is missing or stale. With any that is essential, no node goes.
     pub lost: BTreeSet<Part>,
     /// The pods of other namespaces are not known, and so neither is the room on any node.

@@ -1,7 +1,7 @@
 //! Where the pods of a leaving node would go, or the constraint that stops each.
 //!
 //! It follows kube-scheduler's filters, and wherever it departs from them it says "does not fit".
-//! Scoring plays no part: a destination is one that works, not a prediction.
+//! For a drain a destination is one that works, not a prediction. Only `layout` follows the scores too.
 //! Nodes that do not exist yet can be added from blueprints, and `provision` chooses which.
 
 mod blueprint;
@@ -9,6 +9,7 @@ mod extenders;
 mod filters;
 mod fleet;
 mod host;
+mod layout;
 mod local;
 mod moves;
 mod neighbours;
@@ -31,6 +32,8 @@ pub(crate) use moves::{Attempt, Effort, Move};
 pub use pods::PodInfos;
 
 pub(crate) use host::Departure;
+pub(crate) use layout::{Drawback, Fault, Layout, Refusal};
+pub use layout::{Misplacement, TaintFilter, likely_nodes};
 pub use obstacle::{NoRoom, Obstacle};
 pub use opinion::Opinion;
 pub(crate) use own_node::OwnNode;

@@ -1,11 +1,12 @@
 //! The controller's work for pods: judging again only those for which something has changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
 use super::arrivals::{Fates, Removal};
 use super::world::World;
 use crate::budget::Account;
-use crate::model::{PodKey, Workload};
+use crate::model::{Pod, PodKey, Workload};
 use crate::pod::ledger::Slot;
 use crate::pod::plan::{Blocker, Decision, Deferral, Plan, Verdict, plan_pods};
 use crate::text::Text;
@@ -208,7 +209,12 @@ fn remove(
         action: judgement.action.to_string(),
         begins: now,
     };
-    for gone in world.remove(pod, judgement.action) {
+    // A replacement goes to the node of the pod that it is made from.
+    let moved = judgement
+        .found
+        .planned_move()
+        .map(|it| Arc::new(Pod { node: it.destination.clone(), ..Pod::clone(pod) }));
+    for gone in world.remove(moved.as_ref().unwrap_or(pod), judgement.action) {
         fates.begin(&gone.uid, removal.clone(), decision.takes_a_slot().then_some(&pod.uid));
     }
 }

@@ -12,7 +12,7 @@ use crate::model::{
     Phase, Pod, Resource, Workload,
 };
 use crate::pod::ledger::Ledger;
-use crate::pod::plan::{Inputs, Requests};
+use crate::pod::plan::{Inputs, Moves, Requests};
 use crate::pod::policy::{Action, PodPolicy};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -34,6 +34,8 @@ pub(super) struct World<'a> {
     /// Those that are no dry runs.
     policies: Vec<Arc<PodPolicy>>,
     pub(super) requests: Requests,
+    /// Those that are called for at the start. What comes to be misplaced later is not foreseen.
+    moves: Moves,
     pub(super) now: Time,
     pub(super) timings: Timings,
     changes: BTreeMap<Time, Vec<Change>>,
@@ -63,6 +65,11 @@ impl<'a> World<'a> {
             ledger: start.ledger.cloned(),
             policies: start.policies.iter().filter(|it| !it.dry_run).cloned().collect(),
             requests: Requests::new(),
+            moves: start
+                .moves
+                .cloned()
+                .unwrap_or_else(|| Moves::find(start, |_| true))
+                .without_waits(),
             now: start.now,
             timings,
             changes: BTreeMap::new(),
@@ -136,6 +143,7 @@ impl<'a> World<'a> {
             fleet: self.fleet.as_ref(),
             policies: &self.policies,
             requests: &self.requests,
+            moves: Some(&self.moves),
             ledger: self.ledger.as_ref().map_err(|it| *it),
             now: self.now,
             once: None,

@@ -111,12 +111,14 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, Option<V>)> for Annotations 
 /// Decides which annotation values are kept, since they can be large and can hold secrets, and
 /// whether pods' needs are.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate choice")]
 pub struct Projection {
     wanted: BTreeSet<Text>,
     wanted_in: BTreeMap<Text, BTreeSet<Text>>,
     wants_placement: bool,
     wants_readiness: bool,
     wants_images: bool,
+    wants_metrics: bool,
 }
 
 impl Projection {
@@ -161,6 +163,15 @@ impl Projection {
     /// Also keeps the images that nodes list, and so whole nodes. Returns whether that is new.
     pub fn want_images(&mut self) -> bool {
         self.want_placement() | !std::mem::replace(&mut self.wants_images, true)
+    }
+
+    /// Also reads the metrics API. Returns whether that is new.
+    pub fn want_metrics(&mut self) -> bool {
+        self.want_placement() | !std::mem::replace(&mut self.wants_metrics, true)
+    }
+
+    pub fn keeps_metrics(&self) -> bool {
+        self.wants_metrics
     }
 
     pub fn keeps_images(&self) -> bool {

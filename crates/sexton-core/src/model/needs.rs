@@ -1,4 +1,4 @@
-//! What a pod asks of a node, and of the pods around it. Preferences are left out.
+//! What a pod asks of a node, and of the pods around it.
 
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
@@ -27,6 +27,19 @@ pub struct Needs {
     pub never_preempts: bool,
     /// Something that bears on where it can run and that is not modelled, by name.
     pub unmodelled: Option<Text>,
+    pub preferences: Preferences,
+    /// The CPU and the memory that the scheduler's scores add for containers that request none.
+    pub unrequested: [i64; 2],
+}
+
+/// What only the scheduler's scores mind, each with its weight.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Preferences {
+    pub nodes: Vec<(i64, NodeTerm)>,
+    /// An anti-affinity's weight is negative.
+    pub pods: Vec<(i64, PodTerm)>,
+    /// Its topology spread constraints that are `ScheduleAnyway`.
+    pub spread: Vec<Spread>,
 }
 
 /// Tests that must all hold of a node. With none, no node passes.

@@ -29,7 +29,7 @@ pub struct Node {
     pub kubelet: Text,
     /// The runtime's socket, where kubeadm has recorded it.
     pub cri_socket: Option<Text>,
-    /// Those that its status lists, which are only the 50 largest. Only previews read them.
+    /// Those that its status lists, which are only the 50 largest. Only previews and rebalancing read them.
     pub images: Box<[NodeImage]>,
 }
 
@@ -98,11 +98,14 @@ impl Node {
 impl Taint {
     /// One that only expresses a preference stops nothing.
     pub(crate) fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
-        self.effect == Effect::PreferNoSchedule
-            || tolerations.iter().any(|Toleration { key, value, effect }| {
-                key.as_ref().is_none_or(|key| *key == self.key)
-                    && value.as_ref().is_none_or(|value| *value == self.value)
-                    && effect.is_none_or(|effect| effect == self.effect)
-            })
+        self.effect == Effect::PreferNoSchedule || self.is_matched_by(tolerations)
+    }
+
+    pub(crate) fn is_matched_by(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|Toleration { key, value, effect }| {
+            key.as_ref().is_none_or(|key| *key == self.key)
+                && value.as_ref().is_none_or(|value| *value == self.value)
+                && effect.is_none_or(|effect| effect == self.effect)
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use crate::amount::Amount;
 use crate::author::Author;
 use crate::model::{Cluster, Pod};
-use crate::pod::rule::Rule;
+use crate::pod::rule::{PlacementTest, Rule};
 use crate::select::{Scope, Selection};
 use crate::text::Text;
 use crate::time::{Duration, Schedule, Time};
@@ -178,7 +178,17 @@ impl PodPolicy {
 
     /// Whether it may take a Ready pod, and so must know where a replacement could run.
     pub fn reads_room(&self) -> bool {
-        !self.allow.contains(&Protection::NoRoom) && self.rules.iter().any(Rule::may_match_ready)
+        self.rebalances()
+            || !self.allow.contains(&Protection::NoRoom)
+                && self.rules.iter().any(Rule::may_match_ready)
+    }
+
+    pub fn rebalances(&self) -> bool {
+        self.rules.iter().any(|it| it.placement().is_some())
+    }
+
+    pub fn reads_metrics(&self) -> bool {
+        self.rules.iter().filter_map(Rule::placement).any(PlacementTest::reads_metrics)
     }
 
     pub fn annotation_keys(&self) -> impl Iterator<Item = Text> {

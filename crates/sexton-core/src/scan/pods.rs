@@ -35,7 +35,7 @@ fn policy() -> PodPolicy {
         id: PolicyId { subject: Subject::Pods, name: Text::new(), namespace: None },
         created: None,
         scope: Scope::default(),
-        rules: Rule::new(Text::new(), vec![dead], None, Vec::new()).into_iter().collect(),
+        rules: Rule::new(Text::new(), vec![dead], None, Vec::new(), None).into_iter().collect(),
         order: Vec::new(),
         keep_newest: 0,
         action: Action::Evict,

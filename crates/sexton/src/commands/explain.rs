@@ -189,7 +189,8 @@ impl Explain {
             explanation: &explanation,
             removals: &removals_of(records, Kind::Pod, Some(&pod.namespace), name),
             at: inputs.now,
-            doubt: doubt_about(&preview.snapshot, Some(pod)),
+            doubt: doubt_about(&preview.snapshot, Some(pod))
+                .or(inputs.rebalancing_obstacle().map(Into::into)),
             unchecked: &preview.snapshot.unchecked,
         };
         Ok(view.print(self.flags.output)?)

@@ -90,6 +90,9 @@ impl Preview {
         });
         let nodes = nodes.unwrap_or_default();
         self.requests.clone_from(&nodes.drains.requests);
+        self.inputs()
+            .rebalancing_obstacle()
+            .inspect(|why| messages::warning(&format!("no move is shown: {why}")));
         let mut pods = plan::plan(self.inputs());
         plan::look_ahead(self.inputs(), &mut pods.decisions);
         (pods, nodes)

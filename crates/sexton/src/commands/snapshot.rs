@@ -27,6 +27,7 @@ impl Snapshot {
         let mut filter = Projection::default();
         filter.want(self.annotations.into_iter().map(Into::into));
         filter.want_images();
+        filter.want_metrics();
         let mut snapshot = survey(
             &cluster.connect().await?,
             &view,

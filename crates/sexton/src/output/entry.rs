@@ -89,6 +89,14 @@ pub(super) struct JudgementEntry<'a> {
     pub(super) clock: Option<Clock>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) budget: Option<BudgetEntry<'a>>,
+    #[serde(flatten)]
+    pub(super) planned_move: Option<MoveEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct MoveEntry<'a> {
+    pub(super) destination: Option<&'a str>,
+    pub(super) gain: &'a str,
 }
 
 #[derive(Serialize)]
@@ -177,6 +185,9 @@ impl<'a> JudgementEntry<'a> {
             not_before: judgement.not_before(),
             then: judgement.prospect.as_ref().and_then(|it| it.then.as_ref()),
             clock: found.timer.as_ref().map(Clock::new),
+            planned_move: found
+                .planned_move()
+                .map(|it| MoveEntry { destination: it.destination.as_deref(), gain: &it.gain }),
             budget: if let Verdict::Defer(it) = verdict { BudgetEntry::new(it) } else { None },
         }
     }

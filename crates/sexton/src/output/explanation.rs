@@ -64,6 +64,8 @@ struct RuleEntry<'a> {
     matches: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed_field: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    spared: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     due: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -184,6 +186,10 @@ impl ExplanationView<'_, Explanation> {
             let label = format!("  rule {name}");
             match finding {
                 Finding::No(field) => line(&label, &format!("no: {field} does not match")),
+                Finding::Spared(field) => line(
+                    &label,
+                    &format!("no: {field} matches, and the moves of other pods mend that"),
+                ),
                 Finding::Yes(found) => line(&label, &self.describe(found)),
             }
         }
@@ -201,6 +207,8 @@ impl ExplanationView<'_, Explanation> {
             None if found.due() > self.at => "not yet".into(),
             None => "yes".into(),
         };
+        let answer =
+            found.placement.as_ref().map_or(answer.clone(), |it| format!("{answer} ({it})"));
         let Some(timer) = &found.timer else { return answer };
         let (field, since, source) = (timer.field, timer.since.at, &timer.since.source);
         let due = if timer.wait > Duration::ZERO {
@@ -217,13 +225,14 @@ fn policy_entry(explanation: &PolicyExplanation, at: Time) -> PolicyEntry<'_> {
     let rules = rules.iter().map(|(name, finding)| {
         let (found, failed_field) = match finding {
             Finding::Yes(found) => (Some(found), None),
-            Finding::No(field) => (None, Some(*field)),
+            Finding::No(field) | Finding::Spared(field) => (None, Some(*field)),
         };
         let clock = found.and_then(|found| found.timer.as_ref()).map(Clock::new);
         RuleEntry {
             name,
             matches: found.is_some(),
             failed_field,
+            spared: matches!(finding, Finding::Spared(_)),
             due: found.map(Match::due),
             clock,
         }

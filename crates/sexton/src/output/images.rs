@@ -79,6 +79,7 @@ impl<'a> JudgementEntry<'a> {
     fn new(judgement: &'a Judgement, at: Time) -> Self {
         let Judgement { policy, verdict, idle, evidence, .. } = judgement;
         let shared = entry::JudgementEntry {
+            planned_move: None,
             policy: &policy.name,
             policy_kind: "ImagePolicy",
             rule: &judgement.rule().name,

@@ -95,6 +95,7 @@ impl<'a> JudgementEntry<'a> {
         let Judgement { policy, dry_run, provider, reason, finding, verdict, .. } = judgement;
         let (author, policy) = Author::of(policy);
         Self {
+            planned_move: None,
             policy,
             policy_kind: author.as_str(),
             rule: reason.as_str(),

@@ -35,6 +35,7 @@ const fn of(message: Message) -> Kind {
 const OPAQUE: Kind = of(&[]);
 const TEXTS: Kind = List(&Text);
 const QUANTITIES: Kind = Map(&Quantity);
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 const OWNER_REFERENCE: Kind = of(&[
@@ -140,7 +141,10 @@ const EXPRESSIONS: Kind =
 const SELECTOR: Kind = of(&[(1, "matchLabels", Map(&Text)), (2, "matchExpressions", EXPRESSIONS)]);
 const NODE_TERM: Kind =
     of(&[(1, "matchExpressions", EXPRESSIONS), (2, "matchFields", EXPRESSIONS)]);
-const NODE_AFFINITY: Kind = of(&[(1, REQUIRED, of(&[(1, "nodeSelectorTerms", List(&NODE_TERM))]))]);
+const NODE_AFFINITY: Kind = of(&[
+    (1, REQUIRED, of(&[(1, "nodeSelectorTerms", List(&NODE_TERM))])),
+    (2, PREFERRED, List(&of(&[(1, "weight", Integer), (2, "preference", NODE_TERM)]))),
+]);
 
 const POD_TERM: Kind = of(&[
     (1, "labelSelector", SELECTOR),
@@ -149,7 +153,10 @@ const POD_TERM: Kind = of(&[
     (4, "namespaceSelector", SELECTOR),
 ]);
 
-const POD_AFFINITY: Kind = of(&[(1, REQUIRED, List(&POD_TERM))]);
+const POD_AFFINITY: Kind = of(&[
+    (1, REQUIRED, List(&POD_TERM)),
+    (2, PREFERRED, List(&of(&[(1, "weight", Integer), (2, "podAffinityTerm", POD_TERM)]))),
+]);
 
 const AFFINITY: Kind = of(&[
     (1, "nodeAffinity", NODE_AFFINITY),

@@ -191,7 +191,7 @@ impl<'s> Judge<'s> {
         if minds_room && (has_hope || context.has_opinions_of(node)) {
             found.extend(context.unheard_on(node, FOR_CHOOSING, Time::MIN));
         }
-        if !is_blocked(&found) && (has_hope || policy.launch.is_some()) {
+        if !is_blocked(&found) && (has_hope || policy.launch.is_some() || policy.remove_first) {
             self.consults.extend(policy.source());
             let of_the_provider = match context.backing(policy, node, policy.action(reason)) {
                 Some(Ok((backing, unrest))) => backing.floor(0).or(unrest),

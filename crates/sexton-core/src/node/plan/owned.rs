@@ -63,6 +63,7 @@ impl OwnedInputs {
             fleet: None,
             policies: &[],
             requests: &self.requests,
+            moves: None,
             budgets: self.budgets.as_deref(),
             pause: self.pause.as_ref().map(Option::as_ref).map_err(String::as_str),
             ledger: self.pod_ledger.as_ref().map_err(String::as_str),

@@ -4,6 +4,7 @@
 //! [`Clocks`] is that record, and [`Since`] is the answer with the evidence behind it.
 
 mod evidence;
+mod placements;
 mod record;
 mod restarts;
 mod sizes;
@@ -11,4 +12,5 @@ mod streak;
 
 pub(crate) use evidence::Evidence;
 pub use evidence::{Since, TimeSource};
+pub use placements::Placements;
 pub use record::{Clocks, Sighting};

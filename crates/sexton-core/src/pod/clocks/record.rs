@@ -2,10 +2,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
 use super::restarts::{self, Sample};
 use super::sizes::Size;
 use super::streak::Streak;
+use super::{Evidence, Placements};
 use crate::model::{Container, Pod, PodKey};
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -17,6 +17,8 @@ pub struct Clocks {
     pods: BTreeMap<Text, PodClocks>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) sizes: Vec<Size>,
+    #[serde(default, skip_serializing_if = "Placements::is_empty")]
+    pub(super) placements: Placements,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,7 +126,7 @@ impl Clocks {
         records.sort_by_key(|(_, record)| record.died.is_none() && record.ungated.is_none());
         let kept = records.into_iter().take(most);
         let pods = kept.map(|(uid, record)| (uid.clone(), record.clone())).collect();
-        Self { pods, sizes: self.sizes.clone() }
+        Self { pods, sizes: self.sizes.clone(), placements: self.placements.cut_to(most) }
     }
 }
 

@@ -33,6 +33,8 @@ pub enum BackoffCause {
     Rematching,
     /// It did not recover from a removal.
     NotRecovering,
+    /// The replacement of a pod that was moved landed no better.
+    LandedNoBetter,
 }
 
 pub(crate) fn length(doublings: u32) -> Duration {
@@ -56,6 +58,7 @@ impl Ledger {
             match it.cause {
                 BackoffCause::Rematching => pod.created > it.newest_pod && was_born_bad,
                 BackoffCause::NotRecovering => true,
+                BackoffCause::LandedNoBetter => false,
             }
         })
     }
@@ -100,18 +103,31 @@ impl Ledger {
         if slot.workload.is_the_pod(&slot.name) {
             return;
         }
-        let timed_out = slot.times_out;
-        let earlier = self.take_backoff(&slot.workload, BackoffCause::NotRecovering);
-        let rounds = next_round(earlier.map(|it| (it.rounds, it.until)), timed_out);
-        let until = timed_out + length(rounds - 1);
+        self.back_off(&slot.workload, BackoffCause::NotRecovering, slot.times_out, slot.reserved);
+    }
+
+    pub(super) fn back_off_after_miss(&mut self, workload: &Workload, now: Time) {
+        self.back_off(workload, BackoffCause::LandedNoBetter, now, now);
+    }
+
+    fn back_off(&mut self, workload: &Workload, cause: BackoffCause, from: Time, began: Time) {
+        let earlier = self.take_backoff(workload, cause);
+        let rounds = next_round(earlier.map(|it| (it.rounds, it.until)), from);
+        let (until, newest_pod) = (from + length(rounds - 1), began.whole_seconds());
         self.store_backoff(Backoff {
-            workload: slot.workload.clone(),
-            cause: BackoffCause::NotRecovering,
+            workload: workload.clone(),
+            cause,
             rounds,
             until,
-            newest_pod: slot.reserved.whole_seconds(),
+            newest_pod,
             forget: until + MEMORY,
         });
+    }
+
+    /// The back-off that keeps a workload's pods from being moved, if any.
+    pub(crate) fn backoff_of_moves(&self, workload: &Workload, now: Time) -> Option<&Backoff> {
+        self.backoffs_at(now)
+            .find(|it| it.workload == *workload && it.cause != BackoffCause::Rematching)
     }
 
     fn take_backoff(&mut self, workload: &Workload, cause: BackoffCause) -> Option<Backoff> {

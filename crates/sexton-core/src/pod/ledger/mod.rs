@@ -3,6 +3,7 @@
 //! The planner reads it, and the gate changes it by a checked write before any live pod goes.
 
 mod backoff;
+mod moves;
 mod run;
 mod slot;
 mod spending;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use backoff::{Backoff, BackoffCause};
 pub(crate) use backoff::{length as backoff_length, next_round};
+pub use moves::{Landing, MoveRecord};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;
 pub use slot::{Slot, SlotState};
@@ -20,6 +22,7 @@ pub use slot::{Slot, SlotState};
 use crate::budget::{Account, Charge, Histories};
 use crate::model::{Cluster, Pod, Workload};
 use crate::pod::policy::{Action, PolicyId};
+use crate::pod::rule::Move;
 use crate::text::Text;
 use crate::time::{Duration, Time};
 
@@ -67,6 +70,8 @@ pub struct Removal<'a> {
     pub(crate) run: Option<(Time, bool)>,
     /// When it came due, if it matched so soon that its replacement may do no better.
     pub(crate) born_bad: Option<Time>,
+    /// Where it is to go, and by which rule.
+    pub(crate) planned_move: Option<(&'a Text, &'a Move)>,
 }
 
 /// Removals in progress, what each scheduled run has used, and workloads that are backed off.
@@ -87,6 +92,8 @@ pub struct Ledger {
     served: Vec<(Text, Text)>,
     #[serde(default)]
     last_groups: Vec<Account>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    moves: Vec<MoveRecord>,
 }
 
 impl Ledger {
@@ -119,6 +126,7 @@ impl Ledger {
         if removal.takes_a_slot {
             let slot = Slot::new(removal, cluster, self, now);
             self.count_round(removal, cluster, now);
+            self.note_move(removal, cluster, now);
             self.take_turn(&slot);
             self.slots.push(slot);
         }
@@ -130,6 +138,7 @@ impl Ledger {
     pub fn release<'a>(&mut self, removal: impl Into<Removal<'a>>, reserved: Time) {
         let (removal, before) = (removal.into(), self.slots.len());
         self.slots.retain(|slot| slot.uid != removal.pod.uid || slot.reserved != reserved);
+        self.forget_move(&removal.pod.uid, reserved);
         if self.slots.len() < before || !removal.takes_a_slot {
             self.uncount_in_run(&removal);
         }
@@ -160,7 +169,10 @@ impl Ledger {
     /// When time alone next changes the ledger, or calls for a look at it.
     pub fn next_look(&self, now: Time) -> Option<Time> {
         let slots = self.slots.iter().map(|slot| slot.next_look(now));
-        slots.chain(self.space().is_used_up().then(|| now + Duration::minutes(1))).min()
+        slots
+            .chain(self.moves_change(now))
+            .chain(self.space().is_used_up().then(|| now + Duration::minutes(1)))
+            .min()
     }
 
     /// Frees each slot that is over and that `is_sure` vouches for, and returns those.
@@ -188,12 +200,15 @@ impl Ledger {
             if state == SlotState::TimedOut {
                 self.back_off_after_timeout(&slot);
             }
-            if state != SlotState::Unsent {
+            if state == SlotState::Unsent {
+                self.forget_move(&slot.uid, slot.reserved);
+            } else {
                 self.histories.remember(&slot.charges, slot.counts_from(now));
             }
             freed.push((slot, state));
         }
         self.histories.forget_old(now);
+        self.forget_old_moves(cluster, now);
         self.backoffs.retain(|backoff| backoff.forget > now);
         freed
     }

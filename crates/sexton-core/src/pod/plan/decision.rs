@@ -6,6 +6,7 @@ use crate::budget::{Account, BudgetMembership, Charge};
 use crate::model::{Pod, Workload};
 use crate::pod::policy::{Action, PolicyId};
 use crate::pod::rule::{Match, Rule, Timer};
+use crate::select::{Doubt, Missing};
 use crate::text::Text;
 use crate::time::{Duration, Time};
 use crate::verdict::{Prospect, VerdictKind};
@@ -211,9 +212,20 @@ impl Judgement {
                 format!("its node is being drained; {DOWNTIME}")
             }
             (_, Some(_), _) => "its node is being drained".into(),
+            (verdict, _, timer) if let Some(placement) = &self.found.placement => match timer {
+                Some(timer) if *verdict != Verdict::Remove => {
+                    format!("{placement}; {}", describe(timer, now))
+                }
+                _ => placement.to_string(),
+            },
             (_, _, Some(timer)) => describe(timer, now),
             (_, _, None) => format!("matches the rule {}", self.rule_name()),
         }
+    }
+
+    /// That is so for every pod of every new node, and is no news for their owners.
+    pub fn lacks_metrics(&self) -> bool {
+        matches!(self.found.doubt, Some(Doubt::Missing(Missing::Metrics(..))))
     }
 
     /// The removal time to announce, if the time for notice has come.

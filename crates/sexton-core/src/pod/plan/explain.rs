@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::judge::{Case, Judge};
-use super::{Blocker, Decision, Inputs, Judgement, Origin, accounts, look_ahead, plan};
+use super::{Blocker, Decision, Inputs, Judgement, Moves, Origin, accounts, look_ahead, plan};
 use crate::budget::Balance;
 use crate::model::{Pod, Workload};
-use crate::pod::clocks::Evidence;
+
 use crate::pod::rule::Finding;
 use crate::select::Selection;
 use crate::text::Text;
@@ -37,6 +37,8 @@ pub struct PolicyExplanation {
 }
 
 pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
+    let moves = inputs.moves.is_none().then(|| Moves::find(inputs, |_| true));
+    let inputs = Inputs { moves: inputs.moves.or(moves.as_ref()), ..inputs };
     let mut decision = plan(inputs).decisions.into_iter().find(|it| Arc::ptr_eq(&it.pod, pod));
     look_ahead(inputs, decision.as_mut_slice());
     let workload = inputs.cluster.workload_of(pod);
@@ -47,10 +49,11 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
 
         let active = judge.policies().iter().copied().find(|it| Arc::ptr_eq(it.policy, policy));
         let active = active.filter(|_| !matches!(selection, Selection::Out(_)));
-        let rules =
-            active.into_iter().flat_map(|active| policy.rules.iter().map(move |it| (active, it)));
-        let rules = rules.map(|(active, rule)| {
-            let finding = match rule.find(Evidence::new(pod, inputs.clocks), inputs.now) {
+        let rules = active
+            .into_iter()
+            .flat_map(|active| policy.rules.iter().enumerate().map(move |it| (active, it)));
+        let rules = rules.map(|(active, (index, rule))| {
+            let finding = match judge.find(policy, index, pod) {
                 Finding::Yes(found) if judge.turn(active, rule, &found, pod).is_none() => {
                     Finding::No("chance")
                 }

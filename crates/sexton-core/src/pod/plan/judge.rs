@@ -123,6 +123,16 @@ impl<'a> Judge<'a> {
         heard
     }
 
+    pub(super) fn find(&self, policy: &Arc<PodPolicy>, index: usize, pod: &Pod) -> Finding {
+        let (Inputs { clocks, moves, now, .. }, rule) = (self.inputs, &policy.rules[index]);
+        match rule.find(Evidence::new(pod, clocks), now) {
+            Finding::Yes(found) if rule.placement().is_some() => {
+                rule.place(found, moves.and_then(|it| it.of(pod, policy, index)))
+            }
+            finding => finding,
+        }
+    }
+
     /// The policy's rule that is nearest to removing the pod; among equals, the first.
     pub(super) fn best_match(&self, active: Active<'a>, pod: &Pod) -> Option<Judgement> {
         let policy = active.policy;
@@ -131,10 +141,10 @@ impl<'a> Judge<'a> {
             Selection::In => None,
             Selection::Unknown(missing) => Some(Doubt::Missing(missing)),
         };
-        let evidence = Evidence::new(pod, self.inputs.clocks);
+
         let mut revisit: Option<Time> = None;
         let judgements = policy.rules.iter().enumerate().filter_map(|(index, rule)| {
-            let Finding::Yes(mut found) = rule.find(evidence, self.inputs.now) else { return None };
+            let Finding::Yes(mut found) = self.find(policy, index, pod) else { return None };
             found.doubt = scope_doubt.clone().or(found.doubt);
             let moments = [revisit, Some(found.due()), found.lapses].into_iter().flatten();
             revisit = moments.filter(|moment| *moment > self.inputs.now).min();
@@ -155,7 +165,7 @@ impl<'a> Judge<'a> {
             let (waits, in_doubt) =
                 (matches!(it.verdict, Verdict::Wait(_)), it.found.doubt.is_some());
             let is_gated = pod.gated && !it.asks_for_gated();
-            (is_moot, waits, in_doubt, is_gated, it.verdict.not_before())
+            (is_moot, waits, in_doubt, is_gated, it.found.lacks_a_move(), it.verdict.not_before())
         };
         let best = judgements.iter().map(rank).min()?;
         judgements.retain(|it| rank(it) == best);

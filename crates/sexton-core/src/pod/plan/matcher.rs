@@ -69,6 +69,7 @@ impl Matcher {
             fleet: None,
             policies: &[],
             requests: &super::NO_REQUESTS,
+            moves: None,
             budgets: Some(&[]),
             pause: Ok(None),
             ledger: Err("there is none"),

@@ -16,6 +16,7 @@ mod judge;
 mod keep;
 mod loss;
 mod matcher;
+mod moves;
 mod order;
 mod outcome;
 mod prospect;
@@ -40,6 +41,7 @@ pub(crate) use judge::STUCK_AFTER;
 pub(crate) use keep::{drain_opt_out, is_kept, kept_until, node_keep};
 pub use loss::Loss;
 pub use matcher::{Matcher, Rank};
+pub use moves::{Moves, NO_MOVES};
 pub use outcome::Outcome;
 pub(crate) use prospect::budgets_of;
 pub use prospect::look_ahead;
@@ -67,6 +69,8 @@ pub struct Inputs<'a> {
     pub fleet: Option<&'a Fleet>,
     pub policies: &'a [Arc<PodPolicy>],
     pub requests: &'a Requests,
+    /// What rebalancing has found. Without it, a plan works that out for itself.
+    pub moves: Option<&'a Moves>,
     /// The budgets. `None` if the view of them is missing or stale.
     pub budgets: Option<&'a [Arc<Budget>]>,
     /// The pause, if there is one, or `Err` if that cannot be told.
@@ -118,6 +122,8 @@ pub fn plan_pods<'a>(inputs: Inputs<'a>, pods: impl IntoIterator<Item = &'a Arc<
         |it: &&Arc<PodPolicy>| it.id.namespace.as_ref().is_none_or(|own| namespaces.contains(own));
     let policies: Vec<_> = inputs.policies.iter().filter(is_concerned).cloned().collect();
     let inputs = Inputs { policies: &policies, ..inputs };
+    let moves = (inputs.moves.is_none() && !pods.is_empty()).then(|| Moves::find(inputs, |_| true));
+    let inputs = Inputs { moves: inputs.moves.or(moves.as_ref()), ..inputs };
     let mut judge = judge::Judge::new(inputs);
     let mut leaving = Vec::new();
     let mut cases = Vec::new();

@@ -32,7 +32,13 @@ impl<'a> Place<'a> {
             Order::MostRestarts => -i128::from(pod.total_restarts()),
             Order::Random => tick::draw(policy, "", pod, judgement.tick).into(),
         });
-        Self { request: None, keys: keys.collect(), pod }
+        // Moves go in the order in which they were chosen, which has heeded the keys.
+        let rank = judgement.found.planned_move().map_or(-1, |it| it.rank as i128);
+        Self {
+            request: None,
+            keys: policy.rebalances().then_some(rank).into_iter().chain(keys).collect(),
+            pod,
+        }
     }
 
     pub(super) fn compare(&self, other: &Self) -> Ordering {

@@ -11,6 +11,7 @@ use super::{
 use crate::budget::BudgetMembership;
 use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
 use crate::pod::policy::{Action, PodPolicy, Protection};
+use crate::pod::rule::{Course, Placement};
 use crate::select::Missing;
 use crate::time::Time;
 
@@ -59,6 +60,7 @@ impl Judge<'_> {
             protect_terminating(&pod, deadline, judgement, &mut found);
         } else if is_live {
             self.protect_live(case, judgement, &mut found);
+            found.extend(judgement.found.placement.as_deref().and_then(no_better_node));
         } else {
             self.protect_dead(case, judgement, &mut found);
         }
@@ -269,4 +271,9 @@ fn missing_data(
 pub(super) fn unreplaced(pod: &Pod) -> [(Protection, bool); 2] {
     let is_ownerless = pod.owner.is_none() && !pod.is_safe_to_evict();
     [(Protection::Ownerless, is_ownerless), (Protection::ActiveJob, pod.is_of_a_job())]
+}
+
+fn no_better_node(Placement { fault, course, .. }: &Placement) -> Option<Blocker> {
+    let Course::Stays(why) = course else { return None };
+    Some(Blocker::NoBetterNode { fault: fault.clone(), why: why.clone() })
 }

@@ -29,6 +29,7 @@ pub enum Deferral {
     BackedOff { workload: Workload, cause: BackoffCause, rounds: u32, until: Time },
     Refused { message: Text, until: Time },
     LedgerFull,
+    OtherMoves,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
@@ -76,6 +77,10 @@ pub enum Blocker {
     },
     SeveralPdbs {
         names: Vec<Text>,
+    },
+    NoBetterNode {
+        fault: Text,
+        why: Text,
     },
 }
 
@@ -126,6 +131,7 @@ impl Deferral {
             | Self::NamespaceDeleted
             | Self::InProgress
             | Self::RolloutInProgress { .. }
+            | Self::OtherMoves
             | Self::LedgerFull => None,
         }
     }
@@ -229,6 +235,14 @@ impl fmt::Display for Deferral {
                 "{workload} did not recover from a removal, so it is left alone until {}",
                 until.whole_seconds()
             ),
+            Self::BackedOff { workload, cause: BackoffCause::LandedNoBetter, until, .. } => write!(
+                f,
+                "a replacement in {workload} landed no better, so none of its pods is moved until {}",
+                until.whole_seconds()
+            ),
+            Self::OtherMoves => {
+                f.write_str("whether it should move depends on the moves ahead of it")
+            }
             Self::Refused { message, .. } => write!(f, "the last attempt failed: {message}"),
             Self::LedgerFull => f.write_str("the ledger has no room to record another removal"),
         }
@@ -285,6 +299,7 @@ impl fmt::Display for Blocker {
                 cut(names, 200)
             ),
             Self::MissingRights(why) => f.write_str(why),
+            Self::NoBetterNode { fault, why } => write!(f, "{fault}; {why}"),
             Self::CannotRestart(problem) => problem.fmt(f),
             Self::PdbExhausted { name } => {
                 write!(f, "the PodDisruptionBudget {name} allows no more disruptions")

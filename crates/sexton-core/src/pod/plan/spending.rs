@@ -12,9 +12,9 @@ use crate::time::Duration;
 const BORN_BAD_WITHIN: Duration = Duration::minutes(10);
 
 impl Judgement {
-    /// A drawn or drained pod is not at fault, and one that did well for a while is not a repeat.
+    /// A drawn, moved or drained pod is not at fault, and one that did well for a while is not a repeat.
     pub(super) fn was_born_bad(&self, pod: &Pod) -> bool {
-        self.rule().is_some_and(|it| it.chance().is_none())
+        self.rule().is_some_and(|it| it.chance().is_none() && it.placement().is_none())
             && self.found.onset - pod.created < BORN_BAD_WITHIN
     }
 }
@@ -34,6 +34,7 @@ impl<'a> From<&'a Decision> for Removal<'a> {
             charges: reservation.as_ref().map_or(&[], |it| &it.charges),
             run: judgement.capped_tick().map(|it| (it.at, it.by_hand)),
             born_bad: judgement.was_born_bad(pod).then(|| judgement.found.due()),
+            planned_move: judgement.found.planned_move().map(|it| (judgement.rule_name(), it)),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::fit::PodInfos;
 use crate::model::{Pod, Workload};
 use crate::pod::ledger::{Backoff, Ledger, Space};
 use crate::pod::policy::{Action, PolicyId, Protection};
-use crate::pod::rule::Match;
+use crate::pod::rule::{Course, Match};
 use crate::text::Text;
 use crate::time::Time;
 
@@ -90,6 +90,7 @@ impl<'a> Tally<'a> {
             .or_else(|| self.namespace_deletion(&pod, judgement.action))
             .or_else(|| self.budget_limit(case, judgement))
             .or_else(|| spends.then(|| self.workload_limit(case, judgement)).flatten())
+            .or_else(|| move_limit(&judgement.found))
             .or_else(|| self.run_limit(case, judgement));
         if let Some(deferral) = deferral {
             return deferral.into();
@@ -127,7 +128,9 @@ impl<'a> Tally<'a> {
 
     /// It comes last, since it is the costly test and takes the room that it finds.
     fn lack_of_room(&mut self, case: &mut Case, judgement: &mut Judgement) -> Option<Blocker> {
-        let is_asked = case.pod.is_ready() && !judgement.origin.allows(Protection::NoRoom);
+        let is_asked = case.pod.is_ready()
+            && judgement.found.placement.is_none()
+            && !judgement.origin.allows(Protection::NoRoom);
         let blocker = match is_asked.then(|| self.room.take(&case.pod))? {
             Place::Own => return None,
             Place::Shared => None,
@@ -250,5 +253,12 @@ impl<'a> Tally<'a> {
 impl Judgement {
     fn revisit_by(&mut self, time: Option<Time>) {
         self.revisit = self.revisit.into_iter().chain(time).min();
+    }
+}
+
+fn move_limit(found: &Match) -> Option<Deferral> {
+    match &found.placement.as_ref()?.course {
+        Course::Later(deferral) => Some(deferral.clone()),
+        _ => found.lacks_a_move().then_some(Deferral::OtherMoves),
     }
 }

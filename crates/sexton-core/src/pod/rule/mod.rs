@@ -1,8 +1,13 @@
 //! Rules: which pods are no longer wanted, and from when.
 
+mod placement;
 mod state;
 mod test;
 
+use std::sync::Arc;
+
+pub(crate) use placement::{Cause, Course};
+pub use placement::{Move, Placement, PlacementTest, UsageLimit, UsageSource};
 pub use state::{ConditionTest, StateTest};
 pub use test::{Chance, Test, Ttl};
 
@@ -20,6 +25,7 @@ pub struct Rule {
     /// `for`: how long the states must have lasted.
     wait: Duration,
     tests: Vec<Test>,
+    placement: Option<PlacementTest>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +40,8 @@ pub enum RuleError {
 pub enum Finding {
     /// This field does not match, and time alone will not change that.
     No(&'static str),
+    /// This field matches, and the moves of other pods will mend that.
+    Spared(&'static str),
     Yes(Match),
 }
 
@@ -46,6 +54,8 @@ pub struct Match {
     pub doubt: Option<Doubt>,
     /// When the pod became unwanted, before any time that it is given to recover.
     pub(crate) onset: Time,
+    /// For `misplaced` and `nodeUsage`.
+    pub placement: Option<Arc<Placement>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,11 +74,20 @@ impl Timer {
 impl Match {
     /// One that nothing is waited for.
     pub(crate) fn since(onset: Time) -> Self {
-        Self { timer: None, lapses: None, doubt: None, onset }
+        Self { timer: None, lapses: None, doubt: None, onset, placement: None }
     }
 
     pub fn due(&self) -> Time {
         self.timer.as_ref().map_or(self.onset, Timer::end)
+    }
+
+    pub fn planned_move(&self) -> Option<&Move> {
+        self.placement.as_ref()?.planned()
+    }
+
+    /// Whether it is of a pod that has no move to make now.
+    pub(crate) fn lacks_a_move(&self) -> bool {
+        self.placement.is_some() && self.planned_move().is_none_or(|it| it.follows)
     }
 
     fn wait_for(&mut self, timer: Timer) {
@@ -95,16 +114,18 @@ impl Rule {
         states: Vec<StateTest>,
         wait: Option<Duration>,
         mut tests: Vec<Test>,
+        placement: Option<PlacementTest>,
     ) -> Result<Self, RuleError> {
-        if states.is_empty() && wait.is_some() {
+        let has_a_state = !states.is_empty() || placement.is_some();
+        if !has_a_state && wait.is_some() {
             return Err(RuleError::WaitWithoutState);
         }
-        if states.is_empty() && tests.is_empty() {
+        if !has_a_state && tests.is_empty() {
             return Err(RuleError::Empty);
         }
         // The costly test goes last, and so can only fail on pods that all the others match.
         tests.sort_by_key(|test| matches!(test, Test::Expression(_)));
-        Ok(Self { name, states, wait: wait.unwrap_or_default(), tests })
+        Ok(Self { name, states, wait: wait.unwrap_or_default(), tests, placement })
     }
 
     /// Its name, which is unique in its policy.
@@ -112,9 +133,41 @@ impl Rule {
         &self.name
     }
 
-    /// Judges all but `chance`, which needs a tick.
+    pub fn placement(&self) -> Option<&PlacementTest> {
+        self.placement.as_ref()
+    }
+
+    pub(crate) fn wait(&self) -> Duration {
+        self.wait
+    }
+
+    /// Narrows a match by what has been found of the pod's place.
+    pub(crate) fn place(&self, mut found: Match, placement: Option<&Arc<Placement>>) -> Finding {
+        let Some(field) = self.placement.as_ref().map(PlacementTest::field) else {
+            return Finding::Yes(found);
+        };
+        let Some(placement) = placement else { return Finding::No(field) };
+        match &placement.course {
+            Course::Spared => return Finding::Spared(field),
+            Course::Unknown(missing) => found.doubt = Some(Doubt::Missing(missing.clone())),
+            _ if self.wait > Duration::ZERO => {
+                found.wait_in_state(Timer {
+                    field,
+                    since: placement.since.clone(),
+                    wait: self.wait,
+                });
+            }
+            _ => {}
+        }
+        Finding::Yes(Match { placement: Some(Arc::clone(placement)), ..found })
+    }
+
+    /// Judges all but `chance`, which needs a tick, and the pod's place, which needs the whole cluster.
     pub(crate) fn find(&self, evidence: Evidence<'_>, now: Time) -> Finding {
         let mut found = Match::since(evidence.pod.created);
+        if let Some(test) = self.placement.as_ref().filter(|_| !evidence.pod.is_active()) {
+            return Finding::No(test.field());
+        }
         for state in &self.states {
             let Some((since, own_wait)) = state.since(evidence) else {
                 return Finding::No(state.field());
@@ -197,7 +250,7 @@ impl Rule {
 
     /// Whether a record of what happened to a pod can change this rule's finding.
     pub(crate) fn reads_clocks(&self) -> bool {
-        self.wait > Duration::ZERO
+        self.wait > Duration::ZERO && !self.states.is_empty()
             || self.restart_window().is_some()
             || self.states.iter().any(|state| matches!(state, StateTest::Conditions(_)))
     }

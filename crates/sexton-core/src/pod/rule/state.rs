@@ -1,6 +1,6 @@
 //! Tests for a state that a pod is in. `for` counts from when that state began.
 
-use crate::model::{ConditionStatus, ContainerRole, Phase, WordSource};
+use crate::model::{Condition, ConditionStatus, ContainerRole, Phase, WordSource};
 use crate::pod::clocks::{Evidence, Since, TimeSource};
 use crate::text::Text;
 use crate::time::Duration;
@@ -21,7 +21,8 @@ pub enum StateTest {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConditionTest {
-    pub kind: Text,
+    /// Without one, any condition may match.
+    pub kind: Option<Text>,
     pub status: Option<ConditionStatus>,
     pub reason: Option<Text>,
     pub wait: Duration,
@@ -126,9 +127,16 @@ impl StateTest {
 
 impl ConditionTest {
     fn since(&self, evidence: Evidence<'_>) -> Option<Since> {
+        let is_named = |it: &&Condition| {
+            self.kind.as_ref().is_none_or(|kind| it.kind.eq_ignore_ascii_case(kind))
+        };
+        earliest(
+            evidence.pod.conditions.iter().filter(is_named).map(|it| self.since_in(it, evidence)),
+        )
+    }
+
+    fn since_in(&self, condition: &Condition, evidence: Evidence<'_>) -> Option<Since> {
         let pod = evidence.pod;
-        let condition =
-            pod.conditions.iter().find(|it| it.kind.eq_ignore_ascii_case(&self.kind))?;
         if self.status.is_some_and(|status| status != condition.status) {
             return None;
         }

@@ -247,6 +247,8 @@ fn pods_wait_for_the_autoscalers_node_only_if_their_group_can_grow() {
             "{}",
             yard.message("a0")
         );
+        // Or the controller would never read the status, or see it change.
+        assert_eq!(yard.plan().consults.len(), 1);
     }
 }
 

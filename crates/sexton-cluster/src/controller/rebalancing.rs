@@ -1,0 +1,263 @@
+//! Finding moves on another thread, and letting them go one at a time.
+//!
+//! A move is sent only straight after it has been found on a cluster that shows where the last one landed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sexton_core::model::{Metrics, PodKey};
+use sexton_core::pod::clocks::Placements;
+use sexton_core::pod::ledger::{Landing, Ledger};
+use sexton_core::pod::plan::{Decision, Inputs, Moves, NO_REQUESTS};
+use sexton_core::text::Text;
+use sexton_core::time::Time;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::Controller;
+use crate::metrics_api::read_metrics;
+use crate::pace::{Pace, has_come, instant_of};
+
+const READ_METRICS_EVERY: Duration = Duration::from_secs(15);
+/// Time alone ends a keep or a back-off.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const LEAST_REST: Duration = Duration::from_secs(1);
+/// While no move waits, it rests this many times as long as it has worked.
+const REST_FACTOR: u32 = 100;
+const LEAST_REST_BETWEEN_MOVES: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+enum Turn {
+    #[default]
+    Closed,
+    /// The first move in line may go.
+    Open,
+    Taken(PodKey),
+}
+
+#[derive(Default)]
+pub(super) struct Rebalancing {
+    pub(super) moves: Moves,
+    search: JoinSet<Found>,
+    found: Option<Found>,
+    /// For changes to the cluster.
+    pace: Pace,
+    /// For a move that waits, or that has yet to land.
+    urgent: Pace,
+    turn: Turn,
+    postponed: BTreeSet<PodKey>,
+    metrics_read: Option<Instant>,
+    obstacle: Option<&'static str>,
+    is_on: bool,
+}
+
+struct Found {
+    moves: Moves,
+    /// If they were read for it.
+    metrics: Option<Arc<Metrics>>,
+    took: Duration,
+}
+
+impl Rebalancing {
+    pub(super) fn touch(&mut self) {
+        if self.moves.awaits_a_landing.is_some() { &mut self.urgent } else { &mut self.pace }
+            .touch();
+    }
+
+    pub(super) fn hurry(&mut self) {
+        self.urgent.touch();
+    }
+
+    pub(super) fn due(&self) -> Option<Instant> {
+        let is_free = self.is_on && self.search.is_empty() && matches!(self.turn, Turn::Closed);
+        self.pace.due().into_iter().chain(self.urgent.due()).min().filter(|_| is_free)
+    }
+
+    /// Waits for the search in progress. `None` if there is none.
+    pub(super) async fn finished(&mut self) -> Option<()> {
+        self.found = Some(self.search.join_next().await?.ok()?);
+        Some(())
+    }
+
+    pub(super) fn postpones(&self, decision: &Decision) -> bool {
+        decision.judgement.found.planned_move().is_some()
+            && !matches!(&self.turn, Turn::Taken(key) if *key == decision.pod.key())
+    }
+
+    /// Gives a move the turn if that is open, or else has it found afresh. Returns whether it must wait.
+    pub(super) fn holds(&mut self, decision: &Decision) -> bool {
+        if !self.postpones(decision) {
+            return false;
+        }
+        if matches!(self.turn, Turn::Open) {
+            self.turn = Turn::Taken(decision.pod.key());
+            return false;
+        }
+        self.postponed.insert(decision.pod.key());
+        true
+    }
+}
+
+impl Controller {
+    /// Takes in the moves that have been found, and begins the next search if it is time to.
+    pub(super) async fn tend_moves(&mut self, now: Time) {
+        let (is_on, obstacle) =
+            (self.inputs(now).rebalances(), self.inputs(now).rebalancing_obstacle());
+        let was_on = std::mem::replace(&mut self.rebalancing.is_on, is_on);
+        if !is_on {
+            if was_on {
+                self.rebalancing = Rebalancing::default();
+                self.clock_store.observe_placements(Placements::default());
+            }
+            return;
+        }
+        if obstacle != std::mem::replace(&mut self.rebalancing.obstacle, obstacle) || !was_on {
+            obstacle.inspect(|why| tracing::warn!(why, "no pod is moved"));
+            self.rebalancing.hurry();
+        }
+        if matches!(&self.rebalancing.turn, Turn::Taken(key) if !self.gate.is_sending(key) && !self.work_queue.is_queued(key))
+        {
+            self.rebalancing.turn = Turn::Closed;
+            self.rebalancing.hurry();
+        }
+        if let Some(found) = self.rebalancing.found.take() {
+            self.adopt_moves(found, now).await;
+        } else if has_come(self.rebalancing.due()) {
+            self.begin_search(now);
+        }
+    }
+
+    /// So that the first plan of a single run has them.
+    pub(super) async fn find_moves(&mut self) {
+        self.tend_moves(self.now()).await;
+        if self.rebalancing.finished().await.is_some() {
+            self.tend_moves(self.now()).await;
+        }
+    }
+
+    /// The turn is for the moves as they were just found, and for no later plan.
+    pub(super) fn close_the_turn(&mut self) {
+        let own = &mut self.rebalancing;
+        if matches!(own.turn, Turn::Open) {
+            own.turn = Turn::Closed;
+        }
+        if own.postponed.is_empty() || !own.search.is_empty() {
+            return;
+        }
+        match own.moves.awaits_a_landing {
+            None if self.gate.pod_ledger.ledger().is_ok_and(Ledger::has_room_for_a_move) => {
+                own.hurry()
+            }
+            _ => own.pace.touch(),
+        }
+    }
+
+    fn begin_search(&mut self, now: Time) {
+        let inputs = self.inputs(now);
+        let (cluster, mut fleet, clocks) =
+            (inputs.cluster.clone(), self.nodes.fleet.clone(), inputs.clocks.clone());
+        let (policies, budgets) = (inputs.policies.to_vec(), inputs.budgets.map(<[_]>::to_vec));
+        let ledger = inputs.ledger.cloned().map_err(str::to_owned);
+        let awaited: Option<HashSet<Text>> =
+            self.once.as_ref().map(|it| it.pending_uids().cloned().collect());
+        let (own, api) = (&mut self.rebalancing, self.api.clone());
+        let lacks_pods = own.moves.needs_pod_metrics
+            && fleet.metrics.pods.is_empty()
+            && fleet.metrics.failure.is_none();
+        let is_stale = own.metrics_read.is_none_or(|at| {
+            at.elapsed() >= if lacks_pods { LEAST_REST } else { READ_METRICS_EVERY }
+        });
+        let reads = is_stale && policies.iter().any(|it| !it.suspend && it.reads_metrics());
+        let with_pods = own.metrics_read.is_none() || own.moves.needs_pod_metrics;
+        own.metrics_read = reads.then(Instant::now).or(own.metrics_read);
+        own.pace.begin();
+        own.urgent.begin();
+        own.search.spawn(async move {
+            let metrics =
+                if reads { Some(Arc::new(read_metrics(&api, with_pods).await)) } else { None };
+            fleet.metrics = metrics.clone().unwrap_or(fleet.metrics);
+            let began = Instant::now();
+            let search = move || {
+                let inputs = Inputs {
+                    cluster: &cluster,
+                    fleet: Some(&fleet),
+                    policies: &policies,
+                    requests: &NO_REQUESTS,
+                    moves: None,
+                    budgets: budgets.as_deref(),
+                    pause: Ok(None),
+                    ledger: ledger.as_ref().map_err(String::as_str),
+                    clocks: &clocks,
+                    refusals: &HashMap::new(),
+                    now,
+                    once: None,
+                };
+                Moves::find(inputs, |pod| awaited.as_ref().is_none_or(|it| it.contains(&pod.uid)))
+            };
+            let moves = tokio::task::spawn_blocking(search).await.unwrap_or_default();
+            Found { moves, metrics, took: began.elapsed() }
+        });
+    }
+
+    async fn adopt_moves(&mut self, Found { mut moves, metrics, took }: Found, now: Time) {
+        if let Some(metrics) = metrics {
+            if let Some(why) = metrics
+                .failure
+                .as_deref()
+                .filter(|_| metrics.failure != self.nodes.fleet.metrics.failure)
+            {
+                tracing::warn!(why, "cannot read metrics, so no pod is moved by them");
+            }
+            self.nodes.fleet.metrics = metrics;
+        }
+        if let Some(seen) = moves.seen.take() {
+            self.clock_store.observe_placements(seen);
+        }
+        let is_on_record = self.record_landings(&moves.landings, now).await;
+        let has_room = self.gate.pod_ledger.ledger().is_ok_and(Ledger::has_room_for_a_move);
+        let reads_metrics =
+            self.resources.policies().iter().any(|it| !it.suspend && it.reads_metrics());
+        let own = &mut self.rebalancing;
+        self.dirty.pods.extend(moves.changed_since(&own.moves).cloned());
+        self.dirty.pods.append(&mut own.postponed);
+        if is_on_record && has_room && moves.awaits_a_landing.is_none() {
+            own.turn = Turn::Open;
+        }
+        own.pace.rest(LEAST_REST.max(took * REST_FACTOR));
+        own.urgent.rest(if is_on_record { LEAST_REST_BETWEEN_MOVES.max(took) } else { LEAST_REST });
+        own.pace.want_at((!moves.is_empty()).then(|| Instant::now() + LOOK_AGAIN_AFTER));
+        own.pace
+            .want_at(own.metrics_read.filter(|_| reads_metrics).map(|at| at + READ_METRICS_EVERY));
+        own.pace
+            .want_at((moves.needs_pod_metrics && !own.moves.needs_pod_metrics).then(Instant::now));
+        own.urgent.want_at(moves.awaits_a_landing.map(|at| instant_of(at, now)));
+        own.moves = moves;
+    }
+
+    async fn record_landings(&mut self, landings: &[Landing], now: Time) -> bool {
+        if landings.is_empty() || self.dry_run {
+            return true;
+        }
+        let land = |ledger: &mut Ledger| landings.iter().for_each(|it| ledger.land(it, now));
+        let is_written = self.gate.pod_ledger.change(now, land).await.is_some();
+        for Landing { workload, from, node, is_better, .. } in
+            landings.iter().filter(|_| is_written)
+        {
+            let (namespace, workload, from, node) =
+                (&*workload.namespace, workload.to_string(), &**from, &**node);
+            if *is_better {
+                tracing::info!(namespace, workload, from, node, "moved");
+            } else {
+                tracing::warn!(
+                    namespace,
+                    workload,
+                    from,
+                    node,
+                    "a replacement landed no better, so its workload is backed off"
+                );
+            }
+        }
+        is_written
+    }
+}

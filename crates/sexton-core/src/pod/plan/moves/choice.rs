@@ -1,0 +1,207 @@
+//! Which pods move: always one of those that are worst off, until none that is left can be helped.
+//!
+//! The choice goes by the cluster as it is and by nothing earlier, so once the first move has been
+//! made, choosing again gives the rest.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::Arc;
+
+use super::candidates::{Candidate, Goal};
+use super::state::{Guards, State, Step};
+use crate::fit::Misplacement;
+use crate::pod::plan::Inputs;
+use crate::pod::policy::Protection;
+use crate::pod::rule::{Cause, Course, Move};
+use crate::select::Selection;
+
+/// As many as the ledger has slots. The others are judged once these have been made.
+const MOST_MOVES: usize = 500;
+
+struct Chooser<'a, 'c, 'p> {
+    inputs: Inputs<'c>,
+    goals: &'c [Goal<'a>],
+    /// The goals whose limits a move must keep to.
+    in_force: Vec<usize>,
+    state: State<'a>,
+    /// Before any move.
+    start: State<'a>,
+    candidates: &'c mut [Candidate<'p>],
+    moved: usize,
+    has_one_pending: bool,
+}
+
+pub(super) fn choose<'a>(
+    inputs: Inputs<'_>,
+    state: &State<'a>,
+    goals: &[Goal<'a>],
+    candidates: &mut [Candidate<'_>],
+) {
+    // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
+    let together = |a: &Goal<'_>, b: &Goal<'_>| {
+        !a.policy.dry_run && !b.policy.dry_run || Arc::ptr_eq(a.policy, b.policy)
+    };
+    let (live, mut first) = (goals.iter().filter(|it| !it.policy.dry_run).count(), 0);
+    for group in goals.chunk_by(together) {
+        let own = first..first + group.len();
+        first = own.end;
+        let moves = inputs.ledger.map_or(&[][..], |it| it.moves());
+        let mut chooser = Chooser {
+            inputs,
+            goals,
+            in_force: (0..live.min(own.start)).chain(own.clone()).collect(),
+            state: state.clone(),
+            start: state.clone(),
+            candidates,
+            moved: 0,
+            has_one_pending: moves.iter().any(|it| it.to.is_none()),
+        };
+        let mut lines = BTreeMap::<_, Vec<_>>::new();
+        let open = chooser
+            .candidates
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| own.contains(&it.goal) && it.course.is_none());
+        for (number, it) in open {
+            lines
+                .entry((!it.is_due, it.kind.is_none(), it.kind, it.goal))
+                .or_default()
+                .push(number);
+        }
+        for ((_, is_usage, _, goal), line) in lines {
+            if is_usage { chooser.relieve(goal, &line) } else { chooser.mend(&line) }
+        }
+        let Chooser { state, .. } = chooser;
+        for it in candidates
+            .iter_mut()
+            .filter(|it| own.contains(&it.goal) && !matches!(it.course, Some(Course::Moves(_))))
+        {
+            if state.severity(&goals[it.goal], it).is_none() {
+                it.course = Some(Course::Spared);
+            }
+        }
+    }
+}
+
+impl Chooser<'_, '_, '_> {
+    fn severity(&self, number: usize) -> Option<i64> {
+        let it = &self.candidates[number];
+        self.state.severity(&self.goals[it.goal], it)
+    }
+
+    /// Of pods that are as badly off, one on a node that is over a limit goes first, since that mends both.
+    fn mend(&mut self, line: &[usize]) {
+        let mut ranked = line.to_vec();
+        ranked.sort_by_cached_key(|number| {
+            let Candidate { pod, host, order, .. } = &self.candidates[*number];
+            let gauges = self.in_force.iter().filter_map(|it| self.state.gauges[*it].as_ref());
+            let excess: i64 = gauges.map(|it| it.excess(*host, &[])).sum();
+            (order.clone(), excess == 0, pod.priority, pod.deletion_cost(), *number)
+        });
+        let entry =
+            |(rank, number): (usize, usize)| Some((self.severity(number)?, Reverse(rank), number));
+        let mut heap: BinaryHeap<_> = ranked.into_iter().enumerate().filter_map(entry).collect();
+        while let Some((known, rank, number)) = heap.pop().filter(|_| self.moved < MOST_MOVES) {
+            match self.severity(number) {
+                Some(severity) if severity < known => heap.push((severity, rank, number)),
+                Some(severity) => drop(self.try_to_move(number, severity)),
+                None => {}
+            }
+        }
+    }
+
+    /// From the node that is furthest over: the least pod that is enough, or else the one that helps most.
+    fn relieve(&mut self, goal: usize, line: &[usize]) {
+        let mut by_host = BTreeMap::<_, Vec<_>>::new();
+        for it in line {
+            by_host.entry(self.candidates[*it].host).or_default().push(*it);
+        }
+        let excess = |state: &State<'_>, host| {
+            state.gauges[goal].as_ref().map_or(0, |it| it.excess(host, &[]))
+        };
+        let mut heap: BinaryHeap<_> =
+            by_host.keys().map(|it| (excess(&self.state, *it), Reverse(*it))).collect();
+        while let Some((over, Reverse(host))) =
+            heap.pop().filter(|it| it.0 > 0 && self.moved < MOST_MOVES)
+        {
+            let Some((gauge, waiting)) =
+                self.state.gauges[goal].as_ref().zip(by_host.get_mut(&host))
+            else {
+                return;
+            };
+            let key = |number: &usize| {
+                let it = &self.candidates[*number];
+                let load = gauge.load(&self.state.layout.pod(it.index).needs, it.sample);
+                let left = gauge.excess(host, &load);
+                (
+                    left == over,
+                    it.order.clone(),
+                    left,
+                    it.pod.priority,
+                    it.pod.deletion_cost(),
+                    gauge.size(host, &load),
+                    *number,
+                )
+            };
+            waiting.retain(|it| self.state.layout.place(self.candidates[*it].index) == Some(host));
+            let mut ranked: Vec<_> = waiting.iter().map(key).collect();
+            ranked.sort();
+            for (is_useless, .., number) in ranked {
+                waiting.retain(|it| *it != number);
+                if is_useless {
+                    self.candidates[number].course =
+                        Some(Course::Stays("it takes none of that".into()));
+                } else if self.try_to_move(number, over) {
+                    heap.push((excess(&self.state, host), Reverse(host)));
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Decides one candidate, and returns whether it moves.
+    fn try_to_move(&mut self, number: usize, severity: i64) -> bool {
+        let it = &self.candidates[number];
+        let goal = &self.goals[it.goal];
+        let minds_duplicates = self.in_force.iter().map(|it| &self.goals[*it]).any(|other| {
+            other.test.misplaced.contains(&Misplacement::Duplicates)
+                && !matches!(other.policy.select(it.pod, self.inputs.cluster), Selection::Out(_))
+        });
+        let guards = Guards { goals: &self.in_force, minds_duplicates };
+        let may_wait = it.kind.is_some_and(Misplacement::is_required)
+            && goal.policy.allow.contains(&Protection::NoRoom);
+        let (host, ties, gain, follows) = match self.state.attempt(goal, it, &guards) {
+            Ok(Step { host, ties, gain }) => {
+                let stands_alone = self.moved == 0
+                    || self.start.severity(goal, it).is_some()
+                        && self.start.attempt(goal, it, &guards).is_ok();
+                (Some(host), ties, gain, !stands_alone)
+            }
+            Err(_) if may_wait && self.state.layout.fits_nowhere(it.index) => {
+                let follows = std::mem::replace(&mut self.has_one_pending, true)
+                    || !self.start.layout.fits_nowhere(it.index);
+                (None, 0, "its replacement will be Pending until a node is added".into(), follows)
+            }
+            Err(why) => {
+                self.candidates[number].course = Some(Course::Stays(why.to_string().into()));
+                return false;
+            }
+        };
+        self.state.make(it, host);
+        let load = it.sample.filter(|_| it.kind.is_none()).map(|it| [it.cpu, it.memory]);
+        let (cause, destination) = (
+            Cause { kind: it.kind, severity, load },
+            host.map(|it| self.state.layout.node(it).meta.name.clone()),
+        );
+        self.candidates[number].course = Some(Course::Moves(Move {
+            destination,
+            ties,
+            gain: gain.into(),
+            rank: self.moved,
+            follows,
+            cause,
+        }));
+        self.moved += 1;
+        true
+    }
+}
