@@ -45,6 +45,8 @@ pub struct Scope {
     pub exclude_pods_with: Traits,
     pub node_selector: Selector,
     pub ready_nodes_only: bool,
+    pub min_replicas: u32,
+    pub with_a_pdb_only: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -142,6 +144,12 @@ impl Scope {
         if pod.traits.overlaps(self.exclude_pods_with) {
             return Selection::Out("scope.excludePodsWith");
         }
+        if self.min_replicas > 1 && cluster.siblings(pod).is_some_and(|it| it < self.min_replicas) {
+            return Selection::Out("scope.minReplicas");
+        }
+        if self.with_a_pdb_only && cluster.pdbs_selecting(pod).next().is_none() {
+            return Selection::Out("scope.withPodDisruptionBudgetOnly");
+        }
         let of_the_node = self.selects_node(pod, cluster);
         if matches!(of_the_node, Selection::Out(_)) {
             return of_the_node;
@@ -187,6 +195,13 @@ impl Scope {
             Some(false) => Selection::Out("scope.namespaceSelector"),
             None => Selection::Unknown(Missing::Namespace(pod.namespace.clone())),
         }
+    }
+
+    /// The pods that come into it because this new one makes up its `minReplicas`.
+    pub fn brought_in_by(&self, pod: &Pod, cluster: &Cluster) -> Vec<PodKey> {
+        let is_enough = self.min_replicas > 1 && cluster.siblings(pod) == Some(self.min_replicas);
+        let owner = is_enough.then(|| cluster.owners_of(pod).next()).flatten();
+        owner.iter().flat_map(|it| cluster.pods_under(it)).map(|it| it.key()).collect()
     }
 
     /// False only if it selects no pod of that namespace.

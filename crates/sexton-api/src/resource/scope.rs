@@ -34,6 +34,17 @@ pub(super) fn scope(
     problems: &mut Problems,
 ) -> Scope {
     let Some(spec) = spec else { return Scope::default() };
+    let narrowing = [
+        ("minReplicas", spec.min_replicas.is_some()),
+        ("withPodDisruptionBudgetOnly", spec.with_pod_disruption_budget_only.is_some()),
+    ];
+    for (key, _) in narrowing.iter().filter(|it| it.1 && of == Of::Budget) {
+        problems.key_error(
+            &path.to(*key),
+            "pods would slip out of the budget as they are removed",
+            "put it in the policy's scope",
+        );
+    }
     let mut names = |list, key: &str, name: Name, known: Known| {
         let (path, protects) = (path.to(key), of == Of::Budget || key.starts_with("exclude"));
         let list = name.list(list, &path, problems);
@@ -85,6 +96,8 @@ pub(super) fn scope(
         exclude_pods_with: spec.exclude_pods_with.into_iter().flatten().collect(),
         node_selector: selector(spec.node_selector, &path.to("nodeSelector"), problems),
         ready_nodes_only: spec.ready_nodes_only.unwrap_or(false),
+        min_replicas: spec.min_replicas.filter(|_| of == Of::Policy).unwrap_or(0),
+        with_a_pdb_only: of == Of::Policy && spec.with_pod_disruption_budget_only == Some(true),
     }
 }
 

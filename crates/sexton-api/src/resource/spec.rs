@@ -72,6 +72,11 @@ pub(super) struct Scope {
     pub(super) node_selector: Option<Selector>,
     /// The pod must be on a node that is Ready.
     pub(super) ready_nodes_only: Option<bool>,
+    /// Leaves out a pod whose direct owner has fewer pods than this. Not for a Budget.
+    #[schemars(range(min = 2))]
+    pub(super) min_replicas: Option<u32>,
+    /// The pod must be under a PodDisruptionBudget. Not for a Budget.
+    pub(super) with_pod_disruption_budget_only: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

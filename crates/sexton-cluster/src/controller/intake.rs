@@ -132,7 +132,12 @@ impl Controller {
         if resource == Resource::Pods && matches!(update, Update::Listed(..)) {
             clock_store.watching_since = now;
         }
+        let mut newly_in_scope = Vec::new();
         cache.apply(resource, update, dirty, |cluster, (before, after)| {
+            if let Some(pod) = after.as_deref().filter(|_| before.is_none() && is_watching) {
+                let policies = resources.policies().iter();
+                newly_in_scope.extend(policies.flat_map(|it| it.scope.brought_in_by(pod, cluster)));
+            }
             resources.tenants.observe(before.as_deref(), after.as_deref());
             if let Some(pod) = after.as_deref().filter(|it| feeds.read_too_little_of(it)) {
                 tenancy.read_again(pod);
@@ -158,6 +163,7 @@ impl Controller {
                 clock_store.observe(pod, before.as_deref(), resources.policies(), cluster, now);
             }
         });
+        self.dirty.pods.extend(newly_in_scope);
         self.readmit_policies();
     }
 

@@ -1,20 +1,33 @@
-//! A DeschedulerPolicy: one ClusterPodPolicy for each plugin that removes pods for their own state.
+//! A DeschedulerPolicy: one policy for each plugin.
+
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use sexton_api::resource::{Kind, is_namespace};
 use sexton_core::text::shorten;
 
-use super::plugins::{Plugin, either, seconds, words};
+use super::evictor::Evictor;
+use super::plugins::{Effect, Plugin, either, seconds, words};
 use super::workload::{self, Workload, text};
 use super::{Importer, Role};
 use crate::fields::{Fault, Fields};
 use crate::selector::Selector;
 
-const VERSION: &str = "descheduler/v1alpha2";
+pub(super) const V1ALPHA1: &str = "descheduler/v1alpha1";
+pub(super) const V1ALPHA2: &str = "descheduler/v1alpha2";
 const INTERVAL_FLAG: &str = "--descheduling-interval";
-const DRY_RUN: &str = "descheduler has --dry-run, so it removes nothing today";
+pub(super) const DRY_RUN: &str = "descheduler has --dry-run, so it removes nothing today";
 const CAPS: [&str; 3] =
     ["maxNoOfPodsToEvictTotal", "maxNoOfPodsToEvictPerNamespace", "maxNoOfPodsToEvictPerNode"];
+
+/// One plugin's policy, before what is common to all is added.
+struct Draft {
+    name: String,
+    profile: String,
+    spec: Value,
+    effect: Effect,
+    cap: Option<usize>,
+}
 
 pub(super) fn container(workload: Workload<'_>) -> Option<&Value> {
     workload.containers().find(|it| workload::image(it).0 == "descheduler")
@@ -49,56 +62,30 @@ impl Importer<'_> {
         }
         let mut policy = Fields::new(self.current.value.clone(), "");
         policy.take::<Value>("kind")?;
-        let version = policy.or_default("apiVersion")?;
-        self.descheduler(policy, &version, common)
-    }
-
-    pub(super) fn descheduler_values(&mut self) -> Result<(), Fault> {
-        let mut values = Fields::new(self.current.value.clone(), "");
-        let (schedule, interval) =
-            (values.take::<String>("schedule")?, values.take::<String>("deschedulingInterval")?);
-        let zone = values.take::<String>("timeZone")?;
-        let mut common = match values.take::<String>("kind")?.as_deref() {
-            Some("Deployment") => {
-                json!({"schedule": format!("@every {}", interval.as_deref().unwrap_or("5m"))})
-            }
-            _ => {
-                json!({"schedule": schedule.as_deref().unwrap_or("*/2 * * * *"), "timeZone": zone})
-            }
-        };
-        let is_stopped =
-            values.or_default::<bool>("suspend")? | (values.take::<u32>("replicas")? == Some(0));
-        common["suspend"] = json!(is_stopped.then_some(true));
-        // The chart turns a key with no value into a bare flag.
-        if self.current.value["cmdOptions"].get("dry-run").is_some_and(|it| text(it) != "false") {
-            self.warn(DRY_RUN);
-        }
-        if common["suspend"] == true {
-            self.note("descheduler is suspended, and so is what comes of it");
-        }
-        let version = values.take("deschedulerPolicyAPIVersion")?.unwrap_or(VERSION.to_owned());
-        let policy = values.part("deschedulerPolicy")?;
-        self.name_the_rest(&values.rest(1), "since they are about descheduler's own pods");
+        let version: String = policy.or_default("apiVersion")?;
         self.descheduler(policy, &version, common)
     }
 
     /// `common` has the fields that every policy gets.
-    fn descheduler(
+    pub(super) fn descheduler(
         &mut self,
         mut policy: Fields,
-        version: &String,
+        version: &str,
         mut common: Value,
     ) -> Result<(), Fault> {
-        if version != VERSION {
-            return Err(format!(
-                "apiVersion: only {VERSION} is read, and this is {:?}",
-                shorten(version)
-            ));
-        }
-        let mut specs = Vec::new();
-        for (index, profile) in policy.or_default::<Vec<Value>>("profiles")?.into_iter().enumerate()
-        {
-            specs.extend(self.profile(Fields::new(profile, &format!("profiles[{index}]")))?);
+        let profiles = match version {
+            V1ALPHA1 => self.strategies(&mut policy)?,
+            V1ALPHA2 => policy.or_default("profiles")?,
+            _ => {
+                return Err(format!(
+                    "apiVersion: {:?} is neither {V1ALPHA1} nor {V1ALPHA2}",
+                    shorten(version)
+                ));
+            }
+        };
+        let mut drafts = Vec::new();
+        for (index, profile) in profiles.into_iter().enumerate() {
+            drafts.extend(self.profile(Fields::new(profile, &format!("profiles[{index}]")))?);
         }
         let nodes = Selector::parse(&policy.or_default::<String>("nodeSelector")?)
             .map_err(|why| policy.fault("nodeSelector", why))?;
@@ -107,27 +94,60 @@ impl Importer<'_> {
         let caps: Vec<Option<usize>> =
             CAPS.iter().map(|key| policy.take(key)).collect::<Result<_, _>>()?;
         let cap = caps.into_iter().flatten().min();
-        self.name_the_rest(&policy.rest(1), "since Sexton has nothing like them");
-        if specs.is_empty() {
+        for key in ["metricsProviders", "metricsCollector", "kind", "apiVersion"] {
+            policy.take::<Value>(key)?;
+        }
+        self.name_the_rest(
+            &policy.rest(1),
+            "since descheduler ignores them there, or Sexton has nothing like them",
+        );
+        if drafts.is_empty() {
             self.note("nothing comes of this policy");
             return Ok(());
         }
         self.warn("unlike descheduler, the policies also act in a cluster with one Ready node, and ignore its `evict` annotation");
-        if let Some(cap) = cap {
+        for Draft { name, spec, .. } in
+            drafts.extract_if(.., |it| it.effect == Effect::EmptiesNodes && cap != Some(0))
+        {
+            let spec = json!({"selector": nodes, "underutilized": spec, "provider": {"cordon": {}}, "suspend": common["suspend"]});
+            self.emit(Kind::NodePolicy, &name, spec)?;
+        }
+        if drafts.iter().any(|it| it.effect == Effect::Moves) {
+            self.note("a pod is moved only if its replacement will land better, and one pod of a workload at a time. `maxUnavailable` changes the second");
+        }
+        if cap.is_some_and(|it| it < drafts.len()) {
+            drafts = merge_moves(drafts);
+        }
+        self.emit_pod_policies(drafts, cap, &nodes, common)
+    }
+
+    fn emit_pod_policies(
+        &mut self,
+        drafts: Vec<Draft>,
+        cap: Option<usize>,
+        nodes: &Selector,
+        mut common: Value,
+    ) -> Result<(), Fault> {
+        let count = drafts.len();
+        if let Some(cap) = cap.filter(|_| count > 0) {
             self.warn(format!("the least of its caps, {cap}, is shared out among the policies as maxPerRun, for all nodes and namespaces together"));
         }
-        if common["schedule"].is_null() {
-            common["schedule"] = json!(cap.map(|_| "@daily"));
-            let instead = if cap.is_some() {
+        if common["schedule"].is_null() && count > 0 {
+            let is_capped = cap.is_some() || drafts.iter().any(|it| it.cap.is_some());
+            common["schedule"] = json!(is_capped.then_some("@daily"));
+            let instead = if is_capped {
                 "the policies act once a day"
             } else {
                 "pods go as soon as they are due"
             };
             self.warn(format!("how often descheduler runs is not known, so {instead}. Give its CronJob or Deployment too, or set `schedule`"));
         }
-        let count = specs.len();
-        for (index, (name, mut spec)) in specs.into_iter().enumerate() {
-            let share = cap.map(|cap| cap / count + usize::from(index < cap % count));
+        for (index, Draft { name, mut spec, cap: own, .. }) in drafts.into_iter().enumerate() {
+            let share = cap
+                .map(|cap| cap / count + usize::from(index < cap % count))
+                .into_iter()
+                .chain(own)
+                .min();
             if share == Some(0) {
                 self.warn(format!("{name} is left out: none of the cap is left for it"));
                 continue;
@@ -141,79 +161,147 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// The name and the spec of each policy.
-    fn profile(&mut self, mut profile: Fields) -> Result<Vec<(String, Value)>, Fault> {
+    fn profile(&mut self, mut profile: Fields) -> Result<Vec<Draft>, Fault> {
         let title = shorten(&profile.or_default::<String>("name")?);
         let configs: Vec<Value> = profile.or_default("pluginConfig")?;
         let args = |name: &str| {
-            let config = configs.iter().find(|it| it["name"] == name);
-            Fields::new(config.map(|it| it["args"].clone()).unwrap_or_default(), name)
+            let mut args = configs.iter().find(|it| it["name"] == name)?["args"].clone();
+            args.as_object_mut()
+                .into_iter()
+                .for_each(|it| it.retain(|key, _| key != "kind" && key != "apiVersion"));
+            Some(Fields::new(args, &shorten(name)))
         };
-        let mut evictor = self.evictor(args("DefaultEvictor"))?;
+        let mut evictor =
+            self.evictor(args("DefaultEvictor").unwrap_or(Fields::new(Value::Null, "")))?;
         for point in ["filter", "preevictionfilter", "preEvictionFilter"] {
             let filters = words(&mut profile, &format!("plugins.{point}.enabled"))?;
-            evictor.obstacles.extend(
-                filters
-                    .iter()
-                    .filter(|it| *it != "DefaultEvictor")
-                    .map(|it| format!("the filter {}", shorten(it))),
-            );
+            let others = filters.iter().filter(|it| *it != "DefaultEvictor");
+            evictor.obstacles.extend(others.map(|it| format!("the filter {}", shorten(it))));
         }
-        let enabled = words(&mut profile, "plugins.deschedule.enabled")?;
-        let (mut specs, mut others) = (Vec::new(), words(&mut profile, "plugins.balance.enabled")?);
+        let enabled = [
+            words(&mut profile, "plugins.deschedule.enabled")?,
+            words(&mut profile, "plugins.balance.enabled")?,
+        ]
+        .concat();
         let idle = configs
             .iter()
             .map(|it| text(&it["name"]))
-            .filter(|it| it != "DefaultEvictor" && !enabled.contains(it) && !others.contains(it));
+            .filter(|it| it != "DefaultEvictor" && !enabled.contains(it));
         self.name_the_rest(
             &idle.collect::<Vec<_>>(),
             &format!("since the profile {title} does not enable them"),
         );
-        for name in enabled {
-            let read = match name.as_str() {
-                "PodLifeTime" => Plugin::pod_life_time,
-                "RemoveFailedPods" => Plugin::failed_pods,
-                "RemovePodsHavingTooManyRestarts" => Plugin::too_many_restarts,
-                _ => {
-                    others.push(name);
-                    continue;
+        let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
+        for name in enabled.iter().filter(|it| seen.insert(*it)) {
+            match self.plugin(name, args(name), &evictor, &title)? {
+                Ok(draft) => drafts.push(draft),
+                Err(why) => {
+                    self.warn(format!("{} of the profile {title} is left out{why}", shorten(name)))
                 }
-            };
-            let mut args = args(&name);
-            let [mut included, excluded] = either(&mut args, "namespaces")?;
-            // descheduler has no wildcards, and a scope has.
-            let odd: Vec<_> =
-                included.extract_if(.., |it| !is_namespace(it)).map(|it| shorten(&it)).collect();
-            self.name_the_rest(&odd, "since no namespace has such a name");
-            let has_no_config = configs.iter().all(|it| it["name"] != name);
-            if has_no_config || included.is_empty() && !odd.is_empty() {
-                let why = if has_no_config {
-                    "it has no pluginConfig"
-                } else {
-                    "it includes no namespace"
-                };
-                self.warn(format!(
-                    "{name} of the profile {title} is left out: {why}, and so evicts nothing"
-                ));
-                continue;
-            }
-            let with_init = args.or_default("includingInitContainers")?;
-            if args.or_default("includingEphemeralContainers")? {
-                self.warn(format!("{name}.includingEphemeralContainers is not carried over: their states are not looked at"));
-            }
-            let plugin = read(&mut args, with_init)?;
-            let (mut obstacles, rule) =
-                ([&evictor.obstacles[..], &plugin.obstacles].concat(), text(&plugin.rule["name"]));
-            let spec = plugin.spec(&evictor, [included, excluded], &mut args)?;
-            obstacles.extend(args.rest(2));
-            if obstacles.is_empty() {
-                specs.push((format!("descheduler-{title}-{rule}"), spec));
-            } else {
-                self.warn(format!("{name} of the profile {title} is left out, since it would remove more without {}", obstacles.join(", ")));
             }
         }
-        others.extend(profile.rest(3));
-        self.name_the_rest(&others, "since Sexton has nothing like them");
-        Ok(specs)
+        self.name_the_rest(&profile.rest(3), "since Sexton has nothing like them");
+        Ok(drafts)
     }
+
+    /// The inner `Err` ends the sentence that says that it is left out.
+    fn plugin(
+        &mut self,
+        name: &str,
+        args: Option<Fields>,
+        evictor: &Evictor,
+        profile: &str,
+    ) -> Result<Result<Draft, String>, Fault> {
+        let read: fn(&mut Fields) -> Result<Plugin, Fault> = match name {
+            "PodLifeTime" => Plugin::pod_life_time,
+            "RemoveFailedPods" => Plugin::failed_pods,
+            "RemovePodsHavingTooManyRestarts" => Plugin::too_many_restarts,
+            "RemovePodsViolatingNodeAffinity" => Plugin::node_affinity,
+            "RemovePodsViolatingNodeTaints" => Plugin::node_taints,
+            "RemovePodsViolatingInterPodAntiAffinity" => |_| Ok(Plugin::anti_affinity()),
+            "RemovePodsViolatingTopologySpreadConstraint" => Plugin::topology_spread,
+            "RemoveDuplicates" => Plugin::duplicates,
+            "LowNodeUtilization" => Plugin::low_utilization,
+            "HighNodeUtilization" => Plugin::high_utilization,
+            _ => return Ok(Err(": it is none of descheduler's own plugins".into())),
+        };
+        let Some(mut args) = args else {
+            return Ok(Err(
+                ": it has no pluginConfig, and descheduler then runs no plugin of that profile"
+                    .into(),
+            ));
+        };
+        let key = if name.ends_with("Utilization") { "evictableNamespaces" } else { "namespaces" };
+        let [mut included, excluded] = either(&mut args, key)?;
+        if key != "namespaces" && !included.is_empty() {
+            return Err(args.fault(key, "descheduler refuses include here"));
+        }
+        // descheduler has no wildcards, and a scope has.
+        let odd: Vec<_> =
+            included.extract_if(.., |it| !is_namespace(it)).map(|it| shorten(&it)).collect();
+        self.name_the_rest(&odd, "since no namespace has such a name");
+        if included.is_empty() && !odd.is_empty() {
+            return Ok(Err(": it includes no namespace, and so evicts nothing".into()));
+        }
+        let mut plugin = read(&mut args)?;
+        let (effect, cap, changes) =
+            (plugin.effect, plugin.cap, std::mem::take(&mut plugin.changes));
+        let mut obstacles = [&evictor.obstacles[..], &plugin.obstacles].concat();
+        // It wants room on another node, for any pod, which is more than NoRoom asks.
+        obstacles.extend(
+            (evictor.node_fit == Some(true) && effect == Effect::Removes).then(|| "nodeFit".into()),
+        );
+        let (rule, spec) = match effect {
+            Effect::EmptiesNodes => ("underutilized".into(), plugin.rules[0].take()),
+            _ => (
+                text(&plugin.rules[0]["name"]),
+                plugin.spec(evictor, [included, excluded], &mut args)?,
+            ),
+        };
+        obstacles.extend(args.rest(2));
+        if !obstacles.is_empty() {
+            return Ok(Err(format!(
+                ", since it would remove more without {}",
+                obstacles.join(", ")
+            )));
+        }
+        for change in changes {
+            self.warn(format!("{name}: {change}"));
+        }
+        if cap.is_some() {
+            self.warn(format!(
+                "{name}: evictionLimits.node becomes maxPerRun, for all nodes together"
+            ));
+        }
+        Ok(Ok(Draft {
+            name: format!("descheduler-{profile}-{rule}"),
+            profile: profile.into(),
+            spec,
+            effect,
+            cap,
+        }))
+    }
+}
+
+/// Makes one policy of those that move pods and differ only in their rules, so that a small cap goes round.
+fn merge_moves(drafts: Vec<Draft>) -> Vec<Draft> {
+    let mut merged: Vec<Draft> = Vec::new();
+    for draft in drafts {
+        let is_alike = |it: &&mut Draft| {
+            (it.effect, draft.effect) == (Effect::Moves, Effect::Moves)
+                && (&it.profile, it.cap, &it.spec["scope"], &it.spec["allow"])
+                    == (&draft.profile, draft.cap, &draft.spec["scope"], &draft.spec["allow"])
+        };
+        match merged.iter_mut().find(is_alike) {
+            Some(first) => {
+                first.name = format!("descheduler-{}-rebalance", first.profile);
+                first.spec["rules"] = workload::items(&first.spec["rules"])
+                    .chain(workload::items(&draft.spec["rules"]))
+                    .cloned()
+                    .collect();
+            }
+            None => merged.push(draft),
+        }
+    }
+    merged
 }

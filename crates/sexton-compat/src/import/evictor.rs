@@ -31,6 +31,9 @@ pub(super) struct Evictor {
     pub(super) allow: Vec<&'static str>,
     pub(super) since_start: Option<Duration>,
     pub(super) clauses: Vec<String>,
+    pub(super) node_fit: Option<bool>,
+    pub(super) min_replicas: Option<u32>,
+    pub(super) with_a_pdb_only: bool,
     /// What it has that Sexton cannot narrow a policy by.
     pub(super) obstacles: Vec<String>,
 }
@@ -69,6 +72,7 @@ impl Importer<'_> {
                 ("PodsWithLocalStorage", _) => evictor.exclude_pods_with.push("LocalStorage"),
                 ("PodsWithPVC", _) => evictor.exclude_pods_with.push("PersistentVolumeClaim"),
                 ("PodsWithResourceClaims", _) => evictor.exclude_pods_with.push("ResourceClaim"),
+                ("PodsWithoutPDB", _) => evictor.with_a_pdb_only = true,
                 ("DaemonSetPods", _) => evictor.exclude_owner_kinds.push("DaemonSet".into()),
                 ("FailedBarePods", _) => evictor.exclude_owner_kinds.push("None".into()),
                 ("SystemCriticalPods", Ok(limit)) => {
@@ -104,17 +108,12 @@ impl Importer<'_> {
                 "protectedStorageClasses is not carried over: every pod with a claim is left alone",
             );
         }
-        // Its own nodeSelector serves only nodeFit.
-        args.take::<String>("nodeSelector")?;
-        match args.take("nodeFit")? {
-            // It wants room on another node, for any pod, which is more than NoRoom asks.
-            Some(true) => evictor.obstacles.push("nodeFit".into()),
-            Some(false) => evictor.allow.push("NoRoom"),
-            None => {}
+        evictor.node_fit = args.take("nodeFit")?;
+        if !args.or_default::<String>("nodeSelector")?.is_empty() && evictor.node_fit == Some(true)
+        {
+            self.warn("DefaultEvictor.nodeSelector is not carried over: a pod may move to any node that the scheduler would choose");
         }
-        evictor
-            .obstacles
-            .extend((args.or_default::<u64>("minReplicas")? > 1).then(|| "minReplicas".into()));
+        evictor.min_replicas = args.take("minReplicas")?.filter(|it| *it > 1);
         evictor.obstacles.extend(args.rest(2));
         Ok(evictor)
     }

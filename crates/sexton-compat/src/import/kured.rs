@@ -97,12 +97,7 @@ impl Importer<'_> {
     }
 
     pub(super) fn kured_values(&mut self) -> Result<(), Fault> {
-        let Some(values) = kured_flags::values_in(&self.current.value) else { return Ok(()) };
-        if items(&self.current.value["spec"]["valuesFrom"]).next().is_some() {
-            return Err(
-                "it takes values from elsewhere too; import what `helm get values` prints".into()
-            );
-        }
+        let values = &self.current.value;
         let configuration = &values["configuration"];
         if !text(&configuration["rebootSentinelCommand"]).is_empty()
             && configuration["useRebootSentinelHostPath"] != false

@@ -56,15 +56,10 @@ pub(super) fn is_one(container: &Value) -> bool {
             .is_some_and(|it| it.rsplit('/').next() == Some("kured"))
 }
 
-/// The chart's values, if the document is those, or a Flux HelmRelease of that chart.
-pub(super) fn values_in(document: &Value) -> Option<&Value> {
-    let spec = &document["spec"];
-    if document["kind"] == "HelmRelease" {
-        return (spec["chart"]["spec"]["chart"] == "kured").then_some(&spec["values"]);
-    }
+pub(super) fn are_its_values(document: &Value) -> bool {
     let is_its_image = text(&document["image"]["repository"]).ends_with("/kured");
     let is_telling = TELLING.iter().any(|key| document["configuration"].get(key).is_some());
-    (document.get("kind").is_none() && (is_its_image || is_telling)).then_some(document)
+    document.get("kind").is_none() && (is_its_image || is_telling)
 }
 
 /// Whether Helm's `if` takes it.

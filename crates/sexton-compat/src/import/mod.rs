@@ -1,9 +1,12 @@
 //! Finding other tools' configurations among documents, and translating each.
 
+mod balancing;
 mod cron;
 mod descheduler;
+mod descheduler_chart;
 mod eraser;
 mod evictor;
+mod helm;
 pub mod image_list;
 mod karpenter;
 mod kured;
@@ -11,6 +14,7 @@ mod kured_flags;
 mod kured_window;
 mod plugins;
 mod pod_reaper;
+mod strategies;
 mod workload;
 
 use std::collections::HashMap;
@@ -21,6 +25,7 @@ use sexton_api::input::{self, Diagnostic, Position, Severity, SourceFile};
 use sexton_api::resource::{Checked, Kind};
 use sexton_core::text::shorten;
 
+use self::helm::{Chart, Tool};
 use self::workload::Workload;
 use crate::fields::{Fault, tidy};
 
@@ -42,6 +47,8 @@ pub struct Document {
     pub value: Value,
     /// The metadata of the ConfigMap that it is a file of, or null.
     holder: Value,
+    /// The chart that it is the values of, where a release or a parent chart says.
+    chart: Option<Chart>,
 }
 
 #[derive(Debug, Default)]
@@ -66,6 +73,7 @@ enum Role {
     ImageList,
     Kured,
     KuredValues,
+    KubeJanitor,
     /// It bears on one of those.
     Context,
 }
@@ -73,7 +81,7 @@ enum Role {
 impl Document {
     /// One that has no place in a file.
     pub fn new(origin: String, value: Value) -> Self {
-        Self { origin, position: None, value, holder: Value::Null }
+        Self { origin, position: None, value, holder: Value::Null, chart: None }
     }
 
     /// Those of a file.
@@ -102,6 +110,14 @@ impl Document {
     fn role(&self) -> Option<Role> {
         let (value, version) = (&self.value, self.value["apiVersion"].as_str().unwrap_or_default());
         Some(match self.kind() {
+            _ if let Some(chart) = &self.chart => match chart.tool {
+                Tool::Descheduler => Role::DeschedulerValues,
+                Tool::PodReaper => Role::ReaperValues,
+                Tool::Eraser => Role::EraserValues,
+                Tool::Kured => Role::KuredValues,
+                Tool::KubeJanitor => Role::KubeJanitor,
+            },
+            _ if self.is_of_kube_janitor() => Role::KubeJanitor,
             "NodePool" if version.starts_with("karpenter.sh/") => Role::NodePool,
             "DeschedulerPolicy" => Role::Descheduler,
             _ if crate::import::image_list::is_config(value) => Role::Eraser,
@@ -113,13 +129,24 @@ impl Document {
                 Role::Context
             }
             _ if value.get("runtimeConfig").is_some() => Role::EraserValues,
-            _ if value.get("deschedulerPolicy").is_some() => Role::DeschedulerValues,
+            _ if descheduler_chart::are_its_values(value) => Role::DeschedulerValues,
             _ if value.get("reapers").is_some() => Role::ReaperValues,
-            _ if kured_flags::values_in(value).is_some() => Role::KuredValues,
+            _ if kured_flags::are_its_values(value) => Role::KuredValues,
             "DaemonSet" if Workload::of(self)?.containers().any(kured_flags::is_one) => Role::Kured,
             _ if Workload::of(self)?.containers().any(pod_reaper::is_one) => Role::Reaper,
             _ => descheduler::container(Workload::of(self)?).map(|_| Role::Context)?,
         })
+    }
+
+    /// Its rules, a ConfigMap of them, or its workload.
+    fn is_of_kube_janitor(&self) -> bool {
+        let is_a_rule = |it: &Value| it.get("jmespath").is_some() && it.get("ttl").is_some();
+        let mut files =
+            self.value["data"].as_object().into_iter().flatten().filter_map(|it| it.1.as_str());
+        workload::items(&self.value["rules"]).any(is_a_rule)
+            || files.any(|it| it.contains("jmespath:") && it.contains("ttl:"))
+            || Workload::of(self)
+                .is_some_and(|it| it.containers().any(|it| workload::image(it).0 == "kube-janitor"))
     }
 
     /// The keys and texts of the configuration files that a ConfigMap holds.
@@ -134,6 +161,7 @@ impl Document {
                 .skip(1)
                 .map(|rest| rest.trim_start_matches([':', ' ', '"', '\'']));
             *key == crate::import::image_list::CONFIG_KEY && text.contains("eraser.sh/")
+                || text.lines().any(|it| it.starts_with("deschedulerPolicy:"))
                 || kinds.any(|kind| {
                     kind.starts_with("DeschedulerPolicy") || kind.starts_with("EraserConfig")
                 })
@@ -167,7 +195,7 @@ struct Importer<'a> {
 /// Adds the files that ConfigMaps hold, and says which of those cannot be read.
 fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec<Diagnostic>) {
     let (mut inner, mut broken) = (Vec::new(), Vec::new());
-    for document in &documents {
+    for document in documents.iter().filter(|it| !helm::is_read_by_a_release(it, &documents)) {
         for (key, text) in document.embedded() {
             let name =
                 format!("{} ({}, {})", document.origin, shorten(document.name()), shorten(key));
@@ -187,7 +215,9 @@ fn with_embedded(mut documents: Vec<Document>) -> (Vec<Document>, Vec<Diagnostic
 
 /// Translates every configuration among the documents.
 pub fn import(documents: Vec<Document>) -> Imported {
-    let (documents, remarks) = with_embedded(documents);
+    let (documents, mut remarks) = with_embedded(documents);
+    let documents = helm::unwrap(&documents, &mut remarks);
+
     let mut imported = Imported { remarks, ..Imported::default() };
     let used: Vec<_> = documents.iter().flat_map(Document::config_maps).collect();
     let mut names = HashMap::new();
@@ -204,6 +234,10 @@ pub fn import(documents: Vec<Document>) -> Imported {
             Some(Role::ImageList) => importer.image_list(),
             Some(Role::Kured) => importer.kured_daemon_set(),
             Some(Role::KuredValues) => importer.kured_values(),
+            Some(Role::KubeJanitor) => {
+                importer.warn("this is kube-janitor's, which is not imported: it deletes objects of any kind, and Sexton only pods, nodes and images. For pods, write a `ttl` rule with the annotation janitor/ttl");
+                continue;
+            }
             None if current.kind() != "ConfigMap"
                 || used.iter().all(|(_, name)| name != current.name()) =>
             {

@@ -1,4 +1,4 @@
-//! descheduler's plugins, each as the rules that its arguments come to.
+//! descheduler's plugins that go by a pod's own state, each as the rules that its arguments come to.
 
 use super::evictor::Evictor;
 use crate::cel;
@@ -15,15 +15,40 @@ const STATES: &str = "Pending Running Succeeded Failed Unknown NodeAffinity Node
 const OWNERS_OF_SERVICES: [&str; 4] =
     ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"];
 
+/// The types of the conditions that Kubernetes itself gives a pod.
+const CONDITIONS: [&str; 6] = [
+    "PodScheduled",
+    "PodReadyToStartContainers",
+    "Initialized",
+    "ContainersReady",
+    "Ready",
+    "DisruptionTarget",
+];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Effect {
+    #[default]
+    Removes,
+    Moves,
+    EmptiesNodes,
+}
+
 /// What one plugin selects, before the evictor has its say.
 #[derive(Default)]
 pub(super) struct Plugin {
-    pub(super) rule: Value,
+    pub(super) rules: Vec<Value>,
+    pub(super) effect: Effect,
+    /// descheduler does not look for room before it evicts, unless `nodeFit` is set.
+    pub(super) may_leave_pending: bool,
+    /// Its own limit on a run.
+    pub(super) cap: Option<usize>,
+    /// What its policy does otherwise.
+    pub(super) changes: Vec<String>,
     pub(super) order: Option<&'static str>,
     pub(super) clauses: Vec<String>,
     pub(super) exclude_owner_kinds: Vec<String>,
     /// It asks by name for an owner whose pods may run once.
-    asks_for_jobs: bool,
+    pub(super) asks_for_jobs: bool,
     /// What it has that Sexton cannot narrow a policy by.
     pub(super) obstacles: Vec<String>,
 }
@@ -68,15 +93,22 @@ fn exit_codes(args: &mut Fields, with_init: bool) -> Result<Option<String>, Faul
 }
 
 impl Plugin {
-    pub(super) fn pod_life_time(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+    pub(super) fn pod_life_time(args: &mut Fields) -> Result<Self, Fault> {
+        let with_init = args.or_default("includingInitContainers")?;
         // descheduler wants more than that many whole seconds.
         let age =
             args.take::<u32>("maxPodLifeTimeSeconds")?.map(|it| seconds(it.saturating_add(1)));
         let mut plugin = Self {
-            rule: json!({"name": "lifetime", "olderThan": age}),
+            rules: vec![json!({"name": "lifetime", "olderThan": age})],
             order: Some("OldestFirst"),
             ..Self::default()
         };
+        if args.or_default("includingEphemeralContainers")? {
+            plugin.changes.push(
+                "includingEphemeralContainers is not carried over: their states are not looked at"
+                    .into(),
+            );
+        }
         let states = states(args, STATES)?;
         if !states.is_empty() {
             let phase = format!("pod.status.phase in {}", cel::list(&states));
@@ -104,7 +136,7 @@ impl Plugin {
     }
 
     fn conditions(&mut self, filters: Vec<Value>) -> Result<(), Fault> {
-        let (mut exact, mut timed, mut is_timed, mut lacks_a_type) =
+        let (mut exact, mut timed, mut is_timed, mut is_unnamed) =
             (Vec::new(), Vec::new(), false, false);
         for filter in filters {
             let mut filter = Fields::new(filter, "conditions[]");
@@ -117,17 +149,30 @@ impl Plugin {
                 .iter()
                 .filter_map(|(own, it)| Some(format!("{own} == {}", cel::text(it.as_ref()?))))
                 .collect();
-            exact.push(cel::all(&tests).ok_or_else(|| {
-                filter.fault("type", "descheduler needs it, or status or reason")
-            })?);
             let wait = filter.take("minTimeSinceLastTransitionSeconds")?.map(seconds);
-            let statuses = ["True", "False", "Unknown"]
-                .into_iter()
-                .filter(|it| status.as_ref().is_none_or(|own| own == it));
-            timed.extend(statuses.map(
-                |status| json!({"type": kind, "status": status, "reason": reason, "for": wait}),
-            ));
-            (is_timed, lacks_a_type) = (is_timed || wait.is_some(), lacks_a_type || kind.is_none());
+            exact.push(cel::all(&tests).or(wait.as_ref().map(|_| "true".into())).ok_or_else(
+                || filter.fault("type", "descheduler needs it, or status, reason or a time"),
+            )?);
+            // A rule's entry needs a type or a reason, and a status or a reason.
+            let kinds = if kind.is_some() || reason.is_some() {
+                vec![kind.as_deref()]
+            } else {
+                CONDITIONS.map(Some).into()
+            };
+            let statuses = match status.as_deref() {
+                None if reason.is_some() => vec![None],
+                own => ["True", "False", "Unknown"]
+                    .map(Some)
+                    .into_iter()
+                    .filter(|it| own.is_none() || own == *it)
+                    .collect(),
+            };
+            for kind in &kinds {
+                timed.extend(statuses.iter().map(
+                    |status| json!({"type": kind, "status": status, "reason": reason, "for": wait}),
+                ));
+            }
+            (is_timed, is_unnamed) = (is_timed || wait.is_some(), is_unnamed || kinds.len() > 1);
             self.obstacles.extend(filter.rest(1));
         }
         self.clauses.extend(
@@ -135,20 +180,23 @@ impl Plugin {
                 .then(|| format!("pod.status.conditions.exists(c, {})", exact.join(" || "))),
         );
         self.obstacles.extend(
-            (is_timed && (lacks_a_type || timed.is_empty()))
-                .then(|| "a time on conditions that have no type".into()),
+            (is_timed && timed.is_empty()).then(|| "a status that no condition has".into()),
         );
-        self.rule["conditions"] = json!(is_timed.then_some(timed));
+        self.changes.extend((is_timed && is_unnamed).then(|| {
+            "a condition with no type and no reason is looked for only among Kubernetes' own".into()
+        }));
+        self.rules[0]["conditions"] = json!(is_timed.then_some(timed));
         Ok(())
     }
 
-    pub(super) fn failed_pods(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+    pub(super) fn failed_pods(args: &mut Fields) -> Result<Self, Fault> {
+        let with_init = args.or_default("includingInitContainers")?;
         let age = seconds(args.take("minPodLifetimeSeconds")?.unwrap_or(3600));
         let reasons = words(args, "reasons")?;
         let has_reason =
             cel::any(&[cel::pod_reason(&reasons), cel::container_reason(with_init, &reasons)]);
         Ok(Self {
-            rule: json!({"name": "failed", "phases": ["Failed"], "olderThan": age}),
+            rules: vec![json!({"name": "failed", "phases": ["Failed"], "olderThan": age})],
             clauses: (!reasons.is_empty())
                 .then_some(has_reason)
                 .into_iter()
@@ -159,7 +207,8 @@ impl Plugin {
         })
     }
 
-    pub(super) fn too_many_restarts(args: &mut Fields, with_init: bool) -> Result<Self, Fault> {
+    pub(super) fn too_many_restarts(args: &mut Fields) -> Result<Self, Fault> {
+        let with_init = args.or_default("includingInitContainers")?;
         let threshold = args.take::<u32>("podRestartThreshold")?.filter(|it| *it > 0);
         let threshold = threshold
             .ok_or_else(|| args.fault("podRestartThreshold", "descheduler needs 1 or more"))?;
@@ -171,7 +220,9 @@ impl Plugin {
             cel::any_container(with_init, &cel::container_is("waiting", &states)),
         ]);
         Ok(Self {
-            rule: json!({"name": "restarts", "restarts": {"atLeast": threshold, "sumOf": containers}}),
+            rules: vec![
+                json!({"name": "restarts", "restarts": {"atLeast": threshold, "sumOf": containers}}),
+            ],
             order: Some("MostRestarts"),
             clauses: (!states.is_empty()).then_some(is_in_a_state).into_iter().collect(),
             ..Self::default()
@@ -188,10 +239,16 @@ impl Plugin {
         // descheduler goes by every owner, and Sexton knows only the kind of the controlling one.
         pods_with.extend((!self.exclude_owner_kinds.is_empty()).then_some("OtherOwner"));
         self.exclude_owner_kinds.retain(|it| !evictor.exclude_owner_kinds.contains(it));
-        self.rule["sinceStart"] = json!(evictor.since_start.map(|it| it.to_string()));
-        self.rule["expression"] =
-            cel::all(&[self.clauses, evictor.clauses.clone()].concat()).into();
+        for rule in &mut self.rules {
+            rule["sinceStart"] = json!(evictor.since_start.map(|it| it.to_string()));
+            rule["expression"] = cel::all(&[&self.clauses[..], &evictor.clauses].concat()).into();
+        }
+        let moves = self.effect == Effect::Moves;
         let mut allow = evictor.allow.clone();
+        allow.extend(
+            (evictor.node_fit == Some(false) && (!moves || self.may_leave_pending))
+                .then_some("NoRoom"),
+        );
         allow.extend(self.asks_for_jobs.then_some("ActiveJob"));
         let scope = json!({
             "namespaces": included,
@@ -201,9 +258,11 @@ impl Plugin {
             "excludeOwnerKinds": ([evictor.exclude_owner_kinds.clone(), self.exclude_owner_kinds].concat()),
             "excludePodsWith": pods_with,
             "readyNodesOnly": true,
+            "minReplicas": evictor.min_replicas,
+            "withPodDisruptionBudgetOnly": evictor.with_a_pdb_only.then_some(true),
         });
         Ok(
-            json!({"scope": scope, "rules": [self.rule], "order": self.order.as_slice(), "maxUnavailable": "100%", "allow": allow}),
+            json!({"scope": scope, "rules": self.rules, "order": self.order.as_slice(), "maxUnavailable": (!moves).then_some("100%"), "allow": allow}),
         )
     }
 }

@@ -326,6 +326,12 @@ impl Cluster {
         names.into_iter().filter_map(|name| pods?.get(name)).collect()
     }
 
+    /// How many pods its direct owner has, itself and dead ones included. `None` if it has no owner.
+    pub(crate) fn siblings(&self, pod: &Pod) -> Option<u32> {
+        let pods = self.owned_pods.get(&Workload::of(&pod.namespace, pod.owner.as_deref()?));
+        Some(pods.map_or(1, |it| it.len().try_into().unwrap_or(u32::MAX)))
+    }
+
     /// Every pod of a workload, dead ones too, by name.
     pub fn pods_of(&self, workload: &Workload) -> Vec<&Arc<Pod>> {
         let mut pods = self.pods_under(workload);

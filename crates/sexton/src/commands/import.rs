@@ -11,7 +11,8 @@ use crate::output::{DataFormat, data, messages};
 /// Print pod-reaper's, descheduler's, Karpenter's, kured's or Eraser's configuration as Sexton's resources
 #[derive(Args)]
 #[command(after_help = "\
-Each policy is a dry run, and selects no more than its original. What is not carried over is named on stderr.
+Each policy is a dry run. What is left out or changed is named on stderr, and an import that yields nothing fails.
+Chart values are also read from a Flux HelmRelease, an Argo CD Application or a parent chart's values.
 
 Examples:
   sexton import pod-reaper.yaml > policies.yaml
@@ -59,6 +60,8 @@ impl Import {
             return Err(Failure::input(
                 "found no configuration of pod-reaper, descheduler, Karpenter, kured or Eraser",
             ));
+        } else if resources.is_empty() {
+            return Err(Failure::input("nothing was imported, for the reasons above"));
         }
         Ok(data::print_objects(self.output, resources.into_iter())?)
     }

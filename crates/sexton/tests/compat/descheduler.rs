@@ -1,13 +1,16 @@
 //! An imported DeschedulerPolicy beside a model of the original, which reads the pods' JSON.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
-use fixtures::objects::merge;
+use fixtures::objects::{ago, merge, noon, pdb, pod, replicas};
+use fixtures::world::World;
 use serde_json::{Value, json};
 
 use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::descheduler_policy;
 use crate::support::command::offline;
-use crate::support::import::{import, live_policies};
+use crate::support::import::{import, import_nothing, live_policies};
 
 const RESTARTS: &str = "RemovePodsHavingTooManyRestarts";
 
@@ -180,22 +183,19 @@ fn a_plugin_that_cannot_be_narrowed_is_left_out_and_named() {
     let args = json!({"maxPodLifeTimeSeconds": 60});
     for (evictor, words) in [
         (json!({"nodeFit": true}), "without nodeFit"),
-        (json!({"minReplicas": 2}), "without minReplicas"),
-        (json!({"podProtections": {"extraEnabled": ["PodsWithoutPDB"]}}), "without PodsWithoutPDB"),
         (
             json!({"priorityThreshold": {"name": "high"}}),
             "the PriorityClass high, which was not given",
         ),
         (json!({"somethingNew": true}), "without DefaultEvictor.somethingNew"),
     ] {
-        let ran = import(&descheduler_policy("PodLifeTime", &args, &evictor).to_string());
-        assert_eq!(ran.says(words).resources().len(), 0);
+        import_nothing(&descheduler_policy("PodLifeTime", &args, &evictor).to_string()).says(words);
     }
     let misspelt = json!({"maxPodLifeTimeSeconds": 60, "state": ["Pending"]});
-    let ran = import(&descheduler_policy("PodLifeTime", &misspelt, &json!({})).to_string());
-    assert_eq!(ran.says("without PodLifeTime.state").resources().len(), 0);
-    import(&descheduler_policy("RemoveDuplicates", &json!({}), &json!({})).to_string())
-        .says("nothing like them: RemoveDuplicates");
+    import_nothing(&descheduler_policy("PodLifeTime", &misspelt, &json!({})).to_string())
+        .says("without PodLifeTime.state");
+    import_nothing(&descheduler_policy("OurOwn", &json!({}), &json!({})).to_string())
+        .says("OurOwn of the profile own is left out");
 }
 
 #[test]
@@ -230,10 +230,10 @@ fn its_least_cap_and_its_schedule_hold_for_all_of_its_policies_together() {
 fn what_evicts_nothing_in_descheduler_gives_no_policy() {
     let policy = |args| descheduler_policy("PodLifeTime", &args, &json!({}));
     let wild = policy(json!({"states": ["Failed"], "namespaces": {"include": ["team-*"]}}));
-    assert_eq!(import(&wild.to_string()).says("includes no namespace").resources().len(), 0);
+    import_nothing(&wild.to_string()).says("includes no namespace");
     let mut bare = descheduler_policy("RemoveFailedPods", &json!({}), &json!({}));
     bare["profiles"][0]["pluginConfig"] = json!([]);
-    assert_eq!(import(&bare.to_string()).says("has no pluginConfig").resources().len(), 0);
+    import_nothing(&bare.to_string()).says("has no pluginConfig");
     for (args, words) in [
         (json!({"states": ["Running", "Terminating"]}), r#"refuses "Terminating""#),
         (
@@ -248,4 +248,57 @@ fn what_evicts_nothing_in_descheduler_gives_no_policy() {
         import(&values.to_string()).says("--dry-run").resources()[0]["spec"]["suspend"],
         true
     );
+}
+
+#[test]
+fn a_condition_matches_on_whichever_fields_are_set() {
+    let state = |name: &str, kind: &str, reason: &str, age: &str| {
+        let condition = json!({"type": kind, "status": "False", "reason": reason, "lastTransitionTime": ago(age)});
+        pod(name)
+            .of(name)
+            .with(json!({"spec": {"priority": 0}, "status": {"conditions": [condition]}}))
+    };
+    let pods = [
+        state("done", "Ready", "PodCompleted", "2h"),
+        state("gate", "example.com/Gate", "PodCompleted", "2h"),
+        state("other", "Ready", "ContainersNotReady", "2h"),
+        state("young", "Ready", "PodCompleted", "1m"),
+    ];
+    for (mut filter, expected) in [
+        (json!({"reason": "PodCompleted", "status": "False"}), "done gate"),
+        (json!({"reason": "PodCompleted"}), "done gate"),
+        (json!({"reason": "PodCompleted", "status": "True"}), ""),
+        (json!({"status": "False"}), "done other"),
+        (json!({}), "done other"),
+    ] {
+        filter["minTimeSinceLastTransitionSeconds"] = 3600.into();
+        let policy = descheduler_policy(
+            "PodLifeTime",
+            &json!({"kind": "PodLifeTimeArgs", "conditions": [filter]}),
+            &json!({}),
+        );
+        assert_eq!(removed(&policy, pods.clone().map(Value::from)), expected, "{filter}");
+    }
+}
+
+#[test]
+fn the_evictors_least_replicas_and_its_need_of_a_pdb_narrow_the_scope() {
+    let pods = [replicas("one", 1), replicas("two", 2), replicas("three", 3)].concat();
+    let pods = pods.into_iter().map(|it| Value::from(it.with(json!({"spec": {"priority": 0}}))));
+    let objects: Vec<_> = pods.chain([pdb("b", "two", 2)]).collect();
+    for (evictor, expected) in [
+        (json!({"minReplicas": 3}), "three-0 three-1 three-2"),
+        (json!({"ignorePodsWithoutPDB": true}), "two-0 two-1"),
+        (json!({"minReplicas": 3, "podProtections": {"extraEnabled": ["PodsWithoutPDB"]}}), ""),
+    ] {
+        let policy =
+            descheduler_policy("PodLifeTime", &json!({"maxPodLifeTimeSeconds": 60}), &evictor);
+        assert_eq!(removed(&policy, objects.clone()), expected, "{evictor}");
+    }
+}
+
+fn removed(policy: &Value, objects: impl IntoIterator<Item = Value>) -> String {
+    let plan = World::new(&import(&policy.to_string()).live(), objects).plan(noon());
+    let names = plan.decisions.iter().filter(|it| it.removes()).map(|it| it.pod.name.as_str());
+    Vec::from_iter(names.collect::<BTreeSet<_>>()).join(" ")
 }

@@ -1,8 +1,10 @@
 //! The drop-in and the importers. NodePools are in `nodes::imported`, and Eraser in `images::eraser`.
 
+mod balancing;
 mod crowd;
 mod descheduler;
 mod drop_in;
+mod gitops;
 mod importing;
 mod kured;
 mod pod_reaper;

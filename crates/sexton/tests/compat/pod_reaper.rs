@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::crowd::{self, PHASES, REASONS, age, items, pick, some, statuses};
 use super::{reaper_container, reaper_deployment, variables};
 use crate::support::command::offline;
+use crate::support::import::import_nothing;
 use crate::support::import::{import, live_policies};
 
 fn settings(rng: &mut Rng) -> String {
@@ -135,7 +136,7 @@ fn variables_from_a_config_map_are_read_or_the_reaper_is_left_out() {
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "where"}, "data": {"NAMESPACE": "shop"}});
     let both = import(&format!("{pod}\n---\n{map}"));
     assert_eq!(both.resources()[0]["spec"]["scope"], json!({"namespaces": ["shop"]}));
-    assert_eq!(import(&pod.to_string()).says("where, which was not given").resources().len(), 0);
+    import_nothing(&pod.to_string()).says("where, which was not given");
 }
 
 #[test]
@@ -161,7 +162,7 @@ reapers:
         ])
     );
     import(&values.replace("image: {tag: 2.14.0}", "")).says("ignores MAX_PODS");
-    assert_eq!(import("reapers: {}").says("remove nothing").resources().len(), 0);
+    import_nothing("reapers: {}").says("remove nothing");
 }
 
 #[test]

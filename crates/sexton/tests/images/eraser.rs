@@ -9,6 +9,7 @@ use super::images_command;
 use crate::support::command::{offline, run};
 use crate::support::cri::Cri;
 use crate::support::import::import;
+use crate::support::import::import_nothing;
 use crate::support::sandbox::{eventually, until};
 
 const TAGS: [&str; 4] =
@@ -116,7 +117,7 @@ fn its_scanner_schedule_and_node_filter_are_carried_over_in_each_version_and_fro
         ),
         ("components: {collector: {enabled: false}}".into(), "its collector is off"),
     ] {
-        assert_eq!(import(&config("v1alpha3", &rest)).says(words).resources().len(), 0);
+        import_nothing(&config("v1alpha3", &rest)).says(words);
     }
 }
 

@@ -15,6 +15,14 @@ pub(crate) fn import(input: &str) -> Ran {
     ran
 }
 
+/// An input of which nothing comes.
+#[track_caller]
+pub(crate) fn import_nothing(input: &str) -> Ran {
+    let ran = offline(&["import", "-"], input).fails(2, "nothing was imported");
+    assert_eq!(ran.stdout, "");
+    ran
+}
+
 /// The same in this process, for a test of many inputs. The policies are live.
 #[track_caller]
 pub(crate) fn live_policies(documents: &[Value]) -> String {

@@ -8,6 +8,8 @@ mod karpenter;
 mod ledger;
 mod limits;
 mod losses;
+mod move_reports;
+mod moves;
 mod properties;
 mod protections;
 mod replicas;
