@@ -7,6 +7,7 @@ mod drain_bench;
 mod fuzz;
 mod image;
 mod providers;
+mod rebalancing;
 mod running;
 mod soak;
 mod versions;
@@ -34,6 +35,8 @@ enum Task {
     BenchKarpenter(providers::Comparison),
     /// Measure `sexton drain` beside `kubectl drain`, on the same node
     BenchDrain(drain_bench::DrainBench),
+    /// Measure rebalancing beside descheduler, on the same unbalanced clusters
+    BenchRebalancing(rebalancing::RebalancingBench),
     /// Run the cluster tests against other versions of Kubernetes and containerd
     Versions(versions::Versions),
     /// Fuzz the parsers with libFuzzer, which needs a C++ compiler
@@ -52,6 +55,7 @@ fn main() -> anyhow::Result<()> {
         Task::Providers(suite) => suite.run(),
         Task::BenchKarpenter(comparison) => comparison.run(),
         Task::BenchDrain(bench) => bench.run(),
+        Task::BenchRebalancing(bench) => bench.run(),
         Task::Versions(versions) => versions.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image(image) => image.run(),

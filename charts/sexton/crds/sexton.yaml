@@ -374,16 +374,27 @@ spec:
                     type: boolean
                     description: The pod must be on a node that is Ready.
                     nullable: true
+                  minReplicas:
+                    type: integer
+                    minimum: 2
+                    description: Leaves out a pod whose direct owner has fewer pods than this. Not for a Budget.
+                    maximum: 2147483647
+                    nullable: true
+                  withPodDisruptionBudgetOnly:
+                    type: boolean
+                    description: The pod must be under a PodDisruptionBudget. Not for a Budget.
+                    nullable: true
                 minProperties: 1
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0) + (has(dyn(self).minReplicas) ? 1 : 0) + (has(dyn(self).withPodDisruptionBudgetOnly) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are namespaces,
                     excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
-                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly, minReplicas,
+                    withPodDisruptionBudgetOnly
               rules:
                 type: array
                 items:
@@ -440,7 +451,7 @@ spec:
                         type: object
                         properties:
                           type:
-                            description: The condition's type.
+                            description: The condition's type. Without it, any condition that has the reason.
                             type: string
                             minLength: 1
                             maxLength: 4096
@@ -467,8 +478,6 @@ spec:
                             minLength: 1
                             maxLength: 64
                             nullable: true
-                        required:
-                        - type
                         minProperties: 1
                         maxProperties: 1000
                         nullable: true
@@ -503,6 +512,115 @@ spec:
                       minItems: 1
                       maxItems: 1000
                       nullable: true
+                    misplaced:
+                      description: >-
+                        The pod is not where it asks to be, in one of these ways. It goes only if its
+                        replacement will land better.
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - NodeAffinity
+                        - Taints
+                        - AntiAffinity
+                        - Spread
+                        - PreferredNodeAffinity
+                        - PreferredAntiAffinity
+                        - SoftSpread
+                        - Duplicates
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    taints:
+                      description: "Which taints count for misplaced: [Taints]."
+                      type: object
+                      properties:
+                        include:
+                          description: >-
+                            Only these count, each as key or key=value. Without it, all but those that
+                            Kubernetes and autoscalers set in passing.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        exclude:
+                          description: These never count.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        preferNoSchedule:
+                          description: PreferNoSchedule taints count too, and not only NoSchedule ones.
+                          type: boolean
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).include) ? 1 : 0) + (has(dyn(self).exclude) ? 1 : 0) + (has(dyn(self).preferNoSchedule) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are include, exclude,
+                          preferNoSchedule
+                    nodeUsage:
+                      description: >-
+                        The pod's node is over a limit. The fewest pods go that bring it under, and
+                        only to nodes that stay under.
+                      type: object
+                      properties:
+                        above:
+                          description: >-
+                            Percentages of what a node can allocate, by resource. A node is over the limit
+                            if any one is passed.
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        aboveMean:
+                          description: "Instead of above: how many points over the mean of the nodes."
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        source:
+                          description: >-
+                            Requests, which is the default, or Metrics for what the metrics API measures of
+                            cpu and memory.
+                          type: string
+                          enum:
+                          - Requests
+                          - Metrics
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).above) ? 1 : 0) + (has(dyn(self).aboveMean) ? 1 : 0) + (has(dyn(self).source) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are above, aboveMean,
+                          source
                     for:
                       description: How long the pod must have been in the state that the fields above describe.
                       type: string
@@ -637,11 +755,12 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
+                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).misplaced) ? 1 : 0) + (has(dyn(self).taints) ? 1 : 0) + (has(dyn(self).nodeUsage) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
                     message: >-
                       has an unknown key, or a key with no value; the keys here are name, status,
-                      phases, statusReasons, conditions, containerReasons, exitCodes, for, olderThan,
-                      sinceStart, unreadyFor, terminatingFor, restarts, ttl, chance, expression
+                      phases, statusReasons, conditions, containerReasons, exitCodes, misplaced, taints,
+                      nodeUsage, for, olderThan, sinceStart, unreadyFor, terminatingFor, restarts, ttl,
+                      chance, expression
                 description: A pod is removed when any one rule matches it.
                 maxItems: 64
                 minItems: 1
@@ -1223,16 +1342,27 @@ spec:
                     type: boolean
                     description: The pod must be on a node that is Ready.
                     nullable: true
+                  minReplicas:
+                    type: integer
+                    minimum: 2
+                    description: Leaves out a pod whose direct owner has fewer pods than this. Not for a Budget.
+                    maximum: 2147483647
+                    nullable: true
+                  withPodDisruptionBudgetOnly:
+                    type: boolean
+                    description: The pod must be under a PodDisruptionBudget. Not for a Budget.
+                    nullable: true
                 minProperties: 1
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0) + (has(dyn(self).minReplicas) ? 1 : 0) + (has(dyn(self).withPodDisruptionBudgetOnly) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are namespaces,
                     excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
-                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly, minReplicas,
+                    withPodDisruptionBudgetOnly
               rules:
                 type: array
                 items:
@@ -1289,7 +1419,7 @@ spec:
                         type: object
                         properties:
                           type:
-                            description: The condition's type.
+                            description: The condition's type. Without it, any condition that has the reason.
                             type: string
                             minLength: 1
                             maxLength: 4096
@@ -1316,8 +1446,6 @@ spec:
                             minLength: 1
                             maxLength: 64
                             nullable: true
-                        required:
-                        - type
                         minProperties: 1
                         maxProperties: 1000
                         nullable: true
@@ -1352,6 +1480,115 @@ spec:
                       minItems: 1
                       maxItems: 1000
                       nullable: true
+                    misplaced:
+                      description: >-
+                        The pod is not where it asks to be, in one of these ways. It goes only if its
+                        replacement will land better.
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                        - NodeAffinity
+                        - Taints
+                        - AntiAffinity
+                        - Spread
+                        - PreferredNodeAffinity
+                        - PreferredAntiAffinity
+                        - SoftSpread
+                        - Duplicates
+                        nullable: true
+                      minItems: 1
+                      maxItems: 1000
+                      nullable: true
+                    taints:
+                      description: "Which taints count for misplaced: [Taints]."
+                      type: object
+                      properties:
+                        include:
+                          description: >-
+                            Only these count, each as key or key=value. Without it, all but those that
+                            Kubernetes and autoscalers set in passing.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        exclude:
+                          description: These never count.
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            nullable: true
+                          minItems: 1
+                          maxItems: 1000
+                          nullable: true
+                        preferNoSchedule:
+                          description: PreferNoSchedule taints count too, and not only NoSchedule ones.
+                          type: boolean
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).include) ? 1 : 0) + (has(dyn(self).exclude) ? 1 : 0) + (has(dyn(self).preferNoSchedule) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are include, exclude,
+                          preferNoSchedule
+                    nodeUsage:
+                      description: >-
+                        The pod's node is over a limit. The fewest pods go that bring it under, and
+                        only to nodes that stay under.
+                      type: object
+                      properties:
+                        above:
+                          description: >-
+                            Percentages of what a node can allocate, by resource. A node is over the limit
+                            if any one is passed.
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        aboveMean:
+                          description: "Instead of above: how many points over the mean of the nodes."
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            minLength: 1
+                            maxLength: 64
+                            nullable: true
+                          minProperties: 1
+                          maxProperties: 1000
+                          nullable: true
+                        source:
+                          description: >-
+                            Requests, which is the default, or Metrics for what the metrics API measures of
+                            cpu and memory.
+                          type: string
+                          enum:
+                          - Requests
+                          - Metrics
+                          nullable: true
+                      minProperties: 1
+                      maxProperties: 1000
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - rule: "size(dyn(self)) == (has(dyn(self).above) ? 1 : 0) + (has(dyn(self).aboveMean) ? 1 : 0) + (has(dyn(self).source) ? 1 : 0)"
+                        message: >-
+                          has an unknown key, or a key with no value; the keys here are above, aboveMean,
+                          source
                     for:
                       description: How long the pod must have been in the state that the fields above describe.
                       type: string
@@ -1486,11 +1723,12 @@ spec:
                   nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
+                  - rule: "size(dyn(self)) == (has(dyn(self).name) ? 1 : 0) + (has(dyn(self).status) ? 1 : 0) + (has(dyn(self).phases) ? 1 : 0) + (has(dyn(self).statusReasons) ? 1 : 0) + (has(dyn(self).conditions) ? 1 : 0) + (has(dyn(self).containerReasons) ? 1 : 0) + (has(dyn(self).exitCodes) ? 1 : 0) + (has(dyn(self).misplaced) ? 1 : 0) + (has(dyn(self).taints) ? 1 : 0) + (has(dyn(self).nodeUsage) ? 1 : 0) + (has(dyn(self).__for__) ? 1 : 0) + (has(dyn(self).olderThan) ? 1 : 0) + (has(dyn(self).sinceStart) ? 1 : 0) + (has(dyn(self).unreadyFor) ? 1 : 0) + (has(dyn(self).terminatingFor) ? 1 : 0) + (has(dyn(self).restarts) ? 1 : 0) + (has(dyn(self).ttl) ? 1 : 0) + (has(dyn(self).chance) ? 1 : 0) + (has(dyn(self).expression) ? 1 : 0)"
                     message: >-
                       has an unknown key, or a key with no value; the keys here are name, status,
-                      phases, statusReasons, conditions, containerReasons, exitCodes, for, olderThan,
-                      sinceStart, unreadyFor, terminatingFor, restarts, ttl, chance, expression
+                      phases, statusReasons, conditions, containerReasons, exitCodes, misplaced, taints,
+                      nodeUsage, for, olderThan, sinceStart, unreadyFor, terminatingFor, restarts, ttl,
+                      chance, expression
                 description: A pod is removed when any one rule matches it.
                 maxItems: 64
                 minItems: 1
@@ -2071,16 +2309,27 @@ spec:
                     type: boolean
                     description: The pod must be on a node that is Ready.
                     nullable: true
+                  minReplicas:
+                    type: integer
+                    minimum: 2
+                    description: Leaves out a pod whose direct owner has fewer pods than this. Not for a Budget.
+                    maximum: 2147483647
+                    nullable: true
+                  withPodDisruptionBudgetOnly:
+                    type: boolean
+                    description: The pod must be under a PodDisruptionBudget. Not for a Budget.
+                    nullable: true
                 minProperties: 1
                 maxProperties: 1000
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
-                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0)"
+                - rule: "size(dyn(self)) == (has(dyn(self).namespaces) ? 1 : 0) + (has(dyn(self).excludeNamespaces) ? 1 : 0) + (has(dyn(self).namespaceSelector) ? 1 : 0) + (has(dyn(self).selector) ? 1 : 0) + (has(dyn(self).annotations) ? 1 : 0) + (has(dyn(self).ownerKinds) ? 1 : 0) + (has(dyn(self).excludeOwnerKinds) ? 1 : 0) + (has(dyn(self).excludePodsWith) ? 1 : 0) + (has(dyn(self).nodeSelector) ? 1 : 0) + (has(dyn(self).readyNodesOnly) ? 1 : 0) + (has(dyn(self).minReplicas) ? 1 : 0) + (has(dyn(self).withPodDisruptionBudgetOnly) ? 1 : 0)"
                   message: >-
                     has an unknown key, or a key with no value; the keys here are namespaces,
                     excludeNamespaces, namespaceSelector, selector, annotations, ownerKinds,
-                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly
+                    excludeOwnerKinds, excludePodsWith, nodeSelector, readyNodesOnly, minReplicas,
+                    withPodDisruptionBudgetOnly
               groupBy:
                 x-kubernetes-preserve-unknown-fields: true
                 description: "Workload, Namespace, Node, or {label: KEY}. The limits then hold in each group."

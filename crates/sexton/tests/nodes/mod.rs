@@ -24,8 +24,11 @@ mod notifications;
 mod observer;
 mod pool;
 mod real_kubelet;
+mod rebalancing;
 mod reboots;
+
 mod roll;
 mod scheduler;
+mod scores;
 mod stopping;
 mod webhook;

@@ -108,7 +108,11 @@ impl Ledger {
     }
 
     pub(crate) fn space(&self) -> Space {
-        let bytes = self.slots.iter().map(Slot::weight).chain([self.histories.weight()]);
+        let bytes = self
+            .slots
+            .iter()
+            .map(Slot::weight)
+            .chain([self.histories.weight(), self.moves.len() * moves::MOST_BYTES]);
         Space {
             slots: MOST_SLOTS.saturating_sub(self.slots.len()),
             bytes: MOST_BYTES.saturating_sub(bytes.sum()),

@@ -11,6 +11,8 @@ use crate::text::Text;
 use crate::time::{Duration, Time};
 
 const MOST_MOVES: usize = 50;
+/// What one can take when stored.
+pub(super) const MOST_BYTES: usize = 2000;
 const MOST_TWINS: usize = 4;
 /// The next `run --once` may come a day later.
 const AWAITED_FOR: Duration = Duration::hours(25);

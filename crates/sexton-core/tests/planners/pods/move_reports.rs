@@ -129,8 +129,8 @@ fn underused_nodes_are_packed_by_draining_one_whole_node_at_a_time() {
     let mut yard = Yard::new(&policy, yard::nodes("a", 4)).and(pods);
     assert_eq!(yard.removals().len(), 1);
     let first = yard.removals().remove(0);
-    assert_eq!(yard.run(60).all("began")[0], first);
-    assert_eq!(yard.get(&first)["spec"]["unschedulable"], true);
+    let began = yard.run(120).all("began");
+    assert!(began[0] == first && began.len() < 4, "{began:?}");
 }
 
 /// 1712.

@@ -268,7 +268,9 @@ fn for_counts_from_when_the_fault_was_first_seen_and_afresh_if_it_passes() {
 
 #[test]
 fn a_missing_or_stale_metric_holds_its_node_as_a_source_and_as_a_destination() {
-    let scene = |all: Vec<Value>| Scene::new(MEASURED, &[nodes("a b"), plain("web", "a", 10), all]);
+    let scene = |all: Vec<Value>| {
+        Scene::new(MEASURED, &[nodes("a b"), ballast("a", 10), plain("web", "a", 10), all])
+    };
     assert_eq!(scene(readings(&[("a", 90), ("b", 10), ("web-0", 30)])).verdicts(), ["web-0 > b"]);
     assert_eq!(
         scene(readings(&[("a", 90), ("b", 50), ("web-0", 30)])).verdicts(),
@@ -318,7 +320,7 @@ fn one_namespace_shows_no_move_and_a_forecast_sees_each_made() {
         Scene::new(&misplaced("Duplicates"), &[nodes("a b c"), plain("web", "a a a", 5)]);
     let begins: Vec<_> =
         scene.world.forecast(later("1d")).arrivals.iter().map(|it| it.earliest.unwrap()).collect();
-    assert!(begins.len() == 2 && begins[0] == noon() && begins[1] > noon(), "{begins:?}");
+    assert_eq!(begins, [noon(); 2]);
     scene.world.snapshot.confine("shop");
     assert!(
         scene.verdicts().is_empty() && scene.world.inputs(noon()).rebalancing_obstacle().is_some()

@@ -16,7 +16,8 @@ function verdict(it, now) {
   );
 }
 
-function finding({ matches, failedField, due, clock: timer }, now) {
+function finding({ matches, failedField, spared, due, clock: timer }, now) {
+  if (spared) return `no: ${failedField} matches, and the moves of other pods mend that`;
   if (!matches) return failedField ? `no: ${failedField} does not match` : "no";
   const answer = due && new Date(due) > new Date(now) ? `not until ${clock(due)}` : "yes";
   return timer ? `${answer}: ${timer.field} is ${timer.wait} from ${clock(timer.since)} (${timer.source})` : answer;

@@ -15,7 +15,7 @@ use std::sync::{Arc, LazyLock};
 use self::candidates::{Candidate, Goal};
 use self::state::State;
 use super::Inputs;
-use crate::fit::{Layout, PodInfos};
+use crate::fit::{Layout, Part, PodInfos};
 use crate::model::{Coverage, Pod, PodKey, Resource};
 use crate::pod::clocks::Placements;
 use crate::pod::ledger::Landing;
@@ -62,11 +62,13 @@ impl Inputs<'_> {
     /// Why the rules `misplaced` and `nodeUsage` cannot be judged, if there are any.
     pub fn rebalancing_obstacle(self) -> Option<&'static str> {
         let is_lost = |it| self.cluster.coverage(it) == Coverage::Lost;
+        // Attachments are watched only for node policies.
+        let is_needed = |it: &Part| it.is_essential() && *it != Part::VolumeAttachments;
         let why = match self.fleet.filter(|it| !it.nodes.is_empty()) {
             Some(it) if it.is_of_one_namespace => {
                 "the rules misplaced and nodeUsage need the pods of all namespaces"
             }
-            Some(it) if it.lost.iter().any(|it| it.is_essential()) || is_lost(Resource::Pods) => {
+            Some(it) if it.lost.iter().any(is_needed) || is_lost(Resource::Pods) => {
                 "the rules misplaced and nodeUsage need a current view of pods, nodes and storage"
             }
             Some(_) => return None,
