@@ -1,4 +1,4 @@
-# Values for descheduler's Helm chart: two plugins that Sexton takes over, and one that it does not.
+# Values for descheduler's Helm chart.
 kind: CronJob
 schedule: "*/10 * * * *"
 deschedulerPolicy:
@@ -14,6 +14,7 @@ deschedulerPolicy:
             namespaces: {include: [shop]}
         - name: RemovePodsHavingTooManyRestarts
           args: {podRestartThreshold: 25, includingInitContainers: true}
+        - name: RemoveDuplicates
       plugins:
         deschedule: {enabled: [PodLifeTime, RemovePodsHavingTooManyRestarts]}
         balance: {enabled: [RemoveDuplicates]}

@@ -92,7 +92,7 @@ pub(super) struct Spread {
     label_selector: Option<Selector>,
     match_label_keys: Vec<Text>,
     topology_key: Text,
-    max_skew: usize,
+    max_skew: u32,
     min_domains: usize,
     node_affinity_policy: String,
     node_taints_policy: String,
@@ -201,7 +201,7 @@ impl Spread {
         model::Spread {
             selector,
             topology_key: self.topology_key,
-            max_skew: self.max_skew,
+            max_skew: self.max_skew as usize,
             min_domains: self.min_domains,
             honours_affinity: self.node_affinity_policy != "Ignore",
             honours_taints: self.node_taints_policy == "Honor",

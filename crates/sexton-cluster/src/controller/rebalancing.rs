@@ -3,7 +3,7 @@
 //! A move is sent only straight after it has been found on a cluster that shows where the last one landed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use sexton_core::model::{Metrics, PodKey};
@@ -25,6 +25,8 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 const LEAST_REST: Duration = Duration::from_secs(1);
 /// While no move waits, it rests this many times as long as it has worked.
 const REST_FACTOR: u32 = 100;
+/// A move that has waited longer in line is found afresh.
+const LONGEST_TURN: Duration = Duration::from_secs(3);
 const LEAST_REST_BETWEEN_MOVES: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
@@ -33,7 +35,7 @@ enum Turn {
     Closed,
     /// The first move in line may go.
     Open,
-    Taken(PodKey),
+    Taken(PodKey, Instant),
 }
 
 #[derive(Default)]
@@ -48,15 +50,15 @@ pub(super) struct Rebalancing {
     turn: Turn,
     postponed: BTreeSet<PodKey>,
     metrics_read: Option<Instant>,
+    has_pod_metrics: bool,
     obstacle: Option<&'static str>,
     is_on: bool,
 }
 
-struct Found {
-    moves: Moves,
-    /// If they were read for it.
-    metrics: Option<Arc<Metrics>>,
-    took: Duration,
+enum Found {
+    Metrics(Metrics),
+    /// With how long that took.
+    Moves(Moves, Duration),
 }
 
 impl Rebalancing {
@@ -82,7 +84,7 @@ impl Rebalancing {
 
     pub(super) fn postpones(&self, decision: &Decision) -> bool {
         decision.judgement.found.planned_move().is_some()
-            && !matches!(&self.turn, Turn::Taken(key) if *key == decision.pod.key())
+            && !matches!(&self.turn, Turn::Taken(key, at) if *key == decision.pod.key() && at.elapsed() < LONGEST_TURN)
     }
 
     /// Gives a move the turn if that is open, or else has it found afresh. Returns whether it must wait.
@@ -91,7 +93,7 @@ impl Rebalancing {
             return false;
         }
         if matches!(self.turn, Turn::Open) {
-            self.turn = Turn::Taken(decision.pod.key());
+            self.turn = Turn::Taken(decision.pod.key(), Instant::now());
             return false;
         }
         self.postponed.insert(decision.pod.key());
@@ -116,22 +118,34 @@ impl Controller {
             obstacle.inspect(|why| tracing::warn!(why, "no pod is moved"));
             self.rebalancing.hurry();
         }
-        if matches!(&self.rebalancing.turn, Turn::Taken(key) if !self.gate.is_sending(key) && !self.work_queue.is_queued(key))
+        if matches!(&self.rebalancing.turn, Turn::Taken(key, _) if !self.gate.is_sending(key) && !self.work_queue.is_queued(key))
         {
             self.rebalancing.turn = Turn::Closed;
             self.rebalancing.hurry();
         }
-        if let Some(found) = self.rebalancing.found.take() {
-            self.adopt_moves(found, now).await;
-        } else if has_come(self.rebalancing.due()) {
-            self.begin_search(now);
+        match self.rebalancing.found.take() {
+            Some(Found::Moves(moves, took)) => self.adopt_moves(moves, took, now).await,
+            Some(Found::Metrics(metrics)) => {
+                let known = &mut self.nodes.fleet.metrics;
+                if let Some(why) =
+                    metrics.failure.as_deref().filter(|_| metrics.failure != known.failure)
+                {
+                    tracing::warn!(why, "cannot read metrics, so no pod is moved");
+                }
+                *known = metrics.into();
+                self.begin_search(now);
+            }
+            None if has_come(self.rebalancing.due()) && !self.begin_reading_metrics() => {
+                self.begin_search(now)
+            }
+            None => {}
         }
     }
 
     /// So that the first plan of a single run has them.
     pub(super) async fn find_moves(&mut self) {
         self.tend_moves(self.now()).await;
-        if self.rebalancing.finished().await.is_some() {
+        while self.rebalancing.finished().await.is_some() {
             self.tend_moves(self.now()).await;
         }
     }
@@ -153,71 +167,68 @@ impl Controller {
         }
     }
 
+    fn reads_metrics(&self) -> bool {
+        self.resources.policies().iter().any(|it| !it.suspend && it.reads_metrics())
+    }
+
+    /// They come before a search, so that a slow answer does not age its view. Returns whether they are due.
+    fn begin_reading_metrics(&mut self) -> bool {
+        let (reads, known, api) =
+            (self.reads_metrics(), &self.nodes.fleet.metrics, self.api.clone());
+        let own = &mut self.rebalancing;
+        let lacks_pods =
+            own.moves.needs_pod_metrics && !own.has_pod_metrics && known.failure.is_none();
+        let is_due = reads
+            && (lacks_pods || own.metrics_read.is_none_or(|at| at.elapsed() >= READ_METRICS_EVERY));
+        if is_due {
+            let with_pods = own.metrics_read.is_none() || own.moves.needs_pod_metrics;
+            (own.metrics_read, own.has_pod_metrics) = (Some(Instant::now()), with_pods);
+            own.search.spawn(async move { Found::Metrics(read_metrics(&api, with_pods).await) });
+        }
+        is_due
+    }
+
     fn begin_search(&mut self, now: Time) {
         let inputs = self.inputs(now);
-        let (cluster, mut fleet, clocks) =
+        let (cluster, fleet, clocks) =
             (inputs.cluster.clone(), self.nodes.fleet.clone(), inputs.clocks.clone());
         let (policies, budgets) = (inputs.policies.to_vec(), inputs.budgets.map(<[_]>::to_vec));
         let ledger = inputs.ledger.cloned().map_err(str::to_owned);
         let awaited: Option<HashSet<Text>> =
             self.once.as_ref().map(|it| it.pending_uids().cloned().collect());
-        let (own, api) = (&mut self.rebalancing, self.api.clone());
-        let lacks_pods = own.moves.needs_pod_metrics
-            && fleet.metrics.pods.is_empty()
-            && fleet.metrics.failure.is_none();
-        let is_stale = own.metrics_read.is_none_or(|at| {
-            at.elapsed() >= if lacks_pods { LEAST_REST } else { READ_METRICS_EVERY }
-        });
-        let reads = is_stale && policies.iter().any(|it| !it.suspend && it.reads_metrics());
-        let with_pods = own.metrics_read.is_none() || own.moves.needs_pod_metrics;
-        own.metrics_read = reads.then(Instant::now).or(own.metrics_read);
+        let (own, once) = (&mut self.rebalancing, self.began_once);
         own.pace.begin();
         own.urgent.begin();
-        own.search.spawn(async move {
-            let metrics =
-                if reads { Some(Arc::new(read_metrics(&api, with_pods).await)) } else { None };
-            fleet.metrics = metrics.clone().unwrap_or(fleet.metrics);
+        own.search.spawn_blocking(move || {
             let began = Instant::now();
-            let search = move || {
-                let inputs = Inputs {
-                    cluster: &cluster,
-                    fleet: Some(&fleet),
-                    policies: &policies,
-                    requests: &NO_REQUESTS,
-                    moves: None,
-                    budgets: budgets.as_deref(),
-                    pause: Ok(None),
-                    ledger: ledger.as_ref().map_err(String::as_str),
-                    clocks: &clocks,
-                    refusals: &HashMap::new(),
-                    now,
-                    once: None,
-                };
-                Moves::find(inputs, |pod| awaited.as_ref().is_none_or(|it| it.contains(&pod.uid)))
+
+            let inputs = Inputs {
+                cluster: &cluster,
+                fleet: Some(&fleet),
+                policies: &policies,
+                requests: &NO_REQUESTS,
+                moves: None,
+                budgets: budgets.as_deref(),
+                pause: Ok(None),
+                ledger: ledger.as_ref().map_err(String::as_str),
+                clocks: &clocks,
+                refusals: &HashMap::new(),
+                now,
+                once,
             };
-            let moves = tokio::task::spawn_blocking(search).await.unwrap_or_default();
-            Found { moves, metrics, took: began.elapsed() }
+            let moves =
+                Moves::find(inputs, |pod| awaited.as_ref().is_none_or(|it| it.contains(&pod.uid)));
+            Found::Moves(moves, began.elapsed())
         });
     }
 
-    async fn adopt_moves(&mut self, Found { mut moves, metrics, took }: Found, now: Time) {
-        if let Some(metrics) = metrics {
-            if let Some(why) = metrics
-                .failure
-                .as_deref()
-                .filter(|_| metrics.failure != self.nodes.fleet.metrics.failure)
-            {
-                tracing::warn!(why, "cannot read metrics, so no pod is moved by them");
-            }
-            self.nodes.fleet.metrics = metrics;
-        }
+    async fn adopt_moves(&mut self, mut moves: Moves, took: Duration, now: Time) {
         if let Some(seen) = moves.seen.take() {
             self.clock_store.observe_placements(seen);
         }
         let is_on_record = self.record_landings(&moves.landings, now).await;
         let has_room = self.gate.pod_ledger.ledger().is_ok_and(Ledger::has_room_for_a_move);
-        let reads_metrics =
-            self.resources.policies().iter().any(|it| !it.suspend && it.reads_metrics());
+        let reads_metrics = self.reads_metrics();
         let own = &mut self.rebalancing;
         self.dirty.pods.extend(moves.changed_since(&own.moves).cloned());
         self.dirty.pods.append(&mut own.postponed);

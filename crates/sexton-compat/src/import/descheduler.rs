@@ -29,6 +29,17 @@ struct Draft {
     cap: Option<usize>,
 }
 
+/// Whether a plugin belongs under `balance`, and not under `deschedule`.
+pub(super) fn balances(plugin: &str) -> bool {
+    matches!(
+        plugin,
+        "RemoveDuplicates"
+            | "RemovePodsViolatingTopologySpreadConstraint"
+            | "LowNodeUtilization"
+            | "HighNodeUtilization"
+    )
+}
+
 pub(super) fn container(workload: Workload<'_>) -> Option<&Value> {
     workload.containers().find(|it| workload::image(it).0 == "descheduler")
 }
@@ -178,11 +189,18 @@ impl Importer<'_> {
             let others = filters.iter().filter(|it| *it != "DefaultEvictor");
             evictor.obstacles.extend(others.map(|it| format!("the filter {}", shorten(it))));
         }
-        let enabled = [
+        let [one_by_one, together] = [
             words(&mut profile, "plugins.deschedule.enabled")?,
             words(&mut profile, "plugins.balance.enabled")?,
-        ]
-        .concat();
+        ];
+        let misfiled = one_by_one
+            .iter()
+            .filter(|it| balances(it))
+            .chain(together.iter().filter(|it| !balances(it)));
+        for name in misfiled {
+            self.warn(format!("descheduler runs no plugin of the profile {title} today, since it has no {} at that extension point", shorten(name)));
+        }
+        let enabled = [one_by_one, together].concat();
         let idle = configs
             .iter()
             .map(|it| text(&it["name"]))

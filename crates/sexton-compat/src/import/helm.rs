@@ -8,6 +8,7 @@ use super::Document;
 use super::workload::{items, text};
 use crate::fields::Fault;
 
+const DEEPEST_SETTING: usize = 32;
 /// Each chart by its name, with a key that only its values have.
 const CHARTS: [(Tool, &str, &str); 5] = [
     (Tool::Descheduler, "descheduler", "deschedulerPolicy"),
@@ -79,7 +80,12 @@ fn parse(name: &str, yaml: &str) -> Result<Value, Fault> {
 /// What `--set path=value` gives.
 fn setting(path: &str, value: &Value) -> Result<Value, Fault> {
     let value = text(value);
-    if path.contains(['[', '\\']) || value.starts_with('{') {
+    if path.split('.').nth(DEEPEST_SETTING).is_some() {
+        return Err(format!(
+            "it sets {}, which is over {DEEPEST_SETTING} keys deep",
+            shorten(path)
+        ));
+    } else if path.contains(['[', '\\']) || value.starts_with('{') {
         return Err(format!(
             "it sets {}, with a list or an escape; import what `helm get values` prints",
             shorten(path)
@@ -103,6 +109,7 @@ fn referenced<'a>(all: &'a [Document], from: &Document, reference: &Value) -> Op
 fn flux_values(release: &Document, all: &[Document]) -> Result<Value, Fault> {
     let (spec, mut values) = (&release.value["spec"], json!({}));
     if items(&spec["chart"]["spec"]["valuesFiles"]).next().is_some()
+        || !spec["chart"]["spec"]["valuesFile"].is_null()
         || items(&spec["postRenderers"]).next().is_some()
     {
         return Err("it has valuesFiles or postRenderers, which are not read; import what it renders, or use --from-cluster".into());
@@ -182,7 +189,18 @@ fn releases<'a>(document: &'a Document, all: &'a [Document]) -> Vec<Release<'a>>
         }
         "HelmChart" if group.starts_with("helm.cattle.io/") => {
             let values = move || {
-                let mut values = parse("spec.valuesContent", &text(&spec["valuesContent"]))?;
+                let config = referenced(
+                    all,
+                    document,
+                    &json!({"kind": "HelmChartConfig", "name": document.name()}),
+                );
+                let mut values = json!({});
+                for spec in [spec].into_iter().chain(config.map(|it| &it.value["spec"])) {
+                    if items(&spec["valuesSecrets"]).next().is_some() {
+                        return Err("it has valuesSecrets, which are not read; import what `helm get values` prints".into());
+                    }
+                    merge(&mut values, parse("spec.valuesContent", &text(&spec["valuesContent"]))?);
+                }
                 for (path, value) in spec["set"].as_object().into_iter().flatten() {
                     merge(&mut values, setting(path, value)?);
                 }
@@ -204,13 +222,22 @@ fn subcharts(values: &Value, all: &[Document]) -> Vec<(Chart, Value)> {
         all.iter().filter(|it| it.kind().is_empty()).flat_map(|it| items(&it.value["dependencies"]))
     };
     let own = values.as_object().into_iter().flatten().filter(|it| it.1.is_object());
+    let parent = values;
     let found = own.filter_map(|(key, values)| {
         let dependency = dependencies().find(|it| it.get("alias").unwrap_or(&it["name"]) == key);
         let tool = Tool::named(&dependency.map_or(key.clone(), |it| text(&it["name"])))
             .or(Tool::of_values(values))?;
+        let paths = dependency.map(|it| text(&it["condition"])).unwrap_or_default();
+        let mut values = values.clone();
+        if let Some(is_on) = paths
+            .split(',')
+            .find_map(|it| parent.pointer(&format!("/{}", it.trim().replace('.', "/")))?.as_bool())
+        {
+            values["enabled"] = json!((!is_on).then_some(false));
+        }
         Some((
             Chart { tool, version: dependency.map(|it| text(&it["version"])).unwrap_or_default() },
-            values.clone(),
+            values,
         ))
     });
     found.collect()
@@ -263,10 +290,7 @@ pub(super) fn unwrap(documents: &[Document], remarks: &mut Vec<Diagnostic>) -> V
                         values.entry("runtimeConfig").or_insert(json!({}));
                     }
                     if value["enabled"] == false {
-                        say(
-                            Severity::Warning,
-                            "a subchart with `enabled: false` is left out".into(),
-                        );
+                        say(Severity::Warning, "a subchart that is not enabled is left out".into());
                     } else {
                         let (origin, holder) = (document.origin.clone(), Value::Null);
                         unwrapped.push(Document {

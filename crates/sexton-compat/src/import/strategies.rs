@@ -87,7 +87,8 @@ impl Importer<'_> {
             );
             let configs =
                 json!([{"name": "DefaultEvictor", "args": evictor}, {"name": name, "args": args}]);
-            profiles.push(json!({"name": "default", "pluginConfig": configs, "plugins": {"deschedule": {"enabled": [name]}}}));
+            let point = if super::descheduler::balances(&name) { "balance" } else { "deschedule" };
+            profiles.push(json!({"name": "default", "pluginConfig": configs, "plugins": {point: {"enabled": [name]}}}));
         }
         Ok(profiles)
     }

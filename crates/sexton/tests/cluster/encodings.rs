@@ -5,6 +5,7 @@ use std::io::Read;
 use fixtures::objects::merge;
 use fixtures::policy;
 use fixtures::random::Case;
+use fixtures::rebalancing::{ZONE, rather_apart, rather_in, spread};
 use lab::{Api, Fate, Lab, Proxy};
 use serde_json::{Value, json};
 use sexton_api::wire::protobuf::ListReader;
@@ -137,7 +138,15 @@ fn fill(api: &Api) {
         merge(&mut pod, json!({"metadata": {"namespace": "default", "resourceVersion": ""}}));
         pod
     });
-    for object in captured.chain(rare_pods()).chain(owners()) {
+    let preferences =
+        [rather_in(ZONE, "a"), rather_apart("web", ZONE), spread("web", &[ZONE], "ScheduleAnyway")];
+    let mut choosy = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "default", "name": "choosy"}, "spec": {"containers": [{"name": "a", "image": "a:1"}]}});
+    for it in preferences {
+        merge(&mut choosy["spec"], it);
+    }
+    choosy["spec"]["affinity"]["podAffinity"] =
+        choosy["spec"]["affinity"]["podAntiAffinity"].clone();
+    for object in captured.chain(rare_pods()).chain([choosy]).chain(owners()) {
         api.create(&object).unwrap();
         let resource = Resource::all().find(|it| wire::type_of(*it).1 == object["kind"]).unwrap();
         let (all, name) =

@@ -111,7 +111,8 @@ fn what_is_changed_is_said_and_what_descheduler_refuses_is_refused() {
     );
     let ran = import(&policy(LOW, &args, &json!({})))
         .says("thresholds (cpu 20%, pods 10%) is not carried over")
-        .says("numberOfNodes is not");
+        .says("numberOfNodes is not")
+        .says("at that extension point");
     let spec = &ran.resources()[0]["spec"];
     assert_eq!(
         (&spec["maxPerRun"], &spec["scope"]["excludeNamespaces"]),

@@ -170,11 +170,25 @@ fn values_that_cannot_all_be_seen_are_refused_and_so_is_kube_janitor() {
         (flux("descheduler", "0.30.0", &json!({})), "cannot load the default profile"),
         (flux("redis", "1.0.0", &json!({"kind": "Deployment"})), "skipped the HelmRelease"),
         (json!({"kind": "Deployment", "ingress": {"enabled": true}}), "found no configuration"),
-        (json!({"descheduler": {"enabled": false}}), "`enabled: false` is left out"),
+        (json!({"descheduler": {"enabled": false}}), "not enabled is left out"),
+        (
+            argo(
+                "descheduler",
+                &json!({"parameters": [{"name": "a.".repeat(50_000), "value": "1"}]}),
+            ),
+            "keys deep",
+        ),
+        (
+            json!({"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart", "spec": {"chart": "descheduler", "valuesSecrets": [{"name": "a"}]}}),
+            "valuesSecrets",
+        ),
         (janitor, "kube-janitor"),
         (flux("kube-janitor", "1.0.0", &json!({})), "kube-janitor"),
     ] {
         offline(&["import", "-"], document.to_string()).fails(2, words);
     }
+    let parent = json!({"apiVersion": "v2", "dependencies": [{"name": "descheduler", "condition": "features.tidy"}]});
+    let values = json!({"features": {"tidy": false}, "descheduler": {"suspend": false}});
+    offline(&["import", "-"], stream(&[parent, values])).fails(2, "not enabled is left out");
     import_nothing("deschedulerPolicy: {profiles: []}").says("nothing comes of this policy");
 }

@@ -83,7 +83,7 @@ fn a_single_run_moves_the_pods_that_its_plan_showed() {
     let plan = pool.with_policies(&["plan"], &rules).ok().json();
     let (before, first) = (pool.names(), &plan["decisions"][0]);
     assert!(nodes[1..].iter().any(|it| first["destination"] == **it), "{plan}");
-    assert_eq!(first["gain"], "cpu of 90% and 0% becomes 75% and 15%");
+    assert_eq!(first["gain"], "the two nodes go from 90% and 0% of their cpu to 75% and 15%");
     let explained = pool
         .sexton(&[
             "explain",

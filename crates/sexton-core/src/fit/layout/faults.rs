@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Layout;
 use super::counts::number;
-use crate::model::{Effect, Needs, Spread, Taint};
+use crate::model::{Effect, HOSTNAME_LABEL, Needs, Spread, Taint};
 use crate::text::Text;
 
 /// How the keys begin of the taints that say what is happening to a node, and that pass.
@@ -100,9 +100,16 @@ impl Fault<'_> {
             Self::Taints { .. } if level == 0 => "it tolerates every taint there".into(),
             Self::Taints { .. } => "it tolerates more of the taints there".into(),
             Self::AntiAffinity(_) => "its anti-affinity is met there".into(),
-            Self::Spread { pods, .. } | Self::Duplicates { pods, .. } => {
-                format!("{pods} and {level} become {} and {}", pods - 1, level + 1)
-            }
+            Self::Spread { pods, .. } => format!(
+                "the two domains go from {pods} and {level} pods to {} and {}",
+                pods - 1,
+                level + 1
+            ),
+            Self::Duplicates { pods, .. } => format!(
+                "the two nodes go from {pods} and {level} replicas to {} and {}",
+                pods - 1,
+                level + 1
+            ),
             Self::PreferredNodeAffinity { missed: it }
             | Self::PreferredAntiAffinity { broken: it } => {
                 format!("that weight falls from {it} to {level}")
@@ -208,8 +215,15 @@ impl<'a> Layout<'a> {
         let (needs, itself, hosts) = (&*self.pod(pod).needs, self.itself(pod), 0..self.hosts());
         let counted = |it: Option<i64>| it.unwrap_or(i64::MAX);
         match fault {
-            // The filters see to these.
-            Fault::NodeAffinity | Fault::AntiAffinity(_) => {
+            Fault::NodeAffinity => self
+                .index
+                .allowed(needs, HOSTNAME_LABEL)
+                .hosts
+                .iter()
+                .map(|it| (!it).into())
+                .collect(),
+            // The filters see to this.
+            Fault::AntiAffinity(_) => {
                 hosts.map(|it| (self.place(pod) == Some(it)).into()).collect()
             }
             Fault::Taints { filter, .. } => hosts

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Layout;
 use super::counts::{Counts, number};
+use super::relations::Counter;
 use crate::model::{Effect, Needs, Spread};
 
 /// How far one constraint would be broken in all, with a pod on each host.
@@ -25,11 +26,17 @@ impl<'a> Layout<'a> {
     fn constraints(&self, pod: usize, own: usize, minds_duplicates: bool) -> Vec<Harm> {
         let (needs, itself, mut all) = (&*self.pod(pod).needs, self.itself(pod), Vec::new());
         for list in [&needs.spread, &needs.preferences.spread] {
-            all.extend(
-                list.iter()
-                    .filter_map(|it| Some(("its topology spread", self.excess(pod, it, list)?))),
-            );
+            all.extend(list.iter().filter_map(|it| {
+                Some(("its topology spread", self.excess(pod, (pod, it, list))?))
+            }));
         }
+        let is_anothers = |it: &&Counter<'a>| {
+            !needs.spread.contains(it.1) && !needs.preferences.spread.contains(it.1)
+        };
+        let others = self.index.counters(pod).iter().filter(is_anothers);
+        all.extend(
+            others.filter_map(|it| Some(("another pod's topology spread", self.excess(pod, *it)?))),
+        );
         if !needs.preferences.nodes.is_empty() {
             all.push(("its preferred node affinity", self.index.missed_weights(needs).to_vec()));
         }
@@ -61,8 +68,8 @@ impl<'a> Layout<'a> {
     }
 
     /// How many pods are over a constraint's skew, in all. `None` if it does not count this pod.
-    fn excess(&self, pod: usize, spread: &'a Spread, all: &'a [Spread]) -> Option<Vec<i64>> {
-        let counts = Some(self.spread_counts(pod, spread, all)).filter(|it| it.has(pod))?;
+    fn excess(&self, pod: usize, (holder, spread, all): Counter<'a>) -> Option<Vec<i64>> {
+        let counts = Some(self.spread_counts(holder, spread, all)).filter(|it| it.has(pod))?;
         let (others, region, skew) =
             (counts.by_domain(self.itself(pod)), &counts.region, number(spread.max_skew));
         let counted = || others.iter().zip(&region.domains).filter(|it| *it.1).map(|it| *it.0);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 
-use super::relations::Relation;
+use super::relations::{Counter, Relation};
 use super::scores::Image;
 use crate::fit::host::NodeInfo;
 use crate::fit::{PodInfo, Simulator};
@@ -77,6 +77,7 @@ pub(super) struct Index<'a> {
     regions: Memo<Reach<'a>, Rc<Region>>,
     preferences: Memo<&'a [(i64, NodeTerm)], Rc<[i64]>>,
     pub(super) aimed_at: OnceCell<Vec<Vec<Relation<'a>>>>,
+    pub(super) counters: OnceCell<Vec<Vec<Counter<'a>>>>,
     pub(super) images: OnceCell<HashMap<&'a str, Image>>,
     pub(super) orders: OnceCell<[Vec<usize>; 2]>,
 }
@@ -84,7 +85,7 @@ pub(super) struct Index<'a> {
 impl<'a> Index<'a> {
     pub(super) fn new(simulator: &Simulator<'a>, cluster: &'a Cluster) -> Self {
         let pod_infos: Vec<_> = simulator.pod_infos.iter().map(|it| it.0).collect();
-        let (by_label, replicas, aimed_at, images, orders) = Default::default();
+        let (by_label, replicas, aimed_at, counters, images, orders) = Default::default();
         let (selections, topologies, regions, preferences) = Default::default();
         Self {
             pods: pod_infos.iter().map(|it| cluster.pod(&it.key).map(AsRef::as_ref)).collect(),
@@ -98,6 +99,7 @@ impl<'a> Index<'a> {
             regions,
             preferences,
             aimed_at,
+            counters,
             images,
             orders,
         }

@@ -1,10 +1,10 @@
 //! The affinities between pods that the scheduler weighs, in both directions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Layout;
 use super::index::{Index, Pods};
-use crate::model::PodTerm;
+use crate::model::{PodTerm, Spread};
 
 /// What a running pod's required affinity for a new one weighs.
 const REQUIRED_WEIGHT: i64 = 1;
@@ -19,7 +19,30 @@ pub(super) struct Relation<'a> {
     pub(super) is_required: bool,
 }
 
+/// A pod, one of its spread constraints, and all that it has of that kind.
+pub(super) type Counter<'a> = (usize, &'a Spread, &'a [Spread]);
+
 impl<'a> Index<'a> {
+    /// The spread constraints that count a pod, each once.
+    pub(super) fn counters(&self, pod: usize) -> &[Counter<'a>] {
+        let counters = self.counters.get_or_init(|| {
+            let (mut all, mut seen) = (vec![Vec::new(); self.pod_infos.len()], HashSet::new());
+            for (holder, pod) in
+                self.pod_infos.iter().copied().enumerate().filter(|it| !it.1.is_terminating)
+            {
+                for list in [&pod.needs.spread, &pod.needs.preferences.spread] {
+                    for spread in list.iter().filter(|it| seen.insert((&pod.key.namespace, *it))) {
+                        self.counted_by(spread, pod)
+                            .iter()
+                            .for_each(|it| all[*it].push((holder, spread, list.as_slice())));
+                    }
+                }
+            }
+            all
+        });
+        &counters[pod]
+    }
+
     pub(super) fn own_relations(&self, pod: usize) -> impl Iterator<Item = Relation<'a>> {
         self.pod_infos[pod].needs.preferences.pods.iter().map(|(weight, term)| Relation {
             weight: *weight,

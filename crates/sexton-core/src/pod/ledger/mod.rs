@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use backoff::{Backoff, BackoffCause};
 pub(crate) use backoff::{length as backoff_length, next_round};
+pub(crate) use moves::METRICS_LAG;
 pub use moves::{Landing, MoveRecord};
 pub use run::Run;
 pub(crate) use slot::SLOT_TIMEOUT;

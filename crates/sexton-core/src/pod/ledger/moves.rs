@@ -16,8 +16,10 @@ pub(super) const MOST_BYTES: usize = 2000;
 const MOST_TWINS: usize = 4;
 /// The next `run --once` may come a day later.
 const AWAITED_FOR: Duration = Duration::hours(25);
+/// A pod that is made later is of a scale-up.
+const REPLACED_WITHIN: Duration = Duration::hours(1);
 /// Metrics and their average have caught up with a move by then.
-const METRICS_LAG: Duration = Duration::minutes(3);
+pub(crate) const METRICS_LAG: Duration = Duration::minutes(3);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +53,8 @@ pub struct Landing {
     pub from: Text,
     pub node: Text,
     pub is_better: bool,
+    /// When the replacement was made.
+    pub(crate) at: Time,
 }
 
 impl MoveRecord {
@@ -63,7 +67,10 @@ impl MoveRecord {
         let mut pods = self.replicas(cluster);
         let stays = pods.iter().any(|it| it.uid == self.uid && it.is_active());
         pods.retain(|it| {
-            !stays && it.is_active() && it.created >= self.since && !self.twins.contains(&it.uid)
+            !stays
+                && it.is_active()
+                && (self.since..=self.reserved + REPLACED_WITHIN).contains(&it.created)
+                && !self.twins.contains(&it.uid)
         });
         pods.sort_by_key(|it| it.created);
         pods
@@ -125,7 +132,7 @@ impl Ledger {
         else {
             return;
         };
-        (record.to, record.landed) = (Some(landing.node.clone()), Some(now));
+        (record.to, record.landed) = (Some(landing.node.clone()), Some(landing.at));
         self.moves.retain(|it| it.landed.is_none() || it.cause.load.is_some());
         if !landing.is_better {
             self.back_off_after_miss(&landing.workload, now);
@@ -133,13 +140,15 @@ impl Ledger {
     }
 
     pub(super) fn forget_old_moves(&mut self, cluster: &Cluster, now: Time) {
-        self.moves.retain(|it| match it.landed {
-            Some(at) => now < at + METRICS_LAG,
-            None => {
-                now < it.reserved + AWAITED_FOR
-                    || it.replacements(cluster).iter().any(|it| it.node.is_none())
-            }
-        });
+        let is_awaited = |it: &MoveRecord| {
+            self.slots.iter().any(|slot| slot.uid == it.uid)
+                || it
+                    .replacements(cluster)
+                    .iter()
+                    .any(|own| own.node.is_none() || now < it.reserved + AWAITED_FOR)
+        };
+        self.moves
+            .retain(|it| it.landed.map_or_else(|| is_awaited(it), |at| now < at + METRICS_LAG));
     }
 
     /// When the next load is no longer added to the metrics.

@@ -1,7 +1,7 @@
 //! The rules `misplaced` and `nodeUsage`.
 
 use fastrand::Rng;
-use fixtures::objects::{ago, later, merge, noon, pdb};
+use fixtures::objects::{Pod, ago, later, merge, noon, pdb};
 use fixtures::rebalancing::{
     HOST, REQUIRED, Scene, ZONE, apart, app, ballast, node, nodes, rather_apart, rather_in, spread,
     tainted, term,
@@ -11,7 +11,7 @@ use fixtures::yard::with;
 use fixtures::{budget, policy, resource};
 use serde_json::{Value, json};
 use sexton_api::snapshot::Snapshot;
-use sexton_core::model::Projection;
+use sexton_core::model::{PodKey, Projection};
 use sexton_core::time::Time;
 
 use super::move_reports::{HOT, misplaced, plain};
@@ -106,7 +106,7 @@ fn the_least_pod_that_is_enough_relieves_a_node_and_no_room_is_promised_twice() 
     assert_eq!(scene.verdicts(), ["middle-0 > b"]);
     assert_eq!(
         scene.message(),
-        "its node has 85% of its cpu requested, limit 70%; it would go to b: cpu of 85% and 0% becomes 65% and 20%"
+        "its node has 85% of its cpu requested, limit 70%; it would go to b: the two nodes go from 85% and 0% of their cpu to 65% and 20%"
     );
     let two = Scene::new(
         HOT,
@@ -190,6 +190,9 @@ fn no_move_makes_another_constraint_or_another_rule_worse() {
         1,
         &json!({"affinity": {"podAffinity": {REQUIRED: [term("web", HOST)]}}}),
     );
+    let mut counting_web = spread("web", &[ZONE], "ScheduleAnyway");
+    counting_web["topologySpreadConstraints"][0]["labelSelector"] =
+        json!({"matchExpressions": [{"key": "app", "operator": "Exists"}]});
     for (message, words) in [
         (
             stuck(&rather_in(ZONE, "a"), "", Vec::new()),
@@ -198,6 +201,10 @@ fn no_move_makes_another_constraint_or_another_rule_worse() {
         (
             stuck(&json!({}), "", app("shy", "b", 1, &rather_apart("web", HOST))),
             "preferred anti-affinity would get worse",
+        ),
+        (
+            stuck(&json!({}), "", app("fussy", "b", 1, &counting_web)),
+            "another pod's topology spread would get worse",
         ),
         (stuck(&json!({}), "", follower), "another pod's required affinity would get worse"),
         (
@@ -325,6 +332,68 @@ fn one_namespace_shows_no_move_and_a_forecast_sees_each_made() {
     assert!(
         scene.verdicts().is_empty() && scene.world.inputs(noon()).rebalancing_obstacle().is_some()
     );
+}
+
+#[test]
+fn a_move_for_another_rule_keeps_to_a_limit_by_metrics_and_counts_toward_it() {
+    let rules = "rules: [{misplaced: [Duplicates]}, {nodeUsage: {above: {cpu: 70%}, source: Metrics}}], allow: [LastReplica]";
+    let scene = |of_nodes: &[(&str, u32)]| {
+        let of_pods = readings(&[("web-0", 20), ("web-1", 20), ("x-0", 15)]);
+        Scene::new(
+            rules,
+            &[
+                nodes("a b"),
+                plain("web", "a a", 5),
+                plain("x", "a", 5),
+                readings(of_nodes),
+                of_pods,
+            ],
+        )
+    };
+    assert_eq!(scene(&[("a", 80), ("b", 10)]).settle(), ["web-0"]);
+    assert!(
+        scene(&[("a", 65), ("b", 65)]).message().ends_with("cpu would be over the limit (1 node)")
+    );
+    assert!(scene(&[("a", 65)]).message().ends_with("there are no metrics (1 node)"));
+}
+
+#[test]
+fn a_move_whose_replacement_never_comes_holds_nothing() {
+    let objects =
+        [vec![tainted("a", "db", "NoSchedule")], plain("api", "a a", 5), plain("web", "a a", 5)];
+    let mut scene = Scene::new(&(misplaced("Taints") + ", allow: [NoRoom]"), &objects);
+    let gone = scene.step(None).unwrap().pod.key();
+    scene.world.delete(&PodKey { name: format!("{}+", gone.name).into(), ..gone });
+    scene.pass("16m");
+    assert_eq!(scene.moves(), ["web-0 > nowhere"]);
+}
+
+#[test]
+fn only_what_is_on_a_node_counts_and_small_pods_stay_where_they_cannot_bring_it_under() {
+    let hopeless = Scene::new(
+        HOT,
+        &[nodes("a b"), ballast("a", 80), plain("small", "a a", 1), plain("large", "a", 9)],
+    );
+    assert_eq!(
+        hopeless.verdicts(),
+        ["large-0 > b", "small-0 Block NoBetterNode", "small-1 Block NoBetterNode"]
+    );
+    let mut waiting = app("new", "a", 20, &json!({"nodeSelector": {HOST: "a"}}));
+    waiting[0] = Pod::from(waiting[0].take()).unscheduled("Unschedulable").into();
+    let pods = ["x", "y", "z"].map(|it| plain(it, "a", 4)).concat();
+    assert_eq!(
+        Scene::new(HOT, &[nodes("a b"), ballast("a", 60), pods, waiting]).verdicts(),
+        ["x-0 > b"]
+    );
+}
+
+#[test]
+fn a_pod_that_could_go_now_is_chosen_before_one_that_a_freeze_or_a_schedule_holds() {
+    let objects = [nodes("a b"), ballast("a", 50), plain("x", "a", 11), plain("y", "a", 15)];
+    let frozen = budget("scope: {selector: {matchLabels: {app: x}}}, limits: [{max: 0}]");
+    assert_eq!(Scene::under(&(policy(HOT) + &frozen), &objects).verdicts(), ["y-0 > b"]);
+    let yearly = resource("ClusterPodPolicy", "a", &format!("{HOT}, schedule: '@yearly'"));
+    assert_eq!(Scene::under(&(yearly + &policy(HOT)), &objects).verdicts(), ["x-0 > b"]);
 }
 
 fn random_cluster(seed: u64) -> Vec<Vec<Value>> {

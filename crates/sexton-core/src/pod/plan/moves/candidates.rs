@@ -12,7 +12,7 @@ use crate::pod::clocks::{Evidence, Placements, Since};
 use crate::pod::ledger::Backoff;
 use crate::pod::plan::judge::{Case, Judge};
 use crate::pod::plan::order::Place;
-use crate::pod::plan::{Blocker, Deferral, Inputs, Judgement, Origin, unavailable};
+use crate::pod::plan::{Blocker, Deferral, Inputs, Judgement, Origin, accounts, unavailable};
 use crate::pod::policy::{PodPolicy, Protection};
 use crate::pod::rule::{Course, Finding, Match, Placement, PlacementTest, Rule};
 use crate::select::{Missing, Selection};
@@ -38,10 +38,11 @@ pub(super) struct Candidate<'a> {
     pub(super) host: usize,
     pub(super) fault: Text,
     since: Since,
+    /// Nothing but its turn keeps it. Those that are due are chosen first.
     pub(super) is_due: bool,
     /// False if there is no telling whether its node is over the limit.
     pub(super) is_measured: bool,
-    /// What it uses, if its rule goes by metrics.
+    /// What it uses, if any rule in force goes by metrics.
     pub(super) sample: Option<Sample>,
     /// Its place in its policy's `order`.
     pub(super) order: Vec<i128>,
@@ -90,8 +91,24 @@ pub(super) fn find<'a, 's>(
     seen: &mut Placements,
 ) -> Vec<Candidate<'a>> {
     let Inputs { cluster, clocks, now, .. } = inputs;
+    let book = accounts::open(inputs);
     let (mut judge, mut all, layout) = (Judge::new(inputs), Vec::new(), &state.layout);
     let is_in_service: Vec<_> = (0..layout.hosts()).map(|it| layout.is_in_service(it)).collect();
+    // Every move keeps to the limits of the other rules, and so needs what they go by.
+    let minds = |own: &Goal<'_>| {
+        goals.iter().any(|it| {
+            it.test.reads_metrics() && (!it.policy.dry_run || Arc::ptr_eq(it.policy, own.policy))
+        })
+    };
+    let minds_metrics: Vec<_> = goals.iter().map(minds).collect();
+    let is_running = |own: &Goal<'_>| {
+        own.policy.runs.is_none()
+            || judge
+                .policies()
+                .iter()
+                .any(|it| Arc::ptr_eq(it.policy, own.policy) && it.open.is_some())
+    };
+    let is_running: Vec<_> = goals.iter().map(is_running).collect();
     let known = pods
         .pod_infos
         .iter()
@@ -99,29 +116,32 @@ pub(super) fn find<'a, 's>(
         .filter_map(|(index, it)| Some((index, cluster.pod(&it.key)?)));
     for (index, pod) in known.filter(|it| it.1.is_active()) {
         let Some(host) = layout.place(index).filter(|it| is_in_service[*it]) else { continue };
-        for (number, goal @ Goal { policy, rule, test, .. }) in goals.iter().enumerate() {
+        for (number, goal @ Goal { policy, rule, .. }) in goals.iter().enumerate() {
             let faults = state.describe(number, goal, index, host);
             if faults.is_empty() || matches!(policy.select(pod, cluster), Selection::Out(_)) {
                 continue;
             }
             let Finding::Yes(found) = rule.find(Evidence::new(pod, clocks), now) else { continue };
             let is_measured = state.gauges[number].as_ref().is_none_or(|it| it.is_measured[host]);
-            let metrics = inputs.fleet.map(|it| &it.metrics).filter(|_| test.reads_metrics());
+            let metrics = inputs.fleet.map(|it| &it.metrics).filter(|_| minds_metrics[number]);
             let sample = metrics
                 .and_then(|it| it.pods.get(&pod.key()))
                 .copied()
                 .filter(|it| it.is_current(now));
-            let missing = metrics
-                .filter(|_| !is_measured || sample.is_none() && test.misplaced.is_empty())
-                .map(|it| {
-                    let of = if is_measured {
-                        "the pod".into()
-                    } else {
-                        format!("the node {}", layout.node(host).meta.name)
-                    };
-                    Course::Unknown(Missing::Metrics(of.into(), it.failure.clone()))
-                });
-            let is_otherwise_due = found.due() <= now;
+            let missing = metrics.filter(|_| !is_measured || sample.is_none()).map(|it| {
+                let of = if is_measured {
+                    "the pod".into()
+                } else {
+                    format!("the node {}", layout.node(host).meta.name)
+                };
+                Course::Unknown(Missing::Metrics(of.into(), it.failure.clone()))
+            });
+            let is_frozen = || {
+                accounts::memberships(pod, inputs)
+                    .iter()
+                    .any(|it| book.freeze(it, Some(rule.name())).is_some())
+            };
+            let is_otherwise_due = found.due() <= now && is_running[number] && !is_frozen();
             let (judgement, hold) = hold(&mut judge, goal, pod, found);
             let course = missing
                 .or(hold)

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
 use super::candidates::{Candidate, Goal};
+use super::gauge::PERCENT;
 use super::state::{Guards, State, Step};
 use crate::fit::Misplacement;
 use crate::pod::plan::Inputs;
@@ -17,6 +18,9 @@ use crate::select::Selection;
 
 /// As many as the ledger has slots. The others are judged once these have been made.
 const MOST_MOVES: usize = 500;
+
+/// What a move must take off a node that cannot be brought under its limit.
+const LEAST_RELIEF: i64 = 5 * PERCENT;
 
 struct Chooser<'a, 'c, 'p> {
     inputs: Inputs<'c>,
@@ -129,12 +133,20 @@ impl Chooser<'_, '_, '_> {
             else {
                 return;
             };
+            waiting.retain(|it| self.state.layout.place(self.candidates[*it].index) == Some(host));
+            let load =
+                |it: &Candidate<'_>| gauge.load(&self.state.layout.pod(it.index).needs, it.sample);
+            let loads = waiting.iter().map(|it| load(&self.candidates[*it]));
+            let all =
+                loads.reduce(|a, b| a.iter().zip(b).map(|(a, b)| a.saturating_add(b)).collect());
+            let least =
+                if gauge.excess(host, &all.unwrap_or_default()) == 0 { 1 } else { LEAST_RELIEF };
             let key = |number: &usize| {
                 let it = &self.candidates[*number];
-                let load = gauge.load(&self.state.layout.pod(it.index).needs, it.sample);
+                let load = load(it);
                 let left = gauge.excess(host, &load);
                 (
-                    left == over,
+                    over - left < least && left > 0,
                     it.order.clone(),
                     left,
                     it.pod.priority,
@@ -143,14 +155,14 @@ impl Chooser<'_, '_, '_> {
                     *number,
                 )
             };
-            waiting.retain(|it| self.state.layout.place(self.candidates[*it].index) == Some(host));
             let mut ranked: Vec<_> = waiting.iter().map(key).collect();
             ranked.sort();
             for (is_useless, .., number) in ranked {
                 waiting.retain(|it| *it != number);
                 if is_useless {
-                    self.candidates[number].course =
-                        Some(Course::Stays("it takes none of that".into()));
+                    self.candidates[number].course = Some(Course::Stays(
+                        "it takes too little of that for a move to help".into(),
+                    ));
                 } else if self.try_to_move(number, over) {
                     heap.push((excess(&self.state, host), Reverse(host)));
                     break;
@@ -188,7 +200,7 @@ impl Chooser<'_, '_, '_> {
             }
         };
         self.state.make(it, host);
-        let load = it.sample.filter(|_| it.kind.is_none()).map(|it| [it.cpu, it.memory]);
+        let load = it.sample.map(|it| [it.cpu, it.memory]);
         let (cause, destination) = (
             Cause { kind: it.kind, severity, load },
             host.map(|it| self.state.layout.node(it).meta.name.clone()),

@@ -11,7 +11,7 @@ use crate::text::Text;
 
 /// Shares are in millionths.
 const WHOLE: i64 = 1_000_000;
-const PERCENT: i64 = WHOLE / 100;
+pub(super) const PERCENT: i64 = WHOLE / 100;
 
 /// What a pod takes of each of a gauge's resources.
 pub(super) type Load = Vec<i64>;
@@ -33,7 +33,7 @@ struct Meter<'a> {
     levels: Vec<Level>,
 }
 
-/// A node is over the limit only if `low` is, and has room only if `high` leaves some. By requests they are one.
+/// A node is over the limit only if `low` is, and has room only if `high` leaves some.
 #[derive(Clone, Copy, Default)]
 struct Level {
     capacity: i64,
@@ -110,7 +110,7 @@ impl<'a> Gauge<'a> {
                 it.allowed = scale(it.capacity, limit, WHOLE);
             }
             // Metrics may show a recent move or not, so each side is taken at its worst.
-            for arrival in arrivals.iter().filter(|_| reads_metrics) {
+            for arrival in arrivals.iter().filter(|it| reads_metrics && it.is_recent) {
                 let load = arrival.record.cause.load.map_or(0, |it| it[usize::from(name != "cpu")]);
                 layout
                     .host_of(&arrival.record.from)
@@ -134,14 +134,13 @@ impl<'a> Gauge<'a> {
         self.limit.source == UsageSource::Metrics
     }
 
-    /// Takes the requests as they now are.
+    /// Pods that are only expected take room, and put no node over the limit.
     pub(super) fn follow(&mut self, layout: &Layout<'_>) {
         for Meter { name, levels, .. } in
             self.meters.iter_mut().filter(|_| self.limit.source == UsageSource::Requests)
         {
             for (host, level) in levels.iter_mut().enumerate() {
-                let requested = layout.requested(host).get(name);
-                (level.low, level.high) = (requested, requested);
+                level.high = layout.requested(host).get(name);
             }
         }
     }
@@ -189,12 +188,11 @@ impl<'a> Gauge<'a> {
 
     /// The resource by which a host would be further over than the load's own is relieved.
     pub(super) fn harm(&self, host: usize, load: &[i64], relief: i64) -> Option<Drawback> {
+        if self.is_watched[host] && !self.is_measured[host] {
+            return Some(Drawback::Unmeasured);
+        }
         let mut added = 0;
-        let mut all = self
-            .meters
-            .iter()
-            .zip(load)
-            .filter(|_| self.is_watched[host] && self.is_measured[host]);
+        let mut all = self.meters.iter().zip(load).filter(|_| self.is_watched[host]);
         let worse = all.find(|(Meter { levels, .. }, load)| {
             let level = levels[host];
             added += level.excess(level.high.saturating_add(**load)) - level.excess(level.high);
@@ -241,7 +239,7 @@ impl<'a> Gauge<'a> {
         };
         let (from, to) = (levels[from], levels[to]);
         format!(
-            "{name} of {}% and {}% becomes {}% and {}%",
+            "the two nodes go from {}% and {}% of their {name} to {}% and {}%",
             from.percent(from.low),
             to.percent(to.high),
             from.percent(from.low.saturating_sub(load)),

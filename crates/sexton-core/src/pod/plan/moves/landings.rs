@@ -6,7 +6,7 @@ use super::candidates::Goal;
 use super::state::State;
 use crate::fit::PodInfos;
 use crate::model::Pod;
-use crate::pod::ledger::{Landing, MoveRecord};
+use crate::pod::ledger::{Landing, METRICS_LAG, MoveRecord};
 use crate::pod::plan::Inputs;
 use crate::text::Text;
 use crate::time::{Duration, Time};
@@ -18,6 +18,8 @@ const PATIENCE: Duration = Duration::seconds(30);
 pub(super) struct Arrival<'a> {
     pub(super) record: &'a MoveRecord,
     replacement: Option<&'a Pod>,
+    /// Metrics may not show it yet.
+    pub(super) is_recent: bool,
 }
 
 impl<'a> Arrival<'a> {
@@ -34,10 +36,12 @@ pub(super) fn arrivals(inputs: Inputs<'_>) -> Vec<Arrival<'_>> {
         let all =
             if record.landed.is_none() { record.replacements(inputs.cluster) } else { Vec::new() };
         let replacement = all.into_iter().find(|it| taken.insert(&it.uid));
-        Arrival {
-            record,
-            replacement: replacement.filter(|it| it.node.is_some()).map(AsRef::as_ref),
-        }
+        let replacement: Option<&Pod> =
+            replacement.filter(|it| it.node.is_some()).map(AsRef::as_ref);
+        let is_open =
+            inputs.ledger.is_ok_and(|it| it.slots().iter().any(|it| it.uid == record.uid));
+        let since = record.landed.or(replacement.map(|it| it.created)).unwrap_or(record.reserved);
+        Arrival { record, replacement, is_recent: is_open || inputs.now < since + METRICS_LAG }
     });
     arrivals.collect()
 }
@@ -55,7 +59,7 @@ pub(super) fn judge<'a>(
     goals: &[Goal<'a>],
     pods: &PodInfos,
 ) -> Vec<Landing> {
-    let landing = |Arrival { record, replacement }: &Arrival<'_>| {
+    let landing = |Arrival { record, replacement, .. }: &Arrival<'_>| {
         let (pod, node) = ((*replacement)?, (*replacement)?.node.clone()?);
         let is_no_better = || {
             let goal = goals.iter().position(|it| {
@@ -77,6 +81,7 @@ pub(super) fn judge<'a>(
             from: record.from.clone(),
             node,
             is_better,
+            at: pod.created,
         })
     };
     arrivals.iter().filter_map(landing).collect()

@@ -35,7 +35,7 @@ pub struct Moves {
     pub awaits_a_landing: Option<Time>,
     /// What to put on record. `None` if nothing could be judged.
     pub seen: Option<Placements>,
-    /// A node is over a limit by its metrics.
+    /// A pod may have to move while a rule goes by metrics.
     pub needs_pod_metrics: bool,
 }
 
@@ -118,8 +118,8 @@ impl Moves {
             state.place_others(&going);
             choice::choose(inputs, &state, &goals, &mut candidates);
         }
-        moves.needs_pod_metrics =
-            candidates.iter().any(|it| goals[it.goal].test.reads_metrics() && it.is_measured);
+        moves.needs_pod_metrics = goals.iter().any(|it| it.test.reads_metrics())
+            && candidates.iter().any(|it| it.is_measured);
         moves.seen = Some(seen);
         for it in candidates {
             moves.add(it, &goals);
