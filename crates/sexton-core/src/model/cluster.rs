@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
+use super::pdb::Pdbs;
 use super::pool::Pool;
 use super::{Meta, Needs, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
 use crate::text::Text;
@@ -88,7 +89,7 @@ pub struct Cluster {
     pods: ByNamespace<Arc<Pod>>,
     namespaces: BTreeMap<Text, Meta>,
     nodes: BTreeMap<Text, Meta>,
-    pdbs: ByNamespace<Pdb>,
+    pdbs: BTreeMap<Text, Arc<Pdbs>>,
     owners: BTreeMap<Workload, Owner>,
     /// Pod names under each direct owner, and under the Deployment that a ReplicaSet's name implies.
     owned_pods: ByOwner<Text>,
@@ -118,9 +119,7 @@ impl Cluster {
             }
             Object::Namespace(meta) => drop(self.namespaces.insert(name, meta)),
             Object::Node(meta) => drop(self.nodes.insert(name, meta)),
-            Object::Pdb(pdb) => {
-                drop(Arc::make_mut(self.pdbs.entry(namespace).or_default()).insert(name, pdb))
-            }
+            Object::Pdb(pdb) => Arc::make_mut(self.pdbs.entry(namespace).or_default()).insert(pdb),
             Object::Owner(owner) => {
                 if let Some(parent) = &owner.owner {
                     let parent = Workload::of(&namespace, parent);
@@ -158,7 +157,12 @@ impl Cluster {
             Resource::Namespaces => self.namespaces.remove(name).map(Object::Namespace),
             Resource::Nodes => self.nodes.remove(name).map(Object::Node),
             Resource::PodDisruptionBudgets => {
-                take(&mut self.pdbs, namespace, name).map(Object::Pdb)
+                let siblings = self.pdbs.get_mut(namespace)?;
+                let taken = Arc::make_mut(siblings).remove(name);
+                if siblings.is_empty() {
+                    self.pdbs.remove(namespace);
+                }
+                taken.map(Object::Pdb)
             }
             Resource::Owners(kind) => {
                 let kind = kind.as_str().into();
@@ -256,8 +260,7 @@ impl Cluster {
     }
 
     pub(crate) fn pdbs_selecting<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pdb> {
-        let in_namespace = self.pdbs.get(&pod.namespace).into_iter().flat_map(|it| it.values());
-        in_namespace.filter(|pdb| pdb.selects(pod))
+        self.pdbs.get(&pod.namespace).into_iter().flat_map(|it| it.selecting(pod))
     }
 
     /// The pod's controlling owners, from the direct one up.

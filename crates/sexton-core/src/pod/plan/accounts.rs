@@ -24,18 +24,6 @@ pub(super) fn memberships(pod: &Pod, inputs: Inputs<'_>) -> Vec<BudgetMembership
     })
 }
 
-/// A restart replaces every live pod of a workload, so it takes all of their places.
-pub(super) fn memberships_of_workload(
-    workload: &Workload,
-    inputs: Inputs<'_>,
-) -> Vec<BudgetMembership> {
-    let live = inputs.cluster.pods_under(workload).into_iter().filter(|pod| pod.is_active());
-    let mut all: Vec<_> = live.flat_map(|pod| memberships(pod, inputs)).collect();
-    all.sort_by_key(|member| (member.index, member.account.group.clone()));
-    all.dedup_by_key(|member| (member.index, member.account.group.clone()));
-    all
-}
-
 /// The node whose labels would tell the pod's group, if a current view of nodes lacks it.
 pub(super) fn unseen_node<'a>(
     pod: &'a Pod,
@@ -149,7 +137,11 @@ impl<'a> PodUsage<'a> {
                         sizes(budget, cluster.pods_of(&workload).into_iter(), cluster)
                     }
                     (Some(GroupBy::Namespace), _) => sizes(budget, cluster.pods_in(group), cluster),
-                    _ => sizes(budget, cluster.pods(), cluster),
+                    _ => {
+                        let covered =
+                            cluster.pod_namespaces().filter(|it| budget.scope.covers_namespace(it));
+                        sizes(budget, covered.flat_map(|it| cluster.pods_in(it)), cluster)
+                    }
                 },
             );
         }

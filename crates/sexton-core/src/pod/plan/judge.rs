@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::counts::Counts;
 use super::health::WorkloadHealth;
 use super::tick::{self, Tick};
-use super::{Decision, Deferral, Group, Inputs, Judgement, Origin, Stake, Verdict, accounts};
+use super::{Decision, Deferral, Group, Inputs, Judgement, Origin, Stake, Verdict};
 use crate::budget::Budget;
 use crate::model::{Cluster, Pod, Workload};
 use crate::pod::clocks::Evidence;
@@ -220,13 +220,13 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub(super) fn join_budgets(&self, case: &Case, judgement: &mut Judgement) {
+    pub(super) fn join_budgets(&mut self, case: &Case, judgement: &mut Judgement) {
         if !case.pod.is_dead() && !judgement.origin.takes_for_free(&case.pod) {
             judgement.memberships = match judgement.action {
                 Action::Restart => {
-                    accounts::memberships_of_workload(&case.scale_unit, self.inputs).into()
+                    self.counts.memberships_of_workload(&case.scale_unit, self.inputs)
                 }
-                _ => accounts::memberships(&case.pod, self.inputs).into(),
+                _ => self.counts.memberships(&case.pod, self.inputs).into(),
             };
         }
     }

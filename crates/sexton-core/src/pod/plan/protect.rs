@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::counts::Kept;
 use super::judge::{Case, Judge};
 use super::keep::{opt_outs, untouchable};
 use super::unavailable::is_disposable;
@@ -9,7 +10,7 @@ use super::{
     Blocker, Group, Inputs, Judgement, Loss, Origin, RestartProblem, Stake, accounts, loss,
 };
 use crate::budget::BudgetMembership;
-use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource};
+use crate::model::{Coverage, OwnerKind, Pdb, Phase, Pod, Resource, Workload};
 use crate::pod::policy::{Action, PodPolicy, Protection};
 use crate::pod::rule::{Course, Placement};
 use crate::select::Missing;
@@ -138,7 +139,7 @@ impl Judge<'_> {
         if workload.kind != OwnerKind::Deployment.as_str() {
             return Some(RestartProblem::NotADeployment(workload.clone()));
         }
-        let Inputs { cluster, now, .. } = self.inputs;
+        let cluster = self.inputs.cluster;
         let Some(rollout) = cluster.owner(workload).and_then(|owner| owner.rollout.as_deref())
         else {
             return Some(RestartProblem::Unread(workload.clone()));
@@ -149,16 +150,6 @@ impl Judge<'_> {
             .policy()
             .map_or(u32::MAX, |it| it.max_unavailable.of(desired))
             .min(desired.saturating_sub(1));
-        let mut kept = |sibling: &Pod| {
-            let mut found = Vec::new();
-            untouchable(sibling, self.inputs, &mut found);
-            opt_outs(sibling, now, &mut found);
-            // One that is initializing is not Ready, so the rollout takes it first.
-            found.extend(self.losses(sibling, &judgement.origin).map(Blocker::Loss));
-            let is_replaced = sibling.uid != pod.uid && sibling.is_active();
-            let until = found.first().filter(|_| is_replaced)?.until();
-            Some(RestartProblem::ProtectedSibling { name: sibling.name.clone(), until })
-        };
         if rollout.paused {
             Some(RestartProblem::Paused)
         } else if let Some([member, _]) = judgement
@@ -172,8 +163,29 @@ impl Judge<'_> {
         } else if rollout.max_unavailable > allowed {
             Some(RestartProblem::TakesDownTooMany { takes: rollout.max_unavailable, allowed })
         } else {
-            cluster.pods_under(workload).into_iter().find_map(|sibling| kept(sibling))
+            let (name, until) =
+                self.kept(workload, &judgement.origin).iter().find(|it| it.0 != pod.name)?.clone();
+            Some(RestartProblem::ProtectedSibling { name, until })
         }
+    }
+
+    /// Two are enough, since one of them is not the pod that asks.
+    fn kept(&mut self, workload: &Workload, origin: &Origin) -> &[Kept] {
+        let (inputs, key) = (self.inputs, (origin.policy().map(Arc::as_ptr), workload.clone()));
+        if !self.counts.kept.contains_key(&key) {
+            let kept = |sibling: &Arc<Pod>| {
+                let mut found = Vec::new();
+                untouchable(sibling, inputs, &mut found);
+                opt_outs(sibling, inputs.now, &mut found);
+                // One that is initializing is not Ready, so the rollout takes it first.
+                found.extend(self.losses(sibling, origin).map(Blocker::Loss));
+                Some((sibling.name.clone(), found.first()?.until()))
+            };
+            let live = inputs.cluster.pods_under(workload).into_iter().filter(|it| it.is_active());
+            let first = live.filter_map(kept).take(2).collect();
+            self.counts.kept.insert(key.clone(), first);
+        }
+        &self.counts.kept[&key]
     }
 }
 

@@ -25,6 +25,8 @@ fn version_1_of_the_snapshot_the_ledger_the_pause_and_the_clocks_opens_whole() {
             (item["version"], item["unchecked"]) = Default::default();
         } else if item["kind"] == "Pod" && item["spec"]["resources"].is_null() {
             item["spec"]["resources"] = json!({"requests": {}});
+            // What the scheduler scores a container by when it requests nothing.
+            item["spec"]["sexton.dev/unrequested"] = json!([100, 200 << 20]);
         }
         item
     };

@@ -136,8 +136,10 @@ pub(super) fn find<'a, 's>(
                 };
                 Course::Unknown(Missing::Metrics(of.into(), it.failure.clone()))
             });
-            let is_frozen = || {
-                accounts::memberships(pod, inputs)
+            let mut is_frozen = || {
+                judge
+                    .counts
+                    .memberships(pod, inputs)
                     .iter()
                     .any(|it| book.freeze(it, Some(rule.name())).is_some())
             };
