@@ -114,8 +114,12 @@ fn what_is_left_out_or_done_otherwise_is_named() {
         ("MAX_DURATION=1h; LOG_LEVEL=debug; MAX_POD=1", 1, "LOG_LEVEL, MAX_POD"),
         ("MAX_DURATION=1h; NAMESPACE=$(OWN)", 0, "NAMESPACE is known only in its pod"),
     ] {
-        let ran = import(&reaper_deployment(settings).to_string()).says(words);
-        assert_eq!(ran.resources().len(), policies, "{settings}");
+        let input = reaper_deployment(settings).to_string();
+        if policies == 0 {
+            import_nothing(&input).says(words);
+        } else {
+            assert_eq!(import(&input).says(words).resources().len(), policies, "{settings}");
+        }
     }
     for (settings, words) in [
         ("NAMESPACE=shop", "no rules were loaded"),

@@ -66,7 +66,7 @@ fn an_import_removes_the_images_that_eraser_would() {
     ] {
         assert_eq!(pruned(&input), expected, "{input}");
     }
-    import(&list(&["alpine:3.7"])).says(r#""alpine:3.7" is left out"#);
+    import_nothing(&list(&["alpine:3.7"])).says(r#""alpine:3.7" is left out"#);
     offline(&["import", "-"], list(&["*"]) + &exclusions("{")).fails(2, "kept cannot be read");
 }
 
