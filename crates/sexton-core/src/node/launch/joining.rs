@@ -1,8 +1,10 @@
 //! A launch's steps from then until its node has its pods.
 
+use std::sync::Arc;
+
 use super::progress::{Ending, LONGEST_SETTLING, LaunchPlanner, LaunchStep, Next, close, wait};
 use super::{Arrival, LaunchStage, likeness};
-use crate::model::Pod;
+use crate::model::{Node, Pod};
 use crate::node::{Group, NodePolicy};
 use crate::time::Duration;
 
@@ -12,6 +14,21 @@ pub(super) const SETTLING: Duration = Duration::seconds(10);
 const PATIENCE_WITH_A_GROUP: Duration = Duration::minutes(2);
 const CLAIM_DELETED: &str =
     "its NodeClaim was deleted, as Karpenter does when its cloud has no such machine";
+
+/// Whether a node would have had room for a pod, if the scheduler had not given that to others first.
+fn is_crowded_out(pod: &Pod, node: &Node, residents: &[&Arc<Pod>]) -> bool {
+    let has_room_beside = |counts: fn(&Pod) -> bool| {
+        let (mut free, mut places) = (node.allocatable.clone(), node.allocatable.get("pods"));
+        for needs in
+            residents.iter().filter(|it| !it.is_dead() && counts(it)).flat_map(|it| &it.needs)
+        {
+            free.subtract(&needs.requests);
+            places -= 1;
+        }
+        places > 0 && pod.needs.as_ref().is_some_and(|it| free.covers(&it.requests))
+    };
+    has_room_beside(Pod::is_a_fixture) && !has_room_beside(|_| true)
+}
 
 impl<'s> LaunchPlanner<'s> {
     pub(super) fn starting(
@@ -79,8 +96,11 @@ impl<'s> LaunchPlanner<'s> {
         };
         let is_used =
             node.is_some_and(|it| self.context.pods_on(it).iter().any(|pod| is_wanted(pod)));
-        let mut pods = self.context.inputs.pods.cluster.pods();
-        if is_used || !pods.any(|pod| pod.unschedulable_since().is_some() && is_wanted(pod)) {
+        let pods = self.context.inputs.pods.cluster.pods();
+        let mut waiting = pods.filter(|pod| pod.unschedulable_since().is_some() && is_wanted(pod));
+        let is_too_late =
+            |pod| node.is_some_and(|it| is_crowded_out(pod, it, self.context.pods_on(it)));
+        if is_used || waiting.all(|pod| is_too_late(pod)) {
             (LaunchStep::Close(Ending::Launched), message)
         } else if self.has_come(launch.since + LONGEST_SETTLING) {
             close(

@@ -319,6 +319,14 @@ fn an_offering_whose_node_takes_only_other_pods_is_not_launched_again_and_again(
 }
 
 #[test]
+fn a_node_that_other_pods_fill_first_is_no_failure_and_another_follows_soon() {
+    let mut yard = Yard::new(&policy("a", "launch: {}"), plain(1, "2")).selling(shop());
+    yard.objects.push(pod("other", "a-small-0", "1").into());
+    assert_eq!(yard.run(55).all("started"), ["small", "small"]);
+    assert_eq!(yard.waiting_pods(), 0);
+}
+
+#[test]
 fn pods_that_no_offering_takes_do_not_starve_the_rest_and_large_shapes_keep_the_ledger_small() {
     assert_eq!(
         yard("", pending("huge", 3000, "64", &json!({}))).and(plain(1, "1")).launches(),
