@@ -61,7 +61,7 @@ impl<'a> Simulator<'a> {
 
     /// Takes away the hosts from this one on. They must be empty.
     pub(super) fn demolish(&mut self, first: usize) {
-        for host in self.hosts.drain(first..).rev() {
+        while let Some(host) = self.hosts.pop_beyond(first) {
             for (key, domains) in &mut self.domains {
                 let Some(value) = host.node.meta.labels.get(key) else { continue };
                 if domains.get_mut(value).is_some_and(|it| it.pop().is_some() && it.is_empty()) {
@@ -73,13 +73,13 @@ impl<'a> Simulator<'a> {
 
     /// Lets pods go to these hosts, or not.
     pub(crate) fn open(&mut self, hosts: impl IntoIterator<Item = usize>, is_open: bool) {
-        hosts.into_iter().for_each(|host| self.hosts[host].is_shut = !is_open);
+        hosts.into_iter().for_each(|host| self.hosts.change(host, |it| it.is_shut = !is_open));
     }
 
     /// Says that a node has just been launched, and whether it can take pods yet.
     pub(crate) fn note_launched(&mut self, node: &str, is_open: bool) {
         if let Some(host) = self.host_of(node) {
-            (self.hosts[host].is_new, self.hosts[host].is_shut) = (true, !is_open);
+            self.hosts.change(host, |it| (it.is_new, it.is_shut) = (true, !is_open));
         }
     }
 
@@ -95,7 +95,7 @@ impl<'a> Simulator<'a> {
         for blueprint in blueprints {
             self.build(blueprint, arena);
         }
-        let mut attempt = self.attempt_all(nodes, super::Effort::UntilOneIsStranded);
+        let mut attempt = self.attempt_all(nodes, super::Effort::UntilOneIsStrandedUnexplained);
         attempt.built = Some(first);
         // Other nodes' drains do not wait for these.
         let mut arrivals = self.hosts[first..].iter().flat_map(|host| &host.residents);

@@ -1,6 +1,7 @@
 //! What stops a pod from going to a node, and which node it would go to.
 
 use super::host::NodeInfo;
+use super::hosts::Search;
 use super::neighbours::Neighbours;
 use super::storage::Mount;
 use super::{NoRoom, Obstacle, PodInfo, Simulator, UNCOUNTED};
@@ -34,7 +35,7 @@ impl<'a> Simulator<'a> {
         Ok(hosts.into_iter().map(|host| &self.hosts[host].node.meta.name).collect())
     }
 
-    /// The first of those. Only a node that would beat the best so far is tested.
+    /// The first of those.
     pub(super) fn best_host(
         &self,
         pod_info: &'a PodInfo,
@@ -42,17 +43,18 @@ impl<'a> Simulator<'a> {
         preempts: bool,
     ) -> Result<usize, NoRoom> {
         let test = self.test_with(pod_info, preempts)?;
-        let mut best: Option<(usize, i64)> = None;
         let scores = self.opinions.get(&pod_info.key).map(|it| &it.scores);
-        for (index, NodeInfo { node, appeal, .. }) in self.hosts.iter().enumerate() {
-            let score = scores.and_then(|it| it.get(&node.meta.name)).copied().unwrap_or(0);
-            let appeal = appeal.saturating_add(score.saturating_mul(APPEAL_PER_SCORE));
-            if best.is_none_or(|(_, most)| appeal > most) && test(index).is_none() {
-                best = Some((index, appeal));
-            }
-        }
+        let appeal =
+            |score: Option<&i64>| score.map_or(0, |it| it.saturating_mul(APPEAL_PER_SCORE));
+        let best = self.hosts.best(&Search {
+            requests: &pod_info.needs.requests,
+            avoids_due_nodes: self.avoids_due_nodes,
+            bonus: &|host| appeal(scores.and_then(|it| it.get(&self.hosts[host].node.meta.name))),
+            most_bonus: appeal(scores.and_then(|it| it.values().max())).max(0),
+            fits: &|host| test(host).is_none(),
+        });
         let no_room = || no_room((0..self.hosts.len()).take_while(|_| explains).filter_map(test));
-        best.map(|(index, _)| index).ok_or_else(no_room)
+        best.ok_or_else(no_room)
     }
 
     pub(super) fn fits_on(&self, pod_info: &'a PodInfo, host: usize) -> bool {

@@ -1,6 +1,6 @@
 //! A node in the simulator, and what it has against a pod by itself.
 
-use super::{Obstacle, Platform};
+use super::{Obstacle, Platform, PodInfo, Standing};
 use crate::model::marks::LEAVING_TAINT;
 use crate::model::{Effect, HostPort, Needs, Node, Resources, Taint, Toleration, marks};
 use crate::text::Text;
@@ -71,6 +71,26 @@ impl<'a> NodeInfo<'a> {
         };
         host.rate();
         host
+    }
+
+    pub(super) fn gain(&mut self, index: usize, pod: &PodInfo) {
+        self.residents.push(index);
+        self.free.set(&PODS, self.free.get(&PODS) - 1);
+        self.free.subtract(&pod.needs.requests);
+        if pod.standing == Standing::Placeholder {
+            self.yielded.set(&PODS, self.yielded.get(&PODS) + 1);
+            self.yielded.add(&pod.needs.requests);
+        }
+    }
+
+    pub(super) fn lose(&mut self, index: usize, pod: &PodInfo) {
+        self.residents.retain(|other| *other != index);
+        self.free.set(&PODS, self.free.get(&PODS) + 1);
+        self.free.add(&pod.needs.requests);
+        if pod.standing == Standing::Placeholder {
+            self.yielded.set(&PODS, self.yielded.get(&PODS) - 1);
+            self.yielded.subtract(&pod.needs.requests);
+        }
     }
 
     /// Whether the scheduler takes its taints for tolerated, which a passing toleration is enough for.

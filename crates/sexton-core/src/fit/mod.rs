@@ -5,10 +5,12 @@
 //! Nodes that do not exist yet can be added from blueprints, and `provision` chooses which.
 
 mod blueprint;
+mod cohorts;
 mod extenders;
 mod filters;
 mod fleet;
 mod host;
+mod hosts;
 mod layout;
 mod local;
 mod moves;

@@ -1,9 +1,10 @@
 //! Emptying nodes in a [`Simulator`], and taking that back.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Departure, NoRoom, PodInfo, Simulator, Standing};
-use crate::model::PodKey;
+use crate::model::{Labels, PodKey};
 use crate::text::Text;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,9 +18,26 @@ pub(crate) struct Move {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
     UntilOneIsStranded,
+    /// The same, without finding out why that one fits nowhere.
+    UntilOneIsStrandedUnexplained,
     EveryPod,
     /// The same, without finding out why one fits nowhere.
     EveryPodUnexplained,
+}
+
+impl Effort {
+    fn stops(self) -> bool {
+        matches!(self, Self::UntilOneIsStranded | Self::UntilOneIsStrandedUnexplained)
+    }
+
+    /// That takes a look at every node, so it is left out where the answer is not shown.
+    fn explains(self, may_wait: bool) -> bool {
+        match self {
+            Self::UntilOneIsStranded | Self::EveryPod => true,
+            Self::UntilOneIsStrandedUnexplained => may_wait,
+            Self::EveryPodUnexplained => false,
+        }
+    }
 }
 
 /// The moves that emptying some nodes called for. They stand until they are taken back.
@@ -46,16 +64,15 @@ impl Simulator<'_> {
     /// Makes a node the last choice of every pod.
     pub(crate) fn deprioritize(&mut self, node: &str, is_to_be_replaced: bool) {
         if let Some(host) = self.host_of(node) {
-            (self.hosts[host].is_due, self.hosts[host].is_to_be_replaced) =
-                (true, is_to_be_replaced);
-            self.hosts[host].rate();
+            self.hosts
+                .change(host, |it| (it.is_due, it.is_to_be_replaced) = (true, is_to_be_replaced));
         }
     }
 
     /// Says why a node would be emptied.
     pub(crate) fn set_departure(&mut self, node: &str, departure: Departure) {
         if let Some(host) = self.host_of(node) {
-            self.hosts[host].departure = departure;
+            self.hosts.change(host, |it| it.departure = departure);
         }
     }
 
@@ -92,14 +109,15 @@ impl Simulator<'_> {
         best.map(drop)
     }
 
-    fn has_placeholders(&self) -> bool {
-        self.hosts.iter().any(|host| host.yielded.get("pods") > 0)
+    /// Says whether it was so before.
+    fn set_leaving(&mut self, host: usize, is_leaving: bool) -> bool {
+        self.hosts.change(host, |it| std::mem::replace(&mut it.is_leaving, is_leaving))
     }
 
     /// Marks a node as leaving, and moves nothing yet.
     pub(crate) fn close(&mut self, node: &str) {
         if let Some(host) = self.host_of(node) {
-            self.hosts[host].is_leaving = true;
+            self.set_leaving(host, true);
         }
     }
 
@@ -155,11 +173,11 @@ impl Simulator<'_> {
     /// A waiting pod that fits nowhere, and that would fit on this leaving node if it stayed.
     pub(crate) fn waiting_pod(&mut self, node: &str) -> Option<PodKey> {
         let host = self.host_of(node)?;
-        let was_leaving = std::mem::replace(&mut self.hosts[host].is_leaving, false);
+        let was_leaving = self.set_leaving(host, false);
         let mut unplaced = self.unplaced.iter().map(|it| self.pod_infos[*it].0);
         let waiting_pod =
             unplaced.find(|pod_info| self.fits_on(pod_info, host)).map(|it| it.key.clone());
-        self.hosts[host].is_leaving = was_leaving;
+        self.set_leaving(host, was_leaving);
         waiting_pod
     }
 
@@ -179,13 +197,8 @@ impl Simulator<'_> {
     /// The same for several nodes that leave together.
     pub(crate) fn attempt_all(&mut self, nodes: &[impl AsRef<str>], effort: Effort) -> Attempt {
         let from: Vec<_> = nodes.iter().filter_map(|node| self.host_of(node.as_ref())).collect();
-        let close = |it: &usize| (*it, std::mem::replace(&mut self.hosts[*it].is_leaving, true));
-        let hosts = from.iter().map(close).collect();
-        let is_unsettled = |pod: &usize| {
-            from.iter().all(|host| self.pod_infos[*pod].1 != Some(*host))
-                && from.iter().any(|host| self.depends_on(*pod, *host))
-        };
-        let unsettled: Vec<_> = self.dependants.iter().copied().filter(is_unsettled).collect();
+        let hosts = from.iter().map(|it| (*it, self.set_leaving(*it, true))).collect();
+        let unsettled = self.unsettled_by(&from);
         let own = from.iter().flat_map(|host| self.movable(*host));
         let pods: Vec<_> = own.chain(unsettled.iter().copied()).collect();
         let before = pods.iter().map(|it| (*it, self.pod_infos[*it].1)).collect();
@@ -202,6 +215,25 @@ impl Simulator<'_> {
         };
         self.places.clear();
         Attempt { moves, hosts, before, built: None }
+    }
+
+    /// The pods that were moved earlier, and whose places depend on these hosts' pods.
+    fn unsettled_by(&self, hosts: &[usize]) -> BTreeSet<usize> {
+        let residents = hosts
+            .iter()
+            .flat_map(|it| &self.hosts[*it].residents)
+            .take_while(|_| !self.dependants.is_empty());
+        // A host may have no pod, and still be a domain.
+        let none = Labels::default();
+        let labels: HashSet<_> =
+            residents.map(|it| &self.pod_info(*it).labels).chain([&none]).collect();
+        let mut pods: BTreeSet<_> =
+            labels.into_iter().flat_map(|it| self.dependants.candidates(it)).copied().collect();
+        pods.retain(|pod| {
+            hosts.iter().all(|host| self.pod_infos[*pod].1 != Some(*host))
+                && hosts.iter().any(|host| self.depends_on(*pod, *host))
+        });
+        pods
     }
 
     fn movable(&self, host: usize) -> impl Iterator<Item = usize> {
@@ -276,7 +308,7 @@ impl Simulator<'_> {
             let is_stranded =
                 results.last().is_some_and(|it| it.as_ref().is_err_and(NoRoom::holds))
                     && !self.may_follow(*pod);
-            if is_stranded && effort == Effort::UntilOneIsStranded {
+            if is_stranded && effort.stops() {
                 break;
             }
         }
@@ -296,7 +328,7 @@ impl Simulator<'_> {
     /// Undoes the latest attempt.
     pub(crate) fn take_back(&mut self, Attempt { hosts, before, built, .. }: Attempt) {
         for (host, was_leaving) in hosts {
-            self.hosts[host].is_leaving = was_leaving;
+            self.set_leaving(host, was_leaving);
         }
         self.put_all(before);
         self.demolish(built.unwrap_or(self.hosts.len()));
@@ -333,23 +365,24 @@ impl Simulator<'_> {
         }
         let (pod_info, from) = self.pod_infos[index];
         self.put(index, None);
-        let explains = effort != Effort::EveryPodUnexplained;
+
         let departure = self.home_of(pod_info).map_or(Departure::Surplus, |it| it.departure);
-        let mut best = self.best_host(pod_info, explains, false);
-        if best.is_err()
-            && departure > Departure::Surplus
-            && pod_info.preempts
-            && self.has_placeholders()
-        {
-            best = self.best_host(pod_info, explains, true);
-        }
-        self.put(index, best.as_ref().ok().copied().or(from));
         let may_wait = departure
             >= match pod_info.standing {
                 Standing::Placeholder => Departure::Replacement,
                 Standing::Down => Departure::Repair,
                 Standing::Serving | Standing::Fixture => Departure::Regardless,
             };
+        let explains = effort.explains(may_wait);
+        let mut best = self.best_host(pod_info, explains, false);
+        if best.is_err()
+            && departure > Departure::Surplus
+            && pod_info.preempts
+            && self.hosts.have_placeholders()
+        {
+            best = self.best_host(pod_info, explains, true);
+        }
+        self.put(index, best.as_ref().ok().copied().or(from));
         best.map(|host| self.hosts[host].node.meta.name.clone())
             .map_err(|why| if may_wait { NoRoom::Accepted(why.into()) } else { why })
     }

@@ -8,13 +8,6 @@ use super::{Obstacle, PodInfo};
 use crate::model::{Labels, Node, PodTerm, Spread};
 use crate::text::Text;
 
-/// Pods that every selector takes alike and that repel the same pods, as replicas do.
-#[derive(Debug, Clone)]
-pub(super) struct Cohort<'a> {
-    pub(super) example: &'a PodInfo,
-    pub(super) members: Vec<usize>,
-}
-
 /// A label and one of its values: the nodes that count as one place.
 type Domain<'a> = (&'a str, &'a Text);
 
@@ -52,7 +45,7 @@ impl<'a> Neighbours<'a> {
             })
         };
         let (mut attracting, mut repelling, mut has_kin) = (HashSet::new(), HashSet::new(), false);
-        for cohort in cluster.cohorts_around(pod_info) {
+        for cohort in cluster.cohorts.around(pod_info) {
             let other = cohort.example;
             let mut keys = Vec::new();
             for (terms, target) in
@@ -130,10 +123,8 @@ impl<'a> Crowding<'a> {
         let mut counts = HashMap::new();
         // The scheduler counts nothing for a selector that takes everything.
         let selector = spread.selector.as_ref().filter(|it| !it.0.is_empty());
-        let alike = cluster.cohorts_in(&pod_info.key.namespace);
-        for cohort in
-            alike.filter(|it| selector.is_some_and(|selector| selector.matches(&it.example.labels)))
-        {
+        let namespace = &pod_info.key.namespace;
+        for cohort in selector.into_iter().flat_map(|it| cluster.cohorts.matching(namespace, it)) {
             let staying =
                 cluster.placed(cohort, with_leaving).filter(|(pod, _)| !pod.is_terminating);
             for value in staying.filter_map(|(_, host)| value(host)) {

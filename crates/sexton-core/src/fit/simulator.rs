@@ -1,11 +1,12 @@
 //! A cluster in which pods can be moved.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
-use super::host::{NodeInfo, PODS};
-use super::neighbours::Cohort;
-use super::{Opinion, PodInfo, Standing, Storage};
-use crate::model::{Labels, Node, PodKey, Resources, Spread};
+use super::cohorts::{Cohort, Cohorts};
+use super::host::NodeInfo;
+use super::hosts::Hosts;
+use super::{Opinion, PodInfo, Storage};
+use crate::model::{Labels, Node, PodKey, Selector, SelectorIndex, Spread};
 use crate::text::Text;
 
 /// What a node has of a resource that only an extender counts.
@@ -18,7 +19,7 @@ pub(super) type Domains<'a> = BTreeMap<&'a Text, Vec<usize>>;
 #[derive(Debug, Clone)]
 pub struct Simulator<'a> {
     /// The nodes that exist, by name, and then those that do not.
-    pub(super) hosts: Vec<NodeInfo<'a>>,
+    pub(super) hosts: Hosts<'a>,
     pub(super) real: usize,
     /// No pod may go to a node that is due to be replaced.
     pub(crate) avoids_due_nodes: bool,
@@ -31,19 +32,26 @@ pub struct Simulator<'a> {
     pub(super) storage: &'a Storage,
     /// Each pod, with the host that it is on.
     pub(super) pod_infos: Vec<(&'a PodInfo, Option<usize>)>,
-    /// The moved pods whose places depend on where other pods are.
-    pub(super) dependants: BTreeSet<usize>,
+    /// The moved pods whose places depend on where other pods are, by those pods' labels.
+    pub(super) dependants: SelectorIndex<usize>,
     /// While those are moved again: the successors that are shut to all but them.
     pub(super) places: HashMap<usize, usize>,
     /// One of each run of alike pods that are waiting for a node and fit on none.
     pub(super) unplaced: Vec<usize>,
-    cohorts: BTreeMap<&'a Text, Vec<Cohort<'a>>>,
-    /// The cohorts that have anti-affinity, as places in `cohorts`, by the namespace that it is
-    /// aimed at. `None` is any.
-    repellent: HashMap<Option<&'a Text>, BTreeSet<(&'a Text, usize)>>,
+    pub(super) cohorts: Cohorts<'a>,
     /// By label.
     pub(super) domains: HashMap<&'a Text, Domains<'a>>,
     pub(super) claimants: HashMap<&'a PodKey, Vec<usize>>,
+}
+
+/// What selects the pods whose going could unsettle this one. Any node's going may leave too few domains.
+fn depended_on(PodInfo { needs, .. }: &PodInfo) -> impl Iterator<Item = &Selector> {
+    static ALL: Selector = Selector(Vec::new());
+    let spread = needs
+        .spread
+        .iter()
+        .map(|it| if it.min_domains > 1 { Some(&ALL) } else { it.selector.as_ref() });
+    needs.affinity.iter().map(|it| it.selector.as_ref()).chain(spread).flatten()
 }
 
 fn domains_of<'a>(hosts: &[NodeInfo<'a>], key: &str) -> Domains<'a> {
@@ -66,48 +74,26 @@ impl<'a> Simulator<'a> {
     ) -> Self {
         let mut hosts: Vec<_> = nodes.into_iter().map(NodeInfo::of).collect();
         hosts.sort_by_key(|host| &host.node.meta.name);
-        let (cohorts, repellent, domains, claimants, dependants, unplaced) = Default::default();
+        let pod_infos: Vec<_> = pod_infos.into_iter().collect();
+        let (domains, claimants, dependants, unplaced) = Default::default();
         let mut simulator = Self {
             real: hosts.len(),
             avoids_due_nodes: false,
             is_sketching: false,
             opinions: HashMap::new(),
             ignored: &[],
-            hosts,
+            hosts: Hosts::new(hosts),
             namespaces,
             storage,
             pod_infos: Vec::new(),
             dependants,
             places: HashMap::new(),
             unplaced,
-            cohorts,
-            repellent,
+            cohorts: Cohorts::of(pod_infos.iter().copied()),
             domains,
             claimants,
         };
-        let mut known: HashMap<(&Text, &Labels), usize> = HashMap::new();
         for (index, pod_info) in pod_infos.into_iter().enumerate() {
-            let namespace = &pod_info.key.namespace;
-            let cohorts = simulator.cohorts.entry(namespace).or_default();
-            let is_alike = |it: &usize| {
-                cohorts[*it].example.needs.anti_affinity == pod_info.needs.anti_affinity
-            };
-            let cohort = known
-                .get(&(namespace, &pod_info.labels))
-                .copied()
-                .filter(is_alike)
-                .unwrap_or(cohorts.len());
-            if cohort == cohorts.len() {
-                cohorts.push(Cohort { example: pod_info, members: Vec::new() });
-                known.insert((namespace, &pod_info.labels), cohort);
-                for term in &pod_info.needs.anti_affinity {
-                    let any = term.namespace_selector.is_some().then_some(None);
-                    for aim in term.namespaces.iter().map(Some).chain(any) {
-                        simulator.repellent.entry(aim).or_default().insert((namespace, cohort));
-                    }
-                }
-            }
-            cohorts[cohort].members.push(index);
             for mount in storage.mounts(pod_info).flatten() {
                 simulator.claimants.entry(mount.key).or_default().push(index);
             }
@@ -127,10 +113,12 @@ impl<'a> Simulator<'a> {
     /// counts those that its node lists.
     pub(crate) fn heed(&mut self, opinions: HashMap<&'a PodKey, &'a Opinion>, ignored: &'a [Text]) {
         (self.opinions, self.ignored) = (opinions, ignored);
-        for host in &mut self.hosts {
-            for name in ignored.iter().filter(|it| host.node.allocatable.get(it) == 0) {
-                host.free.set(name, UNCOUNTED);
-            }
+        for host in (0..self.hosts.len()).take_while(|_| !ignored.is_empty()) {
+            self.hosts.change(host, |host| {
+                for name in ignored.iter().filter(|it| host.node.allocatable.get(it) == 0) {
+                    host.free.set(name, UNCOUNTED);
+                }
+            });
         }
     }
 
@@ -151,55 +139,27 @@ impl<'a> Simulator<'a> {
     pub(super) fn put(&mut self, index: usize, to: Option<usize>) {
         let (pod_info, from) = self.pod_infos[index];
         self.pod_infos[index].1 = to;
-        let is_away =
-            to.is_some_and(|to| pod_info.node.as_ref() != Some(&self.hosts[to].node.meta.name));
-        if is_away && !(pod_info.needs.affinity.is_empty() && pod_info.needs.spread.is_empty()) {
-            self.dependants.insert(index);
-        } else {
-            self.dependants.remove(&index);
-        }
-        for (host, arrives) in [(from, false), (to, true)] {
-            let Some(host) = host.map(|host| &mut self.hosts[host]) else { continue };
-
-            host.free.set(&PODS, host.free.get(&PODS) + if arrives { -1 } else { 1 });
-            if pod_info.standing == Standing::Placeholder {
-                host.yielded.set(&PODS, host.yielded.get(&PODS) + if arrives { 1 } else { -1 });
-                let change = if arrives { Resources::add } else { Resources::subtract };
-                change(&mut host.yielded, &pod_info.needs.requests);
+        let is_away = |host: Option<usize>| {
+            host.is_some_and(|it| pod_info.node.as_ref() != Some(&self.hosts[it].node.meta.name))
+        };
+        match (is_away(from), is_away(to)) {
+            (false, true) => depended_on(pod_info).for_each(|it| self.dependants.insert(index, it)),
+            (true, false) => {
+                depended_on(pod_info).for_each(|it| self.dependants.remove(&index, it))
             }
-            if arrives {
-                host.free.subtract(&pod_info.needs.requests);
-                host.residents.push(index);
-            } else {
-                host.free.add(&pod_info.needs.requests);
-                host.residents.retain(|other| *other != index);
-            }
-            host.rate();
+            _ => {}
         }
-    }
-
-    /// The cohorts that a pod's affinities could name, and those whose anti-affinity could name it.
-    pub(super) fn cohorts_around(&self, pod_info: &'a PodInfo) -> Vec<&Cohort<'a>> {
-        let terms = || pod_info.needs.affinity.iter().chain(&pod_info.needs.anti_affinity);
-        if terms().any(|term| term.namespace_selector.is_some()) {
-            return self.cohorts.values().flatten().collect();
+        if let Some(host) = from {
+            self.hosts.change(host, |it| it.lose(index, pod_info));
         }
-        let named: BTreeSet<_> = terms().flat_map(|term| &term.namespaces).collect();
-        let aimed = [None, Some(&pod_info.key.namespace)]
-            .into_iter()
-            .filter_map(|it| self.repellent.get(&it));
-        let others = aimed.flatten().filter(|(namespace, _)| !named.contains(namespace));
-        let others = others.filter_map(|(namespace, it)| self.cohorts.get(namespace)?.get(*it));
-        named.iter().flat_map(|namespace| self.cohorts_in(namespace)).chain(others).collect()
+        if let Some(host) = to {
+            self.hosts.change(host, |it| it.gain(index, pod_info));
+        }
     }
 
     /// Each value of a label that some pod spreads by, with the hosts that have it.
     pub(super) fn hosts_by(&self, key: &Text) -> Option<&Domains<'a>> {
         self.domains.get(key)
-    }
-
-    pub(super) fn cohorts_in(&self, namespace: &Text) -> impl Iterator<Item = &Cohort<'a>> {
-        self.cohorts.get(namespace).into_iter().flatten()
     }
 
     /// A cohort's pods that are on a node, each with that node.

@@ -212,6 +212,7 @@ impl Projection {
 
 /// A namespace or a node: only its metadata bears on pods.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(test, derive(Default))]
 pub struct Meta {
     pub name: Text,
     pub created: Option<Time>,

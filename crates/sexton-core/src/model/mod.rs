@@ -20,6 +20,7 @@ pub mod reboot;
 mod resources;
 mod role;
 mod selector;
+mod selector_index;
 mod status_word;
 pub mod taken;
 mod traits;
@@ -39,5 +40,6 @@ pub use pod::{
 };
 pub use resources::Resources;
 pub use selector::{Requirement, Selector};
+pub(crate) use selector_index::SelectorIndex;
 pub use status_word::{StatusWord, WordSource};
 pub use traits::{Trait, Traits};

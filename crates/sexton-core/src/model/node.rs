@@ -8,6 +8,7 @@ pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// What running something on a node, or retiring it, depends on.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(test, derive(Default))]
 pub struct Node {
     pub meta: Meta,
     pub uid: Text,

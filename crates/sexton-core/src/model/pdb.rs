@@ -1,6 +1,6 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{Pod, Requirement, Selector};
+use super::{Pod, Selector, SelectorIndex};
 use crate::text::Text;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,55 +31,26 @@ impl Pdb {
     }
 }
 
-/// The PDBs of one namespace, with each filed under a label that its pods must have.
+/// The PDBs of one namespace.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Pdbs {
     by_name: BTreeMap<Text, Pdb>,
-    by_label: BTreeMap<Text, BTreeMap<Text, BTreeSet<Text>>>,
-    /// Those that ask for no label by value.
-    others: BTreeSet<Text>,
-}
-
-/// The labels of which a pod must have one, for each requirement that says so.
-fn wanted(pdb: &Pdb) -> impl Iterator<Item = (&Text, &Vec<Text>)> {
-    let requirements = pdb.selector.iter().flat_map(|it| &it.0);
-    requirements.filter_map(|(key, it)| {
-        if let Requirement::In(values) = it { Some((key, values)) } else { None }
-    })
+    index: SelectorIndex<Text>,
 }
 
 impl Pdbs {
     /// None of that name may be there.
     pub(super) fn insert(&mut self, pdb: Pdb) {
-        let filed = |key, value| {
-            self.by_label.get(key).and_then(|it| it.get(value)).map_or(0, BTreeSet::len)
-        };
-        let rarest = wanted(&pdb)
-            .min_by_key(|(key, values)| values.iter().map(|it| filed(*key, it)).sum::<usize>());
-        self.others.extend(rarest.is_none().then(|| pdb.name.clone()));
-        for (key, value) in
-            rarest.into_iter().flat_map(|(key, values)| values.iter().map(move |it| (key, it)))
-        {
-            self.by_label
-                .entry(key.clone())
-                .or_default()
-                .entry(value.clone())
-                .or_default()
-                .insert(pdb.name.clone());
+        if let Some(selector) = &pdb.selector {
+            self.index.insert(pdb.name.clone(), selector);
         }
         self.by_name.insert(pdb.name.clone(), pdb);
     }
 
     pub(super) fn remove(&mut self, name: &str) -> Option<Pdb> {
         let pdb = self.by_name.remove(name)?;
-        self.others.remove(name);
-        for (key, values) in wanted(&pdb) {
-            let Some(by_value) = self.by_label.get_mut(key) else { continue };
-            for value in values {
-                if by_value.get_mut(value).is_some_and(|it| it.remove(name) && it.is_empty()) {
-                    by_value.remove(value);
-                }
-            }
+        if let Some(selector) = &pdb.selector {
+            self.index.remove(&pdb.name, selector);
         }
         Some(pdb)
     }
@@ -94,8 +65,7 @@ impl Pdbs {
 
     /// By name.
     pub(super) fn selecting(&self, pod: &Pod) -> Vec<&Pdb> {
-        let filed = pod.labels.iter().filter_map(|(key, value)| self.by_label.get(key)?.get(value));
-        let names = filed.flatten().chain(&self.others);
+        let names = self.index.candidates(&pod.labels);
         let mut all: Vec<_> =
             names.filter_map(|it| self.by_name.get(it)).filter(|it| it.selects(pod)).collect();
         all.sort_by_key(|it| &it.name);

@@ -90,7 +90,7 @@ impl<'a> Index<'a> {
         Self {
             pods: pod_infos.iter().map(|it| cluster.pod(&it.key).map(AsRef::as_ref)).collect(),
             pod_infos,
-            hosts: simulator.hosts.clone(),
+            hosts: simulator.hosts.to_vec(),
             namespaces: simulator.namespaces,
             by_label,
             replicas,

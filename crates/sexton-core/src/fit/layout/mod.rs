@@ -63,13 +63,13 @@ impl Scored {
 impl<'a> Layout<'a> {
     pub(crate) fn new(pods: &'a PodInfos, cluster: &'a Cluster, fleet: &'a Fleet) -> Self {
         let mut simulator = pods.simulator(fleet);
-        for host in &mut simulator.hosts {
-            host.is_leaving |= is_emptied_by_another(host.node);
+        for host in 0..simulator.hosts.len() {
+            simulator.hosts.change(host, |it| it.is_leaving |= is_emptied_by_another(it.node));
         }
         // Nothing is known of the room on a node with such a pod.
         for pod in cluster.pods().filter(|it| it.needs.is_none() && !it.is_dead()) {
             if let Some(host) = pod.node.as_ref().and_then(|it| simulator.host_of(it)) {
-                simulator.hosts[host].is_shut = true;
+                simulator.open([host], false);
             }
         }
         let index = Rc::new(Index::new(&simulator, cluster));

@@ -7,6 +7,7 @@ use super::{Arrival, Ending, LAUNCH_LABEL, Launch, LaunchStep, OFFERING_LABEL, R
 use crate::amount::count;
 use crate::model::Node;
 use crate::node::provider::inventory::Backing;
+use crate::node::provider::roster::Roster;
 use crate::node::{Inventory, NodePolicy};
 use crate::time::Duration;
 
@@ -107,7 +108,10 @@ impl<'s> LaunchPlanner<'s> {
                     .floor(0)
                     .map_or(Ok(()), |floor| Err(close(Ending::Abandoned, floor.to_string())))?;
                 inventory.imbalance(backing, &[]).map_or(Ok(()), |why| Err(wait(why)))?;
-                inventory.unrest(backing).map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
+                Roster::all(inventory, std::iter::empty())
+                    .get(&group.path)
+                    .and_then(|it| it.unrest(backing))
+                    .map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
                 Request::Discard(backing.target().into())
             }
             None if count(members()) >= group.replicas => return Err(done()),

@@ -117,7 +117,7 @@ impl<'s> PlacementState<'s> {
         let releasing = context.leaving().filter_map(|it| Some(&it.target.as_ref()?.group));
         let is_own = launching.chain(releasing).any(|group| *group == backing.machine.group);
         let is_rolling = context
-            .inventory_of(policy)
+            .roster(policy, backing.machine)
             .is_some_and(|it| it.would_give_up_another(backing.machine));
         unrest.filter(|_| is_rolling || !is_own).map(|it| it.to_string())
     }

@@ -167,7 +167,7 @@ impl<'s> Allotment<'_, 's> {
             return Err(floor.without_successor(why));
         }
         self.room.depart(case.node, departure);
-        let attempt = self.room.attempt(case.node, Effort::UntilOneIsStranded);
+        let attempt = self.room.attempt(case.node, Effort::UntilOneIsStrandedUnexplained);
         let Some(pod) = attempt.stranded().map(|(pod, _)| pod.clone()) else {
             return Ok(attempt.into());
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use typed_arena::Arena;
 
-use super::machines::{MachinesByNode, TakenNodes};
+use super::machines::{MachinesByNode, Rosters, TakenNodes};
 use super::pool::{Member, Pool};
 use crate::fit::{Blueprint, Departure, PodInfos, Subject};
 use crate::model::{
@@ -44,6 +44,7 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) pod_infos: [OnceCell<PodInfos>; 2],
     pub(crate) protections: DrainProtections<'a>,
     pub(super) machines: MachinesByNode<'a>,
+    pub(super) rosters: OnceCell<Rosters<'a>>,
     pub(super) taken: TakenNodes<'a>,
     /// By node: each volume that is tied to it, with its claim.
     pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
@@ -82,6 +83,7 @@ impl<'a> NodeContext<'a> {
             protections: DrainProtections::new(inputs.pods),
             taken: super::machines::taken(inputs, &machines),
             machines,
+            rosters: OnceCell::new(),
             local_volumes: OnceCell::new(),
             unschedulable: OnceCell::new(),
             free: OnceCell::new(),
@@ -269,7 +271,8 @@ impl<'a> NodeContext<'a> {
                     action,
                     policy.control_plane,
                 );
-                backing.map(|backing| (backing, inventory.unrest(backing)))
+                backing
+                    .map(|it| (it, self.roster(policy, it.machine).and_then(|own| own.unrest(it))))
             }
             Err(why) => {
                 Err(HoldReason::Protected(Missing::Inventory(source.plural(), why.clone()).into()))

@@ -7,6 +7,7 @@ use super::pool::Member;
 use crate::amount::count;
 use crate::model::Node;
 use crate::model::taken::Taken;
+use crate::node::provider::roster::Roster;
 use crate::node::{
     DrainRule, HoldReason, Inputs, Inventory, InventorySource, Machine, NodeLedger, NodePolicy,
     Outdated, Reason,
@@ -23,6 +24,7 @@ const BORN_OUTDATED_WITHIN: Duration = Duration::seconds(30);
 
 pub(super) type MachinesByNode<'a> =
     BTreeMap<&'a InventorySource, HashMap<&'a Text, Vec<&'a Machine>>>;
+pub(super) type Rosters<'a> = BTreeMap<&'a InventorySource, HashMap<&'a Text, Roster<'a>>>;
 /// What only its provider shows that someone else is doing to a node.
 pub(super) type TakenNodes<'a> = HashMap<&'a Text, (Taken, &'a InventorySource)>;
 
@@ -68,6 +70,19 @@ impl<'a> NodeContext<'a> {
 
     pub(crate) fn inventory_of(&self, policy: &NodePolicy) -> Option<&'a Inventory> {
         self.inputs.inventories.get(&policy.source()?)?.as_ref().ok()
+    }
+
+    /// That of a machine's group.
+    pub(crate) fn roster(&self, policy: &NodePolicy, machine: &Machine) -> Option<&Roster<'a>> {
+        let all = self.rosters.get_or_init(|| {
+            let of_source =
+                |(source, by_node): (&&'a InventorySource, &HashMap<_, Vec<&'a Machine>>)| {
+                    let inventory = self.inputs.inventories.get(source)?.as_ref().ok()?;
+                    Some((*source, Roster::all(inventory, by_node.values().flatten().copied())))
+                };
+            self.machines.iter().filter_map(of_source).collect()
+        });
+        all.get(&policy.source()?)?.get(machine.group.as_ref()?)
     }
 
     pub(super) fn machine_of(
@@ -175,7 +190,7 @@ impl<'a> NodeContext<'a> {
                 .arrivals
                 .iter()
                 .filter(|it| it.node.is_none() && it.launch.group == machine.group);
-            inventory.shortfall(machine, self.inputs.fleet, count(launching))
+            self.roster(policy, machine)?.shortfall(count(launching))
         } else if machine.is_starting {
             Some(HoldReason::Starting {
                 sign: "Karpenter has not initialized it".into(),

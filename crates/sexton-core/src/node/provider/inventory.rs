@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::amount::count;
 use crate::fit::Fleet;
 use crate::model::{Node, annotation};
 use crate::node::{
@@ -312,67 +311,6 @@ impl Inventory {
             }
             _ => Ok(Backing { machine, shrinks: group.filter(|_| action == Action::Shrink) }),
         }
-    }
-
-    /// Why a machine's replacement may not come: those of others have not. `launching` are on their way.
-    pub(crate) fn shortfall(
-        &self,
-        machine: &Machine,
-        fleet: &Fleet,
-        launching: u32,
-    ) -> Option<HoldReason> {
-        let group @ Group { path, name, replicas, .. } = self.group(machine.group.as_ref()?)?;
-        let joined =
-            count(self.members(path).filter(|it| it.node.is_some() || it.node_in(fleet).is_some()));
-        let why = format!(
-            "wants {replicas} {}s and has {joined} with a node, so a replacement may not come",
-            group.noun()
-        );
-        (joined + launching < *replicas).then(|| HoldReason::GroupBusy { group: name.clone(), why })
-    }
-
-    /// Whether its group is in a rollout, in which lowering it could take a Machine of another set.
-    pub(crate) fn would_give_up_another(&self, machine: &Machine) -> bool {
-        let Some(group) = machine.group.as_ref().and_then(|it| self.group(it)) else {
-            return false;
-        };
-        let is_first = machine.outdated.is_some()
-            && group.oldest_set.is_some()
-            && group.oldest_set == machine.owner;
-        !is_first
-            && (group.is_rolling || self.members(&group.path).any(|it| it.owner != machine.owner))
-    }
-
-    /// Why removing this machine now could make its group give up the wrong one. A group that is
-    /// lowered takes a machine that is being deleted before one that is marked.
-    pub(crate) fn unrest(&self, Backing { machine, shrinks }: Backing<'_>) -> Option<HoldReason> {
-        let group = self.group(machine.group.as_ref()?)?;
-        let members = self.members(&group.path);
-        let why = if let Some(why) = &group.busy {
-            why.to_string()
-        } else if group.terminates {
-            // It is choosing which to give up.
-            let size = Some(count(members)).filter(|it| *it > group.replicas)?;
-            format!("has {size} instances, and wants {}", group.replicas)
-        } else if shrinks.is_none() {
-            let is_lowered =
-                u32::try_from(members.clone().count()).is_ok_and(|it| it > group.replicas);
-            let marked = members.clone().find(|it| is_lowered && it.is_marked)?;
-            format!("has yet to give up {}", marked.name)
-        } else if group.is_unobserved
-            || self.would_give_up_another(machine)
-            || members.clone().any(|it| it.is_updating)
-        {
-            "is rolling out".to_owned()
-        } else if let Some(other) = members.clone().find(|it| it.is_marked && it.uid != machine.uid)
-        {
-            format!("has {} marked to go first", other.name)
-        } else if u32::try_from(members.clone().count()) != Ok(group.replicas) {
-            format!("has {} Machines, and wants {}", members.count(), group.replicas)
-        } else {
-            return None;
-        };
-        Some(HoldReason::GroupBusy { group: group.name.clone(), why })
     }
 }
 

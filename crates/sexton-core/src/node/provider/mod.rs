@@ -3,6 +3,7 @@
 pub(super) mod drain_rule;
 pub(super) mod inventory;
 pub(super) mod node_pool;
+pub(super) mod roster;
 mod zones;
 
 use std::collections::BTreeMap;
