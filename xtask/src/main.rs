@@ -9,6 +9,7 @@ mod image;
 mod providers;
 mod rebalancing;
 mod running;
+mod scale;
 mod soak;
 mod versions;
 mod workloads;
@@ -37,6 +38,8 @@ enum Task {
     BenchDrain(drain_bench::DrainBench),
     /// Measure rebalancing beside descheduler, on the same unbalanced clusters
     BenchRebalancing(rebalancing::RebalancingBench),
+    /// Measure how CPU time and memory grow with the cluster, for each of many shapes. It needs GNU time
+    BenchScale(scale::ScaleBench),
     /// Run the cluster tests against other versions of Kubernetes and containerd
     Versions(versions::Versions),
     /// Fuzz the parsers with libFuzzer, which needs a C++ compiler
@@ -56,6 +59,7 @@ fn main() -> anyhow::Result<()> {
         Task::BenchKarpenter(comparison) => comparison.run(),
         Task::BenchDrain(bench) => bench.run(),
         Task::BenchRebalancing(bench) => bench.run(),
+        Task::BenchScale(bench) => bench.run(),
         Task::Versions(versions) => versions.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image(image) => image.run(),
