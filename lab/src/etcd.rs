@@ -14,6 +14,9 @@ use crate::{
     site::{Site, path_flag},
 };
 
+/// So many entries fit in one request or reply.
+const PAGE: usize = 32;
+
 /// All that a cluster stores, from which others can start. See [`crate::Builder::contents`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Contents {
@@ -70,14 +73,26 @@ impl Etcd {
     }
 
     pub(crate) fn contents(&self) -> Result<Contents, Error> {
-        // From the key "\0" to "\0" is every key.
-        Ok(serde_json::from_value(
-            self.post("/v3/kv/range", &json!({"key": "AA==", "range_end": "AA=="}))?,
-        )?)
+        // The key "\0" is before every other, and as an end it is after them all.
+        let (mut kvs, mut range) = (Vec::<Entry>::new(), json!({"key": "AA==", "range_end": "AA==", "limit": PAGE}));
+        loop {
+            let page = self.post("/v3/kv/range", &range)?;
+            // Each page begins with the last of the one before.
+            kvs.pop();
+            kvs.extend(Contents::deserialize(&page)?.kvs);
+            let Some(last) = kvs.last().filter(|_| page["more"] == true) else { return Ok(Contents { kvs }) };
+            range["key"] = last.key.as_str().into();
+            if range["revision"].is_null() {
+                range["revision"] = page["header"]["revision"].clone();
+            }
+        }
     }
 
     pub(crate) fn fill(&self, contents: &Contents) -> Result<(), Error> {
-        contents.kvs.iter().try_for_each(|entry| self.post("/v3/kv/put", &json!(entry)).map(drop))
+        contents.kvs.chunks(PAGE).try_for_each(|page| {
+            let puts: Vec<_> = page.iter().map(|it| json!({"request_put": it})).collect();
+            self.post("/v3/kv/txn", &json!({"success": puts})).map(drop)
+        })
     }
 
     /// Forgets every revision that a client may have seen so far.

@@ -25,9 +25,6 @@ enum Task {
     Cluster,
     /// Measure Sexton on a throwaway real control plane, beside a raw client and its peers
     Bench(bench::Bench),
-    /// The same as bench --only nodes,extender
-    #[command(hide = true)]
-    BenchNodes(bench::Bench),
     /// Run pod, node and image policies under churn and faults, and check the audit log
     Soak(soak::Soak),
     /// Run node policies against the real controllers of Cluster API and Karpenter, or against moto
@@ -53,7 +50,7 @@ fn main() -> anyhow::Result<()> {
         Task::Demo => demo::run(),
         Task::Cluster => demo::cluster(),
         Task::Bench(bench) => bench.run(),
-        Task::BenchNodes(bench) => bench.of_nodes().run(),
+
         Task::Soak(soak) => soak.run(),
         Task::Providers(suite) => suite.run(),
         Task::BenchKarpenter(comparison) => comparison.run(),

@@ -1,61 +1,64 @@
-//! `sexton plan` from nothing, beside a client that only downloads the pods.
+//! `sexton plan` from nothing, beside a client that only downloads what that reads.
 
-use std::time::Duration;
+use std::process::Stdio;
 
 use anyhow::Result;
 
+use super::crowd::in_parallel;
 use super::peers::FAILED_PODS;
+use super::policies::Features;
 use super::stage::{Stage, Times, output, row, timed};
 
-const RUNS: usize = 7;
-/// Every pod gets a row.
-const ALL_PODS: &str = "
-apiVersion: sexton.dev/v1alpha1
-kind: ClusterPodPolicy
-metadata: {name: bench}
-spec: {rules: [{name: old, olderThan: 100w}]}
-";
+const RUNS: usize = 5;
 
-pub(super) struct Cold {
-    pub(super) plan: Duration,
-    pub(super) floor: Duration,
+pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
+    println!("A cold plan");
+    let own = |name| {
+        let mut command = stage.lab.command(stage.sexton);
+        command.arg(name);
+        command
+    };
+    let failed = compare(stage, "for Failed pods", stage.command(&["plan"], FAILED_PODS)?)?;
+    if let Some(mut command) = stage.peers.descheduler(stage.lab)? {
+        let peer = Times::of(RUNS, || timed(|| output(&mut command)))?;
+        row(
+            "  descheduler's single pass",
+            format!("{peer}, {:.2} of Sexton's", peer.over(&failed)),
+        );
+    }
+    for features in Features::ALL {
+        stage
+            .with(features, || compare(stage, &format!("with {}", features.name()), own("plan")))?;
+    }
+    compare(stage, "sexton scan", own("scan")).map(drop)
 }
 
-pub(super) fn run(stage: &Stage<'_>) -> Result<Cold> {
-    let list = |path| timed(|| Ok(stage.lab.api().transfer("GET", path, None)?));
-    let plan = |policy| {
-        let mut command = stage.command(&["plan"], policy)?;
-        timed(|| output(&mut command))
+fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) -> Result<Times> {
+    command.stdout(Stdio::null());
+    // The API server's own counts say what the command reads.
+    let before = stage.lists()?;
+    output(&mut command)?;
+    let read: Vec<_> = stage
+        .lists()?
+        .into_iter()
+        .filter(|(path, count)| before.get(path) != Some(count))
+        .collect();
+    let list = |index: usize| {
+        let (api, path) = (stage.lab.api(), format!("{}?resourceVersion=0", read[index].0));
+        // Custom resources do not come as protobuf.
+        Ok(if path.contains("sexton.dev") {
+            api.get(&path).map(drop)?
+        } else {
+            api.transfer("GET", &path, None).map(drop)?
+        })
     };
-    let [mut cached, mut current, mut none, mut all, mut peer, mut scan] = <[Times; 6]>::default();
+    let [mut raw, mut whole] = <[Times; 2]>::default();
     // In turns, so that a busy spell of the machine falls on each alike.
     for _ in 0..RUNS {
-        cached.add(list("/api/v1/pods?resourceVersion=0")?);
-        none.add(plan(FAILED_PODS)?);
-        if let Some(mut command) = stage.peers.descheduler(stage.lab)? {
-            peer.add(timed(|| output(&mut command))?);
-        }
-        all.add(plan(ALL_PODS)?);
-        scan.add(timed(|| output(stage.lab.command(stage.sexton).arg("scan")))?);
-        current.add(list("/api/v1/pods")?);
+        raw.add(timed(|| in_parallel(0..read.len(), read.len(), list))?);
+        whole.add(timed(|| output(&mut command))?);
     }
-    println!("Cold plan");
-    row("raw protobuf list, from the server's cache", &cached);
-    row("raw protobuf list, consistent", &current);
-    if !peer.is_empty() {
-        row("descheduler's single pass", &peer);
-    }
-    for (what, times) in
-        [("sexton plan, for Failed pods", &none), ("sexton plan, a row for each pod", &all)]
-    {
-        row(what, times);
-        row("  over the cached list", format!("{:.2}", times.over(&cached)));
-        if !peer.is_empty() {
-            row("  over descheduler", format!("{:.2}", times.over(&peer)));
-        }
-    }
-    row("sexton scan", &scan);
-    row("  over the plan for Failed pods", format!("{:.2}", scan.over(&none)));
-    row("  over the plan with a row for each pod", format!("{:.2}", scan.over(&all)));
-    Ok(Cold { plan: none.median(), floor: cached.median() })
+    row(what, format!("{whole}, {:.2} of the raw lists", whole.over(&raw)));
+    row(&format!("  raw lists of those {} kinds, all at once", read.len()), raw);
+    Ok(whole)
 }

@@ -1,4 +1,4 @@
-//! The dashboard and the forecast when every pod has a row, beside one `sexton plan`.
+//! The dashboard, when every pod has a row.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -6,31 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::stage::{Stage, Times, output, row, timed};
+use super::stage::{Stage, Times, row, timed};
 use crate::binary;
 
-const RUNS: usize = 5;
-/// Each pod comes due within the week, and is then followed to the next window.
-const POLICY: &str = "
-apiVersion: sexton.dev/v1alpha1
-kind: ClusterPodPolicy
-metadata: {name: bench}
-spec: {rules: [{olderThan: 1d}]}
----
-apiVersion: sexton.dev/v1alpha1
-kind: Budget
-metadata: {name: nights}
-spec: {target: Pods, onlyDuring: [{schedule: '0 1 * * *', duration: 1m}]}
-";
+const RUNS: usize = 3;
 
-pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
-    let whole = |name| {
-        let mut command = stage.command(&[name], POLICY)?;
-        Times::of(RUNS, || timed(|| output(&mut command)))
-    };
-    let (plan, forecast) = (whole("plan")?, whole("forecast")?);
-    let (dashboard, address) =
-        binary::start_dashboard(stage.lab, stage.command(&["dashboard"], POLICY)?)?;
+/// The controller's peak memory is in MiB.
+pub(super) fn run(stage: &Stage<'_>, controllers_peak: f64) -> Result<()> {
+    let mut command = stage.lab.command(stage.sexton);
+    command.arg("dashboard");
+    let (dashboard, address) = binary::start_dashboard(stage.lab, command)?;
     let ask = |query: &str| {
         Times::of(RUNS, || {
             // So that the dashboard finds a new plan due.
@@ -44,15 +29,12 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
             })
         })
     };
-    println!("Previews in which every pod has a row");
-    row("plan", &plan);
-    for (what, times) in [
-        ("forecast", forecast),
-        ("the dashboard's refresh", ask("poll")?),
-        ("the dashboard's filter", ask("q=bench+evict")?),
-    ] {
-        row(what, format!("{times}, {:.3} of a plan", times.over(&plan)));
-    }
-    row("the dashboard's peak memory", format!("{:.1} MiB", dashboard.mebibytes("VmHWM")?));
+    row("the dashboard's refresh", ask("poll")?);
+    row("the dashboard's filter", ask("q=bench+evict")?);
+    let peak = dashboard.mebibytes("VmHWM")?;
+    row(
+        "the dashboard's peak memory",
+        format!("{peak:.1} MiB, {:.2} of the controller's", peak / controllers_peak),
+    );
     dashboard.stop()
 }

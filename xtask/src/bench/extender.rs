@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::time::Duration;
+
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -60,20 +60,19 @@ fn measure(address: &str, request: &[u8]) -> Result<(Times, Vec<u8>)> {
 pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     let args = ["run", "--log-format=json", "--log-level=debug", "--extender-listen=127.0.0.1:0"];
     let (mut controller, nodes) =
-        (stage.start(&mut stage.command(&args, POLICY)?)?, stage.crowd.nodes);
+        (stage.start(&mut stage.command(&args, POLICY)?)?, stage.crowd.nodes());
     controller.wait_for(1, &json!({"message": "steering pods"}))?;
     let serving = controller.wait_for(1, &json!({"message": "serving the extender"}))?;
     let address = serving[0]["address"].as_str().context("no address")?.to_owned();
 
     let pod = stage.lab.api().get("/api/v1/pods?limit=1")?["items"][0].take();
-    let names: Vec<_> = (0..nodes).map(|index| format!("node-{index}")).collect();
-    let args = json!({"Pod": pod, "Nodes": null, "NodeNames": names});
+
+    let args = json!({"Pod": pod, "Nodes": null, "NodeNames": nodes});
     let request = message("POST /filter HTTP/1.1", args.to_string().as_bytes());
-    // Time for the API server, which shares the cores, to collect its garbage from the lists.
-    std::thread::sleep(Duration::from_secs(5));
+    stage.collect_garbage()?;
     let (times, reply) = measure(&address, &request)?;
     let passed = serde_json::from_slice::<Value>(&reply)?["NodeNames"].as_array().map(Vec::len);
-    ensure!(passed == Some(nodes.div_ceil(3)), "{passed:?} nodes passed");
+    ensure!(passed.map(|it| 100 * it / nodes.len()) == Some(34), "{passed:?} nodes passed");
 
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let (floor, reply) = (listener.local_addr()?.to_string(), message("HTTP/1.1 200 OK", &reply));
@@ -86,7 +85,7 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
         }
     });
     let (floor, _) = measure(&floor, &request)?;
-    println!("The extender's filter over {nodes} names");
+    println!("The extender's filter over {} names", nodes.len());
     for (what, percent) in [("median", 50), ("p99", 99)] {
         let (time, floor) = (times.percentile(percent), floor.percentile(percent));
         row(what, format!("{time:.0?}, {:.1} times a bare exchange", time.div_duration_f64(floor)));

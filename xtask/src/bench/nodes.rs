@@ -1,42 +1,67 @@
-//! A plan for nodes, in the case that costs the most: every node is due.
+//! A plan for nodes with launches, in the cases that cost the most: every node is due.
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::stage::{Stage, Times, output, row, timed};
+use super::lateness::node_plans;
+use super::policies::{node_policy, underused};
+use super::stage::{Stage, output, row};
 
-const RUNS: usize = 5;
-
-pub(super) fn policy(suspend: bool) -> String {
-    let spec = json!({"underutilized": {"after": "0s"}, "provider": {"cordon": {}}, "dryRun": true, "suspend": suspend});
-    json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "NodePolicy", "metadata": {"name": "bench"}, "spec": spec})
-        .to_string()
+pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
+    println!("A node plan with launches, in which every node is due");
+    for (is_full, room) in [(false, "roomy"), (true, "full")] {
+        stage.crowd.set_full(is_full)?;
+        for (what, reason) in [
+            ("drifted", json!({"drift": {"labels": {"pool": "newer"}}})),
+            ("underused", underused()),
+        ] {
+            stage.having(&[node_policy(&reason, stage.provider)], || {
+                if let Some(folder) = folder {
+                    let name = format!("{what}-{room}-{}.json", stage.crowd.nodes().len());
+                    fs::write(
+                        folder.join(name),
+                        output(stage.lab.command(stage.sexton).arg("snapshot"))?,
+                    )?;
+                }
+                let (removals, launches) = outcome(stage)?;
+                let figure = format!(
+                    "{:.2?}, for {removals} removals and {launches} launches",
+                    first_plan(stage)?
+                );
+                row(&format!("{what}, in a {room} cluster"), figure);
+                Ok(())
+            })?;
+        }
+    }
+    stage.crowd.set_full(false)
 }
 
-pub(super) fn run(stage: &Stage<'_>, snapshot: Option<&Path>) -> Result<()> {
-    let snapshot = snapshot.map_or_else(|| stage.lab.dir().join("snapshot.json"), Into::into);
-    fs::write(&snapshot, output(stage.lab.command(stage.sexton).arg("snapshot"))?)?;
-    println!("A plan in which every node is due");
-    for (what, source) in [("a snapshot", Some(&snapshot)), ("the API server", None)] {
-        let command = |suspend| {
-            let mut command = stage.command(&["plan", "-o", "json"], &policy(suspend))?;
-            command.args(source.into_iter().flat_map(|path| [Path::new("--snapshot"), path]));
-            anyhow::Ok(command)
-        };
-        let (mut active, mut idle) = (command(false)?, command(true)?);
-        let plan: Value = serde_json::from_slice(&output(&mut active)?)?;
-        let judged = plan["decisions"].as_array().map_or(0, Vec::len);
-        ensure!(judged == stage.crowd.nodes, "only {judged} nodes were judged");
-        let [mut whole, mut reading] = <[Times; 2]>::default();
-        for _ in 0..RUNS {
-            whole.add(timed(|| output(&mut active))?);
-            reading.add(timed(|| output(&mut idle))?);
-        }
-        row(&format!("from {what}"), &whole);
-        row("  over reading alone", format!("{:.2}", whole.over(&reading)));
-    }
-    Ok(())
+/// How many nodes the plan removes, and how many it launches.
+fn outcome(stage: &Stage<'_>) -> Result<(usize, usize)> {
+    let plan: Value = serde_json::from_slice(&output(
+        stage.lab.command(stage.sexton).args(["plan", "-o", "json"]),
+    )?)?;
+    let nodes: Vec<_> = plan["decisions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|it| it["kind"] == "Node")
+        .collect();
+    ensure!(nodes.len() == stage.crowd.nodes().len(), "only {} nodes were judged", nodes.len());
+    Ok((
+        nodes.iter().filter(|it| it["verdict"] == "Remove").count(),
+        plan["launches"].as_array().map_or(0, Vec::len),
+    ))
+}
+
+/// The longer of a controller's first two plans, since the first may lack the offerings.
+fn first_plan(stage: &Stage<'_>) -> Result<Duration> {
+    let args = ["run", "--dry-run", "--log-format=json", "--log-level=debug"];
+    let mut controller = stage.start(stage.lab.command(stage.sexton).args(args))?;
+    controller.wait_for(2, &json!({"message": "planned nodes"}))?;
+    Ok(node_plans(&controller).into_iter().map(|(_, took)| took).max().unwrap_or_default())
 }

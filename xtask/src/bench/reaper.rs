@@ -9,7 +9,7 @@ const CYCLES: usize = 3;
 
 pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     println!("The drop-in's peak memory");
-    let live = stage.crowd.pods - stage.crowd.finished;
+    let live = stage.crowd.running_pods();
     for (what, phase, matches) in
         [("no pod matches", "Failed", 0), ("every live pod matches", "Running", live)]
     {

@@ -1,6 +1,5 @@
 //! Removing dead pods with no rate limit, beside a client that only sends the deletes.
 
-use std::ops::Range;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -8,20 +7,21 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use sexton_core::time::Time;
 
-use super::crowd::{in_parallel, pod_path};
+use super::crowd::in_parallel;
 use super::peers::FAILED_PODS;
 use super::stage::{Stage, Times, output, row, timed};
 
 const DEAD: usize = 1000;
 const CONNECTIONS: usize = 16;
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     let [mut raw, mut removing, mut whole, mut peer] = <[Times; 4]>::default();
-    let delete =
-        |index| Ok(stage.lab.api().transfer("DELETE", &pod_path(index), None).map(drop)?);
+    let delete = |path: &str| Ok(stage.lab.api().transfer("DELETE", path, None).map(drop)?);
     for _ in 0..RUNS {
-        raw.add(on_dead_pods(stage, |dead| in_parallel(dead, CONNECTIONS, delete))?);
+        raw.add(on_dead_pods(stage, |dead| {
+            in_parallel(0..DEAD, CONNECTIONS, |it| delete(&dead[it]))
+        })?);
         let args = ["run", "--once", "--qps=0", "--log-format=json"];
         let (mut command, mut ended) = (stage.command(&args, FAILED_PODS)?, None);
         whole.add(on_dead_pods(stage, |_| {
@@ -55,13 +55,17 @@ pub(super) fn timestamp(line: &Value) -> Option<Time> {
 /// Makes the pods, times `remove`, and checks that they are gone.
 fn on_dead_pods(
     stage: &Stage<'_>,
-    remove: impl FnOnce(Range<usize>) -> Result<()>,
+    remove: impl FnOnce(&[String]) -> Result<()>,
 ) -> Result<Duration> {
     let dead = stage.crowd.add_dead(DEAD)?;
-    // Time for the servers to finish with that.
+    stage.collect_garbage()?;
+    let time = timed(|| remove(&dead))?;
+    // Time for the server's cache to hear of the last.
     std::thread::sleep(Duration::from_secs(1));
-    let time = timed(|| remove(dead))?;
-    let left = stage.lab.api().get("/api/v1/pods?fieldSelector=status.phase%3DFailed")?;
+    let left = stage
+        .lab
+        .api()
+        .get("/api/v1/pods?fieldSelector=status.phase%3DFailed&resourceVersion=0")?;
     ensure!(left["items"] == json!([]), "some dead pods were not removed");
     Ok(time)
 }

@@ -1,23 +1,27 @@
 //! What every part of the benchmark works with.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use lab::Lab;
 
 use super::crowd::Crowd;
 use super::peers::Peers;
+use super::policies::{self, Features};
 use crate::running::Running;
 
 pub(super) struct Stage<'a> {
     pub(super) lab: &'a Lab,
     pub(super) sexton: &'a Path,
     pub(super) peers: &'a Peers,
-    pub(super) crowd: Crowd<'a>,
+    pub(super) crowd: &'a Crowd,
+    /// The URL of a provider that has offerings.
+    pub(super) provider: &'a str,
 }
 
 impl Stage<'_> {
@@ -28,6 +32,56 @@ impl Stage<'_> {
         let mut command = self.lab.command(self.sexton);
         command.args(args).arg("-f").arg(file);
         Ok(command)
+    }
+
+    /// Does some work while the cluster has these resources too.
+    pub(super) fn having<T>(
+        &self,
+        resources: &[serde_json::Value],
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let file = self.lab.dir().join(format!("{}.json", unique("resources")));
+        fs::write(&file, resources.iter().map(ToString::to_string).collect::<String>())?;
+        let kubectl = |verb| output(self.lab.kubectl().args([verb, "-f"]).arg(&file));
+        kubectl("create")?;
+        let result = work()?;
+        kubectl("delete")?;
+        Ok(result)
+    }
+
+    pub(super) fn with<T>(
+        &self,
+        features: Features,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        match features {
+            Features::PodPolicies => work(),
+            Features::Everything => self.having(&policies::the_rest(self.provider), work),
+        }
+    }
+
+    /// How many lists the API server has served of each collection, by its path. It lists Services itself.
+    pub(super) fn lists(&self) -> Result<BTreeMap<String, u64>> {
+        let (metrics, mut lists) = (self.lab.api().get("/metrics")?, BTreeMap::new());
+        let lines = metrics.as_str().context("the metrics are not text")?.lines();
+        for line in lines.filter(|it| {
+            it.starts_with("apiserver_request_total{") && it.contains(r#"verb="LIST""#)
+        }) {
+            let label = |name| line.split(&format!(",{name}=\"")).nth(1)?.split('"').next();
+            let [group, version, resource] =
+                ["group", "version", "resource"].map(|it| label(it).unwrap_or_default());
+            let root = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
+            if !resource.starts_with("service") {
+                let count: u64 = line.rsplit(' ').next().unwrap_or_default().parse()?;
+                *lists.entry(format!("{root}/{version}/{resource}")).or_default() += count;
+            }
+        }
+        Ok(lists)
+    }
+
+    /// The API server shares these cores, and would otherwise take both for seconds at any moment.
+    pub(super) fn collect_garbage(&self) -> Result<()> {
+        Ok(self.lab.api().transfer("GET", "/debug/pprof/heap?gc=1", None).map(drop)?)
     }
 
     /// Starts a program, with a log of its own.
@@ -70,9 +124,7 @@ impl Times {
         Ok(times)
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
+    
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
