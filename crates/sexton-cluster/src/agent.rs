@@ -46,6 +46,7 @@ pub async fn run_agent(api: &Api, name: &str, host: impl Host, stop: impl Future
     tracing::info!(node = name, boot = agent.host.boot_id(), "started");
     loop {
         tokio::select! {
+            biased;
             () = &mut stop => break,
             Some(update) = updates.recv() => agent.take(update),
             () = sleep(LOOK_EVERY) => {}

@@ -211,6 +211,7 @@ impl Candidate {
             }
             let pause = if self.held().is_some() && !has_warned { RENEW_EVERY } else { LOOK_EVERY };
             tokio::select! {
+                biased;
                 _ = &mut resigned => return self.release().await,
                 Ok(()) = self.obeys.changed() => {}
                 () = sleep(pause) => {}

@@ -9,6 +9,7 @@
 mod agent;
 mod alerts;
 mod aws;
+mod background;
 mod client;
 mod controller;
 mod election;
@@ -30,6 +31,7 @@ mod watch;
 
 pub use agent::{Host, run_agent};
 pub use alerts::read_alerts;
+pub use background::Background;
 pub use client::clock::Skew;
 pub use client::connect::{ConnectError, Connection};
 pub use client::{Api, ApiError, Clock};

@@ -33,6 +33,7 @@ use self::credentials::Client;
 pub use self::error::ApiError;
 pub(crate) use self::freshness::{Freshness, Stamp};
 use self::throttle::Throttle;
+use crate::Background;
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf,application/json";
@@ -57,6 +58,7 @@ pub struct Api {
     throttle: Throttle,
     server: Arc<str>,
     pub clock: Clock,
+    pub background: Background,
     pub(crate) freshness: Freshness,
     was_forbidden: Arc<AtomicBool>,
 }
@@ -77,6 +79,7 @@ impl Api {
             throttle: Throttle::default(),
             server,
             clock,
+            background: Background::default(),
             freshness: Freshness::default(),
             was_forbidden: Arc::default(),
         }

@@ -62,9 +62,10 @@ impl Controller {
                 _ => pending().await,
             }
         };
+        // In a fixed order, so that a simulation repeats. Work that rests between its results comes
+        // first. The last two may always be ready, and `catch_up` takes them in whichever wins.
         tokio::select! {
-            Some(deliver) = self.feeds.updates.recv() => deliver(self),
-            Some(state) = self.gate.finished() => self.follow_removal(state),
+            biased;
             Some(resources) = files => {
                 let changed = self.resources.take_files(resources);
                 if changed { self.api.freshness.outdate(); }
@@ -76,12 +77,14 @@ impl Controller {
             Some(()) = self.finishes.finished() => self.statuses.touch(),
             Some(reading) = self.tenancy.finished() => self.take_reading(reading),
             Some(news) = self.images.finished() => self.record_images(&news),
-            Some(()) = self.nodes.finished() => {}
-            Some(()) = self.rebalancing.finished() => {}
-            Some(()) = self.election.changed() => {}
-                        Some(changed) = self.resources.alerts.finished() => self.follow_alerts(changed),
+            Some(changed) = self.resources.alerts.finished() => self.follow_alerts(changed),
             Some(changed) = self.rights.finished() => self.follow_policies(changed),
+            Some(()) = self.rebalancing.finished() => {}
+            Some(()) = self.nodes.finished() => {}
             () = self.recorder.metrics.asked() => self.measure(),
+            Some(()) = self.election.changed() => {}
+            Some(state) = self.gate.finished() => self.follow_removal(state),
+            Some(deliver) = self.feeds.updates.recv() => deliver(self),
             () = sleep(nap) => {}
         }
         self.catch_up();

@@ -69,9 +69,8 @@ impl Controller {
         let is_free = task.is_empty() && rests_until.is_none_or(|at| at <= Instant::now());
         if is_free && !is_current && self.has_current_pods() && self.nodes.fleet.lost.is_empty() {
             let (copy, began) = (OwnedInputs::from(self.node_inputs(now)), Instant::now());
-            self.finishes
-                .task
-                .spawn_blocking(move || (expected_finishes(copy.inputs()), began.elapsed()));
+            let forecast = move || (expected_finishes(copy.inputs()), began.elapsed());
+            self.api.background.spawn(&mut self.finishes.task, forecast);
             self.finishes.made = Some((progress, began));
         }
         Some(now + sexton_core::time::Duration::seconds(if is_current { 20 } else { 2 }))

@@ -145,6 +145,7 @@ pub async fn run(
     let mut stop = pin!(stop);
     let once = options.once;
     let mut controller = tokio::select! {
+        biased;
         started = Controller::start(api, options, None) => started?,
         () = &mut stop => return Ok(None),
     };

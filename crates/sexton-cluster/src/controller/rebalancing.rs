@@ -199,7 +199,7 @@ impl Controller {
         let (own, once) = (&mut self.rebalancing, self.began_once);
         own.pace.begin();
         own.urgent.begin();
-        own.search.spawn_blocking(move || {
+        self.api.background.spawn(&mut own.search, move || {
             let began = Instant::now();
 
             let inputs = Inputs {

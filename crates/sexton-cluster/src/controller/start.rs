@@ -189,8 +189,9 @@ impl Controller {
             // So that a watch that never comes up shows in the metrics.
             self.recorder.metrics.beat(Some("it has not read the cluster yet".into()));
             tokio::select! {
-                Some(deliver) = self.feeds.updates.recv() => deliver(self),
+                biased;
                 () = self.recorder.metrics.asked() => self.measure(),
+                Some(deliver) = self.feeds.updates.recv() => deliver(self),
             }
             self.refuse_to_start(|_, error| {
                 let may_pass =

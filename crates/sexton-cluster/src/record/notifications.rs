@@ -199,6 +199,7 @@ impl Poster {
                     .filter(|_| !is_unable)
                     .map_or(rests_until, |at| instant_of(at, now).max(rests_until));
                 tokio::select! {
+                    biased;
                     _ = changes.changed() => {}
                     () = sleep_until(wake), if due.is_some() || is_unable => {}
                 }

@@ -282,14 +282,18 @@ impl Nodes {
             return Some(());
         }
         let looks = self.requests.looks.len();
+        // The requests come before the extenders, which may have an answer ready at every turn.
         tokio::select! {
-        Some(()) = self.requests.finished() => while let Some(Some(())) = self.requests.finished().now_or_never() {},
-        Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
-            self.extender_queue.ask_on(&mut self.plan, &answered);
-        }
-        Some(_) = self.clock_store.saver.finished() => return Some(()),
+            biased;
+            Some(_) = self.clock_store.saver.finished() => return Some(()),
+            Some(()) = self.requests.finished() => {
+                while let Some(Some(())) = self.requests.finished().now_or_never() {}
+            }
             Some(()) = self.conditions.finished() => return Some(()),
-        else => return None,
+            Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
+                self.extender_queue.ask_on(&mut self.plan, &answered);
+            }
+            else => return None,
         }
         // On a large cluster it would be stale again by the usual time.
         if self.requests.looks.len() > looks {

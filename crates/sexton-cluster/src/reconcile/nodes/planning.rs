@@ -166,7 +166,7 @@ impl Nodes {
         let (began, now) = (Instant::now(), self.api.clock.now());
         let (basis, copy) =
             (self.ledger.basis(now), self.inputs(plan::Inputs { now, ..pods }, policies).into());
-        self.planner.spawn_blocking(move || Planned {
+        self.api.background.spawn(&mut self.planner, move || Planned {
             outcome: work(copy),
             took: began.elapsed(),
             basis,
