@@ -74,13 +74,16 @@ impl Etcd {
 
     pub(crate) fn contents(&self) -> Result<Contents, Error> {
         // The key "\0" is before every other, and as an end it is after them all.
-        let (mut kvs, mut range) = (Vec::<Entry>::new(), json!({"key": "AA==", "range_end": "AA==", "limit": PAGE}));
+        let (mut kvs, mut range) =
+            (Vec::<Entry>::new(), json!({"key": "AA==", "range_end": "AA==", "limit": PAGE}));
         loop {
             let page = self.post("/v3/kv/range", &range)?;
             // Each page begins with the last of the one before.
             kvs.pop();
             kvs.extend(Contents::deserialize(&page)?.kvs);
-            let Some(last) = kvs.last().filter(|_| page["more"] == true) else { return Ok(Contents { kvs }) };
+            let Some(last) = kvs.last().filter(|_| page["more"] == true) else {
+                return Ok(Contents { kvs });
+            };
             range["key"] = last.key.as_str().into();
             if range["revision"].is_null() {
                 range["revision"] = page["header"]["revision"].clone();

@@ -26,7 +26,7 @@ use crate::metrics_api::read_metrics;
 use crate::pause::PauseStore;
 use crate::record::report_path;
 use crate::state::store::{Store, StoreError};
-use crate::watch::{BUDGET_CRD, Feed, fixed, kinds_in, lacks_the_crd};
+use crate::watch::{BUDGET_CRD, Feed, Mirrored, Wanted, fixed, kinds_in, lacks_the_crd};
 use crate::{Api, ApiError, Mirror, View};
 
 const CLOCKS: &str = "clocks";
@@ -63,8 +63,7 @@ pub async fn survey(
     SurveyOptions { mirror, may_lack_pods, is_for_a_scan }: SurveyOptions<'_>,
 ) -> Result<Snapshot, SurveyError> {
     let snapshot = Snapshot { namespace: view.namespace.clone(), ..Snapshot::default() };
-    let reader =
-        ClusterReader { api, view, mirror, may_lack_pods, snapshot: RefCell::new(snapshot) };
+    let reader = ClusterReader { api, view, may_lack_pods, snapshot: RefCell::new(snapshot) };
 
     // Policies come first, because they say which annotations of pods to keep.
     let kinds = kinds_in(view).filter(|it| *it != resource::Kind::Notifier);
@@ -97,15 +96,19 @@ pub async fn survey(
     let (ledger_read, clocks_read, of_the_cluster) =
         join3(ledger.load(), clocks.load(), PauseStore::CLUSTER.read(api)).await;
     let (ledger_read, clocks_failed) = (ledger_read.cloned(), has_failed(&clocks_read));
-    let objects = Resource::all().map(|resource| reader.objects(resource, &filter));
-    let whole_nodes = (reads_nodes || reads_own_nodes).then(|| reader.nodes(&filter));
-    let storage =
-        StorageKind::ALL.into_iter().filter(|_| reads_nodes).map(|kind| reader.storage(kind));
-    try_join3(try_join_all(objects), try_join_all(whole_nodes), try_join_all(storage)).await?;
+    let wanted = Wanted {
+        namespace: view.namespace.clone(),
+        projection: filter,
+        has_nodes: reads_nodes || reads_own_nodes,
+        has_storage: reads_nodes,
+    };
+    reader.read(&wanted, mirror).await?;
     let mut snapshot = reader.snapshot.into_inner();
     if reads_own_nodes {
         snapshot.set_nodes_aside();
-    } else if let Some(nodes) = snapshot.nodes.as_mut().filter(|_| filter.keeps_metrics()) {
+    } else if let Some(nodes) =
+        snapshot.nodes.as_mut().filter(|_| wanted.projection.keeps_metrics())
+    {
         nodes.fleet.metrics = read_metrics(api, true).await.into();
     }
     let is_unchecked = |it: &ApiError| view.needs_the_clusters_pause() || !it.is_denied_or_absent();
@@ -236,7 +239,6 @@ pub async fn survey_history(api: &Api, view: &View, records: &mut Records) {
 struct ClusterReader<'a> {
     api: &'a Api,
     view: &'a View,
-    mirror: Option<&'a Mirror>,
     may_lack_pods: bool,
     snapshot: RefCell<Snapshot>,
 }
@@ -298,16 +300,38 @@ impl ClusterReader<'_> {
         report.pauses
     }
 
-    async fn objects(&self, resource: Resource, filter: &Projection) -> Result<(), SurveyError> {
-        let feed =
-            || Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter));
-        let listed = match self.mirror {
-            Some(mirror) if let Some(all) = mirror.objects(resource, filter, feed()).await => {
-                Ok(all)
-            }
-            _ if resource == Resource::Pods => feed().read_cached().await,
-            _ => feed().read_all().await,
+    /// Lists what a mirror does not have.
+    async fn read(&self, wanted: &Wanted, mirror: Option<&Mirror>) -> Result<(), SurveyError> {
+        let Mirrored { cluster, nodes, storage } = match mirror {
+            Some(mirror) => mirror.read(self.api, wanted).await,
+            None => Mirrored::default(),
         };
+        let objects = Resource::all().filter(|it| cluster.coverage(*it) != Coverage::Current);
+        let objects: Vec<_> =
+            objects.map(|resource| self.objects(resource, &wanted.projection)).collect();
+        let whole_nodes =
+            (wanted.has_nodes && nodes.is_none()).then(|| self.nodes(&wanted.projection));
+        let kinds =
+            StorageKind::ALL.into_iter().filter(|_| wanted.has_storage && storage.is_none());
+        let kinds: Vec<_> = kinds.map(|kind| self.storage(kind)).collect();
+        {
+            let snapshot = &mut *self.snapshot.borrow_mut();
+            snapshot.cluster = cluster;
+            if let Some(NodeState { fleet, .. }) = &mut snapshot.nodes {
+                (fleet.nodes, fleet.storage) =
+                    (nodes.unwrap_or_default(), storage.unwrap_or_default());
+            }
+        }
+        try_join3(try_join_all(objects), try_join_all(whole_nodes), try_join_all(kinds))
+            .await
+            .map(drop)
+    }
+
+    async fn objects(&self, resource: Resource, filter: &Projection) -> Result<(), SurveyError> {
+        let listed =
+            Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter))
+                .read_cached()
+                .await;
         if let Some(cause) =
             listed.as_ref().err().filter(|_| resource == Resource::Pods && !self.may_lack_pods)
         {
@@ -327,8 +351,10 @@ impl ClusterReader<'_> {
 
     /// If they are denied, so is their metadata, which is listed as unchecked.
     async fn nodes(&self, filter: &Projection) -> Result<(), SurveyError> {
-        let listed =
-            if_allowed("the nodes' status", Feed::nodes(self.api, fixed(filter)).read_all().await)?;
+        let listed = if_allowed(
+            "the nodes' status",
+            Feed::nodes(self.api, fixed(filter)).read_cached().await,
+        )?;
         if let Some(state) = &mut self.snapshot.borrow_mut().nodes {
             state
                 .fleet
@@ -340,10 +366,11 @@ impl ClusterReader<'_> {
 
     async fn storage(&self, kind: StorageKind) -> Result<(), SurveyError> {
         let plural = kind.part().plural();
-        let listed = if_allowed(plural, Feed::storage(self.api, kind).read_all().await)?;
+        let listed = if_allowed(plural, Feed::storage(self.api, kind).read_cached().await)?;
         if let Some(state) = &mut self.snapshot.borrow_mut().nodes {
             state.unchecked.extend(listed.is_none().then(|| plural.into()));
-            listed.into_iter().flatten().for_each(|object| state.fleet.storage.insert(object));
+            let storage = Arc::make_mut(&mut state.fleet.storage);
+            listed.into_iter().flatten().for_each(|object| storage.insert(object));
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl VerdictKind {
 }
 
 /// Why something that is due does not go.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Held {
     pub verdict: VerdictKind,
     pub reason: &'static str,

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 

@@ -15,10 +15,9 @@ pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
     println!("A node plan with launches, in which every node is due");
     for (is_full, room) in [(false, "roomy"), (true, "full")] {
         stage.crowd.set_full(is_full)?;
-        for (what, reason) in [
-            ("drifted", json!({"drift": {"labels": {"pool": "newer"}}})),
-            ("underused", underused()),
-        ] {
+        for (what, reason) in
+            [("drifted", json!({"drift": {"kubeletVersion": "v1.35"}})), ("underused", underused())]
+        {
             stage.having(&[node_policy(&reason, stage.provider)], || {
                 if let Some(folder) = folder {
                     let name = format!("{what}-{room}-{}.json", stage.crowd.nodes().len());

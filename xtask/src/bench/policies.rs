@@ -65,7 +65,7 @@ pub(super) fn underused() -> Value {
 
 /// What is added to the pod policies to have every feature on.
 pub(super) fn the_rest(provider: &str) -> Vec<Value> {
-    let mut reasons = json!({"expireAfter": "30d", "empty": {}, "repair": {}, "interruption": {}, "reboot": {"sentinel": true}});
+    let mut reasons = json!({"expireAfter": "30d", "empty": {"after": "5m"}, "repair": {"conditions": [{"type": "Ready", "status": "False", "for": "30m"}]}, "interruption": {}, "reboot": {"sentinel": true}});
     fixtures::objects::merge(&mut reasons, underused());
     let faults = [
         "NodeAffinity",
@@ -92,7 +92,8 @@ pub(super) fn the_rest(provider: &str) -> Vec<Value> {
             "yearly",
             &json!({"schedule": "0 2 29 2 *", "rules": [{"unusedFor": "7d"}]}),
         ),
-        resource("Notifier", "chat", &json!({"webhook": {"url": provider}})),
+        resource("Notifier", "chat", &json!({"webhook": {"urlSecretRef": {"name": "chat"}}})),
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "sexton-system", "name": "chat"}, "stringData": {"url": provider}}),
     ]
 }
 

@@ -124,8 +124,6 @@ impl Times {
         Ok(times)
     }
 
-    
-
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

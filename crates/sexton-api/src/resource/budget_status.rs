@@ -181,9 +181,11 @@ impl BudgetStatus {
     /// Whether the status that a budget carries is of its present spec, and shows anything spent.
     pub fn shows_spending(checked: &Checked) -> bool {
         let status = Self::deserialize(&checked.object["status"]).unwrap_or_default();
-        let mut limits = status.groups.iter().flat_map(|group| &group.limits);
-        status.observed_generation == checked.generation()
-            && (status.in_use > 0 || limits.any(|it| it.used > 0))
+        status.observed_generation == checked.generation() && status.has_spent()
+    }
+
+    pub fn has_spent(&self) -> bool {
+        self.in_use > 0 || self.groups.iter().flat_map(|group| &group.limits).any(|it| it.used > 0)
     }
 
     /// When to write it again, to show that its alerts are still being read.

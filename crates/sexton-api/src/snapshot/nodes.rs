@@ -156,7 +156,8 @@ impl NodeState {
             known == kind && group.is_none_or(|group| group == wire::group_of(version))
         };
         if let Some(kind) = StorageKind::ALL.into_iter().find(|kind| is(kind.api_type())) {
-            self.fleet.storage.insert(wire::decode_storage(kind, text)?);
+            std::sync::Arc::make_mut(&mut self.fleet.storage)
+                .insert(wire::decode_storage(kind, wire::Encoded::Json(text))?);
             return Ok(Some(kind.part().plural()));
         }
         if is(("v1", "Node")) {

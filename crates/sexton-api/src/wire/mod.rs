@@ -73,7 +73,7 @@ pub enum DecodeError {
 #[derive(Debug, Clone, Copy)]
 pub enum Encoded<'a> {
     Json(&'a str),
-    /// As its own message, with no envelope. Only pods, their owners and nodes can be read so.
+    /// As its own message, with no envelope. Only the kinds that a cluster has thousands of can be read so.
     Protobuf(&'a [u8]),
 }
 
@@ -87,13 +87,8 @@ impl<'a> Encoded<'a> {
 
     /// Reads a kind that comes only as JSON.
     pub fn parse<T: Deserialize<'a>>(self) -> Result<T, serde_json::Error> {
-        serde_json::from_str(self.json()?)
-    }
-
-    /// Its JSON, for the kinds that are read in no other way.
-    pub fn json(self) -> Result<&'a str, serde_json::Error> {
         match self {
-            Self::Json(json) => Ok(json),
+            Self::Json(json) => serde_json::from_str(json),
             Self::Protobuf(_) => {
                 Err(serde::de::Error::custom("it is not the JSON that was asked for"))
             }
@@ -158,7 +153,7 @@ pub fn decode(
         Resource::Pods => Object::Pod(Arc::new(pod::decode(object, filter)?)),
         Resource::Namespaces => Object::Namespace(meta()?),
         Resource::Nodes => Object::Node(meta()?),
-        Resource::PodDisruptionBudgets => Object::Pdb(pdb::decode(object.json()?)?),
+        Resource::PodDisruptionBudgets => Object::Pdb(pdb::decode(object)?),
         Resource::Owners(kind) => Object::Owner(owner::decode(kind, object)?),
     })
 }

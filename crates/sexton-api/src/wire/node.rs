@@ -61,7 +61,7 @@ struct WithImages {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Images {
-    images: Option<Vec<model::NodeImage>>,
+    images: Option<Vec<std::sync::Arc<model::NodeImage>>>,
 }
 
 pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node, DecodeError> {

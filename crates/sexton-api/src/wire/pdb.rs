@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 use sexton_core::model;
 use sexton_core::text::Text;
 
-use super::DecodeError;
 use super::metadata::Metadata;
 use super::selector::{Selector, encode_selector};
+use super::{DecodeError, Encoded, schema};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,8 +34,8 @@ struct Status {
     expected_pods: i32,
 }
 
-pub(super) fn decode(json: &str) -> Result<model::Pdb, DecodeError> {
-    let Pdb { api_version, metadata, spec, status } = serde_json::from_str(json)?;
+pub(super) fn decode(object: Encoded<'_>) -> Result<model::Pdb, DecodeError> {
+    let Pdb { api_version, metadata, spec, status } = object.read(schema::PDB)?;
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
     let count = |count: i32| count.try_into().unwrap_or(0);
     // Before policy/v1, an empty selector selected nothing.

@@ -12,7 +12,7 @@ use sexton_core::text::Text;
 use super::constraints::NodeSelector;
 use super::metadata::encode_labels;
 use super::needs_out::encode_terms;
-use super::{DecodeError, Parts, UNMODELLED, set};
+use super::{DecodeError, Encoded, Parts, UNMODELLED, schema, set};
 
 /// The kinds that count toward a CSI driver's limit without naming the driver.
 const MIGRATED: [&str; 7] = [
@@ -184,8 +184,18 @@ impl StorageKind {
     }
 }
 
-pub fn decode_storage(kind: StorageKind, json: &str) -> Result<StorageObject, DecodeError> {
-    let Parts::<Spec, Status> { mut metadata, spec, status } = serde_json::from_str(json)?;
+pub fn decode_storage(
+    kind: StorageKind,
+    object: Encoded<'_>,
+) -> Result<StorageObject, DecodeError> {
+    let message = match kind {
+        StorageKind::PersistentVolumeClaim => schema::CLAIM,
+        StorageKind::PersistentVolume => schema::VOLUME,
+        StorageKind::CsiNode => schema::CSI_NODE,
+        StorageKind::StorageClass => &[],
+        StorageKind::VolumeAttachment => schema::ATTACHMENT,
+    };
+    let Parts::<Spec, Status> { mut metadata, spec, status } = object.read(message)?;
     let name = metadata.name()?;
     Ok(match kind {
         StorageKind::PersistentVolumeClaim => {
@@ -229,7 +239,7 @@ pub fn decode_storage(kind: StorageKind, json: &str) -> Result<StorageObject, De
             StorageObject::CsiNode(name, spec.drivers.into_iter().flatten().map(limit).collect())
         }
         StorageKind::StorageClass => {
-            StorageObject::Class(name, serde_json::from_str::<StorageClass>(json)?.read())
+            StorageObject::Class(name, object.parse::<StorageClass>()?.read())
         }
         StorageKind::VolumeAttachment => {
             let volume = spec.source.persistent_volume_name;

@@ -12,8 +12,8 @@ use super::work_queue::Dirty;
 use crate::View;
 use crate::watch::{Keyed, Reducer, Update};
 
-/// A pod as it was and as it is.
-pub(super) type PodChange = (Option<Arc<Pod>>, Option<Arc<Pod>>);
+/// An object as it was and as it is.
+pub(super) type Change = (Option<Object>, Option<Object>);
 
 pub(super) struct Cache {
     pub(super) cluster: Cluster,
@@ -32,13 +32,13 @@ impl Cache {
         self.reducers.get(&Resource::Pods).map_or("", |it| &it.version)
     }
 
-    /// Takes in an update, and tells `on_pod` of each pod that it changed.
+    /// Takes in an update, and tells `on_change` of each object in it.
     pub(super) fn apply(
         &mut self,
         resource: Resource,
         update: Update<Object>,
         dirty: &mut Dirty,
-        mut on_pod: impl FnMut(&Cluster, PodChange),
+        mut on_change: impl FnMut(&Cluster, Change),
     ) {
         let (cluster, reducer) = (&mut self.cluster, self.reducers.entry(resource).or_default());
         let changes =
@@ -57,10 +57,7 @@ impl Cache {
             if reducer.is_current {
                 mark(cluster, before.as_ref(), after.as_ref(), dirty);
             }
-            let pod = |object| if let Some(Object::Pod(pod)) = object { Some(pod) } else { None };
-            if resource == Resource::Pods {
-                on_pod(cluster, (pod(before), pod(after)));
-            }
+            on_change(cluster, (before, after));
         }
         cluster.set_coverage(resource, coverage);
     }
@@ -72,7 +69,7 @@ fn store(
     resource: Resource,
     key: &PodKey,
     object: Option<Object>,
-) -> (Option<Object>, Option<Object>) {
+) -> Change {
     let cached = |cluster: &Cluster| cluster.pod(key).cloned().map(Object::Pod);
     match object {
         None => (cluster.remove(resource, &key.namespace, &key.name), None),
@@ -99,7 +96,7 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
         }
         (Some(Object::Owner(a)), Some(Object::Owner(b))) if a.owner == b.owner => {
             if *a != (Owner { resource_version: a.resource_version.clone(), ..b.clone() }) {
-                dirty.groups.insert(Group::Workload(cluster.top_of(b.identity())));
+                dirty.groups.insert(Group::Workload(cluster.top_of(&b.identity())));
             }
         }
         (Some(Object::Node(a)), Some(Object::Node(b)))
@@ -112,15 +109,11 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
                         mark_pods(&mut cluster.pods_in(&namespace.name))
                     }
                     Object::Pdb(pdb) => mark_pods(&mut cluster.pods_in(&pdb.namespace)),
-                    Object::Node(node) => {
-                        mark_pods(
-                            &mut cluster.pods().filter(|pod| pod.node.as_ref() == Some(&node.name)),
-                        );
-                    }
+                    Object::Node(node) => mark_pods(&mut cluster.pods_on(&node.name).iter()),
 
                     Object::Owner(owner) => {
                         mark_pods(&mut cluster.pods_under(&owner.identity()).into_iter());
-                        let top = cluster.top_of(owner.workload_above());
+                        let top = cluster.top_of(&owner.workload_above());
                         dirty.groups.insert(Group::Workload(top));
                     }
                     Object::Pod(pod) => {

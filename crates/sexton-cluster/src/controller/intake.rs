@@ -47,6 +47,7 @@ impl Controller {
             )
             .chain(
                 (!self.dirty.is_empty()
+                    || self.status_round.is_some()
                     || self.gate.prepared().any(|it| !self.nodes.postpones(&it.decision)))
                 .then_some(Duration::ZERO),
             )
@@ -125,10 +126,16 @@ impl Controller {
     pub(super) fn take_objects(&mut self, resource: Resource, update: Update<Object>) {
         let now = self.now();
         let is_watching = self.has_current_pods();
-        self.rebalancing.touch();
-        let Self { cache, dirty, clock_store, gate, resources, images, nodes, .. } = self;
+
+        let Self { cache, dirty, clock_store, gate, resources, images, nodes, rebalancing, .. } =
+            self;
         let (feeds, tenancy) = (&self.feeds, &mut self.tenancy);
-        nodes.touch();
+        // A list is followed by a plan of everything, so what it changes is not tracked.
+        let is_of_a_list = !matches!(update, Update::Stored(..) | Update::Deleted(..));
+        if is_of_a_list {
+            nodes.touch();
+            rebalancing.touch();
+        }
         if resource == Resource::Namespaces {
             self.reports.touch();
         }
@@ -137,6 +144,14 @@ impl Controller {
         }
         let mut newly_in_scope = Vec::new();
         cache.apply(resource, update, dirty, |cluster, (before, after)| {
+            if !is_of_a_list && nodes.observe_change(cluster, before.as_ref(), after.as_ref()) {
+                rebalancing.touch();
+            }
+            if resource != Resource::Pods {
+                return;
+            }
+            let [before, after] = [before, after]
+                .map(|it| if let Some(Object::Pod(pod)) = it { Some(pod) } else { None });
             if let Some(pod) = after.as_deref().filter(|_| before.is_none() && is_watching) {
                 let policies = resources.policies().iter();
                 newly_in_scope.extend(policies.flat_map(|it| it.scope.brought_in_by(pod, cluster)));

@@ -18,6 +18,8 @@ const PACE: Duration = Duration::from_mins(1);
 const LEAST_REST: Duration = Duration::from_secs(2);
 /// It rests for this many times as long as it took.
 const REST_PER_COST: u32 = 20;
+/// The same while no node has got any further.
+const IDLE_REST_PER_COST: u32 = 500;
 
 /// Each unfinished Maintenance's revision, and how many of its nodes are in each state that has yet to end.
 type Progress = Vec<(Text, [usize; 2])>;
@@ -29,13 +31,14 @@ pub(super) struct Finishes {
     /// What the latest forecast was made on, and when.
     made: Option<(Progress, Instant)>,
     rests_until: Option<Instant>,
+    took: Duration,
 }
 
 impl Finishes {
     /// Waits for the forecast in progress. `None` if there is none.
     pub(super) async fn finished(&mut self) -> Option<()> {
         let (expected, took) = self.task.join_next().await?.ok()?;
-        self.expected = expected;
+        (self.expected, self.took) = (expected, took);
         self.rests_until = Some(Instant::now() + LEAST_REST.max(took * REST_PER_COST));
         Some(())
     }
@@ -63,9 +66,10 @@ impl Controller {
         });
         let progress: Progress = progress.collect();
         progress.first()?;
-        let Finishes { task, made, rests_until, .. } = &self.finishes;
-        let is_current =
-            made.as_ref().is_some_and(|(basis, at)| *basis == progress && at.elapsed() < PACE);
+        let Finishes { task, made, rests_until, took, .. } = &self.finishes;
+        let is_current = made.as_ref().is_some_and(|(basis, at)| {
+            *basis == progress && at.elapsed() < PACE.max(*took * IDLE_REST_PER_COST)
+        });
         let is_free = task.is_empty() && rests_until.is_none_or(|at| at <= Instant::now());
         if is_free && !is_current && self.has_current_pods() && self.nodes.fleet.lost.is_empty() {
             let (copy, began) = (OwnedInputs::from(self.node_inputs(now)), Instant::now());

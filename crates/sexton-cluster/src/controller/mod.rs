@@ -60,6 +60,7 @@ use self::rebalancing::Rebalancing;
 use self::reports::Reports;
 use self::resources::Resources;
 use self::rights::Rights;
+use self::statuses::StatusRound;
 use self::tenants::Tenancy;
 use self::work_queue::{Dirty, WorkQueue};
 use crate::election::Election;
@@ -92,6 +93,7 @@ struct Controller {
     gate: Gate,
     recorder: Recorder,
     statuses: StatusWriter,
+    status_round: Option<StatusRound>,
     advices: Advices,
     finishes: Finishes,
     reports: Reports,
@@ -154,7 +156,7 @@ pub async fn run(
         return Err(RunError::Unreadable { what: "the time".into(), cause });
     }
     let (pods, policies) =
-        (controller.cache.cluster.pods().count(), controller.resources.policies().len());
+        (controller.cache.cluster.pod_count(), controller.resources.policies().len());
     let node_policies = controller.resources.node_policies().map_or(0, <[_]>::len);
     tracing::info!(pods, policies, node_policies, "started");
     if once {
@@ -314,6 +316,7 @@ impl Controller {
             self.nodes.take_the_lead();
             self.rebalancing = Rebalancing::default();
             self.reports.forget();
+            self.status_round = None;
             self.leftovers_at = (!self.is_single_run).then(|| self.now());
             if self.election.is_contested() {
                 tracing::info!("{}", if leads { "leading" } else { "no longer leading" });

@@ -128,8 +128,8 @@ impl Controller {
         let leaving: HashMap<_, _> =
             retirements.filter(|it| it.stage.is_underway()).map(|it| (&it.node, it)).collect();
         let mut drains: HashMap<&Text, BTreeMap<&Text, Drain>> = HashMap::new();
-        for pod in cluster.pods().take_while(|_| !leaving.is_empty()) {
-            if let Some(it) = pod.node.as_ref().and_then(|it| leaving.get(it)) {
+        for it in leaving.values() {
+            for pod in cluster.pods_on(&it.node) {
                 let drain = Drain {
                     node: it.node.clone(),
                     policy: it.policy.clone(),

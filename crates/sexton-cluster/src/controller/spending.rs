@@ -36,7 +36,7 @@ impl Controller {
             _ => self.dirty.everything = true,
         }
         self.planned_with = ledger.cloned();
-        self.nodes.touch();
+        self.nodes.observe_room();
         self.statuses.touch();
         self.settle_at = Some(self.now());
     }

@@ -76,6 +76,7 @@ impl Controller {
             gate: Gate::new(api, &view, qps, dry_run),
             recorder: Recorder::new(api, &view, metrics, dry_run),
             statuses: StatusWriter::new(api),
+            status_round: None,
             advices: Advices::default(),
             finishes: Finishes::default(),
             reports: Reports::default(),

@@ -1,15 +1,29 @@
 //! The loop's side of the resources' statuses.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use sexton_api::resource::{BudgetStatus, Checked, Kind, NotifierStatus, Readiness, Resource};
 use sexton_core::budget::Target;
 use sexton_core::image::ImageLedger;
 use sexton_core::pod::policy::Action;
 use sexton_core::time::Time;
+use tokio::time::Instant;
 
 use super::Controller;
 use super::rights::Work;
 use crate::pace::has_come;
+
+/// For one turn of the loop, so that no deadline waits for hundreds of statuses.
+const LONGEST_WORK: Duration = Duration::from_millis(5);
+
+/// How far the working out of all statuses has got.
+pub(super) struct StatusRound {
+    done: usize,
+    /// When time alone first changes one of them.
+    ages: Option<Time>,
+    took: Duration,
+}
 
 impl Controller {
     /// A passing process leaves them to the one that stays.
@@ -28,38 +42,58 @@ impl Controller {
         {
             self.statuses.touch();
         }
-        if has_come(self.statuses.due()) {
-            self.write_statuses_now(now);
+        if self.status_round.is_none() && has_come(self.statuses.due()) {
+            self.begin_statuses(now);
         }
+        self.work_out_statuses(now, LONGEST_WORK);
     }
 
     pub(super) fn write_statuses_now(&mut self, now: Time) {
+        self.begin_statuses(now);
+        self.work_out_statuses(now, Duration::MAX);
+    }
+
+    fn begin_statuses(&mut self, now: Time) {
         if self.gate.is_idle() && self.dirty.is_empty() {
             self.failures.forget_idle(|policy| self.work_queue.counts(policy));
         }
         self.statuses.begin();
         self.reports.touch();
-        if !self.reports_statuses() {
-            return;
+        if self.reports_statuses() {
+            let began = Instant::now();
+            self.review_advice(now);
+            let ages = self.review_finishes(now).into_iter().chain(self.advices.next_look()).min();
+            self.status_round = Some(StatusRound { done: 0, ages, took: began.elapsed() });
         }
-        self.review_advice(now);
-        let next_forecast = self.review_finishes(now);
+    }
+
+    /// Goes on with the round for about so long. A resource that comes or goes meanwhile calls for another.
+    fn work_out_statuses(&mut self, now: Time, longest: Duration) {
+        let Some(mut round) = self.status_round.take() else { return };
         // One namespace's ledger does not have a budget's numbers.
         let own = self
             .resources
             .in_the_cluster()
             .filter(|it| it.identity.kind.is_namespaced() || !self.view.namespace_only);
         // Others go by those readings of alerts, so only one process may write them.
-        let own = own
-            .filter(|it| self.is_the_clusters_own() || it.object["spec"]["closedWhile"].is_null());
-        let statuses: Vec<_> = own.filter_map(|it| Some((it, self.status(it, now)?))).collect();
-        self.statuses_age_at = statuses
-            .iter()
-            .filter_map(|(_, (_, ages))| *ages)
-            .chain(self.advices.next_look())
-            .chain(next_forecast)
-            .min();
-        self.statuses.write(statuses.into_iter().map(|(checked, (status, _))| (checked, status)));
+        let is_the_clusters_own = self.is_the_clusters_own();
+        let own =
+            own.filter(|it| is_the_clusters_own || it.object["spec"]["closedWhile"].is_null());
+        let (began, mut own) = (Instant::now(), own.skip(round.done).peekable());
+        while let Some(checked) = own.next_if(|_| began.elapsed() < longest) {
+            round.done += 1;
+            if let Some((status, ages)) = self.status(checked, now) {
+                self.statuses.add(checked, &status);
+                round.ages = round.ages.into_iter().chain(ages).min();
+            }
+        }
+        round.took += began.elapsed();
+        if own.peek().is_some() {
+            self.status_round = Some(round);
+        } else {
+            self.statuses_age_at = round.ages;
+            self.statuses.write(round.took);
+        }
     }
 
     /// What keeps a policy that is not a dry run from removing anything.
@@ -184,7 +218,10 @@ impl Controller {
             inputs.ledger.is_ok().then(|| BudgetStatus::new(checked, &budget, inputs))?
         };
         // What a rate counts runs out by itself.
-        let ages = budget.memory().map(|_| now + sexton_core::time::Duration::seconds(10));
+        let ages = budget
+            .memory()
+            .filter(|_| status.has_spent())
+            .map(|_| now + sexton_core::time::Duration::seconds(10));
         Some((
             json!(status),
             status.next_change.into_iter().chain(ages).chain(status.alerts_age()).min(),

@@ -61,6 +61,10 @@ impl ExtenderClient {
         Ok(Self { all, ignored: config.ignored })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     /// What the planner must know of them before they have said anything.
     pub fn unheard(&self) -> Extenders {
         Extenders {

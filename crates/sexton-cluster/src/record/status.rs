@@ -14,6 +14,8 @@ use crate::client::paths::collection_path;
 use crate::pace::Pace;
 
 const PACE: Duration = Duration::from_secs(1);
+/// It rests for this many times as long as the statuses took to work out.
+const REST_PER_COST: u32 = 100;
 const PACE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 pub(crate) struct StatusWriter {
@@ -21,11 +23,13 @@ pub(crate) struct StatusWriter {
     /// At most one round of writes, which gives whether they all succeeded.
     round: JoinSet<bool>,
     pace: Pace,
+    /// The paths and the bodies of the next round.
+    patches: Vec<(String, Value)>,
 }
 
 impl StatusWriter {
     pub(crate) fn new(api: &Api) -> Self {
-        Self { api: api.clone(), round: JoinSet::new(), pace: Pace::default() }
+        Self { api: api.clone(), round: JoinSet::new(), pace: Pace::default(), patches: Vec::new() }
     }
 
     pub(crate) fn touch(&mut self) {
@@ -40,26 +44,23 @@ impl StatusWriter {
     /// What calls for a round from now on is for the next.
     pub(crate) fn begin(&mut self) {
         self.pace.begin();
-        self.pace.rest(PACE);
+        self.patches.clear();
     }
 
-    /// Writes each status that differs from the one that its resource carries.
-    pub(crate) fn write<'a>(&mut self, statuses: impl Iterator<Item = (&'a Checked, Value)>) {
-        let differing =
-            statuses.filter(|(checked, status)| !is_stored_as(status, &checked.object["status"]));
-        let patches: Vec<_> = differing
-            .map(|(Checked { identity, object, .. }, status)| {
-                let path = collection_path(
-                    API_VERSION,
-                    identity.namespace.as_deref(),
-                    identity.kind.plural(),
-                );
-                let patch =
-                    json!({"metadata": {"uid": object["metadata"]["uid"]}, "status": status});
-                (format!("{path}/{}/status", identity.name), patch)
-            })
-            .collect();
+    /// Adds a status to the next round, if it differs from the one that its resource carries.
+    pub(crate) fn add(&mut self, Checked { identity, object, .. }: &Checked, status: &Value) {
+        if !is_stored_as(status, &object["status"]) {
+            let path =
+                collection_path(API_VERSION, identity.namespace.as_deref(), identity.kind.plural());
+            let patch = json!({"metadata": {"uid": object["metadata"]["uid"]}, "status": status});
+            self.patches.push((format!("{path}/{}/status", identity.name), patch));
+        }
+    }
 
+    /// Writes those that have been added, which `took` so long to work out.
+    pub(crate) fn write(&mut self, took: Duration) {
+        let patches = std::mem::take(&mut self.patches);
+        self.pace.rest(PACE.max(took * REST_PER_COST).min(PACE_AFTER_FAILURE));
         if patches.is_empty() {
             return;
         }

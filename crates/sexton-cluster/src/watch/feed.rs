@@ -120,7 +120,8 @@ impl<T> Feed<T> {
     /// watch, but unlike a list it can be older than an earlier read.
     pub(crate) async fn read_cached(&self) -> Result<Vec<T>, ApiError> {
         // Over a slow link the one reply may outlast its deadline, where pages do not.
-        if self.collection.is_large(&self.api).await?
+        if matches!(self.collection, Collection::Listed(..))
+            && self.collection.is_large(&self.api).await?
             && let Ok(all) = self.gather(Start::Cached).await
         {
             return Ok(all);

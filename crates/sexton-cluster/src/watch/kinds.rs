@@ -1,6 +1,6 @@
 //! The feed of each kind of object.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use sexton_api::resource::{Checked, Kind};
@@ -8,7 +8,7 @@ use sexton_api::wire::{self, StorageKind};
 use sexton_api::{API_VERSION, worker};
 use sexton_core::fit::StorageObject;
 use sexton_core::image::{JobState, PodState};
-use sexton_core::model::{Node, Object, Projection, Resource};
+use sexton_core::model::{Node, Object, Pool, Projection, Resource};
 use sexton_core::text::Text;
 use tokio::sync::watch::{self, Receiver};
 
@@ -46,8 +46,9 @@ impl Feed<Object> {
             |namespace| Collection::of(wire::type_of(resource).0, namespace, resource.plural());
         let (collection, encoding) = match resource {
             Resource::Pods => return Self::pods(api, all(namespace), projection),
-            Resource::Owners(_) => (all(namespace), Encoding::PROTOBUF),
-            Resource::PodDisruptionBudgets => (all(namespace), Encoding::JSON),
+            Resource::Owners(_) | Resource::PodDisruptionBudgets => {
+                (all(namespace), Encoding::PROTOBUF)
+            }
             Resource::Nodes if projection.borrow().keeps_readiness() => {
                 (all(None), Encoding::PROTOBUF)
             }
@@ -121,8 +122,11 @@ impl Feed<Arc<Node>> {
     }
 
     fn of_nodes(api: &Api, collection: Collection, projection: Receiver<Projection>) -> Self {
+        let pool = Mutex::new(Pool::default());
         Self::new(api, collection, Encoding::PROTOBUF, move |object| {
-            Ok(Some(wire::decode_node(object, &projection.borrow())?.into()))
+            let mut node = wire::decode_node(object, &projection.borrow())?;
+            pool.lock().unwrap_or_else(PoisonError::into_inner).share_node(&mut node);
+            Ok(Some(node.into()))
         })
     }
 }
@@ -130,8 +134,10 @@ impl Feed<Arc<Node>> {
 impl Feed<StorageObject> {
     pub(crate) fn storage(api: &Api, kind: StorageKind) -> Self {
         let collection = Collection::of(kind.api_type().0, None, kind.part().plural());
-        Self::new(api, collection, Encoding::JSON, move |object| {
-            wire::decode_storage(kind, object.json()?).map(Some)
+        let encoding =
+            if kind == StorageKind::StorageClass { Encoding::JSON } else { Encoding::PROTOBUF };
+        Self::new(api, collection, encoding, move |object| {
+            wire::decode_storage(kind, object).map(Some)
         })
     }
 }

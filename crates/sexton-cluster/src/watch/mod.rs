@@ -17,5 +17,6 @@ pub(crate) use feed::{ConfigMapUpdate, Feed, METADATA_LIST, Update};
 pub(crate) use follow::Progress;
 pub(crate) use kinds::{WorkerJob, WorkerPod, fixed, kinds_in};
 pub use mirror::Mirror;
+pub(crate) use mirror::{Mirrored, Wanted};
 pub(crate) use protocol::Collection;
 pub(crate) use reducer::{Keyed, Reducer, Table};

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use sexton_api::resource::{Checked, Identity};
-use sexton_core::fit::StorageObject;
+use sexton_core::fit::{Part, Storage, StorageObject};
 use sexton_core::model::{Node, Object, PodKey};
 use sexton_core::text::Text;
 
@@ -99,6 +99,22 @@ impl<T: Keyed> Reducer<T> {
             items.extend(item.map(|item| (key, item)));
         }
         has_changed
+    }
+}
+
+impl Reducer<StorageObject> {
+    pub(crate) fn apply_to_storage(
+        &mut self,
+        update: Update<StorageObject>,
+        part: Part,
+        storage: &mut Arc<Storage>,
+    ) {
+        for (key, object) in self.reduce(update, || storage.keys(part)) {
+            match object {
+                Some(object) => Arc::make_mut(storage).insert(object),
+                None => Arc::make_mut(storage).remove(part, &key),
+            }
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::text::Text;
 #[derive(Debug, Clone, Default)]
 pub struct Fleet {
     pub nodes: BTreeMap<Text, Arc<Node>>,
-    pub storage: Storage,
+    pub storage: Arc<Storage>,
     pub extenders: Extenders,
     pub metrics: Arc<Metrics>,
     /// The parts whose view is missing or stale. With any that is essential, no node goes.

@@ -28,6 +28,9 @@ const SHARED: [&str; 14] = [
 /// A bound volume, by name, with its claim if that is known.
 pub(crate) type Bound<'a> = (&'a Text, Option<&'a PodKey>);
 
+/// By node: each volume that is tied to it, with its claim.
+pub(crate) type LocalVolumes = HashMap<Text, BTreeMap<Text, Option<PodKey>>>;
+
 fn is_shared(key: &str) -> bool {
     let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
     name.split(['-', '_', '.'])
@@ -55,10 +58,7 @@ impl Volume {
 impl Storage {
     /// By node, the bound volumes that are tied to it by its name or by a label that is its alone.
     /// Those that go with a pod, or that say that they may be lost, are left out.
-    pub(crate) fn local_volumes<'a>(
-        &'a self,
-        nodes: &'a BTreeMap<Text, Arc<Node>>,
-    ) -> HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>> {
+    pub(crate) fn local_volumes(&self, nodes: &BTreeMap<Text, Arc<Node>>) -> LocalVolumes {
         let claims: HashMap<_, _> =
             self.claims.iter().filter_map(|(key, it)| Some((it.volume.as_ref()?, key))).collect();
         let mut labelled: HashMap<&Text, HashMap<&Text, Vec<&Arc<Node>>>> = HashMap::new();
@@ -79,7 +79,10 @@ impl Storage {
                     },
                 );
                 for node in named.into_iter().filter(|node| volume.reaches(&node.meta)) {
-                    found.entry(&node.meta.name).or_default().insert(name, claim);
+                    found
+                        .entry(node.meta.name.clone())
+                        .or_default()
+                        .insert(name.clone(), claim.cloned());
                 }
             }
         }

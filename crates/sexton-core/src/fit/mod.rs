@@ -36,6 +36,7 @@ pub use pods::PodInfos;
 pub(crate) use host::Departure;
 pub(crate) use layout::{Drawback, Fault, Layout, Refusal};
 pub use layout::{Misplacement, TaintFilter, likely_nodes};
+pub(crate) use local::LocalVolumes;
 pub use obstacle::{NoRoom, Obstacle};
 pub use opinion::Opinion;
 pub(crate) use own_node::OwnNode;

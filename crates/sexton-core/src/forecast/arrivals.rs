@@ -87,6 +87,8 @@ struct Fate {
 pub(super) struct Fates {
     /// By UID.
     all: HashMap<Text, Fate>,
+    /// The pods that have none yet, since only a drain could take them in time. Most pods are such.
+    later: HashSet<Text>,
     /// The pods and the nodes that may yet begin to go.
     hopeful: [HashSet<Text>; 2],
     /// The objects whose removals end with the slot of each UID.
@@ -104,20 +106,23 @@ pub(super) struct Outcome {
     pub(super) is_over: bool,
 }
 
+fn is_later(judgement: &Judgement, until: Time) -> bool {
+    matches!(judgement.verdict, Verdict::Wait(due) if due > until)
+}
+
 impl Fates {
     pub(super) fn new(plan: &Plan, nodes: Option<node::Inputs<'_>>, until: Time) -> Self {
         let live = plan.decisions.iter().filter(|it| !it.judgement.origin.is_dry_run());
-        let comes_due =
-            |it: &&Decision| !matches!(it.judgement.verdict, Verdict::Wait(due) if due > until);
-        let pods = live.clone().filter(comes_due).map(|it| it.pod.uid.clone()).collect();
+        let (due, later): (Vec<_>, Vec<_>) = live.partition(|it| !is_later(&it.judgement, until));
+        let pods: HashSet<_> = due.iter().map(|it| it.pod.uid.clone()).collect();
         let retirements =
             nodes.iter().flat_map(|it| it.ledger).flat_map(node::NodeLedger::retirements);
         let nodes: HashSet<_> =
             nodes.iter().flat_map(|it| it.fleet.nodes.values()).map(|it| it.uid.clone()).collect();
-        let all =
-            live.map(|it| &it.pod.uid).chain(&nodes).map(|uid| (uid.clone(), Fate::default()));
+        let all = pods.iter().chain(&nodes).map(|uid| (uid.clone(), Fate::default()));
         let mut fates = Self {
             all: all.collect(),
+            later: later.iter().map(|it| it.pod.uid.clone()).collect(),
             hopeful: [pods, HashSet::new()],
             under_way: HashMap::new(),
             nodes,
@@ -168,6 +173,7 @@ impl Fates {
         may_lift: bool,
         held: impl FnOnce() -> Held,
     ) {
+        self.all.extend(self.later.take(uid).map(|it| (it, Fate::default())));
         let Some(fate) = self.all.get_mut(uid).filter(|it| it.removal.is_none()) else { return };
         fate.not_before = not_before;
         if verdict.holds_back() {
@@ -226,6 +232,7 @@ impl Fates {
     /// It ends with the `slot` of that UID, or at once.
     pub(super) fn begin(&mut self, uid: &Text, removal: Removal, slot: Option<&Text>) {
         self.hopeful.iter_mut().for_each(|it| drop(it.take(uid)));
+        self.all.extend(self.later.take(uid).map(|it| (it, Fate::default())));
         let Some(fate) = self.all.get_mut(uid) else { return };
         fate.ends = slot.is_none().then_some(removal.begins);
         fate.removal = Some(removal);
@@ -398,7 +405,11 @@ impl Outcome {
         until: Time,
     ) -> Vec<Arrival> {
         let (now, mut arrivals) = (pods.at, Vec::new());
-        for decision in &pods.decisions {
+        let may_arrive = |it: &&Decision| {
+            self.fates.all.contains_key(&it.pod.uid)
+                || !it.judgements().all(|it| is_later(it, until))
+        };
+        for decision in pods.decisions.iter().filter(may_arrive) {
             let taker = self
                 .fates
                 .all

@@ -118,7 +118,7 @@ impl<'a> Nodes<'a> {
         } else {
             node::Plan { drains: node::progress(inputs), ..node::Plan::default() }
         };
-        let (pods, nodes) = (world.cluster.pods().count(), fleet.nodes.len());
+        let (pods, nodes) = (world.cluster.pod_count(), fleet.nodes.len());
         let due = plan
             .decisions
             .iter()

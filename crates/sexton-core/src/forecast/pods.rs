@@ -150,7 +150,7 @@ impl Pods {
         let counts_all = inputs.budgets.into_iter().flatten().any(|it| it.has_percentages());
         let is_due =
             plan.decisions.iter().any(|it| !matches!(it.judgement.verdict, Verdict::Wait(_)));
-        let counted = if counts_all && is_due { world.cluster.pods().count() } else { 0 };
+        let counted = if counts_all && is_due { world.cluster.pod_count() } else { 0 };
         world.effort += (50 + 5 * keys.len() + counted) as u64;
 
         let before: HashMap<_, _> =

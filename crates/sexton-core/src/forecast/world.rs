@@ -58,18 +58,20 @@ fn condition(kind: Text, status: ConditionStatus, since: Time) -> Condition {
 
 impl<'a> World<'a> {
     pub(super) fn new(start: Inputs<'a>, timings: Timings) -> Self {
+        let policies: Vec<_> = start.policies.iter().filter(|it| !it.dry_run).cloned().collect();
         let mut world = Self {
             start,
             cluster: start.cluster.clone(),
             fleet: start.fleet.cloned(),
             ledger: start.ledger.cloned(),
-            policies: start.policies.iter().filter(|it| !it.dry_run).cloned().collect(),
+
             requests: Requests::new(),
             moves: start
                 .moves
                 .cloned()
-                .unwrap_or_else(|| Moves::find(start, |_| true))
+                .unwrap_or_else(|| Moves::find(Inputs { policies: &policies, ..start }, |_| true))
                 .without_waits(),
+            policies,
             now: start.now,
             timings,
             changes: BTreeMap::new(),
@@ -85,7 +87,7 @@ impl<'a> World<'a> {
             serial: 0,
             effort: 0,
         };
-        world.fleet.iter_mut().for_each(|it| it.storage.attachments.clear());
+        world.fleet.iter_mut().for_each(|it| Arc::make_mut(&mut it.storage).attachments.clear());
         for pdb in start.cluster.pdbs().filter(|it| it.disruptions_allowed > 0) {
             let desired_healthy = pdb.current_healthy.saturating_sub(pdb.disruptions_allowed);
             let current_healthy = desired_healthy + pdb.disruptions_allowed;

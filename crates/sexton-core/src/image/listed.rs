@@ -31,7 +31,7 @@ pub fn unused<'a>(cluster: &Cluster, fleet: &'a Fleet) -> Vec<(&'a Node, &'a Nod
         let names = named.get(&node.meta.name).into_iter().flatten();
         let used: HashSet<_> =
             names.map(|it| keys.entry(it).or_insert_with(|| Key::of(it)).clone()).collect();
-        for listed in &node.images {
+        for listed in node.images.iter().map(|it| &**it) {
             let aliases = aliases.entry(&listed.names).or_insert_with(|| {
                 let image = Image::from(listed);
                 let is_of_sandboxes =

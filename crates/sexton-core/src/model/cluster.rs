@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
+use super::owners::{Entry, Id, Owners};
 use super::pdb::Pdbs;
 use super::pool::Pool;
 use super::{Meta, Needs, Owner, OwnerKind, Pdb, Pod, PodKey, Workload};
@@ -81,7 +82,6 @@ impl Object {
 
 /// A copy of a cluster shares each part until that changes, so making one holds nothing up.
 type ByNamespace<T> = BTreeMap<Text, Arc<BTreeMap<Text, T>>>;
-type ByOwner<T> = HashMap<Workload, Arc<BTreeSet<T>>>;
 
 /// Everything that is known of a cluster, indexed.
 #[derive(Debug, Clone, Default)]
@@ -90,10 +90,12 @@ pub struct Cluster {
     namespaces: BTreeMap<Text, Meta>,
     nodes: BTreeMap<Text, Meta>,
     pdbs: BTreeMap<Text, Arc<Pdbs>>,
-    owners: BTreeMap<Workload, Owner>,
-    /// Pod names under each direct owner, and under the Deployment that a ReplicaSet's name implies.
-    owned_pods: ByOwner<Text>,
-    owned_owners: ByOwner<Workload>,
+    owners: HashMap<Text, Arc<Owners>>,
+    /// Each node's pods, by namespace and name.
+    on_nodes: HashMap<Text, Arc<Vec<Arc<Pod>>>>,
+    pod_count: usize,
+    /// How many live pods were read without what they ask of a node.
+    without_needs: usize,
     /// The pods that an eviction or a preemption is taking down.
     disrupted: BTreeSet<PodKey>,
     unschedulable: BTreeSet<PodKey>,
@@ -104,44 +106,133 @@ pub struct Cluster {
 impl Cluster {
     /// Adds an object, and returns the one that it replaces.
     pub fn insert(&mut self, object: Object) -> Option<Object> {
-        let (resource, namespace, name) = object.address();
-        let replaced = self.remove(resource, &namespace, &name);
         match object {
-            Object::Pod(mut pod) => {
-                Arc::make_mut(&mut pod).is_bound_by_owner = self.is_bound_by_owner(&pod);
-                self.pool.share(Arc::make_mut(&mut pod));
-                self.disrupted.extend(pod.is_being_disrupted().then(|| pod.key()));
-                self.unschedulable.extend(pod.unschedulable_since().map(|_| pod.key()));
-                for owner in index_keys(&pod) {
-                    Arc::make_mut(self.owned_pods.entry(owner).or_default()).insert(name.clone());
-                }
-                Arc::make_mut(self.pods.entry(namespace).or_default()).insert(name, pod);
+            Object::Pod(pod) => self.insert_pod(pod).map(Object::Pod),
+            Object::Namespace(meta) => {
+                self.namespaces.insert(meta.name.clone(), meta).map(Object::Namespace)
             }
-            Object::Namespace(meta) => drop(self.namespaces.insert(name, meta)),
-            Object::Node(meta) => drop(self.nodes.insert(name, meta)),
-            Object::Pdb(pdb) => Arc::make_mut(self.pdbs.entry(namespace).or_default()).insert(pdb),
-            Object::Owner(owner) => {
-                if let Some(parent) = &owner.owner {
-                    let parent = Workload::of(&namespace, parent);
-                    Arc::make_mut(self.owned_owners.entry(parent).or_default())
-                        .insert(owner.identity());
-                }
-                let was_bound =
-                    matches!(&replaced, Some(Object::Owner(it)) if it.node_name.is_some());
-                let (identity, is_bound) = (owner.identity(), owner.node_name.is_some());
-                self.owners.insert(identity.clone(), owner);
-                if was_bound || is_bound {
-                    for pod in self.pods_under(&identity).into_iter().cloned().collect::<Vec<_>>() {
-                        self.insert(Object::Pod(pod));
-                    }
-                }
+            Object::Node(mut meta) => {
+                self.pool.share_meta(&mut meta);
+                self.nodes.insert(meta.name.clone(), meta).map(Object::Node)
+            }
+            Object::Pdb(pdb) => {
+                let replaced =
+                    self.remove(Resource::PodDisruptionBudgets, &pdb.namespace, &pdb.name);
+                Arc::make_mut(self.pdbs.entry(pdb.namespace.clone()).or_default()).insert(pdb);
+                replaced
+            }
+            Object::Owner(owner) => self.insert_owner(owner).map(Object::Owner),
+        }
+    }
+
+    fn insert_pod(&mut self, mut pod: Arc<Pod>) -> Option<Arc<Pod>> {
+        let is_bound_by_owner = self.is_bound_by_owner(&pod);
+        let own = Arc::make_mut(&mut pod);
+        own.is_bound_by_owner = is_bound_by_owner;
+        // The indexes go on sharing its name.
+        if let Some(earlier) = self.pods.get(&own.namespace).and_then(|it| it.get(&own.name)) {
+            own.name = earlier.name.clone();
+        }
+        self.pool.share(own);
+        let siblings = Arc::make_mut(self.pods.entry(pod.namespace.clone()).or_default());
+        let replaced = siblings.insert(pod.name.clone(), Arc::clone(&pod));
+        let has_moved =
+            replaced.as_ref().is_none_or(|it| (&it.owner, &it.labels) != (&pod.owner, &pod.labels));
+        if let Some(earlier) = &replaced {
+            self.index(earlier, false, has_moved);
+        }
+        self.index(&pod, true, has_moved);
+        replaced
+    }
+
+    /// Adds a pod to the indexes, or takes it out of them.
+    fn index(&mut self, pod: &Arc<Pod>, is_there: bool, by_owner: bool) {
+        let count = |count: &mut usize| *count = if is_there { *count + 1 } else { *count - 1 };
+        count(&mut self.pod_count);
+        if !pod.is_dead() && pod.needs.is_none() {
+            count(&mut self.without_needs);
+        }
+        if pod.is_being_disrupted() {
+            include(&mut self.disrupted, pod.key(), is_there);
+        }
+        if pod.unschedulable_since().is_some() {
+            include(&mut self.unschedulable, pod.key(), is_there);
+        }
+        if let Some(node) = &pod.node {
+            let pods = Arc::make_mut(self.on_nodes.entry(node.clone()).or_default());
+            match pods
+                .binary_search_by_key(&(&pod.namespace, &pod.name), |it| (&it.namespace, &it.name))
+            {
+                Ok(at) if !is_there => drop(pods.remove(at)),
+                Err(at) if is_there => pods.insert(at, Arc::clone(pod)),
+                _ => {}
+            }
+            if pods.is_empty() {
+                self.on_nodes.remove(node);
+            }
+        }
+        if let Some(owner) = pod.owner.as_deref().filter(|_| by_owner) {
+            let implied = implied_deployment(pod);
+            for id in
+                [(&owner.kind, &owner.name)].into_iter().chain(implied.as_ref().map(Workload::id))
+            {
+                self.change_owner(&pod.namespace, id, |it| {
+                    include(&mut it.pods, pod.name.clone(), is_there)
+                });
+            }
+        }
+    }
+
+    fn change_owner<T>(
+        &mut self,
+        namespace: &Text,
+        id: Id<'_>,
+        change: impl FnOnce(&mut Entry) -> T,
+    ) -> T {
+        let owners = Arc::make_mut(self.owners.entry(namespace.clone()).or_default());
+        let result = owners.change(id, change);
+        if owners.is_empty() {
+            self.owners.remove(namespace);
+        }
+        result
+    }
+
+    fn insert_owner(&mut self, mut owner: Owner) -> Option<Owner> {
+        self.pool.share_owner(&mut owner);
+        let (identity, is_bound) = (owner.identity(), owner.node_name.is_some());
+        let replaced = self.remove_owner(&identity);
+        if let Some(parent) = &owner.owner {
+            let own = (identity.kind.clone(), identity.name.clone());
+            self.change_owner(&owner.namespace, (&parent.kind, &parent.name), |it| {
+                it.owners.insert(own)
+            });
+        }
+        self.change_owner(&identity.namespace, identity.id(), |it| it.object = Some(owner.into()));
+        if is_bound || replaced.as_ref().is_some_and(|it| it.node_name.is_some()) {
+            for pod in self.pods_under(&identity).into_iter().cloned().collect::<Vec<_>>() {
+                self.insert_pod(pod);
             }
         }
         replaced
     }
 
+    fn remove_owner(&mut self, identity: &Workload) -> Option<Owner> {
+        self.owner(identity)?;
+        let owner = self.change_owner(&identity.namespace, identity.id(), |it| it.object.take())?;
+        if let Some(parent) = &owner.owner {
+            let own = (identity.kind.clone(), identity.name.clone());
+            self.change_owner(&identity.namespace, (&parent.kind, &parent.name), |it| {
+                it.owners.remove(&own)
+            });
+        }
+        Some(Arc::unwrap_or_clone(owner))
+    }
+
     fn is_bound_by_owner(&self, pod: &Pod) -> bool {
-        let owner = pod.owner.as_ref().and_then(|it| self.owner(&Workload::of(&pod.namespace, it)));
+        let owner = pod
+            .owner
+            .as_ref()
+            .and_then(|it| self.owners.get(&pod.namespace)?.object((&it.kind, &it.name)));
         owner.is_some_and(|it| it.node_name.is_some() && it.node_name == pod.node)
     }
 
@@ -149,9 +240,7 @@ impl Cluster {
         match resource {
             Resource::Pods => {
                 let pod = take(&mut self.pods, namespace, name)?;
-                self.disrupted.remove(&pod.key());
-                self.unschedulable.remove(&pod.key());
-                index_keys(&pod).for_each(|owner| unlink(&mut self.owned_pods, &owner, name));
+                self.index(&pod, false, true);
                 Some(Object::Pod(pod))
             }
             Resource::Namespaces => self.namespaces.remove(name).map(Object::Namespace),
@@ -165,13 +254,12 @@ impl Cluster {
                 taken.map(Object::Pdb)
             }
             Resource::Owners(kind) => {
-                let kind = kind.as_str().into();
-                let identity = Workload { namespace: namespace.clone(), kind, name: name.clone() };
-                let owner = self.owners.remove(&identity)?;
-                if let Some(parent) = &owner.owner {
-                    unlink(&mut self.owned_owners, &Workload::of(namespace, parent), &identity);
-                }
-                Some(Object::Owner(owner))
+                let identity = Workload {
+                    namespace: namespace.clone(),
+                    kind: kind.text(),
+                    name: name.clone(),
+                };
+                self.remove_owner(&identity).map(Object::Owner)
             }
         }
     }
@@ -187,10 +275,17 @@ impl Cluster {
             Resource::PodDisruptionBudgets => {
                 Box::new(self.pdbs.values().flat_map(|it| it.values()).cloned().map(Object::Pdb))
             }
-            Resource::Owners(kind) => Box::new(
-                self.owners.values().filter(move |it| it.kind == kind).cloned().map(Object::Owner),
-            ),
+            Resource::Owners(kind) => {
+                Box::new(self.owners_of_kind(kind).into_iter().cloned().map(Object::Owner))
+            }
         }
+    }
+
+    fn owners_of_kind(&self, kind: OwnerKind) -> Vec<&Owner> {
+        let mut all: Vec<_> =
+            self.owners.values().flat_map(|it| it.of_kind(kind.as_str())).collect();
+        all.sort_unstable_by_key(|it| (&it.namespace, &it.name));
+        all
     }
 
     pub fn coverage(&self, resource: Resource) -> Coverage {
@@ -207,6 +302,22 @@ impl Cluster {
 
     pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.pods.get(namespace).into_iter().flat_map(|it| it.values())
+    }
+
+    pub fn pod_count(&self) -> usize {
+        self.pod_count
+    }
+
+    /// A node's pods, dead ones too, by namespace and name.
+    pub fn pods_on(&self, node: &str) -> &[Arc<Pod>] {
+        self.on_nodes.get(node).map_or(&[], |it| it.as_slice())
+    }
+
+    /// The live pods of which it is not known what they ask of a node.
+    pub(crate) fn pods_without_needs(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods()
+            .take_while(|_| self.without_needs > 0)
+            .filter(|it| !it.is_dead() && it.needs.is_none())
     }
 
     /// The namespaces that have a pod.
@@ -226,9 +337,14 @@ impl Cluster {
         self.disrupted.iter().filter_map(|key| self.pod(key))
     }
 
-    /// What the pods that fit nowhere ask for, once for each run of replicas.
+    /// The pods that the scheduler says fit nowhere.
+    pub fn unschedulable_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.unschedulable.iter().filter_map(|key| self.pod(key))
+    }
+
+    /// What those ask for, once for each run of replicas.
     pub(crate) fn unschedulable(&self) -> Vec<&Needs> {
-        let pods = self.unschedulable.iter().filter_map(|key| self.pod(key));
+        let pods = self.unschedulable_pods();
         let mut all: Vec<_> = pods.filter_map(|pod| pod.needs.as_deref()).collect();
         all.dedup();
         all
@@ -252,11 +368,17 @@ impl Cluster {
 
     /// What each DaemonSet's pods ask of a node.
     pub(crate) fn daemons(&self) -> impl Iterator<Item = &Needs> {
-        self.owners.values().filter_map(|owner| owner.needs.as_deref())
+        self.owners_of_kind(OwnerKind::DaemonSet)
+            .into_iter()
+            .filter_map(|owner| owner.needs.as_deref())
     }
 
     pub fn owner(&self, identity: &Workload) -> Option<&Owner> {
-        self.owners.get(identity)
+        self.entry(identity)?.object.as_deref()
+    }
+
+    fn entry(&self, identity: &Workload) -> Option<&Entry> {
+        self.owners.get(&identity.namespace)?.get(identity.id())
     }
 
     pub(crate) fn pdbs_selecting<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pdb> {
@@ -264,94 +386,124 @@ impl Cluster {
     }
 
     /// The pod's controlling owners, from the direct one up.
-    pub fn owners_of(&self, pod: &Pod) -> impl Iterator<Item = Workload> {
-        let direct = pod.owner.as_deref().map(|owner| Workload::of(&pod.namespace, owner));
-        let is_unread = direct.as_ref().is_some_and(|direct| !self.owners.contains_key(direct));
-        match is_unread.then(|| implied_deployment(pod)).flatten() {
-            Some(deployment) => direct.into_iter().chain(self.chain_from(Some(deployment))),
-            None => None.into_iter().chain(self.chain_from(direct)),
-        }
+    pub fn owners_of(&self, pod: &Pod) -> impl Iterator<Item = Workload> + use<> {
+        let owners = self.with_chain_of(pod, |chain| {
+            chain.map(|id| Workload::at(&pod.namespace, id)).collect::<Vec<_>>()
+        });
+        owners.into_iter()
     }
 
-    fn chain_from(&self, first: Option<Workload>) -> impl Iterator<Item = Workload> {
-        let parent = |child: &Workload| {
-            Some(Workload::of(&child.namespace, self.owners.get(child)?.owner.as_ref()?))
+    /// The same without a copy of each, since plans ask this of every pod.
+    fn with_chain_of<T>(
+        &self,
+        pod: &Pod,
+        look: impl FnOnce(&mut dyn Iterator<Item = Id<'_>>) -> T,
+    ) -> T {
+        let Some(direct) = pod.owner.as_deref().map(|it| (&it.kind, &it.name)) else {
+            return look(&mut std::iter::empty());
         };
-        std::iter::successors(first, parent).take(LONGEST_OWNER_CHAIN)
+        let owners = self.owners.get(&pod.namespace).map(Arc::as_ref);
+        let Some(object) = owners.and_then(|it| it.object(direct)) else {
+            let implied = implied_deployment(pod);
+            return look(
+                &mut [direct]
+                    .into_iter()
+                    .chain(chain_from(owners, implied.as_ref().map(Workload::id))),
+            );
+        };
+        let above = chain_from(owners, object.owner.as_ref().map(|it| (&it.kind, &it.name)));
+        look(&mut [direct].into_iter().chain(above).take(LONGEST_OWNER_CHAIN))
     }
 
     /// The pod's top controlling owner.
     pub fn workload_of(&self, pod: &Pod) -> Workload {
-        self.owners_of(pod).last().unwrap_or_else(|| Workload {
-            namespace: pod.namespace.clone(),
-            kind: literal!("Pod"),
-            name: pod.name.clone(),
+        let itself = (&literal!("Pod"), &pod.name);
+        self.with_chain_of(pod, |chain| {
+            Workload::at(&pod.namespace, chain.last().unwrap_or(itself))
         })
     }
 
     /// The owner whose pods are this one's replicas: the highest Deployment, StatefulSet or
     /// DaemonSet, or else a ReplicaSet, or else the top owner.
     pub fn scale_unit_of(&self, pod: &Pod) -> Workload {
-        let owners = self.owners_of(pod).filter_map(|owner| match OwnerKind::named(&owner.kind)? {
-            OwnerKind::Deployment | OwnerKind::StatefulSet | OwnerKind::DaemonSet => {
-                Some((true, owner))
-            }
-            OwnerKind::ReplicaSet | OwnerKind::ReplicationController => Some((false, owner)),
-            OwnerKind::Job => None,
-        });
-        let highest = owners.max_by_key(|(spans_revisions, _)| *spans_revisions);
-        highest.map_or_else(|| self.workload_of(pod), |(_, owner)| owner)
+        let rank = |(kind, _): &Id<'_>| match OwnerKind::named(kind) {
+            Some(OwnerKind::Deployment | OwnerKind::StatefulSet | OwnerKind::DaemonSet) => 2,
+            Some(OwnerKind::ReplicaSet | OwnerKind::ReplicationController) => 1,
+            Some(OwnerKind::Job) | None => 0,
+        };
+        let itself = (&literal!("Pod"), &pod.name);
+        self.with_chain_of(pod, |chain| {
+            Workload::at(&pod.namespace, chain.max_by_key(rank).unwrap_or(itself))
+        })
     }
 
     /// The top of the chain of owners that starts at `identity`.
-    pub fn top_of(&self, identity: Workload) -> Workload {
-        self.chain_from(Some(identity.clone())).last().unwrap_or(identity)
+    pub fn top_of(&self, identity: &Workload) -> Workload {
+        let chain =
+            chain_from(self.owners.get(&identity.namespace).map(Arc::as_ref), Some(identity.id()));
+        Workload::at(&identity.namespace, chain.last().unwrap_or(identity.id()))
     }
 
     /// Every pod at or below an owner, dead ones too, by name.
     pub fn pods_under(&self, owner: &Workload) -> Vec<&Arc<Pod>> {
-        let mut names = BTreeSet::new();
+        let (owners, mut names) = (self.owners.get(&owner.namespace), Vec::new());
+        let mut level = Vec::from_iter(self.entry(owner));
         // A pod that owns others, as a Spark driver does, is not one of their replicas.
-        if owner.kind == "Pod" && !self.owned_pods.contains_key(owner) {
-            names.insert(&owner.name);
+        if owner.kind == "Pod" && level.iter().all(|it| it.pods.is_empty()) {
+            names.push(&owner.name);
         }
-        let mut level = vec![owner];
         for _ in 0..=LONGEST_OWNER_CHAIN {
-            names
-                .extend(level.iter().filter_map(|it| self.owned_pods.get(it)).flat_map(|it| &**it));
+            names.extend(level.iter().flat_map(|it| &it.pods));
             level = level
                 .iter()
-                .filter_map(|it| self.owned_owners.get(it))
-                .flat_map(|it| &**it)
+                .flat_map(|it| &it.owners)
+                .filter_map(|(kind, name)| owners?.get((kind, name)))
                 .collect();
         }
+        names.sort();
+        names.dedup();
         let pods = self.pods.get(&owner.namespace);
         names.into_iter().filter_map(|name| pods?.get(name)).collect()
     }
 
     /// How many pods its direct owner has, itself and dead ones included. `None` if it has no owner.
     pub(crate) fn siblings(&self, pod: &Pod) -> Option<u32> {
-        let pods = self.owned_pods.get(&Workload::of(&pod.namespace, pod.owner.as_deref()?));
-        Some(pods.map_or(1, |it| it.len().try_into().unwrap_or(u32::MAX)))
+        let entry = self.entry(&Workload::of(&pod.namespace, pod.owner.as_deref()?));
+        Some(entry.map_or(0, |it| it.pods.len()).max(1).try_into().unwrap_or(u32::MAX))
     }
 
     /// Every pod of a workload, dead ones too, by name.
     pub fn pods_of(&self, workload: &Workload) -> Vec<&Arc<Pod>> {
         let mut pods = self.pods_under(workload);
-        pods.retain(|pod| self.workload_of(pod) == *workload);
+        // Replicas come in a row, and have one answer.
+        let mut known: Option<(&Arc<Pod>, bool)> = None;
+        pods.retain(|pod| {
+            let same = known.filter(|(other, _)| other.is_a_replica_of(pod));
+            known.insert(same.unwrap_or_else(|| (pod, self.workload_of(pod) == *workload))).1
+        });
         pods
     }
 
     /// How many pods a workload wants, if it or the objects that it owns say.
     pub fn desired(&self, workload: &Workload) -> Option<u32> {
-        if let Some(owner) = self.owners.get(workload) {
+        let entry = self.entry(workload)?;
+        if let Some(owner) = &entry.object {
             return owner.desired;
         }
-        let children = self.owned_owners.get(workload)?;
-        children.iter().try_fold(0_u32, |sum, child| {
-            Some(sum.saturating_add(self.owners.get(child)?.desired?))
+        let owners = self.owners.get(&workload.namespace).filter(|_| !entry.owners.is_empty())?;
+        entry.owners.iter().try_fold(0_u32, |sum, (kind, name)| {
+            Some(sum.saturating_add(owners.object((kind, name))?.desired?))
         })
     }
+}
+
+fn chain_from<'a>(
+    owners: Option<&'a Owners>,
+    first: Option<Id<'a>>,
+) -> impl Iterator<Item = Id<'a>> {
+    let parent =
+        move |child: &Id<'a>| owners?.object(*child)?.owner.as_ref().map(|it| (&it.kind, &it.name));
+    std::iter::successors(first, parent).take(LONGEST_OWNER_CHAIN)
 }
 
 /// A Deployment names its ReplicaSets `<deployment>-<hash>` and puts the hash on their pods.
@@ -362,9 +514,12 @@ fn implied_deployment(pod: &Pod) -> Option<Workload> {
     Some(Workload { namespace: pod.namespace.clone(), kind: literal!("Deployment"), name })
 }
 
-fn index_keys(pod: &Pod) -> impl Iterator<Item = Workload> + use<> {
-    let direct = pod.owner.as_deref().map(|owner| Workload::of(&pod.namespace, owner));
-    direct.into_iter().chain(implied_deployment(pod))
+fn include<T: Ord>(set: &mut BTreeSet<T>, member: T, is_there: bool) {
+    if is_there {
+        set.insert(member);
+    } else {
+        set.remove(&member);
+    }
 }
 
 fn take<T: Clone>(objects: &mut ByNamespace<T>, namespace: &str, name: &str) -> Option<T> {
@@ -374,13 +529,4 @@ fn take<T: Clone>(objects: &mut ByNamespace<T>, namespace: &str, name: &str) -> 
         objects.remove(namespace);
     }
     taken
-}
-
-fn unlink<T: Ord + Clone>(index: &mut ByOwner<T>, owner: &Workload, member: &T) {
-    if let Some(members) = index.get_mut(owner) {
-        Arc::make_mut(members).remove(member);
-        if members.is_empty() {
-            index.remove(owner);
-        }
-    }
 }

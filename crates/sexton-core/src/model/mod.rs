@@ -13,6 +13,7 @@ mod metrics;
 mod needs;
 mod node;
 mod owner;
+mod owners;
 mod pdb;
 mod pod;
 mod pool;
@@ -38,6 +39,7 @@ pub use pod::{
     Condition, ConditionStatus, Container, ContainerRole, ContainerState, Phase, Pod, PodKey,
     Termination, WORKER_LABEL,
 };
+pub use pool::Pool;
 pub use resources::Resources;
 pub use selector::{Requirement, Selector};
 pub(crate) use selector_index::SelectorIndex;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,10 +33,10 @@ pub struct Node {
     /// The runtime's socket, where kubeadm has recorded it.
     pub cri_socket: Option<Text>,
     /// Those that its status lists, which are only the 50 largest. Only previews and rebalancing read them.
-    pub images: Box<[NodeImage]>,
+    pub images: Box<[Arc<NodeImage>]>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct NodeImage {
     pub names: Option<Vec<Text>>,

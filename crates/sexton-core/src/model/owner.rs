@@ -1,9 +1,11 @@
+use arcstr::literal;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Needs;
+use super::owners::Id;
 use crate::text::Text;
 use crate::time::Time;
 
@@ -49,6 +51,18 @@ impl OwnerKind {
         self.into()
     }
 
+    /// The same as a text that costs no memory.
+    pub(crate) fn text(self) -> Text {
+        match self {
+            Self::DaemonSet => literal!("DaemonSet"),
+            Self::Deployment => literal!("Deployment"),
+            Self::Job => literal!("Job"),
+            Self::ReplicaSet => literal!("ReplicaSet"),
+            Self::ReplicationController => literal!("ReplicationController"),
+            Self::StatefulSet => literal!("StatefulSet"),
+        }
+    }
+
     pub fn named(kind: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.as_str() == kind)
     }
@@ -87,7 +101,7 @@ pub struct Rollout {
 impl Owner {
     /// Its own kind and name. That is a workload only if nothing owns it in turn.
     pub fn identity(&self) -> Workload {
-        let kind = self.kind.as_str().into();
+        let kind = self.kind.text();
         Workload { namespace: self.namespace.clone(), kind, name: self.name.clone() }
     }
 
@@ -107,7 +121,15 @@ pub struct Workload {
 
 impl Workload {
     pub(super) fn of(namespace: &Text, owner: &OwnerRef) -> Self {
-        Self { namespace: namespace.clone(), kind: owner.kind.clone(), name: owner.name.clone() }
+        Self::at(namespace, (&owner.kind, &owner.name))
+    }
+
+    pub(super) fn at(namespace: &Text, (kind, name): Id<'_>) -> Self {
+        Self { namespace: namespace.clone(), kind: kind.clone(), name: name.clone() }
+    }
+
+    pub(super) fn id(&self) -> Id<'_> {
+        (&self.kind, &self.name)
     }
 
     /// Whether this is the pod of that name itself, which nothing owns.

@@ -222,6 +222,13 @@ impl Pod {
             .then(|| scheduled.since.unwrap_or(self.created))
     }
 
+    /// Whether the two have one owner and the same labels, and so one workload.
+    pub(crate) fn is_a_replica_of(&self, other: &Self) -> bool {
+        self.owner.is_some()
+            && (&self.owner, &self.labels, &self.namespace)
+                == (&other.owner, &other.labels, &other.namespace)
+    }
+
     pub fn owner_kind(&self) -> Option<&str> {
         self.owner.as_deref().map(|owner| owner.kind.as_str())
     }

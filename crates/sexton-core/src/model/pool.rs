@@ -2,19 +2,20 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::{ContainerState, Needs, OwnerRef, Pod, Termination};
+use super::{ContainerState, Meta, Needs, Node, NodeImage, Owner, OwnerRef, Pod, Termination};
 use crate::text::Text;
 
 type Pairs<V> = Arc<[(Text, V)]>;
 
-/// One copy of each value that pods repeat: names of things, label sets, owners.
+/// One copy of each value that objects repeat: names of things, label sets, owners, images.
 #[derive(Debug, Default)]
-pub(super) struct Pool {
+pub struct Pool {
     texts: HashSet<Text>,
     labels: HashSet<Pairs<Text>>,
     annotations: HashSet<Pairs<Option<Text>>>,
     owners: HashSet<Arc<OwnerRef>>,
     needs: HashSet<Arc<Needs>>,
+    images: HashSet<Arc<NodeImage>>,
     size_after_sweep: usize,
 }
 
@@ -41,8 +42,13 @@ impl Pool {
             }
             self.annotations.insert(Arc::clone(&pod.annotations.0));
         }
-        if let Some(owner) = &mut pod.owner {
-            share(&mut self.owners, owner);
+        if let Some(owner) = &mut pod.owner
+            && !reuse(&self.owners, owner)
+        {
+            let OwnerRef { api_version, kind, .. } = Arc::make_mut(owner);
+            share(texts, api_version);
+            share(texts, kind);
+            self.owners.insert(Arc::clone(owner));
         }
         if let Some(needs) = &mut pod.needs {
             share(&mut self.needs, needs);
@@ -70,7 +76,38 @@ impl Pool {
                 share(texts, reason);
             }
         }
-        // Sweeping only after the pool has doubled keeps the cost of one pod constant.
+        self.sweep_if_due();
+    }
+
+    pub(super) fn share_owner(&mut self, owner: &mut Owner) {
+        share(&mut self.texts, &mut owner.namespace);
+        if let Some(OwnerRef { api_version, kind, name, uid }) = &mut owner.owner {
+            [api_version, kind, name, uid].into_iter().for_each(|it| share(&mut self.texts, it));
+        }
+        self.sweep_if_due();
+    }
+
+    pub fn share_node(&mut self, node: &mut Node) {
+        for image in &mut node.images {
+            share(&mut self.images, image);
+        }
+        for condition in &mut node.conditions {
+            share(&mut self.texts, &mut condition.kind);
+            condition.reason.iter_mut().for_each(|reason| share(&mut self.texts, reason));
+        }
+        self.share_meta(&mut node.meta);
+    }
+
+    pub(super) fn share_meta(&mut self, meta: &mut Meta) {
+        for (key, value) in Arc::make_mut(&mut meta.labels.0) {
+            share(&mut self.texts, key);
+            share(&mut self.texts, value);
+        }
+        self.sweep_if_due();
+    }
+
+    /// Sweeping only after the pool has doubled keeps the cost of one object constant.
+    fn sweep_if_due(&mut self) {
         if self.size() > 2 * self.size_after_sweep + 1024 {
             self.sweep();
         }
@@ -78,13 +115,14 @@ impl Pool {
 
     fn size(&self) -> usize {
         let of_pods = self.owners.len() + self.needs.len();
-        self.texts.len() + self.labels.len() + self.annotations.len() + of_pods
+        self.texts.len() + self.labels.len() + self.annotations.len() + self.images.len() + of_pods
     }
 
     fn sweep(&mut self) {
         self.labels.retain(|labels| Arc::strong_count(labels) > 1);
         self.annotations.retain(|annotations| Arc::strong_count(annotations) > 1);
         self.owners.retain(|owner| Arc::strong_count(owner) > 1);
+        self.images.retain(|image| Arc::strong_count(image) > 1);
         self.needs.retain(|needs| Arc::strong_count(needs) > 1);
         self.texts.retain(|text| Text::strong_count(text) != Some(1));
         self.size_after_sweep = self.size();

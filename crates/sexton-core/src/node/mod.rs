@@ -43,7 +43,9 @@ pub use plan::others::is_virtual;
 pub use plan::outlook::{Outlook, Stay, outlook};
 pub use plan::owned::OwnedInputs;
 pub use plan::prospect::look_ahead;
+pub use plan::review::{Grounds, Replan};
 pub(crate) use plan::survey::{Survey, survey};
+pub use plan::touched::Touched;
 pub use plan::{Inputs, Plan, Planner, PoolStatus, plan};
 pub use policy::clocks::NodeClocks;
 

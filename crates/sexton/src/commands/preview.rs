@@ -56,6 +56,10 @@ impl Preview {
         &mut self,
         questions: impl Fn(node::Inputs<'_>) -> Vec<node::Question>,
     ) {
+        // Finding the questions takes a whole plan.
+        if self.extenders.as_ref().is_none_or(|it| it.0.is_empty()) {
+            return;
+        }
         let mut said = Vec::new();
         for _ in 0..ExtenderClient::ROUNDS {
             let Some((extender_client, objects)) = &self.extenders else { return };

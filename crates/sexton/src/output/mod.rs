@@ -2,6 +2,7 @@
 
 mod balance;
 pub(crate) mod board;
+mod board_rows;
 pub(crate) mod conformance;
 pub(crate) mod data;
 pub(crate) mod diff;

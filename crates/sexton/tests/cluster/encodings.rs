@@ -9,7 +9,7 @@ use fixtures::rebalancing::{ZONE, rather_apart, rather_in, spread};
 use lab::{Api, Fate, Lab, Proxy};
 use serde_json::{Value, json};
 use sexton_api::wire::protobuf::ListReader;
-use sexton_api::wire::{self, Encoded};
+use sexton_api::wire::{self, Encoded, StorageKind};
 use sexton_core::model::{OwnerKind, Projection, Resource};
 
 use super::DEAD;
@@ -168,6 +168,84 @@ fn fill(api: &Api) {
     let spec = json!({"providerID": "lab://a", "unschedulable": true, "taints": [{"key": "a", "effect": "NoExecute"}]});
     let node = json!({"metadata": {"name": "rare"}, "spec": spec, "status": {"nodeInfo": info, "conditions": conditions}});
     api.post("/api/v1/nodes", &node).unwrap();
+    for (index, (path, mut object)) in rare_others().into_iter().enumerate() {
+        merge(&mut object, json!({"metadata": {"name": format!("rare-{index}")}}));
+        api.post(path, &object).unwrap();
+        if object["status"].is_object() {
+            api.merge_patch(
+                &format!("{path}/rare-{index}/status"),
+                &json!({"status": object["status"]}),
+            )
+            .unwrap();
+        }
+    }
+}
+
+/// PodDisruptionBudgets and storage, with a value in each field that is read.
+fn rare_others() -> Vec<(&'static str, Value)> {
+    let (size, modes) = (json!({"storage": "1Gi"}), json!(["ReadWriteOncePod"]));
+    let term = json!({"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["a"]}]});
+    let sources = [
+        json!({"csi": {"driver": "disk.example", "volumeHandle": "h"}}),
+        json!({"local": {"path": "/mnt"}}),
+        json!({"hostPath": {"path": "/mnt"}}),
+        json!({"nfs": {"server": "s", "path": "/"}}),
+        json!({"gcePersistentDisk": {"pdName": "d"}}),
+        json!({"awsElasticBlockStore": {"volumeID": "d"}}),
+        json!({"cinder": {"volumeID": "d"}}),
+        json!({"azureFile": {"secretName": "s", "shareName": "d"}}),
+        json!({"vsphereVolume": {"volumePath": "d"}}),
+        json!({"azureDisk": {"diskName": "d", "diskURI": "https://a.blob.example/c/d.vhd"}}),
+        json!({"portworxVolume": {"volumeID": "d"}}),
+    ];
+    let volumes = sources.map(|mut spec| {
+        let claim = json!({"namespace": "default", "name": "data"});
+        merge(&mut spec, json!({"capacity": size, "accessModes": modes, "claimRef": claim, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}));
+        let metadata = json!({"labels": {ZONE: "a"}, "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}});
+        ("/api/v1/persistentvolumes", json!({"metadata": metadata, "spec": spec, "status": {"phase": "Bound"}}))
+    });
+    let of_a_pod = json!({"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "a", "controller": true}]});
+    let claim = json!({"accessModes": modes, "resources": {"requests": size}, "volumeName": "v", "storageClassName": "c"});
+    let counts = json!({"observedGeneration": 1, "disruptionsAllowed": 2, "currentHealthy": 3, "desiredHealthy": 4, "expectedPods": 5});
+    let pdbs = [
+        json!({"selector": {"matchLabels": {"a": "b"}}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}),
+        json!({"selector": {}}),
+        json!({}),
+    ];
+    let pdbs = pdbs.map(|it| {
+        (
+            "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
+            json!({"spec": it, "status": counts}),
+        )
+    });
+    let drivers = json!([{"name": "a.example", "nodeID": "a", "allocatable": {"count": 7}}, {"name": "b.example", "nodeID": "a"}]);
+    let attachment =
+        json!({"attacher": "a.example", "nodeName": "n", "source": {"persistentVolumeName": "v"}});
+    let rest = [
+        (
+            "/api/v1/namespaces/default/persistentvolumeclaims",
+            json!({"metadata": of_a_pod, "spec": claim, "status": {"phase": "Bound"}}),
+        ),
+        ("/apis/storage.k8s.io/v1/csinodes", json!({"spec": {"drivers": drivers}})),
+        ("/apis/storage.k8s.io/v1/volumeattachments", json!({"spec": attachment})),
+    ];
+    volumes.into_iter().chain(pdbs).chain(rest).collect()
+}
+
+/// Calls `compare` with each object of a collection, in both encodings.
+fn for_each_in(api: &Api, path: &str, compare: impl Fn([Encoded<'_>; 2])) {
+    let (mut bytes, mut reader, mut messages) = (Vec::new(), ListReader::default(), Vec::new());
+    api.open("GET", path, None).unwrap().read_to_end(&mut bytes).unwrap();
+    for chunk in bytes.chunks(97) {
+        reader.push(chunk, |message| messages.push(message.to_vec())).unwrap();
+    }
+    assert!(reader.finish().unwrap().resource_version.parse::<u64>().is_ok());
+    let list = api.get(path).unwrap();
+    let objects = list["items"].as_array().unwrap();
+    assert!(!objects.is_empty() && objects.len() == messages.len(), "{path}");
+    for (json, message) in objects.iter().map(Value::to_string).zip(&messages) {
+        compare([Encoded::Json(&json), Encoded::Protobuf(message)]);
+    }
 }
 
 #[test]
@@ -176,27 +254,23 @@ fn both_encodings_give_the_same_records() {
     fill(lab.api());
     let mut filter = Projection::default();
     filter.want_placement();
-    let owners = OwnerKind::ALL.map(Resource::Owners);
-    for resource in [Resource::Pods, Resource::Nodes].into_iter().chain(owners) {
-        let path = collection(resource, "");
-        let (mut bytes, mut reader, mut messages) = (Vec::new(), ListReader::default(), Vec::new());
-        lab.api().open("GET", &path, None).unwrap().read_to_end(&mut bytes).unwrap();
-        for chunk in bytes.chunks(97) {
-            reader.push(chunk, |message| messages.push(message.to_vec())).unwrap();
-        }
-        assert!(reader.finish().unwrap().resource_version.parse::<u64>().is_ok());
-        let list = lab.api().get(&path).unwrap();
-        let objects = list["items"].as_array().unwrap();
-        assert!(!objects.is_empty() && objects.len() == messages.len(), "{path}");
-        for (json, message) in objects.iter().map(Value::to_string).zip(&messages) {
-            let both = [Encoded::Json(&json), Encoded::Protobuf(message)];
+    for resource in Resource::all().filter(|it| *it != Resource::Namespaces) {
+        for_each_in(lab.api(), &collection(resource, ""), |both| {
             let [a, b] = both.map(|it| wire::decode(resource, it, &filter).unwrap());
             assert_eq!(a, b);
             if resource == Resource::Nodes {
                 let [a, b] = both.map(|it| wire::decode_node(it, &filter).unwrap());
                 assert_eq!(a, b);
             }
-        }
+        });
+    }
+    for kind in StorageKind::ALL.into_iter().filter(|it| *it != StorageKind::StorageClass) {
+        let (version, plural) = (kind.api_type().0, kind.part().plural());
+        let path = format!("/{}/{version}/{plural}", if version == "v1" { "api" } else { "apis" });
+        for_each_in(lab.api(), &path, |both| {
+            let [a, b] = both.map(|it| wire::decode_storage(kind, it).unwrap());
+            assert_eq!(a, b);
+        });
     }
 }
 

@@ -60,7 +60,7 @@ pub(super) fn template(app: &str, revision: usize, requests: (usize, usize)) -> 
         },
         "spec": {
             "containers": [main, proxy],
-"serviceAccountName": "default",
+    "serviceAccountName": "default",
             "securityContext": {"runAsNonRoot": true, "fsGroup": 2000},
             "volumes": [
                 {"name": "config", "configMap": {"name": app}},

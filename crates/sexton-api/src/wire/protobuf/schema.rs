@@ -141,8 +141,9 @@ const EXPRESSIONS: Kind =
 const SELECTOR: Kind = of(&[(1, "matchLabels", Map(&Text)), (2, "matchExpressions", EXPRESSIONS)]);
 const NODE_TERM: Kind =
     of(&[(1, "matchExpressions", EXPRESSIONS), (2, "matchFields", EXPRESSIONS)]);
+const NODE_SELECTOR: Kind = of(&[(1, "nodeSelectorTerms", List(&NODE_TERM))]);
 const NODE_AFFINITY: Kind = of(&[
-    (1, REQUIRED, of(&[(1, "nodeSelectorTerms", List(&NODE_TERM))])),
+    (1, REQUIRED, NODE_SELECTOR),
     (2, PREFERRED, List(&of(&[(1, "weight", Integer), (2, "preference", NODE_TERM)]))),
 ]);
 
@@ -336,6 +337,66 @@ pub(in crate::wire) fn owner(kind: OwnerKind) -> Message {
         }
     }
 }
+
+const PDB_STATUS: Kind = of(&[
+    (1, "observedGeneration", Integer),
+    (3, "disruptionsAllowed", Integer),
+    (4, "currentHealthy", Integer),
+    (5, "desiredHealthy", Integer),
+    (6, "expectedPods", Integer),
+]);
+
+pub(in crate::wire) const PDB: Message = &[
+    METADATA,
+    (2, "spec", of(&[(2, "selector", SELECTOR), (4, "unhealthyPodEvictionPolicy", Text)])),
+    (3, "status", PDB_STATUS),
+];
+
+const PHASE: (u64, &str, Kind) = (3, "status", of(&[(1, "phase", Text)]));
+
+pub(in crate::wire) const CLAIM: Message = &[
+    METADATA,
+    (
+        2,
+        "spec",
+        of(&[(1, "accessModes", TEXTS), (3, "volumeName", Text), (5, "storageClassName", Text)]),
+    ),
+    PHASE,
+];
+
+const PERSISTENT_VOLUME_SOURCE: Message = &[
+    (22, "csi", of(&[(1, "driver", Text)])),
+    (1, "gcePersistentDisk", OPAQUE),
+    (2, "awsElasticBlockStore", OPAQUE),
+    (3, "hostPath", OPAQUE),
+    (8, "cinder", OPAQUE),
+    (13, "azureFile", OPAQUE),
+    (14, "vsphereVolume", OPAQUE),
+    (16, "azureDisk", OPAQUE),
+    (18, "portworxVolume", OPAQUE),
+    (20, "local", OPAQUE),
+];
+
+const VOLUME_SPEC: Kind = of(&[
+    (2, "", Inline(PERSISTENT_VOLUME_SOURCE)),
+    (4, "claimRef", of(&[(2, "namespace", Text), (3, "name", Text)])),
+    (9, "nodeAffinity", of(&[(1, "required", NODE_SELECTOR)])),
+]);
+
+pub(in crate::wire) const VOLUME: Message = &[METADATA, (2, "spec", VOLUME_SPEC), PHASE];
+
+const CSI_DRIVER: Kind = of(&[(1, "name", Text), (4, "allocatable", of(&[(1, "count", Integer)]))]);
+
+pub(in crate::wire) const CSI_NODE: Message =
+    &[METADATA, (2, "spec", of(&[(1, "drivers", List(&CSI_DRIVER))]))];
+
+const ATTACHMENT_SPEC: Kind = of(&[
+    (1, "attacher", Text),
+    (2, "source", of(&[(1, "persistentVolumeName", Text)])),
+    (3, "nodeName", Text),
+]);
+
+pub(in crate::wire) const ATTACHMENT: Message = &[METADATA, (2, "spec", ATTACHMENT_SPEC)];
 
 pub(super) const STATUS: Message = &[
     (3, "message", Text),

@@ -63,7 +63,7 @@ impl NodeClockStore {
         }
     }
 
-    fn touch(&mut self) {
+    pub(super) fn touch(&mut self) {
         if self.is_loaded && !self.dry_run {
             self.saver.pace.touch();
         }

@@ -21,6 +21,7 @@ impl Nodes {
         if !self.watched.contains(&Part::Nodes) {
             return;
         }
+        let is_a_heartbeat = matches!(&update, Update::Stored(node, _) if are_alike(Some(node), self.fleet.nodes.get(&node.meta.name)));
         let mut retirements = self.retirements().iter();
         match &update {
             Update::Stored(node, _) | Update::Deleted(node, _)
@@ -31,19 +32,18 @@ impl Nodes {
         }
         self.node_reducer.apply(update, &mut self.fleet.nodes);
         self.note_coverage(Part::Nodes, self.node_reducer.is_current);
+        if !is_a_heartbeat {
+            self.touch();
+        }
     }
 
     pub(crate) fn apply_storage(&mut self, part: Part, update: Update<StorageObject>) {
-        let (reducer, storage) =
-            (self.storage_reducers.entry(part).or_default(), &mut self.fleet.storage);
-        for (key, object) in reducer.reduce(update, || storage.keys(part)) {
-            match object {
-                Some(object) => storage.insert(object),
-                None => storage.remove(part, &key),
-            }
-        }
+        let is_of_a_list = !matches!(update, Update::Stored(..) | Update::Deleted(..));
+        let reducer = self.storage_reducers.entry(part).or_default();
+        reducer.apply_to_storage(update, part, &mut self.fleet.storage);
         let is_current = reducer.is_current;
         self.note_coverage(part, is_current);
+        if is_of_a_list { self.touch() } else { self.observe_storage() }
     }
 
     fn note_coverage(&mut self, part: Part, is_current: bool) {
@@ -52,6 +52,5 @@ impl Nodes {
         } else {
             self.fleet.lost.insert(part);
         }
-        self.touch();
     }
 }

@@ -14,6 +14,7 @@ mod once;
 mod planning;
 mod report;
 mod requests;
+mod reviewing;
 mod round;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -23,7 +24,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use sexton_core::fit::{Fleet, Part, StorageObject};
 use sexton_core::model::{Node, Pod};
-use sexton_core::node::{self, NodeClocks, NodeLedger, NodePolicy, Outlook, Plan, Planner};
+use sexton_core::node::{
+    self, NodeClocks, NodeLedger, NodePolicy, Outlook, Plan, Planner, Touched,
+};
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
 use tokio::sync::watch;
@@ -98,6 +101,9 @@ pub(crate) struct Nodes {
     standings: HashMap<Text, &'static str>,
     /// A removal was put off for a fresh inventory, which a plan at its usual pace would find stale again.
     awaits_an_inventory: bool,
+    /// What has changed since the latest plan or review.
+    touched: Touched,
+    reviewing: Pace,
     choosing: Pace,
     stepping: Pace,
 }
@@ -146,6 +152,8 @@ impl Nodes {
             strays: BTreeSet::new(),
             standings: HashMap::new(),
             awaits_an_inventory: false,
+            touched: Touched::default(),
+            reviewing: Pace::default(),
             choosing: Pace::default(),
             stepping: Pace::default(),
         }
@@ -179,9 +187,14 @@ impl Nodes {
         }
     }
 
+    /// Says that all nodes must be planned again.
     pub(crate) fn touch(&mut self) {
         self.choosing.touch();
         self.extender.iter_mut().for_each(|(_, pace)| pace.touch());
+        self.touch_drains();
+    }
+
+    fn touch_drains(&mut self) {
         if self
             .ledger
             .value()
@@ -243,6 +256,7 @@ impl Nodes {
             self.planned.as_ref().map(|_| Instant::now()),
             self.choosing.due(),
             self.stepping.due(),
+            self.reviewing.due(),
         ];
         let plans = plans.into_iter().filter(|_| self.planner.is_empty());
         let all = plans.chain([self.ledger.resumes(), self.clock_store.due()]);
@@ -281,20 +295,21 @@ impl Nodes {
             self.planned = Some(planned);
             return Some(());
         }
-        let looks = self.requests.looks.len();
+        let (looks, mut has_answers) = (self.requests.looks.len(), false);
         // The requests come before the extenders, which may have an answer ready at every turn.
         tokio::select! {
-            biased;
-            Some(_) = self.clock_store.saver.finished() => return Some(()),
-            Some(()) = self.requests.finished() => {
-                while let Some(Some(())) = self.requests.finished().now_or_never() {}
-            }
-            Some(()) = self.conditions.finished() => return Some(()),
-            Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
-                self.extender_queue.ask_on(&mut self.plan, &answered);
-            }
-            else => return None,
-        }
+                    biased;
+                    Some(_) = self.clock_store.saver.finished() => return Some(()),
+                    Some(()) = self.requests.finished() => {
+                        while let Some(Some(())) = self.requests.finished().now_or_never() {}
+                    }
+                    Some(()) = self.conditions.finished() => return Some(()),
+                    Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
+                        self.extender_queue.ask_on(&mut self.plan, &answered);
+        has_answers = true;
+                    }
+                    else => return None,
+                }
         // On a large cluster it would be stale again by the usual time.
         if self.requests.looks.len() > looks {
             self.stepping.hurry();
@@ -302,7 +317,12 @@ impl Nodes {
         if !self.requests.is_listing() && std::mem::take(&mut self.awaits_an_inventory) {
             self.choosing.hurry();
         }
-        self.touch();
+        if self.requests.take_news() || has_answers {
+            self.touch();
+        } else {
+            // Only a round asks for the next reading.
+            self.stepping.touch();
+        }
         Some(())
     }
 

@@ -80,7 +80,9 @@ impl Nodes {
                     self.start_steps(pods, policies, None)
                 }
             }
-            return false;
+            return self.planner.is_empty()
+                && has_come(self.reviewing.due())
+                && self.review(pods, policies, recorder);
         };
         match outcome {
             _ if !self.ledger.stands(&basis) => self.hurry(),
@@ -89,6 +91,11 @@ impl Nodes {
                     (Choice::of(&plan, basis.stamp.at), std::mem::take(&mut self.plan.drains));
                 self.plan = Plan { drains, ..plan };
                 self.report(recorder, choice.at);
+                self.await_the_next_review();
+                // If the choice comes to nothing, no other change may call for the next.
+                if !(self.dry_run || choice.removals.is_empty() && choice.launches.is_empty()) {
+                    self.choosing.touch();
+                }
                 self.start_steps(pods, policies, Some(choice));
             }
             Outcome::Steps(steps) => self.act(basis, steps, pods, policies, recorder).await,
@@ -96,7 +103,7 @@ impl Nodes {
         true
     }
 
-    fn is_current(&self, pods: plan::Inputs<'_>) -> bool {
+    pub(super) fn is_current(&self, pods: plan::Inputs<'_>) -> bool {
         pods.cluster.coverage(Resource::Pods) == Coverage::Current
             && !self.fleet.lost.contains(&Part::Nodes)
     }
@@ -123,6 +130,7 @@ impl Nodes {
     pub(super) fn start_choosing(&mut self, pods: plan::Inputs<'_>, policies: Policies<'_>) {
         self.choosing.begin();
         self.clock_store.disturbed.clear();
+        self.touched = node::Touched::default();
         let reviews = self.reads_clocks && self.is_current(pods);
         self.start(pods, policies, move |mut copy| {
             if reviews {
@@ -179,24 +187,18 @@ impl Nodes {
         let mut planned =
             joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let (now, rest) = (self.api.clock.now(), planned.took * REST_PER_COST);
-        let instant = |time: Option<_>| time.map(|it| instant_of(it, now));
+
         match &mut planned.outcome {
-            Outcome::Chosen(plan, reviewed) => {
+            Outcome::Chosen(_, reviewed) => {
                 if let Some(reviewed) = reviewed.take() {
                     self.clock_store.adopt(reviewed);
                 }
                 tracing::debug!(seconds = planned.took.as_secs_f64(), "planned nodes");
-                let renewal = self
-                    .clock_store
-                    .clocks
-                    .renewal()
-                    .filter(|at| self.reads_clocks && *at > planned.basis.stamp.at);
                 self.choosing.rest(rest.max(LEAST_REST_AFTER_CHOOSING));
-                self.choosing.want_at(instant(plan.next_change.into_iter().chain(renewal).min()));
             }
             Outcome::Steps(steps) => {
                 self.stepping.rest(rest.max(LEAST_REST_AFTER_STEPS));
-                self.stepping.want_at(instant(steps.drains.next_change));
+                self.stepping.want_at(steps.drains.next_change.map(|it| instant_of(it, now)));
             }
         }
         Some(planned)

@@ -1,5 +1,6 @@
 //! Logging what a plan says of nodes, where the one before did not say it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use sexton_core::model::{Node, marks};
@@ -11,18 +12,26 @@ use crate::record::Recorder;
 
 impl Nodes {
     pub(super) fn report(&mut self, recorder: &Recorder, now: Time) {
-        self.report_standings(recorder, now);
+        let judged: HashSet<_> = self.plan.decisions.iter().map(|it| &it.node.uid).collect();
+        self.standings.retain(|uid, _| judged.contains(uid));
+        self.report_standings(recorder, now, |_| true);
         self.report_strays();
         self.remarks = Recorder::launch_remarks(&self.plan, &self.remarks, self.dry_run);
     }
 
-    fn report_standings(&mut self, recorder: &Recorder, now: Time) {
-        let before = std::mem::take(&mut self.standings);
-        for decision @ Decision { node, judgement, .. } in &self.plan.decisions {
+    pub(super) fn report_standings(
+        &mut self,
+        recorder: &Recorder,
+        now: Time,
+        is_news: impl Fn(&Node) -> bool,
+    ) {
+        for decision @ Decision { node, judgement, .. } in
+            self.plan.decisions.iter().filter(|it| is_news(&it.node))
+        {
             let reason = judgement.verdict.reason();
-            self.standings.insert(node.uid.clone(), reason);
+            let before = self.standings.insert(node.uid.clone(), reason);
             match judgement.verdict {
-                _ if before.get(&node.uid) == Some(&reason) || judgement.finding.is_none() => {}
+                _ if before == Some(reason) || judgement.finding.is_none() => {}
                 Verdict::Remove if self.dry_run || judgement.dry_run => {
                     recorder.node_dry_run(decision, now)
                 }

@@ -48,6 +48,8 @@ pub(super) struct NodeRequests {
     listed: BTreeMap<InventorySource, Option<Instant>>,
     /// An inventory whose read began before this may not show what a provider has done.
     last_answer: Option<Instant>,
+    /// A request has finished, other than the reading of an inventory that is as it was.
+    has_news: bool,
 }
 
 impl NodeRequests {
@@ -65,6 +67,7 @@ impl NodeRequests {
             inventories,
             listed,
             last_answer,
+            has_news: false,
         }
     }
 
@@ -206,9 +209,18 @@ impl NodeRequests {
         source.is_none_or(|source| self.refresh(&source, age).is_some())
     }
 
+    pub(super) fn take_news(&mut self) -> bool {
+        std::mem::take(&mut self.has_news)
+    }
+
     /// Waits for the next request to finish. `None` if none is under way.
     pub(super) async fn finished(&mut self) -> Option<()> {
-        let (node, result) = match self.tasks.join_next().await?.ok()? {
+        let done = self.tasks.join_next().await?.ok()?;
+        let is_known = |source, read: &Inventory| {
+            self.inventories.get(source).is_some_and(|it| it.as_ref() == Ok(read))
+        };
+        self.has_news |= !matches!(&done, Done::Listed(source, began, Ok(read)) if is_known(source, read) && self.last_answer < Some(*began));
+        let (node, result) = match done {
             Done::Marked(node, result) => {
                 (node, result.map_err(|error| ("cannot mark a node", error)))
             }

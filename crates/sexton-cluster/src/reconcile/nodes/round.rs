@@ -52,7 +52,7 @@ impl Nodes {
             self.report_warnings(recorder);
         }
         for source in &self.plan.consults {
-            self.choosing.want_at(self.requests.refresh(source, INVENTORY_PACE));
+            self.stepping.want_at(self.requests.refresh(source, INVENTORY_PACE));
         }
         for source in self.plan.drains.consults.iter().filter(|_| !self.dry_run) {
             self.stepping.want_at(self.requests.refresh(source, INVENTORY_PACE_FOR_A_HAND_OVER));

@@ -67,7 +67,7 @@ impl<'a> Layout<'a> {
             simulator.hosts.change(host, |it| it.is_leaving |= is_emptied_by_another(it.node));
         }
         // Nothing is known of the room on a node with such a pod.
-        for pod in cluster.pods().filter(|it| it.needs.is_none() && !it.is_dead()) {
+        for pod in cluster.pods_without_needs() {
             if let Some(host) = pod.node.as_ref().and_then(|it| simulator.host_of(it)) {
                 simulator.open([host], false);
             }

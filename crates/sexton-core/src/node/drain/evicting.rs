@@ -44,7 +44,7 @@ impl<'s> DrainPlanner<'_, 's> {
                 && (underway.is_repair()
                     || (drain.allows_tolerating || underway.is_inevitable()) && could_return(pod))
         };
-        let mut pods = context.pods_on(node).to_vec();
+        let mut pods: Vec<_> = context.pods_on(node).iter().collect();
         pods.retain(|pod| match Role::of(pod, drain, context.now) {
             Role::Moves | Role::Terminating => !may_stay(pod),
             Role::Over => context.could_run_twice(pod, node, pool.policy, retirement.reason),

@@ -69,7 +69,7 @@ impl<'s> DrainPlanner<'_, 's> {
         } else if retirement.succession == Succession::RemoveFirst && !policy.remove_first {
             Some("its policy no longer has removeFirst".into())
         } else {
-            (member.serves() && pool.serving < policy.min_nodes && !underway.is_inevitable())
+            (member.serves() && pool.serving() < policy.min_nodes && !underway.is_inevitable())
                 .then(|| HoldReason::MinNodes(policy.min_nodes).to_string())
         }
     }
@@ -87,7 +87,7 @@ impl<'s> DrainPlanner<'_, 's> {
         }
         let is_early = retirement.stage.precedes_evictions();
         let minds_returns = is_early && !drain.allows_tolerating && !underway.is_repair();
-        let of_a_pod = |pod: &&std::sync::Arc<crate::model::Pod>| {
+        let of_a_pod = |pod: &std::sync::Arc<crate::model::Pod>| {
             let returns = minds_returns && drain.moves(pod) && could_return(pod);
             // No eviction is sent for a pod that stays pinned, so nothing else minds its PDB.
             let stays =

@@ -84,7 +84,7 @@ pub(crate) fn provide<'s>(context: &'s NodeContext<'s>, room: &mut PlacementStat
             .push(pool);
     }
     let may_be_needed = || {
-        context.inputs.pods.cluster.pods().any(|pod| pod.unschedulable_since().is_some())
+        context.inputs.pods.cluster.unschedulable_pods().next().is_some()
             || context.leaving().any(|it| it.stage == Stage::Evicting)
     };
     if tiers.is_empty() || !may_be_needed() {
@@ -184,8 +184,13 @@ impl<'s> PlacementState<'s> {
         let simulator = self.simulator();
         let pod = |index: &usize| context.inputs.pods.cluster.pod(&simulator.pod_info(*index).key);
         let first = housed.iter().filter_map(|it| pod(it)?.unschedulable_since()).min();
-        let last =
-            context.inputs.pods.cluster.pods().filter_map(|it| it.unschedulable_since()).max();
+        let last = context
+            .inputs
+            .pods
+            .cluster
+            .unschedulable_pods()
+            .filter_map(|it| it.unschedulable_since())
+            .max();
         let batch = pools.iter().filter_map(|pool| {
             let spec = pool.policy.launch.as_ref()?;
             Some((last? + spec.batch_idle).min(first? + spec.batch_max))

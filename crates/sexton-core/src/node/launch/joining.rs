@@ -16,7 +16,7 @@ const CLAIM_DELETED: &str =
     "its NodeClaim was deleted, as Karpenter does when its cloud has no such machine";
 
 /// Whether a node would have had room for a pod, if the scheduler had not given that to others first.
-fn is_crowded_out(pod: &Pod, node: &Node, residents: &[&Arc<Pod>]) -> bool {
+fn is_crowded_out(pod: &Pod, node: &Node, residents: &[Arc<Pod>]) -> bool {
     let has_room_beside = |counts: fn(&Pod) -> bool| {
         let (mut free, mut places) = (node.allocatable.clone(), node.allocatable.get("pods"));
         for needs in
@@ -96,8 +96,8 @@ impl<'s> LaunchPlanner<'s> {
         };
         let is_used =
             node.is_some_and(|it| self.context.pods_on(it).iter().any(|pod| is_wanted(pod)));
-        let pods = self.context.inputs.pods.cluster.pods();
-        let mut waiting = pods.filter(|pod| pod.unschedulable_since().is_some() && is_wanted(pod));
+        let mut waiting =
+            self.context.inputs.pods.cluster.unschedulable_pods().filter(|pod| is_wanted(pod));
         let is_too_late =
             |pod| node.is_some_and(|it| is_crowded_out(pod, it, self.context.pods_on(it)));
         if is_used || waiting.all(|pod| is_too_late(pod)) {

@@ -2,19 +2,19 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use typed_arena::Arena;
 
 use super::machines::{MachinesByNode, Rosters, TakenNodes};
 use super::pool::{Member, Pool};
-use crate::fit::{Blueprint, Departure, PodInfos, Subject};
+use crate::fit::{Blueprint, Departure, LocalVolumes, PodInfos, Subject};
 use crate::model::{
-    Coverage, Needs, Node, Pod, PodKey, Resource, Resources, annotation, autoscaler, marks,
+    Coverage, Needs, Node, Pod, Resource, Resources, annotation, autoscaler, marks,
 };
 use crate::node::launch::{Arrival, Catalog};
 use crate::node::ledger::space::Space;
-use crate::node::policy::clocks::pods_by_node;
+
 use crate::node::provider::inventory::Backing;
 use crate::node::{
     Action, HoldReason, Inputs, InventorySource, NodeLedger, NodePolicy, Question, Reason,
@@ -46,8 +46,8 @@ pub(crate) struct NodeContext<'a> {
     pub(super) machines: MachinesByNode<'a>,
     pub(super) rosters: OnceCell<Rosters<'a>>,
     pub(super) taken: TakenNodes<'a>,
-    /// By node: each volume that is tied to it, with its claim.
-    pub(crate) local_volumes: OnceCell<HashMap<&'a Text, BTreeMap<&'a Text, Option<&'a PodKey>>>>,
+
+    pub(crate) local_volumes: Arc<OnceLock<LocalVolumes>>,
     unschedulable: OnceCell<Vec<&'a Needs>>,
     /// By node: what its pods leave of it.
     pub(super) free: OnceCell<HashMap<&'a Text, Resources>>,
@@ -63,14 +63,21 @@ pub(crate) struct NodeContext<'a> {
     pub(crate) serial: Cell<u64>,
     pub(crate) questions: RefCell<BTreeMap<Subject, Question>>,
     pub(crate) ask_again: Cell<Option<Time>>,
-    pods: HashMap<&'a Text, Vec<&'a Arc<Pod>>>,
+
     /// The pools of each node, as indexes.
     pools_of: HashMap<&'a Text, Vec<usize>>,
     retirements: HashMap<&'a Text, &'a Retirement>,
 }
 
 impl<'a> NodeContext<'a> {
-    pub(crate) fn new(mut inputs: Inputs<'a>) -> Self {
+    pub(crate) fn new(inputs: Inputs<'a>) -> Self {
+        Self::with_pools(inputs, Self::gather)
+    }
+
+    pub(super) fn with_pools(
+        mut inputs: Inputs<'a>,
+        gather: impl Fn(&Self, &'a Arc<NodePolicy>) -> Pool<'a>,
+    ) -> Self {
         inputs.pods.fleet = Some(inputs.fleet);
         let machines = super::machines::by_node(inputs);
         let retirements = inputs.ledger.into_iter().flat_map(NodeLedger::retirements);
@@ -84,7 +91,7 @@ impl<'a> NodeContext<'a> {
             taken: super::machines::taken(inputs, &machines),
             machines,
             rosters: OnceCell::new(),
-            local_volumes: OnceCell::new(),
+            local_volumes: Arc::default(),
             unschedulable: OnceCell::new(),
             free: OnceCell::new(),
             arrivals: Arrival::of_all(inputs),
@@ -96,7 +103,7 @@ impl<'a> NodeContext<'a> {
             serial: Cell::new(0),
             questions: RefCell::default(),
             ask_again: Cell::new(None),
-            pods: pods_by_node(inputs.pods.cluster),
+
             pools_of: HashMap::new(),
             retirements: retirements.map(|it| (&it.uid, it)).collect(),
         };
@@ -104,7 +111,7 @@ impl<'a> NodeContext<'a> {
         policies.retain(|policy| !policy.suspend);
         policies.sort_by_key(|policy| (policy.dry_run, !policy.gives_nodes_up(), &policy.name));
         for (index, policy) in policies.into_iter().enumerate() {
-            let pool = context.gather(policy);
+            let pool = gather(&context, policy);
             for Member { node, .. } in &pool.members {
                 context.pools_of.entry(&node.meta.name).or_default().push(index);
             }
@@ -176,8 +183,8 @@ impl<'a> NodeContext<'a> {
     }
 
     /// Its pods, dead ones too, by namespace and name.
-    pub(crate) fn pods_on(&self, node: &Node) -> &[&'a Arc<Pod>] {
-        self.pods.get(&node.meta.name).map_or(&[], Vec::as_slice)
+    pub(crate) fn pods_on(&self, node: &Node) -> &'a [Arc<Pod>] {
+        self.inputs.pods.cluster.pods_on(&node.meta.name)
     }
 
     pub(crate) fn retirement(&self, node: &Node) -> Option<&'a Retirement> {
@@ -293,7 +300,7 @@ fn blind_spot(Inputs { pods, fleet, policies, ledger, .. }: Inputs<'_>) -> Optio
         .or_else(|| fleet.lost.iter().find(|part| part.is_essential()).map(|part| part.plural()))
         .or_else(|| pods.budgets.is_none().then_some("budgets"))
         .or_else(|| policies.is_none().then_some("nodepolicies"));
-    let unread = || pods.cluster.pods().find(|pod| !pod.is_dead() && pod.needs.is_none());
+    let unread = || pods.cluster.pods_without_needs().next();
     let unusable = ledger.err().or(pods.ledger.err()).or(pods.pause.err());
     (lost.map(|plural| Missing::Resource(plural).into()))
         .or_else(|| unusable.map(|why| Blocker::LedgerUnavailable(why.into())))

@@ -134,7 +134,7 @@ impl NodeContext<'_> {
 
     /// An extender may be all that keeps a pod off the nodes that there are.
     pub(crate) fn ask_about_the_unschedulable(&self) {
-        let pods = self.inputs.pods.cluster.pods().filter(|it| it.unschedulable_since().is_some());
+        let pods = self.inputs.pods.cluster.unschedulable_pods();
         pods.for_each(|pod| drop(self.unheard(pod, FOR_CHOOSING, Time::MIN)));
     }
 

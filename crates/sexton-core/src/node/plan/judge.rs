@@ -10,6 +10,7 @@ use super::extenders::FOR_CHOOSING;
 use super::occupant::{could_return, disruption_cost};
 use super::pool::{Member, Pool};
 use super::retired;
+use super::review::Clearance;
 use super::room::{PlacementState, Shortage};
 use crate::fit::Departure;
 use crate::model::{Node, Pod, marks};
@@ -30,6 +31,8 @@ pub(crate) struct Case<'s> {
     pub(crate) pool: &'s Pool<'s>,
     /// One for each of the member's findings.
     pub(crate) verdicts: Vec<Verdict>,
+    /// The same.
+    pub(super) clearances: Vec<Clearance>,
     pub(crate) cost: i64,
     /// Its place in the order of beginning.
     pub(crate) place: usize,
@@ -83,8 +86,10 @@ impl Case<'_> {
         })
     }
 
-    pub(crate) fn moments(&self) -> impl Iterator<Item = Time> {
-        self.verdicts.iter().filter_map(Verdict::not_before)
+    /// When time alone changes a verdict: one that rests on the node `alone`, or else any other.
+    pub(super) fn moments(&self, alone: bool) -> impl Iterator<Item = Time> {
+        let all = self.clearances.iter().zip(&self.verdicts);
+        all.filter(move |(it, _)| it.is_final() == alone).filter_map(|(_, it)| it.not_before())
     }
 }
 
@@ -132,11 +137,13 @@ impl<'s> Judge<'s> {
         let verdicts = member.findings.iter();
         let verdicts =
             verdicts.map(|it| self.verdict(pool, member, it, room.as_deref_mut(), &mut known));
+        let (clearances, verdicts) = verdicts.unzip();
         Case {
             node: member.node,
             member,
             pool,
-            verdicts: verdicts.collect(),
+            verdicts,
+            clearances,
             cost: disruption_cost(self.context.pods_on(member.node)),
             place: usize::MAX,
             pods: Vec::new(),
@@ -155,17 +162,22 @@ impl<'s> Judge<'s> {
         finding: &Finding,
         room: Option<&mut PlacementState<'s>>,
         known: &mut RoomKnown,
-    ) -> Verdict {
+    ) -> (Clearance, Verdict) {
         let (context, policy, reason) = (self.context, pool.policy, finding.reason);
         if let Some(until) = finding.waits_until(context.now) {
-            return context.conflict(node, policy).map_or(Verdict::Wait(until), Verdict::Held);
+            return (
+                Clearance::NotDue,
+                context.conflict(node, policy).map_or(Verdict::Wait(until), Verdict::Held),
+            );
         }
         if let Some(hold_reason) = self.of_the_node(pool, member, finding).next() {
-            return Verdict::Held(hold_reason);
+            return (Clearance::Held, Verdict::Held(hold_reason));
         }
         let mut found = Vec::from_iter(node.meta.is_deleted.then_some(HoldReason::AlreadyLeaving));
         if reason.rules().is_inevitable {
-            return found.pop().map_or(Verdict::Remove, Verdict::Held);
+            return found.pop().map_or((Clearance::Clear, Verdict::Remove), |it| {
+                (Clearance::Held, Verdict::Held(it))
+            });
         }
         found.extend(
             (!node.is_ready && policy.needs_readiness(reason)).then_some(HoldReason::NotReady),
@@ -181,6 +193,11 @@ impl<'s> Judge<'s> {
             found.extend(self.hold_reasons(pod, node, &policy.drain, reason));
         }
         let is_blocked = |found: &[HoldReason]| found.iter().any(|it| !it.defers());
+        let clearance = match found.as_slice() {
+            [] => Clearance::Clear,
+            found if is_blocked(found) => Clearance::Held,
+            _ => Clearance::Deferred,
+        };
         let needs_room = policy.drain.departure(node, reason) != Departure::Regardless;
         let minds_room = !is_blocked(&found) && needs_room && !is_for_later;
         let lack = room
@@ -203,7 +220,10 @@ impl<'s> Judge<'s> {
         }
         known.swap.take_if(|_| !found.is_empty());
         found.extend(lack);
-        found.into_iter().min_by_key(HoldReason::defers).map_or(Verdict::Remove, Verdict::Held)
+        (
+            clearance,
+            found.into_iter().min_by_key(HoldReason::defers).map_or(Verdict::Remove, Verdict::Held),
+        )
     }
 
     /// What keeps a node whatever its pods are, the most lasting first.

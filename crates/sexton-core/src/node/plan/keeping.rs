@@ -117,8 +117,11 @@ impl NodeContext<'_> {
         }
         let (fleet, pods) = (self.inputs.fleet, self.pods_on(node));
         let tied = self.local_volumes.get_or_init(|| fleet.storage.local_volumes(&fleet.nodes));
-        let tied =
-            tied.get(&node.meta.name).into_iter().flatten().map(|(name, claim)| (*name, *claim));
+        let tied = tied
+            .get(&node.meta.name)
+            .into_iter()
+            .flatten()
+            .map(|(name, claim)| (name, claim.as_ref()));
         let mounted = pods.iter().filter(|pod| !pod.is_a_fixture()).flat_map(|pod| claims(pod));
         let (name, claim) = (tied
             .chain(mounted.filter_map(|claim| fleet.storage.folder_of(&claim))))

@@ -21,16 +21,19 @@ pub(super) mod owned;
 pub(super) mod pool;
 pub(super) mod prospect;
 pub(super) mod retired;
+pub(super) mod review;
 pub(super) mod room;
 mod staging;
 pub(super) mod survey;
 mod swap;
 mod tally;
+pub(super) mod touched;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use self::context::NodeContext;
+use self::review::Grounds;
 use super::{
     Action, Decision, Demand, Drains, HoldReason, Inventories, InventorySource, Launch, NodeClocks,
     NodeLedger, NodePolicy, Question, Verdict, drain, launch,
@@ -77,6 +80,8 @@ pub struct Plan {
     pub consults: BTreeSet<InventorySource>,
     /// When time alone can next change it.
     pub next_change: Option<Time>,
+    /// What it takes to bring it up to date after a change.
+    pub grounds: Grounds,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -136,7 +141,7 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
     let windows = inputs.pods.budgets.into_iter().flatten();
     let windows = windows.filter_map(|budget| budget.calendar(context.now).next_change);
     let steering = inputs.ledger.ok().and_then(|ledger| ledger.next_steering(context.now));
-    let moments = cases.iter().flat_map(judge::Case::moments).chain(windows).chain(steering);
+    let moments = cases.iter().flat_map(|it| it.moments(false)).chain(windows).chain(steering);
     let (questions, ask_again) = context.take_questions();
     let batches = demand.launches.iter().filter_map(|it| it.not_before);
     let ends = context.pools.iter().filter_map(|it| it.policy.maintenance.as_ref()?.until);
@@ -145,8 +150,10 @@ pub fn plan(inputs: Inputs<'_>) -> Plan {
         .chain(ask_again)
         .chain(batches)
         .chain(context.catalog().moments.clone());
+    let grounds = Grounds::new(&context, &cases, moments.filter(|at| *at > context.now).min());
     Plan {
-        next_change: moments.filter(|at| *at > context.now).min(),
+        next_change: grounds.next_plan().into_iter().chain(grounds.next_review()).min(),
+        grounds,
         decisions: decision::decide(cases, &drains, inputs.fleet),
         pools: context
             .pools

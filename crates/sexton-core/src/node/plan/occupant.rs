@@ -92,7 +92,7 @@ impl Wave {
 
 /// What moving these pods costs, in [`UNIT`]s. Each counts for 1, and from 0 to 10 by its deletion
 /// cost and priority, on Karpenter's scale.
-pub(crate) fn disruption_cost(pods: &[&Arc<Pod>]) -> i64 {
+pub(crate) fn disruption_cost(pods: &[Arc<Pod>]) -> i64 {
     let cost = |pod: &Pod| UNIT + i64::from(pod.deletion_cost()) + 4 * i64::from(pod.priority);
     pods.iter().filter(|pod| moves(pod)).map(|pod| cost(pod).clamp(0, 10 * UNIT)).sum()
 }

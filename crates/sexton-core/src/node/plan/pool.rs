@@ -21,8 +21,14 @@ pub(crate) struct Pool<'a> {
     pub(crate) policy: &'a Arc<NodePolicy>,
     /// By name.
     pub(crate) members: Vec<Member<'a>>,
-    /// How many of them are in service, and will stay so or have their successor first.
-    pub(crate) serving: u32,
+    pub(super) health: PoolHealth,
+}
+
+/// What holds of a pool's nodes together. No pod has a part in it.
+#[derive(Debug, Clone, Default)]
+pub(super) struct PoolHealth {
+    /// How many are in service, and will stay so or have their successor first.
+    serving: u32,
     /// What stops repair.
     breaker: Option<HoldReason>,
     halt: Option<HoldReason>,
@@ -61,6 +67,10 @@ impl<'a> Pool<'a> {
         count(self.members.iter())
     }
 
+    pub(crate) fn serving(&self) -> u32 {
+        self.health.serving
+    }
+
     pub(crate) fn member(&self, name: &Text) -> Option<&Member<'a>> {
         let index = self.members.binary_search_by_key(&name, |it| &it.node.meta.name).ok()?;
         self.members.get(index)
@@ -69,13 +79,14 @@ impl<'a> Pool<'a> {
     /// Whether a member is needed for `minNodes`, once `taken` others in service have gone.
     pub(crate) fn floor(&self, member: &Member<'_>, taken: u32) -> Option<HoldReason> {
         let least = self.policy.min_nodes;
-        (member.serves() && self.serving.saturating_sub(taken) <= least)
+        (member.serves() && self.health.serving.saturating_sub(taken) <= least)
             .then_some(HoldReason::MinNodes(least))
     }
 
     /// Whether a successor that comes first would keep it at `minNodes`.
     pub(crate) fn can_spare_with_a_successor(&self, taken: u32) -> bool {
-        self.policy.launch.is_some() && self.serving.saturating_sub(taken) >= self.policy.min_nodes
+        self.policy.launch.is_some()
+            && self.health.serving.saturating_sub(taken) >= self.policy.min_nodes
     }
 
     /// Without an agent, a sentinel file goes unseen.
@@ -101,28 +112,32 @@ impl<'a> Pool<'a> {
         let has_notice =
             || self.policy.interruption.iter().any(|it| it.notice_on(member.node).is_some());
         let own = match reason {
-            Reason::Unhealthy => return self.breaker.clone(),
+            Reason::Unhealthy => return self.health.breaker.clone(),
             Reason::Interrupted => {
-                return self.interruption_breaker.clone().filter(|_| !has_notice());
+                return self.health.interruption_breaker.clone().filter(|_| !has_notice());
             }
             _ if self.policy.action(reason) == Action::Drain => return None,
-            Reason::Drifted => self.halt.clone(),
-            Reason::RebootRequired => self.reboot_breaker.clone(),
+            Reason::Drifted => self.health.halt.clone(),
+            Reason::RebootRequired => self.health.reboot_breaker.clone(),
             _ => None,
         };
-        own.or_else(|| self.stall.clone())
+        own.or_else(|| self.health.stall.clone())
     }
 }
 
 impl<'a> NodeContext<'a> {
-    pub(crate) fn gather(&self, policy: &'a Arc<NodePolicy>) -> Pool<'a> {
-        let Inputs { fleet, clocks, ledger, planner, .. } = self.inputs;
-        let nodes = fleet.nodes.values().filter(|node| policy.exclusion(node).is_none());
+    /// Those of some nodes that a policy selects.
+    pub(super) fn members(
+        &self,
+        policy: &NodePolicy,
+        nodes: impl Iterator<Item = &'a Arc<Node>>,
+    ) -> Vec<Member<'a>> {
+        let Inputs { clocks, ledger, .. } = self.inputs;
         let start = ledger
             .ok()
             .zip(policy.maintenance.as_ref())
             .map_or(self.now, |(ledger, it)| ledger.start_of(it, self.now));
-        let members = nodes.map(|node| Member {
+        let members = nodes.filter(|node| policy.exclusion(node).is_none()).map(|node| Member {
             node,
             findings: policy.findings(
                 node,
@@ -132,7 +147,12 @@ impl<'a> NodeContext<'a> {
                 self.now,
             ),
         });
-        let members: Vec<_> = members.collect();
+        members.collect()
+    }
+
+    pub(crate) fn gather(&self, policy: &'a Arc<NodePolicy>) -> Pool<'a> {
+        let Inputs { fleet, ledger, planner, .. } = self.inputs;
+        let members = self.members(policy, fleet.nodes.values());
         let counted = || members.iter().filter(|it| !is_warm(&self.taken, it.node));
         let breaker_of = |stops, most: Amount, is_unhealthy: &dyn Fn(&Member<'_>) -> bool| {
             let (unhealthy, size) =
@@ -190,16 +210,10 @@ impl<'a> NodeContext<'a> {
                 && it.node.is_none_or(|node| !node.is_ready)
                 && is_waited_for(&it.launch.id)
         });
-        Pool {
-            policy,
-            members,
-            serving: serving + count(standing_in),
-            breaker,
-            halt,
-            reboot_breaker,
-            interruption_breaker,
-            stall,
-        }
+        let serving = serving + count(standing_in);
+        let health =
+            PoolHealth { serving, breaker, halt, reboot_breaker, interruption_breaker, stall };
+        Pool { policy, members, health }
     }
 
     /// What stops repair while much of the cluster is unhealthy, which is then no fault of any node's.
@@ -240,11 +254,11 @@ impl<'a> NodeContext<'a> {
                 .into_iter()
                 .collect(),
             trouble: [
-                &pool.stall,
-                &pool.halt,
-                &pool.breaker,
-                &pool.reboot_breaker,
-                &pool.interruption_breaker,
+                &pool.health.stall,
+                &pool.health.halt,
+                &pool.health.breaker,
+                &pool.health.reboot_breaker,
+                &pool.health.interruption_breaker,
             ]
             .into_iter()
             .find_map(Clone::clone)

@@ -1,6 +1,6 @@
 //! Since when each node's pods have been the same, which no object can prove.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ struct Quiet {
     since: Time,
 }
 
-fn fingerprint(pods: &[&Arc<Pod>]) -> String {
+fn fingerprint(pods: &[Arc<Pod>]) -> String {
     let hashes = pods.iter().filter(|pod| moves(pod)).map(|pod| {
         let mut hasher = SipHasher13::new();
         hasher.write(pod.uid.as_bytes());
@@ -45,18 +45,14 @@ fn fingerprint(pods: &[&Arc<Pod>]) -> String {
     format!("{:x}", hashes.fold(0, u64::wrapping_add))
 }
 
-pub(crate) fn pods_by_node(cluster: &Cluster) -> HashMap<&Text, Vec<&Arc<Pod>>> {
-    let mut pods: HashMap<_, Vec<_>> = HashMap::new();
-    for (node, pod) in cluster.pods().filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
-        pods.entry(node).or_default().push(pod);
-    }
-    pods
-}
-
 impl NodeClocks {
     /// The record, or an empty one if nothing has kept it lately.
     pub fn trusted_at(self, now: Time) -> Self {
-        if self.kept.is_some_and(|kept| now - kept <= LONGEST_GAP) { self } else { Self::default() }
+        if self.is_trusted_at(now) { self } else { Self::default() }
+    }
+
+    pub fn is_trusted_at(&self, now: Time) -> bool {
+        self.kept.is_some_and(|kept| now - kept <= LONGEST_GAP)
     }
 
     /// The UIDs of the nodes that a pod came to or left. Their clocks start again, even after a short stay.
@@ -82,17 +78,45 @@ impl NodeClocks {
     /// Brings the record up to date. The views of pods and nodes must be current.
     pub fn review(&mut self, fleet: &Fleet, cluster: &Cluster, now: Time) {
         *self = std::mem::take(self).trusted_at(now);
-        let by_node = pods_by_node(cluster);
-        let quiet = |node: &Node| {
-            let pods = fingerprint(by_node.get(&node.meta.name).map_or(&[], Vec::as_slice));
-            let earlier = self.nodes.get(&node.uid).filter(|it| it.pods == pods);
-            Quiet { since: earlier.map_or(now.next_whole_second(), |it| it.since), pods }
-        };
-        let nodes = fleet.nodes.values().take(MOST_NODES).map(|it| (it.uid.clone(), quiet(it)));
+        let nodes = fleet
+            .nodes
+            .values()
+            .take(MOST_NODES)
+            .map(|it| (it.uid.clone(), self.quiet(it, cluster, now)));
         self.nodes = nodes.collect();
-        if self.renewal().is_none_or(|due| due <= now) {
+        self.renew(now);
+    }
+
+    /// The same for some nodes, where no other has changed. Returns whether the record has.
+    pub fn review_nodes<'a>(
+        &mut self,
+        nodes: impl Iterator<Item = &'a Node>,
+        cluster: &Cluster,
+        now: Time,
+    ) -> bool {
+        let mut has_changed = self.renew(now);
+        for node in nodes {
+            let quiet = self.quiet(node, cluster, now);
+            if self.nodes.len() < MOST_NODES || self.nodes.contains_key(&node.uid) {
+                has_changed |= self.nodes.insert(node.uid.clone(), quiet.clone()) != Some(quiet);
+            }
+        }
+        has_changed
+    }
+
+    fn quiet(&self, node: &Node, cluster: &Cluster, now: Time) -> Quiet {
+        let pods = fingerprint(cluster.pods_on(&node.meta.name));
+        let earlier = self.nodes.get(&node.uid).filter(|it| it.pods == pods);
+        Quiet { since: earlier.map_or(now.next_whole_second(), |it| it.since), pods }
+    }
+
+    /// Returns whether that was due.
+    fn renew(&mut self, now: Time) -> bool {
+        let is_due = self.renewal().is_none_or(|due| due <= now);
+        if is_due {
             self.kept = Some(now.whole_seconds());
         }
+        is_due
     }
 
     /// When it is next to be reviewed, even if nothing changes.
@@ -101,7 +125,7 @@ impl NodeClocks {
     }
 
     /// Since when these have been a node's pods, if that is on record.
-    pub(crate) fn quiet_since(&self, node: &Node, pods: &[&Arc<Pod>]) -> Option<Time> {
+    pub(crate) fn quiet_since(&self, node: &Node, pods: &[Arc<Pod>]) -> Option<Time> {
         let recorded = self.nodes.get(&node.uid).filter(|it| it.pods == fingerprint(pods))?;
         // A pod that has finished tells of work that the record may have missed.
         let finished = pods.iter().filter(|pod| pod.is_dead() && !pod.is_a_fixture());

@@ -100,7 +100,7 @@ impl NodePolicy {
     pub(crate) fn findings(
         &self,
         node: &Node,
-        pods: &[&Arc<Pod>],
+        pods: &[Arc<Pod>],
         outdated: Result<Option<&Outdated>, Missing>,
         (clocks, start): (&NodeClocks, Time),
         now: Time,
@@ -147,7 +147,7 @@ impl NodePolicy {
 
 /// The greatest percentage that a node's pods request of its CPU, its memory or an extended
 /// resource. Those that go with the node would need no room elsewhere, and are left out.
-fn utilization(node: &Node, pods: &[&Arc<Pod>]) -> i128 {
+fn utilization(node: &Node, pods: &[Arc<Pod>]) -> i128 {
     let share = |name: &str| {
         let counted = pods.iter().filter(|pod| !pod.is_dead() && !pod.is_a_fixture());
         let requests = counted.filter_map(|pod| Some(pod.needs.as_ref()?.requests.get(name)));

@@ -63,10 +63,16 @@ fn sizes<'a>(
     pods: impl Iterator<Item = &'a Arc<Pod>>,
     cluster: &Cluster,
 ) -> HashMap<Text, u32> {
-    let mut workloads: HashMap<Workload, HashMap<Option<Text>, u32>> = HashMap::new();
-    for pod in pods.filter(|pod| pod.is_active()) {
-        let groups = workloads.entry(cluster.workload_of(pod)).or_default();
-        *groups.entry(group_of(budget, pod, cluster)).or_default() += 1;
+    let mut workloads: HashMap<Workload, Vec<(Option<Text>, u32)>> = HashMap::new();
+    let pods: Vec<_> = pods.filter(|pod| pod.is_active()).collect();
+    for replicas in pods.chunk_by(|a, b| a.is_a_replica_of(b)) {
+        let groups = workloads.entry(cluster.workload_of(replicas[0])).or_default();
+        for group in replicas.iter().map(|pod| group_of(budget, pod, cluster)) {
+            match groups.last_mut().filter(|it| it.0 == group) {
+                Some((_, live)) => *live += 1,
+                None => groups.push((group, 1)),
+            }
+        }
     }
     let mut sizes = HashMap::new();
     for (workload, groups) in workloads {

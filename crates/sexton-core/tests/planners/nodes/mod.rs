@@ -20,6 +20,7 @@ mod outlook;
 mod properties;
 mod repair;
 mod reports;
+mod reviews;
 mod room;
 mod service;
 mod succession;

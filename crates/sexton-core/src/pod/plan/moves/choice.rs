@@ -4,7 +4,7 @@
 //! made, choosing again gives the rest.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, HashSet};
 use std::sync::Arc;
 
 use super::candidates::{Candidate, Goal};
@@ -15,9 +15,13 @@ use crate::pod::plan::Inputs;
 use crate::pod::policy::Protection;
 use crate::pod::rule::{Cause, Course, Move};
 use crate::select::Selection;
+use crate::text::Text;
 
 /// As many as the ledger has slots. The others are judged once these have been made.
 const MOST_MOVES: usize = 500;
+
+/// Each try looks at every node. Once so many have been looked at in vain, a refusal stands for the pods like it.
+const MOST_WEIGHED_IN_VAIN: usize = 2_000_000;
 
 /// What a move must take off a node that cannot be brought under its limit.
 const LEAST_RELIEF: i64 = 5 * PERCENT;
@@ -33,6 +37,15 @@ struct Chooser<'a, 'c, 'p> {
     candidates: &'c mut [Candidate<'p>],
     moved: usize,
     has_one_pending: bool,
+    weighed_in_vain: usize,
+    /// By goal and fault: the owners whose pods have been refused since then, and with `nodeUsage` the hosts.
+    refused: HashSet<(usize, Option<Misplacement>, Likeness<'p>)>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Likeness<'p> {
+    Owner(&'p Text),
+    Host(usize),
 }
 
 pub(super) fn choose<'a>(
@@ -58,6 +71,8 @@ pub(super) fn choose<'a>(
             start: state.clone(),
             candidates,
             moved: 0,
+            weighed_in_vain: 0,
+            refused: HashSet::new(),
             has_one_pending: moves.iter().any(|it| it.to.is_none()),
         };
         let mut lines = BTreeMap::<_, Vec<_>>::new();
@@ -174,6 +189,17 @@ impl Chooser<'_, '_, '_> {
     /// Decides one candidate, and returns whether it moves.
     fn try_to_move(&mut self, number: usize, severity: i64) -> bool {
         let it = &self.candidates[number];
+        let likenesses = [
+            it.pod.owner.as_ref().map(|it| Likeness::Owner(&it.uid)),
+            it.kind.is_none().then_some(Likeness::Host(it.host)),
+        ];
+        let likenesses: Vec<_> =
+            likenesses.into_iter().flatten().map(|own| (it.goal, it.kind, own)).collect();
+        if likenesses.iter().any(|it| self.refused.contains(it)) {
+            let why = "a pod of its workload or its node has no better one, and the cluster is too large to try each";
+            self.candidates[number].course = Some(Course::Stays(why.into()));
+            return false;
+        }
         let goal = &self.goals[it.goal];
         let minds_duplicates = self.in_force.iter().map(|it| &self.goals[*it]).any(|other| {
             other.test.misplaced.contains(&Misplacement::Duplicates)
@@ -195,6 +221,10 @@ impl Chooser<'_, '_, '_> {
                 (None, 0, "its replacement will be Pending until a node is added".into(), follows)
             }
             Err(why) => {
+                self.weighed_in_vain += self.state.layout.hosts();
+                self.refused.extend(
+                    likenesses.into_iter().filter(|_| self.weighed_in_vain > MOST_WEIGHED_IN_VAIN),
+                );
                 self.candidates[number].course = Some(Course::Stays(why.to_string().into()));
                 return false;
             }
