@@ -1,5 +1,6 @@
 //! What stops a pod from going to a node, and which node it would go to.
 
+use super::by_host::Answers;
 use super::host::NodeInfo;
 use super::hosts::Search;
 use super::neighbours::Neighbours;
@@ -57,6 +58,29 @@ impl<'a> Simulator<'a> {
         best.ok_or_else(no_room)
     }
 
+    /// Whether a pod that has a place would fit a second time on each of two nodes.
+    pub(super) fn fits_on_two(&self, pod_info: &'a PodInfo) -> bool {
+        // Its own use of such a claim rules out every other node.
+        let has_a_claim_to_itself = self
+            .storage
+            .mounts(pod_info)
+            .flatten()
+            .any(|it| it.claim.is_for_one_pod || it.claim.is_for_one_node);
+        let Some(test) = self.test_for(pod_info).ok().filter(|_| !has_a_claim_to_itself) else {
+            return false;
+        };
+        let best_but = |taken: Option<usize>| {
+            self.hosts.best(&Search {
+                requests: &pod_info.needs.requests,
+                avoids_due_nodes: self.avoids_due_nodes,
+                bonus: &|_| 0,
+                most_bonus: 0,
+                fits: &|host| Some(host) != taken && test(host).is_none(),
+            })
+        };
+        best_but(None).is_some_and(|first| best_but(Some(first)).is_some())
+    }
+
     pub(super) fn fits_on(&self, pod_info: &'a PodInfo, host: usize) -> bool {
         self.hosts[host].obstacle(&pod_info.needs, false).is_none()
             && self.test_for(pod_info).is_ok_and(|test| test(host).is_none())
@@ -91,14 +115,25 @@ impl<'a> Simulator<'a> {
         });
         let (first, last, opinion) = (first?, last?, self.opinions.get(&pod_info.key));
         let home = self.home_of(pod_info).map(|it| &it.platform);
+        let needs = &*pod_info.needs;
+        let objections = self.objections.answers((
+            &needs.node_selector,
+            &needs.node_affinity,
+            &needs.tolerations,
+        ));
+        let reach = |Mount { volume, .. }: &Mount<'a>| {
+            self.reach.answers((&volume.node_affinity, volume.labels_of_place()))
+        };
+        let reaches: Vec<_> = mounts.iter().map(reach).collect();
         Ok(move |index: usize| {
             let host = &self.hosts[index];
-            (self.avoids_due_nodes && host.is_to_be_replaced)
+            (host.is_leaving || host.is_shut || self.avoids_due_nodes && host.is_to_be_replaced)
                 .then_some(Obstacle::Leaving)
-                .or_else(|| host.obstacle(&pod_info.needs, preempts))
+                .or_else(|| objections.of(index, || host.objection(needs)))
+                .or_else(|| host.shortfall(needs, preempts))
                 .or_else(|| home?.obstacle(pod_info, &host.platform, host.node))
                 .or_else(|| self.port_obstacle(&pod_info.needs, host))
-                .or_else(|| self.volume_obstacle(&mounts, index))
+                .or_else(|| self.volume_obstacle(&mounts, &reaches, index))
                 .or_else(|| first.obstacle(host.node).or_else(|| last.obstacle(host.node)))
                 .or_else(|| self.uncounted_obstacle(&pod_info.needs, host))
                 .or_else(|| opinion?.obstacle(&host.node.meta.name, host.is_new))
@@ -130,14 +165,19 @@ impl<'a> Simulator<'a> {
         clash.map(|it| Obstacle::HostPort(it.port))
     }
 
-    fn volume_obstacle(&self, mounts: &[Mount<'a>], index: usize) -> Option<Obstacle> {
+    fn volume_obstacle(
+        &self,
+        mounts: &[Mount<'a>],
+        reaches: &[Answers<bool>],
+        index: usize,
+    ) -> Option<Obstacle> {
         let host = &self.hosts[index];
-        mounts.iter().find_map(|Mount { key, claim, volume, .. }| {
-            let users = self.claimants.get(key).into_iter().flatten();
-            let mut elsewhere = users.filter_map(|it| self.pod_infos[*it].1);
-            if !volume.reaches(&host.node.meta) {
+        mounts.iter().zip(reaches).find_map(|(Mount { key, claim, volume, .. }, reach)| {
+            if !reach.of(index, || volume.reaches(&host.node.meta)) {
                 return Some(Obstacle::VolumeTopology(key.name.clone()));
             }
+            let users = self.claimants.get(key).into_iter().flatten();
+            let mut elsewhere = users.filter_map(|it| self.pod_infos[*it].1);
             // The scheduler does not mind the second, and the pod would then never start.
             if elsewhere
                 .any(|other| claim.is_for_one_pod || claim.is_for_one_node && other != index)

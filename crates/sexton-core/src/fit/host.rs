@@ -103,22 +103,27 @@ impl<'a> NodeInfo<'a> {
     }
 
     pub(super) fn obstacle(&self, needs: &Needs, preempts: bool) -> Option<Obstacle> {
-        self.bars(needs).or_else(|| {
-            let room = |name| {
-                self.free.get(name).saturating_add(if preempts {
-                    self.yielded.get(name)
-                } else {
-                    0
-                })
-            };
-            let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
-            let short = wanted.find(|(name, amount)| *amount > 0 && *amount > room(name));
-            short.map(|(name, _)| Obstacle::Insufficient(name.clone()))
-        })
+        self.bars(needs).or_else(|| self.shortfall(needs, preempts))
+    }
+
+    pub(super) fn shortfall(&self, needs: &Needs, preempts: bool) -> Option<Obstacle> {
+        let room = |name| {
+            self.free.get(name).saturating_add(if preempts { self.yielded.get(name) } else { 0 })
+        };
+        let mut wanted = needs.requests.iter().chain([(&PODS, 1)]);
+        let short = wanted.find(|(name, amount)| *amount > 0 && *amount > room(name));
+        short.map(|(name, _)| Obstacle::Insufficient(name.clone()))
     }
 
     /// What keeps a pod off it, however much room it has.
     pub(super) fn bars(&self, needs: &Needs) -> Option<Obstacle> {
+        (self.is_leaving || self.is_shut)
+            .then_some(Obstacle::Leaving)
+            .or_else(|| self.objection(needs))
+    }
+
+    /// As much of that as rests on the node alone, and on the pod's selector, node affinity and tolerations.
+    pub(super) fn objection(&self, needs: &Needs) -> Option<Obstacle> {
         let node = self.node;
         // Sexton's own marks come off if the node stays, and `is_leaving` stands for them until then.
         let is_own =
@@ -128,7 +133,7 @@ impl<'a> NodeInfo<'a> {
                 && !is_own(CORDON_TAINT)
                 && !hard_taint(CORDON_TAINT).is_tolerated_by(it)
         };
-        if self.is_leaving || self.is_shut || node.meta.is_deleted {
+        if node.meta.is_deleted {
             Some(Obstacle::Leaving)
         } else if !node.is_ready {
             Some(Obstacle::NotReady)

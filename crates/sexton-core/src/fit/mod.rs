@@ -5,6 +5,7 @@
 //! Nodes that do not exist yet can be added from blueprints, and `provision` chooses which.
 
 mod blueprint;
+mod by_host;
 mod cohorts;
 mod extenders;
 mod filters;

@@ -286,10 +286,7 @@ impl Simulator<'_> {
         let requests = |pod: &usize| &self.pod_info(*pod).needs.requests;
         let has_spare_room = |name| {
             let largest = pods.iter().max_by_key(|it| requests(it).get(name));
-            let test = largest.and_then(|it| self.test_for(self.pod_info(*it)).ok());
-            test.is_some_and(|test| {
-                (0..self.hosts.len()).filter(|it| test(*it).is_none()).nth(1).is_some()
-            })
+            largest.is_some_and(|it| self.fits_on_two(self.pod_info(*it)))
         };
         pods.windows(2).all(|it| requests(&it[0]) == requests(&it[1]))
             || ["cpu", "memory"].into_iter().all(has_spare_room)

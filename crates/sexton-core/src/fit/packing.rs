@@ -191,11 +191,16 @@ impl<'a> Packer<'a> {
         for &(index, count) in items {
             let Class { size, allowed, most, clashes, .. } = &self.classes[index];
             let each = size.iter().zip(&room).filter(|(size, _)| **size > 0);
+            // Most are ruled out without the cost of a division.
+            if !allowed[kind] || each.clone().any(|(size, room)| size > room) {
+                continue;
+            }
             let fitting = each.map(|(size, room)| usize::try_from(room / size).unwrap_or(0));
-            let mut count = fitting.fold(count.min(*most), usize::min);
+            let wanted = count.min(*most);
+            let mut count = if wanted > 1 { fitting.fold(wanted, usize::min) } else { wanted };
             if count == 0
-                || !allowed[kind]
-                || load.iter().any(|(other, _)| clashes.binary_search(other).is_ok())
+                || !clashes.is_empty()
+                    && load.iter().any(|(other, _)| clashes.binary_search(other).is_ok())
             {
                 continue;
             }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::by_host::ByHost;
 use super::cohorts::{Cohort, Cohorts};
 use super::host::NodeInfo;
 use super::hosts::Hosts;
-use super::{Opinion, PodInfo, Storage};
-use crate::model::{Labels, Node, PodKey, Selector, SelectorIndex, Spread};
+use super::storage::Places;
+use super::{Obstacle, Opinion, PodInfo, Storage};
+use crate::model::{Labels, Node, NodeTerm, PodKey, Selector, SelectorIndex, Spread, Toleration};
 use crate::text::Text;
 
 /// What a node has of a resource that only an extender counts.
@@ -42,7 +44,13 @@ pub struct Simulator<'a> {
     /// By label.
     pub(super) domains: HashMap<&'a Text, Domains<'a>>,
     pub(super) claimants: HashMap<&'a PodKey, Vec<usize>>,
+    /// What a node has against pods that ask this of it, whatever is on it.
+    pub(super) objections: ByHost<Asked<'a>, Option<Obstacle>>,
+    /// Whether a volume with this affinity and these labels of place can be had on a node.
+    pub(super) reach: ByHost<(&'a Option<Vec<NodeTerm>>, Places<'a>), bool>,
 }
+
+type Asked<'a> = (&'a Selector, &'a Option<Vec<NodeTerm>>, &'a [Toleration]);
 
 /// What selects the pods whose going could unsettle this one. Any node's going may leave too few domains.
 fn depended_on(PodInfo { needs, .. }: &PodInfo) -> impl Iterator<Item = &Selector> {
@@ -78,6 +86,8 @@ impl<'a> Simulator<'a> {
         let (domains, claimants, dependants, unplaced) = Default::default();
         let mut simulator = Self {
             real: hosts.len(),
+            objections: ByHost::new(hosts.len()),
+            reach: ByHost::new(hosts.len()),
             avoids_due_nodes: false,
             is_sketching: false,
             opinions: HashMap::new(),

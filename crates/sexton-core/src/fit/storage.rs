@@ -220,7 +220,14 @@ impl Storage {
     }
 }
 
+/// What a volume's labels say of where it is.
+pub(super) type Places<'a> = [[Option<&'a Text>; 2]; 2];
+
 impl Volume {
+    pub(super) fn labels_of_place(&self) -> Places<'_> {
+        PLACES.map(|keys| keys.map(|key| self.labels.get(key)))
+    }
+
     pub(super) fn reaches(&self, node: &Meta) -> bool {
         // A cluster with no zones may have volumes that name one.
         let has_place = PLACES.as_flattened().iter().any(|key| node.labels.get(key).is_some());

@@ -15,6 +15,7 @@ pub struct Pool {
     annotations: HashSet<Pairs<Option<Text>>>,
     owners: HashSet<Arc<OwnerRef>>,
     needs: HashSet<Arc<Needs>>,
+    latest_needs: Option<Arc<Needs>>,
     images: HashSet<Arc<NodeImage>>,
     size_after_sweep: usize,
 }
@@ -51,7 +52,12 @@ impl Pool {
             self.owners.insert(Arc::clone(owner));
         }
         if let Some(needs) = &mut pod.needs {
-            share(&mut self.needs, needs);
+            // Replicas come in a row, and these are slow to hash.
+            match self.latest_needs.as_ref().filter(|it| *it == needs) {
+                Some(latest) => needs.clone_from(latest),
+                None => share(&mut self.needs, needs),
+            }
+            self.latest_needs = Some(Arc::clone(needs));
         }
         share(texts, &mut pod.namespace);
         for text in [&mut pod.node, &mut pod.priority_class, &mut pod.reason].into_iter().flatten()

@@ -1,3 +1,4 @@
+use arcstr::literal;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -10,9 +11,16 @@ use crate::text::Text;
 #[serde(from = "BTreeMap<Text, i64>", into = "BTreeMap<Text, i64>")]
 pub struct Resources(Vec<(Text, i64)>);
 
+/// Every pod and node has these, and one copy of each stays in the processor's cache.
+fn shared(name: &Text) -> Text {
+    let common =
+        [literal!("cpu"), literal!("memory"), literal!("pods"), literal!("ephemeral-storage")];
+    common.into_iter().find(|it| it == name).unwrap_or_else(|| name.clone())
+}
+
 impl From<BTreeMap<Text, i64>> for Resources {
     fn from(amounts: BTreeMap<Text, i64>) -> Self {
-        Self(amounts.into_iter().collect())
+        Self(amounts.iter().map(|(name, amount)| (shared(name), *amount)).collect())
     }
 }
 
@@ -46,7 +54,7 @@ impl Resources {
     pub fn set(&mut self, name: &Text, amount: i64) {
         match self.0.binary_search_by(|(own, _)| own.cmp(name)) {
             Ok(index) => self.0[index].1 = amount,
-            Err(index) => self.0.insert(index, (name.clone(), amount)),
+            Err(index) => self.0.insert(index, (shared(name), amount)),
         }
     }
 

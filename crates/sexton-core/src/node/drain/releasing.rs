@@ -60,7 +60,11 @@ impl<'s> DrainPlanner<'_, 's> {
         };
         let (mut backing, unrest) = backing?;
         backing.floor(0).or(unrest).map_or(Ok(()), Err)?;
-        match self.context.inventory_of(pool.policy).and_then(|it| it.imbalance(backing, &[])) {
+        match self
+            .context
+            .roster(pool.policy, backing.machine)
+            .and_then(|it| it.imbalance(backing, &[]))
+        {
             // Its successor is in another zone. Replaced too, it leaves a spare node and no uneven zones.
             Some(_) if !retirement.reason.is_of_surplus() => backing.shrinks = None,
             Some(_)
@@ -117,7 +121,8 @@ impl<'s> DrainPlanner<'_, 's> {
             Ok((backing, unrest))
                 if recorded.shrink.is_some() && backing.shrinks.is_some_and(|it| it.terminates) =>
             {
-                let imbalance = self.context.inventory_of(pool.policy)?.imbalance(backing, &[]);
+                let imbalance =
+                    self.context.roster(pool.policy, backing.machine)?.imbalance(backing, &[]);
                 backing.floor(0).or(unrest).or(imbalance.map(HoldReason::Provider))
             }
             // Then the provider sends nothing, and only finds out what happened.

@@ -107,11 +107,11 @@ impl<'s> LaunchPlanner<'s> {
                 backing
                     .floor(0)
                     .map_or(Ok(()), |floor| Err(close(Ending::Abandoned, floor.to_string())))?;
-                inventory.imbalance(backing, &[]).map_or(Ok(()), |why| Err(wait(why)))?;
-                Roster::all(inventory, std::iter::empty())
-                    .get(&group.path)
-                    .and_then(|it| it.unrest(backing))
-                    .map_or(Ok(()), |unrest| Err(wait(unrest.to_string())))?;
+                let roster = Roster::all(inventory, std::iter::empty()).remove(&group.path);
+                let objection = roster.and_then(|it| {
+                    it.imbalance(backing, &[]).or_else(|| Some(it.unrest(backing)?.to_string()))
+                });
+                objection.map_or(Ok(()), |why| Err(wait(why)))?;
                 Request::Discard(backing.target().into())
             }
             None if count(members()) >= group.replicas => return Err(done()),

@@ -97,7 +97,7 @@ impl Case<'_> {
 #[derive(Default)]
 struct RoomKnown {
     /// Whether its pods fit is the costly part.
-    shortages: BTreeMap<Departure, Shortage>,
+    shortages: BTreeMap<(Departure, bool), Shortage>,
     swap: Option<Swap>,
 }
 
@@ -288,28 +288,40 @@ impl<'s> Judge<'s> {
         let (policy, floor) = (pool.policy, pool.floor(member, 0));
         let departure = policy.drain.departure(node, reason);
         room.depart(node, departure);
-        let shortage = known.shortages.entry(departure).or_insert_with(|| room.shortage(node));
+        let may_be_succeeded =
+            reason.may_have_a_successor() && (policy.launch.is_some() || policy.remove_first);
+        let may_be_swapped = reason == Reason::Underutilized && policy.launch.is_some();
+        // Saying why takes a look at every node, and a new node would make that moot.
+        let explains = !(may_be_succeeded || may_be_swapped);
+        let shortage = known
+            .shortages
+            .entry((departure, explains))
+            .or_insert_with(|| room.shortage(node, explains));
         let Some(lack) = floor.clone().or_else(|| shortage.stranded.clone()) else {
             return shortage.clone().hinders(reason);
         };
-        let way = match reason {
-            Reason::Underutilized if policy.launch.is_some() => {
-                let (swap, left) = room.swap_of(policy, node).unzip();
-                known.swap = swap;
-                let swap = known.swap.as_ref().ok_or(None);
-                let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
-                way.map(|it| it.0).map_err(|hold_reason| hold_reason.unwrap_or(lack))
-            }
-            _ if reason.may_have_a_successor()
-                && (policy.launch.is_some() || policy.remove_first) =>
-            {
+        let explained = |room: &mut PlacementState<'s>| {
+            room.depart(node, departure);
+            floor.clone().or_else(|| room.shortage(node, true).stranded).unwrap_or(lack.clone())
+        };
+        let way = if may_be_swapped {
+            let (swap, left) = room.swap_of(policy, node).unzip();
+            known.swap = swap;
+            let swap = known.swap.as_ref().ok_or(None);
+            let way = swap.and_then(|swap| room.swap(policy, &[node], swap, left));
+            way.map(|it| it.0).map_err(|hold_reason| hold_reason.unwrap_or_else(|| explained(room)))
+        } else if may_be_succeeded {
+            room.depart(node, Departure::Replacement);
+            room.simulator().is_sketching = true;
+            let way = room.way_out(pool, node, floor.is_some(), 0);
+            room.simulator().is_sketching = false;
+            way.map_err(|why| {
+                let lack = explained(room);
                 room.depart(node, Departure::Replacement);
-                room.simulator().is_sketching = true;
-                let way = room.way_out(pool, node, floor.is_some(), 0);
-                room.simulator().is_sketching = false;
-                way.map_err(|why| lack.without_successor(why))
-            }
-            _ => Err(lack),
+                lack.without_successor(why)
+            })
+        } else {
+            Err(lack)
         };
         way.map(|way| room.take_back(way.attempt)).err()
     }

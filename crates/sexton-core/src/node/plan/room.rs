@@ -96,9 +96,14 @@ impl<'s> PlacementState<'s> {
         self.simulator().take_back(attempt);
     }
 
-    /// What would be left with nowhere to go if this node went.
-    pub(crate) fn shortage(&mut self, node: &Node) -> Shortage {
-        let attempt = self.attempt(node, Effort::UntilOneIsStranded);
+    /// What would be left with nowhere to go if this node went. Only if it `explains` does it say why.
+    pub(crate) fn shortage(&mut self, node: &Node, explains: bool) -> Shortage {
+        let effort = if explains {
+            Effort::UntilOneIsStranded
+        } else {
+            Effort::UntilOneIsStrandedUnexplained
+        };
+        let attempt = self.attempt(node, effort);
         let stranded =
             attempt.stranded().map(|(pod, why)| HoldReason::NoRoom(pod.clone(), why.clone()));
         let mut destinations = attempt.moves.iter().filter_map(|it| it.to.as_ref().ok());

@@ -87,10 +87,12 @@ impl<'s> Tally<'s> {
     /// That its group would take another node too.
     fn imbalance(&self, case: &Case<'s>, reason: Reason) -> Option<HoldReason> {
         let policy = case.pool.policy;
-        let (backing, inventory) =
-            (self.backing(case, policy.action(reason))?, self.context.inventory_of(policy)?);
+        let backing = self.backing(case, policy.action(reason))?;
         let going = self.promised.get(&backing.shrinks?.path).map_or(&[][..], Vec::as_slice);
-        inventory.imbalance(backing, going).map(HoldReason::Provider)
+        self.context
+            .roster(policy, backing.machine)?
+            .imbalance(backing, going)
+            .map(HoldReason::Provider)
     }
 
     /// What stops one more retirement, room apart. With `may_launch`, a successor can see to `minNodes`.

@@ -1,8 +1,9 @@
 //! What holds of a group's machines together, worked out once for them all.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::inventory::{Backing, Group, Inventory, Machine};
+use super::zones::by_zone;
 use crate::node::HoldReason;
 use crate::text::Text;
 
@@ -15,6 +16,8 @@ pub(crate) struct Roster<'a> {
     marked: Vec<&'a Machine>,
     owners: BTreeSet<&'a Option<Text>>,
     is_updating: bool,
+    /// How many each of the group's zones has.
+    pub(super) zones: BTreeMap<&'a Text, u32>,
 }
 
 impl<'a> Roster<'a> {
@@ -31,6 +34,7 @@ impl<'a> Roster<'a> {
             marked: Vec::new(),
             owners: BTreeSet::new(),
             is_updating: false,
+            zones: by_zone(group, std::iter::empty()),
         };
         let mut all: HashMap<_, _> =
             inventory.groups.iter().map(|it| (&it.path, empty(it))).collect();
@@ -39,6 +43,7 @@ impl<'a> Roster<'a> {
                 continue;
             };
             roster.size += 1;
+            roster.zones.entry(&machine.zone).and_modify(|it| *it += 1);
             roster.joined +=
                 u32::from(machine.node.is_some() || backing.contains(&std::ptr::from_ref(machine)));
             roster.marked.extend(machine.is_marked.then_some(machine));

@@ -132,35 +132,37 @@ impl<'a> DrainProtections<'a> {
 pub(crate) struct DrainBudgets<'a> {
     inputs: Inputs<'a>,
     book: BudgetBook<'a, PodUsage<'a>>,
+    counts: Counts,
 }
 
 impl<'a> DrainBudgets<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        Self { inputs, book: accounts::open(inputs) }
+        Self { inputs, book: accounts::open(inputs), counts: Counts::default() }
     }
 
     /// A pod budget that is invalid or has no room for this pod before `by`, or a back-off of its
     /// workload. Slots that others hold do not count: drains are first in line as they come back.
     pub(crate) fn closed_budget(
-        &self,
+        &mut self,
         pod: &Arc<Pod>,
         reason: &str,
         by: Time,
     ) -> Option<Result<Deferral, Blocker>> {
         let Inputs { cluster, ledger, now, .. } = self.inputs;
         let workload = || cluster.workload_of(pod);
-        let of_a_budget = accounts::memberships(pod, self.inputs).into_iter().find_map(|member| {
-            if let Some(error) = member.budget.invalid.clone() {
-                return Some(Err(Blocker::InvalidBudget {
-                    name: member.budget.name.clone(),
-                    error,
-                }));
-            }
-            let hold = self.book.hold(&member, Some(reason), View::BeforeThePlan)?;
-            let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
-            let hold = hold.or_else(|| self.book.freeze(&member, Some(reason)))?;
-            Some(Ok(Deferral::Budget { account: member.account, hold }))
-        });
+        let of_a_budget =
+            self.counts.memberships(pod, self.inputs).into_iter().find_map(|member| {
+                if let Some(error) = member.budget.invalid.clone() {
+                    return Some(Err(Blocker::InvalidBudget {
+                        name: member.budget.name.clone(),
+                        error,
+                    }));
+                }
+                let hold = self.book.hold(&member, Some(reason), View::BeforeThePlan)?;
+                let hold = Some(hold).filter(|it| !it.is_contest() || it.opens() > Some(by));
+                let hold = hold.or_else(|| self.book.freeze(&member, Some(reason)))?;
+                Some(Ok(Deferral::Budget { account: member.account, hold }))
+            });
         of_a_budget.or_else(|| {
             let &Backoff { cause, rounds, until, .. } =
                 ledger.ok()?.lack_of_recovery(workload, now)?;

@@ -13,6 +13,7 @@ use crate::pod::clocks::Evidence;
 use crate::pod::policy::{Action, PodPolicy};
 use crate::pod::rule::{Finding, Match, Rule};
 use crate::select::{Doubt, Selection};
+use crate::text::Text;
 use crate::time::{Duration, Time};
 
 /// How long past its deadline a deletion may take before the pod counts as stuck.
@@ -73,6 +74,8 @@ pub(super) struct Judge<'a> {
     pub(super) inputs: Inputs<'a>,
     /// Live policies first, and then by name.
     policies: Vec<Active<'a>>,
+    /// The same, with those of other namespaces left out, for the namespace of the latest pod.
+    near: (Option<Text>, Vec<Active<'a>>),
     pub(super) counts: Counts,
 }
 
@@ -85,7 +88,7 @@ impl<'a> Judge<'a> {
         let mut policies: Vec<_> =
             inputs.policies.iter().filter(|it| !it.suspend).map(active).collect();
         policies.sort_by_key(|it| (it.policy.dry_run, &it.policy.id));
-        Self { inputs, policies, counts: Counts::default() }
+        Self { inputs, policies, near: Default::default(), counts: Counts::default() }
     }
 
     pub(super) fn policies(&self) -> &[Active<'a>] {
@@ -104,7 +107,16 @@ impl<'a> Judge<'a> {
                     request.action,
                 )
             });
-        let matched = self.policies.iter().filter_map(|policy| self.best_match(*policy, pod));
+        if self.near.0.as_ref() != Some(&pod.namespace) {
+            let is_near = |it: &&Active<'a>| {
+                it.policy.id.namespace.as_ref().is_none_or(|own| *own == pod.namespace)
+            };
+            self.near = (
+                Some(pod.namespace.clone()),
+                self.policies.iter().filter(is_near).copied().collect(),
+            );
+        }
+        let matched = self.near.1.iter().filter_map(|policy| self.best_match(*policy, pod));
         for mut judgement in requested.into_iter().chain(matched).collect::<Vec<_>>() {
             if let Some(stuck_at) = leaving_until.filter(|_| !judgement.asks_for_terminating()) {
                 if matches!(heard, Judged::NoMatch) {
