@@ -6,6 +6,7 @@ mod demo;
 mod drain_bench;
 mod fuzz;
 mod image;
+mod plant;
 mod providers;
 mod rebalancing;
 mod running;
@@ -30,6 +31,8 @@ enum Task {
     BenchNodes(bench::Bench),
     /// Run pod, node and image policies under churn and faults, and check the audit log
     Soak(soak::Soak),
+    /// Take one safeguard at a time out of a copy of Sexton, and check that the simulation fails
+    Plant(plant::Plant),
     /// Run node policies against the real controllers of Cluster API and Karpenter, or against moto
     Providers(providers::Suite),
     /// Measure Sexton beside Karpenter, on the scenarios of Karpenter's performance suite
@@ -55,6 +58,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(bench) => bench.run(),
         Task::BenchNodes(bench) => bench.of_nodes().run(),
         Task::Soak(soak) => soak.run(),
+        Task::Plant(plant) => plant.run(),
         Task::Providers(suite) => suite.run(),
         Task::BenchKarpenter(comparison) => comparison.run(),
         Task::BenchDrain(bench) => bench.run(),

@@ -9,7 +9,6 @@ mod server;
 
 use std::time::Duration;
 
-use fixtures::objects::noon;
 use fixtures::world::source;
 use serde_json::json;
 use sexton_api::resource::ConfigFile;
@@ -39,13 +38,8 @@ impl Cluster {
 
     /// Runs a controller until `stop` ends.
     async fn run_until(&self, stop: impl Future<Output = ()>) {
-        let began = self.began;
-        let clock = Clock::new(move || {
-            noon()
-                + sexton_core::time::Duration::from_nanos(
-                    began.elapsed().as_nanos().try_into().unwrap(),
-                )
-        });
+        let server = self.server.clone();
+        let clock = Clock::new(move || server.now());
         let view = View {
             namespace: None,
             namespace_only: false,
