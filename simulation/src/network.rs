@@ -275,6 +275,7 @@ impl World {
         if !is_routine(request) && is_shown {
             say(|| format!("{} {request}: {}", process.name, reply.code));
         }
+
         let Some(sent) = sent else { return (reply, Owed::new()) };
         let write = Write {
             request,

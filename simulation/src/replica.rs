@@ -8,7 +8,7 @@ use fixtures::world::source;
 use prometheus_client::encoding::prometheus_text;
 use sexton_api::resource::ConfigFile;
 use sexton_cluster::{Api, Background, Clock, ExtenderClient, Metrics, Options, Policies, View};
-use sexton_core::time::Duration;
+use sexton_core::time::Time;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -65,13 +65,14 @@ pub(crate) struct Process {
 
 pub(crate) fn clock(server: Server, offset: Arc<AtomicI64>) -> Clock {
     let (moment, readings) = (AtomicI64::new(0), AtomicU32::new(0));
+    let noon = fixtures::objects::noon().timestamp().as_millisecond();
     Clock::new(move || {
         let now = from_std(server.began.elapsed());
         let is_new = moment.swap(now, Ordering::Relaxed) != now;
         let count = if is_new { 0 } else { readings.load(Ordering::Relaxed) + 1 };
         readings.store(count, Ordering::Relaxed);
         assert!(count < MOST_READINGS_AT_ONE_MOMENT, "the loop turns without ever waiting");
-        server.now() + Duration::from_nanos(offset.load(Ordering::Relaxed) * 1_000_000)
+        Time::from_unix_micros((noon + now + offset.load(Ordering::Relaxed)) * 1000)
     })
 }
 

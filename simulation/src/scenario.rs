@@ -42,7 +42,7 @@ impl Scenario {
             (dice.within(5 * MINUTE..=20 * MINUTE), 8 * MINUTE, 20 * SECOND)
         } else {
             let hours = dice.within(2..=if elects { 4 } else { 24 });
-            (hours * HOUR, dice.within(2..=8) * HOUR, 10 * MINUTE)
+            (hours * HOUR, dice.within(3..=12) * HOUR, 15 * MINUTE)
         };
         Self {
             length,

@@ -93,7 +93,7 @@ pub async fn undrain(
         if is_undone && reboot::is_past_recall(&current) {
             return Err(RecallError::Rebooting.into());
         } else if !Marks::None.are_on(&current) {
-            mark(api, node, marking, api.clock.now()).await?;
+            mark(api, node, marking, api.clock.now(), async { Ok(true) }).await?;
             continue;
         }
         let own = NodeCondition::ALL

@@ -110,7 +110,11 @@ impl Checker {
             };
             let is_needed =
                 always(Node::is_open) && window.always(|it| serving(it) <= policy.min_nodes);
-            fail_if!(is_needed && drain.stage != "Launching", Rule::Loss, "its pool is at minNodes");
+            fail_if!(
+                is_needed && drain.stage != "Launching",
+                Rule::Loss,
+                "its pool is at minNodes"
+            );
             Ok(())
         });
         any_passes(verdicts, &format!("no policy has {name} as {reason}"))?;

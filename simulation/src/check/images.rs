@@ -36,8 +36,11 @@ impl Checker {
             it.nodes.get(&job.node).map(|it| it.keep)
         })?;
 
-        let running =
-            view.jobs.all().filter(|it| !it.has_ended && view.nodes.get(&it.node).is_some());
+        let running = view.jobs.all().filter(|it| {
+            let has_ended =
+                it.has_ended || view.pods.get(&it.key.name).is_some_and(|it| it.is_dead());
+            !has_ended && view.nodes.get(&it.node).is_some()
+        });
         fail_if!(
             running.clone().any(|it| it.node == job.node),
             Rule::Spend,
@@ -51,7 +54,11 @@ impl Checker {
         let limits = window.budgets().filter(|it| selects(it.1)).flat_map(|it| &it.1.limits);
         let most = limits.filter(|it| it.is_plain()).map(|it| it.max.of(size)).chain(default).min();
         let running = count(running);
-        fail_if!(most.is_some_and(|it| running >= it), Rule::Spend, "{running} workers are running");
+        fail_if!(
+            most.is_some_and(|it| running >= it),
+            Rule::Spend,
+            "{running} workers are running"
+        );
         tally.count(Count::ImageWorkers);
         Ok(())
     }

@@ -32,6 +32,8 @@ pub(super) struct PodRemoval {
     applied: Millis,
     /// Its workload was whole before it, and so must be whole again.
     needs_a_replacement: bool,
+    /// How many of its replicas were Ready then.
+    ready_before: i64,
     /// The earliest that its slot may time out, or when it ended.
     until: Millis,
 }
@@ -68,7 +70,8 @@ impl Checker {
             // Each other slot of the workload accounts for one replica that is missing.
             let slots = view.stored(POD_LEDGER).slots.iter();
             let others = count(slots.filter(|it| it.workload == *app && it.uid != *uid));
-            let is_whole = || view.desired(app).is_none_or(|it| view.ready(app) + others >= it);
+            let wanted = view.desired(app).unwrap_or(0).min(removal.ready_before);
+            let is_whole = || view.ready(app) + others >= wanted;
             if !is_there(&removal.pod, view) && (!removal.needs_a_replacement || is_whole()) {
                 removal.until = now;
             }
@@ -143,6 +146,7 @@ impl Checker {
             pod: pod.clone(),
             heard: window.from,
             applied: write.now,
+            ready_before: planned.views().map(|it| it.ready(&pod.app)).min().unwrap_or(0),
             needs_a_replacement: pod.is_ready
                 && planned.always(was_whole)
                 && ledger.slots.iter().all(|it| it.workload != pod.app || it.uid == pod.uid),

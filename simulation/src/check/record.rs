@@ -54,7 +54,11 @@ impl Record {
         for kind in [Kind::Pod, Kind::Node] {
             let due = self.owed.iter().filter(|it| it.0 + RECORDED_WITHIN <= now && it.1 == kind);
             for (_, _, name) in due.clone() {
-                fail_if!(!is_logged(name), Rule::Record, "no log line says that {name} was removed");
+                fail_if!(
+                    !is_logged(name),
+                    Rule::Record,
+                    "no log line says that {name} was removed"
+                );
             }
             let series = format!("sexton_removals_total{{kind=\"{kind:?}\"");
             let lines =

@@ -351,7 +351,12 @@ impl Resources {
     }
 
     pub(super) fn removed_nodes(&self, checked: &Checked) -> Option<(u64, Time)> {
-        self.removed.get(&checked.identity.policy_id()).copied()
+        let (count, last) = *self.removed.get(&checked.identity.policy_id())?;
+        // Another replica may have removed one since, and the two must not keep overwriting each other.
+        Some((
+            count,
+            NodePolicyStatus::of(checked).last_removal_time.map_or(last, |it| it.max(last)),
+        ))
     }
 
     pub(super) fn in_force(&self) -> impl Iterator<Item = &Checked> {

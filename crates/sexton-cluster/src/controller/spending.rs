@@ -2,7 +2,7 @@
 
 use sexton_core::budget::Account;
 use sexton_core::model::{Coverage, Resource};
-use sexton_core::pod::ledger::{Ledger, SlotState};
+use sexton_core::pod::ledger::{Ledger, Slot, SlotState};
 use sexton_core::pod::plan::Group;
 use sexton_core::time::{Duration, Time};
 
@@ -31,7 +31,10 @@ impl Controller {
         }
         match (ledger, &self.planned_with) {
             (Some(ledger), Some(earlier)) => {
-                self.dirty.groups.extend(ledger.freed_since(earlier, self.resources.policies()))
+                self.dirty.groups.extend(ledger.freed_since(earlier, self.resources.policies()));
+                // A pod that has died in its slot is in no group, and waits for that slot alone.
+                let freed = earlier.slots().iter().filter(|it| !ledger.slots().contains(it));
+                self.dirty.pods.extend(freed.map(Slot::key))
             }
             _ => self.dirty.everything = true,
         }

@@ -143,18 +143,24 @@ pub(crate) fn marking_patch(node: &MarkedNode, wanted: Marks, reason: Reason) ->
 }
 
 /// A node that has changed or gone meanwhile is no failure: the next plan sees to it.
+///
+/// `is_wanted` is asked after the node is read. So if it says yes, any later write of the node fails the patch.
 pub(crate) async fn mark(
     api: &Api,
     node: &Node,
     marking: Marking,
     planned: Time,
+    is_wanted: impl Future<Output = Result<bool, ApiError>>,
 ) -> Result<(), ApiError> {
     let path = node_path(&node.meta.name);
     let write = async {
         let whole: Box<RawValue> = api.get(&path).await?;
         let current: MarkedNode =
             serde_json::from_str(whole.get()).map_err(ApiError::unreadable)?;
-        if current.metadata.uid != node.uid || api.clock.may_be_past(planned + SEND_WITHIN) {
+        if current.metadata.uid != node.uid
+            || !is_wanted.await?
+            || api.clock.may_be_past(planned + SEND_WITHIN)
+        {
             return Ok(());
         }
         let patch = match marking {

@@ -5,12 +5,13 @@ use std::time::Duration;
 use sexton_api::wire::{Lean, List};
 use sexton_core::fit::Fleet;
 use sexton_core::model::{Cluster, PodKey};
-use sexton_core::node::Retirement;
+use sexton_core::node::{NodeLedger, Retirement};
 use sexton_core::text::Text;
 use tokio::time::Instant;
 
 use crate::client::is_older;
 use crate::client::paths::{node_path, pods_on};
+use crate::state::store::{Store, StoreError};
 use crate::watch::METADATA_LIST;
 use crate::{Api, ApiError, NodeView};
 
@@ -30,6 +31,21 @@ pub(super) struct Look {
 
 fn version(Lean { metadata, .. }: Lean) -> Version {
     (metadata.uid, metadata.resource_version)
+}
+
+/// Whether the stored ledger has this drain, at this stage.
+pub(super) async fn is_on_record(
+    api: &Api,
+    state_namespace: &str,
+    drain: &Retirement,
+) -> Result<bool, ApiError> {
+    let is_it =
+        |it: &Retirement| (&it.uid, it.began, it.stage) == (&drain.uid, drain.began, drain.stage);
+    match Store::<NodeLedger>::new(api, state_namespace).load().await {
+        Ok(ledger) => Ok(ledger.retirements().iter().any(is_it)),
+        Err(StoreError::Api(error)) => Err(error),
+        Err(error) => Err(ApiError::Unusable(error.to_string())),
+    }
 }
 
 impl Look {

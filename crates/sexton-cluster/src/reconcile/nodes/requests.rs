@@ -11,7 +11,7 @@ use sexton_core::time::Time;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::look::{FRESH_FOR, Look};
+use super::look::{FRESH_FOR, Look, is_on_record};
 use crate::ApiError;
 use crate::gate::marking::{Marking, mark, order_reboot};
 use crate::gate::shields::shield;
@@ -38,6 +38,8 @@ pub(super) struct NodeRequests {
     busy: HashMap<Text, Option<Instant>>,
     /// By node.
     pub(super) looks: HashMap<Text, Look>,
+    /// The drains that no taint on its way can outlast, by their nodes' UIDs and when they began.
+    pub(super) past_tainting: HashSet<(Text, Time)>,
     /// What providers have said, and the ledger does not have yet.
     pub(super) answers: Vec<(Box<Order>, Answer)>,
     pub(super) launch_answers: Vec<(Box<LaunchOrder>, Answer)>,
@@ -53,12 +55,13 @@ pub(super) struct NodeRequests {
 impl NodeRequests {
     pub(super) fn new(providers: Providers) -> Self {
         let (tasks, busy, looks, answers, inventories, listed, last_answer) = Default::default();
-        let (launch_answers, launching) = Default::default();
+        let (launch_answers, launching, past_tainting) = Default::default();
         Self {
             providers,
             tasks,
             busy,
             looks,
+            past_tainting,
             answers,
             launch_answers,
             launching,
@@ -108,7 +111,30 @@ impl NodeRequests {
         if self.claim(&node.meta.name) {
             let (api, node) = (self.providers.api.clone(), Arc::clone(node));
             self.tasks.spawn(async move {
-                Done::Marked(node.meta.name.clone(), mark(&api, &node, marking, planned).await)
+                let done = mark(&api, &node, marking, planned, async { Ok(true) }).await;
+                Done::Marked(node.meta.name.clone(), done)
+            });
+        }
+    }
+
+    /// The same for a step of a drain, which another process may have taken further since it was planned.
+    pub(super) fn mark_for(
+        &mut self,
+        drain: &Retirement,
+        node: &Arc<Node>,
+        marking: Marking,
+        planned: Time,
+    ) {
+        if self.claim(&node.meta.name) {
+            let (Providers { api, namespace, .. }, node) =
+                (self.providers.clone(), Arc::clone(node));
+            let drain = drain.clone();
+            self.tasks.spawn(async move {
+                let is_wanted = is_on_record(&api, &namespace, &drain);
+                Done::Marked(
+                    node.meta.name.clone(),
+                    mark(&api, &node, marking, planned, is_wanted).await,
+                )
             });
         }
     }

@@ -12,13 +12,14 @@ use sexton_core::node::{
 };
 use sexton_core::pod::plan;
 use sexton_core::text::Text;
-use sexton_core::time::Time;
+use sexton_core::time::{self, Time};
 use tokio::time::Instant;
 
 use super::Nodes;
 use super::planning::{Policies, Steps};
 use crate::gate::marking::Marking;
 use crate::gate::{Accepted, Call, Order};
+use crate::pace::instant_of;
 use crate::record::Recorder;
 use crate::state::ledger_store::{Basis, Permit};
 
@@ -28,6 +29,10 @@ const INVENTORY_PACE: Duration = Duration::from_secs(30);
 const INVENTORY_PACE_FOR_A_HAND_OVER: Duration = Duration::from_secs(2);
 /// The same while a machine starts, which takes minutes.
 const INVENTORY_PACE_FOR_A_LAUNCH: Duration = Duration::from_secs(5);
+
+/// From the plan that undoes a drain. Its write, the wait of a mark that was planned meanwhile,
+/// and that mark's request may each take ten seconds.
+const TAINT_LANDS_WITHIN: time::Duration = time::Duration::seconds(45);
 
 /// How many requests at once are kept from what is only tidying.
 const KEPT_FROM_TIDYING: usize = 8;
@@ -65,6 +70,7 @@ impl Nodes {
 
     /// The steps that can be recorded now. The others get the request that they are waiting for.
     fn ready_steps(&mut self, proven: &HashMap<Text, bool>, now: Time) -> Vec<Progress> {
+        self.note_taints();
         let mut ready = Vec::new();
         for progress in self.plan.drains.progress.clone() {
             let Progress { retirement, step, .. } = &progress;
@@ -82,7 +88,11 @@ impl Nodes {
                     } else {
                         Marking::Leaving(*marks, retirement.reason)
                     };
-                    self.requests.mark(node, marking, now);
+                    self.requests.mark_for(retirement, node, marking, now);
+                }
+                (Step::Close, Some(_)) if self.may_yet_be_tainted(retirement, now) => {
+                    self.stepping
+                        .want_at(Some(instant_of(retirement.since + TAINT_LANDS_WITHIN, now)));
                 }
                 _ if step.needs_a_fresh_look() && is_proven.is_none() => {
                     self.requests.look(retirement)
@@ -96,6 +106,25 @@ impl Nodes {
             }
         }
         ready
+    }
+
+    /// Once a taint has been on, taking it off changes the node, which fails any other patch that is on its way.
+    fn note_taints(&mut self) {
+        let drains = self.plan.drains.progress.iter().map(|it| &it.retirement);
+        let known = std::mem::take(&mut self.requests.past_tainting);
+        let is_past = |it: &&Retirement| {
+            known.contains(&(it.uid.clone(), it.began))
+                || it.node_in(&self.fleet).is_some_and(|node| node.has_taint(marks::LEAVING_TAINT))
+        };
+        self.requests.past_tainting =
+            drains.filter(is_past).map(|it| (it.uid.clone(), it.began)).collect();
+    }
+
+    /// A drain that is undone before its taint shows keeps its record, or nothing would take a late taint off.
+    fn may_yet_be_tainted(&self, drain: &Retirement, now: Time) -> bool {
+        drain.stage == Stage::Undoing
+            && now < drain.since + TAINT_LANDS_WITHIN
+            && !self.requests.past_tainting.contains(&(drain.uid.clone(), drain.began))
     }
 
     /// Drops the chosen nodes that cannot be begun now, though they were judged fit to go.
@@ -280,6 +309,11 @@ impl Nodes {
         }
         for earlier in before.retirements() {
             let later = find(&next, earlier);
+            if earlier.stage == Stage::Launching
+                && later.is_some_and(|it| it.stage == Stage::Undoing)
+            {
+                self.requests.past_tainting.insert((earlier.uid.clone(), earlier.began));
+            }
             // A node can be gone before its provider's answer is on record.
             let is_taken = later
                 .map_or(earlier.stage == Stage::Releasing && earlier.in_doubt, |it| {
