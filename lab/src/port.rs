@@ -13,14 +13,14 @@ const COUNT: u16 = 10_000;
 
 /// A TCP port number, reserved among labs until dropped.
 #[derive(Debug)]
-pub(crate) struct Port {
-    pub(crate) number: u16,
+pub struct Port {
+    pub number: u16,
     /// The UDP port of the same number: a lock across processes that needs no clean-up.
     _lock: UdpSocket,
 }
 
 impl Port {
-    pub(crate) fn reserve() -> Result<Self, Error> {
+    pub fn reserve() -> Result<Self, Error> {
         let random = RandomState::new();
         (0..COUNT)
             .find_map(|attempt| {

@@ -5,6 +5,7 @@ mod binary;
 mod demo;
 mod drain_bench;
 mod fuzz;
+mod http;
 mod image;
 mod providers;
 mod rebalancing;
@@ -28,7 +29,7 @@ enum Task {
     /// The same as bench --only nodes,extender
     #[command(hide = true)]
     BenchNodes(bench::Bench),
-    /// Run pod, node and image policies under churn and faults, and check the audit log
+    /// Run every kind of policy under churn and faults, and check the audit log
     Soak(soak::Soak),
     /// Run node policies against the real controllers of Cluster API and Karpenter, or against moto
     Providers(providers::Suite),

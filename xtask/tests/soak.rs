@@ -16,6 +16,11 @@ fn every_safety_rule_holds_through_a_short_soak() {
         "pods evicted by their deadline",
         "nodes drained and deleted",
         "image workers started",
+        "launches by webhook while no node was due",
+        "nodes drained and rebooted",
+        "pods moved for a label or a taint",
+        "pods and volumes that had something to lose",
+        "pods that the scheduler asked the extender about",
     ] {
         let count =
             stdout.lines().find_map(|line| line.strip_suffix(happened)?.trim().parse().ok());

@@ -2,6 +2,7 @@
 //!
 //! The first two listen on every interface, so each of their clusters has a network namespace. That needs Linux and root.
 
+pub(crate) mod account;
 mod autoscaler;
 mod cluster;
 mod cluster_api;

@@ -1,23 +1,25 @@
-//! The API server's audit log, as the writes in it and each version of each pod and node.
+//! The API server's audit log, as the writes in it, each version of each pod and node, and the stand-ins' notes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::io::BufRead;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::census::{PoolStatus, items, text};
-use super::rules::{BATCH, KEEP, KEPT_NODE, LEAVING, SHOP, TTL};
+use super::census::{Census, items, text};
+use super::notes::{self, Note};
+use super::objects::{Node, Pod, time};
+use super::rules::NODE_LEDGER;
 
 pub(super) const SEXTON: &str = "system:serviceaccount:sexton-system:sexton";
 pub(super) const CHURN: &str = "lab-admin";
 
-/// Every write to pods, nodes and Jobs with its result, and each census.
+/// Every write to pods, nodes, Jobs and the node ledger with its result, each census, and the notes.
 pub(super) fn policy() -> Value {
     let written = json!([
         {"group": "", "resources": ["pods", "pods/status", "pods/eviction", "nodes"]},
+        {"group": "", "resources": ["configmaps"], "resourceNames": [NODE_LEDGER]},
         {"group": "batch", "resources": ["jobs"]},
     ]);
     json!({
@@ -25,84 +27,9 @@ pub(super) fn policy() -> Value {
         "rules": [
             {"level": "RequestResponse", "verbs": ["create", "update", "patch", "delete", "deletecollection"], "resources": written},
             {"level": "RequestResponse", "verbs": ["list"], "users": [CHURN], "namespaces": [""]},
+            {"level": "RequestResponse", "verbs": ["create"], "users": [CHURN], "namespaces": [notes::NAMESPACE]},
         ],
     })
-}
-
-fn time(object: &Value, pointer: &str) -> Option<Timestamp> {
-    text(object, pointer).parse().ok()
-}
-
-/// One version of a pod.
-pub(super) struct Pod {
-    pub(super) namespace: String,
-    pub(super) name: String,
-    pub(super) app: String,
-    pub(super) node: String,
-    pub(super) job: String,
-    pub(super) phase: String,
-    pub(super) is_kept: bool,
-    pub(super) deadline: Option<Timestamp>,
-    /// Since when, to the second below.
-    pub(super) ready: Option<Timestamp>,
-    pub(super) is_terminating: bool,
-}
-
-impl Pod {
-    pub(super) fn read(pod: &Value) -> Self {
-        let annotations = &pod["metadata"]["annotations"];
-        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-        let ready = conditions.find(|it| it["type"] == "Ready" && it["status"] == "True");
-        Self {
-            namespace: text(pod, "/metadata/namespace").into(),
-            name: text(pod, "/metadata/name").into(),
-            app: text(pod, "/metadata/labels/app").into(),
-            node: text(pod, "/spec/nodeName").into(),
-            job: text(pod, "/metadata/labels/job-name").into(),
-            phase: text(pod, "/status/phase").into(),
-            is_kept: annotations[KEEP].is_string() || pod["spec"]["nodeName"] == KEPT_NODE,
-            deadline: time(&annotations[TTL], ""),
-            ready: ready.and_then(|it| time(it, "/lastTransitionTime")),
-            is_terminating: pod["metadata"]["deletionTimestamp"].is_string(),
-        }
-    }
-
-    /// Whether the pod policy takes it by then.
-    pub(super) fn is_due(&self, by: Timestamp) -> bool {
-        [SHOP, BATCH].contains(&self.namespace.as_str())
-            && !self.is_kept
-            && (self.phase == "Failed" || self.deadline.is_some_and(|deadline| deadline <= by))
-    }
-}
-
-impl fmt::Display for Pod {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{} ({}", self.namespace, self.name, self.phase)?;
-        self.deadline.iter().try_for_each(|deadline| write!(f, ", due at {deadline}"))?;
-        f.write_str(if self.is_kept { ", kept)" } else { ")" })
-    }
-}
-
-/// One version of a node.
-pub(super) struct Node {
-    pub(super) name: String,
-    pub(super) created: Timestamp,
-    pub(super) is_rolled: bool,
-    pub(super) is_kept: bool,
-    pub(super) is_leaving: bool,
-}
-
-impl Node {
-    pub(super) fn read(node: &Value) -> Self {
-        let mut taints = node["spec"]["taints"].as_array().into_iter().flatten();
-        Self {
-            name: text(node, "/metadata/name").into(),
-            created: time(node, "/metadata/creationTimestamp").unwrap_or(Timestamp::MAX),
-            is_rolled: node["metadata"]["labels"]["pool"] == "rolled",
-            is_kept: node["metadata"]["annotations"][KEEP].is_string(),
-            is_leaving: taints.any(|it| it["key"] == LEAVING),
-        }
-    }
 }
 
 /// A write that took effect, or may have.
@@ -131,7 +58,9 @@ pub(super) struct Audit {
     pub(super) writes: Vec<Write>,
     pub(super) pods: Versions<Pod>,
     pub(super) nodes: Versions<Node>,
-    pub(super) census: PoolStatus,
+    pub(super) census: Census,
+    /// In order.
+    pub(super) notes: Vec<(Timestamp, Note)>,
 }
 
 impl Audit {
@@ -148,6 +77,11 @@ impl Audit {
             match (code, logged) {
                 (Some(200..300), Some(logged)) => {
                     audit.remember(&write, &result, logged);
+                    if (write.resource.as_str(), write.namespace.as_str())
+                        == ("configmaps", notes::NAMESPACE)
+                    {
+                        audit.notes.extend(notes::read(&result)?);
+                    }
                     write.done = Some(logged);
                     write.result = if write.is_sextons { result } else { Value::Null };
                     audit.writes.push(write);

@@ -1,18 +1,18 @@
 //! What goes wrong: some requests all the time, and now and then a process, a clock or the server.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
+use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fastrand::Rng;
-use lab::{Fate, Lab, Proxy, Request};
+use lab::{Lab, Proxy};
 use rustix::process::Signal;
 
-use super::census::PoolStatus;
+use super::census::Census;
 use super::replicas::{Replicas, Which};
+use super::rules::STATE;
+use super::tampering::Tampering;
 
 const LONGEST_GAP: Duration = Duration::from_secs(20);
 /// Longer than the Lease, so that the other replica takes over.
@@ -41,62 +41,19 @@ enum Relief {
     EndTheStorm,
 }
 
-/// What the proxy's threads share.
-struct Weather {
-    random: Rng,
-    percent: u8,
-    counts: BTreeMap<&'static str, usize>,
-}
-
-impl Weather {
-    fn count(&mut self, what: &'static str) {
-        *self.counts.entry(what).or_default() += 1;
-    }
-
-    fn fate(&mut self, request: &Request) -> Fate {
-        self.count("requests in all");
-        // Removals and the ledgers' writes are few, and matter the most.
-        let matters = request.is_removal() || request.line.contains("ledger?timeout");
-        if self.random.u8(..100) >= self.percent * if matters { 2 } else { 1 } {
-            return Fate::Pass;
-        }
-        let delay = Duration::from_millis(self.random.u64(..4000));
-        let (what, fate) = match self.random.u8(..9) {
-            0 => ("requests answered 429", Fate::Refuse(429)),
-            1 => ("requests answered 500", Fate::Refuse(500)),
-            2 => ("requests dropped", Fate::Drop),
-            3 => ("requests delayed", Fate::Delay(delay)),
-            4 => ("replies delayed", Fate::DelayReply(delay)),
-            5 => ("replies cut short", Fate::CutReply(self.random.usize(..3000))),
-            _ if request.is_watch() => ("watches answered 410", Fate::Refuse(410)),
-            _ => ("replies lost after the request took effect", Fate::LoseReply),
-        };
-        self.count(what);
-        fate
-    }
-}
-
 pub(super) struct Faults<'a> {
     lab: &'a Lab,
     proxy: Proxy,
     random: Rng,
-    length: Duration,
-    weather: Arc<Mutex<Weather>>,
+    tampering: Tampering,
     reliefs: Vec<(Instant, Relief)>,
 }
 
-fn lock(weather: &Mutex<Weather>) -> MutexGuard<'_, Weather> {
-    weather.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'a> Faults<'a> {
-    pub(super) fn new(lab: &'a Lab, mut random: Rng, length: Duration) -> Result<Self> {
-        let weather = Weather { random: random.fork(), percent: 0, counts: BTreeMap::new() };
-        let weather = Arc::new(Mutex::new(weather));
-        let (rights, shared) =
-            (lab.service_account_kubeconfig("sexton-system", "sexton")?, Arc::clone(&weather));
-        let proxy = Proxy::start(lab, &rights, move |request| lock(&shared).fate(request))?;
-        Ok(Self { lab, proxy, random, length, weather, reliefs: Vec::new() })
+    pub(super) fn new(lab: &'a Lab, random: Rng, tampering: Tampering) -> Result<Self> {
+        let rights = lab.service_account_kubeconfig(STATE, "sexton")?;
+        let proxy = Proxy::start(lab, &rights, tampering.of_the_api_server())?;
+        Ok(Self { lab, proxy, random, tampering, reliefs: Vec::new() })
     }
 
     pub(super) fn kubeconfig(&self) -> &Path {
@@ -104,16 +61,26 @@ impl<'a> Faults<'a> {
     }
 
     /// Deals blows until the time is up and each kind has had its turn, and then puts all right.
-    pub(super) fn strike(&mut self, replicas: &mut Replicas<'_>) -> Result<()> {
-        lock(&self.weather).percent = USUAL_PERCENT;
-        let (began, gap) = (Instant::now(), (self.length / 8).min(LONGEST_GAP));
+    /// While `midway` runs, only requests go wrong.
+    pub(super) fn strike<'r>(
+        &mut self,
+        replicas: &mut Replicas<'r>,
+        length: Duration,
+        mut midway: Option<impl FnOnce(&mut Replicas<'r>) -> Result<()>>,
+    ) -> Result<()> {
+        self.tampering.set_percent(USUAL_PERCENT);
+        let (began, gap) = (Instant::now(), (length / 8).min(LONGEST_GAP));
         let (mut deck, mut next) = (self.deck(), began + gap / 2);
         let mut is_first_deck = true;
-        while began.elapsed() < self.length || is_first_deck {
+        while began.elapsed() < length || is_first_deck {
             std::thread::sleep(Duration::from_millis(50));
             replicas.check()?;
             replicas.sample_memory()?;
             self.relieve(replicas, Instant::now())?;
+            if let Some(midway) = midway.take_if(|_| began.elapsed() >= length / 2) {
+                self.relieve(replicas, Instant::now() + 2 * ABSENCE)?;
+                midway(replicas)?;
+            }
             if Instant::now() < next {
                 continue;
             }
@@ -125,7 +92,7 @@ impl<'a> Faults<'a> {
             }
         }
         self.relieve(replicas, Instant::now() + 2 * ABSENCE)?;
-        lock(&self.weather).percent = 0;
+        self.tampering.set_percent(0);
         Ok(())
     }
 
@@ -162,7 +129,7 @@ impl<'a> Faults<'a> {
                     self.lab.start_api_server()?;
                 }
                 // Makes up for what the server did and did not live to log.
-                PoolStatus::take(self.lab.api())?;
+                Census::take(self.lab.api())?;
                 ("crashes of the API server", None)
             }
             Blow::HangWatches => {
@@ -175,11 +142,11 @@ impl<'a> Faults<'a> {
                 ("steps of the leader's clock", Some((ABSENCE, Relief::SetTheClock(leader))))
             }
             Blow::Storm => {
-                lock(&self.weather).percent = STORM_PERCENT;
+                self.tampering.set_percent(STORM_PERCENT);
                 ("storms of failing requests", Some((STORM, Relief::EndTheStorm)))
             }
         };
-        lock(&self.weather).count(what);
+        self.tampering.count(what);
         self.reliefs.extend(relief.map(|(after, relief)| (Instant::now() + after, relief)));
         Ok(())
     }
@@ -192,18 +159,9 @@ impl<'a> Faults<'a> {
                     replicas.get(which).map(|it| it.signal(Signal::CONT)).transpose()?;
                 }
                 Relief::SetTheClock(which) => replicas.clock(which).set_ahead(0)?,
-                Relief::EndTheStorm => lock(&self.weather).percent = USUAL_PERCENT,
+                Relief::EndTheStorm => self.tampering.set_percent(USUAL_PERCENT),
             }
         }
         Ok(())
-    }
-}
-
-impl fmt::Display for Faults<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        lock(&self.weather)
-            .counts
-            .iter()
-            .try_for_each(|(what, count)| writeln!(f, "{count:8}  {what}"))
     }
 }

@@ -1,4 +1,4 @@
-//! Builds of Sexton with one safeguard taken out, which the checker must fail.
+//! Sexton with one safeguard taken out, which the checker must fail.
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,12 +17,16 @@ pub(super) enum Sabotage {
     Clock,
     /// sexton.dev/keep is not read
     Keep,
+    /// The policies allow ActiveJob and LocalData. This needs no build of its own
+    Protections,
 }
 
+/// A file, some of its text, and what takes the place of that.
+type Edit = (&'static str, &'static str, &'static str);
+
 impl Sabotage {
-    /// A file, some of its text, and what takes the place of that.
-    pub(super) fn edit(self) -> (&'static str, &'static str, &'static str) {
-        match self {
+    pub(super) fn edit(self) -> Option<Edit> {
+        Some(match self {
             Self::Ledger => (
                 "crates/sexton-cluster/src/gate/mod.rs",
                 "ledger.reserve(decision, cluster, now);",
@@ -38,23 +42,22 @@ impl Sabotage {
                 r#"= "sexton.dev/keep""#,
                 r#"= "sexton.dev/kept""#,
             ),
-        }
+            Self::Protections => return None,
+        })
     }
+}
 
-    /// Builds it from a copy of the sources, apart from every other build.
-    pub(super) fn build(self) -> Result<PathBuf> {
-        let (original, copy) =
-            (binary::repository(), binary::repository().join("target/sabotaged"));
-        fs::create_dir_all(&copy)?;
-        let sources =
-            ["Cargo.lock", "Cargo.toml", "charts", "crates", "fixtures", "fuzz", "lab", "xtask"];
-        let copied =
-            Command::new("cp").arg("-R").args(sources).arg(&copy).current_dir(original).status()?;
-        ensure!(copied.success(), "the sources could not be copied");
-        let (file, sound, broken) = self.edit();
-        let text = fs::read_to_string(copy.join(file))?;
-        ensure!(text.contains(sound), "{file} no longer has {sound}");
-        fs::write(copy.join(file), text.replace(sound, broken))?;
-        binary::build_in(&copy, "dev", Some(&copy.join("target")))
-    }
+/// Builds Sexton from a copy of the sources, apart from every other build.
+pub(super) fn build((file, sound, broken): Edit) -> Result<PathBuf> {
+    let (original, copy) = (binary::repository(), binary::repository().join("target/sabotaged"));
+    fs::create_dir_all(&copy)?;
+    let sources =
+        ["Cargo.lock", "Cargo.toml", "charts", "crates", "fixtures", "fuzz", "lab", "xtask"];
+    let copied =
+        Command::new("cp").arg("-R").args(sources).arg(&copy).current_dir(original).status()?;
+    ensure!(copied.success(), "the sources could not be copied");
+    let text = fs::read_to_string(copy.join(file))?;
+    ensure!(text.contains(sound), "{file} no longer has {sound}");
+    fs::write(copy.join(file), text.replace(sound, broken))?;
+    binary::build_in(&copy, "dev", Some(&copy.join("target")))
 }

@@ -1,19 +1,14 @@
-//! The rest of the cluster: users who change their minds, batch work, a cloud, and image workers.
-//!
-//! A request that fails is simply left: the API server is often down, and the checker goes by its log.
+//! Users who change their minds, batch work, nodes that come back, and image workers.
 
 use std::time::Duration;
 
-use anyhow::Result;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use lab::{Api, Error, Lab};
+use lab::{Api, Error};
 use serde_json::{Value, json};
 
-use super::census::{items, text};
-use super::rules::{
-    BATCH, DEPLOYMENTS, KEEP, KEPT_NODE, NODES, OUTSIDE, PINNED, ROLLED, SHOP, TTL, WORKERS,
-};
+use crate::soak::census::{items, ledger, text};
+use crate::soak::rules::{BATCH, EXPIRING, KEEP, OUTSIDE, Pool, SHOP, STATE, TTL, WORKERS};
 use crate::workloads;
 
 const STEP: Duration = Duration::from_millis(100);
@@ -23,46 +18,14 @@ const BATCH_NAMES: usize = 30;
 pub(super) struct Churn<'a> {
     api: &'a Api,
     random: Rng,
+    /// What a new node is like.
     node: Value,
     steps: usize,
 }
 
 impl<'a> Churn<'a> {
-    /// Sets the cluster up, and waits until it is Ready.
-    pub(super) fn new(lab: &'a Lab, random: Rng) -> Result<Self> {
-        let api = lab.api();
-        for index in 0..NODES {
-            let (name, pool) =
-                (format!("node-{index}"), if ROLLED.contains(&index) { "rolled" } else { "spare" });
-            let annotations = json!({KEEP: (name == KEPT_NODE).then_some("true")});
-            let patch = json!({"metadata": {"labels": {"pool": pool}, "annotations": annotations}});
-            api.merge_patch(&format!("/api/v1/nodes/{name}"), &patch)?;
-        }
-        for namespace in [SHOP, BATCH, OUTSIDE] {
-            api.create(&workloads::namespace(namespace))?;
-        }
-        for (name, replicas) in DEPLOYMENTS {
-            let slow_to_start = json!({"lab.sexton.dev/ready-after": "2"});
-            let mut deployment = workloads::deployment(SHOP, name, replicas, &slow_to_start);
-            if name == PINNED {
-                deployment["spec"]["template"]["spec"]["nodeSelector"] = json!({"pool": "spare"});
-            }
-            api.create(&deployment)?;
-        }
-        api.create(&workloads::pdb(SHOP, "api", 4))?;
-        lab::wait_for("the Deployments", Duration::from_mins(3), || {
-            let all = api.get(&format!("/apis/apps/v1/namespaces/{SHOP}/deployments")).ok()?;
-            items(&all)
-                .all(|it| it["status"]["readyReplicas"] == it["spec"]["replicas"])
-                .then_some(())
-        })?;
-        // No pod ever leaves it, so in time they would all be there.
-        let taints = json!([{"key": "full", "effect": "NoSchedule"}]);
-        api.merge_patch(
-            &format!("/api/v1/nodes/{KEPT_NODE}"),
-            &json!({"spec": {"taints": taints}}),
-        )?;
-        Ok(Self { api, random, node: api.get("/api/v1/nodes/node-9")?, steps: 0 })
+    pub(super) fn new(api: &'a Api, random: Rng, node: Value) -> Self {
+        Self { api, random, node, steps: 0 }
     }
 
     /// Once it is calm, nothing new comes due.
@@ -81,9 +44,10 @@ impl<'a> Churn<'a> {
 
     /// A successor has its predecessor's name.
     fn replace_nodes(&mut self, is_calm: bool) -> Result<(), Error> {
-        let name = format!("node-{}", self.steps / 10 % ROLLED.end);
+        let names = Pool::Rolled.nodes();
+        let name = &names[self.steps / 10 % names.len()];
         if self.api.find(&format!("/api/v1/nodes/{name}"))?.is_none() {
-            let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": if is_calm { "spare" } else { "rolled" }});
+            let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": if is_calm { Pool::Spare } else { Pool::Rolled }});
             let metadata = json!({"name": name, "labels": labels});
             self.api.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": self.node["status"]}))?;
         }
@@ -108,7 +72,8 @@ impl<'a> Churn<'a> {
     /// Gives a pod a deadline, and may think better of it just as that comes.
     fn annotate(&mut self, is_calm: bool) -> Result<(), Error> {
         let pods = format!("/api/v1/namespaces/{SHOP}/pods");
-        let list = self.api.get(&pods)?;
+        let apps = EXPIRING.map(|it| it.0).join(",");
+        let list = self.api.get(&format!("{pods}?labelSelector=app+in+({apps})"))?;
         let set = |pod: &Value, annotations: Value| {
             let path = format!("{pods}/{}", text(pod, "/metadata/name"));
             self.api
@@ -134,13 +99,18 @@ impl<'a> Churn<'a> {
         Ok(())
     }
 
-    /// Sexton rightly backs off from a workload whose new pods keep coming due, as these do.
+    /// Sexton rightly backs off from a workload whose new pods keep coming due, as these do, or whose
+    /// pod was moved to a node that the soak had just changed.
     fn lift_backoffs(&self) -> Result<(), Error> {
-        let path = "/api/v1/namespaces/sexton-system/configmaps/sexton-ledger";
+        let path = &format!("/api/v1/namespaces/{STATE}/configmaps/sexton-ledger");
         let mut stored = self.api.get(path)?;
-        let mut ledger: Value = serde_json::from_str(text(&stored, "/data/ledger.json"))?;
-        let Some(backoffs) = ledger["backoffs"].as_array_mut() else { return Ok(()) };
-        if backoffs.extract_if(.., |it| it["cause"] == "Rematching").count() > 0 {
+        let mut ledger = ledger(&stored).unwrap_or_default();
+        let Some(backoffs) = ledger.get_mut("backoffs").and_then(Value::as_array_mut) else {
+            return Ok(());
+        };
+        let is_provoked =
+            |it: &mut Value| it["cause"] == "Rematching" || it["cause"] == "LandedNoBetter";
+        if backoffs.extract_if(.., is_provoked).count() > 0 {
             stored["data"]["ledger.json"] = ledger.to_string().into();
             self.api.put(path, &stored)?;
         }
@@ -152,7 +122,7 @@ impl<'a> Churn<'a> {
         let namespace = if self.random.u8(..6) == 0 { OUTSIDE } else { BATCH };
         let index = self.random.usize(..BATCH_NAMES);
         // kube-scheduler exits if a name comes back on another node while it is not watching.
-        let (name, node) = (format!("batch-{index}"), ROLLED.end + index % (NODES - ROLLED.end));
+        let (name, spare) = (format!("batch-{index}"), Pool::Spare.nodes());
         let behaviour = self.random.choice(["fail", "fail", "fail", "succeed", "unready"]);
         let mut annotations = json!({"lab.sexton.dev/behaviour": behaviour});
         if self.random.u8(..6) == 0 {
@@ -160,7 +130,7 @@ impl<'a> Churn<'a> {
         }
         let mut pod = workloads::pod(namespace, &name, &annotations);
         pod["spec"]["restartPolicy"] = "Never".into();
-        pod["spec"]["nodeName"] = format!("node-{node}").into();
+        pod["spec"]["nodeName"] = spare[index % spare.len()].as_str().into();
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
         let _ = self.api.delete(&format!("{path}?gracePeriodSeconds=0"));
         self.api.create(&pod)?;
