@@ -1,7 +1,12 @@
 //! What must hold of each parser on any input. A check panics if it does not.
 
+mod answers;
 mod documents;
+mod expressions;
+mod imports;
+mod planning;
 mod protobuf;
+mod stored;
 mod words;
 
 use std::path::{Path, PathBuf};
@@ -17,15 +22,41 @@ pub struct Target {
 }
 
 /// All of them.
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 30] = [
     Target { name: "duration", check: words::duration, examples: &[] },
     Target { name: "schedule", check: words::schedule, examples: &[] },
     Target { name: "quantity", check: words::quantity, examples: &[] },
+    Target { name: "amount", check: words::amount, examples: &[] },
     Target { name: "glob", check: words::glob, examples: &[] },
-    Target { name: "protobuf", check: protobuf::reply, examples: &[] },
-    Target { name: "import", check: documents::import, examples: &["import"] },
-    Target { name: "policy", check: documents::policy, examples: &["policies", "nodes", "images"] },
+    Target { name: "wildcard", check: words::wildcard, examples: &[] },
+    Target { name: "selector", check: words::selector, examples: &[] },
+    Target { name: "name", check: words::name, examples: &[] },
+    Target { name: "keep", check: words::keep, examples: &[] },
+    Target { name: "expression", check: expressions::expression, examples: &[] },
+    Target { name: "pattern", check: expressions::pattern, examples: &[] },
+    Target { name: "yaml", check: documents::yaml, examples: &["tutorial"] },
+    Target {
+        name: "policy",
+        check: documents::policy,
+        examples: &["policies", "nodes", "images", "rebalancing"],
+    },
     Target { name: "snapshot", check: documents::snapshot, examples: &["snapshots"] },
+    Target { name: "test", check: documents::policy_test, examples: &["tests"] },
+    Target { name: "scheduler", check: documents::scheduler, examples: &[] },
+    Target { name: "protobuf", check: protobuf::reply, examples: &[] },
+    Target { name: "object", check: stored::object, examples: &[] },
+    Target { name: "state", check: stored::state, examples: &[] },
+    Target { name: "pause", check: stored::pause, examples: &[] },
+    Target { name: "worker", check: stored::worker, examples: &[] },
+    Target { name: "alerts", check: answers::alerts, examples: &[] },
+    Target { name: "offerings", check: answers::offerings, examples: &[] },
+    Target { name: "aws", check: answers::aws, examples: &[] },
+    Target { name: "autoscaler", check: answers::autoscaler, examples: &[] },
+    Target { name: "scan", check: answers::scan, examples: &[] },
+    Target { name: "extender", check: answers::extender, examples: &[] },
+    Target { name: "import", check: imports::import, examples: &["import"] },
+    Target { name: "kured", check: imports::kured, examples: &[] },
+    Target { name: "reaper", check: imports::reaper, examples: &[] },
 ];
 
 impl Target {

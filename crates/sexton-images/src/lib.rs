@@ -9,4 +9,5 @@ mod scanner;
 mod sweep;
 
 pub use cri::{Endpoint, EndpointError, Runtime, RuntimeError};
+pub use scanner::read_scan;
 pub use sweep::{Bound, Cluster, Mode, OnNode, Sweep, Swept};

@@ -99,24 +99,26 @@ pub(crate) async fn scan(
     command
         .env("CONTAINERD_ADDRESS", runtime.endpoint.path())
         .env("CONTAINERD_NAMESPACE", "k8s.io");
-    let parse: fn(&[u8]) -> serde_json::Result<Parsed> = match scanner.kind {
-        ScannerKind::Trivy => {
-            trivy::prepare(&mut command, scanner, &target, timeout);
-            trivy::parse
-        }
+    match scanner.kind {
+        ScannerKind::Trivy => trivy::prepare(&mut command, scanner, &target, timeout),
         ScannerKind::Grype => {
-            grype::prepare(&mut command, scanner, &target).map_err(ScanError::Folders)?;
-            grype::parse
+            grype::prepare(&mut command, scanner, &target).map_err(ScanError::Folders)?
         }
-        ScannerKind::Command => {
-            contract::prepare(&mut command, &target);
-            contract::parse
-        }
-    };
+        ScannerKind::Command => contract::prepare(&mut command, &target),
+    }
     command.envs(&scanner.env);
-    match parse(&process::output(command, program, timeout).await?)? {
+    match read_scan(scanner.kind, &process::output(command, program, timeout).await?)? {
         (_, Some(id)) if Key::of(&id) != Key::of(&image.id) => Err(ScanError::OtherImage(id)),
         (scan, _) => Ok(scan),
+    }
+}
+
+/// What a scanner found, and the id of the image that it looked at, if it says.
+pub fn read_scan(kind: ScannerKind, output: &[u8]) -> serde_json::Result<Parsed> {
+    match kind {
+        ScannerKind::Trivy => trivy::parse(output),
+        ScannerKind::Grype => grype::parse(output),
+        ScannerKind::Command => contract::parse(output),
     }
 }
 

@@ -28,7 +28,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 pub use self::tls::{Tls, TlsError, TlsFiles};
-use self::verbs::Verb;
+pub use self::verbs::{BadRequest, Verb};
 
 /// The scheduler sends 500 whole nodes at the most, unless it is told to search further.
 const MOST_BYTES: usize = 32 << 20;

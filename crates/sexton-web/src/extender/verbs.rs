@@ -17,14 +17,14 @@ const REASON: &str = "node(s) are due to leave before the pod is done";
 
 #[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Verb {
+pub enum Verb {
     Filter,
     Prioritize,
     Preempt,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum BadRequest {
+pub enum BadRequest {
     #[error("this is not the scheduler's request: {}", shorten(&.0.to_string()))]
     Json(#[from] serde_json::Error),
     #[error("its Pod cannot be read: {}", shorten(&.0.to_string()))]
@@ -128,13 +128,7 @@ fn passing<T>(items: impl IntoIterator<Item = T>, verdicts: &[bool]) -> impl Ite
 
 impl Verb {
     /// The reply, and whether it keeps the pod off any node.
-    pub(super) fn answer(
-        self,
-        body: &[u8],
-        outlook: &Outlook,
-        horizon: Duration,
-        now: Time,
-    ) -> Answer {
+    pub fn answer(self, body: &[u8], outlook: &Outlook, horizon: Duration, now: Time) -> Answer {
         let args: Args<'_> = serde_json::from_slice(body)?;
         let pod = wire::decode_newcomer(args.pod.ok_or(BadRequest::Missing("Pod"))?.get())?;
         let stay = pod.stay(horizon, now);
