@@ -16,7 +16,7 @@ fn every_safety_rule_holds_through_a_short_soak() {
         "pods evicted by their deadline",
         "nodes drained and deleted",
         "image workers started",
-        "launches by webhook while no node was due",
+        "launches by webhook for Pending pods",
         "nodes drained and rebooted",
         "pods moved for a label or a taint",
         "pods and volumes that had something to lose",

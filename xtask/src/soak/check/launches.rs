@@ -27,8 +27,7 @@ impl Checker<'_> {
                     if *is_a_launch {
                         launched.insert(machine.as_str());
                         sizes.push((at, launched.len()));
-                        successors +=
-                            usize::from(running.iter().any(|it| self.has_expired(it, at)));
+                        successors += usize::from(!self.has_a_pending_pod(pool, at));
                         self.must_be_needed(pool, at, &launched);
                     }
                 }
@@ -57,10 +56,10 @@ impl Checker<'_> {
         let (name, is_long) = (pool.name(), self.rules.is_long);
         self.verdict.work(
             sizes.len() - successors,
-            format!("launches by {name} while no node was due"),
+            format!("launches by {name} for Pending pods"),
             is_long,
         );
-        self.verdict.work(successors, format!("launches by {name} while a node was due"), is_long);
+        self.verdict.work(successors, format!("launches by {name} as successors"), is_long);
         self.verdict.work(drained, format!("nodes drained and stopped by {name}"), is_long);
         self.verdict
             .figure(cancelled, format!("machines of {name} that never joined, and were stopped"));
@@ -69,6 +68,11 @@ impl Checker<'_> {
             MOST_MACHINES,
             sizes.into_iter(),
         );
+    }
+
+    fn has_a_pending_pod(&self, pool: Pool, at: Timestamp) -> bool {
+        let app = pool.name();
+        self.stays.iter().any(|it| it.pod.app == app && (it.pod.created..it.seen).contains(&at))
     }
 
     fn has_expired(&self, machine: &str, by: Timestamp) -> bool {

@@ -6,6 +6,9 @@ use super::{Checker, FORGOTTEN};
 use crate::soak::census::{each, ledger, text};
 use crate::soak::rules::NODE_LEDGER;
 
+/// The newest that release 0.1.0 writes. It writes the one before while it has no launches.
+const EARLIER_FORMAT: u64 = 2;
+
 impl Checker<'_> {
     pub(super) fn upgrade(&mut self) {
         let writes = self.done(|it| it.resource == "configmaps" && it.name == NODE_LEDGER);
@@ -18,11 +21,12 @@ impl Checker<'_> {
         ledgers.sort_by_key(|it| it.0);
         let mut carried = 0;
         for [(_, _, before), (_, at, after)] in ledgers.array_windows() {
-            let formats = (before["version"].as_u64(), after["version"].as_u64());
-            if formats.1 < formats.0 {
+            let [was_new, is_new] =
+                [before, after].map(|it| it["version"].as_u64() > Some(EARLIER_FORMAT));
+            if was_new && !is_new {
                 self.verdict.broken(FORGOTTEN, *at, "the node ledger went back to an older format");
             }
-            if formats.1 <= formats.0 {
+            if was_new || !is_new {
                 continue;
             }
             let is_gone = |drain: &Value| {

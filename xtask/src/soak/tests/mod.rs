@@ -354,7 +354,11 @@ fn an_upgrade_must_keep_what_is_in_progress() {
             |it| it.write_ledger(2, launch()).write_ledger(3, launch()),
             |it| it.write_ledger(2, launch()).write_ledger(3, json!({})),
         ),
-        (FORGOTTEN, |it| it, |it| it.write_ledger(3, json!({})).write_ledger(2, json!({}))),
+        (
+            FORGOTTEN,
+            |it| it.write_ledger(2, json!({})).write_ledger(1, json!({})),
+            |it| it.write_ledger(3, json!({})).write_ledger(2, json!({})),
+        ),
         (
             IDLE,
             |it| upgraded(it).write_ledger(2, drain(100)).write_ledger(3, drain(100)),
