@@ -89,11 +89,17 @@ pub(crate) fn worker(input: &[u8]) {
 /// An object reads the same from a snapshot as it did from the API server.
 pub(crate) fn object(input: &[u8]) {
     let (text, filter) = (String::from_utf8_lossy(input), everything());
+    // The API server takes no pod and no template without one.
+    let given: Value = serde_json::from_str(&text).unwrap_or_default();
+    let has_its_containers = |written: &Value| {
+        let places = ["/spec/containers/0", "/spec/template/spec/containers/0"];
+        places.iter().all(|it| written.pointer(it).is_none() || given.pointer(it).is_some())
+    };
     for resource in Resource::all() {
         let written = |text: &str| {
             wire::decode(resource, Encoded::Json(text), &filter).ok().map(|it| wire::encode(&it))
         };
-        if let Some(first) = written(&text) {
+        if let Some(first) = written(&text).filter(has_its_containers) {
             assert_eq!(written(&first.to_string()).as_ref(), Some(&first));
         }
     }
