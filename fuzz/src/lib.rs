@@ -6,6 +6,7 @@ mod expressions;
 mod imports;
 mod planning;
 mod protobuf;
+mod replies;
 mod stored;
 mod words;
 
@@ -22,7 +23,7 @@ pub struct Target {
 }
 
 /// All of them.
-pub const TARGETS: [Target; 30] = [
+pub const TARGETS: [Target; 32] = [
     Target { name: "duration", check: words::duration, examples: &[] },
     Target { name: "schedule", check: words::schedule, examples: &[] },
     Target { name: "quantity", check: words::quantity, examples: &[] },
@@ -54,6 +55,8 @@ pub const TARGETS: [Target; 30] = [
     Target { name: "autoscaler", check: answers::autoscaler, examples: &[] },
     Target { name: "scan", check: answers::scan, examples: &[] },
     Target { name: "extender", check: answers::extender, examples: &[] },
+    Target { name: "watch", check: replies::watch, examples: &[] },
+    Target { name: "reply", check: replies::extender, examples: &[] },
     Target { name: "import", check: imports::import, examples: &["import"] },
     Target { name: "kured", check: imports::kured, examples: &[] },
     Target { name: "reaper", check: imports::reaper, examples: &[] },

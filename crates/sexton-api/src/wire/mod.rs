@@ -8,6 +8,7 @@ pub mod autoscaler;
 pub mod aws;
 mod constraints;
 mod drain_rules;
+pub mod extender;
 mod karpenter;
 mod lean;
 mod local_volumes;
@@ -25,6 +26,7 @@ mod pod;
 pub mod protobuf;
 mod selector;
 mod storage;
+pub mod watch;
 
 use std::sync::Arc;
 

@@ -58,6 +58,8 @@ struct Spec {
     unmodelled: Option<Text>,
     #[serde(rename = "sexton.dev/unrequested")]
     unrequested: Option<[i64; 2]>,
+    #[serde(rename = "sexton.dev/unread")]
+    is_unread: bool,
     host_network: bool,
     host_users: Option<bool>,
     /// Kubernetes 1.35 has the first name, and later versions the second.
@@ -137,6 +139,9 @@ struct ClaimName {
     claim_name: Text,
 }
 
+/// Marks a spec in a snapshot whose needs were not read, so that it is not taken to ask for nothing.
+pub(super) const UNREAD: &str = "sexton.dev/unread";
+
 pub(super) fn of_a_pod(pod: Encoded<'_>) -> Result<Needs, DecodeError> {
     let Parts::<Spec, Status> { mut metadata, spec, status } = pod.read(schema::POD)?;
     let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
@@ -177,6 +182,9 @@ fn needs(
     key: &PodKey,
     labels: &Labels,
 ) -> Result<Needs, DecodeError> {
+    if spec.is_unread {
+        return Err(DecodeError::Missing("spec that can be read"));
+    }
     let (requests, unmodelled) = (requests(&spec, status, false)?, unmodelled(&spec, status));
     let unrequested = unrequested(&spec, status, &requests)?;
     let ports = spec.init_containers.iter().chain(&spec.containers).flat_map(|it| &it.ports);

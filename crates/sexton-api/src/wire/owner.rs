@@ -164,6 +164,8 @@ pub(super) fn encode(owner: &model::Owner) -> Value {
     if let Some(needs) = &owner.needs {
         spec["template"] = json!({"spec": {"containers": [{}], "volumes": []}});
         super::needs_out::add_to_spec(needs, &mut spec["template"]["spec"]);
+    } else if owner.kind == OwnerKind::DaemonSet {
+        spec["template"] = json!({"spec": {super::needs::UNREAD: true}});
     }
     if let Some(name) = &owner.node_name {
         spec["template"] = json!({"spec": {"nodeName": name}});

@@ -397,6 +397,8 @@ pub(super) fn encode(pod: &model::Pod) -> Value {
         json!(if traits.is_empty() && has_claims { vec![None] } else { traits });
     if let Some(needs) = &pod.needs {
         super::needs_out::add_to_spec(needs, &mut body["spec"]);
+    } else if !pod.is_dead() {
+        body["spec"][super::needs::UNREAD] = true.into();
     }
     body
 }

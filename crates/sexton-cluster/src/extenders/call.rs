@@ -1,6 +1,6 @@
 //! One extender, and the calls to it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -11,6 +11,7 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::{Value, json};
 use sexton_api::resource::{Extender, Tls};
+use sexton_api::wire::extender::{self, FilterError};
 use sexton_core::text::{Text, shorten};
 use sexton_core::time::Duration;
 use tokio::time::timeout;
@@ -22,8 +23,6 @@ use crate::client::{JSON, root_cause};
 
 /// A filter may send every node back whole.
 const MOST_BYTES: usize = 128 << 20;
-/// The scheduler does not hold scores to their range of 0 to 10. This only keeps sums in bounds.
-const MOST_SCORE: i64 = 1 << 16;
 
 pub(super) struct ExtenderCaller {
     pub(super) spec: Extender,
@@ -43,18 +42,8 @@ pub(super) enum Failure {
     Status(StatusCode),
     #[error("answered with {0}")]
     Nonsense(String),
-    #[error("failed: {0}")]
-    Said(String),
-}
-
-/// The scheduler reads the keys of a reply in any letter case.
-fn field<'a>(object: &'a Value, key: &str) -> &'a Value {
-    let mut fields = object.as_object().into_iter().flatten();
-    fields.find(|(own, _)| own.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, value)| value)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+    #[error(transparent)]
+    Filter(#[from] FilterError),
 }
 
 impl ExtenderCaller {
@@ -136,33 +125,7 @@ impl ExtenderCaller {
         let Some(reply) = self.post(verb, pod, names, whole).await? else {
             return Ok(BTreeMap::new());
         };
-        if !reply.is_object() {
-            return Err(Failure::Nonsense("something that is not a filter's result".into()));
-        }
-        if let Some(error) = field(&reply, "Error").as_str().filter(|it| !it.is_empty()) {
-            return Err(Failure::Said(shorten(error)));
-        }
-        let by_name = Some(field(&reply, "NodeNames"))
-            .filter(|it| self.spec.node_cache_capable && !it.is_null());
-        let passed: HashSet<_> = if let Some(list) = by_name {
-            items(list).filter_map(Value::as_str).collect()
-        } else {
-            let nodes = items(field(field(&reply, "Nodes"), "items"));
-            nodes.filter_map(|node| field(field(node, "metadata"), "name").as_str()).collect()
-        };
-        let offered: HashSet<_> = names.iter().map(|name| name.as_str()).collect();
-        if let Some(stranger) = passed.difference(&offered).min().filter(|_| by_name.is_some()) {
-            return Err(Failure::Nonsense(format!(
-                "the node {}, which it was not offered",
-                shorten(stranger)
-            )));
-        }
-        let reasons = [field(&reply, "FailedAndUnresolvableNodes"), field(&reply, "FailedNodes")];
-        let refusals = names.iter().filter(|name| !passed.contains(name.as_str())).map(|name| {
-            let why = reasons.iter().find_map(|it| it[name.as_str()].as_str());
-            ((*name).clone(), why.map_or("refuses it".into(), |why| format!("refuses it: {why}")))
-        });
-        Ok(refusals.collect())
+        Ok(extender::refusals(&reply, names, self.spec.node_cache_capable)?)
     }
 
     pub(super) async fn prioritize(
@@ -173,13 +136,6 @@ impl ExtenderCaller {
         whole: &WholeNodes,
     ) -> Result<Vec<(Text, i64)>, Failure> {
         let reply = self.post(verb, pod, names, whole).await?.unwrap_or_default();
-        let scores: BTreeMap<_, _> = items(&reply)
-            .filter_map(|it| field(it, "Host").as_str().zip(field(it, "Score").as_i64()))
-            .collect();
-        let scores = names.iter().filter_map(|name| {
-            let score = scores.get(name.as_str()).filter(|score| **score != 0)?;
-            Some(((*name).clone(), (*score).clamp(-MOST_SCORE, MOST_SCORE)))
-        });
-        Ok(scores.collect())
+        Ok(extender::scores(&reply, names))
     }
 }

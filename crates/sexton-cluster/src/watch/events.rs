@@ -1,11 +1,8 @@
 //! Reading the events of one watch.
 
 use bytes::{Buf, BytesMut};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
-use sexton_api::wire::{Encoded, List, protobuf};
+use sexton_api::wire::{Encoded, protobuf, watch};
 use tokio::time::Instant;
 
 use super::{Feed, Update};
@@ -53,24 +50,14 @@ type First<T> = Result<Option<(usize, Event<T>)>, ApiError>;
 const ERROR: &str = "ERROR";
 
 fn first_in_json<T>(stream: &[u8], feed: &Feed<T>) -> First<T> {
-    #[derive(Deserialize)]
-    struct Frame<'a> {
-        r#type: String,
-        #[serde(borrow)]
-        object: &'a RawValue,
+    let Some(frame) = watch::next_frame(stream).map_err(ApiError::unreadable)? else {
+        return Ok(None);
+    };
+    if frame.kind == ERROR {
+        return Err(failure(serde_json::from_str(frame.object.get()).ok()));
     }
-    let Some(end) = memchr::memchr(b'\n', stream) else { return Ok(None) };
-    let Frame { r#type, object } =
-        serde_json::from_slice(&stream[..end]).map_err(ApiError::unreadable)?;
-    if r#type == ERROR {
-        return Err(failure(serde_json::from_str(object.get()).ok()));
-    }
-    let List::<IgnoredAny> { metadata, .. } =
-        serde_json::from_str(object.get()).map_err(ApiError::unreadable)?;
-    Ok(Some((
-        end + 1,
-        event(&r#type, Encoded::Json(object.get()), metadata.resource_version, feed)?,
-    )))
+    let version = frame.version().map_err(ApiError::unreadable)?;
+    Ok(Some((frame.length, event(&frame.kind, Encoded::Json(frame.object.get()), version, feed)?)))
 }
 
 fn first_in_protobuf<T>(stream: &[u8], feed: &Feed<T>) -> First<T> {
