@@ -5,6 +5,7 @@ mod binary;
 mod demo;
 mod drain_bench;
 mod fuzz;
+mod http;
 mod image;
 mod plant;
 mod providers;
@@ -26,7 +27,7 @@ enum Task {
     Cluster,
     /// Measure Sexton on a throwaway real control plane, beside a raw client and its peers
     Bench(bench::Bench),
-    /// Run pod, node and image policies under churn and faults, and check the audit log
+    /// Run every kind of policy under churn and faults, and check the audit log
     Soak(soak::Soak),
     /// Take one safeguard at a time out of a copy of Sexton, and check that the simulation fails
     Plant(plant::Plant),
