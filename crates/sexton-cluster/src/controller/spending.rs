@@ -1,5 +1,7 @@
 //! Keeping up with the ledger: freeing its slots, and waking whoever waits for one.
 
+use std::collections::HashSet;
+
 use sexton_core::budget::Account;
 use sexton_core::model::{Coverage, Resource};
 use sexton_core::pod::ledger::{Ledger, Slot, SlotState};
@@ -33,7 +35,8 @@ impl Controller {
             (Some(ledger), Some(earlier)) => {
                 self.dirty.groups.extend(ledger.freed_since(earlier, self.resources.policies()));
                 // A pod that has died in its slot is in no group, and waits for that slot alone.
-                let freed = earlier.slots().iter().filter(|it| !ledger.slots().contains(it));
+                let held: HashSet<_> = ledger.slots().iter().map(|it| &it.uid).collect();
+                let freed = earlier.slots().iter().filter(|it| !held.contains(&it.uid));
                 self.dirty.pods.extend(freed.map(Slot::key))
             }
             _ => self.dirty.everything = true,

@@ -7,12 +7,14 @@ mod nodes;
 mod pods;
 mod server;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fixtures::world::source;
 use serde_json::json;
 use sexton_api::resource::ConfigFile;
-use sexton_cluster::{Api, Clock, ExtenderClient, Metrics, Options, Policies, View};
+use sexton_cluster::{Api, Background, Clock, ExtenderClient, Metrics, Options, Policies, View};
 use tokio::time::{Instant, sleep};
 
 use self::server::Server;
@@ -25,6 +27,8 @@ struct Cluster {
     began: Instant,
     metrics: Metrics,
     qps: f64,
+    /// How many plans it has made off its loop.
+    plans: Arc<AtomicUsize>,
 }
 
 impl Cluster {
@@ -33,7 +37,8 @@ impl Cluster {
         server.put(json!({"kind": "CustomResourceDefinition", "metadata": {"name": sexton_cluster::BUDGET_CRD}}));
         server.put(json!({"kind": "Namespace", "metadata": {"name": "shop"}}));
         apply(&server, resources);
-        Self { server, began: Instant::now(), metrics: Metrics::default(), qps: 50.0 }
+        let (metrics, plans) = Default::default();
+        Self { server, began: Instant::now(), metrics, qps: 50.0, plans }
     }
 
     /// Runs a controller until `stop` ends.
@@ -61,7 +66,12 @@ impl Cluster {
             extender_client: ExtenderClient::default(),
             outlook: None,
         };
-        let api = Api::new(self.server.client(), "scripted", clock);
+        let (mut api, plans) =
+            (Api::new(self.server.client(), "scripted", clock), self.plans.clone());
+        api.background = Background::in_place(move || {
+            plans.fetch_add(1, Ordering::Relaxed);
+            Duration::from_millis(1)
+        });
         Box::pin(sexton_cluster::run(&api, options, stop)).await.unwrap();
     }
 

@@ -1,10 +1,13 @@
 //! Node plans, while the cluster changes under them.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use fixtures::objects::{ago, deployment};
+use fixtures::objects::{ago, deployment, noon};
 use fixtures::yard::{self, at_once, node, pod, unready, with};
 use serde_json::{Value, json};
+use sexton_core::time;
+use tokio::time::sleep;
 
 use crate::server::{Answer, Server};
 use crate::{Cluster, STATE, apply};
@@ -102,4 +105,80 @@ async fn no_eviction_is_sent_from_a_node_that_was_uncordoned_while_it_was_prepar
     cluster.run_for(30).await;
     assert_eq!(cluster.names(&["GET pods/", "POST pods", "DELETE"]), ["GET pods/web-0"]);
     assert_eq!(cluster.server.get("nodes", "", "a0").unwrap()["spec"]["taints"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_taint_that_lands_after_its_drain_was_undone_is_taken_off() {
+    let (cluster, mut is_first) = (with_an_expired_node(), true);
+    cluster.server.on("PATCH nodes/a0", move |server| {
+        if !std::mem::take(&mut is_first) {
+            return Answer::AsUsual;
+        }
+        server.put(kept(pod("web-0", "a0", "1")));
+        Answer::Status(504)
+    });
+    let a0 = || cluster.server.get("nodes", "", "a0").unwrap();
+    let script = async {
+        sleep(Duration::from_secs(20)).await;
+        let taint =
+            json!({"key": "sexton.dev/leaving", "value": "Expired", "effect": "NoSchedule"});
+        cluster.server.put(with(a0(), json!({"spec": {"taints": [taint]}})));
+        sleep(Duration::from_secs(60)).await;
+    };
+    cluster.run_until(script).await;
+    assert_eq!(a0()["spec"]["taints"], json!([]));
+    assert_eq!(cluster.names(&["POST pods", "DELETE"]), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_of_another_replicas_later_removal_is_not_overwritten() {
+    let cluster = with_an_expired_node();
+    let policy = || cluster.server.get("nodepolicies", "", "a").unwrap();
+    let later = json!(noon() + time::Duration::seconds(50));
+    let script = async {
+        sleep(Duration::from_secs(60)).await;
+        assert!(policy()["status"]["lastRemovalTime"].is_string());
+        cluster.server.put(with(policy(), json!({"status": {"lastRemovalTime": later}})));
+        sleep(Duration::from_secs(60)).await;
+    };
+    cluster.run_until(script).await;
+    assert_eq!(policy()["status"]["lastRemovalTime"], later);
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_nodes_are_planned_again_only_for_a_change_that_could_alter_a_choice() {
+    let changes: [(&str, Change, bool); 5] = [
+        (
+            "a restart",
+            |it| {
+                let status = json!({"containerStatuses": [{"name": "app", "ready": true, "restartCount": 3, "state": {"running": {}}}]});
+                it.put(with(it.get("pods", "shop", "web-1").unwrap(), json!({"status": status})));
+            },
+            false,
+        ),
+        (
+            "a heartbeat",
+            |it| {
+                let mut node = it.get("nodes", "", "a1").unwrap();
+                node["status"]["conditions"][0]["lastHeartbeatTime"] = json!(it.now());
+                it.put(node);
+            },
+            false,
+        ),
+        ("a pod on a node that is not due", |it| drop(it.put(pod("web-2", "a1", "1"))), false),
+        ("the end of a keep", |it| drop(it.put(pod("web-0", "a0", "1"))), true),
+        ("a new node", |it| drop(it.put(young("a2"))), true),
+    ];
+    for (what, change, is_planned_for) in changes {
+        let cluster = with_an_expired_node();
+        cluster.server.put(kept(pod("web-0", "a0", "1")));
+        let script = async {
+            sleep(Duration::from_secs(20)).await;
+            let before = cluster.plans.load(Ordering::Relaxed);
+            change(&cluster.server);
+            sleep(Duration::from_secs(20)).await;
+            assert_eq!(cluster.plans.load(Ordering::Relaxed) > before, is_planned_for, "{what}");
+        };
+        cluster.run_until(script).await;
+    }
 }

@@ -111,3 +111,16 @@ async fn what_went_while_no_watch_was_open_is_dropped_by_the_next_list() {
         assert_eq!(cluster.names(&["DELETE"]), deleted);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_dies_in_its_slot_is_deleted_once_the_slot_is_free() {
+    let cluster = with_an_old_replica();
+    let rules = "rules: [{name: dead, phases: [Failed]}, {name: old, olderThan: 7d}]";
+    apply(&cluster.server, &policy(rules));
+    cluster.server.on(EVICTION, |server| {
+        server.put(pod("web-0").born(ago("8d")).failed("Error", noon()));
+        Answer::Status(504)
+    });
+    cluster.run_for(120).await;
+    assert_eq!(cluster.names(&["POST pods", "DELETE"]), [EVICTION, "DELETE pods/web-0"]);
+}
