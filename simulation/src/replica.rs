@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use fixtures::server::Server;
 use fixtures::world::source;
 use prometheus_client::encoding::prometheus_text;
 use sexton_api::resource::ConfigFile;
@@ -11,6 +10,7 @@ use sexton_cluster::{Api, Background, Clock, ExtenderClient, Metrics, Options, P
 use sexton_core::time::Time;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use crate::check::{Record, Rule, Violation};
 use crate::dice::Dice;
@@ -63,11 +63,11 @@ pub(crate) struct Process {
     stop: Option<oneshot::Sender<()>>,
 }
 
-pub(crate) fn clock(server: Server, offset: Arc<AtomicI64>) -> Clock {
+pub(crate) fn clock(began: Instant, offset: Arc<AtomicI64>) -> Clock {
     let (moment, readings) = (AtomicI64::new(0), AtomicU32::new(0));
     let noon = fixtures::objects::noon().timestamp().as_millisecond();
     Clock::new(move || {
-        let now = from_std(server.began.elapsed());
+        let now = from_std(began.elapsed());
         let is_new = moment.swap(now, Ordering::Relaxed) != now;
         let count = if is_new { 0 } else { readings.load(Ordering::Relaxed) + 1 };
         readings.store(count, Ordering::Relaxed);
@@ -114,7 +114,7 @@ impl World {
         let (id, replica) = (self.processes.len(), &mut self.replicas[index]);
         let name = format!("{}{id}", ["A", "B", "C"][index]);
         say(|| format!("{name} starts"));
-        let clock = clock(self.server.clone(), replica.offset.clone());
+        let clock = clock(self.server.began, replica.offset.clone());
         let mut api = Api::new(network::client(shared, id), "simulated", clock);
         let dice = Mutex::new(Dice::new(self.dice.seed()));
         api.background = Background::in_place(move || {

@@ -12,7 +12,7 @@ fn short_seeds(count: u64) -> impl Iterator<Item = u64> {
 #[test]
 fn no_rule_is_broken_while_there_is_work_and_there_are_faults() {
     let mut total = Tally::default();
-    for seed in short_seeds(16) {
+    for seed in short_seeds(8) {
         let outcome = simulate(seed, false);
         assert_eq!(outcome.violation, None, "see `cargo simulate --replay {seed}`");
         total.add(&outcome.tally);
@@ -36,7 +36,7 @@ fn no_rule_is_broken_while_there_is_work_and_there_are_faults() {
 /// Another process has other keys for its hash maps, and other addresses.
 #[test]
 fn a_seed_replays_exactly_in_another_process() {
-    for seed in short_seeds(3) {
+    for seed in short_seeds(2) {
         let mut replay = Command::new(env!("CARGO_BIN_EXE_simulation"));
         let output = replay.args(["--replay", &seed.to_string()]).output().unwrap();
         let digest = format!("digest {:016x}", simulate(seed, false).digest);

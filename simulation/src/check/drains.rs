@@ -118,7 +118,7 @@ impl Checker {
             Ok(())
         });
         any_passes(verdicts, &format!("no policy has {name} as {reason}"))?;
-        self.has_a_node_slot(write, window, (node, drain), ledger)
+        Self::has_a_node_slot(write, window, (node, drain), ledger)
     }
 
     pub(super) fn judge_marks(&mut self, write: &Write<'_>) -> Verdict {

@@ -203,7 +203,6 @@ impl Checker {
 
     /// Checks that the budgets have room for a drain that has just been put in the `ledger`.
     pub(super) fn has_a_node_slot(
-        &self,
         write: &Write<'_>,
         window: Window<'_>,
         (node, drain): (&Node, &Drain),

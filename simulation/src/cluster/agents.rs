@@ -87,7 +87,7 @@ fn start_an_agent(node: &Node, shared: &Shared) -> oneshot::Sender<()> {
     let (stop, stopped) = oneshot::channel();
     let (shared, name, boot_id) = (shared.clone(), node.name().to_owned(), node.boot_id.clone());
     tokio::spawn(async move {
-        let clock = replica::clock(shared.lock().server.clone(), Arc::default());
+        let clock = replica::clock(shared.lock().server.began, Arc::default());
         let api = Api::new(network::sound_client(&shared), "simulated", clock);
         let machine = Machine { shared, node: name.clone(), boot_id };
         Box::pin(run_agent(&api, &name, machine, async { stopped.await.unwrap_or_default() }))

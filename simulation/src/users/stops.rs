@@ -23,7 +23,7 @@ pub(super) fn ledger() -> Key {
 
 impl World {
     fn command(&self, shared: &Shared) -> Api {
-        let clock = replica::clock(self.server.clone(), Arc::default());
+        let clock = replica::clock(self.server.began, Arc::default());
         Api::new(network::sound_client(shared), "simulated", clock)
     }
 

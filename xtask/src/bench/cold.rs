@@ -46,11 +46,12 @@ fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) ->
     let list = |index: usize| {
         let (api, path) = (stage.lab.api(), format!("{}?resourceVersion=0", read[index].0));
         // Custom resources do not come as protobuf.
-        Ok(if path.contains("sexton.dev") {
-            api.get(&path).map(drop)?
+        if path.contains("sexton.dev") {
+            api.get(&path)?;
         } else {
-            api.transfer("GET", &path, None).map(drop)?
-        })
+            api.transfer("GET", &path, None)?;
+        }
+        Ok(())
     };
     let [mut raw, mut whole] = <[Times; 2]>::default();
     // In turns, so that a busy spell of the machine falls on each alike.

@@ -57,6 +57,7 @@ fn measure(stage: &Stage<'_>, features: Features) -> Result<f64> {
     command.args(["run", "--log-format=json", "--log-level=debug"]);
     if features == Features::Everything {
         command.args(["--extender-listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"]);
+        command.arg("--worker-image=sexton");
     }
     let mut controller = stage.start(&mut command)?;
     controller.wait_for(1, &json!({"message": "leading"}))?;

@@ -24,7 +24,7 @@ pub(super) fn run(stage: &Stage<'_>, controllers_peak: f64) -> Result<()> {
                 let (mut stream, mut reply) = (TcpStream::connect(&address)?, String::new());
                 write!(stream, "GET /api/board?{query} HTTP/1.0\r\nhost: localhost\r\n\r\n")?;
                 stream.read_to_string(&mut reply)?;
-                ensure!(reply.contains(r#""verdict":"Wait""#), "it has no rows: {reply}");
+                ensure!(reply.contains(r#""rows":[{"#), "it has no rows: {reply:.500}");
                 Ok(())
             })
         })

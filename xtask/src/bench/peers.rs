@@ -56,7 +56,7 @@ impl Peers {
         let Some(binary) = &self.descheduler else { return Ok(None) };
         let profile = json!({
             "name": "bench",
-            "pluginConfig": [{"name": "DefaultEvictor"}, {"name": "RemoveFailedPods", "args": {"minPodLifetimeSeconds": 0}}],
+            "pluginConfig": [{"name": "DefaultEvictor", "args": {"evictLocalStoragePods": true}}, {"name": "RemoveFailedPods", "args": {"minPodLifetimeSeconds": 0}}],
             "plugins": {"deschedule": {"enabled": ["RemoveFailedPods"]}},
         });
         let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});

@@ -15,7 +15,6 @@ pub(super) fn time(object: &Value, pointer: &str) -> Option<Timestamp> {
 }
 
 /// One version of a pod.
-#[expect(clippy::struct_excessive_bools, reason = "they are separate facts")]
 pub(super) struct Pod {
     pub(super) namespace: String,
     pub(super) name: String,

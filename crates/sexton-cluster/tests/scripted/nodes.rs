@@ -123,7 +123,7 @@ async fn a_taint_that_lands_after_its_drain_was_undone_is_taken_off() {
         let taint =
             json!({"key": "sexton.dev/leaving", "value": "Expired", "effect": "NoSchedule"});
         cluster.server.put(with(a0(), json!({"spec": {"taints": [taint]}})));
-        sleep(Duration::from_secs(60)).await;
+        sleep(Duration::from_mins(1)).await;
     };
     cluster.run_until(script).await;
     assert_eq!(a0()["spec"]["taints"], json!([]));
@@ -136,10 +136,10 @@ async fn the_time_of_another_replicas_later_removal_is_not_overwritten() {
     let policy = || cluster.server.get("nodepolicies", "", "a").unwrap();
     let later = json!(noon() + time::Duration::seconds(50));
     let script = async {
-        sleep(Duration::from_secs(60)).await;
+        sleep(Duration::from_mins(1)).await;
         assert!(policy()["status"]["lastRemovalTime"].is_string());
         cluster.server.put(with(policy(), json!({"status": {"lastRemovalTime": later}})));
-        sleep(Duration::from_secs(60)).await;
+        sleep(Duration::from_mins(1)).await;
     };
     cluster.run_until(script).await;
     assert_eq!(policy()["status"]["lastRemovalTime"], later);

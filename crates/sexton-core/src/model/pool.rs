@@ -88,7 +88,9 @@ impl Pool {
     pub(super) fn share_owner(&mut self, owner: &mut Owner) {
         share(&mut self.texts, &mut owner.namespace);
         if let Some(OwnerRef { api_version, kind, name, uid }) = &mut owner.owner {
-            [api_version, kind, name, uid].into_iter().for_each(|it| share(&mut self.texts, it));
+            for text in [api_version, kind, name, uid] {
+                share(&mut self.texts, text);
+            }
         }
         self.sweep_if_due();
     }

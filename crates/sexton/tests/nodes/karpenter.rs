@@ -151,7 +151,8 @@ fn it_passes_the_check_of_providers() {
             pool.nodes().iter().filter(|it| claims.len() < 2 && it["spec"]["unschedulable"] == true)
         {
             if claims.iter().all(|it| it["status"]["providerID"] != node["spec"]["providerID"]) {
-                api.delete(&node_path(node["metadata"]["name"].as_str().unwrap())).unwrap();
+                // The garbage collector may be first, since the NodeClaim owned the node.
+                let _ = api.delete(&node_path(node["metadata"]["name"].as_str().unwrap()));
             }
         }
     };

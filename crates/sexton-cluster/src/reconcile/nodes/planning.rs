@@ -38,7 +38,7 @@ pub(super) struct Planned {
 
 pub(super) enum Outcome {
     /// With the nodes' clocks, if it reviewed them.
-    Chosen(Plan, Option<NodeClocks>),
+    Chosen(Box<Plan>, Option<NodeClocks>),
     Steps(Steps),
 }
 
@@ -89,7 +89,7 @@ impl Nodes {
             Outcome::Chosen(plan, _) => {
                 let (choice, drains) =
                     (Choice::of(&plan, basis.stamp.at), std::mem::take(&mut self.plan.drains));
-                self.plan = Plan { drains, ..plan };
+                self.plan = Plan { drains, ..*plan };
                 self.report(recorder, choice.at);
                 self.await_the_next_review();
                 // If the choice comes to nothing, no other change may call for the next.
@@ -136,7 +136,7 @@ impl Nodes {
             if reviews {
                 copy.clocks.review(&copy.fleet, &copy.cluster, copy.now);
             }
-            Outcome::Chosen(node::plan(copy.inputs()), reviews.then_some(copy.clocks))
+            Outcome::Chosen(node::plan(copy.inputs()).into(), reviews.then_some(copy.clocks))
         });
     }
 

@@ -41,9 +41,9 @@ impl Roster<'_> {
             group,
             going.iter().copied().filter(|it| !it.is_deleted && seen.insert(&it.uid)),
         );
-        counts.iter_mut().for_each(|(zone, count)| {
-            *count = count.saturating_sub(gone.get(zone).copied().unwrap_or(0))
-        });
+        for (zone, count) in &mut counts {
+            *count = count.saturating_sub(gone.get(zone).copied().unwrap_or(0));
+        }
         let own = *counts.get(&machine.zone)?;
         let (fullest, most) = counts.into_iter().max_by_key(|it| it.1).filter(|it| it.1 > own)?;
         Some(format!(
