@@ -85,6 +85,15 @@ impl Api {
         self.call("PATCH", path, MERGE_PATCH, Some(body))
     }
 
+    /// Sends a strategic merge patch, in which a list's items are merged by their keys. It drops the answer.
+    pub fn strategic_patch(&self, path: &str, body: &Value) -> Result<(), Error> {
+        let types = ("application/strategic-merge-patch+json", PROTOBUF);
+        let mut answer = self.send("PATCH", path, types, Some(body))?.into_reader();
+        io::copy(&mut answer, &mut io::sink())
+            .map(drop)
+            .map_err(|e| Error::request(&self.url(path), e))
+    }
+
     /// Creates or updates an object by forced server-side apply.
     pub fn apply(&self, object: &Value) -> Result<Value, Error> {
         let (collection, name) = (collection_path(object)?, text(object, "/metadata/name")?);

@@ -57,10 +57,10 @@ pub(super) fn under_churn<T>(
                 ),
             };
             let sent = Instant::now();
-            crowd.lab.api().transfer(
-                "PATCH",
+            // As a kubelet's does, it leaves others' conditions alone.
+            crowd.lab.api().strategic_patch(
                 &format!("{path}/status?fieldManager=status"),
-                Some(&json!({"status": status})),
+                &json!({"status": status}),
             )?;
             times.lock().unwrap_or_else(PoisonError::into_inner).add(sent.elapsed());
         }

@@ -18,7 +18,7 @@ const DEADLINES: usize = 200;
 const LEAD: time::Duration = time::Duration::seconds(10);
 /// Deployments of this size have no PodDisruptionBudget, which nothing here would replenish.
 const REPLICAS: usize = 2;
-const NODE_POLICY: &str = "/apis/sexton.dev/v1alpha1/nodepolicies/bench";
+pub(super) const NODE_POLICY: &str = "/apis/sexton.dev/v1alpha1/nodepolicies/bench";
 
 pub(super) fn run(stage: &Stage<'_>, controller: &mut Running) -> Result<()> {
     stage.collect_garbage()?;

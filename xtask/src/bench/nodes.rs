@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::lateness::node_plans;
+use super::lateness::{NODE_POLICY, node_plans};
 use super::policies::{node_policy, underused};
-use super::stage::{Stage, output, row};
+use super::stage::{Stage, Times, output, row};
 
 pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
     println!("A node plan with launches, in which every node is due");
@@ -29,7 +29,7 @@ pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
                 let (removals, launches) = outcome(stage)?;
                 let figure = format!(
                     "{:.2?}, for {removals} removals and {launches} launches",
-                    first_plan(stage)?
+                    plan_time(stage)?
                 );
                 row(&format!("{what}, in a {room} cluster"), figure);
                 Ok(())
@@ -57,10 +57,24 @@ fn outcome(stage: &Stage<'_>) -> Result<(usize, usize)> {
     ))
 }
 
-/// The longer of a controller's first two plans, since the first may lack the offerings.
-fn first_plan(stage: &Stage<'_>) -> Result<Duration> {
+/// The median of three plans by a controller that has settled, each after a change of its policy.
+fn plan_time(stage: &Stage<'_>) -> Result<Duration> {
     let args = ["run", "--dry-run", "--log-format=json", "--log-level=debug"];
     let mut controller = stage.start(stage.lab.command(stage.sexton).args(args))?;
-    controller.wait_for(2, &json!({"message": "planned nodes"}))?;
-    Ok(node_plans(&controller).into_iter().map(|(_, took)| took).max().unwrap_or_default())
+    let planned = json!({"message": "planned nodes"});
+    controller.wait_for(2, &planned)?;
+    let mut hours = 1..;
+    let times = Times::of(3, || {
+        // Time for what a plan sets off to end.
+        std::thread::sleep(Duration::from_secs(2));
+        let known = node_plans(&controller).len();
+        let timeout = format!("{}h", hours.next().unwrap_or_default());
+        stage
+            .lab
+            .api()
+            .merge_patch(NODE_POLICY, &json!({"spec": {"drain": {"timeout": timeout}}}))?;
+        controller.wait_for(known + 1, &planned)?;
+        Ok(node_plans(&controller)[known].1)
+    })?;
+    Ok(times.median())
 }

@@ -106,6 +106,10 @@ impl Controller {
     }
 
     pub(super) fn take_resources(&mut self, kind: Kind, update: Update<Checked>) {
+        let bears_on_pods = kind == Kind::Budget || kind.is_pod_policy();
+        // Other policies do so only by their drains' requests, which a change drops.
+        let requests = self.resources.requests.values().filter(|_| !bears_on_pods);
+        let requested: Vec<_> = requests.map(|it| it.pod.clone()).collect();
         let changed = self.resources.apply(kind, update);
 
         if kind == Kind::Notifier {
@@ -118,8 +122,12 @@ impl Controller {
         }
         if kind == Kind::PodPolicy {
             self.serve_policies(changed)
-        } else {
+        } else if bears_on_pods || !changed {
             self.follow_policies(changed)
+        } else {
+            self.dirty.pods.extend(requested);
+            self.hurry_all_but_pods();
+            self.serve_policies(changed)
         }
     }
 
@@ -187,12 +195,16 @@ impl Controller {
 
     pub(super) fn follow_policies(&mut self, changed: bool) {
         if changed {
-            self.advices.expire();
-            self.rebalancing.hurry();
             self.dirty.everything = true;
-            self.nodes.hurry();
+            self.hurry_all_but_pods();
         }
         self.serve_policies(changed);
+    }
+
+    fn hurry_all_but_pods(&mut self) {
+        self.advices.expire();
+        self.rebalancing.hurry();
+        self.nodes.hurry();
     }
 
     fn serve_policies(&mut self, changed: bool) {

@@ -81,8 +81,9 @@ impl Feeds {
                 });
             }
             Topic::WholeNodes => self.follow(topic, Feed::nodes(api, projection), |it, update| {
-                it.rebalancing.touch();
-                it.nodes.apply_nodes(update.clone());
+                if it.nodes.apply_nodes(update.clone()) {
+                    it.rebalancing.touch();
+                }
                 it.images.apply_nodes(update);
             }),
             Topic::WorkerJobs => {

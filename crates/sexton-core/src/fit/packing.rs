@@ -140,12 +140,12 @@ impl<'a> Packer<'a> {
             items.iter().map(|it| (self.shake(self.worth[it.0], noise), *it)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         *items = ranked.into_iter().map(|it| it.1).collect();
-        let mut bins = Vec::new();
+        let (mut bins, shortlist) = (Vec::new(), self.shortlist.clone());
         while !items.is_empty() {
-            let every = || (0..self.kinds.len()).collect();
-            let (shortlist, every) = (self.shortlist.clone(), every());
-            let best = self.best_load(shortlist, items, stocks, noise);
-            let Some(bin) = best.or_else(|| self.best_load(every, items, stocks, noise)) else {
+            let best = self.best_load(shortlist.iter().copied(), items, stocks, noise);
+            let Some(bin) =
+                best.or_else(|| self.best_load(0..self.kinds.len(), items, stocks, noise))
+            else {
                 break;
             };
             stocks.take(self.kinds[bin.kind].draws);
@@ -160,17 +160,19 @@ impl<'a> Packer<'a> {
 
     fn best_load(
         &mut self,
-        kinds: Vec<usize>,
+        kinds: impl Iterator<Item = usize>,
         items: &Load,
         stocks: &Stocks,
         noise: f64,
     ) -> Option<Bin> {
         let mut best: Option<(f64, f64, Bin)> = None;
+        let (mut room, mut load) = (Vec::new(), Load::with_capacity(items.len()));
         for kind in kinds {
             if stocks.lack(self.kinds[kind].draws).is_some() {
                 continue;
             }
-            let load = self.fill(kind, items, noise);
+            room.clone_from(&self.kinds[kind].room);
+            self.fill(kind, items, noise, &mut room, &mut load);
             let worth: f64 =
                 load.iter().map(|(class, count)| self.worth[*class] * real(*count)).sum();
             let value = self.shake(worth / real(self.kinds[kind].cost).max(1.0), noise / 2.0);
@@ -179,22 +181,26 @@ impl<'a> Packer<'a> {
                 value > most * 1.000_001 || value > most * 0.999_999 && worth > *theirs
             };
             if !load.is_empty() && best.as_ref().is_none_or(is_better) {
-                best = Some((value, worth, Bin { kind, load }));
+                best = Some((value, worth, Bin { kind, load: load.clone() }));
             }
         }
         best.map(|(.., bin)| self.cheapen(bin, stocks))
     }
 
-    fn fill(&mut self, kind: usize, items: &Load, noise: f64) -> Load {
-        let (mut room, mut load) = (self.kinds[kind].room.clone(), Load::new());
+    fn fill(&mut self, kind: usize, items: &Load, noise: f64, room: &mut [i64], load: &mut Load) {
+        load.clear();
         self.work += items.len() + 4;
         for &(index, count) in items {
             let Class { size, allowed, most, clashes, .. } = &self.classes[index];
-            let each = size.iter().zip(&room).filter(|(size, _)| **size > 0);
-            // Most are ruled out without the cost of a division.
-            if !allowed[kind] || each.clone().any(|(size, room)| size > room) {
+            // Most are ruled out without the cost of a division, or of a branch for each resource.
+            let is_too_large = size
+                .iter()
+                .zip(&*room)
+                .fold(false, |any, (size, room)| any | (*size > (*room).max(0)));
+            if is_too_large || !allowed[kind] {
                 continue;
             }
+            let each = size.iter().zip(&*room).filter(|(size, _)| **size > 0);
             let fitting = each.map(|(size, room)| usize::try_from(room / size).unwrap_or(0));
             let wanted = count.min(*most);
             let mut count = if wanted > 1 { fitting.fold(wanted, usize::min) } else { wanted };
@@ -208,10 +214,9 @@ impl<'a> Packer<'a> {
             if self.random.f64() < noise / 2.0 {
                 count = self.random.usize(1..=count);
             }
-            take(&mut room, size, count);
+            take(room, size, count);
             load.push((index, count));
         }
-        load
     }
 
     /// The same load in the cheapest kind that holds it.

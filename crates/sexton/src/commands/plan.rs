@@ -46,6 +46,9 @@ impl Plan {
             outcomes: None,
             image_runs: &[],
         };
-        Ok(view.print(self.flags.output)?)
+        view.print(self.flags.output)?;
+        // The process ends here, and freeing a cluster object by object is a twentieth of its time.
+        std::mem::forget((plan, nodes, preview));
+        Ok(())
     }
 }

@@ -16,12 +16,15 @@ pub(super) fn are_alike(a: Option<&Arc<Node>>, b: Option<&Arc<Node>>) -> bool {
 }
 
 impl Nodes {
-    pub(crate) fn apply_nodes(&mut self, update: Update<Arc<Node>>) {
+    /// Returns whether it is more than a heartbeat.
+    pub(crate) fn apply_nodes(&mut self, update: Update<Arc<Node>>) -> bool {
         // Image runs may be all that watches them.
         if !self.watched.contains(&Part::Nodes) {
-            return;
+            return false;
         }
-        let is_a_heartbeat = matches!(&update, Update::Stored(node, _) if are_alike(Some(node), self.fleet.nodes.get(&node.meta.name)));
+        let is_known =
+            |node: &Arc<Node>| are_alike(Some(node), self.fleet.nodes.get(&node.meta.name));
+        let is_a_heartbeat = matches!(&update, Update::Stored(node, _) if is_known(node));
         let mut retirements = self.retirements().iter();
         match &update {
             Update::Stored(node, _) | Update::Deleted(node, _)
@@ -35,6 +38,7 @@ impl Nodes {
         if !is_a_heartbeat {
             self.touch();
         }
+        !is_a_heartbeat
     }
 
     pub(crate) fn apply_storage(&mut self, part: Part, update: Update<StorageObject>) {

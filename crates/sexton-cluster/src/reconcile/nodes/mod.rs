@@ -11,6 +11,7 @@ mod fleet;
 mod launches;
 mod look;
 mod once;
+mod outlook;
 mod planning;
 mod report;
 mod requests;
@@ -19,7 +20,6 @@ mod round;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use sexton_core::fit::{Fleet, Part, StorageObject};
@@ -38,16 +38,15 @@ use self::conditions::ConditionWriter;
 use self::extender_queue::ExtenderQueue;
 
 pub(crate) use self::once::Once;
-use self::planning::{Planned, REST_PER_COST};
+use self::outlook::OutlookPublisher;
+use self::planning::Planned;
 use self::requests::NodeRequests;
 use crate::gate::{Accepted, Providers};
-use crate::pace::{Pace, has_come};
+use crate::pace::Pace;
 use crate::state::ledger_store::LedgerStore;
 use crate::state::store::{Store, StoreError};
 use crate::watch::{ConfigMapUpdate, Reducer};
 use crate::{Api, ExtenderClient, View};
-
-const LEAST_REST_AFTER_AN_OUTLOOK: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
@@ -91,8 +90,7 @@ pub(crate) struct Nodes {
     /// The warnings that have been given of drains that go on, by the node's UID.
     warned: BTreeSet<(Text, &'static str)>,
     extender_queue: ExtenderQueue,
-    /// Where the extender gets the outlook, if there is one, and how often.
-    extender: Option<(watch::Sender<Outlook>, Pace)>,
+    extender: Option<OutlookPublisher>,
     /// What has been said about launches, and still holds.
     remarks: BTreeSet<String>,
     /// The nodes that have been reported as marked without a record, by UID.
@@ -147,7 +145,7 @@ impl Nodes {
             conditions: ConditionWriter::new(api),
             warned: BTreeSet::new(),
             extender_queue: ExtenderQueue::new(extender_client, api),
-            extender: outlook.map(|sender| (sender, Pace::default())),
+            extender: outlook.map(OutlookPublisher::new),
             remarks: BTreeSet::new(),
             strays: BTreeSet::new(),
             standings: HashMap::new(),
@@ -190,7 +188,7 @@ impl Nodes {
     /// Says that all nodes must be planned again.
     pub(crate) fn touch(&mut self) {
         self.choosing.touch();
-        self.extender.iter_mut().for_each(|(_, pace)| pace.touch());
+        self.extender.iter_mut().for_each(|it| it.pace.touch());
         self.touch_drains();
     }
 
@@ -263,31 +261,6 @@ impl Nodes {
         all.flatten().min().filter(|_| self.reach > Reach::Nothing)
     }
 
-    /// When the extender is next to be told the outlook. Every replica tells its own.
-    pub(crate) fn outlook_due(&self) -> Option<Instant> {
-        self.extender.as_ref().and_then(|(_, pace)| pace.due())
-    }
-
-    pub(crate) fn publish_outlook(
-        &mut self,
-        pods: plan::Inputs<'_>,
-        policies: Option<&[Arc<NodePolicy>]>,
-    ) {
-        let Some((sender, mut pace)) = self.extender.take_if(|(_, pace)| has_come(pace.due()))
-        else {
-            return;
-        };
-        let began = Instant::now();
-        let outlook = node::outlook(self.inputs(pods, policies));
-        if outlook.leaving() != sender.borrow().leaving() {
-            tracing::debug!(nodes = outlook.leaving(), "steering pods");
-        }
-        sender.send_replace(outlook);
-        pace.begin();
-        pace.rest(LEAST_REST_AFTER_AN_OUTLOOK.max(began.elapsed() * REST_PER_COST));
-        self.extender = Some((sender, pace));
-    }
-
     /// Waits for the plan in progress or, without one, for the next requests to finish. `None` if
     /// nothing is under way.
     pub(crate) async fn finished(&mut self) -> Option<()> {
@@ -298,18 +271,18 @@ impl Nodes {
         let (looks, mut has_answers) = (self.requests.looks.len(), false);
         // The requests come before the extenders, which may have an answer ready at every turn.
         tokio::select! {
-                    biased;
-                    Some(_) = self.clock_store.saver.finished() => return Some(()),
-                    Some(()) = self.requests.finished() => {
-                        while let Some(Some(())) = self.requests.finished().now_or_never() {}
-                    }
-                    Some(()) = self.conditions.finished() => return Some(()),
-                    Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
-                        self.extender_queue.ask_on(&mut self.plan, &answered);
-        has_answers = true;
-                    }
-                    else => return None,
-                }
+            biased;
+            Some(_) = self.clock_store.saver.finished() => return Some(()),
+            Some(()) = self.requests.finished() => {
+                while let Some(Some(())) = self.requests.finished().now_or_never() {}
+            }
+            Some(()) = self.conditions.finished() => return Some(()),
+            Some(answered) = self.extender_queue.finished(&mut self.fleet.extenders) => {
+                self.extender_queue.ask_on(&mut self.plan, &answered);
+                has_answers = true;
+            }
+            else => return None,
+        }
         // On a large cluster it would be stale again by the usual time.
         if self.requests.looks.len() > looks {
             self.stepping.hurry();

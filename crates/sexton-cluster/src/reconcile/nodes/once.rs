@@ -199,7 +199,7 @@ impl Nodes {
             {
                 steps.drains.progress.retain(|progress| progress.step == Step::Close);
                 steps.drains.launches.retain(|progress| progress.step.is_final());
-                self.act(basis, steps, pods, policies, recorder).await;
+                self.act(basis, *steps, pods, policies, recorder).await;
             }
         }
         self.read_inventories().await;
@@ -212,7 +212,7 @@ impl Nodes {
             if let Some(Planned { outcome: Planning::Chosen(plan, _), .. }) =
                 self.finish_planning().await
             {
-                self.plan = plan;
+                self.plan = *plan;
             }
             self.choosing.hurry();
             self.hurry();

@@ -39,7 +39,7 @@ pub(super) struct Planned {
 pub(super) enum Outcome {
     /// With the nodes' clocks, if it reviewed them.
     Chosen(Box<Plan>, Option<NodeClocks>),
-    Steps(Steps),
+    Steps(Box<Steps>),
 }
 
 pub(super) struct Steps {
@@ -98,7 +98,7 @@ impl Nodes {
                 }
                 self.start_steps(pods, policies, Some(choice));
             }
-            Outcome::Steps(steps) => self.act(basis, steps, pods, policies, recorder).await,
+            Outcome::Steps(steps) => self.act(basis, *steps, pods, policies, recorder).await,
         }
         true
     }
@@ -156,12 +156,12 @@ impl Nodes {
             if let Some(choice) = &mut choice {
                 choice.confirm(copy.inputs());
             }
-            Outcome::Steps(Steps {
+            Outcome::Steps(Box::new(Steps {
                 drains: node::progress(copy.inputs()),
                 choice,
                 nodes: copy.fleet.nodes,
                 proven,
-            })
+            }))
         });
     }
 

@@ -20,6 +20,7 @@ const LONGEST_BACKLOG: usize = 500;
 /// What can wait does so for this long for each pod, which keeps its cost the same at any size.
 const WAIT_PER_POD: Duration = Duration::from_millis(4);
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
+const OUTLOOK_WAIT: Duration = Duration::from_secs(30);
 
 impl Nodes {
     /// Returns whether the change bears on where pods are or could be.
@@ -54,6 +55,10 @@ impl Nodes {
             add(&mut self.touched);
             self.reviewing.touch();
             self.touch_drains();
+            // Little of the outlook rests on pods.
+            self.extender
+                .iter_mut()
+                .for_each(|it| it.pace.want_at(Some(Instant::now() + OUTLOOK_WAIT)));
         }
     }
 
