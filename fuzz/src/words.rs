@@ -13,12 +13,16 @@ use sexton_images::Endpoint;
 
 use crate::planning::{LOADED, load, now, plan_with, read};
 
+/// In bytes, as the manual has it.
+const LONGEST_DURATION: usize = 128;
+
 /// What is read can be written, and reads back the same.
 pub(crate) fn duration(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     if let Ok(duration) = Duration::parse_signed(&text) {
         assert_eq!(Duration::parse_signed(&duration.to_string()), Ok(duration));
-        assert_eq!(text.parse().ok(), (duration >= Duration::ZERO).then_some(duration));
+        let is_taken = duration >= Duration::ZERO && text.len() <= LONGEST_DURATION;
+        assert_eq!(text.parse().ok(), is_taken.then_some(duration));
         assert!(duration < Duration::ZERO || duration.rough() <= duration);
     }
     if let Ok(window) = text.parse::<WindowLength>() {

@@ -166,7 +166,7 @@ impl Importer<'_> {
             "closedWhile": self.kured_alerts(&mut flags)?,
         });
         self.name_kureds_rest(flags);
-        self.warn(format!("{name} also leaves a node with a pod that has no owner (Ownerless), or that has room on no other node (NoRoom)"));
+        self.warn(format!("{name} leaves a node with a pod that has no owner (Ownerless), or that has room on no other node (NoRoom)"));
         self.emit(Kind::NodePolicy, name, policy)?;
         self.emit(Kind::Budget, name, budget)
     }

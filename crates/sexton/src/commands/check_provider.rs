@@ -18,8 +18,8 @@ use crate::scheduler::SchedulerConfigFlag;
 /// Check that a provider keeps to its contract, by having it take one node for good
 #[derive(Args)]
 #[command(after_help = "\
-It drains the node inside the budgets, and has the provider launch, replace and remove as far as the policy can ask for
-that. Each request is sent again, as after a lost reply. Use a pool that nothing else is changing.
+It drains the node inside the budgets, and has the provider launch, replace and remove as far as the policy can ask \
+for that. Each request is sent again, as after a lost reply. Use a pool that nothing else is changing.
 
 Examples:
   sexton check-provider worker-3 -f metal.yaml --dry-run

@@ -140,8 +140,9 @@ fn check_the_cluster(before: &Reading, after: &Reading) -> Result<(), Failure> {
     let gone: Vec<_> = gone.map(ToString::to_string).collect();
     if !gone.is_empty() {
         messages::note(&format!(
-            "the files do not have {}, so this is as if that were deleted",
-            gone.join(", ")
+            "the files do not have {}, so this is as if {} deleted",
+            gone.join(", "),
+            if gone.len() == 1 { "that were" } else { "those were" }
         ));
     }
     Ok(())

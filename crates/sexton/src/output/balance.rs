@@ -41,7 +41,11 @@ impl<'a> BalanceEntry<'a> {
     }
 }
 
-pub(super) fn budget(table: &mut Table, Balance { budget, group, closures, limits, .. }: &Balance) {
+pub(super) fn budget(
+    table: &mut Table,
+    Balance { budget, group, closures, limits, .. }: &Balance,
+    has_the_ledger: bool,
+) {
     table.row([(BOLD, format!("Budget {}", budget.name))]);
     let mut line = |name: &str, text: &str| table.row([(PLAIN, name), (PLAIN, text)]);
     if let Some(error) = &budget.invalid {
@@ -73,10 +77,10 @@ pub(super) fn budget(table: &mut Table, Balance { budget, group, closures, limit
         line("  closedWhile", &(only + &state));
     }
     for (limit, room) in budget.limits.iter().zip(limits) {
-        let state = if room.active {
-            format!("{} of {} used", room.used, room.allowed)
-        } else {
-            "not active".into()
+        let state = match (room.active, has_the_ledger) {
+            (false, _) => "not active".into(),
+            (true, true) => format!("{} of {} used", room.used, room.allowed),
+            (true, false) => format!("{} allowed, and its use is not known", room.allowed),
         };
         line("  limit", &format!("{limit}: {state}"));
     }

@@ -1,6 +1,7 @@
 use std::io;
 
 use serde::Serialize;
+use sexton_api::snapshot::LEDGER;
 use sexton_core::history::Removal;
 use sexton_core::pod::plan::{Explanation, Judgement, PolicyExplanation};
 use sexton_core::pod::rule::{Finding, Match};
@@ -128,12 +129,15 @@ impl ExplanationView<'_, Explanation> {
             ),
         );
         fact("At", &self.at.whole_seconds().to_string());
+        let is_spared =
+            policies.iter().flat_map(|it| &it.rules).any(|it| matches!(it.1, Finding::Spared(_)));
         match (decision, &self.doubt) {
             (None, _) if pod.deletion_deadline.is_some() => {
                 let holder =
                     pod.finalizers.as_ref().map(|it| format!(", and the finalizer {it} holds it"));
                 fact("Verdict", &format!("it has been deleted{}", holder.unwrap_or_default()));
             }
+            (None, None) if is_spared => fact("Verdict", "it stays: other pods move instead"),
             (None, None) => fact("Verdict", "it stays: no rule matches"),
             (None, Some(doubt)) => fact("Verdict", &format!("it may go: {doubt}")),
             (Some(decision), doubt) => {
@@ -150,7 +154,7 @@ impl ExplanationView<'_, Explanation> {
         }
         for balance in budgets {
             table.row::<&str>([]);
-            budget(&mut table, balance);
+            budget(&mut table, balance, self.unchecked.iter().all(|it| it != LEDGER));
         }
         for name in ignored_budgets {
             table.row::<&str>([]);
@@ -190,6 +194,9 @@ impl ExplanationView<'_, Explanation> {
                     &label,
                     &format!("no: {field} matches, and the moves of other pods mend that"),
                 ),
+                Finding::Unjudged(field) => {
+                    line(&label, &format!("unknown: {field} was not judged"))
+                }
                 Finding::Yes(found) => line(&label, &self.describe(found)),
             }
         }
@@ -225,7 +232,9 @@ fn policy_entry(explanation: &PolicyExplanation, at: Time) -> PolicyEntry<'_> {
     let rules = rules.iter().map(|(name, finding)| {
         let (found, failed_field) = match finding {
             Finding::Yes(found) => (Some(found), None),
-            Finding::No(field) | Finding::Spared(field) => (None, Some(*field)),
+            Finding::No(field) | Finding::Spared(field) | Finding::Unjudged(field) => {
+                (None, Some(*field))
+            }
         };
         let clock = found.and_then(|found| found.timer.as_ref()).map(Clock::new);
         RuleEntry {

@@ -80,7 +80,7 @@ pub(super) fn table(entries: &[ImagePolicyEntry<'_>], at: Time) -> Table {
                 let (images, size) =
                     (count(*images, "unused image"), ByteSize(*bytes).display().si());
                 format!(
-                    "it visits {}; of those that they list, it may take {images} ({size})",
+                    "it visits {}; of the images that they list, it may take {images} ({size})",
                     count(*nodes, "node")
                 )
             },

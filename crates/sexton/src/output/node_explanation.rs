@@ -1,5 +1,6 @@
 //! Why a node does or does not go, and what removing it would do.
 
+use sexton_api::snapshot::NODE_LEDGER;
 use std::io;
 
 use serde::Serialize;
@@ -161,7 +162,7 @@ impl ExplanationView<'_, Explanation> {
         }
         for balance in budgets {
             table.row::<&str>([]);
-            budget(&mut table, balance);
+            budget(&mut table, balance, self.unchecked.iter().all(|it| it != NODE_LEDGER));
         }
         super::history::add_removals(&mut table, self.removals, self.at);
         table

@@ -251,3 +251,26 @@ fn a_pod_that_has_been_deleted_is_not_said_to_stay() {
         "{shown}"
     );
 }
+
+#[test]
+fn an_explanation_says_no_only_of_what_it_has_judged_and_counts_only_what_it_has_read() {
+    let example = |path| {
+        std::fs::read_to_string(format!("{}/../../examples/{path}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+    };
+    let resources =
+        example("rebalancing/policy.yaml") + "\n---\n" + &budget("limits: [{max: 20, per: 1h}]");
+    let files = [("p.yaml", resources.as_str()), ("s.yaml", &example("snapshots/unbalanced.yaml"))];
+    let folder = folder(&files, Vec::<Value>::new());
+    for (flags, line) in [
+        ("", "it stays: other pods move instead"),
+        ("-n shop", "unknown: misplaced was not judged"),
+        ("", "20 allowed, and its use is not known"),
+    ] {
+        let command = format!(
+            "explain pod/web-2 -f p.yaml --snapshot s.yaml --at 2026-12-25T12:00:00Z {flags}"
+        );
+        let ran = within(&folder, &command).ok();
+        assert!(ran.stdout.contains(line), "{}", ran.stdout);
+    }
+}

@@ -110,6 +110,12 @@ fn its_policies_are_valid_dry_runs_that_match_what_it_found() {
 }
 
 #[test]
+fn the_next_step_keeps_to_the_namespace_that_was_scanned() {
+    let ran = at_noon(&folder(&[], mess()), "scan -n shop").ok();
+    assert!(ran.stdout.contains("sexton scan -n shop --policies"), "{}", ran.stdout);
+}
+
+#[test]
 fn without_pods_no_node_is_called_empty() {
     let ran = at_noon(&folder(&[], [node("a0"), node("a1")]), "scan -o json")
         .ok()

@@ -57,6 +57,12 @@ pub fn explain(inputs: Inputs<'_>, pod: &Arc<Pod>) -> Explanation {
                 Finding::Yes(found) if judge.turn(active, rule, &found, pod).is_none() => {
                     Finding::No("chance")
                 }
+                Finding::No(field)
+                    if inputs.rebalancing_obstacle().is_some()
+                        && rule.placement().is_some_and(|it| it.field() == field) =>
+                {
+                    Finding::Unjudged(field)
+                }
                 finding => finding,
             };
             (rule.name().clone(), finding)

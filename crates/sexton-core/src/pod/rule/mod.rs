@@ -42,6 +42,8 @@ pub enum Finding {
     No(&'static str),
     /// This field matches, and the moves of other pods will mend that.
     Spared(&'static str),
+    /// This field needs more of the cluster than was read. Only an explanation says so.
+    Unjudged(&'static str),
     Yes(Match),
 }
 
