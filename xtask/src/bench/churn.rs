@@ -57,11 +57,14 @@ pub(super) fn under_churn<T>(
                 ),
             };
             let sent = Instant::now();
-            // As a kubelet's does, it leaves others' conditions alone.
-            crowd.lab.api().strategic_patch(
-                &format!("{path}/status?fieldManager=status"),
-                &json!({"status": status}),
-            )?;
+            let (api, patch) = (crowd.lab.api(), json!({"status": status}));
+            let url = format!("{path}/status?fieldManager=status");
+            // A heartbeat must leave others' conditions alone. For pods that would only take the server longer.
+            if path.contains("/nodes/") {
+                api.strategic_patch(&url, &patch)?;
+            } else {
+                api.transfer("PATCH", &url, Some(&patch))?;
+            }
             times.lock().unwrap_or_else(PoisonError::into_inner).add(sent.elapsed());
         }
         Ok(())
