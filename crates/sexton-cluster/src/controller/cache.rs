@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sexton_core::model::{Cluster, Coverage, Object, Owner, Pod, PodKey, Resource, annotation};
+use sexton_core::model::{Cluster, Coverage, Object, Pod, PodKey, Resource, annotation};
 use sexton_core::pod::plan::Group;
 
 use super::feeds::does_without;
@@ -95,7 +95,7 @@ fn mark(cluster: &Cluster, before: Option<&Object>, after: Option<&Object>, dirt
             dirty.groups.insert(Group::Pdb(b.namespace.clone(), b.name.clone()));
         }
         (Some(Object::Owner(a)), Some(Object::Owner(b))) if a.owner == b.owner => {
-            if *a != (Owner { resource_version: a.resource_version.clone(), ..b.clone() }) {
+            if !a.is_like(b) {
                 dirty.groups.insert(Group::Workload(cluster.top_of(&b.identity())));
             }
         }

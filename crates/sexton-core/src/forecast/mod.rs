@@ -9,14 +9,16 @@ mod finish;
 mod nodes;
 mod pods;
 mod providers;
+mod rolls;
 mod simulation;
 mod timings;
 mod world;
 
 use serde::Serialize;
 
-pub use self::arrivals::{Arrival, Roll};
+pub use self::arrivals::Arrival;
 pub use self::finish::expected_finishes;
+pub use self::rolls::Roll;
 pub use self::timings::StatedTimings;
 use self::timings::Timings;
 use crate::budget::{Span, Target, Timetables};
@@ -77,7 +79,7 @@ pub fn forecast(
     Forecast {
         windows,
         cut_short,
-        rolls: arrivals::rolls(&arrivals),
+        rolls: rolls::rolls(&arrivals),
         assumptions,
         simulated_until: outcome.is_cut_short.then_some(outcome.end.whole_seconds()),
         arrivals,

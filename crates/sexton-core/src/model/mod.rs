@@ -12,6 +12,7 @@ mod metadata;
 mod metrics;
 mod needs;
 mod node;
+mod object;
 mod owner;
 mod owners;
 mod pdb;
@@ -26,13 +27,14 @@ mod status_word;
 pub mod taken;
 mod traits;
 
-pub use cluster::{Cluster, Coverage, Object, Resource};
+pub use cluster::Cluster;
 pub use local_volume::{LocalVolume, LocalVolumeKind};
 pub use metadata::{Annotations, Labels, Meta, Projection, Withheld, annotation};
 pub use metrics::{Metrics, Sample};
 pub use needs::{HostPort, Needs, NodeTerm, NodeTest, PodTerm, Preferences, Spread};
 pub(crate) use node::HOSTNAME_LABEL;
 pub use node::{Effect, Node, NodeImage, Taint, Toleration};
+pub use object::{Coverage, Object, Resource};
 pub use owner::{Owner, OwnerKind, OwnerRef, Rollout, Workload};
 pub use pdb::Pdb;
 pub use pod::{

@@ -99,6 +99,11 @@ pub struct Rollout {
 }
 
 impl Owner {
+    /// Whether two versions differ in nothing that was read but their `resourceVersion`.
+    pub fn is_like(&self, other: &Self) -> bool {
+        *self == Self { resource_version: self.resource_version.clone(), ..other.clone() }
+    }
+
     /// Its own kind and name. That is a workload only if nothing owns it in turn.
     pub fn identity(&self) -> Workload {
         let kind = self.kind.text();

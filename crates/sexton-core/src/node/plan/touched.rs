@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::review::Replan;
-use crate::model::{Cluster, Object, Owner, Pdb, Phase, Pod, Workload};
+use crate::model::{Cluster, Object, Pdb, Phase, Pod, Workload};
 use crate::text::Text;
 
 /// What has changed since the nodes were last planned or reviewed.
@@ -62,9 +62,7 @@ impl Touched {
     pub fn matters(before: Option<&Object>, after: Option<&Object>) -> bool {
         match (before, after) {
             (Some(Object::Pod(a)), Some(Object::Pod(b))) => !has_only_restarted(a, b),
-            (Some(Object::Owner(a)), Some(Object::Owner(b))) => {
-                *a != Owner { resource_version: a.resource_version.clone(), ..b.clone() }
-            }
+            (Some(Object::Owner(a)), Some(Object::Owner(b))) => !a.is_like(b),
             _ => before != after,
         }
     }
