@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use crate::{Contents, Error, Lab};
 
 const ATTEMPTS: usize = 5;
+/// More than these take half a gigabyte, which etcd stores twice.
+const MOST_ENTRIES_IN_MEMORY: usize = 100_000;
 
 /// The options of a lab that has yet to start. See [`Lab::builder`].
 #[derive(Clone, Debug)]
@@ -104,6 +106,10 @@ impl Builder {
     /// Starts as a copy of the lab that these are the [`Lab::contents`] of.
     pub fn contents(self, contents: Contents) -> Self {
         Self { contents, ..self }
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.contents.len > MOST_ENTRIES_IN_MEMORY
     }
 
     /// Starts the cluster and waits until its nodes are Ready.

@@ -40,7 +40,7 @@ impl ControlPlane {
         binaries: &Binaries,
         options: &Builder,
     ) -> Result<Self, Error> {
-        let etcd = Etcd::start(site, &binaries.etcd)?;
+        let etcd = Etcd::start(site, &binaries.etcd, options.is_large())?;
         etcd.fill(&options.contents)?;
         let port = Port::reserve()?;
         let credentials = Credentials::create(site, port.number)?;

@@ -2,33 +2,25 @@
 
 use std::{path::Path, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::Agent;
 
 use crate::{
-    Error,
+    Contents, Entry, Error,
     api::text,
     port::Port,
     process::Process,
     site::{Site, path_flag},
 };
 
-/// So many entries fit in one request or reply.
-const PAGE: usize = 32;
+/// So many entries go in one request or reply. etcd keeps its last 5,000 requests in memory.
+const PAGE: usize = 8;
 
-/// All that a cluster stores, from which others can start. See [`crate::Builder::contents`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Contents {
-    kvs: Vec<Entry>,
-}
-
-/// Both are in base64.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Entry {
-    key: String,
+#[derive(Deserialize)]
+struct Page {
     #[serde(default)]
-    value: String,
+    kvs: Vec<Entry>,
 }
 
 #[derive(Debug)]
@@ -40,7 +32,7 @@ pub(crate) struct Etcd {
 }
 
 impl Etcd {
-    pub(crate) fn start(site: &Site, binary: &Path) -> Result<Self, Error> {
+    pub(crate) fn start(site: &Site, binary: &Path, is_large: bool) -> Result<Self, Error> {
         let ports = [Port::reserve()?, Port::reserve()?];
         let [url, peer_url] = ports.each_ref().map(|p| format!("http://127.0.0.1:{}", p.number));
         if let Some(network) = &site.network {
@@ -57,8 +49,12 @@ impl Etcd {
         ]);
         // A lone member still waits for an election before it serves.
         command.args(["--heartbeat-interval=20", "--election-timeout=100", "--unsafe-no-fsync"]);
-        // Kubernetes' full size does not fit in the default of 2 GiB.
-        command.arg("--quota-backend-bytes=8589934592");
+        if is_large {
+            // Kubernetes' full size does not fit in the default of 2 GiB, and memory is short.
+            command
+                .args(["--quota-backend-bytes=8589934592", "--snapshot-count=1000"])
+                .env("GOGC", "40");
+        }
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }
@@ -80,9 +76,9 @@ impl Etcd {
             let page = self.post("/v3/kv/range", &range)?;
             // Each page begins with the last of the one before.
             kvs.pop();
-            kvs.extend(Contents::deserialize(&page)?.kvs);
+            kvs.extend(Page::deserialize(&page)?.kvs);
             let Some(last) = kvs.last().filter(|_| page["more"] == true) else {
-                return Ok(Contents { kvs });
+                return Ok(kvs.into());
             };
             range["key"] = last.key.as_str().into();
             if range["revision"].is_null() {
@@ -92,9 +88,14 @@ impl Etcd {
     }
 
     pub(crate) fn fill(&self, contents: &Contents) -> Result<(), Error> {
-        contents.kvs.chunks(PAGE).try_for_each(|page| {
-            let puts: Vec<_> = page.iter().map(|it| json!({"request_put": it})).collect();
-            self.post("/v3/kv/txn", &json!({"success": puts})).map(drop)
+        (0..contents.len).step_by(PAGE).try_for_each(|first| {
+            let page = (first..contents.len.min(first + PAGE)).map(&*contents.entry);
+            // By hand, since base64 needs no escapes and a debug build takes minutes to find that out.
+            let puts = page.map(|Entry { key, value }| {
+                format!(r#"{{"request_put":{{"key":"{key}","value":"{value}"}}}}"#)
+            });
+            let puts = puts.collect::<Vec<_>>().join(",");
+            self.post("/v3/kv/txn", &format!(r#"{{"success":[{puts}]}}"#)).map(drop)
         })
     }
 
@@ -109,7 +110,7 @@ impl Etcd {
         self.post("/v3/kv/compaction", &json!({"revision": revision, "physical": true})).map(drop)
     }
 
-    fn post(&self, path: &str, body: &Value) -> Result<Value, Error> {
+    fn post(&self, path: &str, body: &impl ToString) -> Result<Value, Error> {
         let url = format!("{}{path}", self.url);
         let answer = self
             .agent

@@ -60,7 +60,7 @@ impl Lab {
     pub(crate) fn start(options: &Builder) -> Result<Self, Error> {
         let prerequisites = options.real_node.then(Prerequisites::find).transpose()?;
         let binaries = if options.oldest { oldest_binaries()? } else { binaries()? };
-        let mut site = Site::create()?;
+        let mut site = Site::create(options.is_large())?;
         if options.real_node || options.isolated {
             site.network = Some(Network::create(&site)?);
         }

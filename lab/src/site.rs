@@ -31,13 +31,14 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    pub(crate) fn create() -> Result<Self, Error> {
+    pub(crate) fn create(is_large: bool) -> Result<Self, Error> {
         let name = format!("sexton-lab-{}", random_hex::<6>()?);
         let dir = path::absolute(env::temp_dir().join(&name)).doing("find the temporary folder")?;
-        let in_memory = rustix::fs::statvfs(MEMORY_DIR).is_ok_and(|fs| {
-            fs.f_bavail.saturating_mul(fs.f_frsize) >= MEMORY_NEEDED
-                && rustix::fs::access(MEMORY_DIR, rustix::fs::Access::WRITE_OK).is_ok()
-        });
+        let in_memory = !is_large
+            && rustix::fs::statvfs(MEMORY_DIR).is_ok_and(|fs| {
+                fs.f_bavail.saturating_mul(fs.f_frsize) >= MEMORY_NEEDED
+                    && rustix::fs::access(MEMORY_DIR, rustix::fs::Access::WRITE_OK).is_ok()
+            });
         let parent = if in_memory { Path::new(MEMORY_DIR) } else { &dir };
         let data_dir = parent.join(format!("{name}-etcd"));
         // The watchdog comes first, so that the folders never exist without it.

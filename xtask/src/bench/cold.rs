@@ -7,9 +7,7 @@ use anyhow::Result;
 use super::crowd::in_parallel;
 use super::peers::FAILED_PODS;
 use super::policies::Features;
-use super::stage::{Stage, Times, output, row, timed};
-
-const RUNS: usize = 5;
+use super::stage::{RUNS, Stage, Times, output, row, timed};
 
 pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     println!("A cold plan");
@@ -18,22 +16,15 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
         command.arg(name);
         command
     };
-    let failed = compare(stage, "for Failed pods", stage.command(&["plan"], FAILED_PODS)?)?;
-    if let Some(mut command) = stage.peers.descheduler(stage.lab)? {
-        let peer = Times::of(RUNS, || timed(|| output(&mut command)))?;
-        row(
-            "  descheduler's single pass",
-            format!("{peer}, {:.2} of Sexton's", peer.over(&failed)),
-        );
-    }
+    compare(stage, "for Failed pods", stage.command(&["plan"], FAILED_PODS)?)?;
     for features in Features::ALL {
         stage
             .with(features, || compare(stage, &format!("with {}", features.name()), own("plan")))?;
     }
-    compare(stage, "sexton scan", own("scan")).map(drop)
+    compare(stage, "sexton scan", own("scan"))
 }
 
-fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) -> Result<Times> {
+fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) -> Result<()> {
     command.stdout(Stdio::null());
     // The API server's own counts say what the command reads.
     let before = stage.lists()?;
@@ -56,10 +47,11 @@ fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) ->
     let [mut raw, mut whole] = <[Times; 2]>::default();
     // In turns, so that a busy spell of the machine falls on each alike.
     for _ in 0..RUNS {
+        stage.collect_garbage()?;
         raw.add(timed(|| in_parallel(0..read.len(), read.len(), list))?);
         whole.add(timed(|| output(&mut command))?);
     }
     row(what, format!("{whole}, {:.2} of the raw lists", whole.over(&raw)));
     row(&format!("  raw lists of those {} kinds, all at once", read.len()), raw);
-    Ok(whole)
+    Ok(())
 }

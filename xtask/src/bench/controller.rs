@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::churn::under_churn;
+use super::lateness::node_plans;
 use super::peers::Resident;
 use super::policies::Features;
 use super::stage::{Stage, row};
@@ -15,7 +16,7 @@ use crate::running::Running;
 
 const IDLE_FOR: Duration = Duration::from_mins(1);
 const CHURN_FOR: Duration = Duration::from_secs(30);
-/// A controller has settled once it uses less than a tenth of a core for this long.
+/// A controller has settled once it uses less than a tenth of a core for this long, and plans no nodes.
 const SETTLING: Duration = Duration::from_secs(5);
 /// It is measured after so many of those, whether it has settled or not.
 const MOST_SETTLINGS: usize = 24;
@@ -33,19 +34,24 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
     }
     for Resident { name, mut command, watches } in stage.peers.resident(stage.lab)? {
         let peer = stage.start(&mut command)?;
-        settle(&peer)?;
+        println!("{name}");
+        let report = |when: &str| {
+            sleep(IDLE_FOR);
+            settle(&peer)?;
+            let peak = peer.mebibytes("VmHWM")?;
+            row(&format!("peak memory, with {when}"), format!("{peak:.1} MiB"));
+            for (features, own) in &peaks {
+                row(
+                    &format!("  Sexton's with {}, over that", features.name()),
+                    format!("{:.3}", own / peak),
+                );
+            }
+            anyhow::Ok(())
+        };
+        report("start-up")?;
         if watches {
             stage.lab.compact()?;
-        }
-        sleep(IDLE_FOR);
-        let peak = peer.mebibytes("VmHWM")?;
-        println!("{name}");
-        row("peak memory, with start-up and a relist", format!("{peak:.1} MiB"));
-        for (features, own) in &peaks {
-            row(
-                &format!("  Sexton's with {}, over that", features.name()),
-                format!("{:.3}", own / peak),
-            );
+            report("start-up and a relist")?;
         }
     }
     Ok(())
@@ -95,7 +101,12 @@ fn share_of_a_core(program: &Running, time: Duration) -> Result<f64> {
 
 fn settle(program: &Running) -> Result<()> {
     for _ in 0..MOST_SETTLINGS {
-        if share_of_a_core(program, SETTLING)? < 0.1 {
+        // A plan of all nodes is followed by a rest of ten times its length, and perhaps by another.
+        let plans = node_plans(program);
+        let rest = plans.last().map(|(_, took)| 11 * *took).unwrap_or_default();
+        if share_of_a_core(program, SETTLING + rest)? < 0.1
+            && node_plans(program).len() == plans.len()
+        {
             break;
         }
     }

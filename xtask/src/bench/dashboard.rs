@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::stage::{Stage, Times, row, timed};
+use super::stage::{RUNS, Stage, Times, row, timed};
 use crate::binary;
-
-const RUNS: usize = 3;
 
 /// The controller's peak memory is in MiB.
 pub(super) fn run(stage: &Stage<'_>, controllers_peak: f64) -> Result<()> {

@@ -10,6 +10,7 @@ mod dashboard;
 mod extender;
 mod lateness;
 mod nodes;
+mod once;
 mod peers;
 mod policies;
 mod reaper;
@@ -55,6 +56,7 @@ pub(crate) struct Bench {
 enum Part {
     Cold,
     Removal,
+    Once,
     Reaper,
     Nodes,
     Extender,
@@ -100,6 +102,7 @@ impl Bench {
             println!("\n{crowd}");
             self.measure(Part::Cold, || cold::run(&stage))?;
             self.measure(Part::Removal, || removal::run(&stage))?;
+            self.measure(Part::Once, || once::run(&stage))?;
             self.measure(Part::Reaper, || reaper::run(&stage))?;
             self.measure(Part::Nodes, || nodes::run(&stage, self.keep_snapshots.as_deref()))?;
             self.measure(Part::Extender, || extender::run(&stage))?;

@@ -9,15 +9,20 @@ use serde_json::{Value, json};
 
 use super::lateness::{NODE_POLICY, node_plans};
 use super::policies::{node_policy, underused};
-use super::stage::{Stage, Times, output, row};
+use super::stage::{RUNS, Stage, Times, output, row};
+use crate::running::Running;
 
 pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
     println!("A node plan with launches, in which every node is due");
+    let args = ["run", "--dry-run", "--log-format=json", "--log-level=debug"];
+    let mut controller = stage.start(stage.lab.command(stage.sexton).args(args))?;
+    controller.wait_for(1, &json!({"message": "started"}))?;
     for (is_full, room) in [(false, "roomy"), (true, "full")] {
         stage.crowd.set_full(is_full)?;
         for (what, reason) in
             [("drifted", json!({"drift": {"kubeletVersion": "v1.35"}})), ("underused", underused())]
         {
+            let earlier = node_plans(&controller).len();
             stage.having(&[node_policy(&reason, stage.provider)], || {
                 if let Some(folder) = folder {
                     let name = format!("{what}-{room}-{}.json", stage.crowd.nodes().len());
@@ -29,13 +34,14 @@ pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
                 let (removals, launches) = outcome(stage)?;
                 let figure = format!(
                     "{:.2?}, for {removals} removals and {launches} launches",
-                    plan_time(stage)?
+                    plan_time(stage, &mut controller, earlier)?
                 );
                 row(&format!("{what}, in a {room} cluster"), figure);
                 Ok(())
             })?;
         }
     }
+    controller.stop()?;
     stage.crowd.set_full(false)
 }
 
@@ -57,24 +63,23 @@ fn outcome(stage: &Stage<'_>) -> Result<(usize, usize)> {
     ))
 }
 
-/// The median of three plans by a controller that has settled, each after a change of its policy.
-fn plan_time(stage: &Stage<'_>) -> Result<Duration> {
-    let args = ["run", "--dry-run", "--log-format=json", "--log-level=debug"];
-    let mut controller = stage.start(stage.lab.command(stage.sexton).args(args))?;
+/// The median of some plans, each after a change of the policy. There were `earlier` ones before it was made.
+fn plan_time(stage: &Stage<'_>, controller: &mut Running, earlier: usize) -> Result<Duration> {
     let planned = json!({"message": "planned nodes"});
-    controller.wait_for(2, &planned)?;
+    // The first plan for a policy may be without its provider's offerings.
+    controller.wait_for(earlier + 2, &planned)?;
     let mut hours = 1..;
-    let times = Times::of(3, || {
+    let times = Times::of(RUNS, || {
         // Time for what a plan sets off to end.
         std::thread::sleep(Duration::from_secs(2));
-        let known = node_plans(&controller).len();
+        let known = node_plans(controller).len();
         let timeout = format!("{}h", hours.next().unwrap_or_default());
         stage
             .lab
             .api()
             .merge_patch(NODE_POLICY, &json!({"spec": {"drain": {"timeout": timeout}}}))?;
         controller.wait_for(known + 1, &planned)?;
-        Ok(node_plans(&controller)[known].1)
+        Ok(node_plans(controller)[known].1)
     })?;
     Ok(times.median())
 }

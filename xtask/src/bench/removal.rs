@@ -1,65 +1,67 @@
-//! Removing dead pods with no rate limit, beside a client that only sends the deletes.
+//! A backlog of dead pods with no rate limit, beside a client that only sends the deletes.
 
-use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use sexton_core::time::Time;
 
 use super::crowd::in_parallel;
-use super::peers::FAILED_PODS;
-use super::stage::{Stage, Times, output, row, timed};
+use super::stage::{RUNS, Stage, Times, row, timed};
 
-const DEAD: usize = 1000;
+pub(super) const DEAD: usize = 1000;
 const CONNECTIONS: usize = 16;
-const RUNS: usize = 3;
 
 pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
-    let [mut raw, mut removing, mut whole, mut peer] = <[Times; 4]>::default();
     let delete = |path: &str| Ok(stage.lab.api().transfer("DELETE", path, None).map(drop)?);
-    for _ in 0..RUNS {
-        raw.add(on_dead_pods(stage, |dead| {
-            in_parallel(0..DEAD, CONNECTIONS, |it| delete(&dead[it]))
+    let raw = |dead: &[String]| timed(|| in_parallel(0..DEAD, CONNECTIONS, |it| delete(&dead[it])));
+    let alone = Times::of(RUNS, || on_dead_pods(stage, None, raw))?;
+
+    let mut controller = stage.start(stage.lab.command(stage.sexton).args([
+        "run",
+        "--qps=0",
+        "--log-format=json",
+    ]))?;
+    controller.wait_for(1, &json!({"message": "leading"}))?;
+    let [mut watched, mut own] = <[Times; 2]>::default();
+    for round in 1..=RUNS {
+        let began = Instant::now();
+        watched.add(on_dead_pods(stage, None, raw)?);
+        // All come due at one moment, once there has been time to make them.
+        let due = Time::from(SystemTime::now() + began.elapsed().mul_f64(1.5));
+        own.add(on_dead_pods(stage, Some(due), |_| {
+            let lead = due - Time::from(SystemTime::now());
+            ensure!(lead.nanos() > 0, "the pods came due before all were made");
+            // Reading the log takes time from the same cores.
+            std::thread::sleep(lead.to_std() + 2 * alone.median());
+            let removed = controller.wait_for(round * DEAD, &json!({"message": "removed"}))?;
+            Ok((removed.last().and_then(timestamp).context("a line has no time")? - due).to_std())
         })?);
-        let args = ["run", "--once", "--qps=0", "--log-format=json"];
-        let (mut command, mut ended) = (stage.command(&args, FAILED_PODS)?, None);
-        whole.add(on_dead_pods(stage, |_| {
-            ended.insert(stage.start(command.stdout(Stdio::null()))?).finish()
-        })?);
-        let logged = |message| {
-            let line = ended.as_ref().and_then(|it| it.lines(&json!({"message": message})).pop());
-            line.as_ref().and_then(timestamp).context("a line is not in the log")
-        };
-        removing.add((logged("removed")? - logged("started")?).to_std());
-        if let Some(mut command) = stage.peers.descheduler(stage.lab)? {
-            peer.add(on_dead_pods(stage, |_| output(&mut command).map(drop))?);
-        }
     }
     println!("{DEAD} dead pods, with no rate limit");
-    row(&format!("{CONNECTIONS} raw connections"), &raw);
-    row("sexton run --once, from its full cache on", &removing);
-    row("  over the raw connections", format!("{:.2}", removing.over(&raw)));
-    row("sexton run --once, the whole command", &whole);
-    if !peer.is_empty() {
-        row("descheduler, the whole command", &peer);
-        row("  over sexton", format!("{:.2}", peer.over(&whole)));
+    row("from their deadline to the controller's last delete", &own);
+    for (what, raw) in [("", alone), (", while the controller watches", watched)] {
+        row(
+            &format!("  {CONNECTIONS} raw connections{what}"),
+            format!("{raw}; Sexton takes {:.2} of that", own.over(&raw)),
+        );
     }
-    Ok(())
+    controller.stop()
 }
 
 pub(super) fn timestamp(line: &Value) -> Option<Time> {
     line["timestamp"].as_str()?.parse().ok()
 }
 
-/// Makes the pods, times `remove`, and checks that they are gone.
-fn on_dead_pods(
+/// Makes the pods, which may have a deadline, and checks that they are gone after `remove`.
+pub(super) fn on_dead_pods(
     stage: &Stage<'_>,
-    remove: impl FnOnce(&[String]) -> Result<()>,
+    deadline: Option<Time>,
+    remove: impl FnOnce(&[String]) -> Result<Duration>,
 ) -> Result<Duration> {
-    let dead = stage.crowd.add_dead(DEAD)?;
+    let dead = stage.crowd.add_dead(DEAD, deadline)?;
     stage.collect_garbage()?;
-    let time = timed(|| remove(&dead))?;
+    let time = remove(&dead)?;
     // Time for the server's cache to hear of the last.
     std::thread::sleep(Duration::from_secs(1));
     let left = stage

@@ -15,6 +15,9 @@ use super::peers::Peers;
 use super::policies::{self, Features};
 use crate::running::Running;
 
+/// How often each thing is timed.
+pub(super) const RUNS: usize = 3;
+
 pub(super) struct Stage<'a> {
     pub(super) lab: &'a Lab,
     pub(super) sexton: &'a Path,

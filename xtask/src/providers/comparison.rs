@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use lab::Contents;
+use lab::{Contents, Entry};
 use serde_json::{Value, json};
 use sexton_core::quantity;
 
@@ -165,7 +165,7 @@ impl Comparison {
         let file =
             self.starts.as_ref().map(|it| it.join(format!("{scenario}-{}.json", self.divisor)));
         if let Some(file) = file.as_ref().filter(|it| it.exists()) {
-            return Ok(serde_json::from_slice(&fs::read(file)?)?);
+            return Ok(serde_json::from_slice::<Vec<Entry>>(&fs::read(file)?)?.into());
         }
         let cluster = Cluster::start(sexton, Contents::default(), true)?;
         let _karpenter = Karpenter::start(&cluster, &self.program())?;
@@ -174,7 +174,7 @@ impl Comparison {
         let contents = cluster.lab.contents()?;
         if let Some((folder, file)) = self.starts.as_ref().zip(file) {
             fs::create_dir_all(folder)?;
-            fs::write(file, serde_json::to_vec(&contents)?)?;
+            fs::write(file, serde_json::to_vec(&contents.entries().collect::<Vec<_>>())?)?;
         }
         Ok(contents)
     }

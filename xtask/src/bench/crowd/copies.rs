@@ -6,8 +6,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lab::Contents;
-use serde_json::{Value, json};
+use lab::{Contents, Entry};
 
 use super::Place;
 
@@ -55,24 +54,28 @@ impl Original {
 
 /// The contents of a cluster that has one slice, with so many slices instead.
 pub(super) fn multiply(contents: &Contents, slices: usize) -> Result<Contents> {
-    let (mut entries, mut own, mark) = (Vec::new(), Vec::new(), Place::FIRST.mark());
-    for entry in json!(contents)["kvs"].as_array().into_iter().flatten() {
-        let bytes = |field: &str| BASE64_STANDARD.decode(entry[field].as_str().unwrap_or_default());
-        let (key, value) = (bytes("key")?, bytes("value")?);
+    let (mut shared, mut own, mark) = (Vec::new(), Vec::new(), Place::FIRST.mark());
+    for entry in contents.entries() {
+        let key = BASE64_STANDARD.decode(&entry.key)?;
         if String::from_utf8_lossy(&key).contains(&mark) {
-            own.push((key, value));
+            own.push((key, BASE64_STANDARD.decode(&entry.value)?));
         } else {
-            entries.push(entry.clone());
+            shared.push(entry);
         }
     }
     // An object's own UID is the first in it. Those of the DaemonSets, which are not copied, must stay.
     let uids: HashSet<_> =
         own.iter().filter_map(|(_, it)| it.windows(UID_LENGTH).find(|it| is_a_uid(it))).collect();
-    for (key, value) in &own {
-        let (key, value) = (Original::new(key, &uids), Original::new(value, &uids));
-        entries.extend(
-            (0..slices).map(Place).map(|it| json!({"key": key.copy(it), "value": value.copy(it)})),
-        );
-    }
-    Ok(serde_json::from_value(Value::from_iter([("kvs", entries)]))?)
+    let originals: Vec<_> = own
+        .iter()
+        .map(|(key, value)| (Original::new(key, &uids), Original::new(value, &uids)))
+        .collect();
+    let copies = originals.len() * slices;
+    Ok(Contents::from_fn(copies + shared.len(), move |it| match originals.get(it / slices) {
+        Some((key, value)) => {
+            let place = Place(it % slices);
+            Entry { key: key.copy(place), value: value.copy(place) }
+        }
+        None => shared[it - copies].clone(),
+    }))
 }

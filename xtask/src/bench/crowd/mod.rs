@@ -10,6 +10,7 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 use lab::{Contents, Lab};
 use serde_json::{Value, json};
+use sexton_core::time::Time;
 
 use self::slice::{Kind, Workload};
 use crate::workloads;
@@ -79,7 +80,7 @@ impl Crowd {
     pub(super) fn start(seed: &Contents, slices: usize) -> Result<Self> {
         eprintln!("Starting a cluster of {} pods", slices * slice::PODS);
         // On a real cluster its collections have cores of their own. Here they would take Sexton's, so they are made rare.
-        let gibibytes = 3 + u32::try_from(slices / 14)?;
+        let gibibytes = 2 + u32::try_from(slices / 9)?;
         let builder = Lab::builder().nodes(0).controllers(false).api_server_memory(gibibytes);
         Ok(Self { lab: builder.contents(copies::multiply(seed, slices)?).start()?, slices })
     }
@@ -133,7 +134,7 @@ impl Crowd {
     }
 
     /// Adds Failed pods to the Deployments, and gives their paths.
-    pub(super) fn add_dead(&self, count: usize) -> Result<Vec<String>> {
+    pub(super) fn add_dead(&self, count: usize, deadline: Option<Time>) -> Result<Vec<String>> {
         let owners = self.deployments(1..usize::MAX);
         let original =
             |it: usize| owners[it % owners.len()].0.pod_path(owners[it % owners.len()].1, 0);
@@ -141,6 +142,9 @@ impl Crowd {
         in_parallel(0..count, 8, |it| {
             let mut pod = self.like(&original(it), "Failed")?;
             pod["metadata"]["name"] = paths[it].rsplit('/').next().into();
+            if let Some(deadline) = deadline {
+                pod["metadata"]["annotations"]["sexton.dev/ttl"] = json!(deadline);
+            }
             slice::create(self.lab.api(), pod).map(drop)
         })?;
         Ok(paths)
