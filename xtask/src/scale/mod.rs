@@ -16,7 +16,10 @@ use crate::binary;
 
 /// In nodes.
 const SIZES: [usize; 2] = [200, 2000];
-const RUNS: usize = 3;
+const RUNS: usize = 5;
+/// GNU time tells the peak memory, but the CPU time only in hundredths of a second.
+const MEASURED: &str = r#"TIMEFORMAT='%3U %3S'
+{ time command time --format %M --output "$0" "$@" 2>&3; } 3>&2 2>"$0.cpu" && cat "$0.cpu" >>"$0""#;
 
 #[derive(Args)]
 pub(crate) struct ScaleBench {
@@ -59,7 +62,7 @@ impl ScaleBench {
             });
             let (small, large) = (small?, large?);
             println!(
-                "{name:22}{:6.2} s {:8.2} s {:10.1} {:5.0} MiB {:7.1} {:22.1}",
+                "{name:22}{:6.3} s {:8.3} s {:10.1} {:5.0} MiB {:7.1} {:22.1}",
                 small.seconds,
                 large.seconds,
                 large.seconds / small.seconds,
@@ -84,20 +87,20 @@ fn measure(sexton: &Path, shape: &Shape, folder: &Path) -> Result<Cost> {
     write!(file, "}}")?;
     file.flush()?;
 
-    let mut command = Command::new("time");
-    command.args(["--format", "%U %S %M", "--output"]).args([&usage, sexton]).args(shape.command);
+    let mut command = Command::new("bash");
+    command.args(["-c", MEASURED]).args([&usage, sexton]).args(shape.command);
     command.args(["-o", "json", "--at", &noon().to_string(), "--snapshot"]).arg(&snapshot);
     if !shape.policies.is_empty() {
         command.arg("-f").arg(&policies);
     }
     let run = |_| {
-        let output = command.output().context("cannot run GNU time")?;
+        let output = command.output().context("cannot run bash")?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let figures: Vec<f64> = fs::read_to_string(&usage)?
             .split_whitespace()
             .map(str::parse)
             .collect::<Result<_, _>>()?;
-        let [user, system, kibibytes] = figures[..].try_into()?;
+        let [kibibytes, user, system] = figures[..].try_into()?;
         let printed_bytes = u32::try_from(output.stdout.len())?.into();
         Ok(Cost { seconds: user + system, mebibytes: kibibytes / 1024.0, printed_bytes })
     };
