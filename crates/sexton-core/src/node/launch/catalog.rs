@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{LaunchStage, Offering, Shape, node_claims};
+use super::{LaunchStage, Offering, Shape, groups, node_claims};
 use crate::fit::{Blueprint, Choice, Stocks};
 use crate::model::{Needs, Node};
 use crate::node::plan::context::NodeContext;
 use crate::node::plan::pool::Pool;
-use crate::node::{
-    Action, Group, Inventory, InventorySource, Launching, NODE_POOL_LABEL, NodePolicy,
-};
+use crate::node::{Action, Inventory, InventorySource, Launching, NODE_POOL_LABEL, NodePolicy};
 use crate::price::Price;
 use crate::text::Text;
 use crate::time::Time;
@@ -95,7 +93,8 @@ impl Catalog {
         self.shortages.len() - 1
     }
 
-    /// Nodes that are leaving count until they are gone, and launches from when they are recorded.
+    /// Nodes that are leaving count until they are gone, launches from when they are recorded, and
+    /// what a group makes by itself from when it wants that.
     fn limits(
         &mut self,
         context: &NodeContext<'_>,
@@ -111,7 +110,9 @@ impl Catalog {
             };
             it.launch.policy == pool.policy.name && is_possible && !is_counted
         });
-        let unseen = unseen.map(|it| &it.launch.shape.allocatable);
+        let launches: Vec<_> = unseen.map(|it| it.launch).collect();
+        let others = groups::being_made(context, pool, &launches);
+        let unseen = launches.iter().map(|it| &it.shape.allocatable).chain(&others);
         let all: Vec<_> =
             pool.members.iter().map(|it| &it.node.allocatable).chain(unseen).collect();
         let limits = spec.limits.iter().map(|(name, most)| {
@@ -242,69 +243,10 @@ fn offerings(context: &NodeContext<'_>, pool @ Pool { policy, .. }: &Pool<'_>) -
             node_claims::offerings(pool, inventory).into_iter().map(|it| Ok((it?, None))).collect()
         }
         Some(Ok(inventory)) => {
-            let (own, fleet) = (own_clusters(context, inventory), context.inputs.fleet);
-            let groups = inventory.groups.iter().filter(|it| own.contains(&it.cluster));
-            let groups = groups.filter_map(|group| {
-                let nodes = inventory.members(&group.path).filter_map(|it| it.node_in(fleet));
-                let nodes: Vec<_> = nodes.filter(|it| it.is_ready).map(|it| &**it).collect();
-                let offering = of_a_group(group, &nodes, policy)?;
-                Some(offering.map(|it| (it, Some(group.path.clone()))))
-            });
+            let groups = groups::offerings(context, inventory, policy);
             inventory.offerings.iter().map(|it| Ok((it.clone(), None))).chain(groups).collect()
         }
     }
-}
-
-/// A management cluster has the groups of other clusters too. With no node to go by, a cluster is
-/// taken for this one only if it is the only one and has no node anywhere.
-fn own_clusters<'a>(context: &NodeContext<'_>, inventory: &'a Inventory) -> BTreeSet<&'a Text> {
-    let backing = inventory.machines.iter().filter(|it| it.node_in(context.inputs.fleet).is_some());
-    let own: BTreeSet<_> = backing.map(|machine| &machine.cluster).collect();
-    let all: BTreeSet<_> = inventory.groups.iter().map(|group| &group.cluster).collect();
-    let is_bare = all.len() == 1 && inventory.machines.iter().all(|it| it.node.is_none());
-    if own.is_empty() && is_bare { all } else { own }
-}
-
-/// Its nodes know better than its annotations what is allocatable. `None` if it has not opted in.
-fn of_a_group(
-    group: &Group,
-    nodes: &[&Node],
-    policy: &NodePolicy,
-) -> Option<Result<Offering, String>> {
-    let (growth, name) = (group.growth.as_ref().filter(|_| !group.is_paused)?, group.offering());
-    let unusable = |why: &str| Some(Err(format!("{name} is not launched: {why}")));
-    let growth = match growth {
-        Ok(growth) => growth,
-        Err(why) => return unusable(why),
-    };
-    let stated = &growth.shape;
-    let mut shape = match Shape::common_to(nodes) {
-        Some(shape) => shape.undrifted(policy),
-        None if stated.allocatable.get("cpu") > 0 && stated.allocatable.get("memory") > 0 => {
-            stated.clone()
-        }
-        None if group.terminates => {
-            return unusable(
-                "it has no Ready node, and neither an instance type nor tags for its cpu and memory",
-            );
-        }
-        None => return unusable("it has no Ready node, and no annotations for its cpu and memory"),
-    };
-    let mut labels = BTreeMap::from(shape.labels);
-    // The next may be in any of its zones.
-    labels.retain(|key, _| {
-        group.zones.len() < 2 || !key.ends_with("/zone") && !key.ends_with("/zone-id")
-    });
-    if nodes.is_empty() {
-        for (key, value) in [("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")] {
-            labels.entry(key.into()).or_insert(value.into());
-        }
-    } else {
-        labels.extend(BTreeMap::from(stated.labels.clone()));
-    }
-    shape.labels = labels.into();
-    let available = Some(growth.most.saturating_sub(group.replicas));
-    Some(Ok(Offering { name, shape, price: group.price, available }))
 }
 
 impl NodeContext<'_> {

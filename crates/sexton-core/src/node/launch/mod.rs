@@ -9,6 +9,7 @@ mod arrival;
 mod cancelling;
 mod catalog;
 mod demand;
+mod groups;
 mod joining;
 mod node_claims;
 mod offering;

@@ -1,7 +1,7 @@
 //! Launching through Cluster API's groups, in the planner.
 
 use fixtures::cloud::pending;
-use fixtures::machines::{CAPACITY, SIZE, group, on_offer};
+use fixtures::machines::{CAPACITY, SIZE, group, machine, on_offer};
 use fixtures::yard::{Yard, at_once, node, pod, policy, with};
 use serde_json::{Value, json};
 use sexton_core::node::Answer;
@@ -72,6 +72,38 @@ fn a_groups_nodes_say_what_the_next_is_like_and_which_cluster_this_is() {
     // With no node to go by, either cluster could be this one.
     yard.delete("a0");
     assert!(yard.launches().is_empty());
+}
+
+#[test]
+fn the_nodes_that_a_group_is_making_by_itself_count_toward_the_limits() {
+    let unjoined =
+        || with(machine("md", "a9"), json!({"spec": {"providerID": null}, "status": null}));
+    let of_pool = |pool: &str| {
+        let mut annotations = on_offer(0, 1, "0.9");
+        annotations[format!("{CAPACITY}/labels")] = format!("pool={pool}").into();
+        let mut objects = group("other", &annotations, &[]);
+        objects[0]["spec"]["replicas"] = 1.into();
+        objects
+    };
+    for (what, replicas, more, expected) in [
+        ("none", 1, vec![], 2),
+        ("a Machine that has no node yet", 2, vec![unjoined()], 1),
+        ("one whose node is gone", 2, vec![machine("md", "a9")], 1),
+        ("one that is yet to be made", 2, vec![], 1),
+        ("both", 3, vec![unjoined()], 0),
+        ("the first of another group", 1, of_pool("a"), 1),
+        ("one for another pool", 1, of_pool("b"), 2),
+    ] {
+        let objects = [group("md", &on_offer(0, 9, "0.2"), &["a0"]), more].concat();
+        let mut yard = yard("launch: {limits: {cpu: 12}}", objects, 9);
+        yard.patch("md", json!({"spec": {"replicas": replicas}}));
+        assert_eq!(yard.launches().len(), expected, "{what}");
+    }
+    // A launch and the Machine that it has become are one node.
+    let mut yard =
+        yard("launch: {limits: {nodes: 3}}", group("md", &on_offer(0, 9, "0.2"), &["a0"]), 2);
+    yard.run(3).objects.extend(pending("api", 3, "4", &json!({})));
+    assert_eq!(yard.run(50).all("resized"), ["md to 2", "md to 3"]);
 }
 
 #[test]
