@@ -14,7 +14,7 @@ use sexton_api::wire::StorageKind;
 use sexton_api::{API_VERSION, resource};
 use sexton_core::history::History;
 use sexton_core::model::marks::LEAVING_TAINT;
-use sexton_core::model::{Coverage, Projection, Resource};
+use sexton_core::model::{Cluster, Coverage, PodKey, Projection, Resource};
 use sexton_core::node::{NodeClocks, NodeLedger, NodePolicy};
 use sexton_core::pause::Pause;
 use sexton_core::pod::clocks::Clocks;
@@ -26,7 +26,9 @@ use crate::metrics_api::read_metrics;
 use crate::pause::PauseStore;
 use crate::record::report_path;
 use crate::state::store::{Store, StoreError};
-use crate::watch::{BUDGET_CRD, Feed, Mirrored, Wanted, fixed, kinds_in, lacks_the_crd};
+use crate::watch::{
+    BUDGET_CRD, Feed, Keyed, Mirrored, Update, Wanted, fixed, kinds_in, lacks_the_crd,
+};
 use crate::{Api, ApiError, Mirror, View};
 
 const CLOCKS: &str = "clocks";
@@ -328,22 +330,34 @@ impl ClusterReader<'_> {
     }
 
     async fn objects(&self, resource: Resource, filter: &Projection) -> Result<(), SurveyError> {
-        let listed =
-            Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter))
-                .read_cached()
-                .await;
+        let forget = |cluster: &mut Cluster| {
+            for PodKey { namespace, name } in
+                cluster.objects(resource).map(|it| it.key()).collect::<Vec<_>>()
+            {
+                cluster.remove(resource, &namespace, &name);
+            }
+        };
+        // The cluster shares what objects have in common, which halves the memory that they take.
+        let store = |update| {
+            let cluster = &mut self.snapshot.borrow_mut().cluster;
+            match update {
+                Update::Page(objects) => cluster.extend(objects),
+                _ => forget(cluster),
+            }
+            std::future::ready(())
+        };
+        let feed = Feed::objects(self.api, self.view.namespace.as_deref(), resource, fixed(filter));
+        let listed = feed.list_cached(store).await;
         if let Some(cause) =
             listed.as_ref().err().filter(|_| resource == Resource::Pods && !self.may_lack_pods)
         {
             return Err(SurveyError { what: resource.plural().into(), cause: cause.clone() });
         }
         let Snapshot { cluster, unchecked, .. } = &mut *self.snapshot.borrow_mut();
-        if let Some(all) = if_allowed(resource.plural(), listed)? {
-            for object in all {
-                cluster.insert(object);
-            }
+        if if_allowed(resource.plural(), listed)?.is_some() {
             cluster.set_coverage(resource, Coverage::Current);
         } else {
+            forget(cluster);
             unchecked.push(resource.plural().into());
         }
         Ok(())

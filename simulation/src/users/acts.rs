@@ -28,11 +28,13 @@ enum Act {
     TakeANode,
     Cordon,
     Uncordon,
+    /// Makes a drain's cordon their own.
+    CordonAgain,
     BreakANode,
     AskForAReboot,
 }
 
-const ACTS: [(i64, Act); 14] = [
+const ACTS: [(i64, Act); 15] = [
     (16, Act::ChangeAResource),
     (14, Act::Keep),
     (5, Act::Pause),
@@ -45,6 +47,7 @@ const ACTS: [(i64, Act); 14] = [
     (2, Act::TakeANode),
     (3, Act::Cordon),
     (2, Act::Uncordon),
+    (3, Act::CordonAgain),
     (4, Act::BreakANode),
     (8, Act::AskForAReboot),
 ];
@@ -99,6 +102,16 @@ impl World {
             Act::Uncordon => {
                 let node = self.pick_a_node()?;
                 self.server.patch(&node.key, cordon(false));
+            }
+            Act::CordonAgain => {
+                let view = self.timeline.now();
+                let drained =
+                    view.nodes.all().filter(|it| it.is_cordoned && view.drain_of(it).is_some());
+                let key = self.dice.pick(drained)?.key.clone();
+                self.server.patch(&key, cordon(false));
+                self.server.patch(&key, cordon(true));
+                self.undo_later(Undo::Patch(key, cordon(false)));
+                self.tally.count(Count::DisruptionsByOthers);
             }
             Act::BreakANode => {
                 let node = self.pick_a_node().filter(|it| it.is_ready())?;

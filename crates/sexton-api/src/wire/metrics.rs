@@ -1,12 +1,17 @@
 //! `NodeMetrics` and `PodMetrics`, of the metrics API.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sexton_core::model::{Metrics, PodKey, Resources, Sample};
+use sexton_core::text::Text;
 use sexton_core::time::Time;
 
 use super::LeanMeta;
-use super::needs::{Quantities, resources};
+
+/// Unparsed, since one that cannot be read must not fail the list.
+type Quantities = BTreeMap<Text, String>;
 
 pub const METRICS_GROUP: &str = "metrics.k8s.io";
 pub const METRICS_VERSION: &str = "metrics.k8s.io/v1beta1";
@@ -36,7 +41,7 @@ impl MetricsObject {
         let parts: Vec<_> =
             usage.into_iter().chain(containers.into_iter().flatten().map(|it| it.usage)).collect();
         for part in &parts {
-            match resources(part) {
+            match Resources::parse(part.iter().map(|(name, text)| (name, text.as_str()))) {
                 Ok(own) if part.contains_key("cpu") && part.contains_key("memory") => sum.add(&own),
                 _ => return,
             }

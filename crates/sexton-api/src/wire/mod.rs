@@ -4,6 +4,7 @@
 //! k8s-openapi's types would build every object whole.
 
 mod alerts;
+mod amounts;
 pub mod autoscaler;
 pub mod aws;
 mod constraints;

@@ -10,6 +10,7 @@ use sexton_core::model::{
 };
 use sexton_core::text::Text;
 
+use super::amounts::Amounts;
 use super::constraints::{Affinity, NodeSelector, PreferredPods, Spread, Term, Terms, Toleration};
 use super::{DecodeError, Encoded, Parts, schema, set};
 
@@ -32,12 +33,6 @@ const EPHEMERAL: &str = "ephemeral";
 /// What the scheduler's scores take a container to request, if it does not say.
 const ASSUMED_REQUESTS: [(&str, i64); 2] = [("cpu", 100), ("memory", 200 << 20)];
 
-pub(super) type Quantities = BTreeMap<Text, String>;
-
-pub(super) fn resources(quantities: &Quantities) -> Result<Resources, DecodeError> {
-    Ok(Resources::parse(quantities.iter().map(|(name, text)| (name, text.as_str())))?)
-}
-
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Spec {
@@ -47,7 +42,7 @@ struct Spec {
     init_containers: Vec<Container>,
     containers: Vec<Container>,
     resources: Requirements,
-    overhead: Quantities,
+    overhead: Amounts,
     resource_claims: Vec<IgnoredAny>,
     tolerations: Vec<Toleration>,
     node_selector: BTreeMap<Text, Text>,
@@ -75,7 +70,7 @@ struct Status {
     container_statuses: Vec<Container>,
     conditions: Option<Vec<Condition>>,
     resources: Requirements,
-    allocated_resources: Quantities,
+    allocated_resources: Amounts,
 }
 
 #[derive(Default, Deserialize)]
@@ -91,7 +86,7 @@ struct Container {
     name: Text,
     restart_policy: Option<Text>,
     resources: Requirements,
-    allocated_resources: Quantities,
+    allocated_resources: Amounts,
     ports: Vec<Port>,
     restart_policy_rules: Vec<RestartRule>,
 }
@@ -105,9 +100,7 @@ struct RestartRule {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Requirements {
-    requests: Quantities,
-    /// Only a template's count, and nothing in a pod's is an error.
-    limits: BTreeMap<Text, serde_json::Value>,
+    requests: Amounts,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,33 +135,67 @@ struct ClaimName {
 /// Marks a spec in a snapshot whose needs were not read, so that it is not taken to ask for nothing.
 pub(super) const UNREAD: &str = "sexton.dev/unread";
 
-pub(super) fn of_a_pod(pod: Encoded<'_>) -> Result<Needs, DecodeError> {
-    let Parts::<Spec, Status> { mut metadata, spec, status } = pod.read(schema::POD)?;
-    let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
-    needs(spec, &status, &key, &metadata.take_labels())
+pub(super) fn of_a_pod(
+    pod: Encoded<'_>,
+    key: &PodKey,
+    labels: &Labels,
+) -> Result<Needs, DecodeError> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Pod {
+        spec: Spec,
+        status: Status,
+    }
+    let Pod { spec, status } = pod.read(schema::POD)?;
+    needs(spec, &status, key, labels)
 }
 
 /// What the pods of a DaemonSet will ask. The API server fills in a pod's defaults, but not a template's.
 pub(super) fn of_a_template(daemon_set: Encoded<'_>) -> Result<Needs, DecodeError> {
     #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct DaemonSet {
-        template: Template,
+    struct DaemonSet<S: Default> {
+        #[serde(default)]
+        template: Template<S>,
+    }
+    #[derive(Default, Deserialize)]
+    struct Template<S: Default> {
+        #[serde(default)]
+        spec: S,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase", default)]
+    struct LimitedSpec {
+        init_containers: Vec<Limited>,
+        containers: Vec<Limited>,
     }
     #[derive(Default, Deserialize)]
     #[serde(default)]
-    struct Template {
-        spec: Spec,
+    struct Limited {
+        resources: Limits,
     }
-    let Parts::<DaemonSet, IgnoredAny> { metadata, spec, .. } =
-        daemon_set.read(schema::owner(OwnerKind::DaemonSet))?;
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Limits {
+        limits: BTreeMap<Text, serde_json::Value>,
+    }
+    let schema = schema::owner(OwnerKind::DaemonSet);
+    let Parts::<DaemonSet<Spec>, IgnoredAny> { metadata, spec, .. } = daemon_set.read(schema)?;
+    let limited = daemon_set
+        .read::<Parts<'_, DaemonSet<LimitedSpec>, IgnoredAny>>(schema)?
+        .spec
+        .template
+        .spec;
     let mut spec = spec.template.spec;
-    for Container { resources, ports, .. } in
-        spec.init_containers.iter_mut().chain(&mut spec.containers)
+    let containers = spec.init_containers.iter_mut().chain(&mut spec.containers);
+    for (Container { resources, ports, .. }, limited) in
+        containers.zip(limited.init_containers.into_iter().chain(limited.containers))
     {
-        for (name, limit) in std::mem::take(&mut resources.limits) {
-            let limit = limit.as_str().map_or_else(|| limit.to_string(), Into::into);
-            resources.requests.entry(name).or_insert(limit);
+        let Amounts(requests) = &mut resources.requests;
+        for (name, limit) in limited.resources.limits {
+            if !requests.names(&name) {
+                requests
+                    .read(&name, &limit.as_str().map_or_else(|| limit.to_string(), Into::into))?;
+            }
         }
         ports.iter_mut().filter(|_| spec.host_network).for_each(|port| port.number = port.inner);
     }
@@ -185,8 +212,8 @@ fn needs(
     if spec.is_unread {
         return Err(DecodeError::Missing("spec that can be read"));
     }
-    let (requests, unmodelled) = (requests(&spec, status, false)?, unmodelled(&spec, status));
-    let unrequested = unrequested(&spec, status, &requests)?;
+    let (requests, unmodelled) = (requests(&spec, status, false), unmodelled(&spec, status));
+    let unrequested = unrequested(&spec, status, &requests);
     let ports = spec.init_containers.iter().chain(&spec.containers).flat_map(|it| &it.ports);
     let host_ports = ports.filter(|port| port.number != 0).map(|port| HostPort {
         protocol: set(port.protocol.clone()).unwrap_or_else(|| "TCP".into()),
@@ -256,60 +283,58 @@ fn unmodelled(spec: &Spec, status: &Status) -> Option<Text> {
     what.map(Into::into).or_else(|| spec.unmodelled.clone())
 }
 
-fn unrequested(spec: &Spec, status: &Status, plain: &Resources) -> Result<[i64; 2], DecodeError> {
-    let states = |it: &Requirements| {
-        ASSUMED_REQUESTS.iter().all(|(name, _)| it.requests.contains_key(*name))
-    };
+fn unrequested(spec: &Spec, status: &Status, plain: &Resources) -> [i64; 2] {
+    let states =
+        |it: &Requirements| ASSUMED_REQUESTS.iter().all(|(name, _)| it.requests.0.names(name));
     if spec.unrequested.is_some()
         || spec.init_containers.iter().chain(&spec.containers).all(|it| states(&it.resources))
     {
-        return Ok(spec.unrequested.unwrap_or_default());
+        return spec.unrequested.unwrap_or_default();
     }
-    let padded = requests(spec, status, true)?;
-    Ok(["cpu", "memory"].map(|it| padded.get(it).saturating_sub(plain.get(it))))
+    let padded = requests(spec, status, true);
+    ["cpu", "memory"].map(|it| padded.get(it).saturating_sub(plain.get(it)))
 }
 
 /// Init containers run one at a time, beside the sidecars that came before them.
-fn requests(spec: &Spec, status: &Status, is_padded: bool) -> Result<Resources, DecodeError> {
+fn requests(spec: &Spec, status: &Status, is_padded: bool) -> Resources {
     // While a pod is resized, it has the greater of what it had and what it asks for.
     let of = |container: &Container| {
-        let mut own = resources(&container.resources.requests)?;
+        let mut own = container.resources.requests.0.clone();
         for (name, amount) in ASSUMED_REQUESTS.iter().filter(|_| is_padded) {
-            if [&container.resources, &spec.resources]
-                .iter()
-                .all(|it| !it.requests.contains_key(*name))
-            {
+            if [&container.resources, &spec.resources].iter().all(|it| !it.requests.0.names(name)) {
                 own.set(&Text::from(*name), *amount);
             }
         }
         let statuses = status.init_container_statuses.iter().chain(&status.container_statuses);
         for status in statuses.filter(|it| it.name == container.name) {
-            own.raise_to(&resources(&status.resources.requests)?);
-            own.raise_to(&resources(&status.allocated_resources)?);
+            own.raise_to(&status.resources.requests.0);
+            own.raise_to(&status.allocated_resources.0);
         }
-        Ok::<_, DecodeError>(own)
+        own
     };
     let (mut running, mut peak) = (Resources::default(), Resources::default());
     for container in &spec.init_containers {
         let mut with_it = running.clone();
-        with_it.add(&of(container)?);
+        with_it.add(&of(container));
         peak.raise_to(&with_it);
         if container.restart_policy.as_deref() == Some("Always") {
             running = with_it;
         }
     }
     for container in &spec.containers {
-        running.add(&of(container)?);
+        running.add(&of(container));
     }
     peak.raise_to(&running);
     // A request for the whole pod is never below its containers', and can be resized like theirs.
-    for quantities in
+    for Amounts(amounts) in
         [&spec.resources.requests, &status.resources.requests, &status.allocated_resources]
     {
-        let asked =
-            quantities.iter().filter(|(name, _)| spec.resources.requests.contains_key(*name));
-        peak.raise_to(&Resources::parse(asked.map(|(name, text)| (name, text.as_str())))?);
+        for (name, amount) in
+            amounts.iter().filter(|(name, _)| spec.resources.requests.0.names(name))
+        {
+            peak.set(name, amount.max(peak.get(name)));
+        }
     }
-    peak.add(&resources(&spec.overhead)?);
-    Ok(peak)
+    peak.add(&spec.overhead.0);
+    peak
 }

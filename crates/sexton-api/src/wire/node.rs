@@ -4,8 +4,9 @@ use sexton_core::model::{self, ConditionStatus, Projection, Taint, annotation};
 use sexton_core::text::{Text, cut};
 use sexton_core::time::Time;
 
+use super::amounts::Amounts;
 use super::metadata::encode_meta;
-use super::needs::{Quantities, resources};
+
 use super::needs_out::encode_resources;
 use super::pod::{Condition, conditions, encode_conditions};
 use super::{DecodeError, Encoded, Parts, schema, set};
@@ -27,7 +28,7 @@ struct Spec {
 struct Status {
     conditions: Option<Vec<NodeCondition>>,
     node_info: NodeInfo,
-    allocatable: Quantities,
+    allocatable: Amounts,
 }
 
 #[derive(Deserialize)]
@@ -100,7 +101,7 @@ pub fn decode_node(node: Encoded<'_>, filter: &Projection) -> Result<model::Node
         messages,
         boot_id: status.node_info.boot_id,
         is_cordoned: spec.unschedulable,
-        allocatable: resources(&status.allocatable)?,
+        allocatable: status.allocatable.0,
         taints: spec.taints.unwrap_or_default(),
         runtime: status.node_info.container_runtime_version,
         kubelet: status.node_info.kubelet_version,

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sexton_core::model::{
     self, ConditionStatus, ContainerRole, ContainerState, LocalVolume, LocalVolumeKind, Phase,
-    Projection, Termination, Trait, Traits,
+    PodKey, Projection, Termination, Trait, Traits,
 };
 use sexton_core::text::Text;
 use sexton_core::time::Time;
@@ -213,17 +213,19 @@ fn assemble(
     let has_a_host_path = local_volumes.iter().any(|it| it.kind == LocalVolumeKind::HostPath);
     let is_placed = (filter.keeps_placement() || has_a_host_path)
         && !matches!(phase, Phase::Succeeded | Phase::Failed);
+    let key = PodKey { namespace: metadata.namespace()?, name: metadata.name()? };
+    let labels = metadata.take_labels();
     // Without them no node goes, and no Ready pod.
-    let needs = is_placed.then(|| super::needs::of_a_pod(object).ok()).flatten();
+    let needs = is_placed.then(|| super::needs::of_a_pod(object, &key, &labels).ok()).flatten();
     Ok(model::Pod {
         needs: needs.map(Into::into),
-        namespace: metadata.namespace()?,
-        name: metadata.name()?,
+        namespace: key.namespace,
+        name: key.name,
         uid: metadata.uid()?,
         created: metadata
             .creation_timestamp
             .ok_or(DecodeError::Missing("metadata.creationTimestamp"))?,
-        labels: metadata.take_labels(),
+        labels,
         annotations: metadata.annotations(filter),
         owner: owner.map(Arc::new),
         deletion_deadline: metadata.deletion_timestamp,

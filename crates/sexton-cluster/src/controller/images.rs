@@ -26,11 +26,7 @@ impl Controller {
             }
             return;
         }
-        if !policies.is_empty() && self.images.wake() {
-            for topic in [Topic::WholeNodes, Topic::WorkerJobs, Topic::WorkerPods] {
-                self.feeds.start(topic);
-            }
-        }
+        let has_policies = !policies.is_empty();
         for checked in &policies {
             if let Readiness::Unable(error) = self.images.readiness(checked) {
                 tracing::error!(resource = checked.identity.to_string(), error, "policy stopped");
@@ -39,6 +35,17 @@ impl Controller {
         let memory = policies.iter().filter_map(|it| it.image_policy()?.longest_idle()).max();
         // A single run would only leave a record that says it has just begun.
         self.images.usage.remember(memory.filter(|_| !self.is_single_run), self.api.clock.now());
+        if has_policies {
+            self.wake_images();
+        }
+    }
+
+    pub(super) fn wake_images(&mut self) {
+        if self.images.wake() {
+            for topic in [Topic::WholeNodes, Topic::WorkerJobs, Topic::WorkerPods] {
+                self.feeds.start(topic);
+            }
+        }
     }
 
     pub(super) fn tend_images(&mut self, now: Time) {

@@ -13,6 +13,7 @@ mod failures;
 mod feeds;
 mod images;
 mod intake;
+mod leftovers;
 mod maintenances;
 mod nodes;
 mod once;
@@ -101,7 +102,7 @@ struct Controller {
     restarting: HashMap<Text, Vec<Arc<Pod>>>,
     view: View,
     nodes: Nodes,
-    /// When to look for the drains of node policies that are gone.
+    /// When to look for what policies that are gone have left half done.
     leftovers_at: Option<Time>,
     images: ImageRuns,
     /// Why it leaves image policies alone, if it does.

@@ -67,27 +67,13 @@ impl Controller {
         }
     }
 
-    fn reach(&mut self, reach: Reach) {
+    pub(super) fn reach(&mut self, reach: Reach) {
         let before = self.nodes.reach;
         self.nodes.reach = before.max(reach);
         if before == Reach::Nothing {
             self.feeds.start(Topic::NodeLedger);
         }
         self.watch(|part| part == Part::Nodes || reach == Reach::Everything);
-    }
-
-    /// A policy may have been deleted, in the middle of a drain, while no controller ran.
-    pub(super) async fn look_for_leftovers(&mut self) {
-        self.leftovers_at = None;
-        if self.view.namespace.is_none() && !self.dry_run && self.nodes.reach == Reach::Nothing {
-            match self.nodes.has_leftovers(&self.view.state_namespace).await {
-                Some(true) => self.reach(Reach::Ledger),
-                Some(false) => {}
-                None => {
-                    self.leftovers_at = Some(self.now() + sexton_core::time::Duration::seconds(30))
-                }
-            }
-        }
     }
 
     pub(super) fn publish_outlook(&mut self) {

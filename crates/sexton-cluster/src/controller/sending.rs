@@ -28,6 +28,7 @@ impl Controller {
         };
         let cached = self.cache.cluster.pod(&pod.key());
         cached.is_some_and(|it| it.resource_version == pod.resource_version)
+            && self.gate.pod_ledger.ledger().is_ok()
             && removal
                 .planned_on()
                 .and_then(|it| self.judge(pod, it, self.now()))

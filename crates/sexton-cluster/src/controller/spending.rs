@@ -1,10 +1,8 @@
 //! Keeping up with the ledger: freeing its slots, and waking whoever waits for one.
 
-use std::collections::HashSet;
-
 use sexton_core::budget::Account;
 use sexton_core::model::{Coverage, Resource};
-use sexton_core::pod::ledger::{Ledger, Slot, SlotState};
+use sexton_core::pod::ledger::{Ledger, SlotState};
 use sexton_core::pod::plan::Group;
 use sexton_core::time::{Duration, Time};
 
@@ -33,11 +31,10 @@ impl Controller {
         }
         match (ledger, &self.planned_with) {
             (Some(ledger), Some(earlier)) => {
-                self.dirty.groups.extend(ledger.freed_since(earlier, self.resources.policies()));
+                let (groups, pods) = ledger.freed_since(earlier, self.resources.policies());
+                self.dirty.groups.extend(groups);
                 // A pod that has died in its slot is in no group, and waits for that slot alone.
-                let held: HashSet<_> = ledger.slots().iter().map(|it| &it.uid).collect();
-                let freed = earlier.slots().iter().filter(|it| !held.contains(&it.uid));
-                self.dirty.pods.extend(freed.map(Slot::key))
+                self.dirty.pods.extend(pods)
             }
             _ => self.dirty.everything = true,
         }

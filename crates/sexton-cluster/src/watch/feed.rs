@@ -1,5 +1,7 @@
 //! One collection, how its objects are read, and what is reported of it.
 
+use std::future::{Ready, ready};
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use sexton_api::wire::{DecodeError, Encoded};
 
@@ -106,7 +108,8 @@ impl<T> Feed<T> {
     }
 
     pub(crate) async fn read_all(&self) -> Result<Vec<T>, ApiError> {
-        let listed = self.gather(Start::Current).await;
+        let mut all = Vec::new();
+        let listed = self.list(gather(&mut all)).await.map(|_| all);
         if self.is_of_budgets {
             Definition::default().vouch(&self.api, listed).await
         } else {
@@ -114,32 +117,28 @@ impl<T> Feed<T> {
         }
     }
 
-    /// The same for a preview of what may be very many. Nothing may be removed on what this gives.
+    /// The same as [`Self::list_cached`], in one piece.
+    pub(crate) async fn read_cached(&self) -> Result<Vec<T>, ApiError> {
+        let mut all = Vec::new();
+        self.list_cached(gather(&mut all)).await.map(|_| all)
+    }
+
+    /// Lists what may be very many, for a preview. Nothing may be removed on what this gives.
     ///
     /// Pages can cost the server several times as much as its cache does. That is as fresh as a
     /// watch, but unlike a list it can be older than an earlier read.
-    pub(crate) async fn read_cached(&self) -> Result<Vec<T>, ApiError> {
+    pub(crate) async fn list_cached<F: Future<Output = ()>>(
+        &self,
+        mut receive: impl FnMut(Update<T>) -> F,
+    ) -> Result<String, ApiError> {
         // Over a slow link the one reply may outlast its deadline, where pages do not.
         if matches!(self.collection, Collection::Listed(..))
             && self.collection.is_large(&self.api).await?
-            && let Ok(all) = self.gather(Start::Cached).await
+            && let Ok(version) = self.list_from(Start::Cached, &mut receive).await
         {
-            return Ok(all);
+            return Ok(version);
         }
-        self.read_all().await
-    }
-
-    async fn gather(&self, start: Start) -> Result<Vec<T>, ApiError> {
-        let mut all = Vec::new();
-        let gather = |update| {
-            if let Update::Page(items) = update {
-                all.extend(items)
-            } else {
-                all.clear()
-            }
-            std::future::ready(())
-        };
-        self.list_from(start, gather).await.map(|_| all)
+        self.list(receive).await
     }
 
     async fn list_from<F: Future<Output = ()>>(
@@ -161,5 +160,17 @@ impl<T> Feed<T> {
                 Err(error) => return Err(error),
             };
         }
+    }
+}
+
+/// Keeps the items of the latest attempt at a list.
+fn gather<T>(all: &mut Vec<T>) -> impl FnMut(Update<T>) -> Ready<()> {
+    move |update| {
+        if let Update::Page(items) = update {
+            all.extend(items)
+        } else {
+            all.clear()
+        }
+        ready(())
     }
 }

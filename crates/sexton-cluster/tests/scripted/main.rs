@@ -2,6 +2,7 @@
 //! and a fault or a change can be put at an exact point of a turn.
 #![expect(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod images;
 mod metrics;
 mod nodes;
 mod pods;

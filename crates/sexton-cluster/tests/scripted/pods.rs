@@ -73,6 +73,19 @@ async fn a_freeze_that_comes_after_the_reservation_stops_the_eviction() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_ledger_that_is_damaged_after_the_reservation_stops_the_eviction() {
+    let cluster = with_an_old_replica();
+    cluster.server.on("GET pods/web-0", |server| {
+        let mut ledger = server.get("configmaps", STATE, "sexton-ledger").unwrap();
+        ledger["data"]["ledger.json"] = "{".into();
+        server.put(ledger);
+        Answer::After(Duration::from_secs(1))
+    });
+    cluster.run_for(60).await;
+    assert_eq!((cluster.times("GET pods/web-0"), cluster.times(EVICTION)), (vec![0], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_backlog_goes_at_the_rate_and_its_history_is_written_at_a_pace() {
     for (qps, count, last) in [(0.5, 10, 18), (20.0, 200, 10), (0.0, 200, 0)] {
         let cluster = Cluster { qps, ..Cluster::new(&policy(DEAD)) };

@@ -1,6 +1,7 @@
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::{ContainerState, Meta, Needs, Node, NodeImage, Owner, OwnerRef, Pod, Termination};
 use crate::text::Text;

@@ -12,10 +12,10 @@ use crate::text::Text;
 pub struct Resources(Vec<(Text, i64)>);
 
 /// Every pod and node has these, and one copy of each stays in the processor's cache.
-fn shared(name: &Text) -> Text {
+fn shared(name: &(impl AsRef<str> + Into<Text> + Clone)) -> Text {
     let common =
         [literal!("cpu"), literal!("memory"), literal!("pods"), literal!("ephemeral-storage")];
-    common.into_iter().find(|it| it == name).unwrap_or_else(|| name.clone())
+    common.into_iter().find(|it| it == name.as_ref()).unwrap_or_else(|| name.clone().into())
 }
 
 impl From<BTreeMap<Text, i64>> for Resources {
@@ -37,9 +37,20 @@ impl Resources {
     ) -> Result<Self, QuantityError> {
         let mut resources = Self::default();
         for (name, text) in pairs {
-            resources.set(name, quantity::parse(text, if name == "cpu" { 3 } else { 0 })?);
+            resources.read(name, text)?;
         }
         Ok(resources)
+    }
+
+    /// Sets one amount from a quantity as the API has it.
+    pub fn read(&mut self, name: &str, quantity: &str) -> Result<(), QuantityError> {
+        self.set(&shared(&name), quantity::parse(quantity, if name == "cpu" { 3 } else { 0 })?);
+        Ok(())
+    }
+
+    /// Whether it is named, even as zero.
+    pub fn names(&self, name: &str) -> bool {
+        self.iter().any(|(own, _)| own == name)
     }
 
     /// How much there is of one. What is not named is zero.

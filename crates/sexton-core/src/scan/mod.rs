@@ -148,8 +148,9 @@ impl Type {
 }
 
 /// The largest first. The policies, budgets, pause and ledger of `inputs` play no part. Without
-/// `has_pods`, nothing shows that a node is empty or an image unused.
-pub fn scan(inputs: Inputs<'_>, has_pods: bool) -> Vec<Finding> {
+/// `has_pods`, nothing shows that a node is empty or an image unused. `namespace` is the only one
+/// that was read, if it is.
+pub fn scan(inputs: Inputs<'_>, has_pods: bool, namespace: Option<&str>) -> Vec<Finding> {
     let ledger = Ledger::default();
     let inputs = Inputs {
         policies: &[],
@@ -164,7 +165,9 @@ pub fn scan(inputs: Inputs<'_>, has_pods: bool) -> Vec<Finding> {
     let fleet = inputs.fleet.filter(is_whole);
     let survey = fleet.map(|it| nodes::survey(inputs, it));
 
-    let mut findings = pods::findings(inputs);
+    let write_policies =
+        namespace.map_or(WRITE_POLICIES.into(), |it| format!("sexton scan -n {it} --policies"));
+    let mut findings = pods::findings(inputs, &write_policies);
     findings.extend(survey.iter().flat_map(nodes::findings));
     findings.extend(fleet.and_then(|it| nodes::unused_images(inputs.cluster, it)));
     findings.extend(drains::findings(inputs, survey.as_ref()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Finding, Object, Type, WRITE_POLICIES};
+use super::{Finding, Object, Type};
 use crate::amount::Amount;
 use crate::model::{Container, Phase, Pod};
 use crate::pod::plan::{Decision, Inputs, STUCK_AFTER, plan_pods};
@@ -79,7 +79,10 @@ fn terminating(pod: &Pod, now: Time) -> Option<Object> {
     Some(Object { since: Some(since), message, ..Object::pod(pod) })
 }
 
-pub(super) fn findings(inputs @ Inputs { cluster, now, .. }: Inputs<'_>) -> Vec<Finding> {
+pub(super) fn findings(
+    inputs @ Inputs { cluster, now, .. }: Inputs<'_>,
+    write_policies: &str,
+) -> Vec<Finding> {
     let plan = plan_pods(
         Inputs { policies: &[Arc::new(policy())], ..inputs },
         cluster.pods().filter(|it| it.is_dead()),
@@ -97,11 +100,11 @@ pub(super) fn findings(inputs @ Inputs { cluster, now, .. }: Inputs<'_>) -> Vec<
     };
     let findings = [
         Type::DeadPods
-            .finding(dead.collect(), ["pod is dead", "pods are dead"], |_| WRITE_POLICIES.into()),
+            .finding(dead.collect(), ["pod is dead", "pods are dead"], |_| write_policies.into()),
         Type::StuckPods.finding(
             cluster.pods().filter_map(|it| stuck(it, now)).collect(),
             ["pod cannot start or keeps crashing", "pods cannot start or keep crashing"],
-            |it| format!("{}, or {WRITE_POLICIES}", describe(it)),
+            |it| format!("{}, or {write_policies}", describe(it)),
         ),
         Type::TerminatingPods.finding(
             cluster.pods().filter_map(|it| terminating(it, now)).collect(),

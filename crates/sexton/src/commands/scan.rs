@@ -37,7 +37,11 @@ fn lacks(snapshot: &Snapshot, resource: Resource) -> bool {
 
 /// The snapshot must have been read with the nodes' images.
 pub(super) fn findings(snapshot: &Snapshot, now: Time) -> Vec<Finding> {
-    scan(snapshot.inputs(&[], &[], now, false), !lacks(snapshot, Resource::Pods))
+    scan(
+        snapshot.inputs(&[], &[], now, false),
+        !lacks(snapshot, Resource::Pods),
+        snapshot.namespace.as_deref(),
+    )
 }
 
 impl Scan {

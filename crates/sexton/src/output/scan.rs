@@ -46,13 +46,7 @@ pub(super) fn amounts(Freed { cpu_millicores, memory_bytes, disk_bytes }: Freed)
 }
 
 impl ScanView {
-    pub(crate) fn new(snapshot: &Snapshot, mut findings: Vec<Finding>, at: Time) -> Self {
-        if let Some(namespace) = &snapshot.namespace {
-            let of_one = format!("sexton scan -n {namespace} --policies");
-            for finding in &mut findings {
-                finding.next = finding.next.replace("sexton scan --policies", &of_one);
-            }
-        }
+    pub(crate) fn new(snapshot: &Snapshot, findings: Vec<Finding>, at: Time) -> Self {
         let unread: Vec<_> = snapshot
             .unchecked
             .iter()

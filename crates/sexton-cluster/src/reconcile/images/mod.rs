@@ -139,8 +139,9 @@ impl ImageRuns {
         })
     }
 
-    fn usage_report(&self, cluster: &Cluster, now: Time) -> Option<Arc<UsageReport>> {
-        self.usage.report(cluster, has_come(self.usage_due(cluster, now)), now).map(Arc::new)
+    fn usage_report(&mut self, cluster: &Cluster, now: Time) -> Option<Arc<UsageReport>> {
+        let is_due = has_come(self.usage_due(cluster, now));
+        self.usage.report(cluster, is_due, now).map(Arc::new)
     }
 
     pub(crate) fn start_round(

@@ -1,10 +1,11 @@
 //! Watching pods leave nodes, while any policy asks how long an image has been unused.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use sexton_core::image::{Departures, Key, Sightings};
 use sexton_core::model::{Cluster, Coverage, Pod, Resource};
-use sexton_core::text::Text;
+
 use sexton_core::time::{Duration, Time};
 
 use crate::state::saver::Saved;
@@ -21,6 +22,8 @@ pub(crate) struct Usage {
     /// How far back the rules look, and since when pods have been followed.
     watch: Option<(Duration, Time)>,
     departures: Departures,
+    /// How many pods on nodes name each image. It is counted for the first report, and then kept up.
+    in_use: Option<BTreeMap<Key, usize>>,
     changed: Option<Time>,
     /// How far the stored record has been brought.
     saved: Option<Time>,
@@ -35,8 +38,25 @@ pub(super) struct UsageReport {
     memory: Duration,
     watching_since: Time,
     departures: Departures,
-    /// The images that each node's pods name.
-    in_use: HashMap<Text, Vec<Text>>,
+    in_use: BTreeSet<Key>,
+    cluster: Cluster,
+}
+
+/// Those of a pod's images, if it is on a node.
+fn keys_of(pod: &Pod) -> impl Iterator<Item = Key> {
+    pod.images().filter(|_| pod.node.is_some()).map(|image| Key::of(image))
+}
+
+fn count_images(cluster: &Cluster) -> BTreeMap<Key, usize> {
+    // A key is slow to work out, and replicas repeat their images.
+    let (mut by_name, mut by_key) = (HashMap::<_, usize>::new(), BTreeMap::new());
+    for image in cluster.pods().filter(|pod| pod.node.is_some()).flat_map(|pod| pod.images()) {
+        *by_name.entry(image).or_default() += 1;
+    }
+    for (image, count) in by_name {
+        *by_key.entry(Key::of(image)).or_default() += count;
+    }
+    by_key
 }
 
 impl Usage {
@@ -55,6 +75,19 @@ impl Usage {
         }
 
         self.changed = Some(now);
+        if let Some(in_use) = &mut self.in_use {
+            for key in after.into_iter().flat_map(keys_of) {
+                *in_use.entry(key).or_default() += 1;
+            }
+            for key in before.into_iter().flat_map(keys_of) {
+                if let Entry::Occupied(mut count) = in_use.entry(key) {
+                    *count.get_mut() -= 1;
+                    if *count.get() == 0 {
+                        count.remove();
+                    }
+                }
+            }
+        }
         if let Some((pod, node)) = before.and_then(|pod| Some((pod, pod.node.as_ref()?))) {
             for image in pod.images() {
                 self.departures.entry(Key::of(image)).or_default().insert(node.clone(), now);
@@ -86,13 +119,16 @@ impl Usage {
     }
 
     /// `None` if there is no need, or if the view of pods is stale.
-    pub(super) fn report(&self, cluster: &Cluster, is_due: bool, now: Time) -> Option<UsageReport> {
+    pub(super) fn report(
+        &mut self,
+        cluster: &Cluster,
+        is_due: bool,
+        now: Time,
+    ) -> Option<UsageReport> {
         let is_current = cluster.coverage(Resource::Pods) == Coverage::Current;
         let (memory, watching_since) = self.watch.filter(|_| is_current)?;
-        let mut in_use: HashMap<_, Vec<_>> = HashMap::new();
-        for (pod, node) in cluster.pods().filter_map(|pod| Some((pod, pod.node.clone()?))) {
-            in_use.entry(node).or_default().extend(pod.images().cloned());
-        }
+        let in_use =
+            self.in_use.get_or_insert_with(|| count_images(cluster)).keys().cloned().collect();
         Some(UsageReport {
             at: now,
             is_due,
@@ -101,6 +137,7 @@ impl Usage {
             watching_since,
             departures: self.departures.clone(),
             in_use,
+            cluster: cluster.clone(),
         })
     }
 
@@ -113,14 +150,61 @@ impl Usage {
 
 impl UsageReport {
     pub(super) fn added_to(&self, mut sightings: Sightings) -> Sightings {
-        let distinct: HashSet<_> = self.in_use.values().flatten().collect();
-        let in_use = distinct.into_iter().map(|image| Key::of(image)).collect();
-        sightings.extend(&self.departures, in_use, self.watching_since, self.memory, self.at);
+        sightings.extend(
+            &self.departures,
+            self.in_use.clone(),
+            self.watching_since,
+            self.memory,
+            self.at,
+        );
         sightings
     }
 
     pub(super) fn in_use_on(&self, node: &str) -> Vec<Key> {
-        let keys = self.in_use.get(node).into_iter().flatten().map(|image| Key::of(image));
+        let keys = self.cluster.pods_on(node).iter().flat_map(|pod| keys_of(pod));
         keys.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use fixtures::objects::{noon, pod};
+    use serde_json::{Value, json};
+    use sexton_api::wire::{Encoded, decode};
+    use sexton_core::model::{Object, Projection};
+
+    use super::*;
+
+    #[test]
+    fn the_images_in_use_are_kept_up_as_they_would_be_counted_afresh() {
+        let (mut random, mut cluster, mut usage) =
+            (fastrand::Rng::with_seed(1), Cluster::default(), Usage::default());
+        usage.remember(Some(Duration::hours(1)), noon());
+        cluster.set_coverage(Resource::Pods, Coverage::Current);
+        let as_a_pod =
+            |it: Option<Object>| if let Some(Object::Pod(pod)) = it { Some(pod) } else { None };
+        for _ in 0..500 {
+            let mut object = Value::from(pod(&format!("web-{}", random.u8(..5))));
+            let image = |it: &mut fastrand::Rng| it.choice(["a", "library/a:latest", "b:1", "c:2"]);
+            object["spec"]["containers"] = json!([{"name": "one", "image": image(&mut random)}, {"name": "two", "image": image(&mut random)}]);
+            (object["spec"]["nodeName"], object["status"]) =
+                (json!(random.choice(["", "n1", "n2"])), json!({}));
+            let object =
+                decode(Resource::Pods, Encoded::Json(&object.to_string()), &Projection::default())
+                    .unwrap();
+            let (resource, namespace, name) = object.address();
+            let after: Option<Arc<Pod>> =
+                as_a_pod(Some(object.clone())).filter(|_| random.u8(..3) > 0);
+            let before = if after.is_some() {
+                cluster.insert(object)
+            } else {
+                cluster.remove(resource, &namespace, &name)
+            };
+            usage.observe(as_a_pod(before).as_deref(), after.as_deref(), noon());
+            let report = usage.report(&cluster, false, noon()).unwrap();
+            assert_eq!(report.in_use, cluster.pods().flat_map(|it| keys_of(it)).collect());
+        }
     }
 }

@@ -66,7 +66,7 @@ impl Nodes {
             if let LaunchStep::Unshield(name) = &step
                 && let Some(node) = self.fleet.nodes.get(name)
             {
-                self.requests.mark(node, Marking::Unshielded, permit.planned());
+                self.requests.mark(None, node, Marking::Unshielded, permit.planned());
             }
             let LaunchStep::Call { provider, request } = step else { continue };
             let launches = self.ledger.value().map_or(&[][..], NodeLedger::launches);

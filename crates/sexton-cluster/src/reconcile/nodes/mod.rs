@@ -44,7 +44,7 @@ use self::requests::NodeRequests;
 use crate::gate::{Accepted, Providers};
 use crate::pace::Pace;
 use crate::state::ledger_store::LedgerStore;
-use crate::state::store::{Store, StoreError};
+
 use crate::watch::{ConfigMapUpdate, Reducer};
 use crate::{Api, ExtenderClient, View};
 
@@ -175,14 +175,6 @@ impl Nodes {
 
     pub(crate) fn providers(&self) -> &Providers {
         &self.requests.providers
-    }
-
-    /// Whether a policy that is gone has left marks on nodes. `None` if that cannot be told yet.
-    pub(crate) async fn has_leftovers(&self, namespace: &str) -> Option<bool> {
-        match Store::<NodeLedger>::new(&self.api, namespace).load().await {
-            Err(StoreError::Api(error)) if !error.is_denied_or_absent() => None,
-            ledger => Some(ledger.is_ok_and(NodeLedger::has_work)),
-        }
     }
 
     /// Says that all nodes must be planned again.

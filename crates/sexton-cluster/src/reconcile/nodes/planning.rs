@@ -53,7 +53,8 @@ pub(super) struct Steps {
 }
 
 impl Nodes {
-    /// Takes up a plan that has ended, or begins one that is due. Returns whether it took one up.
+    /// Takes up a plan that has ended, or begins one that is due. Returns whether that may have
+    /// changed a verdict or a drain.
     pub(crate) async fn tend(
         &mut self,
         pods: plan::Inputs<'_>,
@@ -98,7 +99,14 @@ impl Nodes {
                 }
                 self.start_steps(pods, policies, Some(choice));
             }
-            Outcome::Steps(steps) => self.act(basis, *steps, pods, policies, recorder).await,
+            Outcome::Steps(steps) => {
+                let is_idle = |it: &Drains| it.progress.is_empty() && it.launches.is_empty();
+                let has_news = steps.choice.is_some()
+                    || !is_idle(&steps.drains)
+                    || !is_idle(&self.plan.drains);
+                self.act(basis, *steps, pods, policies, recorder).await;
+                return has_news || !self.removed.is_empty();
+            }
         }
         true
     }

@@ -110,34 +110,24 @@ impl NodeRequests {
         may_start
     }
 
-    pub(super) fn mark(&mut self, node: &Arc<Node>, marking: Marking, planned: Time) {
-        if self.claim(&node.meta.name) {
-            let (api, node) = (self.providers.api.clone(), Arc::clone(node));
-            self.tasks.spawn(async move {
-                let done = mark(&api, &node, marking, planned, async { Ok(true) }).await;
-                Done::Marked(node.meta.name.clone(), done)
-            });
-        }
-    }
-
-    /// The same for a step of a drain, which another process may have taken further since it was planned.
-    pub(super) fn mark_for(
+    /// For a step of a `drain`, only if no other process has taken that further since it was planned.
+    pub(super) fn mark(
         &mut self,
-        drain: &Retirement,
+        drain: Option<&Retirement>,
         node: &Arc<Node>,
         marking: Marking,
         planned: Time,
     ) {
         if self.claim(&node.meta.name) {
-            let (Providers { api, namespace, .. }, node) =
-                (self.providers.clone(), Arc::clone(node));
-            let drain = drain.clone();
+            let Providers { api, namespace, .. } = self.providers.clone();
+            let (drain, node) = (drain.cloned(), Arc::clone(node));
             self.tasks.spawn(async move {
-                let is_wanted = is_on_record(&api, &namespace, &drain);
-                Done::Marked(
-                    node.meta.name.clone(),
-                    mark(&api, &node, marking, planned, is_wanted).await,
-                )
+                let is_wanted = async {
+                    let Some(drain) = &drain else { return Ok(true) };
+                    is_on_record(&api, &namespace, drain).await
+                };
+                let done = mark(&api, &node, marking, planned, is_wanted).await;
+                Done::Marked(node.meta.name.clone(), done)
             });
         }
     }

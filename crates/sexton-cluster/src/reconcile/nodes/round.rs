@@ -88,7 +88,7 @@ impl Nodes {
                     } else {
                         Marking::Leaving(*marks, retirement.reason)
                     };
-                    self.requests.mark_for(retirement, node, marking, now);
+                    self.requests.mark(Some(retirement), node, marking, now);
                 }
                 (Step::Close, Some(_)) if self.may_yet_be_tainted(retirement, now) => {
                     self.stepping
@@ -220,7 +220,7 @@ impl Nodes {
             nodes().filter(|node| marks::has_returned(node) || marks::has_a_stale_note(node));
         for (node, marking) in steered.chain(returned.map(|node| (node, Marking::BackInService))) {
             if self.requests.room() > KEPT_FROM_TIDYING {
-                self.requests.mark(node, marking, now);
+                self.requests.mark(None, node, marking, now);
             }
         }
         let mut orphaned = BTreeMap::<_, Vec<_>>::new();

@@ -1,10 +1,12 @@
 //! The objects of a cluster, and the indexes that are kept as they change.
 
+mod counts;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use self::counts::CountCache;
 use self::workloads::implied_deployment;
 use super::owners::{Entry, Id, Owners};
 use super::pdb::Pdbs;
@@ -35,11 +37,17 @@ pub struct Cluster {
     unschedulable: BTreeSet<PodKey>,
     coverage: BTreeMap<Resource, Coverage>,
     pool: Pool,
+    counts: CountCache,
 }
 
 impl Cluster {
     /// Adds an object, and returns the one that it replaces.
     pub fn insert(&mut self, object: Object) -> Option<Object> {
+        // Most changes of a node are heartbeats.
+        if !matches!(&object, Object::Node(meta) if self.nodes.get(&meta.name) == Some(meta)) {
+            let (resource, namespace, name) = object.address();
+            self.forget_counts(resource, &namespace, &name);
+        }
         match object {
             Object::Pod(pod) => self.insert_pod(pod).map(Object::Pod),
             Object::Namespace(meta) => {
@@ -170,7 +178,16 @@ impl Cluster {
         owner.is_some_and(|it| it.node_name.is_some() && it.node_name == pod.node)
     }
 
+    fn forget_counts(&mut self, resource: Resource, namespace: &str, name: &str) {
+        match resource {
+            Resource::Nodes => self.counts = CountCache::default(),
+            Resource::Namespaces => self.counts.forget(name),
+            _ => self.counts.forget(namespace),
+        }
+    }
+
     pub fn remove(&mut self, resource: Resource, namespace: &Text, name: &Text) -> Option<Object> {
+        self.forget_counts(resource, namespace, name);
         match resource {
             Resource::Pods => {
                 let pod = take(&mut self.pods, namespace, name)?;
@@ -227,7 +244,9 @@ impl Cluster {
     }
 
     pub fn set_coverage(&mut self, resource: Resource, coverage: Coverage) {
-        self.coverage.insert(resource, coverage);
+        if self.coverage.insert(resource, coverage) != Some(coverage) {
+            self.counts = CountCache::default();
+        }
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
@@ -317,6 +336,14 @@ impl Cluster {
 
     pub(crate) fn pdbs_selecting<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Pdb> {
         self.pdbs.get(&pod.namespace).into_iter().flat_map(|it| it.selecting(pod))
+    }
+}
+
+impl Extend<Object> for Cluster {
+    fn extend<I: IntoIterator<Item = Object>>(&mut self, objects: I) {
+        for object in objects {
+            self.insert(object);
+        }
     }
 }
 

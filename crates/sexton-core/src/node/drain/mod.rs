@@ -142,7 +142,11 @@ pub struct Drains {
 
 /// The next step of each retirement. This is the part of [`plan`](crate::node::plan) that chooses no node.
 pub fn progress(inputs: Inputs<'_>) -> Drains {
-    let context = NodeContext::new(inputs);
+    // Then only the nodes' conditions are left to see to.
+    let is_idle =
+        inputs.ledger.is_ok_and(|it| it.retirements().is_empty() && it.launches().is_empty());
+    let context =
+        if is_idle { NodeContext::without_surplus(inputs) } else { NodeContext::new(inputs) };
     survey(&context, &mut PlacementState::new(&context, None))
 }
 

@@ -36,6 +36,7 @@ const KEEPS: [&str; 4] = [
 pub(crate) struct NodeContext<'a> {
     pub(crate) inputs: Inputs<'a>,
     pub(crate) now: Time,
+    pub(super) finds_surplus: bool,
     /// Live policies first, then those that give nodes up, then by name.
     pub(crate) pools: Vec<Pool<'a>>,
     /// The data that is missing, without which nothing is done to any node.
@@ -71,11 +72,17 @@ pub(crate) struct NodeContext<'a> {
 
 impl<'a> NodeContext<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        Self::with_pools(inputs, Self::gather)
+        Self::with_pools(inputs, true, Self::gather)
+    }
+
+    /// One that finds no node to be empty or underused, and so need not read the pods.
+    pub(crate) fn without_surplus(inputs: Inputs<'a>) -> Self {
+        Self::with_pools(inputs, false, Self::gather)
     }
 
     pub(super) fn with_pools(
         mut inputs: Inputs<'a>,
+        finds_surplus: bool,
         gather: impl Fn(&Self, &'a Arc<NodePolicy>) -> Pool<'a>,
     ) -> Self {
         inputs.pods.fleet = Some(inputs.fleet);
@@ -84,6 +91,7 @@ impl<'a> NodeContext<'a> {
         let mut context = Self {
             inputs,
             now: inputs.pods.now,
+            finds_surplus,
             pools: Vec::new(),
             blind_spot: blind_spot(inputs),
             pod_infos: Default::default(),

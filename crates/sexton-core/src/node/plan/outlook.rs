@@ -33,7 +33,7 @@ pub fn outlook(inputs: Inputs<'_>) -> Outlook {
     if inputs.fleet.lost.contains(&Part::Nodes) || inputs.policies.is_none() {
         return Outlook::default();
     }
-    let (context, mut departures) = (NodeContext::new(inputs), HashMap::new());
+    let (context, mut departures) = (NodeContext::without_surplus(inputs), HashMap::new());
     for pool in context.pools.iter().filter(|pool| !pool.policy.dry_run) {
         for member in &pool.members {
             let reasons = Reason::ALL.into_iter().filter(|it| !it.is_of_surplus());

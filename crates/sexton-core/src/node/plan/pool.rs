@@ -141,7 +141,7 @@ impl<'a> NodeContext<'a> {
             node,
             findings: policy.findings(
                 node,
-                self.pods_on(node),
+                self.finds_surplus.then(|| self.pods_on(node)),
                 self.outdated(policy, node),
                 (clocks, start),
                 self.now,

@@ -191,7 +191,7 @@ impl Plan {
     pub fn review(&mut self, inputs: Inputs<'_>, names: &BTreeSet<Text>) -> Replan {
         let Self { grounds, decisions, .. } = self;
         let nodes = || names.iter().filter_map(|it| inputs.fleet.nodes.get(it));
-        let mut context = NodeContext::with_pools(inputs, |context, policy| Pool {
+        let mut context = NodeContext::with_pools(inputs, true, |context, policy| Pool {
             policy,
             members: context.members(policy, nodes()),
             health: grounds.pools.get(&policy.name).cloned().unwrap_or_default(),

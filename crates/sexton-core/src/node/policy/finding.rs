@@ -96,11 +96,12 @@ impl NodePolicy {
         }
     }
 
-    /// In the order of [`Reason`]. `start` is that of a maintenance's reboots.
+    /// In the order of [`Reason`]. `start` is that of a maintenance's reboots. Without `pods`, a
+    /// node is not found to be empty or underused.
     pub(crate) fn findings(
         &self,
         node: &Node,
-        pods: &[Arc<Pod>],
+        pods: Option<&[Arc<Pod>]>,
         outdated: Result<Option<&Outdated>, Missing>,
         (clocks, start): (&NodeClocks, Time),
         now: Time,
@@ -111,13 +112,14 @@ impl NodePolicy {
         let quiet = |field, wait| {
             Some(Clock::new(
                 field,
-                clocks.quiet_since(node, pods),
+                clocks.quiet_since(node, pods?),
                 "the controller's record",
                 wait,
                 now,
             ))
         };
-        let empty = (self.empty_after.filter(|_| !pods.iter().any(|pod| self.drain.moves(pod))))
+        let is_empty = || pods.is_some_and(|it| !it.iter().any(|pod| self.drain.moves(pod)));
+        let empty = (self.empty_after.filter(|_| is_empty()))
             .map(|after| Finding::new(Reason::Empty, "empty", quiet("empty.after", after)));
         let expired = self.expire_after.map(|after| {
             let clock =
@@ -125,7 +127,7 @@ impl NodePolicy {
             Finding::new(Reason::Expired, "expired", Some(clock))
         });
         let underused = self.underutilized.filter(|_| empty.is_none()).and_then(|rule| {
-            let used = utilization(node, pods);
+            let used = utilization(node, pods?);
             let state = format!("{used}% requested, by the same pods");
             let finding = Finding::new(
                 Reason::Underutilized,
@@ -148,9 +150,10 @@ impl NodePolicy {
 /// The greatest percentage that a node's pods request of its CPU, its memory or an extended
 /// resource. Those that go with the node would need no room elsewhere, and are left out.
 fn utilization(node: &Node, pods: &[Arc<Pod>]) -> i128 {
+    let counted = pods.iter().filter(|pod| !pod.is_dead() && !pod.is_a_fixture());
+    let counted: Vec<_> = counted.filter_map(|pod| pod.needs.as_deref()).collect();
     let share = |name: &str| {
-        let counted = pods.iter().filter(|pod| !pod.is_dead() && !pod.is_a_fixture());
-        let requests = counted.filter_map(|pod| Some(pod.needs.as_ref()?.requests.get(name)));
+        let requests = counted.iter().map(|it| it.requests.get(name));
         requests.map(i128::from).sum::<i128>() * 100 / i128::from(node.allocatable.get(name).max(1))
     };
     let is_extended = |name: &str| name.contains('/') || name.starts_with("hugepages-");

@@ -132,6 +132,9 @@ impl<'a> PodUsage<'a> {
             (self.inputs.cluster, &account.group, self.sizes.borrow_mut());
         let known = all.entry(*index).or_default();
         if budget.has_percentages() && !known.contains_key(group) {
+            let in_namespace = |it: &Text| {
+                cluster.counted(it, budget, || sizes(budget, cluster.pods_in(it), cluster))
+            };
             known.extend(
                 match (&budget.group_by, group.splitn(3, '/').collect::<Vec<_>>().as_slice()) {
                     (Some(GroupBy::Workload), &[namespace, kind, name]) => {
@@ -142,11 +145,18 @@ impl<'a> PodUsage<'a> {
                         };
                         sizes(budget, cluster.pods_of(&workload).into_iter(), cluster)
                     }
-                    (Some(GroupBy::Namespace), _) => sizes(budget, cluster.pods_in(group), cluster),
+                    (Some(GroupBy::Namespace), _) => HashMap::clone(&in_namespace(group)),
                     _ => {
                         let covered =
                             cluster.pod_namespaces().filter(|it| budget.scope.covers_namespace(it));
-                        sizes(budget, covered.flat_map(|it| cluster.pods_in(it)), cluster)
+                        let mut total = HashMap::<_, u32>::new();
+                        for sizes in covered.map(in_namespace) {
+                            for (group, size) in &*sizes {
+                                let sum = total.entry(group.clone()).or_default();
+                                *sum = sum.saturating_add(*size);
+                            }
+                        }
+                        total
                     }
                 },
             );

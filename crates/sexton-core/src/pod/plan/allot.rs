@@ -1,14 +1,16 @@
 //! The second pass: the order in which pods get what is scarce.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use super::judge::{Active, Case};
 use super::order::Place;
 use super::tally::Tally;
-use super::{Inputs, Judgement, Origin, Verdict};
+use super::{Inputs, Verdict};
 use crate::budget::Account;
 use crate::fit::PodInfos;
+use crate::pod::policy::PodPolicy;
 
 /// A candidate, as the indexes of a case and of a judgement in it.
 type Candidate = (usize, usize);
@@ -17,14 +19,12 @@ type Candidate = (usize, usize);
 pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Case]) {
     let (dry, live): (Vec<_>, Vec<_>) =
         policies.iter().map(|it| it.policy).partition(|it| it.dry_run);
+    let mut candidates = Candidates::of(cases);
     // A dry run shows what it would do alone, and uses up nothing that a live policy needs.
-    let of_policies = live.iter().flat_map(|policy| line_up(cases, |it| it.is(policy)));
-    let shared =
-        line_up(cases, |it| it.request().is_some()).into_iter().chain(of_policies).collect();
-    let lines: Vec<Vec<_>> = [shared]
-        .into_iter()
-        .chain(dry.iter().map(|policy| line_up(cases, |it| it.is(policy))))
-        .collect();
+    let shared = [None].into_iter().chain(live.into_iter().map(Some));
+    let mut lines = vec![shared.flat_map(|it| candidates.line_up(it)).collect()];
+    lines.extend(dry.into_iter().map(|policy| candidates.line_up(Some(policy))));
+    lines.retain(|it| !it.is_empty());
     let pods = OnceCell::new();
     let mut allotter = Allotter { inputs, pods: &pods, cases, place: 0 };
     for line in lines {
@@ -38,17 +38,28 @@ pub(super) fn allot(inputs: Inputs<'_>, policies: &[Active<'_>], cases: &mut [Ca
     }
 }
 
-/// The candidates of one policy, or of all requests, in their order.
-fn line_up(cases: &[Case], is_wanted: impl Fn(&Origin) -> bool) -> Vec<Candidate> {
-    let is_candidate = |it: &Judgement| is_wanted(&it.origin) && it.verdict == Verdict::Remove;
-    let mut line: Vec<_> = (cases.iter().enumerate())
-        .filter_map(|(number, case)| {
-            let index = case.judgements.iter().position(is_candidate)?;
-            Some((Place::of(&case.pod, &case.judgements[index]), (number, index)))
-        })
-        .collect();
-    line.sort_by(|a, b| a.0.compare(&b.0));
-    line.into_iter().map(|(_, candidate)| candidate).collect()
+/// By policy, and under `None` those of all requests.
+struct Candidates<'a>(HashMap<Option<*const PodPolicy>, Vec<(Place<'a>, Candidate)>>);
+
+impl<'a> Candidates<'a> {
+    fn of(cases: &'a [Case]) -> Self {
+        let mut all = HashMap::<_, Vec<_>>::new();
+        for (number, Case { pod, judgements, .. }) in cases.iter().enumerate() {
+            for (index, it) in
+                judgements.iter().enumerate().filter(|it| it.1.verdict == Verdict::Remove)
+            {
+                let line = all.entry(it.origin.policy().map(Arc::as_ptr)).or_default();
+                line.push((Place::of(pod, it), (number, index)));
+            }
+        }
+        Self(all)
+    }
+
+    fn line_up(&mut self, policy: Option<&Arc<PodPolicy>>) -> Vec<Candidate> {
+        let mut line = self.0.remove(&policy.map(Arc::as_ptr)).unwrap_or_default();
+        line.sort_by(|a, b| a.0.compare(&b.0));
+        line.into_iter().map(|(_, candidate)| candidate).collect()
+    }
 }
 
 struct Allotter<'a, 'c> {

@@ -1,9 +1,10 @@
 //! What a decision spends of the ledger, and whom the ledger's changes concern.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Decision, Group, Judgement};
-use crate::model::Pod;
+use crate::model::{Pod, PodKey};
 use crate::pod::ledger::{Ledger, Removal, Slot};
 use crate::pod::policy::PodPolicy;
 use crate::time::Duration;
@@ -40,10 +41,16 @@ impl<'a> From<&'a Decision> for Removal<'a> {
 }
 
 impl Ledger {
-    /// The groups that have gained room since `earlier`.
-    pub fn freed_since(&self, earlier: &Self, policies: &[Arc<PodPolicy>]) -> Vec<Group> {
-        let is_freed = |slot: &&Slot| !self.slots().contains(slot);
-        let freed = earlier.slots().iter().filter(is_freed);
+    /// The groups that have gained room since `earlier`, and the pods that had a slot then and have none now.
+    pub fn freed_since(
+        &self,
+        earlier: &Self,
+        policies: &[Arc<PodPolicy>],
+    ) -> (Vec<Group>, Vec<PodKey>) {
+        let held: HashMap<_, _> = self.slots().iter().map(|it| (&it.uid, it)).collect();
+        let freed = earlier.slots().iter().filter(|it| held.get(&it.uid) != Some(it));
+        let released =
+            freed.clone().filter(|it| !held.contains_key(&it.uid)).map(Slot::key).collect();
         let frees_a_slot = freed.clone().next().is_some();
         let charges = freed.clone().flat_map(|slot| &slot.charges).map(|charge| &charge.account);
         let accounts = charges.chain(self.histories.changed_since(&earlier.histories));
@@ -55,6 +62,6 @@ impl Ledger {
         groups.extend((frees_a_slot || self.space() != earlier.space()).then_some(Group::Ledger));
         let refunded = policies.iter().filter(|policy| self.has_refunded(&policy.id, earlier));
         groups.extend(refunded.map(|policy| Group::Run(policy.id.clone())));
-        groups
+        (groups, released)
     }
 }

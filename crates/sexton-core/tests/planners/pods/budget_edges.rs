@@ -1,5 +1,7 @@
 //! Ways around a budget, each closed.
 
+use std::collections::BTreeSet;
+
 use fixtures::objects::*;
 use fixtures::world::World;
 use fixtures::{budget, policy, resource};
@@ -170,4 +172,52 @@ fn an_invalid_budget_in_a_snapshot_blocks_only_what_its_annotations_select() {
     let mut world = World::new(&policy(OLD), pods.map(Into::into).into_iter().chain([broken]));
     world.budgets = world.snapshot.resources.values().filter_map(Checked::budget).collect();
     assert_eq!(world.verdicts(noon()), ["b Remove", "a Block InvalidBudget"]);
+}
+
+#[test]
+fn a_percentage_follows_every_change_of_what_it_is_taken_of() {
+    let scopes = [
+        "",
+        "groupBy: {label: zone},",
+        "groupBy: Namespace,",
+        "scope: {namespaceSelector: {matchLabels: {zone: a}}},",
+    ];
+    for (seed, scope) in (0..).zip(scopes) {
+        let budget = budget(&format!("{scope} limits: [{{max: '40%'}}]"));
+        let resources = resource("ClusterPodPolicy", "p", OLD) + &budget;
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut world, mut seen) = (World::new(&resources, [pod("web-0")]), BTreeSet::new());
+        for _ in 0..200 {
+            let (number, zone) = (random.u32(..8), random.choice(["a", "b"]).unwrap());
+            let namespace = random.choice(["shop", "blog"]).unwrap();
+            let labelled = |kind, name: &str| {
+                object(kind, name, json!({"metadata": {"labels": {"zone": zone}}}))
+            };
+            let own = pod(&format!("web-{number}")).born(ago("2d")).in_namespace(namespace);
+            let own = own.with(json!({"spec": {"nodeName": format!("node-{}", number % 2)}}));
+            let change = match random.u8(..8) {
+                0 => labelled("Node", &format!("node-{}", number % 2)),
+                1 => labelled("Namespace", namespace),
+                2 => deployment("web", number),
+                3 => own.failed("Error", noon()).into(),
+                4 => {
+                    world.snapshot.cluster.remove(
+                        Resource::Pods,
+                        &namespace.into(),
+                        &format!("web-{number}").into(),
+                    );
+                    continue;
+                }
+                _ => own.into(),
+            };
+            world = world.with([change]);
+            let (verdicts, kept) = (world.verdicts(noon()), world.budgets.clone());
+            // Nothing has been counted for these.
+            world.budgets = World::new(&resources, [pod("web-0")]).budgets;
+            assert_eq!(verdicts, world.verdicts(noon()), "{scope}");
+            world.budgets = kept;
+            seen.insert(verdicts.iter().filter(|it| it.ends_with("Remove")).count());
+        }
+        assert!(seen.len() > 3, "{scope}: {seen:?}");
+    }
 }
