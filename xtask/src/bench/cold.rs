@@ -49,6 +49,7 @@ fn compare(stage: &Stage<'_>, what: &str, mut command: std::process::Command) ->
     for _ in 0..RUNS {
         stage.collect_garbage()?;
         raw.add(timed(|| in_parallel(0..read.len(), read.len(), list))?);
+        stage.collect_garbage()?;
         whole.add(timed(|| output(&mut command))?);
     }
     row(what, format!("{whole}, {:.2} of the raw lists", whole.over(&raw)));

@@ -51,7 +51,8 @@ pub(super) fn run(stage: &Stage<'_>) -> Result<()> {
         report("start-up")?;
         if watches {
             stage.lab.compact()?;
-            report("start-up and a relist")?;
+            // On a large cluster it may not fit in memory beside the API server, which is a result too.
+            report("start-up and a relist").unwrap_or_else(|error| row("after a relist", error));
         }
     }
     Ok(())

@@ -55,12 +55,12 @@ pub(crate) struct Bench {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
     Cold,
-    Removal,
-    Once,
-    Reaper,
     Nodes,
     Extender,
     Controller,
+    Removal,
+    Once,
+    Reaper,
 }
 
 /// What a cluster of one slice stores, with Sexton installed and the pod policies applied.
@@ -101,12 +101,13 @@ impl Bench {
             };
             println!("\n{crowd}");
             self.measure(Part::Cold, || cold::run(&stage))?;
-            self.measure(Part::Removal, || removal::run(&stage))?;
-            self.measure(Part::Once, || once::run(&stage))?;
-            self.measure(Part::Reaper, || reaper::run(&stage))?;
             self.measure(Part::Nodes, || nodes::run(&stage, self.keep_snapshots.as_deref()))?;
             self.measure(Part::Extender, || extender::run(&stage))?;
             self.measure(Part::Controller, || controller::run(&stage))?;
+            // These come late, since the API server's cache remembers their dead pods.
+            self.measure(Part::Removal, || removal::run(&stage))?;
+            self.measure(Part::Once, || once::run(&stage))?;
+            self.measure(Part::Reaper, || reaper::run(&stage))?;
             if self.keep && index + 1 == self.pods.len() {
                 stage.with(policies::Features::Everything, || -> Result<()> {
                     println!("\nexport KUBECONFIG={}", crowd.lab.kubeconfig().display());

@@ -80,7 +80,7 @@ impl Crowd {
     pub(super) fn start(seed: &Contents, slices: usize) -> Result<Self> {
         eprintln!("Starting a cluster of {} pods", slices * slice::PODS);
         // On a real cluster its collections have cores of their own. Here they would take Sexton's, so they are made rare.
-        let gibibytes = 2 + u32::try_from(slices / 9)?;
+        let gibibytes = u32::try_from(2 + slices / 9)?.max(6);
         let builder = Lab::builder().nodes(0).controllers(false).api_server_memory(gibibytes);
         Ok(Self { lab: builder.contents(copies::multiply(seed, slices)?).start()?, slices })
     }
