@@ -30,6 +30,7 @@ struct Cluster {
     qps: f64,
     /// How many plans it has made off its loop.
     plans: Arc<AtomicUsize>,
+    plans_take: Duration,
 }
 
 impl Cluster {
@@ -39,7 +40,14 @@ impl Cluster {
         server.put(json!({"kind": "Namespace", "metadata": {"name": "shop"}}));
         apply(&server, resources);
         let (metrics, plans) = Default::default();
-        Self { server, began: Instant::now(), metrics, qps: 50.0, plans }
+        Self {
+            server,
+            began: Instant::now(),
+            metrics,
+            qps: 50.0,
+            plans,
+            plans_take: Duration::from_millis(1),
+        }
     }
 
     /// Runs a controller until `stop` ends.
@@ -69,9 +77,10 @@ impl Cluster {
         };
         let (mut api, plans) =
             (Api::new(self.server.client(), "scripted", clock), self.plans.clone());
+        let plans_take = self.plans_take;
         api.background = Background::in_place(move || {
             plans.fetch_add(1, Ordering::Relaxed);
-            Duration::from_millis(1)
+            plans_take
         });
         Box::pin(sexton_cluster::run(&api, options, stop)).await.unwrap();
     }

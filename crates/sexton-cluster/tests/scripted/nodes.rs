@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use fixtures::objects::{ago, deployment, noon};
+use fixtures::objects::{ago, deployment, later, noon};
 use fixtures::yard::{self, at_once, node, pod, unready, with};
 use serde_json::{Value, json};
 use sexton_core::time;
@@ -105,6 +105,22 @@ async fn no_eviction_is_sent_from_a_node_that_was_uncordoned_while_it_was_prepar
     cluster.run_for(30).await;
     assert_eq!(cluster.names(&["GET pods/", "POST pods", "DELETE"]), ["GET pods/web-0"]);
     assert_eq!(cluster.server.get("nodes", "", "a0").unwrap()["spec"]["taints"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_eviction_is_sent_once_a_freeze_has_begun_however_long_nodes_take_to_plan() {
+    let slow = || Cluster { plans_take: Duration::from_secs(2), ..with_an_expired_node() };
+    let free = slow();
+    free.run_for(300).await;
+    let [prepared] = free.times("GET pods/web-0")[..] else {
+        panic!("{:?}", free.names(&["GET pods"]))
+    };
+
+    let (cluster, from) = (slow(), later(&format!("{}s", prepared + 2)));
+    apply(&cluster.server, &yard::budget(&format!("limits: [{{max: 0, from: '{from}'}}]")));
+    cluster.server.on("GET pods/web-0", |_| Answer::After(Duration::from_secs(2)));
+    cluster.run_for(300).await;
+    assert_eq!(cluster.names(&["GET pods/", "POST pods", "DELETE"]), ["GET pods/web-0"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -222,7 +222,9 @@ impl Nodes {
     /// Whether this is a drain's eviction that must wait for the drain to be planned again.
     pub(crate) fn postpones(&self, plan::Decision { pod, judgement, .. }: &plan::Decision) -> bool {
         judgement.origin.request().is_some()
-            && (self.is_outdated || pod.node.as_ref().is_some_and(|it| self.has_changed(it)))
+            && (self.is_outdated
+                || self.plan.drains.is_outdated_at(self.api.clock.now())
+                || pod.node.as_ref().is_some_and(|it| self.has_changed(it)))
     }
 
     pub(crate) fn apply_ledger(&mut self, update: ConfigMapUpdate) {

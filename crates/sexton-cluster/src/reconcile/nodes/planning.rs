@@ -3,7 +3,8 @@
 //! Choosing nodes can take seconds. So a choice is followed by a short plan on a new copy of the
 //! cluster, which judges the chosen nodes again and gives each drain its next step. Only that one
 //! is acted on, and only if the ledger, the policies, the budgets and the pause have not changed
-//! meanwhile. One plan is made at a time, and the replies to requests wait for its end.
+//! meanwhile, and no window has opened or closed. One plan is made at a time, and the replies to
+//! requests wait for its end.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -87,6 +88,9 @@ impl Nodes {
         };
         match outcome {
             _ if !self.ledger.stands(&basis) => self.hurry(),
+            Outcome::Steps(steps) if steps.drains.is_outdated_at(self.api.clock.now()) => {
+                self.hurry()
+            }
             Outcome::Chosen(plan, _) => {
                 let (choice, drains) =
                     (Choice::of(&plan, basis.stamp.at), std::mem::take(&mut self.plan.drains));

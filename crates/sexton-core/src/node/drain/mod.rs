@@ -10,6 +10,7 @@ mod releasing;
 mod returning;
 mod wave;
 
+use crate::budget;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -138,6 +139,14 @@ pub struct Drains {
     pub conditions: Vec<ConditionChange>,
     /// When time alone can next change any of this.
     pub next_change: Option<Time>,
+    /// When a window, a freeze or a maintenance next begins or ends. None of this may be done after that.
+    pub holds_until: Option<Time>,
+}
+
+impl Drains {
+    pub fn is_outdated_at(&self, now: Time) -> bool {
+        self.holds_until.is_some_and(|at| at <= now)
+    }
 }
 
 /// The next step of each retirement. This is the part of [`plan`](crate::node::plan) that chooses no node.
@@ -154,6 +163,19 @@ pub(super) fn survey<'s>(context: &'s NodeContext<'s>, room: &mut PlacementState
     let mut drains = survey_retirements(context, room);
     launch::survey(context, &mut drains);
     drains.conditions = maintenance::conditions::changes(context);
+    let budgets = context
+        .inputs
+        .pods
+        .budgets
+        .into_iter()
+        .flatten()
+        .filter(|it| it.targets(budget::Target::Nodes));
+    let windows = budgets.filter_map(|it| it.calendar(context.now).next_change);
+    let ends = context.pools.iter().filter_map(|it| it.policy.maintenance.as_ref()?.until);
+    drains.holds_until = windows.chain(ends).filter(|at| *at > context.now).min();
+    if !drains.progress.is_empty() {
+        drains.next_change = drains.next_change.into_iter().chain(drains.holds_until).min();
+    }
     drains
 }
 
