@@ -192,17 +192,8 @@ fn limit(spec: spec::Limit, path: &Path, problems: &mut Problems) -> Option<Limi
             None
         }
     };
-    let mut time = |text: &Option<String>, key: &str| {
-        problems.check(&path.to(key), text.as_ref()?.parse::<Time>())
-    };
-    let (from, until) = (time(&spec.from, "from"), time(&spec.until, "until"));
-    if from.zip(until).is_some_and(|(from, until)| until <= from) {
-        problems.error(
-            &path.to("until"),
-            "it is not after `from`, so the limit would never apply",
-            "swap them",
-        );
-    }
+    let (from, until) =
+        period([&spec.from, &spec.until], "the limit would never apply", path, problems);
     Some(Limit {
         per: positive_duration(spec.per.as_ref(), &path.to("per"), problems),
         reasons: scope::texts(Name::Rule.list(spec.reasons, &path.to("reasons"), problems)),
@@ -237,4 +228,25 @@ fn window(
         );
     }
     Some(window)
+}
+
+/// Reads `from` and `until`. If they are the wrong way round, the error says that `otherwise`.
+pub(super) fn period(
+    [from, until]: [&Option<String>; 2],
+    otherwise: &str,
+    path: &Path,
+    problems: &mut Problems,
+) -> (Option<Time>, Option<Time>) {
+    let mut time = |text: &Option<String>, key: &str| {
+        problems.check(&path.to(key), text.as_ref()?.parse::<Time>())
+    };
+    let (from, until) = (time(from, "from"), time(until, "until"));
+    if from.zip(until).is_some_and(|(from, until)| until <= from) {
+        problems.error(
+            &path.to("until"),
+            format!("it is not after `from`, so {otherwise}"),
+            "swap them",
+        );
+    }
+    (from, until)
 }

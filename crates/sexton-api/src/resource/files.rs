@@ -38,7 +38,12 @@ impl Loaded {
 
 /// Reads and checks every resource. A PodPolicy that names no namespace gets `default_namespace`.
 pub fn load(sources: &[SourceFile], default_namespace: Option<&str>) -> Loaded {
-    let mut loader = Loader { loaded: Loaded::default(), default_namespace, seen: HashMap::new() };
+    let mut loader = Loader {
+        loaded: Loaded::default(),
+        default_namespace,
+        seen: HashMap::new(),
+        foreign: Vec::new(),
+    };
     for source in sources {
         let (first, said) = (loader.loaded.resources.len(), loader.loaded.diagnostics.len());
         let read = read_yaml(source, Dialect::Applied, &mut |piece| {
@@ -46,6 +51,7 @@ pub fn load(sources: &[SourceFile], default_namespace: Option<&str>) -> Loaded {
             loader.document(source, &node);
             Ok(())
         });
+        loader.note_the_foreign(source);
         if let Err(diagnostic) = read {
             // What was read before a break in the file may be only part of what was meant.
             for checked in &mut loader.loaded.resources[first..] {
@@ -85,9 +91,28 @@ struct Loader<'a> {
     default_namespace: Option<&'a str>,
     /// Each resource's index, and where it was written.
     seen: HashMap<Identity, (usize, String)>,
+    /// The kind and the place of each object in this file that is not Sexton's.
+    foreign: Vec<(String, Position)>,
 }
 
 impl Loader<'_> {
+    /// One note for them all, since a rendered chart has dozens.
+    fn note_the_foreign(&mut self, source: &SourceFile) {
+        let foreign = std::mem::take(&mut self.foreign);
+        let Some((first, position)) =
+            foreign.first().filter(|_| self.loaded.has_room_for(Severity::Note))
+        else {
+            return;
+        };
+        let message = match foreign.len() {
+            1 => format!("skipped a {first}, which is not Sexton's"),
+            count => format!("skipped {count} objects that are not Sexton's, such as this {first}"),
+        };
+        self.loaded
+            .diagnostics
+            .push(Diagnostic::new(Severity::Note, &source.name, message).at(source, *position));
+    }
+
     fn document(&mut self, source: &SourceFile, node: &Node) {
         let object = node.to_value();
         let kind = object["kind"].as_str();
@@ -96,6 +121,7 @@ impl Loader<'_> {
         }
         let kinds = || Kind::ALL.into_iter().map(Kind::as_str);
         let version = object["apiVersion"].as_str();
+        let position = node.locate(&Path::default().to("kind"), false);
         let (severity, message, help) = match (kind, &object) {
             // Its items were handed over one by one.
             (_, Value::Array(items)) if items.is_empty() => return,
@@ -121,14 +147,9 @@ impl Loader<'_> {
                 let message = format!("kind: this release has no {:?}", shorten(kind));
                 (Severity::Error, message, Some(suggest(kind, kinds())))
             }
-            (Some(kind), _) => (
-                Severity::Note,
-                format!("skipped a {}, which is not Sexton's", shorten(kind)),
-                None,
-            ),
+            (Some(kind), _) => return self.foreign.push((shorten(kind), position)),
         };
         if self.loaded.has_room_for(severity) {
-            let position = node.locate(&Path::default().to("kind"), false);
             let diagnostic = Diagnostic::new(severity, &source.name, message).at(source, position);
             self.loaded.diagnostics.push(diagnostic.with_help(help));
         }

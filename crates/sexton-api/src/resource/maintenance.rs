@@ -90,17 +90,8 @@ pub(super) fn check(
             "add action: Reboot, or take it out",
         );
     }
-    let mut time = |text: &Option<String>, key: &str| {
-        problems.check(&path.to(key), text.as_ref()?.parse::<Time>())
-    };
-    let (from, until) = (time(&spec.from, "from"), time(&spec.until, "until"));
-    if from.zip(until).is_some_and(|(from, until)| until <= from) {
-        problems.error(
-            &path.to("until"),
-            "it is not after `from`, so nothing would be done",
-            "swap them",
-        );
-    }
+    let (from, until) =
+        super::budget::period([&spec.from, &spec.until], "nothing would be done", path, problems);
     let Reboot { at_once, blocking_pods, timeout, pause } = spec.reboot.unwrap_or_default();
     let reboot = node_spec::Reboot { blocking_pods, timeout, pause, ..Default::default() };
     let name = Author::Maintenance.policy_name(name);

@@ -14,15 +14,24 @@ const VERSIONS: [&str; 3] = ["eraser.sh/v1alpha1", "eraser.sh/v1alpha2", "eraser
 const SEVERITIES: [&str; 4] = ["CRITICAL", "HIGH", "MEDIUM", "LOW"];
 
 impl Importer<'_> {
+    /// For what is true of all of Eraser's documents.
+    fn note_once(&mut self, message: &str) {
+        if self.imported.remarks.iter().all(|it| it.message != message) {
+            self.note(message);
+        }
+    }
+
     fn setup(&mut self) -> Result<Setup, Fault> {
         let mut setup = Setup::read(self.all)?;
         for warning in setup.warnings.drain(..) {
             self.warn(warning);
         }
         if !self.all.iter().any(|it| is_exclusion(&it.value)) {
-            self.note("no exclusion ConfigMap was given. If Eraser has any, import them with this");
+            self.note_once(
+                "no exclusion ConfigMap was given. If Eraser has any, import them with this",
+            );
         }
-        self.note("an image that was imported or built on a node stays unless it is named, where Eraser removes it. `allow: [LocalImage]` lifts that");
+        self.note_once("an image that was imported or built on a node stays unless it is named, where Eraser removes it. `allow: [LocalImage]` lifts that");
         Ok(setup)
     }
 

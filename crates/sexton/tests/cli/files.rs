@@ -144,3 +144,21 @@ fn every_example_is_valid_and_raises_no_warning() {
             >= fs::read_dir(repository().join("examples/policies")).unwrap().count()
     );
 }
+
+#[test]
+fn the_objects_of_a_rendered_chart_are_skipped_with_one_note() {
+    let object =
+        |kind: &&str| format!("---\n{{apiVersion: v1, kind: {kind}, metadata: {{name: a}}}}\n");
+    let notes = |kinds: &[&str]| {
+        let input = read(TIDY) + &kinds.iter().map(object).collect::<String>();
+        let said = offline(&["validate", "-f", "-"], input).ok().stderr.clone();
+        said.lines()
+            .filter_map(|it| Some(it.split_once("note: ")?.1.to_owned()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(notes(&["Service"]), ["skipped a Service, which is not Sexton's"]);
+    assert_eq!(
+        notes(&["Service", "Secret", "Service"]),
+        ["skipped 3 objects that are not Sexton's, such as this Service"]
+    );
+}
