@@ -22,7 +22,6 @@ pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
         for (what, reason) in
             [("drifted", json!({"drift": {"kubeletVersion": "v1.35"}})), ("underused", underused())]
         {
-            let earlier = node_plans(&controller).len();
             stage.having(&[node_policy(&reason, stage.provider)], || {
                 if let Some(folder) = folder {
                     let name = format!("{what}-{room}-{}.json", stage.crowd.nodes().len());
@@ -34,7 +33,7 @@ pub(super) fn run(stage: &Stage<'_>, folder: Option<&Path>) -> Result<()> {
                 let (removals, launches) = outcome(stage)?;
                 let figure = format!(
                     "{:.2?}, for {removals} removals and {launches} launches",
-                    plan_time(stage, &mut controller, earlier)?
+                    plan_time(stage, &mut controller)?
                 );
                 row(&format!("{what}, in a {room} cluster"), figure);
                 Ok(())
@@ -63,13 +62,11 @@ fn outcome(stage: &Stage<'_>) -> Result<(usize, usize)> {
     ))
 }
 
-/// The median of some plans, each after a change of the policy. There were `earlier` ones before it was made.
-fn plan_time(stage: &Stage<'_>, controller: &mut Running, earlier: usize) -> Result<Duration> {
+/// The median of some plans, each after a change of the policy.
+fn plan_time(stage: &Stage<'_>, controller: &mut Running) -> Result<Duration> {
     let planned = json!({"message": "planned nodes"});
-    // The first plan for a policy may be without its provider's offerings.
-    controller.wait_for(earlier + 2, &planned)?;
     let mut hours = 1..;
-    let times = Times::of(RUNS, || {
+    let mut plan = || {
         // Time for what a plan sets off to end.
         std::thread::sleep(Duration::from_secs(2));
         let known = node_plans(controller).len();
@@ -80,6 +77,8 @@ fn plan_time(stage: &Stage<'_>, controller: &mut Running, earlier: usize) -> Res
             .merge_patch(NODE_POLICY, &json!({"spec": {"drain": {"timeout": timeout}}}))?;
         controller.wait_for(known + 1, &planned)?;
         Ok(node_plans(controller)[known].1)
-    })?;
-    Ok(times.median())
+    };
+    // The first may be without the provider's offerings.
+    plan()?;
+    Ok(Times::of(RUNS, plan)?.median())
 }
