@@ -126,6 +126,15 @@ impl Fault {
                 fs::write(copy.join(path), content)?;
             }
         }
+        // What has been deleted or moved since the last copy.
+        for entry in SOURCES.iter().flat_map(|it| WalkDir::new(copy.join(it))) {
+            let entry = entry?;
+            if entry.file_type().is_file()
+                && !original.join(entry.path().strip_prefix(copy)?).exists()
+            {
+                fs::remove_file(entry.path())?;
+            }
+        }
         Ok(())
     }
 }

@@ -28,7 +28,10 @@ pub(super) fn protection(pod: &Pod, window: Window<'_>, allow: &[String]) -> Opt
         ("Ownerless", pod.owner == Owner::None),
         (
             "LocalData",
-            is_the_only_copy || pod.volume == Volume::HostPath && pod.pinned_to.is_none(),
+            is_the_only_copy
+                || pod.volume == Volume::HostPath
+                    && pod.pinned_to.is_none()
+                    && !pod.node.is_empty(),
         ),
     ];
     let holds = |(name, holds): &(&str, bool)| *holds && !allow.iter().any(|it| it == name);
