@@ -1,20 +1,45 @@
 //! What image runs leave behind.
 
 use fixtures::objects::{ago, later};
+use fixtures::yard::node;
 use serde_json::{Value, json};
 
 use crate::{Cluster, STATE};
 
-#[tokio::test(start_paused = true)]
-async fn a_workers_slot_is_freed_though_its_policy_went_before_this_process_led() {
+/// Its policy and its run are gone, and it times out in five minutes.
+fn with_a_workers_slot() -> Cluster {
     let cluster = Cluster::new("");
-    let slot = json!({"run": "gone", "policy": "nightly", "node": "node-0", "attempt": 1, "job": "nightly-node-0", "reserved": ago("1m"), "timesOut": later("5m")});
+    let slot = json!({"run": "gone", "policy": "nightly", "node": "node-0", "attempt": 1, "job": "worker", "reserved": ago("1m"), "timesOut": later("5m")});
     let data = json!({"ledger.json": json!({"version": 1, "slots": [slot]}).to_string()});
     let metadata = json!({"namespace": STATE, "name": "sexton-image-ledger"});
     cluster.server.put(json!({"kind": "ConfigMap", "metadata": metadata, "data": data}));
-    cluster.run_for(600).await;
+    cluster.server.put(node("node-0"));
+    cluster
+}
+
+fn slots(cluster: &Cluster) -> usize {
     let ledger = cluster.server.get("configmaps", STATE, "sexton-image-ledger").unwrap();
     let ledger: Value =
         serde_json::from_str(ledger["data"]["ledger.json"].as_str().unwrap()).unwrap();
-    assert_eq!(ledger["slots"], json!([]));
+    ledger["slots"].as_array().unwrap().len()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_workers_slot_is_freed_though_its_policy_went_before_this_process_led() {
+    let cluster = with_a_workers_slot();
+    cluster.run_for(30).await;
+    assert_eq!(slots(&cluster), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_that_the_watch_does_not_show_keeps_its_slot_until_that_times_out() {
+    for (seconds, expected) in [(280, 1), (320, 0)] {
+        let cluster = with_a_workers_slot();
+        // Without the label of a run, no watch shows it.
+        cluster
+            .server
+            .put(json!({"kind": "Job", "metadata": {"namespace": "workers", "name": "worker"}}));
+        cluster.run_for(seconds).await;
+        assert_eq!(slots(&cluster), expected, "after {seconds} s");
+    }
 }

@@ -100,9 +100,23 @@ impl Jobs {
             Some(Answer::Made) => Ending::lost(),
             None => Ending::Unsent,
         };
-        let error =
-            self.api.get::<IgnoredAny>(&format!("{}/{job}", self.collection())).await.err()?;
-        error.is_gone().then_some(ending)
+        self.is_gone(job).await.then_some(ending)
+    }
+
+    async fn is_gone(&self, job: &str) -> bool {
+        let read = self.api.get::<IgnoredAny>(&format!("{}/{job}", self.collection())).await;
+        read.is_err_and(|error| error.is_gone())
+    }
+
+    /// Those of some Jobs that the API server does not say are gone.
+    pub(super) async fn may_exist(&self, mut jobs: HashSet<Text>) -> HashSet<Text> {
+        let ask = |job: Text| async move { self.is_gone(&job).await.then_some(job) };
+        let mut in_order: Vec<_> = jobs.iter().cloned().collect();
+        in_order.sort();
+        for job in each(&self.api.clock, in_order, ask).await.into_iter().flatten() {
+            jobs.remove(&job);
+        }
+        jobs
     }
 
     async fn whole_report(&self, worker: &Worker) -> Option<Ending> {

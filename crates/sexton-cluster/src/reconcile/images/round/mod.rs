@@ -349,7 +349,14 @@ impl<'a> Round<'a> {
         current.extend(self.advance(&ledger, &known).await);
 
         self.pass_on_last_reports(&ledger);
-        let undeleted = self.clean_up(&ledger).await;
+        let mut undeleted = self.clean_up(&ledger).await;
+        // A watch that has gone silent shows no worker either.
+        let unseen = ledger.slots().iter().filter(|it| {
+            !is_awaited(&self.kept.runs, it, self.now())
+                && !self.inputs.workers.contains_key(&it.job)
+                && self.now() < it.times_out
+        });
+        undeleted.extend(self.kept.jobs.may_exist(unseen.map(|it| it.job.clone()).collect()).await);
         ledger.settle(
             |slot| is_awaited(&self.kept.runs, slot, self.now()) || undeleted.contains(&slot.job),
             self.context(),
