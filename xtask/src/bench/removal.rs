@@ -62,12 +62,14 @@ pub(super) fn on_dead_pods(
     let dead = stage.crowd.add_dead(DEAD, deadline)?;
     stage.collect_garbage()?;
     let time = remove(&dead)?;
-    // Time for the server's cache to hear of the last.
-    std::thread::sleep(Duration::from_secs(1));
-    let left = stage
-        .lab
-        .api()
-        .get("/api/v1/pods?fieldSelector=status.phase%3DFailed&resourceVersion=0")?;
-    ensure!(left["items"] == json!([]), "some dead pods were not removed");
+    // The server's cache may be slow to hear of the last.
+    lab::wait_for("the dead pods to be gone", Duration::from_mins(1), || {
+        let left = stage
+            .lab
+            .api()
+            .get("/api/v1/pods?fieldSelector=status.phase%3DFailed&resourceVersion=0")
+            .ok()?;
+        (left["items"] == json!([])).then_some(())
+    })?;
     Ok(time)
 }
