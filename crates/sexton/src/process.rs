@@ -42,13 +42,8 @@ impl LogFlags {
             LogFormat::Text => {
                 let wants_colour =
                     io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                // A server's message or an object's field must not forge a line, or steer the terminal.
                 let fields = debug_fn(|out, field, value| {
-                    let value = format!("{value:?}");
-                    match field.name() {
-                        "message" => write!(out, "{}", harmless(&value)),
-                        name => write!(out, "{name}={}", harmless(&value)),
-                    }
+                    write!(out, "{}", field_text(field.name(), &format!("{value:?}")))
                 });
                 lines.with_ansi(wants_colour).fmt_fields(fields.delimited(" ")).boxed()
             }
@@ -56,6 +51,18 @@ impl LogFlags {
         let only_ours = Targets::new().with_target("sexton", self.log_level);
         tracing_subscriber::registry().with(lines).with(only_ours).init();
     }
+}
+
+/// A server's message or an object's field must not forge a line or a field, or steer the terminal.
+fn field_text(name: &str, value: &str) -> String {
+    let is_one_word = !value.contains(' ');
+    let is_quoted = serde_json::from_str::<String>(value).is_ok();
+    let text = match name {
+        "message" => value.to_owned(),
+        _ if is_one_word || is_quoted => format!("{name}={value}"),
+        _ => format!("{name}={value:?}"),
+    };
+    harmless(&text).into_owned()
 }
 
 /// Completes on SIGTERM or Ctrl-C, which from this call on no longer end the process by themselves.
@@ -80,4 +87,24 @@ pub(crate) fn stop_signals() -> io::Result<Receiver<()>> {
         });
     }
     Ok(receiver)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_one_field_of_the_text_log() {
+        for (name, value, text) in [
+            ("message", "not removed", "not removed"),
+            ("policy", "tidy", "policy=tidy"),
+            ("policy", "sexton drain", r#"policy="sexton drain""#),
+            ("why", r#""3d old, limit 1d""#, r#"why="3d old, limit 1d""#),
+            ("error", r#""a" pod="b""#, r#"error="\"a\" pod=\"b\"""#),
+            ("error", "a\nINFO removed", r#"error="a\nINFO removed""#),
+            ("node", "a\u{1b}[2J", r"node=a\u{1b}[2J"),
+        ] {
+            assert_eq!(field_text(name, value), text);
+        }
+    }
 }
