@@ -4,6 +4,7 @@ use fixtures::objects::{ago, later};
 use fixtures::yard::node;
 use serde_json::{Value, json};
 
+use crate::server::Answer;
 use crate::{Cluster, STATE};
 
 /// Its policy and its run are gone, and it times out in five minutes.
@@ -41,5 +42,23 @@ async fn a_worker_that_the_watch_does_not_show_keeps_its_slot_until_that_times_o
             .put(json!({"kind": "Job", "metadata": {"namespace": "workers", "name": "worker"}}));
         cluster.run_for(seconds).await;
         assert_eq!(slots(&cluster), expected, "after {seconds} s");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_the_watch_does_not_show_yet_has_not_gone() {
+    for (exists, expected) in [(true, 1), (false, 0)] {
+        let cluster = with_a_workers_slot();
+        cluster.server.delete_unseen(&cluster.server.get("nodes", "", "node-0").unwrap());
+        cluster.server.on("WATCH nodes", |_| Answer::Silence);
+        // A round begins with this, so the nodes have been listed by then.
+        cluster.server.on("LIST imageruns", move |server| {
+            if exists {
+                server.put(node("node-0"));
+            }
+            Answer::AsUsual
+        });
+        cluster.run_for(30).await;
+        assert_eq!(slots(&cluster), expected);
     }
 }

@@ -15,6 +15,8 @@ pub(crate) enum Answer {
     AsUsual,
     After(Duration),
     Status(u16),
+    /// A watch opens, and tells nothing.
+    Silence,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +83,7 @@ impl Server {
             (Some(Answer::Status(code)), _) => {
                 self.real.respond(Reply::failure(code, &request.key, "scripted"))
             }
+            (Some(Answer::Silence), _) => self.real.stream(stream::pending()),
             (_, Verb::Watch) => {
                 let watch = self.real.watch(request.into());
                 let lines = stream::unfold(watch, async |mut watch| {

@@ -39,6 +39,7 @@ use crate::client::paths::collection_path;
 use crate::record::News;
 use crate::state::saver::Saver;
 use crate::state::store::{Store, StoreError};
+use crate::watch::METADATA_LIST;
 use crate::{Api, ApiError, View};
 
 /// While anything is in progress there is a round this often, for windows, rates and retries.
@@ -193,6 +194,7 @@ impl Rounds {
         self.ledger.load().await.map_err(doing("read the ledger"))?;
         summary.ledger = Some(self.ledger.value().clone());
         self.runs.refresh().await.map_err(doing("read the ImageRuns"))?;
+        self.confirm_gone(&inputs.nodes).await.map_err(doing("tell which nodes have gone"))?;
         let policies = match &inputs.policies {
             Policies::Files(policies) => policies.clone(),
             Policies::Cluster => {
@@ -206,6 +208,19 @@ impl Rounds {
         Round { kept: self, inputs: &inputs, policies: &policies, summary, setback: None }
             .play()
             .await
+    }
+
+    /// A slot is freed as soon as its node has gone, but a silent watch lacks a new node too.
+    async fn confirm_gone(&self, known: &BTreeMap<Text, Arc<Node>>) -> Result<(), ApiError> {
+        let nodes = self.ledger.value().slots().iter().map(|slot| &slot.node);
+        for node in nodes.filter(|it| !known.contains_key(*it)) {
+            let path = format!("/api/v1/nodes?fieldSelector=metadata.name%3D{node}");
+            let found: List = self.api.get_as(&path, METADATA_LIST).await?;
+            if !found.into_items().is_empty() {
+                return Err(ApiError::Unusable(format!("the watch does not show {node} yet")));
+            }
+        }
+        Ok(())
     }
 
     /// The runs that a `run --once` has begun or taken up.
