@@ -198,3 +198,27 @@ async fn all_nodes_are_planned_again_only_for_a_change_that_could_alter_a_choice
         cluster.run_until(script).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rebooted_nodes_slot_is_freed_though_its_policy_went_before_this_process_led() {
+    let cluster = Cluster::new(&at_once("1"));
+    let uid = cluster.server.put(node("a0"))["metadata"]["uid"].take();
+    cluster.server.put(deployment("web", 1));
+    cluster.server.put(pod("web-0", "a0", "1"));
+    let reboot =
+        json!({"bootId": "old", "timeoutSeconds": 900, "pauseSeconds": 0, "workloads": []});
+    let retirement = json!({
+        "node": "a0", "uid": uid, "policy": "a", "reason": "RebootRequired", "provider": "agent",
+        "stage": "Recovering", "began": ago("5m"), "since": ago("1m"), "absence": {"reboot": reboot},
+        "fromFile": false, "revision": "1", "holder": "another", "renewed": ago("1m"), "slotTimeoutSeconds": 900,
+    });
+    let data =
+        json!({"ledger.json": json!({"version": 2, "retirements": [retirement]}).to_string()});
+    let metadata = json!({"namespace": STATE, "name": "sexton-node-ledger"});
+    cluster.server.put(json!({"kind": "ConfigMap", "metadata": metadata, "data": data}));
+    cluster.run_for(600).await;
+    let ledger = cluster.server.get("configmaps", STATE, "sexton-node-ledger").unwrap();
+    let ledger: Value =
+        serde_json::from_str(ledger["data"]["ledger.json"].as_str().unwrap()).unwrap();
+    assert_eq!(ledger["retirements"], json!([]));
+}

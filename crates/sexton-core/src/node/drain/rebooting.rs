@@ -2,9 +2,10 @@
 
 use super::{DrainPlanner, Next, Step, Underway, back_out, wait};
 use crate::model::reboot::{AgentState, Order, Report};
-use crate::model::{Node, Pod, marks};
+use crate::model::{Coverage, Node, Pod, Resource, marks};
 use crate::node::ledger::absence::RebootRecord;
 use crate::node::{Penalty, Reason, Retirement, Setback, Stage};
+use crate::select::Missing;
 use crate::time::Duration;
 
 /// How long an agent has to take an order.
@@ -120,10 +121,11 @@ impl<'s> DrainPlanner<'_, 's> {
         let Some(record) = retirement.absence.reboot.as_ref().filter(|_| !is_interrupted) else {
             return (Step::Close, "it is back in service".into());
         };
-        if let Some(blind_spot) = &context.blind_spot {
-            return wait(blind_spot.to_string());
-        }
         let (cluster, began) = (context.inputs.pods.cluster, retirement.began.whole_seconds());
+        // Not every blind spot counts: with no policy left, what only placement needs is never read.
+        if let Some(lost) = Resource::all().find(|it| cluster.coverage(*it) == Coverage::Lost) {
+            return wait(Missing::Resource(lost.plural()).to_string());
+        }
         let was_disrupted = |pod: &Pod| {
             let is_new = pod.created >= began || pod.node.as_ref() == Some(&retirement.node);
             is_new
