@@ -398,11 +398,13 @@ impl<'s> DrainPlanner<'_, 's> {
             Stage::Evicting => self.evicting(underway),
             Stage::Detaching => self.detaching(underway),
             Stage::Ordering => self.ordering(underway),
-            _ => return self.releasing(underway),
+            _ => self.releasing(underway),
         };
         // The cordon that it was found with may have been lifted by whoever set it.
         match next {
-            (Step::Wait, message) if !node.is_cordoned => {
+            (Step::Wait | Step::Order | Step::HandOver { .. } | Step::Offer(_), message)
+                if !node.is_cordoned =>
+            {
                 let is_early = retirement.stage == Stage::Checking;
                 (Step::Mark(if is_early { Marks::Tainted } else { Marks::Unlisted }), message)
             }

@@ -205,6 +205,28 @@ fn a_maintenance_reboots_each_node_once_and_returns_it_before_the_next() {
 }
 
 #[test]
+fn a_node_whose_earlier_cordon_is_lifted_at_the_last_is_cordoned_again_before_it_goes() {
+    let expired = Yard::new(
+        &policy("a", "expireAfter: 1d, provider: {deleteNode: {}}"),
+        [node("a0"), node("b0")],
+    );
+    for (mut yard, stage) in [(patched(1, "", ""), "a0 Ordering"), (expired, "a0 Releasing")] {
+        yard.run_until(stage);
+        // So it would be if the cordon had been there before the drain, and was lifted now.
+        let annotations = json!({marks::CORDONED: null});
+        yard.patch(
+            "a0",
+            json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": null}}),
+        );
+        let before = yard.history.len();
+        yard.round();
+        assert!(is_cordoned(&mut yard, "a0"), "{:?}", &yard.history[before..]);
+        assert!(yard.all("ordered").is_empty() && yard.stages() == [stage]);
+        assert!(yard.run(30).stages().is_empty() && yard.all("undone").is_empty());
+    }
+}
+
+#[test]
 fn a_reboot_is_withdrawn_until_its_agent_has_it_and_seen_through_after() {
     let paused = || Some(Pause { since: None, until: None, reason: None });
     let mut yard = patched(1, "", "");
