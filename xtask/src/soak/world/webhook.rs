@@ -47,7 +47,7 @@ pub(super) fn start(cloud: Arc<Cloud>, tampering: &Tampering) -> Result<Service>
                     cloud.start(
                         Pool::Webhook,
                         &format!("replacement-{}", done.len()),
-                        json!({}),
+                        json!({"metadata": {"labels": {"sexton.dev/launch": "none"}}}),
                         false,
                     );
                 }

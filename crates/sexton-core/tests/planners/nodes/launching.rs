@@ -288,6 +288,19 @@ fn a_node_that_lacks_its_launchs_label_is_never_stopped() {
 }
 
 #[test]
+fn a_launch_is_cancelled_beside_a_newer_node_that_says_it_is_of_none() {
+    for (label, stopped) in [(json!(null), 0), (json!("none"), 1)] {
+        let mut yard = yard("timeout: 1m", plain(1, "2"));
+        yard.cloud.quirks = json!({"small": null});
+        let now = yard.run(5).now;
+        let metadata = json!({"creationTimestamp": now, "labels": {"sexton.dev/launch": label}});
+        let spec = json!({"unschedulable": true});
+        let mut yard = yard.and([with(node("a9"), json!({"metadata": metadata, "spec": spec}))]);
+        assert_eq!(yard.run(65).all("stopped").len(), stopped, "{label}");
+    }
+}
+
+#[test]
 fn a_pod_is_not_moved_to_an_empty_node_that_is_soon_to_go() {
     let resources = policy("a", "empty: {after: 20s}, underutilized: {after: 0s}");
     let mut yard = Yard::new(&resources, nodes("a", 3)).and([pod("web-0", "a0", "1")]);
