@@ -23,13 +23,21 @@ impl Checker<'_> {
             };
             ends.entry(job).or_default().push(write.received);
         }
+        let mut deletions = HashMap::<_, Vec<_>>::new();
+        for write in
+            self.audit.writes.iter().filter(|it| it.resource == "nodes" && it.verb == "delete")
+        {
+            deletions.entry(write.name.as_str()).or_default().push(write.received);
+        }
         let (mut spans, mut started) = (Vec::new(), HashSet::new());
         for (write, done) in self.done(|it| it.resource == "jobs" && it.verb == "create") {
             let (name, node) = (&write.name, text(&write.result, "/spec/template/spec/nodeName"));
             if node == UNCLEANED_NODE || !started.insert(name) {
                 self.verdict.broken(UNMATCHED, done, format!("{node} got the worker {name}"));
             }
-            let end = ends.get(&Some(name)).into_iter().flatten().find(|at| **at > write.received);
+            // A worker ends with its node.
+            let ends = ends.get(&Some(name)).into_iter().chain(deletions.get(node)).flatten();
+            let end = ends.filter(|at| **at > write.received).min();
             spans.push(Span { name, during: done..end.copied().unwrap_or(Timestamp::MAX) });
         }
         self.verdict.work(spans.len(), "image workers started", self.rules.is_long);

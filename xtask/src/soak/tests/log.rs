@@ -174,11 +174,21 @@ impl Log {
         })
     }
 
-    pub(super) fn start_workers(&mut self, nodes: &str) -> &mut Self {
+    pub(super) fn start_workers(&mut self, second: i64, nodes: &str) -> &mut Self {
         nodes.split(' ').fold(self, |log, node| {
             let job = json!({"spec": {"template": {"spec": {"nodeName": node}}}});
-            log.add(20, SEXTON, &format!("create jobs {node} sexton-workers"), &Value::Null, &job)
+            log.add(
+                second,
+                SEXTON,
+                &format!("create jobs {node} sexton-workers"),
+                &Value::Null,
+                &job,
+            )
         })
+    }
+
+    pub(super) fn lose_node(&mut self, second: i64, name: &str) -> &mut Self {
+        self.add(second, CHURN, &format!("delete nodes {name}"), &Value::Null, &Value::Null)
     }
 
     pub(super) fn note(&mut self, second: i64, note: Note) -> &mut Self {

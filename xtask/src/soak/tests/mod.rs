@@ -65,7 +65,7 @@ fn removals_must_match_and_keep_to_the_limits() {
             },
             |it| it.taint(100, Pool::Rolled, "node-1").remove(102, "delete nodes node-1"),
         ),
-        (UNMATCHED, |it| it.start_workers("node-8"), |it| it.start_workers("node-9")),
+        (UNMATCHED, |it| it.start_workers(20, "node-8"), |it| it.start_workers(20, "node-9")),
         (
             UNJUDGED,
             |it| it,
@@ -84,7 +84,12 @@ fn removals_must_match_and_keep_to_the_limits() {
             |it| it.taint(100, Pool::Rolled, "a b"),
             |it| it.taint(100, Pool::Rolled, "a b c"),
         ),
-        (OVER_A_LIMIT, |it| it.start_workers("a b c"), |it| it.start_workers("a b c d")),
+        (OVER_A_LIMIT, |it| it.start_workers(20, "a b c"), |it| it.start_workers(20, "a b c d")),
+        (
+            OVER_A_LIMIT,
+            |it| it.start_workers(20, "a b c").lose_node(22, "a").start_workers(24, "d"),
+            |it| it.start_workers(20, "a b c").lose_node(22, "z").start_workers(24, "d"),
+        ),
         (
             OVER_A_LIMIT,
             |it| it.taint(100, Pool::Rolled, "a b").taint(100, Pool::Aws, "c d"),
