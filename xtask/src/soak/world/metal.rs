@@ -100,6 +100,7 @@ impl Machine {
 
 /// Dropping it stops the agents.
 pub(super) struct Metal {
+    api: Api,
     machines: Vec<Arc<Machine>>,
     _running: watch::Sender<()>,
     _proxy: Proxy,
@@ -130,11 +131,17 @@ impl Metal {
             });
         }
         machines.first().context("the pool has no node")?.need_a_reboot();
-        Ok(Self { machines, _running: running, _proxy: proxy })
+        Ok(Self { api: lab.api().clone(), machines, _running: running, _proxy: proxy })
     }
 
+    /// A sentinel file that comes before a node is back in service rightly halts its pool, so none does.
     pub(super) fn step(&self, random: &mut Rng) {
-        self.machines.iter().filter(|_| random.u32(..ODDS) == 0).for_each(|it| it.need_a_reboot());
+        for machine in self.machines.iter().filter(|_| random.u32(..ODDS) == 0) {
+            let node = self.api.get(&node_path(&machine.node));
+            if node.is_ok_and(|it| it["spec"]["unschedulable"] != true) {
+                machine.need_a_reboot();
+            }
+        }
     }
 
     pub(super) fn is_settled(&self) -> bool {
