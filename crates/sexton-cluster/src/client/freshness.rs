@@ -31,6 +31,8 @@ struct State {
 #[derive(Clone)]
 pub(crate) struct Stamp {
     pub(crate) at: Time,
+    /// When a window that the decision went by next opens or closes.
+    pub(crate) holds_until: Option<Time>,
     changes: u64,
     clock: Clock,
     freshness: Freshness,
@@ -80,15 +82,17 @@ impl Api {
 
     pub(crate) fn stamp(&self, at: Time) -> Stamp {
         let (clock, freshness) = (self.clock.clone(), self.freshness.clone());
-        Stamp { at, changes: self.freshness.state().changes, clock, freshness }
+        Stamp { at, holds_until: None, changes: self.freshness.state().changes, clock, freshness }
     }
 }
 
 impl Stamp {
-    /// Whether there has been no stall and no such change since, and the watches are not behind.
+    /// Whether there has been no stall and no such change since, the watches are not behind, and its time is not up.
     pub(crate) fn holds(&self) -> bool {
         let state = self.freshness.state();
-        state.changes == self.changes && state.caught_up == state.stalls
+        state.changes == self.changes
+            && state.caught_up == state.stalls
+            && !self.holds_until.is_some_and(|at| self.clock.may_be_past(at))
     }
 
     pub(crate) fn may_be_older_than(&self, age: sexton_core::time::Duration) -> bool {

@@ -56,7 +56,7 @@ impl Permit {
         self.0.at
     }
 
-    /// Whether a policy, a budget or the pause may have changed since.
+    /// Whether a policy, a budget, a window or the pause may have changed since.
     pub(crate) fn is_outdated(&self) -> bool {
         !self.0.holds()
     }

@@ -124,6 +124,20 @@ async fn no_eviction_is_sent_once_a_freeze_has_begun_however_long_nodes_take_to_
 }
 
 #[tokio::test(start_paused = true)]
+async fn no_node_is_handed_over_if_a_freeze_begins_while_that_is_recorded() {
+    let deletions = async |frozen_from: u64| {
+        let (cluster, from) = (with_an_expired_node(), later(&format!("{frozen_from}s")));
+        apply(&cluster.server, &yard::budget(&format!("limits: [{{max: 0, from: '{from}'}}]")));
+        let slowly = |_: &Server| Answer::After(Duration::from_secs(2));
+        cluster.server.on("PUT configmaps/sexton-node-ledger", slowly);
+        cluster.run_for(120).await;
+        cluster.times("DELETE nodes/a0")
+    };
+    let [sent] = deletions(600).await[..] else { panic!("the node is deleted once") };
+    assert_eq!(deletions(sent).await, [0; 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_taint_that_lands_after_its_drain_was_undone_is_taken_off() {
     let (cluster, mut is_first) = (with_an_expired_node(), true);
     cluster.server.on("PATCH nodes/a0", move |server| {

@@ -40,13 +40,14 @@ const KEPT_FROM_TIDYING: usize = 8;
 impl Nodes {
     pub(super) async fn act(
         &mut self,
-        basis: Basis,
+        mut basis: Basis,
         steps: Steps,
         pods: plan::Inputs<'_>,
         policies: Policies<'_>,
         recorder: &Recorder,
     ) {
         let Steps { drains, choice, nodes, proven } = steps;
+        basis.stamp.holds_until = drains.holds_until;
         (self.plan.drains, self.planned_on, self.is_outdated) = (drains, nodes, false);
         if !self.dry_run {
             let (now, chosen) = (basis.stamp.at, choice.filter(|_| policies.is_some()));
