@@ -131,14 +131,9 @@ impl<'a> Crowding<'a> {
                 *counts.entry(value).or_default() += 1;
             }
         }
-        let is_empty = |name: &Text, hosts: &[usize]| {
-            !counts.contains_key(name)
-                && hosts.iter().any(|it| value(&cluster.hosts[*it]).is_some())
-        };
-        let has_an_empty_one = match cluster.hosts_by(&spread.topology_key) {
-            Some(domains) => domains.iter().any(|(name, hosts)| is_empty(name, hosts)),
-            None => cluster.hosts.iter().filter_map(value).any(|name| !counts.contains_key(name)),
-        };
+        let is_empty = |name: &Text| !counts.contains_key(name);
+        let has_an_empty_one =
+            cluster.has_a_host_by(&spread.topology_key, is_empty, |it| value(it).is_some());
         let is_even = !has_an_empty_one && counts.len() >= spread.min_domains;
         let least = counts.values().min().copied().filter(|_| is_even).unwrap_or(0);
         let own =

@@ -1,5 +1,6 @@
 //! A cluster in which pods can be moved.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::by_host::ByHost;
@@ -43,6 +44,8 @@ pub struct Simulator<'a> {
     pub(super) cohorts: Cohorts<'a>,
     /// By label.
     pub(super) domains: HashMap<&'a Text, Domains<'a>>,
+    /// The host that `has_a_host_by` last found.
+    last_found: Cell<usize>,
     pub(super) claimants: HashMap<&'a PodKey, Vec<usize>>,
     /// What a node has against pods that ask this of it, whatever is on it.
     pub(super) objections: ByHost<Asked<'a>, Option<Obstacle>>,
@@ -101,6 +104,7 @@ impl<'a> Simulator<'a> {
             unplaced,
             cohorts: Cohorts::of(pod_infos.iter().copied()),
             domains,
+            last_found: Cell::new(0),
             claimants,
         };
         for (index, pod_info) in pod_infos.into_iter().enumerate() {
@@ -167,9 +171,27 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    /// Each value of a label that some pod spreads by, with the hosts that have it.
-    pub(super) fn hosts_by(&self, key: &Text) -> Option<&Domains<'a>> {
-        self.domains.get(key)
+    /// Whether some host that `counts` has a value of this label that `is_wanted`.
+    ///
+    /// It looks on from the last that it found, so as not to pass every leaving node again for each pod.
+    pub(super) fn has_a_host_by(
+        &self,
+        key: &Text,
+        is_wanted: impl Fn(&Text) -> bool,
+        counts: impl Fn(&NodeInfo<'a>) -> bool,
+    ) -> bool {
+        let value = |host: &NodeInfo<'a>| host.node.meta.labels.get(key);
+        let Some(domains) = self.domains.get(key) else {
+            return self.hosts.iter().any(|it| value(it).is_some_and(&is_wanted) && counts(it));
+        };
+        let (last, least) = (self.last_found.get(), Text::default());
+        let first = self.hosts.get(last).and_then(value).unwrap_or(&least);
+        let all = domains.range::<&Text, _>(first..).chain(domains.range::<&Text, _>(..first));
+        let found = all.filter(|(value, _)| is_wanted(value)).find_map(|(_, hosts)| {
+            let (earlier, later) = hosts.split_at(hosts.partition_point(|it| *it < last));
+            later.iter().chain(earlier).find(|it| counts(&self.hosts[**it]))
+        });
+        found.inspect(|host| self.last_found.set(**host)).is_some()
     }
 
     /// A cohort's pods that are on a node, each with that node.
