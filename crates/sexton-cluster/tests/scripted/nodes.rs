@@ -32,6 +32,10 @@ fn young(name: &str) -> Value {
     with(node(name), json!({"metadata": {"creationTimestamp": ago("1d")}}))
 }
 
+fn namespace(name: &str) -> Value {
+    json!({"kind": "Namespace", "metadata": {"name": name}})
+}
+
 fn kept(object: impl Into<Value>) -> Value {
     with(object.into(), json!({"metadata": {"annotations": {"sexton.dev/keep": "true"}}}))
 }
@@ -55,9 +59,7 @@ async fn nothing_is_reserved_that_a_change_during_the_plan_has_ruled_out() {
         }),
         ("a kept node", |it| drop(it.put(kept(node("a0"))))),
         ("a kept pod", |it| drop(it.put(kept(pod("web-0", "a0", "1"))))),
-        ("a kept namespace", |it| {
-            drop(it.put(kept(json!({"kind": "Namespace", "metadata": {"name": "shop"}}))))
-        }),
+        ("a kept namespace", |it| drop(it.put(kept(namespace("shop"))))),
         ("a pod with no owner", |it| drop(it.put(pod("lone", "a0", "1").ownerless()))),
         ("a broken node, which takes the slot", |it| {
             drop(it.put(with(young("a2"), unready("False", ago("1s")))))
@@ -177,7 +179,7 @@ async fn the_time_of_another_replicas_later_removal_is_not_overwritten() {
 
 #[tokio::test(start_paused = true)]
 async fn all_nodes_are_planned_again_only_for_a_change_that_could_alter_a_choice() {
-    let changes: [(&str, Change, bool); 5] = [
+    let changes: [(&str, Change, bool); 7] = [
         (
             "a restart",
             |it| {
@@ -196,6 +198,8 @@ async fn all_nodes_are_planned_again_only_for_a_change_that_could_alter_a_choice
             false,
         ),
         ("a pod on a node that is not due", |it| drop(it.put(pod("web-2", "a1", "1"))), false),
+        ("a new namespace", |it| drop(it.put(namespace("new"))), false),
+        ("a keep on a namespace", |it| drop(it.put(kept(namespace("shop")))), false),
         ("the end of a keep", |it| drop(it.put(pod("web-0", "a0", "1"))), true),
         ("a new node", |it| drop(it.put(young("a2"))), true),
     ];
@@ -211,6 +215,40 @@ async fn all_nodes_are_planned_again_only_for_a_change_that_could_alter_a_choice
         };
         cluster.run_until(script).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_goes_as_soon_as_its_pods_namespace_is_no_longer_kept() {
+    let cluster = with_an_expired_node();
+    cluster.server.put(kept(namespace("shop")));
+    let script = async {
+        sleep(Duration::from_secs(20)).await;
+        cluster.server.put(namespace("shop"));
+        sleep(Duration::from_secs(30)).await;
+    };
+    cluster.run_until(script).await;
+    assert_eq!(cluster.times("PATCH nodes/a0").first(), Some(&20));
+    assert_eq!(cluster.names(&["DELETE"]), ["DELETE nodes/a0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_rebalancing_plans_again_when_a_node_pulls_an_image() {
+    let cluster = with_an_expired_node();
+    cluster.server.put(kept(pod("web-0", "a0", "1")));
+    let spec = json!({"rules": [{"name": "broken", "misplaced": ["Taints"]}]});
+    cluster.server.put(json!({
+        "apiVersion": "sexton.dev/v1alpha1", "kind": "ClusterPodPolicy", "metadata": {"name": "move"}, "spec": spec,
+    }));
+    let script = async {
+        sleep(Duration::from_secs(20)).await;
+        let before = cluster.plans.load(Ordering::Relaxed);
+        let images = json!([{"names": ["app:2"], "sizeBytes": 1_000_000}]);
+        let node = cluster.server.get("nodes", "", "a1").unwrap();
+        cluster.server.put(with(node, json!({"status": {"images": images}})));
+        sleep(Duration::from_secs(20)).await;
+        assert_eq!(cluster.plans.load(Ordering::Relaxed) - before, 1);
+    };
+    cluster.run_until(script).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,23 +8,27 @@ use sexton_core::model::Node;
 use super::Nodes;
 use crate::watch::Update;
 
-/// Whether two versions of a node are alike in all that is judged, as they are after a heartbeat.
+/// Whether two versions of a node are alike to a plan for nodes, as after a heartbeat or an image's pull.
 pub(super) fn are_alike(a: Option<&Arc<Node>>, b: Option<&Arc<Node>>) -> bool {
     let Some((a, b)) = a.zip(b) else { return a == b };
-    Arc::ptr_eq(a, b)
-        || **a == Node { resource_version: a.resource_version.clone(), ..Node::clone(b) }
+    let (resource_version, images) = (a.resource_version.clone(), a.images.clone());
+    Arc::ptr_eq(a, b) || **a == Node { resource_version, images, ..Node::clone(b) }
 }
 
 impl Nodes {
-    /// Returns whether it is more than a heartbeat.
+    /// Returns whether it can change where the scheduler puts a pod.
     pub(crate) fn apply_nodes(&mut self, update: Update<Arc<Node>>) -> bool {
         // Image runs may be all that watches them.
         if !self.watched.contains(&Part::Nodes) {
             return false;
         }
-        let is_known =
-            |node: &Arc<Node>| are_alike(Some(node), self.fleet.nodes.get(&node.meta.name));
-        let is_a_heartbeat = matches!(&update, Update::Stored(node, _) if is_known(node));
+        let (is_alike, has_new_images) = match &update {
+            Update::Stored(node, _) => {
+                let known = self.fleet.nodes.get(&node.meta.name);
+                (are_alike(Some(node), known), known.is_some_and(|it| it.images != node.images))
+            }
+            _ => (false, false),
+        };
         let mut retirements = self.retirements().iter();
         match &update {
             Update::Stored(node, _) | Update::Deleted(node, _)
@@ -35,10 +39,10 @@ impl Nodes {
         }
         self.node_reducer.apply(update, &mut self.fleet.nodes);
         self.note_coverage(Part::Nodes, self.node_reducer.is_current);
-        if !is_a_heartbeat {
+        if !is_alike {
             self.touch();
         }
-        !is_a_heartbeat
+        !is_alike || has_new_images
     }
 
     pub(crate) fn apply_storage(&mut self, part: Part, update: Update<StorageObject>) {

@@ -187,7 +187,7 @@ impl Grounds {
 
 impl Plan {
     /// Judges some nodes again, and replaces each decision that rests on its node alone.
-    /// Nothing but pods, their owners and their PDBs may have changed since the plan, and the time.
+    /// Nothing but pods, their owners, PDBs and namespaces may have changed since the plan, and the time.
     pub fn review(&mut self, inputs: Inputs<'_>, names: &BTreeSet<Text>) -> Replan {
         let Self { grounds, decisions, .. } = self;
         let nodes = || names.iter().filter_map(|it| inputs.fleet.nodes.get(it));

@@ -77,7 +77,11 @@ impl Touched {
                     self.room = true;
                 }
                 Object::Pdb(pdb) => self.add_pdb(pdb, cluster),
-                Object::Namespace(_) | Object::Node(_) => self.replan = Replan::Soon,
+                Object::Namespace(namespace) => {
+                    cluster.pods_in(&namespace.name).for_each(|it| self.add_pod(it, cluster));
+                }
+                // A pool's size, its health and its budgets rest on each of its nodes.
+                Object::Node(_) => self.replan = Replan::Soon,
             }
         }
     }

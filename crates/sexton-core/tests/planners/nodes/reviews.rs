@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use fixtures::objects::{ago, deployment, ended, pdb, running};
-use fixtures::yard::{Yard, at_once, nodes, pod, policy, unschedulable, with};
+use fixtures::yard::{Yard, at_once, node, nodes, pod, policy, unschedulable, with};
 use serde_json::{Value, json};
 use sexton_core::model::{Cluster, Object, Resource};
 use sexton_core::node::{Plan, Replan, Touched};
@@ -57,12 +57,24 @@ fn kept(name: &str, node: &str) -> Value {
     pod(name, node, "1").annotated(KEEP, "true").into()
 }
 
+fn namespace(name: &str, is_kept: bool) -> Value {
+    let annotations = if is_kept { json!({KEEP: "true"}) } else { json!({}) };
+    json!({"kind": "Namespace", "metadata": {"name": name, "annotations": annotations}})
+}
+
+fn put(yard: &mut Yard, object: Value) {
+    yard.objects.retain(|it| {
+        (&it["kind"], &it["metadata"]["name"]) != (&object["kind"], &object["metadata"]["name"])
+    });
+    yard.objects.push(object);
+}
+
 #[test]
 fn a_change_has_only_the_nodes_that_it_touches_judged_again() {
     type Change = fn(&mut Yard);
     let (waiting, expired, underused) =
         ("expireAfter: 41d", "expireAfter: 30d", "underutilized: {after: 0s}");
-    let cases: [(&str, &str, Change, Replan, &[&str]); 11] = [
+    let cases: [(&str, &str, Change, Replan, &[&str]); 13] = [
         (
             "a restart",
             expired,
@@ -129,11 +141,19 @@ fn a_change_has_only_the_nodes_that_it_touches_judged_again() {
         ),
         (
             "a new namespace",
-            waiting,
-            |it| it.objects.push(json!({"kind": "Namespace", "metadata": {"name": "new"}})),
-            Replan::Soon,
+            expired,
+            |it| it.objects.push(namespace("new", false)),
+            Replan::Never,
             &[],
         ),
+        (
+            "a keep on the namespace of their pods",
+            expired,
+            |it| put(it, namespace("shop", true)),
+            Replan::Never,
+            &["a0", "a1", "a2"],
+        ),
+        ("a new node", waiting, |it| it.objects.push(node("a3")), Replan::Soon, &[]),
     ];
     for (what, spec, change, replan, judged) in cases {
         let locks = (0..3).map(|it| kept(&format!("lock{it}-0"), &format!("a{it}")));
@@ -162,7 +182,7 @@ fn change_at_random(yard: &mut Yard, random: &mut Rng) {
     let app = format!("app{}", random.u8(..3));
     let (name, node) = (format!("{app}-{}", random.u8(..4)), format!("a{}", random.u8(..5)));
     let new = pod(&name, &node, &format!("{}m", random.u32(1..20) * 100));
-    let object: Value = match random.u8(..14) {
+    let object: Value = match random.u8(..15) {
         0 => return yard.skip("7h"),
         1 => return yard.objects.retain(|it| it["metadata"]["name"] != name),
         2 => {
@@ -179,12 +199,10 @@ fn change_at_random(yard: &mut Yard, random: &mut Rng) {
         7 => new.of_an_operator("db").succeeded(ago("1h")).into(),
         8 => new.of_an_operator("db").into(),
         9..12 => new.annotated(KEEP, "true").into(),
+        12 => namespace(["shop", "other"][random.usize(..2)], random.u8(..3) == 0),
         _ => new.into(),
     };
-    yard.objects.retain(|it| {
-        (&it["kind"], &it["metadata"]["name"]) != (&object["kind"], &object["metadata"]["name"])
-    });
-    yard.objects.push(object);
+    put(yard, object);
 }
 
 #[test]
@@ -196,12 +214,13 @@ fn a_review_that_calls_for_no_plan_leaves_what_a_plan_would_give() {
         "empty: {after: 0s}, minNodes: 4",
     ];
     let mut counts = [0; 3];
-    for seed in 0..60 {
+    for seed in 0..70 {
         let mut random = Rng::with_seed(seed);
         let mut yard = Yard::new(
             &(policy("a", specs[random.usize(..specs.len())]) + &at_once("2")),
             nodes("a", 5),
-        );
+        )
+        .and([namespace("shop", false)]);
         for _ in 0..15 {
             change_at_random(&mut yard, &mut random);
         }
