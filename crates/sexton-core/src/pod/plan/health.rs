@@ -78,13 +78,16 @@ impl Health {
         let taken = count(slots.iter().filter(|slot| slot.was_ready));
         // Each is a lower bound, from evidence that the others may not have caught up with.
         let short = desired.map_or(leaving, |desired| desired.saturating_sub(serving));
+        // A member is waited for even if it was not Ready, and the workload has been scaled down since.
+        let are_members = pods.iter().all(|pod| pod.has_an_identity());
+        let awaited = if are_members { count(slots.iter()) } else { taken };
         Self {
             // A workload with no stated size does not shrink by the removals that are in progress.
             desired: desired
                 .unwrap_or_else(|| slots.iter().map(|slot| slot.ready_before).fold(live, u32::max)),
             ready,
             serving,
-            down: short.max(live - serving).max(taken),
+            down: short.max(live - serving).max(awaited),
             going: count(slots.iter()) + unbidden,
             taken,
             restarting: slots.iter().any(|slot| slot.action == Action::Restart),

@@ -165,3 +165,19 @@ fn unready_members_go_one_at_a_time_each_once_the_last_is_back() {
         ["db-1"]
     );
 }
+
+#[test]
+fn a_member_that_is_going_is_waited_for_though_its_set_has_been_scaled_down() {
+    let member = |name: &str| pod(name).owned_by("StatefulSet", "db");
+    let set = |replicas: u32| object("StatefulSet", "db", json!({"spec": {"replicas": replicas}}));
+    let rules = policy("rules: [{name: unready, unreadyFor: 1h}, {name: old, olderThan: 1h}]");
+    for going in ["db-0", "db-2"] {
+        let members = ["db-0", "db-1", "db-2"].map(|it| member(it).born(ago("3h")));
+        let mut world = World::new(&rules, members).with([set(3)]);
+        world.see(member(going).born(ago("3h")).unready(ago("2h")), noon());
+        assert_eq!(world.reserve(noon()).len(), 1);
+        world.see(member(going).unready(ago("2h")).terminating(later("30s")), noon());
+        let mut world = world.with([set(2)]);
+        assert!(world.reserve(later("10s")).is_empty(), "{going}");
+    }
+}
