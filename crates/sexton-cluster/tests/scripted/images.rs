@@ -1,4 +1,6 @@
-//! What image runs leave behind.
+//! Workers' slots, when requests fail and processes change.
+
+use std::time::Duration;
 
 use fixtures::objects::{ago, later};
 use fixtures::yard::node;
@@ -61,4 +63,42 @@ async fn a_node_that_the_watch_does_not_show_yet_has_not_gone() {
         cluster.run_for(30).await;
         assert_eq!(slots(&cluster), expected);
     }
+}
+
+/// Its run begins at once, on one node.
+fn with_an_image_policy() -> Cluster {
+    let cluster = Cluster::new(
+        "{apiVersion: sexton.dev/v1alpha1, kind: ImagePolicy, metadata: {name: p}, spec: {rules: [{name: unused, unused: true}]}}",
+    );
+    cluster.server.put(node("node-0"));
+    cluster
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slots_job_is_asked_for_again_only_if_the_first_request_cannot_still_land() {
+    let cases = [
+        ("too many requests", Answer::Status(429), 2),
+        ("a gateway's timeout", Answer::Status(504), 1),
+        ("no answer", Answer::After(Duration::from_mins(1)), 1),
+    ];
+    for (what, answer, requests) in cases {
+        let (cluster, mut first) = (with_an_image_policy(), Some(answer));
+        cluster.server.on("POST jobs", move |_| first.take().unwrap_or(Answer::AsUsual));
+        cluster.run_for(120).await;
+        let (own, later): (Vec<_>, Vec<_>) =
+            cluster.times("POST jobs").into_iter().partition(|it| *it < 45);
+        assert_eq!((own.len(), own.len() + later.len()), (requests, 2), "{what}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_process_asks_for_the_job_of_a_slot_that_another_has_reserved() {
+    let (cluster, mut first) = (with_an_image_policy(), Some(Answer::Status(504)));
+    cluster.server.on("POST jobs", move |_| first.take().unwrap_or(Answer::AsUsual));
+    cluster.run_for(5).await;
+    cluster.run_for(120).await;
+    let [first, second] = cluster.times("POST jobs")[..] else {
+        panic!("the node gets one more slot")
+    };
+    assert!(second >= first + 45, "{first} and {second}");
 }

@@ -61,6 +61,8 @@ impl Cluster {
             state_namespace: STATE.into(),
             worker_namespace: "workers".into(),
         };
+        let mut workers = ConfigFile::default();
+        workers.config.image = Some("sexton".into());
         let options = Options {
             view,
             policies: Policies::Cluster,
@@ -70,7 +72,7 @@ impl Cluster {
             leader_elect: true,
             qps: self.qps,
             lent: Vec::new(),
-            workers: ConfigFile::default(),
+            workers,
             metrics: self.metrics.clone(),
             extender_client: ExtenderClient::default(),
             outlook: None,

@@ -1,4 +1,7 @@
 //! The requests that start and stop workers.
+//!
+//! A Job is asked for once, and only by the process that reserved its slot. Of two requests, the
+//! later could land after the Job had come and gone, and start a worker that has no slot.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -25,18 +28,20 @@ const LOST_AFTER: Duration = Duration::seconds(45);
 /// Far more than a report takes, with the log before it.
 const LONGEST_LOG: usize = 16 << 20;
 
-enum Answer {
+enum Request {
+    /// It is yet to be sent, or the server said to send it again.
+    Due,
     Made,
     Refused(Fault),
-    /// It may work next time.
+    /// It may still take effect.
     Unclear(Fault),
 }
 
 pub(super) struct Jobs {
     api: Api,
     namespace: Arc<str>,
-    /// For each slot that is still awaited, if this process has asked for its Job.
-    answers: HashMap<Text, Answer>,
+    /// For each slot that this process has reserved, while it is awaited.
+    requests: HashMap<Text, Request>,
     /// When this process deleted each, while the watch may not have caught up.
     deleted: HashMap<Text, Time>,
 }
@@ -56,8 +61,8 @@ pub(super) async fn each<T, F: Future>(
 
 impl Jobs {
     pub(super) fn new(api: &Api, namespace: &str) -> Self {
-        let (answers, deleted) = Default::default();
-        Self { api: api.clone(), namespace: namespace.into(), answers, deleted }
+        let (requests, deleted) = Default::default();
+        Self { api: api.clone(), namespace: namespace.into(), requests, deleted }
     }
 
     fn collection(&self) -> String {
@@ -72,7 +77,7 @@ impl Jobs {
         workers: &mut HashMap<Text, Worker>,
     ) {
         let awaited: HashSet<_> = slots.iter().map(|slot| &slot.job).collect();
-        self.answers.retain(|job, _| awaited.contains(job));
+        self.requests.retain(|job, _| awaited.contains(job));
         let (this, known) = (&*self, &*workers);
         let ask = |slot: &WorkerSlot| {
             let (job, is_overdue) =
@@ -93,12 +98,12 @@ impl Jobs {
 
     /// Why a slot has no Job, once it is sure never to have one.
     async fn absence(&self, job: &str, is_overdue: bool) -> Option<Ending> {
-        let ending = match self.answers.get(job) {
-            Some(Answer::Refused(fault)) => return Some(Ending::Broke(fault.clone())),
+        let ending = match self.requests.get(job) {
+            Some(Request::Refused(fault)) => return Some(Ending::Broke(fault.clone())),
             _ if !is_overdue => return None,
-            Some(Answer::Unclear(fault)) => Ending::Broke(fault.clone()),
-            Some(Answer::Made) => Ending::lost(),
-            None => Ending::Unsent,
+            Some(Request::Unclear(fault)) => Ending::Broke(fault.clone()),
+            Some(Request::Made) => Ending::lost(),
+            Some(Request::Due) | None => Ending::Unsent,
         };
         self.is_gone(job).await.then_some(ending)
     }
@@ -130,9 +135,14 @@ impl Jobs {
         report::decode(&String::from_utf8_lossy(&log.ok()?)).map(Ending::Reported)
     }
 
+    /// Says that this process has written the slots of these Jobs to the ledger.
+    pub(super) fn own(&mut self, jobs: HashSet<Text>) {
+        self.requests.extend(jobs.into_iter().map(|job| (job, Request::Due)));
+    }
+
     /// Whether a slot that has no worker in sight should be given one now.
     pub(super) fn is_wanted(&self, slot: &WorkerSlot, now: Time) -> bool {
-        matches!(self.answers.get(&slot.job), None | Some(Answer::Unclear(_)))
+        matches!(self.requests.get(&slot.job), Some(Request::Due))
             && now < (slot.reserved + MAKE_WITHIN).min(slot.times_out)
     }
 
@@ -147,18 +157,22 @@ impl Jobs {
         let answers = each(&api.clock, jobs, send).await;
         let mut result = Ok(answers.len() < count);
         for (name, answer) in answers {
-            let answer = match answer {
+            let request = match answer {
                 Err(error) if matches!(error.code(), Some(400 | 403 | 404 | 413 | 422)) => {
                     result = result.and(Ok(true));
-                    Answer::Refused(Fault::new("JobRefused", error))
+                    Request::Refused(Fault::new("JobRefused", error))
+                }
+                Err(error) if error.code() == Some(429) => {
+                    result = Err(error);
+                    Request::Due
                 }
                 Err(error) if error.code() != Some(409) => {
                     result = Err(error.clone());
-                    Answer::Unclear(Fault::new("JobRefused", error))
+                    Request::Unclear(Fault::new("JobRefused", error))
                 }
-                _ => Answer::Made,
+                _ => Request::Made,
             };
-            self.answers.insert(name, answer);
+            self.requests.insert(name, request);
         }
         result
     }

@@ -4,7 +4,7 @@
 //! 1. The workers are as the watches had them *before* the ledger is read, and the runs are read
 //!    *after* it. So each Job's slot is seen or was freed, and each freed slot's outcome is seen.
 //! 2. An outcome is written to its run before its slot is freed or its Job deleted.
-//! 3. A slot is written to the ledger, by a checked write, before its Job is made.
+//! 3. A slot is written to the ledger, by a checked write, before the same process makes its Job.
 
 mod runs;
 mod waves;
@@ -380,11 +380,15 @@ impl<'a> Round<'a> {
         // After a slow start, a policy may have been suspended or a freeze begun.
         let stamp = &self.inputs.stamp;
         let is_fresh = || !stamp.may_be_older_than(FRESH_FOR) && stamp.holds();
+        let jobs = |it: &ImageLedger| it.slots().iter().map(|slot| slot.job.clone()).collect();
+        let earlier: HashSet<_> = jobs(&ledger);
         if is_fresh() {
             self.admit(&mut ledger, &current, record != Record::Unwritable);
         }
         if ledger != *self.kept.ledger.value() || self.kept.ledger.is_owed() {
+            let reserved = &jobs(&ledger) - &earlier;
             self.kept.ledger.save(ledger).await.map_err(doing("write the ledger"))?;
+            self.kept.jobs.own(reserved);
             self.summary.goes_again = true;
         }
         if is_fresh() {

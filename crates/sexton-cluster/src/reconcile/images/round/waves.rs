@@ -113,7 +113,7 @@ impl Round<'_> {
         each(&api.clock, nodes.cloned().collect(), ask).await.into_iter().flatten().collect()
     }
 
-    /// Makes the Job of each slot that has none, whichever process reserved it.
+    /// Makes the Jobs of the slots that this process has reserved.
     pub(super) async fn launch(&mut self, is_use_recorded: bool) {
         let (now, ledger) = (self.now(), self.kept.ledger.value().clone());
         let Rounds { runs, jobs, config, .. } = &*self.kept;
