@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::rc::Rc;
 
 /// A cluster has few different questions, but for those of pods and volumes that name one node each.
-const MOST_QUESTIONS: usize = 128;
+pub(super) const MOST_QUESTIONS: usize = 128;
 
 /// By the question.
 #[derive(Debug, Clone)]

@@ -4,22 +4,24 @@ use super::by_host::Answers;
 use super::host::NodeInfo;
 use super::hosts::Search;
 use super::neighbours::Neighbours;
+use super::simulator::asked_by;
 use super::storage::Mount;
+use super::tally::{self, Counts};
 use super::{NoRoom, Obstacle, PodInfo, Simulator, UNCOUNTED};
 use crate::model::Needs;
 use crate::text::Text;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// The scheduler makes ten points of each of an extender's, and a point is twenty of `appeal`.
 const APPEAL_PER_SCORE: i64 = 200;
 
 pub(super) fn no_room(obstacles: impl Iterator<Item = Obstacle>) -> NoRoom {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for obstacle in obstacles.filter(|it| *it != Obstacle::Leaving) {
-        *counts.entry(obstacle).or_default() += 1;
-    }
-    let mut obstacles: Vec<_> = counts.into_iter().collect();
+    commonest_first(tally::count(Counts::new(), obstacles))
+}
+
+fn commonest_first(counts: Counts) -> NoRoom {
+    let mut obstacles: Vec<_> = counts.into_iter().filter(|it| it.0 != Obstacle::Leaving).collect();
     obstacles.sort_by_key(|(_, nodes)| Reverse(*nodes));
     NoRoom::Everywhere(obstacles)
 }
@@ -54,8 +56,14 @@ impl<'a> Simulator<'a> {
             most_bonus: appeal(scores.and_then(|it| it.values().max())).max(0),
             fits: &|host| test(host).is_none(),
         });
-        let no_room = || no_room((0..self.hosts.len()).take_while(|_| explains).filter_map(test));
-        best.ok_or_else(no_room)
+        best.ok_or_else(|| {
+            let needs = &*pod_info.needs;
+            let question = (asked_by(needs), &needs.requests, [preempts, self.avoids_due_nodes]);
+            let count = || {
+                self.tallies.count(question, &self.hosts, self.first_test(needs, preempts), test)
+            };
+            commonest_first(explains.then(count).unwrap_or_default())
+        })
     }
 
     /// Whether a pod that has a place would fit a second time on each of two nodes.
@@ -94,6 +102,18 @@ impl<'a> Simulator<'a> {
         self.test_with(pod_info, false)
     }
 
+    /// As much of that as rests on the host alone, and on what the pod asks of it.
+    fn first_test(&self, needs: &'a Needs, preempts: bool) -> impl Fn(usize) -> Option<Obstacle> {
+        let objections = self.objections.answers(asked_by(needs));
+        move |index| {
+            let host = &self.hosts[index];
+            (host.is_leaving || host.is_shut || self.avoids_due_nodes && host.is_to_be_replaced)
+                .then_some(Obstacle::Leaving)
+                .or_else(|| objections.of(index, || host.objection(needs)))
+                .or_else(|| host.shortfall(needs, preempts))
+        }
+    }
+
     /// With `preempts`, the room of placeholders counts as free.
     fn test_with(
         &self,
@@ -115,22 +135,14 @@ impl<'a> Simulator<'a> {
         });
         let (first, last, opinion) = (first?, last?, self.opinions.get(&pod_info.key));
         let home = self.home_of(pod_info).map(|it| &it.platform);
-        let needs = &*pod_info.needs;
-        let objections = self.objections.answers((
-            &needs.node_selector,
-            &needs.node_affinity,
-            &needs.tolerations,
-        ));
+        let first_test = self.first_test(&pod_info.needs, preempts);
         let reach = |Mount { volume, .. }: &Mount<'a>| {
             self.reach.answers((&volume.node_affinity, volume.labels_of_place()))
         };
         let reaches: Vec<_> = mounts.iter().map(reach).collect();
         Ok(move |index: usize| {
             let host = &self.hosts[index];
-            (host.is_leaving || host.is_shut || self.avoids_due_nodes && host.is_to_be_replaced)
-                .then_some(Obstacle::Leaving)
-                .or_else(|| objections.of(index, || host.objection(needs)))
-                .or_else(|| host.shortfall(needs, preempts))
+            first_test(index)
                 .or_else(|| home?.obstacle(pod_info, &host.platform, host.node))
                 .or_else(|| self.port_obstacle(&pod_info.needs, host))
                 .or_else(|| self.volume_obstacle(&mounts, &reaches, index))
@@ -197,12 +209,17 @@ impl<'a> Simulator<'a> {
                 return Some(Obstacle::NoDriver(place.1));
             }
             let limit = self.storage.limits.get(&place)?;
+            let attached = || self.storage.attached.get(&place).into_iter().flatten();
+            // Most nodes are so far from the limit that no volume need be looked up.
+            let claims: usize = self.residents(host).map(|it| it.needs.claims.len()).sum();
+            if claims + mounts.len() + attached().count() <= *limit {
+                return None;
+            }
             let theirs: Vec<_> =
                 self.residents(host).flat_map(|pod| self.storage.mounts(pod).flatten()).collect();
             let of_driver =
                 theirs.iter().chain(mounts).filter(|it| it.volume.driver == volume.driver);
-            let attached = self.storage.attached.get(&place).into_iter().flatten();
-            let all: BTreeSet<_> = of_driver.map(|it| it.name).chain(attached).collect();
+            let all: BTreeSet<_> = of_driver.map(|it| it.name).chain(attached()).collect();
             (all.len() > *limit).then_some(Obstacle::AttachLimit(place.1))
         })
     }

@@ -1,6 +1,7 @@
 //! The simulator's hosts, ranked, so that the best for a pod is found without trying them all.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::ops::Deref;
 
 use super::host::{NodeInfo, PODS};
@@ -68,6 +69,10 @@ pub(super) struct Hosts<'a> {
     all: Vec<NodeInfo<'a>>,
     /// A binary tree, with its root at 1 and the children of `n` at `2n` and `2n + 1`. Its second half is the hosts.
     tree: Vec<Summary>,
+    /// How many changes there have been.
+    version: usize,
+    /// The hosts of the latest changes. To go through more than there are hosts would save nothing.
+    changed: VecDeque<usize>,
 }
 
 impl<'a> Deref for Hosts<'a> {
@@ -80,10 +85,27 @@ impl<'a> Deref for Hosts<'a> {
 
 impl<'a> Hosts<'a> {
     pub(super) fn new(all: Vec<NodeInfo<'a>>) -> Self {
-        let mut hosts =
-            Self { tree: vec![Summary::default(); 2 * all.len().next_power_of_two()], all };
-        (0..hosts.len()).for_each(|host| hosts.rank(host));
+        let mut hosts = Self { all, tree: Vec::new(), version: 0, changed: VecDeque::new() };
+        hosts.rank_all();
         hosts
+    }
+
+    fn rank_all(&mut self) {
+        self.tree = vec![Summary::default(); 2 * self.len().next_power_of_two()];
+        (0..self.len()).for_each(|host| self.rank(host));
+    }
+
+    pub(super) fn version(&self) -> usize {
+        self.version
+    }
+
+    /// The hosts that have changed, come or gone since a version. `None` if that is too long ago.
+    pub(super) fn changed_since(&self, version: usize) -> Option<Vec<usize>> {
+        let first = self.changed.len().checked_sub(self.version - version)?;
+        let mut hosts: Vec<_> = self.changed.range(first..).copied().collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        Some(hosts)
     }
 
     fn width(&self) -> usize {
@@ -91,6 +113,11 @@ impl<'a> Hosts<'a> {
     }
 
     fn rank(&mut self, host: usize) {
+        self.version += 1;
+        self.changed.push_back(host);
+        if self.changed.len() > self.len() {
+            self.changed.pop_front();
+        }
         let (mut at, mut summary) =
             (self.width() + host, self.all.get(host).map(Summary::of).unwrap_or_default());
         while at > 0 && self.tree[at] != summary {
@@ -114,7 +141,7 @@ impl<'a> Hosts<'a> {
     pub(super) fn push(&mut self, host: NodeInfo<'a>) {
         self.all.push(host);
         if self.len() > self.width() {
-            *self = Self::new(std::mem::take(&mut self.all));
+            self.rank_all();
         } else {
             self.rank(self.len() - 1);
         }

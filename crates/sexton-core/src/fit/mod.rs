@@ -26,6 +26,7 @@ mod pods;
 mod provision;
 mod simulator;
 mod storage;
+mod tally;
 
 pub(crate) use blueprint::{Blueprint, Stocks};
 pub use extenders::{Extenders, Subject};

@@ -8,8 +8,11 @@ use super::cohorts::{Cohort, Cohorts};
 use super::host::NodeInfo;
 use super::hosts::Hosts;
 use super::storage::Places;
+use super::tally::Tallies;
 use super::{Obstacle, Opinion, PodInfo, Storage};
-use crate::model::{Labels, Node, NodeTerm, PodKey, Selector, SelectorIndex, Spread, Toleration};
+use crate::model::{
+    Labels, Needs, Node, NodeTerm, PodKey, Resources, Selector, SelectorIndex, Spread, Toleration,
+};
 use crate::text::Text;
 
 /// What a node has of a resource that only an extender counts.
@@ -51,9 +54,15 @@ pub struct Simulator<'a> {
     pub(super) objections: ByHost<Asked<'a>, Option<Obstacle>>,
     /// Whether a volume with this affinity and these labels of place can be had on a node.
     pub(super) reach: ByHost<(&'a Option<Vec<NodeTerm>>, Places<'a>), bool>,
+    /// Of pods that ask the same, by whether they preempt and whether they avoid due nodes.
+    pub(super) tallies: Tallies<(Asked<'a>, &'a Resources, [bool; 2])>,
 }
 
 type Asked<'a> = (&'a Selector, &'a Option<Vec<NodeTerm>>, &'a [Toleration]);
+
+pub(super) fn asked_by(needs: &Needs) -> Asked<'_> {
+    (&needs.node_selector, &needs.node_affinity, &needs.tolerations)
+}
 
 /// What selects the pods whose going could unsettle this one. Any node's going may leave too few domains.
 fn depended_on(PodInfo { needs, .. }: &PodInfo) -> impl Iterator<Item = &Selector> {
@@ -91,6 +100,7 @@ impl<'a> Simulator<'a> {
             real: hosts.len(),
             objections: ByHost::new(hosts.len()),
             reach: ByHost::new(hosts.len()),
+            tallies: Tallies::new(),
             avoids_due_nodes: false,
             is_sketching: false,
             opinions: HashMap::new(),
