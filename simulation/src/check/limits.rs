@@ -186,8 +186,10 @@ impl Checker {
         fail_if!(own >= most, Rule::Spend, "the budget {name} has {own} removals in progress");
         let is_anothers = |other: &&Arc<Pod>| {
             let latest = write.clock(write.sent.at).1;
-            let is_going =
-                |it: &Arc<Pod>| it.is_ready && it.is_disrupted && it.deadline > Some(latest);
+            // A StatefulSet's next pod has the same name.
+            let is_going = |it: &Arc<Pod>| {
+                it.uid == other.uid && it.is_ready && it.is_disrupted && it.deadline > Some(latest)
+            };
             budget.groups(pod, other)
                 && self.pod_removals.iter().all(|it| it.pod.uid != other.uid)
                 && window.always(|view| view.pods.get(&other.key.name).is_some_and(is_going))
