@@ -1,6 +1,7 @@
 //! Node plans, while the cluster changes under them.
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fixtures::objects::{ago, deployment, later, noon};
@@ -273,4 +274,31 @@ async fn a_rebooted_nodes_slot_is_freed_though_its_policy_went_before_this_proce
     let ledger: Value =
         serde_json::from_str(ledger["data"]["ledger.json"].as_str().unwrap()).unwrap();
     assert_eq!(ledger["retirements"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_taint_that_a_silent_watch_does_not_show_has_not_been_taken_off() {
+    for is_taken_off in [false, true] {
+        // The first process stops with the drain under way.
+        let cluster = with_an_expired_node();
+        let has_stopped = Arc::new(AtomicBool::new(false));
+        let may_evict = has_stopped.clone();
+        cluster.server.on("GET pods/web-0", move |_| {
+            if may_evict.load(Ordering::Relaxed) { Answer::AsUsual } else { Answer::Status(503) }
+        });
+        cluster.run_for(15).await;
+        has_stopped.store(true, Ordering::Relaxed);
+
+        // The second lists the node without its taint, and its first watch tells nothing.
+        let tainted = cluster.server.get("nodes", "", "a0").unwrap();
+        cluster.server.put(with(tainted.clone(), json!({"spec": {"taints": []}})));
+        let mut unheard = (!is_taken_off).then_some(tainted);
+        cluster.server.on("WATCH nodes", move |server| {
+            unheard.take().map(|it| server.put(it)).map_or(Answer::AsUsual, |_| Answer::Silence)
+        });
+        cluster.run_for(180).await;
+        assert_eq!(cluster.names(&["DELETE nodes/a0"]).is_empty(), is_taken_off);
+        let node = cluster.server.get("nodes", "", "a0");
+        assert!(node.is_none_or(|it| it["spec"]["unschedulable"] != true));
+    }
 }

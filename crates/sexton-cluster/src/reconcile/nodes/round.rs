@@ -76,6 +76,7 @@ impl Nodes {
         for progress in self.plan.drains.progress.clone() {
             let Progress { retirement, step, .. } = &progress;
             let is_proven = proven.get(&retirement.node).copied();
+            let needs_a_look = step.needs_a_fresh_look() || self.may_miss_its_taint(retirement);
             match (step, retirement.node_in(&self.fleet)) {
                 _ if self.requests.is_busy(&retirement.node)
                     || self.has_changed(&retirement.node) => {}
@@ -95,10 +96,8 @@ impl Nodes {
                     self.stepping
                         .want_at(Some(instant_of(retirement.since + TAINT_LANDS_WITHIN, now)));
                 }
-                _ if step.needs_a_fresh_look() && is_proven.is_none() => {
-                    self.requests.look(retirement)
-                }
-                _ if step.needs_a_fresh_look() && is_proven == Some(false) => {
+                _ if needs_a_look && is_proven.is_none() => self.requests.look(retirement),
+                _ if needs_a_look && is_proven == Some(false) => {
                     self.stepping.want_at(Some(Instant::now() + Duration::from_secs(1)));
                 }
                 (Step::HandOver { provider, .. }, _)
@@ -119,6 +118,13 @@ impl Nodes {
         };
         self.requests.past_tainting =
             drains.filter(is_past).map(|it| (it.uid.clone(), it.began)).collect();
+    }
+
+    /// A silent watch of nodes lacks the taint that another process put on, as if someone had taken it off.
+    fn may_miss_its_taint(&self, drain: &Retirement) -> bool {
+        drain.stage.follows_tainting()
+            && drain.stage.is_underway()
+            && !self.requests.past_tainting.contains(&(drain.uid.clone(), drain.began))
     }
 
     /// A drain that is undone before its taint shows keeps its record, or nothing would take a late taint off.

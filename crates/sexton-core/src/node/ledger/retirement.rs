@@ -58,7 +58,7 @@ impl Stage {
     }
 
     /// Whether the node should have its taint by now.
-    pub(crate) fn follows_tainting(self) -> bool {
+    pub fn follows_tainting(self) -> bool {
         !matches!(self, Self::Launching | Self::Tainting)
     }
 
