@@ -47,7 +47,13 @@ impl<'a> Checker<'a> {
             let (name, end) = (write.name.as_str(), next.map_or(Timestamp::MAX, |it| it.received));
             let is_marked = node.is_leaving && write.verb != "delete";
             if let Some(done) = write.done.filter(|_| is_marked) {
-                certain.push((node.pool, name, done..end));
+                // A deletion that came just before it may have taken effect after it.
+                let overtakes = |it: &&Write| {
+                    it.name == write.name && is_a_deletion(it) && it.done >= Some(write.received)
+                };
+                if !writes[..index].iter().any(overtakes) {
+                    certain.push((node.pool, name, done..end));
+                }
                 let may_be_empty = node.pool.is_some_and(|it| Pool::ELASTIC.contains(&it));
                 if !may_be_empty && !self.is_due(&node, done) {
                     self.verdict.broken(UNMATCHED, done, format!("{name} was marked as leaving"));

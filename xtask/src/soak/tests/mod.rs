@@ -416,3 +416,13 @@ fn each_sabotage_still_finds_its_safeguard() {
         assert_eq!(text.matches(sound).count(), 1, "{file}");
     }
 }
+
+#[test]
+fn a_patch_that_races_its_nodes_deletion_leaves_no_node_leaving() {
+    let is_over_a_limit = |deleted: i64| {
+        let mut log = Log::new();
+        log.lose_node(deleted, "node-2").taint(101, Pool::Rolled, "node-2 node-3 node-4");
+        log.broken().contains(&OVER_A_LIMIT)
+    };
+    assert_eq!([101, 100].map(is_over_a_limit), [false, true]);
+}
