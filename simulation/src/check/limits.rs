@@ -214,9 +214,17 @@ impl Checker {
             Some(drain) => drain.stage != "Overdue",
             None => node.leaves_for().is_some(),
         };
+        // One that is to come back does not wait for those that are out as it is itself.
+        let is_too = |is: fn(&Arc<Node>) -> bool| {
+            ["RebootRequired", "Maintenance"].contains(&drain.reason.as_str())
+                && window.ever(|view| view.nodes.get(node.name()).is_some_and(is))
+        };
+        let (is_unready, is_cordoned) = (is_too(|it| !it.is_ready()), is_too(|it| it.is_cordoned));
         let is_anothers = |node: &&Arc<Node>| {
-            let is_down =
-                |it: &Arc<Node>| !it.is_ready() || it.is_cordoned || it.is_being_stopped();
+            let is_down = |it: &Arc<Node>| {
+                it.is_being_stopped()
+                    || if it.is_ready() { it.is_cordoned && !is_cordoned } else { !is_unready }
+            };
             drain.reason != "Unhealthy"
                 && !is_own(node)
                 && window.always(|view| view.drain_of(node).is_none())
