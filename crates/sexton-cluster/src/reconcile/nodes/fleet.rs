@@ -11,8 +11,11 @@ use crate::watch::Update;
 /// Whether two versions of a node are alike to a plan for nodes, as after a heartbeat or an image's pull.
 pub(super) fn are_alike(a: Option<&Arc<Node>>, b: Option<&Arc<Node>>) -> bool {
     let Some((a, b)) = a.zip(b) else { return a == b };
+    if Arc::ptr_eq(a, b) {
+        return true;
+    }
     let (resource_version, images) = (a.resource_version.clone(), a.images.clone());
-    Arc::ptr_eq(a, b) || **a == Node { resource_version, images, ..Node::clone(b) }
+    **a == Node { resource_version, images, ..Node::clone(b) }
 }
 
 impl Nodes {

@@ -120,18 +120,20 @@ impl Nodes {
             drains.filter(is_past).map(|it| (it.uid.clone(), it.began)).collect();
     }
 
+    fn is_past_tainting(&self, drain: &Retirement) -> bool {
+        self.requests.past_tainting.contains(&(drain.uid.clone(), drain.began))
+    }
+
     /// A silent watch of nodes lacks the taint that another process put on, as if someone had taken it off.
     fn may_miss_its_taint(&self, drain: &Retirement) -> bool {
-        drain.stage.follows_tainting()
-            && drain.stage.is_underway()
-            && !self.requests.past_tainting.contains(&(drain.uid.clone(), drain.began))
+        drain.stage.follows_tainting() && drain.stage.is_underway() && !self.is_past_tainting(drain)
     }
 
     /// A drain that is undone before its taint shows keeps its record, or nothing would take a late taint off.
     fn may_yet_be_tainted(&self, drain: &Retirement, now: Time) -> bool {
         drain.stage == Stage::Undoing
             && now < drain.since + TAINT_LANDS_WITHIN
-            && !self.requests.past_tainting.contains(&(drain.uid.clone(), drain.began))
+            && !self.is_past_tainting(drain)
     }
 
     /// Drops the chosen nodes that cannot be begun now, though they were judged fit to go.
